@@ -1,1 +1,13 @@
+//! What each pure operation computes: the one definition that constant folding, the interpreter and the JIT share.
+//!
+//! This crate knows bits and numbers. It knows nothing of PTX's syntax, of memory or of threads, and it calls no
+//! mathematical library, so its results are the same on every machine.
 
+#![forbid(unsafe_code)]
+
+mod arith;
+mod display;
+mod types;
+
+pub use arith::{Arith, Function};
+pub use types::{Float, FloatRelation, Int, Mode, Relation, Rounding, Type};
