@@ -1,0 +1,126 @@
+//! The statements of a function body. A faulty one becomes [`Statement::Malformed`], and parsing goes on.
+
+use smallvec::SmallVec;
+
+use super::{Parsed, Parser, Token};
+use crate::module::Span;
+use crate::{Guard, Inlined, Instruction, Location, Position, SourcePoint, StateSpace, Statement};
+
+pub fn body(text: &str, span: Span) -> Vec<Statement<'_>> {
+    let mut parser = Parser::new(&text[..span.end as usize], span.start);
+    let mut statements = Vec::new();
+    while parser.token != Token::End {
+        let position = parser.position;
+        if let Err(error) = parser.statement(&mut statements) {
+            let text = parser.skip_statement(position);
+            statements.push(Statement::Malformed { text, position, reason: error.message });
+        }
+    }
+    statements
+}
+
+impl<'a> Parser<'a> {
+    fn statement(&mut self, statements: &mut Vec<Statement<'a>>) -> Parsed<()> {
+        match self.token {
+            Token::Mark(mark @ (b'{' | b'}')) => {
+                self.advance();
+                statements.push(if mark == b'{' { Statement::Open } else { Statement::Close });
+            }
+            Token::Mark(b';') => self.expect(b';')?,
+            Token::Dotted(name) if name == "extern" || StateSpace::from_name(name).is_some() => {
+                let linkage = self.linkage();
+                statements.extend(self.variables(linkage)?.into_iter().map(Box::new).map(Statement::Variable));
+            }
+            Token::Dotted(_) => match self.dotted()? {
+                "loc" => statements.push(Statement::Location(self.location()?)),
+                "pragma" => statements.extend(self.list_until(b';', Self::quoted)?.into_iter().map(Statement::Pragma)),
+                "file" => drop(self.file()?),
+                name => return self.error(format!("unknown directive `.{name}`")),
+            },
+            _ => statements.push(self.instruction_or_label()?),
+        }
+        Ok(())
+    }
+
+    fn instruction_or_label(&mut self) -> Parsed<Statement<'a>> {
+        let mut guard = None;
+        if self.eat(b'@') {
+            guard = Some(Guard { negated: self.eat(b'!'), predicate: self.word()? });
+        }
+        let position = self.position;
+        let opcode = self.word()?;
+        if guard.is_none() && self.eat(b':') {
+            return self.labelled(opcode);
+        }
+        let mut modifiers = SmallVec::new();
+        while let Token::Dotted(modifier) = self.token {
+            modifiers.push(modifier);
+            self.advance();
+        }
+        let operands = match opcode {
+            _ if self.at(b';') => Vec::new(),
+            "call" => self.separated(Self::call_operand)?,
+            _ => self.separated(Self::operand)?,
+        };
+        let text = self.text_since(position);
+        self.expect(b';')?;
+        Ok(Statement::Instruction(Instruction { guard, opcode, modifiers, operands, text, position }))
+    }
+
+    fn labelled(&mut self, name: &'a str) -> Parsed<Statement<'a>> {
+        if self.eat_token(Token::Dotted("branchtargets")) {
+            Ok(Statement::BranchTargets { name, labels: self.list_until(b';', Self::word)? })
+        } else if self.eat_token(Token::Dotted("calltargets")) {
+            Ok(Statement::CallTargets { name, functions: self.list_until(b';', Self::word)? })
+        } else if self.eat_token(Token::Dotted("callprototype")) {
+            let (_, signature) = self.signature()?;
+            self.function_directives()?;
+            Ok(Statement::Prototype { name, signature })
+        } else {
+            Ok(Statement::Label(name))
+        }
+    }
+
+    /// What follows `.loc`.
+    pub(super) fn location(&mut self) -> Parsed<Location<'a>> {
+        let point = self.source_point()?;
+        if !self.eat(b',') {
+            return Ok(Location { point, inlined: None });
+        }
+        self.keyword("function_name")?;
+        let label = if let Token::Dotted(_) = self.token { self.dotted()? } else { self.word()? };
+        let name = (label, self.displacement()?);
+        self.expect(b',')?;
+        self.keyword("inlined_at")?;
+        Ok(Location { point, inlined: Some(Inlined { name, at: self.source_point()? }) })
+    }
+
+    fn keyword(&mut self, word: &str) -> Parsed<()> {
+        if self.eat_token(Token::Word(word)) { Ok(()) } else { self.expected(&format!("`{word}`")) }
+    }
+
+    fn source_point(&mut self) -> Parsed<SourcePoint> {
+        Ok(SourcePoint { file: self.count()?, line: self.count()?, column: self.count()? })
+    }
+
+    fn text_since(&self, start: Position) -> &'a str {
+        &self.text[start.offset as usize..self.previous_end as usize]
+    }
+
+    /// Skips the statement at `start`: past its `;`, or up to the `}` that closes its scope.
+    fn skip_statement(&mut self, start: Position) -> &'a str {
+        self.go_to(start);
+        let mut depth = 0;
+        loop {
+            self.advance();
+            match self.token {
+                Token::End | Token::Mark(b';') => break,
+                Token::Mark(b'}') if depth == 0 => break,
+                Token::Mark(b'{') => depth += 1,
+                Token::Mark(b'}') => depth -= 1,
+                _ => {}
+            }
+        }
+        self.text_since(start)
+    }
+}

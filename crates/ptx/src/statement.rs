@@ -1,0 +1,117 @@
+//! The syntax tree of a function body. It borrows its names from the module's text.
+
+use smallvec::SmallVec;
+
+use crate::{Constant, Position, Signature, Variable};
+
+/// One step of a body. Scopes are flat: each `{` is an `Open` and each `}` a `Close`.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Statement<'a> {
+    Instruction(Instruction<'a>),
+    Label(&'a str),
+    Open,
+    Close,
+    Variable(Box<Variable>),
+    Location(Location<'a>),
+    /// One string of a `.pragma`, without its quotes.
+    Pragma(&'a str),
+    /// `name: .branchtargets a, b;`
+    BranchTargets {
+        name: &'a str,
+        labels: Vec<&'a str>,
+    },
+    /// `name: .calltargets f, g;`
+    CallTargets {
+        name: &'a str,
+        functions: Vec<&'a str>,
+    },
+    /// `name: .callprototype (results) _ (parameters);`
+    Prototype {
+        name: &'a str,
+        signature: Signature,
+    },
+    /// Text that is no statement. It matters only to a thread that reaches it.
+    Malformed {
+        text: &'a str,
+        position: Position,
+        reason: String,
+    },
+}
+
+/// `@guard opcode.modifier.modifier operand, operand;`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Instruction<'a> {
+    pub guard: Option<Guard<'a>>,
+    pub opcode: &'a str,
+    /// In the order written, without their dots.
+    pub modifiers: SmallVec<[&'a str; 4]>,
+    pub operands: Vec<Operand<'a>>,
+    /// From the opcode to the last operand.
+    pub text: &'a str,
+    pub position: Position,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Guard<'a> {
+    pub predicate: &'a str,
+    pub negated: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Operand<'a> {
+    /// A register, variable, function or label.
+    Name(&'a str),
+    /// `%tid.x`, `v.y`, or `r.b0` in a video instruction.
+    Part(&'a str, &'a str),
+    /// `name+4`
+    Offset(&'a str, i64),
+    /// `array[3]` or `array[register+3]`, counted in elements.
+    Element {
+        array: &'a str,
+        index: Option<&'a str>,
+        offset: i64,
+    },
+    Constant(Constant),
+    /// `[base+offset]`
+    Address {
+        base: Option<&'a str>,
+        offset: i64,
+    },
+    /// `[texture, {x, y}]`: the operands between the brackets.
+    Coordinates(Vec<Operand<'a>>),
+    /// `{a, b}`
+    Vector(Vec<Operand<'a>>),
+    /// `(a, b)`, in a call.
+    List(Vec<Operand<'a>>),
+    /// `value|predicate`
+    Pair(Box<[Operand<'a>; 2]>),
+    /// `!predicate`
+    Not(&'a str),
+    /// `-register`, in `vmad`.
+    Negated(Box<Operand<'a>>),
+    /// `_`, a result that is thrown away.
+    Sink,
+}
+
+/// A place in the CUDA source. `file` is the number of a `.file`; line 0 means no line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SourcePoint {
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// A `.loc`: where the instructions that follow came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Location<'a> {
+    pub point: SourcePoint,
+    pub inlined: Option<Inlined<'a>>,
+}
+
+/// How inlined code got where it is. `at` is the point of an earlier `.loc`, which may be inlined itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Inlined<'a> {
+    /// The function's name, as a label in `.debug_str` and an offset from it.
+    pub name: (&'a str, i64),
+    pub at: SourcePoint,
+}
