@@ -1,1 +1,14 @@
+//! Device models as data, and the arithmetic that follows from them.
+//!
+//! A [`Device`] is read from TOML: one of the files in `devices/`, or the user's own. This crate knows sizes, limits
+//! and speeds. It knows nothing of kernels beyond the resources that a block asks for.
 
+mod describe;
+mod device;
+mod load;
+mod occupancy;
+
+pub use describe::device_list;
+pub use device::*;
+pub use load::{DEFAULT_DEVICE, DeviceError};
+pub use occupancy::{BlockResources, Limiter, Occupancy};

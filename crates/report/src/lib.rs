@@ -1,1 +1,31 @@
+//! What Warpglass has to say, as plain data, and the ways to say it.
+//!
+//! The command hands [`Settings`] to the library inside the user's program. The library appends [`Record`]s to one
+//! file through a [`Recorder`]. Afterwards the command [`gather`]s them into a [`Report`], of which the terminal text
+//! and the JSON file are views.
+//!
+//! This crate knows nothing of PTX, execution or device models: it never decides that something is a bug.
 
+mod finding;
+mod gather;
+mod kind;
+mod name;
+mod policy;
+mod profile;
+mod record;
+mod report;
+mod settings;
+mod source;
+pub mod terminal;
+pub mod text;
+
+pub use finding::{Finding, FindingKey, Location, Stop};
+pub use gather::{Outcome, gather};
+pub use kind::{Kind, Severity, UnknownKind};
+pub use name::{demangle, kernel_name};
+pub use policy::{Allow, Policy};
+pub use profile::*;
+pub use record::{Record, Recorder, read_records};
+pub use report::{Report, Status, write_atomically};
+pub use settings::{Clock, Engine, Mode, Settings, SettingsError};
+pub use source::Sources;

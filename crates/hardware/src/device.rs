@@ -1,0 +1,109 @@
+//! What a GPU has, and how fast it is.
+
+use serde::Deserialize;
+
+// The same on every GPU of compute capability 7.0 or later.
+pub const WARP_SIZE: u32 = 32;
+pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
+pub const MAX_BLOCK_DIM: [u32; 3] = [1024, 1024, 64];
+pub const MAX_GRID_DIM: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+pub const MAX_REGISTERS_PER_THREAD: u32 = 255;
+pub const MAX_REGISTERS_PER_BLOCK: u32 = 65_536;
+/// What a block may use without `cudaFuncAttributeMaxDynamicSharedMemorySize`.
+pub const DEFAULT_SHARED_PER_BLOCK: u32 = 48 << 10;
+pub const CONSTANT_BYTES: u32 = 64 << 10;
+pub const MAX_LOCAL_PER_THREAD: u32 = 512 << 10;
+pub const TEXTURE_ALIGNMENT: u32 = 512;
+pub const TEXTURE_PITCH_ALIGNMENT: u32 = 32;
+pub const SCHEDULERS_PER_SM: u32 = 4;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Device {
+    /// As `--gpu` takes it.
+    pub name: String,
+    /// As `cudaDeviceProp` gives it.
+    pub product: String,
+    pub architecture: String,
+    /// Major and minor.
+    pub compute_capability: (u32, u32),
+    pub sms: u32,
+    pub clock_mhz: u32,
+
+    pub threads_per_sm: u32,
+    pub blocks_per_sm: u32,
+    pub registers_per_sm: u32,
+
+    /// The array that an SM splits between L1 and shared memory.
+    pub l1_and_shared_kib: u32,
+    /// The sizes that its shared part can take, in rising order.
+    pub shared_carveouts_kib: Vec<u32>,
+    /// Shared memory that the system takes from each block.
+    pub shared_reserved_bytes: u32,
+    pub l2_kib: u32,
+    /// Data that all SMs read is held once in each partition.
+    pub l2_partitions: u32,
+
+    pub memory_mib: u32,
+    pub memory_clock_mhz: u32,
+    pub memory_bus_bits: u32,
+    pub pcie_generation: u32,
+
+    pub timing: Timing,
+}
+
+/// The parameters of the time model.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Timing {
+    pub shared_latency_cycles: f64,
+    pub l1_latency_cycles: f64,
+    pub l2_latency_cycles: f64,
+    pub dram_latency_cycles: f64,
+    pub fp32_lanes_per_sm: f64,
+    pub fp64_lanes_per_sm: f64,
+    pub pinned_copy_gb_per_s: f64,
+}
+
+impl Device {
+    /// The number in `sm_80`.
+    pub fn sm_version(&self) -> u32 {
+        self.compute_capability.0 * 10 + self.compute_capability.1
+    }
+
+    pub fn warps_per_sm(&self) -> u32 {
+        self.threads_per_sm / WARP_SIZE
+    }
+
+    /// In bytes.
+    pub fn shared_per_sm(&self) -> u32 {
+        self.shared_carveouts_kib.last().map_or(0, |kib| kib << 10)
+    }
+
+    /// In bytes, for a kernel that opts in to more than [`DEFAULT_SHARED_PER_BLOCK`].
+    pub fn shared_per_block_optin(&self) -> u32 {
+        self.shared_per_sm() - self.shared_reserved_bytes
+    }
+
+    pub fn l2_bytes(&self) -> u64 {
+        u64::from(self.l2_kib) << 10
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        u64::from(self.memory_mib) << 20
+    }
+
+    pub fn clock_hz(&self) -> f64 {
+        f64::from(self.clock_mhz) * 1e6
+    }
+
+    /// Peak, in bytes a second: two transfers a clock over the whole bus.
+    pub fn dram_bandwidth(&self) -> f64 {
+        2.0 * f64::from(self.memory_clock_mhz) * 1e6 * f64::from(self.memory_bus_bits) / 8.0
+    }
+
+    /// Peak each way over 16 lanes, in bytes a second. It doubles with each generation.
+    pub fn pcie_bandwidth(&self) -> f64 {
+        15.75e9 * 2f64.powi(self.pcie_generation as i32 - 3)
+    }
+}

@@ -1,0 +1,133 @@
+//! Reading device files, built in or the user's.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use crate::{DEFAULT_SHARED_PER_BLOCK, Device, MAX_THREADS_PER_BLOCK, WARP_SIZE};
+
+pub const DEFAULT_DEVICE: &str = "a100";
+
+/// Holds what the models have in common; every device file is laid over it.
+const COMMON: &str = include_str!("../devices/common.toml");
+
+const BUILT_IN: [(&str, &str); 7] = [
+    ("t4", include_str!("../devices/t4.toml")),
+    ("v100", include_str!("../devices/v100.toml")),
+    ("a100", include_str!("../devices/a100.toml")),
+    ("rtx3090", include_str!("../devices/rtx3090.toml")),
+    ("rtx4090", include_str!("../devices/rtx4090.toml")),
+    ("h100", include_str!("../devices/h100.toml")),
+    ("rtx5090", include_str!("../devices/rtx5090.toml")),
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum DeviceError {
+    #[error("there is no GPU model or device file named `{0}`; the models are {models}", models = model_names())]
+    Unknown(String),
+    #[error("cannot read the device file {path}: {source}")]
+    Unreadable { path: String, source: std::io::Error },
+    #[error("the device file {path} is not valid: {reason}")]
+    Invalid { path: String, reason: String },
+}
+
+fn model_names() -> String {
+    BUILT_IN.map(|(name, _)| name).join(", ")
+}
+
+impl Device {
+    /// What `--gpu` names: a built-in model, or else the path of a device file.
+    pub fn load(name_or_path: &str) -> Result<Device, DeviceError> {
+        let path = name_or_path.to_owned();
+        let text = match Device::built_in_source(name_or_path) {
+            Some(text) => text.to_owned(),
+            None if !path.contains(['/', '.']) && !Path::new(&path).exists() => return Err(DeviceError::Unknown(path)),
+            None => match std::fs::read(&path) {
+                Ok(bytes) => report::text::decode(&bytes),
+                Err(source) => return Err(DeviceError::Unreadable { path, source }),
+            },
+        };
+        let stem = Path::new(name_or_path).file_stem().unwrap_or_default().to_string_lossy();
+        parse(&text, &stem).map_err(|reason| DeviceError::Invalid { path, reason })
+    }
+
+    /// The built-in models, oldest first.
+    pub fn built_in() -> impl Iterator<Item = Device> {
+        BUILT_IN.iter().map(|(name, text)| parse(text, name).expect("the built-in device files are valid"))
+    }
+
+    /// The TOML text of a built-in model, if `name` is one.
+    pub fn built_in_source(name: &str) -> Option<&'static str> {
+        BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, text)| text)
+    }
+}
+
+fn parse(text: &str, default_name: &str) -> Result<Device, String> {
+    let table = |text: &str| text.parse::<Table>().map_err(|error| error.to_string().trim_end().to_owned());
+    let mut own = table(text)?;
+    let mut fields = table(COMMON)?;
+    let base = own.remove("base");
+    if let Some(base) = &base {
+        let source = base.as_str().and_then(Device::built_in_source);
+        overlay(&mut fields, table(source.ok_or_else(|| format!("`base` must be one of {}", model_names()))?)?);
+    }
+    let name = own.entry("name").or_insert_with(|| default_name.into()).clone();
+    own.entry("product").or_insert(name);
+    overlay(&mut fields, own);
+    let device: Device = fields.try_into().map_err(|error: toml::de::Error| {
+        let reason = error.to_string().trim_end().replace('\n', " ");
+        match base {
+            None if reason.starts_with("missing field") => {
+                format!("{reason}; give it, or start from a model with `base = \"{DEFAULT_DEVICE}\"`")
+            }
+            _ => reason,
+        }
+    })?;
+    validate(&device)?;
+    Ok(device)
+}
+
+fn overlay(fields: &mut Table, changes: Table) {
+    for (key, value) in changes {
+        match (fields.get_mut(&key), value) {
+            (Some(Value::Table(inner)), Value::Table(changes)) => overlay(inner, changes),
+            (_, value) => drop(fields.insert(key, value)),
+        }
+    }
+}
+
+/// Refuses what would make the arithmetic meaningless, or the cache model larger than the machine.
+fn validate(device: &Device) -> Result<(), String> {
+    let ranges = [
+        ("the major `compute_capability`", device.compute_capability.0, 7, 99),
+        ("the minor `compute_capability`", device.compute_capability.1, 0, 9),
+        ("`sms`", device.sms, 1, 1024),
+        ("`clock_mhz`", device.clock_mhz, 1, 100_000),
+        ("`threads_per_sm`", device.threads_per_sm, MAX_THREADS_PER_BLOCK, 8192),
+        ("`blocks_per_sm`", device.blocks_per_sm, 1, 256),
+        ("`registers_per_sm`", device.registers_per_sm, 65_536, 1 << 20),
+        ("`l1_and_shared_kib`", device.l1_and_shared_kib, 64, 4096),
+        ("`shared_reserved_bytes`", device.shared_reserved_bytes, 0, 16 << 10),
+        ("`l2_kib`", device.l2_kib, 64, 1 << 20),
+        ("`l2_partitions`", device.l2_partitions, 1, 8),
+        ("`memory_mib`", device.memory_mib, 1, 1 << 20),
+        ("`memory_clock_mhz`", device.memory_clock_mhz, 1, 1_000_000),
+        ("`memory_bus_bits`", device.memory_bus_bits, 8, 65_536),
+        ("`pcie_generation`", device.pcie_generation, 1, 8),
+    ];
+    if let Some((field, value, low, high)) = ranges.iter().find(|(_, value, low, high)| value < low || value > high) {
+        return Err(format!("{field} is {value}, and must be from {low} to {high}"));
+    }
+    if !device.threads_per_sm.is_multiple_of(WARP_SIZE) {
+        return Err(format!("`threads_per_sm` must be a multiple of {WARP_SIZE}"));
+    }
+    let carveouts = &device.shared_carveouts_kib;
+    let least = (DEFAULT_SHARED_PER_BLOCK + device.shared_reserved_bytes).div_ceil(1024);
+    if !carveouts.is_sorted() || !carveouts.last().is_some_and(|most| (least..device.l1_and_shared_kib).contains(most))
+    {
+        return Err(format!(
+            "`shared_carveouts_kib` must rise to at least {least}, and stay below `l1_and_shared_kib`"
+        ));
+    }
+    Ok(())
+}

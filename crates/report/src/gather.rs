@@ -1,0 +1,139 @@
+//! From the records of a run to its report.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::{Finding, FindingKey, Mode, Policy, Record, Report, Severity, Sources, Status, Stop};
+
+/// What the command knows of a run, beside its records.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub mode: Mode,
+    /// The device model's name.
+    pub gpu: String,
+    /// The program's exit status (128 + N for signal N), or `None` if it never ran.
+    pub program_exit_code: Option<i32>,
+    pub compiler_output: String,
+    pub compile_failed: bool,
+    /// The command's own reason to give up. It is dropped if the library recorded one with the same status.
+    pub stop: Option<Stop>,
+}
+
+/// Folds the records, applies the policy, and settles the status and the exit code.
+pub fn gather(records: impl IntoIterator<Item = Record>, outcome: Outcome, policy: &Policy) -> Report {
+    let mut report = Report {
+        schema: Report::SCHEMA,
+        mode: outcome.mode,
+        gpu: outcome.gpu,
+        program_exit_code: outcome.program_exit_code,
+        compiler_output: outcome.compiler_output,
+        ..Report::default()
+    };
+    let mut findings = Findings::default();
+    let mut processes = 0;
+    let mut notices = BTreeSet::new();
+    for record in records {
+        match record {
+            Record::Process(_) => processes += 1,
+            Record::Launched { observed } => {
+                report.launch_count += 1;
+                report.observed_launch_count += u64::from(observed);
+            }
+            Record::Finding(finding) => findings.add(*finding),
+            Record::Again { key, severity, count } => findings.repeat(key, severity, count),
+            Record::Handled(key) => findings.handle(key),
+            Record::Stop(stop) if report.stops.contains(&stop) => {}
+            Record::Stop(stop) => report.stops.push(*stop),
+            Record::Notice(notice) => drop(notices.insert(notice)),
+            Record::Launch(launch) => report.launches.push(*launch),
+            Record::Transfer(transfer) => report.transfers.push(transfer),
+            Record::Hint(hint) => report.hints.push(*hint),
+            Record::Span(span) => report.timeline.spans.push(span),
+        }
+    }
+    report.stops.extend(outcome.stop.filter(|own| report.stops.iter().all(|stop| stop.status != own.status)));
+    report.notices = notices.into_iter().collect();
+    report.findings = findings.finish(processes > 1);
+    apply(policy, &mut report);
+    settle(&mut report, outcome.compile_failed);
+    report
+}
+
+#[derive(Default)]
+struct Findings {
+    /// Each with the number of its occurrences that the program handled.
+    by_key: HashMap<FindingKey, (Finding, u64)>,
+}
+
+impl Findings {
+    fn add(&mut self, finding: Finding) {
+        let key = finding.key();
+        if self.by_key.contains_key(&key) {
+            self.repeat(key, finding.severity, finding.count);
+        } else {
+            self.by_key.insert(key, (finding, 0));
+        }
+    }
+
+    fn repeat(&mut self, key: FindingKey, severity: Severity, count: u64) {
+        if let Some((finding, handled)) = self.by_key.get_mut(&key) {
+            // Occurrences that were warnings from the start need no handling.
+            match (finding.severity, severity) {
+                (Severity::Warning, Severity::Error) => *handled = finding.count,
+                (Severity::Error, Severity::Warning) => *handled += count,
+                _ => {}
+            }
+            finding.count = finding.count.saturating_add(count);
+            finding.severity = finding.severity.max(severity);
+        }
+    }
+
+    fn handle(&mut self, key: FindingKey) {
+        if let Some((_, handled)) = self.by_key.get_mut(&key) {
+            *handled += 1;
+        }
+    }
+
+    fn finish(self, several_processes: bool) -> Vec<Finding> {
+        let finish = |(mut finding, handled): (Finding, u64)| {
+            if handled > 0 && handled >= finding.count {
+                finding.severity = Severity::Warning;
+            }
+            // A lone program's path is often a temporary one, and says nothing.
+            if !several_processes {
+                finding.command.clear();
+            }
+            finding
+        };
+        self.by_key.into_values().map(finish).collect()
+    }
+}
+
+fn apply(policy: &Policy, report: &mut Report) {
+    let mut sources = Sources::default();
+    let before = report.findings.len() + report.hints.len();
+    report.findings.retain(|finding| !policy.allows(finding.kind, &finding.locations, &mut sources));
+    report.hints.retain(|hint| !policy.allows(hint.kind, &hint.locations, &mut sources));
+    report.suppressed = (before - report.findings.len() - report.hints.len()) as u64;
+
+    for finding in report.findings.iter_mut().filter(|finding| policy.deny.contains(&finding.kind)) {
+        finding.severity = Severity::Error;
+    }
+    // Source order, since the order of arrival depends on how threads and processes were scheduled.
+    report.findings.sort_by(|a, b| {
+        let order = (b.severity, &a.locations, a.kind, &a.subject, &a.message);
+        order.cmp(&(a.severity, &b.locations, b.kind, &b.subject, &b.message))
+    });
+}
+
+fn settle(report: &mut Report, compile_failed: bool) {
+    let has_errors = report.count(Severity::Error) > 0;
+    let own_code = report.program_exit_code.filter(|&code| code != 0);
+    let verdicts = [
+        (own_code.is_some(), Status::ProgramFailed),
+        (has_errors, Status::Findings),
+        (compile_failed, Status::CompileError),
+    ];
+    let verdicts = verdicts.into_iter().filter_map(|(holds, status)| holds.then_some(status));
+    report.status = verdicts.chain(report.stops.iter().map(|stop| stop.status)).max().unwrap_or(Status::Ok);
+    report.exit_code = report.status.exit_code().or(own_code).unwrap_or(i32::from(has_errors));
+}

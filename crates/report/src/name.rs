@@ -1,0 +1,33 @@
+//! C++ symbols as people write them.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// The full C++ name of a symbol, with its parameters. A symbol that is not mangled is its own name.
+pub fn demangle(symbol: &str) -> String {
+    demangle_with(symbol, &DemangleOptions::new())
+}
+
+/// A kernel's name as it is launched: with namespaces and template arguments, without parameters or `void`.
+pub fn kernel_name(symbol: &str) -> String {
+    demangle_with(symbol, &DemangleOptions::new().no_params().no_return_type()).replace("(anonymous namespace)::", "")
+}
+
+fn demangle_with(symbol: &str, options: &DemangleOptions) -> String {
+    // Without the test, a kernel named `f` or `i` would be read as the type `float` or `int`.
+    let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
+    parsed.and_then(|parsed| parsed.demangle_with_options(options).ok()).unwrap_or_else(|| symbol.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kernels_are_named_as_they_are_launched() {
+        assert_eq!(kernel_name("_Z9transposePKfPf"), "transpose");
+        assert_eq!(kernel_name("_ZN2ns6reduceIfLi256EEEvPT_"), "ns::reduce<float, 256>");
+        assert_eq!(kernel_name("_ZN12_GLOBAL__N_13sumEPi"), "sum");
+        assert_eq!(kernel_name("f"), "f");
+        assert_eq!(demangle("_Z3sumPi"), "sum(int*)");
+    }
+}

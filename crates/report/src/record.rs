@@ -1,0 +1,155 @@
+//! The file through which processes report: one JSON record a line, appended as things happen.
+//!
+//! Each record is a single `write` to a file opened for appending, so processes can share the file without a lock,
+//! and what was written survives a crash or a kill.
+
+use std::collections::HashSet;
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use crate::terminal::Terminal;
+use crate::{Finding, FindingKey, Hint, Launch, Severity, Span, Stop, Transfer};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Record {
+    /// A process loaded the library; holds its command line.
+    Process(String),
+    /// A kernel was launched. It is not `observed` when `--kernel` left it out, or when nothing listens.
+    Launched {
+        observed: bool,
+    },
+    Finding(Box<Finding>),
+    /// A recorded finding happened `count` more times.
+    Again {
+        key: FindingKey,
+        severity: Severity,
+        count: u64,
+    },
+    /// The program was seen to deal with one occurrence. A finding that was always dealt with is only a warning.
+    Handled(FindingKey),
+    Stop(Box<Stop>),
+    /// Something that the user should know and that is nobody's fault.
+    Notice(String),
+    /// What a launch cost.
+    Launch(Box<Launch>),
+    Transfer(Transfer),
+    Hint(Box<Hint>),
+    Span(Span),
+}
+
+/// The library's end of the record file. One per process, shared by its threads.
+#[derive(Debug)]
+pub struct Recorder {
+    path: Option<PathBuf>,
+    command: String,
+    recorded: Mutex<HashSet<FindingKey>>,
+    failed: AtomicBool,
+}
+
+impl Recorder {
+    /// Appends to `path`. With none, findings, stops and notices are printed to standard error as they come.
+    pub fn new(path: Option<&Path>) -> Self {
+        let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+        let recorder = Recorder {
+            path: path.map(Path::to_owned),
+            command: words.join(" "),
+            recorded: Mutex::default(),
+            failed: AtomicBool::new(false),
+        };
+        recorder.record(&Record::Process(recorder.command.clone()));
+        recorder
+    }
+
+    /// Records a finding. Calling this again for the same bug adds to its count.
+    pub fn finding(&self, mut finding: Finding) -> FindingKey {
+        let key = finding.key();
+        // Held while writing, so that no thread's repeat comes before the finding itself.
+        let mut recorded = self.recorded.lock().unwrap_or_else(PoisonError::into_inner);
+        if recorded.insert(key) {
+            finding.command.clone_from(&self.command);
+            self.record(&Record::Finding(Box::new(finding)));
+        } else {
+            self.record(&Record::Again { key, severity: finding.severity, count: finding.count });
+        }
+        key
+    }
+
+    /// Adds to the count of a recorded finding, without wording it again.
+    pub fn again(&self, key: FindingKey, count: u64) {
+        self.record(&Record::Again { key, severity: Severity::Hint, count });
+    }
+
+    /// See [`Record::Handled`].
+    pub fn handled(&self, key: FindingKey) {
+        self.record(&Record::Handled(key));
+    }
+
+    pub fn launched(&self, observed: bool) {
+        self.record(&Record::Launched { observed });
+    }
+
+    pub fn stop(&self, stop: Stop) {
+        self.record(&Record::Stop(Box::new(stop)));
+    }
+
+    pub fn notice(&self, notice: impl Into<String>) {
+        self.record(&Record::Notice(notice.into()));
+    }
+
+    pub fn record(&self, record: &Record) {
+        self.record_all(std::slice::from_ref(record));
+    }
+
+    /// Appends several records with one write.
+    pub fn record_all(&self, records: &[Record]) {
+        let Some(path) = &self.path else {
+            return records.iter().for_each(print);
+        };
+        if let Err(error) = append(path, records) {
+            if !self.failed.swap(true, Ordering::Relaxed) {
+                print(&Record::Notice(format!("the report is incomplete: cannot write {}: {error}", path.display())));
+            }
+            records.iter().for_each(print);
+        }
+    }
+}
+
+/// Opens the file anew each time: the program may close descriptors that it does not know.
+fn append(path: &Path, records: &[Record]) -> io::Result<()> {
+    let mut bytes = Vec::with_capacity(256);
+    for record in records {
+        // The line break comes first, so that a record cut short by a full disk does not spoil the next.
+        bytes.push(b'\n');
+        serde_json::to_writer(&mut bytes, record)?;
+    }
+    OpenOptions::new().append(true).create(true).open(path)?.write_all(&bytes)
+}
+
+fn print(record: &Record) {
+    let mut terminal = Terminal::for_stderr();
+    let text = match record {
+        Record::Finding(finding) => terminal.finding(finding),
+        Record::Stop(stop) => terminal.stop(stop),
+        Record::Notice(notice) => terminal.notice(notice),
+        _ => return,
+    };
+    // With standard error closed too, there is nobody left to tell.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// The records of a file, read as they are asked for. A missing file has none; a damaged line becomes a stop.
+pub fn read_records(path: &Path) -> impl Iterator<Item = Record> + use<> {
+    let lines = File::open(path).into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+    lines.filter(|line| !line.is_empty()).map(|line| {
+        serde_json::from_slice(&line).unwrap_or_else(|_| {
+            let stop = Stop::tool_error("the report is incomplete: a record was cut short");
+            Record::Stop(Box::new(stop.help("check that the disk that holds the temporary folder is not full")))
+        })
+    })
+}

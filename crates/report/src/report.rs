@@ -1,0 +1,93 @@
+//! The whole report, in the shape of its JSON file.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Finding, Hint, Launch, Mode, Severity, Stop, Timeline, Transfer};
+
+/// How a run ended. Later variants take precedence over earlier ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    #[default]
+    Ok,
+    ProgramFailed,
+    /// There is a finding of severity `error`.
+    Findings,
+    Timeout,
+    Unsupported,
+    CompileError,
+    ToolError,
+}
+
+impl Status {
+    /// The exit status that overrides the program's own, if this status has one.
+    pub fn exit_code(self) -> Option<i32> {
+        match self {
+            Status::Ok | Status::ProgramFailed | Status::Findings => None,
+            Status::Timeout => Some(124),
+            Status::Unsupported | Status::CompileError | Status::ToolError => Some(125),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub schema: u32,
+    pub mode: Mode,
+    pub gpu: String,
+    /// What the command exits with.
+    pub exit_code: i32,
+    /// What the program exited with, if it ran to an end.
+    pub program_exit_code: Option<i32>,
+    pub launch_count: u64,
+    /// The launches that were checked or profiled: all, unless `--kernel` left some out.
+    pub observed_launch_count: u64,
+    /// Findings and hints that were allowed.
+    pub suppressed: u64,
+    pub status: Status,
+    pub compiler_output: String,
+    pub stops: Vec<Stop>,
+    pub notices: Vec<String>,
+    /// Errors first, then in source order.
+    pub findings: Vec<Finding>,
+    /// In the order in which they first ran.
+    pub launches: Vec<Launch>,
+    pub transfers: Vec<Transfer>,
+    /// The one with the most time to gain first.
+    pub hints: Vec<Hint>,
+    #[serde(skip_serializing_if = "Timeline::is_empty")]
+    pub timeline: Timeline,
+}
+
+impl Report {
+    pub const SCHEMA: u32 = 1;
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub fn write_json(&self, path: &Path) -> io::Result<()> {
+        let mut json = serde_json::to_vec_pretty(self)?;
+        json.push(b'\n');
+        write_atomically(path, &json)
+    }
+}
+
+/// Writes a file so that a reader sees the old contents or all of the new, whatever happens meanwhile.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
+    // `/dev/stdout` or a pipe must be written to, not replaced.
+    if path.starts_with("/dev") && !path.starts_with("/dev/shm") || fs::metadata(path).is_ok_and(|m| !m.is_file()) {
+        return fs::OpenOptions::new().append(true).open(path)?.write_all(contents);
+    }
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(Path::new("/"));
+    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    file.write_all(contents)?;
+    file.persist(&path).map(drop).map_err(|failure| failure.error)
+}

@@ -1,0 +1,106 @@
+//! A message with labelled source excerpts, notes and help.
+
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use crate::text::printable;
+use crate::{Location, Sources};
+
+pub struct Diagnostic<'a> {
+    pub level: Level<'a>,
+    pub id: Option<&'a str>,
+    pub message: &'a str,
+    pub locations: &'a [Location],
+    pub notes: &'a [String],
+    pub help: &'a str,
+}
+
+impl Diagnostic<'_> {
+    /// Ends with an empty line.
+    pub fn render(&self, sources: &mut Sources, colour: bool) -> String {
+        let mut title = self.level.clone().primary_title(printable(self.message));
+        if let Some(id) = self.id {
+            title = title.id(id);
+        }
+        let mut group = Group::with_title(title);
+
+        let (shown, unread): (Vec<_>, Vec<_>) =
+            self.locations.iter().partition(|place| sources.line(&place.file, place.line).is_some());
+        for (index, place) in shown.iter().enumerate() {
+            if shown[..index].iter().all(|earlier| earlier.file != place.file) {
+                let places: Vec<_> = shown.iter().copied().filter(|other| other.file == place.file).collect();
+                group = group.element(excerpt(&places, &self.locations[0], sources));
+            }
+        }
+        if let (true, Some(first)) = (shown.is_empty(), unread.first().filter(|place| place.line > 0)) {
+            group = group.element(Origin::path(shown_path(&first.file)).line(first.line as usize));
+        }
+
+        let labels =
+            unread.iter().filter(|place| !place.label.is_empty()).map(|place| format!("at {place}: {}", place.label));
+        for note in labels.chain(self.notes.iter().cloned()) {
+            group = group.element(Level::NOTE.message(printable(&note).into_owned()));
+        }
+        if !self.help.is_empty() {
+            group = group.element(Level::HELP.message(printable(self.help)));
+        }
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group]) + "\n\n"
+    }
+}
+
+/// The lines of one file from the first place to the last. The renderer folds what lies between them.
+fn excerpt<'a>(
+    places: &[&Location],
+    primary: &Location,
+    sources: &mut Sources,
+) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
+    let file = &places[0].file;
+    let lines = places.iter().map(|place| place.line);
+    let (first, last) = (lines.clone().min().unwrap_or(1), lines.max().unwrap_or(1));
+    let mut text = String::new();
+    let mut annotations = Vec::new();
+    for number in first..=last {
+        let line = sources.line(file, number).unwrap_or_default().to_owned();
+        for &place in places.iter().filter(|place| place.line == number) {
+            let span = extent(&line, sources.offset(file, number, place.column));
+            let shown_offset = |offset: usize| text.len() + printable(&line[..offset]).len();
+            let kind = if std::ptr::eq(place, primary) { AnnotationKind::Primary } else { AnnotationKind::Context };
+            let label = (!place.label.is_empty()).then(|| printable(&place.label).into_owned());
+            annotations.push(kind.span(shown_offset(span.start)..shown_offset(span.end)).label(label));
+        }
+        text += &printable(&line);
+        text.push('\n');
+    }
+    Snippet::source(text).line_start(first as usize).path(shown_path(file)).annotations(annotations)
+}
+
+/// What to underline. Line tables give only where a statement starts, so it is taken to run to its semicolon, or to
+/// the bracket that closes around it.
+fn extent(line: &str, start: Option<usize>) -> Range<usize> {
+    let indent = line.len() - line.trim_start().len();
+    let from = start.unwrap_or(0).max(indent);
+    let mut depth = 0;
+    let mut end = line.len();
+    for (offset, c) in line[from..].char_indices().map(|(offset, c)| (from + offset, c)) {
+        match c {
+            '(' | '[' => depth += 1,
+            ')' | ']' => depth -= 1,
+            _ => {}
+        }
+        let statement_ends = start.is_some() && (depth < 0 || depth == 0 && matches!(c, ';' | '{'));
+        if offset > from && (statement_ends || line[offset..].starts_with("//")) {
+            end = offset;
+            break;
+        }
+    }
+    from..from + line[from..end].trim_end().len()
+}
+
+/// Relative to the working folder, if it lies inside.
+fn shown_path(file: &str) -> String {
+    let inside = std::env::current_dir().ok().and_then(|folder| Path::new(file).strip_prefix(folder).ok());
+    printable(inside.and_then(Path::to_str).unwrap_or(file)).replace('\n', " ")
+}

@@ -1,0 +1,136 @@
+//! The report as text for standard error. Findings read like rustc's errors.
+
+mod diagnostic;
+
+use std::io::IsTerminal;
+
+use annotate_snippets::Level;
+
+use crate::text::{counted, number, printable};
+use crate::{Finding, Mode, Report, Severity, Sources, Status, Stop};
+use diagnostic::Diagnostic;
+
+/// Findings past this many are left to the report files.
+const MAX_FINDINGS: usize = 50;
+
+#[derive(Debug)]
+pub struct Terminal {
+    colour: bool,
+    sources: Sources,
+}
+
+impl Terminal {
+    pub fn new(colour: bool) -> Self {
+        Terminal { colour, sources: Sources::default() }
+    }
+
+    /// In colour if standard error is a terminal, as far as `NO_COLOR`, `CLICOLOR_FORCE` and `TERM` agree.
+    pub fn for_stderr() -> Self {
+        let set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        let capable = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Terminal::new(!set("NO_COLOR") && (capable || set("CLICOLOR_FORCE")))
+    }
+
+    /// Everything but the compiler's output, which was shown as it came. Empty for a clean `run`.
+    pub fn report(&mut self, report: &Report) -> String {
+        let mut text: String = report.notices.iter().map(|notice| self.notice(notice)).collect();
+        text.extend(report.findings.iter().take(MAX_FINDINGS).map(|finding| self.finding(finding)));
+        if let Some(more @ 1..) = report.findings.len().checked_sub(MAX_FINDINGS) {
+            text += &self.notice(&format!("{} not shown; `--json FILE` has them all", counted(more as u64, "finding")));
+        }
+        text.extend(report.stops.iter().map(|stop| self.stop(stop)));
+        text + &self.summary(report)
+    }
+
+    pub fn finding(&mut self, finding: &Finding) -> String {
+        let times = format!("{} times", number(finding.count));
+        let mut notes = finding.notes.clone();
+        match (finding.count, finding.context.as_str()) {
+            (..=1, "") => {}
+            (..=1, context) => notes.push(format!("in {context}")),
+            (_, "") => notes.push(times),
+            (_, context) => notes.push(format!("{times} in {context}")),
+        }
+        if !finding.command.is_empty() {
+            notes.push(format!("while running `{}`", finding.command));
+        }
+        self.diagnostic(Diagnostic {
+            level: if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING },
+            id: Some(finding.kind.name()),
+            message: &finding.message,
+            locations: &finding.locations,
+            notes: &notes,
+            help: &finding.help,
+        })
+    }
+
+    pub fn stop(&mut self, stop: &Stop) -> String {
+        let id = match stop.status {
+            Status::Unsupported => Some("unsupported"),
+            Status::Timeout => Some("timeout"),
+            _ => None,
+        };
+        let Stop { message, locations, notes, help, .. } = stop;
+        self.diagnostic(Diagnostic { level: Level::ERROR, id, message, locations, notes, help })
+    }
+
+    pub fn notice(&self, notice: &str) -> String {
+        format!("{} {}\n", self.bold("note:"), printable(notice))
+    }
+
+    fn summary(&mut self, report: &Report) -> String {
+        let verb = match report.mode {
+            _ if report.program_exit_code.is_none() => return String::new(),
+            Mode::Run => return String::new(),
+            Mode::Check => "checked",
+            Mode::Profile => "profiled",
+        };
+        let mut text = String::new();
+        if report.observed_launch_count == 0 && report.stops.is_empty() {
+            let (message, help) = match report.launch_count {
+                0 => (
+                    "no kernel was launched",
+                    "check that the program reaches a launch, and links the shared CUDA runtime",
+                ),
+                _ => ("`--kernel` matched no launch", "it takes a regular expression for the kernel's C++ name"),
+            };
+            let message = &format!("{message}, so none was {verb}");
+            text += &self.diagnostic(Diagnostic {
+                level: Level::WARNING,
+                id: None,
+                message,
+                locations: &[],
+                notes: &[],
+                help,
+            });
+        }
+        let launches = match report.observed_launch_count {
+            all if all == report.launch_count => counted(all, "launch"),
+            some => format!("{} of {}", number(some), counted(report.launch_count, "launch")),
+        };
+        let counts = [
+            (report.count(Severity::Error), "error"),
+            (report.count(Severity::Warning), "warning"),
+            (report.hints.len(), "hint"),
+        ];
+        let mut results: Vec<_> = counts.iter().filter(|c| c.0 > 0).map(|&(n, noun)| counted(n as u64, noun)).collect();
+        if results.is_empty() {
+            results.push(if report.mode == Mode::Check { "no findings" } else { "no hints" }.to_owned());
+        }
+        if report.suppressed > 0 {
+            results.push(format!("{} allowed", number(report.suppressed)));
+        }
+        if let Some(code) = report.program_exit_code.filter(|&code| code != 0 && report.stops.is_empty()) {
+            results.push(format!("the program exited with status {code}"));
+        }
+        text + &format!("{} {verb} {launches}: {}\n", self.bold("warpglass:"), results.join(", "))
+    }
+
+    fn diagnostic(&mut self, diagnostic: Diagnostic) -> String {
+        diagnostic.render(&mut self.sources, self.colour)
+    }
+
+    fn bold(&self, text: &str) -> String {
+        if self.colour { format!("\x1b[1m{text}\x1b[0m") } else { text.to_owned() }
+    }
+}
