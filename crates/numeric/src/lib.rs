@@ -5,9 +5,19 @@
 
 #![forbid(unsafe_code)]
 
+pub mod approx;
 mod arith;
 mod display;
+mod encoding;
+mod eval;
+mod exact;
+pub mod half;
+pub mod lane;
+pub mod matrix;
+mod native;
+mod rounded;
 mod types;
 
 pub use arith::{Arith, Function};
+pub use native::{double, single};
 pub use types::{Float, FloatRelation, Int, Mode, Relation, Rounding, Type};

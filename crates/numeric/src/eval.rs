@@ -1,0 +1,131 @@
+//! The meaning of each [`Arith`].
+
+use crate::exact::Exact;
+use crate::rounded::Operation;
+use crate::{Arith, Float, Int, Mode, Rounding, Type, approx, double, lane, single};
+
+/// Calls the one of four functions that is for `int`, on the registers read as its type.
+macro_rules! by_int {
+    ($int:expr, [$s32:ident, $u32:ident, $s64:ident, $u64:ident], $a:expr, $b:expr) => {
+        match $int {
+            Int::S32 => lane::$s32($a as i32, $b as _) as u64,
+            Int::U32 => lane::$u32($a as u32, $b as _) as u64,
+            Int::S64 => lane::$s64($a as i64, $b as _) as u64,
+            Int::U64 => lane::$u64($a, $b as _),
+        }
+    };
+}
+
+impl Arith {
+    /// The result for these operands, each zero-extended from its type. Those beyond [`Arith::operands`] are ignored.
+    #[inline]
+    pub fn eval(self, operands: [u64; 3]) -> u64 {
+        use Arith::*;
+        let [a, b, c] = operands;
+        let [x, y, z] = operands.map(|bits| bits as u32);
+        let result = match self {
+            Add(_) => a.wrapping_add(b),
+            Sub(_) => a.wrapping_sub(b),
+            Mul(_) => a.wrapping_mul(b),
+            And(_) => a & b,
+            Or(_) => a | b,
+            Xor(_) => a ^ b,
+            Shl(_) => lane::shl64(a, y),
+            Shr(int) => by_int!(int, [shr_s32, shr_u32, shr_s64, shr_u64], a, b),
+            Select(_) => choose(a != 0, b, c),
+            MulHigh(int) => by_int!(int, [mul_high_s32, mul_high_u32, mul_high_s64, mul_high_u64], a, b),
+            Div(int) => by_int!(int, [div_s32, div_u32, div_s64, div_u64], a, b),
+            Rem(int) => by_int!(int, [rem_s32, rem_u32, rem_s64, rem_u64], a, b),
+            Min(int) => choose(int.value(a) < int.value(b), a, b),
+            Max(int) => choose(int.value(a) > int.value(b), a, b),
+            Compare(relation, int) => relation.holds(int.value(a), int.value(b)).into(),
+            SignExtend => x as i32 as u64,
+            ZeroExtend | Truncate => x.into(),
+            PopCount(ty) => (a & ty.mask()).count_ones().into(),
+            LeadingZeros(ty) => ((a & ty.mask()).leading_zeros() - unused_bits(ty)).into(),
+            BitReverse(ty) => a.reverse_bits() >> unused_bits(ty),
+            Permute => lane::permute(x, y, z).into(),
+            FunnelLeft => lane::funnel_left(x, y, z).into(),
+            FunnelRight => lane::funnel_right(x, y, z).into(),
+
+            FAdd(mode) => Operation::Add.apply(mode, operands),
+            FSub(mode) => Operation::Add.apply(mode, [a, b ^ mode.format.sign_bit(), c]),
+            FMul(mode) => Operation::Mul.apply(mode, operands),
+            Fma(mode) => Operation::Fma.apply(mode, operands),
+            FDiv(mode) => Operation::Div.apply(mode, operands),
+            Sqrt(mode) => Operation::Sqrt.apply(mode, operands),
+            FMin { format, ftz, nan } => {
+                let (a, b) = (read(format, ftz, a), read(format, ftz, b));
+                format.encode(if nan { double::min_nan(a, b) } else { double::min(a, b) })
+            }
+            FMax { format, ftz, nan } => {
+                let (a, b) = (read(format, ftz, a), read(format, ftz, b));
+                format.encode(if nan { double::max_nan(a, b) } else { double::max(a, b) })
+            }
+            FCompare { relation, format, ftz } => relation.holds(read(format, ftz, a), read(format, ftz, b)).into(),
+            RoundToIntegral(mode) => mode.format.encode(whole(mode, a)),
+            Saturate(format) => format.encode(double::saturate(format.decode(a))),
+            Approx { function, ftz } => write_single(ftz, function.of(read_single(ftz, x))),
+            DivApprox { ftz } => write_single(ftz, approx::div(read_single(ftz, x), read_single(ftz, y))),
+            CoarseRcp => approx::coarse_rcp(f64::from_bits(a)).to_bits(),
+            CoarseRsqrt => approx::coarse_rsqrt(f64::from_bits(a)).to_bits(),
+            Convert { from, to, rounding, ftz, satfinite } => {
+                let number = read(from, ftz && from == Float::F32, a);
+                let number = if satfinite { to.clamp_finite(number) } else { number };
+                to.flush_if(ftz && to == Float::F32, to.encode_rounded(number, rounding))
+            }
+            IntToFloat { from, to, rounding } => int_to_float(from.value(a), to, rounding),
+            FloatToInt { from, to } => float_to_int(whole(from, a), from.format, to),
+        };
+        result & self.result().mask()
+    }
+}
+
+fn choose(condition: bool, yes: u64, no: u64) -> u64 {
+    if condition { yes } else { no }
+}
+
+fn unused_bits(ty: Type) -> u32 {
+    64 - ty.bits()
+}
+
+#[inline]
+fn read(format: Float, ftz: bool, bits: u64) -> f64 {
+    format.decode(format.flush_if(ftz, bits))
+}
+
+#[inline]
+fn whole(mode: Mode, bits: u64) -> f64 {
+    double::round(read(mode.format, mode.ftz, bits), mode.rounding)
+}
+
+#[inline]
+fn read_single(ftz: bool, bits: u32) -> f32 {
+    if ftz { single::flush(f32::from_bits(bits)) } else { f32::from_bits(bits) }
+}
+
+#[inline]
+fn write_single(ftz: bool, x: f32) -> u64 {
+    single::canonical(read_single(ftz, x.to_bits())).to_bits().into()
+}
+
+#[inline]
+fn int_to_float(value: i128, to: Float, rounding: Rounding) -> u64 {
+    if value.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS {
+        to.encode_rounded(value as i64 as f64, rounding)
+    } else {
+        to.round(Exact::from_integer(value), rounding)
+    }
+}
+
+#[inline]
+fn float_to_int(whole: f64, from: Float, to: Int) -> u64 {
+    match (to, from) {
+        (Int::S32, Float::F64) => double::to_s32(whole) as u64,
+        (Int::U32, Float::F64) => double::to_u32(whole).into(),
+        (Int::S32, _) => single::to_s32(whole as f32) as u64,
+        (Int::U32, _) => single::to_u32(whole as f32).into(),
+        (Int::S64, _) => double::to_s64(whole) as u64,
+        (Int::U64, _) => double::to_u64(whole),
+    }
+}

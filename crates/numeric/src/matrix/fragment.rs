@@ -1,0 +1,163 @@
+//! Which lane holds which element of a matrix.
+//!
+//! The manual draws a layout for each shape and type of `mma`, but all save one follow a single rule. A matrix is cut
+//! into tiles of eight lines. The four lanes `4g..4g + 4` share line `g` of every tile, and each holds a run of
+//! neighbouring elements. `wmma` leaves its layouts open, and gets the same rule.
+
+use std::fmt::{self, Display, Formatter};
+
+use crate::display::lower_case;
+use crate::{Float, Type};
+
+/// `A` is `m` by `k`, `B` is `k` by `n`, and the accumulator is `m` by `n`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub m: u16,
+    pub n: u16,
+    pub k: u16,
+}
+
+impl Display for Shape {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "m{}n{}k{}", self.m, self.n, self.k)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Element {
+    Float(Float),
+    S32,
+    S8,
+    U8,
+    S4,
+    U4,
+    B1,
+}
+
+impl Element {
+    pub const fn bits(self) -> u32 {
+        match self {
+            Self::Float(format) => format.bits(),
+            Self::S32 => 32,
+            Self::S8 | Self::U8 => 8,
+            Self::S4 | Self::U4 => 4,
+            Self::B1 => 1,
+        }
+    }
+
+    /// The type of the registers that hold it.
+    pub const fn ty(self) -> Type {
+        if self.bits() == 64 { Type::B64 } else { Type::B32 }
+    }
+
+    /// How many share a register, the first in its lowest bits.
+    pub const fn per_register(self) -> usize {
+        (self.ty().bits() / self.bits()) as usize
+    }
+}
+
+impl Display for Element {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Float(format) => format.fmt(f),
+            _ => lower_case(self, f),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    A,
+    B,
+    Accumulator,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    RowMajor,
+    ColumnMajor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Layout {
+    Tiled,
+    /// `mma.m8n8k4` on `f16`: four products at once, each among eight lanes. Their matrices count as one, stacked.
+    Quads {
+        a: Order,
+        b: Order,
+    },
+}
+
+/// One matrix of a product, spread over the registers of a warp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fragment {
+    pub role: Role,
+    pub shape: Shape,
+    pub element: Element,
+    pub layout: Layout,
+}
+
+/// A row and a column.
+pub type Position = [usize; 2];
+
+impl Fragment {
+    /// How many rows and columns the matrix has.
+    pub fn size(self) -> Position {
+        let Shape { m, n, k } = self.shape;
+        let [rows, columns] = match self.role {
+            Role::A => [m, k],
+            Role::B => [k, n],
+            Role::Accumulator => [m, n],
+        };
+        let stacked = if self.layout == Layout::Tiled { 1 } else { 4 };
+        [usize::from(rows) * stacked, columns.into()]
+    }
+
+    /// How many elements each lane holds.
+    pub fn elements(self) -> usize {
+        let [rows, columns] = self.size();
+        rows * columns / 32
+    }
+
+    pub fn registers(self) -> usize {
+        self.elements() / self.element.per_register()
+    }
+
+    /// Where a lane's first element lies.
+    pub fn lane_origin(self, lane: usize) -> Position {
+        let (group, member) = (lane / 4, lane % 4);
+        let Layout::Quads { a, b } = self.layout else {
+            return match self.role {
+                Role::A => [group, member * self.element.per_register()],
+                Role::B => [member * self.element.per_register(), group],
+                Role::Accumulator => [group, member * 2],
+            };
+        };
+        let (product, half) = (group % 4, lane / 16 * 4);
+        match (self.role, a, b) {
+            (Role::A, Order::ColumnMajor, _) => [product * 8 + half, member],
+            (Role::B, _, Order::RowMajor) => [product * 4 + member, half],
+            (Role::B, _, Order::ColumnMajor) => [product * 4, half + member],
+            (Role::Accumulator, ..) if self.element.bits() == 32 => [product * 8 + half + (lane & 1), lane & 2],
+            (Role::A | Role::Accumulator, ..) => [product * 8 + half + member, 0],
+        }
+    }
+
+    /// How far a lane's element number `index` lies from its first. That is the same for all lanes.
+    pub fn offset(self, index: usize) -> Position {
+        let Layout::Quads { a, b } = self.layout else {
+            let run = if self.role == Role::Accumulator { 2 } else { self.element.per_register() };
+            let (tile, within) = (index / run, index % run);
+            // Tiles are numbered down the matrix first.
+            let [height, width] = if self.role == Role::B { [4 * run, 8] } else { [8, 4 * run] };
+            let down = self.size()[0] / height;
+            let [row, column] = [tile % down * height, tile / down * width];
+            return if self.role == Role::B { [row + within, column] } else { [row, column + within] };
+        };
+        match (self.role, a, b) {
+            (Role::A, Order::ColumnMajor, _) | (Role::B, _, Order::ColumnMajor) => [index, 0],
+            (Role::Accumulator, ..) if self.element.bits() == 32 => [index & 2, index & 5],
+            _ => [0, index],
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What a GPU adds to the host's own `f32` and `f64` arithmetic. Nothing here branches, so loops over it vectorise.
+
+macro_rules! common_to_both {
+    ($float:ident, $bits:ident) => {
+        /// The only NaN that an operation gives: every bit but the sign.
+        pub const NAN: $float = $float::from_bits($bits::MAX >> 1);
+
+        const SIGN: $bits = !($bits::MAX >> 1);
+
+        /// Apply this to every result, since hosts differ in the NaNs that they make.
+        #[inline(always)]
+        pub fn canonical(x: $float) -> $float {
+            $float::from_bits(if x.is_nan() { NAN.to_bits() } else { x.to_bits() })
+        }
+
+        /// `.ftz`: a subnormal number becomes a zero of its sign.
+        #[inline(always)]
+        pub fn flush(x: $float) -> $float {
+            let bits = x.to_bits();
+            $float::from_bits(if bits & $float::INFINITY.to_bits() == 0 { bits & SIGN } else { bits })
+        }
+
+        #[inline(always)]
+        pub fn min(a: $float, b: $float) -> $float {
+            let lesser = if (a < b) | b.is_nan() { a } else { b };
+            canonical(if a == b { $float::from_bits(a.to_bits() | b.to_bits()) } else { lesser })
+        }
+
+        #[inline(always)]
+        pub fn max(a: $float, b: $float) -> $float {
+            let greater = if (a > b) | b.is_nan() { a } else { b };
+            canonical(if a == b { $float::from_bits(a.to_bits() & b.to_bits()) } else { greater })
+        }
+
+        #[inline(always)]
+        pub fn min_nan(a: $float, b: $float) -> $float {
+            if a.is_nan() | b.is_nan() { NAN } else { min(a, b) }
+        }
+
+        #[inline(always)]
+        pub fn max_nan(a: $float, b: $float) -> $float {
+            if a.is_nan() | b.is_nan() { NAN } else { max(a, b) }
+        }
+
+        #[inline(always)]
+        pub fn saturate(x: $float) -> $float {
+            let positive = if x > 0.0 { x } else { 0.0 };
+            if positive < 1.0 { positive } else { 1.0 }
+        }
+
+        /// The result is not yet canonical.
+        #[inline(always)]
+        pub fn round(x: $float, rounding: crate::Rounding) -> $float {
+            match rounding {
+                crate::Rounding::Nearest => x.round_ties_even(),
+                crate::Rounding::Zero => x.trunc(),
+                crate::Rounding::Down => x.floor(),
+                crate::Rounding::Up => x.ceil(),
+                crate::Rounding::NearestAway => x.round(),
+            }
+        }
+
+        /// Towards zero. For another rounding, [`round`] first.
+        #[inline(always)]
+        pub fn to_s64(x: $float) -> i64 {
+            if x.is_nan() { i64::MIN } else { x as i64 }
+        }
+
+        /// Towards zero. For another rounding, [`round`] first.
+        #[inline(always)]
+        pub fn to_u64(x: $float) -> u64 {
+            if x.is_nan() { 1 << 63 } else { x as u64 }
+        }
+    };
+}
+
+/// Clamps a whole number and gives its low 32 bits. Rust's saturating `as` would not vectorise.
+#[inline(always)]
+fn clamped_word(whole: f64, least: f64, most: f64) -> u32 {
+    /// In a sum with this, the last place of the significand is worth 1.
+    const ALIGN: f64 = (3u64 << 51) as f64;
+    let whole = if whole > least { whole } else { least };
+    let whole = if whole < most { whole } else { most };
+    (whole + ALIGN).to_bits() as u32
+}
+
+/// Operations on `f32`.
+pub mod single {
+    common_to_both!(f32, u32);
+
+    /// Towards zero. For another rounding, [`round`] first.
+    #[inline(always)]
+    pub fn to_s32(x: f32) -> i32 {
+        let whole = if x.is_nan() { 0.0 } else { x.trunc() };
+        super::clamped_word(whole.into(), i32::MIN.into(), i32::MAX.into()) as i32
+    }
+
+    /// Towards zero. For another rounding, [`round`] first.
+    #[inline(always)]
+    pub fn to_u32(x: f32) -> u32 {
+        super::clamped_word(x.trunc().into(), 0.0, u32::MAX.into())
+    }
+}
+
+/// Operations on `f64`.
+pub mod double {
+    common_to_both!(f64, u64);
+
+    /// Towards zero. For another rounding, [`round`] first.
+    #[inline(always)]
+    pub fn to_s32(x: f64) -> i32 {
+        super::clamped_word(x.trunc(), i32::MIN.into(), i32::MAX.into()) as i32
+    }
+
+    /// Towards zero. For another rounding, [`round`] first.
+    #[inline(always)]
+    pub fn to_u32(x: f64) -> u32 {
+        if x.is_nan() { 1 << 31 } else { super::clamped_word(x.trunc(), 0.0, u32::MAX.into()) }
+    }
+}

@@ -1,0 +1,78 @@
+//! IEEE 754's operations in every format and rounding: by the host where it has them, and otherwise in [`Exact`].
+
+use crate::exact::Exact;
+use crate::{Float, Mode, Rounding, half, single};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Operation {
+    Add,
+    Mul,
+    Fma,
+    Div,
+    Sqrt,
+}
+
+macro_rules! on_host {
+    ($operation:expr, $operands:expr) => {{
+        let [a, b, c] = $operands;
+        match $operation {
+            Operation::Add => a + b,
+            Operation::Mul => a * b,
+            Operation::Fma => a.mul_add(b, c),
+            Operation::Div => a / b,
+            Operation::Sqrt => a.sqrt(),
+        }
+    }};
+}
+
+impl Operation {
+    #[inline(always)]
+    pub fn apply(self, Mode { format, rounding, ftz }: Mode, operands: [u64; 3]) -> u64 {
+        let operands = operands.map(|bits| format.flush_if(ftz, bits));
+        let words = operands.map(|bits| bits as u32);
+        let on_halves = matches!(self, Self::Add | Self::Mul | Self::Fma);
+        let result = match (format, rounding) {
+            (Float::F32, Rounding::Nearest) => {
+                single::canonical(on_host!(self, words.map(f32::from_bits))).to_bits().into()
+            }
+            (Float::F64, Rounding::Nearest) => format.encode(on_host!(self, operands.map(f64::from_bits))),
+            (Float::F16, Rounding::Nearest) if on_halves => {
+                half::to_f16(self.for_half(words.map(half::from_f16))).into()
+            }
+            (Float::BF16, Rounding::Nearest) if on_halves => {
+                half::to_bf16(self.for_half(words.map(half::from_bf16))).into()
+            }
+            _ => self.in_software(format, rounding, operands),
+        };
+        format.flush_if(ftz, result)
+    }
+
+    /// A result that can be rounded once more, to a half, and be right.
+    #[inline(always)]
+    fn for_half(self, [a, b, c]: [f32; 3]) -> f32 {
+        if self == Self::Fma { half::fma_to_odd(a, b, c) } else { on_host!(self, [a, b, c]) }
+    }
+
+    fn in_software(self, format: Float, rounding: Rounding, operands: [u64; 3]) -> u64 {
+        let numbers @ [x, y, z] = operands.map(|bits| format.decode(bits));
+        let all_finite = match self {
+            Self::Add | Self::Mul => x.is_finite() && y.is_finite(),
+            Self::Fma => x.is_finite() && y.is_finite() && z.is_finite(),
+            Self::Div => x.is_finite() && y.is_finite() && y != 0.0,
+            Self::Sqrt => x.is_finite() && x >= 0.0,
+        };
+        if !all_finite {
+            // The result is NaN, an infinity or a zero, whatever the rounding.
+            return format.encode(on_host!(self, numbers));
+        }
+        let [a, b, c] = numbers.map(Exact::from_finite);
+        let exact = match self {
+            Self::Add => a.plus(b, rounding),
+            Self::Mul => a.times(b),
+            Self::Fma => a.times(b).plus(c, rounding),
+            Self::Div => a.over(b),
+            Self::Sqrt => a.sqrt(),
+        };
+        format.round(exact, rounding)
+    }
+}
