@@ -1,1 +1,31 @@
+//! The warp IR: a small typed SSA form in which each operation acts on 32 lanes under a mask.
+//!
+//! This crate knows PTX's spellings (in `lower`), how modules link (in `link`), and what can be learnt from a
+//! kernel without running it (in [`analysis`]). It does not know how a kernel is run, nor any CUDA API.
+//!
+//! A [`Kernel`] is self-contained: it holds every function that it can reach. Lowering builds those with a
+//! [`Builder`], and [`passes::optimise`] then inlines and tidies them without adding, dropping or moving a
+//! memory access, so that observers see the program as the compiler wrote it.
 
+pub mod analysis;
+mod builder;
+mod function;
+mod ids;
+mod kernel;
+pub mod mbarrier;
+mod memory;
+mod op;
+pub mod passes;
+mod site;
+mod texture;
+
+pub use builder::{Builder, Variable};
+pub use function::{Block, Edge, Function, Instruction, Local, LocalVariable, Terminator, Values};
+pub use ids::{BlockId, FileId, FunctionId, GlobalId, LocalId, SharedId, SiteId, Value};
+pub use index_vec::{IndexVec, index_vec};
+pub use kernel::{Kernel, SharedLayout, SharedVariable};
+pub use memory::{Access, Atomic, FUNCTION_WINDOW, Order, Scope, Space, Stride};
+pub use numeric::{Arith, Type};
+pub use op::{Axis, BarrierKind, Collective, Op, Service, Shuffle, Special};
+pub use site::{Place, Site, Sites, SourceFile, is_library_header};
+pub use texture::*;

@@ -1,0 +1,36 @@
+//! The 64 bits of an `mbarrier` object. PTX leaves the layout open; ours lets initialisation be a store, waiting
+//! be an acquiring load, and arrival be an atomic, so that the race detector needs no rule of its own for them.
+
+/// Arrivals still missing in this phase are counted in the lowest bits.
+pub const COUNT_MASK: u64 = (1 << EXPECTED_SHIFT) - 1;
+/// The count that each phase starts with.
+pub const EXPECTED_SHIFT: u32 = 24;
+/// The parity of the phase under way.
+pub const PHASE_SHIFT: u32 = 63;
+
+/// A fresh object, and the operand of an arrival: both hold a pending and an expected count.
+pub const fn change(pending: u64, expected: u64) -> u64 {
+    pending | expected << EXPECTED_SHIFT
+}
+
+/// Takes both counts of `change` off `state`, and starts the next phase when no arrival is missing.
+pub fn arrive(state: u64, change: u64) -> u64 {
+    let lowered = |shift: u32| (state >> shift).wrapping_sub(change >> shift) & COUNT_MASK;
+    let (pending, expected, phase) = (lowered(0), lowered(EXPECTED_SHIFT), state >> PHASE_SHIFT);
+    match pending {
+        0 => self::change(expected, expected) | (phase ^ 1) << PHASE_SHIFT,
+        _ => self::change(pending, expected) | phase << PHASE_SHIFT,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_arrival_starts_the_next_phase_without_those_who_dropped_out() {
+        let one_missing = arrive(change(3, 3), change(2, 1));
+        assert_eq!(one_missing, change(1, 2));
+        assert_eq!(arrive(one_missing, change(1, 0)), change(2, 2) | 1 << PHASE_SHIFT);
+    }
+}

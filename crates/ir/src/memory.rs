@@ -1,0 +1,142 @@
+//! Address spaces, and the description of one memory access.
+
+use numeric::{Arith, Type};
+
+/// Global and constant addresses are 64 bits wide and generic as they stand. Shared, local and parameter
+/// addresses are 32-bit offsets: an access takes the low half of a wider operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Space {
+    Generic,
+    Global,
+    Constant,
+    Shared,
+    Local,
+    /// The kernel's parameters. Those of device functions are values.
+    Parameter,
+}
+
+impl Space {
+    /// For a space of offsets, the generic address of offset 0. Each window is 4 GiB, above any host address.
+    pub const fn window(self) -> Option<u64> {
+        match self {
+            Space::Shared => Some(0x8001 << 32),
+            Space::Local => Some(0x8101 << 32),
+            Space::Parameter => Some(0x8201 << 32),
+            Space::Generic | Space::Global | Space::Constant => None,
+        }
+    }
+
+    /// The space whose window holds a generic address.
+    #[inline]
+    pub fn of_window(address: u64) -> Option<Space> {
+        [Space::Shared, Space::Local, Space::Parameter].into_iter().find(|s| s.window() == Some(address >> 32 << 32))
+    }
+}
+
+/// Function pointers start here, 16 bytes apart, in the order of the program's functions.
+pub const FUNCTION_WINDOW: u64 = 0x8301 << 32;
+
+/// The threads that a strong access or a fence is meant for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Scope {
+    Block,
+    Cluster,
+    Device,
+    System,
+}
+
+/// The part that an access plays in the memory model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    Plain,
+    /// Half of a `cp.async`. It is carried out at once, but only promised after [`Op::AwaitCopies`](crate::Op).
+    Async,
+    Volatile,
+    Relaxed(Scope),
+    Acquire(Scope),
+    Release(Scope),
+    AcquireRelease(Scope),
+}
+
+impl Order {
+    /// Whether other threads may rightly access the same bytes at the same time.
+    pub fn is_strong(self) -> bool {
+        !matches!(self, Order::Plain | Order::Async)
+    }
+}
+
+/// How a 32-bit index becomes a 64-bit distance in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stride {
+    pub signed: bool,
+    pub bytes: u32,
+}
+
+impl Stride {
+    #[inline(always)]
+    pub fn distance(self, index: u32) -> u64 {
+        let index = if self.signed { index as i32 as u64 } else { u64::from(index) };
+        index.wrapping_mul(u64::from(self.bytes))
+    }
+}
+
+/// One request: each lane moves `count` adjacent elements, aligned to their total size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub space: Space,
+    /// 1, 2, 4 or 8. Narrow elements are zero-extended on loading and cut on storing.
+    pub element_bytes: u8,
+    /// 1, 2, 4 or 8.
+    pub count: u8,
+    /// Added to the address operand.
+    pub offset: i32,
+    pub order: Order,
+    /// `.cg` and `.cv`: the access does not stay in L1.
+    pub bypasses_l1: bool,
+    /// One bit per byte that the program asked for. The compiler widens some loads, and says so in a pragma.
+    pub used_bytes: u32,
+    /// With a stride, an index follows the address among the operands. Only
+    /// [`fuse_addresses`](crate::passes::fuse_addresses) makes this form.
+    pub stride: Option<Stride>,
+}
+
+impl Access {
+    /// A plain access at the operand's own address.
+    pub fn new(space: Space, element_bytes: u8, count: u8) -> Access {
+        let (order, used_bytes) = (Order::Plain, u32::MAX);
+        Access { space, element_bytes, count, offset: 0, order, bypasses_l1: false, used_bytes, stride: None }
+    }
+
+    /// The bytes that one lane moves.
+    #[inline]
+    pub fn bytes(&self) -> u32 {
+        u32::from(self.element_bytes) * u32::from(self.count)
+    }
+
+    pub fn element_type(&self) -> Type {
+        if self.element_bytes == 8 { Type::B64 } else { Type::B32 }
+    }
+
+    /// How many leading operands make up the address.
+    pub fn address_operands(&self) -> usize {
+        1 + usize::from(self.stride.is_some())
+    }
+}
+
+/// What an atomic stores, given what it found. Lanes take turns, lowest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    /// `op(old, operand)`, element by element.
+    Combine(Arith),
+    /// The same on each 16-bit half of a 32-bit element.
+    CombineHalves(Arith),
+    Exchange,
+    /// Takes the expected elements, then the new ones.
+    CompareExchange,
+    /// `old >= operand ? 0 : old + 1`
+    Increment,
+    /// `old == 0 || old > operand ? operand : old - 1`
+    Decrement,
+    /// Changes the counts of an [`mbarrier`](crate::mbarrier) by a 64-bit operand made with `mbarrier::change`.
+    Arrive,
+}

@@ -1,0 +1,119 @@
+//! Where instructions come from: source positions, and the inlined calls that lead to them.
+
+use std::ops::Index;
+use std::sync::Arc;
+
+use index_vec::IndexVec;
+
+use crate::{FileId, SiteId};
+
+/// A position in a source file. Lines and columns count from 1; column 0 means unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place {
+    pub file: FileId,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Site {
+    /// Absent in code compiled without line information, and in the compiler's own helper functions.
+    pub place: Option<Place>,
+    /// The line in the module's PTX text.
+    pub ptx_line: u32,
+    /// The call that this code was inlined at, by the compiler or by us.
+    pub caller: Option<SiteId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceFile {
+    pub path: Arc<str>,
+    /// A header of the toolkit or of the C++ library, whose lines mean little to the user.
+    pub is_library: bool,
+}
+
+/// The sites and source files of one kernel.
+#[derive(Clone, Debug, Default)]
+pub struct Sites {
+    pub(crate) sites: IndexVec<SiteId, Site>,
+    files: IndexVec<FileId, SourceFile>,
+}
+
+impl Sites {
+    pub fn add(&mut self, site: Site) -> SiteId {
+        self.sites.push(site)
+    }
+
+    pub fn intern_file(&mut self, path: &str) -> FileId {
+        let known = self.files.position(|file| &*file.path == path);
+        known.unwrap_or_else(|| self.files.push(SourceFile { path: path.into(), is_library: is_library_header(path) }))
+    }
+
+    pub fn len(&self) -> usize {
+        self.sites.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sites.is_empty()
+    }
+
+    /// The places of `site` and of the calls that it was inlined at, innermost first.
+    pub fn places(&self, site: SiteId) -> impl Iterator<Item = Place> + '_ {
+        std::iter::successors(Some(site), |&site| self[site].caller).filter_map(|site| self[site].place)
+    }
+
+    /// The innermost place that is in the user's own code.
+    pub fn user_place(&self, site: SiteId) -> Option<Place> {
+        self.places(site).find(|place| !self[place.file].is_library)
+    }
+
+    /// The place to show for `site`: the user's own, or the innermost when a library kernel has none.
+    pub fn shown_place(&self, site: SiteId) -> Option<Place> {
+        self.user_place(site).or_else(|| self.places(site).next())
+    }
+}
+
+impl Index<SiteId> for Sites {
+    type Output = Site;
+
+    fn index(&self, site: SiteId) -> &Site {
+        &self.sites[site]
+    }
+}
+
+impl Index<FileId> for Sites {
+    type Output = SourceFile;
+
+    fn index(&self, file: FileId) -> &SourceFile {
+        &self.files[file]
+    }
+}
+
+/// PTX does not mark system headers, but nvcc reaches its own through `bin/..` and leaves that in the path.
+pub fn is_library_header(path: &str) -> bool {
+    const MARKS: [&str; 7] =
+        ["/bin/../", "/bin//../", "/nvidia/cu1", "/include/cccl/", "/include/c++/", "/include/crt/", "/lib/clang/"];
+    let in_toolkit_folder = path.starts_with("/usr/local/cuda") && path.contains("/include/");
+    in_toolkit_folder || path.starts_with("/usr/include/") || MARKS.iter().any(|mark| path.contains(mark))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_inlined_from_a_toolkit_header_counts_at_the_users_line() {
+        let mut sites = Sites::default();
+        let mut add = |path, line, caller| {
+            let place = Some(Place { file: sites.intern_file(path), line, column: 1 });
+            sites.add(Site { place, ptx_line: 0, caller })
+        };
+        let kernel = add("sum.cu", 20, None);
+        let helper = add("sum.cu", 7, Some(kernel));
+        let header = add("/opt/cuda/bin/../include/device_atomic_functions.hpp", 107, Some(helper));
+        let library = add("/opt/cuda/bin/../include/cccl/cub/scan.cuh", 50, None);
+        assert_eq!(sites.user_place(header).unwrap().line, 7);
+        assert_eq!(sites.user_place(library), None);
+        assert_eq!(sites.shown_place(library).unwrap().line, 50);
+    }
+}
