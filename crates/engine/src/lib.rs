@@ -1,1 +1,18 @@
+//! Runs a grid: 32 lanes an instruction, blocks on all cores.
+//!
+//! The engine knows the warp IR and CUDA's thread model. It knows no CUDA API and prints nothing: memory and
+//! services come from a [`Device`], events go to an [`Observer`], and a launch that goes wrong returns a [`Failure`].
+//! No kernel, however wrong, touches a byte outside the regions that the device hands out.
 
+mod device;
+mod kernel;
+mod lanes;
+mod launch;
+mod observer;
+
+pub use device::{Device, Region, RegionKind, Stall};
+pub use kernel::Kernel;
+pub use lanes::{Lanes, Operand, WARP};
+pub use launch::{AccessKind, Activity, Assertion, BadAccess, Dim, Failure, Fault, FaultKind};
+pub use launch::{Launch, Standing, Thread, Trail, coordinates};
+pub use observer::{Arrival, At, CopyEvent, Observer, Request, Schedule};

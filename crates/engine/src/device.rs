@@ -1,0 +1,73 @@
+//! What the engine needs from the device that it runs on.
+
+use crate::{Thread, Trail};
+
+/// The memory and services of one device, for one launch. Several CPU threads call it at once.
+pub trait Device: Sync {
+    /// The global or constant memory that holds `address`.
+    fn region(&self, address: u64) -> Option<Region>;
+
+    /// Takes the text of one thread's `printf`.
+    fn print(&self, text: &[u8]);
+
+    /// `malloc` in a kernel: null when the heap is full.
+    fn allocate(&self, bytes: u64, thread: Thread, trail: &Trail) -> u64;
+
+    /// `free` in a kernel, of a pointer that is not null. False if the launch must fail for it.
+    fn free(&self, pointer: u64, thread: Thread, trail: &Trail) -> bool;
+
+    /// Called by each CPU thread every few thousand warp instructions, and when it ends, with the number that it
+    /// has run since its last call. False stops the launch.
+    fn proceed(&self, instructions: u64) -> bool;
+
+    /// Called when the launch has done nothing but poll for a while. It may block, or give other work a turn.
+    /// When `stall.is_certain`, answering false declares a deadlock; otherwise the answer does not matter.
+    fn may_be_woken(&self, stall: Stall) -> bool;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stall {
+    /// Every resident thread repeats itself exactly, so that only a write from outside the launch can help.
+    pub is_certain: bool,
+    /// Whether they read memory that the host can write directly.
+    pub reads_host_memory: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RegionKind {
+    Global,
+    /// Global memory that the host addresses too: managed, pinned or registered.
+    HostVisible,
+    Constant,
+}
+
+/// A range of device addresses, and the bytes behind it.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub(crate) start: u64,
+    pub(crate) bytes: u64,
+    pub(crate) data: *mut u8,
+    pub(crate) kind: RegionKind,
+}
+
+impl Region {
+    pub(crate) const EMPTY: Region = Region { start: 0, bytes: 0, data: std::ptr::null_mut(), kind: RegionKind::Global };
+
+    /// # Safety
+    /// `data` must be valid for reading and writing `bytes` bytes until the launch ends, and congruent to `start`
+    /// modulo 16.
+    pub unsafe fn new(start: u64, bytes: u64, data: *mut u8, kind: RegionKind) -> Region {
+        Region { start, bytes, data, kind }
+    }
+
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    /// Where the `bytes` at `address` are, if they all lie inside.
+    #[inline(always)]
+    pub(crate) fn locate(&self, address: u64, bytes: u64) -> Option<*mut u8> {
+        let offset = address.wrapping_sub(self.start);
+        (offset < self.bytes.saturating_sub(bytes - 1)).then(|| self.data.wrapping_add(offset as usize))
+    }
+}

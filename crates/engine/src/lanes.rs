@@ -1,0 +1,160 @@
+//! Sets of lanes, and a view of what the lanes hold.
+
+use std::fmt;
+use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
+
+/// The lanes of a warp.
+pub const WARP: usize = 32;
+
+/// A set of lanes, one bit each. It iterates lowest first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Lanes(pub u32);
+
+impl Lanes {
+    pub const NONE: Lanes = Lanes(0);
+    pub const ALL: Lanes = Lanes(u32::MAX);
+
+    #[inline]
+    pub fn only(lane: usize) -> Lanes {
+        Lanes(1 << lane)
+    }
+
+    #[inline]
+    pub fn lowest(count: u32) -> Lanes {
+        Lanes(1u32.checked_shl(count).map_or(u32::MAX, |bit| bit - 1))
+    }
+
+    /// The lanes that pass a test. All 32 are asked, which lets the loop vectorise.
+    #[inline(always)]
+    pub fn matching(test: impl Fn(usize) -> bool) -> Lanes {
+        let mut bits = 0;
+        for lane in 0..WARP {
+            bits |= if test(lane) { 1 << lane } else { 0 };
+        }
+        Lanes(bits)
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    #[inline]
+    pub fn len(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    #[inline(always)]
+    pub fn contains(self, lane: usize) -> bool {
+        self.0 & (1 << lane) != 0
+    }
+
+    /// The lowest lane of a set that is not empty.
+    #[inline]
+    pub fn first(self) -> usize {
+        self.0.trailing_zeros() as usize % WARP
+    }
+}
+
+pub struct LaneIter(u32);
+
+impl Iterator for LaneIter {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        let lanes = Lanes(self.0);
+        self.0 &= self.0.wrapping_sub(1);
+        (!lanes.is_empty()).then(|| lanes.first())
+    }
+}
+
+impl IntoIterator for Lanes {
+    type Item = usize;
+    type IntoIter = LaneIter;
+
+    #[inline]
+    fn into_iter(self) -> LaneIter {
+        LaneIter(self.0)
+    }
+}
+
+impl FromIterator<usize> for Lanes {
+    fn from_iter<I: IntoIterator<Item = usize>>(lanes: I) -> Lanes {
+        lanes.into_iter().fold(Lanes::NONE, |set, lane| set | Lanes::only(lane))
+    }
+}
+
+macro_rules! set_operator {
+    ($trait:ident $method:ident, $assign_trait:ident $assign:ident, |$a:ident, $b:ident| $bits:expr) => {
+        impl $trait for Lanes {
+            type Output = Lanes;
+
+            #[inline]
+            fn $method(self, Lanes($b): Lanes) -> Lanes {
+                let Lanes($a) = self;
+                Lanes($bits)
+            }
+        }
+
+        impl $assign_trait for Lanes {
+            #[inline]
+            fn $assign(&mut self, other: Lanes) {
+                *self = self.$method(other);
+            }
+        }
+    };
+}
+
+set_operator!(BitAnd bitand, BitAndAssign bitand_assign, |a, b| a & b);
+set_operator!(BitOr bitor, BitOrAssign bitor_assign, |a, b| a | b);
+set_operator!(Sub sub, SubAssign sub_assign, |a, b| a & !b);
+
+impl fmt::Debug for Lanes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#010x}", self.0)
+    }
+}
+
+/// One value of the IR across a warp. What inactive lanes hold means nothing.
+#[derive(Clone, Copy, Debug)]
+pub enum Operand<'a> {
+    Uniform(u64),
+    Pred(Lanes),
+    B32(&'a [u32; WARP]),
+    B64(&'a [u64; WARP]),
+}
+
+impl Operand<'_> {
+    #[inline]
+    pub fn lane(&self, lane: usize) -> u64 {
+        match *self {
+            Operand::Uniform(bits) => bits,
+            Operand::Pred(lanes) => lanes.contains(lane).into(),
+            Operand::B32(words) => words[lane].into(),
+            Operand::B64(words) => words[lane],
+        }
+    }
+
+    #[inline]
+    pub fn to_array(&self) -> [u64; WARP] {
+        match *self {
+            Operand::Uniform(bits) => [bits; WARP],
+            Operand::Pred(lanes) => std::array::from_fn(|lane| lanes.contains(lane).into()),
+            Operand::B32(words) => words.map(u64::from),
+            Operand::B64(words) => *words,
+        }
+    }
+
+    /// The lanes that do not hold zero.
+    #[inline(always)]
+    pub fn nonzero(&self) -> Lanes {
+        match *self {
+            Operand::Uniform(0) => Lanes::NONE,
+            Operand::Uniform(_) => Lanes::ALL,
+            Operand::Pred(lanes) => lanes,
+            Operand::B32(words) => Lanes::matching(|lane| words[lane] != 0),
+            Operand::B64(words) => Lanes::matching(|lane| words[lane] != 0),
+        }
+    }
+}

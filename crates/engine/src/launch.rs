@@ -1,0 +1,153 @@
+//! What to run, and how it can end.
+
+use std::sync::Arc;
+
+use ir::{SiteId, Sites, Space};
+
+use crate::{Lanes, WARP};
+
+/// x, y and z.
+pub type Dim = [u32; 3];
+
+/// One launch of a [`Kernel`](crate::Kernel). The caller has checked it against the device's limits.
+#[derive(Clone, Debug)]
+pub struct Launch<'a> {
+    pub grid: Dim,
+    pub block: Dim,
+    pub dynamic_shared_bytes: u32,
+    /// The kernel's parameter space.
+    pub parameters: &'a [u8],
+    /// The device address of each of the program's variables, by [`ir::GlobalId`].
+    pub globals: &'a [u64],
+    /// The most CPU threads to use, the calling one included. An observed launch uses only that one.
+    pub cpu_threads: usize,
+    /// How many blocks fit on the device at once. Blocks that wait for any beyond those are deadlocked.
+    pub resident_blocks: u32,
+    pub sm_count: u32,
+    pub warps_per_sm: u32,
+    /// The local memory that a thread may use for calls and `alloca`, beyond the kernel's own frame.
+    pub stack_bytes: u32,
+    pub grid_id: u64,
+    /// The address that a cooperative launch passes in `%envreg1` and `%envreg2`, else 0.
+    pub grid_workspace: u64,
+    pub clock_mhz: u32,
+    /// The device clock when the launch starts. From there it advances with the instructions that a block runs.
+    pub start_cycle: u64,
+}
+
+impl Launch<'_> {
+    pub fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&side| u64::from(side)).product()
+    }
+
+    pub fn block_threads(&self) -> u32 {
+        self.block.iter().product()
+    }
+
+    pub fn block_warps(&self) -> u32 {
+        self.block_threads().div_ceil(WARP as u32)
+    }
+}
+
+/// The coordinates of item `number` of a grid or a block, where x counts fastest.
+pub fn coordinates(number: u64, size: Dim) -> Dim {
+    let [x, y, _] = size.map(u64::from);
+    [number % x, number / x % y, number / x / y].map(|coordinate| coordinate as u32)
+}
+
+/// A thread, by its block's number in the grid and its own in the block. See [`coordinates`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Thread {
+    pub block: u64,
+    pub thread: u32,
+}
+
+/// Where a thread is: its instruction, then each call that is under way, innermost first. Never empty.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Trail(pub Vec<SiteId>);
+
+impl Trail {
+    /// The innermost site that has a place in the user's own code, else the instruction's.
+    pub fn user_site(&self, sites: &Sites) -> SiteId {
+        self.0.iter().copied().find(|&site| sites.user_place(site).is_some()).unwrap_or(self.0[0])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    Fault(Box<Fault>),
+    /// No thread can make progress. Lists the unfinished threads of the resident blocks.
+    Deadlock(Vec<Standing>),
+    /// [`Device::proceed`](crate::Device::proceed) said no.
+    Stopped(Vec<Standing>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub thread: Thread,
+    pub trail: Trail,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FaultKind {
+    /// Outside all memory of the space, or a write to a space that is read-only.
+    IllegalAddress(BadAccess),
+    Misaligned(BadAccess),
+    /// Of the thread in the fault and the other lanes of its warp that failed with it.
+    Assertions(Vec<Assertion>),
+    Trap,
+    StackOverflow,
+    BadFunctionPointer(u64),
+    InvalidFree(u64),
+    /// An operand that the instruction does not allow, in words.
+    IllegalOperand(String),
+    Unsupported(Arc<str>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    Load,
+    Store,
+    Atomic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BadAccess {
+    pub kind: AccessKind,
+    /// Never generic. In shared, local and parameter space the address is an offset.
+    pub space: Space,
+    pub address: u64,
+    pub bytes: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assertion {
+    pub thread: Thread,
+    pub condition: String,
+    pub file: String,
+    pub line: u32,
+    pub function: String,
+}
+
+/// Lanes of one warp that stand at the same instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Standing {
+    pub block: u64,
+    pub warp: u32,
+    pub lanes: Lanes,
+    pub trail: Trail,
+    pub activity: Activity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Running,
+    /// In a loop that reads memory again and again. The trail leads to that read.
+    Polling,
+    /// Waiting for the other lanes of a branch to catch up.
+    Rejoining,
+    AtBarrier(u32),
+    /// At a warp primitive whose mask names lanes that have not come.
+    AtCollective { missing: Lanes },
+}
