@@ -1,1 +1,37 @@
+//! NVIDIA's compiler, put to work for the virtual GPU: finds or installs nvcc, adapts its command lines, runs it and
+//! `ptxas`, and keeps what they make in the user's cache.
+//!
+//! It knows nothing of execution, reports or terminals: the library inside the user's process uses it too.
 
+mod cache;
+mod error;
+mod flags;
+mod key;
+mod library;
+mod locate;
+mod overlay;
+mod process;
+mod ptxas;
+mod source;
+mod wheels;
+
+pub use cache::Cache;
+pub use error::{Error, Result};
+pub use flags::{Purpose, Target};
+pub use key::Key;
+pub use library::Library;
+pub use locate::{Origin, Toolkit, host_compiler};
+pub use overlay::{Overlay, shell_word};
+pub use process::find_program;
+pub use ptxas::{KernelResources, Resources, kernel_resources};
+pub use source::{decode_source, is_source};
+
+/// Hears of slow work. `()` hears nothing.
+pub trait Progress: Sync {
+    /// Something that the user must be told, such as what is being downloaded.
+    fn notice(&self, _text: &str) {}
+    /// The step now under way, which replaces the one before.
+    fn working(&self, _step: &str) {}
+}
+
+impl Progress for () {}

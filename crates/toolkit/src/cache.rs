@@ -1,0 +1,250 @@
+//! The user's cache folder.
+//!
+//! Everything is made in `staging/` and then renamed into place, so a reader sees a whole file or none, whatever
+//! happens to the writer. Locks only save work; the kernel drops them when their holder dies.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{env, io};
+
+use tempfile::TempDir;
+
+use crate::error::InCache;
+use crate::{Error, Key, Result};
+
+const DEFAULT_MEGABYTES: u64 = 2048;
+/// An entry used this recently may be about to run, so it is never evicted.
+const IN_USE: Duration = Duration::from_secs(60);
+const STICKY: u32 = 0o1000;
+
+#[derive(Clone, Debug)]
+pub struct Cache {
+    root: PathBuf,
+    limit: u64,
+}
+
+/// A folder to work in, on the cache's file system. It goes when dropped, or with the next sweep after a kill.
+pub(crate) struct Staging {
+    folder: TempDir,
+    _claim: File,
+}
+
+impl Staging {
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+impl Cache {
+    /// Opens `$WARPGLASS_CACHE`, else `$XDG_CACHE_HOME/warpglass`, else `~/.cache/warpglass`.
+    pub fn open() -> Result<Self> {
+        let folder = |name| setting(name).map(PathBuf::from);
+        let root = folder("WARPGLASS_CACHE")
+            .or_else(|| Some(folder("XDG_CACHE_HOME")?.join("warpglass")))
+            .or_else(|| Some(env::home_dir()?.join(".cache/warpglass")))
+            .ok_or(Error::NoCacheFolder)?;
+        let megabytes = setting("WARPGLASS_CACHE_MB").and_then(|text| text.to_str()?.parse::<u64>().ok());
+        Self::at(&root, megabytes.unwrap_or(DEFAULT_MEGABYTES).saturating_mul(1 << 20))
+    }
+
+    /// Opens the cache at `root`, whose entries may take `limit` bytes. We run what is in it, so it must be private.
+    pub fn at(root: &Path, limit: u64) -> Result<Self> {
+        let root = std::path::absolute(root).in_cache(root)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&root).in_cache(&root)?;
+        let metadata = fs::metadata(&root).in_cache(&root)?;
+        // SAFETY: `geteuid` takes no arguments and cannot fail.
+        if metadata.uid() != unsafe { libc::geteuid() } || metadata.mode() & STICKY != 0 {
+            return Err(Error::UnfitCache { path: root, fault: "is not yours alone" });
+        }
+        if metadata.mode() & 0o077 != 0 {
+            fs::set_permissions(&root, Permissions::from_mode(0o700)).in_cache(&root)?;
+        }
+        Ok(Self { root, limit })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The bytes last written under `key`, unless they were evicted or damaged.
+    pub fn read(&self, key: Key) -> Option<Vec<u8>> {
+        let mut bytes = fs::read(self.use_entry(&key.to_string())?).ok()?;
+        let checksum = bytes.split_off(bytes.len().checked_sub(16)?);
+        (checksum == Key::of_bytes(&bytes).to_bytes()).then_some(bytes)
+    }
+
+    pub fn write(&self, key: Key, bytes: &[u8]) -> Result<()> {
+        let staging = self.staging()?;
+        let file = staging.path().join("entry");
+        fs::write(&file, [bytes, &Key::of_bytes(bytes).to_bytes()].concat()).in_cache(&self.root)?;
+        self.adopt(&file, &key.to_string())?;
+        self.trim();
+        Ok(())
+    }
+
+    /// The bytes that entries take, and may take.
+    pub fn usage(&self) -> (u64, u64) {
+        (self.entries().iter().map(|(_, size, _)| size).sum(), self.limit)
+    }
+
+    /// The path of an entry if it exists, which then counts as just used.
+    pub(crate) fn use_entry(&self, name: &str) -> Option<PathBuf> {
+        let path = self.root.join("entries").join(name);
+        let _ = File::open(&path).ok()?.set_modified(SystemTime::now());
+        Some(path)
+    }
+
+    /// Moves a finished file out of staging.
+    pub(crate) fn adopt(&self, file: &Path, name: &str) -> Result<PathBuf> {
+        let path = self.folder("entries")?.join(name);
+        fs::rename(file, &path).in_cache(&path)?;
+        Ok(path)
+    }
+
+    /// Makes the folder `name` with `fill`, unless it exists. Others see it complete or not at all.
+    pub(crate) fn ensure_folder(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        let path = self.root.join(name);
+        if !path.exists() {
+            let staging = self.staging()?;
+            let draft = staging.path().join("draft");
+            fs::create_dir(&draft).in_cache(&self.root)?;
+            fill(&draft)?;
+            match fs::rename(&draft, &path) {
+                Err(_) if path.exists() => {}
+                renamed => renamed.in_cache(&path)?,
+            }
+        }
+        Ok(path)
+    }
+
+    /// Replaces `path` in one step with what `make` creates at the path that it is given.
+    pub(crate) fn replace(&self, path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+        let staging = self.staging()?;
+        let draft = staging.path().join("draft");
+        make(&draft).and_then(|()| fs::rename(&draft, path)).in_cache(path)
+    }
+
+    pub(crate) fn folder(&self, name: &str) -> Result<PathBuf> {
+        let path = self.root.join(name);
+        fs::create_dir_all(&path).in_cache(&path)?;
+        Ok(path)
+    }
+
+    /// Waits for the lock `name`, and holds it until the file is dropped.
+    pub(crate) fn lock(&self, name: &str) -> Result<File> {
+        let path = self.folder("locks")?.join(name);
+        let file = File::create(&path).in_cache(&path)?;
+        // Where the file system has no locks, the worst outcome is work done twice.
+        let _ = file.lock();
+        Ok(file)
+    }
+
+    pub(crate) fn staging(&self) -> Result<Staging> {
+        let parent = self.folder("staging")?;
+        // Held so that no sweep falls between making a folder and claiming it.
+        let _alone = self.lock("staging")?;
+        for leftover in fs::read_dir(&parent).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if File::open(&leftover).is_ok_and(|claim| claim.try_lock().is_ok()) {
+                let _ = fs::remove_dir_all(leftover);
+            }
+        }
+        let folder = tempfile::Builder::new().prefix("").tempdir_in(&parent).in_cache(&parent)?;
+        let claim = File::open(folder.path()).in_cache(&parent)?;
+        let _ = claim.lock();
+        Ok(Staging { folder, _claim: claim })
+    }
+
+    /// Every entry with its last use and size, least recently used first.
+    fn entries(&self) -> Vec<(SystemTime, u64, PathBuf)> {
+        let describe = |entry: fs::DirEntry| {
+            let metadata = entry.metadata().ok()?;
+            Some((metadata.modified().ok()?, metadata.len(), entry.path()))
+        };
+        let listing = fs::read_dir(self.root.join("entries")).into_iter().flatten().flatten();
+        let mut entries: Vec<_> = listing.filter_map(describe).collect();
+        entries.sort();
+        entries
+    }
+
+    fn trim(&self) {
+        let entries = self.entries();
+        let mut total: u64 = entries.iter().map(|(_, size, _)| size).sum();
+        for (used, size, path) in entries {
+            if total <= self.limit || used.elapsed().unwrap_or_default() < IN_USE {
+                break;
+            }
+            let _ = fs::remove_file(path);
+            total -= size;
+        }
+    }
+}
+
+/// An environment variable that is set and not empty.
+pub(crate) fn setting(name: &str) -> Option<std::ffi::OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    pub fn scratch_cache() -> (TempDir, Cache) {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::at(&folder.path().join("cache"), 2500).unwrap();
+        (folder, cache)
+    }
+
+    #[test]
+    fn a_damaged_entry_is_a_miss() {
+        let (_folder, cache) = scratch_cache();
+        let key = Key::of("entry");
+        cache.write(key, b"machine code").unwrap();
+        assert_eq!(cache.read(key).unwrap(), b"machine code");
+        let path = cache.use_entry(&key.to_string()).unwrap();
+        for length in [20, 3, 0] {
+            File::options().write(true).open(&path).unwrap().set_len(length).unwrap();
+            assert_eq!(cache.read(key), None);
+        }
+    }
+
+    #[test]
+    fn the_least_recently_used_entry_is_evicted() {
+        let (_folder, cache) = scratch_cache();
+        for name in ["read", "forgotten"] {
+            cache.write(Key::of(name), &[0; 1000]).unwrap();
+            let path = cache.use_entry(&Key::of(name).to_string()).unwrap();
+            File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        cache.read(Key::of("read")).unwrap();
+        cache.write(Key::of("new"), &[0; 1000]).unwrap();
+        assert_eq!(["read", "forgotten", "new"].map(|name| cache.read(Key::of(name)).is_some()), [true, false, true]);
+    }
+
+    #[test]
+    fn only_abandoned_staging_is_swept() {
+        let (_folder, cache) = scratch_cache();
+        let claimed = cache.staging().unwrap();
+        let abandoned = cache.folder("staging/killed/deep").unwrap();
+        cache.staging().unwrap();
+        assert!(claimed.path().exists() && !abandoned.exists());
+    }
+
+    #[test]
+    fn a_folder_that_fails_to_fill_does_not_appear() {
+        let (_folder, cache) = scratch_cache();
+        assert!(cache.ensure_folder("half", |_| Err(Error::NoPip)).is_err());
+        assert!(!cache.root().join("half").exists());
+    }
+
+    #[test]
+    fn the_cache_is_made_private_and_a_public_folder_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::set_permissions(&folder, Permissions::from_mode(0o775)).unwrap();
+        Cache::at(folder.path(), 0).unwrap();
+        assert_eq!(fs::metadata(&folder).unwrap().mode() & 0o777, 0o700);
+        fs::set_permissions(&folder, Permissions::from_mode(0o1777)).unwrap();
+        assert!(matches!(Cache::at(folder.path(), 0), Err(Error::UnfitCache { .. })));
+    }
+}

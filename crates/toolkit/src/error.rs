@@ -1,0 +1,66 @@
+//! What can go wrong, each worded with its cause and its mend.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no folder for the cache: set HOME or WARPGLASS_CACHE")]
+    NoCacheFolder,
+    #[error("cannot write to the cache at {path}: {cause}; {}", cache_mend(cause))]
+    Cache { path: PathBuf, cause: io::Error },
+    #[error("the cache at {path} {fault}: set WARPGLASS_CACHE to another folder")]
+    UnfitCache { path: PathBuf, fault: &'static str },
+    #[error(
+        "nvcc needs a C++ compiler for the host, and `{0}` was not found: install it \
+         (Debian and Ubuntu: `sudo apt install g++`; Fedora: `sudo dnf install gcc-c++`)"
+    )]
+    NoHostCompiler(String),
+    #[error("there is no nvcc on PATH and none in the cache: `warpglass doctor --install` fetches one")]
+    NoToolkit,
+    #[error(
+        "there is no nvcc on PATH, and WARPGLASS_NO_INSTALL forbids fetching one: \
+         put the nvcc of CUDA 12 or 13 on PATH, or unset that variable"
+    )]
+    InstallForbidden,
+    #[error(
+        "there is no nvcc on PATH, and no pip to fetch one with: install pip \
+         (Debian and Ubuntu: `sudo apt install python3-pip`), or put the nvcc of CUDA 12 or 13 on PATH"
+    )]
+    NoPip,
+    #[error("pip could not install NVIDIA's compiler; check the network, the free space and `pip config list`\n{output}")]
+    Install { output: String },
+    #[error("{path} {fault}: set WARPGLASS_NVCC to the nvcc of CUDA 12 or 13")]
+    UnfitNvcc { path: PathBuf, fault: String },
+    #[error("cannot start {program}: {cause}")]
+    Start { program: PathBuf, cause: io::Error },
+    #[error("{path} {fault}")]
+    Source { path: PathBuf, fault: String },
+    /// `output` is the compiler's own; `advice` is what we can add to it.
+    #[error("the program did not compile")]
+    Compile { output: String, advice: Vec<String> },
+    #[error("ptxas refused the PTX\n{output}")]
+    Assemble { output: String },
+}
+
+fn cache_mend(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "free some space, or set WARPGLASS_CACHE to a folder on another disk"
+        }
+        _ => "set WARPGLASS_CACHE to a folder that you can write to",
+    }
+}
+
+/// Blames a failed file operation on a place in the cache.
+pub(crate) trait InCache<T> {
+    fn in_cache(self, path: &Path) -> Result<T>;
+}
+
+impl<T> InCache<T> for io::Result<T> {
+    fn in_cache(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::Cache { path: path.to_owned(), cause })
+    }
+}

@@ -1,0 +1,246 @@
+//! Adapts an nvcc command line, as projects and tutorials write them, to the virtual GPU.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::ptxas::leading_number;
+
+/// CUDA 13 compiles for nothing older.
+pub(crate) const OLDEST_ARCHITECTURE: u32 = 75;
+
+/// What device code is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    /// Optimised, with line numbers.
+    Run,
+    /// Unoptimised (`-G`): the optimiser assumes that there are no bugs, and so erases some.
+    Check,
+}
+
+/// The GPU and the purpose to compile for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// 80 for `sm_80`.
+    pub architecture: u32,
+    pub purpose: Purpose,
+}
+
+/// A command line, split into what we decide and what we pass on.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Flags {
+    /// Such as `80`, `90a` or `native`.
+    architectures: Vec<String>,
+    device_debug: bool,
+    no_runtime: bool,
+    cubin: bool,
+    /// `-x LANGUAGE`, which must not reach a link step of our own.
+    pub language: Option<String>,
+    pub rest: Vec<OsString>,
+}
+
+/// Options whose value is a separate argument that may itself look like one of nvcc's options.
+const FORWARDING: [&str; 10] = [
+    "-Xcompiler",
+    "--compiler-options",
+    "-Xlinker",
+    "--linker-options",
+    "-Xptxas",
+    "--ptxas-options",
+    "-Xnvlink",
+    "--nvlink-options",
+    "-Xfatbin",
+    "-Xcudafe",
+];
+
+impl Flags {
+    pub fn parse(arguments: &[OsString]) -> Self {
+        let mut flags = Self::default();
+        flags.absorb(arguments, true);
+        flags
+    }
+
+    fn absorb(&mut self, arguments: &[OsString], open_files: bool) {
+        let mut arguments = arguments.iter();
+        while let Some(argument) = arguments.next() {
+            let text = argument.to_string_lossy();
+            let (name, attached) = text.split_once('=').map_or((&*text, None), |(name, value)| (name, Some(value)));
+            let mut value = || match attached {
+                Some(value) => value.to_owned(),
+                None => arguments.next().map(|next| next.to_string_lossy().into_owned()).unwrap_or_default(),
+            };
+            match name {
+                "-arch" | "--gpu-architecture" | "-code" | "--gpu-code" | "-gencode" | "--generate-code" => {
+                    self.request(&value());
+                }
+                "-cudart" | "--cudart" => self.no_runtime = value() == "none",
+                "-x" | "--x" => self.language = Some(value()),
+                "-compress-mode" | "--compress-mode" => drop(value()),
+                "-optf" | "--options-file" if open_files => value().split(',').for_each(|file| self.absorb_file(file)),
+                "-G" | "--device-debug" => self.device_debug = true,
+                "-cubin" | "--cubin" => self.cubin = true,
+                "-lineinfo" | "--generate-line-info" | "-no-compress" | "--no-compress" | "-concat" | "--concat" => {}
+                // Link-time optimisation makes machine code, which we do not run; it implies separate compilation.
+                "-dlto" | "--dlink-time-opt" | "-lto" | "--lto" => self.rest.push("-rdc=true".into()),
+                _ => {
+                    self.rest.push(argument.clone());
+                    if attached.is_none() && FORWARDING.contains(&name) {
+                        self.rest.extend(arguments.next().cloned());
+                    }
+                }
+            }
+        }
+    }
+
+    /// Most options files hold only paths, and are there to keep the command line short: those stay as they are.
+    fn absorb_file(&mut self, file: &str) {
+        let words = fs::read_to_string(file).ok().and_then(|text| shlex::split(&text)).unwrap_or_default();
+        let words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+        let mut alone = Self::default();
+        alone.absorb(&words, false);
+        if alone.rest == words {
+            self.rest.extend(["--options-file".into(), file.into()]);
+        } else {
+            self.absorb(&words, false);
+        }
+    }
+
+    fn request(&mut self, list: &str) {
+        let names = list.split([',', '=', '[', ']', '"', '\\', ' ']).filter(|name| !["", "arch", "code"].contains(name));
+        let bare = |name: &str| ["sm_", "compute_", "lto_"].iter().fold(name, |n, p| n.trim_start_matches(p)).to_owned();
+        self.architectures.extend(names.map(bare));
+    }
+
+    /// The one architecture to build: the newest requested that the GPU runs, as its driver would choose.
+    pub fn architecture(&self, gpu: u32, unless_requested: u32) -> String {
+        let gpu = gpu.max(OLDEST_ARCHITECTURE);
+        let resolve = |name: &String| match leading_number(name) {
+            Some(OLDEST_ARCHITECTURE..) => name.clone(),
+            Some(_) => OLDEST_ARCHITECTURE.to_string(),
+            None if ["native", "all", "all-major"].contains(&name.as_str()) => gpu.to_string(),
+            // nvcc will say what is wrong with it.
+            None => name.clone(),
+        };
+        let mut requested: Vec<String> = self.architectures.iter().map(resolve).collect();
+        requested.sort_by_key(|name| (leading_number(name), name.len()));
+        let runnable = requested.iter().rfind(|name| leading_number(name).is_some_and(|number| number <= gpu));
+        runnable.or(requested.first()).cloned().unwrap_or_else(|| unless_requested.max(OLDEST_ARCHITECTURE).to_string())
+    }
+
+    /// The command line for nvcc: PTX that `ptxas` has seen, line numbers, and our library found from `libraries`.
+    pub fn render(&self, architecture: &str, purpose: Purpose, libraries: &Path) -> Vec<OsString> {
+        let mut line: Vec<OsString> = vec![format!("-arch=sm_{architecture}").into(), "--no-compress".into()];
+        line.push(if self.device_debug || purpose == Purpose::Check { "-G" } else { "-lineinfo" }.into());
+        if !self.has(&["-g", "--debug"]) {
+            line.push("-Xcompiler=-g1".into());
+        }
+        line.push(if self.no_runtime { "-cudart=none" } else { "-cudart=shared" }.into());
+        // A RUNPATH yields to LD_LIBRARY_PATH, by which `warpglass` chooses its own version of the library.
+        let mut search = OsString::from("-Xlinker=--enable-new-dtags,\"-rpath=");
+        search.extend([libraries.as_os_str(), "\"".as_ref()]);
+        line.push(search);
+        line.extend(self.language.iter().map(|language| format!("-x={language}").into()));
+        if self.cubin {
+            // A fat binary loads wherever a cubin does, and keeps the PTX.
+            line.push("-fatbin".into());
+            if let (Some(source), false) = (self.sources().first(), self.has(&["-o", "--output-file"])) {
+                let name = Path::new(source.file_name().unwrap_or_default()).with_extension("cubin");
+                line.extend(["-o".into(), name.into()]);
+            }
+        }
+        line.extend(self.rest.iter().cloned());
+        line
+    }
+
+    /// Whether one of the options is given, with or without `=VALUE`.
+    pub fn has(&self, names: &[&str]) -> bool {
+        let name = |flag: &OsString| flag.to_string_lossy().split('=').next().is_some_and(|name| names.contains(&name));
+        self.rest.iter().any(name)
+    }
+
+    /// Whether device code is compiled separately and then linked.
+    pub fn relocatable(&self) -> bool {
+        self.values("-rdc", "--relocatable-device-code").last().is_some_and(|value| value == "true")
+    }
+
+    /// The values of an option, in any of nvcc's spellings: `-Ia`, `-I a`, `-I=a,b`, `--include-path a`.
+    pub fn values(&self, short: &str, long: &str) -> Vec<String> {
+        let mut words = self.rest.iter().map(|word| word.to_string_lossy());
+        let mut values = Vec::new();
+        while let Some(word) = words.next() {
+            let list = match word.strip_prefix(long).or_else(|| word.strip_prefix(short)) {
+                Some("") => words.next().unwrap_or_default().into_owned(),
+                Some(attached) => attached.strip_prefix('=').unwrap_or(attached).to_owned(),
+                None => continue,
+            };
+            values.extend(list.split(',').map(str::to_owned));
+        }
+        values
+    }
+
+    /// The source files among the arguments.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        self.rest.iter().map(PathBuf::from).filter(|path| crate::is_source(path) && path.is_file()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flags(line: &str) -> Flags {
+        Flags::parse(&line.split_whitespace().map(OsString::from).collect::<Vec<_>>())
+    }
+
+    fn rendered(line: &str, purpose: Purpose) -> String {
+        flags(line).render("80", purpose, Path::new("/lib")).join(" ".as_ref()).into_string().unwrap()
+    }
+
+    #[test]
+    fn the_newest_architecture_that_the_gpu_runs_is_built() {
+        for (line, expected) in [
+            ("", "75"),
+            ("-arch=sm_60", "75"),
+            ("-arch compute_35 -code sm_35", "75"),
+            ("-arch=native", "86"),
+            ("--gpu-architecture=all-major", "86"),
+            ("-gencode arch=compute_80,code=sm_80", "80"),
+            ("-gencode=arch=compute_52,code=sm_52 -gencode arch=compute_80,code=\\\"sm_80,sm_90\\\"", "80"),
+            ("--generate-code=arch=compute_75,code=[compute_75,sm_75] --generate-code=arch=compute_120,code=sm_120", "75"),
+            ("-gencode arch=compute_120,code=sm_120 -arch=sm_90a", "90a"),
+            ("-arch=sm_banana", "banana"),
+        ] {
+            assert_eq!(flags(line).architecture(86, 75), expected, "{line}");
+            assert!(flags(line).rest.is_empty(), "{line}");
+        }
+    }
+
+    #[test]
+    fn the_runtime_is_shared_and_lines_are_kept() {
+        let line = rendered("-cudart static -O2 -lineinfo a.cu", Purpose::Run);
+        assert!(line.starts_with("-arch=sm_80 --no-compress -lineinfo -Xcompiler=-g1 -cudart=shared "), "{line}");
+        assert!(line.ends_with("\" -O2 a.cu"), "{line}");
+        assert!(rendered("-g -lineinfo --cudart=none", Purpose::Check).contains("--no-compress -G -cudart=none"));
+    }
+
+    #[test]
+    fn options_for_other_tools_are_left_alone() {
+        assert_eq!(flags("-Xptxas -arch=sm_60 -Xcompiler -G").rest, ["-Xptxas", "-arch=sm_60", "-Xcompiler", "-G"]);
+    }
+
+    #[test]
+    fn options_files_are_opened_only_when_they_need_adapting() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("options").display().to_string();
+        fs::write(&file, "-I\"my headers\"").unwrap();
+        assert_eq!(flags(&format!("--options-file {file}")).rest, ["--options-file", &file]);
+        fs::write(&file, "-I\"my headers\" -arch=sm_50").unwrap();
+        assert_eq!(flags(&format!("-optf={file}")).rest, ["-Imy headers"]);
+    }
+
+    #[test]
+    fn values_are_found_in_every_spelling() {
+        assert_eq!(flags("-Ia -I b -I=c,d --include-path e -O2").values("-I", "--include-path"), ["a", "b", "c", "d", "e"]);
+        assert!(flags("-rdc true").relocatable() && flags("-dlto").relocatable() && !flags("-rdc=false").relocatable());
+    }
+}

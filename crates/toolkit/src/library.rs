@@ -1,0 +1,93 @@
+//! Unpacks the shared library that stands in for `libcudart` and `libcuda`.
+
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::error::InCache;
+use crate::{Cache, Result};
+
+/// The names that linkers and loaders ask for. All are one file, so a process that uses several sees one device.
+pub(crate) const NAMES: [&str; 6] =
+    ["libcudart.so", "libcudart.so.12", "libcudart.so.13", "libcudart_static.so", "libcuda.so", "libcuda.so.1"];
+const FILE: &str = "libwarpglass.so";
+const LATEST: &str = "latest";
+const KEPT_VERSIONS: usize = 4;
+const KEPT_FOR: Duration = Duration::from_secs(3600);
+
+/// One version of our library, on disk.
+///
+/// Programs are linked to the version last used, by a path that never changes. So a new version of Warpglass
+/// recompiles nothing, and programs built by an old one still start.
+#[derive(Clone, Debug)]
+pub struct Library {
+    folder: PathBuf,
+}
+
+impl Library {
+    /// `digest` names the content, so `bytes` are read only the first time.
+    pub fn unpack(cache: &Cache, digest: &str, bytes: &[u8]) -> Result<Self> {
+        let versions = cache.folder("library")?;
+        let folder = cache.ensure_folder(&format!("library/{digest}"), |draft| {
+            evict(&versions);
+            let link = |name: &&str| symlink(FILE, draft.join(name));
+            fs::write(draft.join(FILE), bytes).and_then(|()| NAMES.iter().try_for_each(link)).in_cache(&versions)
+        })?;
+        let library = Self { folder };
+        if fs::metadata(library.file()).map(|metadata| metadata.len()).ok() != Some(bytes.len() as u64) {
+            cache.replace(&library.file(), |draft| fs::write(draft, bytes))?;
+        }
+        let _ = File::open(&library.folder).and_then(|folder| folder.set_modified(SystemTime::now()));
+        let latest = versions.join(LATEST);
+        if fs::read_link(&latest).ok().as_deref() != Some(Path::new(digest)) {
+            cache.replace(&latest, |draft| symlink(digest, draft))?;
+        }
+        Ok(library)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.folder.join(FILE)
+    }
+}
+
+/// The version last used, as seen from an overlay's `lib`.
+pub(crate) fn latest_from_overlay() -> PathBuf {
+    ["../../library", LATEST, FILE].iter().collect()
+}
+
+fn evict(versions: &Path) {
+    let last_use = |entry: fs::DirEntry| {
+        let metadata = entry.metadata().ok().filter(|metadata| metadata.is_dir())?;
+        Some((metadata.modified().ok()?.elapsed().unwrap_or_default(), entry.path()))
+    };
+    let mut ages: Vec<_> = fs::read_dir(versions).into_iter().flatten().flatten().filter_map(last_use).collect();
+    ages.sort();
+    for (_, folder) in ages.into_iter().skip(KEPT_VERSIONS).filter(|(age, _)| *age > KEPT_FOR) {
+        let _ = fs::remove_dir_all(folder);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cache::tests::scratch_cache;
+
+    #[test]
+    fn overlays_see_the_version_last_used_and_damage_is_mended() {
+        let (_folder, cache) = scratch_cache();
+        let linked = cache.folder("cuda/lib").unwrap().join(latest_from_overlay());
+        let old = Library::unpack(&cache, "old", b"old code").unwrap();
+        Library::unpack(&cache, "new", b"new code").unwrap();
+        assert_eq!(fs::read(&linked).unwrap(), b"new code");
+        assert_eq!(fs::read(old.folder().join("libcuda.so.1")).unwrap(), b"old code");
+
+        fs::write(old.file(), b"old").unwrap();
+        Library::unpack(&cache, "old", b"old code").unwrap();
+        assert_eq!(fs::read(&linked).unwrap(), b"old code");
+    }
+}

@@ -1,0 +1,157 @@
+//! A CUDA root of links, in which NVIDIA's compiler and headers stand beside our library.
+//!
+//! ```text
+//! cuda-ID/bin/       NVIDIA's programs, but `nvcc` is a script that calls `warpglass nvcc`
+//!         lib/       our library under all its names, and NVIDIA's libraries that need no GPU
+//!         nvidia/    the real nvcc, with a profile that makes this folder its root
+//!         include, nvvm, lib64
+//! ```
+
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use crate::error::InCache;
+use crate::locate::{Layout, ORIGIN_LINK};
+use crate::{Cache, Error, Key, Result, Toolkit, library, source};
+
+/// Raise this when `fill` changes.
+const FORMAT: u32 = 1;
+const LEGACY_HEADER: &str = include_str!("legacy.h");
+/// Libraries that compile, and so work without a GPU.
+const COMPILER_LIBRARIES: [&str; 5] = ["libcudadevrt", "libnvrtc", "libnvvm", "libnvJitLink", "libculibos"];
+
+#[derive(Clone, Debug)]
+pub struct Overlay {
+    root: PathBuf,
+}
+
+impl Overlay {
+    pub fn open(cache: &Cache, toolkit: &Toolkit) -> Result<Self> {
+        if !source::nvcc_can_name(cache.root()) || cache.root().as_os_str().as_bytes().contains(&b':') {
+            let fault = "has punctuation in its path that nvcc cannot handle";
+            return Err(Error::UnfitCache { path: cache.root().to_owned(), fault });
+        }
+        let name = format!("cuda-{}", Key::of((FORMAT, toolkit.identity(), LEGACY_HEADER)).short());
+        let root = cache.ensure_folder(&name, |root| fill(root, toolkit, &toolkit.layout()?).in_cache(cache.root()))?;
+        Ok(Self { root })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn libraries(&self) -> PathBuf {
+        self.root.join("lib")
+    }
+
+    /// Makes `bin/nvcc` call `warpglass nvcc`, since build systems want the compiler to be one executable.
+    pub fn install_wrapper(&self, cache: &Cache, warpglass: &Path) -> Result<PathBuf> {
+        let script = [
+            &b"#!/bin/sh\nexport WARPGLASS_CACHE="[..],
+            &shell_word(cache.root().as_os_str()),
+            b" WARPGLASS_NVCC=",
+            &shell_word(self.root.join(ORIGIN_LINK).as_os_str()),
+            b"\nexec ",
+            &shell_word(warpglass.as_os_str()),
+            b" nvcc \"$@\"\n",
+        ]
+        .concat();
+        let path = self.root.join("bin/nvcc");
+        if fs::read(&path).ok().as_ref() != Some(&script) {
+            cache.replace(&path, |draft| {
+                fs::write(draft, script)?;
+                fs::set_permissions(draft, Permissions::from_mode(0o755))
+            })?;
+        }
+        Ok(path)
+    }
+
+    pub(crate) fn nvcc(&self) -> PathBuf {
+        self.root.join("nvidia/bin/nvcc")
+    }
+
+    pub(crate) fn ptxas(&self) -> PathBuf {
+        self.root.join("bin/ptxas")
+    }
+
+    pub(crate) fn legacy_header(&self) -> PathBuf {
+        self.root.join("nvidia/bin/../include-legacy/legacy.h")
+    }
+}
+
+/// `text` as one word of a POSIX shell.
+pub fn shell_word(text: &OsStr) -> Vec<u8> {
+    let pieces: Vec<&[u8]> = text.as_bytes().split(|&byte| byte == b'\'').collect();
+    [&b"'"[..], &pieces.join(&b"'\\''"[..]), b"'"].concat()
+}
+
+fn fill(root: &Path, toolkit: &Toolkit, layout: &Layout) -> io::Result<()> {
+    for folder in ["bin", "lib", "nvidia/bin", "nvidia/include-legacy", "nvvm"] {
+        fs::create_dir_all(root.join(folder))?;
+    }
+    symlink(toolkit.nvcc(), root.join(ORIGIN_LINK))?;
+    link_programs(root, layout)?;
+    for name in ["include", "nvidia/include"] {
+        symlink(&layout.headers, root.join(name))?;
+    }
+    symlink(&layout.cicc, root.join("nvvm/bin"))?;
+    symlink(&layout.libdevice, root.join("nvvm/libdevice"))?;
+    let nvvm_libraries = layout.cicc.join("../lib64");
+    symlink(if nvvm_libraries.exists() { &nvvm_libraries } else { Path::new("../lib") }, root.join("nvvm/lib64"))?;
+    link_libraries(&root.join("lib"), layout)?;
+    symlink("lib", root.join("lib64"))?;
+    fs::write(root.join("nvidia/bin/nvcc.profile"), profile(layout))?;
+    fs::write(root.join("nvidia/include-legacy/legacy.h"), LEGACY_HEADER)
+}
+
+fn link_programs(root: &Path, layout: &Layout) -> io::Result<()> {
+    // By name, because the folder may be one that all of a system's or an environment's programs share.
+    let tools = "__nvcc_device_query bin2c crt cu++filt cudafe++ cuobjdump fatbinary nvdisasm nvlink nvprune ptxas";
+    for name in tools.split(' ') {
+        let beside_nvcc = Some(layout.programs.join(name)).filter(|path| path.exists());
+        if let Some(tool) = beside_nvcc.or_else(|| crate::find_program(name)) {
+            symlink(&tool, root.join("bin").join(name))?;
+            symlink(&tool, root.join("nvidia/bin").join(name))?;
+        }
+    }
+    // nvcc reads the profile beside the path that it was called by, without resolving links.
+    symlink(layout.programs.join("nvcc"), root.join("nvidia/bin/nvcc"))
+}
+
+fn link_libraries(folder: &Path, layout: &Layout) -> io::Result<()> {
+    for name in library::NAMES {
+        symlink(library::latest_from_overlay(), folder.join(name))?;
+    }
+    symlink(".", folder.join("stubs"))?;
+    for entry in layout.libraries.iter().flat_map(fs::read_dir).flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if COMPILER_LIBRARIES.iter().any(|wanted| name.starts_with(wanted)) {
+            // The wheels lack the unversioned names that a linker looks for.
+            let unversioned = name.split_once(".so.").map(|(stem, _)| format!("{stem}.so"));
+            for name in [Some(name), unversioned].into_iter().flatten().filter(|name| !folder.join(name).exists()) {
+                symlink(entry.path(), folder.join(name))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn profile(layout: &Layout) -> String {
+    let mut profile = String::from(
+        "TOP = $(_HERE_)/../..\n\
+         CICC_PATH = $(TOP)/nvvm/bin\n\
+         NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice\n\
+         LD_LIBRARY_PATH += $(TOP)/lib:\n\
+         PATH += $(CICC_PATH):$(_HERE_):\n\
+         INCLUDES += \"-I$(_HERE_)/../include\" $(_SPACE_)\n\
+         LIBRARIES =+ $(_SPACE_) \"-L$(TOP)/lib\"\n",
+    );
+    if layout.headers.join("cccl").is_dir() {
+        profile.push_str("SYSTEM_INCLUDES += \"-isystem\" \"$(_HERE_)/../include/cccl\" $(_SPACE_)\n");
+    }
+    profile
+}

@@ -1,0 +1,189 @@
+//! What each kernel takes of an SM, according to the real `ptxas`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::InCache;
+use crate::flags::OLDEST_ARCHITECTURE;
+use crate::process::capture;
+use crate::{Cache, Error, Key, Overlay, Result, Toolkit};
+
+/// One kernel's needs. All but `shared_bytes` are per thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resources {
+    pub registers: u32,
+    pub stack_bytes: u32,
+    pub spill_store_bytes: u32,
+    pub spill_load_bytes: u32,
+    /// Static shared memory, per block.
+    pub shared_bytes: u32,
+}
+
+/// Resources by the name of the kernel's `.entry`.
+pub type KernelResources = BTreeMap<String, Resources>;
+
+/// The resources of every kernel in `ptx` when it is assembled for `architecture` (80 for `sm_80`).
+///
+/// `build_options` are the options that were recorded beside the PTX, of which `-maxrregcount` matters. Answers are
+/// cached, and our own compilations leave theirs behind. This never installs a toolkit.
+pub fn kernel_resources(ptx: &str, architecture: u32, build_options: &str) -> Result<KernelResources> {
+    let cache = Cache::open()?;
+    let toolkit = Toolkit::find(&cache)?;
+    let job = Assembly::new(ptx, architecture, build_options);
+    if let Some(known) = cache.read(job.key(&toolkit)).and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+        return Ok(known);
+    }
+    let log = job.run(&cache, &Overlay::open(&cache, &toolkit)?)?;
+    Ok(job.remember(&cache, &toolkit, &log))
+}
+
+/// One run of `ptxas`.
+#[derive(Hash)]
+pub(crate) struct Assembly<'a> {
+    ptx: &'a str,
+    architecture: u32,
+    max_registers: Option<u32>,
+}
+
+impl<'a> Assembly<'a> {
+    pub fn new(ptx: &'a str, architecture: u32, options: &str) -> Self {
+        // What surrounds the text depends on who took it out of the fat binary.
+        let start = if ptx.starts_with(".version") { 0 } else { ptx.find("\n.version").map_or(0, |at| at + 1) };
+        let limit = options.rsplit_once("-maxrregcount").map(|(_, rest)| rest.trim_start_matches([' ', '=']));
+        Self {
+            ptx: ptx[start..].trim_end_matches(|c: char| c == '\0' || c.is_whitespace()),
+            architecture: architecture.max(OLDEST_ARCHITECTURE),
+            max_registers: limit.and_then(leading_number),
+        }
+    }
+
+    fn key(&self, toolkit: &Toolkit) -> Key {
+        Key::of(("resources", toolkit.identity(), self))
+    }
+
+    /// Keeps what `log`, the output of `ptxas -v`, says. A cache that cannot be written only costs time.
+    pub fn remember(&self, cache: &Cache, toolkit: &Toolkit, log: &str) -> KernelResources {
+        let kernels = parse(log);
+        if let Ok(bytes) = serde_json::to_vec(&kernels) {
+            let _ = cache.write(self.key(toolkit), &bytes);
+        }
+        kernels
+    }
+
+    fn run(&self, cache: &Cache, overlay: &Overlay) -> Result<String> {
+        let staging = cache.staging()?;
+        fs::write(staging.path().join("module.ptx"), format!("{}\n", self.ptx)).in_cache(cache.root())?;
+        let target = self.ptx.lines().find_map(|line| line.trim_start().strip_prefix(".target")).unwrap_or_default();
+        // A target such as `sm_90a` must be assembled under that very name.
+        let plain = format!("sm_{}", self.architecture);
+        let name = target.split(',').map(str::trim).find(|name| name.starts_with(&plain)).unwrap_or(&plain);
+        let assemble = |extra: &[&str]| {
+            let mut ptxas = Command::new(overlay.ptxas());
+            ptxas.current_dir(staging.path()).env("TMPDIR", staging.path()).env_remove("LD_PRELOAD");
+            ptxas.args(["-v", "-arch", name, "module.ptx"]).args(extra);
+            ptxas.args(self.max_registers.map(|count| format!("-maxrregcount={count}")));
+            ptxas.args(target.contains("debug").then_some("-g"));
+            capture(ptxas)
+        };
+        let mut finished = assemble(&[])?;
+        if needs_device_link(&finished.output) {
+            finished = assemble(&["--compile-only"])?;
+        }
+        if finished.status.success() {
+            Ok(finished.output)
+        } else {
+            Err(Error::Assemble { output: without_statistics(&finished.output).trim_end().to_owned() })
+        }
+    }
+}
+
+/// Whether `ptxas` stopped at a name that another file may define.
+pub(crate) fn needs_device_link(log: &str) -> bool {
+    log.contains("Unresolved extern")
+}
+
+/// The uncompressed PTX texts in an object file.
+pub(crate) fn embedded_ptx(object: &[u8]) -> Vec<&str> {
+    let texts = object.split(|&byte| byte == 0).filter_map(|piece| str::from_utf8(piece).ok());
+    texts.filter(|text| text.trim_start().starts_with(".version") && text.contains("\n.target")).collect()
+}
+
+/// A compiler's output less what `ptxas -v` added to it.
+pub(crate) fn without_statistics(log: &str) -> String {
+    let statistic = |line: &str| line.starts_with("ptxas info") || line.contains(" bytes stack frame, ");
+    log.split_inclusive('\n').filter(|line| !statistic(line)).collect()
+}
+
+fn parse(log: &str) -> KernelResources {
+    let mut kernels = KernelResources::new();
+    // Device functions have properties too, so figures count only while their subject is a kernel.
+    let (mut kernel, mut subject) = ("", "");
+    for line in log.lines() {
+        if let Some((_, rest)) = line.split_once("Compiling entry function '") {
+            kernel = rest.split('\'').next().unwrap_or(rest);
+            kernels.insert(kernel.to_owned(), Resources::default());
+        } else if let Some((_, name)) = line.split_once("Function properties for ") {
+            subject = name.trim();
+        } else if let Some(resources) = kernels.get_mut(kernel) {
+            let figure = |unit| line.split_once(unit)?.0.rsplit(' ').next()?.parse::<u32>().ok();
+            if let (Some(stack), true) = (figure(" bytes stack frame"), subject == kernel) {
+                resources.stack_bytes = stack;
+                resources.spill_store_bytes = figure(" bytes spill stores").unwrap_or(0);
+                resources.spill_load_bytes = figure(" bytes spill loads").unwrap_or(0);
+            } else if line.contains(": Used ") {
+                resources.registers = figure(" registers").unwrap_or(0);
+                resources.shared_bytes = figure(" bytes smem").unwrap_or(0);
+                resources.stack_bytes = figure(" bytes cumulative stack size").unwrap_or(resources.stack_bytes);
+            }
+        }
+    }
+    kernels
+}
+
+pub(crate) fn leading_number(text: &str) -> Option<u32> {
+    text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LOG: &str = "\
+a.cu(3): warning #177-D: variable \"x\" was declared but never referenced
+ptxas info    : 0 bytes gmem
+ptxas info    : Compiling entry function 'tiled' for 'sm_80'
+ptxas info    : Function properties for tiled
+    16 bytes stack frame, 12 bytes spill stores, 8 bytes spill loads
+ptxas info    : Used 32 registers, used 1 barriers, 40 bytes cumulative stack size, 2048 bytes smem, 380 bytes cmem[0]
+ptxas info    : Function properties for helper
+    24 bytes stack frame, 4 bytes spill stores, 4 bytes spill loads
+ptxas info    : Compiling entry function 'plain' for 'sm_80'
+ptxas info    : Function properties for plain
+    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
+ptxas info    : Used 8 registers, used 0 barriers, 360 bytes cmem[0]
+";
+
+    #[test]
+    fn figures_belong_to_kernels_and_not_to_their_callees() {
+        let tiled =
+            Resources { registers: 32, stack_bytes: 40, spill_store_bytes: 12, spill_load_bytes: 8, shared_bytes: 2048 };
+        let plain = Resources { registers: 8, ..Resources::default() };
+        assert_eq!(parse(LOG), [("tiled".to_owned(), tiled), ("plain".to_owned(), plain)].into());
+    }
+
+    #[test]
+    fn warnings_outlive_the_statistics() {
+        assert_eq!(without_statistics(LOG).lines().collect::<Vec<_>>(), [LOG.lines().next().unwrap()]);
+    }
+
+    #[test]
+    fn padding_and_the_spelling_of_options_do_not_change_the_job() {
+        let job = |ptx, options| Key::of(Assembly::new(ptx, 80, options));
+        let text = ".version 9.0\n.target sm_80";
+        assert_eq!(job("\n\n.version 9.0\n.target sm_80\n\0\0", "-v -maxrregcount=32 "), job(text, "--maxrregcount 32"));
+        assert_ne!(job(text, "-maxrregcount=32"), job(text, ""));
+    }
+}
