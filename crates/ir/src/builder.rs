@@ -53,7 +53,8 @@ impl Builder {
         let types: IndexVec<Value, Type> = parameters.iter().copied().collect();
         let entry = Block { parameters: types.indices().collect(), ..Block::new(Terminator::Trap, site) };
         let blocks = index_vec::index_vec![entry];
-        let function = Function { name, blocks, types, results: results.into(), locals: IndexVec::new(), frame_bytes: 0 };
+        let (result_types, locals) = (results.into(), IndexVec::new());
+        let function = Function { name, blocks, types, results: result_types, locals, frame_bytes: 0, frame_align: 1 };
         let mut builder = Builder {
             function,
             variables: IndexVec::new(),
@@ -83,7 +84,8 @@ impl Builder {
 
     /// Adds an object to the frame. [`Op::Allocate`] gives its address.
     pub fn local(&mut self, name: Arc<str>, bytes: u32, align: u32, variables: Arc<[LocalVariable]>) -> LocalId {
-        let align = align.clamp(1, Local::MAX_ALIGN);
+        let align = align.max(1);
+        self.function.frame_align = self.function.frame_align.max(align);
         let offset = self.function.frame_bytes.checked_next_multiple_of(align).unwrap_or(u32::MAX);
         self.function.frame_bytes = offset.saturating_add(bytes);
         self.function.locals.push(Local { name, offset, bytes, variables })

@@ -20,6 +20,7 @@ pub struct Function {
     pub locals: IndexVec<LocalId, Local>,
     /// The bytes of local memory that `locals` span.
     pub frame_bytes: u32,
+    pub frame_align: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -49,7 +50,11 @@ pub enum Terminator {
     Jump(Edge),
     /// Lanes whose `condition` holds take the first edge. A `guard` stands for the predicate of an instruction
     /// that is no branch in the program.
-    Branch { condition: Value, edges: [Edge; 2], guard: bool },
+    Branch {
+        condition: Value,
+        edges: [Edge; 2],
+        guard: bool,
+    },
     Return(Vec<Value>),
     /// The threads end. This is how a kernel returns.
     Exit,
@@ -58,7 +63,7 @@ pub enum Terminator {
     Unsupported(Arc<str>),
 }
 
-/// An object in a frame. Frames are aligned to [`Local::MAX_ALIGN`].
+/// An object in a frame.
 #[derive(Clone, Debug)]
 pub struct Local {
     pub name: Arc<str>,
@@ -75,10 +80,6 @@ pub struct LocalVariable {
     /// From the start of its [`Local`].
     pub offset: u32,
     pub bytes: u32,
-}
-
-impl Local {
-    pub const MAX_ALIGN: u32 = 256;
 }
 
 impl Function {
@@ -127,6 +128,10 @@ impl Block {
 
     pub fn used_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.instructions.iter_mut().flat_map(|i| &mut i.operands).chain(self.terminator.used_mut())
+    }
+
+    pub fn sites_mut(&mut self) -> impl Iterator<Item = &mut SiteId> {
+        self.instructions.iter_mut().map(|instruction| &mut instruction.site).chain([&mut self.terminator_site])
     }
 }
 

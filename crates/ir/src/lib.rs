@@ -16,8 +16,10 @@ pub mod mbarrier;
 mod memory;
 mod op;
 pub mod passes;
+mod print;
 mod site;
 mod texture;
+mod verify;
 
 pub use builder::{Builder, Variable};
 pub use function::{Block, Edge, Function, Instruction, Local, LocalVariable, Terminator, Values};
@@ -29,3 +31,4 @@ pub use numeric::{Arith, Type};
 pub use op::{Axis, BarrierKind, Collective, Op, Service, Shuffle, Special};
 pub use site::{Place, Site, Sites, SourceFile, is_library_header};
 pub use texture::*;
+pub use verify::Malformed;

@@ -26,7 +26,9 @@ pub enum Op {
     /// `() -> b32`: the local address of an object of this function's frame, whose life starts here, unset.
     Allocate(LocalId),
     /// `(bytes: b32) -> b32`: `alloca`. The memory lasts until the function returns.
-    AllocateDynamic { align: u32 },
+    AllocateDynamic {
+        align: u32,
+    },
     /// `(address: b64) -> pred`: whether a generic address points into the space.
     IsSpace(Space),
 
@@ -41,14 +43,19 @@ pub enum Op {
     /// `() -> ()`: closes a group of this thread's asynchronous copies.
     CommitCopies,
     /// `() -> ()`: all but the latest `pending` groups are complete.
-    AwaitCopies { pending: u32 },
+    AwaitCopies {
+        pending: u32,
+    },
     /// `() -> ()`: all of this thread's earlier copies are complete for whoever sees its next `mbarrier` arrival.
     ReleaseCopies,
     Texture(TextureOp),
 
     /// `(barrier: b32, threads: b32[, vote: pred]) -> [outcome]`. With 0 `threads`, the whole block takes part.
     /// `aligned` is the promise of `__syncthreads`: all threads use the very same instruction.
-    Barrier { kind: BarrierKind, aligned: bool },
+    Barrier {
+        kind: BarrierKind,
+        aligned: bool,
+    },
     /// `(members: b32, operands) -> results`: waits for the lanes that `members` names.
     Collective(Collective),
     /// `() -> b32`
@@ -63,7 +70,10 @@ pub enum Op {
     Sleep,
     /// `(any) -> any`: calls the observer, for a pass that instruments a kernel. A `guarded` hook has no results,
     /// and is called only for the lanes whose first operand is not zero.
-    Hook { id: u32, guarded: bool },
+    Hook {
+        id: u32,
+        guarded: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

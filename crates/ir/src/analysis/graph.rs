@@ -1,23 +1,23 @@
-//! Depth-first order and dominators of any graph of blocks, so that they serve the reversed graph too.
+//! Depth-first order and dominators of any graph, so that they serve the reversed graph and the call graph too.
 
-use index_vec::{IndexVec, index_vec};
+use index_vec::{Idx, IndexVec, index_vec};
 
 use crate::BlockId;
 
-/// The blocks that `root` reaches, each before its successors unless the edge closes a cycle.
-pub(crate) fn reverse_postorder<I: Iterator<Item = BlockId>>(
-    root: BlockId,
-    blocks: usize,
-    successors: impl Fn(BlockId) -> I,
-) -> Vec<BlockId> {
-    let mut seen: IndexVec<BlockId, bool> = index_vec![false; blocks];
+/// The nodes that `root` reaches, each before its successors unless the edge closes a cycle.
+pub(crate) fn reverse_postorder<N: Idx, I: Iterator<Item = N>>(
+    root: N,
+    nodes: usize,
+    successors: impl Fn(N) -> I,
+) -> Vec<N> {
+    let mut seen: IndexVec<N, bool> = index_vec![false; nodes];
     let (mut order, mut path) = (Vec::new(), vec![(root, successors(root))]);
     seen[root] = true;
-    while let Some((block, rest)) = path.last_mut() {
+    while let Some((node, rest)) = path.last_mut() {
         match rest.find(|&next| !std::mem::replace(&mut seen[next], true)) {
             Some(next) => path.push((next, successors(next))),
             None => {
-                order.push(*block);
+                order.push(*node);
                 path.pop();
             }
         }

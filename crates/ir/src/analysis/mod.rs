@@ -1,6 +1,12 @@
 //! What can be known about a function without running it. Both engines work from these results.
 
 mod cfg;
-mod graph;
+pub(crate) mod graph;
+mod liveness;
+mod rejoin;
+mod uniformity;
 
 pub use cfg::Cfg;
+pub use liveness::Liveness;
+pub use rejoin::Rejoins;
+pub use uniformity::{Fork, Shape, Uniformity, WarpShape};

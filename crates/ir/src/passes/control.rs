@@ -28,7 +28,10 @@ pub(crate) fn merge_blocks(function: &mut Function) {
         {
             let edge = edge.clone();
             let next = take(function, edge.target);
-            next.parameters.iter().zip(edge.arguments).for_each(|(&parameter, value)| aliases.replace(parameter, value));
+            next.parameters
+                .iter()
+                .zip(edge.arguments)
+                .for_each(|(&parameter, value)| aliases.replace(parameter, value));
             let merged = &mut function.blocks[block];
             merged.instructions.extend(next.instructions);
             (merged.terminator, merged.terminator_site) = (next.terminator, next.terminator_site);
@@ -42,7 +45,8 @@ pub(crate) fn merge_blocks(function: &mut Function) {
 fn skip_empty_blocks(function: &mut Function) {
     let cfg = Cfg::of(function);
     for &block in cfg.order.iter().rev() {
-        let Block { parameters, instructions, terminator: Terminator::Jump(onward), .. } = &function.blocks[block] else {
+        let Block { parameters, instructions, terminator: Terminator::Jump(onward), .. } = &function.blocks[block]
+        else {
             continue;
         };
         if let [(source, edge)] = cfg.predecessors[block][..]

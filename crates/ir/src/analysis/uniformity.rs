@@ -1,0 +1,206 @@
+//! Which values are the same in all active lanes, and which branches can split a warp.
+//!
+//! Lanes that part run one side after the other, and merge only at the branch's rejoin point. A uniform value is
+//! stored once per warp, so beyond depending on uniform values alone it must survive that: it varies if the sides
+//! can bring different ones to the rejoin point, or if the side that runs first can overwrite it (by going round a
+//! loop again) while the other still needs it.
+
+use index_vec::{IndexVec, index_vec};
+
+use super::{Cfg, Liveness, Rejoins};
+use crate::{Axis, BlockId, Collective, Function, FunctionId, Instruction, Kernel, Op, Space, Special};
+use crate::{Terminator, Value};
+
+/// How widely a value is shared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shape {
+    /// A pure function of the launch. It can be computed ahead, wherever its instruction stands.
+    Launch,
+    /// The same, of the launch and the block's index.
+    Block,
+    /// The same in all lanes that run together.
+    Warp,
+    Varying,
+}
+
+/// What the block's size says about the thread indices within one warp.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct WarpShape {
+    uniform_axes: [bool; 3],
+}
+
+impl WarpShape {
+    pub fn of_block([x, y, z]: [u32; 3]) -> WarpShape {
+        WarpShape { uniform_axes: [x == 1, y == 1 || x % 32 == 0, z == 1 || x * y % 32 == 0] }
+    }
+
+    fn is_uniform(self, axis: Axis) -> bool {
+        self.uniform_axes[axis as usize]
+    }
+}
+
+/// How a warp takes a branch on which its lanes may disagree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fork {
+    /// The edge whose lanes run first. The others wait before their edge.
+    pub first: usize,
+    pub rejoin: Option<BlockId>,
+}
+
+pub struct Uniformity {
+    pub shapes: IndexVec<Value, Shape>,
+    /// For each block whose branch has a varying condition.
+    pub forks: IndexVec<BlockId, Option<Fork>>,
+    /// Of the values that are not computed ahead.
+    pub liveness: Liveness,
+}
+
+impl Uniformity {
+    pub fn of(kernel: &Kernel, id: FunctionId, cfg: &Cfg, warp: WarpShape) -> Uniformity {
+        let function = &kernel.functions[id];
+        let mut rules =
+            Rules { warp, is_kernel: id == Kernel::ENTRY, is_constant: index_vec![false; function.types.len()] };
+        for instruction in function.instructions().filter(|i| matches!(i.op, Op::Constant(_))) {
+            rules.is_constant[instruction.results[0]] = true;
+        }
+        let mut shapes = index_vec![Shape::Launch; function.types.len()];
+        function.parameters().iter().for_each(|&parameter| shapes[parameter] = Shape::Varying);
+        rules.propagate(function, cfg, &mut shapes);
+
+        let liveness = Liveness::of(function, cfg, |value| shapes[value] >= Shape::Warp);
+        let mut result = Uniformity { shapes, forks: index_vec![None; function.blocks.len()], liveness };
+        let rejoins = Rejoins::of(function, cfg);
+        let mut walk = Walk { function, visit: index_vec![0; function.blocks.len()], visits: 0 };
+        loop {
+            let mut changed = false;
+            for &block in &cfg.order {
+                if let Terminator::Branch { condition, .. } = function.blocks[block].terminator
+                    && result.is_varying(condition)
+                    && result.forks[block].is_none()
+                {
+                    changed |= result.add_fork(block, &rejoins, &mut walk);
+                }
+            }
+            if !changed {
+                return result;
+            }
+            rules.propagate(function, cfg, &mut result.shapes);
+        }
+    }
+
+    pub fn is_varying(&self, value: Value) -> bool {
+        self.shapes[value] == Shape::Varying
+    }
+
+    /// Returns whether any value became varying.
+    fn add_fork(&mut self, block: BlockId, rejoins: &Rejoins, walk: &mut Walk<'_>) -> bool {
+        let function = walk.function;
+        let (edges, rejoin) = (function.blocks[block].terminator.edges(), rejoins.point[block]);
+        if let (None, Some(first)) = (rejoin, rejoins.way_out[block]) {
+            self.forks[block] = Some(Fork { first, rejoin });
+            return false;
+        }
+        let mut varying: Vec<Value> = Vec::new();
+        let home = &self.liveness.home;
+
+        // Prefer the side that overwrites the least: one that is at the rejoin point already, or leaves the loop.
+        let first = edges.iter().position(|edge| Some(edge.target) == rejoin).unwrap_or_else(|| {
+            walk.mark(&[edges[0].target], rejoin);
+            usize::from(walk.is_marked(block))
+        });
+        let waiting = &edges[1 - first];
+        walk.mark(&[edges[first].target], rejoin);
+        let needed = self.liveness.live_in[waiting.target].iter().chain(&waiting.arguments);
+        varying.extend(needed.filter(|&&value| walk.is_marked(home[value])));
+
+        if let Some(point) = rejoin {
+            walk.mark(&[edges[0].target, edges[1].target], rejoin);
+            varying.extend(self.liveness.live_in[point].iter().filter(|&&value| walk.is_marked(home[value])));
+            varying.extend(&function.blocks[point].parameters);
+        }
+        self.forks[block] = Some(Fork { first, rejoin });
+        varying.retain(|&value| self.shapes[value] == Shape::Warp);
+        varying.iter().for_each(|&value| self.shapes[value] = Shape::Varying);
+        !varying.is_empty()
+    }
+}
+
+/// Marks the blocks between some starting points and a rejoin point.
+struct Walk<'a> {
+    function: &'a Function,
+    visit: IndexVec<BlockId, u32>,
+    visits: u32,
+}
+
+impl Walk<'_> {
+    fn mark(&mut self, starts: &[BlockId], stop: Option<BlockId>) {
+        self.visits += 1;
+        let mut pending = starts.to_vec();
+        while let Some(block) = pending.pop() {
+            if Some(block) != stop && std::mem::replace(&mut self.visit[block], self.visits) != self.visits {
+                pending.extend(self.function.blocks[block].terminator.successors());
+            }
+        }
+    }
+
+    fn is_marked(&self, block: BlockId) -> bool {
+        self.visit[block] == self.visits
+    }
+}
+
+/// How shapes follow from those of the operands.
+struct Rules {
+    warp: WarpShape,
+    is_kernel: bool,
+    is_constant: IndexVec<Value, bool>,
+}
+
+impl Rules {
+    fn propagate(&self, function: &Function, cfg: &Cfg, shapes: &mut IndexVec<Value, Shape>) {
+        let mut again = true;
+        while std::mem::take(&mut again) {
+            for &id in &cfg.order {
+                let block = &function.blocks[id];
+                for instruction in &block.instructions {
+                    let shape = self.shape(instruction, shapes);
+                    instruction.results.iter().for_each(|&result| shapes[result] = shapes[result].max(shape));
+                }
+                for edge in block.terminator.edges() {
+                    for (&parameter, &argument) in function.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
+                        let shape = shapes[argument].max(Shape::Warp).max(shapes[parameter]);
+                        again |=
+                            std::mem::replace(&mut shapes[parameter], shape) != shape && cfg.goes_back(id, edge.target);
+                    }
+                }
+            }
+        }
+    }
+
+    fn shape(&self, instruction: &Instruction, shapes: &IndexVec<Value, Shape>) -> Shape {
+        let operands = &instruction.operands;
+        let widest = operands.iter().map(|&operand| shapes[operand]).max().unwrap_or(Shape::Launch);
+        match &instruction.op {
+            Op::Constant(_) | Op::Undefined(_) | Op::GlobalAddress(_) | Op::SharedAddress(_) => Shape::Launch,
+            Op::Arith(_) | Op::Index(_) => widest,
+            Op::Special(special) => self.special(*special),
+            Op::Allocate(_) if self.is_kernel => Shape::Launch,
+            Op::Allocate(_) | Op::AllocateDynamic { .. } | Op::ActiveMask | Op::Barrier { .. } => Shape::Warp,
+            Op::Load(access) if access.space == Space::Parameter && self.is_constant[operands[0]] => Shape::Launch,
+            // One local address is a different word for each thread, and a generic address may be local.
+            Op::Load(access) if matches!(access.space, Space::Local | Space::Generic) => Shape::Varying,
+            Op::Load(_) | Op::IsSpace(_) => widest.max(Shape::Warp),
+            Op::Collective(Collective::Ballot | Collective::Reduce(_)) => shapes[operands[0]].max(Shape::Warp),
+            _ => Shape::Varying,
+        }
+    }
+
+    fn special(&self, special: Special) -> Shape {
+        match special {
+            Special::ThreadIndex(axis) if self.warp.is_uniform(axis) => Shape::Warp,
+            Special::ThreadIndex(_) | Special::Lane => Shape::Varying,
+            Special::Warp | Special::Cycles | Special::Nanoseconds => Shape::Warp,
+            Special::BlockIndex(_) | Special::Sm => Shape::Block,
+            _ => Shape::Launch,
+        }
+    }
+}

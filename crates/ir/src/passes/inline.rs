@@ -1,0 +1,106 @@
+//! Inlines calls. Under `-G` even `atomicAdd` is two calls deep; inlined, it is one instruction whose site leads to
+//! the user's line, and uniform values stay uniform across it.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::graph;
+use crate::{Block, BlockId, Edge, Function, FunctionId, Instruction, Kernel, Local, Op, Site, SiteId, Sites};
+use crate::{Terminator, Value};
+
+/// A function this small costs about as much as a call to it.
+const ALWAYS_INLINED_SIZE: usize = 40;
+/// Others are inlined until the caller is this large.
+const CALLER_SIZE_LIMIT: usize = 30_000;
+
+/// The functions that the kernel can reach, each before those that it calls, recursion apart.
+pub(super) fn callers_first(kernel: &Kernel) -> Vec<FunctionId> {
+    graph::reverse_postorder(Kernel::ENTRY, kernel.functions.len(), |id| {
+        let instructions = || kernel.functions[id].instructions();
+        let direct = instructions().filter_map(|i| if let Op::Call(callee) = i.op { Some(callee) } else { None });
+        let calls_indirectly = instructions().any(|i| i.op == Op::CallIndirect);
+        direct.chain(kernel.pointed_to.iter().filter(move |_| calls_indirectly).map(|&(_, function)| function))
+    })
+}
+
+/// Whether a copy of the function can stand for a call to it: `alloca` needs a frame to die with.
+pub(super) fn can_inline(id: FunctionId, function: &Function) -> bool {
+    !function.instructions().any(|i| i.op == Op::Call(id) || matches!(i.op, Op::AllocateDynamic { .. }))
+}
+
+/// `inlinable` gives the callees that are finished, each with its size.
+pub(super) fn inline_calls<'a>(
+    caller: &mut Function,
+    sites: &mut Sites,
+    inlinable: impl Fn(FunctionId) -> Option<(&'a Function, usize)>,
+) {
+    let mut size = caller.size();
+    let own_frame_bytes = caller.frame_bytes;
+    for mut current in caller.blocks.indices() {
+        for instruction in std::mem::take(&mut caller.blocks[current].instructions) {
+            let callee = if let Op::Call(callee) = instruction.op { inlinable(callee) } else { None };
+            match callee.filter(|&(_, added)| added <= ALWAYS_INLINED_SIZE || size + added <= CALLER_SIZE_LIMIT) {
+                Some((callee, added)) => {
+                    size += added;
+                    current = splice(caller, current, instruction, callee, own_frame_bytes, sites);
+                }
+                None => caller.blocks[current].instructions.push(instruction),
+            }
+        }
+    }
+}
+
+/// Ends `block` with a jump into a copy of `callee`, and gives the block that goes on after the call.
+fn splice(
+    caller: &mut Function,
+    block: BlockId,
+    call: Instruction,
+    callee: &Function,
+    frame_start: u32,
+    sites: &mut Sites,
+) -> BlockId {
+    let (first_value, first_local, first_block) = (caller.types.len(), caller.locals.len(), caller.blocks.len());
+    let after = BlockId::new(first_block + callee.blocks.len());
+    let rename = |value: &mut Value| *value += first_value;
+    caller.types.extend(callee.types.iter().copied());
+
+    let frame_start = frame_start.checked_next_multiple_of(callee.frame_align).unwrap_or(u32::MAX);
+    let moved = |local: &Local| Local { offset: frame_start.saturating_add(local.offset), ..local.clone() };
+    caller.locals.extend(callee.locals.iter().map(moved));
+    caller.frame_bytes = caller.frame_bytes.max(frame_start.saturating_add(callee.frame_bytes));
+    caller.frame_align = caller.frame_align.max(callee.frame_align);
+
+    let mut copied_sites = FxHashMap::default();
+    for mut copy in callee.blocks.iter().cloned() {
+        copy.parameters.iter_mut().for_each(rename);
+        copy.used_mut().for_each(rename);
+        copy.sites_mut().for_each(|site| *site = called_from(call.site, *site, sites, &mut copied_sites));
+        copy.terminator.edges_mut().iter_mut().for_each(|edge| edge.target += first_block);
+        for instruction in &mut copy.instructions {
+            instruction.results.iter_mut().for_each(rename);
+            if let Op::Allocate(local) = &mut instruction.op {
+                *local += first_local;
+            }
+        }
+        if let Terminator::Return(values) = copy.terminator {
+            copy.terminator = Terminator::Jump(Edge { target: after, arguments: values });
+        }
+        caller.blocks.push(copy);
+    }
+
+    let enter = Terminator::Jump(Edge { target: first_block.into(), arguments: call.operands.into_vec() });
+    let before = &mut caller.blocks[block];
+    let terminator = std::mem::replace(&mut before.terminator, enter);
+    let site = std::mem::replace(&mut before.terminator_site, call.site);
+    caller.blocks.push(Block { parameters: call.results.into_vec(), ..Block::new(terminator, site) })
+}
+
+/// A copy of `site` whose chain of callers ends in `call`.
+fn called_from(call: SiteId, site: SiteId, sites: &mut Sites, copies: &mut FxHashMap<SiteId, SiteId>) -> SiteId {
+    let chain = std::iter::successors(Some(site), |&link| sites[link].caller);
+    let uncopied: Vec<SiteId> = chain.take_while(|link| !copies.contains_key(link)).collect();
+    for link in uncopied.into_iter().rev() {
+        let caller = sites[link].caller.map_or(call, |caller| copies[&caller]);
+        copies.insert(link, sites.add(Site { caller: Some(caller), ..sites[link] }));
+    }
+    copies[&site]
+}
