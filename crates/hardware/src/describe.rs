@@ -71,7 +71,13 @@ impl Device {
                 "as global",
                 "as global",
             ]),
-            row(["L2", &bytes(self.l2_bytes()), "device", &cycles(timing.l2_latency_cycles), ""]),
+            row([
+                "L2",
+                &bytes(self.l2_bytes()),
+                "device",
+                &cycles(timing.l2_latency_cycles),
+                &format!("~{}", rate(self.l2_bandwidth())),
+            ]),
             row([
                 "global (DRAM)",
                 &bytes(self.memory_bytes()),
@@ -83,7 +89,7 @@ impl Device {
                 "host",
                 &format!("over PCIe {} x16", self.pcie_generation),
                 "system",
-                "",
+                &format!("~{} µs", timing.pcie_latency_us),
                 &format!("{} each way", rate(self.pcie_bandwidth())),
             ]),
         ];

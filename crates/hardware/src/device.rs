@@ -52,17 +52,67 @@ pub struct Device {
     pub timing: Timing,
 }
 
-/// The parameters of the time model.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Timing {
-    pub shared_latency_cycles: f64,
-    pub l1_latency_cycles: f64,
-    pub l2_latency_cycles: f64,
-    pub dram_latency_cycles: f64,
-    pub fp32_lanes_per_sm: f64,
-    pub fp64_lanes_per_sm: f64,
-    pub pinned_copy_gb_per_s: f64,
+macro_rules! timing {
+    ($($(#[$doc:meta])* $field:ident,)*) => {
+        /// The parameters of the time model. They describe a device, never a kernel. Rates per SM are per cycle.
+        #[derive(Clone, Debug, PartialEq, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct Timing {
+            $($(#[$doc])* pub $field: f64,)*
+        }
+
+        impl Timing {
+            pub(crate) fn fields(&self) -> impl Iterator<Item = (&'static str, f64)> {
+                [$((stringify!($field), self.$field),)*].into_iter()
+            }
+        }
+    };
+}
+
+timing! {
+    shared_latency_cycles,
+    l1_latency_cycles,
+    l2_latency_cycles,
+    dram_latency_cycles,
+    /// What the texture unit adds to the latency of wherever the texels are.
+    texture_latency_cycles,
+    /// From one instruction to the next that needs its result.
+    arithmetic_latency_cycles,
+    /// From the last arrival at a barrier until the warps go on.
+    barrier_cycles,
+    /// From the end of a block until the next one in its place is under way.
+    block_start_cycles,
+    /// The least time between the starts of any two blocks on the device.
+    block_dispatch_cycles,
+    /// Between two atomics on one address of global memory.
+    atomic_cycles,
+
+    fp32_lanes_per_sm,
+    fp64_lanes_per_sm,
+    integer_lanes_per_sm,
+    /// Reciprocals, roots, exponentials and conversions.
+    special_lanes_per_sm,
+    load_store_lanes_per_sm,
+    texture_lanes_per_sm,
+    /// Multiply-adds of 16-bit floats.
+    tensor_fma_per_sm,
+    /// For the whole device.
+    l2_bytes_per_cycle,
+    /// The part of the peak bandwidth that a kernel can reach.
+    dram_efficiency,
+
+    /// How long an empty kernel takes on the device.
+    launch_us,
+    /// How long the host takes to queue a piece of work.
+    call_us,
+    /// How long the smallest copy over PCIe takes.
+    copy_us,
+    /// For a kernel's load from mapped host memory.
+    pcie_latency_us,
+    /// To serve a fault on managed memory, beside moving the bytes.
+    page_fault_us,
+    pinned_copy_gb_per_s,
+    pageable_copy_gb_per_s,
 }
 
 impl Device {
@@ -100,6 +150,11 @@ impl Device {
     /// Peak, in bytes a second: two transfers a clock over the whole bus.
     pub fn dram_bandwidth(&self) -> f64 {
         2.0 * f64::from(self.memory_clock_mhz) * 1e6 * f64::from(self.memory_bus_bits) / 8.0
+    }
+
+    /// For the whole device, in bytes a second. An estimate.
+    pub fn l2_bandwidth(&self) -> f64 {
+        self.timing.l2_bytes_per_cycle * self.clock_hz()
     }
 
     /// Peak each way over 16 lanes, in bytes a second. It doubles with each generation.

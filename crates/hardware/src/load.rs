@@ -121,6 +121,12 @@ fn validate(device: &Device) -> Result<(), String> {
     if !device.threads_per_sm.is_multiple_of(WARP_SIZE) {
         return Err(format!("`threads_per_sm` must be a multiple of {WARP_SIZE}"));
     }
+    if let Some((field, value)) = device.timing.fields().find(|(_, value)| !(1e-3..=1e9).contains(value)) {
+        return Err(format!("`timing.{field}` is {value}, and must be from 0.001 to 1e9"));
+    }
+    if device.timing.dram_efficiency > 1.0 {
+        return Err("`timing.dram_efficiency` is a fraction, and must be at most 1".to_owned());
+    }
     let carveouts = &device.shared_carveouts_kib;
     let least = (DEFAULT_SHARED_PER_BLOCK + device.shared_reserved_bytes).div_ceil(1024);
     if !carveouts.is_sorted() || !carveouts.last().is_some_and(|most| (least..device.l1_and_shared_kib).contains(most))
@@ -130,4 +136,41 @@ fn validate(device: &Device) -> Result<(), String> {
         ));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_models_have_their_published_bandwidths_and_limits() {
+        let facts = |d: Device| ((d.dram_bandwidth() / 1e9).round() as u32, d.shared_per_block_optin() >> 10);
+        let expected = [(320, 64), (898, 96), (1555, 163), (936, 99), (1008, 99), (3352, 227), (1792, 99)];
+        assert_eq!(Device::built_in().map(facts).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn a_file_changes_only_what_it_names() {
+        let device = parse("base = 'rtx3090'\nsms = 56\n[timing]\nlaunch_us = 4", "a4500").unwrap();
+        assert_eq!((&*device.name, &*device.product, device.sms, device.l2_kib), ("a4500", "a4500", 56, 6144));
+        assert_eq!((device.timing.launch_us, device.timing.l2_latency_cycles), (4.0, 250.0));
+    }
+
+    #[test]
+    fn a_bad_file_is_refused_with_the_cause() {
+        for (text, cause) in [
+            ("sms = = 3", "line 1"),
+            ("sms = 3", "or start from a model with `base"),
+            ("base = 'a200'", "`base` must be one of t4, v100"),
+            ("base = 't4'\nsmz = 3", "unknown field `smz`"),
+            ("base = 't4'\nsms = 'many'", "`sms`"),
+            ("base = 't4'\nsms = 0", "`sms` is 0, and must be from 1 to 1024"),
+            ("base = 't4'\nshared_carveouts_kib = []", "must rise to at least 48"),
+            ("base = 't4'\ntiming.launch_us = nan", "`timing.launch_us` is NaN"),
+        ] {
+            let reason = parse(text, "mine").unwrap_err();
+            assert!(reason.contains(cause), "{reason}");
+        }
+        assert!(Device::load("a200").unwrap_err().to_string().contains("the models are t4, v100, a100"));
+    }
 }

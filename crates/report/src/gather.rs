@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::{Finding, FindingKey, Mode, Policy, Record, Report, Severity, Sources, Status, Stop};
+use crate::{Costs, Finding, FindingKey, Mode, Policy, Record, Report, Severity, Sources, Status, Stop};
 
 /// What the command knows of a run, beside its records.
 #[derive(Clone, Debug, Default)]
@@ -29,14 +29,15 @@ pub fn gather(records: impl IntoIterator<Item = Record>, outcome: Outcome, polic
         ..Report::default()
     };
     let mut findings = Findings::default();
+    let mut costs = Costs::default();
     let mut processes = 0;
     let mut notices = BTreeSet::new();
     for record in records {
         match record {
             Record::Process(_) => processes += 1,
-            Record::Launched { observed } => {
-                report.launch_count += 1;
-                report.observed_launch_count += u64::from(observed);
+            Record::Launched { observed, count } => {
+                report.launch_count += count;
+                report.observed_launch_count += if observed { count } else { 0 };
             }
             Record::Finding(finding) => findings.add(*finding),
             Record::Again { key, severity, count } => findings.repeat(key, severity, count),
@@ -44,15 +45,16 @@ pub fn gather(records: impl IntoIterator<Item = Record>, outcome: Outcome, polic
             Record::Stop(stop) if report.stops.contains(&stop) => {}
             Record::Stop(stop) => report.stops.push(*stop),
             Record::Notice(notice) => drop(notices.insert(notice)),
-            Record::Launch(launch) => report.launches.push(*launch),
-            Record::Transfer(transfer) => report.transfers.push(transfer),
-            Record::Hint(hint) => report.hints.push(*hint),
-            Record::Span(span) => report.timeline.spans.push(span),
+            Record::Costs(more) => costs.merge(*more),
         }
     }
     report.stops.extend(outcome.stop.filter(|own| report.stops.iter().all(|stop| stop.status != own.status)));
     report.notices = notices.into_iter().collect();
     report.findings = findings.finish(processes > 1);
+    (report.launches, report.transfers, report.hints, report.timeline) = costs.finish();
+    if let Some(baseline) = &policy.baseline {
+        baseline.judge(&mut report);
+    }
     apply(policy, &mut report);
     settle(&mut report, outcome.compile_failed);
     report
@@ -115,6 +117,15 @@ fn apply(policy: &Policy, report: &mut Report) {
     report.hints.retain(|hint| !policy.allows(hint.kind, &hint.locations, &mut sources));
     report.suppressed = (before - report.findings.len() - report.hints.len()) as u64;
 
+    let denied_hints = report.hints.iter().filter(|hint| policy.deny.contains(&hint.kind));
+    report.findings.extend(denied_hints.map(|hint| {
+        let (pattern, change) = hint.message.split_once(": ").unwrap_or((&hint.message, ""));
+        let finding = Finding::new(hint.kind, pattern).help(change).subject(&hint.kernel).times(hint.count);
+        Finding {
+            locations: hint.locations.clone(),
+            ..finding.note(format!("`--deny {}` makes this an error", hint.kind))
+        }
+    }));
     for finding in report.findings.iter_mut().filter(|finding| policy.deny.contains(&finding.kind)) {
         finding.severity = Severity::Error;
     }

@@ -6,26 +6,33 @@
 //!
 //! This crate knows nothing of PTX, execution or device models: it never decides that something is a bug.
 
+mod baseline;
+mod costs;
+mod encoding;
 mod finding;
 mod gather;
 mod kind;
+mod launch;
 mod name;
 mod policy;
-mod profile;
 mod record;
 mod report;
 mod settings;
 mod source;
 pub mod terminal;
 pub mod text;
+mod timeline;
 
+pub use baseline::{Baseline, BaselineError, Comparison, Totals};
+pub use costs::{Costs, Hint, by_kernel};
 pub use finding::{Finding, FindingKey, Location, Stop};
 pub use gather::{Outcome, gather};
 pub use kind::{Kind, Severity, UnknownKind};
+pub use launch::*;
 pub use name::{demangle, kernel_name};
 pub use policy::{Allow, Policy};
-pub use profile::*;
 pub use record::{Record, Recorder, read_records};
 pub use report::{Report, Status, write_atomically};
 pub use settings::{Clock, Engine, Mode, Settings, SettingsError};
 pub use source::Sources;
+pub use timeline::{Side, Span, SpanKind, Timeline, Transfer, TransferKind};

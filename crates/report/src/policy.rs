@@ -1,9 +1,9 @@
-//! The user's say in what counts: `--allow`, the allow comment, `--no-allow` and `--deny`.
+//! The user's say in what counts: `--allow`, the allow comment, `--no-allow`, `--deny` and `--baseline`.
 
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::{Kind, Location, Sources, UnknownKind};
+use crate::{Baseline, Kind, Location, Sources, UnknownKind};
 
 /// One `--allow KIND[:FILE[:LINE]]`.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +42,7 @@ pub struct Policy {
     /// Ignore `// warpglass: allow KIND` comments. `--allow` still holds: it is the grader's own.
     pub no_allow: bool,
     pub deny: Vec<Kind>,
+    pub baseline: Option<Baseline>,
 }
 
 impl Policy {

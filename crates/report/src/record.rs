@@ -13,16 +13,17 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use crate::terminal::Terminal;
-use crate::{Finding, FindingKey, Hint, Launch, Severity, Span, Stop, Transfer};
+use crate::{Costs, Finding, FindingKey, Severity, Stop};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
     /// A process loaded the library; holds its command line.
     Process(String),
-    /// A kernel was launched. It is not `observed` when `--kernel` left it out, or when nothing listens.
+    /// Kernels were launched. They are not `observed` when `--kernel` left them out, or when nothing listens.
     Launched {
         observed: bool,
+        count: u64,
     },
     Finding(Box<Finding>),
     /// A recorded finding happened `count` more times.
@@ -36,11 +37,8 @@ pub enum Record {
     Stop(Box<Stop>),
     /// Something that the user should know and that is nobody's fault.
     Notice(String),
-    /// What a launch cost.
-    Launch(Box<Launch>),
-    Transfer(Transfer),
-    Hint(Box<Hint>),
-    Span(Span),
+    /// What the profiler learnt since its last record.
+    Costs(Box<Costs>),
 }
 
 /// The library's end of the record file. One per process, shared by its threads.
@@ -90,8 +88,8 @@ impl Recorder {
         self.record(&Record::Handled(key));
     }
 
-    pub fn launched(&self, observed: bool) {
-        self.record(&Record::Launched { observed });
+    pub fn launched(&self, observed: bool, count: u64) {
+        self.record(&Record::Launched { observed, count });
     }
 
     pub fn stop(&self, stop: Stop) {
@@ -103,31 +101,23 @@ impl Recorder {
     }
 
     pub fn record(&self, record: &Record) {
-        self.record_all(std::slice::from_ref(record));
-    }
-
-    /// Appends several records with one write.
-    pub fn record_all(&self, records: &[Record]) {
         let Some(path) = &self.path else {
-            return records.iter().for_each(print);
+            return print(record);
         };
-        if let Err(error) = append(path, records) {
+        if let Err(error) = append(path, record) {
             if !self.failed.swap(true, Ordering::Relaxed) {
                 print(&Record::Notice(format!("the report is incomplete: cannot write {}: {error}", path.display())));
             }
-            records.iter().for_each(print);
+            print(record);
         }
     }
 }
 
 /// Opens the file anew each time: the program may close descriptors that it does not know.
-fn append(path: &Path, records: &[Record]) -> io::Result<()> {
-    let mut bytes = Vec::with_capacity(256);
-    for record in records {
-        // The line break comes first, so that a record cut short by a full disk does not spoil the next.
-        bytes.push(b'\n');
-        serde_json::to_writer(&mut bytes, record)?;
-    }
+fn append(path: &Path, record: &Record) -> io::Result<()> {
+    // The line break comes first, so that a record cut short by a full disk does not spoil the next.
+    let mut bytes = vec![b'\n'];
+    serde_json::to_writer(&mut bytes, record)?;
     OpenOptions::new().append(true).create(true).open(path)?.write_all(&bytes)
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Hint, Launch, Mode, Severity, Stop, Timeline, Transfer};
+use crate::{Comparison, Finding, Hint, Launch, Mode, Severity, Stop, Timeline, Transfer};
 
 /// How a run ended. Later variants take precedence over earlier ones.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -63,6 +63,9 @@ pub struct Report {
     pub hints: Vec<Hint>,
     #[serde(skip_serializing_if = "Timeline::is_empty")]
     pub timeline: Timeline,
+    /// The kernels that `--baseline` also has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub baseline: Vec<Comparison>,
 }
 
 impl Report {

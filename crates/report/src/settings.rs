@@ -55,10 +55,6 @@ pub struct Settings {
     pub clock: Clock,
     /// The file that records are appended to. Without one, findings go straight to standard error.
     pub records: Option<PathBuf>,
-    /// The root of the CUDA toolkit in use, which holds `bin/ptxas` and `include`.
-    pub toolkit: Option<PathBuf>,
-    /// Warpglass's cache folder.
-    pub cache: Option<PathBuf>,
 }
 
 impl Default for Settings {
@@ -76,8 +72,6 @@ impl Default for Settings {
             kernel: None,
             clock: Clock::Wall,
             records: None,
-            toolkit: None,
-            cache: None,
         }
     }
 }
@@ -86,7 +80,7 @@ impl Default for Settings {
 pub enum SettingsError {
     #[error("the variable {name} is not as `warpglass` sets it ({0}); unset it", name = Settings::VARIABLE)]
     Read(serde_json::Error),
-    #[error("the settings cannot be passed to the program ({0}); use cache and temporary folders named in UTF-8")]
+    #[error("the settings cannot be passed to the program ({0}); use a temporary folder named in UTF-8")]
     Write(serde_json::Error),
 }
 

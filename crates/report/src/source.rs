@@ -3,22 +3,10 @@
 use std::collections::HashMap;
 use std::fs;
 
-use encoding_rs::{Encoding, GB18030, UTF_8, WINDOWS_1252};
+use crate::text::{decode, needs_transcoding};
 
 /// Larger files are generated ones, and get no excerpt.
 const MAX_FILE_BYTES: u64 = 64 << 20;
-
-/// Decodes UTF-8, UTF-16 with a byte-order mark, GBK, or failing those Windows-1252, in which any bytes are valid.
-pub fn decode(bytes: &[u8]) -> (String, &'static Encoding) {
-    if let Some((encoding, mark)) = Encoding::for_bom(bytes) {
-        return (encoding.decode_without_bom_handling(&bytes[mark..]).0.into_owned(), encoding);
-    }
-    let strictly = |encoding: &'static Encoding| {
-        encoding.decode_without_bom_handling_and_without_replacement(bytes).map(|text| (text.into_owned(), encoding))
-    };
-    let fallback = || (WINDOWS_1252.decode_without_bom_handling(bytes).0.into_owned(), WINDOWS_1252);
-    strictly(UTF_8).or_else(|| strictly(GB18030)).unwrap_or_else(fallback)
-}
 
 /// Reads each file once.
 #[derive(Debug, Default)]
@@ -29,7 +17,8 @@ pub struct Sources {
 #[derive(Debug)]
 struct SourceFile {
     lines: Vec<String>,
-    encoding: &'static Encoding,
+    /// The compiler read one byte a character. Every other encoding reaches it as UTF-8.
+    is_latin_1: bool,
 }
 
 impl Sources {
@@ -45,15 +34,10 @@ impl Sources {
 
     /// Where in the decoded line a compiler's column lies. Columns count the bytes that the compiler read.
     pub fn offset(&mut self, file: &str, line: u32, column: u32) -> Option<usize> {
-        let encoding = self.file(file)?.encoding.output_encoding();
-        let mut bytes_left = (column as usize).checked_sub(1)?;
-        for (offset, c) in self.line(file, line)?.char_indices() {
-            if bytes_left == 0 {
-                return Some(offset);
-            }
-            bytes_left = bytes_left.saturating_sub(encoding.encode(c.encode_utf8(&mut [0; 4])).0.len());
-        }
-        None
+        let is_latin_1 = self.file(file)?.is_latin_1;
+        let (text, index) = (self.line(file, line)?, (column as usize).checked_sub(1)?);
+        let mut offsets = text.char_indices().map(|(offset, _)| offset);
+        if is_latin_1 { offsets.nth(index) } else { offsets.find(|&offset| offset >= index) }
     }
 
     fn file(&mut self, path: &str) -> Option<&SourceFile> {
@@ -64,9 +48,9 @@ impl Sources {
 fn read(path: &str) -> Option<SourceFile> {
     // `#line` can name anything, and reading a pipe would block.
     fs::metadata(path).ok().filter(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES)?;
-    let (text, encoding) = decode(&fs::read(path).ok()?);
-    let lines = text.replace("\r\n", "\n").split_terminator(['\n', '\r']).map(str::to_owned).collect();
-    Some(SourceFile { lines, encoding })
+    let bytes = fs::read(path).ok()?;
+    let is_latin_1 = !needs_transcoding(&bytes) && str::from_utf8(&bytes).is_err();
+    Some(SourceFile { lines: decode(&bytes).lines().map(str::to_owned).collect(), is_latin_1 })
 }
 
 #[cfg(test)]
@@ -78,7 +62,8 @@ mod tests {
         let text = "// 一\r\n/* 求和 */ sum += x;\r\n";
         let utf16: Vec<u8> = [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
         let marked = [b"\xef\xbb\xbf", text.as_bytes()].concat();
-        for (bytes, column) in [(text.as_bytes(), 14), (&marked, 14), (&utf16, 14), (&GB18030.encode(text).0, 12)] {
+        for (bytes, column) in [(text.as_bytes(), 14), (&marked, 14), (&utf16, 14), (b"\n/* caf\xe9 */ sum += x;", 12)]
+        {
             let file = tempfile::NamedTempFile::new().unwrap();
             fs::write(&file, bytes).unwrap();
             let (path, mut sources) = (file.path().to_str().unwrap(), Sources::default());

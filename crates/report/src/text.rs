@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+pub use crate::encoding::{decode, needs_transcoding};
+
 /// `3,584`.
 pub fn number(value: u64) -> String {
     let digits = value.to_string();
@@ -72,11 +74,6 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         _ => c,
     };
     if text.chars().all(|c| visible(c) == c) { Cow::Borrowed(text) } else { text.chars().map(visible).collect() }
-}
-
-/// The text of a file, in whichever encoding an editor saved it.
-pub fn decode(bytes: &[u8]) -> String {
-    crate::source::decode(bytes).0
 }
 
 /// Lays out rows in columns two spaces apart. `alignment` has a `<` or a `>` for each column.

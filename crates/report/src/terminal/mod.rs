@@ -1,6 +1,7 @@
 //! The report as text for standard error. Findings read like rustc's errors.
 
 mod diagnostic;
+mod profile;
 
 use std::io::IsTerminal;
 
@@ -33,7 +34,8 @@ impl Terminal {
 
     /// Everything but the compiler's output, which was shown as it came. Empty for a clean `run`.
     pub fn report(&mut self, report: &Report) -> String {
-        let mut text: String = report.notices.iter().map(|notice| self.notice(notice)).collect();
+        let mut text = self.profile(report);
+        text.extend(report.notices.iter().map(|notice| self.notice(notice)));
         text.extend(report.findings.iter().take(MAX_FINDINGS).map(|finding| self.finding(finding)));
         if let Some(more @ 1..) = report.findings.len().checked_sub(MAX_FINDINGS) {
             text += &self.notice(&format!("{} not shown; `--json FILE` has them all", counted(more as u64, "finding")));

@@ -1,0 +1,143 @@
+//! `--baseline`: did a kernel get worse since an earlier report?
+//!
+//! Kernels are matched by name and compared as wholes, so it does not matter that lines have moved.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::{decode, number, percent};
+use crate::{Access, Finding, Kind, Launch, Location, Report, by_kernel};
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use {path} as a baseline: {reason}")]
+pub struct BaselineError {
+    path: String,
+    reason: String,
+}
+
+impl BaselineError {
+    pub const HELP: &str = "make one with `warpglass profile --json FILE`, with the same `--gpu`";
+}
+
+#[derive(Clone, Debug)]
+pub struct Baseline {
+    kernels: Vec<Launch>,
+    /// The growth that still passes, as a fraction.
+    tolerance: f64,
+}
+
+/// One kernel, before and after.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    pub kernel: String,
+    pub before: Totals,
+    pub after: Totals,
+}
+
+/// Over all the launches of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    pub launches: u64,
+    pub sectors: u64,
+    pub wavefronts: u64,
+    /// Per thread.
+    pub spill_bytes: u64,
+    pub estimated_seconds: f64,
+}
+
+impl Totals {
+    fn of(kernel: &Launch) -> Totals {
+        Totals {
+            launches: kernel.count.max(1),
+            sectors: kernel.accesses.iter().map(|access| access.counts.sectors).fold(0, u64::saturating_add),
+            wavefronts: kernel.accesses.iter().map(|access| access.counts.wavefronts).fold(0, u64::saturating_add),
+            spill_bytes: kernel.spill_bytes.into(),
+            estimated_seconds: kernel.total_seconds(),
+        }
+    }
+}
+
+impl Baseline {
+    /// Reads an earlier report of a profile on the device model `gpu`.
+    pub fn load(path: &Path, gpu: &str, tolerance_percent: f64) -> Result<Baseline, BaselineError> {
+        let text = std::fs::read(path).map(|bytes| decode(&bytes)).map_err(|error| error.to_string());
+        match text.and_then(|text| launches_in(&text, gpu)) {
+            Ok(launches) => Ok(Baseline { kernels: by_kernel(&launches), tolerance: tolerance_percent / 100.0 }),
+            Err(reason) => Err(BaselineError { path: path.display().to_string(), reason }),
+        }
+    }
+
+    /// Adds the comparisons to the report, and a finding for each kernel that got worse.
+    pub(crate) fn judge(&self, report: &mut Report) {
+        for kernel in by_kernel(&report.launches) {
+            let Some(earlier) = self.kernels.iter().find(|earlier| earlier.kernel == kernel.kernel) else {
+                report.notices.push(format!("the baseline has no kernel `{}` to compare with", kernel.kernel));
+                continue;
+            };
+            let (before, after) = (Totals::of(earlier), Totals::of(&kernel));
+            report.findings.extend(self.regression(&kernel, before, after));
+            report.baseline.push(Comparison { kernel: kernel.kernel, before, after });
+        }
+    }
+
+    fn regression(&self, kernel: &Launch, before: Totals, after: Totals) -> Option<Finding> {
+        let grew = |old: f64, new: f64| new > old * (1.0 + self.tolerance);
+        // More launches of the same cost, or the same cost in fewer launches, do not make the kernel worse.
+        let total_grew = |old: u64, new: u64| {
+            grew(old as f64, new as f64)
+                && grew(old as f64 / before.launches as f64, new as f64 / after.launches as f64)
+        };
+        let mut changes = Vec::new();
+        let mut places = Vec::new();
+        for (name, old, new, in_sectors) in [
+            ("sectors", before.sectors, after.sectors, true),
+            ("wavefronts", before.wavefronts, after.wavefronts, false),
+        ] {
+            if total_grew(old, new) {
+                changes.push(change(name, old, new));
+                let lines = kernel.accesses.iter().filter(|access| access.space.has_sectors() == in_sectors);
+                let excess = |access: &&Access| (access.counts.cost() - access.counts.ideal(), access.counts.cost());
+                places.extend(lines.max_by_key(excess).map(|Access { file, line, counts, .. }| {
+                    let label = format!("{} {name}, where {} would do", number(counts.cost()), number(counts.ideal()));
+                    Location::new(file, *line, 0).labelled(label)
+                }));
+            }
+        }
+        if grew(before.spill_bytes as f64, after.spill_bytes as f64) {
+            changes.push(change("spilled bytes per thread", before.spill_bytes, after.spill_bytes));
+            places.push(kernel.launched_at.clone().labelled("launched here"));
+        }
+        let message = format!("`{}` got worse: {}", kernel.kernel, changes.join("; "));
+        let finding = Finding { locations: places, ..Finding::new(Kind::Regression, message) };
+        let help = "mend the kernel; or accept the change by writing a new baseline, or with `--tolerance PERCENT`";
+        (!changes.is_empty()).then(|| finding.subject(&kernel.kernel).help(help))
+    }
+}
+
+fn change(name: &str, old: u64, new: u64) -> String {
+    let growth = if old == 0 { String::new() } else { format!(" (+{})", percent((new - old) as f64 / old as f64)) };
+    format!("{name} grew from {} to {}{growth}", number(old), number(new))
+}
+
+fn launches_in(text: &str, gpu: &str) -> Result<Vec<Launch>, String> {
+    let mut json: serde_json::Value =
+        serde_json::from_str(text).map_err(|error| format!("it is not JSON ({error})"))?;
+    let (Some(schema), Some(its_gpu)) = (json["schema"].as_u64(), json["gpu"].as_str()) else {
+        return Err("it is not a Warpglass report".to_owned());
+    };
+    if schema != u64::from(Report::SCHEMA) {
+        return Err(format!("it has schema {schema}, and this version reads schema {}", Report::SCHEMA));
+    }
+    if its_gpu != gpu {
+        return Err(format!("it was made for the GPU `{its_gpu}`, and this run is for `{gpu}`"));
+    }
+    match serde_json::from_value::<Option<Vec<Launch>>>(json["launches"].take()) {
+        Ok(Some(launches)) if launches.iter().any(|launch| launch.kernel.is_empty()) => {
+            Err("one of its launches names no kernel".to_owned())
+        }
+        Ok(Some(launches)) if !launches.is_empty() => Ok(launches),
+        Ok(_) => Err("it holds no profiled launch".to_owned()),
+        Err(error) => Err(format!("its launches are damaged ({error})")),
+    }
+}

@@ -1,0 +1,229 @@
+//! A profile on one screen: where the time goes, the kernels, the worst lines, then what to change.
+
+use super::Terminal;
+use crate::text::{bytes, counted, number, percent, printable, seconds, short, table};
+use crate::{Access, Comparison, Hint, Launch, Location, Report, Side, Transfer, TransferKind, by_kernel};
+
+const MAX_KERNELS: usize = 8;
+const MAX_LINES: usize = 8;
+const MAX_BRANCHES: usize = 2;
+const MAX_HINTS: usize = 6;
+const WIDTH: usize = 100;
+const BAR_WIDTH: f64 = 20.0;
+
+impl Terminal {
+    pub(super) fn profile(&mut self, report: &Report) -> String {
+        if report.launches.is_empty() && report.transfers.is_empty() {
+            return String::new();
+        }
+        let kernels = by_kernel(&report.launches);
+        let title = format!("Profile on {}.", printable(&report.gpu));
+        // A denied hint has been shown as an error.
+        let hints: Vec<_> = report.hints.iter().filter(|h| report.findings.iter().all(|f| f.kind != h.kind)).collect();
+        let sections = [
+            format!("\n{} Counts are exact; times and hit rates are estimates.\n", self.bold(&title)),
+            time_split(report),
+            self.headed_table("<>><>>>>>", &kernel_rows(&kernels), kernels.len().saturating_sub(MAX_KERNELS), "kernel"),
+            self.worst_lines(&kernels) + &branches(&kernels) + &optimised_away(&kernels),
+            self.headed_table("<>>>", &comparison_rows(&report.baseline), 0, ""),
+            self.hints(&hints),
+        ];
+        sections.into_iter().filter(|section| !section.is_empty()).map(|section| section + "\n").collect()
+    }
+
+    /// Nothing if there is only the header. `more` rows of `noun` were left out.
+    fn headed_table(&self, alignment: &str, rows: &[Vec<String>], more: usize, noun: &str) -> String {
+        let text = table("  ", alignment, rows);
+        match text.split_once('\n') {
+            Some((header, body)) if !body.is_empty() => {
+                format!("{}\n{body}{}", self.bold(header), left_out(more, noun))
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn worst_lines(&mut self, kernels: &[Launch]) -> String {
+        let mut accesses: Vec<&Access> = kernels.iter().flat_map(|kernel| &kernel.accesses).collect();
+        // Time that could be saved weighs more than time well spent.
+        let badness = |access: &Access| access.estimated_seconds * (access.counts.waste() + 0.25);
+        accesses.sort_by(|a, b| badness(b).total_cmp(&badness(a)));
+        let mut rows = vec![strings(["line", "access", "requests", "lanes", "each costs", "ideal", "source"])];
+        for Access { file, line, space, op, counts, .. } in accesses.iter().take(MAX_LINES) {
+            let each = |total: u64| short(total as f64 / counts.requests.max(1) as f64);
+            let cost = each(counts.cost());
+            let unit = if space.has_sectors() { "sector" } else { "wavefront" };
+            let source = self.sources.line(file, *line).unwrap_or_default();
+            rows.push(vec![
+                shortened(&Location::new(file, *line, 0).to_string(), 32),
+                format!("{} {}", space.name(), op.name()),
+                number(counts.requests),
+                each(counts.active_lanes),
+                format!("{cost:>4} {unit}{}", if cost == "1" { "" } else { "s" }),
+                each(counts.ideal()),
+                shortened(source.split("//").next().unwrap_or_default(), 40),
+            ]);
+        }
+        self.headed_table("<<>><><", &rows, accesses.len().saturating_sub(MAX_LINES), "cheaper access")
+    }
+
+    fn hints(&self, hints: &[&Hint]) -> String {
+        let mut text = String::new();
+        for hint in hints.iter().take(MAX_HINTS) {
+            let mut heading = hint.locations.first().map(Location::to_string).unwrap_or_default();
+            if !hint.kernel.is_empty() {
+                heading += &format!(", in {}", shortened(&hint.kernel, 40));
+            }
+            heading += &match hint.gain_seconds {
+                ..5e-8 => ": little to gain at this size".to_owned(),
+                gain => format!(": about {} to gain", seconds(gain)),
+            };
+            let kind = self.bold(&format!("hint[{}]", hint.kind));
+            text += &format!("{kind} {}\n{}", printable(&heading), wrapped(&printable(&hint.message)));
+        }
+        text + &left_out(hints.len().saturating_sub(MAX_HINTS), "lesser hint")
+    }
+}
+
+fn time_split(report: &Report) -> String {
+    let time = |transfers: &[&Transfer]| transfers.iter().map(|transfer| transfer.estimated_seconds).sum::<f64>();
+    let within_kernels: Vec<_> = report.transfers.iter().filter(|transfer| transfer.within_kernel).collect();
+    let kernel_time = report.launches.iter().map(Launch::total_seconds).sum::<f64>() - time(&within_kernels);
+    let mut parts = Vec::new();
+    let kinds = [
+        ("copies", TransferKind::Copy),
+        ("migrations", TransferKind::Migration),
+        ("zero-copy", TransferKind::ZeroCopy),
+    ];
+    for (name, kind) in kinds {
+        let transfers: Vec<_> = report.transfers.iter().filter(|transfer| transfer.kind == kind).collect();
+        if !transfers.is_empty() {
+            parts.push((name, time(&transfers), directions(&transfers)));
+        }
+    }
+    parts.push(("kernels", kernel_time.max(0.0), counted(report.observed_launch_count, "launch")));
+
+    let total = parts.iter().map(|part| part.1).sum::<f64>().max(f64::MIN_POSITIVE);
+    let row = |(name, time, detail): (&str, f64, String)| {
+        let filled = (time / total * BAR_WIDTH).round() as usize;
+        let bar = "█".repeat(filled) + &"·".repeat(BAR_WIDTH as usize - filled);
+        vec![name.to_owned(), seconds(time), bar, format!("{:.0}%", 100.0 * time / total), detail]
+    };
+    let mut text = table("  ", "<><><", &parts.into_iter().map(row).collect::<Vec<_>>());
+    if report.timeline.spans.iter().any(|span| span.stream > Some(0)) && report.timeline.seconds < 0.95 * total {
+        text += &format!(
+            "  streams overlap, so {} of work ends after {}\n",
+            seconds(total),
+            seconds(report.timeline.seconds)
+        );
+    }
+    text
+}
+
+fn directions(transfers: &[&Transfer]) -> String {
+    let ways = [
+        (Side::Host, Side::Device, "to the device"),
+        (Side::Device, Side::Host, "to the host"),
+        (Side::Device, Side::Device, "on the device"),
+        (Side::Host, Side::Host, "on the host"),
+    ];
+    let words = ways.into_iter().filter_map(|(from, to, way)| {
+        let moved: u64 = transfers.iter().filter(|t| (t.from, t.to) == (from, to)).map(|t| t.bytes).sum();
+        (moved > 0).then(|| format!("{} {way}", bytes(moved)))
+    });
+    let faults = match transfers.iter().map(|transfer| transfer.faults).sum() {
+        0 => None,
+        faults => Some(counted(faults, "fault")),
+    };
+    words.chain(faults).collect::<Vec<_>>().join(", ")
+}
+
+fn kernel_rows(kernels: &[Launch]) -> Vec<Vec<String>> {
+    let mut shown: Vec<_> = kernels.iter().collect();
+    if shown.len() > MAX_KERNELS {
+        shown.sort_by(|a, b| b.total_seconds().total_cmp(&a.total_seconds()));
+    }
+    let header = ["kernel", "runs", "each", "limited by", "occupancy", "registers", "L1 hits", "L2 hits", "DRAM"];
+    let row = |kernel: &Launch| {
+        let spills = if kernel.spill_bytes > 0 { format!(", {} B spilled", kernel.spill_bytes) } else { String::new() };
+        vec![
+            shortened(&kernel.kernel, 32),
+            number(kernel.count),
+            seconds(kernel.estimated_seconds),
+            kernel.bottleneck.clone(),
+            percent(kernel.occupancy),
+            format!("{}{spills}", kernel.registers),
+            format!("{:.0}%", 100.0 * kernel.l1_hit_rate),
+            format!("{:.0}%", 100.0 * kernel.l2_hit_rate),
+            bytes(kernel.dram_bytes),
+        ]
+    };
+    [strings(header)].into_iter().chain(shown.into_iter().take(MAX_KERNELS).map(row)).collect()
+}
+
+fn branches(kernels: &[Launch]) -> String {
+    let mut branches: Vec<_> = kernels.iter().flat_map(|kernel| &kernel.branches).collect();
+    branches.retain(|branch| branch.divergent * 4 >= branch.executed.max(1));
+    branches.sort_by_key(|branch| std::cmp::Reverse(branch.divergent));
+    let line = |branch: &&crate::Branch| {
+        let place = Location::new(&branch.file, branch.line, 0).to_string();
+        format!(
+            "  {} splits its warp {} of {}\n",
+            printable(&place),
+            number(branch.divergent),
+            counted(branch.executed, "time")
+        )
+    };
+    branches.iter().take(MAX_BRANCHES).map(line).collect()
+}
+
+fn optimised_away(kernels: &[Launch]) -> String {
+    let mut places: Vec<_> = kernels.iter().flat_map(|kernel| &kernel.optimised_away).collect();
+    places.sort();
+    places.dedup();
+    let mut names: Vec<_> = places.iter().take(4).map(|place| place.to_string()).collect();
+    if places.len() > names.len() {
+        names.push(format!("{} more", places.len() - names.len()));
+    }
+    if names.is_empty() { String::new() } else { format!("  optimised away: {}\n", printable(&names.join(", "))) }
+}
+
+fn comparison_rows(comparisons: &[Comparison]) -> Vec<Vec<String>> {
+    let change = |old: u64, new: u64| {
+        if old == new { "same".to_owned() } else { format!("{} → {}", number(old), number(new)) }
+    };
+    let row = |Comparison { kernel, before, after }: &Comparison| {
+        vec![
+            shortened(kernel, 32),
+            change(before.sectors, after.sectors),
+            change(before.wavefronts, after.wavefronts),
+            change(before.spill_bytes, after.spill_bytes),
+        ]
+    };
+    let header = strings(["against the baseline", "sectors", "wavefronts", "spills"]);
+    [header].into_iter().chain(comparisons.iter().map(row)).collect()
+}
+
+fn strings<const N: usize>(cells: [&str; N]) -> Vec<String> {
+    cells.map(String::from).to_vec()
+}
+
+fn left_out(count: usize, noun: &str) -> String {
+    if count == 0 { String::new() } else { format!("  and {} in `--json FILE`\n", counted(count as u64, noun)) }
+}
+
+/// Users' text on one line of at most `width` characters.
+fn shortened(text: &str, width: usize) -> String {
+    let text = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    if text.chars().count() <= width { text } else { text.chars().take(width - 1).chain(['…']).collect() }
+}
+
+fn wrapped(text: &str) -> String {
+    let mut lines = vec![" ".to_owned()];
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < WIDTH => *line += &format!(" {word}"),
+            _ => lines.push(format!("  {word}")),
+        }
+    }
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,168 @@
+//! Records in, report out.
+
+use std::fs;
+
+use warpglass_report::terminal::Terminal;
+use warpglass_report::*;
+
+const SOURCE: &str = "\
+__global__ void matmul() {
+    tile[ty][tx] = a[row * n + t + tx]; // \x1b[2J
+    for (int k = 0; k < 16; k++)
+
+        // the inner product
+
+        sum += tile[k][tx] * b[k];
+    flag = 1; // warpglass: allow same-value-race
+}
+";
+
+struct Run {
+    folder: tempfile::TempDir,
+    recorder: Recorder,
+}
+
+impl Run {
+    fn new() -> Run {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("matmul.cu"), SOURCE).unwrap();
+        Run { recorder: Recorder::new(Some(&folder.path().join("records"))), folder }
+    }
+
+    fn place(&self, line: u32, column: u32) -> Location {
+        Location::new(self.folder.path().join("matmul.cu").to_str().unwrap(), line, column)
+    }
+
+    fn report(&self, mode: Mode, exit_code: i32, policy: &Policy) -> Report {
+        let outcome = Outcome { mode, gpu: "a100".into(), program_exit_code: Some(exit_code), ..Outcome::default() };
+        gather(read_records(&self.folder.path().join("records")), outcome, policy)
+    }
+
+    fn launch(&self, line: u32, sectors: u64) {
+        let counts = Counts { requests: 8, sectors, ideal_sectors: 32, ..Counts::default() };
+        let (file, space, op) = (self.place(line, 0).file, Space::Global, Operation::Load);
+        let accesses = vec![Access { file, line, space, op, counts, estimated_seconds: 1e-6, sample: None }];
+        let mut costs = Costs::default();
+        costs.add_launch(Launch {
+            kernel: "k".into(),
+            count: 1,
+            estimated_seconds: 2e-6,
+            accesses,
+            ..Launch::default()
+        });
+        self.recorder.launched(true, 1);
+        self.recorder.record(&Record::Costs(Box::new(costs)));
+    }
+}
+
+#[test]
+fn one_bug_is_one_finding_that_reads_like_a_compiler_error() {
+    let run = Run::new();
+    let (read, write) = (run.place(7, 9).labelled("read here"), run.place(2, 5).labelled("written here"));
+    let race = || Finding::new(Kind::DataRace, "threads read `tile` too early").context("kernel matmul").help("wait");
+    run.recorder.launched(true, 1);
+    let key = run.recorder.finding(race().at(read.clone()).at(write.clone()));
+    run.recorder.finding(race().at(write).at(read).times(1000));
+    run.recorder.again(key, 2583);
+
+    let report = run.report(Mode::Check, 0, &Policy::default());
+    assert_eq!((report.status, report.exit_code), (Status::Findings, 1));
+    let text = Terminal::new(false).report(&report).replace(run.folder.path().to_str().unwrap(), "");
+    let expected = "\
+error[data-race]: threads read `tile` too early
+ --> /matmul.cu:7:9
+  |
+2 |     tile[ty][tx] = a[row * n + t + tx]; // ␛[2J
+  |     ---------------------------------- written here
+...
+7 |         sum += tile[k][tx] * b[k];
+  |         ^^^^^^^^^^^^^^^^^^^^^^^^^ read here
+  |
+  = note: 3,584 times in kernel matmul
+  = help: wait
+
+warpglass: checked 1 launch: 1 error
+";
+    assert_eq!(text, expected);
+}
+
+#[test]
+fn findings_are_allowed_denied_and_handled() {
+    let run = Run::new();
+    run.recorder.finding(Finding::new(Kind::SameValueRace, "flag").at(run.place(8, 0)));
+    let failed = Finding::new(Kind::ApiError, "launch failed").at(run.place(1, 0));
+    run.recorder.handled(run.recorder.finding(failed.clone()));
+    let verdict = |policy: Policy| {
+        let report = run.report(Mode::Check, 0, &policy);
+        (report.findings.len(), report.suppressed, report.exit_code)
+    };
+    assert_eq!(verdict(Policy::default()), (1, 1, 0));
+    assert_eq!(verdict(Policy { no_allow: true, ..Policy::default() }), (2, 0, 0));
+    assert_eq!(verdict(Policy { no_allow: true, deny: vec![Kind::SameValueRace], ..Policy::default() }), (2, 0, 1));
+    run.recorder.finding(failed);
+    assert_eq!(verdict(Policy::default()), (1, 1, 1));
+    assert_eq!(
+        verdict(Policy { allow: vec!["api-error:matmul.cu:1".parse().unwrap()], ..Policy::default() }),
+        (0, 2, 0)
+    );
+}
+
+#[test]
+fn a_stop_outranks_the_programs_status_which_outranks_findings() {
+    let run = Run::new();
+    let verdict = |code| {
+        let report = run.report(Mode::Run, code, &Policy::default());
+        (report.status, report.exit_code)
+    };
+    assert_eq!([verdict(0), verdict(3)], [(Status::Ok, 0), (Status::ProgramFailed, 3)]);
+    run.recorder.finding(Finding::new(Kind::OutOfBounds, "wild"));
+    assert_eq!([verdict(0), verdict(3)], [(Status::Findings, 1), (Status::Findings, 3)]);
+    run.recorder.stop(Stop::timeout("late"));
+    assert_eq!(verdict(137), (Status::Timeout, 124));
+    fs::write(run.folder.path().join("records"), "\n{\"finding\":{\"ki").unwrap();
+    assert_eq!(verdict(0), (Status::ToolError, 125));
+}
+
+#[test]
+fn only_launches_that_are_alike_fold_until_there_are_too_many() {
+    let run = Run::new();
+    [32, 32, 64, 32].into_iter().for_each(|sectors| run.launch(2, sectors));
+    let launches = run.report(Mode::Profile, 0, &Policy::default()).launches;
+    let summary: Vec<_> =
+        launches.iter().map(|l| (l.count, l.accesses[0].counts.sectors, l.estimated_seconds)).collect();
+    assert_eq!(summary, [(3, 96, 2e-6), (1, 64, 2e-6)]);
+
+    (100..1100).for_each(|sectors| run.launch(2, sectors));
+    let launches = run.report(Mode::Profile, 0, &Policy::default()).launches;
+    assert_eq!(launches.len(), Costs::MAX_ENTRIES_PER_KERNEL);
+    assert_eq!(by_kernel(&launches)[0].accesses[0].counts.sectors, 160 + (100..1100).sum::<u64>());
+}
+
+#[test]
+fn a_baseline_catches_growth_though_lines_have_moved() {
+    let before = Run::new();
+    before.launch(2, 100);
+    let path = before.folder.path().join("baseline.json");
+    before.report(Mode::Profile, 0, &Policy::default()).write_json(&path).unwrap();
+    let regressions = |sectors: &[u64], tolerance| {
+        let after = Run::new();
+        sectors.iter().for_each(|&sectors| after.launch(7, sectors));
+        let policy = Policy { baseline: Some(Baseline::load(&path, "a100", tolerance).unwrap()), ..Policy::default() };
+        after.report(Mode::Profile, 0, &policy).findings.into_iter().map(|f| f.message).collect::<Vec<_>>()
+    };
+    assert_eq!(regressions(&[110], 5.0), ["`k` got worse: sectors grew from 100 to 110 (+10%)"]);
+    assert!(regressions(&[110], 15.0).is_empty() && regressions(&[100, 100], 0.0).is_empty());
+
+    let refusal = |gpu| Baseline::load(&path, gpu, 0.0).unwrap_err().to_string();
+    assert!(refusal("t4").ends_with("it was made for the GPU `a100`, and this run is for `t4`"));
+    for (text, reason) in [
+        ("{\"schema\": 1, ", "is not JSON"),
+        ("[1]", "is not a Warpglass report"),
+        ("\u{feff}{\"schema\": 2, \"gpu\": \"a100\"}", "has schema 2"),
+        ("{\"schema\": 1, \"gpu\": \"a100\"}", "holds no profiled launch"),
+        ("{\"schema\": 1, \"gpu\": \"a100\", \"launches\": [{\"kernel\": 3}]}", "launches are damaged"),
+    ] {
+        fs::write(&path, text).unwrap();
+        assert!(refusal("a100").contains(reason), "{}", refusal("a100"));
+    }
+}
