@@ -4,6 +4,7 @@
 //! happens to the writer. Locks only save work; the kernel drops them when their holder dies.
 
 use std::fs::{self, DirBuilder, File, Permissions};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -17,6 +18,8 @@ use crate::{Error, Key, Result};
 const DEFAULT_MEGABYTES: u64 = 2048;
 /// An entry used this recently may be about to run, so it is never evicted.
 const IN_USE: Duration = Duration::from_secs(60);
+/// nvcc's intermediate files for a small source, with room to spare.
+const WORKING_SPACE: u64 = 16 << 20;
 const STICKY: u32 = 0o1000;
 
 #[derive(Clone, Debug)]
@@ -87,6 +90,19 @@ impl Cache {
     /// The bytes that entries take, and may take.
     pub fn usage(&self) -> (u64, u64) {
         (self.entries().iter().map(|(_, size, _)| size).sum(), self.limit)
+    }
+
+    /// Fails if the disk is too full for a compiler to work.
+    pub(crate) fn check_space(&self) -> Result<()> {
+        let folder = File::open(&self.root).in_cache(&self.root)?;
+        // SAFETY: `statvfs` is plain integers, for which zero is valid, and the descriptor is open.
+        let disk = unsafe {
+            let mut disk: libc::statvfs = std::mem::zeroed();
+            libc::fstatvfs(folder.as_raw_fd(), &mut disk);
+            disk
+        };
+        let full = disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < WORKING_SPACE;
+        if full { Err(io::Error::from_raw_os_error(libc::ENOSPC)).in_cache(&self.root) } else { Ok(()) }
     }
 
     /// The path of an entry if it exists, which then counts as just used.

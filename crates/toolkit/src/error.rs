@@ -30,7 +30,9 @@ pub enum Error {
          (Debian and Ubuntu: `sudo apt install python3-pip`), or put the nvcc of CUDA 12 or 13 on PATH"
     )]
     NoPip,
-    #[error("pip could not install NVIDIA's compiler; check the network, the free space and `pip config list`\n{output}")]
+    #[error(
+        "pip could not install NVIDIA's compiler; check the network, the free space and `pip config list`\n{output}"
+    )]
     Install { output: String },
     #[error("{path} {fault}: set WARPGLASS_NVCC to the nvcc of CUDA 12 or 13")]
     UnfitNvcc { path: PathBuf, fault: String },

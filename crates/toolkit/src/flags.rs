@@ -106,8 +106,10 @@ impl Flags {
     }
 
     fn request(&mut self, list: &str) {
-        let names = list.split([',', '=', '[', ']', '"', '\\', ' ']).filter(|name| !["", "arch", "code"].contains(name));
-        let bare = |name: &str| ["sm_", "compute_", "lto_"].iter().fold(name, |n, p| n.trim_start_matches(p)).to_owned();
+        let names =
+            list.split([',', '=', '[', ']', '"', '\\', ' ']).filter(|name| !["", "arch", "code"].contains(name));
+        let bare =
+            |name: &str| ["sm_", "compute_", "lto_"].iter().fold(name, |n, p| n.trim_start_matches(p)).to_owned();
         self.architectures.extend(names.map(bare));
     }
 
@@ -158,6 +160,11 @@ impl Flags {
         self.rest.iter().any(name)
     }
 
+    pub fn writes_dependencies(&self) -> bool {
+        let long = |flag: &OsString| flag.to_string_lossy().contains("-dependencies");
+        self.has(&["-M", "-MM", "-MD", "-MMD"]) || self.rest.iter().any(long)
+    }
+
     /// Whether device code is compiled separately and then linked.
     pub fn relocatable(&self) -> bool {
         self.values("-rdc", "--relocatable-device-code").last().is_some_and(|value| value == "true")
@@ -206,7 +213,10 @@ mod tests {
             ("--gpu-architecture=all-major", "86"),
             ("-gencode arch=compute_80,code=sm_80", "80"),
             ("-gencode=arch=compute_52,code=sm_52 -gencode arch=compute_80,code=\\\"sm_80,sm_90\\\"", "80"),
-            ("--generate-code=arch=compute_75,code=[compute_75,sm_75] --generate-code=arch=compute_120,code=sm_120", "75"),
+            (
+                "--generate-code=arch=compute_75,code=[compute_75,sm_75] --generate-code=arch=compute_120,code=sm_120",
+                "75",
+            ),
             ("-gencode arch=compute_120,code=sm_120 -arch=sm_90a", "90a"),
             ("-arch=sm_banana", "banana"),
         ] {
@@ -240,7 +250,10 @@ mod tests {
 
     #[test]
     fn values_are_found_in_every_spelling() {
-        assert_eq!(flags("-Ia -I b -I=c,d --include-path e -O2").values("-I", "--include-path"), ["a", "b", "c", "d", "e"]);
+        assert_eq!(
+            flags("-Ia -I b -I=c,d --include-path e -O2").values("-I", "--include-path"),
+            ["a", "b", "c", "d", "e"]
+        );
         assert!(flags("-rdc true").relocatable() && flags("-dlto").relocatable() && !flags("-rdc=false").relocatable());
     }
 }

@@ -3,24 +3,32 @@
 //!
 //! It knows nothing of execution, reports or terminals: the library inside the user's process uses it too.
 
+mod advice;
 mod cache;
+mod compile;
 mod error;
 mod flags;
 mod key;
 mod library;
 mod locate;
+mod memo;
+mod nvcc;
 mod overlay;
 mod process;
 mod ptxas;
 mod source;
 mod wheels;
 
+pub use advice::kernel_library_advice;
 pub use cache::Cache;
+pub use compile::Build;
 pub use error::{Error, Result};
 pub use flags::{Purpose, Target};
 pub use key::Key;
 pub use library::Library;
 pub use locate::{Origin, Toolkit, host_compiler};
+pub use memo::Product;
+pub use nvcc::{Attempt, Compiler};
 pub use overlay::{Overlay, shell_word};
 pub use process::find_program;
 pub use ptxas::{KernelResources, Resources, kernel_resources};

@@ -168,8 +168,13 @@ ptxas info    : Used 8 registers, used 0 barriers, 360 bytes cmem[0]
 
     #[test]
     fn figures_belong_to_kernels_and_not_to_their_callees() {
-        let tiled =
-            Resources { registers: 32, stack_bytes: 40, spill_store_bytes: 12, spill_load_bytes: 8, shared_bytes: 2048 };
+        let tiled = Resources {
+            registers: 32,
+            stack_bytes: 40,
+            spill_store_bytes: 12,
+            spill_load_bytes: 8,
+            shared_bytes: 2048,
+        };
         let plain = Resources { registers: 8, ..Resources::default() };
         assert_eq!(parse(LOG), [("tiled".to_owned(), tiled), ("plain".to_owned(), plain)].into());
     }
@@ -183,7 +188,10 @@ ptxas info    : Used 8 registers, used 0 barriers, 360 bytes cmem[0]
     fn padding_and_the_spelling_of_options_do_not_change_the_job() {
         let job = |ptx, options| Key::of(Assembly::new(ptx, 80, options));
         let text = ".version 9.0\n.target sm_80";
-        assert_eq!(job("\n\n.version 9.0\n.target sm_80\n\0\0", "-v -maxrregcount=32 "), job(text, "--maxrregcount 32"));
+        assert_eq!(
+            job("\n\n.version 9.0\n.target sm_80\n\0\0", "-v -maxrregcount=32 "),
+            job(text, "--maxrregcount 32")
+        );
         assert_ne!(job(text, "-maxrregcount=32"), job(text, ""));
     }
 }

@@ -1,0 +1,94 @@
+//! One run of nvcc for the virtual GPU.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+
+use crate::error::InCache;
+use crate::flags::{Flags, OLDEST_ARCHITECTURE};
+use crate::process::Finished;
+use crate::source::Mirror;
+use crate::{Cache, Error, Overlay, Result, Target, Toolkit, advice};
+
+/// A toolkit, set up to compile for one target. The library must have been [unpacked](crate::Library) to link.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    pub(crate) cache: Cache,
+    pub(crate) toolkit: Toolkit,
+    pub(crate) overlay: Overlay,
+    pub(crate) target: Target,
+}
+
+/// How a run of nvcc ended.
+#[derive(Debug)]
+pub struct Attempt {
+    pub status: ExitStatus,
+    /// nvcc's own diagnostics.
+    pub messages: String,
+    /// What we did to make it compile, or what the user can do.
+    pub notes: Vec<String>,
+}
+
+impl Compiler {
+    pub fn new(cache: &Cache, toolkit: Toolkit, target: Target) -> Result<Self> {
+        Ok(Self { overlay: Overlay::open(cache, &toolkit)?, cache: cache.clone(), toolkit, target })
+    }
+
+    /// Does what nvcc does with these arguments, with the standard input and output of this process.
+    pub fn nvcc(&self, arguments: &[OsString]) -> Result<Attempt> {
+        let staging = self.cache.staging()?;
+        let mut flags = Flags::parse(arguments);
+        let sources = flags.sources();
+        // A dependency file must not name copies that will be gone.
+        if !flags.writes_dependencies() {
+            let folders: Vec<_> = flags.values("-I", "--include-path").into_iter().map(PathBuf::from).collect();
+            for (index, source) in sources.iter().enumerate() {
+                let folder = staging.path().join(index.to_string());
+                let mirror = Mirror::new(source, &folders, &folder).in_cache(self.cache.root())?;
+                if let Some(argument) = flags.rest.iter_mut().find(|argument| *argument == source) {
+                    *argument = mirror.source.clone().into();
+                }
+                if mirror.source != *source {
+                    flags.rest.splice(0..0, mirror.include_flags());
+                }
+            }
+        }
+        let architecture = flags.architecture(self.target.architecture, OLDEST_ARCHITECTURE);
+        self.attempt(&flags, &architecture, &sources, staging.path(), |mut nvcc| {
+            let started = nvcc.stdin(Stdio::inherit()).stdout(Stdio::inherit()).output();
+            let ended = started.map_err(|cause| Error::Start { program: self.overlay.nvcc(), cause })?;
+            Ok(Finished { status: ended.status, output: String::from_utf8_lossy(&ended.stderr).into_owned() })
+        })
+    }
+
+    /// Runs nvcc; and again with the header for old code, if that is what it lacked.
+    pub(crate) fn attempt(
+        &self,
+        flags: &Flags,
+        architecture: &str,
+        sources: &[PathBuf],
+        staging: &Path,
+        run: impl Fn(Command) -> Result<Finished>,
+    ) -> Result<Attempt> {
+        let command = || {
+            let mut nvcc = Command::new(self.overlay.nvcc());
+            nvcc.args(flags.render(architecture, self.target.purpose, &self.overlay.libraries()));
+            nvcc.env("TMPDIR", staging).env_remove("LD_PRELOAD");
+            nvcc
+        };
+        let mut finished = run(command())?;
+        let mut notes = Vec::new();
+        if let Some(note) = advice::removed_names(&finished.output).filter(|_| !finished.status.success()) {
+            let mut nvcc = command();
+            nvcc.arg("-include").arg(self.overlay.legacy_header());
+            finished = run(nvcc)?;
+            notes.extend(advice::removed_names(&finished.output).is_none().then_some(note));
+        }
+        if !finished.status.success() {
+            // The tools word a full disk in many ways, some of which blame the source.
+            self.cache.check_space()?;
+            notes.extend(advice::for_failure(&finished.output, sources));
+        }
+        Ok(Attempt { status: finished.status, messages: finished.output, notes })
+    }
+}
