@@ -75,7 +75,7 @@ pub(crate) fn removed_names(output: &str) -> Option<String> {
 pub(crate) fn for_failure(output: &str, sources: &[PathBuf]) -> Vec<String> {
     let mut advice = Vec::new();
     for path in sources {
-        let text = source::read(path).map(|bytes| source::decode_source(&bytes)).unwrap_or_default();
+        let text = source::read(path).map(|bytes| report::text::decode(&bytes)).unwrap_or_default();
         let name = path.display();
         advice.extend(source::debris(&text).into_iter().map(|(line, what)| format!("{name}:{line}: {what}")));
         if text.contains("<<<") && path.extension().is_some_and(|e| e != "cu") && output.contains("<<<") {

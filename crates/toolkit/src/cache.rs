@@ -92,6 +92,11 @@ impl Cache {
         (self.entries().iter().map(|(_, size, _)| size).sum(), self.limit)
     }
 
+    /// Fails if nothing could be compiled here.
+    pub fn check_writable(&self) -> Result<()> {
+        self.staging().and_then(|_| self.check_space())
+    }
+
     /// Fails if the disk is too full for a compiler to work.
     pub(crate) fn check_space(&self) -> Result<()> {
         let folder = File::open(&self.root).in_cache(&self.root)?;

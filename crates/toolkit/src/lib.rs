@@ -1,7 +1,7 @@
 //! NVIDIA's compiler, put to work for the virtual GPU: finds or installs nvcc, adapts its command lines, runs it and
 //! `ptxas`, and keeps what they make in the user's cache.
 //!
-//! It knows nothing of execution, reports or terminals: the library inside the user's process uses it too.
+//! It knows nothing of execution, findings or terminals: the library inside the user's process uses it too.
 
 mod advice;
 mod cache;
@@ -32,7 +32,8 @@ pub use nvcc::{Attempt, Compiler};
 pub use overlay::{Overlay, shell_word};
 pub use process::find_program;
 pub use ptxas::{KernelResources, Resources, kernel_resources};
-pub use source::{decode_source, is_source};
+pub use source::is_source;
+pub use wheels::check_installable;
 
 /// Hears of slow work. `()` hears nothing.
 pub trait Progress: Sync {

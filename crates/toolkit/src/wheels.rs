@@ -29,18 +29,27 @@ pub(crate) fn installed(cache: &Cache) -> Option<PathBuf> {
 
 /// Returns the path of nvcc.
 pub(crate) fn install(cache: &Cache, progress: &dyn Progress) -> Result<PathBuf> {
-    if setting("WARPGLASS_NO_INSTALL").is_some_and(|value| value != "0") {
-        return Err(Error::InstallForbidden);
-    }
+    let pip = installer()?;
     progress.working("waiting for another Warpglass to install nvcc");
     let _alone = cache.lock("wheels")?;
-    let folder = cache.ensure_folder(&folder_name(), |draft| fetch(cache, draft, progress))?;
+    let folder = cache.ensure_folder(&folder_name(), |draft| fetch(pip, cache, draft, progress))?;
     Ok(folder.join(NVCC))
 }
 
-fn fetch(cache: &Cache, target: &Path, progress: &dyn Progress) -> Result<()> {
-    progress.working("looking for pip");
-    let mut pip = pip_install().ok_or(Error::NoPip)?;
+/// Fails if nvcc could not be fetched when it is needed.
+pub fn check_installable() -> Result<()> {
+    installer().map(drop)
+}
+
+fn installer() -> Result<Command> {
+    if setting("WARPGLASS_NO_INSTALL").is_some_and(|value| value != "0") {
+        return Err(Error::InstallForbidden);
+    }
+    pip_install().ok_or(Error::NoPip)
+}
+
+fn fetch(mut pip: Command, cache: &Cache, target: &Path, progress: &dyn Progress) -> Result<()> {
+    progress.working("starting pip");
     progress.notice(&format!(
         "there is no nvcc on PATH, so pip is fetching NVIDIA's, once, into {} (480 MB on disk)\n\
          packages: {}\n\
@@ -59,6 +68,7 @@ fn fetch(cache: &Cache, target: &Path, progress: &dyn Progress) -> Result<()> {
         }
     })?;
     if !finished.status.success() || !target.join(NVCC).exists() {
+        cache.check_space()?;
         return Err(Error::Install { output: finished.output.trim_end().to_owned() });
     }
     Ok(())

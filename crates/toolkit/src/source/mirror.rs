@@ -10,7 +10,8 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use super::encoding::{decode_source, needs_transcoding};
+use report::text::{decode, needs_transcoding};
+
 use super::{nvcc_can_name, plain_name};
 
 pub(crate) struct Mirror {
@@ -85,7 +86,7 @@ fn labelled(path: &Path, bytes: &[u8]) -> String {
         _ => char::from(byte).to_string(),
     };
     let name: String = path.as_os_str().as_bytes().iter().map(escape).collect();
-    format!("#line 1 \"{name}\"\n{}\n", decode_source(bytes))
+    format!("#line 1 \"{name}\"\n{}\n", decode(bytes))
 }
 
 /// The source and the user's headers that it may include, whatever the conditions; and all the places tried.
@@ -98,7 +99,7 @@ fn reachable(source: &Path, folders: &[PathBuf]) -> (Vec<(PathBuf, Vec<u8>)>, BT
             continue;
         }
         let Ok(bytes) = fs::read(&path) else { continue };
-        for (name, quoted) in decode_source(&bytes).lines().filter_map(included) {
+        for (name, quoted) in decode(&bytes).lines().filter_map(included) {
             let beside = path.parent().filter(|_| quoted);
             for candidate in beside.into_iter().chain(folders.iter().map(PathBuf::as_path)).map(|f| f.join(name)) {
                 if candidate.is_file() {

@@ -1,7 +1,6 @@
 //! Source files as people really have them: in any encoding, under any name, and pasted from anywhere.
 
 mod debris;
-mod encoding;
 mod mirror;
 
 use std::ffi::OsStr;
@@ -9,7 +8,6 @@ use std::path::Path;
 use std::{fs, io};
 
 pub(crate) use debris::debris;
-pub use encoding::decode_source;
 pub(crate) use mirror::Mirror;
 
 use crate::{Error, Result};
@@ -25,7 +23,7 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
         Ok(metadata) if metadata.is_dir() => "is a directory: name the source files in it".to_owned(),
         Ok(metadata) if !metadata.is_file() => "is not a regular file: save the source to one".to_owned(),
         metadata => match metadata.and_then(|_| fs::read(path)) {
-            Ok(bytes) if decode_source(&bytes).trim().is_empty() => "is empty: was it saved?".to_owned(),
+            Ok(bytes) if report::text::decode(&bytes).trim().is_empty() => "is empty: was it saved?".to_owned(),
             Ok(bytes) => return Ok(bytes),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => "does not exist".to_owned(),
             Err(cause) => format!("cannot be read: {cause}"),

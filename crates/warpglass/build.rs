@@ -1,0 +1,83 @@
+//! Builds the shared library that stands in for `libcudart` and `libcuda`, for the command to carry.
+//!
+//! `cargo install` installs only executables, and stable cargo cannot depend on another package's artifacts. So a
+//! nested cargo makes a static library of the `api` crate, and `cc` links that with the symbol versions that programs
+//! built against NVIDIA's runtime ask for.
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, io};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// The version nodes are empty: an unversioned symbol satisfies a reference to either. Rust's own symbols are hidden,
+/// so that they cannot clash with those of a Rust program that loads us.
+const VERSION_SCRIPT: &str = "\
+libcudart.so.12 { local: _ZN*17h*; _R*; rust_*; __rust*; __rdl_*; anon.*; DW.ref.*; };
+libcudart.so.13 { };
+";
+
+fn main() -> Result<()> {
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
+    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. Every outer profile shares one nested build.
+    let nested = out.ancestors().nth(4).ok_or("OUT_DIR is not in a target directory")?.join("library");
+    fs::create_dir_all(&nested)?;
+    // Held until the archive is linked, since another outer profile may want to rebuild it.
+    let lock = File::create(nested.join("lock"))?;
+    lock.lock()?;
+
+    let archive = build_archive(&nested)?;
+    watch_sources(&archive)?;
+    let library = out.join("libwarpglass.so");
+    link(&archive, &out.join("versions.map"), &library)?;
+    println!("cargo::rustc-env=WARPGLASS_LIBRARY={}", library.display());
+    println!("cargo::rustc-env=WARPGLASS_LIBRARY_DIGEST={:016x}", xxhash_rust::xxh3::xxh3_64(&fs::read(&library)?));
+    Ok(())
+}
+
+/// Always optimised: an unoptimised GPU is of no use, even to tests.
+fn build_archive(nested: &Path) -> Result<PathBuf> {
+    let target = env::var("TARGET")?;
+    let mut cargo = Command::new(env::var_os("CARGO").ok_or("cargo did not set CARGO")?);
+    cargo.args(["rustc", "--release", "--lib", "--crate-type", "staticlib", "--package", "warpglass-api"]);
+    cargo.args(["--target", &target]).arg("--target-dir").arg(nested);
+    // Under clippy, this would lint the library and make its build differ from everyone else's.
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CLIPPY_ARGS");
+    // A build folder shared with the outer cargo would be locked by it.
+    cargo.env("CARGO_BUILD_BUILD_DIR", nested);
+    run(cargo)?;
+    Ok(nested.join(target).join("release/libwarpglass_api.a"))
+}
+
+/// Asks to be run again when a file that went into the archive changes, or the manifest of its crate.
+fn watch_sources(archive: &Path) -> Result<()> {
+    let rule = fs::read_to_string(archive.with_extension("d"))?.replace("\\ ", "\0");
+    let sources = rule.split_whitespace().skip(1).map(|path| PathBuf::from(path.replace('\0', " ")));
+    for source in sources {
+        let manifests =
+            source.ancestors().flat_map(|folder| ["Cargo.toml", "Cargo.lock"].map(|name| folder.join(name)));
+        for file in manifests.filter(|manifest| manifest.exists()).chain([source.clone()]) {
+            println!("cargo::rerun-if-changed={}", file.display());
+        }
+    }
+    Ok(())
+}
+
+fn link(archive: &Path, version_script: &Path, library: &Path) -> Result<()> {
+    fs::write(version_script, VERSION_SCRIPT)?;
+    let mut cc = Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()));
+    cc.args(["-shared", "-Wl,-soname,libcudart.so.13", "-Wl,--gc-sections", "-Wl,--strip-debug", "-Wl,--no-undefined"]);
+    // Our threads and signal handlers outlive a `dlclose`.
+    cc.args(["-Wl,-z,nodelete", "-Wl,-z,noexecstack", "-Xlinker", "--version-script", "-Xlinker"]).arg(version_script);
+    cc.arg("-Wl,--whole-archive").arg(archive).arg("-Wl,--no-whole-archive");
+    cc.args(["-Wl,--as-needed", "-lgcc_s", "-lutil", "-lrt", "-lpthread", "-lm", "-ldl", "-o"]).arg(library);
+    run(cc)
+}
+
+fn run(mut command: Command) -> Result<()> {
+    // Cargo reads our standard output for instructions.
+    let status = command.stdout(io::stderr()).status().map_err(|cause| format!("cannot start {command:?}: {cause}"))?;
+    if status.success() { Ok(()) } else { Err(format!("{:?} failed: {status}", command.get_program()).into()) }
+}

@@ -1,0 +1,99 @@
+//! From the command line to a [`Command`].
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use report::{Outcome, Policy, Stop};
+
+use crate::TOOL_ERROR;
+use crate::commands::Command;
+
+/// A virtual CUDA GPU that shows its memory at work
+#[derive(Parser)]
+#[command(name = "warpglass", version, args_override_self = true)]
+#[command(after_help = "Start with:  warpglass run vector_add.cu")]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// A command line that asks for help, or needs it.
+pub struct Misuse {
+    error: clap::Error,
+    json: Option<PathBuf>,
+}
+
+pub fn parse(words: Vec<OsString>) -> Result<Command, Misuse> {
+    let words: Vec<OsString> = words.into_iter().map(disarm_dash).collect();
+    // nvcc has its own `--help` and `--version`.
+    if words.get(1).is_some_and(|word| word == "nvcc") {
+        return Ok(Command::Nvcc { arguments: words[2..].to_vec() });
+    }
+    let mut command = attempt(Cli::command(), &words)?;
+    let Some(options) = command.options().filter(|options| options.names_sources()) else { return Ok(command) };
+
+    // All that follows a program is its own, but options may follow sources, up to a `--`.
+    let target = &options.target;
+    let end = words.len() - target.len() + target.iter().position(|word| word == "--").unwrap_or(target.len());
+    let grammar = Cli::command().mut_subcommands(|command| command.mut_args(|arg| arg.trailing_var_arg(false)));
+    command = attempt(grammar, &words[..end])?;
+    if let Some(options) = command.options() {
+        options.arguments = words.into_iter().skip(end + 1).collect();
+    }
+    Ok(command)
+}
+
+/// A source file whose name starts with a dash is not an option.
+fn disarm_dash(word: OsString) -> OsString {
+    let path = Path::new(&word);
+    let looks_like_option = word.as_encoded_bytes().starts_with(b"-") && toolkit::is_source(path) && path.is_file();
+    if looks_like_option { Path::new(".").join(path).into() } else { word }
+}
+
+fn attempt(grammar: clap::Command, words: &[OsString]) -> Result<Command, Misuse> {
+    let parsed = grammar.clone().try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
+    parsed.map(|cli| cli.command).map_err(|error| {
+        let lenient = grammar.ignore_errors(true).try_get_matches_from(words).ok();
+        let json = lenient.and_then(|matches| matches.subcommand()?.1.try_get_one("json").ok()?.cloned());
+        Misuse { error, json }
+    })
+}
+
+impl Misuse {
+    /// Prints the help or the error, and returns the exit status.
+    pub fn explain(self) -> u8 {
+        let _ = self.error.print();
+        if !self.error.use_stderr() {
+            return 0;
+        }
+        // A script must not find the report of an earlier run.
+        if let Some(path) = self.json {
+            let message = self.error.to_string();
+            let stop = Stop::tool_error(message.lines().next().unwrap_or_default().trim_start_matches("error: "));
+            let _ = report::gather([], Outcome { stop: Some(stop), ..Outcome::default() }, &Policy::default())
+                .write_json(&path);
+        }
+        TOOL_ERROR
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The GPU, the target and the arguments after `--`.
+    fn read(line: &str) -> [String; 3] {
+        let mut command = parse(line.split(' ').map(OsString::from).collect()).map_err(|misuse| misuse.error).unwrap();
+        let options = command.options().unwrap();
+        let join = |words: &[OsString]| words.join(" ".as_ref()).into_string().unwrap();
+        [options.gpu.clone().unwrap_or_default(), join(&options.target), join(&options.arguments)]
+    }
+
+    #[test]
+    fn options_may_follow_sources_but_not_a_program() {
+        assert_eq!(read("warpglass run a.cu --gpu t4 b.cpp -- --gpu 1 --"), ["t4", "a.cu b.cpp", "--gpu 1 --"]);
+        assert_eq!(read("warpglass check --gpu t4 ./app --gpu 1 -- a.cu"), ["t4", "./app --gpu 1 -- a.cu", ""]);
+        assert_eq!(read("warpglass profile -- a.cu -- 1"), ["", "a.cu", "1"]);
+    }
+}

@@ -1,0 +1,64 @@
+//! The subcommands, one file each.
+
+mod completions;
+mod doctor;
+mod env;
+mod gpus;
+mod nvcc;
+mod run;
+
+use std::ffi::OsString;
+
+use clap::Subcommand;
+use report::Mode;
+
+use crate::Result;
+use crate::options::Options;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Execute, as fast as possible
+    Run(Options),
+    /// Execute and report memory and synchronisation bugs
+    Check(Options),
+    /// Execute and report what each source line costs the memory system
+    Profile(Options),
+    /// Compile as nvcc does; the output runs by itself on the virtual GPU
+    Nvcc {
+        /// Any of nvcc's arguments
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Print shell settings that make CMake and make build for the virtual GPU
+    Env(env::Env),
+    /// List the device models, or show one's whole memory hierarchy
+    Gpus(gpus::Gpus),
+    /// Show which compilers are in use, and how to mend what is missing
+    Doctor(doctor::Doctor),
+    /// Print a completion script for a shell
+    Completions(completions::Completions),
+}
+
+impl Command {
+    /// Returns the exit status.
+    pub fn run(self) -> Result<u8> {
+        match self {
+            Command::Run(options) => run::run(Mode::Run, &options),
+            Command::Check(options) => run::run(Mode::Check, &options),
+            Command::Profile(options) => run::run(Mode::Profile, &options),
+            Command::Nvcc { arguments } => nvcc::run(&arguments),
+            Command::Env(env) => env.run(),
+            Command::Gpus(gpus) => gpus.run(),
+            Command::Doctor(doctor) => doctor.run(),
+            Command::Completions(completions) => completions.run(),
+        }
+    }
+
+    /// The options of a command that has a target.
+    pub fn options(&mut self) -> Option<&mut Options> {
+        match self {
+            Command::Run(options) | Command::Check(options) | Command::Profile(options) => Some(options),
+            _ => None,
+        }
+    }
+}

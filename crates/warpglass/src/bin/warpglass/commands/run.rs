@@ -1,0 +1,177 @@
+//! `warpglass run`, `check` and `profile`: compile, start the program on our library, and report.
+
+use std::ffi::CStr;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{self, Command};
+use std::time::SystemTime;
+use std::{env, io};
+
+use report::terminal::Terminal;
+use report::text::{counted, printable, seconds};
+use report::{Mode, Outcome, Policy, Report, Settings, Stop};
+use toolkit::{Build, Purpose, Toolkit};
+
+use crate::console::{self, Progress};
+use crate::options::Options;
+use crate::supervisor::{self, Ending};
+use crate::workshop::{BUILD_VARIABLE, Workshop, prepend};
+use crate::{Failure, Result, executable};
+
+pub fn run(mode: Mode, options: &Options) -> Result<u8> {
+    supervisor::take_charge()?;
+    let records = RecordFile::new()?;
+    let gpu = options.gpu.clone().unwrap_or_else(|| hardware::DEFAULT_DEVICE.to_owned());
+    let outcome = Outcome { mode, gpu, ..Outcome::default() };
+    let mut run = Run { options, outcome, policy: Policy::default(), notices: Vec::new() };
+    let executed = run.execute(&records);
+    // Whatever an interrupted compiler or installer complained of is beside the point.
+    let interruption = supervisor::interruption().filter(|_| run.outcome.program_exit_code.is_none());
+    match (interruption, executed) {
+        (Some(_), _) => run.outcome.stop = Some(Stop::tool_error("interrupted before the program started")),
+        (None, Err(Failure(stop))) => run.outcome.stop = Some(*stop),
+        (None, Ok(())) => {}
+    }
+
+    let mut report = report::gather(report::read_records(&records.path()), run.outcome, &run.policy);
+    report.notices.extend(run.notices);
+    report.exit_code = interruption.map_or(report.exit_code, |signal| 128 + signal);
+    publish(&report, options)?;
+    Ok(report.exit_code as u8)
+}
+
+fn publish(report: &Report, options: &Options) -> Result<()> {
+    console::say(&Terminal::for_stderr().report(report));
+    if let Some(path) = &options.json {
+        let failure = |cause| Failure::new(format!("cannot write the report to {}: {cause}", path.display()), "");
+        report.write_json(path).map_err(failure)?;
+    }
+    Ok(())
+}
+
+/// One run, and what is known of it so far.
+struct Run<'a> {
+    options: &'a Options,
+    outcome: Outcome,
+    policy: Policy,
+    notices: Vec<String>,
+}
+
+impl Run<'_> {
+    fn execute(&mut self, records: &RecordFile) -> Result<()> {
+        let build = self.options.build()?;
+        let workshop = Workshop::open(self.options.gpu.as_deref())?;
+        self.outcome.gpu.clone_from(&workshop.device.name);
+        self.policy = self.options.policy(self.outcome.mode, &workshop.device.name)?;
+        let mut command = match build {
+            Some(build) => self.compile(&workshop, &build)?,
+            None => self.adopt(&workshop)?,
+        };
+        if supervisor::interruption().is_some() {
+            return Ok(());
+        }
+        let mut settings = Settings { gpu: workshop.gpu, ..self.options.settings(self.outcome.mode) };
+        settings.records = Some(records.path());
+        settings.deadline = settings.timeout.map(|timeout| SystemTime::now() + timeout);
+        command.env(Settings::VARIABLE, settings.to_env()?).env("WARPGLASS_CACHE", workshop.cache.root());
+        let ending = supervisor::run(&mut command, settings.timeout)
+            .map_err(|cause| Failure::new(format!("cannot start {}: {cause}", command.get_program().display()), ""))?;
+        self.note(&ending, &settings);
+        Ok(())
+    }
+
+    /// The command that runs the sources.
+    fn compile(&mut self, workshop: &Workshop, build: &Build) -> Result<Command> {
+        let purpose = if self.outcome.mode == Mode::Check { Purpose::Check } else { Purpose::Run };
+        let compiled = workshop.compiler(purpose)?.program(build, &Progress::new());
+        let program = match compiled {
+            Err(toolkit::Error::Compile { output, advice }) if supervisor::interruption().is_none() => {
+                self.show_compiler_output(output);
+                self.outcome.compile_failed = true;
+                let stop = advice.into_iter().fold(Stop::tool_error("the program did not compile"), Stop::note);
+                return Err(Failure(Box::new(Stop { status: report::Status::CompileError, ..stop })));
+            }
+            compiled => compiled?,
+        };
+        self.show_compiler_output(program.messages);
+        program.notes.iter().for_each(|note| console::note(note));
+
+        let mut folders = vec![workshop.library.folder().to_owned()];
+        folders.extend(self.options.library_folders.iter().flat_map(std::path::absolute));
+        let mut command = Command::new(program.path);
+        // Programs look for their data beside the name that they were called by.
+        command.arg0(build.sources[0].with_extension("")).args(&self.options.arguments);
+        command.envs([prepend("LD_LIBRARY_PATH", &folders)]);
+        Ok(command)
+    }
+
+    fn show_compiler_output(&mut self, output: String) {
+        console::say(&printable(&output));
+        self.outcome.compiler_output = output;
+    }
+
+    /// The command that runs a program that exists already, and whatever that starts in turn.
+    fn adopt(&self, workshop: &Workshop) -> Result<Command> {
+        let name = &self.options.target[0];
+        let mut folders = vec![workshop.library.folder().to_owned()];
+        // It may compile as it goes, as `make test` does. But it may need no toolkit, so none is installed for it.
+        let root = Toolkit::find(&workshop.cache).ok().and_then(|toolkit| workshop.cuda_root(&toolkit).ok());
+        let mut command = Command::new(executable::resolve(name)?);
+        command.arg0(name).args(&self.options.target[1..]);
+        if let Some((overlay, variables)) = root {
+            folders.push(overlay.libraries());
+            command.envs(variables);
+        }
+        if self.outcome.mode == Mode::Check {
+            command.env(BUILD_VARIABLE, "check");
+        }
+        // Only preloading wins over an RPATH, or a Python wheel, that leads to NVIDIA's own runtime.
+        // That list is split at spaces too; a bare name is then found through the other.
+        let library = workshop.library.file();
+        let spaced = library.as_os_str().as_encoded_bytes().contains(&b' ');
+        let preloaded = if spaced { library.file_name().unwrap_or_default().into() } else { library };
+        command.envs([prepend("LD_LIBRARY_PATH", &folders), prepend("LD_PRELOAD", &[preloaded])]);
+        command
+            .env("ASAN_OPTIONS", format!("verify_asan_link_order=0:{}", env::var("ASAN_OPTIONS").unwrap_or_default()));
+        Ok(command)
+    }
+
+    fn note(&mut self, ending: &Ending, settings: &Settings) {
+        self.outcome.program_exit_code = Some(supervisor::exit_code(ending.status));
+        if let Some(timeout) = settings.timeout.filter(|_| ending.timed_out) {
+            let message = format!("the program was stopped after {}", seconds(timeout.as_secs_f64()));
+            self.outcome.stop = Some(Stop::timeout(message).help("`--timeout` sets the limit"));
+        } else if let Some(signal) = ending.status.signal().filter(|_| supervisor::interruption().is_none()) {
+            self.notices.push(format!("the program was ended by signal {signal} ({})", describe_signal(signal)));
+        }
+        if ending.stragglers > 0 {
+            self.notices
+                .push(format!("killed {} that the program left running", counted(ending.stragglers as u64, "process")));
+        }
+    }
+}
+
+fn describe_signal(signal: i32) -> String {
+    // SAFETY: `strsignal` returns a C string, which is copied before anything else in this process could ask for one.
+    unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().to_lowercase()
+}
+
+/// The file that the program's processes append to. It is in memory and has no name of its own, so a full disk cannot
+/// cut it short and no kill can leave it behind.
+struct RecordFile(OwnedFd);
+
+impl RecordFile {
+    fn new() -> io::Result<Self> {
+        // SAFETY: the name is a C string.
+        match unsafe { libc::memfd_create(c"warpglass-records".as_ptr(), libc::MFD_CLOEXEC) } {
+            -1 => Err(io::Error::last_os_error()),
+            // SAFETY: the descriptor is new, so it has no other owner.
+            descriptor => Ok(Self(unsafe { OwnedFd::from_raw_fd(descriptor) })),
+        }
+    }
+
+    fn path(&self) -> PathBuf {
+        format!("/proc/{}/fd/{}", process::id(), self.0.as_raw_fd()).into()
+    }
+}

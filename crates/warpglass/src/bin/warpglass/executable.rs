@@ -1,0 +1,54 @@
+//! Looks at a program that was built elsewhere, to say beforehand why it cannot run.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol, ReadCache, elf};
+use report::Stop;
+
+use crate::{Failure, Result};
+
+/// The file that the command `name` runs.
+pub fn resolve(name: &OsStr) -> Result<PathBuf> {
+    let Some(program) = toolkit::find_program(name) else { return Err(not_runnable(Path::new(name))) };
+    match obstacle(&program) {
+        Some(stop) => Err(Failure(Box::new(stop))),
+        None => Ok(program),
+    }
+}
+
+fn not_runnable(path: &Path) -> Failure {
+    let name = path.display();
+    let forms = "name source files (.cu, .cpp or .c), or a program";
+    if path.is_dir() {
+        Failure::new(format!("{name} is a directory"), forms)
+    } else if toolkit::find_program(Path::new(".").join(path)).is_some() {
+        Failure::new(format!("`{name}` is not on PATH"), format!("for the one in this folder, write `./{name}`"))
+    } else if path.exists() {
+        Failure::new(format!("{name} is neither a source file nor executable"), forms)
+    } else {
+        Failure::new(format!("{name} does not exist, as a file or as a command on PATH"), forms)
+    }
+}
+
+fn obstacle(program: &Path) -> Option<Stop> {
+    let data = ReadCache::new(File::open(program).ok()?);
+    let file = ElfFile64::<Endianness, _>::parse(&data).ok()?;
+    let dynamic = file.elf_dynamic_table().ok()?;
+    let needed =
+        dynamic.iter().filter(|entry| entry.tag == elf::DT_NEEDED).filter_map(|entry| dynamic.string(entry).ok());
+    if let Some(advice) = needed.filter_map(|name| str::from_utf8(name).ok()).find_map(toolkit::kernel_library_advice) {
+        return Some(Stop::unsupported(advice));
+    }
+    let has_kernels = file.section_by_name(".nvFatBinSegment").is_some();
+    let asks_us = || file.dynamic_symbols().any(|s| s.is_undefined() && s.name() == Ok("__cudaRegisterFatBinary"));
+    (has_kernels && !asks_us()).then(|| {
+        Stop::unsupported(format!(
+            "{} has NVIDIA's CUDA runtime linked into it, which cannot be replaced",
+            program.display()
+        ))
+        .help("rebuild it with `warpglass nvcc`, or after `eval \"$(warpglass env)\"`, or with `nvcc -cudart shared`")
+    })
+}

@@ -1,0 +1,212 @@
+//! The options of `run`, `check` and `profile`.
+
+use std::ffi::OsString;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueHint};
+use report::{Allow, Baseline, BaselineError, Clock, Engine, Kind, Mode, Policy, Settings};
+use toolkit::Build;
+
+use crate::{Failure, Result};
+
+#[derive(Args)]
+pub struct Options {
+    /// `SOURCE... [-- ARGS]` (.cu, .cpp or .c files, compiled first), or `PROGRAM [ARGS]` (any command)
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::AnyPath)]
+    pub target: Vec<OsString>,
+    /// What follows the sources and `--`.
+    #[arg(skip)]
+    pub arguments: Vec<OsString>,
+
+    /// A model from `warpglass gpus`, or a TOML file that describes another [default: a100]
+    #[arg(long, value_name = "NAME", help_heading = "Device")]
+    pub gpu: Option<String>,
+    /// Number of devices
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
+    #[arg(help_heading = "Device")]
+    gpus: u32,
+    /// CPU threads that run blocks [default: all cores]
+    #[arg(long, value_name = "N", help_heading = "Device")]
+    threads: Option<NonZero<u16>>,
+    /// `jit` fails rather than fall back
+    #[arg(long, default_value = "auto", help_heading = "Device")]
+    #[arg(value_parser = choice(&[("auto", Engine::Auto), ("jit", Engine::Jit), ("interpreter", Engine::Interpreter)]))]
+    engine: Engine,
+    /// What cudaEventElapsedTime measures: this CPU, or the modelled GPU [default: model under `profile`, else wall]
+    #[arg(long, value_parser = choice(&[("wall", Clock::Wall), ("model", Clock::Model)]), help_heading = "Device")]
+    clock: Option<Clock>,
+
+    /// Stop after running this long, and say where each unfinished warp stands
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Budgets")]
+    timeout: Option<Duration>,
+    /// Stop after this many warp instructions, such as 5000000 or 5e6
+    #[arg(long, value_name = "N", value_parser = count, help_heading = "Budgets")]
+    max_instructions: Option<u64>,
+    /// Device memory to allow, such as 1048576, 512M or 2GiB
+    #[arg(long, value_name = "BYTES", value_parser = bytes, help_heading = "Budgets")]
+    max_memory: Option<u64>,
+
+    /// Check or profile only these kernels; the others run at full speed
+    #[arg(long, value_name = "REGEX", help_heading = "Report")]
+    kernel: Option<String>,
+    /// Silence a known finding; so does `// warpglass: allow KIND` on its line
+    #[arg(long, value_name = "KIND[:FILE[:LINE]]", help_heading = "Report")]
+    allow: Vec<Allow>,
+    /// Ignore `// warpglass: allow` comments
+    #[arg(long, help_heading = "Report")]
+    no_allow: bool,
+    /// Treat a warning or hint as an error
+    #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = "Report")]
+    deny: Vec<Kind>,
+    /// `profile`: compare with an earlier JSON report; a kernel that got worse is a regression
+    #[arg(long, value_name = "FILE", help_heading = "Report")]
+    baseline: Option<PathBuf>,
+    /// How much worse than the baseline a kernel may get [default: 0]
+    #[arg(long, value_name = "PERCENT", value_parser = percent, requires = "baseline", help_heading = "Report")]
+    tolerance: Option<f64>,
+    /// Write the report as JSON too, whatever the outcome
+    #[arg(long, value_name = "FILE", value_parser = report_file(), help_heading = "Report")]
+    pub json: Option<PathBuf>,
+
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "Compiler")]
+    defines: Vec<String>,
+    /// Look for headers in this folder
+    #[arg(short = 'I', value_name = "FOLDER", help_heading = "Compiler")]
+    include_folders: Vec<PathBuf>,
+    /// Link a library
+    #[arg(short = 'l', value_name = "NAME", help_heading = "Compiler")]
+    libraries: Vec<OsString>,
+    /// Look for libraries in this folder
+    #[arg(short = 'L', value_name = "FOLDER", help_heading = "Compiler")]
+    pub library_folders: Vec<PathBuf>,
+    /// Pass one argument to nvcc
+    #[arg(long = "nvcc-flag", value_name = "FLAG", allow_hyphen_values = true, help_heading = "Compiler")]
+    nvcc_flags: Vec<OsString>,
+}
+
+impl Options {
+    pub fn names_sources(&self) -> bool {
+        self.target.first().is_some_and(|first| toolkit::is_source(Path::new(first)))
+    }
+
+    /// What to compile; `None` if the target is a program already.
+    pub fn build(&self) -> Result<Option<Build>> {
+        let folders = self.library_folders.iter().flat_map(|folder| ["-L".into(), folder.into()]);
+        let libraries = self.libraries.iter().flat_map(|name| ["-l".into(), name.clone()]);
+        let build = Build {
+            sources: self.target.iter().map(PathBuf::from).collect(),
+            defines: self.defines.clone(),
+            include_folders: self.include_folders.clone(),
+            flags: self.nvcc_flags.iter().cloned().chain(folders).chain(libraries).collect(),
+        };
+        if !self.names_sources() {
+            if build.defines.is_empty() && build.include_folders.is_empty() && build.flags.is_empty() {
+                return Ok(None);
+            }
+            let message =
+                format!("compiler options were given, but `{}` is not a source file", self.target[0].display());
+            return Err(Failure::new(message, "sources end in .cu, .cpp or .c; a program is run as it is"));
+        }
+        let linkable = |path: &Path| path.extension().is_some_and(|extension| extension == "o" || extension == "a");
+        if let Some(stray) = build.sources.iter().find(|path| !toolkit::is_source(path) && !linkable(path)) {
+            let help = format!(
+                "arguments for the program go after `--`: `{} -- {}`",
+                self.target[0].display(),
+                stray.display()
+            );
+            return Err(Failure::new(format!("`{}` is not a source file", stray.display()), help));
+        }
+        build.validate()?;
+        Ok(Some(build))
+    }
+
+    /// All but the GPU and what is known only when the program starts.
+    pub fn settings(&self, mode: Mode) -> Settings {
+        Settings {
+            mode,
+            gpus: self.gpus,
+            threads: self.threads.map(|threads| threads.get().into()),
+            engine: self.engine,
+            timeout: self.timeout,
+            max_instructions: self.max_instructions,
+            max_memory: self.max_memory,
+            kernel: self.kernel.clone(),
+            clock: self.clock.unwrap_or(if mode == Mode::Profile { Clock::Model } else { Clock::Wall }),
+            ..Settings::default()
+        }
+    }
+
+    /// Reads the baseline, so call it before the report is written: they may be the same file.
+    pub fn policy(&self, mode: Mode, gpu: &str) -> Result<Policy> {
+        if self.baseline.is_some() && mode != Mode::Profile {
+            return Err(Failure::new("`--baseline` compares profiles", "use it with `warpglass profile`"));
+        }
+        let load = |path| Baseline::load(path, gpu, self.tolerance.unwrap_or(0.0));
+        let baseline = self.baseline.as_deref().map(load).transpose();
+        let baseline = baseline.map_err(|error| Failure::new(error.to_string(), BaselineError::HELP))?;
+        Ok(Policy { allow: self.allow.clone(), no_allow: self.no_allow, deny: self.deny.clone(), baseline })
+    }
+}
+
+type Parsed<T> = std::result::Result<T, &'static str>;
+
+fn choice<T: Copy + Send + Sync>(choices: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(name, _)| name)).try_map(|given| {
+        choices.iter().find(|(name, _)| *name == given).map(|(_, value)| *value).ok_or("no such choice")
+    })
+}
+
+/// Guards against `--json a.cu b.cu`, where the file's name was forgotten.
+fn report_file() -> impl TypedValueParser<Value = PathBuf> {
+    let refusal = "the report would overwrite a source file";
+    PathBufValueParser::new().try_map(move |path| if toolkit::is_source(&path) { Err(refusal) } else { Ok(path) })
+}
+
+fn seconds(text: &str) -> Parsed<Duration> {
+    let seconds =
+        text.strip_suffix('s').unwrap_or(text).parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 1e9);
+    seconds.map(Duration::from_secs_f64).ok_or("expected a positive number of seconds, such as 10 or 0.5")
+}
+
+fn percent(text: &str) -> Parsed<f64> {
+    let percent = text.strip_suffix('%').unwrap_or(text).parse::<f64>().ok();
+    percent.filter(|percent| percent.is_finite() && *percent >= 0.0).ok_or("expected a percentage, such as 5")
+}
+
+fn count(text: &str) -> Parsed<u64> {
+    scaled(text, 1).ok_or("expected a positive number, such as 5000000 or 5e6")
+}
+
+fn bytes(text: &str) -> Parsed<u64> {
+    let text = text.to_ascii_uppercase();
+    let text = text.strip_suffix("IB").or(text.strip_suffix('B')).unwrap_or(&text);
+    let unit = |(power, letter): (usize, char)| Some((text.strip_suffix(letter)?, 1024 << (10 * power)));
+    let (number, size) = "KMGT".chars().enumerate().find_map(unit).unwrap_or((text, 1));
+    scaled(number, size).ok_or("expected a positive size, such as 1048576, 512M or 2GiB")
+}
+
+fn scaled(number: &str, unit: u64) -> Option<u64> {
+    let number = number.trim().replace('_', "");
+    let approximate =
+        || Some(number.parse::<f64>().ok()? * unit as f64).filter(|v| *v < u64::MAX as f64).map(|v| v as u64);
+    number.parse::<u64>().ok().and_then(|exact| exact.checked_mul(unit)).or_else(approximate).filter(|value| *value > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_are_read_as_people_write_them() {
+        assert_eq!(["4096", "4k", "1.5 MiB", "2GB"].map(bytes), [4096, 4096, 3 << 19, 2 << 30].map(Ok));
+        assert_eq!(["5e6", "5_000_000"].map(count), [Ok(5_000_000); 2]);
+        assert_eq!(seconds("0.5s"), Ok(Duration::from_millis(500)));
+        for wrong in ["", "0", "-1", "nan", "inf", "1e30", "lots"] {
+            assert!(bytes(wrong).is_err() && count(wrong).is_err() && seconds(wrong).is_err(), "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Watches over every process that the command starts, and theirs, so that none outlives it.
+//!
+//! Children stay in our process group, where they can use the terminal. We are their subreaper, so one whose parent
+//! has gone is still ours to find.
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, Command, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::{Duration, Instant};
+use std::{fs, io, ptr, thread};
+
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, c_int, pid_t};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+/// How long processes get to end by themselves. In this time the library says where its warps stand.
+const GRACE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(10);
+
+static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
+
+/// How the program ended.
+pub struct Ending {
+    pub status: ExitStatus,
+    pub timed_out: bool,
+    /// The processes that it left running, which were killed.
+    pub stragglers: usize,
+}
+
+/// From now on a signal to stop ends our descendants, and so lets the command clean up and report.
+pub fn take_charge() -> io::Result<()> {
+    // SAFETY: this `prctl` takes integers only.
+    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+    let wanted = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted)?;
+    thread::Builder::new().spawn(move || {
+        let Some(received) = signals.forever().next() else { return };
+        INTERRUPTION.store(received.si_signo, Ordering::Relaxed);
+        // The terminal signals the whole group by itself.
+        if received.si_code != libc::SI_KERNEL {
+            signal_descendants(received.si_signo);
+        }
+        thread::sleep(GRACE);
+        signal_descendants(SIGKILL);
+        // Still here: the main thread waits for something other than a child, such as a lock.
+        thread::sleep(GRACE);
+        signal_descendants(SIGKILL);
+        process::exit(128 + received.si_signo);
+    })?;
+    Ok(())
+}
+
+/// The signal by which the user asked us to stop.
+pub fn interruption() -> Option<c_int> {
+    Some(INTERRUPTION.load(Ordering::Relaxed)).filter(|&signal| signal != 0)
+}
+
+/// An exit status as a shell gives it.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    match status.signal() {
+        Some(SIGKILL) => 128 + interruption().unwrap_or(SIGKILL),
+        Some(signal) => 128 + signal,
+        None => status.code().unwrap_or_default(),
+    }
+}
+
+/// Runs the program until it and all its descendants have ended.
+pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Ending> {
+    // SAFETY: `prctl` is async-signal-safe, and takes integers only.
+    unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, SIGKILL))) };
+    let started = Instant::now();
+    let program = command.spawn()?.id() as pid_t;
+    if let Some(timeout) = timeout {
+        thread::Builder::new().spawn(move || {
+            thread::sleep(timeout + GRACE);
+            signal_descendants(SIGKILL);
+        })?;
+    }
+    let status = loop {
+        match reap(0) {
+            Ok((pid, status)) if pid == program => break status,
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+            _ => {}
+        }
+    };
+    let timed_out = timeout.is_some_and(|timeout| started.elapsed() >= timeout);
+    Ok(Ending { status, timed_out, stragglers: end_stragglers() })
+}
+
+/// Waits out the grace period if any descendant is left, then kills them. Returns how many it killed.
+fn end_stragglers() -> usize {
+    let (started, mut killed) = (Instant::now(), 0);
+    // Without children, there are no descendants either.
+    while let Ok((pid, _)) = reap(libc::WNOHANG) {
+        if pid == 0 {
+            match started.elapsed() {
+                waited if waited > 2 * GRACE => break,
+                waited if waited > GRACE => killed = killed.max(signal_descendants(SIGKILL)),
+                _ => {}
+            }
+            thread::sleep(POLL);
+        }
+    }
+    killed
+}
+
+fn reap(options: c_int) -> io::Result<(pid_t, ExitStatus)> {
+    let mut status = 0;
+    // SAFETY: `status` is a valid place for the result.
+    match unsafe { libc::waitpid(-1, &mut status, options) } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok((pid, ExitStatus::from_raw(status))),
+    }
+}
+
+fn signal_descendants(signal: c_int) -> usize {
+    let processes: Vec<_> = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(parentage).collect();
+    let mut family = vec![process::id() as pid_t];
+    let mut visited = 0;
+    while let Some(&elder) = family.get(visited) {
+        family.extend(processes.iter().filter(|(_, parent)| *parent == elder).map(|(pid, _)| pid));
+        visited += 1;
+    }
+    // SAFETY: `kill` takes integers only.
+    family[1..].iter().filter(|&&pid| unsafe { libc::kill(pid, signal) } == 0).count()
+}
+
+/// A process and its parent, from `PID (NAME) STATE PARENT ...`.
+fn parentage(entry: fs::DirEntry) -> Option<(pid_t, pid_t)> {
+    let pid = entry.file_name().to_str()?.parse().ok()?;
+    let stat = fs::read(entry.path().join("stat")).ok()?;
+    Some((pid, String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?))
+}
+
+/// As under `nohup`, whose wish the program must inherit.
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: zero is a valid `sigaction`, and with a null new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
