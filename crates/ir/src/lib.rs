@@ -12,6 +12,8 @@ mod builder;
 mod function;
 mod ids;
 mod kernel;
+mod link;
+mod lower;
 pub mod mbarrier;
 mod memory;
 mod op;
@@ -26,6 +28,7 @@ pub use function::{Block, Edge, Function, Instruction, Local, LocalVariable, Ter
 pub use ids::{BlockId, FileId, FunctionId, GlobalId, LocalId, SharedId, SiteId, Value};
 pub use index_vec::{IndexVec, index_vec};
 pub use kernel::{Kernel, SharedLayout, SharedVariable};
+pub use link::{Global, KernelSignature, LinkError, Program};
 pub use memory::{Access, Atomic, FUNCTION_WINDOW, Order, Scope, Space, Stride};
 pub use numeric::{Arith, Type};
 pub use op::{Axis, BarrierKind, Collective, Op, Service, Shuffle, Special};

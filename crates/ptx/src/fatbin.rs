@@ -15,7 +15,6 @@ pub const HEADER_SIZE: usize = 16;
 
 const CONTAINER_MAGIC: u32 = 0xBA55_ED50;
 const ELF_MAGIC: &[u8] = b"\x7fELF";
-const ENTRY_HEADER_SIZE: usize = 64;
 const KIND_PTX: u64 = 1;
 const KIND_CONCATENATED: u64 = 256;
 const FLAG_LZ4: u64 = 0x2000;
@@ -57,16 +56,28 @@ pub fn extract_ptx(image: &[u8], architecture: u32) -> Result<String, Error> {
     if !image.starts_with(&CONTAINER_MAGIC.to_le_bytes()) {
         return text(image.to_vec());
     }
-    let entries = entries(image)?;
-    let best = entries.iter().filter(|entry| entry.kind == KIND_PTX).min_by_key(|entry| {
+    text(best_entry(image, architecture)?.unpack()?)
+}
+
+/// The options for `ptxas` that came with the PTX which [`extract_ptx`] takes, such as `-maxrregcount=32`.
+pub fn assembler_options(image: &[u8], architecture: u32) -> String {
+    let options = |header: &[u8]| {
+        let place = field(header, 20, 4).filter(|&place| place != 0)? as usize;
+        let text = header.get(field(header, place, 4)? as usize..)?.get(..field(header, place + 4, 4)? as usize)?;
+        Some(String::from_utf8_lossy(text).trim().to_owned())
+    };
+    best_entry(image, architecture).ok().and_then(|entry| options(entry.header)).unwrap_or_default()
+}
+
+fn best_entry(container: &[u8], architecture: u32) -> Result<Entry<'_>, Error> {
+    let entries = entries(container)?;
+    let missing =
+        if entries.iter().any(|entry| entry.kind == KIND_CONCATENATED) { Error::Concatenated } else { Error::NoPtx };
+    let best = entries.into_iter().filter(|entry| entry.kind == KIND_PTX).min_by_key(|entry| {
         let distance = entry.architecture.abs_diff(architecture.into());
         (entry.architecture > architecture.into(), distance, entry.flags & FLAG_ONE_ARCHITECTURE)
     });
-    match best {
-        Some(entry) => text(entry.unpack()?),
-        None if entries.iter().any(|entry| entry.kind == KIND_CONCATENATED) => Err(Error::Concatenated),
-        None => Err(Error::NoPtx),
-    }
+    best.ok_or(missing)
 }
 
 struct Entry<'a> {
@@ -75,6 +86,7 @@ struct Entry<'a> {
     flags: u64,
     packed_size: usize,
     unpacked_size: u64,
+    header: &'a [u8],
     payload: &'a [u8],
 }
 
@@ -91,7 +103,6 @@ fn entries(container: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
 impl<'a> Entry<'a> {
     fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         let (header, rest) = bytes.split_at_checked(field(bytes, 4, 4)? as usize)?;
-        let header = header.get(..ENTRY_HEADER_SIZE)?;
         let (payload, rest) = rest.split_at_checked(usize::try_from(field(header, 8, 8)?).ok()?)?;
         *bytes = rest;
         Some(Entry {
@@ -100,6 +111,7 @@ impl<'a> Entry<'a> {
             flags: field(header, 40, 8)?,
             packed_size: field(header, 16, 4)? as usize,
             unpacked_size: field(header, 56, 8)?,
+            header,
             payload,
         })
     }

@@ -16,8 +16,8 @@ mod parse;
 mod statement;
 mod types;
 
-pub use debug::DebugStrings;
+pub use debug::{DebugInfo, FunctionInfo, Home, InlinedCall, SourceVariable};
 pub use module::{Function, Initializer, LaunchBounds, Linkage, Module, Position, Relocation, Signature, Variable};
 pub use parse::SyntaxError;
-pub use statement::{Guard, Inlined, Instruction, Location, Operand, SourcePoint, Statement};
+pub use statement::{Guard, Instruction, Location, Operand, SourcePoint, Statement};
 pub use types::{Class, Constant, StateSpace, Type};

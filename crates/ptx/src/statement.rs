@@ -1,7 +1,5 @@
 //! The syntax tree of a function body. It borrows its names from the module's text.
 
-use smallvec::SmallVec;
-
 use crate::{Constant, Position, Signature, Variable};
 
 /// One step of a body. Scopes are flat: each `{` is an `Open` and each `}` a `Close`.
@@ -12,7 +10,7 @@ pub enum Statement<'a> {
     Open,
     Close,
     Variable(Box<Variable>),
-    Location(Location<'a>),
+    Location(Location),
     /// One string of a `.pragma`, without its quotes.
     Pragma(&'a str),
     /// `name: .branchtargets a, b;`
@@ -44,7 +42,7 @@ pub struct Instruction<'a> {
     pub guard: Option<Guard<'a>>,
     pub opcode: &'a str,
     /// In the order written, without their dots.
-    pub modifiers: SmallVec<[&'a str; 4]>,
+    pub modifiers: Vec<&'a str>,
     pub operands: Vec<Operand<'a>>,
     /// From the opcode to the last operand.
     pub text: &'a str,
@@ -94,7 +92,7 @@ pub enum Operand<'a> {
 }
 
 /// A place in the CUDA source. `file` is the number of a `.file`; line 0 means no line.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub struct SourcePoint {
     pub file: u32,
     pub line: u32,
@@ -103,15 +101,8 @@ pub struct SourcePoint {
 
 /// A `.loc`: where the instructions that follow came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Location<'a> {
+pub struct Location {
     pub point: SourcePoint,
-    pub inlined: Option<Inlined<'a>>,
-}
-
-/// How inlined code got where it is. `at` is the point of an earlier `.loc`, which may be inlined itself.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Inlined<'a> {
-    /// The function's name, as a label in `.debug_str` and an offset from it.
-    pub name: (&'a str, i64),
-    pub at: SourcePoint,
+    /// The call that this code was inlined at: the point of an earlier `.loc`, which may be inlined itself.
+    pub inlined_at: Option<SourcePoint>,
 }

@@ -1,9 +1,70 @@
-//! What the debug sections say about functions and variables.
+//! What DWARF says under `-G`: where each source variable is kept, and which calls were inlined.
 
-use crate::Module;
+mod dwarf;
+mod functions;
+
+use rustc_hash::FxHashMap;
+
 use crate::parse::{self, Section};
+use crate::{Module, SourcePoint};
+
+/// The debug sections of one module. What is missing or damaged in them is simply absent here.
+#[derive(Debug, Default)]
+pub struct DebugInfo {
+    functions: FxHashMap<String, FunctionInfo>,
+}
+
+/// What DWARF says of one function body.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct FunctionInfo {
+    /// Its parameters and local variables, and those of the functions inlined into it.
+    pub variables: Vec<SourceVariable>,
+    /// Each call comes before the calls inlined into it.
+    pub inlined: Vec<InlinedCall>,
+}
+
+/// A variable of the CUDA source.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SourceVariable {
+    pub name: String,
+    pub declared: SourcePoint,
+    /// In bytes, if its type is complete.
+    pub size: Option<u64>,
+    pub home: Home,
+}
+
+/// Where a source variable is kept.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Home {
+    /// Inside a PTX variable, most often the function's `__local_depot`.
+    Memory { symbol: String, offset: u64 },
+    /// In these registers, each for a part of its life.
+    Registers(Vec<String>),
+}
+
+/// A call that was inlined even under `-G`, where `.loc` has no `inlined_at` to say so.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InlinedCall {
+    pub at: SourcePoint,
+    /// The call that this one is inlined into, as an index in [`FunctionInfo::inlined`].
+    pub parent: Option<usize>,
+    /// The stretches of the body that it covers, each from one label to another.
+    pub ranges: Vec<(String, String)>,
+}
 
 impl Module {
+    /// Parses the debug sections, which under `-G` are most of the text.
+    pub fn debug_info(&self) -> DebugInfo {
+        let sections = dwarf::Sections {
+            info: self.section("debug_info"),
+            abbreviations: self.section("debug_abbrev"),
+            locations: self.section("debug_loc"),
+            ranges: self.section("debug_ranges"),
+            strings: self.section("debug_str"),
+        };
+        DebugInfo { functions: functions::collect(&sections) }
+    }
+
     fn section(&self, name: &str) -> Section<'_> {
         let mut section = Section::default();
         for (_, span) in self.sections.iter().filter(|section| section.0 == name) {
@@ -11,28 +72,11 @@ impl Module {
         }
         section
     }
+}
 
-    /// Parses `.debug_str`, which holds the names of inlined functions.
-    pub fn debug_strings(&self) -> DebugStrings {
-        let Section { bytes, labels, .. } = self.section("debug_str");
-        DebugStrings { bytes, labels: labels.into_iter().map(|(label, offset)| (label.into(), offset)).collect() }
+impl DebugInfo {
+    /// The function whose body starts with `label`, such as `$L__func_begin3`.
+    pub fn function(&self, label: &str) -> Option<&FunctionInfo> {
+        self.functions.get(label)
     }
-}
-
-/// The strings that [`crate::Inlined::name`] refers to.
-#[derive(Debug, Default)]
-pub struct DebugStrings {
-    bytes: Vec<u8>,
-    labels: rustc_hash::FxHashMap<Box<str>, usize>,
-}
-
-impl DebugStrings {
-    pub fn get(&self, (label, offset): (&str, i64)) -> Option<&str> {
-        let start = if label == "debug_str" { 0 } else { *self.labels.get(label)? };
-        string_at(&self.bytes, start.checked_add_signed(offset as isize)?)
-    }
-}
-
-fn string_at(bytes: &[u8], offset: usize) -> Option<&str> {
-    std::ffi::CStr::from_bytes_until_nul(bytes.get(offset..)?).ok()?.to_str().ok()
 }

@@ -1,10 +1,8 @@
 //! The statements of a function body. A faulty one becomes [`Statement::Malformed`], and parsing goes on.
 
-use smallvec::SmallVec;
-
 use super::{Parsed, Parser, Token};
 use crate::module::Span;
-use crate::{Guard, Inlined, Instruction, Location, Position, SourcePoint, StateSpace, Statement};
+use crate::{Guard, Instruction, Location, Position, SourcePoint, StateSpace, Statement};
 
 pub fn body(text: &str, span: Span) -> Vec<Statement<'_>> {
     let mut parser = Parser::new(&text[..span.end as usize], span.start);
@@ -52,7 +50,7 @@ impl<'a> Parser<'a> {
         if guard.is_none() && self.eat(b':') {
             return self.labelled(opcode);
         }
-        let mut modifiers = SmallVec::new();
+        let mut modifiers = Vec::new();
         while let Token::Dotted(modifier) = self.token {
             modifiers.push(modifier);
             self.advance();
@@ -82,17 +80,17 @@ impl<'a> Parser<'a> {
     }
 
     /// What follows `.loc`.
-    pub(super) fn location(&mut self) -> Parsed<Location<'a>> {
+    pub(super) fn location(&mut self) -> Parsed<Location> {
         let point = self.source_point()?;
         if !self.eat(b',') {
-            return Ok(Location { point, inlined: None });
+            return Ok(Location { point, inlined_at: None });
         }
         self.keyword("function_name")?;
-        let label = if let Token::Dotted(_) = self.token { self.dotted()? } else { self.word()? };
-        let name = (label, self.displacement()?);
+        self.advance();
+        self.displacement()?;
         self.expect(b',')?;
         self.keyword("inlined_at")?;
-        Ok(Location { point, inlined: Some(Inlined { name, at: self.source_point()? }) })
+        Ok(Location { point, inlined_at: Some(self.source_point()?) })
     }
 
     fn keyword(&mut self, word: &str) -> Parsed<()> {

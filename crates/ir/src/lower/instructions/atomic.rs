@@ -1,0 +1,96 @@
+//! `atom` and `red`.
+
+use numeric::{Float, Int, Mode};
+use ptx::Operand;
+use ptx::Type::{self, *};
+
+use super::element_bits;
+use super::float::format;
+use super::memory::{Shape, drop_cache_hints, fetch, take_order, take_space};
+use crate::lower::code::{Exprs, holding};
+use crate::lower::names::{Layout, Storage};
+use crate::lower::{Lowered, Lowering, refuse};
+use crate::{Arith, Atomic, Op, Order, Scope, Space};
+
+const TYPES: &[Type] = &[B16, B32, B64, B128, U32, U64, S32, S64, F16, F16x2, Bf16, Bf16x2, F32, F64];
+
+pub fn int(ty: Type) -> Int {
+    match (ty.bits(), ty.is_signed()) {
+        (64, true) => Int::S64,
+        (64, false) => Int::U64,
+        (_, true) => Int::S32,
+        (_, false) => Int::U32,
+    }
+}
+
+/// The integer operation that `atom` and `redux` call `name`.
+pub fn integer_operation(name: &str, ty: Type) -> Option<Arith> {
+    let register = holding(ty.bits());
+    Some(match name {
+        "add" => Arith::Add(register),
+        "and" => Arith::And(register),
+        "or" => Arith::Or(register),
+        "xor" => Arith::Xor(register),
+        "min" => Arith::Min(int(ty)),
+        "max" => Arith::Max(int(ty)),
+        _ => return None,
+    })
+}
+
+fn operation(name: &str, ty: Type) -> Option<Atomic> {
+    let format = format(ty);
+    let arith = match name {
+        "exch" => return Some(Atomic::Exchange),
+        "cas" => return Some(Atomic::CompareExchange),
+        "inc" if ty == U32 => return Some(Atomic::Increment),
+        "dec" if ty == U32 => return Some(Atomic::Decrement),
+        "add" if ty.is_float() => Arith::FAdd(Mode::nearest(format)),
+        "min" if ty.is_float() => Arith::FMin { format, ftz: false, nan: false },
+        "max" if ty.is_float() => Arith::FMax { format, ftz: false, nan: false },
+        _ if ty.is_float() || matches!(ty, B16 | B128) => return None,
+        _ => integer_operation(name, ty)?,
+    };
+    Some(if element_bits(ty) < ty.bits() { Atomic::CombineHalves(arith) } else { Atomic::Combine(arith) })
+}
+
+pub fn atomic(l: &mut Lowering) -> Lowered {
+    let (space, order) = (take_space(l), take_order(l, Some(Order::Relaxed), Some(Scope::Device))?);
+    let name = l.form.one_of(&["add", "and", "or", "xor", "min", "max", "inc", "dec", "exch", "cas"])?;
+    let keeps_subnormals = l.form.flag("noftz");
+    drop_cache_hints(l);
+    let shape = Shape::take(l, TYPES)?;
+    let Some(atomic) = operation(name, shape.ty) else {
+        return refuse(format!("it is not known for `.{}`", shape.ty.name()));
+    };
+    let (d, a, sources) = match (l.form.opcode, l.form.all_operands()?) {
+        ("atom", [d, a, sources @ ..]) => (d, a, sources),
+        ("red", [a, sources @ ..]) => (&Operand::Sink, a, sources),
+        _ => return l.form.miscounted(),
+    };
+    if sources.len() != 1 + usize::from(atomic == Atomic::CompareExchange) {
+        return l.form.miscounted();
+    }
+    let address = l.address(a, space)?;
+    let mut operands: Exprs = smallvec::smallvec![address.base];
+    for source in sources {
+        operands.extend(l.read_vector(source, shape.ty, shape.count)?);
+    }
+    let perform = |atomic| fetch(l, Op::Atomic(atomic, shape.access(address, order)), &operands);
+
+    // Adding singles flushes subnormal numbers in global memory, but not in shared memory.
+    let flushing = Atomic::Combine(Arith::FAdd(Mode::F32_FTZ));
+    let old = match address.space {
+        _ if keeps_subnormals || atomic != Atomic::Combine(Arith::FAdd(Mode::nearest(Float::F32))) => perform(atomic),
+        Space::Shared => perform(atomic),
+        Space::Generic => {
+            let old = Storage::new(l.code, Layout::of_registers(F32, shape.count));
+            l.code.either(l.code.value(Op::IsSpace(Space::Shared), &[address.base], crate::Type::Pred), |is_shared| {
+                let values = perform(if is_shared { atomic } else { flushing });
+                old.pieces().zip(values).for_each(|(piece, value)| l.code.write(piece.variable(0), value));
+            });
+            old.pieces().map(|piece| piece.read(l.code)).collect()
+        }
+        _ => perform(flushing),
+    };
+    l.write_vector(d, shape.ty, &old)
+}

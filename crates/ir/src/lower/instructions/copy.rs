@@ -1,0 +1,196 @@
+//! Asynchronous copies. Each is carried out as it is issued; the IR records when its result is promised.
+
+use ptx::Operand;
+use ptx::Type::{B8, B16, B32, B64, B128, Pred};
+
+use super::mbarrier::{completed, lower_counts};
+use super::memory::{Shape, drop_cache_hints, fetch, take_space};
+use crate::lower::code::{Exprs, ones};
+use crate::lower::names::Binding;
+use crate::lower::operands::{Address, immediate};
+use crate::lower::{Expr, Lowered, Lowering, refuse};
+use crate::{Access, Op, Order, Scope, Space, Type};
+
+const COMPLETES_ON_MBARRIER: &str = "mbarrier::complete_tx::bytes";
+const BULK_CHUNK: u32 = 16;
+
+/// A copy between two places, by chunks of 4, 8 or 16 bytes.
+#[derive(Clone, Copy)]
+struct Transfer<'a> {
+    to: Address<'a>,
+    from: Address<'a>,
+    order: Order,
+    bypasses_l1: bool,
+}
+
+impl<'a> Transfer<'a> {
+    fn advanced(self, bytes: Expr<'a>) -> Self {
+        let advance = |address: Address<'a>| Address { base: address.base + bytes.to(address.base.ty), ..address };
+        Transfer { to: advance(self.to), from: advance(self.from), ..self }
+    }
+
+    fn store(self, l: &Lowering<'a>, shape: Shape, mut values: Exprs<'a>) {
+        values.insert(0, self.to.base);
+        l.code.effect(Op::Store(shape.access(self.to, self.order)), &values);
+    }
+
+    fn copy(self, l: &Lowering<'a>, shape: Shape) {
+        let access = Access { bypasses_l1: self.bypasses_l1, ..shape.access(self.from, self.order) };
+        self.store(l, shape, fetch(l, Op::Load(access), &[self.from.base]));
+    }
+
+    /// Copies the bytes of a chunk whose bits are set in `wanted`, and touches no other byte of the source.
+    fn copy_some(self, l: &Lowering<'a>, bytes: u32, wanted: Expr<'a>, fills_with_zeros: bool) {
+        l.code.either(wanted.equals(ones(bytes)), |is_whole| {
+            if is_whole {
+                return self.copy(l, words(bytes));
+            }
+            if fills_with_zeros {
+                self.store(l, words(bytes), (0..bytes / 4).map(|_| l.code.word(0)).collect());
+            }
+            l.code.count_to(wanted.like(32) - wanted.unary(crate::Arith::LeadingZeros(wanted.ty)), 1, |byte| {
+                l.code.when(((wanted >> byte) & 1).differs(0), || {
+                    self.advanced(byte).copy(l, Shape { ty: B8, count: 1 })
+                });
+            });
+        });
+    }
+}
+
+fn words(bytes: u32) -> Shape {
+    Shape { ty: B32, count: bytes / 4 }
+}
+
+/// One bit for each of the first `count` bytes of a chunk.
+fn first_bytes(count: Expr, chunk: u32) -> Expr {
+    !(count.like(-1) << count) & ones(chunk)
+}
+
+/// Everything that starts with `cp`.
+pub fn copy(l: &mut Lowering) -> Lowered {
+    l.form.one_of(&["async"])?;
+    if l.form.flag("bulk") {
+        return bulk(l);
+    }
+    let pending = match l.form.any_of(&["commit_group", "wait_group", "wait_all", "mbarrier"]) {
+        None => return start(l),
+        Some("mbarrier") => return arrive_when_done(l),
+        Some("wait_group") => immediate(&l.form.operands::<1>()?[0])?.min(u32::MAX.into()) as u32,
+        Some(action) => {
+            let [] = l.form.operands()?;
+            l.code.effect(Op::CommitCopies, &[]);
+            if action == "commit_group" {
+                return Ok(());
+            }
+            0
+        }
+    };
+    l.code.effect(Op::AwaitCopies { pending }, &[]);
+    Ok(())
+}
+
+fn start(l: &mut Lowering) -> Lowered {
+    let bypasses_l1 = l.form.one_of(&["ca", "cg"])? == "cg";
+    let (Space::Shared, Space::Global) = (take_space(l), take_space(l)) else {
+        return refuse("it copies only from global to shared memory");
+    };
+    drop_cache_hints(l);
+    let ([to, from, size], limit) = l.form.operands_and_optional()?;
+    let bytes @ (4 | 8 | 16) = immediate(size)? else { return refuse("it copies only 4, 8 or 16 bytes") };
+    let (to, from) = (l.address(to, Space::Shared)?, l.address(from, Space::Global)?);
+    let (transfer, bytes) = (Transfer { to, from, order: Order::Async, bypasses_l1 }, bytes as u32);
+    match limit.filter(|&limit| limit != size) {
+        None => transfer.copy(l, words(bytes)),
+        Some(limit) => {
+            let count =
+                if is_predicate(l, limit) { l.predicate(limit)?.select(l.code.word(0), bytes) } else { l.word(limit)? };
+            transfer.copy_some(l, bytes, first_bytes(count, bytes), true);
+        }
+    }
+    Ok(())
+}
+
+fn is_predicate<'a>(l: &mut Lowering<'a>, operand: &Operand<'a>) -> bool {
+    let (Operand::Name(name) | Operand::Not(name)) = *operand else { return false };
+    matches!(l.names.find(name), Some(Binding::Register(register)) if register.layout.ty == Type::Pred)
+}
+
+/// `cp.async.mbarrier.arrive`. Without `.noinc` it adds an arrival to wait for and makes it, which leaves only the order.
+fn arrive_when_done(l: &mut Lowering) -> Lowered {
+    l.form.one_of(&["arrive"])?;
+    let (arrivals, space) = (l.form.flag("noinc"), take_space(l));
+    l.form.ty(&[B64])?;
+    let [object] = l.form.operands()?;
+    let object = l.address(object, space)?;
+    l.code.effect(Op::ReleaseCopies, &[]);
+    lower_counts(l, object, l.code.constant(Type::B64, arrivals.into()), Order::Release(Scope::Block));
+    Ok(())
+}
+
+/// `cp.async.bulk`, as ordinary accesses of the issuing thread. So its groups are complete from the start.
+fn bulk<'a>(l: &mut Lowering<'a>) -> Lowered {
+    if l.form.any_of(&["commit_group", "wait_group"]).is_some() {
+        l.form.flag("read");
+        return l.form.operands_and_optional::<0>().map(drop);
+    }
+    if l.form.flag("prefetch") {
+        return super::memory::cache_hint(l);
+    }
+    let (to_space, from_space) = (take_space(l), take_space(l));
+    let signals = l.form.one_of(&[COMPLETES_ON_MBARRIER, "bulk_group"])? == COMPLETES_ON_MBARRIER;
+    let variant = l.form.any_of(&["cp_mask", "ignore_oob"]);
+    let has_policy = l.form.flag("L2::cache_hint");
+    let [to, from, size, rest @ ..] = l.form.all_operands()? else { return l.form.miscounted() };
+    let (to, from, size) = (l.address(to, to_space)?, l.address(from, from_space)?, l.word(size)?);
+    let (mut mask, mut margins) = (None, None);
+    let rest = match (variant, rest) {
+        (None, rest) => rest,
+        (Some("cp_mask"), [rest @ .., bytes]) => {
+            mask = Some(l.read(bytes, B16)?);
+            rest
+        }
+        (Some("ignore_oob"), [left, right, rest @ ..]) => {
+            margins = Some((l.word(left)?, size - l.word(right)?));
+            rest
+        }
+        _ => return l.form.miscounted(),
+    };
+    if rest.len() != usize::from(signals) + usize::from(has_policy) {
+        return l.form.miscounted();
+    }
+    let object = if signals { Some(l.address(&rest[0], Space::Shared)?) } else { None };
+    let transfer = Transfer { to, from, order: Order::Plain, bypasses_l1: true };
+    l.code.count_to(size, BULK_CHUNK, |done| {
+        let before = |limit: Expr<'a>| first_bytes(limit.max(done) - done, BULK_CHUNK);
+        match mask.or_else(|| margins.map(|(start, end)| before(end) & !before(start))) {
+            Some(wanted) => transfer.advanced(done).copy_some(l, BULK_CHUNK, wanted, false),
+            None => transfer.advanced(done).copy(l, words(BULK_CHUNK)),
+        }
+    });
+    if let Some(object) = object {
+        lower_counts(l, object, completed(size)?, Order::Release(Scope::Cluster));
+    }
+    Ok(())
+}
+
+/// `clusterlaunchcontrol`. An attempt to take over another block's work may always fail, and here always does.
+pub fn launch_control(l: &mut Lowering) -> Lowered {
+    if l.form.one_of(&["try_cancel", "query_cancel"])? == "query_cancel" {
+        l.form.take(|name| (name == "is_canceled" || name.starts_with("get_first_ctaid")).then_some(()));
+        let answer = Shape::take(l, &[Pred, B32])?;
+        l.form.ty(&[B128])?;
+        let [d, _response] = l.form.operands()?;
+        let zeros: Exprs = (0..answer.count).map(|_| l.code.word(0)).collect();
+        return l.write_vector(d, answer.ty, &zeros);
+    }
+    let space = take_space(l);
+    for required in ["async", COMPLETES_ON_MBARRIER, "b128"] {
+        l.form.one_of(&[required])?;
+    }
+    l.form.flag("multicast::cluster::all");
+    let [response, object] = l.form.operands()?;
+    let (response, object, zero) = (l.address(response, space)?, l.address(object, space)?, l.code.word(0));
+    l.code.effect(Op::Store(words(16).access(response, Order::Plain)), &[response.base, zero, zero, zero, zero]);
+    lower_counts(l, object, completed(l.code.word(16))?, Order::Release(Scope::Cluster));
+    Ok(())
+}

@@ -1,0 +1,200 @@
+//! Floating-point arithmetic in every format, scalar and packed.
+
+use numeric::{Float, FloatRelation, Function, Mode, Rounding};
+use ptx::Type::{self, *};
+
+use super::{element_bits, elementwise};
+use crate::Arith;
+use crate::lower::{Expr, Lowered, Lowering, refuse};
+
+pub const FLOATS: &[Type] = &[F16, F16x2, Bf16, Bf16x2, F32, F64];
+const WITH_SINGLE_PAIRS: &[Type] = &[F16, F16x2, Bf16, Bf16x2, F32, F32x2, F64];
+const FULL_SIZE: &[Type] = &[F32, F64];
+
+pub const ROUNDINGS: &[(&str, Rounding)] =
+    &[("rn", Rounding::Nearest), ("rz", Rounding::Zero), ("rm", Rounding::Down), ("rp", Rounding::Up)];
+
+/// The format of each element of a float type.
+pub fn format(ty: Type) -> Float {
+    match ty {
+        F16 | F16x2 => Float::F16,
+        Bf16 | Bf16x2 => Float::BF16,
+        Tf32 => Float::TF32,
+        F64 => Float::F64,
+        E4m3x2 => Float::E4M3,
+        E5m2x2 => Float::E5M2,
+        _ => Float::F32,
+    }
+}
+
+/// Takes a type, and the rounding and `.ftz` that go with it.
+fn take_mode(l: &mut Lowering, allowed: &[Type]) -> Lowered<(Type, Mode)> {
+    let ty = l.form.ty(allowed)?;
+    let rounding = l.form.option(ROUNDINGS).unwrap_or(Rounding::Nearest);
+    Ok((ty, Mode { format: format(ty), rounding, ftz: take_ftz(l, ty) }))
+}
+
+pub fn take_ftz(l: &mut Lowering, ty: Type) -> bool {
+    ty != F64 && l.form.flag("ftz")
+}
+
+pub fn convert(value: Expr, from: Float, to: Float) -> Expr {
+    let op = Arith::Convert { from, to, rounding: Rounding::Nearest, ftz: false, satfinite: false };
+    if from == to { value } else { value.unary(op).within(to.bits()) }
+}
+
+pub fn relu(value: Expr, format: Float) -> Expr {
+    value.binary(Arith::FMax { format, ftz: false, nan: true }, 0)
+}
+
+/// Turns a subnormal number into a zero, if `ftz` is set.
+pub fn flush(value: Expr, format: Float, ftz: bool) -> Expr {
+    if ftz { value.binary(Arith::FMul(Mode { ftz, ..Mode::nearest(format) }), format.encode(1.0)) } else { value }
+}
+
+pub fn magnitude(value: Expr, format: Float) -> Expr {
+    (value & (format.sign_bit() - 1)).within(format.bits())
+}
+
+pub fn is_nan(value: Expr, format: Float) -> Expr {
+    value.binary(Arith::FCompare { relation: FloatRelation::Nan, format, ftz: false }, value)
+}
+
+/// `add`, `sub`, `mul`, `fma` and `mad`.
+pub fn arithmetic<'a>(l: &mut Lowering<'a>) -> Lowered {
+    let ((ty, mode), code) = (take_mode(l, WITH_SINGLE_PAIRS)?, l.code);
+    let op = match l.form.opcode {
+        "add" => Arith::FAdd(mode),
+        "sub" => Arith::FSub(mode),
+        "mul" => Arith::FMul(mode),
+        _ => Arith::Fma(mode),
+    };
+    let clamp = l.form.any_of(&["sat", "relu"]);
+    let compute = |sources: &[Expr<'a>]| {
+        let result = code.arith(op, sources);
+        let result = match clamp {
+            Some("sat") => result.unary(Arith::Saturate(mode.format)),
+            Some(_) => relu(result, mode.format),
+            None => result,
+        };
+        result.within(element_bits(ty))
+    };
+    if ty == F32 && l.form.next_type().is_some() {
+        // Mixed precision: every source but the last is a half.
+        let half = l.form.ty(&[F16, Bf16])?;
+        let (d, operands) = l.form.destination_and_sources(op.operands().len())?;
+        let sources = operands.iter().enumerate().map(|(index, operand)| {
+            let ty = if index + 1 == operands.len() { F32 } else { half };
+            Ok(convert(l.read(operand, ty)?, format(ty), Float::F32))
+        });
+        let sources = sources.collect::<Lowered<Vec<_>>>()?;
+        return l.write(d, F32, compute(&sources));
+    }
+    match op {
+        Arith::Fma(_) => elementwise(l, ty, |sources: [_; 3]| compute(&sources)),
+        _ => elementwise(l, ty, |sources: [_; 2]| compute(&sources)),
+    }
+}
+
+/// `div.full` may be off by 2 ulp, so the exact quotient serves.
+pub fn divide(l: &mut Lowering) -> Lowered {
+    let kind = l.form.any_of(&["approx", "full"]);
+    let (ty, mode) = take_mode(l, if kind.is_some() { &[F32] } else { FULL_SIZE })?;
+    let op = if kind == Some("approx") { Arith::DivApprox { ftz: mode.ftz } } else { Arith::FDiv(mode) };
+    elementwise(l, ty, |[a, b]| a.binary(op, b))
+}
+
+/// `sqrt.approx` may be off by an ulp, so the exact root serves.
+pub fn square_root(l: &mut Lowering) -> Lowered {
+    l.form.flag("approx");
+    let (ty, mode) = take_mode(l, FULL_SIZE)?;
+    elementwise(l, ty, |[a]| a.unary(Arith::Sqrt(mode)))
+}
+
+/// `rcp` and `rsqrt`.
+pub fn reciprocal(l: &mut Lowering) -> Lowered {
+    let (of_root, approximate) = (l.form.opcode == "rsqrt", l.form.flag("approx"));
+    let (ty, mode) = take_mode(l, FULL_SIZE)?;
+    let op = match (ty, of_root) {
+        _ if !approximate => None,
+        (F32, false) => Some(Arith::Approx { function: Function::Rcp, ftz: mode.ftz }),
+        (F32, true) => Some(Arith::Approx { function: Function::Rsqrt, ftz: mode.ftz }),
+        _ => l.form.flag("ftz").then_some(if of_root { Arith::CoarseRsqrt } else { Arith::CoarseRcp }),
+    };
+    elementwise(l, ty, |[a]| match op {
+        Some(op) => a.unary(op),
+        None => {
+            let divisor = if of_root { a.unary(Arith::Sqrt(mode)) } else { a };
+            a.like(mode.format.encode(1.0)).binary(Arith::FDiv(mode), divisor)
+        }
+    })
+}
+
+/// `sin`, `cos`, `lg2`, `ex2` and `tanh`.
+pub fn approximate(l: &mut Lowering) -> Lowered {
+    let function = match l.form.opcode {
+        "sin" => Function::Sin,
+        "cos" => Function::Cos,
+        "lg2" => Function::Lg2,
+        "ex2" => Function::Ex2,
+        _ => Function::Tanh,
+    };
+    l.form.flag("approx");
+    let has_halves = matches!(function, Function::Ex2 | Function::Tanh);
+    let ty = l.form.ty(if has_halves { &[F32, F16, F16x2, Bf16, Bf16x2] } else { &[F32] })?;
+    let (format, op) = (format(ty), Arith::Approx { function, ftz: l.form.flag("ftz") });
+    elementwise(l, ty, |[a]| convert(convert(a, format, Float::F32).unary(op), Float::F32, format))
+}
+
+/// `neg` and `abs`.
+pub fn change_sign(l: &mut Lowering) -> Lowered {
+    let (negates, ty) = (l.form.opcode == "neg", l.form.ty(FLOATS)?);
+    let (format, ftz) = (format(ty), take_ftz(l, ty));
+    elementwise(l, ty, |[a]| {
+        let a = flush(a, format, ftz);
+        if negates { (a ^ format.sign_bit()).within(format.bits()) } else { magnitude(a, format) }
+    })
+}
+
+pub fn copy_sign(l: &mut Lowering) -> Lowered {
+    let ty = l.form.ty(FULL_SIZE)?;
+    elementwise(l, ty, |[a, b]| (a & format(ty).sign_bit()) | magnitude(b, format(ty)))
+}
+
+pub fn min_or_max<'a>(l: &mut Lowering<'a>) -> Lowered {
+    let ty = l.form.ty(FLOATS)?;
+    let (format, ftz, nan) = (format(ty), take_ftz(l, ty), l.form.flag("NaN"));
+    let op = if l.form.opcode == "min" { Arith::FMin { format, ftz, nan } } else { Arith::FMax { format, ftz, nan } };
+    let (of_magnitudes, xorsign) = (l.form.flag("abs"), l.form.flag("xorsign"));
+    let input = |value: Expr<'a>| if of_magnitudes { magnitude(value, format) } else { value };
+    let choose = |a: Expr<'a>, b: Expr<'a>| input(a).binary(op, input(b)).within(format.bits());
+    match (l.form.operand_count(), xorsign) {
+        (_, true) if !of_magnitudes => refuse("`.xorsign` needs `.abs`"),
+        (_, true) => elementwise(l, ty, |[a, b]| {
+            let chosen = choose(a, b);
+            is_nan(chosen, format).select(chosen, chosen | ((a ^ b) & format.sign_bit()))
+        }),
+        (4, false) => elementwise(l, ty, |[a, b, c]| choose(choose(a, b), c)),
+        (_, false) => elementwise(l, ty, |[a, b]| choose(a, b)),
+    }
+}
+
+/// `testp`. Zero counts as normal.
+pub fn classify(l: &mut Lowering) -> Lowered {
+    let class = l.form.one_of(&["finite", "infinite", "number", "notanumber", "normal", "subnormal"])?;
+    let ty = l.form.ty(FULL_SIZE)?;
+    let [p, a] = l.form.operands()?;
+    let size = magnitude(l.read(a, ty)?, format(ty));
+    let infinity = format(ty).encode(f64::INFINITY);
+    let smallest_normal = 1u64 << infinity.trailing_zeros();
+    let subnormal = || (size - 1).below(smallest_normal - 1);
+    let holds = match class {
+        "finite" => size.below(infinity),
+        "infinite" => size.equals(infinity),
+        "number" => size.below(infinity + 1),
+        "notanumber" => !size.below(infinity + 1),
+        "normal" => size.below(infinity) & !subnormal(),
+        _ => subnormal(),
+    };
+    l.write(p, Pred, holds)
+}

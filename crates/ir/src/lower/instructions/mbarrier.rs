@@ -1,0 +1,88 @@
+//! `mbarrier` objects, as stores, loads and atomics on the layout in [`crate::mbarrier`].
+
+use ptx::Type::{B64, Pred, U32};
+
+use super::memory::{Shape, fetch, take_order, take_space};
+use crate::lower::operands::Address;
+use crate::lower::{Expr, Lowered, Lowering};
+use crate::mbarrier::{COUNT_MASK, EXPECTED_SHIFT, PHASE_SHIFT};
+use crate::{Atomic, Op, Order, Scope, Type};
+
+const OBJECT: Shape = Shape { ty: B64, count: 1 };
+
+fn arrivals(count: Expr) -> Expr {
+    count.to(Type::B64) & COUNT_MASK
+}
+
+/// The change that says that so many bytes have been moved. Expecting bytes is completing their negative.
+pub fn completed(_bytes: Expr) -> Lowered<Expr> {
+    crate::lower::refuse("an `mbarrier` cannot count bytes")
+}
+
+/// Takes `change` off an object's counts, and gives the state before.
+pub fn lower_counts<'a>(l: &Lowering<'a>, object: Address<'a>, change: Expr<'a>, order: Order) -> Expr<'a> {
+    fetch(l, Op::Atomic(Atomic::Arrive, OBJECT.access(object, order)), &[object.base, change])[0]
+}
+
+pub fn mbarrier(l: &mut Lowering) -> Lowered {
+    let arrival = l.form.any_of(&["arrive", "arrive_drop"]);
+    let others = ["init", "inval", "expect_tx", "complete_tx", "test_wait", "try_wait", "pending_count"];
+    let action = arrival.map_or_else(|| l.form.one_of(&others), Ok)?;
+    l.form.ty(&[B64])?;
+    match action {
+        "arrive" | "arrive_drop" => arrive(l, action == "arrive_drop"),
+        "expect_tx" | "complete_tx" => count_bytes(l, action == "expect_tx"),
+        "test_wait" | "try_wait" => test(l),
+        "init" => initialise(l),
+        "inval" => {
+            take_space(l);
+            l.form.operands::<1>().map(drop)
+        }
+        _ => {
+            let [count, state] = l.form.operands()?;
+            let state = l.read(state, B64)?;
+            l.write(count, U32, arrivals(state))
+        }
+    }
+}
+
+fn initialise(l: &mut Lowering) -> Lowered {
+    let space = take_space(l);
+    let [object, count] = l.form.operands()?;
+    let (object, count) = (l.address(object, space)?, arrivals(l.word(count)?));
+    l.code.effect(Op::Store(OBJECT.access(object, Order::Plain)), &[object.base, count | (count << EXPECTED_SHIFT)]);
+    Ok(())
+}
+
+fn arrive(l: &mut Lowering, drops_out: bool) -> Lowered {
+    let expects_bytes = l.form.any_of(&["expect_tx", "noComplete"]) == Some("expect_tx");
+    let (space, order) = (take_space(l), take_order(l, Some(Order::Release), Some(Scope::Block))?);
+    let ([state, object], number) = l.form.operands_and_optional()?;
+    let (object, number) = (l.address(object, space)?, number.map(|number| l.word(number)).transpose()?);
+    let count = arrivals(number.filter(|_| !expects_bytes).unwrap_or_else(|| l.code.word(1)));
+    let mut change = if drops_out { count | (count << EXPECTED_SHIFT) } else { count };
+    if expects_bytes {
+        let Some(bytes) = number else { return l.form.miscounted() };
+        change = change | completed(-bytes)?;
+    }
+    l.write(state, B64, lower_counts(l, object, change, order))
+}
+
+fn count_bytes(l: &mut Lowering, expects: bool) -> Lowered {
+    let (space, order) = (take_space(l), take_order(l, Some(Order::Relaxed), Some(Scope::Block))?);
+    let [object, bytes] = l.form.operands()?;
+    let (object, bytes) = (l.address(object, space)?, l.word(bytes)?);
+    lower_counts(l, object, completed(if expects { -bytes } else { bytes })?, order);
+    Ok(())
+}
+
+/// A phase is over when the one under way has the other parity. `try_wait` may give up at once, and does.
+fn test(l: &mut Lowering) -> Lowered {
+    let by_parity = l.form.flag("parity");
+    let (space, order) = (take_space(l), take_order(l, Some(Order::Acquire), Some(Scope::Block))?);
+    let ([complete, object, phase], _time_limit) = l.form.operands_and_optional()?;
+    let parity = if by_parity { (l.word(phase)? & 1).to(Type::B64) } else { l.read(phase, B64)? >> PHASE_SHIFT };
+    let object = l.address(object, space)?;
+    let state = fetch(l, Op::Load(OBJECT.access(object, order)), &[object.base])[0];
+    l.write(complete, Pred, (state >> PHASE_SHIFT).differs(parity))
+}

@@ -1,0 +1,58 @@
+//! The lowerings, one file for each family of the PTX manual. Operands have the names that the manual gives them.
+
+pub mod atomic;
+pub mod bits;
+pub mod collective;
+pub mod compare;
+pub mod control;
+pub mod convert;
+pub mod copy;
+pub mod float;
+pub mod integer;
+pub mod mbarrier;
+pub mod memory;
+pub mod movement;
+pub mod synchronise;
+pub mod video;
+
+use ptx::Type::{self, *};
+
+use super::code::Exprs;
+use super::{Expr, Lowered, Lowering};
+
+const BITS: &[Type] = &[B16, B32, B64];
+const INTEGERS: &[Type] = &[U16, U32, U64, S16, S32, S64];
+const WORDS: &[Type] = &[U32, S32];
+const SCALARS: &[Type] = &[B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64];
+
+/// What a packed type holds two of, in bits; any other type holds one of itself.
+fn element_bits(ty: Type) -> u32 {
+    if matches!(ty, U16x2 | S16x2 | F16x2 | Bf16x2 | F32x2 | E4m3x2 | E5m2x2) { ty.bits() / 2 } else { ty.bits() }
+}
+
+/// The elements of a value of type `ty`, lowest first.
+fn elements(value: Expr, ty: Type) -> Exprs {
+    let bits = element_bits(ty);
+    (0..ty.bits() / bits).map(|index| value.field(index * bits, bits).to(super::code::holding(bits))).collect()
+}
+
+/// Lowers `op d, a, b, ...` with `N` sources of type `ty`, by applying `compute` to each element in turn.
+fn elementwise<'a, const N: usize>(
+    l: &mut Lowering<'a>,
+    ty: Type,
+    compute: impl Fn([Expr<'a>; N]) -> Expr<'a>,
+) -> Lowered {
+    let (d, sources) = l.form.destination_and_sources(N)?;
+    let sources: [_; N] = l.read_each(std::array::from_fn(|index| &sources[index]), ty)?;
+    if element_bits(ty) == ty.bits() {
+        return l.write(d, ty, compute(sources));
+    }
+    let sources = sources.map(|source| elements(source, ty));
+    let results = [0, 1].map(|half| compute(sources.each_ref().map(|source| source[half])));
+    l.write(d, ty, l.code.pack(&results, element_bits(ty)))
+}
+
+/// Lowers an opcode that integers and floats share.
+pub fn by_type(l: &mut Lowering, integer: super::table::Lower, float: super::table::Lower) -> Lowered {
+    if l.form.next_type().is_some_and(Type::is_float) { float(l) } else { integer(l) }
+}

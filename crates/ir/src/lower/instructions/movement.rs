@@ -1,0 +1,78 @@
+//! `mov`, and conversions between addresses.
+
+use ptx::Operand;
+use ptx::Type::{self, *};
+
+use super::memory::take_space;
+use crate::lower::code::{Exprs, holding};
+use crate::lower::names::Binding;
+use crate::lower::operands::to_generic;
+use crate::lower::{Lowered, Lowering, refuse};
+use crate::{Op, Space};
+
+const MOVABLE: &[Type] = &[Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F16, F16x2, F32, F64];
+
+pub fn mov<'a>(l: &mut Lowering<'a>) -> Lowered {
+    let (count, ty) = (l.form.vector(), l.form.ty(MOVABLE)?);
+    let [d, a] = l.form.operands()?;
+    let shapes = if count == 1 { (parts(l, d, ty)?, parts(l, a, ty)?) } else { (None, None) };
+    match shapes {
+        (None, Some((part, count))) => {
+            let parts = l.read_vector(a, part, count)?;
+            let pieces: Exprs =
+                parts.chunks((64 / part.bits()) as usize).map(|parts| l.code.pack(parts, part.bits())).collect();
+            l.write_vector(d, ty, &pieces)
+        }
+        (Some((part, _)), None) => {
+            let starts = (0..ty.bits().min(64)).step_by(part.bits() as usize);
+            let split = |piece: crate::lower::Expr<'a>| {
+                starts.clone().map(move |start| piece.unsigned().field(start, part.bits()).to(holding(part.bits())))
+            };
+            let parts: Exprs = l.read_vector(a, ty, 1)?.into_iter().flat_map(split).collect();
+            l.write_vector(d, part, &parts)
+        }
+        _ => {
+            let values = l.read_vector(a, ty, count)?;
+            l.write_vector(d, ty, &values)
+        }
+    }
+}
+
+/// The type and number of the parts that `operand` splits a `whole` into, if it is a vector.
+fn parts<'a>(l: &mut Lowering<'a>, operand: &Operand<'a>, whole: Type) -> Lowered<Option<(Type, u32)>> {
+    let count = match *operand {
+        Operand::Vector(ref elements) => elements.len() as u32,
+        Operand::Name(name) => match l.names.find(name) {
+            Some(Binding::Register(register)) if whole != B128 => register.layout.count,
+            _ => 1,
+        },
+        _ => 1,
+    };
+    match [B8, B16, B32, B64].into_iter().find(|part| Some(whole.bits()) == part.bits().checked_mul(count)) {
+        _ if count == 1 => Ok(None),
+        Some(part) => Ok(Some((part, count))),
+        None => refuse("the parts do not make up the whole"),
+    }
+}
+
+fn required_space(l: &mut Lowering) -> Lowered<Space> {
+    Some(take_space(l)).filter(|&space| space != Space::Generic).map_or_else(|| refuse("it names no state space"), Ok)
+}
+
+/// `cvta`
+pub fn convert_address(l: &mut Lowering) -> Lowered {
+    let (from_generic, space, ty) = (l.form.flag("to"), required_space(l)?, l.form.ty(&[U64])?);
+    let [p, a] = l.form.operands()?;
+    let a = l.read(a, ty)?;
+    let own = |window: u64| a + window.wrapping_neg();
+    l.write(p, ty, if from_generic { space.window().map_or(a, own) } else { to_generic(a, space) })
+}
+
+/// `isspacep`. A kernel's parameters count as global memory too.
+pub fn is_in_space(l: &mut Lowering) -> Lowered {
+    let space = required_space(l)?;
+    let [p, a] = l.form.operands()?;
+    let (a, code) = (l.read(a, U64)?, l.code);
+    let is_in = |space| code.value(Op::IsSpace(space), &[a], crate::Type::Pred);
+    l.write(p, Pred, if space == Space::Global { is_in(space) | is_in(Space::Parameter) } else { is_in(space) })
+}

@@ -1,0 +1,185 @@
+//! Every opcode that can be lowered. `docs/instructions.md` is this table, written out.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::instructions::*;
+use super::{Lowered, Lowering};
+
+pub type Lower = fn(&mut Lowering) -> Lowered;
+
+/// Who deals with an instruction's predicate.
+#[derive(Clone, Copy)]
+pub enum Guarding {
+    /// The lowering itself: it only writes registers, which then keep their old values, or it is a branch.
+    Itself,
+    /// A branch around the lowering.
+    Around,
+}
+
+pub struct Row {
+    /// With spaces between them.
+    opcodes: &'static str,
+    pub guarding: Guarding,
+    pub lower: Lower,
+    #[cfg_attr(not(test), expect(dead_code, reason = "only the manual page shows it"))]
+    notes: &'static str,
+}
+
+const fn pure(opcodes: &'static str, lower: Lower, notes: &'static str) -> Row {
+    Row { opcodes, guarding: Guarding::Itself, lower, notes }
+}
+
+const fn effect(opcodes: &'static str, lower: Lower, notes: &'static str) -> Row {
+    Row { opcodes, guarding: Guarding::Around, lower, notes }
+}
+
+#[rustfmt::skip]
+static FAMILIES: &[(&str, &[Row])] = &[
+    ("Integer and floating-point arithmetic", &[
+        pure("add sub", |l| by_type(l, integer::add_or_subtract, float::arithmetic), "Also packed pairs and mixed precision."),
+        pure("mul mad", |l| by_type(l, integer::multiply, float::arithmetic), "A `mul` and an `add` are never fused."),
+        pure("div", |l| by_type(l, integer::divide, float::divide), "Integer division by zero gives all ones. `.full` is exact."),
+        pure("abs", |l| by_type(l, integer::absolute, float::change_sign), ""),
+        pure("neg", |l| by_type(l, integer::negate, float::change_sign), ""),
+        pure("min max", |l| by_type(l, integer::min_or_max, float::min_or_max), ""),
+    ]),
+    ("Integers", &[
+        pure("addc subc", integer::add_or_subtract, ""),
+        pure("madc mul24 mad24", integer::multiply, ""),
+        pure("rem", integer::remainder, "The result has the sign of the dividend."),
+        pure("sad", integer::add_distance, ""),
+        pure("dp4a dp2a", integer::dot_product, ""),
+    ]),
+    ("Floats", &[
+        pure("fma", float::arithmetic, "Not `.oob`."),
+        pure("sqrt", float::square_root, "`.approx` is exact."),
+        pure("rcp rsqrt", float::reciprocal, "`.approx` keeps the manual's error bounds, but not a GPU's very bits."),
+        pure("sin cos lg2 ex2 tanh", float::approximate, "These keep the manual's error bounds, but not a GPU's very bits."),
+        pure("copysign", float::copy_sign, ""),
+        pure("testp", float::classify, ""),
+    ]),
+    ("Bits", &[
+        pure("and or xor", bits::and_or_xor, ""),
+        pure("not", bits::not, ""),
+        pure("cnot", bits::logical_not, ""),
+        pure("lop3", bits::truth_table, ""),
+        pure("shl shr", bits::shift, ""),
+        pure("shf", bits::funnel_shift, ""),
+        pure("popc clz", bits::count_bits, ""),
+        pure("brev", bits::reverse, ""),
+        pure("bfind", bits::find_highest, ""),
+        pure("fns", bits::find_nth, ""),
+        pure("bfe", bits::extract_field, ""),
+        pure("bfi", bits::insert_field, ""),
+        pure("szext", bits::extend_field, ""),
+        pure("bmsk", bits::make_mask, ""),
+        pure("prmt", bits::permute, ""),
+    ]),
+    ("Video", &[
+        pure("vadd vsub vabsdiff vmin vmax vshl vshr vset", video::scalar, ""),
+        pure("vmad", video::multiply_add, ""),
+        pure("vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2 vset2", video::simd, ""),
+        pure("vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 vset4", video::simd, ""),
+    ]),
+    ("Comparison and conversion", &[
+        pure("setp", compare::set_predicate, ""),
+        pure("set", compare::set, ""),
+        pure("selp", compare::select, ""),
+        pure("slct", compare::select_by_sign, ""),
+        pure("mov", movement::mov, "Of the special registers, not `%pm`, `%current_graph_exec`, or an `%envreg` but 1 and 2."),
+        pure("cvt", convert::convert, "Not `.rs`, `.ue8m0x2`, or the formats of 4 and 6 bits."),
+        pure("cvta", movement::convert_address, "Addresses have 64 bits."),
+        pure("isspacep", movement::is_in_space, ""),
+    ]),
+    ("Memory", &[
+        effect("ld ldu", memory::load, "Eviction priorities and prefetch sizes have no effect."),
+        effect("st", memory::store, "Not `.async` or `.bulk`."),
+        effect("atom red", atomic::atomic, "Not `red.async`."),
+        effect("cp", copy::copy, "`cp.async` with its groups, and `cp.async.bulk`. Not `.tensor`, `.multicast` or `cp.reduce`."),
+        pure("prefetch prefetchu applypriority discard", memory::cache_hint, "No effect."),
+        pure("createpolicy", memory::create_policy, "A policy has no effect."),
+        effect("alloca", memory::alloca, ""),
+        pure("stacksave stackrestore", memory::stack_mark, "Memory from `alloca` lasts until the function returns."),
+    ]),
+    ("Synchronisation", &[
+        effect("bar barrier", synchronise::barrier, "A cluster is one block, and its barrier uses the block's barrier 15."),
+        effect("fence membar", synchronise::fence, "Every fence is a full fence. Not `.tensormap`."),
+        effect("mbarrier", mbarrier::mbarrier, ""),
+        effect("nanosleep", synchronise::sleep, ""),
+        pure("griddepcontrol", synchronise::grid_dependency, "Dependent launches do not overlap."),
+        effect("clusterlaunchcontrol", copy::launch_control, "No block is ever cancelled."),
+    ]),
+    ("Warps", &[
+        effect("shfl", collective::shuffle, ""),
+        effect("vote", collective::vote, ""),
+        effect("match", collective::find_equals, ""),
+        effect("redux", collective::reduce, ""),
+        effect("elect", collective::elect, "The lowest lane is chosen."),
+        effect("activemask", collective::active_mask, ""),
+    ]),
+    ("Control", &[
+        pure("bra", control::branch, ""),
+        effect("brx", control::branch_by_index, "An index past the end of the list traps."),
+        effect("call", control::call, "The device supplies `vprintf`, `__assertfail`, `malloc` and `free`, but not its runtime."),
+        effect("ret", control::ret, ""),
+        effect("exit trap brkpt", control::end_thread, "`brkpt` traps."),
+        pure("pmevent setmaxnreg", control::hardware_hint, "No effect."),
+    ]),
+];
+
+pub fn find(opcode: &str) -> Option<&'static Row> {
+    static ROWS: LazyLock<FxHashMap<&str, &Row>> = LazyLock::new(|| {
+        let rows = FAMILIES.iter().flat_map(|family| family.1);
+        rows.flat_map(|row| row.opcodes.split(' ').map(move |opcode| (opcode, row))).collect()
+    });
+    ROWS.get(opcode).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const INTRODUCTION: &str = "\
+# PTX instructions
+
+Warpglass runs the instructions below, with the types and modifiers that the PTX manual gives them, except where a
+note says otherwise. A program may contain others. If a thread reaches one, Warpglass names it with its source line and
+exits with status 125.
+
+<!-- Written from crates/ir/src/lower/table.rs by `UPDATE_DOCS=1 cargo test -p warpglass-ir manual_page`. -->
+";
+
+    fn manual_page() -> String {
+        let mut page = String::from(INTRODUCTION);
+        for (title, rows) in FAMILIES {
+            page += &format!("\n## {title}\n\n| Opcodes | Notes |\n|---|---|\n");
+            let names = |opcodes: &str| format!("`{}`", opcodes.replace(' ', "`, `"));
+            let plain: Vec<_> = rows.iter().filter(|row| row.notes.is_empty()).map(|row| row.opcodes).collect();
+            if !plain.is_empty() {
+                page += &format!("| {} | |\n", names(&plain.join(" ")));
+            }
+            for row in rows.iter().filter(|row| !row.notes.is_empty()) {
+                page += &format!("| {} | {} |\n", names(row.opcodes), row.notes);
+            }
+        }
+        page
+    }
+
+    #[test]
+    fn the_manual_page_is_current() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/instructions.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, manual_page()).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == manual_page(), "run this test with UPDATE_DOCS=1");
+    }
+
+    #[test]
+    fn no_opcode_has_two_rows() {
+        for row in FAMILIES.iter().flat_map(|family| family.1) {
+            assert!(row.opcodes.split(' ').all(|opcode| std::ptr::eq(find(opcode).unwrap(), row)), "{}", row.opcodes);
+        }
+    }
+}
