@@ -119,6 +119,19 @@ static FAMILIES: &[(&str, &[Row])] = &[
         effect("elect", collective::elect, "The lowest lane is chosen."),
         effect("activemask", collective::active_mask, ""),
     ]),
+    ("Matrices", &[
+        effect("wmma", matrix::wmma, ""),
+        effect("mma", matrix::mma, "Not sparse, block-scaled, or on floats of 4 and 6 bits."),
+        effect("ldmatrix stmatrix", matrix::move_tiles, "The shape `.m8n8`."),
+        effect("movmatrix", matrix::movmatrix, ""),
+    ]),
+    ("Textures and surfaces", &[
+        effect("tex", texture::tex, "On objects, not references. Not multisampled, and with no depth comparison."),
+        effect("tld4", texture::tld4, "With no depth comparison."),
+        effect("txq suq", texture::query, "Not the channels' type or order, the memory layout or the number of samples."),
+        effect("suld", texture::suld, ""),
+        effect("sust", texture::sust, "Not the formatted `sust.p`."),
+    ]),
     ("Control", &[
         pure("bra", control::branch, ""),
         effect("brx", control::branch_by_index, "An index past the end of the list traps."),

@@ -123,15 +123,16 @@ impl Fragment {
         self.elements() / self.element.per_register()
     }
 
+    /// How many neighbours a lane holds of each tile: along a column of `B`, and along a row of the others.
+    pub fn run(self) -> usize {
+        if self.role == Role::Accumulator { 2 } else { self.element.per_register() }
+    }
+
     /// Where a lane's first element lies.
     pub fn lane_origin(self, lane: usize) -> Position {
         let (group, member) = (lane / 4, lane % 4);
         let Layout::Quads { a, b } = self.layout else {
-            return match self.role {
-                Role::A => [group, member * self.element.per_register()],
-                Role::B => [member * self.element.per_register(), group],
-                Role::Accumulator => [group, member * 2],
-            };
+            return if self.role == Role::B { [member * self.run(), group] } else { [group, member * self.run()] };
         };
         let (product, half) = (group % 4, lane / 16 * 4);
         match (self.role, a, b) {
@@ -146,7 +147,7 @@ impl Fragment {
     /// How far a lane's element number `index` lies from its first. That is the same for all lanes.
     pub fn offset(self, index: usize) -> Position {
         let Layout::Quads { a, b } = self.layout else {
-            let run = if self.role == Role::Accumulator { 2 } else { self.element.per_register() };
+            let run = self.run();
             let (tile, within) = (index / run, index % run);
             // Tiles are numbered down the matrix first.
             let [height, width] = if self.role == Role::B { [4 * run, 8] } else { [8, 4 * run] };

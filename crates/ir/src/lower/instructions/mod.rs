@@ -9,10 +9,12 @@ pub mod convert;
 pub mod copy;
 pub mod float;
 pub mod integer;
+pub mod matrix;
 pub mod mbarrier;
 pub mod memory;
 pub mod movement;
 pub mod synchronise;
+pub mod texture;
 pub mod video;
 
 use ptx::Type::{self, *};

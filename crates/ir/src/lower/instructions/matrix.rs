@@ -1,0 +1,324 @@
+//! The warp's matrix instructions. Products are one operation; fragments move by ordinary loads, stores and shuffles.
+//!
+//! The lanes of these instructions meet, and no lane can tell which of them touches an element. So each access to
+//! memory stands between two `__syncwarp`s.
+
+use std::array::from_fn;
+
+use numeric::matrix::{BitProduct, Element, Fragment, Layout, Mma, Order, Role, Shape};
+use numeric::{Float, Rounding};
+use ptx::Operand;
+
+use super::float::ROUNDINGS;
+use crate::lower::code::{Code, Exprs};
+use crate::lower::form::Form;
+use crate::lower::operands::Address;
+use crate::lower::{Expr, Lowered, Lowering, refuse};
+use crate::{Access, Arith, Collective, Op, Shuffle, Space, Special, Type};
+
+const ELEMENTS: &[(&str, Element)] = &[
+    ("f16", Element::Float(Float::F16)),
+    ("bf16", Element::Float(Float::BF16)),
+    ("tf32", Element::Float(Float::TF32)),
+    ("f32", Element::Float(Float::F32)),
+    ("f64", Element::Float(Float::F64)),
+    ("e4m3", Element::Float(Float::E4M3)),
+    ("e5m2", Element::Float(Float::E5M2)),
+    ("s32", Element::S32),
+    ("s8", Element::S8),
+    ("u8", Element::U8),
+    ("s4", Element::S4),
+    ("u4", Element::U4),
+    ("b1", Element::B1),
+];
+const ORDERS: &[(&str, Order)] = &[("row", Order::RowMajor), ("col", Order::ColumnMajor)];
+const SPACES: &[(&str, Space)] =
+    &[("global", Space::Global), ("shared", Space::Shared), ("shared::cta", Space::Shared)];
+const HALF: Element = Element::Float(Float::F16);
+
+fn together<'a>(code: &'a Code, collective: Collective, operands: &[Expr<'a>], results: &[Type]) -> Exprs<'a> {
+    code.emit(Op::Collective(collective), &[&[code.word(u32::MAX)], operands].concat(), results)
+}
+
+fn in_step<T>(code: &Code, access: impl FnOnce() -> T) -> T {
+    together(code, Collective::Sync, &[], &[]);
+    let result = access();
+    together(code, Collective::Sync, &[], &[]);
+    result
+}
+
+fn from_lane<'a>(code: &'a Code, value: Expr<'a>, lane: Expr<'a>) -> Expr<'a> {
+    together(code, Collective::Shuffle(Shuffle::Index), &[value, lane, code.word(31)], &[Type::B32, Type::Pred])[0]
+}
+
+fn lane(code: &Code) -> Expr<'_> {
+    code.value(Op::Special(Special::Lane), &[], Type::B32)
+}
+
+fn take_sync(form: &mut Form) -> Lowered {
+    form.flag("aligned");
+    form.one_of(&["sync"]).map(drop)
+}
+
+fn take_shape(form: &mut Form) -> Lowered<Shape> {
+    let shape = form.take(|name| {
+        let (m, rest) = name.strip_prefix('m')?.split_once('n')?;
+        let (n, k) = rest.split_once('k')?;
+        Some(Shape { m: m.parse().ok()?, n: n.parse().ok()?, k: k.parse().ok()? })
+    });
+    shape.map_or_else(|| refuse("its shape is missing"), Ok)
+}
+
+fn register_type(element: Element) -> ptx::Type {
+    match element {
+        Element::Float(Float::F64) => ptx::Type::F64,
+        Element::Float(Float::F32) => ptx::Type::F32,
+        _ => ptx::Type::B32,
+    }
+}
+
+/// `wmma` gives its `f16` multiplicands eight registers in every shape, by repeating those that it needs.
+fn wmma_registers(fragment: Fragment) -> usize {
+    if fragment.element == HALF && fragment.role != Role::Accumulator { 8 } else { fragment.registers() }
+}
+
+pub fn mma(l: &mut Lowering) -> Lowered {
+    let (mut mma, [a, b]) = take_product(&mut l.form)?;
+    if mma.shape == (Shape { m: 8, n: 8, k: 4 }) && mma.a == HALF {
+        mma.layout = Layout::Quads { a, b };
+    } else if [a, b] != [Order::RowMajor, Order::ColumnMajor] {
+        return refuse("this shape is known only with `.row.col`");
+    }
+    multiply(l, mma, Fragment::registers)
+}
+
+pub fn wmma(l: &mut Lowering) -> Lowered {
+    match l.form.one_of(&["load", "store", "mma"])? {
+        "load" => load_fragment(l),
+        "store" => store_fragment(l),
+        // Our fragments do not depend on the order in which their matrices lay in memory.
+        _ => take_product(&mut l.form).and_then(|(mma, _)| multiply(l, mma, wmma_registers)),
+    }
+}
+
+fn take_product(form: &mut Form) -> Lowered<(Mma, [Order; 2])> {
+    take_sync(form)?;
+    let (shape, orders) = (take_shape(form)?, [form.choice(ORDERS)?, form.choice(ORDERS)?]);
+    let mut mma = match std::iter::from_fn(|| form.option(ELEMENTS)).collect::<Vec<_>>()[..] {
+        [d, c] if form.opcode == "wmma" => Mma::new(shape, [d, HALF, HALF, c]),
+        [d, a, b, c] => Mma::new(shape, [d, a, b, c]),
+        _ => return refuse("one of its types is not supported"),
+    };
+    match mma.a {
+        Element::B1 => {
+            form.one_of(&["popc"])?;
+            mma.bit_product = form.choice(&[("and", BitProduct::And), ("xor", BitProduct::Xor)])?;
+        }
+        Element::Float(Float::F64) => mma.rounding = form.option(ROUNDINGS).unwrap_or(Rounding::Nearest),
+        Element::Float(Float::E4M3 | Float::E5M2) => _ = form.flag("kind::f8f6f4"),
+        Element::Float(_) => {}
+        _ => mma.satfinite = form.flag("satfinite"),
+    }
+    Ok((mma, orders))
+}
+
+fn multiply(l: &mut Lowering, mma: Mma, registers: fn(Fragment) -> usize) -> Lowered {
+    let [destination, sources @ ..] = l.form.operands::<4>()?;
+    if !mma.exists() {
+        return refuse("its shape and types do not go together");
+    }
+    let mut operands = Vec::new();
+    for (source, fragment) in sources.iter().zip(mma.fragments()) {
+        let values = l.read_vector(source, register_type(fragment.element), registers(fragment) as u32)?;
+        operands.extend_from_slice(&values[..fragment.registers()]);
+    }
+    let results = together(l.code, Collective::Matrix(mma), &operands, &mma.result_types());
+    l.write_vector(destination, register_type(mma.d), &results)
+}
+
+/// A matrix of `wmma` in memory. Its lines are its rows or its columns, whichever lie in one piece.
+struct Stored {
+    fragment: Fragment,
+    order: Order,
+    space: Space,
+}
+
+impl Stored {
+    fn take(form: &mut Form, roles: &[(&str, Role)]) -> Lowered<Stored> {
+        take_sync(form)?;
+        let (role, shape, element) = (form.choice(roles)?, take_shape(form)?, form.choice(ELEMENTS)?);
+        let fragment = Fragment { role, shape, element, layout: Layout::Tiled };
+        let stored =
+            Stored { fragment, order: form.choice(ORDERS)?, space: form.option(SPACES).unwrap_or(Space::Generic) };
+        let has_fragment = |&(_, input): &(&str, Element)| {
+            let mut products = ELEMENTS.iter().map(|&(_, sum)| Mma::new(shape, [sum, input, input, sum]));
+            products.any(|mma| mma.exists() && mma.fragments().contains(&fragment))
+        };
+        if !ELEMENTS.iter().any(has_fragment) || element.bits() * (stored.run() as u32) < 8 {
+            return refuse("its shape, type and order do not go together");
+        }
+        Ok(stored)
+    }
+
+    /// A row and a column, as a line and a place along it.
+    fn by_lines(&self, [row, column]: [usize; 2]) -> [u32; 2] {
+        if self.order == Order::RowMajor { [row, column] } else { [column, row] }.map(|index| index as u32)
+    }
+
+    /// How many of a lane's elements are neighbours in memory.
+    fn run(&self) -> usize {
+        let is_along_lines = (self.fragment.role == Role::B) == (self.order == Order::ColumnMajor);
+        if is_along_lines { self.fragment.run() } else { 1 }
+    }
+
+    /// One access for each run of the lane's elements, in their order.
+    fn accesses<'a>(
+        &self,
+        l: &mut Lowering<'a>,
+        address: &Operand<'a>,
+        stride: Option<&Operand<'a>>,
+    ) -> Lowered<Vec<(Access, Expr<'a>)>> {
+        let (fragment, bits) = (self.fragment, self.fragment.element.bits());
+        let Address { space, base, offset } = l.address(address, self.space)?;
+        let stride = match stride {
+            Some(stride) => l.word(stride)?,
+            None => l.code.word(self.by_lines(fragment.size())[1]),
+        };
+        let line_bytes = if bits < 8 { stride >> (8 / bits).ilog2() } else { stride }.to(base.ty) * bits.div_ceil(8);
+        // The origin moves evenly with a lane's group, and with its place in the group.
+        let lane = lane(l.code);
+        let first = [(lane >> 2, 4), (lane & 3, 1)].into_iter().fold(base + offset, |first, (count, next_lane)| {
+            let ([lines, along], count) = (self.by_lines(fragment.lane_origin(next_lane)), count.to(base.ty));
+            first + count * (line_bytes * lines + along * bits / 8)
+        });
+        let run_bytes = self.run() as u32 * bits / 8;
+        let element_bytes = run_bytes.min(fragment.element.ty().bits() / 8);
+        let access = Access::new(space, element_bytes as u8, (run_bytes / element_bytes) as u8);
+        let places = (0..fragment.elements()).step_by(self.run()).map(|index| self.by_lines(fragment.offset(index)));
+        let place = |[lines, along]: [u32; 2]| {
+            (Access { offset: (along * bits / 8) as i32, ..access }, first + line_bytes * lines)
+        };
+        Ok(places.map(place).collect())
+    }
+}
+
+fn load_fragment(l: &mut Lowering) -> Lowered {
+    let stored = Stored::take(&mut l.form, &[("a", Role::A), ("b", Role::B), ("c", Role::Accumulator)])?;
+    let ([destination, address], stride) = l.form.operands_and_optional()?;
+    let (code, fragment, accesses) = (l.code, stored.fragment, stored.accesses(l, address, stride)?);
+    let load = |&(access, address): &(Access, Expr)| {
+        code.emit(Op::Load(access), &[address], &vec![access.element_type(); access.count.into()])
+    };
+    let pieces: Vec<_> = in_step(code, || accesses.iter().flat_map(load).collect());
+    let registers = pieces.chunks(pieces.len() / fragment.registers());
+    let registers: Vec<_> =
+        registers.map(|parts| code.pack(parts, 8 * u32::from(accesses[0].0.element_bytes))).collect();
+    let repeated: Vec<_> = registers.into_iter().cycle().take(wmma_registers(fragment)).collect();
+    l.write_vector(destination, register_type(fragment.element), &repeated)
+}
+
+fn store_fragment(l: &mut Lowering) -> Lowered {
+    let stored = Stored::take(&mut l.form, &[("d", Role::Accumulator)])?;
+    let ([address, source], stride) = l.form.operands_and_optional()?;
+    let (code, fragment, accesses) = (l.code, stored.fragment, stored.accesses(l, address, stride)?);
+    let registers = l.read_vector(source, register_type(fragment.element), fragment.registers() as u32)?;
+    let bits = 8 * u32::from(accesses[0].0.element_bytes);
+    let mut pieces = registers.iter().flat_map(|&register| {
+        (0..register.ty.bits()).step_by(bits as usize).map(move |start| register.field(start, bits))
+    });
+    in_step(code, || {
+        for (access, address) in accesses {
+            let operands: Vec<_> = [address].into_iter().chain(pieces.by_ref().take(access.count.into())).collect();
+            code.effect(Op::Store(access), &operands);
+        }
+    });
+    Ok(())
+}
+
+/// Turns over an 8 by 8 tile of 16-bit elements, of which each lane holds two.
+fn transpose<'a>(code: &'a Code, tile: Expr<'a>) -> Expr<'a> {
+    let (row, pair) = (lane(code) >> 2, lane(code) & 3);
+    let holder = (pair << 3) | (row >> 1);
+    let halves = (row & 1).equals(0).select(code.word(0x5410), 0x7632);
+    code.arith(Arith::Permute, &[from_lane(code, tile, holder), from_lane(code, tile, holder + 4), halves])
+}
+
+/// The entry of `choices` that `index` names.
+fn pick<'a>(index: Expr<'a>, choices: impl Iterator<Item = Expr<'a>>) -> Expr<'a> {
+    let numbered =
+        choices.zip(0u32..).reduce(|(others, _), (choice, number)| (index.equals(number).select(choice, others), 0));
+    numbered.map_or(index, |(chosen, _)| chosen)
+}
+
+/// The tiles of `ldmatrix` or `stmatrix`. Lane `8 * tile + row` moves that row, all 16 bytes at once as on a GPU.
+struct Tiles {
+    count: u32,
+    transposed: bool,
+    space: Space,
+}
+
+impl Tiles {
+    fn take(form: &mut Form) -> Lowered<Tiles> {
+        take_sync(form)?;
+        form.one_of(&["m8n8"])?;
+        form.one_of(&["b16"])?;
+        let (count, space) = (form.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?, form.option(&SPACES[1..]));
+        Ok(Tiles { count, transposed: form.flag("trans"), space: space.unwrap_or(Space::Generic) })
+    }
+
+    fn turned<'a>(&self, code: &'a Code, tile: Expr<'a>) -> Expr<'a> {
+        if self.transposed { transpose(code, tile) } else { tile }
+    }
+
+    /// Emits `access` for the lanes that have a row.
+    fn move_rows(&self, code: &Code, address: Address, access: impl FnOnce(Access)) {
+        let row = Access { offset: address.offset, ..Access::new(address.space, 4, 4) };
+        in_step(code, || {
+            if self.count == 4 { access(row) } else { code.when(lane(code).below(8 * self.count), || access(row)) }
+        });
+    }
+}
+
+pub fn move_tiles(l: &mut Lowering) -> Lowered {
+    let tiles = Tiles::take(&mut l.form)?;
+    if l.form.opcode == "ldmatrix" { load_tiles(l, tiles) } else { store_tiles(l, tiles) }
+}
+
+fn load_tiles(l: &mut Lowering, tiles: Tiles) -> Lowered {
+    let [destination, address] = l.form.operands()?;
+    let (code, address) = (l.code, l.address(address, tiles.space)?);
+    let row = [(); 4].map(|()| code.builder().variable(Type::B32));
+    row.iter().for_each(|&word| code.write(word, code.word(0)));
+    tiles.move_rows(code, address, |access| {
+        let loaded = code.emit(Op::Load(access), &[address.base], &[Type::B32; 4]);
+        row.iter().zip(loaded).for_each(|(&word, value)| code.write(word, value));
+    });
+    let tile = |tile: u32| {
+        let holder = (lane(code) >> 2) + 8 * tile;
+        tiles.turned(code, pick(lane(code) & 3, row.iter().map(|&word| from_lane(code, code.read(word), holder))))
+    };
+    l.write_vector(destination, ptx::Type::B32, &(0..tiles.count).map(tile).collect::<Exprs>())
+}
+
+fn store_tiles(l: &mut Lowering, tiles: Tiles) -> Lowered {
+    let [address, source] = l.form.operands()?;
+    let (code, address) = (l.code, l.address(address, tiles.space)?);
+    let registers = l.read_vector(source, ptx::Type::B32, tiles.count)?;
+    let registers: Exprs = registers.into_iter().map(|tile| tiles.turned(code, tile)).collect();
+    let [a, b, c, d] = from_fn(|word| {
+        let holder = ((lane(code) & 7) << 2) + word as u32;
+        pick(lane(code) >> 3, registers.iter().map(|&tile| from_lane(code, tile, holder)))
+    });
+    tiles.move_rows(code, address, |access| code.effect(Op::Store(access), &[address.base, a, b, c, d]));
+    Ok(())
+}
+
+pub fn movmatrix(l: &mut Lowering) -> Lowered {
+    take_sync(&mut l.form)?;
+    for required in ["m8n8", "trans", "b16"] {
+        l.form.one_of(&[required])?;
+    }
+    let [destination, source] = l.form.operands()?;
+    let tile = l.word(source)?;
+    l.write(destination, ptx::Type::B32, transpose(l.code, tile))
+}
