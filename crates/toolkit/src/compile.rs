@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::{env, fs, thread};
+use std::{env, fs, iter, thread};
 
 use crate::error::InCache;
 use crate::flags::Flags;
@@ -167,14 +167,16 @@ impl Compiler {
     }
 }
 
-/// nvcc would split the value at commas, and then a shell would read it.
+/// nvcc splits the value at commas and drops one level of backslashes. Then a shell reads it, in double quotes.
 fn define_flag(define: &str) -> OsString {
-    let mut flag = String::from("-D");
-    for c in define.chars() {
-        flag.extend(",\"\\".contains(c).then_some('\\'));
-        flag.push(c);
-    }
-    flag.into()
+    let escapes = |c| match c {
+        ',' | '"' => 1,
+        '$' | '`' => 2,
+        '\\' => 3,
+        _ => 0,
+    };
+    let escaped: String = define.chars().flat_map(|c| iter::repeat_n('\\', escapes(c)).chain([c])).collect();
+    format!("-D{escaped}").into()
 }
 
 /// The files after the colon of a makefile rule.

@@ -32,7 +32,7 @@ pub use nvcc::{Attempt, Compiler};
 pub use overlay::{Overlay, shell_word};
 pub use process::find_program;
 pub use ptxas::{KernelResources, Resources, kernel_resources};
-pub use source::is_source;
+pub use source::{QUOTE_IN_PATH, is_source};
 pub use wheels::check_installable;
 
 /// Hears of slow work. `()` hears nothing.

@@ -84,7 +84,7 @@ impl Toolkit {
 
     /// Such as `13.4.92`. Fails for a release that we cannot work with.
     pub fn version(&self) -> Result<String> {
-        let output = self.ask(&["--version"])?;
+        let output = self.ask(|nvcc| nvcc.arg("--version"))?;
         let version = output.split_once(", V").and_then(|(_, rest)| rest.split_whitespace().next());
         match version.and_then(|version| Some((version, version.split('.').next()?.parse::<u32>().ok()?))) {
             Some((version, 12..)) => Ok(version.to_owned()),
@@ -93,15 +93,16 @@ impl Toolkit {
         }
     }
 
-    pub(crate) fn layout(&self) -> Result<Layout> {
+    /// `scratch` is a folder for nvcc's temporary files.
+    pub(crate) fn layout(&self, scratch: &Path) -> Result<Layout> {
         self.version()?;
-        let plan = self.ask(&["--dryrun", "-c", "layout.cu"])?;
+        let plan = self.ask(|nvcc| nvcc.args(["--dryrun", "-c", "layout.cu"]).env("TMPDIR", scratch))?;
         Layout::parse(&plan).ok_or_else(|| self.unfit(format!("does not say where its parts are ({})", plan.trim())))
     }
 
-    fn ask(&self, arguments: &[&str]) -> Result<String> {
+    fn ask(&self, question: impl FnOnce(&mut Command) -> &mut Command) -> Result<String> {
         let mut command = Command::new(&self.nvcc);
-        command.args(arguments);
+        question(command.env_remove("LD_PRELOAD"));
         Ok(capture(command)?.output)
     }
 

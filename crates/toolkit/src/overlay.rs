@@ -36,7 +36,10 @@ impl Overlay {
             return Err(Error::UnfitCache { path: cache.root().to_owned(), fault });
         }
         let name = format!("cuda-{}", Key::of((FORMAT, toolkit.identity(), LEGACY_HEADER)).short());
-        let root = cache.ensure_folder(&name, |root| fill(root, toolkit, &toolkit.layout()?).in_cache(cache.root()))?;
+        let root = cache.ensure_folder(&name, |root| {
+            let layout = toolkit.layout(cache.staging()?.path())?;
+            fill(root, toolkit, &layout).in_cache(cache.root())
+        })?;
         Ok(Self { root })
     }
 

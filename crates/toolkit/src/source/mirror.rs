@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
@@ -13,6 +12,9 @@ use std::{fs, io};
 use report::text::{decode, needs_transcoding};
 
 use super::{nvcc_can_name, plain_name};
+
+/// Stands for a double quote in the file names of line tables, since ptxas accepts none there, even escaped.
+pub const QUOTE_IN_PATH: &str = "\u{ff02}";
 
 pub(crate) struct Mirror {
     /// The file to compile: the original, when that will do.
@@ -81,12 +83,15 @@ fn reflect(tree: &Path, folder: &Path) -> io::Result<PathBuf> {
 }
 
 fn labelled(path: &Path, bytes: &[u8]) -> String {
-    let escape = |&byte: &u8| match byte {
-        b'"' | b'\\' | ..b' ' | 0x7f.. => format!("\\{byte:03o}"),
+    // The compiler would put the working directory before a relative name, so that must be fit for PTX too.
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let fit = absolute.to_str().is_some_and(|text| !text.contains('"'));
+    let name = if fit { path } else { &absolute }.to_string_lossy().replace('"', QUOTE_IN_PATH);
+    let escape = |byte: u8| match byte {
+        b'\\' | ..b' ' | 0x7f.. => format!("\\{byte:03o}"),
         _ => char::from(byte).to_string(),
     };
-    let name: String = path.as_os_str().as_bytes().iter().map(escape).collect();
-    format!("#line 1 \"{name}\"\n{}\n", decode(bytes))
+    format!("#line 1 \"{}\"\n{}\n", name.bytes().map(escape).collect::<String>(), decode(bytes))
 }
 
 /// The source and the user's headers that it may include, whatever the conditions; and all the places tried.
@@ -146,9 +151,11 @@ mod tests {
     #[test]
     fn a_header_in_utf_16_is_found_from_the_copy() {
         let folder = tempfile::tempdir().unwrap();
-        let (_, mirror) = project(folder.path(), "a,\"b\".cu", b"\xff\xfei\0n\0t\0");
+        let (_, mirror) = project(folder.path(), "a,\"b.cu", b"\xff\xfei\0n\0t\0");
         assert!(nvcc_can_name(&mirror.source));
-        assert!(fs::read_to_string(&mirror.source).unwrap().contains("/src/a,\\042b\\042.cu\"\n#include <stdio.h>"));
+        assert!(
+            fs::read_to_string(&mirror.source).unwrap().contains("/src/a,\\357\\274\\202b.cu\"\n#include <stdio.h>")
+        );
         let header = fs::read_to_string(mirror.source.with_file_name("../size.h")).unwrap();
         assert!(header.ends_with("/src/../size.h\"\nint\n"), "{header}");
     }

@@ -4,7 +4,8 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -22,6 +23,36 @@ macro_rules! trials {
     };
 }
 pub(crate) use trials;
+
+/// A kernel that stores far outside its allocation, on line 3. Every mode reports that.
+pub const WILD_STORE: &str = "\
+#include <cstdio>
+__global__ void fill(int* data) {
+\tdata[threadIdx.x + (1 << 26)] = 1;
+}
+int main() {
+    int* data;
+    cudaMalloc(&data, 4);
+    fill<<<1, 1>>>(data);
+    cudaDeviceSynchronize();
+}
+";
+
+/// NVIDIA's nvcc, for tests that have a cache of their own and must not download another.
+pub fn real_nvcc() -> PathBuf {
+    let cache = toolkit::Cache::open().unwrap();
+    toolkit::Toolkit::find_or_install(&cache, &()).unwrap().nvcc().to_owned()
+}
+
+/// Polls until `holds`. The limit is there to end a broken test, not to time a working one.
+#[track_caller]
+pub fn wait_until(holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
 
 /// A temporary folder to work in.
 pub struct Project(TempDir);
@@ -75,6 +106,12 @@ impl Project {
         command
     }
 
+    /// The names in a folder; none if it is absent.
+    pub fn listing(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    }
+
     /// What `--json report.json` wrote.
     pub fn report(&self) -> Value {
         serde_json::from_slice(&fs::read(self.path("report.json")).expect("no report was written")).unwrap()
@@ -90,12 +127,23 @@ pub struct Outcome {
 
 pub trait Finish {
     fn finish(&mut self) -> Outcome;
+    /// Starts it in the background, for [`Outcome::of`].
+    fn start(&mut self) -> Child;
 }
 
 impl Finish for Command {
     fn finish(&mut self) -> Outcome {
         self.output().unwrap_or_else(|cause| panic!("cannot start {:?}: {cause}", self.get_program())).into()
     }
+
+    fn start(&mut self) -> Child {
+        self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+}
+
+pub fn send(signal: i32, child: &Child) {
+    // SAFETY: `kill` takes integers only, and a child that was not waited for keeps its id.
+    assert_eq!(unsafe { libc::kill(child.id() as libc::pid_t, signal) }, 0);
 }
 
 impl From<Output> for Outcome {
@@ -106,6 +154,10 @@ impl From<Output> for Outcome {
 }
 
 impl Outcome {
+    pub fn of(child: Child) -> Self {
+        child.wait_with_output().unwrap().into()
+    }
+
     pub fn transcript(&self) -> String {
         format!("status {:?}\n--- stdout\n{}--- stderr\n{}", self.status, self.stdout, self.stderr)
     }

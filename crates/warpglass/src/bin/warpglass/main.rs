@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod executable;
 mod options;
+mod records;
 mod supervisor;
 mod workshop;
 

@@ -1,7 +1,14 @@
-//! Tests of the command's own behaviour. Most compile nothing, or only host code, which is quick.
+//! Tests of the command's own behaviour. Where host code will do they compile only that, which is much quicker.
 
+mod building;
+mod caching;
+mod installing;
+mod processes;
+mod sources;
 mod usage;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    [usage::trials()].into_iter().flatten().collect()
+    let modules =
+        [building::trials, caching::trials, installing::trials, processes::trials, sources::trials, usage::trials];
+    modules.into_iter().flat_map(|trials| trials()).collect()
 }

@@ -1,12 +1,10 @@
 //! `warpglass run`, `check` and `profile`: compile, start the program on our library, and report.
 
+use std::env;
 use std::ffi::CStr;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
-use std::process::{self, Command};
+use std::process::Command;
 use std::time::SystemTime;
-use std::{env, io};
 
 use report::terminal::Terminal;
 use report::text::{counted, printable, seconds};
@@ -15,6 +13,7 @@ use toolkit::{Build, Purpose, Toolkit};
 
 use crate::console::{self, Progress};
 use crate::options::Options;
+use crate::records::RecordFile;
 use crate::supervisor::{self, Ending};
 use crate::workshop::{BUILD_VARIABLE, Workshop, prepend};
 use crate::{Failure, Result, executable};
@@ -34,7 +33,7 @@ pub fn run(mode: Mode, options: &Options) -> Result<u8> {
         (None, Ok(())) => {}
     }
 
-    let mut report = report::gather(report::read_records(&records.path()), run.outcome, &run.policy);
+    let mut report = report::gather(records.read(), run.outcome, &run.policy);
     report.notices.extend(run.notices);
     report.exit_code = interruption.map_or(report.exit_code, |signal| 128 + signal);
     publish(&report, options)?;
@@ -155,23 +154,4 @@ impl Run<'_> {
 fn describe_signal(signal: i32) -> String {
     // SAFETY: `strsignal` returns a C string, which is copied before anything else in this process could ask for one.
     unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().to_lowercase()
-}
-
-/// The file that the program's processes append to. It is in memory and has no name of its own, so a full disk cannot
-/// cut it short and no kill can leave it behind.
-struct RecordFile(OwnedFd);
-
-impl RecordFile {
-    fn new() -> io::Result<Self> {
-        // SAFETY: the name is a C string.
-        match unsafe { libc::memfd_create(c"warpglass-records".as_ptr(), libc::MFD_CLOEXEC) } {
-            -1 => Err(io::Error::last_os_error()),
-            // SAFETY: the descriptor is new, so it has no other owner.
-            descriptor => Ok(Self(unsafe { OwnedFd::from_raw_fd(descriptor) })),
-        }
-    }
-
-    fn path(&self) -> PathBuf {
-        format!("/proc/{}/fd/{}", process::id(), self.0.as_raw_fd()).into()
-    }
 }

@@ -1,0 +1,118 @@
+//! Source files as people really have them.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::support::{Finish, Project, WILD_STORE, trials};
+
+trials![
+    a_finding_has_the_same_place_in_any_encoding_and_path,
+    headers_and_sources_compile_under_any_name,
+    macros_are_taken_literally,
+    pasted_debris_is_named,
+    what_cannot_be_compiled_gets_advice,
+    what_ptxas_refuses_is_refused,
+    device_code_may_call_across_files,
+    names_that_cuda_13_removed_still_work,
+];
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+/// A comment in GBK whose last byte is a backslash.
+const GBK_COMMENT: &[u8] = b" // \xb9\xb2\xcf\xed\x81\x5c\n";
+
+fn a_finding_has_the_same_place_in_any_encoding_and_path() {
+    let (first_line, rest) = WILD_STORE.split_once('\n').unwrap();
+    let variants = [
+        ("my 核/marked.cu", format!("\u{feff}{}", WILD_STORE.replace('\n', "\r\n")).into_bytes()),
+        ("-a, \"b\" $c's/wide \"1\".cu", utf16(WILD_STORE)),
+        ("gbk.cu", [first_line.as_bytes(), GBK_COMMENT, rest.as_bytes()].concat()),
+    ];
+    let project = Project::new();
+    let columns = variants.map(|(name, bytes)| {
+        let outcome =
+            project.write(name, bytes).warpglass("run --json report.json").arg(name).env("LC_ALL", "C").finish();
+        outcome.exits(1).says("data[threadIdx.x + (1 << 26)] = 1;");
+        let place = &project.report()["findings"][0]["locations"][0];
+        assert!(place["file"].as_str().unwrap().ends_with(name) && place["line"] == 3, "{place}");
+        place["column"].as_u64().unwrap()
+    });
+    assert_eq!(columns, [columns[0]; 3]);
+}
+
+fn headers_and_sources_compile_under_any_name() {
+    let project = Project::new();
+    let source = OsStr::from_bytes(b"\xd6\xd0/`x`.c");
+    project.write(source, "#include <stdio.h>\n#include \"../wide.h\"\nint main() { puts(GREETING MARK); }");
+    project.write("wide.h", utf16("#include <mark.h>\n#define GREETING \"你好\"\n"));
+    for mark in ["!", "?"] {
+        project.write("a,b/mark.h", [GBK_COMMENT, format!("#define MARK \"{mark}\"\n").as_bytes()].concat());
+        let outcome = project.warpglass("run -I a,b").arg(source).finish();
+        assert_eq!((&*outcome.exits(0).stdout, &*outcome.stderr), (&*format!("你好{mark}\n"), ""));
+    }
+}
+
+fn macros_are_taken_literally() {
+    let text = "f(1, 2) \"$HOME `id` \\n \\\\ \\\"\" 'c' <|&;*";
+    let project = Project::new();
+    project
+        .write("a.c", "#include <stdio.h>\n#define S(...) #__VA_ARGS__\n#define T(x) S(x)\nint main() { puts(T(A)); }");
+    project.warpglass("run a.c").arg(format!("-DA={text}")).finish().exits(0).prints(text);
+}
+
+fn pasted_debris_is_named() {
+    let project = Project::new();
+    project.write("a.cu", "c复制#include <cstdio>\nint\u{a0}main() {\n    puts(“hi”)；\n}这段代码打印");
+    let outcome = project.warpglass("run a.cu").finish();
+    outcome.exits(125).says("a.cu:1: `c复制`").says("a.cu:2: a no-break space").says("a.cu:3: a curly quote");
+    outcome.says("a.cu:3: full-width punctuation `；`").says("a.cu:4: prose");
+}
+
+fn what_cannot_be_compiled_gets_advice() {
+    let project = Project::new();
+    for (name, source, options, advice) in [
+        ("a.cu", "texture<float, 2> image;", "", "cudaCreateTextureObject"),
+        ("a.c", "#include <cudnn.h>", "", "needs cuDNN"),
+        ("a.c", "int main() {}", "-lcublas", "needs cuBLAS"),
+        ("a.c", "int f() { return 0; }", "", "there is no `main`"),
+        ("a.cpp", "void k(); int main() { k<<<1, 1>>>(); }", "", "end its name in `.cu`"),
+    ] {
+        project.write(name, source).warpglass(&format!("run {name} {options}")).finish().exits(125).says(advice);
+    }
+}
+
+fn what_ptxas_refuses_is_refused() {
+    let project = Project::new();
+    project.write(
+        "a.cu",
+        "__constant__ char table[80000];\n__global__ void k(char* p) { *p = table[*p]; }\nint main() {}",
+    );
+    project.warpglass("run a.cu").finish().exits(125).says("too much global constant data").never_says("ptxas info");
+}
+
+fn device_code_may_call_across_files() {
+    let project = Project::new();
+    project.write("twice.cu", "__device__ int twice(int x) { return 2 * x; }");
+    let main = "#include <cstdio>\n__device__ int twice(int);\n__global__ void k() { printf(\"%d\\n\", twice(21)); }\n\
+                int main() { k<<<1, 1>>>(); return cudaDeviceSynchronize(); }";
+    project.write("main.cu", main).warpglass("run main.cu twice.cu").finish().exits(0).prints("42").says("-rdc=true");
+}
+
+fn names_that_cuda_13_removed_still_work() {
+    let source = "#include <cstdio>
+        int main() {
+            cudaDeviceProp gpu;
+            int clockRate, *data;
+            cudaGetDeviceProperties(&gpu, 0);
+            cudaDeviceGetAttribute(&clockRate, cudaDevAttrClockRate, 0);
+            printf(\"%d %d %d\\n\", gpu.clockRate == clockRate && clockRate > 0, gpu.deviceOverlap, gpu.warpSize);
+            cudaMallocManaged(&data, 4096);
+            return cudaMemAdvise(data, 4096, cudaMemAdviseSetReadMostly, 0) || cudaMemPrefetchAsync(data, 4096, 0)
+                || cudaMemPrefetchAsync(data, 4096, cudaCpuDeviceId, 0) || cudaThreadSynchronize();
+        }";
+    let outcome = Project::new().write("old.cu", source).warpglass("run old.cu").finish();
+    outcome.exits(0).prints("1 1 32");
+    assert!(outcome.stderr.is_empty() || outcome.stderr.contains("CUDA 13 removed `cudaThreadSynchronize`"));
+}
