@@ -140,6 +140,8 @@ pub struct Initializer {
 }
 
 /// A part of an initialiser that is an address: `size` bytes of `(symbol + addend) >> shift`, stored at `offset`.
+///
+/// Only global and constant variables and functions can be named, and their addresses are generic as they stand.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Relocation {
     pub offset: u64,
@@ -147,6 +149,4 @@ pub struct Relocation {
     pub shift: u32,
     pub symbol: String,
     pub addend: i64,
-    /// Whether the generic address is wanted, rather than that within the symbol's own space.
-    pub generic: bool,
 }

@@ -3,6 +3,8 @@
 //! Linking reads only the modules' indexes. A kernel's code is parsed and lowered when it is asked for.
 
 mod resolve;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};

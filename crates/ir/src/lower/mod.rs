@@ -15,6 +15,8 @@ mod parameters;
 mod positions;
 mod special;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -171,7 +171,7 @@ impl Parser<'_> {
                 addend = addend.wrapping_add(self.displacement()?);
             }
             let size = if masked { 1 } else { size.min(8) };
-            variable.initializer.relocations.push(Relocation { offset, size, shift, symbol, addend, generic });
+            variable.initializer.relocations.push(Relocation { offset, size, shift, symbol, addend });
             0
         } else if masked {
             self.integer_expression()? as u64 >> shift & 0xff

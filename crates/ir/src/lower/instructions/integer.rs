@@ -2,12 +2,12 @@
 
 use ptx::Type::{self, *};
 
-use super::{INTEGERS, WORDS, elementwise};
+use super::{INTEGERS, WORDS, element_bits, elementwise};
 use crate::Arith;
 use crate::lower::{Expr, Lowered, Lowering, refuse};
 
-const WITH_PAIRS: &[Type] = &[U16, U32, U64, S16, S32, S64, U16x2, S16x2];
-const SIGNED: &[Type] = &[S16, S32, S64];
+const WITH_PACKED: &[Type] = &[U16, U32, U64, S16, S32, S64, U16x2, S16x2, U8x4, S8x4];
+const SIGNED: &[Type] = &[S16, S32, S64, S8x4];
 const WITH_CARRY: &[Type] = &[U32, S32, U64, S64];
 
 /// Where the sign cannot show in the result, narrow operands need not be extended by it.
@@ -15,6 +15,7 @@ fn signless(ty: Type) -> Type {
     match ty {
         S16 => U16,
         S16x2 => U16x2,
+        S8x4 => U8x4,
         _ => ty,
     }
 }
@@ -35,10 +36,10 @@ pub fn add_or_subtract<'a>(l: &mut Lowering<'a>) -> Lowered {
         let result = carry.apply(l, a, b, subtracts);
         l.write(d, ty, result)
     } else if l.form.flag("sat") {
-        let ty = l.form.ty(&[S32])?;
-        elementwise(l, ty, |[a, b]| combine(widened(a), widened(b)).saturate(32, true))
+        let ty = l.form.ty(&[U32, S32, U16x2, S16x2, U8x4, S8x4])?;
+        elementwise(l, ty, |[a, b]| combine(widened(a), widened(b)).signed().saturate(element_bits(ty), ty.is_signed()))
     } else {
-        let ty = l.form.ty(WITH_PAIRS)?;
+        let ty = l.form.ty(WITH_PACKED)?;
         elementwise(l, signless(ty), |[a, b]| combine(a, b))
     }
 }
@@ -137,7 +138,7 @@ pub fn negate(l: &mut Lowering) -> Lowered {
 
 pub fn min_or_max(l: &mut Lowering) -> Lowered {
     let (is_min, relu) = (l.form.opcode == "min", l.form.flag("relu"));
-    let ty = l.form.ty(if relu { &[S32, S16x2] } else { WITH_PAIRS })?;
+    let ty = l.form.ty(if relu { &[S32, S16x2, S8x4] } else { WITH_PACKED })?;
     elementwise(l, ty, |[a, b]| {
         let chosen = if is_min { a.min(b) } else { a.max(b) };
         if relu { chosen.max(0) } else { chosen }

@@ -27,9 +27,13 @@ const INTEGERS: &[Type] = &[U16, U32, U64, S16, S32, S64];
 const WORDS: &[Type] = &[U32, S32];
 const SCALARS: &[Type] = &[B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64];
 
-/// What a packed type holds two of, in bits; any other type holds one of itself.
+/// The width of each element of a packed type. Any other type is its own element.
 fn element_bits(ty: Type) -> u32 {
-    if matches!(ty, U16x2 | S16x2 | F16x2 | Bf16x2 | F32x2 | E4m3x2 | E5m2x2) { ty.bits() / 2 } else { ty.bits() }
+    match ty {
+        U8x4 | S8x4 => 8,
+        U16x2 | S16x2 | F16x2 | Bf16x2 | F32x2 | E4m3x2 | E5m2x2 => ty.bits() / 2,
+        _ => ty.bits(),
+    }
 }
 
 /// The elements of a value of type `ty`, lowest first.
@@ -50,7 +54,8 @@ fn elementwise<'a, const N: usize>(
         return l.write(d, ty, compute(sources));
     }
     let sources = sources.map(|source| elements(source, ty));
-    let results = [0, 1].map(|half| compute(sources.each_ref().map(|source| source[half])));
+    let results: Exprs =
+        (0..sources[0].len()).map(|index| compute(sources.each_ref().map(|source| source[index]))).collect();
     l.write(d, ty, l.code.pack(&results, element_bits(ty)))
 }
 
