@@ -1,11 +1,18 @@
 //! What the engine needs from the device that it runs on.
 
-use crate::{Thread, Trail};
+use std::sync::Arc;
+
+use crate::{Texture, Thread, Trail};
 
 /// The memory and services of one device, for one launch. Several CPU threads call it at once.
 pub trait Device: Sync {
     /// The global or constant memory that holds `address`.
     fn region(&self, address: u64) -> Option<Region>;
+
+    /// The texture or surface object that has this handle.
+    fn texture(&self, _handle: u64) -> Option<Arc<dyn Texture>> {
+        None
+    }
 
     /// Takes the text of one thread's `printf`.
     fn print(&self, text: &[u8]);
@@ -51,7 +58,8 @@ pub struct Region {
 }
 
 impl Region {
-    pub(crate) const EMPTY: Region = Region { start: 0, bytes: 0, data: std::ptr::null_mut(), kind: RegionKind::Global };
+    pub(crate) const EMPTY: Region =
+        Region { start: 0, bytes: 0, data: std::ptr::null_mut(), kind: RegionKind::Global };
 
     /// # Safety
     /// `data` must be valid for reading and writing `bytes` bytes until the launch ends, and congruent to `start`

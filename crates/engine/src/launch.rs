@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ir::{SiteId, Sites, Space};
 
-use crate::{Lanes, WARP};
+use crate::{Lanes, TextureFaultKind, WARP};
 
 /// x, y and z.
 pub type Dim = [u32; 3];
@@ -100,6 +100,8 @@ pub enum FaultKind {
     StackOverflow,
     BadFunctionPointer(u64),
     InvalidFree(u64),
+    /// With what the thread did, as a clause that can follow "a thread ".
+    Texture(TextureFaultKind, String),
     /// An operand that the instruction does not allow, in words.
     IllegalOperand(String),
     Unsupported(Arc<str>),
@@ -149,5 +151,7 @@ pub enum Activity {
     Rejoining,
     AtBarrier(u32),
     /// At a warp primitive whose mask names lanes that have not come.
-    AtCollective { missing: Lanes },
+    AtCollective {
+        missing: Lanes,
+    },
 }

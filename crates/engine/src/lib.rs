@@ -5,10 +5,16 @@
 //! No kernel, however wrong, touches a byte outside the regions that the device hands out.
 
 mod device;
+mod interpreter;
 mod kernel;
 mod lanes;
 mod launch;
 mod observer;
+mod printf;
+mod schedule;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod texture;
 
 pub use device::{Device, Region, RegionKind, Stall};
 pub use kernel::Kernel;
@@ -16,3 +22,4 @@ pub use lanes::{Lanes, Operand, WARP};
 pub use launch::{AccessKind, Activity, Assertion, BadAccess, Dim, Failure, Fault, FaultKind};
 pub use launch::{Launch, Standing, Thread, Trail, coordinates};
 pub use observer::{Arrival, At, CopyEvent, Observer, Request, Schedule};
+pub use texture::{Texel, TexelMemory, Texture, TextureCall, TextureFault, TextureFaultKind, TextureRequest};

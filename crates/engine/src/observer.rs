@@ -2,7 +2,7 @@
 
 use ir::{Access, Atomic, BlockId, Collective, FunctionId, Scope, SharedLayout, SiteId, Space};
 
-use crate::{AccessKind, Lanes, Launch, Operand, Region, Standing, Thread, WARP};
+use crate::{AccessKind, Lanes, Launch, Operand, Region, Standing, TextureRequest, Thread, WARP};
 
 /// Listens to one launch. An observed launch runs on one CPU thread, in an order that depends on nothing but the
 /// program, and each event comes before its effect.
@@ -29,6 +29,9 @@ pub trait Observer {
 
     /// Follows the request of an atomic. The other lanes stored nothing: their compare-and-swap failed.
     fn atomic_done(&mut self, at: &At, request: &Request<'_>, stored: Lanes) {}
+
+    /// A texture or surface instruction that touches memory, once for each object that its lanes name.
+    fn requests_texels(&mut self, at: &At, request: &TextureRequest<'_>) {}
 
     fn fences(&mut self, at: &At, scope: Scope) {}
 

@@ -1,17 +1,22 @@
 //! The device's texture and surface objects, as the engine and its observers see them.
 
-use ir::TextureOp;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
-use crate::{AccessKind, Lanes, Region, WARP};
+use ir::TextureOp;
+use rustc_hash::FxHashMap;
+
+use crate::{AccessKind, At, Device, Lanes, Observer, Operand, Region, WARP};
 
 /// A texture or surface object. It knows its texels' layout and formats; the engine finds and guards their bytes.
-pub trait Texture {
+pub trait Texture: Send + Sync {
     /// The device address from which the offsets into [`TexelMemory`] count.
     fn address(&self) -> u64;
 
     /// Lists what [`Texture::execute`] would touch. Only an observed launch asks.
     fn footprint(&self, call: &TextureCall<'_>) -> Vec<Texel>;
 
+    /// The results start as zeros. What it leaves in the other lanes means nothing.
     fn execute(
         &self,
         call: &TextureCall<'_>,
@@ -25,7 +30,23 @@ pub struct TextureCall<'a> {
     pub op: TextureOp,
     pub lanes: Lanes,
     /// The operands after the handle.
-    pub operands: &'a [crate::Operand<'a>],
+    pub operands: &'a [Operand<'a>],
+}
+
+impl TextureCall<'_> {
+    /// A 32-bit operand in every lane.
+    #[inline(always)]
+    pub fn words(&self, operand: usize) -> [u32; WARP] {
+        match self.operands[operand] {
+            Operand::B32(words) => *words,
+            Operand::Uniform(bits) => [bits as u32; WARP],
+            other => other.to_array().map(|bits| bits as u32),
+        }
+    }
+
+    pub fn bad_handle(&self, message: String) -> TextureFault {
+        TextureFault { lane: self.lanes.first(), kind: TextureFaultKind::BadHandle, message }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,4 +115,71 @@ impl TexelMemory {
             unsafe { data.copy_from_nonoverlapping(value.to_le_bytes()[..BYTES].as_ptr(), BYTES) };
         }
     }
+}
+
+/// Carries out texture instructions for one CPU thread of one launch, and remembers the objects that it has met.
+#[derive(Default)]
+pub(crate) struct TextureUnit {
+    objects: FxHashMap<u64, (Arc<dyn Texture>, TexelMemory)>,
+}
+
+impl TextureUnit {
+    /// Serves the lanes of `at`, object by object. The first operand is the handle.
+    pub fn run(
+        &mut self,
+        op: TextureOp,
+        operands: &[Operand<'_>],
+        at: &At,
+        device: &dyn Device,
+        mut observer: Option<&mut (dyn Observer + '_)>,
+        results: &mut [[u64; WARP]],
+    ) -> Result<(), TextureFault> {
+        let (handles, operands) = (operands[0], &operands[1..]);
+        let mut waiting = at.lanes;
+        while !waiting.is_empty() {
+            let handle = handles.lane(waiting.first());
+            let lanes = match handles {
+                Operand::Uniform(_) => waiting,
+                _ => waiting & Lanes::matching(|lane| handles.lane(lane) == handle),
+            };
+            let call = TextureCall { op, lanes, operands };
+            let (texture, memory) = match self.objects.entry(handle) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => place.insert(find(device, handle, &call)?),
+            };
+            if let Some(observer) = &mut observer
+                && !matches!(op, TextureOp::Query(_))
+            {
+                let kind = if matches!(op, TextureOp::Store(_)) { AccessKind::Store } else { AccessKind::Load };
+                let request = TextureRequest { op, kind, texels: &texture.footprint(&call) };
+                observer.requests_texels(&At { lanes, ..*at }, &request);
+            }
+            let earlier = (waiting != at.lanes).then(|| results.to_vec());
+            results.fill([0; WARP]);
+            texture.execute(&call, *memory, results)?;
+            for (result, earlier) in results.iter_mut().zip(earlier.iter().flatten()) {
+                (at.lanes - waiting).into_iter().for_each(|lane| result[lane] = earlier[lane]);
+            }
+            waiting -= lanes;
+        }
+        Ok(())
+    }
+}
+
+fn find(
+    device: &dyn Device,
+    handle: u64,
+    call: &TextureCall<'_>,
+) -> Result<(Arc<dyn Texture>, TexelMemory), TextureFault> {
+    let Some(texture) = device.texture(handle) else {
+        return Err(call.bad_handle(format!(
+            "uses a texture or surface object ({handle:#x}) that was never made, or has been destroyed"
+        )));
+    };
+    let Some(region) = device.region(texture.address()) else {
+        let message = "uses a texture or surface object whose memory has been freed".into();
+        return Err(TextureFault { lane: call.lanes.first(), kind: TextureFaultKind::Freed, message });
+    };
+    let memory = TexelMemory::new(region, texture.address());
+    Ok((texture, memory))
 }

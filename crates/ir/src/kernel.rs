@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use crate::{Function, FunctionId, SharedId, Sites};
+use crate::{Builder, Function, FunctionId, SharedId, Site, Sites, Terminator};
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -41,6 +41,13 @@ pub struct SharedLayout {
 
 impl Kernel {
     pub const ENTRY: FunctionId = FunctionId::from_raw_unchecked(0);
+
+    /// Replaces the code by an unsupported instruction that gives `reason`.
+    pub fn refuse(&mut self, reason: &str) {
+        let mut builder = Builder::new(self.name.clone(), &[], &[], self.sites.add(Site::default()));
+        builder.terminate(Terminator::Unsupported(reason.into()));
+        (self.functions, self.pointed_to) = (index_vec::index_vec![builder.finish()], Vec::new());
+    }
 
     /// The static shared memory that counts against the device's limits.
     pub fn static_shared_bytes(&self) -> u32 {

@@ -1,0 +1,302 @@
+//! A resident block: its warps take turns, and meet at its barriers.
+
+use std::hash::Hasher;
+
+use ir::BarrierKind;
+use rustc_hash::FxHasher;
+
+use super::code::{Code, ControlKind, Step};
+use super::collective;
+use super::machine::{Grid, Machine};
+use super::registers::{Buffer, Registers};
+use super::run::{BARRIERS, Pause, Runner};
+use super::warp::{State, Warp};
+use crate::{Arrival, Dim, Failure, Fault, Lanes, Standing, WARP, coordinates};
+
+/// How a block's slice of time ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slice {
+    Finished,
+    Busy,
+    /// Its threads only polled, or waited for those that did.
+    Idle,
+}
+
+#[derive(Default)]
+struct Barrier {
+    /// The warps that have arrived, of how many if the instruction names a number.
+    warps: u32,
+    expected_warps: Option<u32>,
+    voters: u32,
+    votes: u32,
+    /// Kept only for an observer.
+    arrivals: Vec<Arrival>,
+}
+
+/// All the state of a block, as plain data that any CPU thread can resume. One is reused for many blocks.
+#[derive(Default)]
+pub struct Block {
+    pub number: u64,
+    pub seat: u32,
+    pub cycles: u64,
+    index: Dim,
+    /// In units of 16 bytes, for alignment.
+    shared: Vec<u128>,
+    invariant: Buffer,
+    /// A warp is set up only when it first runs, and in the place of a finished one if it can. A kernel without
+    /// barriers thus has all its warps in the same few cache lines.
+    warps: Vec<Warp>,
+    started_warps: u32,
+    spare_warps: Vec<Warp>,
+    unfinished_warps: u32,
+    barriers: [Barrier; BARRIERS],
+}
+
+impl Block {
+    pub fn new(machine: &mut Machine<'_>, code: &Code) -> Result<Box<Block>, Box<Fault>> {
+        let shared = vec![0; machine.grid.shared_layout.bytes.div_ceil(16) as usize];
+        let mut block = Box::new(Block { shared, ..Block::default() });
+        block.invariant.reserve(code.invariant_bytes);
+        block.compute_invariants(machine, &code.launch_prologue)?;
+        Ok(block)
+    }
+
+    pub fn restart(
+        &mut self,
+        machine: &mut Machine<'_>,
+        code: &Code,
+        number: u64,
+        seat: u32,
+    ) -> Result<(), Box<Fault>> {
+        let launch = machine.grid.launch;
+        (self.number, self.seat, self.index, self.cycles) = (number, seat, coordinates(number, launch.grid), 0);
+        (self.started_warps, self.unfinished_warps) = (0, launch.block_warps());
+        self.barriers.iter_mut().filter(|barrier| barrier.warps > 0).for_each(|barrier| *barrier = Barrier::default());
+        self.compute_invariants(machine, &code.block_prologue)
+    }
+
+    fn attach(&mut self, machine: &mut Machine<'_>) {
+        (machine.block, machine.block_index, machine.seat) = (self.number, self.index, self.seat);
+        machine.invariant = self.invariant.at(0);
+        machine.set_cycles(self.cycles);
+        // SAFETY: the vector has these bytes, and never grows.
+        unsafe { machine.memory.attach_shared(self.shared.as_mut_ptr().cast(), machine.grid.shared_layout.bytes) };
+    }
+
+    fn compute_invariants(&mut self, machine: &mut Machine<'_>, prologue: &[Step]) -> Result<(), Box<Fault>> {
+        self.attach(machine);
+        (machine.active, machine.only, machine.warp, machine.frame_start) = (Lanes::ALL, None, 0, 0);
+        machine.calls.clear();
+        // SAFETY: a prologue has only invariant slots.
+        machine.registers = unsafe { Registers::new([machine.invariant; 6]) };
+        prologue.iter().try_for_each(|step| step(machine))
+    }
+
+    /// Gives each strand a turn, and again until the block has used `turn` instructions in all.
+    pub fn run(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Slice, Failure> {
+        self.attach(machine);
+        let end = machine.executed + u64::from(turn);
+        let slice = loop {
+            let effects = machine.effects;
+            let round = self.round(machine, code, turn).map_err(Failure::Fault)?;
+            if self.unfinished_warps == 0 {
+                break Slice::Finished;
+            } else if !round.ran {
+                self.get_unstuck(machine, code)?;
+            } else if round.idled && !round.worked && machine.effects == effects {
+                break Slice::Idle;
+            } else if machine.executed >= end {
+                break Slice::Busy;
+            }
+        };
+        self.cycles = machine.cycles();
+        Ok(slice)
+    }
+
+    fn round(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Round, Box<Fault>> {
+        let (mut round, mut position) = (Round::default(), 0);
+        while position < self.warps.len() || self.start_warp(machine.grid, code) {
+            let (warp, mut strand) = (&mut self.warps[position], 0);
+            while strand < warp.strands.len() {
+                if warp.strands[strand].state == State::Ready {
+                    let pause = Runner { machine, code, warp, strand }.run(turn)?;
+                    round.note(pause);
+                    if pause == Pause::Ended && !warp.live.is_empty() {
+                        warp.strands.remove(strand);
+                        continue;
+                    }
+                }
+                strand += 1;
+            }
+            if warp.live.is_empty() {
+                self.spare_warps.push(self.warps.remove(position));
+                self.unfinished_warps -= 1;
+                (0..BARRIERS).for_each(|barrier| self.open_if_complete(machine, code, barrier));
+                continue;
+            }
+            if warp.strands.iter().any(|strand| matches!(strand.state, State::AtCollective { .. })) {
+                collective::complete_waiting(machine, code, warp, false);
+            }
+            self.count_arrival(machine, code, position);
+            position += 1;
+        }
+        Ok(round)
+    }
+
+    fn start_warp(&mut self, grid: &Grid<'_>, code: &Code) -> bool {
+        let threads = grid.launch.block_threads().saturating_sub(self.started_warps * WARP as u32);
+        if threads > 0 {
+            let mut warp = self.spare_warps.pop().unwrap_or_default();
+            warp.restart(code, self.started_warps, Lanes::lowest(threads));
+            self.warps.push(warp);
+            self.started_warps += 1;
+        }
+        threads > 0
+    }
+
+    /// Counts a warp once all its lanes have newly reached the same barrier.
+    fn count_arrival(&mut self, machine: &mut Machine<'_>, code: &Code, position: usize) {
+        let uncounted =
+            |state| if let State::AtBarrier { barrier, is_counted: false, .. } = state { Some(barrier) } else { None };
+        let strands = &self.warps[position].strands;
+        let Some(number) = uncounted(strands[0].state) else { return };
+        if strands[1..].iter().all(|strand| uncounted(strand.state) == Some(number)) {
+            self.count_strands(machine, code, position, number);
+            self.open_if_complete(machine, code, number as usize);
+        }
+    }
+
+    fn count_strands(&mut self, machine: &mut Machine<'_>, code: &Code, position: usize, number: u32) {
+        let (barrier, warp) = (&mut self.barriers[number as usize], &mut self.warps[position]);
+        let mut passing = Lanes::NONE;
+        for strand in &mut warp.strands {
+            let State::AtBarrier { barrier: reached, arrival, votes, is_counted } = &mut strand.state else { continue };
+            if *reached != number || std::mem::replace(is_counted, true) {
+                continue;
+            }
+            barrier.expected_warps = (arrival.threads > 0).then_some(arrival.threads / WARP as u32);
+            (barrier.voters, barrier.votes) = (barrier.voters + arrival.at.lanes.len(), barrier.votes + votes.len());
+            barrier.arrivals.extend(machine.observer.is_some().then_some(*arrival));
+            if !arrival.waits {
+                passing |= arrival.at.lanes;
+                (strand.state, strand.top_mut().segment) = (State::Ready, code.control(strand.top().segment).1);
+            }
+        }
+        barrier.warps += 1;
+        if !passing.is_empty() {
+            warp.merge(code, passing);
+        }
+    }
+
+    /// A barrier does not wait for warps that have ended.
+    #[inline]
+    fn open_if_complete(&mut self, machine: &mut Machine<'_>, code: &Code, number: usize) {
+        let Barrier { warps, expected_warps, .. } = self.barriers[number];
+        let is_complete = match expected_warps {
+            None => warps >= self.unfinished_warps,
+            Some(expected) => warps >= expected || self.waiting_warps(number) == self.unfinished_warps,
+        };
+        if warps > 0 && is_complete {
+            self.open(machine, code, number);
+        }
+    }
+
+    fn waiting_warps(&self, number: usize) -> u32 {
+        let waits =
+            |state| matches!(state, State::AtBarrier { barrier, is_counted: true, .. } if barrier as usize == number);
+        self.warps.iter().filter(|warp| waits(warp.strands[0].state)).count() as u32
+    }
+
+    fn open(&mut self, machine: &mut Machine<'_>, code: &Code, number: usize) {
+        let Barrier { voters, votes, ref mut arrivals, .. } = self.barriers[number];
+        if let Some(observer) = machine.observer.as_deref_mut() {
+            observer.barrier_opens(number as u32, arrivals);
+        }
+        arrivals.clear();
+        self.barriers[number] = Barrier { arrivals: std::mem::take(arrivals), ..Barrier::default() };
+        for warp in &mut self.warps {
+            let mut released = Lanes::NONE;
+            for index in 0..warp.strands.len() {
+                let strand = &mut warp.strands[index];
+                if !matches!(strand.state, State::AtBarrier { barrier, is_counted: true, .. } if barrier as usize == number)
+                {
+                    continue;
+                }
+                let path = *strand.top();
+                let (control, next) = code.control(path.segment);
+                (strand.state, strand.top_mut().segment) = (State::Ready, next);
+                released |= path.lanes;
+                let outcome = match control.kind {
+                    ControlKind::Barrier { kind: BarrierKind::Count, .. } => votes,
+                    ControlKind::Barrier { kind: BarrierKind::All, .. } => (votes == voters).into(),
+                    ControlKind::Barrier { kind: BarrierKind::Any, .. } => (votes > 0).into(),
+                    _ => continue,
+                };
+                warp.registers(machine, index, path.depth).set(control.results[0], path.lanes, |_| outcome.into());
+            }
+            warp.merge(code, released);
+        }
+    }
+
+    /// Every thread waits for another. That is a deadlock, unless the observer wants to see what comes after.
+    fn get_unstuck(&mut self, machine: &mut Machine<'_>, code: &Code) -> Result<(), Failure> {
+        let standings = self.standings(code);
+        if !machine.observer.as_deref_mut().is_some_and(|observer| observer.block_is_stuck(&standings)) {
+            return Err(Failure::Deadlock(standings));
+        }
+        // Lanes held at a warp primitive may be all that a barrier is missing.
+        let warps = self.warps.iter_mut();
+        if warps.filter_map(|warp| collective::complete_waiting(machine, code, warp, true).then_some(())).count() > 0 {
+            return Ok(());
+        }
+        for number in 0..BARRIERS {
+            (0..self.warps.len()).for_each(|position| self.count_strands(machine, code, position, number as u32));
+            match self.barriers[number].voters {
+                0 => self.barriers[number] = Barrier::default(),
+                _ => self.open(machine, code, number),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn standings(&self, code: &Code) -> Vec<Standing> {
+        let mut standings = Vec::new();
+        self.warps.iter().for_each(|warp| warp.standings(code, self.number, &mut standings));
+        standings
+    }
+
+    /// Lets all lanes that wait at a rejoin point go on alone, and says whether there were any.
+    pub fn release_rejoining_lanes(&mut self) -> bool {
+        let strands = |warps: &[Warp]| warps.iter().map(|warp| warp.strands.len()).sum::<usize>();
+        let before = strands(&self.warps);
+        for warp in &mut self.warps {
+            (0..warp.strands.len()).for_each(|strand| warp.isolate(strand));
+        }
+        strands(&self.warps) > before
+    }
+
+    /// A hash of all that decides what the block does next, given the same global memory.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = FxHasher::default();
+        self.shared.iter().for_each(|&bytes| hasher.write_u128(bytes));
+        self.warps.iter().for_each(|warp| warp.fingerprint(&mut hasher));
+        self.barriers.iter().for_each(|barrier| hasher.write_u32(barrier.warps));
+        hasher.finish()
+    }
+}
+
+/// What the strands did in one round of turns.
+#[derive(Default)]
+struct Round {
+    ran: bool,
+    idled: bool,
+    worked: bool,
+}
+
+impl Round {
+    fn note(&mut self, pause: Pause) {
+        self.ran = true;
+        self.idled |= pause == Pause::Idle;
+        self.worked |= matches!(pause, Pause::TurnOver | Pause::Ended);
+    }
+}

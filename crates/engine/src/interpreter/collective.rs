@@ -1,0 +1,186 @@
+//! Warp primitives: shuffles, votes and their kin. Their lanes may arrive by different paths, even at different
+//! instructions, so each works on *groups* of lanes that have registers and slots of their own.
+
+use ir::{Collective, Shuffle, SiteId};
+use smallvec::SmallVec;
+
+use super::code::{Code, Control, ControlKind};
+use super::machine::Machine;
+use super::registers::Registers;
+use super::warp::{State, Strand, Warp};
+use crate::{At, Lanes, Operand, WARP};
+
+struct Group<'a> {
+    registers: &'a mut Registers,
+    lanes: Lanes,
+    control: &'a Control,
+}
+
+/// The lanes that the masks of the `active` ones name.
+#[inline]
+pub fn members(registers: &Registers, control: &Control, active: Lanes) -> Lanes {
+    match registers.get(control.operands[0]) {
+        Operand::Uniform(mask) => Lanes(mask as u32),
+        masks => Lanes(active.into_iter().fold(0, |all, lane| all | masks.lane(lane) as u32)),
+    }
+}
+
+fn kind(control: &Control) -> Option<Collective> {
+    if let ControlKind::Collective(collective) = control.kind { Some(collective) } else { None }
+}
+
+/// For active lanes that need no others.
+pub fn complete_alone(machine: &mut Machine<'_>, control: &Control, site: SiteId) {
+    let at = machine.at(site);
+    let groups = &mut [Group { registers: &mut machine.registers, lanes: machine.active, control }];
+    Groups(groups).complete(machine.observer.as_deref_mut(), &[at]);
+}
+
+/// Completes the primitives whose lanes have all come or ended, and says whether there was one. `force` completes
+/// them with whoever is there.
+pub fn complete_waiting(machine: &mut Machine<'_>, code: &Code, warp: &mut Warp, force: bool) -> bool {
+    let mut any = false;
+    while let Some(lanes) = (0..warp.strands.len()).find_map(|strand| gathered(code, warp, strand, force)) {
+        let (mut registers, mut controls, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        for index in 0..warp.strands.len() {
+            let (path, number) = (*warp.strands[index].top(), warp.number);
+            if (path.lanes & lanes).is_empty() {
+                continue;
+            }
+            let ((control, next), site) = (code.control(path.segment), code.segment(path.segment).site);
+            let strand = &mut warp.strands[index];
+            (strand.state, strand.top_mut().segment) = (State::Ready, next);
+            let user_site = machine.user_site(site, strand.calls(code, path.depth));
+            places.push(At {
+                block: machine.block,
+                seat: machine.seat,
+                warp: number,
+                lanes: path.lanes,
+                site,
+                user_site,
+            });
+            registers.push(warp.registers(machine, index, path.depth));
+            controls.push((path.lanes, control));
+        }
+        let groups =
+            registers.iter_mut().zip(controls).map(|(registers, (lanes, control))| Group { registers, lanes, control });
+        Groups(&mut groups.collect::<Vec<_>>()).complete(machine.observer.as_deref_mut(), &places);
+        warp.merge(code, lanes);
+        any = true;
+    }
+    any
+}
+
+/// The lanes of `first` and of all strands that it waits for, directly or not, if they all wait at its primitive.
+fn gathered(code: &Code, warp: &Warp, first: usize, force: bool) -> Option<Lanes> {
+    let waiting = |strand: &Strand| match strand.state {
+        State::AtCollective { members } => Some((kind(code.control(strand.top().segment).0), members)),
+        _ => None,
+    };
+    let (wanted, _) = waiting(&warp.strands[first])?;
+    let (mut present, mut named) = (Lanes::NONE, warp.strands[first].top().lanes);
+    loop {
+        let missing = (named & warp.live) - present;
+        let arrivals = warp.strands.iter().filter(|strand| !(strand.top().lanes & missing).is_empty());
+        let mut arrivals = arrivals.filter_map(|strand| Some((strand.top().lanes, waiting(strand)?)));
+        match arrivals.find(|&(_, (found, _))| found == wanted) {
+            Some((lanes, (_, members))) => (present, named) = (present | lanes, named | members),
+            None => return (force || missing.is_empty()).then_some(present),
+        }
+    }
+}
+
+struct Groups<'g, 'a>(&'g mut [Group<'a>]);
+
+impl Groups<'_, '_> {
+    fn complete(&mut self, observer: Option<&mut (dyn crate::Observer + '_)>, places: &[At]) {
+        let Some(collective) = kind(self.0[0].control) else { return };
+        let present = self.0.iter().fold(Lanes::NONE, |lanes, group| lanes | group.lanes);
+        if let Some(observer) = observer {
+            observer.collects(collective, places, &self.words(0));
+        }
+        match collective {
+            Collective::Sync => {}
+            Collective::Shuffle(mode) => self.shuffle(mode, present),
+            Collective::Ballot => {
+                let votes = self.0.iter().map(|group| group.registers.mask(group.control.operands[1]) & group.lanes);
+                let (votes, masks) = (votes.fold(Lanes::NONE, |all, votes| all | votes), self.words(0));
+                self.set(0, |lane| (votes.0 & masks[lane]).into());
+            }
+            Collective::Match => {
+                let (masks, values) = (self.words(0), self.doubles(1));
+                let peers = |lane: usize| Lanes::matching(|other| values[other] == values[lane]) & present;
+                self.set(0, |lane| (peers(lane).0 & masks[lane]).into());
+            }
+            Collective::Reduce(op) => {
+                let (masks, values) = (self.words(0), self.doubles(1));
+                let (mut totals, mut rest) = ([0; WARP], present);
+                while !rest.is_empty() {
+                    let mask = masks[rest.first()];
+                    let terms = (Lanes(mask) & present).into_iter().map(|lane| values[lane]);
+                    let total = terms.reduce(|a, b| op.eval([a, b, 0])).unwrap_or(0);
+                    let alike = rest & Lanes::matching(|lane| masks[lane] == mask);
+                    alike.into_iter().for_each(|lane| totals[lane] = total);
+                    rest -= alike;
+                }
+                self.set(0, |lane| totals[lane]);
+            }
+            Collective::Matrix(product) => {
+                let control = self.0[0].control;
+                let operands: SmallVec<[_; 24]> =
+                    (1..control.operands.len()).map(|position| self.doubles(position)).collect();
+                let mut results: SmallVec<[_; 8]> = smallvec::smallvec![[0; WARP]; control.results.len()];
+                product.multiply(&operands, &mut results);
+                results.iter().enumerate().for_each(|(position, values)| self.set(position, |lane| values[lane]));
+            }
+        }
+    }
+
+    /// What a lane reads from an absent one is undefined; here it is zero.
+    fn shuffle(&mut self, mode: Shuffle, present: Lanes) {
+        let (mut values, picks, clamps) = (self.words(1), self.words(2), self.words(3));
+        (Lanes::ALL - present).into_iter().for_each(|lane| values[lane] = 0);
+        let (mut picked, mut in_range) = ([0; WARP], [false; WARP]);
+        for lane in 0..WARP {
+            let (own, pick) = (lane as i32, picks[lane] as i32 & 31);
+            let segment = clamps[lane] as i32 >> 8 & 31;
+            let limit = own & segment | clamps[lane] as i32 & 31 & !segment;
+            let source = match mode {
+                Shuffle::Up => own - pick,
+                Shuffle::Down => own + pick,
+                Shuffle::Butterfly => own ^ pick,
+                Shuffle::Index => own & segment | pick & !segment,
+            };
+            in_range[lane] = if mode == Shuffle::Up { source >= limit } else { source <= limit };
+            picked[lane] = values[if in_range[lane] { source as usize % WARP } else { lane }];
+        }
+        self.set(0, |lane| picked[lane].into());
+        self.set(1, |lane| in_range[lane].into());
+    }
+
+    /// An operand of all groups, each lane's from its own.
+    #[inline]
+    fn operand<T: Copy>(&self, position: usize, read: impl Fn(&Group<'_>, usize) -> [T; WARP]) -> [T; WARP] {
+        let mut all = read(&self.0[0], position);
+        for group in &self.0[1..] {
+            let own = read(group, position);
+            group.lanes.into_iter().for_each(|lane| all[lane] = own[lane]);
+        }
+        all
+    }
+
+    fn words(&self, position: usize) -> [u32; WARP] {
+        self.operand(position, |group, position| group.registers.words(group.control.operands[position]))
+    }
+
+    fn doubles(&self, position: usize) -> [u64; WARP] {
+        self.operand(position, |group, position| group.registers.get(group.control.operands[position]).to_array())
+    }
+
+    #[inline]
+    fn set(&mut self, position: usize, value: impl Fn(usize) -> u64) {
+        for group in self.0.iter_mut() {
+            group.registers.set(group.control.results[position], group.lanes, &value);
+        }
+    }
+}

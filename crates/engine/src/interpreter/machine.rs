@@ -1,0 +1,159 @@
+//! What a step can see: the running lanes, their registers and memory, and the launch around them.
+
+use ir::{SharedLayout, SiteId};
+
+use super::memory::Memory;
+use super::registers::{Buffer, Registers};
+use crate::texture::TextureUnit;
+use crate::{At, Device, Dim, Fault, FaultKind, Lanes, Launch, Observer, Thread, Trail, WARP};
+
+/// The device clock is not a measurement. It only has to advance, the same way on every run.
+const CYCLES_PER_INSTRUCTION: u64 = 4;
+
+/// All that the CPU threads of a launch share.
+pub struct Grid<'a> {
+    pub kernel: &'a ir::Kernel,
+    pub launch: &'a Launch<'a>,
+    pub shared_layout: SharedLayout,
+    pub device: &'a dyn Device,
+    /// For each warp of a block and each axis, the lanes' thread indices.
+    pub thread_indices: Vec<[[u32; WARP]; 3]>,
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(kernel: &'a ir::Kernel, launch: &'a Launch<'a>, shared: SharedLayout, device: &'a dyn Device) -> Self {
+        let mut thread_indices = vec![[[0; WARP]; 3]; launch.block_warps() as usize];
+        let [width, height, depth] = launch.block;
+        let rows = (0..depth).flat_map(|z| (0..height).map(move |y| (y, z)));
+        for (thread, index) in rows.flat_map(|(y, z)| (0..width).map(move |x| [x, y, z])).enumerate() {
+            for (lanes, coordinate) in thread_indices[thread / WARP].iter_mut().zip(index) {
+                lanes[thread % WARP] = coordinate;
+            }
+        }
+        Grid { kernel, launch, shared_layout: shared, device, thread_indices }
+    }
+}
+
+/// Strong reads since the top of a loop. An iteration that repeats the last one's signature is only waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Poll {
+    pub signature: u64,
+    pub site: SiteId,
+}
+
+/// One CPU thread's interpreter.
+pub struct Machine<'a> {
+    pub registers: Registers,
+    pub active: Lanes,
+    /// The active lanes, if the warp has others whose registers a write must spare.
+    pub only: Option<Lanes>,
+    pub memory: Memory<'a>,
+    pub grid: &'a Grid<'a>,
+    pub observer: Option<&'a mut dyn Observer>,
+    pub scratch: Buffer,
+    /// The running block's invariant file.
+    pub invariant: *mut u8,
+    pub textures: TextureUnit,
+
+    pub block: u64,
+    pub block_index: Dim,
+    pub seat: u32,
+    pub warp: u32,
+    /// The calls under way, outermost first.
+    pub calls: Vec<SiteId>,
+    /// Where the running function's frame starts in local memory.
+    pub frame_start: u32,
+
+    /// Warp instructions so far.
+    pub executed: u64,
+    /// The running block's clock, less what `executed` accounts for.
+    clock_offset: u64,
+    pub clock_reads: u64,
+    /// Counts what other blocks or the host could notice: global stores, atomics that change something, services.
+    pub effects: u64,
+    pub poll: Option<Poll>,
+    /// The lanes for which the last atomic stored.
+    pub stored: Lanes,
+    pub hook_results: Vec<[u64; WARP]>,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(grid: &'a Grid<'a>, scratch_bytes: usize, observer: Option<&'a mut dyn Observer>) -> Machine<'a> {
+        let mut scratch = Buffer::default();
+        scratch.reserve(scratch_bytes);
+        Machine {
+            registers: Registers::DETACHED,
+            active: Lanes::ALL,
+            only: None,
+            memory: Memory::new(grid.device, grid.launch.parameters),
+            grid,
+            observer,
+            scratch,
+            invariant: std::ptr::null_mut(),
+            textures: TextureUnit::default(),
+            block: 0,
+            block_index: [0; 3],
+            seat: 0,
+            warp: 0,
+            calls: Vec::new(),
+            frame_start: 0,
+            executed: 0,
+            clock_offset: 0,
+            clock_reads: 0,
+            effects: 0,
+            poll: None,
+            stored: Lanes::NONE,
+            hook_results: Vec::new(),
+        }
+    }
+
+    /// Cycles since the running block began.
+    pub fn cycles(&self) -> u64 {
+        self.clock_offset.wrapping_add(self.executed * CYCLES_PER_INSTRUCTION)
+    }
+
+    pub fn set_cycles(&mut self, cycles: u64) {
+        self.clock_offset = cycles.wrapping_sub(self.executed * CYCLES_PER_INSTRUCTION);
+    }
+
+    #[inline]
+    pub fn note_poll(&mut self, site: SiteId, address: u64, value: u64) {
+        let earlier = self.poll.map_or(0, |poll| poll.signature);
+        let signature = (earlier.rotate_left(5) ^ address ^ value.rotate_left(32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.poll = Some(Poll { signature, site });
+    }
+
+    pub fn thread(&self, lane: usize) -> Thread {
+        Thread { block: self.block, thread: self.warp * WARP as u32 + lane as u32 }
+    }
+
+    pub fn trail(&self, site: SiteId) -> Trail {
+        Trail([site].into_iter().chain(self.calls.iter().rev().copied()).collect())
+    }
+
+    #[cold]
+    pub fn fault(&self, kind: FaultKind, lane: usize, site: SiteId) -> Box<Fault> {
+        Box::new(Fault { kind, thread: self.thread(lane), trail: self.trail(site) })
+    }
+
+    #[inline]
+    pub fn at(&self, site: SiteId) -> At {
+        let user_site = if self.calls.is_empty() { site } else { self.user_site(site, self.calls.iter().copied()) };
+        At { block: self.block, seat: self.seat, warp: self.warp, lanes: self.active, site, user_site }
+    }
+
+    /// `calls` go from the outermost to the innermost.
+    pub fn user_site(&self, site: SiteId, calls: impl DoubleEndedIterator<Item = SiteId>) -> SiteId {
+        let mut trail = [site].into_iter().chain(calls.rev());
+        trail.find(|&site| self.grid.kernel.sites.user_place(site).is_some()).unwrap_or(site)
+    }
+
+    /// Sends an event of the active lanes, if anyone listens.
+    #[inline]
+    pub fn announce(&mut self, site: SiteId, event: impl FnOnce(&mut dyn Observer, &At)) {
+        if let Some(observer) = self.observer.take() {
+            event(observer, &self.at(site));
+            self.observer = Some(observer);
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! The interpreter. [`compile`] decodes a kernel once into closures, each a few vector instructions for the CPU at
+//! hand; a [`Block`] holds the state of its warps, and a [`Machine`] runs them.
+
+mod block;
+mod call;
+mod code;
+mod collective;
+mod compile;
+mod machine;
+mod memory;
+mod registers;
+mod run;
+mod slots;
+mod steps;
+mod warp;
+
+pub use block::{Block, Slice};
+pub use code::Code;
+pub use compile::{Events, compile};
+pub use machine::{Grid, Machine};

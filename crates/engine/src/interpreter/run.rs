@@ -1,0 +1,219 @@
+//! The interpreter's loop: runs one strand until it has to pause.
+
+use ir::{BarrierKind, SiteId};
+
+use super::code::{Code, Control, ControlKind, Exit, NOWHERE, SegmentId};
+use super::collective;
+use super::machine::Machine;
+use super::registers::Slot;
+use super::warp::{Path, State, Strand, Warp};
+use crate::{Arrival, Fault, FaultKind, Lanes, WARP};
+
+/// The barriers of a block.
+pub const BARRIERS: usize = 16;
+
+/// After this many instructions of other lanes, those that wait at a rejoin point go on alone: the others may be
+/// waiting for them in a way that we cannot recognise. A loop that polls uses up their patience faster.
+const PATIENCE: u32 = 1 << 22;
+const POLLING_WEIGHT: u32 = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// All its lanes have ended.
+    Ended,
+    /// At a barrier or a warp primitive.
+    Blocked,
+    TurnOver,
+    /// It went round a loop, read what it had read before, and changed nothing.
+    Idle,
+}
+
+/// What a segment's exit leads to.
+pub(super) enum Flow {
+    Goto(SegmentId),
+    /// The stack of paths has changed: go on with its top.
+    Switch,
+    Pause(Pause),
+}
+
+pub(super) type Next = Result<Flow, Box<Fault>>;
+
+pub struct Runner<'r, 'a> {
+    pub machine: &'r mut Machine<'a>,
+    pub code: &'r Code,
+    pub warp: &'r mut Warp,
+    pub strand: usize,
+}
+
+impl Runner<'_, '_> {
+    /// Runs for `turn` instructions, and on to the end of a loop's iteration.
+    pub fn run(&mut self, turn: u32) -> Result<Pause, Box<Fault>> {
+        self.warp.attach(self.machine, self.code, self.strand);
+        self.machine.poll = self.strand().poll;
+        let turn_end = self.machine.executed + u64::from(turn);
+        while let Some(path) = self.next_path() {
+            let mut at = path.segment;
+            let pause = loop {
+                let segment = self.code.segment(at);
+                self.machine.executed += u64::from(segment.cost);
+                for step in &segment.steps {
+                    step(self.machine)?;
+                }
+                at = match self.exit(at, &segment.exit, segment.site)? {
+                    Flow::Goto(next) => next,
+                    Flow::Switch => break None,
+                    Flow::Pause(pause) => break Some(pause),
+                };
+                if at == path.rejoin {
+                    self.strand().paths.pop();
+                    break None;
+                }
+                if self.code.segment(at).is_loop_head
+                    && (self.machine.executed >= turn_end || self.machine.poll.is_some())
+                    && let Some(pause) = self.give_way(at, turn, turn_end)
+                {
+                    break Some(pause);
+                }
+            };
+            if let Some(pause) = pause {
+                self.strand().poll = self.machine.poll;
+                return Ok(pause);
+            }
+        }
+        Ok(Pause::Ended)
+    }
+
+    #[inline(always)]
+    pub(super) fn strand(&mut self) -> &mut Strand {
+        &mut self.warp.strands[self.strand]
+    }
+
+    /// Drops the paths that have nothing left to do, and activates the lanes of the next.
+    #[inline(always)]
+    fn next_path(&mut self) -> Option<Path> {
+        let (live, strand) = (self.warp.live, self.strand());
+        let path = loop {
+            let path = strand.paths.last_mut()?;
+            path.lanes &= live;
+            if !path.lanes.is_empty() && path.segment != path.rejoin {
+                break *path;
+            }
+            strand.paths.pop();
+        };
+        if strand.frames.len() != path.depth as usize {
+            strand.frames.truncate(path.depth as usize);
+            self.warp.attach(self.machine, self.code, self.strand);
+        }
+        (self.machine.active, self.machine.only) = (path.lanes, (path.lanes != live).then_some(path.lanes));
+        Some(path)
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, at: SegmentId, exit: &Exit, site: SiteId) -> Next {
+        let (registers, active) = (&self.machine.registers, self.machine.active);
+        Ok(match *exit {
+            Exit::Jump(next) => Flow::Goto(next),
+            Exit::UniformBranch { condition, targets } => {
+                Flow::Goto(targets[usize::from(registers.scalar(condition) == 0)])
+            }
+            Exit::Fork { condition, targets, first, rejoin } => match registers.mask(condition) & active {
+                Lanes::NONE => Flow::Goto(targets[1]),
+                taken if taken == active => Flow::Goto(targets[0]),
+                taken => self.fork([(targets[0], taken), (targets[1], active - taken)], first, rejoin),
+            },
+            Exit::Then(ref control, next) => return self.control(at, control, next, site),
+            Exit::Return(ref values) => self.return_from_call(values),
+            Exit::End => {
+                self.machine.announce(site, |observer, at| observer.exits(at));
+                self.warp.live -= active;
+                Flow::Switch
+            }
+            Exit::Fail(ref kind) => return Err(self.fault((**kind).clone(), site)),
+        })
+    }
+
+    pub(super) fn fault(&self, kind: FaultKind, site: SiteId) -> Box<Fault> {
+        self.machine.fault(kind, self.machine.active.first(), site)
+    }
+
+    #[inline]
+    pub(super) fn fork(&mut self, sides: [(SegmentId, Lanes); 2], first: usize, rejoin: SegmentId) -> Flow {
+        let strand = self.strand();
+        let mut whole = Path { waited: 0, ..*strand.top() };
+        if rejoin == NOWHERE || rejoin == whole.rejoin {
+            strand.paths.pop();
+        } else {
+            *strand.top_mut() = Path { segment: rejoin, ..whole };
+            whole.rejoin = rejoin;
+        }
+        for (segment, lanes) in [sides[1 - first], sides[first]] {
+            strand.paths.push(Path { segment, lanes, ..whole });
+        }
+        Flow::Switch
+    }
+
+    /// At the head of a loop, decides whether to let others run.
+    fn give_way(&mut self, head: SegmentId, turn: u32, turn_end: u64) -> Option<Pause> {
+        let poll = self.machine.poll.take().map(|poll| (poll, self.machine.effects));
+        let is_turn_over = self.machine.executed >= turn_end;
+        let strand = self.strand();
+        let is_idle = std::mem::replace(&mut strand.last_poll, poll) == poll && poll.is_some();
+        if !is_idle && !is_turn_over {
+            return None;
+        }
+        strand.top_mut().segment = head;
+        let weight = if poll.is_some() { POLLING_WEIGHT } else { 1 };
+        let waiting = strand.paths.iter_mut().rev().skip(1);
+        let longest = waiting.fold(0, |longest, path| {
+            path.waited = path.waited.saturating_add(turn.saturating_mul(weight));
+            path.waited.max(longest)
+        });
+        if is_idle || longest >= PATIENCE {
+            self.warp.isolate(self.strand);
+        }
+        Some(if is_idle { Pause::Idle } else { Pause::TurnOver })
+    }
+
+    #[inline]
+    fn control(&mut self, at: SegmentId, control: &Control, next: SegmentId, site: SiteId) -> Next {
+        let state = match control.kind {
+            ControlKind::Barrier { kind, aligned } => self.reach_barrier(kind, aligned, &control.operands, site)?,
+            ControlKind::Collective(_) => {
+                let members = collective::members(&self.machine.registers, control, self.machine.active);
+                if ((members & self.warp.live) - self.machine.active).is_empty() {
+                    collective::complete_alone(self.machine, control, site);
+                    return Ok(Flow::Goto(next));
+                }
+                State::AtCollective { members }
+            }
+            ControlKind::Call(callee) => return self.call(at, callee, &control.operands, next, site),
+            ControlKind::CallIndirect(ref signature) => return self.call_indirect(at, signature, control, next, site),
+            ControlKind::AllocateDynamic { align } => return self.allocate(align, control, next, site),
+        };
+        self.strand().top_mut().segment = at;
+        self.warp.isolate(self.strand);
+        self.strand().state = state;
+        Ok(Flow::Pause(Pause::Blocked))
+    }
+
+    #[inline]
+    fn reach_barrier(
+        &mut self,
+        kind: BarrierKind,
+        aligned: bool,
+        operands: &[Slot],
+        site: SiteId,
+    ) -> Result<State, Box<Fault>> {
+        let (registers, active) = (&self.machine.registers, self.machine.active);
+        let [barrier, threads] = [0, 1].map(|position| registers.get(operands[position]).lane(active.first()) as u32);
+        let votes = operands.get(2).map_or(Lanes::NONE, |&vote| registers.mask(vote) & active);
+        if barrier as usize >= BARRIERS || threads as usize % WARP != 0 {
+            let problem =
+                format!("barrier {barrier} for {threads} threads: barriers go from 0 to 15, and count whole warps");
+            return Err(self.fault(FaultKind::IllegalOperand(problem), site));
+        }
+        let arrival = Arrival { at: self.machine.at(site), waits: kind != BarrierKind::Arrive, aligned, threads };
+        self.machine.announce(site, |observer, _| observer.arrives(barrier, &arrival));
+        Ok(State::AtBarrier { barrier, arrival, votes, is_counted: false })
+    }
+}

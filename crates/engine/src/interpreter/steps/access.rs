@@ -1,0 +1,104 @@
+//! Loads and stores, lane by lane: right for every case, and the judge of every fault.
+
+use ir::{Access, SiteId, Space};
+use smallvec::SmallVec;
+
+use super::Decoded;
+use crate::interpreter::code::Outcome;
+use crate::interpreter::machine::Machine;
+use crate::interpreter::memory::{Payload, Spot, element, set_element};
+use crate::interpreter::registers::{Registers, Slot};
+use crate::{AccessKind, BadAccess, Fault, WARP};
+
+/// A memory instruction with its slots.
+#[derive(Clone)]
+pub struct Transfer {
+    pub kind: AccessKind,
+    pub access: Access,
+    pub address: Slot,
+    /// Present if the access has a stride.
+    pub index: Option<Slot>,
+    pub values: SmallVec<[Slot; 2]>,
+    pub results: SmallVec<[Slot; 2]>,
+    pub site: SiteId,
+}
+
+impl Transfer {
+    pub fn new(kind: AccessKind, access: Access, decoded: Decoded<'_>) -> Transfer {
+        let (address, values) = decoded.operands.split_at(access.address_operands());
+        let (index, values, results) = (address.get(1).copied(), values.into(), decoded.results.into());
+        Transfer { kind, access, address: address[0], index, values, results, site: decoded.site }
+    }
+
+    /// Where the access remembers its region.
+    #[inline(always)]
+    pub fn memo(&self) -> usize {
+        self.site.index()
+    }
+
+    pub fn has_uniform_address(&self) -> bool {
+        self.address.is_uniform() && self.index.is_none_or(Slot::is_uniform)
+    }
+
+    /// Whether other threads may be meant to write meanwhile. Libraries poll with `.cg` loads too.
+    pub fn may_race(&self) -> bool {
+        self.access.order.is_strong() || self.access.bypasses_l1
+    }
+
+    #[inline(always)]
+    pub fn addresses(&self, registers: &Registers) -> [u64; WARP] {
+        let mut addresses = registers.get(self.address).to_array();
+        if let (Some(index), Some(stride)) = (self.index, self.access.stride) {
+            for (address, index) in addresses.iter_mut().zip(registers.words(index)) {
+                *address = address.wrapping_add(stride.distance(index));
+            }
+        }
+        let width = if self.access.space.window().is_some() { u32::MAX.into() } else { u64::MAX };
+        for address in &mut addresses {
+            *address = address.wrapping_add_signed(self.access.offset.into()) & width;
+        }
+        addresses
+    }
+
+    #[inline(always)]
+    pub fn spot(&self, machine: &mut Machine<'_>, address: u64, lane: usize) -> Result<Spot, Box<Fault>> {
+        let access = BadAccess { kind: self.kind, space: self.access.space, address, bytes: self.access.bytes() };
+        machine.memory.spot(access, lane, self.memo()).map_err(|kind| machine.fault(kind, lane, self.site))
+    }
+
+    #[inline(always)]
+    pub fn pack(&self, registers: &Registers, slots: &[Slot], lane: usize) -> Payload {
+        let mut payload = Payload::default();
+        for (index, &slot) in slots.iter().enumerate() {
+            set_element(&mut payload, index, self.access.element_bytes.into(), registers.get(slot).lane(lane));
+        }
+        payload
+    }
+
+    #[inline(always)]
+    pub fn unpack(&self, registers: &mut Registers, payload: &Payload, lane: usize) {
+        for (index, &slot) in self.results.iter().enumerate() {
+            registers.set_lane(slot, lane, element(payload, index, self.access.element_bytes.into()));
+        }
+    }
+
+    #[inline(never)]
+    pub fn run_lane_by_lane(&self, machine: &mut Machine<'_>) -> Outcome {
+        let addresses = self.addresses(&machine.registers);
+        let reads_once = self.results.iter().all(|slot| slot.is_uniform()) && self.kind == AccessKind::Load;
+        for lane in machine.active.into_iter().take(if reads_once { 1 } else { WARP }) {
+            let spot = self.spot(machine, addresses[lane], lane)?;
+            if self.kind == AccessKind::Store {
+                spot.write(&self.pack(&machine.registers, &self.values, lane));
+                machine.effects += u64::from(spot.is_global());
+            } else {
+                let payload = spot.read();
+                self.unpack(&mut machine.registers, &payload, lane);
+                if self.may_race() && spot.space != Space::Local {
+                    machine.note_poll(self.site, addresses[lane], element(&payload, 0, 8));
+                }
+            }
+        }
+        Ok(())
+    }
+}

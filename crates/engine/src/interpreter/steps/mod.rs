@@ -1,0 +1,94 @@
+//! The step for each operation.
+
+mod access;
+mod announce;
+mod arith;
+mod atomic;
+mod lanewise;
+mod quick;
+mod service;
+mod simd;
+mod special;
+mod texture;
+
+use std::sync::atomic::{Ordering, fence};
+
+use access::Transfer;
+pub use announce::{announce_block, announce_branch};
+use ir::{Function, Op, Scope, SiteId, Space};
+use lanewise::Lanewise;
+pub use lanewise::copy;
+use special::uniform;
+
+use super::code::{Outcome, Step};
+use super::machine::Machine;
+use super::registers::Slot;
+use crate::{AccessKind, CopyEvent};
+
+/// An instruction with slots in place of its values.
+#[derive(Clone, Copy)]
+pub struct Decoded<'a> {
+    pub op: &'a Op,
+    pub operands: &'a [Slot],
+    pub results: &'a [Slot],
+    pub site: SiteId,
+}
+
+/// Appends the steps of an instruction that does not end its segment.
+pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool, steps: &mut Vec<Step>) {
+    let Decoded { op, operands, results, site } = decoded;
+    let lanewise = || Lanewise { result: results[0], operands: [0, 1, 2].map(|n| operands[n.min(operands.len() - 1)]) };
+    let access = |kind, access: ir::Access, atomic| {
+        let transfer = Transfer::new(kind, access, decoded);
+        let step = match atomic {
+            Some(atomic) => atomic::atomic(atomic, transfer.clone()),
+            None => quick::transfer(transfer.clone()),
+        };
+        if is_observed && access.space != Space::Parameter { announce::request(transfer, atomic, step) } else { step }
+    };
+    let copies = |event| announce::event(site, move |observer, at| observer.copies(at, event));
+    let step = match *op {
+        Op::Constant(bits) => uniform(results[0], move |_| bits),
+        Op::Undefined(_) => uniform(results[0], |_| 0),
+        Op::Arith(op) => arith::arith(op, lanewise()),
+        Op::Index(stride) => arith::index(stride, lanewise()),
+        Op::Special(special) => special::special(special, results[0]),
+        Op::GlobalAddress(id) => uniform(results[0], move |machine| machine.grid.launch.globals[id.index()]),
+        Op::SharedAddress(id) => {
+            uniform(results[0], move |machine| machine.grid.shared_layout.variables[id].start.into())
+        }
+        Op::Allocate(id) => {
+            let offset = function.locals[id].offset;
+            uniform(results[0], move |machine| machine.frame_start.wrapping_add(offset).into())
+        }
+        Op::IsSpace(space) => special::is_space(space, operands[0], results[0]),
+        Op::ActiveMask => uniform(results[0], |machine| machine.active.0.into()),
+        Op::Sleep => special::sleep(operands[0]),
+
+        Op::Load(load) => access(AccessKind::Load, load, None),
+        Op::Store(store) => access(AccessKind::Store, store, None),
+        Op::Atomic(atomic, update) => access(AccessKind::Atomic, update, Some(atomic)),
+        Op::Texture(op) => texture::texture(op, decoded),
+        Op::Service(service) => service::service(service, decoded),
+
+        Op::Fence(scope) if is_observed => announce::event(site, move |observer, at| observer.fences(at, scope)),
+        // A block runs on one CPU thread at a time, and copies are done when they are issued.
+        Op::Fence(Scope::Block) => return,
+        Op::CommitCopies | Op::AwaitCopies { .. } | Op::ReleaseCopies if !is_observed => return,
+        Op::Fence(_) => Box::new(fence_other_cpus),
+        Op::CommitCopies => copies(CopyEvent::Commit),
+        Op::AwaitCopies { pending } => copies(CopyEvent::Await { pending }),
+        Op::ReleaseCopies => copies(CopyEvent::Release),
+        Op::Hook { id, guarded } => announce::hook(id, guarded, decoded),
+
+        Op::Barrier { .. } | Op::Collective(_) | Op::Call(_) | Op::CallIndirect | Op::AllocateDynamic { .. } => {
+            unreachable!("{op} ends its segment")
+        }
+    };
+    steps.push(step);
+}
+
+fn fence_other_cpus(_: &mut Machine<'_>) -> Outcome {
+    fence(Ordering::SeqCst);
+    Ok(())
+}

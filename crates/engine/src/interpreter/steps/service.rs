@@ -1,0 +1,101 @@
+//! `printf`, `assert`, `malloc` and `free`.
+
+use ir::{Service, SiteId, Space};
+
+use super::Decoded;
+use crate::interpreter::code::{Outcome, Step};
+use crate::interpreter::machine::Machine;
+use crate::interpreter::memory::element;
+use crate::interpreter::registers::Slot;
+use crate::printf::{self, Arguments};
+use crate::{AccessKind, Assertion, BadAccess, Fault, FaultKind};
+
+pub fn service(service: Service, decoded: Decoded<'_>) -> Step {
+    let (operands, result, site) = (decoded.operands.to_vec(), decoded.results.first().copied(), decoded.site);
+    Box::new(move |machine| {
+        machine.effects += 1;
+        let mut assertions = Vec::new();
+        for lane in machine.active {
+            let mut call = Call { machine, operands: &operands, lane, site };
+            let answer = match service {
+                Service::Printf => call.printf()?,
+                Service::Malloc => call.malloc(),
+                Service::Free => call.free().map(|()| 0)?,
+                Service::AssertFailed => call.assertion().map(|failed| assertions.push(failed)).map(|()| 0)?,
+            };
+            result.into_iter().for_each(|result| machine.registers.set_lane(result, lane, answer));
+        }
+        match assertions[..] {
+            [] => Ok(()),
+            _ => Err(machine.fault(FaultKind::Assertions(assertions), machine.active.first(), site)),
+        }
+    })
+}
+
+/// One lane's call.
+struct Call<'m, 'a> {
+    machine: &'m mut Machine<'a>,
+    operands: &'m [Slot],
+    lane: usize,
+    site: SiteId,
+}
+
+impl Call<'_, '_> {
+    fn operand(&self, position: usize) -> u64 {
+        self.machine.registers.get(self.operands[position]).lane(self.lane)
+    }
+
+    /// Gives the number of arguments that the format asks for, as CUDA's does.
+    fn printf(&mut self) -> Result<u64, Box<Fault>> {
+        let (format, arguments) = (self.operand(0), self.operand(1));
+        if format == 0 {
+            return Ok(u64::from(-1i32 as u32));
+        }
+        let format = self.string(format, usize::MAX)?;
+        let (text, count) = printf::format(&format, arguments, self)?;
+        self.machine.grid.device.print(&text);
+        Ok(count.into())
+    }
+
+    fn malloc(&mut self) -> u64 {
+        let machine = &*self.machine;
+        machine.grid.device.allocate(self.operand(0), machine.thread(self.lane), &machine.trail(self.site))
+    }
+
+    fn free(&mut self) -> Outcome {
+        let pointer = self.operand(0);
+        let machine = &mut *self.machine;
+        if pointer == 0 || machine.grid.device.free(pointer, machine.thread(self.lane), &machine.trail(self.site)) {
+            machine.memory.forget_regions();
+            return Ok(());
+        }
+        Err(machine.fault(FaultKind::InvalidFree(pointer), self.lane, self.site))
+    }
+
+    fn assertion(&mut self) -> Result<Assertion, Box<Fault>> {
+        let mut text = |position| match self.operand(position) {
+            0 => Ok(String::new()),
+            address => self.string(address, usize::MAX).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+        };
+        let (condition, file, function) = (text(0)?, text(1)?, text(3)?);
+        Ok(Assertion {
+            thread: self.machine.thread(self.lane),
+            condition,
+            file,
+            line: self.operand(2) as u32,
+            function,
+        })
+    }
+}
+
+impl Arguments for Call<'_, '_> {
+    type Error = Box<Fault>;
+
+    fn read(&mut self, address: u64, bytes: u32) -> Result<u64, Box<Fault>> {
+        let access = BadAccess { kind: AccessKind::Load, space: Space::Generic, address, bytes };
+        match self.machine.memory.spot(access, self.lane, self.site.index()) {
+            Ok(spot) => Ok(element(&spot.read(), 0, 8)),
+            Err(kind) => Err(self.machine.fault(kind, self.lane, self.site)),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Compiles each step once per instruction set, and picks the one that this CPU has.
+
+use crate::interpreter::code::{Outcome, Step};
+use crate::interpreter::machine::Machine;
+
+/// `body` must be marked `#[inline(always)]`, as must all that it calls on its quick path: only inlined code is
+/// compiled for the wider instruction set.
+#[inline]
+pub fn step(body: impl Fn(&mut Machine<'_>) -> Outcome + Send + Sync + 'static) -> Step {
+    #[cfg(target_arch = "x86_64")]
+    if has_avx2() {
+        // SAFETY: the CPU has the features.
+        return unsafe { avx2_step(body) };
+    }
+    Box::new(body)
+}
+
+#[cfg(target_arch = "x86_64")]
+fn has_avx2() -> bool {
+    use std::arch::is_x86_feature_detected as has;
+    has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+#[allow(clippy::redundant_closure, reason = "a closure inherits the features of the function that makes it")]
+fn avx2_step(body: impl Fn(&mut Machine<'_>) -> Outcome + Send + Sync + 'static) -> Step {
+    Box::new(move |machine| body(machine))
+}
+
+/// A step from a closure over the machine, inlined into the code for each instruction set. The closure's body gives
+/// an [`Outcome`].
+macro_rules! simd_step {
+    (|$machine:ident| $body:expr) => {
+        $crate::interpreter::steps::simd::step(
+            #[inline(always)]
+            move |$machine| $body,
+        )
+    };
+}
+
+pub(super) use simd_step;

@@ -1,0 +1,269 @@
+//! The state of a warp between instructions.
+//!
+//! Lanes that part at a branch become *paths* on a stack. The top one runs until it reaches its rejoin point, where a
+//! path below waits with all the lanes. That alone would starve a lane that holds a lock while its neighbours spin
+//! for it, so a path that has to wait for something leaves the stack and becomes a *strand*, which is scheduled on
+//! its own. Strands merge again when a barrier or a warp primitive releases them at the same place.
+
+use std::hash::{Hash, Hasher};
+
+use ir::{Kernel, SiteId};
+
+use super::code::{Code, NOWHERE, SegmentId};
+use super::machine::{Machine, Poll};
+use super::memory::LocalRow;
+use super::registers::{Buffer, FrameBytes, Registers};
+use crate::{Activity, Arrival, Lanes, Standing, Trail, WARP};
+
+#[derive(Default)]
+pub struct Warp {
+    pub number: u32,
+    /// The lanes that exist and have not ended.
+    pub live: Lanes,
+    /// Masks, words and doubles.
+    files: [Buffer; 3],
+    local: Vec<LocalRow>,
+    pub strands: Vec<Strand>,
+}
+
+#[derive(Clone, Default)]
+pub struct Strand {
+    pub state: State,
+    /// Empty once all its lanes have ended.
+    pub paths: Vec<Path>,
+    pub frames: Vec<Frame>,
+    scalars: Buffer,
+    /// The polls of the loop iteration under way, and those of the one before with the machine's count of effects.
+    pub poll: Option<Poll>,
+    pub last_poll: Option<(Poll, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Ready,
+    /// A barrier counts whole warps, so lanes first wait for the rest of theirs.
+    AtBarrier {
+        barrier: u32,
+        arrival: Arrival,
+        votes: Lanes,
+        is_counted: bool,
+    },
+    AtCollective {
+        members: Lanes,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Path {
+    /// Where the lanes go on, or the segment at whose end they wait.
+    pub segment: SegmentId,
+    pub lanes: Lanes,
+    pub rejoin: SegmentId,
+    /// The number of frames that it runs in.
+    pub depth: u32,
+    /// How long it has waited for the paths above, in weighted instructions.
+    pub waited: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// The segment that ends with the call.
+    pub call: SegmentId,
+    pub start: FrameBytes,
+    pub end: FrameBytes,
+    pub local_start: u32,
+    pub local_end: u32,
+}
+
+impl Warp {
+    /// Makes this a fresh warp at the kernel's start, keeping its allocations.
+    pub fn restart(&mut self, code: &Code, number: u32, lanes: Lanes) {
+        let kernel = &code.functions[Kernel::ENTRY];
+        (self.number, self.live) = (number, lanes);
+        self.strands.resize_with(1, Strand::default);
+        let strand = &mut self.strands[0];
+        (strand.state, strand.poll, strand.last_poll) = (State::Ready, None, None);
+        strand.paths.clear();
+        strand.paths.push(Path { segment: kernel.entry, lanes, rejoin: NOWHERE, depth: 1, waited: 0 });
+        strand.frames.clear();
+        let frame =
+            Frame { call: NOWHERE, start: [0; 4], end: kernel.frame, local_start: 0, local_end: kernel.local_bytes };
+        self.push_frame(0, frame);
+    }
+
+    /// This may move the files, so registers must be fetched anew.
+    pub fn push_frame(&mut self, strand: usize, frame: Frame) {
+        let [scalars, others @ ..] = frame.end;
+        self.strands[strand].frames.push(frame);
+        self.strands[strand].scalars.reserve(scalars);
+        self.files.iter_mut().zip(others).for_each(|(file, bytes)| file.reserve(bytes));
+        self.reserve_local(frame.local_end);
+    }
+
+    pub fn reserve_local(&mut self, bytes: u32) {
+        let rows = bytes.div_ceil(4) as usize;
+        if self.local.is_empty() && rows > 0 {
+            // Fresh zeroed memory costs nothing until it is touched.
+            self.local = vec![[0; WARP]; rows];
+        } else if self.local.len() < rows {
+            self.local.resize(rows, [0; WARP]);
+        }
+    }
+
+    /// The registers of one of a strand's frames, good until a frame is pushed or the strand is dropped.
+    #[inline]
+    pub fn registers(&mut self, machine: &mut Machine<'_>, strand: usize, depth: u32) -> Registers {
+        let Strand { frames, scalars, .. } = &mut self.strands[strand];
+        let ([masks, words, doubles], start) = (&mut self.files, frames[depth as usize - 1].start);
+        let (scratch, invariant) = (machine.scratch.at(0), machine.invariant);
+        // SAFETY: `push_frame` made room for the frame's slots; the machine and the block did for the other two.
+        unsafe {
+            Registers::new([
+                scalars.at(start[0]),
+                masks.at(start[1]),
+                words.at(start[2]),
+                doubles.at(start[3]),
+                scratch,
+                invariant,
+            ])
+        }
+    }
+
+    /// Points the machine at a strand's innermost frame.
+    #[inline]
+    pub fn attach(&mut self, machine: &mut Machine<'_>, code: &Code, strand: usize) {
+        let frames = &self.strands[strand].frames;
+        let (frame, depth) = (frames[frames.len() - 1], frames.len() as u32);
+        machine.calls.clear();
+        if depth > 1 {
+            machine.calls.extend(self.strands[strand].calls(code, depth));
+        }
+        (machine.warp, machine.frame_start) = (self.number, frame.local_start);
+        machine.registers = self.registers(machine, strand, depth);
+        // SAFETY: the rows move only when they grow, after which the machine is attached again.
+        unsafe { machine.memory.attach_local(&mut self.local, frame.local_end) };
+    }
+
+    /// Leaves a strand with only the lanes of its top path. The lanes that waited below become a new, ready strand.
+    #[inline]
+    pub fn isolate(&mut self, index: usize) {
+        let strand = &mut self.strands[index];
+        let lanes = strand.top().lanes;
+        let others = self.live - lanes;
+        if strand.paths.iter().any(|path| !(path.lanes & others).is_empty()) {
+            let mut rest = Strand { state: State::Ready, poll: None, ..strand.clone() };
+            rest.keep(others);
+            strand.keep(lanes);
+            self.strands.push(rest);
+        }
+    }
+
+    /// Merges those strands of the just `released` lanes that are in the same state.
+    #[inline]
+    pub fn merge(&mut self, code: &Code, released: Lanes) {
+        if self.strands.len() > 1 {
+            self.merge_several(code, released);
+        }
+    }
+
+    fn merge_several(&mut self, code: &Code, released: Lanes) {
+        let is_released = |strand: &mut Strand| !(strand.top().lanes & released).is_empty();
+        let mut merged: Vec<Strand> = Vec::new();
+        for mut strand in self.strands.extract_if(.., is_released) {
+            strand.forget_rejoins();
+            match merged.iter_mut().find(|other| other.agrees_with(&strand, code)) {
+                Some(other) => other.paths.iter_mut().for_each(|path| path.lanes |= strand.top().lanes),
+                None => merged.push(strand),
+            }
+        }
+        self.strands.append(&mut merged);
+    }
+
+    /// Where all live lanes are.
+    pub fn standings(&self, code: &Code, block: u64, standings: &mut Vec<Standing>) {
+        let at_collective = self.strands.iter().filter(|strand| matches!(strand.state, State::AtCollective { .. }));
+        let collected = at_collective.fold(Lanes::NONE, |lanes, strand| lanes | strand.top().lanes);
+        for strand in &self.strands {
+            let mut rest = self.live;
+            for (from_top, path) in strand.paths.iter().rev().enumerate() {
+                let lanes = path.lanes & rest;
+                rest -= lanes;
+                let site = code.segment(path.segment).site;
+                let (activity, site) = match (strand.state, strand.last_poll) {
+                    _ if from_top > 0 => (Activity::Rejoining, site),
+                    (State::AtBarrier { barrier, .. }, _) => (Activity::AtBarrier(barrier), site),
+                    (State::AtCollective { members }, _) => {
+                        (Activity::AtCollective { missing: (members & self.live) - collected }, site)
+                    }
+                    (State::Ready, Some((poll, _))) => (Activity::Polling, poll.site),
+                    (State::Ready, None) => (Activity::Running, site),
+                };
+                let trail = Trail([site].into_iter().chain(strand.calls(code, path.depth).rev()).collect());
+                standings.extend((!lanes.is_empty()).then_some(Standing {
+                    block,
+                    warp: self.number,
+                    lanes,
+                    trail,
+                    activity,
+                }));
+            }
+        }
+    }
+
+    /// Hashes all that decides what the warp does next.
+    pub fn fingerprint(&self, hasher: &mut impl Hasher) {
+        self.files.iter().for_each(|file| hasher.write(file.bytes()));
+        self.local.hash(hasher);
+        for strand in &self.strands {
+            hasher.write(strand.scalars.bytes());
+            (std::mem::discriminant(&strand.state), &strand.frames).hash(hasher);
+            strand.paths.iter().for_each(|path| (path.segment, path.lanes).hash(hasher));
+        }
+    }
+}
+
+impl Strand {
+    #[inline]
+    pub fn top(&self) -> &Path {
+        &self.paths[self.paths.len() - 1]
+    }
+
+    #[inline]
+    pub fn top_mut(&mut self) -> &mut Path {
+        let last = self.paths.len() - 1;
+        &mut self.paths[last]
+    }
+
+    /// The sites of the calls that lead to a frame, outermost first.
+    pub fn calls<'a>(&'a self, code: &'a Code, depth: u32) -> impl DoubleEndedIterator<Item = SiteId> + 'a {
+        self.frames[1..depth as usize].iter().map(|frame| code.segment(frame.call).site)
+    }
+
+    fn keep(&mut self, lanes: Lanes) {
+        self.paths.iter_mut().for_each(|path| (path.lanes, path.waited) = (path.lanes & lanes, 0));
+        self.paths.retain(|path| !path.lanes.is_empty());
+        self.frames.truncate(self.top().depth as usize);
+    }
+
+    /// With all lanes in the top path there is nobody to rejoin: only the places that calls return to matter.
+    fn forget_rejoins(&mut self) {
+        let lanes = self.top().lanes;
+        self.paths.retain(|path| !(path.lanes & lanes).is_empty());
+        self.paths.reverse();
+        self.paths.dedup_by_key(|path| path.depth);
+        self.paths.reverse();
+        self.paths.iter_mut().for_each(|path| (path.lanes, path.rejoin) = (lanes, NOWHERE));
+    }
+
+    /// Both must have one path per frame.
+    fn agrees_with(&self, other: &Strand, code: &Code) -> bool {
+        let agree_at = |((own, theirs), frame): ((&Path, &Path), &Frame)| {
+            let scalar =
+                |strand: &Strand, offset| strand.scalars.bytes()[frame.start[0] + offset..].first_chunk::<8>().copied();
+            let mut live = code.segment(own.segment).live_scalars.iter().map(|slot| slot.offset as usize);
+            own.segment == theirs.segment && live.all(|offset| scalar(self, offset) == scalar(other, offset))
+        };
+        self.frames == other.frames && self.paths.iter().zip(&other.paths).zip(&self.frames).all(agree_at)
+    }
+}

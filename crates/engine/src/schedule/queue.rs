@@ -1,0 +1,193 @@
+//! The scheduler's decisions: which block runs next, when to admit another, and when to give up.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use crate::interpreter::{Block, Code, Slice};
+use crate::{Failure, Launch, Schedule, Stall};
+
+/// A block may be waiting for another in a loop that does not look like polling. After this many instructions of
+/// each of its warps, another block is admitted, and the block is probed if the launch has had no effect meanwhile.
+const PATIENCE: u64 = 1 << 21;
+
+/// A stretch of time in which no block had an effect. Proofs that a block repeats itself hold for one epoch.
+type Epoch = u64;
+
+pub struct Resident {
+    pub block: Box<Block>,
+    /// Set if its next slice is to be a probe.
+    pub to_probe: Option<Epoch>,
+    pub repeats: Option<Epoch>,
+    pub reads_host_memory: bool,
+    busy_slices: u64,
+    /// Its slices in this epoch, with a busy one counting as less than an idle one.
+    quiet: (Epoch, u64),
+}
+
+impl Resident {
+    pub fn new(block: Box<Block>) -> Resident {
+        Resident { block, to_probe: None, repeats: None, reads_host_memory: false, busy_slices: 0, quiet: (0, 0) }
+    }
+}
+
+pub enum Work {
+    Start { number: u64, seat: u32 },
+    Resume(Resident),
+}
+
+enum Ending {
+    Failed(Failure),
+    Stopped,
+    Deadlocked,
+}
+
+pub struct Queue {
+    blocks: u64,
+    next_block: u64,
+    capacity: u32,
+    interleaved: u32,
+    /// Busy slices that make up [`PATIENCE`].
+    patience: u64,
+    threads_left: usize,
+
+    paused: VecDeque<Resident>,
+    resident: u32,
+    free_seats: BinaryHeap<Reverse<u32>>,
+    wants_a_block: bool,
+    longest_cycles: u64,
+
+    epoch: Epoch,
+    quiet_slices: u64,
+    /// The resident blocks that are proved to repeat themselves in this epoch.
+    repeating: u32,
+    reads_host_memory: bool,
+    /// The device has said that nothing outside can help. It may have helped just before, so all is proved again.
+    is_abandoned: bool,
+    ending: Option<Ending>,
+}
+
+impl Queue {
+    pub fn new(launch: &Launch<'_>, schedule: Schedule, threads: usize) -> Queue {
+        Queue {
+            blocks: launch.blocks(),
+            next_block: 0,
+            capacity: launch.resident_blocks.max(1),
+            interleaved: schedule.interleaved_blocks,
+            patience: (PATIENCE / u64::from(schedule.turn.max(1))).max(1),
+            threads_left: threads.saturating_sub(1),
+            paused: VecDeque::new(),
+            resident: 0,
+            free_seats: BinaryHeap::new(),
+            wants_a_block: false,
+            longest_cycles: 0,
+            epoch: 0,
+            quiet_slices: 0,
+            repeating: 0,
+            reads_host_memory: false,
+            is_abandoned: false,
+            ending: None,
+        }
+    }
+
+    fn can_admit(&self) -> bool {
+        self.next_block < self.blocks && self.resident < self.capacity
+    }
+
+    /// None when there is nothing left for this CPU thread.
+    pub fn take(&mut self) -> Option<Work> {
+        if self.ending.is_some() {
+            return None;
+        }
+        let wants_a_block = std::mem::take(&mut self.wants_a_block) || self.resident < self.interleaved;
+        if self.can_admit() && (wants_a_block || self.paused.is_empty()) {
+            let seat = self.free_seats.pop().map_or(self.resident, |Reverse(seat)| seat);
+            (self.resident, self.next_block) = (self.resident + 1, self.next_block + 1);
+            return Some(Work::Start { number: self.next_block - 1, seat });
+        }
+        self.paused.pop_front().map(Work::Resume)
+    }
+
+    pub fn wants_a_thread(&mut self) -> bool {
+        let is_wanted = self.threads_left > 0 && (self.can_admit() || !self.paused.is_empty());
+        self.threads_left -= usize::from(is_wanted);
+        is_wanted
+    }
+
+    pub fn finish(&mut self, block: &Block) {
+        self.resident -= 1;
+        self.free_seats.push(Reverse(block.seat));
+        self.longest_cycles = self.longest_cycles.max(block.cycles);
+        self.begin_epoch(false);
+    }
+
+    /// Takes back an unfinished block, and says if the device should hear of a stall.
+    pub fn put_back(&mut self, mut resident: Resident, slice: Slice, had_effect: bool) -> Option<Stall> {
+        if had_effect {
+            self.begin_epoch(false);
+        }
+        let was_probed = resident.to_probe.take().is_some();
+        let repeats = resident.repeats == Some(self.epoch);
+        if was_probed && repeats {
+            self.repeating += 1;
+            self.reads_host_memory |= resident.reads_host_memory;
+        }
+        let is_idle = slice == Slice::Idle || repeats;
+        resident.busy_slices += u64::from(!is_idle);
+        let is_suspect = is_idle || resident.busy_slices.is_multiple_of(self.patience);
+        self.wants_a_block |= is_suspect;
+
+        // Probes are costly, so they come at doubling intervals, and only when admitting blocks cannot help.
+        let earlier = if resident.quiet.0 == self.epoch { resident.quiet.1 } else { 0 };
+        let quiet = earlier + if is_idle { self.patience.div_ceil(4) } else { 1 };
+        resident.quiet = (self.epoch, quiet);
+        let has_doubled = (quiet / self.patience).checked_ilog2() > (earlier / self.patience).checked_ilog2();
+        if has_doubled && !repeats && !(is_idle && self.can_admit()) {
+            resident.to_probe = Some(self.epoch);
+        }
+        self.paused.push_back(resident);
+
+        self.quiet_slices += u64::from(is_suspect);
+        let is_certain =
+            self.repeating == self.resident && self.paused.len() == self.resident as usize && !self.can_admit();
+        let has_all_waited =
+            is_suspect && self.quiet_slices.is_multiple_of(2 * u64::from(self.resident)) && !self.can_admit();
+        (is_certain || has_all_waited).then_some(Stall { is_certain, reads_host_memory: self.reads_host_memory })
+    }
+
+    /// Takes the device's answer to a certain stall.
+    pub fn hear_from_device(&mut self, may_be_woken: bool) {
+        if self.repeating < self.resident || self.resident == 0 {
+            return;
+        }
+        if !may_be_woken && self.is_abandoned {
+            self.ending.get_or_insert(Ending::Deadlocked);
+        }
+        self.begin_epoch(!may_be_woken);
+    }
+
+    fn begin_epoch(&mut self, is_abandoned: bool) {
+        (self.epoch, self.quiet_slices, self.repeating) = (self.epoch + 1, 0, 0);
+        (self.reads_host_memory, self.is_abandoned) = (false, is_abandoned);
+    }
+
+    pub fn stop(&mut self) {
+        if self.resident > 0 || self.next_block < self.blocks {
+            self.ending.get_or_insert(Ending::Stopped);
+        }
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        self.ending.get_or_insert(Ending::Failed(failure));
+    }
+
+    pub fn outcome(mut self, code: &Code) -> Result<u64, Failure> {
+        self.paused.make_contiguous().sort_by_key(|resident| resident.block.number);
+        let standings = || self.paused.iter().flat_map(|resident| resident.block.standings(code)).collect();
+        match self.ending {
+            None => Ok(self.longest_cycles),
+            Some(Ending::Failed(failure)) => Err(failure),
+            Some(Ending::Stopped) => Err(Failure::Stopped(standings())),
+            Some(Ending::Deadlocked) => Err(Failure::Deadlock(standings())),
+        }
+    }
+}
