@@ -42,6 +42,13 @@ const LOCATION: &str = "cudaMemLocation";
 
 /// Why a program that needs the library or header of this name cannot run, if it is one of NVIDIA's kernel libraries.
 pub fn kernel_library_advice(file: &str) -> Option<String> {
+    if file == "curand_kernel.h" {
+        return Some(
+            "cuRAND's device functions do run, but their headers come separately: `pip install --target curand \
+             nvidia-curand`, then add `-I curand/nvidia/cu13/include`"
+                .to_owned(),
+        );
+    }
     let name = file.strip_prefix("lib").unwrap_or(file);
     let (_, library) = KERNEL_LIBRARIES.iter().find(|(start, _)| name.starts_with(start))?;
     Some(format!(

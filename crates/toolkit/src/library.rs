@@ -9,8 +9,15 @@ use crate::error::InCache;
 use crate::{Cache, Result};
 
 /// The names that linkers and loaders ask for. All are one file, so a process that uses several sees one device.
-pub(crate) const NAMES: [&str; 6] =
-    ["libcudart.so", "libcudart.so.12", "libcudart.so.13", "libcudart_static.so", "libcuda.so", "libcuda.so.1"];
+pub(crate) const NAMES: [&str; 7] = [
+    "libcudart.so",
+    "libcudart.so.12",
+    "libcudart.so.13",
+    "libcudart_static.so",
+    "libcudart_static.a",
+    "libcuda.so",
+    "libcuda.so.1",
+];
 const FILE: &str = "libwarpglass.so";
 const LATEST: &str = "latest";
 const KEPT_VERSIONS: usize = 4;

@@ -1,11 +1,14 @@
 //! A CUDA root of links, in which NVIDIA's compiler and headers stand beside our library.
 //!
 //! ```text
-//! cuda-ID/bin/       NVIDIA's programs, but `nvcc` is a script that calls `warpglass nvcc`
-//!         lib/       our library under all its names, and NVIDIA's libraries that need no GPU
-//!         nvidia/    the real nvcc, with a profile that makes this folder its root
-//!         include, nvvm, lib64
+//! warpglass-cuda-ID/
+//!     bin/       NVIDIA's programs, but `nvcc` is a script that calls `warpglass nvcc`
+//!     lib/       our library under all its names, and NVIDIA's libraries that need no GPU
+//!     nvidia/    the real nvcc, with a profile that makes this folder its root
+//!     include, nvvm, lib64
 //! ```
+//!
+//! Reports tell the toolkit's headers from the user's by the folder's name.
 
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
@@ -35,7 +38,7 @@ impl Overlay {
             let fault = "has punctuation in its path that nvcc cannot handle";
             return Err(Error::UnfitCache { path: cache.root().to_owned(), fault });
         }
-        let name = format!("cuda-{}", Key::of((FORMAT, toolkit.identity(), LEGACY_HEADER)).short());
+        let name = format!("warpglass-cuda-{}", Key::of((FORMAT, toolkit.identity(), LEGACY_HEADER)).short());
         let root = cache.ensure_folder(&name, |root| {
             let layout = toolkit.layout(cache.staging()?.path())?;
             fill(root, toolkit, &layout).in_cache(cache.root())
