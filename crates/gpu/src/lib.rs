@@ -1,1 +1,44 @@
+//! The virtual device behind a safe API: memory, streams, events, graphs, modules and launches.
+//!
+//! A [`Platform`] is a set of devices that share one address space. It has no global state, so several can live in a
+//! process. All that a program asks of it goes through a [`Call`], and a [`HostObserver`] hears of everything.
+//!
+//! This crate knows what CUDA promises, and its error codes. It knows no C type or calling convention, does not look
+//! inside a running kernel, and reports only what a real GPU would refuse or stop on.
 
+mod call;
+mod code;
+mod device;
+mod error;
+mod findings;
+mod graph;
+mod handle;
+mod kernel;
+mod memory;
+mod observer;
+mod output;
+mod platform;
+mod queue;
+mod site;
+mod stream;
+pub mod sync;
+pub mod texture;
+mod transfer;
+mod work;
+
+pub use call::Call;
+pub use code::Code;
+pub use device::{DeviceOptions, Limits};
+pub use error::{Cause, Error, Mistake, Result, require};
+pub use graph::{Action, CaptureInfo, CaptureMode, Mismatch, Node, UpdateFailure};
+pub use handle::{AllocationId, DeviceId, EventId, ExecutableId, GraphId, NodeId, OperationId, PoolId, StreamId};
+pub use kernel::{Kernel, KernelOptions, Launch, Module, Running, Shape, Source};
+pub use memory::{ALIGNMENT, Allocation, HostAccess, MemoryKind, Request, Rows, Usage, page_size};
+pub use memory::{Advice, PoolSettings, PoolState, Prefetch, Processor, RangeHints};
+pub use observer::{HostFault, HostObserver, LaunchObserver};
+pub use output::Host;
+pub use platform::{Config, Platform};
+pub use site::Site;
+pub use stream::{STREAM_PRIORITIES, StreamInfo};
+pub use transfer::{Direction, Extent, Layout, Memcpy, Memset, Order, Side, Span};
+pub use work::{Callback, HostThread, Lease, Operation, Task, Work};

@@ -1,0 +1,101 @@
+//! The one platform of this process: how it starts, where its output goes, and how it ends.
+
+use std::ffi::{c_int, c_void};
+use std::io::Write;
+use std::sync::{Arc, Once, OnceLock};
+
+use gpu::{Config, Host, HostObserver, Platform};
+use report::{Recorder, Settings, Stop};
+
+use crate::entry::guard;
+
+const OUT_OF_BUDGET: c_int = 124;
+const CANNOT_DO_THE_JOB: c_int = 125;
+
+/// With the process that made it: a forked child has none of its threads.
+static PLATFORM: OnceLock<(Platform, u32)> = OnceLock::new();
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    fn ftrylockfile(stream: *mut libc::FILE) -> c_int;
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+/// Starts it on first use, so that a process that only loads the library pays nothing.
+pub fn platform() -> &'static Platform {
+    &PLATFORM.get_or_init(|| (start(), std::process::id())).0
+}
+
+pub fn started_platform() -> Option<&'static Platform> {
+    PLATFORM.get().map(|(platform, _)| platform)
+}
+
+fn start() -> Platform {
+    let settings = Settings::from_env().map_err(|error| Stop::tool_error(error.to_string()));
+    let recorder = Arc::new(Recorder::new(settings.as_ref().ok().and_then(|settings| settings.records.as_deref())));
+    let platform = settings.and_then(|settings| {
+        let observer = observer_for(&settings, &recorder)?;
+        Platform::new(Config { settings, recorder: recorder.clone(), host: Box::new(Process), observer })
+    });
+    let platform = platform.unwrap_or_else(|stop| {
+        recorder.stop(stop);
+        leave(CANNOT_DO_THE_JOB)
+    });
+    watch_exit();
+    crate::signal::install();
+    platform
+}
+
+fn observer_for(settings: &Settings, recorder: &Arc<Recorder>) -> Result<Option<Box<dyn HostObserver>>, Stop> {
+    Ok(profile::Profiler::new(settings, recorder)?.map(|profiler| Box::new(profiler) as _))
+}
+
+/// Exit handlers run last to first. Called before the program's constructors, this comes after its destructors,
+/// which may still free memory.
+pub fn watch_exit() {
+    static ONCE: Once = Once::new();
+    // SAFETY: the handler is a plain function of a library that is never unloaded.
+    ONCE.call_once(|| _ = unsafe { on_exit(exiting, std::ptr::null_mut()) });
+}
+
+extern "C" fn exiting(status: c_int, _: *mut c_void) {
+    let Some((platform, _)) = PLATFORM.get().filter(|(_, process)| *process == std::process::id()) else { return };
+    guard(|| platform.finish());
+    // With a record file the command settles the status, and must learn the program's own.
+    if platform.has_stopped() && platform.settings().records.is_none() && status != CANNOT_DO_THE_JOB {
+        leave(CANNOT_DO_THE_JOB);
+    }
+}
+
+/// Ends the process without running its handlers, but with what it has printed.
+fn leave(status: c_int) -> ! {
+    // SAFETY: `stdout` is the C library's own stream. Another thread may hold its lock for ever, hence the attempt.
+    unsafe {
+        if ftrylockfile(stdout) == 0 {
+            libc::fflush(stdout);
+        }
+        libc::_exit(status)
+    }
+}
+
+struct Process;
+
+impl Host for Process {
+    /// Through the program's own buffer, so that it keeps its place among the host's `printf`s.
+    fn print(&self, text: &[u8]) {
+        // SAFETY: the bytes are those of a slice, and `stdout` is the C library's own stream.
+        unsafe {
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+            libc::fflush(stdout);
+        }
+    }
+
+    fn complain(&self, text: &[u8]) {
+        // With standard error closed there is nobody to tell.
+        let _ = std::io::stderr().write_all(text);
+    }
+
+    fn out_of_budget(&self) {
+        leave(OUT_OF_BUDGET);
+    }
+}

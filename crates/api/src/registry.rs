@@ -1,0 +1,129 @@
+//! The kernels and variables that a program has made known, by the addresses or handles that it names them with.
+//!
+//! Registration happens before `main` and only takes notes. Device code is read when it is first needed.
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
+
+use gpu::sync::{lock, read, write};
+use gpu::{Allocation, Call, Code, Kernel, Module, Result};
+
+use crate::abi::{Address, In, Out};
+
+static REGISTRY: RwLock<Registry> =
+    RwLock::new(Registry { binaries: BTreeMap::new(), functions: BTreeMap::new(), variables: BTreeMap::new() });
+
+struct Registry {
+    binaries: BTreeMap<Address, Arc<Binary>>,
+    functions: BTreeMap<Address, Arc<Function>>,
+    variables: BTreeMap<Address, (Arc<Binary>, String)>,
+}
+
+/// The device code of one source file, or of one device link.
+pub struct Binary {
+    image: In<u8>,
+    module: OnceLock<Result<Arc<Module>>>,
+    /// The host's pointers to `__managed__` variables that are yet to be filled in.
+    managed: Mutex<Vec<(Out<Address>, String)>>,
+}
+
+// SAFETY: the pointers lead into the program's own data, which stays until it unregisters the binary.
+unsafe impl Send for Binary {}
+// SAFETY: as above; the image is only read, and the managed pointers are written under their lock.
+unsafe impl Sync for Binary {}
+
+pub struct Function {
+    binary: Arc<Binary>,
+    pub symbol: CString,
+    kernel: OnceLock<Result<Arc<Kernel>>>,
+}
+
+impl Binary {
+    /// Returns the handle.
+    pub fn register(image: In<u8>) -> Address {
+        let binary = Arc::new(Binary { image, module: OnceLock::new(), managed: Mutex::default() });
+        let handle = Arc::as_ptr(&binary) as Address;
+        write(&REGISTRY).binaries.insert(handle, binary);
+        handle
+    }
+
+    pub fn find(handle: Address) -> Result<Arc<Binary>> {
+        let binary = read(&REGISTRY).binaries.get(&handle).cloned();
+        binary.ok_or_else(|| Code::InvalidResourceHandle.because("the module was never loaded, or has been unloaded"))
+    }
+
+    /// Forgets its names, whose addresses may come to mean something else. Queued launches keep their code.
+    pub fn unregister(self: &Arc<Binary>) {
+        let mut registry = write(&REGISTRY);
+        registry.binaries.remove(&(Arc::as_ptr(self) as Address));
+        registry.functions.retain(|_, function| !Arc::ptr_eq(&function.binary, self));
+        registry.variables.retain(|_, (binary, _)| !Arc::ptr_eq(binary, self));
+    }
+
+    /// A template's kernel is registered by every file that uses it, under one address: the first counts.
+    pub fn add_function(self: &Arc<Binary>, address: Address, symbol: CString) {
+        let function = || Arc::new(Function { binary: self.clone(), symbol, kernel: OnceLock::new() });
+        write(&REGISTRY).functions.entry(address).or_insert_with(function);
+    }
+
+    pub fn add_variable(self: &Arc<Binary>, shadow: Address, name: String) {
+        write(&REGISTRY).variables.entry(shadow).or_insert((self.clone(), name));
+    }
+
+    pub fn add_managed_variable(&self, pointer: Out<Address>, name: String) {
+        lock(&self.managed).push((pointer, name));
+    }
+
+    pub fn module(&self, call: &Call) -> Result<&Arc<Module>> {
+        self.module.get_or_init(|| call.load(crate::image::sources(call, self.image)?)).as_ref().map_err(Clone::clone)
+    }
+
+    /// Points the host at the `__managed__` variables.
+    pub fn place_managed_variables(self: &Arc<Binary>, call: &Call) -> Result<()> {
+        for (pointer, name) in lock(&self.managed).drain(..) {
+            let address = call.variable(self.module(call)?, &name)?.address;
+            self.add_variable(address, name);
+            pointer.set(address)?;
+        }
+        Ok(())
+    }
+}
+
+impl Function {
+    pub fn find(address: Address) -> Result<Arc<Function>> {
+        read(&REGISTRY).functions.get(&address).cloned().ok_or_else(|| {
+            Code::InvalidDeviceFunction.because("the function is not a kernel").help("pass a `__global__` function")
+        })
+    }
+
+    pub fn kernel(&self, call: &Call) -> Result<&Arc<Kernel>> {
+        let find = || {
+            let kernel = call.kernel(self.binary.module(call)?, &self.symbol.to_string_lossy());
+            kernel.map_err(|error| gpu::Error { code: Code::InvalidDeviceFunction, ..error })
+        };
+        self.kernel.get_or_init(find).as_ref().map_err(Clone::clone)
+    }
+
+    /// The address by which the program knows a kernel.
+    pub fn address_of(kernel: &Arc<Kernel>) -> Option<Address> {
+        let is_it =
+            |function: &Function| matches!(function.kernel.get(), Some(Ok(known)) if Arc::ptr_eq(known, kernel));
+        read(&REGISTRY).functions.iter().find(|(_, function)| is_it(function)).map(|(address, _)| *address)
+    }
+}
+
+pub fn kernel(call: &Call, address: Address) -> Result<Arc<Kernel>> {
+    Function::find(address)?.kernel(call).cloned()
+}
+
+/// The variable, on the current device, of which `shadow` is the host's stand-in.
+pub fn variable(call: &Call, shadow: Address) -> Result<Arc<Allocation>> {
+    call.ensure_usable()?;
+    let (binary, name) = read(&REGISTRY).variables.get(&shadow).cloned().ok_or_else(|| {
+        Code::InvalidSymbol
+            .because("the symbol is not a `__device__`, `__constant__` or `__managed__` variable")
+            .help("pass the variable itself: no `&`, no quotes, no member or element")
+    })?;
+    call.variable(binary.module(call)?, &name).map_err(|error| gpu::Error { code: Code::InvalidSymbol, ..error })
+}

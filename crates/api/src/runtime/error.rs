@@ -1,0 +1,49 @@
+//! Fetching and naming errors.
+
+use std::ffi::{CStr, c_char};
+
+use gpu::Code;
+
+use crate::entry::{DEVICE, LAST_ERROR, guard};
+use crate::process::started_platform;
+
+#[cfg(test)]
+pub const CALLS: &[&str] = &["cudaGetLastError", "cudaPeekAtLastError", "cudaGetErrorName", "cudaGetErrorString"];
+
+const UNRECOGNISED: &CStr = c"unrecognized error code";
+
+/// A sticky error cannot be cleared, and hides any other.
+fn fetch(last: Option<Code>) -> i32 {
+    let sticky = started_platform().and_then(|platform| platform.call("").on(DEVICE.get()).ok()?.sticky_error());
+    sticky.or(last).inspect(|code| note_fetched(*code)).map_or(0, |code| code as i32)
+}
+
+pub fn note_fetched(code: Code) {
+    guard(|| started_platform().map(|platform| platform.call("").error_fetched(code)));
+}
+
+/// A program that puts an error into words has seen it.
+fn wording(number: i32, success: &'static CStr, word: fn(Code) -> &'static CStr) -> *const c_char {
+    let code = Code::from_number(number).inspect(|code| note_fetched(*code));
+    if number == 0 { success } else { code.map_or(UNRECOGNISED, word) }.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetLastError() -> i32 {
+    fetch(LAST_ERROR.take())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaPeekAtLastError() -> i32 {
+    fetch(LAST_ERROR.get())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorName(error: i32) -> *const c_char {
+    wording(error, c"cudaSuccess", Code::name)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorString(error: i32) -> *const c_char {
+    wording(error, c"no error", Code::description)
+}

@@ -1,0 +1,63 @@
+//! Events.
+
+use gpu::{Call, EventId, Result, StreamId, require};
+
+use crate::abi::{Out, known_flags};
+use crate::entry::calls;
+
+const DISABLE_TIMING: u32 = 2;
+const INTERPROCESS: u32 = 4;
+
+pub fn create(call: &Call, out: &Out<EventId>, flags: u32) -> Result<()> {
+    known_flags(flags, 7)?;
+    let timed = flags & DISABLE_TIMING == 0;
+    require(flags & INTERPROCESS == 0 || !timed, "an event for other processes needs `cudaEventDisableTiming`")?;
+    out.set_with(|| call.create_event(timed))
+}
+
+pub fn record(call: &Call, event: EventId, stream: StreamId, flags: u32) -> Result<()> {
+    known_flags(flags, 1)?;
+    call.record_event(event, stream, flags == 1)
+}
+
+pub fn elapsed(call: &Call, out: &Out<f32>, start: EventId, end: EventId) -> Result<()> {
+    out.set_with(|| Ok((call.elapsed(start, end)? * 1e3) as f32))
+}
+
+calls! {
+    fn cudaEventCreate(call, out: Out<EventId>) {
+        create(call, &out, 0)
+    }
+
+    fn cudaEventCreateWithFlags(call, out: Out<EventId>, flags: u32) {
+        create(call, &out, flags)
+    }
+
+    fn cudaEventDestroy(call, event: EventId) {
+        call.destroy_event(event)
+    }
+
+    fn cudaEventRecord | cudaEventRecord_ptsz (call, event: EventId, stream: StreamId) {
+        record(call, event, stream, 0)
+    }
+
+    fn cudaEventRecordWithFlags | cudaEventRecordWithFlags_ptsz (call, event: EventId, stream: StreamId, flags: u32) {
+        record(call, event, stream, flags)
+    }
+
+    fn cudaEventQuery(call, event: EventId) {
+        call.query_event(event)
+    }
+
+    fn cudaEventSynchronize(call, event: EventId) {
+        call.synchronize_event(event)
+    }
+
+    fn cudaEventElapsedTime(call, out: Out<f32>, start: EventId, end: EventId) {
+        elapsed(call, &out, start, end)
+    }
+
+    fn cudaEventElapsedTime_v2(call, out: Out<f32>, start: EventId, end: EventId) {
+        elapsed(call, &out, start, end)
+    }
+}

@@ -1,0 +1,145 @@
+//! A kernel's attributes, parameters and occupancy.
+
+use std::ffi::c_char;
+
+use gpu::{Call, Error, Kernel, Result, require};
+
+use crate::abi::{Address, Out, known_flags, ordinal};
+use crate::entry::{calls, unreported};
+use crate::registry::{Function, kernel};
+
+/// `cudaFuncAttributes`
+#[repr(C)]
+pub struct Attributes {
+    pub shared_bytes: u64,
+    pub constant_bytes: u64,
+    pub local_bytes: u64,
+    pub max_threads: u32,
+    pub registers: u32,
+    pub ptx_architecture: u32,
+    pub binary_architecture: u32,
+    pub caches_loads_by_option: u32,
+    pub max_dynamic_shared_bytes: u32,
+    pub preferred_carveout: i32,
+    clusters_and_reserve: [u32; 22],
+}
+
+pub fn attributes(call: &Call, kernel: &Kernel) -> Attributes {
+    let constants = kernel.module().program().globals().iter().filter(|global| global.space == ir::Space::Constant);
+    Attributes {
+        shared_bytes: call.static_shared_bytes(kernel).into(),
+        constant_bytes: constants.map(|global| global.bytes).sum(),
+        local_bytes: kernel.resources().map_or(0, |resources| resources.stack_bytes.into()),
+        max_threads: call.max_threads(kernel),
+        registers: call.registers(kernel),
+        ptx_architecture: kernel.ptx().architecture,
+        binary_architecture: call.model().sm_version(),
+        caches_loads_by_option: 0,
+        max_dynamic_shared_bytes: call.max_dynamic_shared_bytes(kernel),
+        preferred_carveout: call.kernel_options(kernel).preferred_carveout.map_or(-1, |percent| percent as i32),
+        clusters_and_reserve: [0; 22],
+    }
+}
+
+pub fn set_attribute(call: &Call, kernel: &Kernel, attribute: u32, value: i32) -> Result<()> {
+    let unsigned = u32::try_from(value).map_err(|_| Error::invalid("the value is negative"));
+    match attribute {
+        8 => call.set_max_dynamic_shared_bytes(kernel, unsigned?),
+        9 if value == -1 => call.set_preferred_carveout(kernel, None),
+        9 => call.set_preferred_carveout(kernel, Some(unsigned?)),
+        10..=16 => Err(Error::unsupported("a kernel attribute about clusters")),
+        _ => Err(Error::invalid("the attribute cannot be set")),
+    }
+}
+
+/// On these devices a cache preference is another way to give a carve-out.
+pub fn set_cache_preference(call: &Call, kernel: &Kernel, preference: u32) -> Result<()> {
+    let carveout = [None, Some(100), Some(0), Some(50)].get(preference as usize).copied();
+    call.set_preferred_carveout(kernel, carveout.ok_or_else(|| Error::invalid("there is no such cache preference"))?)
+}
+
+/// Programs count a kernel's parameters by asking until this fails.
+pub fn parameter(kernel: &Kernel, index: usize, offset: &Out<usize>, size: &Out<usize>) -> Result<()> {
+    let place = kernel
+        .signature()
+        .parameters
+        .get(index)
+        .ok_or_else(|| unreported(Error::invalid("there is no such parameter")))?;
+    size.offer(place.len());
+    offset.set(place.start as usize)
+}
+
+pub fn blocks_per_sm(call: &Call, function: Address, threads: i32, shared: u64) -> Result<i32> {
+    require(threads > 0, "the block size is not positive")?;
+    Ok(call.blocks_per_sm(&*kernel(call, function)?, threads as u32, shared) as i32)
+}
+
+pub fn available_shared(call: &Call, function: Address, blocks: i32, threads: i32) -> Result<u64> {
+    let fits = |shared| blocks_per_sm(call, function, threads, shared).map(|resident| resident >= blocks);
+    require(blocks > 0 && fits(0)?, "that many blocks do not fit even without dynamic shared memory")?;
+    let (mut fitting, mut too_much) = (0, u64::from(call.model().shared_per_sm()) + 1);
+    while too_much - fitting > 1 {
+        let middle = fitting.midpoint(too_much);
+        *(if fits(middle)? { &mut fitting } else { &mut too_much }) = middle;
+    }
+    Ok(fitting)
+}
+
+calls! {
+    fn cudaFuncGetAttributes(call, out: Out<Attributes>, function: Address) {
+        call.ensure_usable()?;
+        out.set(attributes(call, &*kernel(call, function)?))
+    }
+
+    fn cudaFuncSetAttribute(call, function: Address, attribute: u32, value: i32) {
+        set_attribute(call, &*kernel(call, function)?, attribute, value)
+    }
+
+    fn cudaKernelSetAttributeForDevice(call, function: Address, attribute: u32, value: i32, device: i32) {
+        set_attribute(&call.on(ordinal(device))?, &*kernel(call, function)?, attribute, value)
+    }
+
+    fn cudaFuncSetCacheConfig(call, function: Address, preference: u32) {
+        set_cache_preference(call, &*kernel(call, function)?, preference)
+    }
+
+    // Banks have had a fixed width since compute capability 5.0.
+    fn cudaFuncSetSharedMemConfig(_, function: Address, bank_size: u32) {
+        Function::find(function).and(require(bank_size <= 2, "there is no such bank size"))
+    }
+
+    fn cudaFuncGetName(_, out: Out<*const c_char>, function: Address) {
+        out.set(Function::find(function)?.symbol.as_ptr())
+    }
+
+    fn cudaFuncGetParamCount(call, function: Address, out: Out<usize>) {
+        out.set(kernel(call, function)?.signature().parameters.len())
+    }
+
+    fn cudaFuncGetParamInfo(call, function: Address, index: usize, offset: Out<usize>, size: Out<usize>) {
+        parameter(&*kernel(call, function)?, index, &offset, &size)
+    }
+
+    fn cudaGetKernel(_, out: Out<Address>, function: Address) {
+        Function::find(function).and_then(|_| out.set(function))
+    }
+
+    fn cudaGetFuncBySymbol(_, out: Out<Address>, function: Address) {
+        Function::find(function).and_then(|_| out.set(function))
+    }
+
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(call, out: Out<i32>, function: Address, threads: i32, shared: u64) {
+        out.set(blocks_per_sm(call, function, threads, shared)?)
+    }
+
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        call, out: Out<i32>, function: Address, threads: i32, shared: u64, flags: u32,
+    ) {
+        known_flags(flags, 1)?;
+        out.set(blocks_per_sm(call, function, threads, shared)?)
+    }
+
+    fn cudaOccupancyAvailableDynamicSMemPerBlock(call, out: Out<u64>, function: Address, blocks: i32, threads: i32) {
+        out.set(available_shared(call, function, blocks, threads)?)
+    }
+}

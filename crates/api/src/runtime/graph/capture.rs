@@ -1,0 +1,84 @@
+//! Capturing streams into graphs.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+
+use gpu::{Call, CaptureInfo, CaptureMode, Error, GraphId, NodeId, Result, StreamId};
+
+use super::EdgeData;
+use crate::abi::{In, Out, known_flags};
+use crate::entry::calls;
+
+const MODES: [CaptureMode; 3] = [CaptureMode::Global, CaptureMode::ThreadLocal, CaptureMode::Relaxed];
+
+thread_local! {
+    /// The arrays that the last question about a capture pointed the program at.
+    static FRONTIER: ManuallyDrop<RefCell<(Vec<NodeId>, Vec<EdgeData>)>> = ManuallyDrop::default();
+}
+
+pub fn mode(number: u32) -> Result<CaptureMode> {
+    MODES.get(number as usize).copied().ok_or_else(|| Error::invalid("there is no such capture mode"))
+}
+
+pub fn status(capture: Option<&CaptureInfo>) -> u32 {
+    capture.map_or(0, |capture| 1 + u32::from(capture.invalidated))
+}
+
+pub fn end(call: &Call, stream: StreamId, out: &Out<GraphId>) -> Result<()> {
+    out.offer(GraphId(0));
+    call.end_capture(stream).map(|graph| out.offer(graph))
+}
+
+pub fn exchange_mode(call: &Call, both_ways: &Out<u32>) -> Result<()> {
+    both_ways.set(call.exchange_capture_mode(mode(both_ways.get()?)?) as u32)
+}
+
+calls! {
+    fn cudaStreamBeginCapture | cudaStreamBeginCapture_ptsz (call, stream: StreamId, number: u32) {
+        call.begin_capture(stream, mode(number)?, None)
+    }
+
+    fn cudaStreamBeginCaptureToGraph | cudaStreamBeginCaptureToGraph_ptsz (
+        call, stream: StreamId, graph: GraphId, after: In<NodeId>, _data: In<EdgeData>, count: usize, number: u32,
+    ) {
+        call.begin_capture(stream, mode(number)?, Some((graph, &after.list(count)?)))
+    }
+
+    fn cudaStreamEndCapture | cudaStreamEndCapture_ptsz (call, stream: StreamId, out: Out<GraphId>) {
+        end(call, stream, &out)
+    }
+
+    fn cudaStreamIsCapturing | cudaStreamIsCapturing_ptsz (call, stream: StreamId, out: Out<u32>) {
+        out.set(status(call.capture_of(stream)?.as_ref()))
+    }
+
+    fn cudaStreamGetCaptureInfo | cudaStreamGetCaptureInfo_ptsz (
+        call, stream: StreamId, out: Out<u32>, id: Out<u64>, graph: Out<GraphId>,
+        frontier: Out<*const NodeId>, data: Out<*const EdgeData>, count: Out<usize>,
+    ) {
+        let capture = call.capture_of(stream)?;
+        out.set(status(capture.as_ref()))?;
+        let Some(capture) = capture else { return Ok(()) };
+        id.offer(capture.id);
+        graph.offer(capture.graph);
+        count.offer(capture.frontier.len());
+        FRONTIER.with(|kept| {
+            let plain_edges = vec![0; capture.frontier.len()];
+            kept.replace((capture.frontier, plain_edges));
+            frontier.offer(kept.borrow().0.as_ptr());
+            data.offer(kept.borrow().1.as_ptr());
+        });
+        Ok(())
+    }
+
+    fn cudaStreamUpdateCaptureDependencies | cudaStreamUpdateCaptureDependencies_ptsz (
+        call, stream: StreamId, nodes: In<NodeId>, _data: In<EdgeData>, count: usize, flags: u32,
+    ) {
+        known_flags(flags, 1)?;
+        call.update_capture_frontier(stream, &nodes.list(count)?, flags == 1)
+    }
+
+    fn cudaThreadExchangeStreamCaptureMode(call, both_ways: Out<u32>) {
+        exchange_mode(call, &both_ways)
+    }
+}

@@ -1,0 +1,196 @@
+//! Graphs: their shape, their instantiation and their launch.
+
+pub mod capture;
+pub mod node;
+pub mod parameters;
+
+use gpu::{Action, Call, Code, ExecutableId, GraphId, Mismatch, NodeId, Result, StreamId, Work};
+
+use crate::abi::{In, Out, known_flags};
+use crate::entry::calls;
+
+/// `cudaGraphEdgeData`. Kinds of edge other than 0 only allow an overlap that need not happen.
+pub type EdgeData = u64;
+
+/// `cudaGraphInstantiateParams`
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Instantiation {
+    flags: u64,
+    upload_stream: StreamId,
+    failed_node: NodeId,
+    result: u32,
+}
+
+/// `cudaGraphExecUpdateResultInfo`
+#[derive(Default)]
+#[repr(C)]
+pub struct UpdateResult {
+    result: u32,
+    node: NodeId,
+    from_node: NodeId,
+}
+
+const DEVICE_LAUNCH: u64 = 4;
+
+pub fn instantiate(call: &Call, out: &Out<ExecutableId>, graph: GraphId, flags: u64) -> Result<()> {
+    known_flags(flags, 0x0f)?;
+    if flags & DEVICE_LAUNCH != 0 {
+        return Err(gpu::Error::unsupported("launching a graph from a kernel"));
+    }
+    out.set_with(|| call.instantiate(graph, flags))
+}
+
+pub fn update(call: &Call, executable: ExecutableId, graph: GraphId, out: &Out<UpdateResult>) -> Result<()> {
+    let Some(failure) = call.update_executable(executable, graph)? else {
+        out.offer(UpdateResult::default());
+        return Ok(());
+    };
+    let (result, what) = match failure.mismatch {
+        Mismatch::Topology => (2, "the graphs differ in their nodes or edges"),
+        Mismatch::NodeType => (3, "a node is of another type"),
+    };
+    out.offer(UpdateResult { result, node: failure.node.unwrap_or_default(), ..UpdateResult::default() });
+    Err(Code::GraphExecUpdateFailure.because(what).help("instantiate the new graph instead"))
+}
+
+fn set_edges(call: &Call, graph: GraphId, from: In<NodeId>, to: In<NodeId>, count: usize, present: bool) -> Result<()> {
+    let mut edges = from.list(count)?.into_iter().zip(to.list(count)?);
+    edges.try_for_each(|(from, to)| call.set_edge(graph, from, to, present))
+}
+
+fn list_neighbours(nodes: Vec<NodeId>, out: &Out<NodeId>, data: &Out<EdgeData>, count: &Out<usize>) -> Result<()> {
+    out.set_list(count, nodes.into_iter())?;
+    if out.is_null() || data.is_null() { Ok(()) } else { (0..count.get()?).try_for_each(|index| data.set_at(index, 0)) }
+}
+
+fn nodes_where(call: &Call, graph: GraphId, wanted: impl Fn(&gpu::Node) -> bool) -> Result<Vec<NodeId>> {
+    Ok(call.nodes(graph)?.into_iter().filter(|(_, node)| wanted(node)).map(|(id, _)| id).collect())
+}
+
+fn node_type(action: &Action) -> u32 {
+    let Action::Task(task) = action else { return 4 };
+    match task.work {
+        Work::Launch(_) => 0,
+        Work::Memcpy(_) => 1,
+        Work::Memset(_) => 2,
+        Work::Callback(_) => 3,
+        Work::Nothing | Work::Prefetch(_) => 5,
+        Work::WaitEvent(_) => 6,
+        Work::RecordEvent(_) => 7,
+        Work::Allocate(_) => 10,
+        Work::Free(_) => 11,
+    }
+}
+
+calls! {
+    fn cudaGraphCreate(call, out: Out<GraphId>, flags: u32) {
+        known_flags(flags, 0)?;
+        out.set_with(|| Ok(call.create_graph()))
+    }
+
+    fn cudaGraphClone(call, out: Out<GraphId>, graph: GraphId) {
+        out.set_with(|| call.clone_graph(graph))
+    }
+
+    fn cudaGraphDestroy(call, graph: GraphId) {
+        call.destroy_graph(graph)
+    }
+
+    fn cudaGraphDestroyNode(call, node: NodeId) {
+        call.destroy_node(node)
+    }
+
+    fn cudaGraphAddDependencies(call, graph: GraphId, from: In<NodeId>, to: In<NodeId>, _data: In<EdgeData>, count: usize) {
+        set_edges(call, graph, from, to, count, true)
+    }
+
+    fn cudaGraphRemoveDependencies(
+        call, graph: GraphId, from: In<NodeId>, to: In<NodeId>, _data: In<EdgeData>, count: usize,
+    ) {
+        set_edges(call, graph, from, to, count, false)
+    }
+
+    fn cudaGraphGetNodes(call, graph: GraphId, out: Out<NodeId>, count: Out<usize>) {
+        out.set_list(&count, nodes_where(call, graph, |_| true)?.into_iter())
+    }
+
+    fn cudaGraphGetRootNodes(call, graph: GraphId, out: Out<NodeId>, count: Out<usize>) {
+        out.set_list(&count, nodes_where(call, graph, |node| node.after.is_empty())?.into_iter())
+    }
+
+    fn cudaGraphGetEdges(call, graph: GraphId, from: Out<NodeId>, to: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>) {
+        let edges = call.nodes(graph)?.into_iter().flat_map(|(id, node)| node.after.into_iter().map(move |from| (from, id)));
+        let (sources, targets): (Vec<_>, Vec<_>) = edges.unzip();
+        gpu::require(from.is_null() == to.is_null(), "only one of the two arrays is null")?;
+        from.set_list(&count, sources.into_iter())?;
+        list_neighbours(targets, &to, &data, &count)
+    }
+
+    fn cudaGraphNodeGetDependencies(call, node: NodeId, out: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>) {
+        list_neighbours(call.node(node)?.after, &out, &data, &count)
+    }
+
+    fn cudaGraphNodeGetDependentNodes(call, node: NodeId, out: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>) {
+        let dependents = nodes_where(call, call.node(node)?.graph, |other| other.after.contains(&node))?;
+        list_neighbours(dependents, &out, &data, &count)
+    }
+
+    fn cudaGraphNodeGetType(call, node: NodeId, out: Out<u32>) {
+        out.set(node_type(&call.node(node)?.action))
+    }
+
+    fn cudaGraphNodeGetContainingGraph(call, node: NodeId, out: Out<GraphId>) {
+        out.set(call.node(node)?.graph)
+    }
+
+    fn cudaGraphNodeFindInClone(call, out: Out<NodeId>, original: NodeId, clone: GraphId) {
+        let twin = nodes_where(call, clone, |node| node.original == Some(original))?.pop();
+        out.set(twin.ok_or_else(|| gpu::Error::invalid("the graph has no clone of this node"))?)
+    }
+
+    fn cudaGraphInstantiate(call, out: Out<ExecutableId>, graph: GraphId, flags: u64) {
+        instantiate(call, &out, graph, flags)
+    }
+
+    fn cudaGraphInstantiateWithFlags(call, out: Out<ExecutableId>, graph: GraphId, flags: u64) {
+        instantiate(call, &out, graph, flags)
+    }
+
+    fn cudaGraphInstantiateWithParams | cudaGraphInstantiateWithParams_ptsz (
+        call, out: Out<ExecutableId>, graph: GraphId, parameters: Out<Instantiation>,
+    ) {
+        let given = parameters.get()?;
+        let outcome = instantiate(call, &out, graph, given.flags);
+        parameters.set(Instantiation { failed_node: NodeId(0), result: outcome.is_err().into(), ..given }).and(outcome)
+    }
+
+    fn cudaGraphExecGetFlags(call, executable: ExecutableId, out: Out<u64>) {
+        out.set(call.executable_flags(executable)?)
+    }
+
+    fn cudaGraphExecUpdate(call, executable: ExecutableId, graph: GraphId, out: Out<UpdateResult>) {
+        update(call, executable, graph, &out)
+    }
+
+    fn cudaGraphNodeSetEnabled(call, executable: ExecutableId, node: NodeId, enabled: u32) {
+        call.node_enabled(executable, node, Some(enabled != 0)).map(drop)
+    }
+
+    fn cudaGraphNodeGetEnabled(call, executable: ExecutableId, node: NodeId, out: Out<u32>) {
+        out.set(call.node_enabled(executable, node, None)?.into())
+    }
+
+    fn cudaGraphExecDestroy(call, executable: ExecutableId) {
+        call.destroy_executable(executable)
+    }
+
+    // There is nowhere to upload it to.
+    fn cudaGraphUpload | cudaGraphUpload_ptsz (call, executable: ExecutableId, stream: StreamId) {
+        call.executable_flags(executable).and(call.stream(stream)).map(drop)
+    }
+
+    fn cudaGraphLaunch | cudaGraphLaunch_ptsz (call, executable: ExecutableId, stream: StreamId) {
+        call.launch_graph(executable, stream)
+    }
+}

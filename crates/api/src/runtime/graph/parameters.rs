@@ -1,0 +1,169 @@
+//! The structures that describe graph nodes, and their translation to work and back.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use gpu::sync::lock;
+use gpu::{Action, Call, Error, EventId, Extent, GraphId, Launch, Memcpy, Memset, NodeId, Result, Span, Work};
+
+use crate::abi::{Address, In, Out};
+use crate::registry::Function;
+use crate::runtime::copy::{Kind, Volume, VolumeCopy, plan_volume, rows};
+use crate::runtime::launch::{Arguments, Dim3, plan, shape};
+use crate::runtime::memory::{PitchedPointer, Size3};
+use crate::runtime::pool::Properties;
+use crate::runtime::stream::{HostFunction, host_function};
+
+/// `cudaKernelNodeParams`
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct KernelParameters {
+    pub function: Address,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub shared: u32,
+    pub arguments: Arguments,
+}
+
+/// `cudaMemsetParams`
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FillParameters {
+    address: Address,
+    pitch: u64,
+    value: u32,
+    element_size: u32,
+    /// In elements.
+    width: u64,
+    height: u64,
+}
+
+/// `cudaHostNodeParams`
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct HostParameters {
+    function: HostFunction,
+    data: Address,
+}
+
+/// `cudaMemAllocNodeParams`
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct AllocationParameters {
+    properties: Properties,
+    accesses: Address,
+    access_count: usize,
+    size: u64,
+    address: Address,
+}
+
+/// `cudaGraphNodeParams`, up to the start of its union.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct AnyParameters {
+    node_type: u32,
+    reserved: [u32; 3],
+}
+
+/// A launch, and a pointer to each of its arguments.
+type LentArguments = (Arc<Launch>, Vec<Address>);
+
+/// What the program was pointed at when it asked for a kernel node's parameters.
+static LENT: Mutex<BTreeMap<NodeId, LentArguments>> = Mutex::new(BTreeMap::new());
+
+impl KernelParameters {
+    pub fn work(self, call: &Call) -> Result<Work> {
+        let shape = shape(self.grid, self.block, self.shared.into());
+        plan(call, &*Function::find(self.function)?, shape, self.arguments).map(Work::Launch)
+    }
+
+    pub fn of(node: NodeId, launch: Arc<Launch>) -> KernelParameters {
+        let places = launch.kernel.signature().parameters.iter();
+        let pointers: Vec<_> =
+            places.map(|place| launch.parameters.as_ptr() as Address + u64::from(place.start)).collect();
+        let parameters = KernelParameters {
+            function: Function::address_of(&launch.kernel).unwrap_or(0),
+            grid: launch.shape.grid.into(),
+            block: launch.shape.block.into(),
+            shared: launch.shape.dynamic_shared_bytes as u32,
+            // SAFETY: `LENT` keeps the pointers, and the launch that they lead into, until the node is asked again.
+            arguments: Arguments { each: unsafe { In::from_raw(pointers.as_ptr().cast()) }, extra: In::NULL },
+        };
+        lock(&LENT).insert(node, (launch, pointers));
+        parameters
+    }
+}
+
+impl FillParameters {
+    pub fn work(self, call: &Call) -> Result<Work> {
+        let extent =
+            Extent { width: self.width.saturating_mul(self.element_size.into()), height: self.height, depth: 1 };
+        Ok(Work::Memset(call.plan_fill(rows(self.address, self.pitch), extent, self.value, self.element_size)?.into()))
+    }
+
+    pub fn of(fill: &Memset) -> FillParameters {
+        let Memset { destination: Span { layout, extent, .. }, value, element_size } = *fill;
+        let (width, height) = (extent.width / u64::from(element_size), extent.height);
+        FillParameters { address: layout.address, pitch: layout.pitch, value, element_size, width, height }
+    }
+}
+
+impl HostParameters {
+    pub fn work(self) -> Result<Work> {
+        host_function(self.function, self.data)
+    }
+}
+
+impl AllocationParameters {
+    /// Reserves the memory, and tells the program its address.
+    pub fn reserve(call: &Call, both_ways: &Out<AllocationParameters>) -> Result<Work> {
+        let given = both_ways.get()?;
+        gpu::require(given.size > 0, "the size is 0")?;
+        let lease = given.properties.owner(call)?.reserve_for_graph(given.size)?;
+        both_ways.set(AllocationParameters { address: lease.allocation().address, ..given })?;
+        Ok(Work::Allocate(lease))
+    }
+
+    pub fn of(allocation: &gpu::Allocation) -> AllocationParameters {
+        let (properties, size, address) = (Properties::on(allocation.device), allocation.size, allocation.address);
+        AllocationParameters { properties, accesses: 0, access_count: 0, size, address }
+    }
+}
+
+pub fn copying(copy: Result<Memcpy>) -> Result<Work> {
+    Ok(Work::Memcpy(copy?.into()))
+}
+
+/// The positions that the program gave are folded into the pointers.
+pub fn copy_parameters(copy: &Memcpy) -> VolumeCopy {
+    let Extent { width, height, depth } = copy.source.extent;
+    let volume = |span: &Span| {
+        let (address, pitch) = (span.layout.address, span.layout.pitch);
+        let height = span.layout.slice_pitch.checked_div(pitch).unwrap_or(0).max(height);
+        Volume { pointer: PitchedPointer { address, pitch, width, height }, ..Volume::default() }
+    };
+    let (source, destination) = (volume(&copy.source), volume(&copy.destination));
+    VolumeCopy { source, destination, extent: Size3 { width, height, depth }, kind: Kind::of(copy.direction) }
+}
+
+impl AnyParameters {
+    pub fn action(call: &Call, parameters: In<AnyParameters>) -> Result<Action> {
+        let union = parameters.after_first();
+        call.action(match parameters.get()?.node_type {
+            0 => union.cast::<KernelParameters>().get()?.work(call)?,
+            // Flags and a context come first.
+            1 => copying(plan_volume(call, union.cast::<[u64; 2]>().after_first().cast().get()?))?,
+            2 => union.cast::<FillParameters>().get()?.work(call)?,
+            3 => union.cast::<HostParameters>().get()?.work()?,
+            4 => return union.cast::<GraphId>().get().map(Action::Child),
+            5 => Work::Nothing,
+            6 => Work::WaitEvent(union.cast::<EventId>().get()?),
+            7 => Work::RecordEvent(union.cast::<EventId>().get()?),
+            8 | 9 => return Err(Error::unsupported("a graph node for external semaphores")),
+            10 => AllocationParameters::reserve(call, &union.cast().writable())?,
+            11 => Work::Free(call.graph_memory_at(union.cast().get()?)?),
+            13 => return Err(Error::unsupported("a conditional graph node")),
+            _ => return Err(Error::invalid("there is no such type of node")),
+        })
+    }
+}

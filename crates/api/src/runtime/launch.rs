@@ -1,0 +1,197 @@
+//! Launching kernels, by `<<<>>>` and by the functions.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use gpu::{Call, Code, Error, EventId, Kernel, Launch, Result, Shape, StreamId, Work};
+use smallvec::SmallVec;
+
+use super::stream::AttributeValue;
+use crate::abi::{Address, In, Out};
+use crate::entry::{calls, failed_launch, runtime_call};
+use crate::registry::Function;
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Dim3(pub u32, pub u32, pub u32);
+
+impl From<[u32; 3]> for Dim3 {
+    fn from([x, y, z]: [u32; 3]) -> Dim3 {
+        Dim3(x, y, z)
+    }
+}
+
+pub fn shape(grid: Dim3, block: Dim3, dynamic_shared_bytes: u64) -> Shape {
+    Shape { dynamic_shared_bytes, ..Shape::new([grid.0, grid.1, grid.2], [block.0, block.1, block.2]) }
+}
+
+/// `cudaLaunchConfig_t`
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Configuration {
+    grid: Dim3,
+    block: Dim3,
+    shared: u64,
+    stream: StreamId,
+    attributes: In<Attribute>,
+    attribute_count: u32,
+}
+
+/// `cudaLaunchAttribute`
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Attribute {
+    id: u32,
+    padding: u32,
+    value: AttributeValue,
+}
+
+/// The two ways to pass a kernel's arguments.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Arguments {
+    /// A pointer to each.
+    pub each: In<In<u8>>,
+    /// Pairs of a key and a value, which give one buffer of them all.
+    pub extra: In<In<u8>>,
+}
+
+impl Arguments {
+    fn listed(each: In<In<u8>>) -> Arguments {
+        Arguments { each, extra: In::NULL }
+    }
+
+    fn gather(self, kernel: &Kernel) -> Result<Vec<u8>> {
+        let mut space = vec![0; kernel.signature().parameter_bytes as usize];
+        if self.each.is_null() && !self.extra.is_null() {
+            let (buffer, needed) =
+                (self.buffer()?, kernel.signature().parameters.last().map_or(0, |last| last.end as usize));
+            gpu::require(buffer.len() >= needed, "the buffer is smaller than the kernel's parameters")?;
+            space[..needed].copy_from_slice(&buffer[..needed]);
+            return Ok(space);
+        }
+        for (index, place) in kernel.signature().parameters.iter().enumerate() {
+            space[place.start as usize..place.end as usize]
+                .copy_from_slice(self.each.get_at(index)?.bytes(place.len())?);
+        }
+        Ok(space)
+    }
+
+    fn buffer<'a>(self) -> Result<&'a [u8]> {
+        let (mut buffer, mut size) = (In::NULL, 0);
+        for key in (0..).step_by(2) {
+            match self.extra.get_at(key)?.address() {
+                0 => break,
+                1 => buffer = self.extra.get_at(key + 1)?,
+                2 => size = self.extra.get_at(key + 1)?.cast::<usize>().get()?,
+                _ => return Err(Error::invalid("`extra` has an unknown key")),
+            }
+        }
+        if size == 0 { Ok(&[]) } else { buffer.bytes(size) }
+    }
+}
+
+pub fn plan(call: &Call, function: &Function, shape: Shape, arguments: Arguments) -> Result<Arc<Launch>> {
+    let kernel = function.kernel(call)?;
+    call.plan_launch(kernel, shape, arguments.gather(kernel)?)
+}
+
+pub fn launch(call: &Call, function: Address, shape: Shape, arguments: Arguments, stream: StreamId) -> Result<()> {
+    let function = Function::find(function).map_err(|error| failed_launch(call, "an unknown function", error))?;
+    let launched =
+        plan(call, &function, shape, arguments).and_then(|launch| call.enqueue(stream, Work::Launch(launch)));
+    launched.map_err(|error| failed_launch(call, &report::kernel_name(&function.symbol.to_string_lossy()), error))
+}
+
+/// Attributes that are not named here are hints, or allow an overlap that need not happen.
+pub fn launch_with(
+    call: &Call,
+    function: Address,
+    mut shape: Shape,
+    arguments: Arguments,
+    stream: StreamId,
+    attributes: &[Attribute],
+) -> Result<()> {
+    const COOPERATIVE: u32 = 2;
+    const CLUSTER_SIZE: u32 = 4;
+    const PROGRAMMATIC_EVENT: u32 = 7;
+    const COMPLETION_EVENT: u32 = 12;
+    let mut events = Vec::new();
+    for Attribute { id, value, .. } in attributes {
+        match *id {
+            COOPERATIVE => shape.cooperative = value[0] != 0,
+            CLUSTER_SIZE if value[..3] != [1; 3] => return Err(Error::unsupported("a launch with clusters")),
+            PROGRAMMATIC_EVENT | COMPLETION_EVENT => {
+                events.push(EventId(u64::from(value[1]) << 32 | u64::from(value[0])))
+            }
+            _ => {}
+        }
+    }
+    launch(call, function, shape, arguments, stream)?;
+    events.into_iter().try_for_each(|event| call.record_event(event, stream, false))
+}
+
+type Pushed = (Dim3, Dim3, u64, StreamId);
+
+thread_local! {
+    /// A stack, since a launch's arguments may launch too. Never dropped, so that destructors can launch.
+    static PUSHED: ManuallyDrop<RefCell<SmallVec<[Pushed; 4]>>> = ManuallyDrop::default();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __cudaPushCallConfiguration(grid: Dim3, block: Dim3, shared: u64, stream: StreamId) -> u32 {
+    PUSHED.with(|pushed| pushed.borrow_mut().push((grid, block, shared, stream)));
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __cudaPopCallConfiguration(
+    grid: Out<Dim3>,
+    block: Out<Dim3>,
+    shared: Out<u64>,
+    stream: Out<StreamId>,
+) -> i32 {
+    let Some(pushed) = PUSHED.with(|pushed| pushed.borrow_mut().pop()) else {
+        return runtime_call("a launch", false, &mut |_| Err(Code::MissingConfiguration.into()));
+    };
+    grid.offer(pushed.0);
+    block.offer(pushed.1);
+    shared.offer(pushed.2);
+    stream.offer(pushed.3);
+    0
+}
+
+calls! {
+    // A kernel's handle is the address of its host function, so either serves wherever one is asked for.
+    fn __cudaGetKernel(_, out: Out<Address>, function: Address) {
+        out.set(function)
+    }
+
+    fn __cudaLaunchKernel | __cudaLaunchKernel_ptsz (
+        call, function: Address, grid: Dim3, block: Dim3, arguments: In<In<u8>>, shared: u64, stream: StreamId,
+    ) {
+        launch(call, function, shape(grid, block, shared), Arguments::listed(arguments), stream)
+    }
+
+    fn cudaLaunchKernel | cudaLaunchKernel_ptsz (
+        call, function: Address, grid: Dim3, block: Dim3, arguments: In<In<u8>>, shared: u64, stream: StreamId,
+    ) {
+        launch(call, function, shape(grid, block, shared), Arguments::listed(arguments), stream)
+    }
+
+    fn cudaLaunchCooperativeKernel | cudaLaunchCooperativeKernel_ptsz (
+        call, function: Address, grid: Dim3, block: Dim3, arguments: In<In<u8>>, shared: u64, stream: StreamId,
+    ) {
+        let shape = Shape { cooperative: true, ..shape(grid, block, shared) };
+        launch(call, function, shape, Arguments::listed(arguments), stream)
+    }
+
+    fn cudaLaunchKernelExC | cudaLaunchKernelExC_ptsz (
+        call, configuration: In<Configuration>, function: Address, arguments: In<In<u8>>,
+    ) {
+        let Configuration { grid, block, shared, stream, attributes, attribute_count } = configuration.get()?;
+        let attributes = attributes.list(attribute_count as usize)?;
+        launch_with(call, function, shape(grid, block, shared), Arguments::listed(arguments), stream, &attributes)
+    }
+}

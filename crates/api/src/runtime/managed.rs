@@ -1,0 +1,120 @@
+//! Prefetching managed memory, advice about it, and reading both back.
+
+use gpu::{Advice, Call, Error, Processor, Result, StreamId, require};
+
+use crate::abi::{Address, In, Out, known_flags, ordinal};
+use crate::entry::calls;
+
+const CPU: i32 = -1;
+const NOWHERE: i32 = -2;
+
+/// `cudaMemLocation`
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Location {
+    kind: u32,
+    id: i32,
+}
+
+impl Location {
+    /// As calls before CUDA 13 give it.
+    pub fn numbered(device: i32) -> Location {
+        Location::of(Some(if device == CPU { Processor::Host } else { Processor::Device(ordinal(device)) }))
+    }
+
+    pub fn of(processor: Option<Processor>) -> Location {
+        match processor {
+            Some(Processor::Device(device)) => Location { kind: 1, id: device as i32 },
+            Some(Processor::Host) => Location { kind: 2, id: CPU },
+            None => Location { kind: 0, id: NOWHERE },
+        }
+    }
+
+    pub fn processor(self, call: &Call) -> Result<Processor> {
+        match self.kind {
+            1 => Ok(Processor::Device(call.on(ordinal(self.id))?.device())),
+            2..=4 => Ok(Processor::Host),
+            _ => Err(Error::invalid("the location's type is neither device nor host")),
+        }
+    }
+}
+
+pub fn advise(call: &Call, address: Address, count: u64, advice: u32, location: Location) -> Result<()> {
+    let advice = match advice {
+        1 | 2 => Advice::ReadMostly(advice == 1),
+        3 => Advice::PreferredLocation(Some(location.processor(call)?)),
+        4 => Advice::PreferredLocation(None),
+        5 | 6 => Advice::AccessedBy(location.processor(call)?, advice == 5),
+        _ => return Err(Error::invalid("there is no such advice")),
+    };
+    call.advise(address, count, advice)
+}
+
+pub fn prefetch(call: &Call, address: Address, count: u64, to: Location, flags: u32, stream: StreamId) -> Result<()> {
+    known_flags(flags, 0)?;
+    call.prefetch(address, count, to.processor(call)?, stream)
+}
+
+pub fn range_attribute(
+    call: &Call,
+    out: &Out<i32>,
+    size: usize,
+    attribute: u32,
+    address: Address,
+    count: u64,
+) -> Result<()> {
+    let hints = call.range_hints(address, count)?;
+    let (preferred, prefetched) = (Location::of(hints.preferred_location), Location::of(hints.last_prefetch));
+    if attribute == 3 {
+        require(size > 0 && size.is_multiple_of(4), "the result's size is not a multiple of 4")?;
+        let id = |index| Location::of(hints.accessed_by.get(index).copied()).id;
+        return (0..size / 4).try_for_each(|index| out.set_at(index, id(index)));
+    }
+    require(size == 4, "the result's size is not 4")?;
+    out.set(match attribute {
+        1 => hints.read_mostly.into(),
+        2 | 6 => preferred.id,
+        4 | 8 => prefetched.id,
+        5 => preferred.kind as i32,
+        7 => prefetched.kind as i32,
+        _ => return Err(Error::invalid("there is no such attribute")),
+    })
+}
+
+/// The host may use managed memory at any time on these devices, so attaching it to a stream changes nothing.
+pub fn attach(call: &Call, stream: StreamId, address: Address, length: u64, flags: u32) -> Result<()> {
+    call.stream(stream)?;
+    require(matches!(flags, 1 | 2 | 4), "the flags are not valid")?;
+    call.range_hints(address, length.max(1)).map(drop)
+}
+
+calls! {
+    fn cudaMemPrefetchAsync | cudaMemPrefetchAsync_ptsz (
+        call, address: Address, count: u64, to: Location, flags: u32, stream: StreamId,
+    ) {
+        prefetch(call, address, count, to, flags, stream)
+    }
+
+    fn cudaMemAdvise(call, address: Address, count: u64, advice: u32, location: Location) {
+        advise(call, address, count, advice, location)
+    }
+
+    fn cudaMemRangeGetAttribute(call, out: Out<i32>, size: usize, attribute: u32, address: Address, count: u64) {
+        range_attribute(call, &out, size, attribute, address, count)
+    }
+
+    fn cudaMemRangeGetAttributes(
+        call, outs: In<In<i32>>, sizes: In<usize>, attributes: In<u32>, number: usize, address: Address, count: u64,
+    ) {
+        for ((out, size), attribute) in outs.list(number)?.into_iter().zip(sizes.list(number)?).zip(attributes.list(number)?) {
+            range_attribute(call, &out.writable(), size, attribute, address, count)?;
+        }
+        Ok(())
+    }
+
+    fn cudaStreamAttachMemAsync | cudaStreamAttachMemAsync_ptsz (
+        call, stream: StreamId, address: Address, length: u64, flags: u32,
+    ) {
+        attach(call, stream, address, length, flags)
+    }
+}

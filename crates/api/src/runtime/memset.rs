@@ -1,0 +1,47 @@
+//! Filling memory with a byte.
+
+use gpu::{Call, Extent, Layout, Order, Result, StreamId};
+
+use super::copy::rows;
+use super::memory::{PitchedPointer, Size3};
+use crate::abi::Address;
+use crate::entry::calls;
+
+fn fill(call: &Call, to: Layout, extent: Extent, value: i32, order: Order) -> Result<()> {
+    call.ensure_usable()?;
+    call.fill(call.plan_fill(to, extent, value as u32, 1)?, order)
+}
+
+fn volume(PitchedPointer { address, pitch, height, .. }: PitchedPointer) -> Layout {
+    Layout { address, pitch, slice_pitch: pitch.saturating_mul(height) }
+}
+
+calls! {
+    fn cudaMemset | cudaMemset_ptds (call, to: Address, value: i32, count: u64) {
+        fill(call, rows(to, count), Extent::linear(count), value, Order::Synchronous)
+    }
+
+    fn cudaMemsetAsync | cudaMemsetAsync_ptsz (call, to: Address, value: i32, count: u64, stream: StreamId) {
+        fill(call, rows(to, count), Extent::linear(count), value, Order::In(stream))
+    }
+
+    fn cudaMemset2D | cudaMemset2D_ptds (call, to: Address, pitch: u64, value: i32, width: u64, height: u64) {
+        fill(call, rows(to, pitch), Extent { width, height, depth: 1 }, value, Order::Synchronous)
+    }
+
+    fn cudaMemset2DAsync | cudaMemset2DAsync_ptsz (
+        call, to: Address, pitch: u64, value: i32, width: u64, height: u64, stream: StreamId,
+    ) {
+        fill(call, rows(to, pitch), Extent { width, height, depth: 1 }, value, Order::In(stream))
+    }
+
+    fn cudaMemset3D | cudaMemset3D_ptds (call, to: PitchedPointer, value: i32, size: Size3) {
+        fill(call, volume(to), size.into(), value, Order::Synchronous)
+    }
+
+    fn cudaMemset3DAsync | cudaMemset3DAsync_ptsz (
+        call, to: PitchedPointer, value: i32, size: Size3, stream: StreamId,
+    ) {
+        fill(call, volume(to), size.into(), value, Order::In(stream))
+    }
+}

@@ -1,0 +1,199 @@
+//! Stream-ordered allocation and its pools.
+
+use gpu::{Call, Error, PoolId, Processor, Result, StreamId, require};
+
+use super::managed::Location;
+use crate::abi::{Address, In, Out, ordinal};
+use crate::entry::calls;
+
+const PINNED: u32 = 1;
+const READ_WRITE: u32 = 3;
+
+/// `cudaMemPoolProps`
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Properties {
+    allocation_type: u32,
+    handle_types: u32,
+    location: Location,
+    security: Address,
+    max_size: u64,
+    reserved: [u64; 7],
+}
+
+/// `cudaMemAccessDesc`
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Access {
+    location: Location,
+    flags: u32,
+}
+
+impl Properties {
+    pub fn on(device: gpu::DeviceId) -> Properties {
+        let location = Location::of(Some(Processor::Device(device)));
+        Properties { allocation_type: PINNED, handle_types: 0, location, security: 0, max_size: 0, reserved: [0; 7] }
+    }
+
+    /// The call on the device that the memory is to be on.
+    pub fn owner<'a>(self, call: &Call<'a>) -> Result<Call<'a>> {
+        if self.handle_types != 0 {
+            return Err(Error::unsupported("a pool that other processes can share"));
+        }
+        owner(call, self.location, self.allocation_type)
+    }
+}
+
+fn owner<'a>(call: &Call<'a>, location: Location, allocation_type: u32) -> Result<Call<'a>> {
+    require(allocation_type != 0, "the allocation type is not set")?;
+    match location.processor(call)? {
+        Processor::Device(device) if allocation_type == PINNED => call.on(device),
+        _ => Err(Error::unsupported("a pool of host or managed memory")),
+    }
+}
+
+pub fn create(call: &Call, properties: Properties) -> Result<PoolId> {
+    Ok(properties.owner(call)?.create_pool(Some(properties.max_size).filter(|size| *size > 0)))
+}
+
+pub fn allocate(call: &Call, out: &Out<Address>, size: u64, pool: Option<PoolId>, stream: StreamId) -> Result<()> {
+    out.set(0)?;
+    if size == 0 { call.stream(stream).map(drop) } else { out.set(call.allocate_async(size, pool, stream)?.address) }
+}
+
+pub fn free(call: &Call, address: Address, stream: StreamId) -> Result<()> {
+    if address == 0 { call.stream(stream).map(drop) } else { call.free_async(address, stream) }
+}
+
+pub fn get_attribute(call: &Call, pool: PoolId, attribute: usize, out: &Out<u64>) -> Result<()> {
+    let (state, usage, as_int) = (call.pool(pool)?, call.pool_usage(Some(pool)), out.cast::<i32>());
+    match attribute {
+        1..=3 => as_int.set(state.settings.reuse[attribute - 1].into()),
+        4 => out.set(state.settings.release_threshold),
+        // Reserved and used bytes are the same: a pool keeps nothing in stock.
+        5 | 7 => out.set(usage.current),
+        6 | 8 => out.set(usage.peak),
+        // The types of allocation and of location.
+        9 | 12 => as_int.set(1),
+        10 | 14 => as_int.set(0),
+        11 => as_int.set(state.device as i32),
+        13 => out.set(state.max_size.unwrap_or(0)),
+        _ => Err(Error::invalid("there is no such attribute")),
+    }
+}
+
+pub fn set_attribute(call: &Call, pool: PoolId, attribute: usize, value: In<u64>) -> Result<()> {
+    match attribute {
+        1..=3 => {
+            let allowed = value.cast::<i32>().get()? != 0;
+            call.configure_pool(pool, |settings| settings.reuse[attribute - 1] = allowed)
+        }
+        4 => value
+            .get()
+            .and_then(|threshold| call.configure_pool(pool, |settings| settings.release_threshold = threshold)),
+        6 | 8 => call.pool(pool).and_then(|_| reset_peak(call, Some(pool), value)),
+        _ => Err(Error::invalid("the attribute cannot be set")),
+    }
+}
+
+fn reset_peak(call: &Call, pool: Option<PoolId>, value: In<u64>) -> Result<()> {
+    require(value.get()? == 0, "a high-water mark can only be set to 0")?;
+    call.reset_pool_peak(pool);
+    Ok(())
+}
+
+pub fn set_access(call: &Call, pool: PoolId, accesses: &[Access]) -> Result<()> {
+    call.pool(pool)?;
+    for access in accesses {
+        let device = owner(call, access.location, PINNED)?.device();
+        call.configure_pool(pool, |settings| {
+            settings.accessible_from.retain(|other| *other != device);
+            settings.accessible_from.extend((access.flags != 0).then_some(device));
+        })?;
+    }
+    Ok(())
+}
+
+calls! {
+    fn cudaMallocAsync | cudaMallocAsync_ptsz (call, out: Out<Address>, size: u64, stream: StreamId) {
+        allocate(call, &out, size, None, stream)
+    }
+
+    fn cudaMallocFromPoolAsync | cudaMallocFromPoolAsync_ptsz (
+        call, out: Out<Address>, size: u64, pool: PoolId, stream: StreamId,
+    ) {
+        allocate(call, &out, size, Some(pool), stream)
+    }
+
+    fn cudaFreeAsync | cudaFreeAsync_ptsz (call, address: Address, stream: StreamId) {
+        free(call, address, stream)
+    }
+
+    fn cudaMemPoolCreate(call, out: Out<PoolId>, properties: In<Properties>) {
+        out.set_with(|| create(call, properties.get()?))
+    }
+
+    fn cudaMemPoolDestroy(call, pool: PoolId) {
+        call.destroy_pool(pool)
+    }
+
+    fn cudaMemPoolTrimTo(call, pool: PoolId, _bytes_to_keep: u64) {
+        call.pool(pool).map(drop)
+    }
+
+    fn cudaMemPoolGetAttribute(call, pool: PoolId, attribute: u32, out: Out<u64>) {
+        get_attribute(call, pool, attribute as usize, &out)
+    }
+
+    fn cudaMemPoolSetAttribute(call, pool: PoolId, attribute: u32, value: In<u64>) {
+        set_attribute(call, pool, attribute as usize, value)
+    }
+
+    fn cudaMemPoolSetAccess(call, pool: PoolId, accesses: In<Access>, count: usize) {
+        set_access(call, pool, &accesses.list(count)?)
+    }
+
+    fn cudaMemPoolGetAccess(call, out: Out<u32>, pool: PoolId, location: In<Location>) {
+        let (state, device) = (call.pool(pool)?, owner(call, location.get()?, PINNED)?.device());
+        out.set(if state.device == device || state.settings.accessible_from.contains(&device) { READ_WRITE } else { 0 })
+    }
+
+    fn cudaDeviceGetDefaultMemPool(call, out: Out<PoolId>, device: i32) {
+        out.set(call.on(ordinal(device))?.default_pool())
+    }
+
+    fn cudaDeviceGetMemPool(call, out: Out<PoolId>, device: i32) {
+        out.set(call.on(ordinal(device))?.current_pool())
+    }
+
+    fn cudaDeviceSetMemPool(call, device: i32, pool: PoolId) {
+        call.on(ordinal(device))?.set_current_pool(pool)
+    }
+
+    fn cudaMemGetDefaultMemPool(call, out: Out<PoolId>, location: In<Location>, allocation_type: u32) {
+        out.set(owner(call, location.get()?, allocation_type)?.default_pool())
+    }
+
+    fn cudaMemGetMemPool(call, out: Out<PoolId>, location: In<Location>, allocation_type: u32) {
+        out.set(owner(call, location.get()?, allocation_type)?.current_pool())
+    }
+
+    fn cudaMemSetMemPool(call, location: In<Location>, allocation_type: u32, pool: PoolId) {
+        owner(call, location.get()?, allocation_type)?.set_current_pool(pool)
+    }
+
+    fn cudaDeviceGetGraphMemAttribute(call, device: i32, attribute: u32, out: Out<u64>) {
+        require(attribute <= 3, "there is no such attribute")?;
+        let usage = call.on(ordinal(device))?.pool_usage(None);
+        out.set(if attribute.is_multiple_of(2) { usage.current } else { usage.peak })
+    }
+
+    fn cudaDeviceSetGraphMemAttribute(call, device: i32, attribute: u32, value: In<u64>) {
+        require(matches!(attribute, 1 | 3), "the attribute cannot be set")?;
+        reset_peak(&call.on(ordinal(device))?, None, value)
+    }
+
+    fn cudaDeviceGraphMemTrim(call, device: i32) {
+        call.on(ordinal(device)).map(|call| call.trim_graph_memory())
+    }
+}

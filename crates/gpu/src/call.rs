@@ -1,0 +1,69 @@
+//! One call of the program into the platform. Each subject's module adds its own methods.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use crate::platform::Shared;
+use crate::{Code, DeviceId, Error, Result, Site, StreamId};
+
+#[derive(Clone)]
+pub struct Call<'a> {
+    pub(crate) shared: &'a Arc<Shared>,
+    pub(crate) name: &'static str,
+    /// The current device, which exists.
+    pub(crate) device: DeviceId,
+    /// What [`StreamId::DEFAULT`] means.
+    pub(crate) default_stream: StreamId,
+    site: OnceCell<Site>,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(shared: &'a Arc<Shared>, name: &'static str) -> Call<'a> {
+        Call { shared, name, device: 0, default_stream: StreamId::LEGACY, site: OnceCell::new() }
+    }
+
+    /// The same call with another current device.
+    pub fn on(&self, device: DeviceId) -> Result<Call<'a>> {
+        let count = self.device_count();
+        if device >= count {
+            let message = format!("there is no device {} among the {count}", device as isize);
+            return Err(Code::InvalidDevice.because(message).help("devices count from 0; `--gpus N` gives more"));
+        }
+        Ok(Call { device, ..self.clone() })
+    }
+
+    /// Makes the null stream the calling thread's own, as `--default-stream per-thread` does.
+    pub fn per_thread(self) -> Call<'a> {
+        Call { default_stream: StreamId::PER_THREAD, ..self }
+    }
+
+    /// For callers that know where they were called from, so that no stack is taken.
+    pub fn at(self, site: Site) -> Call<'a> {
+        Call { site: site.into(), ..self }
+    }
+
+    pub fn device(&self) -> DeviceId {
+        self.device
+    }
+
+    pub fn device_count(&self) -> usize {
+        self.shared.devices.len()
+    }
+
+    pub fn model(&self) -> &'a hardware::Device {
+        &self.shared.model
+    }
+
+    pub fn site(&self) -> Site {
+        self.site.get_or_init(|| Site::capture(&self.shared.symbols)).clone()
+    }
+
+    /// The error with which every call fails since the host learnt of a kernel's fault.
+    pub fn sticky_error(&self) -> Option<Code> {
+        self.shared.devices[self.device].revealed_fault()
+    }
+
+    pub fn ensure_usable(&self) -> Result<()> {
+        self.sticky_error().map_or(Ok(()), |code| Err(Error::sticky(code)))
+    }
+}

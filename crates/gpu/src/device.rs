@@ -1,0 +1,119 @@
+//! What each device keeps for itself: its settings, its peers, and the fault that ended it.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+use crate::sync::{lock, read};
+use crate::{Call, Code, DeviceId, MemoryKind, Result};
+
+/// What `cudaDeviceSetLimit` sets. Only the heap's size changes what a kernel can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub stack_bytes: u64,
+    pub printf_bytes: u64,
+    pub heap_bytes: u64,
+    pub pending_launches: u64,
+    pub l2_fetch_bytes: u64,
+    pub persisting_l2_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits {
+            stack_bytes: 1 << 10,
+            printf_bytes: 1 << 20,
+            heap_bytes: 8 << 20,
+            pending_launches: 2048,
+            l2_fetch_bytes: 64,
+            persisting_l2_bytes: 0,
+        }
+    }
+}
+
+/// What a program may set on a device. A reset restores the defaults.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DeviceOptions {
+    pub limits: Limits,
+    pub flags: u32,
+    pub cache_preference: u32,
+    /// The devices whose memory this one's kernels may use.
+    pub(crate) peers: Vec<DeviceId>,
+}
+
+#[derive(Default)]
+pub(crate) struct Device {
+    pub options: Mutex<DeviceOptions>,
+    /// Counts resets, after which modules need their variables again.
+    pub generation: AtomicU64,
+    /// The device clock, which runs only while kernels do.
+    pub cycle: AtomicU64,
+    fault: OnceLock<Code>,
+    /// Calls fail only once the host has waited. Whether the next call hears of a fault would otherwise be a race.
+    fault_is_revealed: AtomicBool,
+}
+
+impl Device {
+    pub fn fail(&self, code: Code) {
+        self.fault.get_or_init(|| code);
+    }
+
+    pub fn fault(&self) -> Option<Code> {
+        self.fault.get().copied()
+    }
+
+    pub fn reveal_fault(&self) {
+        if self.fault().is_some() {
+            self.fault_is_revealed.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub fn revealed_fault(&self) -> Option<Code> {
+        self.fault().filter(|_| self.fault_is_revealed.load(Ordering::Relaxed))
+    }
+}
+
+impl Call<'_> {
+    /// Reads or changes the device's options.
+    pub fn options<T>(&self, with: impl FnOnce(&mut DeviceOptions) -> T) -> T {
+        with(&mut lock(&self.shared.devices[self.device].options))
+    }
+
+    /// Lets this device's kernels use the memory of `peer`, or no longer.
+    pub fn set_peer_access(&self, peer: DeviceId, enabled: bool) -> Result<()> {
+        self.ensure_usable()?;
+        if self.on(peer)?.device == self.device {
+            return Err(Code::InvalidDevice.because("a device is not its own peer"));
+        }
+        if !enabled {
+            self.synchronize()?;
+        }
+        self.options(|options| {
+            match (options.peers.contains(&peer), enabled) {
+                (true, true) => return Err(Code::PeerAccessAlreadyEnabled.into()),
+                (false, false) => return Err(Code::PeerAccessNotEnabled.into()),
+                (false, true) => options.peers.push(peer),
+                (true, false) => options.peers.retain(|other| *other != peer),
+            }
+            Ok(())
+        })
+    }
+
+    /// Waits for the device and destroys all that the program made on it. A sticky error stays.
+    pub fn reset(&self) -> Result<()> {
+        self.ordering().reset(self.device);
+        let outcome = self.synchronize();
+        // The host keeps pointers to `__managed__` variables, and pools outlive a reset.
+        let stays = |kind| matches!(kind, MemoryKind::ManagedVariable | MemoryKind::Pooled(_));
+        let mut owned: Vec<_> = read(&self.shared.memory).live().cloned().collect();
+        owned.retain(|allocation| allocation.device == self.device && !stays(allocation.kind));
+        owned.iter().for_each(|allocation| self.shared.release(allocation, &self.site()));
+        for device in &self.shared.devices {
+            lock(&device.options).peers.retain(|peer| *peer != self.device);
+        }
+        lock(&self.shared.textures).reset(self.device);
+        self.options(|options| *options = DeviceOptions::default());
+        self.shared.devices[self.device].generation.fetch_add(1, Ordering::Relaxed);
+        self.shared.observe(|observer| observer.reset(self.device));
+        outcome
+    }
+}

@@ -1,0 +1,120 @@
+//! A failed call: the code that the program receives, and the explanation that a report can give.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Allocation, Code};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub code: Code,
+    pub cause: Option<Box<Cause>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cause {
+    pub mistake: Mistake,
+    /// What was wrong, as a clause that can follow "cudaMemcpy failed: ".
+    pub message: String,
+    /// What to change, or nothing.
+    pub help: String,
+    /// The allocation that the call was about. It knows where it was made and freed.
+    pub allocation: Option<Arc<Allocation>>,
+}
+
+/// The sort of mistake behind a failure, which decides the kind of finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mistake {
+    Argument,
+    Limit {
+        asked: u64,
+        limit: u64,
+    },
+    OutOfBounds,
+    UseAfterFree,
+    InvalidFree,
+    WrongSpace,
+    /// None of this call's: it repeats the fault of an earlier kernel, which has been reported.
+    Sticky,
+    /// Warpglass's, not the program's.
+    Unsupported,
+}
+
+impl Error {
+    pub fn new(code: Code, mistake: Mistake, message: impl Into<String>) -> Error {
+        let cause = Cause { mistake, message: message.into(), help: String::new(), allocation: None };
+        Error { code, cause: Some(Box::new(cause)) }
+    }
+
+    /// `cudaErrorInvalidValue`, with a reason.
+    pub fn invalid(message: impl Into<String>) -> Error {
+        Code::InvalidValue.because(message)
+    }
+
+    /// Something that CUDA offers and Warpglass does not. `what` is a noun, such as "a cluster launch".
+    pub fn unsupported(what: impl fmt::Display) -> Error {
+        Error::new(Code::NotSupported, Mistake::Unsupported, format!("{what} is not supported"))
+    }
+
+    /// `what` names the quantity, such as "threads per block".
+    pub fn limit(code: Code, what: &str, asked: u64, limit: u64) -> Error {
+        let message = format!("it asks for {asked} {what}, {} over the limit of {limit}", asked.saturating_sub(limit));
+        Error::new(code, Mistake::Limit { asked, limit }, message)
+    }
+
+    pub(crate) fn sticky(code: Code) -> Error {
+        Error::new(code, Mistake::Sticky, "an earlier kernel failed")
+    }
+
+    pub(crate) fn stale(what: &str) -> Error {
+        Code::InvalidResourceHandle.because(format!("the {what} was never created, or has been destroyed"))
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Error {
+        if let Some(cause) = &mut self.cause {
+            cause.help = help.into();
+        }
+        self
+    }
+
+    pub fn about(mut self, allocation: &Arc<Allocation>) -> Error {
+        if let Some(cause) = &mut self.cause {
+            cause.allocation = Some(allocation.clone());
+        }
+        self
+    }
+
+    pub fn mistake(&self) -> Mistake {
+        self.cause.as_ref().map_or(Mistake::Argument, |cause| cause.mistake)
+    }
+}
+
+impl Code {
+    pub fn because(self, message: impl Into<String>) -> Error {
+        Error::new(self, Mistake::Argument, message)
+    }
+}
+
+impl From<Code> for Error {
+    fn from(code: Code) -> Error {
+        Error { code, cause: None }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.cause {
+            Some(cause) => write!(formatter, "{} ({})", cause.message, self.code),
+            None => write!(formatter, "{} ({})", self.code.description().to_string_lossy(), self.code),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Fails with `cudaErrorInvalidValue` and the given reason unless `condition` holds.
+pub fn require(condition: bool, otherwise: &str) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::invalid(otherwise)) }
+}

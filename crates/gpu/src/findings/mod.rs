@@ -1,0 +1,173 @@
+//! Words what a real GPU would refuse or stop on: failed calls here, and faults of kernels and of the host beside.
+
+mod fault;
+mod host;
+mod standing;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use report::{Finding, FindingKey, Kind, Mode, Severity, Stop};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::platform::Shared;
+use crate::sync::lock;
+use crate::{Allocation, Call, Code, Error, HostThread, Launch, Mistake, Platform};
+
+/// Launches are recorded one by one up to this many, and then in batches of this many.
+const LAUNCH_BATCH: u64 = 256;
+
+/// What has been recorded, and what is yet to be.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    launches: u64,
+    /// Without and with an observer.
+    unrecorded_launches: [u64; 2],
+    /// How often each failed launch has happened since the program last showed that it knew of the error.
+    unfetched: FxHashMap<(Code, FindingKey), u64>,
+    stops: FxHashSet<StopKey>,
+}
+
+/// A stop's message and places.
+type StopKey = (String, Vec<report::Location>);
+
+impl Shared {
+    pub(crate) fn count_launch(&self, launch: &Launch) {
+        let mut ledger = lock(&self.ledger);
+        ledger.launches += 1;
+        ledger.unrecorded_launches[usize::from(launch.kernel.is_observed())] += 1;
+        if ledger.launches <= LAUNCH_BATCH || ledger.launches.is_multiple_of(LAUNCH_BATCH) {
+            drop(ledger);
+            self.record_launches();
+        }
+    }
+
+    pub(crate) fn record_launches(&self) {
+        let counts = std::mem::take(&mut lock(&self.ledger).unrecorded_launches);
+        for (observed, count) in [false, true].into_iter().zip(counts).filter(|(_, count)| *count > 0) {
+            self.recorder.launched(observed, count);
+        }
+    }
+
+    /// Records a stop, unless the same has been.
+    pub(crate) fn stop(&self, stop: Stop) {
+        if lock(&self.ledger).stops.insert((stop.message.clone(), stop.locations.clone())) {
+            self.recorder.stop(stop);
+        }
+    }
+
+    pub(crate) fn report_panic(&self, panic: &(dyn Any + Send)) {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let stop = Stop::tool_error(format!("internal error: {}", text.unwrap_or("a panic")));
+        self.stop(stop.help("this is a fault in Warpglass, not in your program; please report it"));
+    }
+
+    /// Records the finding of a failed launch, which becomes a warning if the program fetches `code`.
+    fn failed_launch(&self, code: Code, finding: Finding) {
+        let key = self.recorder.finding(finding);
+        *lock(&self.ledger).unfetched.entry((code, key)).or_default() += 1;
+    }
+}
+
+impl Platform {
+    /// Whether Warpglass has failed to do its job, so that the program's result means nothing.
+    pub fn has_stopped(&self) -> bool {
+        !lock(&self.shared.ledger).stops.is_empty()
+    }
+
+    /// Records a panic that was caught on its way to the program.
+    pub fn report_panic(&self, panic: &(dyn Any + Send)) {
+        self.shared.report_panic(panic);
+    }
+}
+
+impl Call<'_> {
+    /// The call is about to return this error to the program.
+    pub fn failed(&self, error: &Error) {
+        self.report(error, None);
+    }
+
+    /// The same for a call that launches the kernel with this name. These are findings in every mode.
+    pub fn launch_failed(&self, kernel: &str, error: &Error) {
+        self.report(error, Some(kernel));
+    }
+
+    fn report(&self, error: &Error, kernel: Option<&str>) {
+        if error.code == Code::NotReady || error.mistake() == Mistake::Sticky {
+            return;
+        }
+        if let Some(cause) = error.cause.as_ref().filter(|cause| cause.mistake == Mistake::Unsupported) {
+            let place = self.site().labelled(format!("`{}` returns {}", self.name, error.code));
+            self.shared.stop(Stop::unsupported(&cause.message).at(place).help(&cause.help));
+        } else if let Some(kernel) = kernel {
+            let finding = self.finding(error, &format!("the launch of `{kernel}` failed")).subject(kernel);
+            let note = "the kernel did not run; only `cudaGetLastError()` or the launch's result tells a program so";
+            self.shared.failed_launch(error.code, finding.note(note));
+        } else if self.shared.settings.mode == Mode::Check {
+            self.shared.recorder.finding(self.finding(error, &format!("`{}` failed", self.name)));
+        }
+        self.shared.observe(|observer| observer.failed(self.name, &self.site(), error));
+    }
+
+    /// A mistake that a GPU lets pass, and that only `check` reports.
+    pub(crate) fn tolerate(&self, error: &Error) {
+        if self.shared.settings.mode == Mode::Check {
+            let mut finding = self.finding(error, &format!("`{}` has undefined behaviour", self.name));
+            finding.locations.iter_mut().take(1).for_each(|call| call.label.clear());
+            self.shared.recorder.finding(finding);
+        }
+    }
+
+    fn finding(&self, error: &Error, opening: &str) -> Finding {
+        let kind = match error.mistake() {
+            Mistake::OutOfBounds => Kind::OutOfBounds,
+            Mistake::UseAfterFree => Kind::UseAfterFree,
+            Mistake::InvalidFree => Kind::InvalidFree,
+            Mistake::WrongSpace => Kind::WrongSpace,
+            _ => Kind::ApiError,
+        };
+        let (reason, help, allocation) = match error.cause.as_deref() {
+            Some(cause) => (cause.message.as_str().into(), cause.help.as_str(), cause.allocation.as_ref()),
+            None => (error.code.description().to_string_lossy(), "", None),
+        };
+        let finding = Finding::new(kind, format!("{opening}: {reason}"))
+            .at(self.site().labelled(format!("fails with {}", error.code)))
+            .subject(self.name)
+            .help(if help.is_empty() { "correct the call, and test what it returns" } else { help });
+        let finding = if is_ordinary_answer(error.code) { finding.severity(Severity::Warning) } else { finding };
+        with_history(finding, allocation)
+    }
+
+    /// The program shows that it knows of this error.
+    pub fn error_fetched(&self, code: Code) {
+        let mut ledger = lock(&self.shared.ledger);
+        for ((_, key), count) in ledger.unfetched.extract_if(|(unfetched, _), _| *unfetched == code) {
+            (0..count).for_each(|_| self.shared.recorder.handled(key));
+        }
+        drop(ledger);
+        self.shared.observe(|observer| observer.error_fetched(HostThread::current(), code));
+    }
+}
+
+/// Correct programs provoke these, and have a way to go on.
+fn is_ordinary_answer(code: Code) -> bool {
+    use Code::*;
+    matches!(
+        code,
+        MemoryAllocation
+            | PeerAccessAlreadyEnabled
+            | PeerAccessNotEnabled
+            | HostMemoryAlreadyRegistered
+            | GraphExecUpdateFailure
+            | UnsupportedLimit
+            | SymbolNotFound
+    )
+}
+
+/// Adds the lines that made and freed the allocation.
+fn with_history(finding: Finding, allocation: Option<&Arc<Allocation>>) -> Finding {
+    let Some(allocation) = allocation else { return finding };
+    finding
+        .at(allocation.freed_at().and_then(|site| site.labelled("freed here")))
+        .at(allocation.site.labelled("allocated here"))
+}

@@ -1,0 +1,123 @@
+//! Says where the warps of a launch stand, when it is deadlocked or out of budget.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use engine::{Activity, Standing, Thread, WARP};
+use report::text::{counted, number};
+use report::{Finding, Kind, Location, Stop};
+
+use crate::Running;
+use crate::platform::Shared;
+use crate::sync::lock;
+
+/// More places than this say no more.
+const MOST_PLACES: usize = 8;
+
+/// The threads that do the same at one line.
+struct Group {
+    place: Option<Location>,
+    doing: &'static str,
+    first: Thread,
+    threads: u64,
+    warps: u64,
+}
+
+impl Running<'_> {
+    /// One location for each line at which threads stand, those that poll first; notes for those without a line.
+    pub fn standings(&self, standings: &[Standing]) -> (Vec<Location>, Vec<String>) {
+        let mut sorted: Vec<_> = standings.iter().collect();
+        sorted.sort_by_key(|standing| (activity(standing.activity).0, standing.block, standing.warp));
+        let mut groups: Vec<Group> = Vec::new();
+        for standing in sorted {
+            let (place, doing) = (self.location(standing.trail.user_site(self.sites())), activity(standing.activity).1);
+            let line = |place: &Option<Location>| place.as_ref().map(|place| (place.line, place.file.clone()));
+            let at = groups.iter().position(|group| group.doing == doing && line(&group.place) == line(&place));
+            let at = at.unwrap_or_else(|| {
+                let first = Thread {
+                    block: standing.block,
+                    thread: standing.warp * WARP as u32 + standing.lanes.0.trailing_zeros(),
+                };
+                groups.push(Group { place, doing, first, threads: 0, warps: 0 });
+                groups.len() - 1
+            });
+            groups[at].threads += u64::from(standing.lanes.0.count_ones());
+            groups[at].warps += 1;
+        }
+        let (mut locations, mut notes) = (Vec::new(), Vec::new());
+        let left_out: u64 = groups.iter().skip(MOST_PLACES).map(|group| group.threads).sum();
+        for Group { place, doing, first, threads, warps } in groups.into_iter().take(MOST_PLACES) {
+            let label = match threads {
+                1 => format!("{doing}: {}", self.thread(first)),
+                _ => format!(
+                    "{doing}: {} threads in {}, from {}",
+                    number(threads),
+                    counted(warps, "warp"),
+                    self.thread(first)
+                ),
+            };
+            match place {
+                Some(place) => locations.push(place.labelled(label)),
+                None => notes.push(label),
+            }
+        }
+        notes.extend((left_out > 0).then(|| format!("{} more stand elsewhere", counted(left_out, "thread"))));
+        (locations, notes)
+    }
+
+    pub(super) fn deadlock(&self, standings: &[Standing]) -> Finding {
+        let polls = standings.iter().any(|standing| standing.activity == Activity::Polling);
+        let help = if polls {
+            "make sure that what the loop waits for is written by a thread that is running: blocks beyond those that \
+             fit the device start only when others end"
+        } else {
+            "make sure that every thread that a barrier or a warp mask names comes to it"
+        };
+        let message = format!("no thread of kernel `{}` can make progress", self.launch.kernel.name());
+        let (locations, notes) = self.standings(standings);
+        Finding { locations, notes, ..Finding::new(Kind::Deadlock, message).context(self.context()).help(help) }
+    }
+
+    /// Says nothing if it is only the program's end that stopped the launch.
+    pub(super) fn report_stop(&self, standings: &[Standing]) {
+        let shared = self.shared;
+        let limit = shared.settings.max_instructions.filter(|limit| shared.instructions.load(Relaxed) > *limit);
+        let stop = match limit {
+            Some(limit) => Stop::timeout(format!("the program ran more than {} warp instructions", number(limit)))
+                .help("look for a loop that does not end, or raise `--max-instructions`"),
+            None if shared.timed_out.load(Relaxed) => shared.timeout(),
+            None => return,
+        };
+        let (locations, notes) = self.standings(standings);
+        shared.stop(Stop { locations, notes, ..stop }.note(format!("in {}", self.context())));
+        if limit.is_some() {
+            shared.give_up();
+        }
+    }
+}
+
+impl Shared {
+    fn timeout(&self) -> Stop {
+        let span = self.settings.timeout.map_or("its time".to_owned(), |span| format!("{} s", span.as_secs_f64()));
+        Stop::timeout(format!("the program did not end within {span}"))
+            .help("look for a loop that does not end, or raise `--timeout`")
+    }
+
+    /// Records the timeout, if no kernel has.
+    pub(crate) fn report_idle_timeout(&self) {
+        let stop = self.timeout();
+        if !lock(&self.ledger).stops.iter().any(|(message, _)| *message == stop.message) {
+            self.stop(stop.note("no kernel was running at that moment"));
+        }
+    }
+}
+
+/// A rank, by how likely such threads are the cause, and what they do.
+fn activity(activity: Activity) -> (u8, &'static str) {
+    match activity {
+        Activity::Polling => (0, "polling"),
+        Activity::Running => (1, "running"),
+        Activity::AtCollective { .. } => (2, "waiting for other lanes of the mask"),
+        Activity::AtBarrier(_) => (3, "waiting at the barrier"),
+        Activity::Rejoining => (4, "waiting for the other side of a branch"),
+    }
+}

@@ -1,0 +1,250 @@
+//! An instantiated graph: a snapshot of its nodes in an order in which they can be enqueued.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::{Action, Graphs, same_kind};
+use crate::queue::Operations;
+use crate::stream::Ordering;
+use crate::{
+    Call, Error, ExecutableId, GraphId, NodeId, OperationId, Result, StreamId, StreamInfo, Task, Work, require,
+};
+
+pub(super) struct Executable {
+    steps: Vec<Step>,
+    flags: u64,
+    /// Launches of one executable graph never overlap.
+    last_launch: Option<OperationId>,
+}
+
+struct Step {
+    node: NodeId,
+    body: Body,
+    /// Indices of earlier steps.
+    after: Vec<usize>,
+    enabled: bool,
+}
+
+enum Body {
+    Task(Task),
+    Child(Vec<Step>),
+}
+
+/// Why a graph cannot take the place of the one that was instantiated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mismatch {
+    Topology,
+    NodeType,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UpdateFailure {
+    pub mismatch: Mismatch,
+    pub node: Option<NodeId>,
+}
+
+impl Graphs {
+    /// Of the nodes whose dependencies are placed, the oldest goes next: so equal graphs give equal orders.
+    fn steps(&self, graph: GraphId) -> Result<Vec<Step>> {
+        let members = self.members(graph)?;
+        let mut dependents: FxHashMap<NodeId, Vec<NodeId>> = FxHashMap::default();
+        let mut unplaced = FxHashMap::default();
+        for &id in members {
+            unplaced.insert(id, self.nodes[&id].after.len());
+            self.nodes[&id].after.iter().for_each(|earlier| dependents.entry(*earlier).or_default().push(id));
+        }
+        let mut ready: BTreeSet<_> = members.iter().copied().filter(|id| unplaced[id] == 0).collect();
+        let (mut steps, mut index) = (Vec::new(), FxHashMap::default());
+        while let Some(id) = ready.pop_first() {
+            let node = &self.nodes[&id];
+            let after = node.after.iter().map(|earlier| index[earlier]).collect();
+            index.insert(id, steps.len());
+            steps.push(Step { node: id, body: self.body(&node.action)?, after, enabled: true });
+            for later in dependents.remove(&id).unwrap_or_default() {
+                if *unplaced.entry(later).and_modify(|count| *count -= 1).or_default() == 0 {
+                    ready.insert(later);
+                }
+            }
+        }
+        require(steps.len() == members.len(), "the graph has a cycle")?;
+        Ok(steps)
+    }
+
+    fn body(&self, action: &Action) -> Result<Body> {
+        Ok(match action {
+            Action::Task(task) => Body::Task(task.clone()),
+            Action::Child(child) => Body::Child(self.steps(*child)?),
+        })
+    }
+
+    fn executable(&mut self, id: ExecutableId) -> Result<&mut Executable> {
+        self.executables
+            .get_mut(&id)
+            .ok_or_else(|| Error::invalid("the graph was never instantiated, or has been destroyed"))
+    }
+
+    fn step(&mut self, id: ExecutableId, node: NodeId) -> Result<&mut Step> {
+        find(&mut self.executable(id)?.steps, node).ok_or_else(|| Error::invalid("the node is not in this graph"))
+    }
+}
+
+fn find(steps: &mut [Step], node: NodeId) -> Option<&mut Step> {
+    steps.iter_mut().find_map(|step| {
+        if step.node == node {
+            return Some(step);
+        }
+        if let Body::Child(steps) = &mut step.body { find(steps, node) } else { None }
+    })
+}
+
+impl Body {
+    fn mismatch(&self, new: &Body, node: Option<NodeId>) -> Option<UpdateFailure> {
+        match (self, new) {
+            (Body::Task(old), Body::Task(new)) if same_kind(&old.work, &new.work) => None,
+            (Body::Child(old), Body::Child(new)) => mismatch(old, new),
+            _ => Some(UpdateFailure { mismatch: Mismatch::NodeType, node }),
+        }
+    }
+
+    /// Takes the work of `new`, which matches. Nodes keep the names and the switches that they had.
+    fn update(&mut self, new: Body) {
+        match (self, new) {
+            (Body::Child(old), Body::Child(new)) => update(old, new),
+            (old, new) => *old = new,
+        }
+    }
+}
+
+fn mismatch(old: &[Step], new: &[Step]) -> Option<UpdateFailure> {
+    if old.len() != new.len() {
+        return Some(UpdateFailure { mismatch: Mismatch::Topology, node: None });
+    }
+    old.iter().zip(new).find_map(|(old, new)| match old.after == new.after {
+        true => old.body.mismatch(&new.body, Some(new.node)),
+        false => Some(UpdateFailure { mismatch: Mismatch::Topology, node: Some(new.node) }),
+    })
+}
+
+fn update(old: &mut [Step], new: Vec<Step>) {
+    old.iter_mut().zip(new).for_each(|(old, new)| old.body.update(new.body));
+}
+
+impl Call<'_> {
+    pub fn instantiate(&self, graph: GraphId, flags: u64) -> Result<ExecutableId> {
+        self.ensure_usable()?;
+        let graphs = &mut self.ordering().graphs;
+        let id = ExecutableId(self.shared.handles.next());
+        graphs.executables.insert(id, Executable { steps: graphs.steps(graph)?, flags, last_launch: None });
+        Ok(id)
+    }
+
+    pub fn destroy_executable(&self, id: ExecutableId) -> Result<()> {
+        let graphs = &mut self.ordering().graphs;
+        graphs.executable(id)?;
+        graphs.executables.remove(&id);
+        Ok(())
+    }
+
+    pub fn executable_flags(&self, id: ExecutableId) -> Result<u64> {
+        Ok(self.ordering().graphs.executable(id)?.flags)
+    }
+
+    /// Changes one node's work, for later launches.
+    pub fn set_executable_node(&self, id: ExecutableId, node: NodeId, action: &Action) -> Result<()> {
+        let graphs = &mut self.ordering().graphs;
+        let new = graphs.body(action)?;
+        let body = &mut graphs.step(id, node)?.body;
+        require(body.mismatch(&new, None).is_none(), "the node is of another type or shape")?;
+        body.update(new);
+        Ok(())
+    }
+
+    /// Reads, and perhaps first sets, whether a node runs. A disabled node still passes its dependencies on.
+    pub fn node_enabled(&self, id: ExecutableId, node: NodeId, set: Option<bool>) -> Result<bool> {
+        let graphs = &mut self.ordering().graphs;
+        let step = graphs.step(id, node)?;
+        let has_switch =
+            matches!(step.body, Body::Task(Task { work: Work::Launch(_) | Work::Memcpy(_) | Work::Memset(_), .. }));
+        require(has_switch, "only kernel, copy and memset nodes can be disabled")?;
+        step.enabled = set.unwrap_or(step.enabled);
+        Ok(step.enabled)
+    }
+
+    /// Takes over all the work of `graph`, or says why its shape does not allow that.
+    pub fn update_executable(&self, id: ExecutableId, graph: GraphId) -> Result<Option<UpdateFailure>> {
+        let graphs = &mut self.ordering().graphs;
+        let new = graphs.steps(graph)?;
+        let old = &mut graphs.executable(id)?.steps;
+        let failure = mismatch(old, &new);
+        if failure.is_none() {
+            update(old, new);
+        }
+        Ok(failure)
+    }
+
+    pub fn launch_graph(&self, id: ExecutableId, stream: StreamId) -> Result<()> {
+        self.ensure_usable()?;
+        let end = self.task(Work::Nothing);
+        let mut ordering = self.ordering();
+        let stream = self.resolve(&mut ordering, stream)?;
+        ordering.forbid_stream_wait(stream)?;
+        let mut start = ordering.predecessors(stream);
+        let executable = ordering.graphs.executable(id)?;
+        start.extend(executable.last_launch.filter(|last| !start.contains(last)));
+        // The steps are lent out, so that enqueueing them can change the rest of the ordering.
+        let steps = std::mem::take(&mut executable.steps);
+        let leaves = self.enqueue_steps(&mut ordering, stream, &steps, start);
+        ordering.graphs.executable(id)?.steps = steps;
+        let last = self.enqueue_step(&mut ordering, stream, end, leaves?)?;
+        ordering.graphs.executable(id)?.last_launch = Some(last);
+        ordering.advance(stream, last);
+        drop(ordering);
+        self.shared.queue.settle(last);
+        Ok(())
+    }
+
+    /// Returns the operations that no other of the steps follows.
+    fn enqueue_steps(
+        &self,
+        ordering: &mut Ordering,
+        stream: StreamInfo,
+        steps: &[Step],
+        start: Operations,
+    ) -> Result<Operations> {
+        let mut enqueued: Vec<(OperationId, bool)> = Vec::with_capacity(steps.len());
+        for step in steps {
+            step.after.iter().for_each(|&earlier| enqueued[earlier].1 = false);
+            let mut after: Operations = step.after.iter().map(|&earlier| enqueued[earlier].0).collect();
+            if after.is_empty() {
+                after.clone_from(&start);
+            }
+            let task = match &step.body {
+                Body::Task(task) if step.enabled => task.clone(),
+                Body::Task(_) => self.task(Work::Nothing),
+                Body::Child(steps) => {
+                    after = self.enqueue_steps(ordering, stream, steps, after)?;
+                    self.task(Work::Nothing)
+                }
+            };
+            enqueued.push((self.enqueue_step(ordering, stream, task, after)?, true));
+        }
+        let leaves = enqueued.into_iter().filter_map(|(operation, is_leaf)| is_leaf.then_some(operation));
+        Ok(if steps.is_empty() { start } else { leaves.collect() })
+    }
+
+    fn enqueue_step(
+        &self,
+        ordering: &mut Ordering,
+        stream: StreamInfo,
+        task: Task,
+        after: Operations,
+    ) -> Result<OperationId> {
+        let prepared = self.prepare(ordering, stream, task, after, false)?;
+        let (id, after) = (prepared.operation.id, prepared.operation.after.clone());
+        self.shared.queue.submit(id, &after, prepared.into_job(self.shared));
+        // Under an observer each step runs before the next is announced, as the operations of a stream do.
+        self.shared.queue.settle_serial();
+        Ok(id)
+    }
+}

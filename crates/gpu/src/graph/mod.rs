@@ -1,0 +1,209 @@
+//! Graphs: work with explicit dependencies, built by hand or captured from streams, and launched many times.
+
+mod capture;
+mod executable;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) use capture::Capturing;
+pub use capture::{CaptureInfo, CaptureMode};
+pub use executable::{Mismatch, UpdateFailure};
+
+use crate::handle::Handles;
+use crate::{Call, Error, ExecutableId, GraphId, HostThread, NodeId, Result, Task, Work, require};
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Task(Task),
+    /// A node owns its child, which is a clone of the graph that it was given.
+    Child(GraphId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub graph: GraphId,
+    pub action: Action,
+    pub after: Vec<NodeId>,
+    /// The node that it was cloned from.
+    pub original: Option<NodeId>,
+}
+
+#[derive(Default)]
+pub(crate) struct Graphs {
+    /// The nodes of each graph, in the order in which they were added.
+    graphs: FxHashMap<GraphId, Vec<NodeId>>,
+    nodes: FxHashMap<NodeId, Node>,
+    executables: FxHashMap<ExecutableId, executable::Executable>,
+    pub captures: BTreeMap<u64, capture::Capture>,
+    capture_modes: FxHashMap<HostThread, CaptureMode>,
+}
+
+impl Graphs {
+    fn create(&mut self, handles: &Handles) -> GraphId {
+        let graph = GraphId(handles.next());
+        self.graphs.insert(graph, Vec::new());
+        graph
+    }
+
+    fn members(&self, graph: GraphId) -> Result<&Vec<NodeId>> {
+        self.graphs.get(&graph).ok_or_else(|| Error::invalid("the graph was never created, or has been destroyed"))
+    }
+
+    fn node(&mut self, node: NodeId) -> Result<&mut Node> {
+        self.nodes.get_mut(&node).ok_or_else(|| Error::invalid("the node was never created, or has been destroyed"))
+    }
+
+    fn require_members(&self, graph: GraphId, nodes: &[NodeId]) -> Result<()> {
+        self.members(graph)?;
+        let is_member = |node| self.nodes.get(node).is_some_and(|node| node.graph == graph);
+        require(nodes.iter().all(is_member), "a dependency is not a node of this graph")
+    }
+
+    fn add(&mut self, handles: &Handles, graph: GraphId, action: Action, after: &[NodeId]) -> Result<NodeId> {
+        self.require_members(graph, after)?;
+        let mut distinct = after.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        require(distinct.len() == after.len(), "a dependency is listed twice")?;
+        Ok(self.insert(handles, Node { graph, action, after: after.to_vec(), original: None }))
+    }
+
+    fn insert(&mut self, handles: &Handles, node: Node) -> NodeId {
+        let id = NodeId(handles.next());
+        self.graphs.entry(node.graph).or_default().push(id);
+        self.nodes.insert(id, node);
+        id
+    }
+
+    fn duplicate(&mut self, handles: &Handles, original: GraphId) -> Result<GraphId> {
+        let members = self.members(original)?.clone();
+        let graph = self.create(handles);
+        let mut twins = FxHashMap::default();
+        for id in members {
+            let mut node = Node { graph, original: Some(id), ..self.node(id)?.clone() };
+            if let Action::Child(child) = &mut node.action {
+                *child = self.duplicate(handles, *child)?;
+            }
+            twins.insert(id, self.insert(handles, node));
+        }
+        for &twin in twins.values() {
+            self.node(twin)?.after.iter_mut().for_each(|earlier| *earlier = twins[earlier]);
+        }
+        Ok(graph)
+    }
+
+    fn destroy(&mut self, graph: GraphId) {
+        for node in self.graphs.remove(&graph).unwrap_or_default() {
+            self.discard(node);
+        }
+    }
+
+    fn discard(&mut self, node: NodeId) {
+        if let Some(Node { action: Action::Child(child), .. }) = self.nodes.remove(&node) {
+            self.destroy(child);
+        }
+    }
+}
+
+impl Action {
+    /// Whether one node could hold either.
+    fn is_like(&self, other: &Action) -> bool {
+        match (self, other) {
+            (Action::Task(one), Action::Task(other)) => same_kind(&one.work, &other.work),
+            (Action::Child(_), Action::Child(_)) => true,
+            _ => false,
+        }
+    }
+}
+
+fn same_kind(one: &Work, other: &Work) -> bool {
+    std::mem::discriminant(one) == std::mem::discriminant(other)
+}
+
+impl Call<'_> {
+    pub fn create_graph(&self) -> GraphId {
+        self.ordering().graphs.create(&self.shared.handles)
+    }
+
+    pub fn clone_graph(&self, graph: GraphId) -> Result<GraphId> {
+        self.ordering().graphs.duplicate(&self.shared.handles, graph)
+    }
+
+    pub fn destroy_graph(&self, graph: GraphId) -> Result<()> {
+        let graphs = &mut self.ordering().graphs;
+        graphs.members(graph)?;
+        graphs.destroy(graph);
+        Ok(())
+    }
+
+    /// What a node that does `work` holds.
+    pub fn action(&self, work: Work) -> Result<Action> {
+        if let Work::RecordEvent(event) | Work::WaitEvent(event) = work {
+            self.ordering().event(event)?;
+        }
+        Ok(Action::Task(self.task(work)))
+    }
+
+    pub fn add_node(&self, graph: GraphId, mut action: Action, after: &[NodeId]) -> Result<NodeId> {
+        let graphs = &mut self.ordering().graphs;
+        graphs.require_members(graph, after)?;
+        if let Action::Child(child) = &mut action {
+            *child = graphs.duplicate(&self.shared.handles, *child)?;
+        }
+        graphs.add(&self.shared.handles, graph, action, after)
+    }
+
+    pub fn node(&self, node: NodeId) -> Result<Node> {
+        self.ordering().graphs.node(node).cloned()
+    }
+
+    /// The nodes of a graph, in the order in which they were added.
+    pub fn nodes(&self, graph: GraphId) -> Result<Vec<(NodeId, Node)>> {
+        let graphs = &self.ordering().graphs;
+        Ok(graphs.members(graph)?.iter().map(|id| (*id, graphs.nodes[id].clone())).collect())
+    }
+
+    /// Gives a node other work of the same kind.
+    pub fn set_node(&self, node: NodeId, mut action: Action) -> Result<()> {
+        let graphs = &mut self.ordering().graphs;
+        require(graphs.node(node)?.action.is_like(&action), "the node is of another type")?;
+        if let Action::Child(child) = &mut action {
+            *child = graphs.duplicate(&self.shared.handles, *child)?;
+        }
+        if let Action::Child(former) = std::mem::replace(&mut graphs.node(node)?.action, action) {
+            graphs.destroy(former);
+        }
+        Ok(())
+    }
+
+    pub fn destroy_node(&self, node: NodeId) -> Result<()> {
+        let graphs = &mut self.ordering().graphs;
+        let graph = graphs.node(node)?.graph;
+        graphs.discard(node);
+        graphs.graphs.entry(graph).or_default().retain(|member| *member != node);
+        for member in graphs.members(graph)?.clone() {
+            graphs.node(member)?.after.retain(|earlier| *earlier != node);
+        }
+        Ok(())
+    }
+
+    /// Adds, or with `present` false removes, the edge by which `to` follows `from`.
+    pub fn set_edge(&self, graph: GraphId, from: NodeId, to: NodeId, present: bool) -> Result<()> {
+        let graphs = &mut self.ordering().graphs;
+        graphs.require_members(graph, &[from, to])?;
+        require(from != to, "a node cannot depend on itself")?;
+        let after = &mut graphs.node(to)?.after;
+        require(
+            after.contains(&from) != present,
+            if present { "the edge exists already" } else { "there is no such edge" },
+        )?;
+        if present {
+            after.push(from)
+        } else {
+            after.retain(|earlier| *earlier != from)
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,190 @@
+//! A launch, checked against the limits of the device model.
+
+use std::fmt;
+use std::sync::Arc;
+
+use engine::Dim;
+use hardware::{MAX_BLOCK_DIM, MAX_GRID_DIM, MAX_REGISTERS_PER_BLOCK, MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK};
+use report::text::dimensions;
+
+use super::module::Instance;
+use crate::{Call, Code, DeviceId, Error, Kernel, Result, StreamId, Work, require};
+
+/// What stands between `<<<` and `>>>`, but for the stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub grid: Dim,
+    pub block: Dim,
+    pub dynamic_shared_bytes: u64,
+    /// All blocks are resident at once, and may synchronise.
+    pub cooperative: bool,
+}
+
+impl Shape {
+    pub fn new(grid: Dim, block: Dim) -> Shape {
+        Shape { grid, block, dynamic_shared_bytes: 0, cooperative: false }
+    }
+
+    pub fn blocks(&self) -> u64 {
+        product(self.grid)
+    }
+
+    pub fn block_threads(&self) -> u64 {
+        product(self.block)
+    }
+
+    fn check_sides(&self) -> Result<()> {
+        let refuse = |what: &str, asked: u32, limit: u32| {
+            Error::limit(Code::InvalidConfiguration, what, asked.into(), limit.into())
+        };
+        for (name, sides) in [("grid", self.grid), ("block", self.block)] {
+            if sides.contains(&0) {
+                return Err(Code::InvalidConfiguration
+                    .because(format!("the {name} {} is empty", dimensions(sides)))
+                    .help("round the number of blocks up, as in `(n + 255) / 256`, and skip the launch when there is no work"));
+            }
+        }
+        if self.block_threads() > MAX_THREADS_PER_BLOCK.into() {
+            let error = Error::limit(
+                Code::InvalidConfiguration,
+                "threads per block",
+                self.block_threads(),
+                MAX_THREADS_PER_BLOCK.into(),
+            );
+            return Err(error.help("use smaller blocks and more of them; the grid comes first in `<<<grid, block>>>`"));
+        }
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+            if self.block[axis] > MAX_BLOCK_DIM[axis] {
+                return Err(refuse(&format!("threads along {name}"), self.block[axis], MAX_BLOCK_DIM[axis])
+                    .help("put the long side of the block in x"));
+            }
+            if self.grid[axis] > MAX_GRID_DIM[axis] {
+                let error = refuse(&format!("blocks along {name}"), self.grid[axis], MAX_GRID_DIM[axis]);
+                return Err(error.help("put the long side of the grid in x, or let each block loop over several parts"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn product(sides: Dim) -> u64 {
+    sides.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+#[derive(Debug)]
+pub struct Launch {
+    pub kernel: Arc<Kernel>,
+    pub device: DeviceId,
+    pub shape: Shape,
+    /// The kernel's parameter space.
+    pub parameters: Vec<u8>,
+    pub static_shared_bytes: u32,
+    /// In percent.
+    pub preferred_carveout: Option<u32>,
+    pub(super) resident_blocks: u32,
+    pub(super) instance: Arc<Instance>,
+}
+
+/// `sum<<<(4,1,1), (256,1,1)>>>`
+impl fmt::Display for Launch {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Shape { grid, block, dynamic_shared_bytes, .. } = self.shape;
+        let shared = if dynamic_shared_bytes > 0 { format!(", {dynamic_shared_bytes}") } else { String::new() };
+        write!(formatter, "{}<<<{}, {}{shared}>>>", self.kernel.name(), dimensions(grid), dimensions(block))
+    }
+}
+
+impl Call<'_> {
+    /// `parameters` is the parameter space, laid out as [`Kernel::signature`] says.
+    pub fn launch(&self, kernel: &Arc<Kernel>, shape: Shape, parameters: Vec<u8>, stream: StreamId) -> Result<()> {
+        self.enqueue(stream, Work::Launch(self.plan_launch(kernel, shape, parameters)?))
+    }
+
+    /// Checks a launch, for a stream or a graph node.
+    pub fn plan_launch(&self, kernel: &Arc<Kernel>, shape: Shape, parameters: Vec<u8>) -> Result<Arc<Launch>> {
+        self.ensure_usable()?;
+        require(
+            parameters.len() == kernel.signature.parameter_bytes as usize,
+            "the arguments do not fill the kernel's parameters",
+        )?;
+        shape.check_sides()?;
+        self.check_bounds(kernel, shape)?;
+        self.check_shared(kernel, shape)?;
+        let registers = self.check_registers(kernel, shape)?;
+        let occupancy =
+            self.occupancy(kernel, shape.block_threads() as u32, shape.dynamic_shared_bytes as u32, registers);
+        let resident_blocks = occupancy.blocks_per_sm.max(1) * self.model().sms;
+        if shape.cooperative && shape.blocks() > resident_blocks.into() {
+            let error =
+                Error::limit(Code::CooperativeLaunchTooLarge, "blocks at once", shape.blocks(), resident_blocks.into());
+            return Err(
+                error.help("size the grid by `cudaOccupancyMaxActiveBlocksPerMultiprocessor`, and loop in the kernel")
+            );
+        }
+        Ok(Arc::new(Launch {
+            kernel: kernel.clone(),
+            device: self.device,
+            shape,
+            parameters,
+            static_shared_bytes: self.static_shared_bytes(kernel),
+            preferred_carveout: self.kernel_options(kernel).preferred_carveout,
+            resident_blocks,
+            instance: self.instance(&kernel.module)?,
+        }))
+    }
+
+    fn check_bounds(&self, kernel: &Kernel, shape: Shape) -> Result<()> {
+        let bounds = &kernel.signature.bounds;
+        if bounds.required_cluster.is_some_and(|cluster| cluster != [1; 3]) {
+            return Err(Error::unsupported("a kernel with `__cluster_dims__`"));
+        }
+        if shape.block_threads() > kernel.bound_threads().into() {
+            let error = Error::limit(
+                Code::InvalidValue,
+                "threads per block",
+                shape.block_threads(),
+                kernel.bound_threads().into(),
+            );
+            return Err(error.help("the limit is the kernel's `__launch_bounds__`: raise it, or use smaller blocks"));
+        }
+        match bounds.required_block.filter(|required| *required != shape.block) {
+            Some(required) => Err(Error::invalid(format!("the kernel requires blocks of {}", dimensions(required)))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_shared(&self, kernel: &Kernel, shape: Shape) -> Result<()> {
+        let (asked, limit) = (shape.dynamic_shared_bytes, self.max_dynamic_shared_bytes(kernel).into());
+        if asked <= limit {
+            return Ok(());
+        }
+        let most = self.model().shared_per_block_optin().saturating_sub(self.static_shared_bytes(kernel));
+        let help = if asked <= most.into() {
+            format!(
+                "opt in first: `cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {asked})`",
+                kernel.name()
+            )
+        } else {
+            format!("use smaller tiles: even with an opt-in, the {} gives this kernel {most} bytes", self.model().name)
+        };
+        Err(Error::limit(Code::InvalidValue, "bytes of dynamic shared memory", asked, limit).help(help))
+    }
+
+    /// The registers per thread, or 0 where they cannot matter and `ptxas` need not be asked.
+    ///
+    /// A `-G` build takes far more than the program would otherwise, and is what `check` runs, so it gets no limit.
+    fn check_registers(&self, kernel: &Kernel, shape: Shape) -> Result<u32> {
+        let threads = shape.block_threads() as u32;
+        let always_fits = threads <= MAX_REGISTERS_PER_BLOCK / (MAX_REGISTERS_PER_THREAD + 1);
+        if (always_fits && !shape.cooperative) || kernel.ptx().debug {
+            return Ok(0);
+        }
+        let Ok(toolkit::Resources { registers, .. }) = kernel.resources() else { return Ok(0) };
+        if self.occupancy(kernel, threads, 0, registers).blocks_per_sm > 0 {
+            return Ok(registers);
+        }
+        let what = format!("threads per block at {registers} registers each");
+        Err(Error::limit(Code::LaunchOutOfResources, &what, threads.into(), self.max_threads(kernel).into())
+            .help(format!("use smaller blocks, or declare the kernel with `__launch_bounds__({threads})`")))
+    }
+}

@@ -1,0 +1,197 @@
+//! Kernels: what they need, and what the program has set for them.
+
+mod launch;
+mod module;
+mod running;
+
+use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use hardware::{BlockResources, MAX_THREADS_PER_BLOCK, Occupancy, WARP_SIZE};
+
+pub use launch::{Launch, Shape};
+pub use module::{Module, Source};
+pub use running::Running;
+
+use crate::sync::lock;
+use crate::{Call, Code, Error, Result, require};
+
+/// Without an observer, this many launches of each kernel know their call site.
+const LAUNCHES_WITH_SITE: u32 = 256;
+/// What a kernel is taken to need when `ptxas` cannot be asked.
+const ASSUMED_REGISTERS: u32 = 32;
+
+pub struct Kernel {
+    module: Arc<Module>,
+    signature: ir::KernelSignature,
+    name: String,
+    observed: bool,
+    architecture: u32,
+    code: OnceLock<engine::Kernel>,
+    /// For each device.
+    options: Mutex<Vec<KernelOptions>>,
+    sites_left: AtomicU32,
+}
+
+/// What `cudaFuncSetAttribute` sets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KernelOptions {
+    /// By default, what static shared memory leaves of 48 KiB.
+    pub max_dynamic_shared_bytes: Option<u32>,
+    /// In percent.
+    pub preferred_carveout: Option<u32>,
+}
+
+impl Kernel {
+    /// As it is launched in the source: `reduce<float>`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn signature(&self) -> &ir::KernelSignature {
+        &self.signature
+    }
+
+    pub fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    /// The PTX module that defines it.
+    pub fn ptx(&self) -> &ptx::Module {
+        self.module.program.module_of(&self.signature)
+    }
+
+    /// Whether there is an observer, and `--kernel` does not leave this kernel out.
+    pub fn is_observed(&self) -> bool {
+        self.observed
+    }
+
+    /// Registers, stack and spills from the real `ptxas`, or why it cannot be asked. The first call may take a while.
+    pub fn resources(&self) -> Result<toolkit::Resources, String> {
+        self.module.resources(&self.signature, self.architecture)
+    }
+
+    /// The most threads that `__launch_bounds__` allows in a block.
+    pub fn bound_threads(&self) -> u32 {
+        let bound = self.signature.bounds.max_block.or(self.signature.bounds.required_block);
+        bound.map_or(u32::MAX, |sides| sides.into_iter().fold(1, u32::saturating_mul)).min(MAX_THREADS_PER_BLOCK)
+    }
+
+    pub(crate) fn deserves_site(&self) -> bool {
+        self.sites_left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Kernel({})", self.name)
+    }
+}
+
+impl crate::platform::Shared {
+    /// Lowers the kernel the first time.
+    fn code<'a>(&self, kernel: &'a Kernel) -> &'a engine::Kernel {
+        kernel.code.get_or_init(|| {
+            let mut code = kernel.module.program.lower(&kernel.signature);
+            ir::passes::optimise(&mut code);
+            let observer = self.observer.as_ref().filter(|_| kernel.observed);
+            let shared_gap = observer.map_or(0, |observer| observer.instrument(kernel, &mut code));
+            engine::Kernel::new(code, shared_gap)
+        })
+    }
+}
+
+impl Call<'_> {
+    /// The kernel with this name in the PTX. Keep it: each has its own options, and is lowered on its first use.
+    pub fn kernel(&self, module: &Arc<Module>, symbol: &str) -> Result<Arc<Kernel>> {
+        let signature = module.program.find_kernel(symbol).cloned();
+        let signature = signature
+            .ok_or_else(|| Code::SymbolNotFound.because(format!("the device code has no kernel `{symbol}`")))?;
+        let name = report::kernel_name(symbol);
+        let wanted = self.shared.observed_kernels.as_ref().is_none_or(|pattern| pattern.is_match(&name));
+        Ok(Arc::new(Kernel {
+            module: module.clone(),
+            signature,
+            name,
+            observed: wanted && self.shared.observer.is_some(),
+            architecture: self.model().sm_version(),
+            code: OnceLock::new(),
+            options: Mutex::new(vec![KernelOptions::default(); self.device_count()]),
+            sites_left: AtomicU32::new(LAUNCHES_WITH_SITE),
+        }))
+    }
+
+    pub fn kernel_options(&self, kernel: &Kernel) -> KernelOptions {
+        lock(&kernel.options)[self.device]
+    }
+
+    pub fn static_shared_bytes(&self, kernel: &Kernel) -> u32 {
+        self.shared.code(kernel).ir().static_shared_bytes()
+    }
+
+    pub fn max_dynamic_shared_bytes(&self, kernel: &Kernel) -> u32 {
+        let by_default = hardware::DEFAULT_SHARED_PER_BLOCK.saturating_sub(self.static_shared_bytes(kernel));
+        self.kernel_options(kernel).max_dynamic_shared_bytes.unwrap_or(by_default)
+    }
+
+    pub fn set_max_dynamic_shared_bytes(&self, kernel: &Kernel, bytes: u32) -> Result<()> {
+        let (asked, limit) =
+            (u64::from(bytes) + u64::from(self.static_shared_bytes(kernel)), self.model().shared_per_block_optin());
+        if asked > limit.into() {
+            return Err(Error::limit(
+                Code::InvalidValue,
+                "bytes of static and dynamic shared memory",
+                asked,
+                limit.into(),
+            )
+            .help("`cudaDevAttrMaxSharedMemoryPerBlockOptin` gives the device's limit"));
+        }
+        lock(&kernel.options)[self.device].max_dynamic_shared_bytes = Some(bytes);
+        Ok(())
+    }
+
+    pub fn set_preferred_carveout(&self, kernel: &Kernel, percent: Option<u32>) -> Result<()> {
+        require(percent.is_none_or(|percent| percent <= 100), "the carve-out is not a percentage")?;
+        lock(&kernel.options)[self.device].preferred_carveout = percent;
+        Ok(())
+    }
+
+    /// Registers per thread. The user is told if that is a guess.
+    pub fn registers(&self, kernel: &Kernel) -> u32 {
+        kernel.resources().map(|resources| resources.registers).unwrap_or_else(|reason| {
+            let notice = format!(
+                "kernels are taken to use {ASSUMED_REGISTERS} registers, since `ptxas` could not be asked: {reason}"
+            );
+            self.shared.assumed_registers.call_once(|| self.shared.recorder.notice(notice));
+            ASSUMED_REGISTERS
+        })
+    }
+
+    /// The largest block that the kernel's bounds and registers allow.
+    pub fn max_threads(&self, kernel: &Kernel) -> u32 {
+        let registers = self.registers(kernel);
+        let fits = |&threads: &u32| {
+            self.model().occupancy(BlockResources { threads, registers, ..Default::default() }).blocks_per_sm > 0
+        };
+        let sizes = (1..=MAX_THREADS_PER_BLOCK / WARP_SIZE).rev().map(|warps| warps * WARP_SIZE);
+        sizes.into_iter().find(fits).unwrap_or(0).min(kernel.bound_threads())
+    }
+
+    /// How many blocks of this size an SM holds: none if they could not be launched.
+    pub fn blocks_per_sm(&self, kernel: &Kernel, threads: u32, dynamic_shared_bytes: u64) -> u32 {
+        if threads > kernel.bound_threads() || dynamic_shared_bytes > self.max_dynamic_shared_bytes(kernel).into() {
+            return 0;
+        }
+        self.occupancy(kernel, threads, dynamic_shared_bytes as u32, self.registers(kernel)).blocks_per_sm
+    }
+
+    fn occupancy(&self, kernel: &Kernel, threads: u32, dynamic_shared_bytes: u32, registers: u32) -> Occupancy {
+        self.model().occupancy(BlockResources {
+            threads,
+            registers,
+            shared_bytes: self.static_shared_bytes(kernel).saturating_add(dynamic_shared_bytes),
+            preferred_carveout: self.kernel_options(kernel).preferred_carveout,
+        })
+    }
+}

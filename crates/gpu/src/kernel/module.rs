@@ -1,0 +1,165 @@
+//! Linked device code, and its variables on each device.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ir::{GlobalId, Space};
+use rustc_hash::FxHashMap;
+
+use crate::sync::lock;
+use crate::{Allocation, Call, Code, DeviceId, Error, MemoryKind, Mistake, Request, Result, Site};
+
+/// The oldest architecture that CUDA 13 compiles for. Older devices take its code too.
+const OLDEST_ARCHITECTURE: u32 = 75;
+
+/// The PTX of one source file.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub ptx: String,
+    /// The options that it was to be assembled with, which can change its registers.
+    pub build_options: String,
+}
+
+impl Source {
+    /// Takes the best PTX for `architecture` (80 for `sm_80`) from a fat binary, or from text.
+    pub fn from_image(image: &[u8], architecture: u32) -> Result<Source> {
+        let ptx = ptx::fatbin::extract_ptx(image, architecture).map_err(|error| {
+            let code = if error == ptx::fatbin::Error::NoPtx {
+                Code::NoKernelImageForDevice
+            } else {
+                Code::InvalidKernelImage
+            };
+            let is_ours = !matches!(error, ptx::fatbin::Error::Damaged(_));
+            Error::new(code, if is_ours { Mistake::Unsupported } else { Mistake::Argument }, error.to_string())
+        })?;
+        Ok(Source { ptx, build_options: ptx::fatbin::assembler_options(image, architecture) })
+    }
+}
+
+pub struct Module {
+    pub(super) program: ir::Program,
+    units: Vec<Unit>,
+    placed: Mutex<Placed>,
+}
+
+struct Unit {
+    ptx: Arc<ptx::Module>,
+    build_options: String,
+    resources: OnceLock<Result<toolkit::KernelResources, String>>,
+}
+
+#[derive(Default)]
+struct Placed {
+    instances: FxHashMap<DeviceId, Arc<Instance>>,
+    /// All devices share these.
+    managed: FxHashMap<GlobalId, Arc<Allocation>>,
+}
+
+/// A module's variables on one device, by [`GlobalId`].
+#[derive(Debug)]
+pub(crate) struct Instance {
+    generation: u64,
+    variables: Vec<Arc<Allocation>>,
+    pub addresses: Vec<u64>,
+}
+
+impl Module {
+    pub fn program(&self) -> &ir::Program {
+        &self.program
+    }
+
+    /// What `ptxas` says of a kernel, or why it cannot be asked.
+    pub(super) fn resources(
+        &self,
+        kernel: &ir::KernelSignature,
+        architecture: u32,
+    ) -> Result<toolkit::Resources, String> {
+        let unit = self.units.iter().find(|unit| Arc::ptr_eq(&unit.ptx, self.program.module_of(kernel)));
+        let unit = unit.ok_or("the kernel is not of this module")?;
+        let assemble = || toolkit::kernel_resources(unit.ptx.text(), architecture, &unit.build_options);
+        let all = unit.resources.get_or_init(|| assemble().map_err(|error| error.to_string())).as_ref()?;
+        all.get(&*kernel.name).copied().ok_or_else(|| "`ptxas` does not list the kernel".to_owned())
+    }
+}
+
+impl Call<'_> {
+    /// Parses and links device code. Kernels are lowered, and variables placed, when they are first needed.
+    pub fn load(&self, sources: Vec<Source>) -> Result<Arc<Module>> {
+        let invalid =
+            |error: &dyn std::fmt::Display| Code::InvalidPtx.because(format!("the PTX is not valid: {error}"));
+        let mut units = Vec::new();
+        for Source { ptx, build_options } in sources {
+            let ptx = Arc::new(ptx::Module::parse(ptx).map_err(|error| invalid(&error))?);
+            let (wanted, present) = (ptx.architecture, self.model().sm_version());
+            if wanted > present.max(OLDEST_ARCHITECTURE) {
+                return Err(Code::NoKernelImageForDevice
+                    .because(format!("the code is for sm_{wanted}, and the {} is sm_{present}", self.model().name))
+                    .help(format!("compile with `-arch=sm_{present}`, or choose a newer device with `--gpu`")));
+            }
+            units.push(Unit { ptx, build_options, resources: OnceLock::new() });
+        }
+        let program =
+            ir::Program::link(units.iter().map(|unit| unit.ptx.clone()).collect()).map_err(|error| invalid(&error))?;
+        Ok(Arc::new(Module { program, units, placed: Mutex::default() }))
+    }
+
+    /// The variable with this name in the PTX, on the current device.
+    pub fn variable(&self, module: &Module, name: &str) -> Result<Arc<Allocation>> {
+        let id = module.program.find_global(name);
+        let id = id.ok_or_else(|| Code::SymbolNotFound.because(format!("the device code has no variable `{name}`")))?;
+        Ok(self.instance(module)?.variables[id.index()].clone())
+    }
+
+    /// Waits for the devices that have the module's variables, and frees those.
+    pub fn unload(&self, module: &Module) -> Result<()> {
+        let placed = std::mem::take(&mut *lock(&module.placed));
+        for (device, instance) in placed.instances {
+            self.on(device)?.synchronize()?;
+            instance.variables.iter().for_each(|variable| self.shared.release(variable, &self.site()));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn instance(&self, module: &Module) -> Result<Arc<Instance>> {
+        let generation = self.shared.devices[self.device].generation.load(Ordering::Relaxed);
+        let mut placed = lock(&module.placed);
+        if let Some(instance) = placed.instances.get(&self.device).filter(|instance| instance.generation == generation)
+        {
+            return Ok(instance.clone());
+        }
+        let (mut variables, mut fresh) = (Vec::new(), Vec::new());
+        for (id, global) in module.program.globals().iter_enumerated() {
+            if let Some(shared) = placed.managed.get(&id) {
+                variables.push(shared.clone());
+                continue;
+            }
+            let backed = self.shared.allocate_unannounced(None, request_for(global), self.device, Site::default());
+            let backed = backed.inspect_err(|_| self.shared.withdraw(fresh.iter().map(|(_, backed)| backed)))?;
+            variables.push(backed.allocation.clone());
+            fresh.push((id, backed));
+        }
+        let addresses: Vec<_> = variables.iter().map(|variable| variable.address).collect();
+        for (id, backed) in fresh {
+            let bytes = module.program.initial_bytes(id, |target| addresses[target.index()]);
+            let length = bytes.len().min(backed.allocation.size as usize);
+            // SAFETY: the storage is new, so nobody else uses it, and holds at least `size` bytes.
+            unsafe { backed.storage.bytes().copy_from_nonoverlapping(bytes.as_ptr(), length) };
+            self.shared.observe(|observer| observer.allocated(&backed.allocation));
+            if backed.allocation.kind == MemoryKind::ManagedVariable {
+                placed.managed.insert(id, backed.allocation);
+            }
+        }
+        let instance = Arc::new(Instance { generation, variables, addresses });
+        placed.instances.insert(self.device, instance.clone());
+        Ok(instance)
+    }
+}
+
+fn request_for(global: &ir::Global) -> Request {
+    let kind = match global.space {
+        Space::Constant => MemoryKind::Constant,
+        _ if global.managed => MemoryKind::ManagedVariable,
+        _ => MemoryKind::Variable,
+    };
+    Request { name: Some(report::demangle(&global.name)), ..Request::new(kind, global.bytes) }
+}

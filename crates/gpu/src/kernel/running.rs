@@ -1,0 +1,223 @@
+//! A launch while it runs: the device as the engine sees it, and the launch as an observer sees it.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use engine::{Dim, Region, RegionKind, Stall, Thread, Trail};
+use ir::{SiteId, Sites};
+use report::Location;
+use report::text::dimensions;
+use rustc_hash::FxHashMap;
+
+use crate::memory::{HEAP_GRAIN, Storage};
+use crate::platform::Shared;
+use crate::queue::Turn;
+use crate::sync::{lock, read};
+use crate::{Allocation, Code, Error, Launch, MemoryKind, Operation, Request, Site};
+
+/// What the device clock advances by between two launches.
+const LAUNCH_CYCLES: u64 = 4000;
+/// An observed kernel gives way this often, in warp instructions, even if it never looks as if it waits.
+const INSTRUCTIONS_PER_TURN: u64 = 1 << 29;
+/// A size and a barrier counter, with room to spare.
+const GRID_WORKSPACE_BYTES: u64 = 256;
+
+pub struct Running<'a> {
+    pub operation: &'a Operation,
+    pub launch: &'a Launch,
+    pub(crate) shared: &'a Shared,
+    code: &'a engine::Kernel,
+    turn: &'a Turn,
+    instructions: AtomicU64,
+    /// The engine uses regions until the launch ends, whatever is freed meanwhile. By the address of their bytes.
+    held: Mutex<FxHashMap<usize, Arc<Storage>>>,
+    /// Heap blocks that the launch has freed, by capacity. They are held, so its next blocks had better use them.
+    recyclable: Mutex<FxHashMap<u64, Vec<Arc<Storage>>>>,
+    pub(crate) refused_free: Mutex<Option<Error>>,
+}
+
+impl Shared {
+    pub(crate) fn run_launch(&self, operation: &Operation, launch: &Launch, turn: &Turn) {
+        let (instructions, held, recyclable, refused_free) = Default::default();
+        let code = self.code(&launch.kernel);
+        let running =
+            Running { operation, launch, shared: self, code, turn, instructions, held, recyclable, refused_free };
+        if !launch.shape.cooperative {
+            return running.run(0);
+        }
+        match self.allocate(Request::new(MemoryKind::Internal, GRID_WORKSPACE_BYTES), launch.device, Site::default()) {
+            Ok(workspace) => {
+                running.run(workspace.allocation.address);
+                self.release(&workspace.allocation, &Site::default());
+            }
+            Err(_) => self.devices[launch.device].fail(Code::LaunchFailure),
+        }
+    }
+}
+
+impl Running<'_> {
+    fn run(&self, grid_workspace: u64) {
+        let (launch, model, clock) = (self.launch, &self.shared.model, &self.shared.devices[self.launch.device].cycle);
+        let plan = engine::Launch {
+            grid: launch.shape.grid,
+            block: launch.shape.block,
+            dynamic_shared_bytes: launch.shape.dynamic_shared_bytes as u32,
+            parameters: &launch.parameters,
+            globals: &launch.instance.addresses,
+            cpu_threads: self.shared.cpu_threads,
+            resident_blocks: launch.resident_blocks,
+            sm_count: model.sms,
+            warps_per_sm: model.warps_per_sm(),
+            // Frames in PTX are not those of machine code, so the program's stack limit would not mean the same.
+            stack_bytes: hardware::MAX_LOCAL_PER_THREAD,
+            grid_id: self.operation.id.0 + 1,
+            grid_workspace,
+            clock_mhz: model.clock_mhz,
+            start_cycle: clock.fetch_add(LAUNCH_CYCLES, Relaxed) + LAUNCH_CYCLES,
+        };
+        let host_observer = self.shared.observer.as_ref().filter(|_| launch.kernel.is_observed());
+        let mut observer = host_observer.and_then(|observer| observer.launch(self));
+        let outcome =
+            self.code.run(&plan, self, observer.as_mut().map(|observer| &mut **observer as &mut dyn engine::Observer));
+        let is_reported = observer.is_some_and(|observer| observer.end(outcome.as_ref().err()));
+        match outcome {
+            Ok(cycles) => drop(clock.fetch_add(cycles, Relaxed)),
+            Err(failure) => self.fail(&failure, is_reported),
+        }
+    }
+
+    pub fn model(&self) -> &hardware::Device {
+        &self.shared.model
+    }
+
+    /// The code that runs, after [`crate::HostObserver::instrument`].
+    pub fn code(&self) -> &ir::Kernel {
+        self.code.ir()
+    }
+
+    pub fn sites(&self) -> &Sites {
+        &self.code().sites
+    }
+
+    /// The line to show for a site of the kernel.
+    pub fn location(&self, site: SiteId) -> Option<Location> {
+        let place = self.sites().shown_place(site)?;
+        Some(Location::new(&*self.sites()[place.file].path, place.line, place.column))
+    }
+
+    /// For [`report::Finding::context`]: "kernel sum<<<(4,1,1), (256,1,1)>>>, launched at sum.cu:31".
+    pub fn context(&self) -> String {
+        match self.operation.task.site.location() {
+            Some(location) => format!("kernel {}, launched at {location}", self.launch),
+            None => format!("kernel {}", self.launch),
+        }
+    }
+
+    /// "thread (3,0,0) of block (0,0,0)"
+    pub fn thread(&self, thread: Thread) -> String {
+        let [block, thread] = self.coordinates(thread).map(dimensions);
+        format!("thread {thread} of block {block}")
+    }
+
+    /// Of the block, then of the thread.
+    pub(crate) fn coordinates(&self, thread: Thread) -> [Dim; 2] {
+        let shape = self.launch.shape;
+        [engine::coordinates(thread.block, shape.grid), engine::coordinates(thread.thread.into(), shape.block)]
+    }
+
+    /// The allocation that a pointer with this value most likely came from, and whether it is still live.
+    pub fn nearest(&self, address: u64) -> Option<(Arc<Allocation>, bool)> {
+        read(&self.shared.memory).nearest(address).map(|entry| (entry.allocation.clone(), entry.live))
+    }
+
+    /// Whether this device's kernels may use the allocation, as far as peer access goes.
+    pub fn may_reach(&self, allocation: &Allocation) -> bool {
+        let device = self.launch.device;
+        match allocation.kind {
+            kind if allocation.device == device || kind.is_host_visible() => true,
+            MemoryKind::Pooled(pool) => lock(&self.shared.pools).admits(pool, device),
+            _ => lock(&self.shared.devices[device].options).peers.contains(&allocation.device),
+        }
+    }
+
+    fn site_of(&self, trail: &Trail) -> Site {
+        self.location(trail.user_site(self.sites())).map(Site::at).unwrap_or_default()
+    }
+}
+
+impl engine::Device for Running<'_> {
+    fn region(&self, address: u64) -> Option<Region> {
+        let backed = read(&self.shared.memory).at(address).filter(|entry| entry.live)?.backed()?;
+        let (allocation, bytes) = (&*backed.allocation, backed.storage.bytes());
+        let kind = match allocation.kind {
+            _ if !self.may_reach(allocation) => return None,
+            MemoryKind::Constant => RegionKind::Constant,
+            kind if kind.is_host_visible() => RegionKind::HostVisible,
+            _ => RegionKind::Global,
+        };
+        lock(&self.held).insert(bytes as usize, backed.storage);
+        // SAFETY: the storage has `capacity` bytes and is held until the launch ends. It is either at the allocation's
+        // own address or, like that address, aligned to more than 16 bytes.
+        Some(unsafe { Region::new(allocation.address, allocation.capacity, bytes, kind) })
+    }
+
+    fn texture(&self, handle: u64) -> Option<Arc<dyn engine::Texture>> {
+        self.shared.texture(handle, self.launch.device, self.operation.id)
+    }
+
+    fn print(&self, text: &[u8]) {
+        self.shared.output.print(text);
+    }
+
+    fn allocate(&self, bytes: u64, _: Thread, trail: &Trail) -> u64 {
+        let capacity = bytes.max(1).checked_next_multiple_of(HEAP_GRAIN);
+        let recycled = capacity.and_then(|capacity| lock(&self.recyclable).get_mut(&capacity)?.pop());
+        let request = Request::new(MemoryKind::Heap, bytes);
+        let Ok(backed) = self.shared.allocate_unannounced(recycled, request, self.launch.device, self.site_of(trail))
+        else {
+            return 0;
+        };
+        self.shared.observe(|observer| observer.allocated(&backed.allocation));
+        backed.allocation.address
+    }
+
+    fn free(&self, pointer: u64, _: Thread, trail: &Trail) -> bool {
+        // The lock makes the test and the release one step, so that of two racing frees one fails.
+        let mut recyclable = lock(&self.recyclable);
+        match self.shared.to_free(pointer, "free", |kind| kind == MemoryKind::Heap) {
+            Ok(backed) => {
+                self.shared.release(&backed.allocation, &self.site_of(trail));
+                recyclable.entry(backed.allocation.capacity).or_default().push(backed.storage);
+                true
+            }
+            Err(error) => {
+                lock(&self.refused_free).get_or_insert(error);
+                false
+            }
+        }
+    }
+
+    fn proceed(&self, instructions: u64) -> bool {
+        let shared = self.shared;
+        if let Some(limit) = shared.settings.max_instructions
+            && shared.instructions.fetch_add(instructions, Relaxed) + instructions > limit
+        {
+            return false;
+        }
+        if self.launch.kernel.is_observed() {
+            let before = self.instructions.fetch_add(instructions, Relaxed);
+            if (before + instructions) / INSTRUCTIONS_PER_TURN > before / INSTRUCTIONS_PER_TURN {
+                self.turn.give_way(false);
+            }
+        }
+        !shared.queue.is_stopping()
+    }
+
+    fn may_be_woken(&self, stall: Stall) -> bool {
+        if stall.is_certain && !self.shared.queue.is_stopping() {
+            return self.turn.await_change(false, stall.reads_host_memory);
+        }
+        self.turn.give_way(stall.reads_host_memory);
+        true
+    }
+}

@@ -1,0 +1,166 @@
+//! The calls that allocate, free and describe memory.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use report::Mode;
+
+use super::{ALIGNMENT, Account, Allocation, Backed, MemoryKind, Request, Rows, Storage, is_mapped};
+use crate::platform::Shared;
+use crate::sync::{lock, read, write};
+use crate::{Call, Code, DeviceId, Error, Mistake, Result, Site, require};
+
+impl Shared {
+    pub(crate) fn allocate(&self, request: Request, device: DeviceId, site: Site) -> Result<Backed> {
+        let backed = self.allocate_unannounced(None, request, device, site)?;
+        self.observe(|observer| observer.allocated(&backed.allocation));
+        Ok(backed)
+    }
+
+    pub(crate) fn allocate_unannounced(
+        &self,
+        recycled: Option<Arc<Storage>>,
+        request: Request,
+        device: DeviceId,
+        site: Site,
+    ) -> Result<Backed> {
+        let heap = lock(&self.devices[device].options).limits.heap_bytes;
+        let pool_limit = match request.kind {
+            MemoryKind::Pooled(pool) => lock(&self.pools).limit(pool),
+            _ => None,
+        };
+        write(&self.memory).allocate(request, device, site, recycled, |account| match account {
+            Account::Total => self.settings.max_memory,
+            Account::Device(_) => Some(self.model.memory_bytes()),
+            Account::Heap(_) => Some(heap),
+            Account::Pool(_) => pool_limit,
+            Account::Graphs(_) => None,
+        })
+    }
+
+    /// Takes back allocations that the observer has not heard of.
+    pub(crate) fn withdraw<'a>(&self, all: impl Iterator<Item = &'a Backed>) {
+        let mut memory = write(&self.memory);
+        for backed in all {
+            memory.release(&backed.allocation, &Site::default());
+        }
+    }
+
+    pub(crate) fn release(&self, allocation: &Arc<Allocation>, site: &Site) {
+        let released = write(&self.memory).release(allocation, site);
+        if released {
+            lock(&self.hints).forget(allocation);
+            self.observe(|observer| observer.freed(allocation));
+        }
+    }
+
+    /// Checks that `address` starts a live allocation of a kind that the function `name` can free.
+    pub(crate) fn to_free(&self, address: u64, name: &str, frees: impl Fn(MemoryKind) -> bool) -> Result<Backed> {
+        let refuse = |message: String| Error::new(Code::InvalidValue, Mistake::InvalidFree, message);
+        let memory = read(&self.memory);
+        let Some(entry) = memory.nearest(address) else {
+            let help = "free memory from `malloc` or `new` with `free` or `delete`";
+            return Err(refuse(format!("{address:#x} did not come from a CUDA allocation")).help(help));
+        };
+        let allocation = &entry.allocation;
+        let error = if allocation.address != address {
+            refuse(format!("the pointer is {}", allocation.relate(address)))
+                .help("pass the very pointer that the allocation returned")
+        } else if !frees(allocation.kind) {
+            let help = match allocation.kind.freed_by() {
+                Some("free") => "free it in a kernel".to_owned(),
+                Some(function) => format!("use `{function}`"),
+                None => "remove the call: a variable lasts as long as the program".to_owned(),
+            };
+            refuse(format!("{allocation} cannot be freed with `{name}`")).help(help)
+        } else {
+            // The launches of a graph allocate the same memory again and again, later than they are asked for.
+            match entry.backed() {
+                Some(backed) if allocation.kind == MemoryKind::Graph || allocation.freed_at().is_none() => {
+                    return Ok(backed);
+                }
+                _ => refuse(format!("{allocation} is freed a second time"))
+                    .help("free it once, and look for a copy of the pointer or of the object that owns it"),
+            }
+        };
+        Err(error.about(allocation))
+    }
+}
+
+impl Call<'_> {
+    /// Makes zeroed memory. Use [`Call::allocate_async`] for a pool's.
+    pub fn allocate(&self, request: Request) -> Result<Arc<Allocation>> {
+        self.ensure_usable()?;
+        self.forbid_during_capture()?;
+        Ok(self.shared.allocate(request, self.device, self.site())?.allocation)
+    }
+
+    /// Makes device memory for `count` rows of `width` bytes, each starting on a multiple of [`ALIGNMENT`].
+    pub fn allocate_pitched(&self, width: u64, count: u64) -> Result<Arc<Allocation>> {
+        let too_large = || Code::MemoryAllocation.because(format!("{count} rows of {width} bytes overflow a size"));
+        let pitch = self.pitch_for(width).ok_or_else(too_large)?;
+        let size = pitch.checked_mul(count).ok_or_else(too_large)?;
+        self.allocate(Request { rows: Some(Rows { width, pitch, count }), ..Request::new(MemoryKind::Device, size) })
+    }
+
+    /// Under `check` every pitch has padding, so that using the width in its place always shows.
+    fn pitch_for(&self, width: u64) -> Option<u64> {
+        width.checked_add((self.shared.settings.mode == Mode::Check).into())?.checked_next_multiple_of(ALIGNMENT)
+    }
+
+    /// Waits for the device, then frees the allocation at `address` if `frees` accepts its kind.
+    pub fn free(&self, address: u64, frees: impl Fn(MemoryKind) -> bool) -> Result<()> {
+        self.ensure_usable()?;
+        let allocation = self.shared.to_free(address, self.name, frees)?.allocation;
+        self.forbid_during_capture()?;
+        // Any device may be using host or managed memory.
+        for device in 0..self.shared.devices.len() {
+            if device == allocation.device || allocation.kind.is_host_visible() {
+                self.on(device)?.synchronize()?;
+            }
+        }
+        self.shared.release(&allocation, &self.site());
+        Ok(())
+    }
+
+    /// Lets kernels and asynchronous copies use memory that the program owns.
+    ///
+    /// # Safety
+    /// The `size` bytes must stay valid, and free of Rust references, until they are passed to [`Call::unregister`].
+    pub unsafe fn register(&self, bytes: *mut u8, size: u64, flags: u32) -> Result<()> {
+        self.ensure_usable()?;
+        let bytes = NonNull::new(bytes).ok_or_else(|| Error::invalid("the pointer is null"))?;
+        require(size > 0, "the size is 0")?;
+        require(is_mapped(bytes.as_ptr() as u64, size), "the range is not all in the host's memory")?;
+        let request = Request { flags, ..Request::new(MemoryKind::Registered, size) };
+        let backed = write(&self.shared.memory).register(bytes, request, self.device, self.site())?;
+        self.shared.observe(|observer| observer.allocated(&backed.allocation));
+        Ok(())
+    }
+
+    pub fn unregister(&self, address: u64) -> Result<()> {
+        self.free(address, |kind| kind == MemoryKind::Registered).map_err(|error| match error.mistake() {
+            Mistake::InvalidFree => Error { code: Code::HostMemoryNotRegistered, ..error }
+                .help("pass the pointer that was given to `cudaHostRegister`, once"),
+            _ => error,
+        })
+    }
+
+    /// The live allocation that holds `address`.
+    pub fn allocation_at(&self, address: u64) -> Option<Arc<Allocation>> {
+        read(&self.shared.memory).at(address).filter(|entry| entry.live).map(|entry| entry.allocation.clone())
+    }
+
+    /// The device's memory in bytes, or `--max-memory` if that is less.
+    pub fn total_memory(&self) -> u64 {
+        self.model().memory_bytes().min(self.shared.settings.max_memory.unwrap_or(u64::MAX))
+    }
+
+    pub fn free_memory(&self) -> Result<u64> {
+        self.ensure_usable()?;
+        let memory = read(&self.shared.memory);
+        let left = |limit: u64, account| limit.saturating_sub(memory.usage(account).current);
+        let in_budget = self.shared.settings.max_memory.map_or(u64::MAX, |budget| left(budget, Account::Total));
+        Ok(left(self.model().memory_bytes(), Account::Device(self.device)).min(in_budget))
+    }
+}

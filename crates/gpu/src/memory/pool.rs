@@ -1,0 +1,167 @@
+//! Stream-ordered allocation. A pool keeps accounts only: addresses are not reused, so that stale pointers show.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Account, Allocation, MemoryKind, Request, Usage};
+use crate::handle::Handles;
+use crate::sync::{lock, read, write};
+use crate::{Call, DeviceId, Error, Lease, PoolId, Result, StreamId, Work, require};
+
+/// What a program may set. None of it changes where memory comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PoolSettings {
+    pub release_threshold: u64,
+    /// Following event dependencies, opportunistic, and by internal dependencies.
+    pub reuse: [bool; 3],
+    /// Other devices whose kernels may use its memory.
+    pub accessible_from: Vec<DeviceId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PoolState {
+    pub device: DeviceId,
+    pub max_size: Option<u64>,
+    pub settings: PoolSettings,
+    destroyed: bool,
+}
+
+impl PoolState {
+    fn new(device: DeviceId, max_size: Option<u64>) -> PoolState {
+        let settings = PoolSettings { release_threshold: 0, reuse: [true; 3], accessible_from: Vec::new() };
+        PoolState { device, max_size, settings, destroyed: false }
+    }
+}
+
+pub(crate) struct Pools {
+    /// Destroyed pools stay, since their allocations may.
+    all: FxHashMap<PoolId, PoolState>,
+    default: Vec<PoolId>,
+    current: Vec<PoolId>,
+}
+
+impl Pools {
+    pub fn new(devices: usize, handles: &Handles) -> Pools {
+        let default: Vec<_> = (0..devices).map(|_| PoolId(handles.next())).collect();
+        let all = default.iter().enumerate().map(|(device, &pool)| (pool, PoolState::new(device, None))).collect();
+        Pools { all, current: default.clone(), default }
+    }
+
+    pub fn limit(&self, pool: PoolId) -> Option<u64> {
+        self.all.get(&pool)?.max_size
+    }
+
+    pub fn admits(&self, pool: PoolId, device: DeviceId) -> bool {
+        self.all.get(&pool).is_some_and(|pool| pool.settings.accessible_from.contains(&device))
+    }
+
+    fn get(&mut self, pool: PoolId) -> Result<&mut PoolState> {
+        let state = self.all.get_mut(&pool).filter(|state| !state.destroyed);
+        state.ok_or_else(|| Error::invalid("the pool was never created, or has been destroyed"))
+    }
+}
+
+impl Call<'_> {
+    pub fn default_pool(&self) -> PoolId {
+        lock(&self.shared.pools).default[self.device]
+    }
+
+    pub fn current_pool(&self) -> PoolId {
+        lock(&self.shared.pools).current[self.device]
+    }
+
+    pub fn set_current_pool(&self, pool: PoolId) -> Result<()> {
+        let mut pools = lock(&self.shared.pools);
+        require(pools.get(pool)?.device == self.device, "the pool belongs to another device")?;
+        pools.current[self.device] = pool;
+        Ok(())
+    }
+
+    pub fn create_pool(&self, max_size: Option<u64>) -> PoolId {
+        let pool = PoolId(self.shared.handles.next());
+        lock(&self.shared.pools).all.insert(pool, PoolState::new(self.device, max_size));
+        pool
+    }
+
+    pub fn destroy_pool(&self, pool: PoolId) -> Result<()> {
+        let mut pools = lock(&self.shared.pools);
+        require(!pools.default.contains(&pool), "a device's default pool cannot be destroyed")?;
+        let state = pools.get(pool)?;
+        state.destroyed = true;
+        let device = state.device;
+        if pools.current[device] == pool {
+            pools.current[device] = pools.default[device];
+        }
+        Ok(())
+    }
+
+    pub fn pool(&self, pool: PoolId) -> Result<PoolState> {
+        lock(&self.shared.pools).get(pool).cloned()
+    }
+
+    pub fn configure_pool(&self, pool: PoolId, change: impl FnOnce(&mut PoolSettings)) -> Result<()> {
+        lock(&self.shared.pools).get(pool).map(|state| change(&mut state.settings))
+    }
+
+    /// What a pool holds; with none, what this device's graphs do.
+    pub fn pool_usage(&self, pool: Option<PoolId>) -> Usage {
+        read(&self.shared.memory).usage(self.account_of(pool))
+    }
+
+    pub fn reset_pool_peak(&self, pool: Option<PoolId>) {
+        write(&self.shared.memory).reset_peak(self.account_of(pool));
+    }
+
+    pub fn trim_graph_memory(&self) {
+        write(&self.shared.memory).trim_graph_memory();
+    }
+
+    fn account_of(&self, pool: Option<PoolId>) -> Account {
+        pool.map_or(Account::Graphs(self.device), Account::Pool)
+    }
+
+    /// Allocates in stream order from `pool`, or from the current pool of the stream's device.
+    pub fn allocate_async(&self, size: u64, pool: Option<PoolId>, stream: StreamId) -> Result<Arc<Allocation>> {
+        self.ensure_usable()?;
+        let owner = self.on(self.stream(stream)?.device)?;
+        let pool = pool.unwrap_or_else(|| owner.current_pool());
+        let device = self.pool(pool)?.device;
+        let lease = match self.capture_of(stream)? {
+            Some(_) => self.on(device)?.reserve_for_graph(size)?,
+            None => Lease(self.shared.allocate(Request::new(MemoryKind::Pooled(pool), size), device, self.site())?),
+        };
+        let allocation = lease.allocation().clone();
+        self.enqueue(stream, Work::Allocate(lease)).inspect_err(|_| self.shared.release(&allocation, &self.site()))?;
+        Ok(allocation)
+    }
+
+    pub fn free_async(&self, address: u64, stream: StreamId) -> Result<()> {
+        self.ensure_usable()?;
+        let captured = self.capture_of(stream)?.is_some();
+        let lease = if captured {
+            self.graph_memory_at(address)?
+        } else {
+            let frees = |kind| matches!(kind, MemoryKind::Pooled(_) | MemoryKind::Graph | MemoryKind::Device);
+            Lease(self.shared.to_free(address, self.name, frees)?)
+        };
+        let allocation = lease.allocation().clone();
+        self.enqueue(stream, Work::Free(lease))?;
+        if allocation.kind != MemoryKind::Graph {
+            lock(&allocation.freed_at).get_or_insert_with(|| self.site());
+        }
+        Ok(())
+    }
+
+    /// Memory with a fixed address that comes to life whenever a [`Work::Allocate`] for it runs.
+    pub fn reserve_for_graph(&self, size: u64) -> Result<Lease> {
+        let backed = self.shared.allocate(Request::new(MemoryKind::Graph, size), self.device, self.site())?;
+        self.shared.release(&backed.allocation, &self.site());
+        Ok(Lease(backed))
+    }
+
+    /// The memory that a graph's [`Work::Free`] for `address` would free.
+    pub fn graph_memory_at(&self, address: u64) -> Result<Lease> {
+        self.shared.to_free(address, "a graph's free node", |kind| kind == MemoryKind::Graph).map(Lease)
+    }
+}

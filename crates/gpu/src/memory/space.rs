@@ -1,0 +1,370 @@
+//! The unified address space: which allocation lies where, and how much of each budget is in use.
+//!
+//! Device addresses come from a range that Linux does not hand out. Nothing is mapped there, so the host faults on
+//! them, they cost nothing under `ulimit -v`, and they are the same in every run. Allocations lie far apart and are
+//! remembered after they are freed, so a stray or stale pointer can be traced to the object that it came from.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+
+use super::allocation::{Allocation, Backed, MemoryKind, Rows};
+use super::storage::{Storage, page_size};
+use crate::sync::lock;
+use crate::{AllocationId, Code, DeviceId, Error, PoolId, Result, Site};
+
+const DEVICE_ADDRESSES: Range<u64> = 0x3800_0000_0000..0x4800_0000_0000;
+const HOST_VISIBLE_ADDRESSES: Range<u64> = 0x4800_0000_0000..0x5000_0000_0000;
+const WIDEST_GAP: u64 = 1 << 30;
+/// Linux allows some 65,000 mappings. Beyond this many, host-visible allocations touch, so that their mappings merge.
+const MOST_SEPARATE_MAPPINGS: usize = 12_000;
+const REMEMBERED_FREES: usize = 1 << 14;
+
+/// What `cudaMalloc` aligns and rounds to.
+pub const ALIGNMENT: u64 = 512;
+
+/// The same for `malloc` in a kernel.
+pub(crate) const HEAP_GRAIN: u64 = 16;
+
+/// What to allocate.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub kind: MemoryKind,
+    pub size: u64,
+    pub rows: Option<Rows>,
+    pub name: Option<String>,
+    pub flags: u32,
+}
+
+impl Request {
+    pub fn new(kind: MemoryKind, size: u64) -> Request {
+        Request { kind, size, rows: None, name: None, flags: 0 }
+    }
+}
+
+/// Something that allocations are counted against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Account {
+    /// Everything, for `--max-memory`.
+    Total,
+    Device(DeviceId),
+    Heap(DeviceId),
+    Graphs(DeviceId),
+    Pool(PoolId),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub current: u64,
+    pub peak: u64,
+}
+
+pub(crate) struct Entry {
+    pub allocation: Arc<Allocation>,
+    pub live: bool,
+    /// Gone once it is freed, unless a graph will bring it back.
+    storage: Option<Arc<Storage>>,
+}
+
+impl Entry {
+    pub fn backed(&self) -> Option<Backed> {
+        Some(Backed { allocation: self.allocation.clone(), storage: self.storage.clone()? })
+    }
+
+    fn end(&self) -> u64 {
+        self.allocation.address + self.allocation.capacity
+    }
+}
+
+pub(crate) struct AddressSpace {
+    entries: BTreeMap<u64, Entry>,
+    /// Freed allocations, oldest first. Their addresses are reused only after they are forgotten.
+    freed: VecDeque<Arc<Allocation>>,
+    next_device_address: u64,
+    next_host_visible_address: u64,
+    mappings: usize,
+    next_id: u64,
+    usage: FxHashMap<Account, Usage>,
+    observed: bool,
+}
+
+impl AddressSpace {
+    pub fn new(observed: bool) -> AddressSpace {
+        AddressSpace {
+            entries: BTreeMap::new(),
+            freed: VecDeque::new(),
+            next_device_address: DEVICE_ADDRESSES.start,
+            next_host_visible_address: HOST_VISIBLE_ADDRESSES.start,
+            mappings: 0,
+            next_id: 0,
+            usage: FxHashMap::default(),
+            observed,
+        }
+    }
+
+    /// Whether only a stray pointer of the device could have this value.
+    pub fn is_ours(address: u64) -> bool {
+        DEVICE_ADDRESSES.contains(&address) || HOST_VISIBLE_ADDRESSES.contains(&address)
+    }
+
+    /// Makes an allocation, zeroed unless it is in `recycled` storage of the same capacity. `budget` gives the limit of each account, if it has one.
+    pub fn allocate(
+        &mut self,
+        request: Request,
+        device: DeviceId,
+        site: Site,
+        recycled: Option<Arc<Storage>>,
+        budget: impl Fn(Account) -> Option<u64>,
+    ) -> Result<Backed> {
+        let no_room = || Code::MemoryAllocation.because(format!("this machine has no room for {} bytes", request.size));
+        let grain = match request.kind {
+            MemoryKind::Heap => HEAP_GRAIN,
+            kind if kind.is_variable() => 256,
+            _ => ALIGNMENT,
+        };
+        let capacity = request.size.max(1).checked_next_multiple_of(grain).ok_or_else(no_room)?;
+        for account in accounts(request.kind, device) {
+            let free = budget(account).map_or(u64::MAX, |limit| limit.saturating_sub(self.usage(account).current));
+            if capacity > free {
+                return Err(Error::limit(Code::MemoryAllocation, "bytes of free memory", capacity, free));
+            }
+        }
+        let (storage, address) = if request.kind.is_host_visible() {
+            let separate = self.mappings < MOST_SEPARATE_MAPPINGS;
+            let gap = if separate { self.gap() } else { 0 };
+            let wanted =
+                self.find_room(HOST_VISIBLE_ADDRESSES, capacity, gap, page_size() as u64).ok_or_else(no_room)?;
+            let made =
+                Storage::host_visible(wanted, capacity as usize, self.observed && separate).ok_or_else(no_room)?;
+            self.next_host_visible_address = wanted + capacity;
+            self.mappings += 1;
+            (Arc::new(made.0), made.1)
+        } else {
+            let address = self.find_room(DEVICE_ADDRESSES, capacity, self.gap(), ALIGNMENT).ok_or_else(no_room)?;
+            let fresh = || Storage::private(capacity as usize, !self.observed).map(Arc::new);
+            let storage = recycled.or_else(fresh).ok_or_else(no_room)?;
+            self.next_device_address = address + capacity;
+            (storage, address)
+        };
+        Ok(self.insert(request, device, site, address, capacity, storage))
+    }
+
+    /// Takes in a range of the program's own memory.
+    pub fn register(&mut self, bytes: NonNull<u8>, request: Request, device: DeviceId, site: Site) -> Result<Backed> {
+        let (address, size) = (bytes.as_ptr() as u64, request.size);
+        let mut below_end = self.entries.range(..address + size).map(|(_, entry)| entry);
+        if let Some(other) = below_end.rfind(|entry| entry.live).filter(|entry| entry.end() > address) {
+            let code = match other.allocation.kind {
+                MemoryKind::Registered => Code::HostMemoryAlreadyRegistered,
+                _ => Code::InvalidValue,
+            };
+            return Err(code.because(format!("the range overlaps {}", other.allocation)).about(&other.allocation));
+        }
+        Ok(self.insert(request, device, site, address, size, Storage::borrowed(bytes).into()))
+    }
+
+    fn insert(
+        &mut self,
+        of: Request,
+        device: DeviceId,
+        site: Site,
+        address: u64,
+        capacity: u64,
+        storage: Arc<Storage>,
+    ) -> Backed {
+        let Request { kind, size, rows, name, flags } = of;
+        let allocation = Arc::new(Allocation {
+            id: AllocationId(self.next_id),
+            kind,
+            device,
+            address,
+            size,
+            rows,
+            name,
+            flags,
+            site,
+            capacity,
+            freed_at: Mutex::new(None),
+            storage: Arc::downgrade(&storage),
+        });
+        self.next_id += 1;
+        self.charge(&allocation, true);
+        self.entries
+            .insert(address, Entry { allocation: allocation.clone(), live: true, storage: Some(storage.clone()) });
+        Backed { allocation, storage }
+    }
+
+    /// Ends an allocation's life. False if it had ended already.
+    pub fn release(&mut self, allocation: &Arc<Allocation>, site: &Site) -> bool {
+        let Some(entry) = self.entry_of(allocation).filter(|entry| entry.live) else { return false };
+        entry.live = false;
+        *lock(&allocation.freed_at) = Some(site.clone());
+        if allocation.kind != MemoryKind::Graph {
+            entry.storage = None;
+            self.remember(allocation);
+        }
+        self.charge(allocation, false);
+        true
+    }
+
+    fn remember(&mut self, allocation: &Arc<Allocation>) {
+        if allocation.kind.is_host_visible() && allocation.kind != MemoryKind::Registered {
+            self.mappings -= 1;
+        }
+        // Addresses that we did not choose go back to the program, which may use them for anything.
+        if !AddressSpace::is_ours(allocation.address) {
+            self.entries.remove(&allocation.address);
+            return;
+        }
+        self.freed.push_back(allocation.clone());
+        if self.freed.len() > REMEMBERED_FREES
+            && let Some(oldest) = self.freed.pop_front()
+        {
+            self.entries.remove(&oldest.address);
+        }
+    }
+
+    /// Brings a graph's allocation back to life. False if it is alive.
+    pub fn revive(&mut self, backed: &Backed) -> bool {
+        let Some(entry) = self.entry_of(&backed.allocation).filter(|entry| !entry.live) else { return false };
+        (entry.live, entry.storage) = (true, Some(backed.storage.clone()));
+        *lock(&backed.allocation.freed_at) = None;
+        self.charge(&backed.allocation, true);
+        true
+    }
+
+    /// Lets go of the bytes of freed graph allocations that no graph can bring back.
+    pub fn trim_graph_memory(&mut self) {
+        for entry in self.entries.values_mut().filter(|entry| !entry.live) {
+            entry.storage.take_if(|storage| Arc::strong_count(storage) == 1);
+        }
+    }
+
+    fn entry_of(&mut self, allocation: &Allocation) -> Option<&mut Entry> {
+        self.entries.get_mut(&allocation.address).filter(|entry| entry.allocation.id == allocation.id)
+    }
+
+    /// The allocation, live or freed, whose bytes or slack hold `address`.
+    pub fn at(&self, address: u64) -> Option<&Entry> {
+        self.entries.range(..=address).next_back().map(|(_, entry)| entry).filter(|entry| address < entry.end())
+    }
+
+    /// The allocation, live or freed, that a pointer with this value most likely came from.
+    pub fn nearest(&self, address: u64) -> Option<&Entry> {
+        let below =
+            self.entries.range(..=address).next_back().map(|(_, entry)| (address.saturating_sub(entry.end()), entry));
+        let above = self.entries.range(address..).next().map(|(start, entry)| (start - address, entry));
+        let (distance, entry) = below.into_iter().chain(above).min_by_key(|(distance, _)| *distance)?;
+        if AddressSpace::is_ours(address) {
+            Some(entry).filter(|_| distance < WIDEST_GAP / 2)
+        } else {
+            self.at(address)
+        }
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Arc<Allocation>> {
+        self.entries.values().filter(|entry| entry.live).map(|entry| &entry.allocation)
+    }
+
+    pub fn usage(&self, account: Account) -> Usage {
+        self.usage.get(&account).copied().unwrap_or_default()
+    }
+
+    pub fn reset_peak(&mut self, account: Account) {
+        self.usage.entry(account).and_modify(|usage| usage.peak = usage.current);
+    }
+
+    fn charge(&mut self, allocation: &Allocation, taken: bool) {
+        for account in accounts(allocation.kind, allocation.device) {
+            let usage = self.usage.entry(account).or_default();
+            usage.current =
+                if taken { usage.current + allocation.capacity } else { usage.current - allocation.capacity };
+            usage.peak = usage.peak.max(usage.current);
+        }
+    }
+
+    /// Narrows as allocations grow many, so that millions still fit.
+    fn gap(&self) -> u64 {
+        let share = (DEVICE_ADDRESSES.end - DEVICE_ADDRESSES.start) / 64 / (self.entries.len() as u64 + 1);
+        1 << share.clamp(ALIGNMENT, WIDEST_GAP).ilog2()
+    }
+
+    /// The next place with `gap` free bytes on each side, going round the arena once at most.
+    fn find_room(&self, arena: Range<u64>, length: u64, gap: u64, alignment: u64) -> Option<u64> {
+        let next = if arena == DEVICE_ADDRESSES { self.next_device_address } else { self.next_host_visible_address };
+        [next, arena.start].into_iter().find_map(|mut from| {
+            loop {
+                let start = (from + gap).next_multiple_of(alignment.max(gap.min(2 << 20)));
+                let end = start.checked_add(length)?.checked_add(gap).filter(|end| *end <= arena.end)?;
+                match self.entries.range(..end).next_back().filter(|(_, entry)| entry.end() + gap > start) {
+                    Some((_, obstacle)) => from = obstacle.end(),
+                    None => return Some(start),
+                }
+            }
+        })
+    }
+}
+
+fn accounts(kind: MemoryKind, device: DeviceId) -> impl Iterator<Item = Account> {
+    let (total, on_device) = (Some(Account::Total), Some(Account::Device(device)));
+    let accounts = match kind {
+        MemoryKind::Device | MemoryKind::Array | MemoryKind::Variable => [total, on_device, None],
+        MemoryKind::Pooled(pool) => [total, on_device, Some(Account::Pool(pool))],
+        MemoryKind::Graph => [total, on_device, Some(Account::Graphs(device))],
+        MemoryKind::Heap => [total, None, Some(Account::Heap(device))],
+        // Managed memory may be larger than the device's.
+        MemoryKind::Managed | MemoryKind::ManagedVariable | MemoryKind::Pinned => [total, None, None],
+        MemoryKind::Constant | MemoryKind::Registered | MemoryKind::Internal => [None; 3],
+    };
+    accounts.into_iter().flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allocate(space: &mut AddressSpace, kind: MemoryKind, size: u64) -> Arc<Allocation> {
+        space.allocate(Request::new(kind, size), 0, Site::default(), None, |_| None).unwrap().allocation
+    }
+
+    #[test]
+    fn a_stray_address_is_traced_to_its_object_even_after_the_free() {
+        let mut space = AddressSpace::new(false);
+        let [first, second] = [100, 4096].map(|size| allocate(&mut space, MemoryKind::Device, size));
+        assert!(space.at(first.address + 511).is_some() && space.at(first.address + 512).is_none());
+        assert!(space.release(&first, &Site::default()) && !space.release(&first, &Site::default()));
+        assert_ne!(allocate(&mut space, MemoryKind::Device, 100).address, first.address);
+        assert_eq!(space.nearest(first.address + (100 << 20)).unwrap().allocation.id, first.id);
+        assert_eq!(space.nearest(second.address - 4).unwrap().allocation.id, second.id);
+        assert!(space.nearest(0).is_none());
+    }
+
+    #[test]
+    fn addresses_go_round_without_meeting_a_live_allocation() {
+        let mut space = AddressSpace::new(false);
+        let kept = allocate(&mut space, MemoryKind::Device, 64);
+        space.next_device_address = DEVICE_ADDRESSES.end - 4096;
+        let next = allocate(&mut space, MemoryKind::Device, 64);
+        assert!(next.address > kept.address + (1 << 20) && next.address < kept.address + 4 * WIDEST_GAP);
+    }
+
+    #[test]
+    fn more_pinned_allocations_fit_than_linux_has_mappings() {
+        let mut space = AddressSpace::new(true);
+        let all: Vec<_> = (0..70_000).map(|_| allocate(&mut space, MemoryKind::Pinned, 8)).collect();
+        assert_eq!(space.usage(Account::Total).current, 512 * all.len() as u64);
+    }
+
+    #[test]
+    fn a_budget_says_by_how_much_it_was_passed() {
+        let mut space = AddressSpace::new(false);
+        let budget = |account| (account == Account::Device(0)).then_some(2048);
+        let mut ask = |size| space.allocate(Request::new(MemoryKind::Device, size), 0, Site::default(), None, budget);
+        ask(1000).unwrap();
+        assert_eq!(ask(1025).unwrap_err().mistake(), crate::Mistake::Limit { asked: 1536, limit: 1024 });
+        assert_eq!(ask(u64::MAX).unwrap_err().code, Code::MemoryAllocation);
+    }
+}

@@ -1,0 +1,190 @@
+//! The bytes behind an allocation. Pages are committed when first touched.
+
+use std::alloc::{self, Layout};
+use std::ffi::c_int;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+
+/// From this size on, private storage has a mapping of its own.
+const MAPPED_FROM: usize = 128 << 10;
+const HUGE_PAGES_FROM: usize = 4 << 20;
+/// Suits every vector access, and starts a CPU cache line.
+const HEAP_ALIGNMENT: usize = 64;
+
+/// What the host may do to a page without a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostAccess {
+    None,
+    Read,
+    ReadWrite,
+}
+
+/// Zeroed bytes that kernels and copies reach through a raw pointer, since any number of them may do so at once.
+#[derive(Debug)]
+pub(crate) struct Storage {
+    bytes: NonNull<u8>,
+    owner: Owner,
+}
+
+#[derive(Debug)]
+enum Owner {
+    Heap(Layout),
+    Mapping(#[expect(dead_code, reason = "held to be dropped")] Mapping),
+    /// The host's view can be protected while the device goes on using its own.
+    TwoViews {
+        host: Mapping,
+        _device: Mapping,
+    },
+    /// Registered host memory.
+    Program,
+}
+
+// SAFETY: a `Storage` only hands out raw pointers; nothing in it is tied to a thread.
+unsafe impl Send for Storage {}
+// SAFETY: as above.
+unsafe impl Sync for Storage {}
+
+impl Storage {
+    /// Bytes that the program has no pointer to. Huge pages are faster, but commit 2 MiB for one touched byte.
+    pub fn private(length: usize, huge_pages: bool) -> Option<Storage> {
+        if length < MAPPED_FROM {
+            let layout = Layout::from_size_align(length.max(1), HEAP_ALIGNMENT).ok()?;
+            // SAFETY: the layout's size is not zero.
+            return Some(Storage {
+                bytes: NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?,
+                owner: Owner::Heap(layout),
+            });
+        }
+        let mapping = Mapping::new(0, length, libc::MAP_PRIVATE)?;
+        if huge_pages {
+            mapping.prefer_huge_pages();
+        }
+        Some(Storage { bytes: mapping.start, owner: Owner::Mapping(mapping) })
+    }
+
+    /// Bytes that the host reaches too, and their address: `wanted` if that is free.
+    pub fn host_visible(wanted: u64, length: usize, two_views: bool) -> Option<(Storage, u64)> {
+        let host = Mapping::new(wanted, length, if two_views { libc::MAP_SHARED } else { libc::MAP_PRIVATE })?;
+        let address = host.start.as_ptr() as u64;
+        let storage = if two_views {
+            // A forked child would write through a shared view into its parent's memory.
+            host.advise(libc::MADV_DONTFORK);
+            let device = host.alias()?;
+            Storage { bytes: device.start, owner: Owner::TwoViews { host, _device: device } }
+        } else {
+            host.prefer_huge_pages();
+            Storage { bytes: host.start, owner: Owner::Mapping(host) }
+        };
+        Some((storage, address))
+    }
+
+    /// Bytes that the program owns, and has promised to keep while they are registered.
+    pub fn borrowed(bytes: NonNull<u8>) -> Storage {
+        Storage { bytes, owner: Owner::Program }
+    }
+
+    pub fn bytes(&self) -> *mut u8 {
+        self.bytes.as_ptr()
+    }
+
+    /// Sets the host's access to the pages that hold these offsets. False if it has no view of its own.
+    pub fn protect(&self, offsets: Range<usize>, access: HostAccess) -> bool {
+        let Owner::TwoViews { host, .. } = &self.owner else { return false };
+        let (start, end) = (offsets.start / page_size() * page_size(), offsets.end.min(host.length));
+        let protection = match access {
+            HostAccess::None => libc::PROT_NONE,
+            HostAccess::Read => libc::PROT_READ,
+            HostAccess::ReadWrite => libc::PROT_READ | libc::PROT_WRITE,
+        };
+        // SAFETY: the pages lie inside our own mapping, which Rust code never reads.
+        start < end && unsafe { libc::mprotect(host.start.as_ptr().add(start).cast(), end - start, protection) } == 0
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if let Owner::Heap(layout) = self.owner {
+            // SAFETY: `bytes` came from `alloc_zeroed` with this layout.
+            unsafe { alloc::dealloc(self.bytes.as_ptr(), layout) };
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Mapping {
+    start: NonNull<u8>,
+    length: usize,
+}
+
+impl Mapping {
+    /// `wanted` is only a hint, so nothing of the program's is ever replaced.
+    fn new(wanted: u64, length: usize, sharing: c_int) -> Option<Mapping> {
+        let flags = sharing | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: an anonymous mapping without MAP_FIXED affects no existing memory.
+        let start = unsafe { libc::mmap(wanted as *mut _, length, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        Mapping::adopt(start, length)
+    }
+
+    /// Maps the pages of a shared mapping a second time.
+    fn alias(&self) -> Option<Mapping> {
+        // SAFETY: with an old size of 0, mremap leaves the original alone.
+        let start = unsafe { libc::mremap(self.start.as_ptr().cast(), 0, self.length, libc::MREMAP_MAYMOVE) };
+        Mapping::adopt(start, self.length)
+    }
+
+    fn adopt(start: *mut libc::c_void, length: usize) -> Option<Mapping> {
+        NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).map(|start| Mapping { start, length })
+    }
+
+    fn prefer_huge_pages(&self) {
+        if self.length >= HUGE_PAGES_FROM {
+            self.advise(libc::MADV_HUGEPAGE);
+        }
+    }
+
+    fn advise(&self, advice: c_int) {
+        // SAFETY: the range is our own mapping, and no advice that we give changes its contents.
+        unsafe { libc::madvise(self.start.as_ptr().cast(), self.length, advice) };
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is our own mapping, and whoever uses it holds its `Storage`.
+        unsafe { libc::munmap(self.start.as_ptr().cast(), self.length) };
+    }
+}
+
+/// The size of the host's pages, which is the grain of [`crate::Allocation::protect`].
+pub fn page_size() -> usize {
+    // SAFETY: sysconf has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// Whether the process has something mapped at every one of these addresses.
+pub(crate) fn is_mapped(address: u64, length: u64) -> bool {
+    let slack = address % page_size() as u64;
+    let Some(length) = length.checked_add(slack).filter(|length| address.checked_add(*length).is_some()) else {
+        return false;
+    };
+    // SAFETY: MS_ASYNC does nothing but check the range.
+    unsafe {
+        libc::msync(ptr::without_provenance_mut((address - slack) as usize), length as usize, libc::MS_ASYNC) == 0
+    }
+}
+
+/// Puts a page of plain memory at `page`, where nothing is mapped, starting with `length` bytes from `source`.
+///
+/// # Safety
+/// `source` must be readable for `length` bytes, which must fit a page.
+pub(crate) unsafe fn map_snapshot(page: u64, source: *const u8, length: usize) -> bool {
+    let Some(mapping) =
+        Mapping::new(page, page_size(), libc::MAP_PRIVATE).filter(|made| made.start.as_ptr() as u64 == page)
+    else {
+        return false;
+    };
+    // SAFETY: the caller vouches for the source, and the page is new.
+    unsafe { ptr::copy_nonoverlapping(source, mapping.start.as_ptr(), length) };
+    std::mem::forget(mapping);
+    true
+}

@@ -1,0 +1,88 @@
+//! What `check` and `profile` hear of the host's side of a program.
+//!
+//! With an observer a platform runs one operation at a time, in the order of enqueueing, and the call that enqueues
+//! it returns only when it is done. So a program with one host thread gives the same events in every run, and
+//! `enqueued`, `started` and `finished` follow each other at once. The exceptions are a kernel that waits for the host
+//! or for another stream, and a callback that blocks: later calls then go ahead, and two launches may be under way
+//! together, though never executing at the same moment.
+//!
+//! That is how things happen to run. What CUDA *promises* is in [`Operation::after`] and [`HostObserver::waited`].
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use engine::Failure;
+
+use crate::{Advice, Allocation, Code, DeviceId, Error, HostThread, Kernel, Operation, OperationId, Running, Site};
+
+/// Methods are called from any thread and must not call the platform. `allocated` and `freed` also come in the middle
+/// of a launch, for the device heap, so a [`LaunchObserver`] must not keep their lock between its events.
+#[allow(unused_variables)]
+pub trait HostObserver: Send + Sync {
+    /// Comes before any use. Variables come when their module is first needed on a device, with their values set.
+    fn allocated(&self, allocation: &Arc<Allocation>) {}
+
+    /// Stream-ordered memory is freed between `started` and `finished` of its [`crate::Work::Free`].
+    fn freed(&self, allocation: &Arc<Allocation>) {}
+
+    /// In the order of the ids. A graph's operations are enqueued at each launch, not when they are captured.
+    fn enqueued(&self, operation: &Operation) {}
+
+    /// Before its effect. Once a kernel has failed, the operations that follow are dropped and never start.
+    fn started(&self, operation: &Operation) {}
+
+    fn finished(&self, operation: &Operation) {}
+
+    /// A host thread has learnt, by waiting or by asking, that these operations and all before them have finished.
+    fn waited(&self, thread: HostThread, operations: &[OperationId]) {}
+
+    fn advised(&self, allocation: &Arc<Allocation>, addresses: Range<u64>, advice: Advice) {}
+
+    /// The platform has made the finding already: for any call under `check`, and otherwise for launches.
+    fn failed(&self, call: &'static str, site: &Site, error: &Error) {}
+
+    /// The program fetched its last error, or asked for an error's name or description.
+    fn error_fetched(&self, thread: HostThread, code: Code) {}
+
+    /// Comes after `freed` for each of the device's allocations.
+    fn reset(&self, device: DeviceId) {}
+
+    /// The last event, unless a signal ends the program. `live` was never freed, and is in the order of allocation.
+    /// `orderly` is false after a sticky error, a timeout or a fault of the host, when leaks mean nothing.
+    fn exiting(&self, live: &[Arc<Allocation>], orderly: bool) {}
+
+    /// The host touched a page that [`Allocation::protect`] forbids. Lift the protection and answer true to let the
+    /// access happen. This runs in a signal handler, on the thread that made the access.
+    fn host_fault(&self, fault: &HostFault<'_>) -> bool {
+        false
+    }
+
+    /// The seconds between two finished [`crate::Work::RecordEvent`] operations. `None` leaves it to the wall clock.
+    fn elapsed(&self, start: OperationId, end: OperationId) -> Option<f64> {
+        None
+    }
+
+    /// Rewrites a kernel that will be observed, once, and gives the gap to leave before each `__shared__` variable.
+    fn instrument(&self, kernel: &Kernel, code: &mut ir::Kernel) -> u32 {
+        0
+    }
+
+    /// Comes between `started` and `finished` of each launch whose kernel [`Kernel::is_observed`].
+    fn launch<'a>(&'a self, running: &'a Running<'a>) -> Option<Box<dyn LaunchObserver + 'a>> {
+        None
+    }
+}
+
+/// Listens to the inside of one launch.
+pub trait LaunchObserver: engine::Observer {
+    /// True if it has made a finding of the failure, so that the platform need not.
+    fn end(self: Box<Self>, failure: Option<&Failure>) -> bool;
+}
+
+pub struct HostFault<'a> {
+    pub allocation: &'a Arc<Allocation>,
+    /// One byte for an instruction, whose width is not known; the whole buffer for a system call.
+    pub addresses: Range<u64>,
+    pub is_write: bool,
+    pub site: &'a Site,
+}

@@ -1,0 +1,184 @@
+//! A set of devices, from its start to its end.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Once, RwLock};
+use std::time::{Duration, SystemTime};
+
+use report::{Recorder, Settings, Stop};
+
+use crate::device::Device;
+use crate::findings::Ledger;
+use crate::handle::Handles;
+use crate::memory::{AddressSpace, Hints, Pools};
+use crate::output::Output;
+use crate::queue::Queue;
+use crate::site::Symbols;
+use crate::stream::Ordering;
+use crate::sync::read;
+use crate::texture::Textures;
+use crate::{Call, Code, Host, HostObserver};
+
+/// How long work that is still queued when the program ends may go on, so that its faults are reported.
+const PATIENCE_AT_EXIT: Duration = Duration::from_secs(2);
+/// How long a kernel may take to notice that it must stop.
+const PATIENCE_FOR_STOP: Duration = Duration::from_secs(1);
+
+pub struct Config {
+    pub settings: Settings,
+    pub recorder: Arc<Recorder>,
+    pub host: Box<dyn Host>,
+    pub observer: Option<Box<dyn HostObserver>>,
+}
+
+pub struct Platform {
+    pub(crate) shared: Arc<Shared>,
+}
+
+/// What calls and workers share. Locks are taken in the order `ordering`, `memory`, then any one other.
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub model: hardware::Device,
+    pub cpu_threads: usize,
+    pub observed_kernels: Option<regex_lite::Regex>,
+    pub recorder: Arc<Recorder>,
+    pub observer: Option<Box<dyn HostObserver>>,
+    pub devices: Vec<Device>,
+    pub ordering: Mutex<Ordering>,
+    pub memory: RwLock<AddressSpace>,
+    pub pools: Mutex<Pools>,
+    pub hints: Mutex<Hints>,
+    pub textures: Mutex<Textures>,
+    pub ledger: Mutex<Ledger>,
+    pub queue: Arc<Queue>,
+    pub output: Output,
+    pub handles: Handles,
+    pub symbols: Arc<Symbols>,
+    /// Warp instructions run so far, counted only under `--max-instructions`.
+    pub instructions: AtomicU64,
+    pub timed_out: AtomicBool,
+    pub assumed_registers: Once,
+    finished: AtomicBool,
+}
+
+impl Platform {
+    pub fn new(config: Config) -> Result<Platform, Stop> {
+        let Config { settings, recorder, host, observer } = config;
+        let model = hardware::Device::load(&settings.gpu).map_err(|error| Stop::tool_error(error.to_string()))?;
+        let observed_kernels = settings.kernel.as_deref().map(regex_lite::Regex::new).transpose();
+        let observed_kernels = observed_kernels
+            .map_err(|error| Stop::tool_error(format!("`--kernel` is no regular expression: {error}")))?;
+        let (count, handles) = (settings.gpus.max(1) as usize, Handles::new());
+        let shared = Arc::new(Shared {
+            model,
+            cpu_threads: settings
+                .threads
+                .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+            observed_kernels,
+            recorder,
+            devices: (0..count).map(|_| Device::default()).collect(),
+            ordering: Mutex::new(Ordering::new(count, &handles)),
+            memory: RwLock::new(AddressSpace::new(observer.is_some())),
+            pools: Mutex::new(Pools::new(count, &handles)),
+            hints: Mutex::default(),
+            textures: Mutex::default(),
+            ledger: Mutex::default(),
+            queue: Queue::new(observer.is_some()),
+            output: Output::new(host),
+            symbols: Arc::default(),
+            instructions: AtomicU64::new(0),
+            assumed_registers: Once::new(),
+            timed_out: AtomicBool::new(false),
+            finished: AtomicBool::new(false),
+            handles,
+            observer,
+            settings,
+        });
+        if let Some(deadline) = shared.settings.deadline {
+            watch(&shared, deadline).map_err(|error| Stop::tool_error(format!("cannot start a thread: {error}")))?;
+        }
+        Ok(Platform { shared })
+    }
+
+    /// Begins a call on device 0. Findings use the `name`.
+    pub fn call(&self, name: &'static str) -> Call<'_> {
+        Call::new(&self.shared, name)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.shared.settings
+    }
+
+    /// The program is ending. Dropping the platform does the same.
+    pub fn finish(&self) {
+        let shared = &self.shared;
+        if shared.finished.load(Relaxed) {
+            return;
+        }
+        if !shared.queue.drain(PATIENCE_AT_EXIT) {
+            shared.recorder.notice("the program ended while the device was still at work, and the rest was not run");
+        }
+        shared.queue.stop();
+        shared.queue.drain(PATIENCE_FOR_STOP);
+        if shared.output.discard_printed() {
+            shared.recorder.notice(
+                "what a kernel printed was lost, as on a GPU: call `cudaDeviceSynchronize()` before the program ends",
+            );
+        }
+        shared.conclude(shared.devices.iter().all(|device| device.fault().is_none()));
+    }
+}
+
+impl Drop for Platform {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
+impl Shared {
+    pub fn observe(&self, tell: impl FnOnce(&dyn HostObserver)) {
+        if let Some(observer) = &self.observer
+            && !self.finished.load(Relaxed)
+        {
+            tell(&**observer);
+        }
+    }
+
+    /// Records all that was held back. Only the first call counts.
+    pub fn conclude(&self, orderly: bool) {
+        if self.finished.swap(true, Relaxed) {
+            return;
+        }
+        self.output.flush();
+        self.record_launches();
+        if let Some(observer) = &self.observer {
+            let mut live: Vec<_> = read(&self.memory).live().cloned().collect();
+            live.sort_by_key(|allocation| allocation.id);
+            observer.exiting(&live, orderly);
+        }
+    }
+
+    /// A budget has run out, and the [`Stop`] that says so is recorded.
+    pub fn give_up(&self) {
+        for device in &self.devices {
+            device.fail(Code::LaunchTimeout);
+        }
+        self.conclude(false);
+        self.output.host.out_of_budget();
+    }
+}
+
+/// Stops the platform at the deadline. A running kernel then says where its warps stand.
+fn watch(shared: &Arc<Shared>, deadline: SystemTime) -> std::io::Result<()> {
+    let shared = Arc::downgrade(shared);
+    let watcher = move || {
+        std::thread::sleep(deadline.duration_since(SystemTime::now()).unwrap_or_default());
+        let Some(shared) = shared.upgrade().filter(|shared| !shared.finished.load(Relaxed)) else { return };
+        shared.timed_out.store(true, Relaxed);
+        shared.devices.iter().for_each(|device| device.fail(Code::LaunchTimeout));
+        shared.queue.stop();
+        shared.queue.drain(PATIENCE_FOR_STOP);
+        shared.report_idle_timeout();
+        shared.give_up();
+    };
+    std::thread::Builder::new().name("warpglass-watch".into()).spawn(watcher).map(drop)
+}

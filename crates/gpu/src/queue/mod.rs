@@ -1,0 +1,327 @@
+//! Runs jobs on worker threads as their dependencies finish. It knows nothing of streams or of what a job does.
+//!
+//! A *concurrent* queue starts every job as soon as it is ready. A *serial* queue, which observed runs use, gives one
+//! job the turn at a time, in the order of submission, and its host waits in [`Queue::settle`] after each: so what
+//! happens does not depend on timing. A kernel that only spins gives up the turn (see [`Turn`]).
+
+#[cfg(test)]
+mod tests;
+mod turn;
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub(crate) use turn::Turn;
+
+use crate::OperationId;
+use crate::sync::lock;
+
+/// The host is held back when it is this far ahead.
+const MOST_PENDING: usize = 8192;
+const MOST_RUNNING: usize = 16;
+/// Waking a sleeping thread costs more than a small job, so threads look out for this long first.
+const SPIN: Duration = Duration::from_micros(25);
+/// How long a serial queue's host waits for a callback, which may itself be waiting for the host.
+const CALLBACK_PATIENCE: Duration = Duration::from_millis(200);
+const WORKER_STACK: usize = 8 << 20;
+
+pub(crate) type Operations = SmallVec<[OperationId; 2]>;
+
+pub(crate) enum Job {
+    /// Work of the device.
+    Device(Box<dyn FnOnce(&Turn) + Send>),
+    /// The program's own code. It may block, so it does not take the turn.
+    Callback(Box<dyn FnOnce() + Send>),
+    /// The submitting thread will do the work, in [`Queue::run_here`].
+    Here,
+}
+
+struct Pending {
+    /// Taken when a worker starts it.
+    job: Option<Job>,
+    unfinished_dependencies: usize,
+    dependents: Operations,
+    /// A host thread sleeps until this finishes.
+    watched: bool,
+}
+
+#[derive(Default)]
+struct State {
+    pending: FxHashMap<OperationId, Pending>,
+    ready: BTreeSet<OperationId>,
+    /// Device jobs that are executing and not paused.
+    running: usize,
+    callbacks: usize,
+    callback_started: Option<Instant>,
+    paused: Vec<turn::Paused>,
+    /// Counts the moments at which memory may have changed.
+    epoch: u64,
+    /// What each blocked host thread waits for.
+    awaited: Vec<OperationId>,
+    sleeping_workers: usize,
+    /// Workers that will look at `ready` without being woken.
+    searching_workers: usize,
+}
+
+pub(crate) struct Queue {
+    state: Mutex<State>,
+    work_ready: Condvar,
+    changed: Condvar,
+    /// Counters that spinning threads can watch without the lock.
+    readied: AtomicU64,
+    finished: AtomicU64,
+    serial: bool,
+    stopping: AtomicBool,
+}
+
+type Guard<'a> = MutexGuard<'a, State>;
+
+impl Queue {
+    pub fn new(serial: bool) -> Arc<Queue> {
+        Arc::new(Queue {
+            state: Mutex::default(),
+            work_ready: Condvar::new(),
+            changed: Condvar::new(),
+            readied: AtomicU64::new(0),
+            finished: AtomicU64::new(0),
+            serial,
+            stopping: AtomicBool::new(false),
+        })
+    }
+
+    pub fn submit(self: &Arc<Queue>, id: OperationId, after: &[OperationId], job: Job) {
+        let mut state = lock(&self.state);
+        let mut unfinished_dependencies = 0;
+        for earlier in after {
+            if let Some(earlier) = state.pending.get_mut(earlier) {
+                earlier.dependents.push(id);
+                unfinished_dependencies += 1;
+            }
+        }
+        let ready = unfinished_dependencies == 0 && !matches!(job, Job::Here);
+        let dependents = Operations::new();
+        state.pending.insert(id, Pending { job: Some(job), unfinished_dependencies, dependents, watched: false });
+        if ready {
+            state.ready.insert(id);
+            self.find_worker(&mut state);
+        }
+    }
+
+    pub fn are_finished(&self, operations: &[OperationId]) -> bool {
+        let state = lock(&self.state);
+        !operations.iter().any(|id| state.pending.contains_key(id))
+    }
+
+    pub fn wait(&self, operations: &[OperationId]) {
+        let mut state = lock(&self.state);
+        for &id in operations {
+            state = self.wait_for(state, id);
+        }
+    }
+
+    fn wait_for<'a>(&'a self, mut state: Guard<'a>, id: OperationId) -> Guard<'a> {
+        if !state.pending.contains_key(&id) {
+            return state;
+        }
+        state.awaited.push(id);
+        // The host may have set a flag just before it began to wait.
+        state.epoch += 1;
+        self.announce(&state);
+        state = self.spin(state, &self.finished);
+        while let Some(pending) = state.pending.get_mut(&id) {
+            pending.watched = true;
+            state = self.sleep(state);
+        }
+        if let Some(at) = state.awaited.iter().position(|awaited| *awaited == id) {
+            state.awaited.swap_remove(at);
+        }
+        state
+    }
+
+    /// Does the work of a [`Job::Here`] on this thread, once `after` has finished.
+    pub fn run_here(self: &Arc<Queue>, id: OperationId, after: &[OperationId], work: impl FnOnce()) {
+        let mut state = lock(&self.state);
+        for &earlier in after {
+            state = self.wait_for(state, earlier);
+        }
+        while self.serial && state.running > 0 {
+            state = self.sleep(state);
+        }
+        state.running += 1;
+        drop(state);
+        work();
+        let mut state = lock(&self.state);
+        state.running -= 1;
+        self.finish(&mut state, id);
+        self.find_worker(&mut state);
+    }
+
+    /// What the host does after submitting `newest`: it waits if the queue is serial, or if it is far ahead.
+    pub fn settle(&self, newest: OperationId) {
+        self.settle_serial();
+        let state = lock(&self.state);
+        if state.pending.len() > MOST_PENDING {
+            drop(self.wait_for(state, OperationId(newest.0.saturating_sub(MOST_PENDING as u64 / 2))));
+        }
+    }
+
+    /// In a serial queue, waits until no job can go on without the host.
+    pub fn settle_serial(&self) {
+        if self.serial {
+            let mut state = lock(&self.state);
+            while state.is_busy() || state.has_young_callback() {
+                state = self.sleep_at_most(state, CALLBACK_PATIENCE);
+            }
+        }
+    }
+
+    /// Waits, no longer than `patience`, until no job can go on without the host. Says whether that came about.
+    pub fn drain(&self, patience: Duration) -> bool {
+        let started = Instant::now();
+        let mut state = lock(&self.state);
+        while state.is_busy() || state.callbacks > 0 {
+            let Some(left) = patience.checked_sub(started.elapsed()) else { return false };
+            state = self.sleep_at_most(state, left.min(Duration::from_micros(500)));
+        }
+        true
+    }
+
+    /// Asks every job to end early, and the workers to leave when none is left.
+    pub fn stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+        lock(&self.state).epoch += 1;
+        self.changed.notify_all();
+        self.work_ready.notify_all();
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
+
+    fn may_start(&self, state: &State) -> bool {
+        !state.ready.is_empty() && state.running < if self.serial { 1 } else { MOST_RUNNING }
+    }
+
+    fn find_worker(self: &Arc<Queue>, state: &mut State) {
+        if !self.may_start(state) {
+            return;
+        }
+        self.readied.fetch_add(1, Ordering::Relaxed);
+        if state.searching_workers > 0 {
+        } else if state.sleeping_workers > 0 {
+            self.work_ready.notify_one();
+        } else {
+            let queue = self.clone();
+            let worker = std::thread::Builder::new().name("warpglass-queue".into()).stack_size(WORKER_STACK);
+            // Without a new thread the job waits for a busy worker, or for the next attempt.
+            state.searching_workers += usize::from(worker.spawn(move || queue.work()).is_ok());
+        }
+    }
+
+    fn work(self: Arc<Queue>) {
+        let mut state = lock(&self.state);
+        state.searching_workers -= 1;
+        loop {
+            if !self.may_start(&state) {
+                state.searching_workers += 1;
+                state = self.spin(state, &self.readied);
+                state.searching_workers -= 1;
+            }
+            while !self.may_start(&state) {
+                if self.is_stopping() {
+                    return;
+                }
+                state.sleeping_workers += 1;
+                state = self.work_ready.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state.sleeping_workers -= 1;
+            }
+            state = self.run_next(state);
+        }
+    }
+
+    fn run_next<'a>(self: &'a Arc<Queue>, mut state: Guard<'a>) -> Guard<'a> {
+        let Some(id) = state.ready.pop_first() else { return state };
+        match state.pending.get_mut(&id).and_then(|pending| pending.job.take()) {
+            Some(Job::Device(job)) => {
+                state.running += 1;
+                let turn = Turn::new(self, id, state.epoch);
+                self.find_worker(&mut state);
+                drop(state);
+                job(&turn);
+                state = lock(&self.state);
+                state.running -= 1;
+            }
+            Some(Job::Callback(job)) => {
+                state.callbacks += 1;
+                state.callback_started = Some(Instant::now());
+                self.find_worker(&mut state);
+                drop(state);
+                job();
+                state = lock(&self.state);
+                state.callbacks -= 1;
+            }
+            Some(Job::Here) | None => {}
+        }
+        self.finish(&mut state, id);
+        state
+    }
+
+    fn finish(&self, state: &mut State, id: OperationId) {
+        let Some(finished) = state.pending.remove(&id) else { return };
+        for dependent in finished.dependents {
+            let Some(pending) = state.pending.get_mut(&dependent) else { continue };
+            pending.unfinished_dependencies -= 1;
+            if pending.unfinished_dependencies == 0 && !matches!(pending.job, Some(Job::Here)) {
+                state.ready.insert(dependent);
+            }
+        }
+        state.epoch += 1;
+        self.finished.fetch_add(1, Ordering::Relaxed);
+        if finished.watched { self.changed.notify_all() } else { self.announce(state) }
+    }
+
+    /// Wakes those who wait for any change, if there can be such threads.
+    fn announce(&self, state: &State) {
+        if self.serial || !state.paused.is_empty() {
+            self.changed.notify_all();
+        }
+    }
+
+    /// Lets go of the lock until `counter` moves, or for a moment.
+    fn spin<'a>(&'a self, state: Guard<'a>, counter: &AtomicU64) -> Guard<'a> {
+        let (seen, started) = (counter.load(Ordering::Relaxed), Instant::now());
+        drop(state);
+        while counter.load(Ordering::Relaxed) == seen && started.elapsed() < SPIN {
+            std::hint::spin_loop();
+        }
+        lock(&self.state)
+    }
+
+    fn sleep<'a>(&self, state: Guard<'a>) -> Guard<'a> {
+        self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn sleep_at_most<'a>(&self, state: Guard<'a>, time: Duration) -> Guard<'a> {
+        self.changed.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0
+    }
+}
+
+impl State {
+    /// Whether a device job is running, or is about to.
+    fn is_busy(&self) -> bool {
+        self.running > 0 || !self.ready.is_empty() || self.paused.iter().any(|paused| paused.seen != self.epoch)
+    }
+
+    fn has_young_callback(&self) -> bool {
+        self.callbacks > 0 && self.callback_started.is_some_and(|started| started.elapsed() < CALLBACK_PATIENCE)
+    }
+
+    fn host_is_blocked(&self) -> bool {
+        self.awaited.iter().any(|id| self.pending.contains_key(id))
+    }
+}

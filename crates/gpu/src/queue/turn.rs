@@ -1,0 +1,134 @@
+//! How a running kernel lets others go on, and learns whether anyone is left who could end its wait.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use super::{Guard, Queue, State};
+use crate::OperationId;
+use crate::sync::lock;
+
+/// How often a kernel looks again at memory that the host can write without a call.
+const POLL: Duration = Duration::from_micros(500);
+/// How long a kernel that gave way by itself leaves to a host that neither waits nor submits.
+const COURTESY: Duration = Duration::from_millis(100);
+/// While one host thread waits, another may yet submit the work or set the flag that a kernel spins on. Nothing tells
+/// us that it will not, so a program with several threads gets this long.
+const GRACE_FOR_WORK: Duration = Duration::from_secs(5);
+const GRACE_FOR_FLAG: Duration = Duration::from_secs(30);
+
+/// A job that has given up the turn.
+pub(super) struct Paused {
+    id: OperationId,
+    /// The epoch whose memory it has seen.
+    pub seen: u64,
+    /// It can go on even if nothing changes.
+    hopeful: bool,
+}
+
+/// A device job's hold on the queue.
+pub(crate) struct Turn {
+    queue: Arc<Queue>,
+    id: OperationId,
+    /// The epoch at which it last started or resumed.
+    resumed_at: AtomicU64,
+    /// For how long it has been polling with nobody but other host threads to hope for, in microseconds.
+    forlorn: AtomicU64,
+}
+
+impl Turn {
+    pub(super) fn new(queue: &Arc<Queue>, id: OperationId, epoch: u64) -> Turn {
+        Turn { queue: queue.clone(), id, resumed_at: epoch.into(), forlorn: 0.into() }
+    }
+
+    /// The kernel only spins. Blocks until memory may have changed, and returns false if it never will.
+    ///
+    /// `progressed`: it did something else since the last call. `host_may_write`: it has touched host-visible memory.
+    pub fn await_change(&self, progressed: bool, host_may_write: bool) -> bool {
+        let started = Instant::now();
+        let mut state = self.pause(progressed, false);
+        loop {
+            if self.is_next(&state) {
+                self.forlorn.store(0, Ordering::Relaxed);
+                return self.resume(state, true);
+            }
+            let waited = started.elapsed();
+            if state.is_stuck() {
+                let forlorn = Duration::from_micros(self.forlorn.load(Ordering::Relaxed)) + waited;
+                let grace = if host_may_write { GRACE_FOR_FLAG } else { GRACE_FOR_WORK };
+                if forlorn > grace || !program_has_several_threads() {
+                    return self.resume(state, false);
+                }
+            }
+            if host_may_write && waited >= POLL && self.turn_is_free(&state) {
+                let forlorn = self.forlorn.load(Ordering::Relaxed) + waited.as_micros() as u64;
+                self.forlorn.store(if state.is_stuck() { forlorn } else { 0 }, Ordering::Relaxed);
+                return self.resume(state, true);
+            }
+            state = self.queue.sleep_at_most(state, if host_may_write { POLL } else { COURTESY });
+        }
+    }
+
+    /// Lets the host and other streams go on for a while, in case a long kernel waits for them in some way that does
+    /// not look like spinning. Only a serial queue holds them back.
+    pub fn give_way(&self, host_may_write: bool) {
+        if !self.queue.serial {
+            return;
+        }
+        let (started, courtesy) = (Instant::now(), if host_may_write { POLL } else { COURTESY });
+        let mut state = self.pause(false, true);
+        while !self.is_next(&state) {
+            let unwanted = state.host_is_blocked() || started.elapsed() >= courtesy;
+            if unwanted && self.turn_is_free(&state) && !state.is_busy() {
+                break;
+            }
+            state = self.queue.sleep_at_most(state, courtesy);
+        }
+        self.resume(state, true);
+    }
+
+    fn pause(&self, progressed: bool, hopeful: bool) -> Guard<'_> {
+        let mut state = lock(&self.queue.state);
+        state.running -= 1;
+        state.epoch += u64::from(progressed || hopeful);
+        let seen = if hopeful { state.epoch } else { self.resumed_at.load(Ordering::Relaxed) };
+        state.paused.push(Paused { id: self.id, seen, hopeful });
+        self.queue.find_worker(&mut state);
+        self.queue.announce(&state);
+        state
+    }
+
+    fn resume(&self, mut state: Guard<'_>, answer: bool) -> bool {
+        state.paused.retain(|paused| paused.id != self.id);
+        state.running += 1;
+        self.resumed_at.store(state.epoch, Ordering::Relaxed);
+        answer
+    }
+
+    fn turn_is_free(&self, state: &State) -> bool {
+        !self.queue.serial || (state.running == 0 && state.ready.is_empty())
+    }
+
+    /// Paused jobs that have something new to see resume in the order in which they paused.
+    fn is_next(&self, state: &State) -> bool {
+        let mut due = state.paused.iter().filter(|paused| paused.seen != state.epoch).map(|paused| paused.id);
+        let is_due = if self.queue.serial { due.next() == Some(self.id) } else { due.any(|id| id == self.id) };
+        is_due && self.turn_is_free(state)
+    }
+}
+
+impl State {
+    fn is_stuck(&self) -> bool {
+        !self.is_busy()
+            && self.callbacks == 0
+            && !self.paused.iter().any(|paused| paused.hopeful)
+            && self.host_is_blocked()
+    }
+}
+
+/// Warpglass's own threads are told by their names.
+fn program_has_several_threads() -> bool {
+    let Ok(tasks) = std::fs::read_dir("/proc/self/task") else { return true };
+    let names = tasks.flatten().filter_map(|task| std::fs::read(task.path().join("comm")).ok());
+    names.filter(|name| !name.starts_with(b"warpglass-")).count() > 1
+}

@@ -1,0 +1,105 @@
+//! Where the host program stood when it made a call: a stack that is cheap to take, and resolved only if asked.
+
+mod symbols;
+
+use std::ffi::{c_int, c_void};
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use report::Location;
+use smallvec::SmallVec;
+
+pub(crate) use symbols::Symbols;
+
+/// Enough to get through our own frames and a Thrust algorithm's.
+const MAX_FRAMES: usize = 64;
+
+type Frames = SmallVec<[usize; 24]>;
+
+/// Where a call was made, if that is known. Two sites are equal when their whole stacks are.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Site(Option<Arc<Origin>>);
+
+enum Origin {
+    /// An address inside each frame's current instruction, innermost first.
+    Stack(Frames, Arc<Symbols>),
+    Known(Location),
+}
+
+impl Site {
+    pub(crate) fn capture(symbols: &Arc<Symbols>) -> Site {
+        let mut frames = Frames::new();
+        // SAFETY: `collect` is the only user of the pointer, and `frames` outlives the walk.
+        unsafe { _Unwind_Backtrace(collect, (&raw mut frames).cast()) };
+        Site(Some(Arc::new(Origin::Stack(frames, symbols.clone()))))
+    }
+
+    /// A site that needs no stack, such as a line of a kernel.
+    pub fn at(location: Location) -> Site {
+        Site(Some(Arc::new(Origin::Known(location))))
+    }
+
+    /// The innermost line that belongs to the user, not to a toolkit or system header or a generated stub.
+    /// The first answer reads the program's debug information; there is none without it.
+    pub fn location(&self) -> Option<Location> {
+        match self.0.as_deref()? {
+            Origin::Stack(frames, symbols) => symbols.user_line(frames),
+            Origin::Known(location) => Some(location.clone()),
+        }
+    }
+
+    /// The location, with a label for a finding.
+    pub fn labelled(&self, label: impl Into<String>) -> Option<Location> {
+        self.location().map(|location| location.labelled(label))
+    }
+}
+
+impl Origin {
+    fn identity(&self) -> (&[usize], Option<&Location>) {
+        match self {
+            Origin::Stack(frames, _) => (frames, None),
+            Origin::Known(location) => (&[], Some(location)),
+        }
+    }
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, other: &Origin) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Origin {}
+
+impl Hash for Origin {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+impl fmt::Debug for Site {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Site").field(&self.location()).finish()
+    }
+}
+
+// The unwinder that Rust's standard library links anyway. It also walks out of a signal handler.
+unsafe extern "C" {
+    fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, data: *mut c_void) -> c_int;
+    fn _Unwind_GetIPInfo(context: *mut c_void, interrupted: *mut c_int) -> usize;
+}
+
+extern "C" fn collect(context: *mut c_void, data: *mut c_void) -> c_int {
+    const GO_ON: c_int = 0;
+    const STOP: c_int = 4;
+    let mut interrupted = 0;
+    // SAFETY: the unwinder passes its live context, and `data` is the `Frames` of `Site::capture`.
+    let (address, frames) = unsafe { (_Unwind_GetIPInfo(context, &mut interrupted), &mut *data.cast::<Frames>()) };
+    if address == 0 {
+        return STOP;
+    }
+    // A return address lies just past its call, perhaps on the next line.
+    frames.push(if interrupted == 0 { address - 1 } else { address });
+    if frames.len() < MAX_FRAMES { GO_ON } else { STOP }
+}

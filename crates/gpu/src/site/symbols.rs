@@ -1,0 +1,123 @@
+//! Turns a host stack into the user's source line, by the debug information of the loaded objects.
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use addr2line::Loader;
+use report::Location;
+use rustc_hash::FxHashMap;
+
+use crate::sync::lock;
+
+#[derive(Default)]
+pub(crate) struct Symbols(Mutex<Cache>);
+
+#[derive(Default)]
+struct Cache {
+    objects: FxHashMap<PathBuf, Option<Loader>>,
+    frames: FxHashMap<usize, Vec<Frame>>,
+}
+
+/// A function that is active at some address, inlined or not.
+struct Frame {
+    function: String,
+    place: Option<Location>,
+}
+
+impl Symbols {
+    pub fn user_line(&self, stack: &[usize]) -> Option<Location> {
+        let mut cache = lock(&self.0);
+        let Cache { objects, frames } = &mut *cache;
+        let mut stub = String::new();
+        for &address in stack {
+            for frame in frames.entry(address).or_insert_with(|| frames_at(objects, address).unwrap_or_default()) {
+                if frame.function.contains("__device_stub_") {
+                    stub.push_str(&frame.function);
+                } else if let Some(place) = &frame.place
+                    && is_users(&place.file)
+                    && !is_host_side_of_kernel(&frame.function, &stub)
+                {
+                    return Some(place.clone());
+                }
+            }
+        }
+        None
+    }
+}
+
+fn is_users(file: &str) -> bool {
+    const OURS: [&str; 2] = ["crates/gpu/src/", "crates/api/src/"];
+    const FOREIGN: [&str; 6] = ["/tmpxft_", "/rustc/", "/.cargo/registry/", "/sysdeps/", ".cudafe1.", "/libgcc/"];
+    !OURS.iter().chain(&FOREIGN).any(|part| file.contains(part)) && !ir::is_library_header(file)
+}
+
+/// nvcc gives each kernel a host function of the same name, on the kernel's own line, which only calls the stub.
+/// The stub's name holds the kernel's mangled name.
+fn is_host_side_of_kernel(function: &str, stub: &str) -> bool {
+    if stub.is_empty() {
+        return false;
+    }
+    match function.strip_prefix("_Z") {
+        Some(mangled) => stub.contains(mangled.trim_start_matches('L')),
+        None => {
+            let name = function.split('<').next().unwrap_or(function);
+            stub.contains(&format!("{}{name}", name.len()))
+        }
+    }
+}
+
+fn frames_at(objects: &mut FxHashMap<PathBuf, Option<Loader>>, address: usize) -> Option<Vec<Frame>> {
+    let (path, bias) = object_holding(address)?;
+    let loader = objects.entry(path).or_insert_with_key(|path| Loader::new(path).ok()).as_ref()?;
+    let mut found = loader.find_frames((address - bias) as u64).ok()?;
+    let mut frames = Vec::new();
+    while let Ok(Some(frame)) = found.next() {
+        let function = frame.function.as_ref().and_then(|name| name.raw_name().ok()).unwrap_or_default().into_owned();
+        let place = frame.location.and_then(|at| Some(Location::new(at.file?, at.line?, 0)));
+        frames.push(Frame { function, place });
+    }
+    Some(frames)
+}
+
+/// The file that `address` was loaded from, and by how much its addresses were shifted.
+fn object_holding(address: usize) -> Option<(PathBuf, usize)> {
+    type Search = (usize, Option<(PathBuf, usize)>);
+
+    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description with `dlpi_phnum` headers and a name, and our own `Search`.
+        let (bias, headers, name, (address, found)) = unsafe {
+            let object = &*object;
+            let headers = std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into());
+            (object.dlpi_addr as usize, headers, CStr::from_ptr(object.dlpi_name), &mut *search.cast::<Search>())
+        };
+        let offset = address.wrapping_sub(bias) as u64;
+        let mut segments = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        if segments.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz) {
+            let name = if name.is_empty() { c"/proc/self/exe" } else { name };
+            *found = Some((OsStr::from_bytes(name.to_bytes()).into(), bias));
+        }
+        found.is_some().into()
+    }
+
+    let mut search: Search = (address, None);
+    // SAFETY: `visit` uses the pointer as a `Search`, and only during this call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_host_side_of_kernel;
+
+    #[test]
+    fn the_host_side_of_a_kernel_is_told_from_its_caller() {
+        let stub = "_Z32__device_stub__Z11main_kernelPiPi";
+        assert!(is_host_side_of_kernel("_Z11main_kernelPi", stub));
+        assert!(is_host_side_of_kernel("main_kernel<int>", stub));
+        assert!(!is_host_side_of_kernel("main", stub));
+        assert!(!is_host_side_of_kernel("_Z3runPi", stub));
+        assert!(!is_host_side_of_kernel("main", ""));
+    }
+}

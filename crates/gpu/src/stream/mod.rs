@@ -1,0 +1,214 @@
+//! Streams: putting work in them, and waiting for it.
+
+mod event;
+mod execute;
+mod order;
+
+use std::sync::MutexGuard;
+
+pub(crate) use event::Recording;
+pub(crate) use order::Ordering;
+pub use order::StreamInfo;
+
+use crate::queue::{Job, Operations};
+use crate::sync::lock;
+use crate::{Call, Code, Error, HostThread, Operation, OperationId, Result, Site, StreamId, Task, Work};
+use execute::Prepared;
+
+/// From the least to the greatest; lower numbers come first on a GPU. Here they change nothing.
+pub const STREAM_PRIORITIES: (i32, i32) = (0, -5);
+
+/// A transfer this small is quicker done than handed to a worker.
+const SMALL_TRANSFER: u64 = 256 << 10;
+
+/// When a call that enqueues work returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Return {
+    AtOnce,
+    /// Once a copy's pageable source has been read.
+    WhenStaged,
+    /// The same, but after earlier work in the stream. We finish the copy too, which CUDA does not promise.
+    AfterEarlierWork,
+    WhenDone,
+}
+
+impl Call<'_> {
+    pub fn create_stream(&self, non_blocking: bool, priority: i32) -> Result<StreamId> {
+        self.ensure_usable()?;
+        let priority = priority.clamp(STREAM_PRIORITIES.1, STREAM_PRIORITIES.0);
+        Ok(self.ordering().add_stream(&self.shared.handles, self.device, non_blocking, priority))
+    }
+
+    /// Its queued work still runs.
+    pub fn destroy_stream(&self, stream: StreamId) -> Result<()> {
+        let mut ordering = self.ordering();
+        let info = ordering.streams.get(&stream).map(|stream| stream.info);
+        info.filter(|info| !ordering.is_legacy(*info)).ok_or_else(|| Error::stale("stream"))?;
+        ordering.streams.remove(&stream);
+        ordering.graphs.captures.retain(|_, capture| capture.origin != stream);
+        drop(ordering);
+        self.ensure_usable()
+    }
+
+    pub fn stream(&self, stream: StreamId) -> Result<StreamInfo> {
+        self.ensure_usable()?;
+        self.resolve(&mut self.ordering(), stream)
+    }
+
+    pub(crate) fn ordering(&self) -> MutexGuard<'_, Ordering> {
+        lock(&self.shared.ordering)
+    }
+
+    pub(crate) fn resolve(&self, ordering: &mut Ordering, stream: StreamId) -> Result<StreamInfo> {
+        let name = if stream == StreamId::DEFAULT { self.default_stream } else { stream };
+        Ok(ordering.resolve(name, self.device, &self.shared.handles)?.info)
+    }
+
+    /// Adds work to a stream, or to the graph that the stream is being captured into.
+    pub fn enqueue(&self, stream: StreamId, work: Work) -> Result<()> {
+        self.enqueue_returning(stream, work, Return::AtOnce)
+    }
+
+    pub(crate) fn enqueue_returning(&self, stream: StreamId, work: Work, returns: Return) -> Result<()> {
+        self.ensure_usable()?;
+        let task = self.task(work);
+        let mut ordering = self.ordering();
+        let stream = self.resolve(&mut ordering, stream)?;
+        if let Work::Launch(launch) = &task.work
+            && launch.device != stream.device
+        {
+            return Err(Code::InvalidResourceHandle
+                .because(format!("the stream belongs to device {}, but {} is current", stream.device, launch.device))
+                .help("call `cudaSetDevice` before the launch"));
+        }
+        let Some(task) = ordering.capture(stream, task, &self.shared.handles)? else { return Ok(()) };
+        let after = ordering.predecessors(stream);
+        let prepared = self.prepare(&mut ordering, stream, task, after, returns != Return::AtOnce)?;
+        let (id, after) = (prepared.operation.id, prepared.operation.after.clone());
+        ordering.advance(stream, id);
+
+        let waits = matches!(returns, Return::AfterEarlierWork | Return::WhenDone);
+        let is_quick = returns == Return::WhenStaged || is_quick(&prepared.operation.task.work);
+        let queue = &self.shared.queue;
+        if waits || (is_quick && queue.are_finished(&after)) {
+            queue.submit(id, &after, Job::Here);
+            drop(ordering);
+            queue.run_here(id, &after, || {
+                if returns == Return::AfterEarlierWork {
+                    self.shared.observe(|observer| observer.waited(HostThread::current(), &after));
+                }
+                prepared.execute(self.shared, None);
+            });
+        } else {
+            if let (Return::WhenStaged, Work::Memcpy(copy)) = (returns, &prepared.operation.task.work) {
+                copy.stage();
+            }
+            queue.submit(id, &after, prepared.into_job(self.shared));
+            drop(ordering);
+        }
+        queue.settle(id);
+        match returns {
+            Return::AtOnce | Return::WhenStaged => Ok(()),
+            Return::AfterEarlierWork => self.on(stream.device)?.awaited(&[]),
+            Return::WhenDone => self.on(stream.device)?.awaited(&[id]),
+        }
+    }
+
+    /// Taking a stack costs more than an empty launch, so without an observer it is done only where a fault may ask.
+    pub(crate) fn task(&self, work: Work) -> Task {
+        let wanted = match &work {
+            _ if self.shared.observer.is_some() => true,
+            Work::Launch(launch) => launch.kernel.deserves_site(),
+            Work::Free(_) => true,
+            _ => false,
+        };
+        Task { work, call: self.name, site: if wanted { self.site() } else { Site::default() } }
+    }
+
+    /// Numbers an operation, ties it to the event that it records or waits for, and announces it.
+    pub(crate) fn prepare(
+        &self,
+        ordering: &mut Ordering,
+        stream: StreamInfo,
+        task: Task,
+        mut after: Operations,
+        blocking: bool,
+    ) -> Result<Prepared> {
+        if let Work::WaitEvent(event) = task.work {
+            after.extend(ordering.event(event)?.operation());
+        }
+        let id = ordering.next_id();
+        let stamp = match task.work {
+            Work::RecordEvent(event) => Some(ordering.event(event)?.record(id)),
+            _ => None,
+        };
+        let device = if let Work::Launch(launch) = &task.work { launch.device } else { stream.device };
+        let operation =
+            Operation { id, device, stream: stream.id, thread: HostThread::current(), after, blocking, task };
+        self.shared.observe(|observer| observer.enqueued(&operation));
+        if let Work::Launch(launch) = &operation.task.work {
+            self.shared.count_launch(launch);
+        }
+        Ok(Prepared { operation, stamp })
+    }
+
+    /// Waits for all work on the device.
+    pub fn synchronize(&self) -> Result<()> {
+        let operations = {
+            let mut ordering = self.ordering();
+            ordering.forbid_device_wait(self.device)?;
+            ordering.unawaited(self.device)
+        };
+        self.shared.queue.wait(&operations);
+        let outcome = self.awaited(&operations);
+        self.ordering().mark_awaited(self.device, &operations);
+        outcome
+    }
+
+    pub fn synchronize_stream(&self, stream: StreamId) -> Result<()> {
+        let (owner, operations) = self.outstanding(stream)?;
+        self.shared.queue.wait(&operations);
+        owner.awaited(&operations)
+    }
+
+    /// Fails with [`Code::NotReady`] while the stream has unfinished work.
+    pub fn query_stream(&self, stream: StreamId) -> Result<()> {
+        let (owner, operations) = self.outstanding(stream)?;
+        owner.query(&operations)
+    }
+
+    fn outstanding(&self, stream: StreamId) -> Result<(Call<'_>, Operations)> {
+        let mut ordering = self.ordering();
+        let stream = self.resolve(&mut ordering, stream)?;
+        ordering.forbid_stream_wait(stream)?;
+        Ok((self.on(stream.device)?, ordering.outstanding(stream)))
+    }
+
+    fn query(&self, operations: &[OperationId]) -> Result<()> {
+        if self.shared.queue.are_finished(operations) {
+            return self.awaited(operations);
+        }
+        // The host that asks in a loop should leave its core to the work that it asks about.
+        std::thread::yield_now();
+        Err(Code::NotReady.into())
+    }
+
+    /// The host has seen these operations finish: it gets the device's output, and learns of a fault.
+    fn awaited(&self, operations: &[OperationId]) -> Result<()> {
+        if !operations.is_empty() {
+            self.shared.observe(|observer| observer.waited(HostThread::current(), operations));
+        }
+        self.shared.output.flush();
+        self.shared.devices[self.device].reveal_fault();
+        self.ensure_usable()
+    }
+}
+
+fn is_quick(work: &Work) -> bool {
+    match work {
+        Work::Launch(_) | Work::Callback(_) => false,
+        Work::Memcpy(copy) => copy.source.extent.bytes() <= SMALL_TRANSFER,
+        Work::Memset(fill) => fill.destination.extent.bytes() <= SMALL_TRANSFER,
+        _ => true,
+    }
+}

@@ -1,0 +1,126 @@
+//! The life of texture and surface objects.
+
+use std::sync::Arc;
+
+use engine::Texture;
+
+use super::sampled::SampledTexture;
+use super::surface::Surface;
+use super::{AddressMode, ArrayFlags, ArrayId, Filter, Resource, Sampler, View};
+use crate::platform::Shared;
+use crate::sync::lock;
+use crate::{Call, DeviceId, Error, OperationId, Result};
+
+/// Programs destroy an object right after launching the kernel that uses it, so this many are kept for such kernels.
+const REMEMBERED_OBJECTS: usize = 1 << 14;
+
+/// A texture object as the program asked for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TextureDescription {
+    pub resource: Resource,
+    pub sampler: Sampler,
+    pub view: Option<View>,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Texture(Box<TextureDescription>),
+    Surface(ArrayId),
+}
+
+pub(super) struct Object {
+    pub device: DeviceId,
+    origin: Origin,
+    texture: Arc<dyn Texture>,
+    /// The first operation to be enqueued after its destruction.
+    gone_from: Option<OperationId>,
+}
+
+impl Shared {
+    /// The object that a kernel finds under `handle`.
+    pub(crate) fn texture(&self, handle: u64, device: DeviceId, launch: OperationId) -> Option<Arc<dyn Texture>> {
+        let textures = lock(&self.textures);
+        let object = textures.objects.get(&handle).filter(|object| object.device == device)?;
+        object.gone_from.is_none_or(|gone| launch < gone).then(|| object.texture.clone())
+    }
+}
+
+fn unknown(what: &str) -> Error {
+    Error::invalid(format!("the {what} object was never created, or has been destroyed"))
+}
+
+impl Call<'_> {
+    pub fn create_texture(&self, description: TextureDescription) -> Result<u64> {
+        self.ensure_usable()?;
+        let mut texels = self.texels_of(description.resource)?;
+        description.view.iter().try_for_each(|view| view.narrow(&mut texels))?;
+        let sampler = match (description.resource, description.sampler) {
+            (Resource::Linear { .. }, sampler) => {
+                Sampler { address_modes: [AddressMode::Border; 3], filter: Filter::Point, border: [0; 4], ..sampler }
+            }
+            (Resource::Mipmap(_), sampler) => Sampler { normalised_coordinates: true, ..sampler },
+            (_, sampler) => sampler,
+        };
+        Ok(self.add_object(Arc::new(SampledTexture::new(texels, sampler)?), Origin::Texture(Box::new(description))))
+    }
+
+    pub fn create_surface(&self, array: ArrayId) -> Result<u64> {
+        self.ensure_usable()?;
+        let texels = self.texels_of(Resource::Array(array))?;
+        if !texels.has(ArrayFlags::SURFACE) {
+            let error = Error::invalid("the array was not allocated for use as a surface");
+            return Err(error.help("give `cudaArraySurfaceLoadStore` as its flag"));
+        }
+        Ok(self.add_object(Arc::new(Surface(texels)), Origin::Surface(array)))
+    }
+
+    pub fn texture_description(&self, handle: u64) -> Result<TextureDescription> {
+        match self.origin(handle) {
+            Some(Origin::Texture(description)) => Ok(*description),
+            _ => Err(unknown("texture")),
+        }
+    }
+
+    pub fn surface_array(&self, handle: u64) -> Result<ArrayId> {
+        match self.origin(handle) {
+            Some(Origin::Surface(array)) => Ok(array),
+            _ => Err(unknown("surface")),
+        }
+    }
+
+    pub fn destroy_texture(&self, handle: u64) -> Result<()> {
+        self.texture_description(handle)?;
+        self.destroy_object(handle)
+    }
+
+    pub fn destroy_surface(&self, handle: u64) -> Result<()> {
+        self.surface_array(handle)?;
+        self.destroy_object(handle)
+    }
+
+    fn add_object(&self, texture: Arc<dyn Texture>, origin: Origin) -> u64 {
+        let (handle, object) =
+            (self.shared.handles.next(), Object { device: self.device, origin, texture, gone_from: None });
+        lock(&self.shared.textures).objects.insert(handle, object);
+        handle
+    }
+
+    fn origin(&self, handle: u64) -> Option<Origin> {
+        let textures = lock(&self.shared.textures);
+        textures.objects.get(&handle).filter(|object| object.gone_from.is_none()).map(|object| object.origin.clone())
+    }
+
+    fn destroy_object(&self, handle: u64) -> Result<()> {
+        self.ensure_usable()?;
+        let next_operation = self.ordering().next_operation();
+        let mut textures = lock(&self.shared.textures);
+        textures.objects.entry(handle).and_modify(|object| object.gone_from = Some(next_operation));
+        textures.destroyed.push_back(handle);
+        if textures.destroyed.len() > REMEMBERED_OBJECTS
+            && let Some(oldest) = textures.destroyed.pop_front()
+        {
+            textures.objects.remove(&oldest);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! The bytes that a copy or a memset touches: rows of equal width, in slices.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::memory::{AddressSpace, Backed, is_mapped};
+use crate::platform::Shared;
+use crate::sync::read;
+use crate::{Allocation, Code, Error, MemoryKind, Mistake, Result};
+
+/// A box of bytes. A linear range is one row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub width: u64,
+    pub height: u64,
+    pub depth: u64,
+}
+
+impl Extent {
+    pub fn linear(width: u64) -> Extent {
+        Extent { width, height: 1, depth: 1 }
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.width.saturating_mul(self.height).saturating_mul(self.depth)
+    }
+}
+
+/// Where a box starts, and the bytes from one of its rows, and one of its slices, to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub address: u64,
+    pub pitch: u64,
+    pub slice_pitch: u64,
+}
+
+impl Layout {
+    /// The layout in which nothing lies between the rows of `extent`.
+    pub fn packed(address: u64, extent: Extent) -> Layout {
+        Layout { address, pitch: extent.width, slice_pitch: extent.width.saturating_mul(extent.height) }
+    }
+
+    /// From the first byte to just past the last.
+    fn reach(self, extent: Extent) -> Option<u64> {
+        if extent.bytes() == 0 {
+            return Some(0);
+        }
+        let last_slice = self.slice_pitch.checked_mul(extent.depth - 1)?;
+        last_slice.checked_add(self.pitch.checked_mul(extent.height - 1)?)?.checked_add(extent.width)
+    }
+}
+
+/// One side of a transfer, known to lie inside a single object.
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub layout: Layout,
+    pub extent: Extent,
+    pub(crate) backed: Option<Backed>,
+}
+
+impl Span {
+    /// `None` for the host's pageable memory.
+    pub fn allocation(&self) -> Option<&Arc<Allocation>> {
+        self.backed.as_ref().map(|backed| &backed.allocation)
+    }
+
+    pub fn kind(&self) -> Option<MemoryKind> {
+        self.allocation().map(|allocation| allocation.kind)
+    }
+
+    /// The addresses of each row. Both sides of a copy have the same number, of the same width.
+    pub fn rows(&self) -> impl Iterator<Item = Range<u64>> + use<> {
+        let (Layout { address, pitch, slice_pitch }, Extent { width, height, depth }) = (self.layout, self.extent);
+        let slices = if width == 0 || height == 0 { 0 } else { depth };
+        let starts = (0..slices).flat_map(move |z| (0..height).map(move |y| address + z * slice_pitch + y * pitch));
+        starts.map(move |start| start..start + width)
+    }
+
+    /// Whether host code cannot follow a pointer into it.
+    pub fn is_device_only(&self) -> bool {
+        self.kind().is_some_and(|kind| !kind.is_host_visible())
+    }
+
+    pub(crate) fn pointer(&self, address: u64) -> *mut u8 {
+        self.backed.as_ref().map_or(address as *mut u8, |backed| backed.pointer(address))
+    }
+}
+
+impl Shared {
+    /// Checks one side of a transfer. `role` names it in messages: "the source".
+    pub(crate) fn span(&self, layout: Layout, extent: Extent, role: &str) -> Result<Span> {
+        if extent.bytes() == 0 {
+            return Ok(Span { layout, extent, backed: None });
+        }
+        if extent.height > 1 && layout.pitch < extent.width {
+            let message = format!("rows of {} bytes do not fit {role}'s pitch of {}", extent.width, layout.pitch);
+            return Err(Code::InvalidPitchValue.because(message).help("give both width and pitch in bytes"));
+        }
+        if extent.depth > 1 && layout.slice_pitch < layout.pitch.saturating_mul(extent.height) {
+            return Err(Error::invalid(format!("{} rows do not fit a slice of {role}", extent.height)));
+        }
+        let reach = layout.reach(extent).unwrap_or(u64::MAX);
+        Ok(Span { layout, extent, backed: self.locate(layout.address, reach, role)? })
+    }
+
+    /// The allocation that holds all these bytes, or `None` if they are pageable host memory.
+    pub(crate) fn locate(&self, address: u64, length: u64, role: &str) -> Result<Option<Backed>> {
+        let refuse = |mistake, message: String| Error::new(Code::InvalidValue, mistake, message);
+        let memory = read(&self.memory);
+        let entry = memory.nearest(address);
+        let fits = |allocation: &Allocation| {
+            address >= allocation.address
+                && address.checked_add(length).is_some_and(|end| end <= allocation.range().end)
+        };
+        // A range that is only partly registered is still the program's own memory.
+        let Some(entry) =
+            entry.filter(|entry| entry.allocation.kind != MemoryKind::Registered || fits(&entry.allocation))
+        else {
+            return match address {
+                0 => Err(refuse(Mistake::OutOfBounds, format!("{role} is a null pointer"))
+                    .help("check that it was allocated, and that the allocation succeeded")),
+                _ if !AddressSpace::is_ours(address) && is_mapped(address, length) => Ok(None),
+                _ => Err(refuse(
+                    Mistake::OutOfBounds,
+                    format!("{role}, {length} bytes at {address:#x}, is not valid memory"),
+                )
+                .help("check that the pointer was set, and that the size is right")),
+            };
+        };
+        let allocation = &entry.allocation;
+        let error = match entry.backed() {
+            Some(backed) if fits(allocation) => return Ok(Some(backed)),
+            None => refuse(Mistake::UseAfterFree, format!("{role} is {allocation} that has been freed"))
+                .help("free it after its last use"),
+            Some(_) if allocation.range().contains(&address) => {
+                let excess = length - (allocation.range().end - address);
+                let message = format!("{role} takes {length} bytes {}: {excess} too many", allocation.relate(address));
+                refuse(Mistake::OutOfBounds, message).help("make the size match the allocation's; both count bytes")
+            }
+            Some(_) => refuse(Mistake::OutOfBounds, format!("{role} starts {}", allocation.relate(address)))
+                .help("check the offset: adding to a typed pointer counts elements, not bytes"),
+        };
+        Err(error.about(allocation))
+    }
+}

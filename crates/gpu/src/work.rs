@@ -1,0 +1,95 @@
+//! What a stream or a graph can be asked to do, and one such request once it is enqueued.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::memory::Backed;
+use crate::queue::Operations;
+use crate::{Allocation, Code, DeviceId, EventId, Launch, Memcpy, Memset, OperationId, Prefetch, Site, StreamId};
+
+#[derive(Clone, Debug)]
+pub enum Work {
+    Launch(Arc<Launch>),
+    Memcpy(Arc<Memcpy>),
+    Memset(Arc<Memset>),
+    Prefetch(Prefetch),
+    Callback(Callback),
+    RecordEvent(EventId),
+    /// The event's latest recording is among the operation's `after`.
+    WaitEvent(EventId),
+    /// The point in a stream or graph from which stream-ordered memory may be used.
+    Allocate(Lease),
+    /// The point at which it is freed.
+    Free(Lease),
+    /// Only joins its dependencies.
+    Nothing,
+}
+
+/// Stream-ordered memory, kept by the operations that begin and end its life.
+#[derive(Clone, Debug)]
+pub struct Lease(pub(crate) Backed);
+
+impl Lease {
+    pub fn allocation(&self) -> &Arc<Allocation> {
+        &self.0.allocation
+    }
+}
+
+/// Host code that runs in stream order.
+#[derive(Clone)]
+pub struct Callback {
+    pub(crate) function: Arc<dyn Fn(Option<Code>) + Send + Sync>,
+    /// Two words of the caller's choice, by which it can recognise a graph node's callback.
+    pub tag: [usize; 2],
+}
+
+impl Callback {
+    /// `function` is told the device's sticky error, if it has one.
+    pub fn new(tag: [usize; 2], function: impl Fn(Option<Code>) + Send + Sync + 'static) -> Callback {
+        Callback { function: Arc::new(function), tag }
+    }
+}
+
+impl fmt::Debug for Callback {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Callback({:#x})", self.tag[0])
+    }
+}
+
+/// Work, and the call that asked for it. In a graph that is the call that was captured, or that added the node.
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub work: Work,
+    /// Such as `cudaMemcpyAsync`.
+    pub call: &'static str,
+    /// Always known to an observer. Otherwise only where a fault could come to need it.
+    pub site: Site,
+}
+
+/// A thread of the host program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct HostThread(u64);
+
+impl HostThread {
+    /// Unlike the standard library's ids, this works while a thread or the process is ending.
+    pub fn current() -> HostThread {
+        // SAFETY: pthread_self has no preconditions.
+        HostThread(unsafe { libc::pthread_self() } as u64)
+    }
+}
+
+#[derive(Debug)]
+pub struct Operation {
+    pub id: OperationId,
+    pub device: DeviceId,
+    /// Never one of the names for a default stream: each of those has an id of its own.
+    pub stream: StreamId,
+    pub thread: HostThread,
+    /// The operations that CUDA promises to finish first, by stream order, the legacy stream, events and graph edges.
+    /// With [`crate::HostObserver::waited`] these are all the orderings that there are. Sharing a stream implies
+    /// nothing more: the branches of a graph share one.
+    pub after: Operations,
+    /// Whether its call returns only when it is done with the host's memory.
+    pub blocking: bool,
+    pub task: Task,
+}
