@@ -1,0 +1,187 @@
+//! Hints on how the lanes of one request lie.
+
+use report::text::{number, short};
+use report::{Kind, Operation, Space};
+
+use super::Adviser;
+use crate::launch::Tally;
+use crate::request::{Pattern, SECTOR};
+use crate::time::Resource;
+
+/// Strides up to this are taken for the fields of a struct, and longer ones for the rows of an array.
+const LARGEST_STRUCT: u64 = 64;
+/// Atomics on one global address from which contention is worth a hint. The count may fall a little short.
+const CONTENDED_TURNS: u64 = 2048;
+
+fn is_twice_ideal(tally: &Tally) -> bool {
+    tally.counts.cost() >= 2 * tally.counts.ideal()
+}
+
+impl Adviser<'_> {
+    fn pattern(&self, tally: &Tally) -> Pattern {
+        Pattern::of(&tally.worst_request(), self.model.counter.row_lanes)
+    }
+
+    pub(super) fn uncoalesced(&mut self) {
+        let all_sectors: u64 = self.tallies().map(|tally| tally.counts.sectors).sum();
+        for tallies in self.lines(|tally| tally.space == Space::Global && is_twice_ideal(tally)) {
+            let (counts, worst) = (Tally::total(&tallies), Tally::worst_of(&tallies));
+            // A few lanes at the edge of a tile have no better way, and cost little.
+            if counts.active_lanes < 8 * counts.requests && 4 * counts.sectors < all_sectors {
+                continue;
+            }
+            let (bytes, width) = (u64::from(worst.worst.bytes), self.model.counter.setup.block[0]);
+            let cost = format!(
+                "a request touches {} sectors where {} would do",
+                worst.worst.counts.sectors, worst.worst.counts.ideal_sectors
+            );
+            let message = match self.pattern(worst) {
+                Pattern::Strided(stride) if stride == bytes && width < 32 => format!(
+                    "the block is only {width} threads wide, so a warp spans several rows and {cost}: \
+                     make `blockDim.x` a multiple of 32"
+                ),
+                Pattern::Strided(stride) if stride == bytes => format!(
+                    "lanes are adjacent but start inside a sector, so {cost}: start on a multiple of 32 bytes, \
+                     or move 4 bytes or more a lane"
+                ),
+                Pattern::Strided(stride) if stride <= LARGEST_STRUCT => format!(
+                    "lanes are {stride} bytes apart and move {bytes} each, so {cost}: give each field its own array, \
+                     or let neighbouring threads take neighbouring elements"
+                ),
+                Pattern::Strided(stride) => format!(
+                    "lanes are {} bytes apart, as down a column, so {cost}: let `threadIdx.x` pick the last index, \
+                     or turn the data round in a `__shared__` tile",
+                    number(stride)
+                ),
+                Pattern::Scattered => format!(
+                    "lanes are scattered, so {cost}: order the data or the indices so that neighbouring threads take \
+                     neighbouring elements"
+                ),
+            };
+            let demand = self.demand(&tallies);
+            // Sectors that come from DRAM only once are not waste, whichever request brings them.
+            let lane_bytes: u64 = tallies.iter().map(|tally| tally.lane_bytes).sum();
+            let dram_bytes: u64 = tallies.iter().map(|tally| tally.flow.traffic.dram_bytes()).sum();
+            let needed = demand.only(&[Resource::Dram]) * (lane_bytes as f64 / dram_bytes.max(1) as f64).min(1.0);
+            let unchanged = demand.only(&[Resource::Dram, Resource::Faults, Resource::Atomics, Resource::Latency]);
+            let saved = (demand - unchanged) * counts.waste() + (demand.only(&[Resource::Dram]) - needed);
+            self.advise(Kind::Uncoalesced, &tallies, saved, message);
+        }
+    }
+
+    pub(super) fn unaligned(&mut self) {
+        for tallies in self.lines(|tally| 3 * tally.straddling >= tally.counts.requests) {
+            let (counts, worst) = (Tally::total(&tallies), Tally::worst_of(&tallies));
+            let cost =
+                format!("{} sectors where {} would do", worst.worst.counts.sectors, worst.worst.counts.ideal_sectors);
+            let saved = self.demand(&tallies).only(&[Resource::L1, Resource::L2, Resource::Stores, Resource::Pcie])
+                * counts.waste();
+            if tallies.iter().all(|tally| tally.row_starts.is_power_of_two() && tally.row_starts > 1) {
+                let message = format!(
+                    "every request starts {} bytes into a sector, so it touches {cost}: shift the data or the index so \
+                     that a warp starts on a multiple of {SECTOR} bytes",
+                    worst.row_starts.trailing_zeros()
+                );
+                self.advise(Kind::UnalignedStart, &tallies, saved, message);
+            } else {
+                let message = format!(
+                    "rows start inside a sector, so {} of {} requests touch {cost}: pad each row to a multiple of \
+                     {SECTOR} bytes, as `cudaMallocPitch` does",
+                    number(tallies.iter().map(|tally| tally.straddling).sum()),
+                    number(counts.requests)
+                );
+                self.advise(Kind::UnalignedRows, &tallies, saved, message);
+            }
+        }
+    }
+
+    pub(super) fn bank_conflicts(&mut self) {
+        for tallies in self.lines(|tally| tally.space == Space::Shared && is_twice_ideal(tally)) {
+            let saved = self.demand(&tallies) * Tally::total(&tallies).waste();
+            self.advise(Kind::BankConflict, &tallies, saved, self.describe_conflict(Tally::worst_of(&tallies)));
+        }
+    }
+
+    fn describe_conflict(&self, tally: &Tally) -> String {
+        let (example, first) = (&tally.worst, tally.worst_request().first_address());
+        let passes = format!(
+            "a request takes {} passes where {} would do",
+            example.counts.wavefronts, example.counts.ideal_wavefronts
+        );
+        let Pattern::Strided(stride) = self.pattern(tally) else {
+            return format!(
+                "lanes ask the same banks for different words, so {passes}: spread their indices over the 32 banks, \
+                 or pad {}",
+                self.named(tally, "the array")
+            );
+        };
+        let effect = match stride % 128 {
+            0 if example.bytes <= 4 => format!("all {} hit bank {}", example.lanes.len(), first / 4 % 32),
+            _ => passes,
+        };
+        // Padding a row by one element moves the next row to other banks, and by one word if elements are narrower.
+        let element = u64::from(example.bytes);
+        let (columns, padding) = (stride / element, (4 / element).max(1));
+        let walks_rows = stride >= 32
+            && example.lanes.len() >= 16
+            && 10 * tally.counts.cost() >= 9 * tally.counts.requests * example.counts.cost();
+        let change = match self.model.counter.setup.shared_variable(first) {
+            Some((name, Some(bytes))) if walks_rows && u64::from(bytes) % stride == 0 && !self.is_merged(tally) => {
+                format!("declare `{name}[{}][{}]`", u64::from(bytes) / stride, columns + padding)
+            }
+            _ if walks_rows => format!("pad each row of {} by {} bytes", self.named(tally, "the array"), element * padding),
+            _ if stride == element => format!("pad the rows of {}, or make `blockDim.x` 32", self.named(tally, "the array")),
+            _ => "let neighbouring threads take neighbouring elements (in a reduction, halve the stride rather than double it)".to_owned(),
+        };
+        format!("lanes are {} bytes apart, so {effect}: {change}", number(stride))
+    }
+
+    fn is_merged(&self, tally: &Tally) -> bool {
+        self.model.counter.setup.plan.sites[tally.site].merge != crate::plan::Merge::Alone
+    }
+
+    pub(super) fn constant_divergence(&mut self) {
+        for tallies in
+            self.lines(|tally| tally.space == Space::Constant && tally.counts.cost() >= 4 * tally.counts.ideal())
+        {
+            let counts = Tally::total(&tallies);
+            let message = format!(
+                "a warp reads {} different addresses of {}, and constant memory serves one at a time: copy it to \
+                 `__shared__` memory, or make it a `const __restrict__` array in global memory",
+                short(counts.wavefronts as f64 / counts.requests as f64),
+                self.named(Tally::worst_of(&tallies), "the table")
+            );
+            self.advise(Kind::ConstantDivergence, &tallies, self.demand(&tallies), message);
+        }
+    }
+
+    pub(super) fn atomic_contention(&mut self) {
+        let counter = self.model.counter;
+        if let Some(culprit) = counter.contention.culprit.filter(|_| counter.contention.turns() >= CONTENDED_TURNS) {
+            let (tally, turns) = (counter.tallies.get(culprit), counter.contention.turns());
+            let change = match turns / counter.setup.blocks() {
+                2.. => {
+                    "combine within the block first, by shuffles or in `__shared__` memory, and let one thread do the atomic"
+                }
+                _ => "launch fewer blocks that each loop over more of the data",
+            };
+            let message = format!("{} atomics take turns at one address: {change}", number(turns));
+            self.advise(Kind::AtomicContention, &[tally], self.model.of_tally(tally) * 0.99, message);
+        }
+        // On floats in shared memory every lane that loses a round tries again.
+        let is_contended = |tally: &Tally| {
+            let lanes = tally.counts.active_lanes;
+            tally.is_float
+                && 2 * tally.broadcasts > tally.counts.requests
+                && lanes >= 4096
+                && lanes >= 128 * counter.setup.blocks()
+        };
+        for tallies in
+            self.lines(|tally| (tally.space, tally.op) == (Space::Shared, Operation::Atomic) && is_contended(tally))
+        {
+            let message = "whole warps add floats to one shared address, lane after lane: sum within the warp by \
+                           `__shfl_down_sync` first, and let one lane do the atomic";
+            self.advise(Kind::AtomicContention, &tallies, self.demand(&tallies) * 0.9, message.to_owned());
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Hints on data that is kept in the wrong kind of memory.
+
+use std::ops::Range;
+
+use gpu::sync::lock;
+use report::text::{bytes, short};
+use report::{Kind, Operation, Space};
+
+use super::Adviser;
+use crate::launch::Tally;
+use crate::memory::Home;
+use crate::time::{Demand, Resource};
+
+/// The sizes of a table that suits constant memory.
+const TABLE_BYTES: std::ops::RangeInclusive<u64> = 256..=hardware::CONSTANT_BYTES as u64;
+const ZERO_COPY_READS: f64 = 8.0;
+const THRASHING_TRIPS: u32 = 8;
+
+fn is_global_load(tally: &Tally) -> bool {
+    (tally.space, tally.op) == (Space::Global, Operation::Load)
+}
+
+fn sum(tallies: &[&Tally], field: impl Fn(&Tally) -> u64) -> u64 {
+    tallies.iter().map(|tally| field(tally)).sum()
+}
+
+impl Adviser<'_> {
+    /// What repeated loads cost beyond bringing their bytes to the device once.
+    fn repeated_demand(&self, tallies: &[&Tally]) -> Demand {
+        self.demand(tallies).only(&[Resource::L1, Resource::L2, Resource::Pcie, Resource::Latency])
+    }
+
+    pub(super) fn local_arrays(&mut self) {
+        let setup = &self.model.counter.setup;
+        let is_indexed = |tally: &&Tally| tally.space == Space::Local && !setup.plan.sites[tally.site].is_fixed_local;
+        let mut tallies: Vec<_> = self.tallies().filter(is_indexed).collect();
+        // With no stack frame, ptxas has turned the array into selects among registers.
+        if setup.stack_bytes == 0 || tallies.is_empty() {
+            return;
+        }
+        tallies.sort_by_key(|tally| (tally.op, std::cmp::Reverse(tally.counts.sectors)));
+        let all: Vec<_> = self.tallies().filter(|tally| tally.space == Space::Local).collect();
+        let message = format!(
+            "{} is indexed at run time, so it lives in local memory ({} a thread) and not in registers: index it only \
+             by constants, as in loops of known length under `#pragma unroll`, or move it to `__shared__` memory",
+            self.named(tallies[0], "a thread's own array"),
+            bytes(setup.stack_bytes.into())
+        );
+        self.advise(Kind::LocalMemory, &tallies, self.demand(&all), message);
+    }
+
+    pub(super) fn reuse_in_shared(&mut self) {
+        if self.model.counter.setup.resources.shared_bytes > 0 {
+            return;
+        }
+        let mut lines = self.lines(is_global_load);
+        lines.retain(|line| 10 * sum(line, |t| t.rereads.shared_reads) > sum(line, |t| t.rereads.reads));
+        let mut tallies = lines.concat();
+        // A few scalars that everyone reads are no case for a tile.
+        if sum(&tallies, |tally| tally.rereads.shared_words) >= 32 {
+            tallies.sort_by_key(|tally| std::cmp::Reverse(tally.counts.sectors));
+            let message = "many threads of a block load the same global values: let the block load each tile once into \
+                           `__shared__` memory, call `__syncthreads()`, and read it from there";
+            let repeated = self.repeated_demand(&tallies);
+            // Shared memory is reached over the same path as L1, though in fewer and wider requests.
+            let saved = repeated * 0.9 - repeated.only(&[Resource::L1]) * 0.5;
+            self.advise(Kind::ReuseInShared, &tallies, saved, message.to_owned());
+        }
+    }
+
+    pub(super) fn shared_no_reuse(&mut self) {
+        if let Some(index) = self.model.counter.staging.needless_store() {
+            let first = self.model.counter.tallies.get(index);
+            let shared: Vec<_> = self.tallies().filter(|tally| tally.space == Space::Shared).collect();
+            let stores: Vec<_> = shared.iter().copied().filter(|tally| tally.op == Operation::Store).collect();
+            let message = format!(
+                "each thread reads back from {} only what it wrote itself, once: keep the value in a local variable, \
+                 and drop the array and its `__syncthreads()`",
+                self.named(first, "shared memory")
+            );
+            self.advise(Kind::SharedNoReuse, &stores, self.demand(&shared), message);
+        }
+    }
+
+    pub(super) fn redundant_loads(&mut self) {
+        for tallies in
+            self.lines(|tally| is_global_load(tally) && 8 * tally.rereads.repeated_reads > tally.rereads.own_reads)
+        {
+            let message = "a thread loads the same address again and again, with no store to it in between: load it \
+                           once into a local variable, or declare the pointers `__restrict__` so that the compiler may";
+            self.advise(Kind::RedundantLoad, &tallies, self.repeated_demand(&tallies) * 0.9, message.to_owned());
+        }
+    }
+
+    pub(super) fn use_constant(&mut self) {
+        let setup = &self.model.counter.setup;
+        let warps = setup.blocks() * u64::from(setup.block_warps());
+        let is_uniform = |tally: &&Tally| is_global_load(tally) && 10 * tally.broadcasts >= 9 * tally.counts.requests;
+        let mut uniform: Vec<_> = self.tallies().filter(is_uniform).collect();
+        uniform.sort_by_key(|tally| tally.span.start);
+        // Unrolling spreads the walk over one table across many instructions.
+        let mut tables: Vec<(Range<u64>, Vec<&Tally>)> = Vec::new();
+        for tally in uniform {
+            match tables.last_mut().filter(|(span, _)| tally.span.start <= span.end + 16) {
+                Some((span, tallies)) => {
+                    span.end = span.end.max(tally.span.end);
+                    tallies.push(tally);
+                }
+                None => tables.push((tally.span.clone(), vec![tally])),
+            }
+        }
+        for (span, mut tallies) in tables {
+            let size = span.end.saturating_sub(span.start);
+            let walked = sum(&tallies, |tally| tally.counts.requests * u64::from(tally.worst.bytes));
+            let is_written = |tally: &Tally| {
+                tally.op != Operation::Load && tally.span.start < span.end && span.start < tally.span.end
+            };
+            if TABLE_BYTES.contains(&size)
+                && warps > 1
+                && 4 * walked >= 3 * size * warps
+                && !self.tallies().any(is_written)
+            {
+                tallies.sort_by_key(|tally| (std::cmp::Reverse(tally.counts.requests), tally.site));
+                let message = format!(
+                    "every warp walks the same read-only table of {}, all lanes on one address: declare it \
+                     `__constant__` and fill it with `cudaMemcpyToSymbol`",
+                    bytes(size)
+                );
+                self.advise(Kind::UseConstant, &tallies, self.repeated_demand(&tallies), message);
+            }
+        }
+    }
+
+    pub(super) fn zero_copy_reuse(&mut self) {
+        let reads = |tally: &Tally| match tally.object.as_deref().map(|object| &object.home) {
+            Some(Home::Host(count)) if is_global_load(tally) => {
+                Some(lock(count).summary()).filter(|&(_, each)| each >= ZERO_COPY_READS)
+            }
+            _ => None,
+        };
+        for tallies in self.lines(|tally| reads(tally).is_some()) {
+            let (size, each) = reads(tallies[0]).unwrap_or_default();
+            let message = format!(
+                "{} of mapped host memory is read {} times or more, over PCIe each time: copy it once to memory from `cudaMalloc`",
+                bytes(size),
+                short(each.floor())
+            );
+            self.advise(Kind::ZeroCopyReuse, &tallies, self.repeated_demand(&tallies) * 0.9, message);
+        }
+    }
+
+    pub(super) fn managed_thrash(&mut self) {
+        for tallies in self.lines(|tally| tally.trips >= THRASHING_TRIPS) {
+            let message = "the same managed pages fault back and forth, round after round: move the host's step into a \
+                           kernel, or give the host its own copy of the few values that it needs";
+            // Each trip here has a trip back, and the first hint also stands for the rounds before it.
+            let rounds =
+                if tallies.iter().all(|tally| tally.trips == THRASHING_TRIPS) { THRASHING_TRIPS - 1 } else { 1 };
+            self.advise(
+                Kind::ManagedThrash,
+                &tallies,
+                self.demand(&tallies).only(&[Resource::Faults]),
+                message.to_owned(),
+            );
+            if let Some(hint) = self.hints.last_mut() {
+                hint.gain_seconds *= f64::from(2 * rounds);
+            }
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Hands the engine's events to a [`Counter`], and its results to the report.
+
+use std::sync::{Arc, Weak};
+
+use engine::{Arrival, At, Failure, Lanes, Request, Schedule, TextureRequest};
+use gpu::{Kernel, LaunchObserver, Running};
+use hardware::BlockResources;
+use ir::{BlockId, FunctionId, SharedLayout};
+use rustc_hash::FxHashMap;
+
+use super::Profiler;
+use crate::hints;
+use crate::launch::{Counter, Model, Setup};
+use crate::memory::{Hierarchy, Object, Objects};
+use crate::plan::Plan;
+use crate::timeline::{Engine, Job};
+
+/// For when `ptxas` cannot be asked.
+const GUESSED_REGISTERS: u32 = 32;
+
+/// By the kernel's address, which the weak pointer keeps from being reused.
+pub type Plans = FxHashMap<usize, (Weak<Kernel>, Arc<Plan>)>;
+
+pub struct Observer<'a> {
+    profiler: &'a Profiler,
+    running: &'a Running<'a>,
+    counter: Counter<'a>,
+}
+
+impl Objects for Profiler {
+    fn object_at(&self, address: u64) -> Option<Arc<Object>> {
+        self.state().directory.object_at(address)
+    }
+}
+
+impl Profiler {
+    pub(super) fn observe<'a>(&'a self, running: &'a Running<'a>) -> Observer<'a> {
+        let (launch, kernel, ordinal) = (running.launch, &running.launch.kernel, running.launch.device as u32);
+        let dynamic_shared_bytes = launch.shape.dynamic_shared_bytes as u32;
+        let shared = running.code().shared_layout(dynamic_shared_bytes, 0);
+        let resources = kernel.resources();
+        let launched_at = running.operation.task.site.location().unwrap_or_default();
+
+        let mut state = self.state();
+        let (_, plan) = state.plans.entry(Arc::as_ptr(kernel) as usize).or_insert_with(|| {
+            self.warn_of_guesses(kernel, resources.as_ref().err());
+            (Arc::downgrade(kernel), Arc::new(Plan::new(running.code(), &shared, &self.device.timing)))
+        });
+        let plan = plan.clone();
+        // Another launch has the caches only while it waits for this one.
+        let hierarchy = state.hierarchies.remove(&ordinal).unwrap_or_else(|| Hierarchy::new(&self.device));
+        let frame_bytes = running.code().functions[ir::Kernel::ENTRY].frame_bytes;
+        let setup = Setup {
+            device: &self.device,
+            ordinal,
+            kernel: kernel.name(),
+            symbol: &running.code().name,
+            launched_at,
+            grid: launch.shape.grid,
+            block: launch.shape.block,
+            resources: BlockResources {
+                threads: launch.shape.block_threads() as u32,
+                registers: resources.as_ref().map_or(GUESSED_REGISTERS, |resources| resources.registers),
+                shared_bytes: launch.static_shared_bytes + dynamic_shared_bytes,
+                preferred_carveout: launch.preferred_carveout,
+            },
+            stack_bytes: resources.as_ref().map_or(frame_bytes, |resources| resources.stack_bytes),
+            spill_store_bytes: resources.as_ref().map_or(0, |resources| resources.spill_store_bytes),
+            spill_load_bytes: resources.as_ref().map_or(0, |resources| resources.spill_load_bytes),
+            shared,
+            plan,
+        };
+        Observer { profiler: self, running, counter: Counter::new(setup, hierarchy, self) }
+    }
+
+    fn warn_of_guesses(&self, kernel: &Kernel, ptxas_failure: Option<&String>) {
+        let Some(recorder) = &self.recorder else { return };
+        if let Some(reason) = ptxas_failure {
+            recorder.notice(format!("registers and spills are guesses, since `ptxas` could not be asked: {reason}"));
+        } else if self.device.sm_version() < 75 {
+            recorder.notice(format!(
+                "registers and spills are those of sm_75: `ptxas` no longer builds for the {}",
+                self.device.name
+            ));
+        }
+        if kernel.ptx().debug {
+            recorder
+                .notice("this device code was compiled with `-G`, so it costs far more than an optimised build would");
+        }
+    }
+}
+
+impl engine::Observer for Observer<'_> {
+    fn begin(&mut self, _: &ir::Kernel, _: &engine::Launch<'_>, _: &SharedLayout) -> Schedule {
+        self.counter.schedule()
+    }
+
+    fn block_begins(&mut self, _: u64, seat: u32) {
+        self.counter.warps.begin_block(seat);
+    }
+
+    fn block_ends(&mut self, _: u64, seat: u32) {
+        self.counter.warps.end_block(seat);
+    }
+
+    fn enters(&mut self, at: &At, function: FunctionId, block: BlockId) {
+        self.counter.enters(at, function, block);
+    }
+
+    fn branches(&mut self, at: &At, taken: Lanes) {
+        self.counter.branches(at, taken);
+    }
+
+    fn requests(&mut self, at: &At, request: &Request<'_>) -> Lanes {
+        self.counter.requests(at, request);
+        Lanes::NONE
+    }
+
+    fn requests_texels(&mut self, at: &At, request: &TextureRequest<'_>) {
+        self.counter.requests_texels(at, request);
+    }
+
+    fn arrives(&mut self, _: u32, arrival: &Arrival) {
+        self.counter.arrives(arrival);
+    }
+
+    fn barrier_opens(&mut self, _: u32, arrivals: &[Arrival]) {
+        self.counter.warps.meet(arrivals);
+    }
+}
+
+impl LaunchObserver for Observer<'_> {
+    fn end(self: Box<Self>, failure: Option<&Failure>) -> bool {
+        let Observer { profiler, running, counter } = *self;
+        let (model, ordinal) = (Model::new(&counter), counter.setup.ordinal);
+        let job =
+            Job { exclusive_seconds: model.exclusive_seconds(), ..Job::new(Engine::Compute(ordinal), model.seconds()) };
+        let results = profiler.recorder.as_ref().map(|recorder| {
+            if failure.is_some() {
+                recorder.notice(format!(
+                    "the profile of `{}` covers only what ran before it stopped",
+                    counter.setup.kernel
+                ));
+            }
+            (model.launch(), model.transfers(), if failure.is_none() { hints::for_launch(&model) } else { Vec::new() })
+        });
+
+        let mut state = profiler.state();
+        state.launches.insert(running.operation.id, job);
+        if let Some((launch, transfers, hints)) = results {
+            state.costs.add_launch(launch);
+            transfers.into_iter().for_each(|transfer| state.costs.add_transfer(transfer));
+            hints.into_iter().for_each(|hint| state.costs.add_hint(hint));
+        }
+        state.hierarchies.insert(ordinal, counter.memory.hierarchy);
+        if failure.is_some() {
+            profiler.record(&mut state);
+        }
+        false
+    }
+}

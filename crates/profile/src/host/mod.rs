@@ -1,0 +1,163 @@
+//! Listens to the host's side of a program, and puts launches, copies and migrations on one timeline.
+
+mod kernel;
+mod objects;
+mod transfers;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use gpu::sync::lock;
+use gpu::{
+    Allocation, HostFault, HostObserver, HostThread, LaunchObserver, Operation, OperationId, Running, StreamId, Work,
+};
+use hardware::Device;
+use kernel::Plans;
+use objects::Directory;
+use report::{Clock, Costs, Mode, Record, Recorder, Settings, Span, SpanKind, Stop};
+use rustc_hash::FxHashMap;
+
+use crate::hints::transfer::Copies;
+use crate::memory::Hierarchy;
+use crate::timeline::{Clocks, Engine, Job};
+
+/// Each of the first operations is recorded at once, so that a crash loses nothing of a program of ordinary length.
+/// Later ones are folded, and recorded this many at a time.
+const OPERATIONS_PER_RECORD: u64 = 256;
+
+/// Counts and models all that a platform does.
+pub struct Profiler {
+    device: Device,
+    /// None when the profiler only drives the model clock.
+    recorder: Option<Arc<Recorder>>,
+    has_clock: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    directory: Directory,
+    /// By device. A running launch takes its device's out.
+    hierarchies: FxHashMap<u32, Hierarchy>,
+    plans: Plans,
+    clocks: Clocks,
+    streams: FxHashMap<StreamId, u32>,
+    /// Launches that have ended, until their operations finish.
+    launches: FxHashMap<OperationId, Job>,
+    copies: Copies,
+    costs: Costs,
+    events: u64,
+}
+
+impl Profiler {
+    /// A profiler for `warpglass profile` or for `--clock model`; none if the settings ask for neither.
+    pub fn new(settings: &Settings, recorder: &Arc<Recorder>) -> Result<Option<Profiler>, Stop> {
+        let (reports, has_clock) = (settings.mode == Mode::Profile, settings.clock == Clock::Model);
+        if !reports && !has_clock {
+            return Ok(None);
+        }
+        let device = Device::load(&settings.gpu).map_err(|error| Stop::tool_error(error.to_string()))?;
+        let hierarchies = FxHashMap::from_iter([(0, Hierarchy::new(&device))]);
+        let state = Mutex::new(State { hierarchies, ..State::default() });
+        Ok(Some(Profiler { device, recorder: reports.then(|| recorder.clone()), has_clock, state }))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    fn record_now_and_then(&self, state: &mut State) {
+        state.events += 1;
+        if state.events < OPERATIONS_PER_RECORD || state.events.is_multiple_of(OPERATIONS_PER_RECORD) {
+            self.record(state);
+        }
+    }
+
+    fn record(&self, state: &mut State) {
+        let costs = std::mem::take(&mut state.costs);
+        if let Some(recorder) = self.recorder.as_ref().filter(|_| !costs.is_empty()) {
+            recorder.record(&Record::Costs(Box::new(costs)));
+        }
+    }
+
+    /// What an operation asks of the device, and how the timeline shows it.
+    fn job(&self, state: &mut State, operation: &Operation) -> Option<(Job, SpanKind, String)> {
+        Some(match &operation.task.work {
+            Work::Launch(launch) => {
+                // A kernel that `--kernel` leaves out is not modelled.
+                let unobserved =
+                    Job::new(Engine::Compute(operation.device as u32), self.device.timing.launch_us * 1e-6);
+                (
+                    state.launches.remove(&operation.id).unwrap_or(unobserved),
+                    SpanKind::Kernel,
+                    launch.kernel.name().to_owned(),
+                )
+            }
+            Work::Memcpy(copy) => self.copy(state, operation, copy),
+            Work::Memset(fill) => self.fill(state, operation, fill),
+            Work::Prefetch(prefetch) => self.prefetch(state, operation, prefetch)?,
+            _ => return None,
+        })
+    }
+}
+
+impl HostObserver for Profiler {
+    fn allocated(&self, allocation: &Arc<Allocation>) {
+        self.state().directory.add(allocation);
+    }
+
+    fn freed(&self, allocation: &Arc<Allocation>) {
+        self.state().directory.remove(allocation);
+    }
+
+    fn enqueued(&self, operation: &Operation) {
+        let is_work =
+            matches!(operation.task.work, Work::Launch(_) | Work::Memcpy(_) | Work::Memset(_) | Work::Prefetch(_));
+        let call_seconds = if is_work { self.device.timing.call_us * 1e-6 } else { 0.0 };
+        self.state().clocks.enqueue(operation.id.0, call_seconds);
+    }
+
+    fn finished(&self, operation: &Operation) {
+        let state = &mut *self.state();
+        let work = self.job(state, operation);
+        let job = work.as_ref().map(|&(job, ..)| job).unwrap_or_default();
+        let (start, end) = state.clocks.schedule(operation.id.0, operation.after.iter().map(|id| id.0), job);
+        // The host stages pageable memory itself, so even an asynchronous call holds it up.
+        if matches!(&operation.task.work, Work::Memcpy(copy) if transfers::is_pageable(copy)) {
+            state.clocks.wait_for(operation.id.0);
+        }
+        if let Some((_, kind, name)) = work {
+            let next = state.streams.len() as u32;
+            let stream = Some(*state.streams.entry(operation.stream).or_insert(next));
+            state.costs.timeline.push(Span { kind, name, device: operation.device as u32, stream, start, end });
+            state.directory.protect_moved_pages();
+            self.record_now_and_then(state);
+        }
+    }
+
+    fn waited(&self, _: HostThread, operations: &[OperationId]) {
+        let mut state = self.state();
+        operations.iter().for_each(|operation| state.clocks.wait_for(operation.0));
+    }
+
+    fn advised(&self, allocation: &Arc<Allocation>, addresses: Range<u64>, advice: gpu::Advice) {
+        self.state().directory.advise(allocation, addresses, advice);
+    }
+
+    fn exiting(&self, _: &[Arc<Allocation>], _: bool) {
+        self.record(&mut self.state());
+    }
+
+    fn host_fault(&self, fault: &HostFault<'_>) -> bool {
+        fault.allocation.kind.is_managed() && self.serve_host_fault(fault)
+    }
+
+    fn elapsed(&self, start: OperationId, end: OperationId) -> Option<f64> {
+        let state = self.state();
+        self.has_clock.then(|| state.clocks.time(end.0) - state.clocks.time(start.0))
+    }
+
+    fn launch<'a>(&'a self, running: &'a Running<'a>) -> Option<Box<dyn LaunchObserver + 'a>> {
+        Some(Box::new(self.observe(running)))
+    }
+}

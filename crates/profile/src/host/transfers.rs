@@ -1,0 +1,162 @@
+//! Copies, memsets, prefetches and the host's page faults.
+
+use gpu::{HostFault, Memcpy, Memset, Operation, Prefetch};
+use report::text::bytes;
+use report::{Location, Side, Span, SpanKind, Transfer, TransferKind};
+
+use super::objects::place_of;
+use super::{Profiler, State};
+use crate::memory::{Moved, Place, Touch};
+use crate::time;
+use crate::timeline::{Engine, Job};
+
+type Shown = (Job, SpanKind, String);
+
+pub fn is_pageable(copy: &Memcpy) -> bool {
+    copy.source.allocation().is_none() || copy.destination.allocation().is_none()
+}
+
+impl State {
+    /// Where one side of a transfer is. Managed memory that nobody has touched comes to live at `default`.
+    fn place(&self, span: &gpu::Span, default: Place) -> Place {
+        match span.allocation() {
+            Some(allocation) if allocation.kind.is_managed() => {
+                let settled = self
+                    .directory
+                    .with_pages(allocation, extent(span), |pages, offsets| pages.settle(offsets, default));
+                settled.unwrap_or(default)
+            }
+            Some(allocation) if !allocation.kind.is_host() => Place::Device(allocation.device as u32),
+            _ => Place::Host,
+        }
+    }
+
+    /// What a copy engine has written is taken to be in DRAM and not in L2, as it is when a profiler measures.
+    fn overwrite(&mut self, addresses: std::ops::Range<u64>) {
+        if let Some(object) = self.directory.object_at(addresses.start) {
+            let lines = object.physical_lines(addresses.start - object.start()..addresses.end - object.start());
+            self.hierarchies.values_mut().for_each(|hierarchy| hierarchy.invalidate(lines.clone()));
+        }
+    }
+}
+
+/// From the first byte of a span to past its last.
+fn extent(span: &gpu::Span) -> std::ops::Range<u64> {
+    span.layout.address..span.rows().last().map_or(span.layout.address, |row| row.end)
+}
+
+fn location(site: &gpu::Site) -> Location {
+    site.location().unwrap_or_default()
+}
+
+fn name(transfer: &Transfer) -> String {
+    let way = match (transfer.from, transfer.to) {
+        (Side::Host, Side::Host) => "on the host",
+        (Side::Device, Side::Device) => "on the device",
+        (_, Side::Device) => "to the device",
+        (_, Side::Host) => "to the host",
+    };
+    format!("{} {way}", bytes(transfer.bytes))
+}
+
+/// The engine that moves bytes between two places, and the device that the report names.
+fn route(from: Place, to: Place, current: u32) -> (Option<Engine>, u32) {
+    match (from, to) {
+        (Place::Host, Place::Host) => (None, current),
+        (Place::Device(ordinal), Place::Host) => (Some(Engine::ToHost(ordinal)), ordinal),
+        (_, Place::Device(ordinal)) if from == to => (Some(Engine::Compute(ordinal)), ordinal),
+        (_, Place::Device(ordinal)) => (Some(Engine::ToDevice(ordinal)), ordinal),
+    }
+}
+
+impl Profiler {
+    pub(super) fn copy(&self, state: &mut State, operation: &Operation, copy: &Memcpy) -> Shown {
+        let current = operation.device as u32;
+        let said = |side| if side == Some(gpu::Side::Host) { Place::Host } else { Place::Device(current) };
+        let from = state.place(&copy.source, said(copy.direction.from));
+        let to = state.place(&copy.destination, said(copy.direction.to));
+        state.overwrite(extent(&copy.destination));
+
+        let (size, pageable, (engine, device)) =
+            (copy.source.extent.bytes(), is_pageable(copy), route(from, to, current));
+        let between_devices = from != to && from.side() == to.side();
+        let seconds = time::copy_seconds(
+            &self.device,
+            if between_devices { Side::Host } else { from.side() },
+            to.side(),
+            size,
+            pageable,
+        );
+        let transfer = Transfer {
+            device,
+            pageable,
+            estimated_seconds: seconds,
+            location: location(&operation.task.site),
+            ..Transfer::new(TransferKind::Copy, from.side(), to.side(), size)
+        };
+        if let Some(hint) = state.copies.advise(&self.device, &transfer) {
+            state.costs.add_hint(hint);
+        }
+        let shown = (Job { engine, seconds, exclusive_seconds: seconds }, SpanKind::Copy, name(&transfer));
+        state.costs.add_transfer(transfer);
+        shown
+    }
+
+    pub(super) fn fill(&self, state: &mut State, operation: &Operation, fill: &Memset) -> Shown {
+        let (current, size) = (operation.device as u32, fill.destination.extent.bytes());
+        let seconds = match state.place(&fill.destination, Place::Device(current)) {
+            Place::Host => time::copy_seconds(&self.device, Side::Device, Side::Host, size, false),
+            Place::Device(_) => time::fill_seconds(&self.device, size),
+        };
+        state.overwrite(extent(&fill.destination));
+        (Job::new(Engine::Compute(current), seconds), SpanKind::Memset, bytes(size))
+    }
+
+    /// None if nothing had to move.
+    pub(super) fn prefetch(&self, state: &mut State, operation: &Operation, prefetch: &Prefetch) -> Option<Shown> {
+        let (to, addresses) = (place_of(prefetch.to), prefetch.addresses.clone());
+        let moves = state
+            .directory
+            .with_pages(&prefetch.allocation, addresses.clone(), |pages, offsets| pages.prefetch(offsets, to))?;
+        state.directory.protect(&prefetch.allocation);
+        let (engine, _) = route(moves.first()?.from, to, 0);
+        state.overwrite(addresses);
+        let transfers: Vec<_> = moves.iter().map(|moved| self.migration(moved, to, 0, &operation.task.site)).collect();
+        let seconds = self.device.timing.copy_us * 1e-6
+            + transfers.iter().map(|transfer| transfer.estimated_seconds).sum::<f64>();
+        let shown = (Job { engine, seconds, exclusive_seconds: seconds }, SpanKind::Migration, name(&transfers[0]));
+        transfers.into_iter().for_each(|transfer| state.costs.add_transfer(transfer));
+        Some(shown)
+    }
+
+    /// Brings the pages to the host, and lifts their protection. False for memory that the profiler does not know.
+    pub(super) fn serve_host_fault(&self, fault: &HostFault) -> bool {
+        let state = &mut *self.state();
+        let touches = state.directory.with_pages(fault.allocation, fault.addresses.clone(), |pages, offsets| {
+            pages.touch_all(offsets, Place::Host, fault.is_write)
+        });
+        let Some(touches) = touches else { return false };
+        state.directory.protect(fault.allocation);
+        for touch in touches {
+            if let Touch::Fault { moved, .. } = touch {
+                let transfer = self.migration(&moved, Place::Host, 1, fault.site);
+                let (start, end) = state.clocks.stall_host(transfer.estimated_seconds);
+                let (name, device) = (name(&transfer), transfer.device);
+                state.costs.timeline.push(Span { kind: SpanKind::Migration, name, device, stream: None, start, end });
+                state.costs.add_transfer(transfer);
+                self.record_now_and_then(state);
+            }
+        }
+        true
+    }
+
+    fn migration(&self, moved: &Moved, to: Place, faults: u64, site: &gpu::Site) -> Transfer {
+        Transfer {
+            device: route(moved.from, to, 0).1,
+            faults,
+            estimated_seconds: time::migration_seconds(&self.device, moved.bytes, faults),
+            location: location(site),
+            ..Transfer::new(TransferKind::Migration, moved.from.side(), to.side(), moved.bytes)
+        }
+    }
+}

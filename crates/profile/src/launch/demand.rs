@@ -1,0 +1,135 @@
+//! From the counts of a launch to the time that it asks of each resource.
+
+use hardware::{SCHEDULERS_PER_SM, WARP_SIZE};
+use report::{Operation, Space};
+
+use super::{Counter, Tally};
+use crate::plan::Pipe;
+use crate::time::{self, Demand, Resource};
+
+/// An SM sends L2 one sector a cycle, and a packet takes the place of a whole line.
+const CYCLES_PER_WRITE_PACKET: f64 = 4.0;
+
+pub struct Model<'a> {
+    pub counter: &'a Counter<'a>,
+    /// What one cycle of an SM's unit, spent anywhere in the grid, adds to the time of the busiest SM.
+    sm_cycle: f64,
+    /// What one cycle on a warp's clock adds to the time that the blocks need, wave after wave.
+    warp_cycle: f64,
+    /// Warp instructions.
+    pub instructions: f64,
+    pub total: Demand,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(counter: &'a Counter<'a>) -> Self {
+        let (device, blocks, warps) = (counter.setup.device, counter.setup.blocks(), &counter.warps);
+        let cycle = 1.0 / device.clock_hz();
+        let waves = blocks.div_ceil(counter.seats().into()) as f64;
+        let block_cycles = (warps.total_block_cycles / blocks as f64 * waves).max(warps.longest_block_cycles);
+        let entered = counter.setup.plan.blocks.iter().zip(&counter.entries);
+        let mut model = Model {
+            counter,
+            sm_cycle: cycle * blocks.div_ceil(device.sms.into()) as f64 / blocks as f64,
+            warp_cycle: cycle * block_cycles / warps.total_warp_cycles.max(1.0),
+            instructions: entered.map(|(block, entries)| block.mix.instructions * entries.warps as f64).sum(),
+            total: Demand::default(),
+        };
+
+        let mut total =
+            counter.tallies.iter().map(|tally| model.of_tally(tally)).sum::<Demand>() + model.of_arithmetic();
+        total[Resource::Latency] = (block_cycles + waves * device.timing.block_start_cycles) * cycle;
+        total[Resource::Dispatch] = blocks as f64 * device.timing.block_dispatch_cycles * cycle;
+        total[Resource::Atomics] = counter.contention.serial_time() * device.timing.atomic_cycles * cycle;
+        total[Resource::Pcie] += time::bus_seconds(device, counter.memory.peer_bytes);
+        total[Resource::Launch] = device.timing.launch_us * 1e-6;
+        model.total = total + model.of_spills();
+        model
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.total.seconds()
+    }
+
+    /// The time that the launch would save without this part of its demand.
+    pub fn gain(&self, saved: Demand) -> f64 {
+        self.seconds() - (self.total - saved).seconds()
+    }
+
+    /// For how long the launch leaves no room for another: not while it only waits, on a device that is not full.
+    pub fn exclusive_seconds(&self) -> f64 {
+        let filled = (self.counter.setup.blocks() as f64 / f64::from(self.counter.seats())).min(1.0);
+        let sms_used = (self.counter.setup.blocks() as f64 / f64::from(self.counter.setup.device.sms)).min(1.0);
+        let device_wide = self.total.only(&[Resource::L2, Resource::Dram, Resource::Pcie, Resource::Faults]);
+        let waiting = self.total.only(&[Resource::Latency, Resource::Launch, Resource::Atomics]);
+        let on_sms = (self.total - device_wide - waiting) * sms_used;
+        (device_wide + on_sms + waiting * filled).seconds()
+    }
+
+    pub fn of_tally(&self, tally: &Tally) -> Demand {
+        let (device, traffic) = (self.counter.setup.device, &tally.flow.traffic);
+        let unit = match tally.space {
+            Space::Shared => Resource::Shared,
+            Space::Constant => Resource::Constant,
+            _ => Resource::L1,
+        };
+        let dram_bytes = traffic.dram_bytes().saturating_add_signed(tally.flow.dram_padding_bytes);
+        let mut demand = Demand::default();
+        demand[unit] = tally.busy_cycles * self.sm_cycle;
+        demand[Resource::Stores] = tally.flow.write_packets as f64 * CYCLES_PER_WRITE_PACKET * self.sm_cycle;
+        demand[Resource::L2] = (traffic.l2_read_bytes + traffic.l2_write_bytes) as f64 / device.l2_bandwidth();
+        demand[Resource::Dram] = dram_bytes as f64 / time::dram_bandwidth(device);
+        demand[Resource::Pcie] = time::bus_seconds(device, traffic.host_read_bytes + traffic.host_write_bytes);
+        demand[Resource::Faults] = time::migration_seconds(device, traffic.migrated_bytes, tally.faults);
+        demand[Resource::Latency] = (tally.busy_cycles + tally.stall_cycles) * self.warp_cycle;
+        if tally.op == Operation::Atomic
+            && self.counter.contention.culprit.is_some_and(|i| std::ptr::eq(self.counter.tallies.get(i), tally))
+        {
+            demand[Resource::Atomics] = self.total[Resource::Atomics];
+        }
+        demand
+    }
+
+    pub fn of_arithmetic(&self) -> Demand {
+        let timing = &self.counter.setup.device.timing;
+        let cycles_on = |pipe: Pipe, per_cycle: f64| {
+            let entered = self.counter.setup.plan.blocks.iter().zip(&self.counter.entries);
+            entered.map(|(block, entries)| block.mix.pipes[pipe as usize] * entries.warps as f64).sum::<f64>()
+                / per_cycle
+        };
+        let warps = |lanes: f64| lanes / f64::from(WARP_SIZE);
+        let mut cycles = Demand::default();
+        cycles[Resource::Issue] = self.instructions / f64::from(SCHEDULERS_PER_SM);
+        cycles[Resource::Fp32] = cycles_on(Pipe::Fp32, warps(timing.fp32_lanes_per_sm));
+        cycles[Resource::Fp64] = cycles_on(Pipe::Fp64, warps(timing.fp64_lanes_per_sm));
+        cycles[Resource::Integer] = cycles_on(Pipe::Integer, warps(timing.integer_lanes_per_sm));
+        cycles[Resource::Special] = cycles_on(Pipe::Special, warps(timing.special_lanes_per_sm));
+        cycles[Resource::Tensor] = cycles_on(Pipe::Tensor, timing.tensor_fma_per_sm);
+        cycles[Resource::Shared] = cycles_on(Pipe::Shuffle, warps(timing.load_store_lanes_per_sm));
+        cycles * self.sm_cycle
+    }
+
+    /// PTX does not say where ptxas spills, so its spill instructions are taken to run as often as the average one.
+    pub fn of_spills(&self) -> Demand {
+        let (setup, timing) = (&self.counter.setup, &self.counter.setup.device.timing);
+        let entered = setup.plan.blocks.iter().zip(&self.counter.entries).filter(|(_, entries)| entries.warps > 0);
+        let runs = self.instructions / entered.map(|(block, _)| block.mix.instructions).sum::<f64>().max(1.0);
+        let [stores, loads] =
+            [setup.spill_store_bytes, setup.spill_load_bytes].map(|bytes| f64::from(bytes / 4) * runs);
+        // What the resident threads spill beyond L1's size travels to L2 and back.
+        let resident_threads = (setup.blocks().div_ceil(setup.device.sms.into()) as f64)
+            .min(self.counter.occupancy.blocks_per_sm.into())
+            * f64::from(setup.resources.threads);
+        let spilled_bytes = f64::from(setup.stack_bytes.min(setup.spill_store_bytes)) * resident_threads;
+        let missing = (1.0 - f64::from(self.counter.occupancy.l1_bytes) / spilled_bytes.max(1.0)).max(0.0);
+        let mut demand = Demand::default();
+        demand[Resource::Spills] =
+            (stores + loads) * f64::from(WARP_SIZE) / timing.load_store_lanes_per_sm * self.sm_cycle;
+        demand[Resource::Issue] = (stores + loads) / f64::from(SCHEDULERS_PER_SM) * self.sm_cycle;
+        demand[Resource::L2] = (stores + loads) * missing * 128.0 / setup.device.l2_bandwidth();
+        // Reloads come a few at a time.
+        let latency = timing.l1_latency_cycles + missing * timing.l2_latency_cycles;
+        demand[Resource::Latency] = loads / 4.0 * latency * self.warp_cycle;
+        demand
+    }
+}

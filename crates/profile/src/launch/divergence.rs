@@ -1,0 +1,104 @@
+//! How often each branch splits its warp, and how much work the lanes then do apart.
+
+use engine::{At, Lanes};
+use ir::SiteId;
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Debug)]
+pub struct BranchTally {
+    pub user_site: SiteId,
+    pub executed: u64,
+    pub divergent: u64,
+    /// The splits that cut each row of lanes in two, as a bounds test does.
+    pub clean_cuts: u64,
+    /// The splits that set one lane apart.
+    pub lone_lanes: u64,
+    /// The splits of lanes that this branch had already split off: it ends a loop.
+    pub repeated: u64,
+    /// Warp instructions before the lanes met again, for those that took the branch and for the others.
+    pub work: [f64; 2],
+    /// The same for both, each weighed by the share of the lanes that sat it out.
+    pub idle_work: f64,
+}
+
+impl BranchTally {
+    pub fn absorb(&mut self, other: &BranchTally) {
+        self.executed += other.executed;
+        self.divergent += other.divergent;
+        self.clean_cuts += other.clean_cuts;
+        self.lone_lanes += other.lone_lanes;
+        self.repeated += other.repeated;
+        self.work = [self.work[0] + other.work[0], self.work[1] + other.work[1]];
+        self.idle_work += other.idle_work;
+    }
+}
+
+/// A branch at which some lanes of a warp have parted and not yet met.
+#[derive(Clone, Copy, Debug)]
+pub struct Split {
+    branch: u32,
+    sides: [Lanes; 2],
+    /// One over the number of lanes on both sides.
+    per_lane: f32,
+}
+
+#[derive(Debug, Default)]
+pub struct Divergence {
+    pub branches: Vec<BranchTally>,
+    indices: FxHashMap<(SiteId, SiteId), u32>,
+}
+
+impl Divergence {
+    #[inline]
+    pub fn branches(&mut self, splits: &mut Vec<Split>, at: &At, taken: Lanes, row_lanes: usize) {
+        let index = *self.indices.entry((at.site, at.user_site)).or_insert_with(|| {
+            let (executed, divergent, clean_cuts, lone_lanes, repeated, work, idle_work) = Default::default();
+            let user_site = at.user_site;
+            self.branches.push(BranchTally {
+                user_site,
+                executed,
+                divergent,
+                clean_cuts,
+                lone_lanes,
+                repeated,
+                work,
+                idle_work,
+            });
+            self.branches.len() as u32 - 1
+        });
+        let branch = &mut self.branches[index as usize];
+        branch.executed += 1;
+        let sides = [at.lanes & taken, at.lanes - taken];
+        if sides[0].is_empty() || sides[1].is_empty() {
+            return;
+        }
+        branch.divergent += 1;
+        branch.lone_lanes += u64::from(sides.iter().any(|side| side.0.is_power_of_two()));
+        let changes = (sides[0].0 & sides[1].0 << 1) | (sides[1].0 & sides[0].0 << 1);
+        let row_starts = (u64::from(u32::MAX) / ((1u64 << row_lanes) - 1)) as u32;
+        branch.clean_cuts += u64::from(((changes & !row_starts).count_ones() as usize) * row_lanes <= engine::WARP);
+        if splits.iter().any(|split| split.branch == index) {
+            branch.repeated += 1;
+        } else {
+            splits.push(Split { branch: index, sides, per_lane: 1.0 / at.lanes.len() as f32 });
+        }
+    }
+
+    /// Lanes start on a basic block of this many instructions.
+    #[inline]
+    pub fn enters(&mut self, splits: &mut Vec<Split>, lanes: Lanes, instructions: f64) {
+        if splits.is_empty() {
+            return;
+        }
+        let count = lanes.len() as f32;
+        splits.retain(|split| {
+            let side = split.sides.iter().position(|&side| (lanes - side).is_empty());
+            if let Some(side) = side {
+                let branch = &mut self.branches[split.branch as usize];
+                branch.work[side] += instructions;
+                branch.idle_work += instructions * f64::from(1.0 - count * split.per_lane);
+            }
+            side.is_some()
+        });
+    }
+}

@@ -1,0 +1,191 @@
+//! The counts of one instruction.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use engine::{At, Lanes, Texel};
+use ir::SiteId;
+use report::{Counts, Operation, Space};
+
+use super::reuse::Rereads;
+use crate::memory::{Flow, Object};
+use crate::request::{Addresses, Cost, Memo, Request, SECTOR};
+
+/// One instruction in one space, for one line of the user's.
+#[derive(Debug)]
+pub struct Tally {
+    pub site: SiteId,
+    pub user_site: SiteId,
+    pub space: Space,
+    pub op: Operation,
+    pub counts: Counts,
+    /// What the lanes asked for.
+    pub lane_bytes: u64,
+    /// For how long it held an SM's path to memory, and for how long warps waited for its values.
+    pub busy_cycles: f64,
+    pub stall_cycles: f64,
+    pub flow: Flow,
+    /// The first request among those with the most waste.
+    pub worst: Example,
+    /// The requests whose lanes were adjacent, and took a sector more than needed.
+    pub straddling: u64,
+    /// A bit for each offset inside a sector at which a row of lanes began.
+    pub row_starts: u32,
+    /// The requests in which several lanes took part, all with one address.
+    pub broadcasts: u64,
+    /// All the addresses lie within this.
+    pub span: Range<u64>,
+    pub is_float: bool,
+    pub rereads: Rereads,
+    /// The allocation that it touched last.
+    pub object: Option<Arc<Object>>,
+    pub faults: u64,
+    /// The most times that any page which it faulted on had come to the device.
+    pub trips: u32,
+}
+
+/// A request, kept.
+#[derive(Clone, Debug, Default)]
+pub struct Example {
+    pub block: u64,
+    pub warp: u32,
+    pub lanes: Lanes,
+    pub addresses: Addresses,
+    pub bytes: u32,
+    pub counts: Counts,
+}
+
+impl Example {
+    fn rank(counts: &Counts) -> (u64, u64) {
+        (counts.cost() - counts.ideal(), counts.active_lanes)
+    }
+}
+
+impl Tally {
+    #[inline]
+    pub fn add(&mut self, at: &At, request: &Request, cost: &Cost, row_lanes: usize) {
+        self.counts += cost.counts;
+        self.lane_bytes += cost.counts.active_lanes * u64::from(request.bytes);
+        self.broadcasts += u64::from(cost.is_broadcast);
+        if Example::rank(&cost.counts) > Example::rank(&self.worst.counts) {
+            self.keep(at, request.lanes, *request.addresses, request.bytes, cost);
+        }
+        if request.space == Space::Global {
+            let first = request.first_address();
+            let idle_before = (request.lanes.first() & (row_lanes - 1)) as u64;
+            self.row_starts |= 1 << (first.wrapping_sub(idle_before * u64::from(request.bytes)) % SECTOR);
+            self.straddling += u64::from(cost.straddles);
+            self.span.start = self.span.start.min(first.wrapping_add_signed(cost.reach.0));
+            self.span.end = self.span.end.max(first.wrapping_add_signed(cost.reach.1));
+        }
+    }
+
+    pub fn add_texels(&mut self, at: &At, texels: &[Texel], cost: &Cost) {
+        self.counts += cost.counts;
+        self.lane_bytes += texels.iter().map(|texel| u64::from(texel.bytes)).sum::<u64>();
+        if let Some(first) = texels.first().filter(|_| Example::rank(&cost.counts) > Example::rank(&self.worst.counts))
+        {
+            let mut addresses = Addresses::default();
+            texels.iter().rev().for_each(|texel| addresses[usize::from(texel.lane)] = texel.cache_address);
+            let lanes = texels.iter().map(|texel| usize::from(texel.lane)).collect();
+            self.keep(at, lanes, addresses, first.bytes.into(), cost);
+        }
+    }
+
+    #[cold]
+    fn keep(&mut self, at: &At, lanes: Lanes, addresses: Addresses, bytes: u32, cost: &Cost) {
+        self.worst = Example { block: at.block, warp: at.warp, lanes, addresses, bytes, counts: cost.counts };
+    }
+
+    pub fn total(tallies: &[&Tally]) -> Counts {
+        let mut total = Counts::default();
+        tallies.iter().for_each(|tally| total += tally.counts);
+        total
+    }
+
+    /// The first of some tallies, at least one, among those with the worst request.
+    pub fn worst_of<'a>(tallies: &[&'a Tally]) -> &'a Tally {
+        tallies.iter().rev().max_by_key(|tally| Example::rank(&tally.worst.counts)).unwrap_or(&tallies[0])
+    }
+
+    pub fn worst_request(&self) -> Request<'_> {
+        let Example { lanes, ref addresses, bytes, .. } = self.worst;
+        Request { space: self.space, op: self.op, lanes, addresses, bytes, is_uniform: false }
+    }
+}
+
+/// The tallies of a launch, in the order in which they were first needed.
+#[derive(Debug)]
+pub struct Tallies {
+    entries: Vec<Entry>,
+    /// By site, its latest entry. Few sites have more than one.
+    latest: Vec<Option<u32>>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    tally: Tally,
+    memo: Memo,
+    earlier: Option<u32>,
+}
+
+impl Tallies {
+    pub fn new(sites: usize) -> Tallies {
+        Tallies { entries: Vec::new(), latest: vec![None; sites] }
+    }
+
+    #[inline]
+    pub fn find(&mut self, at: &At, space: Space, op: Operation) -> usize {
+        let mut next = self.latest[at.site.index()];
+        while let Some(index) = next {
+            let Entry { tally, earlier, .. } = &self.entries[index as usize];
+            if (tally.user_site, tally.space, tally.op) == (at.user_site, space, op) {
+                return index as usize;
+            }
+            next = *earlier;
+        }
+        self.insert(at, space, op)
+    }
+
+    #[cold]
+    fn insert(&mut self, at: &At, space: Space, op: Operation) -> usize {
+        let tally = Tally {
+            site: at.site,
+            user_site: at.user_site,
+            space,
+            op,
+            counts: Counts::default(),
+            lane_bytes: 0,
+            busy_cycles: 0.0,
+            stall_cycles: 0.0,
+            flow: Flow::default(),
+            worst: Example::default(),
+            straddling: 0,
+            row_starts: 0,
+            broadcasts: 0,
+            span: Range { start: u64::MAX, end: 0 },
+            is_float: false,
+            rereads: Rereads::default(),
+            object: None,
+            faults: 0,
+            trips: 0,
+        };
+        let earlier = self.latest[at.site.index()].replace(self.entries.len() as u32);
+        self.entries.push(Entry { tally, memo: Memo::default(), earlier });
+        self.entries.len() - 1
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, index: usize) -> (&mut Tally, &mut Memo) {
+        let entry = &mut self.entries[index];
+        (&mut entry.tally, &mut entry.memo)
+    }
+
+    pub fn get(&self, index: usize) -> &Tally {
+        &self.entries[index].tally
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Tally> + Clone {
+        self.entries.iter().map(|entry| &entry.tally)
+    }
+}

@@ -1,0 +1,154 @@
+//! Takes the lines of a request to where they live: through the caches, across the bus, or by a page fault.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use engine::At;
+use gpu::sync::lock;
+use hardware::Device;
+use report::Space;
+
+use super::Tally;
+use crate::memory::{Hierarchy, Home, Level, Object, Objects, Place, Route, Touch};
+use crate::request::{Cost, LINE, Piece, Request, SECTOR};
+
+/// The caches know a warp's local memory by lines from here on, far above any allocation.
+const LOCAL_LINES: u64 = 1 << 50;
+/// A line for each word of the largest frame, and some more so that warps do not start on the same set.
+const LOCAL_LINES_PER_WARP: u64 = hardware::MAX_LOCAL_PER_THREAD as u64 / 4 + 61;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Migrations {
+    pub bytes: u64,
+    pub faults: u64,
+}
+
+pub struct MemorySystem<'a> {
+    pub hierarchy: Hierarchy,
+    pub objects: &'a dyn Objects,
+    here: u32,
+    sms: u32,
+    /// By [`Level`].
+    latencies: [f32; 5],
+    /// By where the pages came from.
+    pub migrations: BTreeMap<Place, Migrations>,
+    /// Bytes read from and written to another device's memory.
+    pub peer_bytes: u64,
+}
+
+impl<'a> MemorySystem<'a> {
+    pub fn new(device: &Device, ordinal: u32, hierarchy: Hierarchy, objects: &'a dyn Objects) -> Self {
+        let timing = &device.timing;
+        let latencies = [
+            timing.l1_latency_cycles,
+            timing.l2_latency_cycles,
+            (2.0 * timing.l2_latency_cycles).min(timing.dram_latency_cycles),
+            timing.dram_latency_cycles,
+            timing.pcie_latency_us * f64::from(device.clock_mhz),
+        ];
+        let latencies = latencies.map(|cycles| cycles as f32);
+        MemorySystem {
+            hierarchy,
+            objects,
+            here: ordinal,
+            sms: device.sms,
+            latencies,
+            migrations: BTreeMap::new(),
+            peer_bytes: 0,
+        }
+    }
+
+    /// Gives the cycles until the last line is there. `warp` numbers the resident warps; a texture has no `request`.
+    #[inline]
+    pub fn visit(
+        &mut self,
+        at: &At,
+        warp: usize,
+        cost: &Cost,
+        route: Route,
+        request: Option<&Request>,
+        tally: &mut Tally,
+    ) -> f32 {
+        // Blocks are dealt out to the SMs in turn.
+        let sm = (at.block as u32 % self.sms) as usize;
+        let mut level = Level::L1;
+        for piece in cost.lines() {
+            level = level.max(if tally.space == Space::Local {
+                let line = LOCAL_LINES + warp as u64 * LOCAL_LINES_PER_WARP + piece.line;
+                self.hierarchy.access(sm, Piece { line, ..piece }, route, &mut tally.flow)
+            } else {
+                self.visit_line(sm, piece, route, request, tally)
+            });
+        }
+        self.latencies[level as usize]
+    }
+
+    #[inline]
+    fn visit_line(
+        &mut self,
+        sm: usize,
+        piece: Piece,
+        route: Route,
+        request: Option<&Request>,
+        tally: &mut Tally,
+    ) -> Level {
+        if !tally.object.as_ref().is_some_and(|object| object.lines.contains(&piece.line)) {
+            tally.object = self.objects.object_at(piece.line.wrapping_mul(LINE));
+        }
+        let Some(object) = &tally.object else {
+            // A wild pointer, on which the launch is about to end.
+            return Level::L1;
+        };
+        let physical = Piece { line: object.physical(piece.line), ..piece };
+        let is_here = matches!(object.home, Home::Device(ordinal) if ordinal == self.here);
+        if is_here || self.fetch(object.clone(), piece, route, request, tally) {
+            self.hierarchy.access(sm, physical, route, &mut tally.flow)
+        } else {
+            Level::Host
+        }
+    }
+
+    /// True if the line is on this device now. Otherwise the access has crossed the bus.
+    fn fetch(
+        &mut self,
+        object: Arc<Object>,
+        piece: Piece,
+        route: Route,
+        request: Option<&Request>,
+        tally: &mut Tally,
+    ) -> bool {
+        let (reads, writes) = (route != Route::Store, matches!(route, Route::Store | Route::Atomic));
+        let bytes = u64::from(piece.sectors.count_ones()) * SECTOR;
+        match &object.home {
+            Home::Managed(pages) => {
+                let offset = (piece.line - object.lines.start) * LINE;
+                match lock(pages).touch(offset, Place::Device(self.here), writes) {
+                    Touch::Present => return true,
+                    Touch::Remote => {}
+                    Touch::Fault { moved, trips } => {
+                        let migrations = self.migrations.entry(moved.from).or_default();
+                        (migrations.bytes, migrations.faults) = (migrations.bytes + moved.bytes, migrations.faults + 1);
+                        tally.flow.traffic.migrated_bytes += moved.bytes;
+                        (tally.faults, tally.trips) = (tally.faults + 1, tally.trips.max(trips));
+                        self.hierarchy.invalidate(object.physical_lines(moved.offsets));
+                        return true;
+                    }
+                }
+            }
+            Home::Host(count) => {
+                if let Some(request) = request.filter(|_| route == Route::Load) {
+                    let mut count = lock(count);
+                    let in_line = request.active_addresses().filter(|address| address / LINE == piece.line);
+                    in_line.for_each(|address| count.add(address, request.bytes));
+                }
+            }
+            Home::Device(_) => {
+                self.peer_bytes += bytes;
+                return false;
+            }
+        }
+        tally.flow.traffic.host_read_bytes += if reads { bytes } else { 0 };
+        tally.flow.traffic.host_write_bytes += if writes { bytes } else { 0 };
+        false
+    }
+}

@@ -1,0 +1,10 @@
+//! Where the bytes are: which cache holds a sector, and on which side of the bus a page lives.
+
+mod cache;
+mod hierarchy;
+mod managed;
+mod object;
+
+pub use hierarchy::{Flow, Hierarchy, Level, Route};
+pub use managed::{Advice, Moved, Pages, Place, Touch};
+pub use object::{Home, Object, Objects};

@@ -1,0 +1,108 @@
+//! What can be worked out about a kernel before it runs: what ptxas will make of its instructions, and where a warp
+//! must wait for its loads. It is done once a kernel, so that an event costs only a lookup.
+
+mod instructions;
+mod merge;
+mod vanished;
+mod waits;
+
+use hardware::Timing;
+pub use instructions::{Mix, Pipe};
+use ir::{BlockId, FunctionId, IndexVec, Op, SharedLayout, SiteId, index_vec};
+pub use merge::Merge;
+use report::Location;
+
+#[derive(Debug)]
+pub struct Plan {
+    pub sites: IndexVec<SiteId, SitePlan>,
+    /// The basic blocks of all functions, one function after the other.
+    pub blocks: Vec<BlockPlan>,
+    first_blocks: IndexVec<FunctionId, usize>,
+    pub table: ir::Sites,
+    pub shared_names: Vec<String>,
+    pub local_names: Vec<ir::LocalVariable>,
+    pub optimised_away: Vec<Location>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SitePlan {
+    pub merge: Merge,
+    /// Whether it cannot issue until the loads before it have returned.
+    pub waits: bool,
+    /// Whether its address is a fixed place in the frame.
+    pub is_fixed_local: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockPlan {
+    pub mix: Mix,
+    /// The cycles that a warp needs for it, when it never waits for global memory or for another warp.
+    pub cycles: f32,
+    /// Whether it uses what an earlier block loaded and left unused.
+    pub waits_at_start: bool,
+    /// Whether it uses what it loads.
+    pub waits_at_end: bool,
+    /// Its machine instructions, by source line.
+    pub lines: Vec<(ir::Place, f32)>,
+}
+
+impl Plan {
+    pub fn new(kernel: &ir::Kernel, shared: &SharedLayout, timing: &Timing) -> Plan {
+        let mut sites = index_vec![SitePlan::default(); kernel.sites.len()];
+        let (mut blocks, mut first_blocks) = (Vec::new(), IndexVec::new());
+        for function in &kernel.functions {
+            merge::find(function, shared, &mut sites);
+            mark_fixed_locals(function, &mut sites);
+            let start = blocks.len();
+            first_blocks.push(start);
+            blocks.extend(
+                function.blocks.iter().map(|block| instructions::plan_block(block, &sites, &kernel.sites, timing)),
+            );
+            waits::find(function, &mut sites, &mut blocks[start..]);
+        }
+        let locals = kernel.functions[ir::Kernel::ENTRY].locals.iter().flat_map(|local| {
+            local.variables.iter().map(|v| ir::LocalVariable { offset: local.offset + v.offset, ..v.clone() })
+        });
+        Plan {
+            sites,
+            blocks,
+            first_blocks,
+            table: kernel.sites.clone(),
+            shared_names: kernel.shared.iter().map(|variable| variable_name(&variable.name)).collect(),
+            local_names: locals.collect(),
+            optimised_away: vanished::find(kernel),
+        }
+    }
+
+    #[inline]
+    pub fn block_index(&self, function: FunctionId, block: BlockId) -> usize {
+        self.first_blocks[function] + block.index()
+    }
+
+    /// The user's line for a site. Without line information that is a line of the PTX.
+    pub fn location(&self, site: SiteId) -> Location {
+        match self.table.shown_place(site) {
+            Some(place) => Location::new(&*self.table[place.file].path, place.line, place.column),
+            None => Location::new("<ptx>", self.table[site].ptx_line, 0),
+        }
+    }
+}
+
+/// `tile`, from the symbol of `transpose(float*)::tile`.
+pub fn variable_name(symbol: &str) -> String {
+    report::demangle(symbol).rsplit("::").next().unwrap_or_default().to_owned()
+}
+
+fn mark_fixed_locals(function: &ir::Function, sites: &mut IndexVec<SiteId, SitePlan>) {
+    let mut is_fixed = index_vec![false; function.types.len()];
+    for block in ir::analysis::Cfg::of(function).order {
+        for instruction in &function.blocks[block].instructions {
+            let fixed_operands = |count| instruction.operands.iter().take(count).all(|&operand| is_fixed[operand]);
+            if let Some(access) = instruction.op.access() {
+                sites[instruction.site].is_fixed_local = fixed_operands(access.address_operands());
+            } else if matches!(instruction.op, Op::Allocate(_) | Op::Constant(_) | Op::Arith(_)) {
+                is_fixed[instruction.results[0]] = fixed_operands(usize::MAX);
+            }
+        }
+    }
+}

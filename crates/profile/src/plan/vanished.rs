@@ -1,0 +1,167 @@
+//! Statements of a kernel that index memory in the source, and for which the compiler left no access.
+//!
+//! PTX keeps no trace of what was removed, so this reads the source. It is cautious: it looks only at subscripts of
+//! the kernel's pointer parameters and of arrays declared in a memory space, and skips whatever might not be an access.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use ir::{Op, Space};
+use report::{Location, Sources};
+
+pub fn find(kernel: &ir::Kernel) -> Vec<Location> {
+    let sites = &kernel.sites;
+    let entry = &kernel.functions[ir::Kernel::ENTRY];
+    let own_sites = entry.instructions().map(|i| i.site).chain(entry.blocks.iter().map(|block| block.terminator_site));
+    let Some(inside) = own_sites.filter_map(|site| sites.places(site).last()).max_by_key(|place| place.line) else {
+        return Vec::new();
+    };
+    if sites[inside.file].is_library {
+        return Vec::new();
+    }
+    let touches_memory = |op: &Op| {
+        op.access().is_some_and(|access| access.space != Space::Parameter)
+            || matches!(op, Op::Call(_) | Op::CallIndirect)
+    };
+    let accesses =
+        kernel.functions.iter().flat_map(|function| function.instructions()).filter(|i| touches_memory(&i.op));
+    let places =
+        accesses.flat_map(|instruction| sites.places(instruction.site)).filter(|place| place.file == inside.file);
+    let kept: BTreeSet<u32> = places.map(|place| place.line).collect();
+
+    let (path, mut sources) = (&*sites[inside.file].path, Sources::default());
+    let statements = indexing_statements(&tokens(sources.lines(path).unwrap_or_default()), inside.line);
+    let vanished = statements.into_iter().filter(|lines| kept.range(lines.clone()).next().is_none());
+    vanished
+        .map(|lines| *lines.start())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(|line| Location::new(path, line, 0))
+        .collect()
+}
+
+#[derive(Clone, Copy)]
+struct Token<'a> {
+    text: &'a str,
+    line: u32,
+    /// Inside `#if`, so that it may never have been compiled.
+    is_conditional: bool,
+}
+
+/// Words and single signs, without comments, literals and directives.
+fn tokens(lines: &[String]) -> Vec<Token<'_>> {
+    let mut tokens = Vec::new();
+    let (mut in_comment, mut in_directive, mut conditions) = (false, false, 0u32);
+    for (line, text) in (1..).zip(lines) {
+        let mut rest = text.trim();
+        if in_directive || !in_comment && rest.starts_with('#') {
+            let directive = rest.trim_start_matches(['#', ' ', '\t']);
+            conditions = (conditions + u32::from(directive.starts_with("if")))
+                .saturating_sub(directive.starts_with("endif").into());
+            in_directive = rest.ends_with('\\');
+            continue;
+        }
+        while let Some(first) = rest.chars().next() {
+            let is_word = |c: char| c.is_alphanumeric() || c == '_';
+            let past = |end: &str, from: usize| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
+            let length = match first {
+                _ if in_comment => {
+                    in_comment = !rest.contains("*/");
+                    past("*/", 0)
+                }
+                '/' if rest.starts_with("//") => rest.len(),
+                '/' if rest.starts_with("/*") => {
+                    in_comment = true;
+                    2
+                }
+                '"' | '\'' => past(&rest[..1], 1),
+                _ => {
+                    let length = rest.find(|c| !is_word(c)).unwrap_or(rest.len()).max(first.len_utf8());
+                    tokens.push(Token { text: &rest[..length], line, is_conditional: conditions > 0 });
+                    length
+                }
+            };
+            rest = rest[length..].trim_start();
+        }
+    }
+    tokens
+}
+
+/// The lines of each statement that surely indexes memory, in the kernel whose body holds line `inside`.
+fn indexing_statements(tokens: &[Token], inside: u32) -> Vec<RangeInclusive<u32>> {
+    let Some(start) = tokens.iter().rposition(|token| token.text == "__global__" && token.line <= inside) else {
+        return Vec::new();
+    };
+    let Some(open) = (start..tokens.len()).find(|&index| tokens[index].text == "{") else { return Vec::new() };
+    let mut depth = 0;
+    let body = tokens[open..].iter().take_while(|token| {
+        depth += i32::from(token.text == "{") - i32::from(token.text == "}");
+        depth > 0
+    });
+    let end = open + body.count();
+
+    let mut names: Vec<&str> = Vec::new();
+    for parameter in tokens[start..open].split(|token| matches!(token.text, "," | ")")) {
+        names.extend(
+            parameter.last().filter(|_| parameter.iter().any(|token| token.text == "*")).map(|token| token.text),
+        );
+    }
+    let is_declaration =
+        |statement: &[Token]| statement.iter().any(|t| matches!(t.text, "__shared__" | "__constant__"));
+    for declaration in statements(&tokens[..end]).filter(|statement| is_declaration(statement)) {
+        names.extend(
+            declaration.windows(2).filter(|pair| pair[1].text == "[" && pair[0].text != "]").map(|pair| pair[0].text),
+        );
+    }
+
+    let is_sure = |statement: &&[Token]| {
+        let doubtful = |token: &Token| token.is_conditional || matches!(token.text, "sizeof" | "decltype" | "auto");
+        // `T &r = a[i]` and `T *row = tile[y]` only name a place.
+        let binds = statement.windows(4).any(|w| matches!(w[1].text, "&" | "*") && w[3].text == "=");
+        !is_declaration(statement) && !binds && !statement.iter().any(doubtful)
+    };
+    let indexes = |statement: &&[Token]| {
+        (0..statement.len().saturating_sub(1)).any(|at| {
+            let before = at.checked_sub(1).map_or("", |before| statement[before].text);
+            names.contains(&statement[at].text)
+                && statement[at + 1].text == "["
+                && !matches!(before, "&" | "." | "(" | ",")
+        })
+    };
+    statements(&tokens[open..end]).filter(is_sure).filter(indexes).map(|s| s[0].line..=s[s.len() - 1].line).collect()
+}
+
+/// Splits at braces, at semicolons, and after the head of an `if` or a loop that ends its line.
+fn statements<'a, 'b>(tokens: &'a [Token<'b>]) -> impl Iterator<Item = &'a [Token<'b>]> {
+    let pieces = tokens.split(|token| matches!(token.text, ";" | "{" | "}"));
+    pieces.flat_map(|piece| {
+        piece.chunk_by(|a, b| a.line == b.line || a.text != ")" || !b.text.starts_with(char::is_alphabetic))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_sure_subscripts_of_memory_count() {
+        let source = r#"__constant__ int table[4];
+            __global__ void other(int *q) { q[0] = 1; }
+            __global__ void k(const float *in, float *__restrict__ out, int n) {
+                __shared__ float tile[8][8];
+                float unused = in[n]; /* in[0]
+                   out[1] */ float own[2];
+                float *row = tile[n], &first = out[0];
+                for (int i = 0; i < n; i++)
+                    out[i] = own[0] +
+                             table[i];
+                update(out[n], "in[0]"); // in[2]
+            #if 0
+                out[3] = 1;
+            #endif
+            }
+            void host(float *out) { out[0] = 1; }"#;
+        let lines: Vec<_> = source.lines().map(str::to_owned).collect();
+        assert_eq!(indexing_statements(&tokens(&lines), 15), [5..=5, 9..=10]);
+    }
+}

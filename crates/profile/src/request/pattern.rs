@@ -1,0 +1,40 @@
+//! How the lanes of a request lie, in the terms that a hint uses.
+
+use engine::WARP;
+
+use super::Request;
+
+/// How many consecutive lanes lie in one row of a block, if its rows split warps evenly; else a whole warp.
+pub fn row_lanes(block_width: u32) -> usize {
+    if block_width.is_power_of_two() && block_width > 1 { WARP.min(block_width as usize) } else { WARP }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pattern {
+    /// Most neighbouring lanes are this many bytes apart.
+    Strided(u64),
+    Scattered,
+}
+
+impl Pattern {
+    pub fn of(request: &Request, row_lanes: usize) -> Pattern {
+        let steps: Vec<_> = steps(request, row_lanes).map(i64::unsigned_abs).filter(|&step| step != 0).collect();
+        let is_usual = |&&step: &&u64| 4 * steps.iter().filter(|&&other| other == step).count() >= 3 * steps.len();
+        steps.iter().find(is_usual).map_or(Pattern::Scattered, |&step| Pattern::Strided(step))
+    }
+}
+
+/// Whether each lane takes the element after its neighbour's, or each the one before, in rows that could fill a sector.
+pub fn is_adjacent(request: &Request, row_lanes: usize) -> bool {
+    let bytes = i64::from(request.bytes);
+    let mut steps = steps(request, row_lanes);
+    row_lanes as i64 * bytes >= 32
+        && steps.next().is_some_and(|first| first.abs() == bytes && steps.all(|step| step == first))
+}
+
+/// The distances between consecutive active lanes of one row.
+fn steps(request: &Request, row_lanes: usize) -> impl Iterator<Item = i64> {
+    let pairs = request.lanes.into_iter().zip(request.lanes.into_iter().skip(1));
+    let in_row = pairs.filter(move |(left, right)| (left ^ right) < row_lanes);
+    in_row.map(|(left, right)| request.addresses[right].wrapping_sub(request.addresses[left]) as i64)
+}

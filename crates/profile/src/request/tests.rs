@@ -1,0 +1,74 @@
+use std::collections::BTreeSet;
+
+use super::*;
+
+fn cost_of(space: Space, op: Operation, bytes: u32, lanes: u32, index: impl Fn(u64) -> u64) -> Cost {
+    let addresses = std::array::from_fn(|lane| 4096 + index(lane as u64) * u64::from(bytes));
+    let request = Request { space, op, lanes: Lanes::lowest(lanes), addresses: &addresses, bytes, is_uniform: false };
+    Memo::default().cost(&request, WARP).clone()
+}
+
+fn load(space: Space, bytes: u32, index: impl Fn(u64) -> u64) -> (u64, u64) {
+    let counts = cost_of(space, Operation::Load, bytes, 32, index).counts;
+    (counts.cost(), counts.ideal())
+}
+
+#[test]
+fn global_requests_cost_their_distinct_sectors() {
+    let floats = |index: fn(u64) -> u64| load(Space::Global, 4, index);
+    assert_eq!(
+        [floats(|n| n), floats(|n| n * 7 % 32), floats(|n| n + 1), floats(|_| 3)],
+        [(4, 4), (4, 4), (5, 4), (1, 1)]
+    );
+    assert_eq!([floats(|n| 2 * n), floats(|n| 3 * n), floats(|n| 8 * n)], [(8, 4), (12, 4), (32, 4)]);
+    assert_eq!([1, 8, 16].map(|bytes| load(Space::Global, bytes, |n| n)), [(1, 1), (8, 8), (16, 16)]);
+    let twenty = cost_of(Space::Global, Operation::Store, 4, 20, |n| n).counts;
+    assert_eq!((twenty.sectors, twenty.ideal_sectors, twenty.cache_lines), (3, 3, 1));
+    assert!(cost_of(Space::Global, Operation::Load, 4, 32, |n| n + 1).straddles);
+    assert!(!cost_of(Space::Global, Operation::Load, 4, 32, |n| 2 * n).straddles);
+}
+
+#[test]
+fn shared_requests_cost_their_deepest_bank() {
+    for stride in 1..=64 {
+        assert_eq!(load(Space::Shared, 4, |n| n * stride), (1 << stride.trailing_zeros().min(5), 1));
+    }
+    assert_eq!([load(Space::Shared, 1, |n| n), load(Space::Shared, 4, |n| n / 4)], [(1, 1), (1, 1)]);
+    assert_eq!([1, 32, 33].map(|stride| load(Space::Shared, 8, |n| n * stride)), [(2, 2), (32, 2), (2, 2)]);
+    assert_eq!([1, 2].map(|stride| load(Space::Shared, 16, |n| n * stride)), [(4, 4), (8, 4)]);
+    assert_eq!([load(Space::Shared, 8, |n| n / 2), load(Space::Shared, 16, |_| 0)], [(1, 1), (2, 2)]);
+    let atomic = cost_of(Space::Shared, Operation::Atomic, 4, 32, |_| 0);
+    assert_eq!((atomic.counts.wavefronts, atomic.passes), (1, 32));
+}
+
+#[test]
+fn constant_and_local_requests_follow_their_own_layouts() {
+    assert_eq!([load(Space::Constant, 4, |_| 5), load(Space::Constant, 4, |n| n % 4 * 16)], [(1, 1), (4, 1)]);
+    assert_eq!([load(Space::Local, 4, |_| 5), load(Space::Local, 16, |_| 5)], [(4, 4), (16, 16)]);
+    assert_eq!([load(Space::Local, 4, |n| n), load(Space::Local, 4, |n| n % 2)], [(32, 4), (8, 4)]);
+}
+
+#[test]
+fn the_memo_agrees_with_counting_afresh() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for space in [Space::Global, Space::Shared, Space::Local, Space::Constant] {
+        let mut memo = Memo::default();
+        for _ in 0..2000 {
+            let (bytes, lanes) = ([4, 4, 4, 1, 16][random.usize(..5)], Lanes([!0, !0, 0x00ff_0f02][random.usize(..3)]));
+            let (base, stride, noise) = (random.u64(..6) * 16, random.u64(..3), [1, 1, 1, 300][random.usize(..4)]);
+            let addresses =
+                std::array::from_fn(|n| (base + n as u64 * stride + random.u64(..noise)) * u64::from(bytes));
+            let is_uniform = stride == 0 && noise == 1 && random.bool();
+            let request = Request { space, op: Operation::Load, lanes, addresses: &addresses, bytes, is_uniform };
+            let fresh = Memo::default().cost(&Request { is_uniform: false, ..request }, WARP).clone();
+            assert_eq!(memo.cost(&request, WARP), &fresh);
+            if space == Space::Global {
+                let sectors: BTreeSet<_> = request.active_addresses().map(|address| address / SECTOR).collect();
+                let listed = fresh
+                    .lines()
+                    .flat_map(|p| (0..4).filter(move |s| p.sectors >> s & 1 == 1).map(move |s| p.line * 4 + s));
+                assert_eq!(listed.collect::<BTreeSet<_>>(), sectors);
+            }
+        }
+    }
+}
