@@ -12,7 +12,7 @@ mod launch;
 mod observer;
 mod printf;
 mod schedule;
-#[cfg(feature = "testing")]
+mod spread;
 pub mod testing;
 mod texture;
 
@@ -22,4 +22,5 @@ pub use lanes::{Lanes, Operand, WARP};
 pub use launch::{AccessKind, Activity, Assertion, BadAccess, Dim, Failure, Fault, FaultKind};
 pub use launch::{Launch, Standing, Thread, Trail, coordinates};
 pub use observer::{Arrival, At, CopyEvent, Observer, Request, Schedule};
+pub use spread::Spread;
 pub use texture::{Texel, TexelMemory, Texture, TextureCall, TextureFault, TextureFaultKind, TextureRequest};

@@ -2,7 +2,7 @@
 
 use ir::{Access, Atomic, BlockId, Collective, FunctionId, Scope, SharedLayout, SiteId, Space};
 
-use crate::{AccessKind, Lanes, Launch, Operand, Region, Standing, TextureRequest, Thread, WARP};
+use crate::{AccessKind, Lanes, Launch, Operand, Region, Spread, Standing, TextureRequest, Thread, WARP};
 
 /// Listens to one launch. An observed launch runs on one CPU thread, in an order that depends on nothing but the
 /// program, and each event comes before its effect.
@@ -93,6 +93,7 @@ impl At {
 }
 
 /// A load, store or atomic. A generic one whose lanes point into several spaces makes one request for each.
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub kind: AccessKind,
     pub atomic: Option<Atomic>,
@@ -103,6 +104,8 @@ pub struct Request<'a> {
     pub addresses: &'a [u64; WARP],
     /// Whether all lanes are known to have the same address.
     pub is_uniform: bool,
+    /// Of the lanes that the event names.
+    pub spread: Spread,
     /// The operands after the address.
     pub values: &'a [Operand<'a>],
     /// The end of the local memory that these threads use now.
@@ -112,6 +115,11 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
+    /// The same request, made by only some of its lanes.
+    pub fn of_lanes(&self, lanes: Lanes) -> Self {
+        Request { spread: Spread::of(self.addresses, lanes, self.access.bytes()), ..*self }
+    }
+
     /// What a lane's element holds before the request, if it lies in the same region as the first lane's.
     pub fn current(&self, lane: usize, element: usize) -> Option<u64> {
         let bytes = usize::from(self.access.element_bytes);

@@ -4,7 +4,10 @@
 /// Arrivals still missing in this phase are counted in the lowest bits.
 pub const COUNT_MASK: u64 = (1 << EXPECTED_SHIFT) - 1;
 /// The count that each phase starts with.
-pub const EXPECTED_SHIFT: u32 = 24;
+pub const EXPECTED_SHIFT: u32 = 20;
+/// The bytes of bulk copies still missing in this phase. They may be complete before they are expected, so this wraps.
+pub const TRANSACTION_SHIFT: u32 = 40;
+pub const TRANSACTION_MASK: u64 = (1 << 21) - 1;
 /// The parity of the phase under way.
 pub const PHASE_SHIFT: u32 = 63;
 
@@ -13,13 +16,13 @@ pub const fn change(pending: u64, expected: u64) -> u64 {
     pending | expected << EXPECTED_SHIFT
 }
 
-/// Takes both counts of `change` off `state`, and starts the next phase when no arrival is missing.
+/// Takes each count of `change` off `state`, and starts the next phase when no arrival and no byte is missing.
 pub fn arrive(state: u64, change: u64) -> u64 {
-    let lowered = |shift: u32| (state >> shift).wrapping_sub(change >> shift) & COUNT_MASK;
-    let (pending, expected, phase) = (lowered(0), lowered(EXPECTED_SHIFT), state >> PHASE_SHIFT);
-    match pending {
-        0 => self::change(expected, expected) | (phase ^ 1) << PHASE_SHIFT,
-        _ => self::change(pending, expected) | phase << PHASE_SHIFT,
+    let lowered = |shift: u32, mask: u64| (state >> shift).wrapping_sub(change >> shift) & mask;
+    let (expected, phase) = (lowered(EXPECTED_SHIFT, COUNT_MASK), state >> PHASE_SHIFT);
+    match (lowered(0, COUNT_MASK), lowered(TRANSACTION_SHIFT, TRANSACTION_MASK)) {
+        (0, 0) => self::change(expected, expected) | (phase ^ 1) << PHASE_SHIFT,
+        (pending, bytes) => self::change(pending, expected) | bytes << TRANSACTION_SHIFT | phase << PHASE_SHIFT,
     }
 }
 

@@ -91,8 +91,16 @@ impl Index<FileId> for Sites {
 
 /// PTX does not mark system headers, but nvcc reaches its own through `bin/..` and leaves that in the path.
 pub fn is_library_header(path: &str) -> bool {
-    const MARKS: [&str; 7] =
-        ["/bin/../", "/bin//../", "/nvidia/cu1", "/include/cccl/", "/include/c++/", "/include/crt/", "/lib/clang/"];
+    const MARKS: [&str; 8] = [
+        "/bin/../",
+        "/bin//../",
+        "/warpglass-cuda-",
+        "/nvidia/cu1",
+        "/include/cccl/",
+        "/include/c++/",
+        "/include/crt/",
+        "/lib/clang/",
+    ];
     let in_toolkit_folder = path.starts_with("/usr/local/cuda") && path.contains("/include/");
     in_toolkit_folder || path.starts_with("/usr/include/") || MARKS.iter().any(|mark| path.contains(mark))
 }

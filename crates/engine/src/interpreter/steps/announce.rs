@@ -10,7 +10,7 @@ use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::resolve_space;
 use crate::interpreter::registers::Slot;
-use crate::{At, Lanes, Observer, Operand, RegionKind, Request, WARP};
+use crate::{At, Lanes, Observer, Operand, RegionKind, Request, Spread, WARP};
 
 pub fn announce_block(site: SiteId, function: FunctionId, block: BlockId) -> Step {
     event(site, move |observer, at| observer.enters(at, function, block))
@@ -95,11 +95,15 @@ fn each_request(
             space = Space::Constant;
         }
         let (kind, access, is_uniform) = (transfer.kind, &transfer.access, transfer.has_uniform_address());
+        let spread = match is_uniform {
+            true => Spread::uniform(addresses[at.lanes.first()], at.lanes, access.bytes()),
+            false => Spread::of(addresses, at.lanes, access.bytes()),
+        };
         let (values, local_bytes) = (&values[..], machine.memory.local_bytes);
         send(
             observer,
             &at,
-            &Request { kind, atomic, access, space, addresses, is_uniform, values, local_bytes, region },
+            &Request { kind, atomic, access, space, addresses, is_uniform, spread, values, local_bytes, region },
         );
     }
 }
