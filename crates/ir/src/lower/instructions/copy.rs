@@ -168,7 +168,7 @@ fn bulk<'a>(l: &mut Lowering<'a>) -> Lowered {
         }
     });
     if let Some(object) = object {
-        lower_counts(l, object, completed(size)?, Order::Release(Scope::Cluster));
+        lower_counts(l, object, completed(size), Order::Release(Scope::Cluster));
     }
     Ok(())
 }
@@ -191,6 +191,6 @@ pub fn launch_control(l: &mut Lowering) -> Lowered {
     let [response, object] = l.form.operands()?;
     let (response, object, zero) = (l.address(response, space)?, l.address(object, space)?, l.code.word(0));
     l.code.effect(Op::Store(words(16).access(response, Order::Plain)), &[response.base, zero, zero, zero, zero]);
-    lower_counts(l, object, completed(l.code.word(16))?, Order::Release(Scope::Cluster));
+    lower_counts(l, object, completed(l.code.word(16)), Order::Release(Scope::Cluster));
     Ok(())
 }

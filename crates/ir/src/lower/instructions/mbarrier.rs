@@ -5,7 +5,7 @@ use ptx::Type::{B64, Pred, U32};
 use super::memory::{Shape, fetch, take_order, take_space};
 use crate::lower::operands::Address;
 use crate::lower::{Expr, Lowered, Lowering};
-use crate::mbarrier::{COUNT_MASK, EXPECTED_SHIFT, PHASE_SHIFT};
+use crate::mbarrier::{COUNT_MASK, EXPECTED_SHIFT, PHASE_SHIFT, TRANSACTION_MASK, TRANSACTION_SHIFT};
 use crate::{Atomic, Op, Order, Scope, Type};
 
 const OBJECT: Shape = Shape { ty: B64, count: 1 };
@@ -15,8 +15,8 @@ fn arrivals(count: Expr) -> Expr {
 }
 
 /// The change that says that so many bytes have been moved. Expecting bytes is completing their negative.
-pub fn completed(_bytes: Expr) -> Lowered<Expr> {
-    crate::lower::refuse("an `mbarrier` cannot count bytes")
+pub fn completed(bytes: Expr) -> Expr {
+    (bytes.to(Type::B64) & TRANSACTION_MASK) << TRANSACTION_SHIFT
 }
 
 /// Takes `change` off an object's counts, and gives the state before.
@@ -63,7 +63,7 @@ fn arrive(l: &mut Lowering, drops_out: bool) -> Lowered {
     let mut change = if drops_out { count | (count << EXPECTED_SHIFT) } else { count };
     if expects_bytes {
         let Some(bytes) = number else { return l.form.miscounted() };
-        change = change | completed(-bytes)?;
+        change = change | completed(-bytes);
     }
     l.write(state, B64, lower_counts(l, object, change, order))
 }
@@ -72,7 +72,7 @@ fn count_bytes(l: &mut Lowering, expects: bool) -> Lowered {
     let (space, order) = (take_space(l), take_order(l, Some(Order::Relaxed), Some(Scope::Block))?);
     let [object, bytes] = l.form.operands()?;
     let (object, bytes) = (l.address(object, space)?, l.word(bytes)?);
-    lower_counts(l, object, completed(if expects { -bytes } else { bytes })?, order);
+    lower_counts(l, object, completed(if expects { -bytes } else { bytes }), order);
     Ok(())
 }
 

@@ -1,0 +1,16 @@
+//! Every kernel that links lowers to IR that is well formed, before and after it is optimised.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let Ok(program) = ir::Program::from_text(text) else { return };
+    for global in program.globals().indices() {
+        program.initial_bytes(global, |_| u64::MAX);
+    }
+    for signature in program.kernels() {
+        let mut kernel = program.lower(signature);
+        assert_eq!(kernel.verify(), Ok(()));
+        ir::passes::optimise(&mut kernel);
+        assert_eq!(kernel.verify(), Ok(()));
+    }
+});
