@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::{Arc, Once, OnceLock};
 
 use gpu::{Config, Host, HostObserver, Platform};
-use report::{Recorder, Settings, Stop};
+use report::{Mode, Recorder, Settings, Stop};
 
 use crate::entry::guard;
 
@@ -47,6 +47,9 @@ fn start() -> Platform {
 }
 
 fn observer_for(settings: &Settings, recorder: &Arc<Recorder>) -> Result<Option<Box<dyn HostObserver>>, Stop> {
+    if settings.mode == Mode::Check {
+        return Ok(Some(Box::new(check::Checker::new(settings, recorder))));
+    }
     Ok(profile::Profiler::new(settings, recorder)?.map(|profiler| Box::new(profiler) as _))
 }
 
