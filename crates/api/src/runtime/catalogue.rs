@@ -11,6 +11,8 @@ const RUNTIME: &[(&str, &[&[&str]])] = &[
     ("Copies and memsets", &[copy::CALLS, memset::CALLS]),
     ("Managed memory", &[managed::CALLS]),
     ("Stream-ordered allocation", &[pool::CALLS]),
+    ("Arrays", &[texture::array::CALLS, texture::copy::CALLS, texture::format::CALLS]),
+    ("Textures and surfaces", &[texture::object::CALLS]),
     ("Streams", &[stream::CALLS]),
     ("Events", &[event::CALLS]),
     ("Kernels", &[launch::CALLS, function::CALLS]),

@@ -98,7 +98,7 @@ pub fn rows(address: Address, pitch: u64) -> Layout {
 
 pub fn plan_volume(call: &Call, copy: VolumeCopy) -> Result<Memcpy> {
     if copy.source.array != 0 || copy.destination.array != 0 {
-        return Err(Error::unsupported("a 3D copy of a CUDA array"));
+        return super::texture::copy::plan_with_array(call, copy);
     }
     let extent = copy.extent.into();
     plan(call, copy.destination.layout(extent)?, copy.source.layout(extent)?, extent, copy.kind)

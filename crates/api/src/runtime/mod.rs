@@ -17,4 +17,5 @@ pub mod pool;
 pub mod properties;
 mod registration;
 pub mod stream;
+pub mod texture;
 mod unsupported;

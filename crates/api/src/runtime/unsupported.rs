@@ -48,21 +48,9 @@ unsupported! {
     cudaStreamGetDevResource cudaStreamGetDevResource_ptsz cudaSubgridCreate cudaSubgridWorkerGridCreate
     cudaSubgridWorksetCreate
 
-    // Sparse, mipmapped and planar arrays.
-    cudaArrayGetMemoryRequirements cudaArrayGetPlane cudaArrayGetSparseProperties cudaFreeMipmappedArray
-    cudaGetMipmappedArrayLevel cudaMallocMipmappedArray cudaMipmappedArrayGetMemoryRequirements
-    cudaMipmappedArrayGetSparseProperties
-
-    // Arrays, textures and surfaces.
-    cudaArrayGetInfo cudaCreateChannelDesc cudaCreateSurfaceObject cudaCreateTextureObject cudaDestroySurfaceObject
-    cudaDestroyTextureObject cudaDeviceGetTexture1DLinearMaxWidth cudaFreeArray cudaGetChannelDesc
-    cudaGetSurfaceObjectResourceDesc cudaGetTextureObjectResourceDesc cudaGetTextureObjectResourceViewDesc
-    cudaGetTextureObjectTextureDesc cudaMalloc3DArray cudaMallocArray cudaMemcpy2DArrayToArray
-    cudaMemcpy2DArrayToArray_ptds cudaMemcpy2DFromArray cudaMemcpy2DFromArrayAsync cudaMemcpy2DFromArrayAsync_ptsz
-    cudaMemcpy2DFromArray_ptds cudaMemcpy2DToArray cudaMemcpy2DToArrayAsync cudaMemcpy2DToArrayAsync_ptsz
-    cudaMemcpy2DToArray_ptds cudaMemcpyArrayToArray cudaMemcpyArrayToArray_ptds cudaMemcpyFromArray
-    cudaMemcpyFromArrayAsync cudaMemcpyFromArrayAsync_ptsz cudaMemcpyFromArray_ptds cudaMemcpyToArray
-    cudaMemcpyToArrayAsync cudaMemcpyToArrayAsync_ptsz cudaMemcpyToArray_ptds
+    // Sparse and planar arrays.
+    cudaArrayGetMemoryRequirements cudaArrayGetPlane cudaArrayGetSparseProperties
+    cudaMipmappedArrayGetMemoryRequirements cudaMipmappedArrayGetSparseProperties
 
     // Libraries and the driver.
     cudaGetDriverEntryPoint cudaGetDriverEntryPointByVersion cudaGetDriverEntryPointByVersion_ptsz
