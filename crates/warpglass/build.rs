@@ -21,20 +21,29 @@ libcudart.so.13 { };
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
+    let library = out.join("libwarpglass.so");
+    if cfg!(clippy) {
+        // Linting makes nothing that runs, so it need not wait for an optimised build.
+        println!("cargo::rerun-if-changed=build.rs");
+        fs::write(&library, "")?;
+    } else {
+        build(&out, &library)?;
+    }
+    println!("cargo::rustc-env=WARPGLASS_LIBRARY={}", library.display());
+    println!("cargo::rustc-env=WARPGLASS_LIBRARY_DIGEST={:016x}", xxhash_rust::xxh3::xxh3_64(&fs::read(&library)?));
+    Ok(())
+}
+
+fn build(out: &Path, library: &Path) -> Result<()> {
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. Every outer profile shares one nested build.
     let nested = out.ancestors().nth(4).ok_or("OUT_DIR is not in a target directory")?.join("library");
     fs::create_dir_all(&nested)?;
     // Held until the archive is linked, since another outer profile may want to rebuild it.
     let lock = File::create(nested.join("lock"))?;
     lock.lock()?;
-
     let archive = build_archive(&nested)?;
     watch_sources(&archive)?;
-    let library = out.join("libwarpglass.so");
-    link(&archive, &out.join("versions.map"), &library)?;
-    println!("cargo::rustc-env=WARPGLASS_LIBRARY={}", library.display());
-    println!("cargo::rustc-env=WARPGLASS_LIBRARY_DIGEST={:016x}", xxhash_rust::xxh3::xxh3_64(&fs::read(&library)?));
-    Ok(())
+    link(&archive, &out.join("versions.map"), library)
 }
 
 /// Always optimised: an unoptimised GPU is of no use, even to tests.
@@ -43,8 +52,6 @@ fn build_archive(nested: &Path) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").ok_or("cargo did not set CARGO")?);
     cargo.args(["rustc", "--release", "--lib", "--crate-type", "staticlib", "--package", "warpglass-api"]);
     cargo.args(["--target", &target]).arg("--target-dir").arg(nested);
-    // Under clippy, this would lint the library and make its build differ from everyone else's.
-    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CLIPPY_ARGS");
     // A build folder shared with the outer cargo would be locked by it.
     cargo.env("CARGO_BUILD_BUILD_DIR", nested);
     run(cargo)?;

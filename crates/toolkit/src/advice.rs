@@ -85,7 +85,7 @@ pub(crate) fn for_failure(output: &str, sources: &[PathBuf]) -> Vec<String> {
         let text = source::read(path).map(|bytes| report::text::decode(&bytes)).unwrap_or_default();
         let name = path.display();
         advice.extend(source::debris(&text).into_iter().map(|(line, what)| format!("{name}:{line}: {what}")));
-        if text.contains("<<<") && path.extension().is_some_and(|e| e != "cu") && output.contains("<<<") {
+        if text.contains("<<<") && source::extension(path) != "cu" && output.contains("<<<") {
             advice.push(format!("{name} launches a kernel, which only CUDA source can: end its name in `.cu`"));
         }
     }

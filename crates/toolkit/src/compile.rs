@@ -11,7 +11,7 @@ use crate::flags::Flags;
 use crate::locate::{host_compiler, identity};
 use crate::memo::{Product, recall_or_make};
 use crate::process::capture;
-use crate::ptxas::{self, Assembly};
+use crate::ptxas::{self, Assembly, KernelResources};
 use crate::source::{self, Mirror};
 use crate::{Compiler, Error, Key, Progress, Result};
 
@@ -45,6 +45,10 @@ impl Build {
     pub fn validate(&self) -> Result<()> {
         self.sources.iter().try_for_each(|path| source::read(path).map(drop))
     }
+
+    fn options(&self) -> String {
+        self.flags.join(" ".as_ref()).to_string_lossy().into_owned()
+    }
 }
 
 impl Compiler {
@@ -64,6 +68,30 @@ impl Compiler {
         })
     }
 
+    /// The PTX of each source that has device code. Nothing is linked, so no `main` is needed. A `.ptx` file is its own.
+    pub fn ptx(&self, build: &Build, progress: &dyn Progress) -> Result<Vec<String>> {
+        let mut modules = Vec::new();
+        for source in &build.sources {
+            if source::extension(source) == "ptx" {
+                modules.push(report::text::decode(&source::read(source)?));
+            } else {
+                let object = self.cached_object(source, build, progress)?.path;
+                modules.extend(ptxas::embedded_ptx(&fs::read(&object).in_cache(&object)?).pop().map(str::to_owned));
+            }
+        }
+        Ok(modules)
+    }
+
+    /// The resources of every kernel in the sources, on the target GPU.
+    pub fn kernels(&self, build: &Build, progress: &dyn Progress) -> Result<KernelResources> {
+        let mut kernels = KernelResources::new();
+        for ptx in self.ptx(build, progress)? {
+            let job = Assembly::new(&ptx, self.target.architecture, &build.options());
+            kernels.extend(job.resources(&self.cache, &self.toolkit)?);
+        }
+        Ok(kernels)
+    }
+
     fn key(&self, build: &Build) -> Result<Key> {
         let contents = build.sources.iter().map(|path| Ok(Key::of_bytes(&source::read(path)?)));
         let contents = contents.collect::<Result<Vec<_>>>()?;
@@ -77,13 +105,7 @@ impl Compiler {
     fn compile_and_link(&self, build: &Build, staging: &Path, progress: &dyn Progress) -> Result<Product> {
         let mut objects = Vec::new();
         for batch in build.sources.chunks(thread::available_parallelism().map_or(1, NonZero::get)) {
-            let compile = |source: &PathBuf| {
-                let alone = Build { sources: vec![source.clone()], ..build.clone() };
-                recall_or_make(&self.cache, "object", self.key(&alone)?, |staging| {
-                    progress.working(&format!("compiling {}", source.display()));
-                    self.object(source, &alone, staging)
-                })
-            };
+            let compile = |source: &PathBuf| self.cached_object(source, build, progress);
             let results: Vec<_> = thread::scope(|scope| {
                 let workers: Vec<_> = batch.iter().map(|source| scope.spawn(move || compile(source))).collect();
                 workers.into_iter().map(|w| w.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
@@ -92,6 +114,14 @@ impl Compiler {
         }
         progress.working("linking");
         self.link(build, objects, staging)
+    }
+
+    fn cached_object(&self, source: &Path, build: &Build, progress: &dyn Progress) -> Result<Product> {
+        let alone = Build { sources: vec![source.to_owned()], ..build.clone() };
+        recall_or_make(&self.cache, "object", self.key(&alone)?, |staging| {
+            progress.working(&format!("compiling {}", source.display()));
+            self.object(source, &alone, staging)
+        })
     }
 
     fn object(&self, source: &Path, build: &Build, staging: &Path) -> Result<Product> {
@@ -125,9 +155,7 @@ impl Compiler {
         if let ([ptx], Some(number), true) =
             (&ptxas::embedded_ptx(&object)[..], ptxas::leading_number(&architecture), ptxas_is_ours)
         {
-            let options = build.flags.join(" ".as_ref());
-            let job = Assembly::new(ptx, number, &options.to_string_lossy());
-            job.remember(&self.cache, &self.toolkit, &attempt.messages);
+            Assembly::new(ptx, number, &build.options()).remember(&self.cache, &self.toolkit, &attempt.messages);
         }
         let listed = prerequisites(&String::from_utf8_lossy(&fs::read(&dependencies).in_cache(&dependencies)?));
         let inputs = listed.into_iter().chain(mirror.consulted).chain(named_files(&build.flags)).collect();

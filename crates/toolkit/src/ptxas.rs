@@ -31,13 +31,7 @@ pub type KernelResources = BTreeMap<String, Resources>;
 /// cached, and our own compilations leave theirs behind. This never installs a toolkit.
 pub fn kernel_resources(ptx: &str, architecture: u32, build_options: &str) -> Result<KernelResources> {
     let cache = Cache::open()?;
-    let toolkit = Toolkit::find(&cache)?;
-    let job = Assembly::new(ptx, architecture, build_options);
-    if let Some(known) = cache.read(job.key(&toolkit)).and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
-        return Ok(known);
-    }
-    let log = job.run(&cache, &Overlay::open(&cache, &toolkit)?)?;
-    Ok(job.remember(&cache, &toolkit, &log))
+    Assembly::new(ptx, architecture, build_options).resources(&cache, &Toolkit::find(&cache)?)
 }
 
 /// One run of `ptxas`.
@@ -57,6 +51,13 @@ impl<'a> Assembly<'a> {
             ptx: ptx[start..].trim_end_matches(|c: char| c == '\0' || c.is_whitespace()),
             architecture: architecture.max(OLDEST_ARCHITECTURE),
             max_registers: limit.and_then(leading_number),
+        }
+    }
+
+    pub fn resources(&self, cache: &Cache, toolkit: &Toolkit) -> Result<KernelResources> {
+        match cache.read(self.key(toolkit)).and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+            Some(known) => Ok(known),
+            None => Ok(self.remember(cache, toolkit, &self.run(cache, &Overlay::open(cache, toolkit)?)?)),
         }
     }
 

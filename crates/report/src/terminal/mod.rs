@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod profile;
+mod progress;
 
 use std::io::IsTerminal;
 
@@ -10,9 +11,15 @@ use annotate_snippets::Level;
 use crate::text::{counted, number, printable};
 use crate::{Finding, Mode, Report, Severity, Sources, Status, Stop};
 use diagnostic::Diagnostic;
+pub use progress::ProgressLine;
 
 /// Findings past this many are left to the report files.
 const MAX_FINDINGS: usize = 50;
+
+/// Whether standard error is a terminal that understands escape codes.
+fn is_interactive() -> bool {
+    std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
 
 #[derive(Debug)]
 pub struct Terminal {
@@ -28,8 +35,7 @@ impl Terminal {
     /// In colour if standard error is a terminal, as far as `NO_COLOR`, `CLICOLOR_FORCE` and `TERM` agree.
     pub fn for_stderr() -> Self {
         let set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-        let capable = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Terminal::new(!set("NO_COLOR") && (capable || set("CLICOLOR_FORCE")))
+        Terminal::new(!set("NO_COLOR") && (is_interactive() || set("CLICOLOR_FORCE")))
     }
 
     /// Everything but the compiler's output, which was shown as it came. Empty for a clean `run`.

@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use report::text::{decode, needs_transcoding};
 
-use super::{nvcc_can_name, plain_name};
+use super::{extension, nvcc_can_name, plain_name};
 
 /// Stands for a double quote in the file names of line tables, since ptxas accepts none there, even escaped.
 pub const QUOTE_IN_PATH: &str = "\u{ff02}";
@@ -30,7 +30,8 @@ impl Mirror {
         let (files, consulted) = reachable(source, folders);
         let nameable = |path: &Path| nvcc_can_name(path) && std::path::absolute(path).is_ok_and(|p| nvcc_can_name(&p));
         let readable = !files.iter().any(|(_, bytes)| needs_transcoding(bytes));
-        if readable && nameable(source) && folders.iter().all(|folder| nameable(folder)) {
+        let lower_case = source.extension() == Some(&extension(source));
+        if readable && lower_case && nameable(source) && folders.iter().all(|folder| nameable(folder)) {
             return Ok(Self { source: source.to_owned(), folders: folders.to_vec(), consulted });
         }
 
@@ -50,9 +51,9 @@ impl Mirror {
         }
         let home = links.remove(0);
         let mut copy = home.join(source.file_name().unwrap_or_default());
-        if !nvcc_can_name(&copy) {
+        if !lower_case || !nvcc_can_name(&copy) {
             let plain = format!("{}~", plain_name(source.file_stem().unwrap_or_default()));
-            let renamed = home.join(plain).with_extension(source.extension().unwrap_or_default());
+            let renamed = home.join(plain).with_extension(extension(source));
             fs::copy(&copy, &renamed)?;
             copy = renamed;
         }

@@ -3,7 +3,7 @@
 mod debris;
 mod mirror;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::{fs, io};
 
@@ -13,9 +13,14 @@ pub use mirror::QUOTE_IN_PATH;
 
 use crate::{Error, Result};
 
-/// Whether nvcc compiles a file of this name.
+/// Whether a file of this name is C, C++ or CUDA source.
 pub fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| ["cu", "cpp", "cc", "cxx", "c"].iter().any(|known| extension == *known))
+    ["cu", "cpp", "cc", "cxx", "c"].iter().any(|known| extension(path) == *known)
+}
+
+/// In lower case, which is the only one that nvcc knows.
+pub(crate) fn extension(path: &Path) -> OsString {
+    path.extension().unwrap_or_default().to_ascii_lowercase()
 }
 
 /// The bytes of a file that the user named, or what is wrong with it.

@@ -1,19 +1,13 @@
 //! What the command says for itself.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::thread;
 
 use report::Stop;
-use report::terminal::Terminal;
-use report::text::printable;
+use report::terminal::{ProgressLine, Terminal};
 
 use crate::{Failure, Result};
-
-/// Work that ends sooner than this shows no progress line.
-const PATIENCE: Duration = Duration::from_millis(500);
-const ERASE_LINE: &str = "\r\x1b[K";
 
 /// Writes to standard error. If that is closed there is nobody to tell, and the exit status still holds.
 pub fn say(text: &str) {
@@ -37,14 +31,13 @@ pub fn answer(text: impl AsRef<[u8]>) -> Result<u8> {
     }
 }
 
-/// A line on the terminal that names the step under way and counts seconds, until it is dropped.
-pub struct Progress(Arc<Mutex<Line>>);
+/// Keeps the step under way on the progress line, until it is dropped.
+pub struct Progress(Arc<Mutex<Shown>>);
 
 #[derive(Default)]
-struct Line {
+struct Shown {
     step: String,
-    ticking: bool,
-    shown: bool,
+    line: Option<ProgressLine>,
 }
 
 impl Progress {
@@ -52,53 +45,44 @@ impl Progress {
         Self(Arc::default())
     }
 
-    fn line(&self) -> MutexGuard<'_, Line> {
+    fn shown(&self) -> MutexGuard<'_, Shown> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn start_ticking(&self) {
-        let (line, started) = (Arc::clone(&self.0), Instant::now());
-        thread::spawn(move || {
-            loop {
-                thread::sleep(PATIENCE);
-                let Some(mut line) = line.lock().ok().filter(|line| line.ticking) else { break };
-                // With wrapping off, a long line stays one line, which can be erased.
-                say(&format!("{ERASE_LINE}\x1b[?7l{:3} s  {}\x1b[?7h", started.elapsed().as_secs(), line.step));
-                line.shown = true;
-            }
-        });
     }
 }
 
-impl Line {
-    fn erase(&mut self) {
-        if std::mem::take(&mut self.shown) {
-            say(ERASE_LINE);
+fn tick(shown: &Mutex<Shown>) {
+    loop {
+        thread::sleep(ProgressLine::PERIOD);
+        let Ok(mut shown) = shown.lock() else { return };
+        let Shown { step, line: Some(line) } = &mut *shown else { return };
+        if line.is_due() {
+            line.show(step);
         }
     }
 }
 
 impl toolkit::Progress for Progress {
     fn notice(&self, text: &str) {
-        let mut line = self.line();
-        line.erase();
+        let mut shown = self.shown();
+        shown.line.iter_mut().for_each(ProgressLine::erase);
         note(text);
     }
 
     fn working(&self, step: &str) {
-        let mut line = self.line();
-        line.step = printable(step).replace('\n', " ");
-        if !line.ticking && io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb") {
-            line.ticking = true;
-            self.start_ticking();
+        let mut shown = self.shown();
+        shown.step = step.to_owned();
+        if shown.line.is_none()
+            && let Some(line) = ProgressLine::start()
+        {
+            shown.line = Some(line);
+            let shared = Arc::clone(&self.0);
+            thread::spawn(move || tick(&shared));
         }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        let mut line = self.line();
-        line.ticking = false;
-        line.erase();
+        self.shown().line = None;
     }
 }

@@ -5,6 +5,7 @@
 mod arguments;
 mod commands;
 mod console;
+mod diagnostics;
 mod executable;
 mod options;
 mod records;

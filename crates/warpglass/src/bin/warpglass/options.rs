@@ -181,7 +181,7 @@ fn count(text: &str) -> Parsed<u64> {
     scaled(text, 1).ok_or("expected a positive number, such as 5000000 or 5e6")
 }
 
-fn bytes(text: &str) -> Parsed<u64> {
+pub fn bytes(text: &str) -> Parsed<u64> {
     let text = text.to_ascii_uppercase();
     let text = text.strip_suffix("IB").or(text.strip_suffix('B')).unwrap_or(&text);
     let unit = |(power, letter): (usize, char)| Some((text.strip_suffix(letter)?, 1024 << (10 * power)));

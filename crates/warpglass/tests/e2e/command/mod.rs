@@ -4,11 +4,19 @@ mod building;
 mod caching;
 mod installing;
 mod processes;
+mod profiling;
 mod sources;
 mod usage;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    let modules =
-        [building::trials, caching::trials, installing::trials, processes::trials, sources::trials, usage::trials];
+    let modules = [
+        building::trials,
+        caching::trials,
+        installing::trials,
+        processes::trials,
+        profiling::trials,
+        sources::trials,
+        usage::trials,
+    ];
     modules.into_iter().flat_map(|trials| trials()).collect()
 }

@@ -44,7 +44,7 @@ fn a_finding_has_the_same_place_in_any_encoding_and_path() {
 
 fn headers_and_sources_compile_under_any_name() {
     let project = Project::new();
-    let source = OsStr::from_bytes(b"\xd6\xd0/`x`.c");
+    let source = OsStr::from_bytes(b"\xd6\xd0/`x`.C");
     project.write(source, "#include <stdio.h>\n#include \"../wide.h\"\nint main() { puts(GREETING MARK); }");
     project.write("wide.h", utf16("#include <mark.h>\n#define GREETING \"你好\"\n"));
     for mark in ["!", "?"] {

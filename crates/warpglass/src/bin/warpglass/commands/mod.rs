@@ -5,6 +5,7 @@ mod doctor;
 mod env;
 mod gpus;
 mod nvcc;
+mod occupancy;
 mod run;
 
 use std::ffi::OsString;
@@ -31,6 +32,8 @@ pub enum Command {
     },
     /// Print shell settings that make CMake and make build for the virtual GPU
     Env(env::Env),
+    /// Show blocks per SM and the limiting resource, for a kernel or for numbers
+    Occupancy(occupancy::Occupancy),
     /// List the device models, or show one's whole memory hierarchy
     Gpus(gpus::Gpus),
     /// Show which compilers are in use, and how to mend what is missing
@@ -48,6 +51,7 @@ impl Command {
             Command::Profile(options) => run::run(Mode::Profile, &options),
             Command::Nvcc { arguments } => nvcc::run(&arguments),
             Command::Env(env) => env.run(),
+            Command::Occupancy(occupancy) => occupancy.run(),
             Command::Gpus(gpus) => gpus.run(),
             Command::Doctor(doctor) => doctor.run(),
             Command::Completions(completions) => completions.run(),

@@ -6,9 +6,9 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 use std::time::SystemTime;
 
-use report::terminal::Terminal;
+use report::terminal::{ProgressLine, Terminal};
 use report::text::{counted, printable, seconds};
-use report::{Mode, Outcome, Policy, Report, Settings, Stop};
+use report::{Mode, Outcome, Policy, Record, Report, Settings, Stop};
 use toolkit::{Build, Purpose, Toolkit};
 
 use crate::console::{self, Progress};
@@ -16,7 +16,7 @@ use crate::options::Options;
 use crate::records::RecordFile;
 use crate::supervisor::{self, Ending};
 use crate::workshop::{BUILD_VARIABLE, Workshop, prepend};
-use crate::{Failure, Result, executable};
+use crate::{Failure, Result, diagnostics, executable};
 
 pub fn run(mode: Mode, options: &Options) -> Result<u8> {
     supervisor::take_charge()?;
@@ -33,7 +33,9 @@ pub fn run(mode: Mode, options: &Options) -> Result<u8> {
         (None, Ok(())) => {}
     }
 
-    let mut report = report::gather(records.read(), run.outcome, &run.policy);
+    let messages = if mode == Mode::Check { run.outcome.compiler_output.clone() } else { String::new() };
+    let from_compiler = diagnostics::findings(&messages).map(|finding| Record::Finding(Box::new(finding)));
+    let mut report = report::gather(records.read().chain(from_compiler), run.outcome, &run.policy);
     report.notices.extend(run.notices);
     report.exit_code = interruption.map_or(report.exit_code, |signal| 128 + signal);
     publish(&report, options)?;
@@ -76,6 +78,9 @@ impl Run<'_> {
         command.env(Settings::VARIABLE, settings.to_env()?).env("WARPGLASS_CACHE", workshop.cache.root());
         let ending = supervisor::run(&mut command, settings.timeout)
             .map_err(|cause| Failure::new(format!("cannot start {}: {cause}", command.get_program().display()), ""))?;
+        if !ending.status.success() {
+            ProgressLine::erase_abandoned();
+        }
         self.note(&ending, &settings);
         Ok(())
     }
