@@ -124,7 +124,7 @@ pub(crate) struct TextureUnit {
 }
 
 impl TextureUnit {
-    /// Serves the lanes of `at`, object by object. The first operand is the handle.
+    /// Serves the lanes of `at`, object by object. The first operand is the handle; the results start as zeros.
     pub fn run(
         &mut self,
         op: TextureOp,
@@ -154,10 +154,12 @@ impl TextureUnit {
                 let request = TextureRequest { op, kind, texels: &texture.footprint(&call) };
                 observer.requests_texels(&At { lanes, ..*at }, &request);
             }
-            let earlier = (waiting != at.lanes).then(|| results.to_vec());
-            results.fill([0; WARP]);
+            let earlier: Vec<_> = match waiting == at.lanes {
+                true => Vec::new(),
+                false => results.iter_mut().map(std::mem::take).collect(),
+            };
             texture.execute(&call, *memory, results)?;
-            for (result, earlier) in results.iter_mut().zip(earlier.iter().flatten()) {
+            for (result, earlier) in results.iter_mut().zip(&earlier) {
                 (at.lanes - waiting).into_iter().for_each(|lane| result[lane] = earlier[lane]);
             }
             waiting -= lanes;

@@ -55,7 +55,12 @@ pub fn fma_to_odd(a: f32, b: f32, c: f32) -> f32 {
     let sum = product + c;
     // Knuth's two-sum: exactly what the addition lost.
     let c_in_sum = sum - product;
-    let lost = (product - (sum - c_in_sum)) + (c - c_in_sum);
+    to_odd(sum, (product - (sum - c_in_sum)) + (c - c_in_sum))
+}
+
+/// The same of `sum + lost`, where `lost` lies below the last place of `sum`.
+#[inline(always)]
+pub(crate) fn to_odd(sum: f64, lost: f64) -> f32 {
     let nearest = sum as f32;
     let residue = ((sum - f64::from(nearest)) + lost) * 1f64.copysign(sum);
     let (overshot, fell_short) = (residue < 0.0, residue > 0.0);

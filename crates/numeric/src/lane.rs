@@ -70,3 +70,13 @@ pub fn funnel_right(low: u32, high: u32, amount: u32) -> u32 {
     let amount = amount.min(32);
     shl32(high, 32 - amount) | shr_u32(low, amount)
 }
+
+/// Like `std::array::from_fn`, but sure to be inlined, and so to be vectorised for its caller's instruction set.
+#[inline(always)]
+pub fn each_lane<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; 32] {
+    let mut values = [T::default(); 32];
+    for (lane, slot) in values.iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+    values
+}

@@ -2,6 +2,7 @@
 
 mod control;
 mod copies;
+mod matrices;
 mod pseudocode;
 mod scrambled;
 mod table;

@@ -52,7 +52,7 @@ impl Element {
 
     /// How many share a register, the first in its lowest bits.
     pub const fn per_register(self) -> usize {
-        (self.ty().bits() / self.bits()) as usize
+        (self.ty().bits() >> self.bits().trailing_zeros()) as usize
     }
 }
 
@@ -100,8 +100,15 @@ pub struct Fragment {
 /// A row and a column.
 pub type Position = [usize; 2];
 
+/// The quotient and the remainder. Every size here is a power of two, which spares a product its divisions.
+#[inline(always)]
+pub(super) fn divide(index: usize, size: usize) -> (usize, usize) {
+    (index >> size.trailing_zeros(), index & (size - 1))
+}
+
 impl Fragment {
     /// How many rows and columns the matrix has.
+    #[inline]
     pub fn size(self) -> Position {
         let Shape { m, n, k } = self.shape;
         let [rows, columns] = match self.role {
@@ -114,21 +121,25 @@ impl Fragment {
     }
 
     /// How many elements each lane holds.
+    #[inline]
     pub fn elements(self) -> usize {
         let [rows, columns] = self.size();
         rows * columns / 32
     }
 
+    #[inline]
     pub fn registers(self) -> usize {
-        self.elements() / self.element.per_register()
+        divide(self.elements(), self.element.per_register()).0
     }
 
     /// How many neighbours a lane holds of each tile: along a column of `B`, and along a row of the others.
+    #[inline]
     pub fn run(self) -> usize {
         if self.role == Role::Accumulator { 2 } else { self.element.per_register() }
     }
 
     /// Where a lane's first element lies.
+    #[inline(always)]
     pub fn lane_origin(self, lane: usize) -> Position {
         let (group, member) = (lane / 4, lane % 4);
         let Layout::Quads { a, b } = self.layout else {
@@ -145,14 +156,15 @@ impl Fragment {
     }
 
     /// How far a lane's element number `index` lies from its first. That is the same for all lanes.
+    #[inline]
     pub fn offset(self, index: usize) -> Position {
         let Layout::Quads { a, b } = self.layout else {
             let run = self.run();
-            let (tile, within) = (index / run, index % run);
+            let (tile, within) = divide(index, run);
             // Tiles are numbered down the matrix first.
             let [height, width] = if self.role == Role::B { [4 * run, 8] } else { [8, 4 * run] };
-            let down = self.size()[0] / height;
-            let [row, column] = [tile % down * height, tile / down * width];
+            let (across, down) = divide(tile, divide(self.size()[0], height).0);
+            let [row, column] = [down * height, across * width];
             return if self.role == Role::B { [row + within, column] } else { [row, column + within] };
         };
         match (self.role, a, b) {

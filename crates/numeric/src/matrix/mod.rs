@@ -9,8 +9,10 @@ use std::fmt::{self, Display, Formatter};
 
 pub use fragment::{Element, Fragment, Layout, Order, Position, Role, Shape};
 
+use self::fragment::divide;
 use crate::display::{flag, rounding_suffix};
-use crate::{Arith, Float, Mode, Rounding, Type};
+use crate::lane::each_lane;
+use crate::{Arith, Float, Mode, Rounding, Type, double, half, single};
 
 /// What stands for the product of two single bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -91,47 +93,52 @@ impl Mma {
         register_types(&self.fragments()[3..])
     }
 
-    /// Each operand and result is one register, across the 32 lanes.
+    /// Each operand and result is one register, across the 32 lanes. It is inlined so that the caller can have it
+    /// compiled for a wider instruction set.
+    #[inline(always)]
     pub fn multiply(&self, operands: &[[u64; 32]], results: &mut [[u64; 32]]) {
-        match self.a {
-            Element::B1 => {
-                // Thirty-two bits at a time are one element of a narrower product.
-                let words = Self::new(Shape { k: self.shape.k / 32, ..self.shape }, [Element::S32; 4]);
-                words.accumulate(operands, results, |a, b, sum| {
-                    let (a, b) = (a as i32, b as i32);
-                    sum + f64::from(if self.bit_product == BitProduct::And { a & b } else { a ^ b }.count_ones())
-                });
-            }
-            Element::Float(Float::F64) => {
-                let fma = Arith::Fma(Mode { rounding: self.rounding, ..Mode::F64 });
-                self.accumulate(operands, results, |a, b, sum| f64::from_bits(fma.eval([a, b, sum].map(f64::to_bits))));
-            }
-            _ => self.accumulate(operands, results, |a, b, sum| a * b + sum),
+        // Thirty-two single bits at a time are one element of a narrower product.
+        let words = Self::new(Shape { k: self.shape.k / 32, ..self.shape }, [Element::S32; 4]);
+        let product = if self.a == Element::B1 { &words } else { self };
+        let fragments = product.fragments();
+        let (mut matrices, mut operands) = ([const { Vec::new() }; 3], operands);
+        for (matrix, fragment) in matrices.iter_mut().zip(fragments) {
+            *matrix = gather(fragment, operands);
+            operands = &operands[fragment.registers()..];
         }
+        match self.a {
+            Element::B1 => product.accumulate(&mut matrices, |a, b, sum| {
+                let (a, b) = (a as i32, b as i32);
+                sum + f64::from(if self.bit_product == BitProduct::And { a & b } else { a ^ b }.count_ones())
+            }),
+            Element::Float(Float::F64) if self.rounding == Rounding::Nearest => {
+                product.accumulate(&mut matrices, f64::mul_add)
+            }
+            Element::Float(Float::F64) => product.accumulate(&mut matrices, |a, b, sum| {
+                let fma = Arith::Fma(Mode { rounding: self.rounding, ..Mode::F64 });
+                f64::from_bits(fma.eval([a, b, sum].map(f64::to_bits)))
+            }),
+            _ => product.accumulate(&mut matrices, |a, b, sum| a * b + sum),
+        }
+        scatter(fragments[3], &matrices[2], self.satfinite, results);
     }
 
-    fn accumulate(&self, operands: &[[u64; 32]], results: &mut [[u64; 32]], step: impl Fn(f64, f64, f64) -> f64) {
-        let [a, b, c, d] = self.fragments();
-        let (a_registers, rest) = operands.split_at(a.registers());
-        let (b_registers, c_registers) = rest.split_at(b.registers());
-        let (left, right, mut sums) = (gather(a, a_registers), gather(b, b_registers), gather(c, c_registers));
+    #[inline(always)]
+    fn accumulate(&self, [left, right, sums]: &mut [Vec<f64>; 3], step: impl Fn(f64, f64, f64) -> f64) {
         let [m, n, k] = [self.shape.m, self.shape.n, self.shape.k].map(usize::from);
-        for (row, (sums, left)) in sums.chunks_exact_mut(n).zip(left.chunks_exact(k)).enumerate() {
-            let right = right[row / m * k * n..].as_chunks::<STRIP>().0;
-            for (strip, sums) in sums.as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
-                let mut running = *sums;
-                for (depth, &factor) in left.iter().enumerate() {
-                    let factors = &right[depth * (n / STRIP) + strip];
-                    running = std::array::from_fn(|column| step(factor, factors[column], running[column]));
+        let strips = n / STRIP;
+        // Each of the products that lie stacked has its own `B`.
+        for ((sums, left), right) in sums.chunks_exact_mut(m * n).zip(left.chunks(m * k)).zip(right.chunks(k * n)) {
+            let (sums, right) = (sums.as_chunks_mut::<STRIP>().0, right.as_chunks::<STRIP>().0);
+            for (row, strip) in (0..m).flat_map(|row| (0..strips).map(move |strip| (row, strip))) {
+                let mut running = sums[row * strips + strip];
+                for (depth, &a) in left[row * k..][..k].iter().enumerate() {
+                    for (sum, &b) in running.iter_mut().zip(&right[depth * strips + strip]) {
+                        *sum = step(a, b, *sum);
+                    }
                 }
-                *sums = running;
+                sums[row * strips + strip] = running;
             }
-        }
-        match self.d {
-            Element::Float(Float::F32) => scatter(d, &sums, results, |sum| Float::F32.encode(sum)),
-            Element::Float(format) => scatter(d, &sums, results, |sum| format.encode(sum)),
-            _ if self.satfinite => scatter(d, &sums, results, |sum| (sum as i32 as u32).into()),
-            _ => scatter(d, &sums, results, |sum| (sum as i64 as u32).into()),
         }
     }
 }
@@ -140,49 +147,76 @@ fn register_types(fragments: &[Fragment]) -> Vec<Type> {
     fragments.iter().flat_map(|fragment| std::iter::repeat_n(fragment.element.ty(), fragment.registers())).collect()
 }
 
-/// Visits each element of a lane with its register, its lowest bit there, and its row-major index in every lane.
-#[inline(always)]
-fn for_each_element(fragment: Fragment, mut visit: impl FnMut(usize, u32, [u16; 32])) {
-    let columns = fragment.size()[1];
-    let flat = |[row, column]: Position| (row * columns + column) as u16;
-    let origins: [u16; 32] = std::array::from_fn(|lane| flat(fragment.lane_origin(lane)));
-    let packed = fragment.element.per_register();
-    for register in 0..fragment.registers() {
-        for place in 0..packed {
-            let offset = flat(fragment.offset(register * packed + place));
-            visit(register, place as u32 * fragment.element.bits(), origins.map(|origin| origin + offset));
+/// Where a fragment's elements lie in its matrix, counting along rows.
+struct Places {
+    fragment: Fragment,
+    columns: usize,
+    origins: [usize; 32],
+}
+
+impl Places {
+    #[inline(always)]
+    fn of(fragment: Fragment) -> Places {
+        let columns = fragment.size()[1];
+        let mut origins = [0; 32];
+        for (lane, origin) in origins.iter_mut().enumerate() {
+            let [row, column] = fragment.lane_origin(lane);
+            *origin = row * columns + column;
         }
+        Places { fragment, columns, origins }
+    }
+
+    /// Each element of a lane: its register, its lowest bit there, and its distance from the lane's origin.
+    #[inline(always)]
+    fn elements(&self) -> impl Iterator<Item = (usize, u32, usize)> {
+        let (packed, bits) = (self.fragment.element.per_register(), self.fragment.element.bits());
+        (0..self.fragment.elements()).map(move |index| {
+            let [row, column] = self.fragment.offset(index);
+            let (register, place) = divide(index, packed);
+            (register, place as u32 * bits, row * self.columns + column)
+        })
     }
 }
 
 /// The matrix in row-major order.
+#[inline(always)]
 fn gather(fragment: Fragment, registers: &[[u64; 32]]) -> Vec<f64> {
-    let mut matrix = vec![0.0; 32 * fragment.elements()];
+    let (mut matrix, places) = (vec![0.0; 32 * fragment.elements()], Places::of(fragment));
     let spare = 32u32.saturating_sub(fragment.element.bits());
-    for_each_element(fragment, |register, shift, indices| {
-        let fields = registers[register].map(|bits| bits >> shift);
-        let numbers = match fragment.element {
-            // The usual formats are named, so that each gets a loop of its own.
-            Element::Float(Float::F16) => fields.map(|bits| Float::F16.decode(bits)),
-            Element::Float(Float::F32) => fields.map(|bits| Float::F32.decode(bits)),
-            Element::Float(format) => fields.map(|bits| format.decode(bits)),
-            Element::S32 | Element::S8 | Element::S4 => fields.map(|bits| f64::from((bits as i32) << spare >> spare)),
-            Element::U8 | Element::U4 | Element::B1 => fields.map(|bits| f64::from((bits as u32) << spare >> spare)),
+    for (register, shift, distance) in places.elements() {
+        let word = each_lane(|lane| registers[register][lane] as u32 >> shift);
+        let numbers: [f64; 32] = match fragment.element {
+            Element::Float(Float::F16) => each_lane(|lane| half::from_f16(word[lane]).into()),
+            Element::Float(Float::BF16) => each_lane(|lane| half::from_bf16(word[lane]).into()),
+            Element::Float(Float::F32) => each_lane(|lane| f32::from_bits(word[lane]).into()),
+            Element::Float(format) => each_lane(|lane| format.decode(registers[register][lane] >> shift)),
+            Element::S32 | Element::S8 | Element::S4 => {
+                each_lane(|lane| ((word[lane] as i32) << spare >> spare).into())
+            }
+            Element::U8 | Element::U4 | Element::B1 => each_lane(|lane| (word[lane] << spare >> spare).into()),
         };
-        for (index, number) in indices.into_iter().zip(numbers) {
-            matrix[usize::from(index)] = number;
+        for (origin, number) in places.origins.iter().zip(&numbers) {
+            matrix[origin + distance] = *number;
         }
-    });
+    }
     matrix
 }
 
-fn scatter(fragment: Fragment, matrix: &[f64], registers: &mut [[u64; 32]], encode: impl Fn(f64) -> u64) {
+#[inline(always)]
+fn scatter(fragment: Fragment, matrix: &[f64], satfinite: bool, registers: &mut [[u64; 32]]) {
+    let places = Places::of(fragment);
     registers.fill([0; 32]);
-    for_each_element(fragment, |register, shift, indices| {
-        for (bits, index) in registers[register].iter_mut().zip(indices) {
-            *bits |= encode(matrix[usize::from(index)]) << shift;
-        }
-    });
+    for (register, shift, distance) in places.elements() {
+        let sums = each_lane(|lane| matrix[places.origins[lane] + distance]);
+        let fields: [u64; 32] = match fragment.element {
+            Element::Float(Float::F16) => each_lane(|lane| half::to_f16(half::to_odd(sums[lane], 0.0)).into()),
+            Element::Float(Float::F32) => each_lane(|lane| single::canonical(sums[lane] as f32).to_bits().into()),
+            Element::Float(format) => each_lane(|lane| format.encode(sums[lane])),
+            _ if satfinite => each_lane(|lane| (double::to_s32(sums[lane]) as u32).into()),
+            _ => each_lane(|lane| (sums[lane] as i64 as u32).into()),
+        };
+        registers[register] = each_lane(|lane| registers[register][lane] | fields[lane] << shift);
+    }
 }
 
 impl Display for Mma {
