@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
 
+pub use numeric::lane::each_lane;
+
 /// The lanes of a warp.
 pub const WARP: usize = 32;
 
@@ -27,11 +29,26 @@ impl Lanes {
     /// The lanes that pass a test. All 32 are asked, which lets the loop vectorise.
     #[inline(always)]
     pub fn matching(test: impl Fn(usize) -> bool) -> Lanes {
-        let mut bits = 0;
-        for lane in 0..WARP {
-            bits |= if test(lane) { 1 << lane } else { 0 };
+        let mut bytes = [0u8; WARP];
+        for (lane, byte) in bytes.iter_mut().enumerate() {
+            *byte = u8::from(test(lane)).wrapping_neg();
         }
-        Lanes(bits)
+        Lanes(top_bits(&bytes))
+    }
+
+    /// All ones for a lane in the set, else zero. It comes from a table because the compiler would turn a visible
+    /// choice into a masked store, which some CPUs take forty steps over.
+    #[inline(always)]
+    pub fn word(self, lane: usize) -> u32 {
+        static WORDS: [[u32; 8]; 256] = {
+            let (mut words, mut cell) = ([[0; 8]; 256], 0);
+            while cell < 256 * 8 {
+                words[cell / 8][cell % 8] = (((cell / 8) >> (cell % 8)) as u32 & 1).wrapping_neg();
+                cell += 1;
+            }
+            words
+        };
+        WORDS[usize::from(self.0.to_le_bytes()[lane / 8 % 4])][lane % 8]
     }
 
     #[inline]
@@ -54,6 +71,27 @@ impl Lanes {
     pub fn first(self) -> usize {
         self.0.trailing_zeros() as usize % WARP
     }
+
+    /// The highest lane of a set that is not empty.
+    #[inline]
+    pub fn last(self) -> usize {
+        (self.0 | 1).ilog2() as usize
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn top_bits(bytes: &[u8; WARP]) -> u32 {
+    use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
+    // SAFETY: every x86-64 CPU has SSE2, and both halves lie in the array.
+    let half = |start: usize| unsafe { _mm_movemask_epi8(_mm_loadu_si128(bytes[start..].as_ptr().cast())) as u32 };
+    half(0) | half(16) << 16
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn top_bits(bytes: &[u8; WARP]) -> u32 {
+    (0..WARP).fold(0, |bits, lane| bits | u32::from(bytes[lane] >> 7) << lane)
 }
 
 pub struct LaneIter(u32);
@@ -136,12 +174,12 @@ impl Operand<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn to_array(&self) -> [u64; WARP] {
         match *self {
             Operand::Uniform(bits) => [bits; WARP],
-            Operand::Pred(lanes) => std::array::from_fn(|lane| lanes.contains(lane).into()),
-            Operand::B32(words) => words.map(u64::from),
+            Operand::Pred(lanes) => each_lane(|lane| (lanes.word(lane) & 1).into()),
+            Operand::B32(words) => each_lane(|lane| words[lane].into()),
             Operand::B64(words) => *words,
         }
     }

@@ -17,8 +17,9 @@ pub mod testing;
 mod texture;
 
 pub use device::{Device, Region, RegionKind, Stall};
+pub use interpreter::vectorised;
 pub use kernel::Kernel;
-pub use lanes::{Lanes, Operand, WARP};
+pub use lanes::{Lanes, Operand, WARP, each_lane};
 pub use launch::{AccessKind, Activity, Assertion, BadAccess, Dim, Failure, Fault, FaultKind};
 pub use launch::{Launch, Standing, Thread, Trail, coordinates};
 pub use observer::{Arrival, At, CopyEvent, Observer, Request, Schedule};

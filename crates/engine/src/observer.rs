@@ -55,8 +55,10 @@ pub trait Observer {
     /// The lanes of `at` end.
     fn exits(&mut self, at: &At) {}
 
-    /// An [`ir::Op::Hook`]. The results start as zeros.
-    fn hook(&mut self, at: &At, id: u32, operands: &[Operand<'_>], results: &mut [[u64; WARP]]) {}
+    /// An [`ir::Op::Hook`]. The results start as zeros; answer true after changing any.
+    fn hook(&mut self, at: &At, id: u32, operands: &[Operand<'_>], results: &mut [[u32; WARP]]) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,6 +120,13 @@ impl Request<'_> {
     /// The same request, made by only some of its lanes.
     pub fn of_lanes(&self, lanes: Lanes) -> Self {
         Request { spread: Spread::of(self.addresses, lanes, self.access.bytes()), ..*self }
+    }
+
+    /// The addresses of the memory that all lanes point into, if it is the same.
+    #[inline]
+    pub fn extent(&self) -> Option<std::ops::Range<u64>> {
+        let extent = self.region.map(|region| region.start..region.start + region.bytes)?;
+        (extent.contains(&self.spread.lowest) && extent.contains(&self.spread.highest)).then_some(extent)
     }
 
     /// What a lane's element holds before the request, if it lies in the same region as the first lane's.

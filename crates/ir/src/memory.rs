@@ -17,11 +17,12 @@ pub enum Space {
 
 impl Space {
     /// For a space of offsets, the generic address of offset 0. Each window is 4 GiB, above any host address.
+    #[inline]
     pub const fn window(self) -> Option<u64> {
         match self {
-            Space::Shared => Some(0x8001 << 32),
-            Space::Local => Some(0x8101 << 32),
-            Space::Parameter => Some(0x8201 << 32),
+            Space::Shared => Some(SHARED_WINDOW),
+            Space::Local => Some(LOCAL_WINDOW),
+            Space::Parameter => Some(PARAMETER_WINDOW),
             Space::Generic | Space::Global | Space::Constant => None,
         }
     }
@@ -29,9 +30,18 @@ impl Space {
     /// The space whose window holds a generic address.
     #[inline]
     pub fn of_window(address: u64) -> Option<Space> {
-        [Space::Shared, Space::Local, Space::Parameter].into_iter().find(|s| s.window() == Some(address >> 32 << 32))
+        match address >> 32 << 32 {
+            SHARED_WINDOW => Some(Space::Shared),
+            LOCAL_WINDOW => Some(Space::Local),
+            PARAMETER_WINDOW => Some(Space::Parameter),
+            _ => None,
+        }
     }
 }
+
+const SHARED_WINDOW: u64 = 0x8001 << 32;
+const LOCAL_WINDOW: u64 = 0x8101 << 32;
+const PARAMETER_WINDOW: u64 = 0x8201 << 32;
 
 /// Function pointers start here, 16 bytes apart, in the order of the program's functions.
 pub const FUNCTION_WINDOW: u64 = 0x8301 << 32;
@@ -60,6 +70,7 @@ pub enum Order {
 
 impl Order {
     /// Whether other threads may rightly access the same bytes at the same time.
+    #[inline]
     pub fn is_strong(self) -> bool {
         !matches!(self, Order::Plain | Order::Async)
     }

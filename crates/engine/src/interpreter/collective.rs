@@ -130,7 +130,10 @@ impl Groups<'_, '_> {
                 let operands: SmallVec<[_; 24]> =
                     (1..control.operands.len()).map(|position| self.doubles(position)).collect();
                 let mut results: SmallVec<[_; 8]> = smallvec::smallvec![[0; WARP]; control.results.len()];
-                product.multiply(&operands, &mut results);
+                crate::vectorised(
+                    #[inline(always)]
+                    || product.multiply(&operands, &mut results),
+                );
                 results.iter().enumerate().for_each(|(position, values)| self.set(position, |lane| values[lane]));
             }
         }
@@ -142,17 +145,8 @@ impl Groups<'_, '_> {
         (Lanes::ALL - present).into_iter().for_each(|lane| values[lane] = 0);
         let (mut picked, mut in_range) = ([0; WARP], [false; WARP]);
         for lane in 0..WARP {
-            let (own, pick) = (lane as i32, picks[lane] as i32 & 31);
-            let segment = clamps[lane] as i32 >> 8 & 31;
-            let limit = own & segment | clamps[lane] as i32 & 31 & !segment;
-            let source = match mode {
-                Shuffle::Up => own - pick,
-                Shuffle::Down => own + pick,
-                Shuffle::Butterfly => own ^ pick,
-                Shuffle::Index => own & segment | pick & !segment,
-            };
-            in_range[lane] = if mode == Shuffle::Up { source >= limit } else { source <= limit };
-            picked[lane] = values[if in_range[lane] { source as usize % WARP } else { lane }];
+            let source = mode.source(lane, picks[lane], clamps[lane]);
+            (picked[lane], in_range[lane]) = (values[source.unwrap_or(lane)], source.is_some());
         }
         self.set(0, |lane| picked[lane].into());
         self.set(1, |lane| in_range[lane].into());

@@ -74,7 +74,8 @@ pub struct Machine<'a> {
     pub poll: Option<Poll>,
     /// The lanes for which the last atomic stored.
     pub stored: Lanes,
-    pub hook_results: Vec<[u64; WARP]>,
+    /// All zeros between two hooks.
+    pub hook_results: Vec<[u32; WARP]>,
 }
 
 impl<'a> Machine<'a> {

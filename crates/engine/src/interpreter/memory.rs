@@ -143,11 +143,13 @@ macro_rules! with_cell {
 #[allow(clippy::useless_conversion, clippy::unnecessary_cast, reason = "one body serves every width")]
 impl Spot {
     /// Whether other CPU threads can reach it.
+    #[inline]
     pub fn is_global(self) -> bool {
         self.space.window().is_none()
     }
 
     /// The part of `bytes` at `offset`, which is a multiple of `bytes`.
+    #[inline]
     pub fn part(self, offset: usize, bytes: usize) -> Spot {
         assert!(offset + bytes <= self.bytes);
         let distance =

@@ -18,3 +18,4 @@ pub use block::{Block, Slice};
 pub use code::Code;
 pub use compile::{Events, compile};
 pub use machine::{Grid, Machine};
+pub use steps::simd::vectorised;

@@ -2,7 +2,7 @@
 
 use ir::Type;
 
-use crate::{Lanes, Operand, WARP};
+use crate::{Lanes, Operand, WARP, each_lane};
 
 /// Lanes in different functions use the same bytes of a warp's files at the same time. Each form therefore has a
 /// file of its own, in which a lane's bytes are always that lane's.
@@ -66,6 +66,7 @@ impl Slot {
         Slot { file: File::Scratch, form, offset: 0 }
     }
 
+    #[inline(always)]
     pub fn is_uniform(self) -> bool {
         self.form == Form::Uniform
     }
@@ -114,7 +115,8 @@ impl Registers {
 
     #[inline(always)]
     pub fn at(&self, slot: Slot) -> *mut u8 {
-        self.0[slot.file as usize].wrapping_add(slot.offset as usize)
+        // SAFETY: there is an entry for each file. The compiler forgets that when a slot travels in one register.
+        unsafe { self.0.get_unchecked(slot.file as usize).wrapping_add(slot.offset as usize) }
     }
 
     #[inline(always)]
@@ -174,16 +176,24 @@ impl Registers {
     /// Writes the given lanes and leaves the others. A uniform slot takes the first lane's value.
     #[inline(always)]
     pub fn set(&mut self, slot: Slot, lanes: Lanes, value: impl Fn(usize) -> u64) {
-        let at = self.at(slot);
+        let (at, only) = (self.at(slot), Some(lanes).filter(|&lanes| lanes != Lanes::ALL));
         // SAFETY: the slot is in its file and has this form.
         unsafe {
             match slot.form {
                 Form::Uniform => *at.cast() = value(lanes.first()),
-                Form::Pred => bool::store(at, Some(lanes), |lane| value(lane) != 0),
-                Form::B32 => u32::store(at, Some(lanes), |lane| value(lane) as u32),
-                Form::B64 => u64::store(at, Some(lanes), value),
+                Form::Pred => bool::store(at, only, |lane| value(lane) != 0),
+                Form::B32 => u32::store(at, only, |lane| value(lane) as u32),
+                Form::B64 => u64::store(at, only, value),
             }
         }
+    }
+
+    /// Writes a varying 32-bit slot: all of it, or `only` these lanes.
+    #[inline(always)]
+    pub fn set_words(&mut self, slot: Slot, only: Option<Lanes>, words: [u32; WARP]) {
+        assert!(slot.form == Form::B32);
+        // SAFETY: the slot is in its file and has this form.
+        unsafe { u32::store(self.at(slot), only.filter(|_| slot.file != File::Scratch), |lane| words[lane]) }
     }
 
     /// Writes one lane, or the whole of a uniform slot.
@@ -226,18 +236,14 @@ pub trait Lane: Copy + Default + Send + Sync + 'static {
     #[inline(always)]
     unsafe fn store(register: *mut u8, only: Option<Lanes>, value: impl Fn(usize) -> Self) {
         let register = register.cast::<[Self; WARP]>();
-        let mut values = [Self::default(); WARP];
-        for (lane, new) in values.iter_mut().enumerate() {
-            *new = value(lane);
-        }
+        let values = each_lane(value);
         // SAFETY: as the caller promises.
         let register = unsafe { &mut *register };
         match only {
             None => *register = values,
             Some(lanes) => {
                 for (lane, old) in register.iter_mut().enumerate() {
-                    // Bit operations, since a choice would become a slow masked store.
-                    let keep = if lanes.contains(lane) { 0 } else { u64::MAX };
+                    let keep = !(lanes.word(lane) as i32 as u64);
                     *old = Self::from_bits(old.to_bits() & keep | values[lane].to_bits() & !keep);
                 }
             }

@@ -18,6 +18,7 @@ const PATIENCE: u32 = 1 << 22;
 const POLLING_WEIGHT: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Pause {
     /// All its lanes have ended.
     Ended,
@@ -29,6 +30,7 @@ pub enum Pause {
 }
 
 /// What a segment's exit leads to.
+#[repr(u32)]
 pub(super) enum Flow {
     Goto(SegmentId),
     /// The stack of paths has changed: go on with its top.
@@ -37,6 +39,51 @@ pub(super) enum Flow {
 }
 
 pub(super) type Next = Result<Flow, Box<Fault>>;
+
+/// Why [`run_segments`] returned, at the segment that it names.
+enum Stop {
+    /// The steps have run, and the exit needs the warp's control.
+    Exit,
+    Rejoined,
+    /// At the head of a loop, after a poll or at the end of the turn.
+    LoopHead,
+}
+
+/// The inner loop: runs a path for as long as its lanes stay together.
+#[inline(always)]
+fn run_segments(
+    machine: &mut Machine<'_>,
+    code: &Code,
+    path: Path,
+    turn_end: u64,
+) -> Result<(SegmentId, Stop), Box<Fault>> {
+    let (mut at, mut segment) = (path.segment, code.segment(path.segment));
+    loop {
+        machine.executed += u64::from(segment.cost);
+        for step in &segment.steps {
+            step(machine)?;
+        }
+        at = match segment.exit {
+            Exit::Jump(next) => next,
+            Exit::UniformBranch { condition, targets } => {
+                targets[usize::from(machine.registers.scalar(condition) == 0)]
+            }
+            Exit::Fork { condition, targets, .. } => match machine.registers.mask(condition) & path.lanes {
+                Lanes::NONE => targets[1],
+                taken if taken == path.lanes => targets[0],
+                _ => return Ok((at, Stop::Exit)),
+            },
+            _ => return Ok((at, Stop::Exit)),
+        };
+        if at == path.rejoin {
+            return Ok((at, Stop::Rejoined));
+        }
+        segment = code.segment(at);
+        if segment.is_loop_head && (machine.executed >= turn_end || machine.poll.is_some()) {
+            return Ok((at, Stop::LoopHead));
+        }
+    }
+}
 
 pub struct Runner<'r, 'a> {
     pub machine: &'r mut Machine<'a>,
@@ -52,32 +99,20 @@ impl Runner<'_, '_> {
         self.machine.poll = self.strand().poll;
         let turn_end = self.machine.executed + u64::from(turn);
         while let Some(path) = self.next_path() {
-            let mut at = path.segment;
-            let pause = loop {
-                let segment = self.code.segment(at);
-                self.machine.executed += u64::from(segment.cost);
-                for step in &segment.steps {
-                    step(self.machine)?;
-                }
-                at = match self.exit(at, &segment.exit, segment.site)? {
-                    Flow::Goto(next) => next,
-                    Flow::Switch => break None,
-                    Flow::Pause(pause) => break Some(pause),
-                };
-                if at == path.rejoin {
-                    self.strand().paths.pop();
-                    break None;
-                }
-                if self.code.segment(at).is_loop_head
-                    && (self.machine.executed >= turn_end || self.machine.poll.is_some())
-                    && let Some(pause) = self.give_way(at, turn, turn_end)
-                {
-                    break Some(pause);
-                }
+            let (at, stop) = run_segments(self.machine, self.code, path, turn_end)?;
+            let segment = self.code.segment(at);
+            let flow = match stop {
+                Stop::Rejoined => Flow::Goto(at),
+                Stop::LoopHead => self.give_way(at, turn, turn_end),
+                Stop::Exit => self.exit(at, &segment.exit, segment.site)?,
             };
-            if let Some(pause) = pause {
-                self.strand().poll = self.machine.poll;
-                return Ok(pause);
+            match flow {
+                Flow::Goto(next) => self.strand().top_mut().segment = next,
+                Flow::Switch => {}
+                Flow::Pause(pause) => {
+                    self.strand().poll = self.machine.poll;
+                    return Ok(pause);
+                }
             }
         }
         Ok(Pause::Ended)
@@ -112,15 +147,11 @@ impl Runner<'_, '_> {
     fn exit(&mut self, at: SegmentId, exit: &Exit, site: SiteId) -> Next {
         let (registers, active) = (&self.machine.registers, self.machine.active);
         Ok(match *exit {
-            Exit::Jump(next) => Flow::Goto(next),
-            Exit::UniformBranch { condition, targets } => {
-                Flow::Goto(targets[usize::from(registers.scalar(condition) == 0)])
+            Exit::Jump(_) | Exit::UniformBranch { .. } => unreachable!("the lanes stay together"),
+            Exit::Fork { condition, targets, first, rejoin } => {
+                let taken = registers.mask(condition) & active;
+                self.fork([(targets[0], taken), (targets[1], active - taken)], first, rejoin)
             }
-            Exit::Fork { condition, targets, first, rejoin } => match registers.mask(condition) & active {
-                Lanes::NONE => Flow::Goto(targets[1]),
-                taken if taken == active => Flow::Goto(targets[0]),
-                taken => self.fork([(targets[0], taken), (targets[1], active - taken)], first, rejoin),
-            },
             Exit::Then(ref control, next) => return self.control(at, control, next, site),
             Exit::Return(ref values) => self.return_from_call(values),
             Exit::End => {
@@ -153,13 +184,13 @@ impl Runner<'_, '_> {
     }
 
     /// At the head of a loop, decides whether to let others run.
-    fn give_way(&mut self, head: SegmentId, turn: u32, turn_end: u64) -> Option<Pause> {
+    fn give_way(&mut self, head: SegmentId, turn: u32, turn_end: u64) -> Flow {
         let poll = self.machine.poll.take().map(|poll| (poll, self.machine.effects));
         let is_turn_over = self.machine.executed >= turn_end;
         let strand = self.strand();
         let is_idle = std::mem::replace(&mut strand.last_poll, poll) == poll && poll.is_some();
         if !is_idle && !is_turn_over {
-            return None;
+            return Flow::Goto(head);
         }
         strand.top_mut().segment = head;
         let weight = if poll.is_some() { POLLING_WEIGHT } else { 1 };
@@ -171,7 +202,7 @@ impl Runner<'_, '_> {
         if is_idle || longest >= PATIENCE {
             self.warp.isolate(self.strand);
         }
-        Some(if is_idle { Pause::Idle } else { Pause::TurnOver })
+        Flow::Pause(if is_idle { Pause::Idle } else { Pause::TurnOver })
     }
 
     #[inline]
@@ -205,7 +236,8 @@ impl Runner<'_, '_> {
         site: SiteId,
     ) -> Result<State, Box<Fault>> {
         let (registers, active) = (&self.machine.registers, self.machine.active);
-        let [barrier, threads] = [0, 1].map(|position| registers.get(operands[position]).lane(active.first()) as u32);
+        let read = |position: usize| registers.get(operands[position]).lane(active.first()) as u32;
+        let (barrier, threads) = (read(0), read(1));
         let votes = operands.get(2).map_or(Lanes::NONE, |&vote| registers.mask(vote) & active);
         if barrier as usize >= BARRIERS || threads as usize % WARP != 0 {
             let problem =

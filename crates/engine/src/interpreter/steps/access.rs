@@ -36,11 +36,13 @@ impl Transfer {
         self.site.index()
     }
 
+    #[inline]
     pub fn has_uniform_address(&self) -> bool {
         self.address.is_uniform() && self.index.is_none_or(Slot::is_uniform)
     }
 
     /// Whether other threads may be meant to write meanwhile. Libraries poll with `.cg` loads too.
+    #[inline]
     pub fn may_race(&self) -> bool {
         self.access.order.is_strong() || self.access.bypasses_l1
     }

@@ -108,26 +108,37 @@ fn each_request(
     }
 }
 
-pub fn hook(id: u32, guarded: bool, decoded: Decoded<'_>) -> Step {
+pub fn hook(id: u32, guards: usize, decoded: Decoded<'_>) -> Step {
     let (operands, results, site): (Box<[Slot]>, Box<[Slot]>, _) =
         (decoded.operands.into(), decoded.results.into(), decoded.site);
     simd_step!(|machine| {
-        let lanes =
-            if guarded { machine.active & machine.registers.get(operands[0]).nonzero() } else { machine.active };
-        if lanes.is_empty() {
-            return Ok(());
+        let mut lanes = machine.active;
+        if guards > 0 {
+            let mut any = [0; WARP];
+            for &guard in &operands[..guards] {
+                any.iter_mut().zip(machine.registers.words(guard)).for_each(|(any, word)| *any |= word);
+            }
+            lanes &= Lanes::matching(|lane| any[lane] != 0);
         }
-        let at = At { lanes, ..machine.at(site) };
-        machine.hook_results.clear();
-        machine.hook_results.resize(results.len(), [0; WARP]);
-        if let Some(observer) = machine.observer.as_deref_mut() {
-            let operands: SmallVec<[Operand<'_>; 8]> =
-                operands.iter().map(|&slot| machine.registers.get(slot)).collect();
-            observer.hook(&at, id, &operands, &mut machine.hook_results);
-        }
-        for (&slot, values) in results.iter().zip(&machine.hook_results) {
-            machine.registers.set(slot, lanes, |lane| values[lane]);
+        let has_answered = !lanes.is_empty() && call_hook(machine, lanes, site, id, &operands, results.len());
+        for (position, &slot) in results.iter().enumerate() {
+            let words = if has_answered { std::mem::take(&mut machine.hook_results[position]) } else { [0; WARP] };
+            machine.registers.set_words(slot, machine.only, words);
         }
         Ok(())
     })
+}
+
+fn call_hook(machine: &mut Machine<'_>, lanes: Lanes, site: SiteId, id: u32, slots: &[Slot], results: usize) -> bool {
+    let at = At { lanes, ..machine.at(site) };
+    if machine.hook_results.len() < results {
+        machine.hook_results.resize(results, [0; WARP]);
+    }
+    let Some(observer) = machine.observer.as_deref_mut() else { return false };
+    let results = &mut machine.hook_results[..results];
+    if slots.is_empty() {
+        return observer.hook(&at, id, &[], results);
+    }
+    let operands: SmallVec<[Operand<'_>; 8]> = slots.iter().map(|&slot| machine.registers.get(slot)).collect();
+    observer.hook(&at, id, &operands, results)
 }

@@ -1,12 +1,14 @@
 //! Read-modify-write instructions. Lanes take turns, lowest first.
 
-use ir::{Arith, Atomic, Type};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use ir::{Arith, Atomic, Space, Type};
 
 use super::access::Transfer;
 use super::simd::simd_step;
-use crate::Lanes;
 use crate::interpreter::code::Step;
 use crate::interpreter::memory::element;
+use crate::{Lanes, Region, RegionKind, WARP};
 
 pub fn atomic(atomic: Atomic, transfer: Transfer) -> Step {
     let half = |op: Arith, old: u64, operand: u64, shift: u32| {
@@ -23,21 +25,37 @@ pub fn atomic(atomic: Atomic, transfer: Transfer) -> Step {
     }
 }
 
-/// Histograms and counters are most atomics, so this one knows its sizes at compile time.
+/// Histograms and counters are most atomics, so this one has a loop of its own for lanes in one region.
 fn add_words(transfer: Transfer) -> Step {
+    let general = elementwise(transfer.clone(), |old, operand| (old + operand) & u64::from(u32::MAX));
     simd_step!(|machine| {
-        let (addresses, operands) =
-            (transfer.addresses(&machine.registers), machine.registers.words(transfer.values[0]));
-        let mut changed = 0;
-        for lane in machine.active {
-            let spot = transfer.spot(machine, addresses[lane], lane)?.part(0, 4);
-            let old = spot.update(|old| old + u64::from(operands[lane]));
-            machine.registers.set_lane(transfer.results[0], lane, old);
-            changed |= operands[lane];
+        let (addresses, active) = (transfer.addresses(&machine.registers), machine.active);
+        let is_shared = transfer.access.space == Space::Shared;
+        let region = match transfer.access.space {
+            Space::Shared => machine.memory.shared,
+            Space::Global | Space::Generic => machine.memory.region(transfer.memo(), addresses[active.first()]),
+            _ => Region::EMPTY,
+        };
+        let fit = Lanes::matching(|lane| region.locate(addresses[lane], 4).is_some() & (addresses[lane] % 4 == 0));
+        if !(active - fit).is_empty() || region.kind == RegionKind::Constant {
+            return general(machine);
         }
-        let first = machine.active.first();
-        machine.note_poll(transfer.site, addresses[first], machine.registers.get(transfer.results[0]).lane(first));
-        (machine.effects, machine.stored) = (machine.effects + u64::from(changed != 0), machine.active);
+        let (operands, mut found) = (machine.registers.words(transfer.values[0]), [0; WARP]);
+        for lane in active {
+            let word = region.data.wrapping_add((addresses[lane] - region.start) as usize).cast::<u32>();
+            // SAFETY: the word is in the region and aligned. Only this CPU thread reaches the block's shared memory.
+            found[lane] = unsafe {
+                if is_shared {
+                    word.replace(word.read().wrapping_add(operands[lane]))
+                } else {
+                    AtomicU32::from_ptr(word).fetch_add(operands[lane], Ordering::AcqRel)
+                }
+            };
+        }
+        machine.registers.set(transfer.results[0], active, |lane| found[lane].into());
+        machine.note_poll(transfer.site, addresses[active.first()], found[active.first()].into());
+        machine.effects += u64::from(!(active & Lanes::matching(|lane| operands[lane] != 0)).is_empty());
+        machine.stored = active;
         Ok(())
     })
 }

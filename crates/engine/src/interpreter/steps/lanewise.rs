@@ -105,7 +105,7 @@ impl Lanewise {
         let Lanewise { result, operands: [a, b, _] } = self;
         if result.is_uniform() {
             return Box::new(move |machine| {
-                let [a, b] = [a, b].map(|slot| T::from_bits(machine.registers.scalar(slot)));
+                let (a, b) = (T::from_bits(machine.registers.scalar(a)), T::from_bits(machine.registers.scalar(b)));
                 machine.registers.set_scalar(result, (op(a, b) != flip).into());
                 Ok(())
             });
@@ -121,9 +121,10 @@ impl Lanewise {
 
     /// A bitwise operation on predicates, which is one instruction for all lanes.
     pub fn masks(self, op: impl Fn([u32; 3]) -> u32 + Send + Sync + 'static) -> Step {
-        let Lanewise { result, operands } = self;
+        let Lanewise { result, operands: [a, b, c] } = self;
         Box::new(move |machine| {
-            let new = op(operands.map(|slot| machine.registers.mask(slot).0));
+            let registers = &machine.registers;
+            let new = op([registers.mask(a).0, registers.mask(b).0, registers.mask(c).0]);
             if result.is_uniform() {
                 machine.registers.set_scalar(result, u64::from(new & 1));
             } else {

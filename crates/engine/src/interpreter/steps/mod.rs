@@ -1,13 +1,14 @@
 //! The step for each operation.
 
 mod access;
+mod addressing;
 mod announce;
 mod arith;
 mod atomic;
 mod lanewise;
 mod quick;
 mod service;
-mod simd;
+pub mod simd;
 mod special;
 mod texture;
 
@@ -79,7 +80,7 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool, step
         Op::CommitCopies => copies(CopyEvent::Commit),
         Op::AwaitCopies { pending } => copies(CopyEvent::Await { pending }),
         Op::ReleaseCopies => copies(CopyEvent::Release),
-        Op::Hook { id, guarded } => announce::hook(id, guarded, decoded),
+        Op::Hook { id, guards } => announce::hook(id, guards.into(), decoded),
 
         Op::Barrier { .. } | Op::Collective(_) | Op::Call(_) | Op::CallIndirect | Op::AllocateDynamic { .. } => {
             unreachable!("{op} ends its segment")

@@ -1,9 +1,10 @@
-//! Loads and stores in the common shapes: all lanes inside one region, in groups of eight whose addresses are
-//! adjacent or equal. Whatever does not fit is done again, lane by lane.
+//! Loads and stores in the common shapes: all lanes inside one region, at one address, at adjacent ones, or in groups
+//! that are either. Whatever does not fit is done again, lane by lane.
 
-use ir::{Order, Space, Stride};
+use ir::{Order, Space};
 
 use super::access::Transfer;
+use super::addressing::{Addressing, GROUP, Indices, Offsets, Pointers, groups_are_runs, is_one_run};
 use super::simd::simd_step;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
@@ -11,156 +12,70 @@ use crate::interpreter::memory::LocalRow;
 use crate::interpreter::registers::{Form, Lane, Registers, Slot};
 use crate::{AccessKind, Lanes, Region, RegionKind, WARP};
 
-/// Rows of a block are at least this wide in most kernels.
-const GROUP: usize = 8;
+/// The most elements that a lane moves.
+const VECTOR: usize = 8;
 
 pub fn transfer(transfer: Transfer) -> Step {
-    let Transfer { access, address, index, .. } = transfer;
     // One volatile element is indivisible anyway, and only a load of it can be a poll.
-    let is_simple_store = transfer.kind == AccessKind::Store && access.order == Order::Volatile && access.count == 1;
-    if transfer.may_race() && !is_simple_store || access.space == Space::Parameter {
-        return Box::new(move |machine| transfer.run_lane_by_lane(machine));
+    let (access, is_store) = (transfer.access, transfer.kind == AccessKind::Store);
+    if transfer.may_race() && !(is_store && access.order == Order::Volatile && access.count == 1) {
+        return lane_by_lane(transfer);
     }
-    let offset = access.offset;
-    match (address.form, index.zip(access.stride)) {
-        (Form::Uniform, None) => by_element(transfer, Same { address, offset }),
-        (Form::B32, None) if access.space == Space::Shared => by_element(transfer, Offsets { address, offset }),
-        (Form::B64, None) if access.space.window().is_none() => by_element(transfer, Pointers { address, offset }),
-        (Form::Uniform, Some((index, stride))) if !index.is_uniform() && access.space.window().is_none() => {
-            let adjacent = access.bytes().checked_div(stride.bytes).unwrap_or(0);
-            by_element(transfer, Indexed { base: Same { address, offset }, index, stride, adjacent })
-        }
-        _ => Box::new(move |machine| transfer.run_lane_by_lane(machine)),
-    }
-}
-
-fn by_element<A: Addressing>(transfer: Transfer, addressing: A) -> Step {
-    match (transfer.access.element_bytes, transfer.access.count) {
-        (1, _) => by_kind::<A, u8, false>(transfer, addressing),
-        (2, _) => by_kind::<A, u16, false>(transfer, addressing),
-        (4, 1) => by_kind::<A, u32, true>(transfer, addressing),
-        (4, _) => by_kind::<A, u32, false>(transfer, addressing),
-        (_, 1) => by_kind::<A, u64, true>(transfer, addressing),
-        _ => by_kind::<A, u64, false>(transfer, addressing),
-    }
-}
-
-/// `SINGLE` promises one element per lane.
-fn by_kind<A: Addressing, E: Element, const SINGLE: bool>(transfer: Transfer, addressing: A) -> Step {
-    macro_rules! step {
-        ($store:literal) => {
-            simd_step!(|machine| match attempt::<A, E, SINGLE, $store>(machine, &transfer, addressing) {
-                Some(()) => Ok(()),
-                None => transfer.run_lane_by_lane(machine),
-            })
+    macro_rules! of {
+        ($element:ty, $most:expr) => {
+            if is_store {
+                by_address::<$element, $most, true>(transfer)
+            } else {
+                by_address::<$element, $most, false>(transfer)
+            }
         };
     }
-    if transfer.kind == AccessKind::Store { step!(true) } else { step!(false) }
+    match (access.element_bytes, access.count) {
+        (1, 1) => of!(u8, 1),
+        (2, 1) => of!(u16, 1),
+        (4, 1) => of!(u32, 1),
+        (8, 1) => of!(u64, 1),
+        (1, _) => of!(u8, VECTOR),
+        (4, _) => of!(u32, VECTOR),
+        (8, _) => of!(u64, VECTOR),
+        _ => lane_by_lane(transfer),
+    }
 }
 
-/// A way to form the lanes' addresses.
-trait Addressing: Copy + Send + Sync + 'static {
-    const IS_UNIFORM: bool = false;
-
-    fn address(self, registers: &Registers, lane: usize) -> u64;
-
-    /// Whether the group from `first` on looks like adjacent items of `bytes`, or with 0 like one address.
-    /// An index that wraps in between can deceive it.
-    fn steps_by(self, registers: &Registers, first: usize, bytes: u32) -> bool;
+fn lane_by_lane(transfer: Transfer) -> Step {
+    Box::new(move |machine| transfer.run_lane_by_lane(machine))
 }
 
-#[derive(Clone, Copy)]
-struct Same {
-    address: Slot,
-    offset: i32,
-}
-
-#[derive(Clone, Copy)]
-struct Offsets {
-    address: Slot,
-    offset: i32,
-}
-
-#[derive(Clone, Copy)]
-struct Pointers {
-    address: Slot,
-    offset: i32,
-}
-
-#[derive(Clone, Copy)]
-struct Indexed {
-    base: Same,
-    index: Slot,
-    stride: Stride,
-    /// The difference between the indices of adjacent items.
-    adjacent: u32,
-}
-
-#[inline(always)]
-fn lane_of<T: Lane>(registers: &Registers, slot: Slot, lane: usize) -> T {
-    debug_assert_eq!(slot.form, T::FORM);
-    // SAFETY: `transfer` chose the addressing by the slot's form.
-    unsafe { T::load(registers.at(slot), lane % WARP) }
-}
-
-macro_rules! progresses {
-    ($ty:ty, $registers:expr, $slot:expr, $first:expr, $step:expr) => {{
-        let (head, mut difference) = (lane_of::<$ty>($registers, $slot, $first), 0);
-        for position in 0..GROUP {
-            let expected = head.wrapping_add(position as $ty * $step as $ty);
-            difference |= lane_of::<$ty>($registers, $slot, $first + position) ^ expected;
+/// A lane moves `MOST` elements at most, so 1 promises a single one.
+fn by_address<E: Element, const MOST: usize, const STORE: bool>(transfer: Transfer) -> Step {
+    let Transfer { access, address, index, .. } = transfer;
+    let given = if STORE { &transfer.values } else { &transfer.results };
+    let slots = std::array::from_fn(|position| given[position.min(given.len() - 1)]);
+    let quick = Quick::<MOST, STORE> { slots, count: given.len(), space: access.space, memo: transfer.memo() };
+    macro_rules! attempt {
+        (|$machine:ident| $attempt:expr) => {
+            simd_step!(|$machine| $attempt.map_or_else(|| transfer.run_lane_by_lane($machine), Ok))
+        };
+    }
+    let (offset, has_window) = (access.offset, access.space.window().is_some());
+    match (address.form, index.zip(access.stride)) {
+        (Form::Uniform, None) => attempt!(|machine| {
+            let width = if has_window { u32::MAX.into() } else { u64::MAX };
+            quick.at_one_address::<E>(
+                machine,
+                machine.registers.scalar(address).wrapping_add_signed(offset.into()) & width,
+            )
+        }),
+        (Form::B32, None) if access.space == Space::Shared => {
+            attempt!(|machine| quick.at_many::<E, _>(machine, Offsets(address, offset)))
         }
-        difference == 0
-    }};
-}
-
-impl Addressing for Same {
-    const IS_UNIFORM: bool = true;
-
-    #[inline(always)]
-    fn address(self, registers: &Registers, _: usize) -> u64 {
-        registers.scalar(self.address).wrapping_add_signed(self.offset.into())
-    }
-
-    #[inline(always)]
-    fn steps_by(self, _: &Registers, _: usize, bytes: u32) -> bool {
-        bytes == 0
-    }
-}
-
-impl Addressing for Offsets {
-    #[inline(always)]
-    fn address(self, registers: &Registers, lane: usize) -> u64 {
-        lane_of::<u32>(registers, self.address, lane).wrapping_add_signed(self.offset).into()
-    }
-
-    #[inline(always)]
-    fn steps_by(self, registers: &Registers, first: usize, bytes: u32) -> bool {
-        progresses!(u32, registers, self.address, first, bytes)
-    }
-}
-
-impl Addressing for Pointers {
-    #[inline(always)]
-    fn address(self, registers: &Registers, lane: usize) -> u64 {
-        lane_of::<u64>(registers, self.address, lane).wrapping_add_signed(self.offset.into())
-    }
-
-    #[inline(always)]
-    fn steps_by(self, registers: &Registers, first: usize, bytes: u32) -> bool {
-        progresses!(u64, registers, self.address, first, bytes)
-    }
-}
-
-impl Addressing for Indexed {
-    #[inline(always)]
-    fn address(self, registers: &Registers, lane: usize) -> u64 {
-        self.base.address(registers, lane).wrapping_add(self.stride.distance(lane_of(registers, self.index, lane)))
-    }
-
-    #[inline(always)]
-    fn steps_by(self, registers: &Registers, first: usize, bytes: u32) -> bool {
-        progresses!(u32, registers, self.index, first, if bytes == 0 { 0 } else { self.adjacent })
+        (Form::B64, None) if !has_window => {
+            attempt!(|machine| quick.at_many::<E, _>(machine, Pointers(address, offset)))
+        }
+        (Form::Uniform, Some((index, stride))) if !index.is_uniform() && !has_window => {
+            attempt!(|machine| quick.at_many::<E, _>(machine, Indices { base: address, offset, index, stride }))
+        }
+        _ => lane_by_lane(transfer),
     }
 }
 
@@ -193,111 +108,190 @@ macro_rules! elements {
 
 elements!(u8: u32, u16: u32, u32: u32, u64: u64);
 
-/// Gives none if some lane needs more care. What it did until then is harmless to repeat.
-#[inline(always)]
-fn attempt<A: Addressing, E: Element, const SINGLE: bool, const STORE: bool>(
-    machine: &mut Machine<'_>,
-    transfer: &Transfer,
-    addressing: A,
-) -> Option<()> {
-    let slots = if STORE { &transfer.values[..] } else { &transfer.results[..] };
-    let slots = if SINGLE { slots.get(..1)? } else { slots };
-    let (bytes, active) = ((slots.len() * size_of::<E>()) as u32, machine.active);
-    let mut first = addressing.address(&machine.registers, active.first());
+/// Its methods give none if some lane needs more care. What they did until then is harmless to repeat.
+struct Quick<const MOST: usize, const STORE: bool> {
+    slots: [Slot; MOST],
+    count: usize,
+    space: Space,
+    memo: usize,
+}
 
-    let declared = transfer.access.space;
-    let space = if declared == Space::Generic { Space::of_window(first).unwrap_or(Space::Global) } else { declared };
-    let region = match space {
-        Space::Shared if declared == Space::Generic => Region { start: first >> 32 << 32, ..machine.memory.shared },
-        Space::Shared => {
-            first &= u64::from(u32::MAX);
-            machine.memory.shared
+impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
+    #[inline(always)]
+    fn slots(&self) -> &[Slot] {
+        &self.slots[..if MOST == 1 { 1 } else { self.count.min(MOST) }]
+    }
+
+    #[inline(always)]
+    fn space_of(&self, address: u64) -> Space {
+        if self.space == Space::Generic { Space::of_window(address).unwrap_or(Space::Global) } else { self.space }
+    }
+
+    /// The shared, global or constant memory that holds `address`.
+    #[inline(always)]
+    fn region(&self, machine: &mut Machine<'_>, address: u64) -> Option<Region> {
+        match self.space_of(address) {
+            Space::Shared => Some(Region { start: address >> 32 << 32, ..machine.memory.shared }),
+            Space::Local | Space::Parameter => None,
+            _ => {
+                machine.effects += u64::from(STORE);
+                Some(machine.memory.region(self.memo, address))
+                    .filter(|found| !STORE || found.kind != RegionKind::Constant)
+            }
         }
-        Space::Local => {
-            let is_shared_by_all = |lane| addressing.address(&machine.registers, lane) == first;
-            let is_uniform = A::IS_UNIFORM || (active - Lanes::matching(is_shared_by_all)).is_empty();
-            let rows = machine.memory.local_rows(first as u32, bytes).filter(|_| is_uniform)?;
-            move_rows::<E, STORE>(machine, slots, rows, first as usize % 4);
+    }
+
+    #[inline(always)]
+    fn at_one_address<E: Element>(&self, machine: &mut Machine<'_>, address: u64) -> Option<()> {
+        let (bytes, active) = ((self.slots().len() * size_of::<E>()) as u64, machine.active);
+        if self.space_of(address) == Space::Local {
+            let rows = machine.memory.local_rows(address as u32, bytes as u32)?;
+            move_rows::<E, STORE>(machine, self.slots(), rows, address as usize % 4);
             return Some(());
         }
-        Space::Parameter => return None,
-        _ => {
-            machine.effects += u64::from(STORE);
-            Some(machine.memory.region(transfer.memo(), first)).filter(|r| !STORE || r.kind != RegionKind::Constant)?
-        }
-    };
-    let locate = |address: u64, lanes: usize| {
-        let data = region.locate(address, u64::from(bytes) * lanes as u64)?;
-        (address & u64::from(bytes - 1) == 0).then_some(data.cast::<E>())
-    };
-
-    let registers = &mut machine.registers;
-    if A::IS_UNIFORM {
-        let (data, last) = (locate(first, 1)?, WARP - 1 - active.0.leading_zeros() as usize);
-        for (position, &slot) in slots.iter().enumerate() {
+        let data =
+            self.region(machine, address)?.locate(address, bytes).filter(|_| address & (bytes - 1) == 0)?.cast::<E>();
+        for (position, &slot) in self.slots().iter().enumerate() {
             // SAFETY: all elements at this address were located.
             unsafe {
                 if STORE {
-                    *data.add(position) = E::narrow(Lane::from_bits(registers.get(slot).lane(last)));
+                    *data.add(position) = E::narrow(Lane::from_bits(machine.registers.get(slot).lane(active.last())));
                 } else {
                     let value = (*data.add(position)).widen().to_bits();
-                    registers.set(slot, active, |_| value);
+                    machine.registers.set(slot, active, |_| value);
                 }
             }
         }
-        return Some(());
+        Some(())
     }
 
-    for group in (0..WARP).step_by(GROUP) {
-        let lanes = active & Lanes(0xff << group);
-        if lanes == Lanes(0xff << group) {
-            let head = addressing.address(registers, group);
-            if addressing.steps_by(registers, group, bytes)
-                && addressing.address(registers, group + GROUP - 1).wrapping_sub(head) == u64::from(bytes) * 7
-            {
-                // SAFETY: all elements of the group's lanes were located.
-                unsafe { move_lanes::<E, STORE, GROUP>(registers, slots, group, locate(head, GROUP)?, slots.len()) };
-                continue;
-            }
-            if !STORE && addressing.steps_by(registers, group, 0) {
-                // SAFETY: all elements at this address were located.
-                unsafe { move_lanes::<E, STORE, GROUP>(registers, slots, group, locate(head, 1)?, 0) };
-                continue;
-            }
-        }
-        for lane in lanes {
-            let data = locate(addressing.address(registers, lane), 1)?;
-            // SAFETY: all elements at this address were located.
-            unsafe { move_lanes::<E, STORE, 1>(registers, slots, lane, data, 0) };
-        }
+    #[inline(never)]
+    fn at_one_generic_address<E: Element>(&self, machine: &mut Machine<'_>, address: u64) -> Option<()> {
+        self.at_one_address::<E>(machine, address)
     }
-    Some(())
+
+    #[inline(always)]
+    fn at_many<E: Element, A: Addressing>(&self, machine: &mut Machine<'_>, addressing: A) -> Option<()> {
+        let (count, active) = (self.slots().len(), machine.active);
+        let (bytes, (first, last)) = ((count * size_of::<E>()) as u64, (active.first(), active.last()));
+        // SAFETY: the addressing was chosen by this slot's form, and no result of an access shares a slot with it.
+        let keys = unsafe { &*machine.registers.at(addressing.keys()).cast::<[A::Key; WARP]>() };
+        let address_of = addressing.open(&machine.registers);
+        let address = |lane: usize| address_of(keys[lane % WARP]);
+        if !A::IS_SHARED && self.space_of(address(first)) == Space::Local {
+            return is_one_run(keys, active, 0).then(|| self.at_one_generic_address::<E>(machine, address(first)))?;
+        }
+
+        let region = if A::IS_SHARED {
+            Region { start: 0, ..machine.memory.shared }
+        } else {
+            self.region(machine, address(first))?
+        };
+        let locate = |lane: usize, lanes: usize| {
+            region
+                .locate(address(lane), bytes * lanes as u64)
+                .filter(|_| address(lane) & (bytes - 1) == 0)
+                .map(<*mut u8>::cast::<E>)
+        };
+        // Keys can run on where their addresses wrap or have another stride, so the ends are compared too.
+        let ends_fit = |from: usize, to: usize| address(to).wrapping_sub(address(from)) == (to - from) as u64 * bytes;
+        let (step, mover) = (A::key_step(bytes as u32), Mover::<E, MOST, STORE>::new(&machine.registers, self));
+        // SAFETY: every move is of items that were just located.
+        unsafe {
+            if ends_fit(first, last) && is_one_run(keys, active, step) {
+                mover.run(active, locate(first, last - first + 1)?.wrapping_sub(first * count));
+            } else if active == Lanes::ALL && ends_fit(0, GROUP - 1) && groups_are_runs(keys, step) {
+                for head in [0, GROUP, 2 * GROUP, 3 * GROUP] {
+                    mover.adjacent::<GROUP>(head, locate(head, GROUP).filter(|_| ends_fit(head, head + GROUP - 1))?);
+                }
+            } else if !STORE && active == Lanes::ALL && groups_are_runs(keys, 0) {
+                for head in [0, GROUP, 2 * GROUP, 3 * GROUP] {
+                    mover.spread(head, locate(head, 1)?);
+                }
+            } else {
+                for lane in active {
+                    mover.adjacent::<1>(lane, locate(lane, 1)?);
+                }
+            }
+        }
+        Some(())
+    }
 }
 
-/// Moves `LANES` lanes from `first` on, whose items lie `spacing` elements apart. A load's slots are varying, since
-/// its address is.
-///
-/// # Safety
-/// Those items must be in bounds and aligned, and the lanes in the warp.
-#[inline(always)]
-unsafe fn move_lanes<E: Element, const STORE: bool, const LANES: usize>(
-    registers: &mut Registers,
-    slots: &[Slot],
-    first: usize,
-    data: *mut E,
-    spacing: usize,
-) {
-    for (position, &slot) in slots.iter().enumerate() {
-        let held = registers.at(slot).cast::<E::Held>().wrapping_add(first).cast::<[E::Held; LANES]>();
-        let element = |lane: usize| data.wrapping_add(lane * spacing + position);
-        // SAFETY: as the caller promises; a varying slot has the form that holds `E`.
-        unsafe {
-            if STORE {
-                let values = if slot.is_uniform() { [Lane::from_bits(registers.scalar(slot)); LANES] } else { *held };
-                (0..LANES).for_each(|lane| *element(lane) = E::narrow(values[lane]));
-            } else {
-                *held = std::array::from_fn(|lane| (*element(lane)).widen());
+/// Moves lanes between memory and their registers. Those of a load are varying, since its address is.
+struct Mover<E: Element, const MOST: usize, const STORE: bool> {
+    /// Each with the distance between its lanes: 0 if it is uniform, else 1.
+    registers: [(*mut E::Held, usize); MOST],
+    count: usize,
+}
+
+impl<E: Element, const MOST: usize, const STORE: bool> Mover<E, MOST, STORE> {
+    #[inline(always)]
+    fn new(registers: &Registers, quick: &Quick<MOST, STORE>) -> Self {
+        let mut mover = Mover { registers: [(std::ptr::null_mut(), 0); MOST], count: quick.slots().len() };
+        for (register, &slot) in mover.registers.iter_mut().zip(quick.slots()) {
+            *register = (registers.at(slot).cast(), usize::from(!STORE || !slot.is_uniform()));
+        }
+        mover
+    }
+
+    /// # Safety
+    /// `LANES` adjacent items from `data` on must be in bounds and aligned, and the lanes from `first` on in the warp.
+    #[inline(always)]
+    unsafe fn adjacent<const LANES: usize>(&self, first: usize, data: *mut E) {
+        for (position, &(register, distance)) in self.registers[..self.count].iter().enumerate() {
+            let element = |lane: usize| data.wrapping_add(lane * self.count + position);
+            // SAFETY: as the caller promises. A uniform value starts with its low bytes.
+            unsafe {
+                if STORE {
+                    let held = if distance == 0 { [*register; LANES] } else { *register.add(first).cast() };
+                    for (lane, &value) in held.iter().enumerate() {
+                        *element(lane) = E::narrow(value);
+                    }
+                } else {
+                    let mut held = [E::Held::default(); LANES];
+                    for (lane, value) in held.iter_mut().enumerate() {
+                        *value = (*element(lane)).widen();
+                    }
+                    *register.add(first).cast() = held;
+                }
             }
+        }
+    }
+
+    /// # Safety
+    /// The items of `lanes` must be in bounds and aligned, where lane 0's would be at `origin`.
+    #[inline(always)]
+    unsafe fn run(&self, lanes: Lanes, origin: *mut E) {
+        let item = |lane: usize| origin.wrapping_add(lane * self.count);
+        // SAFETY: as the caller promises.
+        unsafe {
+            if MOST == 1 && lanes == Lanes::ALL {
+                return self.adjacent::<WARP>(0, origin);
+            }
+            let mut rest = lanes;
+            while !rest.is_empty() {
+                let first = rest.first();
+                if rest.0 >> first & 0xff == 0xff {
+                    self.adjacent::<GROUP>(first, item(first));
+                    rest -= Lanes(0xff << first);
+                } else {
+                    self.adjacent::<1>(first, item(first));
+                    rest -= Lanes::only(first);
+                }
+            }
+        }
+    }
+
+    /// Loads one item into a group of lanes.
+    ///
+    /// # Safety
+    /// The item must be in bounds and aligned, and the group in the warp.
+    #[inline(always)]
+    unsafe fn spread(&self, first: usize, data: *mut E) {
+        for (position, &(register, _)) in self.registers[..self.count].iter().enumerate() {
+            // SAFETY: as the caller promises.
+            unsafe { *register.add(first).cast() = [(*data.add(position)).widen(); GROUP] };
         }
     }
 }

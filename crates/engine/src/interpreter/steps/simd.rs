@@ -15,7 +15,23 @@ pub fn step(body: impl Fn(&mut Machine<'_>) -> Outcome + Send + Sync + 'static) 
     Box::new(body)
 }
 
+/// Runs `body` as compiled for the widest instruction set that this CPU has. It must be marked as for a step.
+#[inline(always)]
+pub fn vectorised<T>(body: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if has_avx2() {
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+        fn with_avx2<T>(body: impl FnOnce() -> T) -> T {
+            body()
+        }
+        // SAFETY: the CPU has the features.
+        return unsafe { with_avx2(body) };
+    }
+    body()
+}
+
 #[cfg(target_arch = "x86_64")]
+#[inline]
 fn has_avx2() -> bool {
     use std::arch::is_x86_feature_detected as has;
     has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")

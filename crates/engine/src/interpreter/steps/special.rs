@@ -21,7 +21,7 @@ pub fn special(special: Special, result: Slot) -> Step {
     match special {
         Special::ThreadIndex(axis) => simd_step!(|machine| {
             let indices = &machine.grid.thread_indices[machine.warp as usize][axis as usize];
-            machine.registers.set(result, machine.only.unwrap_or(machine.active), |lane| indices[lane].into());
+            machine.registers.set(result, machine.active, |lane| indices[lane].into());
             Ok(())
         }),
         Special::Lane => simd_step!(|machine| {
