@@ -1,6 +1,6 @@
 //! What the bytes of a texel mean.
 
-use engine::WARP;
+use engine::{WARP, each_lane};
 use numeric::{approx, half};
 
 use crate::{Code, Result};
@@ -88,18 +88,18 @@ impl TexelFormat {
 
     /// Turns each lane's stored channel into the word that a kernel gets.
     #[inline(always)]
-    pub(super) fn widen(self, stored: [u32; WARP]) -> [u32; WARP] {
+    pub(super) fn widen(self, words: &mut [u32; WARP]) {
         let spare = 32 - 8 * self.channel_bytes();
-        let signed = |bits: u32| (bits as i32) << spare >> spare;
-        match self.kind {
-            ChannelKind::Float if spare != 0 => stored.map(|bits| half::from_f16(bits).to_bits()),
-            ChannelKind::Float | ChannelKind::Unsigned => stored,
-            ChannelKind::Signed => stored.map(|bits| signed(bits) as u32),
+        let signed = |lane: usize| (words[lane] as i32) << spare >> spare;
+        *words = match self.kind {
+            ChannelKind::Float if spare != 0 => each_lane(|lane| half::from_f16(words[lane]).to_bits()),
+            ChannelKind::Float | ChannelKind::Unsigned => return,
+            ChannelKind::Signed => each_lane(|lane| signed(lane) as u32),
             ChannelKind::UnsignedNormalised => {
-                stored.map(|bits| (bits as i32 as f32 / (u32::MAX >> spare) as f32).to_bits())
+                each_lane(|lane| (words[lane] as i32 as f32 / (u32::MAX >> spare) as f32).to_bits())
             }
             ChannelKind::SignedNormalised => {
-                stored.map(|bits| (signed(bits) as f32 / (i32::MAX >> spare) as f32).max(-1.0).to_bits())
+                each_lane(|lane| (signed(lane) as f32 / (i32::MAX >> spare) as f32).max(-1.0).to_bits())
             }
         }
     }

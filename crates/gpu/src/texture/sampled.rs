@@ -1,8 +1,6 @@
 //! A texture object: it reads the texels of each tap, converts them and blends them.
 
-use std::array::from_fn;
-
-use engine::{Texel, TexelMemory, Texture, TextureCall, TextureFault, WARP};
+use engine::{Texel, TexelMemory, Texture, TextureCall, TextureFault, WARP, each_lane};
 use ir::{TextureAttribute, TextureOp};
 use numeric::single;
 
@@ -21,6 +19,8 @@ pub(super) struct SampledTexture {
     pub texels: Texels,
     /// With only the settings that take effect.
     pub sampler: Sampler,
+    /// Whether a sample can be a mixture of texels.
+    blends: bool,
 }
 
 impl SampledTexture {
@@ -39,29 +39,22 @@ impl SampledTexture {
             *mode = AddressMode::Clamp;
         }
         sampler.srgb &= format.kind() == ChannelKind::UnsignedNormalised && format.channel_bytes() == 1;
-        Ok(SampledTexture { texels, sampler })
+        Ok(SampledTexture { texels, sampler, blends })
     }
 
-    /// One channel of a tap, as the words that a kernel gets.
+    /// One channel of the texels at `offsets`, as the words that a kernel gets.
     #[inline(always)]
-    fn read(&self, memory: TexelMemory, tap: &Tap<'_>, channel: u32) -> [u32; WARP] {
+    fn read(&self, memory: TexelMemory, tap: &Tap<'_>, offsets: &[u64; WARP], channel: u32) -> [u32; WARP] {
         let format = self.texels.format;
-        if channel >= format.channels() {
-            return [format.missing(channel); WARP];
-        }
-        let within = u64::from(channel * format.channel_bytes());
-        let offsets: [u64; WARP] =
-            from_fn(|lane| tap.image.locate(tap.of_lane(lane, format.bytes())).wrapping_add(within));
-        let mut stored = [0; WARP];
-        let lanes = tap.inside.into_iter();
-        match format.channel_bytes() {
-            1 => lanes.for_each(|lane| stored[lane] = memory.read::<1>(offsets[lane]) as u32),
-            2 => lanes.for_each(|lane| stored[lane] = memory.read::<2>(offsets[lane]) as u32),
-            _ => lanes.for_each(|lane| stored[lane] = memory.read::<4>(offsets[lane]) as u32),
-        }
-        let mut words = format.widen(stored);
+        let at = |lane: usize| offsets[lane] + u64::from(channel * format.channel_bytes());
+        let mut words = match format.channel_bytes() {
+            1 => each_lane(|lane| memory.read::<1>(at(lane)) as u32),
+            2 => each_lane(|lane| memory.read::<2>(at(lane)) as u32),
+            _ => each_lane(|lane| memory.read::<4>(at(lane)) as u32),
+        };
+        format.widen(&mut words);
         if self.sampler.srgb && channel < 3 {
-            words = words.map(|word| linear_light(f32::from_bits(word)).to_bits());
+            words = each_lane(|lane| linear_light(f32::from_bits(words[lane])).to_bits());
         }
         for lane in tap.lanes - tap.inside {
             words[lane] = self.sampler.border[channel as usize];
@@ -69,35 +62,40 @@ impl SampledTexture {
         words
     }
 
+    /// A sample, a gather or a fetch.
     #[inline(always)]
-    fn sample(&self, call: &TextureCall<'_>, memory: TexelMemory, results: &mut [[u64; WARP]]) {
+    fn look_up(&self, call: &TextureCall<'_>, memory: TexelMemory, results: &mut [[u64; WARP]]) {
         let format = self.texels.format;
-        let (present, missing) = results.split_at_mut(format.channels() as usize);
-        for (channel, result) in (format.channels()..).zip(missing) {
-            *result = [format.missing(channel).into(); WARP];
-        }
-        if self.sampler.filter == Filter::Point && self.sampler.level_filter == Filter::Point
-            || !format.reads_as_float()
-        {
-            return self.for_each_tap(call, &mut |tap| {
-                for (channel, result) in (0..).zip(&mut *present) {
-                    keep(tap, &self.read(memory, tap, channel), result);
+        let gathered = if let TextureOp::Gather { channel, .. } = call.op { Some(u32::from(channel)) } else { None };
+        let channels = gathered.map_or(0..format.channels(), |channel| channel..format.channels().min(channel + 1));
+        let blends = self.blends && gathered.is_none();
+        self.for_each_tap(
+            call,
+            #[inline(always)]
+            |tap| {
+                let offsets = each_lane(|lane| tap.image.locate(tap.of_lane(lane, format.bytes())));
+                let offsets = each_lane(|lane| if tap.inside.contains(lane) { offsets[lane] } else { 0 });
+                for channel in channels.clone() {
+                    let words = self.read(memory, tap, &offsets, channel);
+                    let result = &mut results[gathered.map_or(channel as usize, |_| GATHER_ORDER[tap.corner % 4])];
+                    // While a blend is summed its results hold `f64`s. Their products are exact, so a texture of one
+                    // value gives that very value.
+                    let share = |lane: usize| f64::from(tap.weight[lane]) * f64::from(f32::from_bits(words[lane]));
+                    let new = match blends {
+                        true => each_lane(|lane| (f64::from_bits(result[lane]) + share(lane)).to_bits()),
+                        false => each_lane(|lane| u64::from(words[lane])),
+                    };
+                    *result = each_lane(|lane| if tap.lanes.contains(lane) { new[lane] } else { result[lane] });
                 }
-            });
-        }
-        // In `f64` the products are exact, so a texture of one value gives that very value.
-        let mut sums = [[0.0; WARP]; 4];
-        self.for_each_tap(call, &mut |tap| {
-            for (channel, sum) in (0..format.channels()).zip(&mut sums) {
-                let words = self.read(memory, tap, channel);
-                for lane in 0..WARP {
-                    let share = f64::from(tap.weight[lane]) * f64::from(f32::from_bits(words[lane]));
-                    sum[lane] += if tap.lanes.contains(lane) { share } else { 0.0 };
-                }
+            },
+        );
+        for (index, result) in (0..).zip(results) {
+            let channel = gathered.unwrap_or(index);
+            if channel >= format.channels() {
+                *result = [format.missing(channel).into(); WARP];
+            } else if blends {
+                *result = each_lane(|lane| single::canonical(f64::from_bits(result[lane]) as f32).to_bits().into());
             }
-        });
-        for (result, sum) in present.iter_mut().zip(&sums) {
-            *result = sum.map(|sum| single::canonical(sum as f32).to_bits().into());
         }
     }
 
@@ -116,11 +114,6 @@ impl SampledTexture {
     }
 }
 
-#[inline(always)]
-fn keep(tap: &Tap<'_>, words: &[u32; WARP], result: &mut [u64; WARP]) {
-    *result = from_fn(|lane| if tap.lanes.contains(lane) { words[lane].into() } else { result[lane] });
-}
-
 impl Texture for SampledTexture {
     fn address(&self) -> u64 {
         self.texels.address
@@ -129,7 +122,7 @@ impl Texture for SampledTexture {
     fn footprint(&self, call: &TextureCall<'_>) -> Vec<Texel> {
         let (mut footprint, bytes) = (Vec::new(), self.texels.format.bytes());
         if matches!(call.op, TextureOp::Sample { .. } | TextureOp::Gather { .. } | TextureOp::Fetch) {
-            self.for_each_tap(call, &mut |tap| {
+            self.for_each_tap(call, |tap| {
                 let texel = |lane| self.texels.texel(tap.image, lane, tap.of_lane(lane, bytes), bytes);
                 footprint.extend(tap.inside.into_iter().map(texel));
             });
@@ -144,10 +137,10 @@ impl Texture for SampledTexture {
         results: &mut [[u64; WARP]],
     ) -> std::result::Result<(), TextureFault> {
         match call.op {
-            TextureOp::Sample { .. } | TextureOp::Fetch => self.sample(call, memory, results),
-            TextureOp::Gather { channel, .. } => self.for_each_tap(call, &mut |tap| {
-                keep(tap, &self.read(memory, tap, channel.into()), &mut results[GATHER_ORDER[tap.corner % 4]]);
-            }),
+            TextureOp::Sample { .. } | TextureOp::Gather { .. } | TextureOp::Fetch => engine::vectorised(
+                #[inline(always)]
+                || self.look_up(call, memory, results),
+            ),
             TextureOp::Query(attribute) => {
                 results[0] = call.words(0).map(|level| self.attribute(attribute, level).into())
             }

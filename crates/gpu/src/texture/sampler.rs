@@ -1,6 +1,6 @@
 //! How a texture is read, and how a coordinate finds its texels along one axis.
 
-use engine::WARP;
+use engine::{Lanes, WARP, each_lane};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum AddressMode {
@@ -62,20 +62,28 @@ impl AddressMode {
         matches!(self, AddressMode::Wrap | AddressMode::Mirror)
     }
 
-    /// Moves an index into `0..size`. One on the border stays outside.
+    /// Moves each index into `0..size`. One on the border stays outside.
     #[inline(always)]
     pub(super) fn resolve(self, indices: &mut [i32; WARP], size: u32) {
         let size = size as i32;
-        let outside = indices.iter_mut().filter(|index| !(0..size).contains(*index));
         match self {
-            AddressMode::Clamp => *indices = indices.map(|index| index.max(0).min(size - 1)),
-            AddressMode::Wrap => outside.for_each(|index| *index = index.rem_euclid(size)),
-            AddressMode::Mirror => outside.for_each(|index| {
-                let folded = index.rem_euclid(2 * size);
-                *index = folded.min(2 * size - 1 - folded);
-            }),
+            AddressMode::Clamp => *indices = each_lane(|lane| indices[lane].max(0).min(size - 1)),
+            AddressMode::Wrap => wrap(indices, size),
+            AddressMode::Mirror => {
+                wrap(indices, 2 * size);
+                *indices = each_lane(|lane| indices[lane].min(2 * size - 1 - indices[lane]));
+            }
             AddressMode::Border => {}
         }
+    }
+}
+
+/// Takes remainders, and divides only if an index is more than a period below zero, or not below the period.
+#[inline(always)]
+fn wrap(indices: &mut [i32; WARP], period: i32) {
+    *indices = each_lane(|lane| indices[lane] + if indices[lane] < 0 { period } else { 0 });
+    if !Lanes::matching(|lane| indices[lane] as u32 >= period as u32).is_empty() {
+        indices.iter_mut().for_each(|index| *index = index.rem_euclid(period));
     }
 }
 
@@ -88,24 +96,21 @@ pub(super) struct Span {
 }
 
 impl Span {
-    /// `scale` turns a coordinate into texels. With `repeats`, whole periods are dropped first, to keep the fraction.
+    /// Sets the weights and the first indices. `scale` turns a coordinate into texels. With `repeats`, whole periods
+    /// are dropped first, to keep the fraction.
     #[inline(always)]
-    pub fn around(coordinates: &[f32; WARP], scale: f32, repeats: bool, filter: Filter) -> Span {
-        let period = if repeats { 2.0 } else { 0.0 };
-        let texels = coordinates.map(|x| bounded((bounded(x) - period * nearest(bounded(x) * 0.5) as f32) * scale));
-        match filter {
-            Filter::Point => Span::at(texels.map(|x| nearest(x) - i32::from(nearest(x) as f32 > x))),
-            Filter::Linear => {
-                let fixed = texels.map(|x| nearest(x * WEIGHT_STEPS as f32) - WEIGHT_STEPS / 2);
-                let first = fixed.map(|steps| steps.div_euclid(WEIGHT_STEPS));
-                let weight = fixed.map(|steps| steps.rem_euclid(WEIGHT_STEPS));
-                Span { indices: [first, first.map(|index| index + 1)], weight }
-            }
+    pub fn place(&mut self, coordinates: &[f32; WARP], scale: f32, repeats: bool, filter: Filter) {
+        let mut texels = each_lane(|lane| bounded(coordinates[lane]));
+        if repeats {
+            texels = each_lane(|lane| texels[lane] - 2.0 * nearest(texels[lane] * 0.5) as f32);
         }
-    }
-
-    #[inline(always)]
-    pub fn at(indices: [i32; WARP]) -> Span {
-        Span { indices: [indices; 2], weight: [0; WARP] }
+        texels = each_lane(|lane| (texels[lane] * scale).clamp(-FAR, FAR));
+        if filter == Filter::Point {
+            self.indices[0] = each_lane(|lane| nearest(texels[lane].floor()));
+            return;
+        }
+        let fixed = each_lane(|lane| nearest(texels[lane] * WEIGHT_STEPS as f32) - WEIGHT_STEPS / 2);
+        self.indices[0] = each_lane(|lane| fixed[lane] >> WEIGHT_STEPS.ilog2());
+        self.weight = each_lane(|lane| fixed[lane] & (WEIGHT_STEPS - 1));
     }
 }

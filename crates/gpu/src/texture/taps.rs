@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use engine::{Lanes, TextureCall, WARP};
+use engine::{Lanes, TextureCall, WARP, each_lane};
 use ir::{Detail, Geometry, TextureOp};
 use numeric::approx;
 
@@ -35,8 +35,8 @@ impl Tap<'_> {
     /// The byte, row and slice of a lane's texel.
     #[inline(always)]
     pub fn of_lane(&self, lane: usize, texel_bytes: u32) -> [u32; 3] {
-        let [column, row, slice] = self.place.each_ref().map(|indices| indices[lane] as u32);
-        [column.wrapping_mul(texel_bytes), row, slice]
+        let [columns, rows, slices] = &self.place;
+        [(columns[lane] as u32).wrapping_mul(texel_bytes), rows[lane] as u32, slices[lane] as u32]
     }
 }
 
@@ -54,30 +54,32 @@ struct Points {
 
 #[inline(always)]
 fn floats(call: &TextureCall<'_>, operand: usize) -> [f32; WARP] {
-    call.words(operand).map(f32::from_bits)
+    let words = call.words(operand);
+    each_lane(|lane| f32::from_bits(words[lane]))
 }
 
 #[inline(always)]
 fn integers(call: &TextureCall<'_>, operand: usize) -> [i32; WARP] {
-    call.words(operand).map(|word| word as i32)
+    let words = call.words(operand);
+    each_lane(|lane| words[lane] as i32)
 }
 
 impl SampledTexture {
     /// Visits the taps of a sample, a gather or a fetch. The weights of a sample's add up to 1 in each lane.
     #[inline(always)]
-    pub(super) fn for_each_tap(&self, call: &TextureCall<'_>, visit: &mut impl FnMut(&Tap<'_>)) {
+    pub(super) fn for_each_tap(&self, call: &TextureCall<'_>, mut visit: impl FnMut(&Tap<'_>)) {
         let (geometry, detail, gathers) = match call.op {
             TextureOp::Sample { geometry, detail } => (geometry, detail, false),
             TextureOp::Gather { geometry, .. } => (geometry, Detail::Base, true),
-            _ => return self.fetch_taps(call, visit),
+            _ => return self.fetch_taps(call, &mut visit),
         };
         let points = self.points(call, geometry, gathers);
         let levels = if self.texels.levels.len() == 1 { [0; WARP] } else { self.levels(call, geometry, detail) };
         for (level, image) in self.texels.levels.iter().enumerate() {
-            let steps = levels.map(|wanted| WEIGHT_STEPS - (wanted - level as i32 * WEIGHT_STEPS).abs());
+            let steps = each_lane(|lane| WEIGHT_STEPS - (levels[lane] - level as i32 * WEIGHT_STEPS).abs());
             let lanes = call.lanes & Lanes::matching(|lane| steps[lane] > 0);
             if !lanes.is_empty() {
-                self.level_taps(call, &points, Tap::whole(image, lanes, steps), visit);
+                self.level_taps(call, &points, &mut Tap::whole(image, lanes, &steps), &mut visit);
             }
         }
     }
@@ -85,8 +87,9 @@ impl SampledTexture {
     /// The first slice of each lane's layer. Layers are clamped.
     #[inline(always)]
     fn first_slices(&self, call: &TextureCall<'_>) -> [i32; WARP] {
-        let last = self.texels.layers().saturating_sub(1);
-        call.words(LAYER).map(|layer| (layer.min(last) * self.texels.slices_per_layer()) as i32)
+        let (layers, last, slices) =
+            (call.words(LAYER), self.texels.layers().saturating_sub(1), self.texels.slices_per_layer());
+        each_lane(|lane| (layers[lane].min(last) * slices) as i32)
     }
 
     #[inline(always)]
@@ -109,7 +112,7 @@ impl SampledTexture {
         let asked = match detail {
             Detail::Base => return [0; WARP],
             Detail::Level => floats(call, DETAIL),
-            Detail::Gradient => from_fn(|lane| self.level_of_gradient(call, geometry, lane)),
+            Detail::Gradient => each_lane(|lane| self.level_of_gradient(call, geometry, lane)),
         };
         let (sampler, last) = (&self.sampler, (self.texels.levels.len() - 1) as f32);
         asked.map(|level| {
@@ -137,37 +140,44 @@ impl SampledTexture {
         approx::lg2(across.max(down)) / 2.0
     }
 
-    /// Splits `whole`, the share of one level, among the corners of the filter.
+    /// Splits `tap`, the share of one level, among the corners of the filter.
     #[inline(always)]
-    fn level_taps(&self, call: &TextureCall<'_>, points: &Points, whole: Tap<'_>, visit: &mut impl FnMut(&Tap<'_>)) {
+    fn level_taps(&self, call: &TextureCall<'_>, points: &Points, tap: &mut Tap<'_>, visit: &mut impl FnMut(&Tap<'_>)) {
         let filter = if points.gathers { Filter::Linear } else { self.sampler.filter };
         let is_seamless = points.is_cube && self.sampler.seamless_cubemap && self.texels.has(ArrayFlags::CUBEMAP);
-        let mut spans = [Span::default(), Span::default(), Span::at(points.slice)];
+        let mut spans = [Span::default(); 3];
+        spans[2].indices[0] = points.slice;
         // Bit n is set if the second texel along axis n matters to any lane.
         let mut blended = 0;
         for (axis, span) in spans.iter_mut().enumerate().take(points.axes) {
-            let size = whole.image.size[axis];
+            let size = tap.image.size[axis];
             let mode = match filter {
                 _ if !is_seamless => self.sampler.address_modes[axis],
                 Filter::Point => AddressMode::Clamp,
                 Filter::Linear => AddressMode::Border,
             };
             let scale = if self.sampler.normalised_coordinates || points.is_cube { size as f32 } else { 1.0 };
-            *span = Span::around(&points.coordinates[axis], scale, mode.repeats(), filter);
-            let blends = points.gathers || !(whole.lanes & Lanes::matching(|lane| span.weight[lane] != 0)).is_empty();
-            blended |= usize::from(blends) << axis;
-            let offsets = integers(call, OFFSETS + axis);
-            for indices in &mut span.indices[..1 + usize::from(blends)] {
-                *indices = from_fn(|lane| indices[lane].wrapping_add(offsets[lane]));
-                mode.resolve(indices, size);
+            span.place(&points.coordinates[axis], scale, mode.repeats(), filter);
+            let ([first, second], offsets) = (&mut span.indices, integers(call, OFFSETS + axis));
+            *first = each_lane(|lane| first[lane].wrapping_add(offsets[lane]));
+            if points.gathers || !(tap.lanes & Lanes::matching(|lane| span.weight[lane] != 0)).is_empty() {
+                blended |= 1 << axis;
+                *second = each_lane(|lane| first[lane].wrapping_add(1));
+                mode.resolve(second, size);
             }
+            mode.resolve(first, size);
         }
-        for corner in (0..=blended).filter(|corner| corner & !blended == 0) {
-            let mut tap = Tap { corner, place: from_fn(|axis| spans[axis].indices[corner >> axis & 1]), ..whole };
-            for axis in (0..points.axes).filter(|axis| blended >> axis & 1 == 1) {
-                let second = &spans[axis].weight;
-                let steps = if corner >> axis & 1 == 1 { *second } else { second.map(|steps| WEIGHT_STEPS - steps) };
-                tap.weight = from_fn(|lane| tap.weight[lane] * (steps[lane] as f32 / WEIGHT_STEPS as f32));
+        let (lanes, share) = (tap.lanes, tap.weight);
+        for corner in (0..blended + 1).filter(|corner| corner & !blended == 0) {
+            (tap.corner, tap.lanes, tap.weight) = (corner, lanes, share);
+            for (axis, span) in spans.iter().enumerate() {
+                let side = corner >> axis & 1;
+                tap.place[axis] = span.indices[side];
+                if blended >> axis & 1 == 1 {
+                    let steps =
+                        each_lane(|lane| if side == 1 { span.weight[lane] } else { WEIGHT_STEPS - span.weight[lane] });
+                    tap.weight = each_lane(|lane| tap.weight[lane] * (steps[lane] as f32 / WEIGHT_STEPS as f32));
+                }
             }
             if !points.gathers {
                 tap.lanes &= Lanes::matching(|lane| tap.weight[lane] != 0.0);
@@ -176,7 +186,7 @@ impl SampledTexture {
             if is_seamless {
                 tap.cross_edges();
             }
-            visit(&tap);
+            visit(tap);
         }
     }
 
@@ -186,12 +196,12 @@ impl SampledTexture {
         let mut place = [[0; WARP], [0; WARP], self.first_slices(call)];
         for (axis, indices) in place.iter_mut().enumerate() {
             let (coordinates, offsets) = (integers(call, COORDINATES + axis), integers(call, OFFSETS + axis));
-            *indices = from_fn(|lane| indices[lane].wrapping_add(coordinates[lane]).wrapping_add(offsets[lane]));
+            *indices = each_lane(|lane| indices[lane].wrapping_add(coordinates[lane]).wrapping_add(offsets[lane]));
         }
         let (levels, last) = (integers(call, DETAIL), self.texels.levels.len() as i32 - 1);
         for (level, image) in self.texels.levels.iter().enumerate() {
             let lanes = call.lanes & Lanes::matching(|lane| levels[lane].max(0).min(last) == level as i32);
-            let mut tap = Tap { place, ..Tap::whole(image, lanes, [WEIGHT_STEPS; WARP]) };
+            let mut tap = Tap { place, ..Tap::whole(image, lanes, &[WEIGHT_STEPS; WARP]) };
             tap.find_inside();
             // Outside there is zero, not the border's colour.
             tap.lanes = tap.inside;
@@ -202,8 +212,8 @@ impl SampledTexture {
 
 impl<'a> Tap<'a> {
     #[inline(always)]
-    fn whole(image: &'a Image, lanes: Lanes, steps: [i32; WARP]) -> Tap<'a> {
-        let weight = steps.map(|steps| steps as f32 / WEIGHT_STEPS as f32);
+    fn whole(image: &'a Image, lanes: Lanes, steps: &[i32; WARP]) -> Tap<'a> {
+        let weight = each_lane(|lane| steps[lane] as f32 / WEIGHT_STEPS as f32);
         Tap { image, corner: 0, lanes, inside: lanes, place: [[0; WARP]; 3], weight }
     }
 
