@@ -1,0 +1,132 @@
+//! Finds barriers and warp primitives that not all of their threads reach, and lets the block go on.
+//!
+//! Threads that have ended, or do not exist, are never missed. Lanes may meet at matching warp primitives on different
+//! lines, and warps at a numbered barrier on different lines, as producers and consumers do.
+
+#[cfg(test)]
+mod tests;
+mod wording;
+
+use engine::{Activity, Arrival, At, Lanes, Launch, Observer, Schedule, Standing, Trail, WARP};
+use ir::{Collective, SharedLayout, SiteId};
+use report::Finding;
+use rustc_hash::FxHashMap;
+
+use crate::scene::Scene;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Mistake {
+    /// Threads wait at different `__syncthreads()`.
+    DifferentBarriers,
+    /// A mask names lanes that wait somewhere else.
+    AbsentLanes,
+    /// Lanes are not in the mask that they give.
+    UnnamedLanes,
+    /// Lanes name others that give another mask.
+    DifferentMasks,
+}
+
+struct Incident {
+    mistake: Mistake,
+    /// Where the threads concerned stood the first time. The guilty ones are first.
+    standings: Vec<Standing>,
+    /// The mask that those gave, where it is known.
+    mask: Lanes,
+    count: u64,
+}
+
+/// Observes one launch after another.
+#[derive(Default)]
+pub struct BarrierChecker {
+    positions: FxHashMap<(Mistake, Vec<SiteId>), usize>,
+    incidents: Vec<Incident>,
+}
+
+/// Whether threads have opened a barrier from different instructions, after promising to use the same.
+pub fn diverges(barrier: u32, arrivals: &[Arrival]) -> bool {
+    let place = |arrival: &Arrival| (arrival.at.site, arrival.at.user_site);
+    if arrivals.windows(2).all(|pair| place(&pair[0]) == place(&pair[1])) {
+        return false;
+    }
+    // PTX asks it only of each warp. CUDA asks it of the whole block for `__syncthreads()`.
+    let is_syncthreads = |arrival: &Arrival| barrier == 0 && arrival.aligned && arrival.threads == 0;
+    let must_agree =
+        |a: &Arrival, b: &Arrival| is_syncthreads(a) && is_syncthreads(b) || a.aligned && a.at.warp == b.at.warp;
+    arrivals.iter().any(|a| arrivals.iter().any(|b| place(a) != place(b) && must_agree(a, b)))
+}
+
+fn standing(at: &At, lanes: Lanes, activity: Activity) -> Standing {
+    Standing { block: at.block, warp: at.warp, lanes, trail: Trail(vec![at.site, at.user_site]), activity }
+}
+
+impl BarrierChecker {
+    /// The findings of the launch that has just ended.
+    pub fn finish(&mut self, scene: &Scene<'_>) -> Vec<Finding> {
+        wording::findings(&std::mem::take(self).incidents, scene)
+    }
+
+    fn note(&mut self, mistake: Mistake, mask: Lanes, standings: Vec<Standing>) {
+        let mut sites: Vec<SiteId> = standings.iter().flat_map(|standing| standing.trail.0.iter().copied()).collect();
+        sites.sort_unstable();
+        sites.dedup();
+        let position = *self.positions.entry((mistake, sites)).or_insert(self.incidents.len());
+        match self.incidents.get_mut(position) {
+            Some(incident) => incident.count += 1,
+            None => self.incidents.push(Incident { mistake, standings, mask, count: 1 }),
+        }
+    }
+
+    fn check_masks(&mut self, at: &At, members: &[u32; WARP]) {
+        let waiting = Activity::AtCollective { missing: Lanes::NONE };
+        let giving = |mask: Lanes| at.lanes & Lanes::matching(|lane| members[lane] == mask.0);
+        let mut rest = at.lanes;
+        while !rest.is_empty() {
+            let mask = Lanes(members[rest.first()]);
+            let givers = giving(mask);
+            let (unnamed, dissenting) = (givers - mask, (mask & at.lanes) - givers);
+            if !unnamed.is_empty() {
+                return self.note(Mistake::UnnamedLanes, mask, vec![standing(at, unnamed, waiting)]);
+            } else if !dissenting.is_empty() {
+                let standings = [givers, dissenting].map(|lanes| standing(at, lanes, waiting));
+                return self.note(Mistake::DifferentMasks, mask, standings.into());
+            }
+            rest -= givers;
+        }
+    }
+}
+
+impl Observer for BarrierChecker {
+    fn begin(&mut self, _: &ir::Kernel, _: &Launch<'_>, _: &SharedLayout) -> Schedule {
+        *self = BarrierChecker::default();
+        Schedule::SEQUENTIAL
+    }
+
+    fn barrier_opens(&mut self, barrier: u32, arrivals: &[Arrival]) {
+        if diverges(barrier, arrivals) {
+            let standings =
+                arrivals.iter().map(|Arrival { at, .. }| standing(at, at.lanes, Activity::AtBarrier(barrier)));
+            self.note(Mistake::DifferentBarriers, Lanes::NONE, standings.collect());
+        }
+    }
+
+    fn collects(&mut self, _: Collective, groups: &[At], members: &[u32; WARP]) {
+        groups.iter().for_each(|at| self.check_masks(at, members));
+    }
+
+    /// A block that is stuck at barriers alone has the wrong numbers or counts, and is left to be a deadlock.
+    fn block_is_stuck(&mut self, standings: &[Standing]) -> bool {
+        let mut is_explained = false;
+        for guilty in standings {
+            let Activity::AtCollective { missing } = guilty.activity else { continue };
+            // Lanes that wait for each other at different primitives are each other's missing ones.
+            let is_awaited = |other: &&Standing| match missing.is_empty() {
+                true => other.trail != guilty.trail,
+                false => !(other.lanes & missing).is_empty(),
+            };
+            let others = standings.iter().filter(|other| other.warp == guilty.warp).filter(is_awaited);
+            self.note(Mistake::AbsentLanes, Lanes::NONE, [guilty].into_iter().chain(others).cloned().collect());
+            is_explained = true;
+        }
+        is_explained
+    }
+}

@@ -1,0 +1,132 @@
+//! Says where each group of threads stands.
+
+use engine::{Activity, Lanes, Standing, WARP};
+use report::text::counted;
+use report::{Finding, Kind, Location};
+
+use super::{Incident, Mistake};
+use crate::scene::Scene;
+
+/// A list of numbers is cut short after this many ranges.
+const MOST_RANGES: usize = 4;
+
+pub fn findings(incidents: &[Incident], scene: &Scene<'_>) -> Vec<Finding> {
+    let mut findings: Vec<(Mistake, Finding)> = Vec::new();
+    for incident in incidents {
+        let finding = finding(incident, scene);
+        let is_on = |place: &Location, other: &Finding| {
+            other.locations.iter().any(|shown| shown.line == place.line && shown.file == place.file)
+        };
+        // Threads that are one barrier behind the others stay so, and a wrong mask is wrong wherever the others wait.
+        let follows = |(mistake, earlier): &&mut (Mistake, Finding)| match incident.mistake {
+            _ if *mistake != incident.mistake => false,
+            Mistake::DifferentBarriers => finding.locations.iter().any(|place| is_on(place, earlier)),
+            _ => finding.locations.first().is_some_and(|place| is_on(place, earlier)),
+        };
+        match findings.iter_mut().find(follows) {
+            Some((_, earlier)) => earlier.count += finding.count,
+            None => findings.push((incident.mistake, finding)),
+        }
+    }
+    findings.into_iter().map(|(_, finding)| finding).collect()
+}
+
+fn finding(incident: &Incident, scene: &Scene<'_>) -> Finding {
+    let (message, help) = match incident.mistake {
+        Mistake::DifferentBarriers => (
+            "threads of one block wait at different `__syncthreads()`",
+            "all threads of a block must reach the same barrier: move it out of the `if`, or give the loop the same \
+             number of turns in every thread",
+        ),
+        Mistake::AbsentLanes => (
+            "the mask of a warp primitive names lanes that do not take part",
+            "let all the lanes in the mask make the call, or name only those that do: `__ballot_sync` before the branch \
+             gives that mask",
+        ),
+        Mistake::UnnamedLanes => (
+            "lanes call a warp primitive with a mask that leaves them out",
+            "every lane that makes the call must be in its own mask: widen the mask, or keep the other lanes from calling",
+        ),
+        Mistake::DifferentMasks => (
+            "lanes of one warp primitive give different masks",
+            "all the lanes that a mask names must give that same mask",
+        ),
+    };
+    let finding = Finding::new(Kind::BarrierDivergence, message).help(help).context(scene.context());
+    let site = |standing: &Standing| standing.trail.user_site(&scene.code.sites);
+    let labels: Vec<_> = match incident.mistake {
+        Mistake::DifferentBarriers => {
+            let mut sites: Vec<_> = incident.standings.iter().map(site).collect();
+            sites.sort_by_key(|&site| (scene.location(site), site));
+            sites.dedup();
+            let group = |wanted| incident.standings.iter().filter(move |standing| site(standing) == wanted);
+            sites.into_iter().map(|site| (site, at_barrier(group(site), scene))).collect()
+        }
+        _ => {
+            let standings = incident.standings.iter().enumerate();
+            standings
+                .map(|(index, standing)| (site(standing), in_warp(incident, standing, index == 0, scene)))
+                .collect()
+        }
+    };
+    labels.into_iter().fold(finding.times(incident.count), |finding, (site, label)| match scene.location(site) {
+        Some(location) => finding.at(location.labelled(label + &callers(site, scene))),
+        None => finding.note(label.replace("here", &format!("at line {} of the PTX", scene.code.sites[site].ptx_line))),
+    })
+}
+
+/// Tells apart two calls of one function that has the barrier.
+fn callers(site: ir::SiteId, scene: &Scene<'_>) -> String {
+    let sites = &scene.code.sites;
+    let places = sites.places(site).filter(|place| !sites[place.file].is_library).skip(1);
+    let called = |place: ir::Place| Location::new(&*sites[place.file].path, place.line, place.column);
+    places.map(|place| format!(", called from {}", called(place))).collect()
+}
+
+fn at_barrier<'a>(standings: impl Iterator<Item = &'a Standing> + Clone, scene: &Scene<'_>) -> String {
+    let block = standings.clone().next().map_or(0, |standing| standing.block);
+    let numbers =
+        |standing: &'a Standing| standing.lanes.into_iter().map(|lane| standing.warp * WARP as u32 + lane as u32);
+    let mut threads: Vec<u32> = standings.flat_map(numbers).collect();
+    threads.sort_unstable();
+    let (how_many, which) =
+        (counted(threads.len() as u64, "thread"), ranges(&threads, |thread| scene.thread_index(thread)));
+    format!("{how_many} of {} {} here: {which}", scene.block(block), if threads.len() == 1 { "waits" } else { "wait" })
+}
+
+fn in_warp(incident: &Incident, standing: &Standing, is_guilty: bool, scene: &Scene<'_>) -> String {
+    let (who, ending) = (lanes(standing.lanes), if standing.lanes.len() == 1 { "s" } else { "" });
+    let whose = if is_guilty {
+        format!(" of warp {} of {}", standing.warp, scene.block(standing.block))
+    } else {
+        String::new()
+    };
+    let what = match (incident.mistake, standing.activity) {
+        (Mistake::AbsentLanes, Activity::AtCollective { missing }) if is_guilty && !missing.is_empty() => {
+            format!("wait{ending} here for {}", lanes(missing))
+        }
+        (Mistake::AbsentLanes, Activity::AtCollective { .. }) if !is_guilty => {
+            format!("wait{ending} here, at a primitive of another kind")
+        }
+        (Mistake::AbsentLanes, _) => format!("wait{ending} here"),
+        _ if is_guilty => format!("give{ending} the mask {:?} here", incident.mask),
+        _ => format!("give{ending} another here"),
+    };
+    format!("{who}{whose} {what}")
+}
+
+fn lanes(lanes: Lanes) -> String {
+    let numbers: Vec<u32> = lanes.into_iter().map(|lane| lane as u32).collect();
+    format!("{} {}", if numbers.len() == 1 { "lane" } else { "lanes" }, ranges(&numbers, |lane| lane.to_string()))
+}
+
+/// "0 to 15, 17, 19, 21, ..." of numbers that rise.
+fn ranges(numbers: &[u32], name: impl Fn(u32) -> String) -> String {
+    let ranges = numbers.chunk_by(|a, b| a + 1 == *b).enumerate().take(MOST_RANGES + 1);
+    let range = |(index, range): (usize, &[u32])| match range {
+        [only] if index < MOST_RANGES => name(*only),
+        [first, .., last] if index < MOST_RANGES => format!("{} to {}", name(*first), name(*last)),
+        _ => "...".to_owned(),
+    };
+    ranges.map(range).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,65 @@
+//! The races of one launch as they are met: a count and an example for each pair of instructions.
+
+use engine::Thread;
+use ir::Space;
+use rustc_hash::FxHashMap;
+
+use super::origin::{Distance, OriginId};
+
+/// Two instructions, in the order in which they happened to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pair {
+    pub earlier: OriginId,
+    pub later: OriginId,
+    pub is_same_value: bool,
+    /// The earlier is a copy that had not been waited for.
+    pub is_in_flight: bool,
+}
+
+/// Who made an access, as far as the history remembers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Party {
+    Thread(Thread),
+    Block(u64),
+    SomeBlock,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Witness {
+    pub distance: Distance,
+    pub earlier: Party,
+    pub later: Thread,
+    pub space: Space,
+    /// The first byte that both touch.
+    pub address: u64,
+    /// The later one's block had looked at a flag, a lock or a counter, so it may have meant to wait for the other.
+    pub has_observed: bool,
+    /// The two are in different turns of a loop.
+    pub loop_has_turned: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Clash {
+    pub pair: Pair,
+    pub count: u64,
+    /// The first of those whose threads are furthest apart, since what orders them orders the rest.
+    pub witness: Witness,
+}
+
+#[derive(Default)]
+pub struct Clashes {
+    positions: FxHashMap<Pair, usize>,
+    /// In the order in which they were first met.
+    pub all: Vec<Clash>,
+}
+
+impl Clashes {
+    pub fn add(&mut self, pair: Pair, count: u64, witness: Witness) {
+        let position = *self.positions.entry(pair).or_insert(self.all.len());
+        let Some(clash) = self.all.get_mut(position) else { return self.all.push(Clash { pair, count, witness }) };
+        clash.count += count;
+        if witness.distance > clash.witness.distance {
+            clash.witness = witness;
+        }
+    }
+}

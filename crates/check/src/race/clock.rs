@@ -1,0 +1,213 @@
+//! Vector clocks for millions of threads.
+//!
+//! A clock is an immutable Patricia trie (Okasaki and Gill, "Fast mergeable integer maps", 1998) with a leaf for each
+//! block and warp that it has heard of. Copies share their nodes, and a join skips what both sides share. So when block
+//! after block adds itself to one counter's clock and takes a copy, each pays for one path, not for all before it.
+
+use std::sync::Arc;
+
+use engine::Lanes;
+
+use super::by_lane::ByLane;
+
+/// Counts a warp's steps of synchronisation. Times of one block compare across its barriers.
+pub type Time = u32;
+
+/// When and where some lanes made an access.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub block: u32,
+    pub warp: u8,
+    pub time: Time,
+    pub is_read: bool,
+}
+
+/// How much of a thread's past is known: all its accesses before one time, and its reads before a later one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Horizon {
+    pub all: Time,
+    pub reads: Time,
+}
+
+impl Horizon {
+    pub fn at(time: Time) -> Horizon {
+        Horizon { all: time, reads: time }
+    }
+
+    pub fn join(self, other: Horizon) -> Horizon {
+        Horizon { all: self.all.max(other.all), reads: self.reads.max(other.reads) }
+    }
+
+    #[inline]
+    pub fn covers(self, moment: Moment) -> bool {
+        moment.time < if moment.is_read { self.reads } else { self.all }
+    }
+}
+
+/// A set of accesses. Clocks compare as equal only if they are copies of each other.
+#[derive(Clone, Debug, Default)]
+pub struct Clock(Option<Arc<Node>>);
+
+#[derive(Debug)]
+struct Node {
+    /// The keys below agree with this one, except in the low bits that `span` has set.
+    key: u64,
+    span: u64,
+    body: Body,
+}
+
+#[derive(Debug)]
+enum Body {
+    Leaf(ByLane<Horizon>),
+    Fork([Arc<Node>; 2]),
+}
+
+/// In the place of a warp's number: every warp of the block.
+const EVERY_WARP: u8 = 32;
+
+fn key(block: u32, warp: u8) -> u64 {
+    u64::from(block) << 6 | u64::from(warp)
+}
+
+impl PartialEq for Clock {
+    fn eq(&self, other: &Clock) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+}
+
+impl Clock {
+    /// All that a block did before `time`.
+    pub fn of_block(block: u32, time: Time) -> Clock {
+        Clock::of_lanes(block, EVERY_WARP, Lanes::ALL, Horizon::at(time))
+    }
+
+    pub fn of_lanes(block: u32, warp: u8, lanes: Lanes, horizon: Horizon) -> Clock {
+        if horizon == Horizon::default() {
+            return Clock::default();
+        }
+        let mut horizons = ByLane::default();
+        horizons.set(lanes, horizon);
+        Clock(Some(Arc::new(Node { key: key(block, warp), span: 0, body: Body::Leaf(horizons) })))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn join(&self, other: &Clock) -> Clock {
+        Clock(match (&self.0, &other.0) {
+            (Some(own), Some(other)) => Some(join(own, other)),
+            (only, None) | (None, only) => only.clone(),
+        })
+    }
+
+    /// The lanes of the moment's warp whose accesses at that moment are in the set.
+    #[inline]
+    pub fn covered(&self, moment: Moment) -> Lanes {
+        let Some(root) = &self.0 else { return Lanes::NONE };
+        let leaves = [EVERY_WARP, moment.warp].into_iter().filter_map(|warp| root.leaf(key(moment.block, warp)));
+        leaves.fold(Lanes::NONE, |lanes, leaf| lanes | leaf.lanes_where(|horizon| horizon.covers(moment)))
+    }
+}
+
+impl Node {
+    fn holds(&self, key: u64) -> bool {
+        (self.key ^ key) & !self.span == 0
+    }
+
+    /// Which child of a fork is for `key`.
+    fn side(&self, key: u64) -> usize {
+        usize::from(key & self.span > self.span >> 1)
+    }
+
+    fn leaf(&self, key: u64) -> Option<&ByLane<Horizon>> {
+        let mut node = self;
+        while node.holds(key) {
+            match &node.body {
+                Body::Leaf(horizons) => return Some(horizons),
+                Body::Fork(children) => node = &children[node.side(key)],
+            }
+        }
+        None
+    }
+
+    fn with(&self, body: Body) -> Arc<Node> {
+        Arc::new(Node { key: self.key, span: self.span, body })
+    }
+}
+
+/// Gives back one of the two if it has all of the other, so that clocks keep sharing their nodes.
+fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
+    if Arc::ptr_eq(a, b) {
+        return b.clone();
+    }
+    let (wide, narrow) = if a.span >= b.span { (a, b) } else { (b, a) };
+    if !wide.holds(narrow.key) {
+        let children = if a.key < b.key { [a.clone(), b.clone()] } else { [b.clone(), a.clone()] };
+        let span = u64::MAX >> (a.key ^ b.key).leading_zeros();
+        return Arc::new(Node { key: a.key, span, body: Body::Fork(children) });
+    }
+    let children = match (&wide.body, &narrow.body) {
+        (Body::Leaf(own), Body::Leaf(other)) if includes(other, own) => return b.clone(),
+        (Body::Leaf(own), Body::Leaf(other)) if includes(own, other) => return a.clone(),
+        (Body::Leaf(own), Body::Leaf(other)) => {
+            let mut both = own.clone();
+            other.among(Lanes::ALL).for_each(|(lanes, &added)| both.update(lanes, |horizon| horizon.join(added)));
+            return a.with(Body::Leaf(both));
+        }
+        (Body::Fork(own), Body::Fork(other)) if a.span == b.span => [0, 1].map(|side| join(&own[side], &other[side])),
+        (Body::Fork(children), _) => [0, 1].map(|side| match side == wide.side(narrow.key) {
+            true => join(&children[side], narrow),
+            false => children[side].clone(),
+        }),
+        (Body::Leaf(_), Body::Fork(_)) => unreachable!("a fork is wider than a leaf"),
+    };
+    let has_them = |node: &&Arc<Node>| match &node.body {
+        Body::Fork(own) => Arc::ptr_eq(&own[0], &children[0]) && Arc::ptr_eq(&own[1], &children[1]),
+        Body::Leaf(_) => false,
+    };
+    match [b, a].into_iter().find(has_them) {
+        Some(unchanged) => unchanged.clone(),
+        None => wide.with(Body::Fork(children)),
+    }
+}
+
+fn includes(larger: &ByLane<Horizon>, smaller: &ByLane<Horizon>) -> bool {
+    let is_included =
+        |(lanes, &horizon): (Lanes, &Horizon)| larger.among(lanes).all(|(_, &own)| own.join(horizon) == own);
+    smaller.among(Lanes::ALL).all(is_included)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_join_covers_exactly_what_its_parts_cover() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut clocks = vec![(Clock::default(), Vec::new())];
+        for _ in 0..200 {
+            let part = (random.u32(0..12) * 37, random.u8(0..2), Lanes(random.u32(1..)), random.u32(1..5));
+            let [(a, of_a), (b, of_b)] = [(); 2].map(|()| &clocks[random.usize(..clocks.len())]);
+            let clock = a.join(&Clock::of_lanes(part.0, part.1, part.2, Horizon::at(part.3))).join(b);
+            let mut parts = [&of_a[..], &of_b[..], &[part]].concat();
+            parts.sort_by_key(|&(block, warp, lanes, time)| (block, warp, lanes.0, time));
+            parts.dedup();
+            for &(block, warp, ..) in &parts {
+                let time = random.u32(0..5);
+                let covering = parts.iter().filter(|part| (part.0, part.1) == (block, warp) && time < part.3);
+                let expected = covering.fold(Lanes::NONE, |lanes, part| lanes | part.2);
+                assert_eq!(clock.covered(Moment { block, warp, time, is_read: false }), expected);
+            }
+            clocks.push((clock, parts));
+        }
+    }
+
+    #[test]
+    fn joining_an_older_copy_makes_nothing_new() {
+        let older = (0..100).fold(Clock::default(), |clock, block| clock.join(&Clock::of_block(block, 1)));
+        let newer = older.join(&Clock::of_block(100, 1)).join(&Clock::of_block(7, 2));
+        assert_eq!(newer.join(&older), newer);
+        assert_eq!(older.join(&newer), newer);
+    }
+}

@@ -1,0 +1,66 @@
+//! The asynchronous copies of one block that have not been waited for. Each thread has groups of its own.
+
+use engine::{At, CopyEvent, Lanes, WARP};
+
+use super::footprint::Footprint;
+use super::origin::OriginId;
+
+/// A warp that goes on copying and never waits has its oldest copies taken as complete.
+const MOST_IN_FLIGHT: usize = 1024;
+
+#[derive(Clone)]
+pub struct Copy {
+    pub origin: OriginId,
+    pub lanes: Lanes,
+    addresses: [u64; WARP],
+    pattern: u32,
+    /// For each lane, how many groups it has committed since.
+    age: [u32; WARP],
+}
+
+impl Copy {
+    pub fn footprint(&self) -> Footprint<'_> {
+        Footprint { addresses: &self.addresses, pattern: self.pattern }
+    }
+}
+
+/// By warp, oldest first.
+#[derive(Default)]
+pub struct Copies(Vec<Vec<Copy>>);
+
+impl Copies {
+    pub fn are_complete(&self) -> bool {
+        self.0.iter().all(Vec::is_empty)
+    }
+
+    /// Gives the copy that has to make way, if any.
+    pub fn start(&mut self, at: &At, origin: OriginId, footprint: Footprint<'_>) -> Option<Copy> {
+        self.0.resize_with(self.0.len().max(at.warp as usize + 1), Vec::new);
+        let (copies, Footprint { addresses, pattern }) = (&mut self.0[at.warp as usize], footprint);
+        copies.push(Copy { origin, lanes: at.lanes, addresses: *addresses, pattern, age: [0; WARP] });
+        (copies.len() > MOST_IN_FLIGHT).then(|| copies.remove(0))
+    }
+
+    /// Gives the copies that the event completes.
+    pub fn hear(&mut self, at: &At, event: CopyEvent) -> Vec<Copy> {
+        let Some(copies) = self.0.get_mut(at.warp as usize) else { return Vec::new() };
+        let mut completed = Vec::new();
+        copies.retain_mut(|copy| {
+            let concerned = copy.lanes & at.lanes;
+            let lanes = match event {
+                CopyEvent::Commit => {
+                    concerned.into_iter().for_each(|lane| copy.age[lane] = copy.age[lane].saturating_add(1));
+                    Lanes::NONE
+                }
+                CopyEvent::Await { pending } => concerned & Lanes::matching(|lane| copy.age[lane] > pending),
+                CopyEvent::Release => concerned,
+            };
+            if !lanes.is_empty() {
+                completed.push(Copy { lanes, ..copy.clone() });
+                copy.lanes -= lanes;
+            }
+            !copy.lanes.is_empty()
+        });
+        completed
+    }
+}

@@ -1,0 +1,160 @@
+//! The bytes that a request touches, cut into *runs*: lanes whose addresses rise evenly within one line.
+//! A coalesced request is one run, and costs the detector what one thread's access would.
+
+use engine::{Lanes, Request, WARP};
+
+/// History is kept for lines of this many bytes.
+pub const LINE: u64 = 128;
+
+/// Some bytes of a line, one bit each.
+pub type Bytes = u128;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    /// The line's address, divided by [`LINE`].
+    pub line: u64,
+    pub bytes: Bytes,
+    pub lanes: Lanes,
+    pub owners: Owners,
+}
+
+/// Says which lanes touch which bytes of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C, packed)]
+pub struct Owners {
+    /// With a stride, where in the line lane 0 would start, as an `i32`. Without, the lanes, which all touch all bytes.
+    detail: u32,
+    stride: u8,
+}
+
+impl Owners {
+    pub fn all(lanes: Lanes) -> Owners {
+        Owners { detail: lanes.0, stride: 0 }
+    }
+
+    /// Lane `first` starts at `offset`.
+    fn strided(first: usize, offset: u32, stride: u32) -> Owners {
+        let start = offset.wrapping_sub(first as u32 * stride);
+        // Rounding down makes the runs equal when each lane works through a piece of its own.
+        let detail = if stride.is_power_of_two() { start & !(stride - 1) } else { start };
+        Owners { detail, stride: stride as u8 }
+    }
+
+    /// Whether no byte has two lanes.
+    #[inline]
+    pub fn are_exclusive(self) -> bool {
+        self.stride != 0 || self.detail.is_power_of_two()
+    }
+
+    /// The lanes that touch any of `bytes`, which must be some of the run's.
+    #[inline]
+    pub fn of(self, mut bytes: Bytes) -> Lanes {
+        if self.stride == 0 {
+            return Lanes(self.detail);
+        }
+        let (mut lanes, stride) = (Lanes::NONE, u32::from(self.stride));
+        while bytes != 0 {
+            let lane = bytes.trailing_zeros().wrapping_sub(self.detail) / stride;
+            lanes |= Lanes::only(lane as usize % WARP);
+            bytes &= Bytes::MAX.checked_shl(self.detail.wrapping_add((lane + 1) * stride)).unwrap_or(0);
+        }
+        lanes
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Footprint<'a> {
+    pub addresses: &'a [u64; WARP],
+    /// The bytes that a lane uses, from its address on.
+    pub pattern: u32,
+}
+
+impl<'a> Footprint<'a> {
+    pub fn of(request: &Request<'a>) -> Footprint<'a> {
+        let whole = u32::MAX >> 32u32.saturating_sub(request.access.bytes());
+        Footprint { addresses: request.addresses, pattern: request.access.used_bytes & whole }
+    }
+
+    /// An access is aligned, so it lies in one line.
+    #[inline]
+    pub fn bytes(&self, lane: usize) -> Bytes {
+        Bytes::from(self.pattern) << (self.addresses[lane] % LINE)
+    }
+
+    /// In the order of the lanes.
+    #[inline]
+    pub fn runs(self, mut lanes: Lanes) -> impl Iterator<Item = Run> + 'a {
+        std::iter::from_fn(move || {
+            let run = (!lanes.is_empty()).then(|| self.first_run(lanes))?;
+            lanes -= run.lanes;
+            Some(run)
+        })
+    }
+
+    #[inline]
+    fn first_run(&self, candidates: Lanes) -> Run {
+        let (first, width) = (candidates.first(), u32::BITS - self.pattern.leading_zeros());
+        let (start, alone) = (self.addresses[first], Lanes::only(first));
+        let mut run = Run { line: start / LINE, bytes: self.bytes(first), lanes: alone, owners: Owners::all(alone) };
+        let (others, offset) = (candidates - alone, (start % LINE) as u32);
+        let distance = self.addresses[others.first()].wrapping_sub(start);
+        if others.is_empty() || distance >= LINE - u64::from(offset) {
+            return run;
+        }
+        let stride = distance as u32 / (others.first() - first) as u32;
+        if stride != 0 && stride < width {
+            return run;
+        }
+        let strays = |&lane: &usize| {
+            let step = (lane - first) as u32 * stride;
+            offset + step >= LINE as u32 || self.addresses[lane] != start + u64::from(step)
+        };
+        let end = (first + 1..WARP).filter(|&lane| candidates.contains(lane)).find(strays).unwrap_or(WARP);
+        run.lanes = candidates & Lanes::lowest(end as u32);
+        if stride == 0 || run.lanes == alone {
+            return Run { owners: Owners::all(run.lanes), ..run };
+        }
+        let has_no_gap =
+            run.lanes.0 >> first == Lanes::lowest(run.lanes.len()).0 && self.pattern.count_ones() == stride;
+        run.bytes = match has_no_gap {
+            true => Bytes::MAX >> (Bytes::BITS - (run.lanes.len() * stride).min(Bytes::BITS)) << offset,
+            false => run.lanes.into_iter().fold(0, |bytes, lane| bytes | self.bytes(lane)),
+        };
+        Run { owners: Owners::strided(first, offset, stride), ..run }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_coalesced_request_is_one_run() {
+        let addresses = std::array::from_fn(|lane| 256 + 4 * lane as u64);
+        let runs: Vec<_> = Footprint { addresses: &addresses, pattern: 0xf }.runs(Lanes::ALL).collect();
+        assert_eq!(runs.iter().map(|run| (run.line, run.bytes)).collect::<Vec<_>>(), [(2, Bytes::MAX)]);
+    }
+
+    #[test]
+    fn runs_give_every_byte_to_the_lanes_that_touch_it() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let (width, start, stride, row) =
+                (1 << random.u64(0..5), random.u64(0..99), random.u64(0..7), random.u64(1..40));
+            let addresses = std::array::from_fn(|lane| (start + lane as u64 % row * stride) * width);
+            let pattern = if random.bool() { u32::MAX } else { random.u32(..) | 1 } >> (32 - width) | 1;
+            let lanes = if random.bool() { Lanes::ALL } else { Lanes(random.u32(..)) };
+            let (footprint, mut seen) = (Footprint { addresses: &addresses, pattern }, Lanes::NONE);
+            for run in footprint.runs(lanes) {
+                assert!(run.lanes.into_iter().all(|lane| addresses[lane] / LINE == run.line && !seen.contains(lane)));
+                seen |= run.lanes;
+                for byte in (0..LINE).map(|byte| 1 << byte) {
+                    let touching: Lanes =
+                        run.lanes.into_iter().filter(|&lane| footprint.bytes(lane) & byte != 0).collect();
+                    assert_eq!(if run.bytes & byte == 0 { Lanes::NONE } else { run.owners.of(byte) }, touching);
+                }
+            }
+            assert_eq!(seen, lanes);
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! The accesses that later ones may race with, by line. Memory that nobody touches costs nothing, not even to clear.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::clock::{Moment, Time};
+use super::footprint::{Bytes, Owners};
+use super::origin::{Origin, OriginId};
+use super::prune::Pruner;
+
+/// The time of an asynchronous copy that nobody has waited for. Nothing comes after it.
+pub const IN_FLIGHT: Time = Time::MAX;
+
+/// What is left of a run. It is 32 bytes, for up to 128 of the program's.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub bytes: Bytes,
+    pub block: u32,
+    pub time: Time,
+    pub origin: OriginId,
+    pub warp: u8,
+    pub owners: Owners,
+}
+
+impl Entry {
+    /// The warp of entries that were merged to save memory, and their block if they had several.
+    pub const SOME_WARP: u8 = u8::MAX;
+    pub const SOME_BLOCK: u32 = u32::MAX;
+
+    #[inline]
+    pub fn moment(&self, is_read: bool) -> Moment {
+        Moment { block: self.block, warp: self.warp, time: self.time, is_read }
+    }
+
+    #[inline]
+    pub fn threads(&self) -> (u32, u8, Owners) {
+        (self.block, self.warp, self.owners)
+    }
+}
+
+/// Each line has a list for each class, so that a read need not look through reads, nor an atomic through atomics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Read,
+    Write,
+    Strong,
+}
+
+impl Class {
+    #[inline]
+    pub fn of(origin: &Origin) -> Class {
+        match (origin.is_strong(), origin.writes()) {
+            (true, _) => Class::Strong,
+            (false, true) => Class::Write,
+            (false, false) => Class::Read,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct List {
+    /// Has at least the bytes of all entries.
+    pub bytes: Bytes,
+    /// Oldest first.
+    pub entries: SmallVec<[Entry; 1]>,
+}
+
+impl List {
+    /// How far back to look for an entry that a new one only repeats or continues.
+    const LOOK_BACK: usize = 4;
+
+    pub fn drop_empty_entries(&mut self) {
+        self.entries.retain(|entry| entry.bytes != 0);
+    }
+
+    /// Whether the entry has found a place in an earlier one. If not, it may still have replaced one.
+    #[inline]
+    fn absorb(&mut self, entry: &Entry, origin: &Origin) -> bool {
+        let count = self.entries.len();
+        let is_alike = |&index: &usize| {
+            let earlier = &self.entries[index];
+            earlier.origin == entry.origin && earlier.threads() == entry.threads()
+        };
+        let Some(index) = (count.saturating_sub(List::LOOK_BACK)..count).rfind(is_alike) else { return false };
+        let earlier = &mut self.entries[index];
+        // Among strong accesses the order tells who has seen whom.
+        if earlier.time == entry.time && (!origin.is_strong() || index == count - 1) {
+            earlier.bytes |= entry.bytes;
+            return true;
+        }
+        if earlier.time == entry.time || (origin.writes() || !origin.observes) && earlier.time != IN_FLIGHT {
+            earlier.bytes &= !entry.bytes;
+            if earlier.bytes == 0 {
+                self.entries.remove(index);
+            }
+        }
+        false
+    }
+}
+
+const PAGE_LINES: usize = 32;
+
+/// The lists of 4 KiB of the program's memory.
+#[derive(Default)]
+struct Page {
+    classes: [Option<Box<[List; PAGE_LINES]>>; 3],
+    /// For each class, one bit for each line whose list is in use.
+    used: [u32; 3],
+}
+
+impl Page {
+    fn each_used_list(&mut self, mut visit: impl FnMut(&mut List)) {
+        for (lists, used) in self.classes.iter_mut().zip(self.used) {
+            let Some(lists) = lists else { continue };
+            engine::Lanes(used).into_iter().for_each(|line| visit(&mut lists[line]));
+        }
+    }
+}
+
+/// The lists of one line.
+pub struct Line<'a> {
+    page: &'a mut Page,
+    index: usize,
+    room: &'a mut isize,
+}
+
+impl Line<'_> {
+    /// The list of a class, if it may have any of `bytes`.
+    #[inline]
+    pub fn overlapping(&mut self, class: Class, bytes: Bytes) -> Option<&mut List> {
+        if self.page.used[class as usize] >> self.index & 1 == 0 {
+            return None;
+        }
+        Some(&mut self.page.classes[class as usize].as_mut()?[self.index]).filter(|list| list.bytes & bytes != 0)
+    }
+
+    #[inline]
+    pub fn record(&mut self, entry: Entry, pruner: &Pruner<'_>) {
+        let origin = &pruner.origins[entry.origin];
+        let class = Class::of(origin) as usize;
+        self.page.used[class] |= 1 << self.index;
+        let list = &mut self.page.classes[class].get_or_insert_default()[self.index];
+        list.bytes |= entry.bytes;
+        if !list.absorb(&entry, origin) {
+            if list.entries.len() == list.entries.capacity() {
+                pruner.make_room(list, self.room);
+            }
+            list.entries.push(entry);
+        }
+    }
+}
+
+/// The history of global memory, or of one block's shared memory.
+pub struct History {
+    /// The first `positions.len()` are in use, and the rest are spare.
+    pages: Vec<Page>,
+    positions: FxHashMap<u64, usize>,
+    /// The page that was asked for last, and its position.
+    last: Option<(u64, usize)>,
+    /// The bytes that lists may still grow by before they must give up detail.
+    room: isize,
+    budget: isize,
+}
+
+impl History {
+    /// A history with more pages than this is not kept for reuse.
+    const MOST_SPARE_PAGES: usize = 2048;
+
+    pub fn new(budget: isize) -> History {
+        History { pages: Vec::new(), positions: FxHashMap::default(), last: None, room: budget, budget }
+    }
+
+    #[inline]
+    pub fn line(&mut self, line: u64) -> Line<'_> {
+        let (number, index) = (line / PAGE_LINES as u64, line as usize % PAGE_LINES);
+        let position = match self.last {
+            Some((last, position)) if last == number => position,
+            _ => self.open_page(number),
+        };
+        Line { page: &mut self.pages[position], index, room: &mut self.room }
+    }
+
+    fn open_page(&mut self, number: u64) -> usize {
+        let next = self.positions.len();
+        let position = *self.positions.entry(number).or_insert(next);
+        if position == self.pages.len() {
+            self.pages.push(Page::default());
+        }
+        self.last = Some((number, position));
+        position
+    }
+
+    /// Forgets everything, in time that follows what was recorded.
+    pub fn clear(&mut self) {
+        for page in &mut self.pages[..self.positions.len()] {
+            page.each_used_list(|list| {
+                list.bytes = 0;
+                list.entries.clear();
+            });
+            page.used = [0; 3];
+        }
+        self.positions.clear();
+        self.last = None;
+    }
+
+    /// The same between launches, when what one needed must not be kept from the next.
+    pub fn reset(&mut self) {
+        if self.pages.len() > History::MOST_SPARE_PAGES || self.room < self.budget / 2 {
+            *self = History::new(self.budget);
+        }
+        self.clear();
+    }
+
+    /// Forgets all but the copies in flight.
+    pub fn clear_completed(&mut self) {
+        for page in &mut self.pages[..self.positions.len()] {
+            page.each_used_list(|list| {
+                list.entries.retain(|entry| entry.time == IN_FLIGHT);
+                list.bytes = list.entries.iter().fold(0, |bytes, entry| bytes | entry.bytes);
+            });
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Sets one request against the history of the lines that it touches.
+
+use engine::{At, Lanes, Request, Thread};
+
+use super::clash::{Clashes, Pair, Party, Witness};
+use super::footprint::{Bytes, Footprint, LINE, Run};
+use super::history::{Class, Entry, IN_FLIGHT, Line, List};
+use super::order::{BlockOrder, Reachable};
+use super::origin::{Distance, Effect, Origin, OriginId, Origins, Strength};
+
+/// A plain write replaces the entries under it once a list has more than this many.
+const CROWDED: usize = 3;
+
+pub struct Judge<'a> {
+    pub at: &'a At,
+    pub request: &'a Request<'a>,
+    pub footprint: Footprint<'a>,
+    pub id: OriginId,
+    pub origin: Origin,
+    /// Whether two strong accesses of this launch can race at all.
+    pub strong_may_conflict: bool,
+    /// Whether the block has looked at a flag, a lock or a counter.
+    pub has_observed: bool,
+    pub origins: &'a Origins,
+    pub order: &'a BlockOrder,
+    pub reachable: &'a Reachable,
+    pub clashes: &'a mut Clashes,
+    /// The lanes that have been counted as racing. Each counts once, however many others it races with.
+    pub counted: Lanes,
+}
+
+/// How the lanes of a request stand to an entry whose bytes they touch. A lane may be in both sets.
+#[derive(Default)]
+struct Relation {
+    /// The lanes that come after some thread of the entry.
+    after: Lanes,
+    /// The lanes that do not come after all of them.
+    unordered: Lanes,
+    /// A lane of the entry that the first of those does not come after.
+    rival: usize,
+}
+
+impl Judge<'_> {
+    #[inline]
+    pub fn check(&mut self, run: &Run, line: &mut Line<'_>) {
+        let origin = self.origin;
+        if origin.writes()
+            && let Some(list) = line.overlapping(Class::Read, run.bytes)
+        {
+            self.check_list(run, list, Class::Read);
+        }
+        if let Some(list) = line.overlapping(Class::Write, run.bytes) {
+            self.check_list(run, list, Class::Write);
+        }
+        if (!origin.is_strong() || self.strong_may_conflict)
+            && let Some(list) = line.overlapping(Class::Strong, run.bytes)
+        {
+            self.check_list(run, list, Class::Strong);
+        }
+        if origin.writes() && !origin.is_strong() && !run.owners.are_exclusive() {
+            self.report_lanes_on_one_address(run);
+        }
+    }
+
+    fn check_list(&mut self, run: &Run, list: &mut List, class: Class) {
+        // The lanes that come after a strong read of their bytes, and so after the strong writes that it saw.
+        let mut vouched = Lanes::NONE;
+        for entry in list.entries.iter().rev().filter(|entry| entry.bytes & run.bytes != 0) {
+            let earlier = &self.origins[entry.origin];
+            let suspects = if earlier.writes() { run.lanes - vouched } else { run.lanes };
+            if !suspects.is_empty() && earlier.conflicts(&self.origin, self.distance(entry)) {
+                let relation = self.relate(entry, !earlier.writes(), run, suspects);
+                if !relation.unordered.is_empty() {
+                    self.report(entry, run, relation.unordered, relation.rival);
+                }
+            }
+            if earlier.observes && vouched != run.lanes {
+                vouched |= self.relate(entry, true, run, run.lanes - vouched).after;
+            }
+        }
+        // What races with these entries from now on races with this write too, unless a race has just been reported.
+        // The first write stays for that case, so that reading one's own value back is not taken to be safe.
+        if self.origin.effect == Effect::Write
+            && self.origin.strength == Strength::Plain
+            && list.entries.len() > CROWDED
+        {
+            let replaced = list.entries.iter_mut().skip(usize::from(class == Class::Write));
+            replaced.for_each(|entry| entry.bytes &= !run.bytes);
+            list.drop_empty_entries();
+        }
+    }
+
+    #[inline]
+    fn distance(&self, entry: &Entry) -> Distance {
+        match (entry.block == self.order.number, u32::from(entry.warp) == self.at.warp) {
+            (false, _) => Distance::Grid,
+            (true, false) => Distance::Block,
+            (true, true) => Distance::Warp,
+        }
+    }
+
+    #[inline]
+    fn relate(&self, entry: &Entry, is_read: bool, run: &Run, lanes: Lanes) -> Relation {
+        let moment = entry.moment(is_read);
+        // A thread's own copy in flight is ordered only before its next, which fills in what the first has zeroed.
+        let has_program_order = self.distance(entry) == Distance::Warp
+            && (entry.time != IN_FLIGHT || self.origin.strength == Strength::Copy);
+        let is_past = self.order.is_long_past(moment, self.at.warp)
+            || has_program_order && entry.owners == run.owners && run.owners.are_exclusive()
+            || entry.warp == Entry::SOME_WARP && self.reachable.contains(entry.block);
+        if is_past {
+            let after =
+                if self.origins[entry.origin].observes { self.touching(entry.bytes, run, lanes) } else { lanes };
+            return Relation { after, ..Relation::default() };
+        }
+        let mut relation = Relation::default();
+        for (group, known) in self.order.known(moment, self.at.warp, self.touching(entry.bytes, run, lanes)) {
+            if known == Lanes::ALL {
+                relation.after |= group;
+                continue;
+            }
+            for lane in group {
+                let (this, owners) = (Lanes::only(lane), entry.owners.of(entry.bytes & self.footprint.bytes(lane)));
+                let rivals = owners - known - if has_program_order { this } else { Lanes::NONE };
+                if rivals != owners {
+                    relation.after |= this;
+                }
+                if !rivals.is_empty() {
+                    relation.unordered |= this;
+                    if relation.unordered.first() == lane {
+                        relation.rival = rivals.first();
+                    }
+                }
+            }
+        }
+        relation
+    }
+
+    /// Those of `lanes` that touch any of `bytes`.
+    #[inline]
+    fn touching(&self, bytes: Bytes, run: &Run, lanes: Lanes) -> Lanes {
+        if run.bytes & !bytes == 0 { lanes } else { lanes & run.owners.of(run.bytes & bytes) }
+    }
+
+    #[cold]
+    fn report(&mut self, entry: &Entry, run: &Run, racing: Lanes, rival: usize) {
+        let both_store = [self.origin, self.origins[entry.origin]].iter().all(|origin| origin.effect == Effect::Write);
+        let is_own_request = entry.origin == self.id && self.distance(entry) == Distance::Warp;
+        let repeats = |&lane: &usize| match is_own_request.then(|| self.first_lane_at(lane)) {
+            Some(first) if first != lane => self.store_alike(first, lane),
+            _ => self.stores_what_is_there(lane, entry.bytes),
+        };
+        let is_same_value = both_store && racing.into_iter().all(|lane| repeats(&lane));
+        let lane = racing.first();
+        let party = match (entry.block, entry.warp) {
+            (Entry::SOME_BLOCK, _) => Party::SomeBlock,
+            (block, Entry::SOME_WARP) => Party::Block(block.into()),
+            (block, warp) => Party::Thread(At { block: block.into(), warp: warp.into(), ..*self.at }.thread(rival)),
+        };
+        let byte = (entry.bytes & self.footprint.bytes(lane)).trailing_zeros();
+        let pair = Pair { earlier: entry.origin, later: self.id, is_same_value, is_in_flight: entry.time == IN_FLIGHT };
+        self.count(
+            pair,
+            racing,
+            self.distance(entry),
+            (party, self.at.thread(lane)),
+            run.line * LINE + u64::from(byte),
+        );
+    }
+
+    #[cold]
+    fn report_lanes_on_one_address(&mut self, run: &Run) {
+        let first = run.lanes.first();
+        let others = run.lanes - Lanes::only(first);
+        let differing = others.into_iter().find(|&lane| !self.store_alike(first, lane));
+        let pair = Pair { earlier: self.id, later: self.id, is_same_value: differing.is_none(), is_in_flight: false };
+        let threads = (Party::Thread(self.at.thread(first)), self.at.thread(differing.unwrap_or(others.first())));
+        self.count(pair, others, Distance::Warp, threads, self.request.addresses[first]);
+    }
+
+    fn count(
+        &mut self,
+        pair: Pair,
+        racing: Lanes,
+        distance: Distance,
+        (earlier, later): (Party, Thread),
+        address: u64,
+    ) {
+        let count = (racing - self.counted).len();
+        self.counted |= racing;
+        let (space, has_observed) = (self.request.space, self.has_observed);
+        let loop_has_turned = self.origins.have_swapped(pair.earlier, pair.later);
+        let witness = Witness { distance, earlier, later, space, address, has_observed, loop_has_turned };
+        self.clashes.add(pair, count.into(), witness);
+    }
+
+    /// The lowest lane of the request that has this lane's address.
+    fn first_lane_at(&self, lane: usize) -> usize {
+        let addresses = self.request.addresses;
+        (self.at.lanes & Lanes::matching(|other| addresses[other] == addresses[lane])).first()
+    }
+
+    fn store_alike(&self, a: usize, b: usize) -> bool {
+        let stored = u64::MAX >> (64 - 8 * u32::from(self.request.access.element_bytes));
+        self.request.values.iter().all(|value| (value.lane(a) ^ value.lane(b)) & stored == 0)
+    }
+
+    /// Whether the lane's store leaves those of its bytes as they are that are among `bytes`.
+    fn stores_what_is_there(&self, lane: usize, bytes: Bytes) -> bool {
+        let (width, bytes) =
+            (usize::from(self.request.access.element_bytes), bytes >> (self.request.addresses[lane] % LINE));
+        self.request.values.iter().enumerate().all(|(element, value)| {
+            let changed = self.request.current(lane, element).map_or(0, |held| held ^ value.lane(lane));
+            (0..width).all(|byte| bytes >> (element * width + byte) & 1 == 0 || changed >> (8 * byte) & 0xff == 0)
+        })
+    }
+}

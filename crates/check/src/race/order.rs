@@ -1,0 +1,190 @@
+//! Happens-before, as the threads of one resident block know it.
+//!
+//! A barrier of the whole block and a primitive of a whole warp each raise one number, a *floor*. Only what involves
+//! some threads and not others needs a clock.
+
+use engine::{Arrival, Lanes, WARP};
+
+use super::by_lane::ByLane;
+use super::clock::{Clock, Horizon, Moment, Time};
+use super::knowledge::{Knowledge, Visibility};
+
+/// Time stands still here, after billions of barriers. The block's later accesses cannot be placed.
+pub const END_OF_TIME: Time = Time::MAX - 1;
+
+#[derive(Default)]
+pub struct BlockOrder {
+    pub number: u32,
+    /// Every thread is past all that the block did before this time.
+    pub floor: Time,
+    warps: Vec<WarpOrder>,
+    /// By barrier: the past of those who have arrived and gone on.
+    arrived: [Knowledge; 16],
+}
+
+#[derive(Default)]
+struct WarpOrder {
+    lanes: Lanes,
+    now: Time,
+    /// Whether an access bears the time `now`.
+    is_stamped: bool,
+    /// Every lane is past this much of every other.
+    floor: Horizon,
+    threads: ByLane<ThreadOrder>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct ThreadOrder {
+    knows: Knowledge,
+    /// The times of its last fences for the block and for the device. Lanes that fence together thus stay alike.
+    fences: [Time; 2],
+}
+
+impl WarpOrder {
+    /// A time after all the warp's accesses so far, and before none to come.
+    fn tick(&mut self) -> Time {
+        self.now = (self.now + Time::from(std::mem::take(&mut self.is_stamped))).min(END_OF_TIME);
+        self.now
+    }
+}
+
+impl BlockOrder {
+    pub fn restart(&mut self, number: u32, threads: u32) {
+        (self.number, self.floor, self.arrived) = (number, 0, Default::default());
+        self.warps.clear();
+        let warp = |first| WarpOrder { lanes: Lanes::lowest(threads - first), ..WarpOrder::default() };
+        self.warps.extend((0..threads).step_by(WARP).map(warp));
+    }
+
+    /// The time for an access that the warp makes now.
+    #[inline]
+    pub fn stamp(&mut self, warp: u32) -> Time {
+        let warp = &mut self.warps[warp as usize];
+        warp.is_stamped = true;
+        warp.now
+    }
+
+    /// Whether the floors put the moment before all the lanes of `warp`.
+    #[inline]
+    pub fn is_long_past(&self, moment: Moment, warp: u32) -> bool {
+        moment.block == self.number
+            && (moment.time < self.floor
+                || u32::from(moment.warp) == warp && self.warps[warp as usize].floor.covers(moment))
+    }
+
+    /// Splits `lanes` by their clocks, and gives each part the lanes that it knows to be past the moment.
+    #[inline]
+    pub fn known(&self, moment: Moment, warp: u32, lanes: Lanes) -> impl Iterator<Item = (Lanes, Lanes)> {
+        let threads = self.warps[warp as usize].threads.among(lanes);
+        threads.map(move |(group, thread)| (group, thread.knows.past().covered(moment)))
+    }
+
+    /// A barrier that all threads wait at. Those that have ended count as having come.
+    pub fn synchronise_block(&mut self) {
+        self.floor = self.warps.iter_mut().map(WarpOrder::tick).max().unwrap_or(0);
+        let warps = 0..self.warps.len() as u32;
+        let all = warps.fold(Knowledge::default(), |all, warp| all.join(&self.told(warp, Lanes::ALL)));
+        for warp in &mut self.warps {
+            (warp.now, warp.floor) = (self.floor, Horizon::default());
+            if !all.is_empty() {
+                warp.threads.set(Lanes::ALL, ThreadOrder { knows: all.clone(), fences: [0; 2] });
+            }
+        }
+    }
+
+    /// Lanes reach a barrier that is not for the whole block.
+    pub fn arrive(&mut self, barrier: u32, warp: u32, lanes: Lanes) {
+        // A barrier counts warps, so it also stands for the lanes that have ended.
+        let time = self.warps[warp as usize].tick();
+        let own = Clock::of_lanes(self.number, warp as u8, Lanes::ALL, Horizon::at(time));
+        let brought = self.told(warp, lanes).join(&Knowledge::of(&own, Visibility::Unfenced));
+        self.arrived[barrier as usize] = self.arrived[barrier as usize].join(&brought);
+    }
+
+    pub fn open(&mut self, barrier: u32, arrivals: &[Arrival]) {
+        let waiting = || arrivals.iter().filter(|arrival| arrival.waits).map(|arrival| arrival.at);
+        waiting().for_each(|at| self.arrive(barrier, at.warp, at.lanes));
+        let all = std::mem::take(&mut self.arrived[barrier as usize]);
+        waiting().for_each(|at| self.learn(at.warp, at.lanes, &all));
+    }
+
+    /// A warp primitive of `members`. It orders their reads, and their writes too if it `publishes`.
+    pub fn synchronise_lanes(&mut self, warp: u32, members: Lanes, publishes: bool) {
+        let time = self.warps[warp as usize].tick();
+        let horizon = Horizon { all: if publishes { time } else { 0 }, reads: time };
+        let mut knows = self.told(warp, members);
+        let order = &mut self.warps[warp as usize];
+        if (order.lanes - members).is_empty() {
+            order.floor = order.floor.join(horizon);
+        } else if order.floor.join(horizon) != order.floor {
+            let own = Clock::of_lanes(self.number, warp as u8, members, horizon);
+            knows = knows.join(&Knowledge::of(&own, Visibility::Unfenced));
+        }
+        if !knows.is_empty() {
+            order.threads.set(members, ThreadOrder { knows, fences: [0; 2] });
+        }
+    }
+
+    pub fn fence(&mut self, warp: u32, lanes: Lanes, visibility: Visibility) {
+        let order = &mut self.warps[warp as usize];
+        let time = order.tick();
+        let own_warp = Clock::of_lanes(self.number, warp as u8, Lanes::ALL, order.floor);
+        let floors = Clock::of_block(self.number, self.floor).join(&own_warp);
+        order.threads.update(lanes, |thread| ThreadOrder {
+            knows: thread.knows.fenced(&floors, visibility),
+            fences: [time, if visibility == Visibility::Device { time } else { thread.fences[1] }],
+        });
+    }
+
+    /// All that `lanes` can tell others: what they have learnt, and their own accesses as far as they have fenced them.
+    pub fn told(&self, warp: u32, lanes: Lanes) -> Knowledge {
+        let mut all = Knowledge::default();
+        for (group, thread) in self.warps[warp as usize].threads.among(lanes) {
+            let own = |time, visibility| {
+                Knowledge::of(&Clock::of_lanes(self.number, warp as u8, group, Horizon::at(time)), visibility)
+            };
+            if !thread.knows.is_empty() {
+                all = all.join(&thread.knows);
+            }
+            let [for_block, for_device] = thread.fences;
+            if for_device > 0 {
+                all = all.join(&own(for_device, Visibility::Device));
+            }
+            if for_block > for_device {
+                all = all.join(&own(for_block, Visibility::Block));
+            }
+        }
+        all
+    }
+
+    /// Those of `lanes` that have anything to tell.
+    pub fn informed(&self, warp: u32, lanes: Lanes) -> Lanes {
+        lanes & self.warps[warp as usize].threads.lanes_where(|thread| !thread.knows.is_empty() || thread.fences[0] > 0)
+    }
+
+    pub fn learn(&mut self, warp: u32, lanes: Lanes, news: &Knowledge) {
+        if !news.is_empty() {
+            let threads = &mut self.warps[warp as usize].threads;
+            threads.update(lanes, |thread| ThreadOrder { knows: thread.knows.join(news), fences: thread.fences });
+        }
+    }
+}
+
+/// The blocks that something may yet be ordered after: those that are resident, and those that have released.
+#[derive(Default)]
+pub struct Reachable(Vec<u64>);
+
+impl Reachable {
+    pub fn set(&mut self, block: u32, is_reachable: bool) {
+        let (word, bit) = (block as usize / 64, block % 64);
+        if word >= self.0.len() {
+            self.0.resize(word + 1, 0);
+        }
+        self.0[word] = self.0[word] & !(1 << bit) | u64::from(is_reachable) << bit;
+    }
+
+    #[inline]
+    pub fn contains(&self, block: u32) -> bool {
+        self.0.get(block as usize / 64).is_some_and(|word| word >> (block % 64) & 1 == 1)
+    }
+}

@@ -1,0 +1,151 @@
+//! The instructions that have accessed memory in this launch, and which pairs of them can race.
+
+use std::ops::Index;
+
+use engine::At;
+use ir::{Order, SiteId, Space};
+use rustc_hash::FxHashMap;
+
+use super::knowledge::Visibility;
+use super::roles::Role;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Effect {
+    Read,
+    Write,
+    /// An atomic that stored. A failed compare-and-swap only reads.
+    Update,
+}
+
+/// Whom an access may meet without racing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strength {
+    /// Nobody.
+    Plain,
+    /// Nobody, and not even its own thread before it has waited: the write of a `cp.async`.
+    Copy,
+    /// A `volatile` read of data, not of a flag: any strong access but a `volatile` write of its own warp.
+    LockStep,
+    /// Any strong access, with that exception.
+    Volatile,
+    /// Strong accesses of its own block.
+    Block,
+    /// Any strong access.
+    Device,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    /// The user's line.
+    pub site: SiteId,
+    pub effect: Effect,
+    pub strength: Strength,
+    /// A strong read whose value the program looks at. Only such a read can tell a thread that another is done.
+    pub observes: bool,
+}
+
+impl Origin {
+    pub fn new(site: SiteId, effect: Effect, order: Order, space: Space, role: Role) -> Origin {
+        let strength = match order {
+            Order::Plain if effect == Effect::Read && role.seeds_exchange => Strength::Device,
+            Order::Async if effect == Effect::Write && space == Space::Shared => Strength::Copy,
+            Order::Plain | Order::Async => Strength::Plain,
+            Order::Volatile if effect == Effect::Read && role.trusts_lock_step => Strength::LockStep,
+            Order::Volatile => Strength::Volatile,
+            Order::Relaxed(scope) | Order::Acquire(scope) | Order::Release(scope) | Order::AcquireRelease(scope) => {
+                let is_narrow = space != Space::Shared && Visibility::of(scope) == Visibility::Block;
+                if is_narrow { Strength::Block } else { Strength::Device }
+            }
+        };
+        Origin { site, effect, strength, observes: order.is_strong() && effect != Effect::Write && role.is_heeded }
+    }
+
+    #[inline]
+    pub fn writes(&self) -> bool {
+        self.effect != Effect::Read
+    }
+
+    #[inline]
+    pub fn is_strong(&self) -> bool {
+        !matches!(self.strength, Strength::Plain | Strength::Copy)
+    }
+
+    /// Whether the two race when they touch the same byte and nothing orders them.
+    #[inline]
+    pub fn conflicts(&self, other: &Origin, distance: Distance) -> bool {
+        (self.writes() || other.writes())
+            && match (self.strength, other.strength) {
+                _ if !self.is_strong() || !other.is_strong() => true,
+                (Strength::Block, _) | (_, Strength::Block) => distance == Distance::Grid,
+                (Strength::LockStep, Strength::Volatile) | (Strength::Volatile, Strength::LockStep) => {
+                    distance == Distance::Warp
+                }
+                _ => false,
+            }
+    }
+}
+
+/// The smallest group that holds two threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Distance {
+    Warp,
+    Block,
+    Grid,
+}
+
+/// Numbered in the order in which they first ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OriginId(u16);
+
+#[derive(Default)]
+pub struct Origins {
+    ids: FxHashMap<(SiteId, SiteId, Effect, Space), OriginId>,
+    origins: Vec<Origin>,
+    /// For each, when it first ran since the last barrier that it ran after. These count up through the launch.
+    turns: Vec<u64>,
+    last_turn: u64,
+    turn_at_barrier: u64,
+}
+
+impl Origins {
+    /// None once the numbers have run out.
+    #[inline]
+    pub fn meet(&mut self, at: &At, effect: Effect, space: Space, new: impl FnOnce() -> Origin) -> Option<OriginId> {
+        let key = (at.site, at.user_site, effect, space);
+        let id = match self.ids.get(&key) {
+            Some(&id) => id,
+            None => {
+                let id = OriginId(self.origins.len().try_into().ok()?);
+                self.ids.insert(key, id);
+                self.origins.push(new());
+                self.turns.push(0);
+                id
+            }
+        };
+        let turn = &mut self.turns[usize::from(id.0)];
+        if *turn <= self.turn_at_barrier {
+            self.last_turn += 1;
+            *turn = self.last_turn;
+        }
+        Some(id)
+    }
+
+    pub fn note_barrier(&mut self) {
+        self.turn_at_barrier = self.last_turn;
+    }
+
+    /// Whether the two have run the other way round since the last barrier than they did at first: a loop has turned.
+    pub fn have_swapped(&self, a: OriginId, b: OriginId) -> bool {
+        let [first, second] = [a.min(b), a.max(b)].map(|id| self.turns[usize::from(id.0)]);
+        self.turn_at_barrier < second && second < first
+    }
+}
+
+impl Index<OriginId> for Origins {
+    type Output = Origin;
+
+    #[inline]
+    fn index(&self, id: OriginId) -> &Origin {
+        &self.origins[usize::from(id.0)]
+    }
+}

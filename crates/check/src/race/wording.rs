@@ -1,0 +1,249 @@
+//! Gathers a launch's clashes into bugs, and says for each what to change.
+
+use ir::Space;
+use report::{Finding, Kind, Location};
+
+use super::clash::{Clash, Party};
+use super::origin::{Distance, Effect, Origin, Origins, Strength};
+use crate::scene::{Scene, Target};
+
+/// A finding shows at most this many lines besides its two.
+const MOST_OTHER_LINES: usize = 12;
+
+/// Why two accesses conflict. Bugs with different flaws need different mends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Flaw {
+    Unordered,
+    CopyInFlight,
+    LockStep,
+    NarrowScope,
+}
+
+/// One of the two accesses of a clash.
+struct Side {
+    origin: Origin,
+    party: Party,
+    location: Option<Location>,
+}
+
+/// A clash, placed in the source.
+struct Race<'a> {
+    clash: &'a Clash,
+    /// In the order in which they ran.
+    sides: [Side; 2],
+    flaw: Flaw,
+    target: Option<Target>,
+}
+
+pub fn findings(clashes: &[Clash], origins: &Origins, scene: &Scene<'_>) -> Vec<Finding> {
+    // Races on one object that have a line in common are one bug: a missing barrier exposes a write to all its readers.
+    let mut bugs: Vec<Vec<Race<'_>>> = Vec::new();
+    for race in clashes.iter().map(|clash| Race::new(clash, origins, scene)) {
+        let related = |bug: &Vec<Race<'_>>| bug.iter().any(|other| other.is_related(&race));
+        let position = bugs.iter().position(related).unwrap_or(bugs.len());
+        let mut bug: Vec<_> = bugs.extract_if(.., |bug| related(bug)).flatten().collect();
+        bug.push(race);
+        bugs.insert(position, bug);
+    }
+    bugs.iter().filter_map(|bug| finding(bug, scene)).collect()
+}
+
+fn finding(bug: &[Race<'_>], scene: &Scene<'_>) -> Option<Finding> {
+    // A read explains more than a second write, and what orders distant threads orders near ones too.
+    let weight = |race: &&Race<'_>| (!race.clash.pair.is_same_value, race.has_read(), race.clash.witness.distance);
+    let race = bug.iter().rev().max_by_key(weight)?;
+    let kind = if race.clash.pair.is_same_value { Kind::SameValueRace } else { Kind::DataRace };
+    let object = match (&race.target, race.clash.witness.space) {
+        (Some(target), _) => target.to_string(),
+        (None, Space::Shared) => "shared memory".to_owned(),
+        (None, _) => "global memory".to_owned(),
+    };
+    let (message, help) = race.explain(&object, bug.iter().any(Race::is_write_against_itself));
+    let mut finding = Finding::new(kind, message).help(help).context(scene.context()).subject(&object);
+    finding.count = bug.iter().map(|race| race.clash.count).sum::<u64>().max(1);
+
+    let [guilty, other] = race.read_first();
+    let guilty_label = format!("{}, with nothing to order it", guilty.label(scene));
+    finding = finding.at(guilty.location.clone().map(|location| location.labelled(guilty_label)));
+    finding = finding.at(other.location.clone().map(|location| location.labelled(other.label(scene))));
+    if finding.locations.len() < 2 {
+        finding = finding.note(format!("{}, and {}", guilty.label(scene), other.label(scene)));
+    }
+    for side in bug.iter().flat_map(|race| &race.sides) {
+        let Some(location) = &side.location else { continue };
+        let is_new = !finding.locations.iter().any(|shown| is_same_line(shown, location));
+        if is_new && finding.locations.len() < 2 + MOST_OTHER_LINES {
+            finding = finding.at(location.clone().labelled(format!("this {} races too", side.noun())));
+        }
+    }
+    if let Some(target) = &race.target {
+        let space = if race.clash.witness.space == Space::Shared { "shared" } else { "global" };
+        finding = finding.note(format!("these two meet at byte {} of {object}, in {space} memory", target.offset));
+        if let (None, Some(place)) = (&target.name, target.allocated_at()) {
+            finding = finding.note(format!("it was allocated at {place}"));
+        }
+    }
+    Some(finding)
+}
+
+fn is_same_line(a: &Location, b: &Location) -> bool {
+    a.line == b.line && a.file == b.file
+}
+
+impl Side {
+    fn label(&self, scene: &Scene<'_>) -> String {
+        let verb = match (self.origin.effect, self.origin.strength) {
+            (Effect::Read, _) => "read",
+            (Effect::Write, Strength::Copy) => "copied to",
+            (Effect::Write, _) => "written",
+            (Effect::Update, _) => "updated atomically",
+        };
+        match self.party {
+            Party::Thread(thread) => format!("{verb} by {}", scene.thread(thread)),
+            Party::Block(block) => format!("{verb} by a thread of {}", scene.block(block)),
+            Party::SomeBlock => format!("{verb} by a thread of an earlier block"),
+        }
+    }
+
+    fn noun(&self) -> &'static str {
+        match self.origin.effect {
+            Effect::Read => "read",
+            Effect::Write => "write",
+            Effect::Update => "atomic",
+        }
+    }
+
+    fn position(&self) -> u32 {
+        self.location.as_ref().map_or(0, |location| location.line)
+    }
+}
+
+impl<'a> Race<'a> {
+    fn new(clash: &'a Clash, origins: &Origins, scene: &Scene<'_>) -> Race<'a> {
+        let (pair, witness) = (clash.pair, clash.witness);
+        let sides = [(pair.earlier, witness.earlier), (pair.later, Party::Thread(witness.later))]
+            .map(|(id, party)| Side { origin: origins[id], party, location: scene.location(origins[id].site) });
+        let flaw = match sides.each_ref().map(|side| side.origin.strength) {
+            _ if pair.is_in_flight && sides[1].origin.strength != Strength::Copy => Flaw::CopyInFlight,
+            _ if sides.iter().any(|side| !side.origin.is_strong()) => Flaw::Unordered,
+            strengths if strengths.contains(&Strength::Block) => Flaw::NarrowScope,
+            _ => Flaw::LockStep,
+        };
+        Race { clash, sides, flaw, target: scene.target(witness.space, witness.address) }
+    }
+
+    fn is_related(&self, other: &Race<'_>) -> bool {
+        let object = |race: &Race<'_>| {
+            let (witness, offset) = (race.clash.witness, race.target.as_ref().map(|target| target.offset));
+            (witness.space, offset.map(|offset| witness.address.wrapping_sub(offset as u64)))
+        };
+        let share_a_line = |a: &Side, b: &Side| match (&a.location, &b.location) {
+            (Some(a), Some(b)) => is_same_line(a, b),
+            _ => a.origin.site == b.origin.site,
+        };
+        self.flaw == other.flaw
+            && object(self) == object(other)
+            && self.sides.iter().any(|own| other.sides.iter().any(|theirs| share_a_line(own, theirs)))
+    }
+
+    fn has_read(&self) -> bool {
+        self.sides.iter().any(|side| !side.origin.writes())
+    }
+
+    fn is_write_against_itself(&self) -> bool {
+        self.clash.pair.earlier == self.clash.pair.later
+    }
+
+    /// The read if there is one, else the plain access, else the later.
+    fn read_first(&self) -> [&Side; 2] {
+        let ([earlier, later], rank) = (&self.sides, |side: &Side| (side.origin.writes(), side.origin.is_strong()));
+        if rank(earlier) < rank(later) { [earlier, later] } else { [later, earlier] }
+    }
+
+    /// The message and the help. `writes_collide` if several threads run one write on the same bytes.
+    fn explain(&self, object: &str, writes_collide: bool) -> (String, String) {
+        let [guilty, other] = self.read_first();
+        let is_one_line = guilty.position() == other.position() && guilty.location.is_some();
+        let (message, help) = match self.flaw {
+            Flaw::CopyInFlight => (
+                format!("{object} is used while an asynchronous copy may still write it"),
+                "wait for the copy first (`cp.async.wait_group`, `__pipeline_wait_prior` or the pipeline's \
+                 `consumer_wait`), and then `__syncthreads()` if other threads use the data"
+                    .to_owned(),
+            ),
+            Flaw::NarrowScope => (
+                format!("different blocks access {object} with an atomic that is only for one block"),
+                "use device scope: `atomicAdd` in place of `atomicAdd_block`, or `cuda::thread_scope_device`".to_owned(),
+            ),
+            Flaw::LockStep => (
+                format!("lanes of a warp exchange data through {object} as if they ran in lock step"),
+                "`volatile` does not keep lanes together: put `__syncwarp()` between each read and each write, or use \
+                 `__shfl_down_sync`"
+                    .to_owned(),
+            ),
+            Flaw::Unordered if self.clash.pair.is_same_value => (
+                format!("several threads write the same value to {object}"),
+                "let one thread write it, or use `atomicExch` or a `cuda::atomic_ref` store".to_owned(),
+            ),
+            Flaw::Unordered if other.origin.effect == Effect::Update => (
+                format!("threads {} {object} while others update it atomically", guilty.noun()),
+                format!("{}; or make the {} atomic too", self.how_to_order(guilty, other), guilty.noun()),
+            ),
+            Flaw::Unordered if writes_collide && !self.may_lack_a_fence() && !self.has_read() => (
+                format!("several threads write different values to the same place in {object}"),
+                "give each thread an element of its own, let only one thread write, or use an atomic".to_owned(),
+            ),
+            Flaw::Unordered if writes_collide && !self.may_lack_a_fence() && is_one_line => (
+                format!("several threads update the same place in {object}, so updates can be lost"),
+                "use an atomic such as `atomicAdd`, or give each thread an element of its own and combine them afterwards"
+                    .to_owned(),
+            ),
+            Flaw::Unordered => {
+                let reads_first = (guilty.position() <= other.position()) != self.clash.witness.loop_has_turned;
+                let message = match (self.has_read(), reads_first) {
+                    (false, _) => format!("threads write {object} while others still write it"),
+                    (true, false) => format!("threads read {object} while others still write it"),
+                    (true, true) => format!("threads overwrite {object} while others still read it"),
+                };
+                (message, self.how_to_order(guilty, other))
+            }
+        };
+        (message, help)
+    }
+
+    fn may_lack_a_fence(&self) -> bool {
+        self.clash.witness.has_observed && self.clash.witness.distance > Distance::Warp
+    }
+
+    fn how_to_order(&self, a: &Side, b: &Side) -> String {
+        let witness = self.clash.witness;
+        let [upper, lower] = if a.position() <= b.position() { [a, b] } else { [b, a] };
+        let (first, second) = (upper.noun(), lower.noun());
+        let barrier = if witness.distance == Distance::Warp {
+            "`__syncwarp()` or `__syncthreads()`"
+        } else {
+            "`__syncthreads()`"
+        };
+        let fence = format!(
+            "if a flag or a lock is meant to order them, put `__threadfence()` between the {} and the atomic that signals it",
+            self.sides[0].noun()
+        );
+        let help = match witness.distance {
+            Distance::Grid if self.may_lack_a_fence() => return format!("{fence}; otherwise use separate kernels"),
+            Distance::Grid => {
+                return "`__syncthreads()` orders only one block: write to another array than the one that is read, or \
+                        split the kernel in two"
+                    .to_owned();
+            }
+            _ if a.position() == b.position() && self.has_read() && a.location.is_some() => {
+                format!("put {barrier} between the steps, and within one step between all its reads and its writes")
+            }
+            _ if witness.loop_has_turned => {
+                format!("put {barrier} after the {second}, before the loop comes round to the {first}")
+            }
+            _ if first == second => format!("put {barrier} between the two {first}s"),
+            _ => format!("put {barrier} between the {first} and the {second}"),
+        };
+        if self.may_lack_a_fence() { format!("{help}; {fence}") } else { help }
+    }
+}
