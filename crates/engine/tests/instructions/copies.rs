@@ -77,17 +77,20 @@ fn arrivals_may_count_double_drop_out_or_come_from_a_copy() {
 #[test]
 fn a_phase_waits_for_the_bytes_of_a_bulk_copy_whichever_is_announced_first() {
     let expect = "mbarrier.arrive.expect_tx.release.cta.shared::cta.b64 _, [barrier], 32;";
-    let copy = "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob [s], [source], 32, 2, 12, [barrier];";
+    let copy =
+        "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob [s], [source], 32, 2, 12, [barrier];";
     let test = "mbarrier.test_wait.parity.shared.b64 p1, [barrier], 0;";
     for [first, second] in [[expect, copy], [copy, expect]] {
-        let code = format!("mbarrier.init.shared.b64 [barrier], 1; {first} {test} @p1 trap; {second} {test} @!p1 trap;");
+        let code =
+            format!("mbarrier.init.shared.b64 [barrier], 1; {first} {test} @p1 trap; {second} {test} @!p1 trap;");
         bytes_after(&code, |t| if (2..20).contains(&t) { t + 1 } else { 99 });
     }
 }
 
 #[test]
 fn an_attempt_to_cancel_a_block_completes_and_fails() {
-    let code = ".reg .b128 response; mbarrier.expect_tx.shared.b64 [barrier], 16; mbarrier.arrive.shared.b64 _, [barrier];
+    let code =
+        ".reg .b128 response; mbarrier.expect_tx.shared.b64 [barrier], 16; mbarrier.arrive.shared.b64 _, [barrier];
         clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128 [s], [barrier];
         mbarrier.test_wait.parity.shared.b64 p1, [barrier], 0; @!p1 trap; ld.shared.b128 response, [s];
         clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 p1, response; selp.u32 r, 1, 2, p1;";

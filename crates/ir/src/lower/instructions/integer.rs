@@ -59,21 +59,21 @@ impl Carry {
         self.comes_in || self.goes_out
     }
 
+    /// The manual calls the flag of a subtraction its borrow, but nvcc's 128-bit division reads that flag with `addc`
+    /// and relies on its being the carry out of `a + !b + 1`. Within a chain of subtractions the two are the same.
     fn apply<'a>(&self, l: &Lowering<'a>, a: Expr<'a>, b: Expr<'a>, subtracts: bool) -> Expr<'a> {
-        let step = |a: Expr<'a>, b: Expr<'a>| match subtracts {
-            true => (a - b, a.below(b)),
-            false => {
-                let sum = a + b;
-                (sum, sum.below(a))
-            }
+        let step = |a: Expr<'a>, b: Expr<'a>| {
+            let result = if subtracts { a - b } else { a + b };
+            (result, if subtracts { a.below(b) } else { result.below(a) })
         };
-        let (mut result, mut carries) = step(a.unsigned(), b);
+        let flip = |flag: Expr<'a>| if subtracts { !flag } else { flag };
+        let (mut result, mut wraps) = step(a.unsigned(), b);
         if self.comes_in {
-            let (next, carries_again) = step(result, l.code.read(l.carry).to(a.ty));
-            (result, carries) = (next, carries | carries_again);
+            let (next, wraps_again) = step(result, flip(l.code.read(l.carry)).to(a.ty));
+            (result, wraps) = (next, wraps | wraps_again);
         }
         if self.goes_out {
-            l.assign(l.carry, carries);
+            l.assign(l.carry, flip(wraps));
         }
         result
     }
