@@ -30,6 +30,10 @@ pub fn started_platform() -> Option<&'static Platform> {
     PLATFORM.get().map(|(platform, _)| platform)
 }
 
+pub fn is_forked() -> bool {
+    PLATFORM.get().is_some_and(|(_, process)| *process != std::process::id())
+}
+
 fn start() -> Platform {
     let settings = Settings::from_env().map_err(|error| Stop::tool_error(error.to_string()));
     let recorder = Arc::new(Recorder::new(settings.as_ref().ok().and_then(|settings| settings.records.as_deref())));
@@ -42,12 +46,15 @@ fn start() -> Platform {
         leave(CANNOT_DO_THE_JOB)
     });
     watch_exit();
-    crate::signal::install();
+    crate::signal::install(&platform);
     platform
 }
 
 fn observer_for(settings: &Settings, recorder: &Arc<Recorder>) -> Result<Option<Box<dyn HostObserver>>, Stop> {
     if settings.mode == Mode::Check {
+        if settings.clock == report::Clock::Model {
+            recorder.notice("`check` has no model clock, so events time this CPU; `run` and `profile` have one");
+        }
         return Ok(Some(Box::new(check::Checker::new(settings, recorder))));
     }
     Ok(profile::Profiler::new(settings, recorder)?.map(|profiler| Box::new(profiler) as _))
@@ -62,7 +69,7 @@ pub fn watch_exit() {
 }
 
 extern "C" fn exiting(status: c_int, _: *mut c_void) {
-    let Some((platform, _)) = PLATFORM.get().filter(|(_, process)| *process == std::process::id()) else { return };
+    let Some(platform) = started_platform().filter(|_| !is_forked()) else { return };
     guard(|| platform.finish());
     // With a record file the command settles the status, and must learn the program's own.
     if platform.has_stopped() && platform.settings().records.is_none() && status != CANNOT_DO_THE_JOB {

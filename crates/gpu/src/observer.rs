@@ -13,7 +13,10 @@ use std::sync::Arc;
 
 use engine::Failure;
 
-use crate::{Advice, Allocation, Code, DeviceId, Error, HostThread, Kernel, Operation, OperationId, Running, Site};
+use crate::{
+    Advice, Allocation, Code, DeviceId, Error, HostFault, HostThread, Kernel, Operation, OperationId, Resume, Running,
+    Site,
+};
 
 /// Methods are called from any thread and must not call the platform. `allocated` and `freed` also come in the middle
 /// of a launch, for the device heap, so a [`LaunchObserver`] must not keep their lock between its events.
@@ -51,18 +54,29 @@ pub trait HostObserver: Send + Sync {
     /// `orderly` is false after a sticky error, a timeout or a fault of the host, when leaks mean nothing.
     fn exiting(&self, live: &[Arc<Allocation>], orderly: bool) {}
 
-    /// The host touched a page that [`Allocation::protect`] forbids. Lift the protection and answer true to let the
-    /// access happen. This runs in a signal handler, on the thread that made the access.
-    fn host_fault(&self, fault: &HostFault<'_>) -> bool {
-        false
+    /// The host touched a page that [`Allocation::protect`] forbids, or is about to make a system call on memory that
+    /// could be protected. Lift the protection to let the access happen. This runs on the thread that makes the
+    /// access, mostly in a signal handler.
+    fn host_fault(&self, fault: &HostFault<'_>) -> Resume {
+        Resume::No
     }
+
+    /// See [`Resume::ForOneInstruction`]. This runs on the same thread.
+    fn host_stepped(&self) {}
+
+    /// The host followed a pointer into device memory. The platform has made the finding, and under `check` lets the
+    /// host go on with a copy of the page.
+    fn host_strayed(&self, allocation: &Arc<Allocation>) {}
 
     /// The seconds between two finished [`crate::Work::RecordEvent`] operations. `None` leaves it to the wall clock.
     fn elapsed(&self, start: OperationId, end: OperationId) -> Option<f64> {
         None
     }
 
-    /// Rewrites a kernel that will be observed, once, and gives the gap to leave before each `__shared__` variable.
+    /// Rewrites a kernel that will be observed, once, while it is still as the compiler wrote it.
+    fn prepare(&self, code: &mut ir::Kernel) {}
+
+    /// The same after inlining and folding. It gives the gap to leave before each `__shared__` variable.
     fn instrument(&self, kernel: &Kernel, code: &mut ir::Kernel) -> u32 {
         0
     }
@@ -77,12 +91,4 @@ pub trait HostObserver: Send + Sync {
 pub trait LaunchObserver: engine::Observer {
     /// True if it has made a finding of the failure, so that the platform need not.
     fn end(self: Box<Self>, failure: Option<&Failure>) -> bool;
-}
-
-pub struct HostFault<'a> {
-    pub allocation: &'a Arc<Allocation>,
-    /// One byte for an instruction, whose width is not known; the whole buffer for a system call.
-    pub addresses: Range<u64>,
-    pub is_write: bool,
-    pub site: &'a Site,
 }

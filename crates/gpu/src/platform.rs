@@ -56,6 +56,7 @@ pub(crate) struct Shared {
     /// Warp instructions run so far, counted only under `--max-instructions`.
     pub instructions: AtomicU64,
     pub timed_out: AtomicBool,
+    pub has_registered_memory: AtomicBool,
     pub assumed_registers: Once,
     finished: AtomicBool,
 }
@@ -88,6 +89,7 @@ impl Platform {
             instructions: AtomicU64::new(0),
             assumed_registers: Once::new(),
             timed_out: AtomicBool::new(false),
+            has_registered_memory: AtomicBool::new(false),
             finished: AtomicBool::new(false),
             handles,
             observer,

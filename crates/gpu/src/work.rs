@@ -78,12 +78,22 @@ impl HostThread {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StreamKind {
+    /// The default stream, unless each thread has its own.
+    Legacy,
+    /// It waits for the legacy stream, and holds it up.
+    Blocking,
+    NonBlocking,
+}
+
 #[derive(Debug)]
 pub struct Operation {
     pub id: OperationId,
     pub device: DeviceId,
     /// Never one of the names for a default stream: each of those has an id of its own.
     pub stream: StreamId,
+    pub stream_kind: StreamKind,
     pub thread: HostThread,
     /// The operations that CUDA promises to finish first, by stream order, the legacy stream, events and graph edges.
     /// With [`crate::HostObserver::waited`] these are all the orderings that there are. Sharing a stream implies

@@ -33,7 +33,7 @@ impl Running<'_> {
         match failure {
             Failure::Fault(fault) => self.report_fault(fault, code, is_reported),
             Failure::Deadlock(standings) if !is_reported => {
-                drop(self.shared.recorder.finding(self.deadlock(standings)))
+                self.shared.recorder.finding(self.deadlock(standings));
             }
             Failure::Deadlock(_) => {}
             Failure::Stopped(standings) => self.report_stop(standings),
@@ -90,7 +90,7 @@ impl Running<'_> {
             finding.context(self.context()).note(format!("the kernel stops, and all later calls fail with {code}"));
         match finding.kind {
             Kind::ApiError => self.shared.failed_launch(code, finding),
-            _ => drop(self.shared.recorder.finding(finding)),
+            _ => _ = self.shared.recorder.finding(finding),
         }
     }
 

@@ -1,22 +1,17 @@
 //! Host code that follows a pointer which it must not.
 
-use std::ops::Range;
-
 use report::{Finding, Kind, Mode};
 
 use super::with_history;
 use crate::memory::{AddressSpace, Backed, map_snapshot};
 use crate::sync::read;
-use crate::{HostFault, Platform, Site, page_size};
+use crate::{Platform, Site, page_size};
 
 impl Platform {
-    /// Deals with a segmentation fault of the calling thread. True if the instruction may be tried again.
-    pub fn host_fault(&self, address: u64, is_write: bool) -> bool {
+    /// Explains a segmentation fault that no observer's protection caused. True if the instruction may be tried again.
+    pub(crate) fn report_host_fault(&self, address: u64, is_write: bool) -> bool {
         if !AddressSpace::is_ours(address) {
             return false;
-        }
-        if self.host_access(address..address + 1, is_write) {
-            return true;
         }
         let shared = &self.shared;
         let found =
@@ -37,22 +32,10 @@ impl Platform {
         shared.recorder.finding(with_history(finding.at(place), Some(&allocation)));
         shared.record_launches();
         let goes_on = shared.settings.mode == Mode::Check && !allocation.kind.is_host_visible();
+        if goes_on {
+            shared.observe(|observer| observer.host_strayed(&allocation));
+        }
         goes_on && backed.is_some_and(|backed| lend_page(&backed, address))
-    }
-
-    /// Tells the observer that the host is about to touch these addresses, if they start in memory that it can
-    /// protect. A system call fails on a protected page instead of faulting, so its wrapper calls this first.
-    pub fn host_access(&self, addresses: Range<u64>, is_write: bool) -> bool {
-        let Some(observer) = self.shared.observer.as_ref().filter(|_| AddressSpace::is_ours(addresses.start)) else {
-            return false;
-        };
-        let memory = read(&self.shared.memory);
-        let page = addresses.start / page_size() as u64 * page_size() as u64;
-        let entry = memory.at(page).filter(|entry| entry.live && entry.allocation.kind.is_host_visible());
-        let Some(allocation) = entry.map(|entry| entry.allocation.clone()) else { return false };
-        drop(memory);
-        let site = Site::capture(&self.shared.symbols);
-        observer.host_fault(&HostFault { allocation: &allocation, addresses, is_write, site: &site })
     }
 
     /// A signal is about to end the program.

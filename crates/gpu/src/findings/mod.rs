@@ -103,10 +103,15 @@ impl Call<'_> {
             let finding = self.finding(error, &format!("the launch of `{kernel}` failed")).subject(kernel);
             let note = "the kernel did not run; only `cudaGetLastError()` or the launch's result tells a program so";
             self.shared.failed_launch(error.code, finding.note(note));
-        } else if self.shared.settings.mode == Mode::Check {
+        } else if self.shared.settings.mode == Mode::Check && !self.is_late_cleanup() {
             self.shared.recorder.finding(self.finding(error, &format!("`{}` failed", self.name)));
         }
         self.shared.observe(|observer| observer.failed(self.name, &self.site(), error));
+    }
+
+    /// On a GPU too, what is released while the program ends may be gone already, and no harm is done.
+    fn is_late_cleanup(&self) -> bool {
+        ["Free", "Destroy", "Unregister"].iter().any(|verb| self.name.contains(verb)) && self.site().is_during_exit()
     }
 
     /// A mistake that a GPU lets pass, and that only `check` reports.

@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use report::Mode;
 
@@ -60,7 +61,7 @@ impl Shared {
         let memory = read(&self.memory);
         let Some(entry) = memory.nearest(address) else {
             let help = "free memory from `malloc` or `new` with `free` or `delete`";
-            return Err(refuse(format!("{address:#x} did not come from a CUDA allocation")).help(help));
+            return Err(refuse("the pointer did not come from a CUDA allocation".to_owned()).help(help));
         };
         let allocation = &entry.allocation;
         let error = if allocation.address != address {
@@ -134,6 +135,7 @@ impl Call<'_> {
         require(is_mapped(bytes.as_ptr() as u64, size), "the range is not all in the host's memory")?;
         let request = Request { flags, ..Request::new(MemoryKind::Registered, size) };
         let backed = write(&self.shared.memory).register(bytes, request, self.device, self.site())?;
+        self.shared.has_registered_memory.store(true, Relaxed);
         self.shared.observe(|observer| observer.allocated(&backed.allocation));
         Ok(())
     }

@@ -128,8 +128,10 @@ impl Allocation {
         lock(&self.freed_at).clone()
     }
 
-    /// Sets what the host may do, without a fault, to the pages that hold these byte offsets. Kernels and copies are
-    /// not affected. Only the managed and pinned memory of an observed platform can be protected; false for the rest.
+    /// Sets what the host may do, without a fault, to the pages that hold these byte offsets. False if it cannot be.
+    ///
+    /// That works for the managed and pinned memory of an observed platform, where kernels and copies have a view of
+    /// their own, and for the whole pages of registered memory, where they fault as the host does.
     pub fn protect(&self, offsets: Range<u64>, access: HostAccess) -> bool {
         let offsets = offsets.start as usize..offsets.end as usize;
         self.storage.upgrade().is_some_and(|storage| storage.protect(offsets, access))

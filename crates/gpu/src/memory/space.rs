@@ -163,7 +163,7 @@ impl AddressSpace {
             };
             return Err(code.because(format!("the range overlaps {}", other.allocation)).about(&other.allocation));
         }
-        Ok(self.insert(request, device, site, address, size, Storage::borrowed(bytes).into()))
+        Ok(self.insert(request, device, site, address, size, Storage::borrowed(bytes, size as usize).into()))
     }
 
     fn insert(
@@ -263,6 +263,13 @@ impl AddressSpace {
         } else {
             self.at(address)
         }
+    }
+
+    /// The live allocations that the host can reach and that overlap these addresses, last first.
+    pub fn host_visible_in(&self, addresses: Range<u64>) -> impl Iterator<Item = Backed> {
+        let below_end = self.entries.range(..addresses.end).rev().map(|(_, entry)| entry);
+        let overlapping = below_end.take_while(move |entry| entry.end() > addresses.start);
+        overlapping.filter(|entry| entry.live && entry.allocation.kind.is_host_visible()).filter_map(Entry::backed)
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Arc<Allocation>> {

@@ -11,8 +11,8 @@ const HUGE_PAGES_FROM: usize = 4 << 20;
 /// Suits every vector access, and starts a CPU cache line.
 const HEAP_ALIGNMENT: usize = 64;
 
-/// What the host may do to a page without a fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What the host may do to a page without a fault, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HostAccess {
     None,
     Read,
@@ -36,7 +36,9 @@ enum Owner {
         _device: Mapping,
     },
     /// Registered host memory.
-    Program,
+    Program {
+        length: usize,
+    },
 }
 
 // SAFETY: a `Storage` only hands out raw pointers; nothing in it is tied to a thread.
@@ -79,25 +81,33 @@ impl Storage {
     }
 
     /// Bytes that the program owns, and has promised to keep while they are registered.
-    pub fn borrowed(bytes: NonNull<u8>) -> Storage {
-        Storage { bytes, owner: Owner::Program }
+    pub fn borrowed(bytes: NonNull<u8>, length: usize) -> Storage {
+        Storage { bytes, owner: Owner::Program { length } }
     }
 
     pub fn bytes(&self) -> *mut u8 {
         self.bytes.as_ptr()
     }
 
-    /// Sets the host's access to the pages that hold these offsets. False if it has no view of its own.
+    /// Sets the host's access to the pages that hold these offsets. False if none of them can be protected.
     pub fn protect(&self, offsets: Range<usize>, access: HostAccess) -> bool {
-        let Owner::TwoViews { host, .. } = &self.owner else { return false };
-        let (start, end) = (offsets.start / page_size() * page_size(), offsets.end.min(host.length));
+        let page = page_size();
+        let (base, length) = match &self.owner {
+            Owner::TwoViews { host, .. } => (host.start.as_ptr(), host.length.next_multiple_of(page)),
+            Owner::Program { length } => (self.bytes(), *length),
+            _ => return false,
+        };
+        // What shares a page with registered memory could be anything, down to the allocator's own records.
+        let whole_pages = base.addr().next_multiple_of(page)..(base.addr() + length) / page * page;
+        let start = ((base.addr() + offsets.start.min(length)) / page * page).max(whole_pages.start);
+        let end = (base.addr() + offsets.end.min(length)).next_multiple_of(page).min(whole_pages.end);
         let protection = match access {
             HostAccess::None => libc::PROT_NONE,
             HostAccess::Read => libc::PROT_READ,
             HostAccess::ReadWrite => libc::PROT_READ | libc::PROT_WRITE,
         };
-        // SAFETY: the pages lie inside our own mapping, which Rust code never reads.
-        start < end && unsafe { libc::mprotect(host.start.as_ptr().add(start).cast(), end - start, protection) } == 0
+        // SAFETY: the pages lie inside our own mapping or a registered range, to which Rust has no references.
+        start < end && unsafe { libc::mprotect(base.with_addr(start).cast(), end - start, protection) } == 0
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod symbols;
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -47,6 +47,19 @@ impl Site {
             Origin::Stack(frames, symbols) => symbols.user_line(frames),
             Origin::Known(location) => Some(location.clone()),
         }
+    }
+
+    /// Whether the call came from a static destructor or an exit handler.
+    pub(crate) fn is_during_exit(&self) -> bool {
+        let is_exit = |&address: &usize| {
+            // SAFETY: all zeros is a valid answer to be filled in, and a name in it is a C string.
+            unsafe {
+                let mut found: libc::Dl_info = std::mem::zeroed();
+                libc::dladdr(std::ptr::without_provenance(address), &mut found);
+                !found.dli_sname.is_null() && CStr::from_ptr(found.dli_sname) == c"exit"
+            }
+        };
+        self.0.as_deref().is_some_and(|origin| origin.identity().0.iter().any(is_exit))
     }
 
     /// The location, with a label for a finding.

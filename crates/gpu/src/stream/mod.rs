@@ -143,8 +143,9 @@ impl Call<'_> {
             _ => None,
         };
         let device = if let Work::Launch(launch) = &task.work { launch.device } else { stream.device };
+        let (stream, stream_kind) = (stream.id, ordering.kind(stream));
         let operation =
-            Operation { id, device, stream: stream.id, thread: HostThread::current(), after, blocking, task };
+            Operation { id, device, stream, stream_kind, thread: HostThread::current(), after, blocking, task };
         self.shared.observe(|observer| observer.enqueued(&operation));
         if let Work::Launch(launch) = &operation.task.work {
             self.shared.count_launch(launch);
@@ -188,8 +189,7 @@ impl Call<'_> {
         if self.shared.queue.are_finished(operations) {
             return self.awaited(operations);
         }
-        // The host that asks in a loop should leave its core to the work that it asks about.
-        std::thread::yield_now();
+        self.shared.queue.nudge();
         Err(Code::NotReady.into())
     }
 

@@ -8,7 +8,7 @@ use super::event::Event;
 use crate::graph::{Capturing, Graphs};
 use crate::handle::Handles;
 use crate::queue::Operations;
-use crate::{DeviceId, Error, EventId, HostThread, OperationId, Result, StreamId};
+use crate::{DeviceId, Error, EventId, HostThread, OperationId, Result, StreamId, StreamKind};
 
 impl StreamId {
     /// The null stream: the legacy or the per-thread one, as the call's form says.
@@ -92,6 +92,14 @@ impl Ordering {
 
     pub fn is_legacy(&self, stream: StreamInfo) -> bool {
         self.devices[stream.device].legacy == stream.id
+    }
+
+    pub fn kind(&self, stream: StreamInfo) -> StreamKind {
+        match stream.non_blocking {
+            true => StreamKind::NonBlocking,
+            false if self.is_legacy(stream) => StreamKind::Legacy,
+            false => StreamKind::Blocking,
+        }
     }
 
     pub fn next_id(&mut self) -> OperationId {

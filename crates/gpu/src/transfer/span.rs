@@ -120,11 +120,10 @@ impl Shared {
                 0 => Err(refuse(Mistake::OutOfBounds, format!("{role} is a null pointer"))
                     .help("check that it was allocated, and that the allocation succeeded")),
                 _ if !AddressSpace::is_ours(address) && is_mapped(address, length) => Ok(None),
-                _ => Err(refuse(
-                    Mistake::OutOfBounds,
-                    format!("{role}, {length} bytes at {address:#x}, is not valid memory"),
-                )
-                .help("check that the pointer was set, and that the size is right")),
+                _ => {
+                    Err(refuse(Mistake::OutOfBounds, format!("the {length} bytes of {role} are not all valid memory"))
+                        .help("check that the pointer was set, and that the size is right"))
+                }
             };
         };
         let allocation = &entry.allocation;

@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use gpu::sync::lock;
 use gpu::{
-    Allocation, HostFault, HostObserver, HostThread, LaunchObserver, Operation, OperationId, Running, StreamId, Work,
+    Allocation, HostFault, HostObserver, HostThread, LaunchObserver, Operation, OperationId, Resume, Running, StreamId,
+    Work,
 };
 use hardware::Device;
 use kernel::Plans;
@@ -57,6 +58,9 @@ impl Profiler {
             return Ok(None);
         }
         let device = Device::load(&settings.gpu).map_err(|error| Stop::tool_error(error.to_string()))?;
+        if has_clock && settings.kernel.is_some() {
+            recorder.notice("on the model clock, a kernel that `--kernel` leaves out takes as long as an empty one");
+        }
         let hierarchies = FxHashMap::from_iter([(0, Hierarchy::new(&device))]);
         let state = Mutex::new(State { hierarchies, ..State::default() });
         Ok(Some(Profiler { device, recorder: reports.then(|| recorder.clone()), has_clock, state }))
@@ -130,7 +134,6 @@ impl HostObserver for Profiler {
             let next = state.streams.len() as u32;
             let stream = Some(*state.streams.entry(operation.stream).or_insert(next));
             state.costs.timeline.push(Span { kind, name, device: operation.device as u32, stream, start, end });
-            state.directory.protect_moved_pages();
             self.record_now_and_then(state);
         }
     }
@@ -148,8 +151,8 @@ impl HostObserver for Profiler {
         self.record(&mut self.state());
     }
 
-    fn host_fault(&self, fault: &HostFault<'_>) -> bool {
-        fault.allocation.kind.is_managed() && self.serve_host_fault(fault)
+    fn host_fault(&self, fault: &HostFault<'_>) -> Resume {
+        if fault.allocation.kind.is_managed() && self.serve_host_fault(fault) { Resume::Freely } else { Resume::No }
     }
 
     fn elapsed(&self, start: OperationId, end: OperationId) -> Option<f64> {

@@ -24,6 +24,7 @@ impl State {
                 let settled = self
                     .directory
                     .with_pages(allocation, extent(span), |pages, offsets| pages.settle(offsets, default));
+                self.directory.protect(allocation);
                 settled.unwrap_or(default)
             }
             Some(allocation) if !allocation.kind.is_host() => Place::Device(allocation.device as u32),
@@ -132,14 +133,14 @@ impl Profiler {
     /// Brings the pages to the host, and lifts their protection. False for memory that the profiler does not know.
     pub(super) fn serve_host_fault(&self, fault: &HostFault) -> bool {
         let state = &mut *self.state();
-        let touches = state.directory.with_pages(fault.allocation, fault.addresses.clone(), |pages, offsets| {
-            pages.touch_all(offsets, Place::Host, fault.is_write)
+        let touches = state.directory.with_pages(fault.allocation, fault.touch.addresses.clone(), |pages, offsets| {
+            pages.touch_all(offsets, Place::Host, fault.touch.is_write)
         });
         let Some(touches) = touches else { return false };
         state.directory.protect(fault.allocation);
         for touch in touches {
             if let Touch::Fault { moved, .. } = touch {
-                let transfer = self.migration(&moved, Place::Host, 1, fault.site);
+                let transfer = self.migration(&moved, Place::Host, 1, &fault.site());
                 let (start, end) = state.clocks.stall_host(transfer.estimated_seconds);
                 let (name, device) = (name(&transfer), transfer.device);
                 state.costs.timeline.push(Span { kind: SpanKind::Migration, name, device, stream: None, start, end });

@@ -22,6 +22,7 @@ fn finding(line: &str) -> Option<Finding> {
     let (space, name) = (text.split(' ').next()?, text.split('"').nth(1)?);
     let help = match space {
         "__shared__" => "shared memory exists only while a block runs: pass the data through global memory".to_owned(),
+        "__constant__" => format!("use `{call}`"),
         _ => format!("use `{call}`, or declare the variable `__managed__`"),
     };
     let label = "this is the host's own stand-in, which no kernel sees";

@@ -2,20 +2,24 @@
 
 mod building;
 mod caching;
+mod checking;
 mod installing;
 mod processes;
 mod profiling;
 mod sources;
+mod terminal;
 mod usage;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
         building::trials,
         caching::trials,
+        checking::trials,
         installing::trials,
         processes::trials,
         profiling::trials,
         sources::trials,
+        terminal::trials,
         usage::trials,
     ];
     modules.into_iter().flat_map(|trials| trials()).collect()

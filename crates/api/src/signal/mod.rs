@@ -1,0 +1,89 @@
+//! Catches the host's segmentation faults, to explain those in CUDA memory and to serve those on pages that an observer
+//! has protected. All others go where they would have gone.
+
+mod context;
+mod program;
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::ptr;
+
+use gpu::{HostTouch, Platform, Resume};
+use libc::{SIGSEGV, SIGTRAP, siginfo_t, ucontext_t};
+
+use crate::entry::guard;
+use crate::process::{is_forked, started_platform};
+pub use program::Claim;
+use program::Handler;
+
+static FAULTS: Claim = Claim::new(SIGSEGV);
+static TRAPS: Claim = Claim::new(SIGTRAP);
+
+thread_local! {
+    /// Instructions whose trap is yet to come. A handler of the program's can interrupt one and start another.
+    static STEPS: Cell<u32> = const { Cell::new(0) };
+}
+
+pub fn install(platform: &Platform) {
+    FAULTS.take(on_fault as Handler);
+    if platform.is_observed() {
+        TRAPS.take(on_trap as Handler);
+        program::unblock(&[SIGSEGV, SIGTRAP]);
+    }
+}
+
+/// The signals without which a protected page would end the program. It may neither block nor take them.
+pub fn vital() -> impl Iterator<Item = &'static Claim> {
+    let is_observed = started_platform().is_some_and(Platform::is_observed);
+    [&FAULTS, &TRAPS].into_iter().filter(move |_| is_observed)
+}
+
+/// The fault is in code that holds none of the locks that this takes, so it may do more than most handlers.
+extern "C-unwind" fn on_fault(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes a valid description and context, which are ours until the handler returns.
+    let (address, was_sent, registers) =
+        unsafe { ((*info).si_addr() as u64, (*info).si_code <= 0, &mut *context.cast()) };
+    if was_sent || keeping_errno(|platform| serve(platform, address, registers)) != Some(true) {
+        // SAFETY: these are the handler's own arguments.
+        unsafe { FAULTS.pass_on(info, context) };
+    }
+}
+
+fn serve(platform: &Platform, address: u64, registers: &mut ucontext_t) -> bool {
+    let (addresses, instruction) = (address..address.saturating_add(1), context::instruction(registers));
+    // No protection of ours is to blame for a jump into data.
+    if instruction == address {
+        return false;
+    }
+    if is_forked() {
+        return platform.open_inherited(addresses);
+    }
+    let (is_write, instruction) = (context::is_write(registers), context::CAN_STEP.then_some(instruction));
+    let answer = platform.host_fault(HostTouch { addresses, is_write, instruction });
+    if answer == Resume::ForOneInstruction && !context::set_stepping(registers, true) {
+        STEPS.set(STEPS.get() + 1);
+    }
+    answer != Resume::No
+}
+
+extern "C-unwind" fn on_trap(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: as in `on_fault`.
+    let (code, registers) = unsafe { ((*info).si_code, &mut *context.cast()) };
+    if code != libc::TRAP_TRACE || STEPS.get() == 0 {
+        // SAFETY: these are the handler's own arguments.
+        return unsafe { TRAPS.pass_on(info, context) };
+    }
+    STEPS.set(STEPS.get() - 1);
+    context::set_stepping(registers, false);
+    keeping_errno(Platform::host_stepped);
+}
+
+/// Runs our own code in the middle of the program's, which must not notice.
+pub fn keeping_errno<T>(body: impl FnOnce(&Platform) -> T) -> Option<T> {
+    // SAFETY: errno is the thread's own.
+    let (place, errno) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let outcome = started_platform().and_then(|platform| guard(|| body(platform)));
+    // SAFETY: as above.
+    unsafe { ptr::write(place, errno) };
+    outcome
+}

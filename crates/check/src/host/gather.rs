@@ -1,0 +1,211 @@
+//! Turns the requests of a launch into its footprint: for each allocation and mode, a set of bytes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use engine::{AccessKind, At, Lanes, Request, TextureRequest};
+use gpu::sync::lock;
+use gpu::{Allocation, AllocationId, MemoryKind, Running};
+use ir::{Access, Atomic, Order, Scope, SiteId};
+use report::Location;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Checker;
+use super::sync::{Gathered, Mode, Touch};
+
+/// Instructions whose last target is remembered. A power of two.
+const CURSORS: usize = 64;
+
+pub struct Gatherer<'a> {
+    checker: &'a Checker,
+    running: &'a Running<'a>,
+    parts: Vec<Part>,
+    index: FxHashMap<(AllocationId, Mode), usize>,
+    cursors: [Option<Cursor>; CURSORS],
+    /// It did something by which kernels synchronise with each other.
+    publishes: bool,
+    /// For each seat and warp, the block in which it last ran a fence that reaches the host.
+    fenced: FxHashMap<(u32, u32), u64>,
+    /// The first address of each signal that the host's side knows of.
+    signals: FxHashSet<u64>,
+}
+
+/// What the launch does to one allocation in one mode.
+struct Part {
+    allocation: Arc<Allocation>,
+    mode: Mode,
+    bytes: Gathered,
+    /// A site on the one line that has done it all so far.
+    site: Option<SiteId>,
+    widest_element: u8,
+}
+
+#[derive(Clone, Copy)]
+struct Cursor {
+    site: SiteId,
+    manner: Manner,
+    start: u64,
+    end: u64,
+    part: usize,
+}
+
+/// All that decides an access's [`Mode`], but for the memory that it reaches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Manner {
+    kind: AccessKind,
+    /// Whom it is meant for, if it is volatile or atomic.
+    scope: Option<Scope>,
+    is_exchange: bool,
+    follows_system_fence: bool,
+    element_bytes: u8,
+}
+
+impl Manner {
+    fn mode(self, memory: MemoryKind) -> Mode {
+        let is_strong = self.scope > Some(Scope::Cluster);
+        match self.kind {
+            AccessKind::Load if is_strong => Mode::Poll,
+            AccessKind::Load => Mode::Read,
+            _ if self.follows_system_fence && memory.is_host_visible() => Mode::Signal,
+            AccessKind::Store if is_strong => Mode::Signal,
+            AccessKind::Atomic if self.scope == Some(Scope::System) => Mode::Signal,
+            AccessKind::Atomic if self.is_exchange && memory.is_host() => Mode::Signal,
+            AccessKind::Atomic if is_strong => Mode::Update,
+            AccessKind::Store | AccessKind::Atomic => Mode::Write,
+        }
+    }
+}
+
+impl<'a> Gatherer<'a> {
+    pub fn new(checker: &'a Checker, running: &'a Running<'a>) -> Gatherer<'a> {
+        let (parts, index, publishes, fenced, signals) = Default::default();
+        Gatherer { checker, running, parts, index, cursors: [None; CURSORS], publishes, fenced, signals }
+    }
+
+    pub fn request(&mut self, at: &At, request: &Request<'_>, vetoed: Lanes) {
+        let (access, spread) = (request.access, request.spread);
+        let scope = match access.order {
+            Order::Plain | Order::Async => None,
+            Order::Volatile => Some(Scope::System),
+            Order::Relaxed(scope) | Order::Acquire(scope) => Some(scope),
+            Order::Release(scope) | Order::AcquireRelease(scope) => {
+                self.publishes |= scope >= Scope::Device;
+                Some(scope)
+            }
+        };
+        // An atomic that adds nothing is a load. That, and swapping, is what flags are made of.
+        self.publishes |= request.atomic.is_some_and(|atomic| {
+            matches!(atomic, Atomic::Exchange | Atomic::CompareExchange)
+                || request.values.first().is_some_and(|value| (value.nonzero() & at.lanes).is_empty())
+        });
+        let manner = Manner {
+            kind: request.kind,
+            scope,
+            is_exchange: request.atomic == Some(Atomic::Exchange),
+            follows_system_fence: !self.fenced.is_empty() && self.fenced.get(&(at.seat, at.warp)) == Some(&at.block),
+            element_bytes: access.element_bytes,
+        };
+        let Range { start: first, end } = asked_for(access);
+        let is_whole = vetoed.is_empty() && end - first == u64::from(access.bytes());
+        if is_whole && (spread.is_dense || spread.lowest == spread.highest) {
+            return self.note(at.user_site, manner, spread.lowest..spread.highest.saturating_add(end));
+        }
+        let lanes = (at.lanes - vetoed).into_iter().map(|lane| request.addresses[lane]);
+        self.note_all(at.user_site, manner, lanes.map(|start| start.saturating_add(first)..start.saturating_add(end)));
+    }
+
+    pub fn texels(&mut self, at: &At, request: &TextureRequest<'_>) {
+        let scope = (request.kind == AccessKind::Atomic).then_some(Scope::Device);
+        let manner =
+            Manner { kind: request.kind, scope, is_exchange: false, follows_system_fence: false, element_bytes: 1 };
+        let texels = request.texels.iter().map(|texel| texel.address..texel.address + u64::from(texel.bytes));
+        self.note_all(at.user_site, manner, texels);
+    }
+
+    pub fn fence(&mut self, at: &At, scope: Scope) {
+        self.publishes |= scope >= Scope::Device;
+        if scope == Scope::System {
+            self.fenced.insert((at.seat, at.warp), at.block);
+        }
+    }
+
+    /// Joins neighbours, and skips repeats.
+    #[inline]
+    fn note_all(&mut self, site: SiteId, manner: Manner, mut all: impl Iterator<Item = Range<u64>>) {
+        let Some(mut run) = all.next() else { return };
+        for next in all {
+            if run.start <= next.start && next.start <= run.end {
+                run.end = run.end.max(next.end);
+            } else {
+                self.note(site, manner, std::mem::replace(&mut run, next));
+            }
+        }
+        self.note(site, manner, run);
+    }
+
+    #[inline]
+    fn note(&mut self, site: SiteId, manner: Manner, addresses: Range<u64>) {
+        let fits = |cursor: &Cursor| {
+            cursor.site == site && cursor.manner == manner && (cursor.start..cursor.end).contains(&addresses.start)
+        };
+        let slot = site.index() % CURSORS;
+        if !self.cursors[slot].as_ref().is_some_and(fits) {
+            self.cursors[slot] = self.find(site, manner, addresses.start);
+        }
+        let Some(Cursor { end, part, .. }) = self.cursors[slot] else { return };
+        let (part, addresses) = (&mut self.parts[part], addresses.start..addresses.end.min(end));
+        part.bytes.insert(addresses.clone());
+        if part.mode == Mode::Signal && part.allocation.kind.is_host_visible() && self.signals.insert(addresses.start) {
+            let touch = Touch::new(&part.allocation, Mode::Signal, [addresses]);
+            lock(&self.checker.sync).signals(self.running.operation, &self.running.launch.kernel, touch);
+        }
+    }
+
+    fn find(&mut self, site: SiteId, manner: Manner, address: u64) -> Option<Cursor> {
+        let recent =
+            self.parts.iter().rev().take(8).map(|part| &part.allocation).find(|it| it.range().contains(&address));
+        let allocation = match recent {
+            Some(allocation) => allocation.clone(),
+            None => self.running.nearest(address).filter(|(it, live)| *live && it.range().contains(&address))?.0,
+        };
+        let (Range { start, end }, mode) = (allocation.range(), manner.mode(allocation.kind));
+        let part = *self.index.entry((allocation.id, mode)).or_insert_with(|| {
+            self.parts.push(Part { allocation, mode, bytes: Gathered::default(), site: Some(site), widest_element: 0 });
+            self.parts.len() - 1
+        });
+        let line = |site| self.running.sites().shown_place(site).map(|place| (place.file, place.line));
+        let known = &mut self.parts[part];
+        known.site.take_if(|known| *known != site && line(*known) != line(site));
+        known.widest_element = known.widest_element.max(manner.element_bytes);
+        Some(Cursor { site, manner, start, end, part })
+    }
+
+    pub fn finish(self) {
+        // A fence for the host with no signal after it: the flag came first, and could be any of the stores.
+        let all_signal = !self.fenced.is_empty() && self.signals.is_empty();
+        let mut touches = Vec::with_capacity(self.parts.len());
+        for Part { allocation, mode, bytes, site, widest_element } in self.parts {
+            let is_gone =
+                matches!(allocation.kind, MemoryKind::Heap | MemoryKind::Internal) && allocation.freed_at().is_some();
+            if is_gone {
+                continue;
+            }
+            if mode.writes() {
+                lock(&self.checker.outputs).stored(&allocation, widest_element);
+            }
+            let mode =
+                if all_signal && mode.writes() && allocation.kind.is_host_visible() { Mode::Signal } else { mode };
+            let line = site.and_then(|site| self.running.location(site)).map(|line| Location { column: 0, ..line });
+            touches.push(Touch { allocation, mode, line, blocks: bytes.finish() });
+        }
+        let (operation, kernel) = (self.running.operation, &self.running.launch.kernel);
+        lock(&self.checker.sync).launched(operation, kernel, self.publishes, touches);
+    }
+}
+
+/// The bytes of an access that the program asked for, since the compiler widens some loads. Of several runs, the first.
+fn asked_for(access: &Access) -> Range<u64> {
+    let first = access.used_bytes.trailing_zeros();
+    let end = first + access.used_bytes.unbounded_shr(first).trailing_ones();
+    first.min(access.bytes()).into()..if end == u32::BITS { access.bytes() } else { end.min(access.bytes()) }.into()
+}

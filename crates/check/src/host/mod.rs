@@ -1,0 +1,172 @@
+//! Listens to the host's side of a program: judges its copies, frees and waits, and has its launches watched.
+//!
+//! Calls that a GPU would refuse are not here. `gpu` has to decide on those anyway, and words them itself.
+
+mod gather;
+mod leak;
+mod naming;
+mod output;
+mod pitch;
+mod sync;
+mod watch;
+
+use std::sync::{Arc, Mutex, Once};
+
+use gpu::sync::lock;
+use gpu::{
+    Allocation, Error, HostFault, HostObserver, HostThread, LaunchObserver, Memcpy, Operation, OperationId, Resume,
+    Running, Site, Span, Task, Work,
+};
+use report::{Clock, Recorder, Settings};
+
+use crate::kernel::KernelChecker;
+use gather::Gatherer;
+use output::Outputs;
+use sync::Synchronisation;
+use watch::Watched;
+
+/// Checks all that a platform does.
+pub struct Checker {
+    recorder: Arc<Recorder>,
+    kernels: KernelChecker,
+    /// Signal handlers take this lock, so nothing may touch the program's memory while holding it.
+    sync: Mutex<Synchronisation>,
+    outputs: Mutex<Outputs>,
+    optimised_notice: Once,
+}
+
+impl Checker {
+    pub fn new(settings: &Settings, recorder: &Arc<Recorder>) -> Checker {
+        if settings.clock == Clock::Model {
+            recorder.notice("`check` does not model time, so events measure the wall clock; `run` and `profile` can");
+        }
+        Checker {
+            recorder: recorder.clone(),
+            kernels: KernelChecker::new(recorder.clone()),
+            sync: Mutex::new(Synchronisation::new(recorder.clone())),
+            outputs: Mutex::default(),
+            optimised_notice: Once::new(),
+        }
+    }
+
+    /// A copy that is not `in_order` has been reported, and may have run ahead of what writes its source.
+    fn copied(&self, task: &Task, copy: &Memcpy, in_order: bool) {
+        let (objects, Memcpy { source, destination, .. }) = (&self.kernels.objects, copy);
+        let padding = pitch::check(task, destination, "writes").or_else(|| pitch::check(task, source, "reads"));
+        let is_misplaced = padding.is_some();
+        let unwritten = || in_order.then(|| lock(&self.outputs).check(objects, task, copy)).flatten();
+        if let Some(finding) = padding.or_else(unwritten) {
+            self.recorder.finding(finding);
+        }
+        match (source.allocation(), destination.allocation()) {
+            (Some(from), Some(to)) if in_order && !is_misplaced => {
+                for (read, written) in source.rows().zip(destination.rows()) {
+                    objects.copy(
+                        from,
+                        read.start - from.address,
+                        to,
+                        written.start - to.address,
+                        read.end - read.start,
+                    );
+                }
+            }
+            _ => self.define(destination, is_misplaced),
+        }
+    }
+
+    /// Data that `is_misplaced` has been reported, and the bytes that it missed should not be as well.
+    fn define(&self, span: &Span, is_misplaced: bool) {
+        let Some(allocation) = span.allocation() else { return };
+        let define = |start, end| self.kernels.objects.define(allocation, start..end);
+        match is_misplaced {
+            true => define(0, allocation.size),
+            false => span.rows().for_each(|row| define(row.start - allocation.address, row.end - allocation.address)),
+        }
+    }
+}
+
+impl HostObserver for Checker {
+    fn allocated(&self, allocation: &Arc<Allocation>) {
+        self.kernels.objects.allocated(allocation);
+    }
+
+    fn freed(&self, allocation: &Arc<Allocation>) {
+        self.kernels.objects.freed(allocation);
+        lock(&self.outputs).freed(allocation);
+        lock(&self.sync).freed(allocation);
+    }
+
+    fn enqueued(&self, operation: &Operation) {
+        lock(&self.sync).enqueued(operation);
+    }
+
+    fn started(&self, operation: &Operation) {
+        lock(&self.sync).started(operation);
+        // A kernel that `--kernel` leaves out may write anything, and others may run while it does.
+        if matches!(&operation.task.work, Work::Launch(launch) if !launch.kernel.is_observed()) {
+            self.kernels.objects.define_everything();
+        }
+    }
+
+    fn finished(&self, operation: &Operation) {
+        let in_order = lock(&self.sync).finished(operation);
+        match &operation.task.work {
+            Work::Memcpy(copy) => self.copied(&operation.task, copy, in_order),
+            Work::Memset(fill) => {
+                let padding = pitch::check(&operation.task, &fill.destination, "writes");
+                self.define(&fill.destination, padding.map(|finding| self.recorder.finding(finding)).is_some());
+            }
+            // It may have allocated memory, too.
+            Work::Launch(launch) if !launch.kernel.is_observed() => self.kernels.objects.define_everything(),
+            _ => {}
+        }
+    }
+
+    fn waited(&self, _: HostThread, operations: &[OperationId]) {
+        lock(&self.sync).waited(operations);
+    }
+
+    /// What a refused launch or copy leaves unwritten follows from the refusal, and would bury it.
+    fn failed(&self, call: &'static str, _: &Site, _: &Error) {
+        if ["Launch", "Memcpy", "Memset"].iter().any(|writer| call.contains(writer)) {
+            self.kernels.objects.define_everything();
+        }
+    }
+
+    fn exiting(&self, live: &[Arc<Allocation>], orderly: bool) {
+        lock(&self.sync).end();
+        if orderly {
+            leak::findings(live).for_each(|finding| _ = self.recorder.finding(finding));
+        }
+    }
+
+    fn host_fault(&self, fault: &HostFault<'_>) -> Resume {
+        lock(&self.sync).host_fault(fault)
+    }
+
+    /// What the host meant to write is lost, which follows from the mistake and would bury it.
+    fn host_strayed(&self, allocation: &Arc<Allocation>) {
+        self.kernels.objects.define(allocation, 0..allocation.size);
+    }
+
+    fn host_stepped(&self) {
+        lock(&self.sync).host_stepped();
+    }
+
+    fn prepare(&self, code: &mut ir::Kernel) {
+        self.kernels.prepare(code);
+    }
+
+    fn instrument(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) -> u32 {
+        if !kernel.ptx().debug {
+            let notice = "this program's kernels were built optimised, and the optimiser hides bugs: \
+                          build them with `-G`, or give `warpglass check` the sources, to see more";
+            self.optimised_notice.call_once(|| self.recorder.notice(notice));
+        }
+        self.kernels.instrument(kernel, code)
+    }
+
+    fn launch<'a>(&'a self, running: &'a Running<'a>) -> Option<Box<dyn LaunchObserver + 'a>> {
+        Some(Box::new(Watched { inner: self.kernels.launch(running), gatherer: Gatherer::new(self, running) }))
+    }
+}

@@ -1,0 +1,112 @@
+//! The bytes that one operation touches, and how.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use gpu::{Allocation, HostAccess, Span};
+use report::Location;
+use rustc_hash::FxHashMap;
+
+use super::bytes::{Bytes, blocks};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mode {
+    Read,
+    Write,
+    /// An atomic update. Other kernels may make theirs at the same time, but the result is only there at the end.
+    Update,
+    /// A volatile or atomic load: the kernel expects the value to change under it.
+    Poll,
+    /// A store that others are meant to see while the kernel runs.
+    Signal,
+}
+
+impl Mode {
+    pub fn writes(self) -> bool {
+        !matches!(self, Mode::Read | Mode::Poll)
+    }
+
+    pub fn is_plain(self) -> bool {
+        matches!(self, Mode::Read | Mode::Write)
+    }
+
+    pub fn is_flag(self) -> bool {
+        matches!(self, Mode::Poll | Mode::Signal)
+    }
+
+    /// What the host can do to such bytes without our needing to know.
+    pub fn leaves_the_host(self) -> HostAccess {
+        match self {
+            Mode::Poll => HostAccess::ReadWrite,
+            Mode::Read => HostAccess::Read,
+            Mode::Write | Mode::Update | Mode::Signal => HostAccess::None,
+        }
+    }
+}
+
+/// What an operation does to one allocation in one mode.
+pub struct Touch {
+    pub allocation: Arc<Allocation>,
+    pub mode: Mode,
+    /// The kernel's line, if one line did it all.
+    pub line: Option<Location>,
+    /// By the block's number, in order.
+    pub blocks: Vec<(u64, Bytes)>,
+}
+
+impl Touch {
+    /// `runs` must be in order.
+    pub fn new(allocation: &Arc<Allocation>, mode: Mode, runs: impl IntoIterator<Item = Range<u64>>) -> Touch {
+        let mut all: Vec<(u64, Bytes)> = Vec::new();
+        for (block, run) in runs.into_iter().flat_map(blocks) {
+            match all.last_mut() {
+                Some((last, bytes)) if *last == block => bytes.insert(run),
+                _ => all.push((block, Bytes::Run(run))),
+            }
+        }
+        Touch { allocation: allocation.clone(), mode, line: None, blocks: all }
+    }
+
+    /// None for pageable memory, with which a call is done when it returns.
+    pub fn of_span(span: &Span, mode: Mode) -> Option<Touch> {
+        Some(Touch::new(span.allocation()?, mode, span.rows()))
+    }
+}
+
+/// Gathers addresses that come in any order, but mostly near the last.
+#[derive(Default)]
+pub struct Gathered {
+    blocks: Vec<(u64, Bytes)>,
+    /// Has all blocks, once there are several.
+    index: FxHashMap<u64, usize>,
+    last: usize,
+}
+
+impl Gathered {
+    #[inline]
+    pub fn insert(&mut self, addresses: Range<u64>) {
+        for (block, run) in blocks(addresses) {
+            if self.blocks.get(self.last).is_none_or(|(last, _)| *last != block) {
+                self.turn_to(block);
+            }
+            self.blocks[self.last].1.insert(run);
+        }
+    }
+
+    fn turn_to(&mut self, block: u64) {
+        if let [(only, _)] = self.blocks[..] {
+            self.index.insert(only, 0);
+        }
+        let next = self.blocks.len();
+        self.last = if next == 0 { 0 } else { *self.index.entry(block).or_insert(next) };
+        if self.last == next {
+            self.blocks.push((block, Bytes::NONE));
+        }
+    }
+
+    pub fn finish(mut self) -> Vec<(u64, Bytes)> {
+        self.blocks.sort_unstable_by_key(|(block, _)| *block);
+        self.blocks.iter_mut().for_each(|(_, bytes)| bytes.compact());
+        self.blocks
+    }
+}

@@ -1,0 +1,137 @@
+//! What unfinished operations have done to one allocation, block by block.
+//!
+//! A mark gives up the bytes that a later operation in order covers at least as strictly. So a block holds about one
+//! mark for each unordered operation, however long the streams are.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use gpu::{HostAccess, OperationId, Site, StreamId, StreamKind};
+use report::Location;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::bytes::{BLOCK, Bytes};
+use super::footprint::Mode;
+use super::order::{Order, Point, Stamp};
+
+/// What is kept of an operation for as long as a mark names it.
+pub struct Actor {
+    pub id: OperationId,
+    pub stamp: Stamp,
+    pub role: Role,
+    pub call: &'static str,
+    pub site: Site,
+    pub stream: StreamId,
+    pub stream_kind: StreamKind,
+    /// Later work started while it ran, which happens only if it waited for that.
+    pub gave_way: bool,
+}
+
+pub enum Role {
+    /// It `publishes` if it ran a fence, a release or an atomic of the sort that kernels synchronise by.
+    Kernel {
+        kernel: Arc<gpu::Kernel>,
+        publishes: bool,
+    },
+    Transfer {
+        bytes: u64,
+    },
+    Allocation,
+    Free,
+}
+
+/// One [`super::Touch`], once its bytes are spread over the blocks.
+pub struct Use {
+    pub actor: Arc<Actor>,
+    pub mode: Mode,
+    pub line: Option<Location>,
+    /// One finding is enough: what else meets these bytes lacks the same synchronisation.
+    is_reported: AtomicBool,
+}
+
+impl Use {
+    pub fn new(actor: &Arc<Actor>, mode: Mode, line: Option<Location>) -> Arc<Use> {
+        Arc::new(Use { actor: actor.clone(), mode, line, is_reported: AtomicBool::new(false) })
+    }
+
+    pub fn mark_reported(&self) {
+        self.is_reported.store(true, Relaxed);
+    }
+
+    pub fn is_pending(&self, order: &Order) -> bool {
+        !self.is_reported.load(Relaxed) && !order.is_awaited(self.actor.stamp)
+    }
+}
+
+struct Mark {
+    by: Arc<Use>,
+    bytes: Bytes,
+}
+
+/// A pending use, and the first address at which something else met it.
+pub type Meeting = (Arc<Use>, u64);
+
+#[derive(Default)]
+pub struct History {
+    /// The stream-ordered allocation, which every use must follow.
+    pub birth: Option<Arc<Use>>,
+    blocks: FxHashMap<u64, SmallVec<[Mark; 1]>>,
+}
+
+impl History {
+    /// The pending uses of some of these bytes that are `wanted`, each once.
+    pub fn meetings<'a>(
+        &self,
+        order: &Order,
+        blocks: impl IntoIterator<Item = &'a (u64, Bytes)>,
+        wanted: impl Fn(&Use) -> bool,
+    ) -> Vec<Meeting> {
+        let (mut meetings, mut met) = (Vec::new(), rustc_hash::FxHashSet::default());
+        for (block, bytes) in blocks {
+            for mark in self.blocks.get(block).into_iter().flatten() {
+                if let Some(offset) = mark.bytes.first_shared(bytes)
+                    && mark.by.is_pending(order)
+                    && wanted(&mark.by)
+                    && met.insert(Arc::as_ptr(&mark.by))
+                {
+                    meetings.push((mark.by.clone(), block * BLOCK + u64::from(offset)));
+                }
+            }
+        }
+        meetings
+    }
+
+    /// All blocks that have marks, whole and in order.
+    pub fn everything(&self) -> Vec<(u64, Bytes)> {
+        let mut all: Vec<_> = self.blocks.keys().map(|block| (*block, Bytes::Run(0..BLOCK as u16))).collect();
+        all.sort_unstable_by_key(|(block, _)| *block);
+        all
+    }
+
+    pub fn record(&mut self, order: &Order, point: &Point, by: &Arc<Use>, blocks: Vec<(u64, Bytes)>) {
+        for (block, bytes) in blocks {
+            let marks = self.blocks.entry(block).or_default();
+            marks.retain(|mark| {
+                let (earlier, is_own) = (mark.by.actor.stamp, mark.by.actor.id == by.actor.id);
+                if (by.mode == mark.by.mode || (by.mode == Mode::Write && !is_own)) && point.follows(earlier) {
+                    mark.bytes.remove(&bytes);
+                }
+                !mark.bytes.is_empty() && mark.by.is_pending(order)
+            });
+            marks.push(Mark { by: by.clone(), bytes });
+        }
+    }
+
+    /// What the host may do to these blocks unseen. Marks that no longer matter are dropped on the way.
+    pub fn host_access(&mut self, order: &Order, blocks: Range<u64>) -> HostAccess {
+        let mut access = HostAccess::ReadWrite;
+        for block in blocks {
+            let Some(marks) = self.blocks.get_mut(&block) else { continue };
+            marks.retain(|mark| mark.by.is_pending(order));
+            access = marks.iter().map(|mark| mark.by.mode.leaves_the_host()).fold(access, HostAccess::min);
+        }
+        access
+    }
+}

@@ -1,0 +1,265 @@
+//! `missing-sync`: the host or a stream touches bytes that queued work uses, and nothing orders the two.
+//!
+//! Operations run as they are enqueued, so what happened says nothing. Instead each one leaves marks on the bytes that
+//! it touched ([`history`]), which stay pending until the host has waited for it ([`order`]). A later operation
+//! conflicts with a pending mark that it does not follow. So does host code, which is seen because pages with pending
+//! marks are protected ([`host`]).
+//!
+//! Kernels can also synchronise by flags, with each other and with the host. Whoever meets such a flag is taken to have
+//! waited for all of the other side: that can miss a bug, but never invents one.
+
+mod bytes;
+mod footprint;
+mod history;
+mod host;
+mod order;
+mod protection;
+mod wording;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use gpu::{Allocation, AllocationId, HostAccess, MemoryKind, Operation, OperationId, Work};
+use report::Recorder;
+use rustc_hash::FxHashMap;
+
+use bytes::BLOCK;
+pub use footprint::{Gathered, Mode, Touch};
+use history::{Actor, History, Role, Use};
+use host::Steps;
+use order::Order;
+use protection::Protection;
+
+/// A copy or memset of no more than this may be what sets or reads a running kernel's flags.
+const FLAG_BYTES: u64 = 64;
+
+pub struct Synchronisation {
+    recorder: Arc<Recorder>,
+    order: Order,
+    histories: FxHashMap<AllocationId, History>,
+    under_way: Vec<UnderWay>,
+    protection: Protection,
+    /// What to look at again when the host has waited for an operation.
+    protected_for: FxHashMap<OperationId, Vec<Pages>>,
+    /// Registered memory that was opened for the device, until its work is done.
+    lent: Vec<Pages>,
+    steps: Steps,
+}
+
+/// Work of the device that has started and not finished.
+struct UnderWay {
+    id: OperationId,
+    gave_way: bool,
+}
+
+/// Some pages of an allocation, by number.
+type Pages = (Arc<Allocation>, Range<u64>);
+
+impl Synchronisation {
+    pub fn new(recorder: Arc<Recorder>) -> Synchronisation {
+        let (order, histories, under_way, protection, protected_for, lent, steps) = Default::default();
+        Synchronisation { recorder, order, histories, under_way, protection, protected_for, lent, steps }
+    }
+
+    pub fn enqueued(&mut self, operation: &Operation) {
+        self.order.enqueue(operation.id, &operation.after);
+    }
+
+    pub fn started(&mut self, operation: &Operation) {
+        self.order.start(operation.id, operation.stream);
+        if let Work::Callback(_) = operation.task.work {
+            // It is host code that knows of all before it, and may tell the other threads.
+            return self.waited(&[operation.id]);
+        }
+        self.under_way.iter_mut().for_each(|earlier| earlier.gave_way = true);
+        self.under_way.push(UnderWay { id: operation.id, gave_way: false });
+        if let Work::Free(lease) = &operation.task.work {
+            self.about_to_free(operation, lease.allocation());
+        }
+    }
+
+    /// False for a copy or memset that was found to lack synchronisation.
+    pub fn finished(&mut self, operation: &Operation) -> bool {
+        let in_order = match &operation.task.work {
+            Work::Memcpy(copy) => {
+                let sides = [(&copy.source, Mode::Read), (&copy.destination, Mode::Write)];
+                let touches = sides.into_iter().filter_map(|(span, mode)| Touch::of_span(span, mode)).collect();
+                // From pageable memory, even a call that blocks need only have staged the data.
+                let is_awaited = operation.blocking && copy.source.allocation().is_some();
+                self.commit(operation, Role::Transfer { bytes: copy.source.extent.bytes() }, touches, is_awaited)
+            }
+            Work::Memset(fill) => {
+                let touches = Touch::of_span(&fill.destination, Mode::Write).into_iter().collect();
+                let role = Role::Transfer { bytes: fill.destination.extent.bytes() };
+                self.commit(operation, role, touches, operation.blocking)
+            }
+            Work::Allocate(lease) => {
+                let birth = self.actor(operation, Role::Allocation).map(|actor| Use::new(&actor, Mode::Write, None));
+                self.histories.entry(lease.allocation().id).or_default().birth = birth;
+                true
+            }
+            _ => true,
+        };
+        self.under_way.retain(|work| work.id != operation.id);
+        if self.under_way.is_empty() {
+            std::mem::take(&mut self.lent).into_iter().for_each(|pages| self.protect(pages));
+        }
+        in_order
+    }
+
+    /// Takes all that a launch has touched, at its end.
+    pub fn launched(&mut self, operation: &Operation, kernel: &Arc<gpu::Kernel>, publishes: bool, touches: Vec<Touch>) {
+        // The flags of kernels that still run are not on record yet.
+        if touches.iter().any(|touch| !touch.mode.is_plain()) {
+            self.under_way.iter().for_each(|other| self.order.learn(operation.id, other.id));
+        }
+        self.commit(operation, Role::Kernel { kernel: kernel.clone(), publishes }, touches, false);
+    }
+
+    /// Takes a launch's signal to the host before it is stored, since another thread may be polling already.
+    pub fn signals(&mut self, operation: &Operation, kernel: &Arc<gpu::Kernel>, touch: Touch) {
+        if let Some(actor) = self.actor(operation, Role::Kernel { kernel: kernel.clone(), publishes: true }) {
+            self.leave_marks(Use::new(&actor, touch.mode, None), touch);
+        }
+    }
+
+    pub fn waited(&mut self, operations: &[OperationId]) {
+        for finished in self.order.awaited(operations) {
+            self.protected_for.remove(&finished).into_iter().flatten().for_each(|pages| self.protect(pages));
+        }
+    }
+
+    pub fn freed(&mut self, allocation: &Allocation) {
+        if self.histories.remove(&allocation.id).is_some() {
+            self.protection.open(allocation);
+        }
+    }
+
+    /// Opens every page, for whatever still runs as the process ends.
+    pub fn end(&mut self) {
+        let pending: Vec<_> = self.protected_for.keys().copied().collect();
+        self.waited(&pending);
+        if self.protection.has_run_out {
+            let notice =
+                "there were too many separate pieces of managed or pinned memory to watch the host on them all";
+            self.recorder.notice(notice);
+        }
+    }
+
+    fn actor(&self, operation: &Operation, role: Role) -> Option<Arc<Actor>> {
+        Some(Arc::new(Actor {
+            id: operation.id,
+            stamp: self.order.point(operation.id)?.stamp,
+            role,
+            call: operation.task.call,
+            site: operation.task.site.clone(),
+            stream: operation.stream,
+            stream_kind: operation.stream_kind,
+            gave_way: self.under_way.iter().any(|work| work.id == operation.id && work.gave_way),
+        }))
+    }
+
+    /// Judges an operation, and says whether it is in order. It leaves no marks if it `is_awaited` as soon as it ends.
+    fn commit(&mut self, operation: &Operation, role: Role, touches: Vec<Touch>, is_awaited: bool) -> bool {
+        let Some(actor) = self.actor(operation, role) else { return true };
+        let with_use = |mut touch: Touch| (Use::new(&actor, touch.mode, touch.line.take()), touch);
+        let touches: Vec<_> = touches.into_iter().map(with_use).collect();
+        let in_order = self.judge(actor.id, &touches);
+        if !is_awaited {
+            touches.into_iter().for_each(|(by, touch)| self.leave_marks(by, touch));
+        }
+        in_order
+    }
+
+    fn about_to_free(&mut self, operation: &Operation, allocation: &Arc<Allocation>) {
+        let blocks = self.histories.get(&allocation.id).map(History::everything).unwrap_or_default();
+        let touch = Touch { allocation: allocation.clone(), mode: Mode::Write, line: None, blocks };
+        self.commit(operation, Role::Free, vec![touch], true);
+    }
+
+    fn judge(&mut self, id: OperationId, touches: &[(Arc<Use>, Touch)]) -> bool {
+        let Some(point) = self.order.point(id) else { return true };
+        let (mut conflicts, mut partners) = (Vec::new(), Vec::new());
+        for (later, touch) in touches {
+            let Some(history) = self.histories.get(&touch.allocation.id) else { continue };
+            let matters =
+                |earlier: &Use| (earlier.mode.writes() || later.mode.writes()) && !point.follows(earlier.actor.stamp);
+            let birth = history.birth.iter().filter(|birth| birth.is_pending(&self.order) && matters(birth));
+            let birth = birth.map(|birth| (birth.clone(), touch.allocation.address));
+            for (earlier, address) in birth.chain(history.meetings(&self.order, &touch.blocks, matters)) {
+                match verdict(&earlier, later) {
+                    Verdict::Conflict => conflicts.push((earlier, later, &touch.allocation, address)),
+                    Verdict::Handshake => partners.push(earlier.actor.id),
+                    Verdict::Harmless => {}
+                }
+            }
+        }
+        partners.into_iter().for_each(|partner| self.order.learn(id, partner));
+        let Some(point) = self.order.point(id) else { return true };
+        conflicts.retain(|(earlier, ..)| !point.follows(earlier.actor.stamp));
+        // The last one is nearest to where the synchronisation belongs, which would cover the earlier ones too.
+        conflicts.sort_by_key(|(earlier, ..)| (std::cmp::Reverse(earlier.actor.id), !earlier.mode.writes()));
+        if let Some((earlier, later, allocation, address)) = conflicts.first() {
+            self.recorder.finding(wording::between_streams(earlier, later, allocation, *address));
+        }
+        conflicts.iter().for_each(|(earlier, ..)| earlier.mark_reported());
+        conflicts.is_empty()
+    }
+
+    fn leave_marks(&mut self, by: Arc<Use>, touch: Touch) {
+        let Touch { allocation, mode, blocks, .. } = touch;
+        let Some(point) = self.order.point(by.actor.id) else { return };
+        let mut runs: Vec<Range<u64>> = Vec::new();
+        let mut is_watched = true;
+        for (block, _) in blocks.iter().filter(|_| allocation.kind.is_host_visible() && mode != Mode::Poll) {
+            let pages = self.protection.pages(&allocation, block * BLOCK..(block + 1) * BLOCK);
+            match runs.last_mut() {
+                _ if pages.is_empty() => is_watched = false,
+                Some(run) if run.end >= pages.start => run.end = pages.end,
+                _ => runs.push(pages),
+            }
+        }
+        self.histories.entry(allocation.id).or_default().record(&self.order, point, &by, blocks);
+        for run in runs {
+            self.protect((allocation.clone(), run.clone()));
+            is_watched &= mode != Mode::Signal || run.clone().all(|page| self.protection.of(page) == HostAccess::None);
+            self.protected_for.entry(by.actor.id).or_default().push((allocation.clone(), run));
+        }
+        // A signal that the host could see without our knowing must count as seen.
+        if mode == Mode::Signal && (!is_watched || allocation.kind == MemoryKind::Registered) {
+            self.waited(&[by.actor.id]);
+        }
+    }
+
+    /// Makes the protection of these pages fit their marks.
+    fn protect(&mut self, (allocation, pages): Pages) {
+        let Some(history) = self.histories.get_mut(&allocation.id) else { return };
+        self.protection
+            .set(&allocation, pages, |at| history.host_access(&self.order, at.start / BLOCK..at.end / BLOCK));
+    }
+}
+
+enum Verdict {
+    Conflict,
+    /// The two synchronise through these very bytes.
+    Handshake,
+    Harmless,
+}
+
+/// On two unordered uses of the same bytes, of which at least one writes.
+fn verdict(earlier: &Use, later: &Use) -> Verdict {
+    let both = [earlier, later];
+    let is_flag = |by: &&Use| by.mode.is_flag() || (by.mode == Mode::Update && by.actor.gave_way);
+    let publishes = |by: &&Use| matches!(by.actor.role, Role::Kernel { publishes: true, .. });
+    let may_be_flag = |by: &&Use| match by.actor.role {
+        Role::Kernel { .. } => !by.mode.is_plain() || both.iter().any(|by| by.actor.gave_way),
+        Role::Transfer { bytes } => bytes <= FLAG_BYTES || both.iter().any(|by| by.actor.gave_way),
+        Role::Allocation | Role::Free => false,
+    };
+    match both.iter().all(|by| !by.mode.is_plain()) {
+        true if both.iter().any(publishes) => Verdict::Handshake,
+        _ if both.iter().any(is_flag) && both.iter().all(may_be_flag) => Verdict::Handshake,
+        true => Verdict::Harmless,
+        false => Verdict::Conflict,
+    }
+}

@@ -1,0 +1,132 @@
+//! The findings of kind `missing-sync`.
+
+use gpu::{Allocation, HostFault, MemoryKind, StreamKind};
+use report::{Finding, Kind, Location};
+
+use super::footprint::Mode;
+use super::history::{Actor, Role, Use};
+use crate::host::naming::{name, origin};
+
+pub fn on_the_host(earlier: &Use, fault: &HostFault, address: u64) -> Finding {
+    let (allocation, actor) = (fault.allocation, &earlier.actor);
+    let (verb, done) = if fault.touch.is_write { ("writes", "written") } else { ("reads", "read") };
+    let message = format!("the host {verb} {} {}", name(allocation), still(earlier));
+    let label =
+        format!("byte {} is {done} here, and nothing has waited for {}", address - allocation.address, actor.noun());
+    let wait = match actor.stream_kind {
+        StreamKind::Legacy => "call `cudaDeviceSynchronize()`",
+        _ => "call `cudaStreamSynchronize` on that stream",
+    };
+    let purpose =
+        if fault.touch.is_write { "before the host changes the data" } else { "before the host reads the result" };
+    let finding = Finding::new(Kind::MissingSync, message).at(fault.site().labelled(label));
+    let finding = explain(finding, earlier, actor.stream(), allocation).help(format!("{wait} {purpose}"));
+    match (allocation.kind, &actor.role, earlier.mode) {
+        (MemoryKind::Pinned | MemoryKind::Registered, Role::Kernel { .. }, Mode::Write | Mode::Update) => {
+            finding.note("a flag for the host to poll must be written as `volatile`, after a `__threadfence_system()`")
+        }
+        _ => finding,
+    }
+}
+
+pub fn between_streams(earlier: &Use, later: &Use, allocation: &Allocation, address: u64) -> Finding {
+    let (first, second) = (&earlier.actor, &later.actor);
+    let message = format!("{} {} {} {}", second.subject(), verbs(later).0, name(allocation), still(earlier));
+    let is_in_graph = first.stream == second.stream;
+    let (own, other) = match (first.stream_kind, second.stream_kind) {
+        _ if is_in_graph => ("one branch of a graph", "another branch"),
+        (StreamKind::Legacy, StreamKind::Legacy) => (second.stream(), "the default stream of another device"),
+        (one, other) if one == other => ("one stream", "another stream"),
+        _ => (second.stream(), first.stream()),
+    };
+    let label = match (&first.role, &second.role) {
+        (Role::Allocation, _) | (_, Role::Free) => format!("in {own}, which does not wait for {}", first.noun()),
+        _ => format!(
+            "{} byte {} in {own}, which does not wait for {}",
+            verbs(later).0,
+            address - allocation.address,
+            first.noun()
+        ),
+    };
+    let kinds = [first.stream_kind, second.stream_kind];
+    let help = if is_in_graph {
+        "make one node depend on the other; during capture, use `cudaEventRecord` and `cudaStreamWaitEvent`"
+    } else if kinds.contains(&StreamKind::Legacy) && kinds.contains(&StreamKind::NonBlocking) {
+        "a `cudaStreamNonBlocking` stream is not ordered with the default stream: put both in one stream, or \
+         synchronise between them"
+    } else {
+        "put both in one stream, or call `cudaEventRecord` after the first and `cudaStreamWaitEvent` before the second"
+    };
+    let finding = Finding::new(Kind::MissingSync, message).at(second.site.labelled(label)).at(kernel_line(later));
+    explain(finding, earlier, other, allocation).help(help)
+}
+
+/// Adds the earlier operation's lines, and what there is to know of the memory.
+fn explain(finding: Finding, earlier: &Use, stream: &str, allocation: &Allocation) -> Finding {
+    let actor = &earlier.actor;
+    let verb = if matches!(actor.role, Role::Kernel { .. }) { "launched" } else { "queued" };
+    let mut finding = finding.at(actor.site.labelled(format!("{verb} here, in {stream}"))).at(kernel_line(earlier));
+    if let [.., one, _, other] = &finding.locations[..]
+        && one == other
+    {
+        finding.locations.pop();
+    }
+    finding.notes.extend(origin(allocation));
+    if matches!(actor.role, Role::Transfer { .. })
+        && !actor.call.contains("Async")
+        && !actor.call.contains("Graph")
+        && !allocation.kind.is_host_visible()
+    {
+        finding.notes.push(format!("`{}` can return before the device has the data", actor.call));
+    }
+    // Without lines, this is all that tells one bug from another.
+    let subject = if finding.locations.is_empty() { finding.message.clone() } else { String::new() };
+    finding.subject(subject)
+}
+
+fn kernel_line(by: &Use) -> Option<Location> {
+    Some(by.line.clone()?.labelled(format!("{} {} it here", by.actor.subject(), verbs(by).0)))
+}
+
+fn still(earlier: &Use) -> String {
+    match earlier.actor.role {
+        Role::Allocation => format!("before {} is sure to have allocated it", earlier.actor.subject()),
+        _ => format!("while {} may still be {} it", earlier.actor.subject(), verbs(earlier).1),
+    }
+}
+
+fn verbs(by: &Use) -> (&'static str, &'static str) {
+    match (&by.actor.role, by.mode) {
+        (Role::Free, _) => ("frees", "freeing"),
+        (_, Mode::Read | Mode::Poll) => ("reads", "reading"),
+        (_, Mode::Write | Mode::Signal) => ("writes", "writing"),
+        (_, Mode::Update) => ("updates", "updating"),
+    }
+}
+
+impl Actor {
+    fn subject(&self) -> String {
+        match &self.role {
+            Role::Kernel { kernel, .. } => format!("kernel `{}`", kernel.name()),
+            _ => format!("`{}`", self.call),
+        }
+    }
+
+    fn noun(&self) -> &'static str {
+        match self.role {
+            Role::Kernel { .. } => "the kernel",
+            Role::Transfer { .. } if self.call.contains("Memset") => "the memset",
+            Role::Transfer { .. } => "the copy",
+            Role::Allocation => "the allocation",
+            Role::Free => "the free",
+        }
+    }
+
+    fn stream(&self) -> &'static str {
+        match self.stream_kind {
+            StreamKind::Legacy => "the default stream",
+            StreamKind::Blocking => "a stream",
+            StreamKind::NonBlocking => "a non-blocking stream",
+        }
+    }
+}

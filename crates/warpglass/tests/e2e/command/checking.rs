@@ -1,0 +1,49 @@
+//! The options of `warpglass check`, and what it says beside its findings.
+
+use crate::support::{Finish, Project, items, trials};
+
+trials![options_choose_what_counts, an_optimised_program_gets_one_notice];
+
+/// Two kernels overrun their buffer, on lines 1 and 2, and the buffer leaks on line 6.
+const BUGS: &str = "\
+__global__ void first(int* data) { data[threadIdx.x] = 1; }
+__global__ void second(int* data) { data[threadIdx.x] += 2; }  // warpglass: allow out-of-bounds
+__global__ void endless(volatile int* data) { for (;;) data[0] = data[0] + 1; }
+int main(int count, char**) {
+    int* data;
+    cudaMalloc(&data, 16);
+    first<<<1, 5>>>(data);
+    second<<<1, 5>>>(data);
+    if (count > 1) endless<<<1, 1>>>(data);
+    cudaDeviceSynchronize();
+}
+";
+
+fn options_choose_what_counts() {
+    let project = Project::new();
+    project.write("bugs.cu", BUGS);
+    let cases = [
+        ("", 1, "out-of-bounds:1 leak:6"),
+        ("--no-allow", 1, "out-of-bounds:1 out-of-bounds:2 leak:6"),
+        ("--allow out-of-bounds:bugs.cu:1", 0, "leak:6"),
+        ("--allow out-of-bounds --deny leak", 1, "leak:6"),
+        // What `first` wrote unseen must not count as unset.
+        ("--no-allow --kernel ^second", 1, "out-of-bounds:2 leak:6"),
+    ];
+    for (options, status, expected) in cases {
+        project.warpglass(&format!("check --json report.json {options} bugs.cu")).finish().exits(status);
+        let report = project.report();
+        let found = items(&report["findings"]).map(|it| format!("{}:{}", it["kind"], it["locations"][0]["line"]));
+        assert_eq!(found.collect::<Vec<_>>().join(" ").replace('"', ""), expected, "{options}");
+    }
+    let outcome = project.warpglass("check --max-instructions 100000 bugs.cu -- endless").finish();
+    outcome.exits(124).says("bugs.cu:3").says("error[out-of-bounds]").never_says("leak").never_says("optimised");
+}
+
+fn an_optimised_program_gets_one_notice() {
+    let project = Project::new();
+    project.write("bugs.cu", BUGS).warpglass("nvcc -lineinfo bugs.cu -o bugs").finish().exits(0);
+    let outcome = project.warpglass("check ./bugs").finish();
+    outcome.exits(1).says("error[out-of-bounds]");
+    assert_eq!(outcome.stderr.matches("built optimised").count(), 1, "{}", outcome.transcript());
+}

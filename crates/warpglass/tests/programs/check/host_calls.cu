@@ -1,0 +1,126 @@
+// Mistakes in copies, memsets, frees and launches, and in what the host does with pointers. One run finds them all.
+//@ stderr: 1024 over the limit of 1024
+//@ stderr: 3 allocations, of 768 B in all, are never freed
+//@ stderr: 4 of these 256 bytes, first those from 252 to 255
+#include <cstdio>
+#include <cstdlib>
+
+#ifdef FIXED
+#define PICK(wrong, right) right
+#else
+#define PICK(wrong, right) wrong
+#endif
+
+constexpr int N = 64, BYTES = N * sizeof(int);
+constexpr cudaMemcpyKind UP = cudaMemcpyHostToDevice, DOWN = cudaMemcpyDeviceToHost;
+static int host[4096];
+static volatile int sink;
+__device__ int limit;
+__constant__ int table[4];
+
+struct Padded {
+  char tag;
+  double value;
+};
+struct alignas(16) Point {
+  float x, y, z;
+};
+
+// Its memory has gone with the reset by the time that it is destroyed, as a GPU's has with the runtime.
+static struct Global {
+  int *data;
+  Global() { cudaMalloc(&data, BYTES); }
+  ~Global() { cudaFree(data); }
+} global;
+
+__global__ void fill(int *out) { out[threadIdx.x] = 1; }
+__global__ void increment(int *data) { data[threadIdx.x]++; }
+__global__ void fill_members(Padded *padded, Point *points) {
+  int i = threadIdx.x;
+  padded[i].tag = 1, padded[i].value = 2;
+  points[i].x = points[i].y = points[i].z = 3;
+}
+
+void bounds_and_spaces(int *data) {
+  cudaMemcpy(data + 1, host, BYTES - PICK(3, 4), UP);  //~ error: out-of-bounds
+  cudaMemset(data - PICK(1, 0), 0, BYTES);  //~ error: out-of-bounds
+  cudaMemcpy(host, PICK(nullptr, data), BYTES, DOWN);  //~ error: out-of-bounds
+  cudaMemcpyToSymbol(table, host, PICK(20, 16));  //~ error: out-of-bounds
+  cudaMemcpy(data, host, BYTES, PICK(DOWN, UP));  //~ error: wrong-space
+  cudaMemset(PICK(host, data), 0, BYTES);  //~ error: wrong-space
+  PICK(sink = data[3], );  //~ error: wrong-space
+  PICK(limit = 3, cudaMemcpyToSymbol(limit, host, sizeof limit));  //~ error: wrong-space
+  PICK(sink = table[1], );  //~ error: wrong-space
+}
+
+void host_fills_device_memory() {
+  int *data;
+  cudaMalloc(&data, BYTES);
+  PICK(for (int i = 0; i < N; i++) data[i] = i, cudaMemcpy(data, host, BYTES, UP));  //~ error: wrong-space
+  increment<<<1, N>>>(data);
+  cudaFree(data);
+}
+
+void frees() {
+  int *data, *pinned, *heap = (int *)malloc(BYTES);
+  cudaMalloc(&data, BYTES);
+  cudaMallocHost(&pinned, BYTES);
+  PICK(cudaFree(data + 1), );  //~ error: invalid-free
+  PICK(cudaFree(pinned), );  //~ error: invalid-free
+  PICK(cudaFree, free)(heap);  //~ error: invalid-free
+  cudaFree(data);  //~ error: use-after-free
+  cudaFreeHost(pinned);
+  PICK(cudaFree(data), cudaFree(nullptr));  //~ error: invalid-free
+  PICK(cudaMemset(data, 0, BYTES), );  //~ error: use-after-free
+  for (int i = 0; i < 3; i++) {
+    cudaMallocManaged(&data, BYTES);  //~ warning: leak
+    PICK(, cudaFree(data));
+  }
+}
+
+void pitches() {
+  char *image;
+  size_t pitch, width = 512, height = 4;
+  cudaMallocPitch(&image, &pitch, width, height);
+  cudaMemset(image, 0, PICK(width, pitch) * height);  //~ error: pitch-padding
+  cudaMemcpy2D(image, PICK(width, pitch), host, width, width, height, UP);  //~ error: pitch-padding
+  cudaMemcpy(host, image, PICK(width, pitch) * height, DOWN);  //~ error: pitch-padding
+  cudaFree(image);
+}
+
+void outputs() {
+  int *out;
+  Padded *padded;
+  Point *points;
+  cudaMalloc(&out, BYTES), cudaMalloc(&padded, N * sizeof(Padded)), cudaMalloc(&points, N * sizeof(Point));
+  fill<<<1, N - PICK(1, 0)>>>(out);
+  cudaMemcpy(host, out, BYTES, DOWN);  //~ warning: unwritten-output
+  fill_members<<<1, N>>>(padded, points);
+  cudaMemcpy(host, padded, N * sizeof(Padded), DOWN);
+  cudaMemcpy(host, points, N * sizeof(Point), DOWN);
+  cudaFree(out), cudaFree(padded), cudaFree(points);
+}
+
+void failures(int *data) {
+  void *huge = nullptr;
+  fill<<<PICK(0, 1), N>>>(data);  //~ warning: api-error
+  cudaGetLastError();
+  cudaMalloc(&huge, PICK(1ull << 50, 1));  //~ warning: api-error
+  cudaFree(huge);
+  cudaSetDevice(PICK(3, 0));  //~ error: api-error
+  fill<<<1, PICK(2048, N)>>>(data);  //~ error: api-error
+}
+
+int main() {
+  int *data;
+  cudaDeviceReset();
+  cudaMalloc(&data, BYTES);
+  bounds_and_spaces(data);
+  host_fills_device_memory();
+  frees();
+  pitches();
+  outputs();
+  failures(data);
+  cudaFree(data);
+  puts("OK");
+}
