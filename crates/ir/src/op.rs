@@ -68,11 +68,11 @@ pub enum Op {
     Service(Service),
     /// `(nanoseconds: b32) -> ()`
     Sleep,
-    /// `(any) -> any`: calls the observer, for a pass that instruments a kernel. A `guarded` hook has no results,
-    /// and is called only for the lanes whose first operand is not zero.
+    /// `(guards: b32, any) -> b32s`: calls the observer, for a pass that instruments a kernel. With guards, it is
+    /// called only for the lanes in which one of them is not zero, and the results of the others are zero.
     Hook {
         id: u32,
-        guarded: bool,
+        guards: u8,
     },
 }
 
@@ -142,6 +142,24 @@ pub enum Shuffle {
     Down,
     Butterfly,
     Index,
+}
+
+impl Shuffle {
+    /// The lane whose value `lane` gets, given its own operands; none if that is out of range.
+    #[inline(always)]
+    pub fn source(self, lane: usize, pick: u32, clamp: u32) -> Option<usize> {
+        let (own, pick, clamp) = (lane as i32, pick as i32 & 31, clamp as i32);
+        let segment = clamp >> 8 & 31;
+        let limit = own & segment | clamp & 31 & !segment;
+        let source = match self {
+            Shuffle::Up => own - pick,
+            Shuffle::Down => own + pick,
+            Shuffle::Butterfly => own ^ pick,
+            Shuffle::Index => own & segment | pick & !segment,
+        };
+        let in_range = if self == Shuffle::Up { source >= limit } else { source <= limit };
+        in_range.then_some(source as usize % 32)
+    }
 }
 
 /// Functions that device code declares and the device supplies. Pointers are generic.

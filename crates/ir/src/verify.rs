@@ -103,7 +103,9 @@ impl Kernel {
             Op::Service(Service::AssertFailed) => is(&[B64, B64, B32, B64], &[]),
             Op::Service(Service::Malloc) => is(&[B64], &[B64]),
             Op::Service(Service::Free) => is(&[B64], &[]),
-            Op::Hook { guarded, .. } => !guarded || results.is_empty() && !operands.is_empty(),
+            Op::Hook { guards, .. } => operands
+                .get(..usize::from(*guards))
+                .is_some_and(|guards| guards.iter().chain(results).all(|&ty| ty == B32)),
         }
     }
 }

@@ -144,6 +144,18 @@ impl Program {
         &self.function(kernel.function).0.module
     }
 
+    /// What the source calls one of a kernel's parameters. Only `-G` tells.
+    pub fn parameter_name(&self, kernel: &KernelSignature, position: usize) -> Option<&str> {
+        let (unit, function) = self.function(kernel.function);
+        let (debug, wanted) = (unit.debug_info()?, &function.signature.parameters.get(position)?.name);
+        let info = unit.module.body(function).iter().find_map(|statement| match statement {
+            ptx::Statement::Label(label) => debug.function(label),
+            _ => None,
+        })?;
+        let is_wanted = |home: &ptx::Home| matches!(home, ptx::Home::Memory { symbol, .. } if symbol == wanted);
+        info.variables.iter().find(|variable| is_wanted(&variable.home)).map(|variable| &*variable.name)
+    }
+
     /// Lowers one of this program's kernels and all that it can call. The result is not yet optimised.
     pub fn lower(&self, kernel: &KernelSignature) -> Kernel {
         crate::lower::kernel(self, kernel)

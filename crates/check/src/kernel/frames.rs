@@ -1,0 +1,189 @@
+//! Spaces a function's local variables apart, so that an overrun of one does not land in the next.
+//!
+//! Under `-G` all of them share one array, and the compiler reaches each as the array's address plus a constant. That
+//! constant says which variable is meant, but only until it is folded with others: so this runs before optimisation.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ir::{Arith, Function, IndexVec, Instruction, Local, LocalId, LocalVariable, Op, Space, Type, Value, index_vec};
+
+use super::authors::Authors;
+
+const WIDEST_GAP: u32 = 64;
+
+/// Afterwards an object names at most one variable, and what lies around that variable belongs to nothing.
+pub fn separate_variables(code: &mut ir::Kernel) {
+    let authors = Authors::of(code);
+    for function in code.functions.iter_mut().filter(|function| !function.locals.is_empty()) {
+        let is_users = function.instructions().next().is_some_and(|first| authors.is_user(&code.sites, first.site));
+        if is_users && function.locals.iter().any(|local| !local.variables.is_empty()) {
+            separate(function);
+        } else {
+            function.locals.iter_mut().for_each(|local| local.variables = Arc::default());
+        }
+    }
+}
+
+/// The address of a whole object, in one of the forms that code holds it in.
+#[derive(Clone, Copy)]
+struct Base {
+    local: LocalId,
+    /// For a 64-bit form, what is added to the offset.
+    window: Option<u64>,
+}
+
+/// A part of an old object that becomes an object of its own.
+struct Piece {
+    old: Range<u32>,
+    name: Option<Arc<str>>,
+}
+
+fn separate(function: &mut Function) {
+    let constants = constants(function);
+    let bases = bases(function, &constants);
+    let mut pieces: IndexVec<LocalId, Vec<Piece>> = function.locals.iter().map(pieces_of).collect();
+    let mut is_movable = index_vec![true; pieces.len()];
+    for block in &function.blocks {
+        block.terminator.used().filter_map(|value| bases[value]).for_each(|base| is_movable[base.local] = false);
+        for (instruction, position, base) in block.instructions.iter().flat_map(|i| uses_of_bases(i, &bases)) {
+            let pieces = &pieces[base.local];
+            is_movable[base.local] &= match constant_reach(instruction, position, &constants) {
+                Some(reach) => pieces[1..].iter().all(|piece| !(reach.start + 1..reach.end).contains(&piece.start())),
+                None => pieces.len() == 1,
+            };
+        }
+    }
+
+    // For each piece, its object and where it starts in there.
+    let mut homes: IndexVec<LocalId, Vec<(LocalId, u32)>> = IndexVec::new();
+    let align = function.frame_align.max(4);
+    (function.frame_bytes, function.frame_align) = (0, align);
+    for (id, local) in std::mem::take(&mut function.locals).into_iter_enumerated() {
+        if !is_movable[id] {
+            pieces[id] = vec![Piece { old: 0..local.bytes, name: None }];
+        }
+        homes.push(pieces[id].iter().map(|piece| place(function, &local, piece, align)).collect());
+    }
+
+    let mut allocated: IndexVec<LocalId, Value> =
+        function.locals.iter().map(|_| function.types.push(Type::B32)).collect();
+    for block in &mut function.blocks {
+        for mut instruction in std::mem::take(&mut block.instructions) {
+            let site = instruction.site;
+            if let Op::Allocate(old) = instruction.op {
+                allocated[homes[old][0].0] = instruction.results[0];
+                let allocate =
+                    |&(new, _): &(LocalId, u32)| Instruction::new(Op::Allocate(new), &[], &[allocated[new]], site);
+                block.instructions.extend(homes[old].iter().map(allocate));
+                continue;
+            }
+            let uses: Vec<_> =
+                uses_of_bases(&instruction, &bases).map(|(_, position, base)| (position, base)).collect();
+            for (position, base) in uses {
+                let offset = constant_reach(&instruction, position, &constants).map_or(0, |reach| reach.start);
+                let number = pieces[base.local].iter().rposition(|piece| piece.start() <= offset).unwrap_or(0);
+                let (home, lead) = homes[base.local][number];
+                let shift = (i64::from(lead) - pieces[base.local][number].start()) as u64;
+                let mut emit = |op, operands: &[Value], ty| {
+                    let result = function.types.push(ty);
+                    block.instructions.push(Instruction::new(op, operands, &[result], site));
+                    result
+                };
+                let (start, ty) = match base.window {
+                    Some(_) => (emit(Op::Arith(Arith::ZeroExtend), &[allocated[home]], Type::B64), Type::B64),
+                    None => (allocated[home], Type::B32),
+                };
+                let shift = emit(Op::Constant(shift.wrapping_add(base.window.unwrap_or(0)) & ty.mask()), &[], ty);
+                instruction.operands[position] = emit(Op::Arith(Arith::Add(ty)), &[start, shift], ty);
+            }
+            block.instructions.push(instruction);
+        }
+    }
+}
+
+impl Piece {
+    fn start(&self) -> i64 {
+        self.old.start.into()
+    }
+}
+
+/// The named variables, and the compiler's temporaries between them. Never empty.
+fn pieces_of(local: &Local) -> Vec<Piece> {
+    let (mut pieces, mut end) = (Vec::new(), 0);
+    for variable in local.variables.iter() {
+        if variable.offset < end {
+            // Variables that share bytes cannot be told apart.
+            return vec![Piece { old: 0..local.bytes, name: None }];
+        }
+        pieces.extend((end < variable.offset).then_some(Piece { old: end..variable.offset, name: None }));
+        end = variable.offset + variable.bytes;
+        pieces.push(Piece { old: variable.offset..end, name: Some(variable.name.clone()) });
+    }
+    if end < local.bytes || pieces.is_empty() {
+        pieces.push(Piece { old: end..local.bytes, name: None });
+    }
+    pieces
+}
+
+/// Adds the piece to the frame with the alignment that it had, and gives its object and its offset in there.
+fn place(function: &mut Function, old: &Local, piece: &Piece, align: u32) -> (LocalId, u32) {
+    let size = piece.old.len() as u32;
+    let gap = if piece.name.is_some() { size.min(WIDEST_GAP).next_multiple_of(4) } else { 0 };
+    let lead = gap.next_multiple_of(align) + piece.old.start % align;
+    let variable = piece.name.clone().map(|name| LocalVariable { name, offset: lead, bytes: size });
+    let (offset, bytes) = (function.frame_bytes, size.saturating_add(lead + gap + 3) & !3);
+    function.frame_bytes = offset.saturating_add(bytes).checked_next_multiple_of(align).unwrap_or(u32::MAX);
+    let local = Local { name: old.name.clone(), offset, bytes, variables: variable.into_iter().collect() };
+    (function.locals.push(local), lead)
+}
+
+fn constants(function: &Function) -> IndexVec<Value, Option<u64>> {
+    let bits = |definition: &Option<&Instruction>| match definition.as_ref()?.op {
+        Op::Constant(bits) => Some(bits),
+        _ => None,
+    };
+    function.definitions().iter().map(bits).collect()
+}
+
+fn bases(function: &Function, constants: &IndexVec<Value, Option<u64>>) -> IndexVec<Value, Option<Base>> {
+    let mut bases: IndexVec<Value, Option<Base>> = index_vec![None; function.types.len()];
+    for Instruction { op, operands, results, .. } in function.instructions() {
+        let from = |window| bases[operands[0]].filter(|base| base.window == window);
+        let base = match op {
+            &Op::Allocate(local) => Some(Base { local, window: None }),
+            Op::Arith(Arith::ZeroExtend) => from(None).map(|base| Base { window: Some(0), ..base }),
+            Op::Arith(Arith::Add(_)) if constants[operands[1]] == Space::Local.window() => {
+                from(Some(0)).map(|base| Base { window: Space::Local.window(), ..base })
+            }
+            _ => continue,
+        };
+        bases[results[0]] = base;
+    }
+    bases
+}
+
+/// The operands that are bases, unless the instruction only makes another form of one.
+fn uses_of_bases<'a>(
+    instruction: &'a Instruction,
+    bases: &'a IndexVec<Value, Option<Base>>,
+) -> impl Iterator<Item = (&'a Instruction, usize, Base)> {
+    let converts = instruction.results.first().is_some_and(|&result| bases[result].is_some());
+    let operands = instruction.operands.iter().enumerate().filter(move |_| !converts);
+    operands.filter_map(move |(position, &operand)| Some((instruction, position, bases[operand]?)))
+}
+
+/// The offsets from a base that an instruction touches or points at, if they are constant.
+fn constant_reach(
+    instruction: &Instruction,
+    position: usize,
+    constants: &IndexVec<Value, Option<u64>>,
+) -> Option<Range<i64>> {
+    let (start, bytes) = match (&instruction.op, instruction.op.access()) {
+        _ if position != 0 => return None,
+        (_, Some(access)) => (access.offset, access.bytes()),
+        (Op::Arith(Arith::Add(_)), _) => (constants[instruction.operands[1]]? as i32, 1),
+        _ => return None,
+    };
+    Some(start.into()..i64::from(start) + i64::from(bytes))
+}

@@ -1,0 +1,185 @@
+//! Accesses to global and constant memory. Allocations lie far apart, so the nearest is the one that was meant.
+
+use std::sync::Arc;
+
+use engine::{AccessKind, At, Lanes, Request, TextureRequest};
+use gpu::{MemoryKind, Running};
+
+use super::launch::CheckedLaunch;
+use super::mistakes::{LaneAccess, fits, identity};
+use crate::objects::{Object, Objects, Pages};
+use crate::scene::Scene;
+use crate::unset::Memory;
+use crate::unset::shadow::{Home, Origin};
+
+const REMEMBERED: usize = 32;
+
+/// The objects that the launch may use and has used lately. Each site looks in one place first.
+#[derive(Default)]
+pub struct RecentObjects([Option<Recent>; REMEMBERED]);
+
+#[derive(Clone)]
+struct Recent {
+    start: u64,
+    size: u64,
+    /// Neither pitched nor read-only.
+    is_ordinary: bool,
+    object: Arc<Object>,
+}
+
+impl Recent {
+    #[inline]
+    fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.start) < self.size && self.object.is_live()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.object.allocation.kind == MemoryKind::Constant
+    }
+
+    /// Whether an access starts beyond the width of a pitched row.
+    fn is_padding(&self, address: u64) -> bool {
+        self.object.allocation.rows.is_some_and(|rows| (address - self.start) % rows.pitch >= rows.width)
+    }
+
+    /// Whether none of a request that lies inside is a write to constant memory, or in padding.
+    fn admits(&self, request: &Request<'_>) -> bool {
+        let (lowest, highest) = (request.spread.lowest, request.spread.highest);
+        let row = |address: u64| self.object.allocation.rows.map(|rows| (address - self.start) / rows.pitch);
+        let may_write = request.kind == AccessKind::Load || !self.is_read_only();
+        may_write && row(lowest) == row(highest) && !self.is_padding(highest)
+    }
+}
+
+impl RecentObjects {
+    #[inline]
+    fn find(&mut self, at: &At, address: u64, running: &Running<'_>, objects: &Objects) -> Option<&Recent> {
+        let place = at.site.index() % REMEMBERED;
+        if !self.0[place].as_ref().is_some_and(|recent| recent.holds(address)) {
+            self.0[place] = Some(self.look_up(address, running, objects)?);
+        }
+        self.0[place].as_ref()
+    }
+
+    #[inline(never)]
+    fn look_up(&self, address: u64, running: &Running<'_>, objects: &Objects) -> Option<Recent> {
+        if let Some(recent) = self.0.iter().flatten().find(|recent| recent.holds(address)) {
+            return Some(recent.clone());
+        }
+        let (allocation, _) = running.nearest(address).filter(|(allocation, _)| running.may_reach(allocation))?;
+        let is_ordinary = allocation.rows.is_none() && allocation.kind != MemoryKind::Constant;
+        let object = objects.get(&allocation)?;
+        Some(Recent { start: allocation.address, size: allocation.size, is_ordinary, object })
+            .filter(|recent| recent.holds(address))
+    }
+}
+
+impl CheckedLaunch<'_> {
+    /// Gives the lanes to veto.
+    #[inline]
+    pub(super) fn global_request(&mut self, at: &At, request: &Request<'_>) -> Lanes {
+        match self.recent.find(at, request.spread.lowest, self.running, &self.checker.objects) {
+            Some(recent)
+                if fits(request, recent.start..recent.start + recent.size)
+                    && (recent.is_ordinary || recent.admits(request)) =>
+            {
+                if !recent.object.is_wholly_set() || self.tracker.stores_unset(at.lanes) {
+                    let object = recent.object.clone();
+                    self.follow(at, request, &object);
+                }
+                Lanes::NONE
+            }
+            _ => self.scattered_request(at, request),
+        }
+    }
+
+    /// Goes through the lanes object by object.
+    #[inline(never)]
+    fn scattered_request(&mut self, at: &At, request: &Request<'_>) -> Lanes {
+        let (mut rest, mut vetoed) = (at.lanes, Lanes::NONE);
+        while !rest.is_empty() {
+            let first = LaneAccess { at, request, lane: rest.first() };
+            let Some(recent) = self.recent.find(at, first.address(), self.running, &self.checker.objects).cloned()
+            else {
+                if !self.tracker.excused().contains(first.lane) {
+                    self.mistakes.outside_allocations(&self.scene, self.running, first);
+                }
+                (rest, vetoed) = (rest - Lanes::only(first.lane), vetoed | Lanes::only(first.lane));
+                continue;
+            };
+            let inside =
+                rest & Lanes::matching(|lane| request.addresses[lane].wrapping_sub(recent.start) < recent.size);
+            let lanes =
+                inside.into_iter().filter(|&lane| self.may_access(&recent, LaneAccess { lane, ..first })).collect();
+            (rest, vetoed) = (rest - inside, vetoed | (inside - lanes));
+            if !lanes.is_empty() {
+                self.follow(&At { lanes, ..*at }, &request.of_lanes(lanes), &recent.object);
+            }
+        }
+        vetoed
+    }
+
+    /// Judges an access that starts inside the object.
+    fn may_access(&mut self, recent: &Recent, access: LaneAccess<'_>) -> bool {
+        let (scene, address) = (&self.scene, access.address());
+        let is_forbidden = recent.is_read_only() && access.request.kind != AccessKind::Load;
+        let is_inside = access.is_within(recent.start..recent.start + recent.size) && !is_forbidden;
+        if self.tracker.excused().contains(access.lane) {
+            return is_inside && access.is_aligned();
+        }
+        // What a misplaced store was meant to write would otherwise come back as unset, and bury the bug.
+        if !is_inside {
+            self.mistakes.outside_allocations(scene, self.running, access);
+        } else if !access.is_aligned() {
+            self.mistakes.misaligned(scene, access, &recent.object.allocation);
+            if access.request.kind == AccessKind::Store {
+                let offset = address - recent.start;
+                recent.object.with_pages(|pages| pages.mark(offset..recent.size.min(offset + access.bytes()), false));
+            }
+        } else if recent.is_padding(address) {
+            self.mistakes.in_padding(scene, access, &recent.object.allocation);
+            recent.object.define_all();
+        }
+        is_inside && access.is_aligned()
+    }
+
+    fn follow(&mut self, at: &At, request: &Request<'_>, object: &Object) {
+        if self.tracker.stores_unset(at.lanes) {
+            self.checker.objects.expect_unset();
+        } else if object.is_wholly_set() {
+            return;
+        }
+        with_memory(&self.scene, object, |memory| self.tracker.access(&self.scene, at, request, memory));
+    }
+
+    /// The engine guards a texture's bounds. All texels of one event belong to one object.
+    pub(super) fn texture_request(&mut self, at: &At, request: &TextureRequest<'_>) {
+        let Some(first) = request.texels.first() else { return };
+        let recent = self.recent.find(at, first.address, self.running, &self.checker.objects);
+        if let Some(Recent { object, .. }) = recent.filter(|recent| !recent.object.is_wholly_set()) {
+            with_memory(&self.scene, object, |memory| self.tracker.fetch(&self.scene, at, request, memory));
+        }
+    }
+}
+
+fn with_memory(scene: &Scene<'_>, object: &Object, visit: impl FnOnce(Memory<'_, Pages>)) {
+    let allocation = &*object.allocation;
+    let origin = |_| {
+        let home = match allocation.kind {
+            MemoryKind::Heap => Home::Heap,
+            MemoryKind::Array => Home::Array,
+            _ => Home::Allocation,
+        };
+        Origin { home: home(allocation.site.clone()), name: scene.name_of(allocation), read_at: None }
+    };
+    object.with_pages(|cells| {
+        visit(Memory {
+            cells,
+            start: allocation.address,
+            keeps_unset_bits: object.keeps_unset_bits(),
+            rows: allocation.rows.map(|rows| (rows.width, rows.pitch)),
+            origin: &origin,
+            identity: &|_| identity(allocation),
+        })
+    });
+}

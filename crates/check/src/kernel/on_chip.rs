@@ -1,0 +1,214 @@
+//! Accesses to a block's shared memory and to its threads' local memory.
+
+use std::ops::Range;
+
+use engine::{AccessKind, At, Lanes, Operand, Request};
+use ir::SharedId;
+
+use super::launch::CheckedLaunch;
+use super::mistakes::{LaneAccess, Variable, VariableKind, fits};
+use super::plan::{Intended, Plan};
+use crate::scene::{Scene, variable_name};
+use crate::unset::Memory;
+use crate::unset::cells::{Cells, Rows, Words, words_of};
+use crate::unset::shadow::{FRESH, GAP, Home, Origin, SET};
+
+/// The shadows of one resident block.
+pub struct Seat {
+    shared: Words,
+    warps: Vec<Stack>,
+}
+
+/// The local memory of one warp.
+#[derive(Default)]
+struct Stack {
+    rows: Rows,
+    /// The address and the number in the plan of the named objects that began last. This serves only to word findings:
+    /// lanes in different functions have different objects at one address.
+    named: Vec<(u32, usize)>,
+}
+
+fn object_at(named: &[(u32, usize)], plan: &Plan, address: u64) -> Option<(u32, usize)> {
+    named.iter().copied().find(|&(start, object)| address.wrapping_sub(start.into()) < plan.locals[object].bytes.into())
+}
+
+fn shared_extent(scene: &Scene<'_>, id: SharedId) -> Range<u64> {
+    let range = &scene.shared.variables[id];
+    range.start.into()..range.end.into()
+}
+
+impl CheckedLaunch<'_> {
+    pub(super) fn take_seat(&mut self, seat: u32) {
+        let warps = self.running.launch.shape.block_threads().div_ceil(engine::WARP as u64);
+        while self.seats.len() <= seat as usize {
+            let shared = Words::filled(self.scene.shared.bytes.div_ceil(4) as usize, SET);
+            self.seats.push(Seat { shared, warps: (0..warps).map(|_| Stack::default()).collect() });
+        }
+        let seat = &mut self.seats[seat as usize];
+        if !seat.shared.is_wholly_set() {
+            seat.shared.mark(0..u64::MAX, false);
+        }
+        self.plan.users_shared.iter().for_each(|&id| seat.shared.mark(shared_extent(&self.scene, id), true));
+        for stack in &mut seat.warps {
+            stack.rows.clear();
+            stack.named.clear();
+        }
+    }
+
+    /// Gives the lanes to veto.
+    #[inline]
+    pub(super) fn shared_request(&mut self, at: &At, request: &Request<'_>) -> Lanes {
+        let variable = self.shared_variable(at, request.spread.lowest);
+        if variable.is_some_and(|id| fits(request, shared_extent(&self.scene, id))) {
+            self.follow_shared(at, request);
+            return Lanes::NONE;
+        }
+        let lanes: Lanes =
+            at.lanes.into_iter().filter(|&lane| self.may_access_shared(LaneAccess { at, request, lane })).collect();
+        if !lanes.is_empty() {
+            self.follow_shared(&At { lanes, ..*at }, &request.of_lanes(lanes));
+        }
+        at.lanes - lanes
+    }
+
+    #[inline]
+    fn shared_variable(&self, at: &At, address: u64) -> Option<SharedId> {
+        match self.plan.intended[at.site] {
+            Some(Intended::Shared(id)) => Some(id),
+            _ => self.scene.nearest_shared(address as u32),
+        }
+    }
+
+    #[inline(never)]
+    fn may_access_shared(&mut self, access: LaneAccess<'_>) -> bool {
+        let (scene, address) = (&self.scene, access.address());
+        let id = self.shared_variable(access.at, address);
+        let is_inside = id.is_some_and(|id| access.is_within(shared_extent(scene, id)));
+        if is_inside && access.is_aligned() {
+            return true;
+        }
+        let declared = id.map(|id| &scene.code.shared[id]);
+        let variable = Variable {
+            kind: if declared.is_some_and(|declared| declared.bytes.is_some()) {
+                VariableKind::Shared
+            } else {
+                VariableKind::DynamicShared
+            },
+            symbol: declared.map(|declared| &*declared.name),
+            extent: id.map_or(0..0, |id| shared_extent(scene, id)),
+        };
+        if is_inside && access.request.kind == AccessKind::Store {
+            self.seats[access.at.seat as usize].shared.mark(address..address + access.bytes(), false);
+        }
+        if !self.tracker.excused().contains(access.lane) {
+            self.mistakes.in_variable(scene, access, &variable);
+        }
+        false
+    }
+
+    #[inline]
+    fn follow_shared(&mut self, at: &At, request: &Request<'_>) {
+        let (scene, cells) = (&self.scene, &mut self.seats[at.seat as usize].shared);
+        if cells.is_wholly_set() && !self.tracker.stores_unset(at.lanes) {
+            return;
+        }
+        let variable = |address: u64| scene.nearest_shared(address as u32);
+        let name = |address| variable(address).map(|id| variable_name(&scene.code.shared[id].name));
+        let origin = &|address| Origin { home: Home::Shared, name: name(address), read_at: None };
+        let identity = &|address| variable(address).map_or(0, |id| id.raw().into());
+        self.tracker.access(
+            scene,
+            at,
+            request,
+            Memory { cells, start: 0, keeps_unset_bits: true, rows: None, origin, identity },
+        );
+    }
+
+    pub(super) fn local_begins(&mut self, at: &At, number: usize, address: Operand<'_>) {
+        let (object, start) = (&self.plan.locals[number], address.lane(at.lanes.first()) as u32);
+        let stack = &mut self.seats[at.seat as usize].warps[at.warp as usize];
+        let words = |bytes: &Range<u32>| (start + bytes.start) / 4..(start + bytes.end).div_ceil(4);
+        let (all, used) = (words(&(0..object.bytes)), words(&object.variable));
+        stack.rows.fill(all.start..used.start, at.lanes, GAP);
+        stack.rows.fill(used.end..all.end, at.lanes, GAP);
+        stack.rows.fill(used, at.lanes, if object.is_users { FRESH } else { SET });
+        if object.is_users && !stack.named.contains(&(start, number)) {
+            let locals = &self.plan.locals;
+            stack.named.retain(|&(other, id)| other + locals[id].bytes <= start || start + object.bytes <= other);
+            stack.named.extend(object.name.is_some().then_some((start, number)));
+        }
+    }
+
+    pub(super) fn dynamic_local_begins(&mut self, at: &At, address: Operand<'_>, bytes: Operand<'_>) {
+        let start = address.lane(at.lanes.first()) as u32;
+        let most = at.lanes.into_iter().map(|lane| bytes.lane(lane) as u32).fold(0, u32::max);
+        let stack = &mut self.seats[at.seat as usize].warps[at.warp as usize];
+        stack.rows.fill(start / 4..(start + most).div_ceil(4), at.lanes, FRESH);
+        stack.named.retain(|&(other, _)| other < start);
+    }
+
+    /// Gives the lanes to veto.
+    #[inline]
+    pub(super) fn local_request(&mut self, at: &At, request: &Request<'_>) -> Lanes {
+        let intended = match self.plan.intended[at.site] {
+            Some(Intended::Local(object)) => self.plan.locals[object].start(request).map(|start| (start, object)),
+            _ => None,
+        };
+        let rows = &self.seats[at.seat as usize].warps[at.warp as usize].rows;
+        let is_right = match intended {
+            Some((start, object)) => fits(request, self.plan.locals[object].extent(start)),
+            None => fits(request, 0..request.local_bytes.into()) && !rows.meet_gap(request, at.lanes),
+        };
+        if is_right {
+            self.follow_local(at, request);
+            return Lanes::NONE;
+        }
+        let may_access = |&lane: &usize| self.may_access_local(LaneAccess { at, request, lane }, intended);
+        let lanes: Lanes = at.lanes.into_iter().filter(may_access).collect();
+        if !lanes.is_empty() {
+            self.follow_local(&At { lanes, ..*at }, &request.of_lanes(lanes));
+        }
+        at.lanes - lanes
+    }
+
+    #[inline(never)]
+    fn may_access_local(&mut self, access: LaneAccess<'_>, intended: Option<(u32, usize)>) -> bool {
+        let LaneAccess { at, request, lane } = access;
+        let (plan, stack) = (&*self.plan, &mut self.seats[at.seat as usize].warps[at.warp as usize]);
+        let (whole_stack, used) = (0..request.local_bytes.into(), access.used());
+        let is_inside = match intended {
+            Some((start, object)) => access.is_within(plan.locals[object].extent(start)),
+            None => {
+                let mut words = used.start / 4..used.end.div_ceil(4);
+                access.is_within(whole_stack.clone()) && words.all(|word| stack.rows.get(word, lane) != GAP)
+            }
+        };
+        if is_inside && access.is_aligned() {
+            return true;
+        }
+        let object = intended.or_else(|| object_at(&stack.named, plan, access.address()));
+        let variable = Variable {
+            kind: VariableKind::Local,
+            symbol: object.and_then(|(_, object)| plan.locals[object].name.as_deref()),
+            extent: object.map_or(whole_stack, |(start, object)| plan.locals[object].extent(start)),
+        };
+        if is_inside && request.kind == AccessKind::Store {
+            words_of(request, lane, 0).for_each(|word| stack.rows.put(word, lane, SET));
+        }
+        if !self.tracker.excused().contains(lane) {
+            self.mistakes.in_variable(&self.scene, access, &variable);
+        }
+        false
+    }
+
+    #[inline]
+    fn follow_local(&mut self, at: &At, request: &Request<'_>) {
+        let (plan, Stack { rows, named }) = (&*self.plan, &mut self.seats[at.seat as usize].warps[at.warp as usize]);
+        let object = |address: u64| object_at(named, plan, address).map(|(_, object)| object);
+        let name = |address| Some(plan.locals[object(address)?].name.as_deref()?.to_owned());
+        let origin = &|address| Origin { home: Home::Local, name: name(address), read_at: None };
+        let identity = &|address| object(address).map_or(u64::MAX, |object| object as u64);
+        let memory = Memory { cells: rows, start: 0, keeps_unset_bits: true, rows: None, origin, identity };
+        self.tracker.access(&self.scene, at, request, memory);
+    }
+}

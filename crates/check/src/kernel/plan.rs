@@ -1,0 +1,134 @@
+//! What is worked out once for a kernel, and serves all of its launches.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use engine::Request;
+use ir::analysis::Cfg;
+use ir::{Function, IndexVec, Local, Op, SharedId, SiteId, Space, index_vec};
+
+use super::authors::{Authors, is_library_symbol};
+use super::provenance::{Source, trace};
+use crate::unset::{History, Hook, Instrumenter};
+
+pub struct Plan {
+    /// By their ids.
+    pub hooks: Vec<Hook>,
+    /// The objects of all functions' frames.
+    pub locals: Vec<LocalObject>,
+    /// The variable that each access to shared or local memory is meant for, where the code shows it.
+    pub intended: IndexVec<SiteId, Option<Intended>>,
+    /// The variables that are the user's, and so start unset.
+    pub users_shared: Vec<SharedId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intended {
+    Shared(SharedId),
+    Local(usize),
+    Unknown,
+}
+
+pub struct LocalObject {
+    pub name: Option<Arc<str>>,
+    pub bytes: u32,
+    /// The bytes that are in use. Those around them belong to nothing.
+    pub variable: Range<u32>,
+    /// Whether it is the user's, and so starts unset.
+    pub is_users: bool,
+    position: Position,
+}
+
+#[derive(Clone, Copy)]
+enum Position {
+    FromStackStart(u32),
+    BeforeStackEnd(u32),
+    /// `alloca` moves the end of the stack.
+    Unknown,
+}
+
+impl Plan {
+    /// Instruments the code. `is_debug` says that it was compiled with `-G`.
+    pub fn new(code: &mut ir::Kernel, is_debug: bool, history: &mut History) -> Plan {
+        let authors = Authors::of(code);
+        let is_users = |id: &SharedId| !authors.is_library_kernel && !is_library_symbol(&code.shared[*id].name);
+        let mut plan = Plan {
+            hooks: Vec::new(),
+            locals: Vec::new(),
+            intended: index_vec![None; code.sites.len()],
+            users_shared: code.shared.indices().filter(is_users).collect(),
+        };
+        for (id, function) in code.functions.iter_mut_enumerated() {
+            let (cfg, first_local, is_kernel) = (Cfg::of(function), plan.locals.len(), id == ir::Kernel::ENTRY);
+            plan.add_locals(function, is_kernel, &code.sites, authors);
+            plan.add_intentions(function, &cfg, first_local);
+            let (sites, hooks) = (&code.sites, &mut plan.hooks);
+            Instrumenter { sites, authors, is_debug, first_local, hooks, history }.run(function, &cfg);
+        }
+        plan
+    }
+
+    fn add_locals(&mut self, function: &Function, is_kernel: bool, sites: &ir::Sites, authors: Authors) {
+        let mut is_users = index_vec![false; function.locals.len()];
+        let mut grows = false;
+        for instruction in function.instructions() {
+            match instruction.op {
+                Op::Allocate(id) => is_users[id] = authors.is_user(sites, instruction.site),
+                Op::AllocateDynamic { .. } => grows = true,
+                _ => {}
+            }
+        }
+        let object = |(local, is_users): (&Local, bool)| {
+            let position = match (is_kernel, grows) {
+                (true, _) => Position::FromStackStart(local.offset),
+                (false, false) => Position::BeforeStackEnd(function.frame_bytes.saturating_sub(local.offset)),
+                (false, true) => Position::Unknown,
+            };
+            let named = local.variables.first();
+            let variable = named.map_or(0..local.bytes, |named| named.offset..named.offset + named.bytes);
+            LocalObject {
+                name: named.map(|named| named.name.clone()),
+                bytes: local.bytes,
+                variable,
+                is_users,
+                position,
+            }
+        };
+        self.locals.extend(function.locals.iter().zip(is_users).map(object));
+    }
+
+    fn add_intentions(&mut self, function: &Function, cfg: &Cfg, first_local: usize) {
+        let sources = trace(function, cfg);
+        for instruction in function.instructions() {
+            let space = instruction.op.access().map(|access| access.space);
+            if matches!(space, Some(Space::Shared | Space::Local | Space::Generic)) {
+                let intended = match sources[instruction.operands[0]] {
+                    Source::Shared(id) => Intended::Shared(id),
+                    Source::Local(id) => Intended::Local(first_local + id.index()),
+                    _ => Intended::Unknown,
+                };
+                // One instruction of the program may make several accesses.
+                let entry = &mut self.intended[instruction.site];
+                *entry = Some(if entry.is_none_or(|other| other == intended) { intended } else { Intended::Unknown });
+            }
+        }
+    }
+}
+
+impl LocalObject {
+    /// Its address, during a request from its own function.
+    #[inline]
+    pub fn start(&self, request: &Request<'_>) -> Option<u32> {
+        match self.position {
+            Position::FromStackStart(offset) => Some(offset),
+            Position::BeforeStackEnd(distance) => request.local_bytes.checked_sub(distance),
+            Position::Unknown => None,
+        }
+    }
+
+    /// The addresses in use, given its own.
+    #[inline]
+    pub fn extent(&self, start: u32) -> Range<u64> {
+        u64::from(start) + u64::from(self.variable.start)..u64::from(start) + u64::from(self.variable.end)
+    }
+}

@@ -1,0 +1,143 @@
+//! The live allocations, and which of their bits are set.
+
+mod pages;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use gpu::sync::lock;
+use gpu::{Allocation, AllocationId, MemoryKind};
+pub use pages::Pages;
+use rustc_hash::FxHashMap;
+
+use crate::unset::cells::Cells;
+use crate::unset::shadow::{FRESH, SET};
+
+/// Shadows are copied in pieces of this size, which bounds the memory that a copy needs.
+const COPY_PIECE: u64 = 1 << 20;
+
+/// Ranges are offsets into their allocation.
+#[derive(Default)]
+pub struct Objects {
+    live: Mutex<FxHashMap<AllocationId, Arc<Object>>>,
+    /// Whether any object may have had an unset bit since [`Objects::define_everything`].
+    has_unset: AtomicBool,
+}
+
+pub struct Object {
+    pub allocation: Arc<Allocation>,
+    is_live: AtomicBool,
+    /// Repeats what the pages say, so that most accesses need no lock.
+    is_wholly_set: AtomicBool,
+    pages: Mutex<Pages>,
+}
+
+impl Objects {
+    pub fn allocated(&self, allocation: &Arc<Allocation>) {
+        use MemoryKind::*;
+        let starts_set = !matches!(allocation.kind, Device | Pooled(_) | Graph | Heap | Array);
+        let object = Object {
+            allocation: allocation.clone(),
+            is_live: AtomicBool::new(true),
+            is_wholly_set: AtomicBool::new(starts_set),
+            pages: Mutex::new(Pages::filled(allocation.size, if starts_set { SET } else { FRESH })),
+        };
+        lock(&self.live).insert(allocation.id, Arc::new(object));
+        self.has_unset.fetch_or(!starts_set, Relaxed);
+    }
+
+    pub fn freed(&self, allocation: &Allocation) {
+        if let Some(object) = lock(&self.live).remove(&allocation.id) {
+            object.is_live.store(false, Relaxed);
+            object.define_all();
+        }
+    }
+
+    pub fn get(&self, allocation: &Allocation) -> Option<Arc<Object>> {
+        lock(&self.live).get(&allocation.id).cloned()
+    }
+
+    pub fn define(&self, allocation: &Allocation, offsets: Range<u64>) {
+        if let Some(object) = self.get(allocation).filter(|object| !object.is_wholly_set()) {
+            object.with_pages(|pages| pages.mark(offsets, false));
+        }
+    }
+
+    /// For when memory may have been written unseen.
+    pub fn define_everything(&self) {
+        if self.has_unset.swap(false, Relaxed) {
+            lock(&self.live).values().for_each(|object| object.define_all());
+        }
+    }
+
+    pub fn copy(&self, from: &Allocation, from_offset: u64, to: &Allocation, to_offset: u64, length: u64) {
+        let source = self.get(from).filter(|source| !source.is_wholly_set());
+        let (Some(source), Some(target)) = (source, self.get(to).filter(|target| target.keeps_unset_bits())) else {
+            return self.define(to, to_offset..to_offset + length);
+        };
+        let moved = |offset: u64| offset - from_offset + to_offset;
+        for start in (from_offset..from_offset + length).step_by(COPY_PIECE as usize) {
+            let end = (start + COPY_PIECE).min(from_offset + length);
+            let runs = source.with_pages(|pages| pages.unset_runs(start..end));
+            target.with_pages(|pages| {
+                pages.mark(moved(start)..moved(end), false);
+                for (run, shadow) in runs {
+                    if shadow == FRESH {
+                        let parts = source.outside_padding(run);
+                        parts.for_each(|part| pages.mark(moved(part.start)..moved(part.end), true));
+                    } else if moved(run.start) % 4 == 0 {
+                        pages.put(moved(run.start) / 4, 0, shadow);
+                    }
+                }
+            });
+        }
+    }
+
+    /// The bytes that nothing has written, not even with an unset value. The padding of pitched rows is left out.
+    pub fn unwritten(&self, allocation: &Allocation, offsets: Range<u64>) -> Vec<Range<u64>> {
+        let Some(object) = self.get(allocation).filter(|object| !object.is_wholly_set()) else { return Vec::new() };
+        let runs = object.with_pages(|pages| pages.unset_runs(offsets));
+        runs.into_iter().filter(|run| run.1 == FRESH).flat_map(|(run, _)| object.outside_padding(run)).collect()
+    }
+
+    /// A kernel is about to store unset bits.
+    pub fn expect_unset(&self) {
+        self.has_unset.store(true, Relaxed);
+    }
+}
+
+impl Object {
+    #[inline]
+    pub fn is_live(&self) -> bool {
+        self.is_live.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn is_wholly_set(&self) -> bool {
+        self.is_wholly_set.load(Relaxed)
+    }
+
+    /// The host writes its own memory unseen, so that has to count as set.
+    pub fn keeps_unset_bits(&self) -> bool {
+        !self.allocation.kind.is_host_visible()
+    }
+
+    pub fn with_pages<T>(&self, visit: impl FnOnce(&mut Pages) -> T) -> T {
+        let mut pages = lock(&self.pages);
+        let result = visit(&mut pages);
+        self.is_wholly_set.store(pages.is_wholly_set(), Relaxed);
+        result
+    }
+
+    pub fn define_all(&self) {
+        self.with_pages(|pages| pages.mark(0..self.allocation.size, false));
+    }
+
+    fn outside_padding(&self, bytes: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let size = self.allocation.size.max(1);
+        let (width, pitch) = self.allocation.rows.map_or((size, size), |rows| (rows.width, rows.pitch.max(1)));
+        let rows = (bytes.start / pitch..bytes.end.div_ceil(pitch)).map(move |row| row * pitch);
+        rows.map(move |row| row.max(bytes.start)..(row + width).min(bytes.end)).filter(|part| !part.is_empty())
+    }
+}

@@ -1,0 +1,166 @@
+//! The words for one launch: its lines, its threads and the objects that it touches.
+
+use std::fmt;
+use std::sync::Arc;
+
+use engine::{Dim, Thread};
+use gpu::{Allocation, Running};
+use ir::{SharedId, SharedLayout, SiteId, Space};
+use report::Location;
+use report::text::dimensions;
+
+/// All that a finding about a launch needs. Nothing is worded until it is asked for.
+pub struct Scene<'a> {
+    pub code: &'a ir::Kernel,
+    pub shared: SharedLayout,
+    grid: Dim,
+    block: Dim,
+    running: Option<&'a Running<'a>>,
+}
+
+/// What an address points into.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// The variable, or the kernel's parameter that points into the allocation.
+    pub name: Option<String>,
+    /// From the start of the object.
+    pub offset: i64,
+    /// None in shared memory.
+    pub allocation: Option<Arc<Allocation>>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn of(running: &'a Running<'a>, shared: SharedLayout) -> Scene<'a> {
+        let shape = running.launch.shape;
+        Scene { code: running.code(), shared, grid: shape.grid, block: shape.block, running: Some(running) }
+    }
+
+    /// For a launch on the bare engine, which knows no allocation and no host line.
+    #[cfg(test)]
+    pub fn detached(code: &'a ir::Kernel, grid: Dim, block: Dim, shared: SharedLayout) -> Scene<'a> {
+        Scene { code, shared, grid, block, running: None }
+    }
+
+    /// The user's line for a site; pass [`engine::At::user_site`].
+    pub fn location(&self, site: SiteId) -> Option<Location> {
+        location(&self.code.sites, site)
+    }
+
+    pub fn labelled(&self, site: SiteId, label: impl Into<String>) -> Option<Location> {
+        self.location(site).map(|location| location.labelled(label))
+    }
+
+    /// "thread (3,0,0) of block (0,0,0)"
+    pub fn thread(&self, thread: Thread) -> String {
+        format!("thread {} of {}", self.thread_index(thread.thread), self.block(thread.block))
+    }
+
+    /// "(3,0,0)"
+    pub fn thread_index(&self, thread: u32) -> String {
+        dimensions(engine::coordinates(thread.into(), self.block))
+    }
+
+    /// "block (0,0,0)"
+    pub fn block(&self, block: u64) -> String {
+        format!("block {}", dimensions(engine::coordinates(block, self.grid)))
+    }
+
+    /// For [`report::Finding::context`]: "kernel sum<<<(4,1,1), (256,1,1)>>>, launched at sum.cu:31".
+    pub fn context(&self) -> String {
+        self.running.map_or_else(|| format!("kernel {}", report::kernel_name(&self.code.name)), Running::context)
+    }
+
+    /// The nearest object to an offset in shared memory, or to an address in global or constant memory.
+    pub fn target(&self, space: Space, address: u64) -> Option<Target> {
+        if space == Space::Shared {
+            let id = self.nearest_shared(address as u32)?;
+            let offset = i64::from((address as u32).wrapping_sub(self.shared.variables[id].start) as i32);
+            return Some(Target { name: Some(variable_name(&self.code.shared[id].name)), offset, allocation: None });
+        }
+        let (allocation, _) = self.running?.nearest(address)?;
+        let offset = address.wrapping_sub(allocation.address) as i64;
+        Some(Target { name: self.name_of(&allocation), offset, allocation: Some(allocation) })
+    }
+
+    pub fn nearest_shared(&self, offset: u32) -> Option<SharedId> {
+        let offset = i64::from(offset as i32);
+        let distance = |range: &std::ops::Range<u32>| {
+            (i64::from(range.start) - offset).max(offset + 1 - i64::from(range.end)).max(0)
+        };
+        self.shared.variables.iter_enumerated().min_by_key(|(_, range)| distance(range)).map(|(id, _)| id)
+    }
+
+    /// A variable's name, or that of the first of the kernel's parameters that points into the allocation.
+    pub fn name_of(&self, allocation: &Allocation) -> Option<String> {
+        if let Some(name) = &allocation.name {
+            return Some(variable_name(name));
+        }
+        let launch = self.running?.launch;
+        let signature = launch.kernel.signature();
+        let position = signature.parameters.iter().position(|place| {
+            let bytes = launch.parameters.get(place.start as usize..place.end as usize);
+            let pointer = bytes.and_then(|bytes| bytes.try_into().ok()).map(u64::from_le_bytes);
+            pointer.is_some_and(|pointer| allocation.range().contains(&pointer))
+        })?;
+        let entry = self.code.functions[ir::Kernel::ENTRY].instructions().next()?;
+        // What a library calls its parameters tells the user nothing.
+        self.code.sites.user_place(entry.site)?;
+        launch.kernel.module().program().parameter_name(signature, position).map(str::to_owned)
+    }
+}
+
+impl Target {
+    /// The call that made the allocation, labelled.
+    pub fn allocated_at(&self) -> Option<Location> {
+        self.allocation.as_ref()?.site.labelled("allocated here")
+    }
+}
+
+/// "`tile`", or "a device allocation of 400 bytes".
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.name, &self.allocation) {
+            (Some(name), _) => write!(formatter, "`{name}`"),
+            (None, Some(allocation)) => allocation.fmt(formatter),
+            (None, None) => formatter.write_str("memory"),
+        }
+    }
+}
+
+pub fn location(sites: &ir::Sites, site: SiteId) -> Option<Location> {
+    let place = sites.shown_place(site)?;
+    Some(Location::new(&*sites[place.file].path, place.line, place.column))
+}
+
+/// A variable as the source names it, without the function or namespace around it.
+pub fn variable_name(symbol: &str) -> String {
+    let full = report::demangle(symbol);
+    if full.starts_with("_Z") {
+        return last_identifier(&full).unwrap_or(&full).to_owned();
+    }
+    full.rsplit("::").next().unwrap_or(&full).to_owned()
+}
+
+/// The `tile` of `_ZZ...E4tile`, for symbols that are too intricate to demangle.
+fn last_identifier(symbol: &str) -> Option<&str> {
+    symbol.rmatch_indices('E').find_map(|(at, _)| {
+        let rest = &symbol[at + 1..];
+        let name = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        let (name, discriminator) = name.split_at_checked(rest[..rest.len() - name.len()].parse().ok()?)?;
+        (discriminator.is_empty() || discriminator.starts_with('_')).then_some(name)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_are_named_as_in_the_source() {
+        assert_eq!(variable_name("_ZZ6matmulPKfPfE4tile"), "tile");
+        assert_eq!(variable_name("_ZZ6matmulPKfPfE4tile_0"), "tile");
+        assert_eq!(variable_name("_ZN2ns5tableE"), "table");
+        assert_eq!(variable_name("stage"), "stage");
+        assert_eq!(variable_name("_ZZ1k???E5rowsE"), "rowsE");
+    }
+}

@@ -1,0 +1,64 @@
+//! A run of arithmetic whose intermediate values need no shadow register. While its inputs are set, as they nearly
+//! always are, the whole of it costs one test; otherwise it is worked through again here, bit by bit.
+
+use engine::Operand;
+use ir::{Arith, SiteId};
+use smallvec::SmallVec;
+
+use super::rules::{Partial, only_moves, unset_bits};
+use super::shadow::{History, LineId, Unset};
+
+/// Its hook takes the shadows of the first `shadowed` inputs, and then all the inputs.
+pub struct Formula {
+    pub shadowed: usize,
+    /// The last gives the result.
+    pub steps: Vec<Step>,
+}
+
+pub struct Step {
+    pub op: Arith,
+    /// Positions in the list of the inputs, followed by the results of the steps.
+    pub operands: SmallVec<[usize; 3]>,
+    pub site: SiteId,
+}
+
+impl Formula {
+    /// What is unset in one lane's result.
+    pub fn apply(
+        &self,
+        operands: &[Operand<'_>],
+        lane: usize,
+        history: &mut History,
+        mut line_of: impl FnMut(&mut History, SiteId) -> LineId,
+    ) -> Option<Unset> {
+        let (shadows, inputs) = operands.split_at(self.shadowed);
+        let unset_input = |position: usize| history.record(shadows.get(position)?.lane(lane) as u32);
+        let mut known: SmallVec<[(u64, Option<Unset>); 32]> =
+            inputs.iter().enumerate().map(|(position, input)| (input.lane(lane), unset_input(position))).collect();
+        for Step { op, operands, site } in &self.steps {
+            let operands = [0, 1, 2].map(|position| operands.get(position).map_or((0, None), |&index| known[index]));
+            let partials = operands.map(|(value, unset)| Partial { value, unset: unset.map_or(0, |unset| unset.bits) });
+            let bits = unset_bits(*op, partials);
+            let unset = (bits != 0).then(|| cause(*op, partials, operands.map(|(_, unset)| unset))).flatten();
+            let unset = unset.map(|unset| {
+                let computed_at =
+                    unset.computed_at.or_else(|| (!only_moves(*op, partials)).then(|| line_of(history, *site)));
+                Unset { bits, computed_at, ..unset }
+            });
+            known.push((op.eval(partials.map(|partial| partial.value)), unset));
+        }
+        known.last()?.1
+    }
+}
+
+/// The first operand that would make the result unset by itself, or else the first that is unset.
+fn cause(op: Arith, partials: [Partial; 3], operands: [Option<Unset>; 3]) -> Option<Unset> {
+    let suffices = |&alone: &usize| {
+        let only = |position: usize| Partial {
+            unset: if position == alone { partials[alone].unset } else { 0 },
+            ..partials[position]
+        };
+        unset_bits(op, [0, 1, 2].map(only)) != 0
+    };
+    (0..3).find(suffices).map_or_else(|| operands.into_iter().flatten().next(), |position| operands[position])
+}

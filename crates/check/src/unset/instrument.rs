@@ -1,0 +1,343 @@
+//! Gives a shadow register to each value that may be unset, and adds the hooks that compute and judge those shadows.
+
+use ir::analysis::Cfg;
+use ir::{Arith, Collective, Function, IndexVec, Instruction, Op, SiteId, Sites, Space, Terminator, TextureOp};
+use ir::{Type, Value, Values, index_vec};
+use rustc_hash::FxHashMap;
+
+use super::formula::{Formula, Step};
+use super::shadow::{History, Home, Origin, Shadow, Unset};
+use crate::kernel::Authors;
+use crate::scene::location;
+
+/// A formula is cut once it has this many steps.
+const LONGEST_FORMULA: u32 = 12;
+
+/// What a hook stands for, as `(operands) -> results`.
+pub enum Hook {
+    /// `(shadows, inputs) -> shadow`
+    Formula(Formula),
+    /// `(shadows) -> ()`
+    Uses(Use),
+    /// `(shadows) -> ()`: of the values that the next instruction stores.
+    Stores,
+    /// `() -> shadows`: of the values that the last instruction loaded.
+    Loaded,
+    /// `(shadows) -> ()`: of the operands of the warp primitive that comes next.
+    Offers,
+    /// `(members[, lane, clamp]) -> shadows`: of the results of the warp primitive that came last.
+    Receives(Collective),
+    /// `(address) -> ()`: the life of this one of the plan's local objects starts.
+    Begins(usize),
+    /// `(address, bytes) -> ()`: the same for `alloca`.
+    BeginsDynamic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Use {
+    Branch,
+    /// A branch inside a kernel of the toolkit's.
+    LibraryBranch,
+    Address,
+    /// Stored to global memory, which is a mistake only if it was computed with.
+    Result,
+    AtomicTarget,
+    AtomicOperand,
+    /// Of a barrier, a warp primitive's mask, `malloc` and the like.
+    Argument,
+}
+
+pub struct Instrumenter<'a> {
+    pub sites: &'a Sites,
+    pub authors: Authors,
+    pub is_debug: bool,
+    /// The number, in the plan, of the function's first local object.
+    pub first_local: usize,
+    pub hooks: &'a mut Vec<Hook>,
+    pub history: &'a mut History,
+}
+
+#[derive(Clone)]
+enum Tracking {
+    AlwaysSet,
+    /// In this register.
+    Shadowed(Value),
+    /// A step of the formulas that use it, with the number of steps that it takes.
+    Folded(Arith, Values, SiteId, u32),
+    /// A register that nothing writes.
+    Undefined(Value, Unset),
+}
+
+struct Rewriter<'a> {
+    context: Instrumenter<'a>,
+    types: IndexVec<Value, Type>,
+    may_be_unset: IndexVec<Value, bool>,
+    needs_register: IndexVec<Value, bool>,
+    tracking: IndexVec<Value, Tracking>,
+    constants: FxHashMap<Shadow, Value>,
+    prologue: Vec<Instruction>,
+    output: Vec<Instruction>,
+    site: SiteId,
+}
+
+impl Instrumenter<'_> {
+    /// Every parameter and result of a function gets a shadow, so that indirect calls need not know their target.
+    pub fn run(self, function: &mut Function, cfg: &Cfg) {
+        let mut rewriter = Rewriter {
+            may_be_unset: self.may_be_unset(function, cfg),
+            needs_register: used_outside_formulas(function),
+            tracking: index_vec![Tracking::AlwaysSet; function.types.len()],
+            types: std::mem::take(&mut function.types),
+            context: self,
+            constants: FxHashMap::default(),
+            prologue: Vec::new(),
+            output: Vec::new(),
+            site: SiteId::new(0),
+        };
+        let mut shadowed_parameters = IndexVec::<ir::BlockId, Vec<usize>>::new();
+        for block in &mut function.blocks {
+            let positions = (0..block.parameters.len()).filter(|&at| rewriter.may_be_unset[block.parameters[at]]);
+            let positions: Vec<_> = positions.collect();
+            for &position in &positions {
+                block.parameters.push(rewriter.new_shadow(block.parameters[position]));
+            }
+            shadowed_parameters.push(positions);
+        }
+        for &id in &cfg.order {
+            let block = &mut function.blocks[id];
+            std::mem::take(&mut block.instructions)
+                .into_iter()
+                .for_each(|instruction| rewriter.instruction(instruction));
+            rewriter.site = block.terminator_site;
+            rewriter.terminator(&mut block.terminator);
+            for edge in block.terminator.edges_mut() {
+                for &position in &shadowed_parameters[edge.target] {
+                    edge.arguments.push(rewriter.shadow(edge.arguments[position]));
+                }
+            }
+            block.instructions = std::mem::take(&mut rewriter.output);
+        }
+        function.blocks[Function::ENTRY].instructions.splice(0..0, rewriter.prologue);
+        function.results.resize(2 * function.results.len(), Type::B32);
+        function.types = rewriter.types;
+    }
+
+    fn may_be_unset(&self, function: &Function, cfg: &Cfg) -> IndexVec<Value, bool> {
+        let mut unset = index_vec![false; function.types.len()];
+        function.parameters().iter().for_each(|&parameter| unset[parameter] = true);
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for block in cfg.order.iter().map(|&id| &function.blocks[id]) {
+                for Instruction { op, operands, results, site } in &block.instructions {
+                    let may_be = match op {
+                        Op::Undefined(_) => self.authors.is_user(self.sites, *site),
+                        Op::Arith(_) => operands.iter().any(|&operand| unset[operand]),
+                        Op::Collective(_) => operands[1..].iter().any(|&operand| unset[operand]),
+                        Op::Load(access) => !matches!(access.space, Space::Constant | Space::Parameter),
+                        Op::Texture(op) => !matches!(op, TextureOp::Query(_)),
+                        _ => matches!(op, Op::Atomic(..) | Op::Call(_) | Op::CallIndirect),
+                    };
+                    shadowed_results(op, results).iter().for_each(|&result| unset[result] = may_be);
+                }
+                for edge in block.terminator.edges() {
+                    for (&parameter, &argument) in function.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
+                        changed |= unset[argument] && !std::mem::replace(&mut unset[parameter], true);
+                    }
+                }
+            }
+        }
+        unset
+    }
+}
+
+/// Whether a shuffle's source is in range has nothing to do with the value.
+fn shadowed_results<'a>(op: &Op, results: &'a [Value]) -> &'a [Value] {
+    if matches!(op, Op::Collective(Collective::Shuffle(_))) { &results[..1] } else { results }
+}
+
+/// The values that anything uses but the arithmetic of their own block.
+fn used_outside_formulas(function: &Function) -> IndexVec<Value, bool> {
+    let mut outside = index_vec![false; function.types.len()];
+    let mut home = index_vec![None; function.types.len()];
+    for (id, block) in function.blocks.iter_enumerated() {
+        for instruction in &block.instructions {
+            let is_arithmetic = matches!(instruction.op, Op::Arith(_));
+            instruction.operands.iter().for_each(|&value| outside[value] |= !is_arithmetic || home[value] != Some(id));
+            instruction.results.iter().for_each(|&result| home[result] = Some(id));
+        }
+        block.terminator.used().for_each(|value| outside[value] = true);
+    }
+    outside
+}
+
+impl Rewriter<'_> {
+    fn instruction(&mut self, mut instruction: Instruction) {
+        self.site = instruction.site;
+        self.before(&mut instruction);
+        let results = shadowed_results(&instruction.op, &instruction.results);
+        let unset_results: Values = results.iter().copied().filter(|&result| self.may_be_unset[result]).collect();
+        let (op, operands) = (instruction.op.clone(), instruction.operands.clone());
+        if matches!(op, Op::Call(_) | Op::CallIndirect) {
+            instruction.results.extend(unset_results.iter().map(|&result| self.new_shadow(result)));
+            return self.output.push(instruction);
+        }
+        let first_result = instruction.results.first().copied();
+        self.output.push(instruction);
+        match (op, first_result) {
+            (Op::Allocate(id), Some(start)) => {
+                self.hook(Hook::Begins(self.context.first_local + id.index()), 0, &[start], &[])
+            }
+            (Op::AllocateDynamic { .. }, Some(start)) => self.hook(Hook::BeginsDynamic, 0, &[start, operands[0]], &[]),
+            _ if unset_results.is_empty() => {}
+            (Op::Arith(op), Some(result)) => self.arithmetic(op, operands, result),
+            (Op::Undefined(name), Some(result)) => {
+                let origin = Origin { home: Home::Register, name: name.map(|name| name.to_string()), read_at: None };
+                let origin = self.context.history.add_origin(origin);
+                let unset = Unset { bits: self.types[result].mask(), origin, computed_at: None };
+                self.tracking[result] = Tracking::Undefined(self.constant(Some(unset)), unset);
+            }
+            (Op::Collective(collective), _) => {
+                let lanes = if matches!(collective, Collective::Shuffle(_)) { &operands[2..] } else { &[] };
+                self.hook(Hook::Receives(collective), 0, &[&operands[..1], lanes].concat(), &unset_results);
+            }
+            _ => self.hook(Hook::Loaded, 0, &[], &unset_results),
+        }
+    }
+
+    /// Judges or hands over the operands.
+    fn before(&mut self, instruction: &mut Instruction) {
+        let operands = &instruction.operands.clone()[..];
+        match instruction.op {
+            Op::Load(_) => self.guarded(Hook::Uses(Use::Address), operands),
+            Op::Store(access) | Op::Atomic(_, access) => {
+                self.guarded(Hook::Uses(Use::Address), &operands[..1]);
+                if access.space != Space::Local && access.element_bytes >= 4 {
+                    operands[1..].iter().for_each(|&value| self.suspect_folding(value));
+                }
+                self.guarded(Hook::Stores, &operands[1..]);
+            }
+            Op::Texture(TextureOp::Store(access)) => {
+                let (place, values) = operands.split_at(operands.len() - usize::from(access.count));
+                self.guarded(Hook::Uses(Use::Address), place);
+                self.guarded(Hook::Uses(Use::Result), values);
+            }
+            Op::Texture(_) => self.guarded(Hook::Uses(Use::Address), operands),
+            Op::Collective(_) => {
+                self.guarded(Hook::Uses(Use::Argument), &operands[..1]);
+                self.guarded(Hook::Offers, &operands[1..]);
+            }
+            Op::Barrier { .. } | Op::Service(_) | Op::AllocateDynamic { .. } => {
+                self.guarded(Hook::Uses(Use::Argument), operands)
+            }
+            Op::Call(_) => instruction.operands.extend(operands.iter().map(|&argument| self.shadow(argument))),
+            Op::CallIndirect => {
+                self.guarded(Hook::Uses(Use::Address), &operands[..1]);
+                instruction.operands.extend(operands[1..].iter().map(|&argument| self.shadow(argument)));
+            }
+            _ => {}
+        }
+    }
+
+    /// Even under `-G`, `sum + x` with an unset `sum` compiles to a register that nothing writes. An optimiser makes
+    /// such registers for a struct's padding too.
+    fn suspect_folding(&mut self, stored: Value) {
+        if let Tracking::Undefined(_, unset) = self.tracking[stored]
+            && self.context.is_debug
+        {
+            let line = self.context.history.add_line(location(self.context.sites, self.site));
+            let unset = Unset { computed_at: Some(line), ..unset };
+            self.tracking[stored] = Tracking::Undefined(self.constant(Some(unset)), unset);
+        }
+    }
+
+    fn terminator(&mut self, terminator: &mut Terminator) {
+        let Instrumenter { authors, sites, .. } = self.context;
+        match terminator {
+            Terminator::Branch { condition, .. } if authors.is_user(sites, self.site) => {
+                self.guarded(Hook::Uses(Use::Branch), &[*condition]);
+            }
+            Terminator::Branch { condition, .. } if authors.is_library_kernel => {
+                self.guarded(Hook::Uses(Use::LibraryBranch), &[*condition]);
+            }
+            Terminator::Return(values) => {
+                let shadows: Values = values.iter().map(|&value| self.shadow(value)).collect();
+                values.extend(shadows);
+            }
+            _ => {}
+        }
+    }
+
+    fn arithmetic(&mut self, op: Arith, operands: Values, result: Value) {
+        let length =
+            |&operand: &Value| if let Tracking::Folded(.., length) = self.tracking[operand] { length } else { 0 };
+        let length = 1 + operands.iter().map(length).sum::<u32>();
+        self.tracking[result] = Tracking::Folded(op, operands, self.site, length);
+        if !self.needs_register[result] && length < LONGEST_FORMULA {
+            return;
+        }
+        let (mut inputs, mut folded) = (Vec::new(), Vec::new());
+        self.gather(result, &mut inputs, &mut folded);
+        inputs.sort_by_key(|&input| !self.may_be_unset[input]);
+        let shadowed = inputs.iter().filter(|&&input| self.may_be_unset[input]).count();
+        let position = |value: &Value| inputs.iter().chain(&folded).position(|known| known == value);
+        let steps = folded.iter().filter_map(|&value| match self.tracking[value] {
+            Tracking::Folded(op, ref operands, site, _) => {
+                Some(Step { op, operands: operands.iter().filter_map(position).collect(), site })
+            }
+            _ => None,
+        });
+        let formula = Formula { shadowed, steps: steps.collect() };
+        let shadows: Vec<_> = inputs[..shadowed].iter().map(|&input| self.shadow(input)).collect();
+        self.hook(Hook::Formula(formula), shadowed, &[shadows, inputs].concat(), &[result]);
+    }
+
+    /// Lists what `value` is computed from: the inputs, and the folded values in an order in which they can be computed.
+    fn gather(&self, value: Value, inputs: &mut Vec<Value>, folded: &mut Vec<Value>) {
+        match &self.tracking[value] {
+            _ if inputs.contains(&value) || folded.contains(&value) => {}
+            Tracking::Folded(_, operands, ..) => {
+                operands.iter().for_each(|&operand| self.gather(operand, inputs, folded));
+                folded.push(value);
+            }
+            _ => inputs.push(value),
+        }
+    }
+
+    /// A hook for the lanes in which any of the values is unset.
+    fn guarded(&mut self, hook: Hook, values: &[Value]) {
+        if values.iter().any(|&value| self.may_be_unset[value]) {
+            let shadows: Values = values.iter().map(|&value| self.shadow(value)).collect();
+            self.hook(hook, shadows.len(), &shadows, &[]);
+        }
+    }
+
+    /// The hook's results are the shadows of `values`.
+    fn hook(&mut self, hook: Hook, guards: usize, operands: &[Value], values: &[Value]) {
+        let op = Op::Hook { id: self.context.hooks.len() as u32, guards: guards as u8 };
+        self.context.hooks.push(hook);
+        let results: Values = values.iter().map(|&value| self.new_shadow(value)).collect();
+        self.output.push(Instruction::new(op, operands, &results, self.site));
+    }
+
+    fn new_shadow(&mut self, value: Value) -> Value {
+        let shadow = self.types.push(Type::B32);
+        self.tracking[value] = Tracking::Shadowed(shadow);
+        shadow
+    }
+
+    fn shadow(&mut self, value: Value) -> Value {
+        match self.tracking[value] {
+            Tracking::Shadowed(shadow) | Tracking::Undefined(shadow, _) => shadow,
+            Tracking::AlwaysSet | Tracking::Folded(..) => self.constant(None),
+        }
+    }
+
+    fn constant(&mut self, unset: Option<Unset>) -> Value {
+        let shadow = self.context.history.shadow(unset);
+        *self.constants.entry(shadow).or_insert_with(|| {
+            let value = self.types.push(Type::B32);
+            self.prologue.push(Instruction::new(Op::Constant(shadow.into()), &[], &[value], self.site));
+            value
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! Moves shadows between registers and memory.
+
+use engine::{AccessKind, At, Lanes, Request, TextureRequest, WARP};
+use gpu::sync::lock;
+use ir::{Atomic, Space};
+
+use super::Use;
+use super::cells::Cells;
+use super::shadow::{FRESH, History, Origin, OriginId, SET, Shadow, Unset, bits_of_bytes, is_plain};
+use super::tracker::Tracker;
+use crate::scene::Scene;
+
+/// The memory that some lanes of a request touch.
+pub struct Memory<'a, C> {
+    pub cells: &'a mut C,
+    /// The address of its first byte.
+    pub start: u64,
+    pub keeps_unset_bits: bool,
+    /// The width and the pitch of its rows. A wide load may take in padding, which counts as set.
+    pub rows: Option<(u64, u64)>,
+    /// Describes the object at an address, for bytes that were never written.
+    pub origin: &'a dyn Fn(u64) -> Origin,
+    /// Tells objects apart as far as `origin` does, but cheaply.
+    pub identity: &'a dyn Fn(u64) -> u64,
+}
+
+impl Tracker<'_> {
+    /// Whether the request stores anything unset.
+    #[inline]
+    pub fn stores_unset(&self, lanes: Lanes) -> bool {
+        !(self.storing & lanes).is_empty()
+    }
+
+    /// Follows the lanes of `at`, whose accesses lie inside the memory and are aligned.
+    #[inline]
+    pub fn access<C: Cells>(&mut self, scene: &Scene<'_>, at: &At, request: &Request<'_>, memory: Memory<'_, C>) {
+        let stores_unset = self.stores_unset(at.lanes);
+        let is_simple = request.access.bytes() >= 4 || request.spread.is_dense && request.space != Space::Local;
+        if request.kind == AccessKind::Store && !stores_unset && is_simple {
+            memory.cells.set(request, at.lanes, memory.start);
+        } else if stores_unset || !memory.cells.are_set(request, at.lanes, memory.start) {
+            self.access_unset(scene, at, request, memory);
+        }
+    }
+
+    #[inline(never)]
+    fn access_unset<C: Cells>(&mut self, scene: &Scene<'_>, at: &At, request: &Request<'_>, memory: Memory<'_, C>) {
+        let history = &mut *lock(self.history);
+        let (size, count) = (u64::from(request.access.element_bytes), usize::from(request.access.count));
+        let combines = request.atomic.is_some_and(|atomic| atomic != Atomic::Exchange);
+        for lane in at.lanes {
+            let mut mistake = None;
+            for element in 0..count {
+                let address = request.addresses[lane] + element as u64 * size;
+                let (offset, mut value) = (address - memory.start, None);
+                if request.kind != AccessKind::Load && self.storing.contains(lane) {
+                    value = history.record(self.stored[element][lane]);
+                    value = value.and_then(|value| value.with_bits(value.bits & (u64::MAX >> (64 - 8 * size))));
+                }
+                if request.kind != AccessKind::Store {
+                    let used = request.access.used_bytes >> (element as u64 * size) & memory.unpadded(offset);
+                    let origin =
+                        |history: &mut History| self.origin(history, scene, at, &memory, request.space, address);
+                    let found = read(&*memory.cells, history, lane, offset, size, bits_of_bytes(used), origin);
+                    if combines {
+                        mistake = mistake.or(found.map(|found| (Use::AtomicTarget, found)));
+                    } else {
+                        self.loaded[element][lane] = history.shadow(found);
+                        self.has_loaded = true;
+                    }
+                }
+                if combines {
+                    mistake = mistake.or(value.take().map(|value| (Use::AtomicOperand, value)));
+                } else if let Some(result) =
+                    value.take_if(|value| request.space == Space::Global && value.computed_at.is_some())
+                {
+                    mistake = mistake.or(Some((Use::Result, result)));
+                }
+                if request.kind != AccessKind::Load {
+                    write(memory.cells, history, lane, offset, size, value.filter(|_| memory.keeps_unset_bits));
+                }
+            }
+            if let Some((usage, unset)) = mistake {
+                self.findings.add(scene, history, at, lane, usage, unset);
+            }
+        }
+    }
+
+    /// A texture instruction, for the lanes whose texels all lie in `memory`. Only a sample of which no bit is set
+    /// counts as unset: a filter may give a neighbour no weight, and a texel may have channels that nobody uses.
+    pub fn fetch<C: Cells>(&mut self, scene: &Scene<'_>, at: &At, request: &TextureRequest<'_>, memory: Memory<'_, C>) {
+        let history = &mut *lock(self.history);
+        let (mut found, mut has_set_bits) = ([None; WARP], Lanes::NONE);
+        for texel in request.texels {
+            let (lane, size) = (usize::from(texel.lane), u64::from(texel.bytes.min(4)));
+            for address in (texel.address..texel.address + u64::from(texel.bytes)).step_by(4) {
+                let offset = address - memory.start;
+                if request.kind == AccessKind::Store {
+                    write(memory.cells, history, lane, offset, size, None);
+                } else if !has_set_bits.contains(lane) {
+                    let origin =
+                        |history: &mut History| self.origin(history, scene, at, &memory, Space::Global, address);
+                    found[lane] = read(&*memory.cells, history, lane, offset, size, u64::MAX, origin);
+                    if found[lane].is_none_or(|unset| unset.bits.count_ones() < 8 * size as u32) {
+                        has_set_bits |= Lanes::only(lane);
+                    }
+                }
+            }
+        }
+        for lane in at.lanes - has_set_bits {
+            let shadow = history.shadow(found[lane]);
+            self.loaded[..4].iter_mut().for_each(|channel| channel[lane] = shadow);
+            self.has_loaded |= shadow != SET;
+        }
+    }
+
+    fn origin<C>(
+        &mut self,
+        history: &mut History,
+        scene: &Scene<'_>,
+        at: &At,
+        memory: &Memory<'_, C>,
+        space: Space,
+        address: u64,
+    ) -> OriginId {
+        *self.origins.entry((at.user_site, space, (memory.identity)(address))).or_insert_with(|| {
+            history.add_origin(Origin { read_at: scene.location(at.user_site), ..(memory.origin)(address) })
+        })
+    }
+}
+
+impl<C> Memory<'_, C> {
+    /// One bit for each of the eight bytes from `offset` on that is no padding.
+    fn unpadded(&self, offset: u64) -> u32 {
+        self.rows.map_or(0xff, |(width, pitch)| (1 << width.saturating_sub(offset % pitch).min(8)) - 1)
+    }
+}
+
+/// What is unset among the `wanted` bits of an aligned element of up to 8 bytes.
+fn read(
+    cells: &impl Cells,
+    history: &mut History,
+    lane: usize,
+    offset: u64,
+    size: u64,
+    wanted: u64,
+    mut origin: impl FnMut(&mut History) -> OriginId,
+) -> Option<Unset> {
+    let wanted = wanted & (u64::MAX >> (64 - 8 * size));
+    let mut all: Option<Unset> = None;
+    for part in 0..size.div_ceil(4) {
+        let shadow: Shadow = cells.get(offset / 4 + part, lane);
+        let record = history.record(shadow);
+        let in_word =
+            if is_plain(shadow) { bits_of_bytes(shadow & FRESH) } else { record.map_or(0, |unset| unset.bits) };
+        let bits = (in_word >> (8 * (offset % 4)) << (32 * part)) & wanted;
+        if bits != 0 {
+            let first = all.or(record).unwrap_or_else(|| Unset { bits, origin: origin(history), computed_at: None });
+            all = first.with_bits(bits | all.map_or(0, |all| all.bits));
+        }
+    }
+    all
+}
+
+fn write(cells: &mut impl Cells, history: &mut History, lane: usize, offset: u64, size: u64, value: Option<Unset>) {
+    let bytes = ((1 << size.min(4)) - 1) << (offset % 4);
+    for part in 0..size.div_ceil(4) {
+        let placed = |unset: Unset| unset.with_bits(((unset.bits >> (32 * part)) & 0xffff_ffff) << (8 * (offset % 4)));
+        let word = offset / 4 + part;
+        cells.put(word, lane, history.overwrite(cells.get(word, lane), bytes, value.and_then(placed)));
+    }
+}

@@ -1,0 +1,24 @@
+//! Follows values that were never set, exactly to the bit, until something depends on them.
+//!
+//! Beside each register that may be unset, and each word of memory, lies a 32-bit [`shadow`]: zero for a set value,
+//! and otherwise the number of a record that says which bits are unset, where they came from, and whether they have
+//! been computed with. So set values cost only a test for zero, and unset ones carry all that a finding needs.
+//!
+//! Moving unset bits is no mistake, and neither is arithmetic on them, since its result may yet be thrown away. They
+//! are reported when they decide a branch or an address, reach an atomic, or leave for global memory as a computed
+//! result. What the toolkit's libraries keep in their own variables counts as set, and their branches are trusted.
+
+pub mod cells;
+mod exchange;
+mod findings;
+mod formula;
+mod instrument;
+mod memory;
+mod rules;
+pub mod shadow;
+mod tracker;
+
+pub use instrument::{Hook, Instrumenter, Use};
+pub use memory::Memory;
+pub use shadow::History;
+pub use tracker::Tracker;

@@ -1,0 +1,144 @@
+//! What is kept beside each register and each word of memory, and the records that it refers to.
+
+use std::hash::Hash;
+
+use gpu::Site;
+use report::Location;
+use rustc_hash::FxHashMap;
+
+/// [`SET`], one bit for each byte of a word that was never written, [`GAP`], or the number of an [`Unset`] in the
+/// [`History`]. Registers hold only the first and the last.
+pub type Shadow = u32;
+
+pub const SET: Shadow = 0;
+/// A word of which no byte was ever written.
+pub const FRESH: Shadow = 0b1111;
+/// A word of local memory between two variables.
+pub const GAP: Shadow = 16;
+const FIRST_RECORD: Shadow = 17;
+
+/// Beyond this many records, further values count as set: a miss is better than memory without bound.
+const MOST_RECORDS: usize = 1 << 18;
+
+/// Whether a shadow says no more than which bytes were never written.
+#[inline]
+pub fn is_plain(shadow: Shadow) -> bool {
+    shadow <= FRESH
+}
+
+/// All eight bits of each byte whose bit is set in `bytes`.
+pub fn bits_of_bytes(bytes: u32) -> u64 {
+    (0..8).filter(|byte| bytes >> byte & 1 != 0).fold(0, |bits, byte| bits | 0xff << (8 * byte))
+}
+
+/// A value of which some bits are unset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Unset {
+    pub bits: u64,
+    pub origin: OriginId,
+    /// The first line that did more than move the bits around.
+    pub computed_at: Option<LineId>,
+}
+
+impl Unset {
+    /// The same history with other bits; none if that leaves none unset.
+    pub fn with_bits(self, bits: u64) -> Option<Unset> {
+        (bits != 0).then_some(Unset { bits, ..self })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OriginId(pub(super) u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LineId(pub(super) u32);
+
+/// Where unset bits first entered a register.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub home: Home,
+    /// The variable, or the pointer through which it was read.
+    pub name: Option<String>,
+    pub read_at: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Home {
+    Register,
+    Local,
+    Shared,
+    /// With the call that made it.
+    Allocation(Site),
+    Heap(Site),
+    Array(Site),
+}
+
+/// Records last as long as the process, since a kernel may copy unset bits to global memory for the next to use.
+#[derive(Default)]
+pub struct History {
+    records: Interned<Unset>,
+    origins: Interned<Origin>,
+    lines: Interned<Option<Location>>,
+}
+
+impl History {
+    pub fn shadow(&mut self, unset: Option<Unset>) -> Shadow {
+        let Some(unset) = unset else { return SET };
+        let has_room = self.records.items.len() < MOST_RECORDS || self.records.numbers.contains_key(&unset);
+        if has_room { FIRST_RECORD + self.records.number(unset) } else { SET }
+    }
+
+    /// None for a shadow that is no record.
+    #[inline]
+    pub fn record(&self, shadow: Shadow) -> Option<Unset> {
+        Some(self.records.items[shadow.checked_sub(FIRST_RECORD)? as usize])
+    }
+
+    pub fn add_origin(&mut self, origin: Origin) -> OriginId {
+        OriginId(self.origins.number(origin))
+    }
+
+    pub fn origin(&self, id: OriginId) -> &Origin {
+        &self.origins.items[id.0 as usize]
+    }
+
+    pub fn add_line(&mut self, line: Option<Location>) -> LineId {
+        LineId(self.lines.number(line))
+    }
+
+    pub fn line(&self, id: LineId) -> Option<&Location> {
+        self.lines.items[id.0 as usize].as_ref()
+    }
+
+    /// The shadow of a word after some of its `bytes` are written. The bits of `new` are in place.
+    pub fn overwrite(&mut self, old: Shadow, bytes: u32, new: Option<Unset>) -> Shadow {
+        let kept = !bits_of_bytes(bytes);
+        let merged = match (self.record(old), new) {
+            (None, None) => return old & FRESH & !bytes,
+            (None, Some(new)) => new.with_bits(new.bits | bits_of_bytes(old & FRESH) & kept),
+            (Some(old), None) => old.with_bits(old.bits & kept),
+            (Some(old), Some(new)) => new.with_bits(new.bits | old.bits & kept),
+        };
+        self.shadow(merged)
+    }
+}
+
+struct Interned<T> {
+    items: Vec<T>,
+    numbers: FxHashMap<T, u32>,
+}
+
+impl<T> Default for Interned<T> {
+    fn default() -> Self {
+        Interned { items: Vec::new(), numbers: FxHashMap::default() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Interned<T> {
+    fn number(&mut self, item: T) -> u32 {
+        *self.numbers.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() as u32 - 1
+        })
+    }
+}
