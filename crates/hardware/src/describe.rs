@@ -1,9 +1,10 @@
-//! The text of `warpglass gpus`.
+//! The text of `warpglass gpus` and `warpglass occupancy`.
 
-use report::text::{bytes, number, printable, table};
+use report::text::{bar, bytes, counted, number, percent, printable, short, table};
 
 use crate::{
-    CONSTANT_BYTES, DEFAULT_DEVICE, DEFAULT_SHARED_PER_BLOCK, Device, MAX_LOCAL_PER_THREAD, MAX_REGISTERS_PER_THREAD,
+    BlockResources, CONSTANT_BYTES, DEFAULT_DEVICE, DEFAULT_SHARED_PER_BLOCK, Device, Limiter, MAX_LOCAL_PER_THREAD,
+    MAX_REGISTERS_PER_THREAD,
 };
 
 /// One line for each built-in model.
@@ -27,7 +28,8 @@ pub fn device_list() -> String {
 }
 
 fn rate(bytes_per_second: f64) -> String {
-    format!("{} GB/s", number((bytes_per_second / 1e9).round() as u64))
+    let gb = bytes_per_second / 1e9;
+    format!("{} GB/s", if gb < 100.0 { short(gb) } else { number(gb.round() as u64) })
 }
 
 impl Device {
@@ -110,5 +112,61 @@ impl Device {
             bytes(self.shared_per_block_optin().into()),
             self.l1_and_shared_kib,
         )
+    }
+
+    /// The occupancy of one block, then of the same kernel at other block sizes.
+    pub fn describe_occupancy(&self, block: BlockResources) -> String {
+        let occupancy = self.occupancy(block);
+        let asked = format!(
+            "{}: blocks of {}, with {} registers a thread and {} of shared memory",
+            printable(&self.name),
+            counted(block.threads.into(), "thread"),
+            block.registers,
+            bytes(block.shared_bytes.into())
+        );
+        let verdict = match (occupancy.blocks_per_sm, occupancy.limiter) {
+            (0, Limiter::SharedMemory) => {
+                format!(
+                    "0 blocks per SM: a block can have at most {} of shared memory",
+                    bytes(self.shared_per_block_optin().into())
+                )
+            }
+            (0, limiter) => format!("0 blocks per SM: there are not enough {} to launch one", limiter.name()),
+            (blocks, limiter) => format!(
+                "{} per SM, {} of {} warps: {} occupancy, limited by {}",
+                counted(blocks.into(), "block"),
+                occupancy.warps_per_sm,
+                self.warps_per_sm(),
+                percent(occupancy.fraction),
+                limiter.name()
+            ),
+        };
+        let used = occupancy.limits.iter().filter(|&&(_, blocks)| blocks != u32::MAX);
+        let limits: Vec<_> = used.map(|(limiter, blocks)| format!("{} {blocks}", limiter.name())).collect();
+        let opt_in = match block.shared_bytes > DEFAULT_SHARED_PER_BLOCK && occupancy.blocks_per_sm > 0 {
+            true => "\nmore than 48 KiB must be dynamic, and needs `cudaFuncAttributeMaxDynamicSharedMemorySize`",
+            false => "",
+        };
+        let (limits, l1, sizes) = (limits.join(", "), bytes(occupancy.l1_bytes.into()), self.block_size_table(block));
+        format!("{asked}\n{verdict}\nblocks that each limit allows: {limits}; {l1} is left for L1{opt_in}\n\n{sizes}")
+    }
+
+    fn block_size_table(&self, block: BlockResources) -> String {
+        let mut sizes = vec![32, 64, 96, 128, 192, 256, 384, 512, 640, 768, 1024, block.threads];
+        sizes.sort_unstable();
+        sizes.dedup();
+        let mut rows = vec![["threads", "blocks", "warps", "occupancy", "", "limited by"].map(String::from).to_vec()];
+        rows.extend(sizes.into_iter().map(|threads| {
+            let occupancy = self.occupancy(BlockResources { threads, ..block });
+            vec![
+                format!("{}{threads}", if threads == block.threads { "→ " } else { "" }),
+                occupancy.blocks_per_sm.to_string(),
+                occupancy.warps_per_sm.to_string(),
+                percent(occupancy.fraction),
+                bar(occupancy.fraction),
+                occupancy.limiter.name().to_owned(),
+            ]
+        }));
+        table("  ", ">>>><<", &rows)
     }
 }

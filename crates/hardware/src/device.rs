@@ -84,6 +84,8 @@ timing! {
     block_start_cycles,
     /// The least time between the starts of any two blocks on the device.
     block_dispatch_cycles,
+    /// How many consecutive blocks an SM takes at a time, once the first wave has been dealt out one by one.
+    refill_blocks,
     /// Between two atomics on one address of global memory.
     atomic_cycles,
 

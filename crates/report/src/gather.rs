@@ -68,12 +68,9 @@ struct Findings {
 
 impl Findings {
     fn add(&mut self, finding: Finding) {
-        let key = finding.key();
-        if self.by_key.contains_key(&key) {
-            self.repeat(key, finding.severity, finding.count);
-        } else {
-            self.by_key.insert(key, (finding, 0));
-        }
+        let (key, severity, count) = (finding.key(), finding.severity, finding.count);
+        self.by_key.entry(key).or_insert((Finding { count: 0, ..finding }, 0));
+        self.repeat(key, severity, count);
     }
 
     fn repeat(&mut self, key: FindingKey, severity: Severity, count: u64) {

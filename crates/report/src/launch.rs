@@ -205,10 +205,12 @@ counters! {
 
 impl Counts {
     /// Sectors or wavefronts, whichever the space has.
+    #[inline]
     pub fn cost(&self) -> u64 {
         self.sectors + self.wavefronts
     }
 
+    #[inline]
     pub fn ideal(&self) -> u64 {
         self.ideal_sectors + self.ideal_wavefronts
     }

@@ -54,6 +54,13 @@ pub fn percent(fraction: f64) -> String {
     format!("{}%", short((fraction * 1000.0).round() / 10.0))
 }
 
+/// `█████···············`, from a fraction.
+pub fn bar(fraction: f64) -> String {
+    const WIDTH: usize = 20;
+    let filled = (fraction.clamp(0.0, 1.0) * WIDTH as f64).round() as usize;
+    "█".repeat(filled) + &"·".repeat(WIDTH - filled)
+}
+
 /// `(16,16,1)`.
 pub fn dimensions([x, y, z]: [u32; 3]) -> String {
     format!("({x},{y},{z})")

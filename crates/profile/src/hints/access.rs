@@ -77,11 +77,19 @@ impl Adviser<'_> {
             let saved = self.demand(&tallies).only(&[Resource::L1, Resource::L2, Resource::Stores, Resource::Pcie])
                 * counts.waste();
             if tallies.iter().all(|tally| tally.row_starts.is_power_of_two() && tally.row_starts > 1) {
-                let message = format!(
-                    "every request starts {} bytes into a sector, so it touches {cost}: shift the data or the index so \
-                     that a warp starts on a multiple of {SECTOR} bytes",
-                    worst.row_starts.trailing_zeros()
-                );
+                let overlaps = |other: &Tally| other.span.start < worst.span.end && worst.span.start < other.span.end;
+                let is_stencil =
+                    self.tallies().any(|t| t.op == worst.op && t.row_starts != worst.row_starts && overlaps(t));
+                let change = match is_stencil {
+                    true => {
+                        "the kernel takes these values at another offset too, so pass them between lanes by a \
+                             shuffle, or through a `__shared__` tile"
+                    }
+                    false => "shift the data or the index so that a warp starts on a multiple of 32 bytes",
+                };
+                let offset = worst.row_starts.trailing_zeros();
+                let message =
+                    format!("every request starts {offset} bytes into a sector, so it touches {cost}: {change}");
                 self.advise(Kind::UnalignedStart, &tallies, saved, message);
             } else {
                 let message = format!(

@@ -91,12 +91,12 @@ impl Profiler {
 }
 
 impl engine::Observer for Observer<'_> {
-    fn begin(&mut self, _: &ir::Kernel, _: &engine::Launch<'_>, _: &SharedLayout) -> Schedule {
-        self.counter.schedule()
+    fn begin(&mut self, kernel: &ir::Kernel, _: &engine::Launch<'_>, _: &SharedLayout) -> Schedule {
+        self.counter.schedule(kernel.functions[ir::Kernel::ENTRY].frame_bytes)
     }
 
-    fn block_begins(&mut self, _: u64, seat: u32) {
-        self.counter.warps.begin_block(seat);
+    fn block_begins(&mut self, block: u64, seat: u32) {
+        self.counter.block_begins(block, seat);
     }
 
     fn block_ends(&mut self, _: u64, seat: u32) {
@@ -152,6 +152,7 @@ impl LaunchObserver for Observer<'_> {
             transfers.into_iter().for_each(|transfer| state.costs.add_transfer(transfer));
             hints.into_iter().for_each(|hint| state.costs.add_hint(hint));
         }
+        counter.memory.moved_objects.iter().for_each(|&start| state.directory.protect_object(start));
         state.hierarchies.insert(ordinal, counter.memory.hierarchy);
         if failure.is_some() {
             profiler.record(&mut state);

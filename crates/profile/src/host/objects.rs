@@ -85,8 +85,9 @@ impl Directory {
         self.with_pages(allocation, addresses, |pages, offsets| pages.advise(offsets, advice));
     }
 
-    pub fn protect_moved_pages(&self) {
-        self.managed.values().for_each(|allocation| self.protect(allocation));
+    /// The same as [`Directory::protect`], for the managed object that starts in the line at `start`.
+    pub fn protect_object(&self, start: u64) {
+        self.managed.range(start..start + LINE).for_each(|(_, allocation)| self.protect(allocation));
     }
 
     /// Lets the host use the pages that it holds, and makes it fault on the others.

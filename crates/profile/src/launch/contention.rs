@@ -41,7 +41,7 @@ impl Contention {
     /// An `is_combined` request reaches L2 as one atomic. `index` is that of `tally`.
     pub fn add(&mut self, request: &Request, cost: &Cost, is_combined: bool, index: usize, tally: &Tally) {
         let Some(object) = &tally.object else { return };
-        let (lanes, weight) = match cost.is_broadcast {
+        let (lanes, weight) = match request.is_broadcast() {
             true => (1, if is_combined { 1 } else { cost.counts.active_lanes }),
             false => (engine::WARP, 1),
         };

@@ -16,7 +16,7 @@ use contention::Contention;
 pub use demand::Model;
 pub use divergence::BranchTally;
 use divergence::Divergence;
-use engine::{AccessKind, Arrival, At, Dim, Lanes, Schedule, TextureRequest};
+use engine::{AccessKind, Arrival, At, Dim, Lanes, Schedule, Spread, TextureRequest};
 use hardware::{BlockResources, Device, Occupancy};
 use ir::{BlockId, FunctionId, Order, Scope, SharedLayout};
 use report::{Location, Operation, Space};
@@ -34,6 +34,7 @@ use crate::request::{self, Cost, Request};
 /// Warp instructions in a turn. Short turns keep the warps of an SM abreast, as its schedulers do, which decides
 /// what they find in the caches; long ones run faster.
 const TURN: u32 = 256;
+const MAX_RESIDENT_LOCAL_BYTES: u32 = 256 << 20;
 
 /// What is known of a launch before it runs.
 pub struct Setup<'a> {
@@ -133,20 +134,21 @@ impl<'a> Counter<'a> {
             warp.await_loads();
         }
         warp.spend(cycles);
+        let sm = warp.sm;
 
         match request.space {
             Space::Shared => self.staging.add(at, request, index),
             Space::Constant => {}
             _ => {
                 let route = route_of(request, event.access);
-                let latency = self.memory.visit(at, self.warps.number(at), cost, route, Some(request), tally);
+                let latency = self.memory.visit(sm, self.warps.number(at), cost, route, Some(request), tally);
                 if request.op != Operation::Store {
                     tally.stall_cycles += f64::from(self.warps.get(at).load(latency));
                 }
                 if request.op == Operation::Atomic {
                     // ptxas lets one lane do the integer arithmetic of a warp on one address.
                     let is_combined =
-                        cost.is_broadcast && !is_float && matches!(event.atomic, Some(ir::Atomic::Combine(_)));
+                        request.is_broadcast() && !is_float && matches!(event.atomic, Some(ir::Atomic::Combine(_)));
                     self.contention.add(request, cost, is_combined, index, tally);
                 }
                 if request.space == Space::Global && (request.op != Operation::Load || !event.access.order.is_strong())
@@ -183,8 +185,18 @@ fn operation_of(kind: AccessKind) -> Operation {
 }
 
 impl Counter<'_> {
-    pub fn schedule(&self) -> Schedule {
-        Schedule { interleaved_blocks: self.seats(), turn: TURN, control_flow: true }
+    /// As many blocks take turns as the device would hold, unless their local memory would swamp this machine.
+    pub fn schedule(&self, frame_bytes: u32) -> Schedule {
+        let affordable = MAX_RESIDENT_LOCAL_BYTES / frame_bytes.saturating_mul(self.setup.resources.threads).max(1);
+        Schedule { interleaved_blocks: self.seats().min(affordable).max(1), turn: TURN, control_flow: true }
+    }
+
+    /// The first wave is dealt out one block at a time. After that, an SM whose blocks end together takes several.
+    pub fn block_begins(&mut self, block: u64, seat: u32) {
+        let (device, later) = (self.setup.device, block.checked_sub(self.seats().into()));
+        let together = (device.timing.refill_blocks as u32).min(self.occupancy.blocks_per_sm).max(1);
+        let turn = later.map_or(block, |later| later / u64::from(together));
+        self.warps.begin_block(seat, (turn % u64::from(device.sms)) as usize);
     }
 
     #[inline]
@@ -212,16 +224,17 @@ impl Counter<'_> {
             _ => Space::Global,
         };
         let (op, bytes) = (operation_of(event.kind), event.access.bytes());
-        let request =
-            Request { space, op, lanes: at.lanes, addresses: event.addresses, bytes, is_uniform: event.is_uniform };
+        let request = Request { space, op, lanes: at.lanes, addresses: event.addresses, bytes, spread: event.spread };
         match self.setup.plan.sites[at.site].merge {
             _ if at.lanes.is_empty() => {}
             Merge::Absorbed => {}
             Merge::Alone => self.count(at, &request, event),
-            Merge::Leads { before: 0, bytes } => self.count(at, &Request { bytes: bytes.into(), ..request }, event),
             Merge::Leads { before, bytes } => {
-                let addresses = &event.addresses.map(|address| address.wrapping_sub(before.into()));
-                self.count(at, &Request { addresses, bytes: bytes.into(), ..request }, event);
+                let addresses = &std::array::from_fn(|lane| event.addresses[lane].wrapping_sub(before.into()));
+                let [lowest, highest] =
+                    [event.spread.lowest, event.spread.highest].map(|end| end.saturating_sub(before.into()));
+                let spread = Spread { lowest, highest, is_dense: false, ..event.spread };
+                self.count(at, &Request { addresses, bytes: bytes.into(), spread, ..request }, event);
             }
         }
     }
@@ -232,10 +245,11 @@ impl Counter<'_> {
         let (tally, cost) = (self.tallies.get_mut(index).0, Cost::of_texels(at.lanes, event.texels));
         tally.add_texels(at, event.texels, &cost);
         let timing = &self.setup.device.timing;
-        let cycles = (cost.passes as f32).max((f64::from(hardware::WARP_SIZE) / timing.texture_lanes_per_sm) as f32);
+        let cycles = cost.passes.max((f64::from(hardware::WARP_SIZE) / timing.texture_lanes_per_sm) as f32);
         tally.busy_cycles += f64::from(cycles);
         let route = if op == Operation::Load { Route::Load } else { Route::Store };
-        let latency = self.memory.visit(at, 0, &cost, route, None, tally) + timing.texture_latency_cycles as f32;
+        let latency = self.memory.visit(self.warps.get(at).sm, 0, &cost, route, None, tally)
+            + timing.texture_latency_cycles as f32;
         let warp = self.warps.get(at);
         if self.setup.plan.sites[at.site].waits {
             warp.await_loads();

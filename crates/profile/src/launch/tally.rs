@@ -66,7 +66,7 @@ impl Tally {
     pub fn add(&mut self, at: &At, request: &Request, cost: &Cost, row_lanes: usize) {
         self.counts += cost.counts;
         self.lane_bytes += cost.counts.active_lanes * u64::from(request.bytes);
-        self.broadcasts += u64::from(cost.is_broadcast);
+        self.broadcasts += u64::from(request.is_broadcast());
         if Example::rank(&cost.counts) > Example::rank(&self.worst.counts) {
             self.keep(at, request.lanes, *request.addresses, request.bytes, cost);
         }
@@ -75,8 +75,8 @@ impl Tally {
             let idle_before = (request.lanes.first() & (row_lanes - 1)) as u64;
             self.row_starts |= 1 << (first.wrapping_sub(idle_before * u64::from(request.bytes)) % SECTOR);
             self.straddling += u64::from(cost.straddles);
-            self.span.start = self.span.start.min(first.wrapping_add_signed(cost.reach.0));
-            self.span.end = self.span.end.max(first.wrapping_add_signed(cost.reach.1));
+            self.span.start = self.span.start.min(request.spread.lowest);
+            self.span.end = self.span.end.max(request.spread.highest.saturating_add(request.bytes.into()));
         }
     }
 
@@ -110,7 +110,7 @@ impl Tally {
 
     pub fn worst_request(&self) -> Request<'_> {
         let Example { lanes, ref addresses, bytes, .. } = self.worst;
-        Request { space: self.space, op: self.op, lanes, addresses, bytes, is_uniform: false }
+        Request::new(self.space, self.op, lanes, addresses, bytes)
     }
 }
 

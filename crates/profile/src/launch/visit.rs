@@ -1,9 +1,8 @@
 //! Takes the lines of a request to where they live: through the caches, across the bus, or by a page fault.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use engine::At;
 use gpu::sync::lock;
 use hardware::Device;
 use report::Space;
@@ -27,13 +26,14 @@ pub struct MemorySystem<'a> {
     pub hierarchy: Hierarchy,
     pub objects: &'a dyn Objects,
     here: u32,
-    sms: u32,
     /// By [`Level`].
     latencies: [f32; 5],
     /// By where the pages came from.
     pub migrations: BTreeMap<Place, Migrations>,
     /// Bytes read from and written to another device's memory.
     pub peer_bytes: u64,
+    /// The managed objects, by their start, of which some pages have changed hands.
+    pub moved_objects: BTreeSet<u64>,
 }
 
 impl<'a> MemorySystem<'a> {
@@ -51,10 +51,10 @@ impl<'a> MemorySystem<'a> {
             hierarchy,
             objects,
             here: ordinal,
-            sms: device.sms,
             latencies,
             migrations: BTreeMap::new(),
             peer_bytes: 0,
+            moved_objects: BTreeSet::new(),
         }
     }
 
@@ -62,15 +62,13 @@ impl<'a> MemorySystem<'a> {
     #[inline]
     pub fn visit(
         &mut self,
-        at: &At,
+        sm: usize,
         warp: usize,
         cost: &Cost,
         route: Route,
         request: Option<&Request>,
         tally: &mut Tally,
     ) -> f32 {
-        // Blocks are dealt out to the SMs in turn.
-        let sm = (at.block as u32 % self.sms) as usize;
         let mut level = Level::L1;
         for piece in cost.lines() {
             level = level.max(if tally.space == Space::Local {
@@ -122,7 +120,12 @@ impl<'a> MemorySystem<'a> {
         match &object.home {
             Home::Managed(pages) => {
                 let offset = (piece.line - object.lines.start) * LINE;
-                match lock(pages).touch(offset, Place::Device(self.here), writes) {
+                let mut pages = lock(pages);
+                let touch = pages.touch(offset, Place::Device(self.here), writes);
+                if pages.has_changes() {
+                    self.moved_objects.insert(object.start());
+                }
+                match touch {
                     Touch::Present => return true,
                     Touch::Remote => {}
                     Touch::Fault { moved, trips } => {

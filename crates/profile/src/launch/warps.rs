@@ -10,6 +10,7 @@ use crate::request::{Cost, Request};
 
 #[derive(Clone, Debug, Default)]
 pub struct Warp {
+    pub sm: usize,
     clock: f64,
     /// When its loads so far will all have returned.
     loaded_at: f64,
@@ -85,8 +86,9 @@ impl Warps {
         &mut self.warps[number]
     }
 
-    pub fn begin_block(&mut self, seat: u32) {
+    pub fn begin_block(&mut self, seat: u32, sm: usize) {
         self.warps.resize_with(self.warps.len().max((seat as usize + 1) * self.block_warps), Warp::default);
+        self.warps[seat as usize * self.block_warps..][..self.block_warps].iter_mut().for_each(|warp| warp.sm = sm);
     }
 
     pub fn end_block(&mut self, seat: u32) {
@@ -115,7 +117,7 @@ impl Warps {
     /// The cycles for which a request holds its SM's path to L1 and shared memory, or its constant cache.
     #[inline]
     pub fn busy_cycles(&self, request: &Request, cost: &Cost, is_float: bool) -> f32 {
-        let passes = cost.passes as f32;
+        let passes = cost.passes;
         match (request.space, request.op) {
             // One address is an operand like any other. Each further one replays the instruction.
             (Space::Constant, _) => (passes - 1.0) * 2.0,

@@ -32,54 +32,95 @@ impl Entry {
     }
 }
 
-/// Each set is kept in order of use, latest first.
-#[derive(Clone, Debug, Default)]
-pub struct Cache<const WAYS: usize> {
-    sets: Vec<[Entry; WAYS]>,
+const WAYS: usize = 16;
+
+/// Finding a line and keeping the order of use are a few operations on whole words, with no loop over the ways.
+#[derive(Clone, Copy, Debug)]
+struct Set {
+    /// A byte of each way's line number.
+    marks: [u8; WAYS],
+    /// The ways, four bits each, from the latest used in the lowest bits.
+    order: u64,
+    entries: [Entry; WAYS],
 }
 
-impl<const WAYS: usize> Cache<WAYS> {
+impl Set {
+    const EMPTY: Set = Set { marks: [0; WAYS], order: 0xfedc_ba98_7654_3210, entries: [Entry::EMPTY; WAYS] };
+
+    #[inline]
+    fn find(&self, line: u64) -> Option<usize> {
+        const ONES: u128 = u128::MAX / 0xff;
+        let differences = u128::from_le_bytes(self.marks) ^ u128::from_le_bytes([mark(line); WAYS]);
+        // The top bit of each byte that is zero, and perhaps of a few others.
+        let mut candidates = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
+        while candidates != 0 {
+            let way = candidates.trailing_zeros() as usize / 8 % WAYS;
+            if self.entries[way].line() == line {
+                return Some(way);
+            }
+            candidates &= candidates - 1;
+        }
+        None
+    }
+
+    #[inline]
+    fn promote(&mut self, way: usize) {
+        const ONES: u64 = u64::MAX / 0xf;
+        let differences = self.order ^ (way as u64 * ONES);
+        let position = (differences.wrapping_sub(ONES) & !differences & (ONES << 3)).trailing_zeros() & 60;
+        let later = (1 << position) - 1;
+        self.order = self.order & !(later << 4 | 0xf) | (self.order & later) << 4 | way as u64;
+    }
+}
+
+/// Never 0, which empty ways have.
+#[inline]
+fn mark(line: u64) -> u8 {
+    (line.wrapping_mul(0xff51_afd7_ed55_8ccd) >> 56) as u8 | 0x80
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Cache {
+    sets: Vec<Set>,
+}
+
+impl Cache {
     /// Empties it, and gives it a new size.
     pub fn reset(&mut self, bytes: u64) {
         self.sets.clear();
-        self.sets.resize((bytes / LINE / WAYS as u64).max(1) as usize, [Entry::EMPTY; WAYS]);
+        self.sets.resize((bytes / LINE / WAYS as u64).max(1) as usize, Set::EMPTY);
     }
 
     /// Makes `line` the latest used, and gives its entry and the one that had to leave, which may be empty.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, line: u64) -> (&mut Entry, Entry) {
         let set = self.set_of(line);
-        let mut carried = set[0];
-        if carried.line() == line {
-            return (&mut set[0], Entry::EMPTY);
+        if let Some(way) = set.find(line) {
+            set.promote(way);
+            return (&mut set.entries[way], Entry::EMPTY);
         }
-        for way in 1..WAYS {
-            carried = std::mem::replace(&mut set[way], carried);
-            if carried.line() == line {
-                set[0] = carried;
-                return (&mut set[0], Entry::EMPTY);
-            }
-        }
-        set[0] = Entry(line << 8);
-        (&mut set[0], carried)
+        set.order = set.order.rotate_left(4);
+        let way = set.order as usize % WAYS;
+        set.marks[way] = mark(line);
+        let evicted = std::mem::replace(&mut set.entries[way], Entry(line << 8));
+        (&mut set.entries[way], evicted)
     }
 
     pub fn invalidate(&mut self, lines: Range<u64>) {
-        let forget = |entry: &mut Entry| {
-            if lines.contains(&entry.line()) {
-                *entry = Entry(entry.0 & !0xff);
+        if lines.end - lines.start < (self.sets.len() * WAYS) as u64 {
+            for line in lines {
+                let set = self.set_of(line);
+                set.find(line).into_iter().for_each(|way| set.entries[way].0 &= !0xff);
             }
-        };
-        if lines.end - lines.start < self.sets.len() as u64 {
-            lines.clone().for_each(|line| self.set_of(line).iter_mut().for_each(forget));
         } else {
-            self.sets.as_flattened_mut().iter_mut().for_each(forget);
+            let entries = self.sets.iter_mut().flat_map(|set| &mut set.entries);
+            entries.filter(|entry| lines.contains(&entry.line())).for_each(|entry| entry.0 &= !0xff);
         }
     }
 
     /// GPUs hash addresses to sets, so that no stride is unlucky.
     #[inline]
-    fn set_of(&mut self, line: u64) -> &mut [Entry; WAYS] {
+    fn set_of(&mut self, line: u64) -> &mut Set {
         let index = spread(line, self.sets.len());
         &mut self.sets[index]
     }
@@ -91,7 +132,7 @@ mod tests {
 
     /// The hits of a second pass over `lines` lines that are `stride` apart, in a cache of 1024.
     fn second_pass_hits(lines: u64, stride: u64) -> usize {
-        let mut cache = Cache::<16>::default();
+        let mut cache = Cache::default();
         cache.reset(1024 * LINE);
         let mut visit = |n: &u64| {
             let (entry, _) = cache.touch(n * stride);
@@ -109,15 +150,19 @@ mod tests {
     }
 
     #[test]
-    fn the_least_recently_used_line_leaves_with_its_dirty_sectors() {
-        let mut cache = Cache::<2>::default();
-        cache.reset(2 * LINE);
-        cache.touch(1).0.fill(0b0001);
-        cache.touch(2).0.write(0b0110);
-        assert_eq!(cache.touch(1).0.valid(), 0b0001);
-        let (_, left) = cache.touch(3);
-        assert_eq!((left.line(), left.dirty()), (2, 0b0110));
-        cache.invalidate(0..2);
-        assert_eq!(cache.touch(1).0.valid(), 0);
+    fn a_set_behaves_as_a_list_in_order_of_use() {
+        let (mut cache, mut list, mut random) = (Cache::default(), Vec::new(), fastrand::Rng::with_seed(3));
+        cache.reset(WAYS as u64 * LINE);
+        for _ in 0..5000 {
+            let line = random.u64(..24) * 977;
+            let known = list.iter().position(|&other| other == line).map(|position| list.remove(position));
+            list.push(line);
+            let (entry, evicted) = cache.touch(line);
+            assert_eq!(entry.dirty(), if known.is_some() { 0b0110 } else { 0 });
+            entry.write(0b0110);
+            assert_eq!((evicted.dirty() != 0).then(|| evicted.line()), (list.len() > WAYS).then(|| list.remove(0)));
+        }
+        cache.invalidate(list[0]..list[0] + 1);
+        assert_eq!([cache.touch(list[0]).0.valid(), cache.touch(list[1]).0.valid()], [0, 0b0110]);
     }
 }

@@ -54,8 +54,8 @@ impl std::ops::AddAssign for Flow {
 
 #[derive(Debug)]
 pub struct Hierarchy {
-    l1: Vec<Cache<16>>,
-    l2: Vec<Cache<16>>,
+    l1: Vec<Cache>,
+    l2: Vec<Cache>,
 }
 
 /// The number of sectors in a mask of four.

@@ -165,6 +165,10 @@ impl Pages {
         self.chunks[indices].first().map_or(default, |chunk| Place::lowest_of(chunk.holders))
     }
 
+    pub fn has_changes(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
     /// What the host may do without a fault, for runs of pages that cover all changes since the last call.
     pub fn take_changes(&mut self) -> Vec<(Range<u64>, HostAccess)> {
         let access = |chunk: &Chunk| match chunk.holders {

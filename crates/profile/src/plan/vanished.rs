@@ -99,6 +99,10 @@ fn indexing_statements(tokens: &[Token], inside: u32) -> Vec<RangeInclusive<u32>
         depth > 0
     });
     let end = open + body.count();
+    if tokens.get(end).is_none_or(|closing| closing.line < inside) {
+        // A macro declares the kernel, and this is another one.
+        return Vec::new();
+    }
 
     let mut names: Vec<&str> = Vec::new();
     for parameter in tokens[start..open].split(|token| matches!(token.text, "," | ")")) {
@@ -163,5 +167,6 @@ mod tests {
             void host(float *out) { out[0] = 1; }"#;
         let lines: Vec<_> = source.lines().map(str::to_owned).collect();
         assert_eq!(indexing_statements(&tokens(&lines), 15), [5..=5, 9..=10]);
+        assert_eq!(indexing_statements(&tokens(&lines), 16), []);
     }
 }

@@ -3,7 +3,7 @@
 use engine::{Lanes, WARP};
 use report::Operation;
 
-use super::Request;
+use super::{Request, spread};
 
 /// The bytes that one pass can move: 32 banks of one word.
 const PASS_BYTES: u32 = 128;
@@ -13,6 +13,10 @@ const PASS_BYTES: u32 = 128;
 /// Wide accesses are served in groups of lanes that fill one pass. Within a group, each bank serves one word a pass.
 pub fn wavefronts(request: &Request) -> (u32, u32) {
     let unit = request.bytes.clamp(4, PASS_BYTES);
+    if unit == 4 && (request.spread.highest / 4 - request.spread.lowest / 4) < WARP as u64 {
+        // Up to 32 neighbouring words never share a bank.
+        return (1, 1);
+    }
     let mut group = PASS_BYTES / unit;
     if unit > 4 && request.op == Operation::Load && (shares_with(request, 1) || shares_with(request, 2)) {
         group *= 2;
@@ -43,18 +47,17 @@ fn shares_with(request: &Request, partner: usize) -> bool {
 /// The most distinct units that any one of `banks`, a power of two, is asked for.
 #[inline]
 fn deepest_bank(lanes: Lanes, unit_of: impl Fn(usize) -> u64, banks: u32) -> u32 {
-    // By bank: the first lane to ask for each of its units.
-    let mut askers = [Lanes::NONE; WARP];
     let mut depths = [0u8; WARP];
-    let mut highest = 0;
+    // One bit for each class of unit that has been seen, which spares most new units the search.
+    let mut seen = [0u64; 16];
     for lane in lanes {
         let unit = unit_of(lane);
-        let bank = (unit as u32 & (banks - 1)) as usize % WARP;
-        if unit > highest || askers[bank].into_iter().all(|earlier| unit_of(earlier) != unit) {
-            askers[bank] |= Lanes::only(lane);
-            depths[bank] += 1;
-        }
-        highest = highest.max(unit);
+        let class = spread(unit, 1024);
+        let (word, bit) = (&mut seen[class / 64], 1 << (class % 64));
+        let is_new = *word & bit == 0
+            || (lanes & Lanes::lowest(lane as u32)).into_iter().all(|earlier| unit_of(earlier) != unit);
+        *word |= bit;
+        depths[(unit as u32 & (banks - 1)) as usize % WARP] += u8::from(is_new);
     }
     depths.into_iter().max().unwrap_or(0).into()
 }

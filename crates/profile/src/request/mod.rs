@@ -4,15 +4,15 @@ mod banks;
 mod pattern;
 mod sectors;
 
-use engine::{Lanes, Texel, WARP};
+use engine::{Lanes, Spread, Texel, WARP};
 pub use pattern::{Pattern, row_lanes};
 use report::{Counts, Operation, Space};
 pub use sectors::{LINE, Piece, SECTOR, spread};
 
 pub type Addresses = [u64; WARP];
 
-/// L1 looks up this many lines a cycle.
-const LINES_PER_CYCLE: u32 = 4;
+/// After a request's first line, L1 looks up this many a cycle.
+const LINES_PER_CYCLE: f32 = 4.0;
 
 /// One load, store or atomic of one warp.
 #[derive(Clone, Copy)]
@@ -24,11 +24,31 @@ pub struct Request<'a> {
     pub addresses: &'a Addresses,
     /// What each lane moves.
     pub bytes: u32,
-    /// Whether all lanes are known to have one address.
-    pub is_uniform: bool,
+    pub spread: Spread,
 }
 
-impl Request<'_> {
+/// Lanes that lie so simply that their first address says everything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Regular {
+    Broadcast,
+    Dense,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(space: Space, op: Operation, lanes: Lanes, addresses: &'a Addresses, bytes: u32) -> Self {
+        Request { space, op, lanes, addresses, bytes, spread: Spread::of(addresses, lanes, bytes) }
+    }
+
+    /// Whether several lanes take part and all have one address.
+    pub fn is_broadcast(&self) -> bool {
+        self.regular() == Some(Regular::Broadcast)
+    }
+
+    fn regular(&self) -> Option<Regular> {
+        let Spread { lowest, highest, is_dense, .. } = self.spread;
+        is_dense.then_some(Regular::Dense).or((lowest == highest).then_some(Regular::Broadcast))
+    }
+
     pub fn first_address(&self) -> u64 {
         self.addresses[self.lanes.first()]
     }
@@ -42,14 +62,10 @@ impl Request<'_> {
 pub struct Cost {
     pub counts: Counts,
     /// The cycles for which it holds the banks of L1 and shared memory, or the constant cache.
-    pub passes: u32,
+    pub passes: f32,
     /// The cache lines that it touches, counted from [`Cost::base_line`].
     pub pieces: Vec<Piece>,
     pub base_line: u64,
-    /// From the lowest byte to past the highest, relative to the first lane's address.
-    pub reach: (i64, i64),
-    /// Whether several lanes take part and all have one address.
-    pub is_broadcast: bool,
     /// Whether it has more sectors than the ideal, though its lanes are adjacent.
     pub straddles: bool,
 }
@@ -65,16 +81,6 @@ impl Cost {
         let first = request.first_address();
         let lanes = request.lanes.len();
         self.counts = Counts { requests: 1, active_lanes: lanes.into(), ..Counts::default() };
-        // Lanes on one address cost what one lane does, except where they take turns or have memory of their own.
-        let one_will_do = request.is_uniform && request.space == Space::Global && request.bytes <= 4;
-        let request = &Request {
-            lanes: if one_will_do { Lanes::only(request.lanes.first()) } else { request.lanes },
-            ..*request
-        };
-        let distances = request.active_addresses().map(|address| address.wrapping_sub(first) as i64);
-        let (lowest, highest) = distances.fold((0, 0), |(low, high), distance| (distance.min(low), distance.max(high)));
-        self.reach = (lowest, highest.saturating_add(request.bytes.into()));
-        self.is_broadcast = lanes > 1 && lowest == highest;
         self.pieces.clear();
         self.base_line = first / LINE;
 
@@ -82,27 +88,31 @@ impl Cost {
             Space::Shared => {
                 let (wavefronts, ideal) = banks::wavefronts(request);
                 (self.counts.wavefronts, self.counts.ideal_wavefronts) = (wavefronts.into(), ideal.into());
-                self.passes = if request.op == Operation::Atomic { banks::turns(request) } else { wavefronts };
+                self.passes = if request.op == Operation::Atomic { banks::turns(request) } else { wavefronts } as f32;
             }
             Space::Constant => {
-                self.passes = banks::distinct_addresses(request);
-                (self.counts.wavefronts, self.counts.ideal_wavefronts) = (self.passes.into(), 1);
+                let addresses = banks::distinct_addresses(request);
+                (self.counts.wavefronts, self.counts.ideal_wavefronts) = (addresses.into(), 1);
+                self.passes = addresses as f32;
             }
             Space::Local => {
                 self.base_line = 0;
                 sectors::of_local(request, &mut self.pieces);
                 self.count_pieces(lanes * request.bytes);
                 // Each lane keeps to its own bank.
-                self.passes = self.passes.max(request.bytes / 4);
+                self.passes = self.passes.max((request.bytes / 4) as f32);
             }
             Space::Global | Space::Texture => {
-                sectors::of_global(request.active_addresses(), self.base_line, &mut self.pieces);
+                match request.regular() {
+                    Some(_) => sectors::of_range(first % LINE, request.spread.highest - first, &mut self.pieces),
+                    None => sectors::of_global(request.active_addresses(), self.base_line, &mut self.pieces),
+                }
                 self.count_pieces(lanes * request.bytes);
                 if self.pieces.len() > 1 {
-                    self.passes = self.passes.max(banks::wavefronts(request).0);
+                    self.passes = self.passes.max(banks::wavefronts(request).0 as f32);
                 }
                 let wasteful = self.counts.sectors > self.counts.ideal_sectors;
-                self.straddles = wasteful && pattern::is_adjacent(request, row_lanes);
+                self.straddles = wasteful && (request.spread.is_dense || pattern::is_adjacent(request, row_lanes));
             }
         }
     }
@@ -122,7 +132,7 @@ impl Cost {
         self.counts.sectors = sectors.into();
         self.counts.ideal_sectors = sectors.min(wanted_bytes.div_ceil(SECTOR as u32)).into();
         self.counts.cache_lines = self.pieces.len() as u64;
-        self.passes = (self.pieces.len() as u32).div_ceil(LINES_PER_CYCLE);
+        self.passes = 1.0 + self.pieces.len().saturating_sub(1) as f32 / LINES_PER_CYCLE;
     }
 }
 
@@ -130,8 +140,8 @@ impl Cost {
 /// 32 distances is much cheaper than costing them.
 #[derive(Clone, Debug, Default)]
 pub struct Memo {
-    /// The lanes, their width, the part of the first address on which the cost depends, and whether it was uniform.
-    key: (Lanes, u32, u64, bool),
+    /// The lanes, their width, the part of the first address on which the cost depends, and how they lay.
+    key: (Lanes, u32, u64, Option<Regular>),
     distances: Addresses,
     /// All ones for the active lanes.
     active: Addresses,
@@ -142,22 +152,22 @@ impl Memo {
     /// All the requests given to one memo must have the same space and operation.
     #[inline]
     pub fn cost(&mut self, request: &Request, row_lanes: usize) -> &Cost {
-        let first = request.first_address();
+        let (first, regular) = (request.first_address(), request.regular());
         let phase = match request.space {
             Space::Shared => first % 4,
             Space::Constant => 0,
             Space::Local => first,
             // One address is one sector, wherever in the sector it lies.
-            Space::Global | Space::Texture if request.is_uniform => first % LINE / SECTOR,
+            Space::Global | Space::Texture if regular == Some(Regular::Broadcast) => first % LINE / SECTOR,
             Space::Global | Space::Texture => first % LINE,
         };
-        let key = (request.lanes, request.bytes, phase, request.is_uniform);
-        if key != self.key || !request.is_uniform && self.differs(request.addresses, first) {
-            if request.lanes != self.key.0 {
-                self.active = std::array::from_fn(|lane| if request.lanes.contains(lane) { u64::MAX } else { 0 });
-            }
-            if !request.is_uniform {
-                self.distances = request.addresses.map(|address| address.wrapping_sub(first));
+        let key = (request.lanes, request.bytes, phase, regular);
+        if key != self.key || regular.is_none() && self.differs(request.addresses, first) {
+            if regular.is_none() {
+                for lane in 0..WARP {
+                    self.distances[lane] = request.addresses[lane].wrapping_sub(first);
+                    self.active[lane] = u64::from(request.lanes.0 >> lane & 1).wrapping_neg();
+                }
             }
             self.key = key;
             self.cost.compute(request, row_lanes);

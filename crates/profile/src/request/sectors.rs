@@ -26,6 +26,15 @@ pub fn of_global(addresses: impl Iterator<Item = u64>, base_line: u64, pieces: &
     collect(addresses.map(sector), pieces);
 }
 
+/// Accesses that start at `first` in line 0, and at every sector up to `further` bytes on.
+pub fn of_range(first: u64, further: u64, pieces: &mut Vec<Piece>) {
+    let (from, to) = (first / SECTOR, (first + further) / SECTOR);
+    for line in 0..=to / 4 {
+        let (skipped, kept) = (from.saturating_sub(4 * line), (to + 1 - 4 * line).min(4));
+        pieces.push(Piece { line, sectors: (1 << kept) - (1 << skipped) });
+    }
+}
+
 /// A warp's frames are interleaved word by word: line `n` holds word `n` of all 32 lanes.
 pub fn of_local(request: &Request, pieces: &mut Vec<Piece>) {
     let words = 0..u64::from(request.bytes.div_ceil(4));
@@ -37,16 +46,20 @@ pub fn of_local(request: &Request, pieces: &mut Vec<Piece>) {
 /// Groups pairs of line and sector by line, in the order of first touch.
 #[inline]
 fn collect(sectors: impl Iterator<Item = (u64, u64)>, pieces: &mut Vec<Piece>) {
-    // Spares most new lines the search: one bit for each class of line that has been seen.
-    let mut seen = [0u64; 4];
+    // For each class of line, the last piece that was of it. That spares nearly every lane a search.
+    const UNSEEN: u16 = u16::MAX;
+    let mut latest = [UNSEEN; 256];
     for (line, sector) in sectors {
-        let class = spread(line, 256);
-        let (word, bit) = (&mut seen[class / 64], 1 << (class % 64));
-        let known = if *word & bit == 0 { None } else { pieces.iter_mut().rev().find(|piece| piece.line == line) };
+        let guess = &mut latest[spread(line, 256)];
+        let known = match *guess {
+            UNSEEN => None,
+            index if pieces[usize::from(index)].line == line => Some(usize::from(index)),
+            _ => pieces.iter().position(|piece| piece.line == line),
+        };
+        *guess = known.unwrap_or(pieces.len()) as u16;
         match known {
-            Some(piece) => piece.sectors |= 1 << sector,
+            Some(index) => pieces[index].sectors |= 1 << sector,
             None => pieces.push(Piece { line, sectors: 1 << sector }),
         }
-        *word |= bit;
     }
 }

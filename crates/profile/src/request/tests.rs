@@ -4,7 +4,7 @@ use super::*;
 
 fn cost_of(space: Space, op: Operation, bytes: u32, lanes: u32, index: impl Fn(u64) -> u64) -> Cost {
     let addresses = std::array::from_fn(|lane| 4096 + index(lane as u64) * u64::from(bytes));
-    let request = Request { space, op, lanes: Lanes::lowest(lanes), addresses: &addresses, bytes, is_uniform: false };
+    let request = Request::new(space, op, Lanes::lowest(lanes), &addresses, bytes);
     Memo::default().cost(&request, WARP).clone()
 }
 
@@ -38,7 +38,7 @@ fn shared_requests_cost_their_deepest_bank() {
     assert_eq!([1, 2].map(|stride| load(Space::Shared, 16, |n| n * stride)), [(4, 4), (8, 4)]);
     assert_eq!([load(Space::Shared, 8, |n| n / 2), load(Space::Shared, 16, |_| 0)], [(1, 1), (2, 2)]);
     let atomic = cost_of(Space::Shared, Operation::Atomic, 4, 32, |_| 0);
-    assert_eq!((atomic.counts.wavefronts, atomic.passes), (1, 32));
+    assert_eq!((atomic.counts.wavefronts, atomic.passes), (1, 32.0));
 }
 
 #[test]
@@ -58,10 +58,14 @@ fn the_memo_agrees_with_counting_afresh() {
             let (base, stride, noise) = (random.u64(..6) * 16, random.u64(..3), [1, 1, 1, 300][random.usize(..4)]);
             let addresses =
                 std::array::from_fn(|n| (base + n as u64 * stride + random.u64(..noise)) * u64::from(bytes));
-            let is_uniform = stride == 0 && noise == 1 && random.bool();
-            let request = Request { space, op: Operation::Load, lanes, addresses: &addresses, bytes, is_uniform };
-            let fresh = Memo::default().cost(&Request { is_uniform: false, ..request }, WARP).clone();
+            let request = Request::new(space, Operation::Load, lanes, &addresses, bytes);
+            let fresh = Memo::default().cost(&request, WARP).clone();
             assert_eq!(memo.cost(&request, WARP), &fresh);
+            if space == Space::Shared && bytes <= 4 {
+                let words: BTreeSet<_> = request.active_addresses().map(|address| address / 4).collect();
+                let depths = (0..32).map(|bank| words.iter().filter(|&word| word % 32 == bank).count());
+                assert_eq!(depths.max(), Some(fresh.counts.wavefronts as usize));
+            }
             if space == Space::Global {
                 let sectors: BTreeSet<_> = request.active_addresses().map(|address| address / SECTOR).collect();
                 let listed = fresh

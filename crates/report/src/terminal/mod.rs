@@ -5,6 +5,7 @@ mod profile;
 mod progress;
 
 use std::io::IsTerminal;
+use std::sync::OnceLock;
 
 use annotate_snippets::Level;
 
@@ -18,7 +19,10 @@ const MAX_FINDINGS: usize = 50;
 
 /// Whether standard error is a terminal that understands escape codes.
 fn is_interactive() -> bool {
-    std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    // Every launch asks.
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER
+        .get_or_init(|| std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb"))
 }
 
 #[derive(Debug)]

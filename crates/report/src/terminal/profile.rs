@@ -1,15 +1,14 @@
 //! A profile on one screen: where the time goes, the kernels, the worst lines, then what to change.
 
 use super::Terminal;
-use crate::text::{bytes, counted, number, percent, printable, seconds, short, table};
+use crate::text::{bar, bytes, counted, number, percent, printable, seconds, short, table};
 use crate::{Access, Comparison, Hint, Launch, Location, Report, Side, Transfer, TransferKind, by_kernel};
 
 const MAX_KERNELS: usize = 8;
-const MAX_LINES: usize = 8;
+const MAX_LINES: usize = 6;
 const MAX_BRANCHES: usize = 2;
-const MAX_HINTS: usize = 6;
-const WIDTH: usize = 100;
-const BAR_WIDTH: f64 = 20.0;
+const MAX_HINTS: usize = 5;
+const WIDTH: usize = 110;
 
 impl Terminal {
     pub(super) fn profile(&mut self, report: &Report) -> String {
@@ -60,27 +59,42 @@ impl Terminal {
                 each(counts.active_lanes),
                 format!("{cost:>4} {unit}{}", if cost == "1" { "" } else { "s" }),
                 each(counts.ideal()),
-                shortened(source.split("//").next().unwrap_or_default(), 40),
+                source.split("//").next().unwrap_or_default().to_owned(),
             ]);
         }
+        // The source takes the room that the other columns leave.
+        let taken = table("  ", "<<>><>", &rows).lines().map(|line| line.chars().count()).max().unwrap_or(0) + 2;
+        rows.iter_mut()
+            .filter_map(|row| row.last_mut())
+            .for_each(|source| *source = shortened(source, WIDTH.saturating_sub(taken).max(24)));
         self.headed_table("<<>><><", &rows, accesses.len().saturating_sub(MAX_LINES), "cheaper access")
     }
 
     fn hints(&self, hints: &[&Hint]) -> String {
+        // The same advice for several lines is given once.
+        let mut groups: Vec<Vec<&Hint>> = Vec::new();
+        for &hint in hints {
+            match groups.iter_mut().find(|group| (&group[0].message, &group[0].kernel) == (&hint.message, &hint.kernel))
+            {
+                Some(group) => group.push(hint),
+                None => groups.push(vec![hint]),
+            }
+        }
         let mut text = String::new();
-        for hint in hints.iter().take(MAX_HINTS) {
-            let mut heading = hint.locations.first().map(Location::to_string).unwrap_or_default();
+        for group in groups.iter().take(MAX_HINTS) {
+            let hint = group[0];
+            let mut heading = places(group.iter().flat_map(|hint| &hint.locations).collect());
             if !hint.kernel.is_empty() {
                 heading += &format!(", in {}", shortened(&hint.kernel, 40));
             }
-            heading += &match hint.gain_seconds {
+            heading += &match group.iter().map(|hint| hint.gain_seconds).sum::<f64>() {
                 ..5e-8 => ": little to gain at this size".to_owned(),
                 gain => format!(": about {} to gain", seconds(gain)),
             };
             let kind = self.bold(&format!("hint[{}]", hint.kind));
             text += &format!("{kind} {}\n{}", printable(&heading), wrapped(&printable(&hint.message)));
         }
-        text + &left_out(hints.len().saturating_sub(MAX_HINTS), "lesser hint")
+        text + &left_out(groups.len().saturating_sub(MAX_HINTS), "lesser hint")
     }
 }
 
@@ -104,9 +118,7 @@ fn time_split(report: &Report) -> String {
 
     let total = parts.iter().map(|part| part.1).sum::<f64>().max(f64::MIN_POSITIVE);
     let row = |(name, time, detail): (&str, f64, String)| {
-        let filled = (time / total * BAR_WIDTH).round() as usize;
-        let bar = "█".repeat(filled) + &"·".repeat(BAR_WIDTH as usize - filled);
-        vec![name.to_owned(), seconds(time), bar, format!("{:.0}%", 100.0 * time / total), detail]
+        vec![name.to_owned(), seconds(time), bar(time / total), format!("{:.0}%", 100.0 * time / total), detail]
     };
     let mut text = table("  ", "<><><", &parts.into_iter().map(row).collect::<Vec<_>>());
     if report.timeline.spans.iter().any(|span| span.stream > Some(0)) && report.timeline.seconds < 0.95 * total {
@@ -177,14 +189,21 @@ fn branches(kernels: &[Launch]) -> String {
 }
 
 fn optimised_away(kernels: &[Launch]) -> String {
-    let mut places: Vec<_> = kernels.iter().flat_map(|kernel| &kernel.optimised_away).collect();
-    places.sort();
-    places.dedup();
-    let mut names: Vec<_> = places.iter().take(4).map(|place| place.to_string()).collect();
-    if places.len() > names.len() {
-        names.push(format!("{} more", places.len() - names.len()));
-    }
-    if names.is_empty() { String::new() } else { format!("  optimised away: {}\n", printable(&names.join(", "))) }
+    let lines: Vec<_> = kernels.iter().flat_map(|kernel| &kernel.optimised_away).collect();
+    if lines.is_empty() { String::new() } else { format!("  optimised away: {}\n", printable(&places(lines))) }
+}
+
+/// `sum.cu:12, 14, 15, 20 and 2 more`.
+fn places(mut locations: Vec<&Location>) -> String {
+    const SHOWN: usize = 4;
+    locations.sort();
+    locations.dedup_by_key(|place| (&place.file, place.line));
+    let name = |(index, place): (usize, &&Location)| match index.checked_sub(1) {
+        Some(before) if locations[before].file == place.file => place.line.to_string(),
+        _ => place.to_string(),
+    };
+    let names = locations.iter().enumerate().take(SHOWN).map(name).collect::<Vec<_>>().join(", ");
+    if locations.len() > SHOWN { format!("{names} and {} more", locations.len() - SHOWN) } else { names }
 }
 
 fn comparison_rows(comparisons: &[Comparison]) -> Vec<Vec<String>> {
