@@ -19,27 +19,41 @@ fn null() -> Error {
 #[repr(transparent)]
 pub struct Out<T>(*mut T);
 
+impl<T> Clone for Out<T> {
+    fn clone(&self) -> Out<T> {
+        *self
+    }
+}
+
+impl<T> Copy for Out<T> {}
+
 impl<T> Out<T> {
-    pub fn is_null(&self) -> bool {
+    pub const NULL: Out<T> = Out(std::ptr::null_mut());
+
+    pub fn readable(self) -> In<T> {
+        In(self.0)
+    }
+
+    pub fn is_null(self) -> bool {
         self.0.is_null()
     }
 
-    pub fn set(&self, value: T) -> Result<()> {
+    pub fn set(self, value: T) -> Result<()> {
         self.set_at(0, value)
     }
 
     /// Makes the value only if there is a place for it.
-    pub fn set_with(&self, make: impl FnOnce() -> Result<T>) -> Result<()> {
+    pub fn set_with(self, make: impl FnOnce() -> Result<T>) -> Result<()> {
         if self.is_null() { Err(null()) } else { self.set(make()?) }
     }
 
     /// For a result that the caller may decline.
-    pub fn offer(&self, value: T) {
+    pub fn offer(self, value: T) {
         let _declined = self.set(value);
     }
 
     /// The caller must have given the length of the array, and `index` must be below it.
-    pub fn set_at(&self, index: usize, value: T) -> Result<()> {
+    pub fn set_at(self, index: usize, value: T) -> Result<()> {
         if self.is_null() {
             return Err(null());
         }
@@ -49,20 +63,20 @@ impl<T> Out<T> {
     }
 
     /// What an argument that goes both ways holds now.
-    pub fn get(&self) -> Result<T>
+    pub fn get(self) -> Result<T>
     where
         T: Copy,
     {
-        In(self.0.cast_const()).get()
+        self.readable().get()
     }
 
     /// For a `void *` whose type another argument gives.
-    pub fn cast<U>(&self) -> Out<U> {
+    pub fn cast<U>(self) -> Out<U> {
         Out(self.0.cast())
     }
 
     /// Writes as much of `text` as fits `capacity` bytes with its NUL.
-    pub fn set_text(&self, text: &str, capacity: usize) -> Result<()> {
+    pub fn set_text(self, text: &str, capacity: usize) -> Result<()> {
         gpu::require(capacity > 0, "the buffer has no room")?;
         let bytes = text.bytes().take(capacity - 1).chain([0]);
         bytes.enumerate().try_for_each(|(index, byte)| self.cast().set_at(index, byte))
@@ -70,7 +84,7 @@ impl<T> Out<T> {
 
     /// The protocol of CUDA's lists: with no array, `count` receives the length; with one, it gives the array's
     /// capacity and receives how many entries were filled.
-    pub fn set_list(&self, count: &Out<usize>, items: impl ExactSizeIterator<Item = T>) -> Result<()>
+    pub fn set_list(self, count: Out<usize>, items: impl ExactSizeIterator<Item = T>) -> Result<()>
     where
         T: Default,
     {
@@ -114,9 +128,9 @@ impl<T> In<T> {
         In(self.0.cast())
     }
 
-    /// What follows the value.
-    pub fn after_first(self) -> In<T> {
-        if self.is_null() { self } else { In(self.0.wrapping_add(1)) }
+    /// What follows so many values.
+    pub fn skip(self, count: usize) -> In<T> {
+        if self.is_null() { self } else { In(self.0.wrapping_add(count)) }
     }
 
     /// For a place that the caller passed inside another argument.

@@ -5,67 +5,133 @@ use std::panic::{self, AssertUnwindSafe};
 
 use gpu::{Call, Code, DeviceId, Error, Result};
 
-use crate::process::platform;
+use crate::abi::Address;
+use crate::driver::context;
+use crate::driver::error::translated;
+use crate::process::{is_forked, platform};
+use crate::registry::Function;
 
 // None of these needs dropping, so they still work while a thread or the process ends.
 thread_local! {
     pub static DEVICE: Cell<DeviceId> = const { Cell::new(0) };
     pub static LAST_ERROR: Cell<Option<Code>> = const { Cell::new(None) };
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
-    /// The failure of the current call has been reported as a launch's, or needs no report.
-    static REPORTED: Cell<bool> = const { Cell::new(false) };
+    static FAILURE: Cell<Failure> = const { Cell::new(Failure::OfCall) };
 }
 
-/// Defines functions of the runtime API, and lists their names as `CALLS`.
+/// How to report the error that the current call is about to return.
+#[derive(Clone, Copy, Default)]
+enum Failure {
+    #[default]
+    OfCall,
+    OfLaunch(Address),
+    Answer,
+}
+
+/// Defines functions of the C API, and lists their symbols as `CALLS`.
 ///
-/// In `fn name | twin (call, arguments...) { body }` the twin is the form that `--default-stream per-thread` calls,
-/// `call` is the [`Call`], and the body gives a [`Result`].
+/// In `fn one | other (call, arguments...) { body }` each symbol gets the same body, `call` is the [`Call`], and the
+/// body gives a [`Result`]. A symbol's spelling says the rest: see [`Entry`].
 macro_rules! calls {
-    ($(fn $name:ident $(| $twin:ident)? ($($signature:tt)*) $body:block)*) => {
-        $($crate::entry::calls!(@one $name $($twin)?, ($($signature)*) $body);)*
+    ($(fn $($symbol:ident)|+ ($($signature:tt)*) $body:block)*) => {
+        $($crate::entry::calls!(@define [$($symbol)+] ($($signature)*) ($($signature)*) $body);)*
 
         #[cfg(test)]
-        pub const CALLS: &[&str] = &[$(stringify!($name), $(stringify!($twin),)?)*];
+        pub const CALLS: &[&str] = &[$($(stringify!($symbol),)+)*];
     };
-    (@one $name:ident $($twin:ident)?, $signature:tt $body:block) => {
-        $crate::entry::calls!(@export $name, $name, false, $signature $body);
-        $($crate::entry::calls!(@export $twin, $name, true, $signature $body);)?
+    (@define [$($symbol:ident)+] ($call:pat_param $(, $argument:ident: $type:ty)* $(,)?) $signature:tt $body:block) => {
+        const _: () = {
+            #[allow(clippy::too_many_arguments, reason = "CUDA chose them")]
+            fn body($call: &gpu::Call $(, $argument: $type)*) -> gpu::Result<()> $body
+
+            $($crate::entry::calls!(@export $symbol body $signature);)+
+        };
     };
-    (@export $symbol:ident, $name:ident, $per_thread:literal,
-     ($call:pat_param $(, $argument:ident: $type:ty)* $(,)?) $body:block) => {
+    (@export $symbol:ident $body:ident ($call:pat_param $(, $argument:ident: $type:ty)* $(,)?)) => {
         #[unsafe(no_mangle)]
         extern "C" fn $symbol($($argument: $type),*) -> i32 {
-            $crate::entry::runtime_call(stringify!($name), $per_thread, &mut |$call| $body)
+            const { $crate::entry::Entry::of(stringify!($symbol)) }.run(&|call| $body(call $(, $argument)*))
         }
     };
 }
 pub(crate) use calls;
 
-pub fn runtime_call(name: &'static str, per_thread: bool, body: &mut dyn FnMut(&Call) -> Result<()>) -> i32 {
-    let Err(code) = attempt(name, per_thread, body) else { return 0 };
-    if code != Code::NotReady {
-        LAST_ERROR.set(Some(code));
-    }
-    code as i32
+/// Defines functions that name themselves and fail. C callers clean up their own arguments, so none is declared.
+macro_rules! unsupported {
+    ($($symbol:ident)*) => {
+        $(
+            #[unsafe(no_mangle)]
+            extern "C" fn $symbol() -> i32 {
+                $crate::entry::refuse(stringify!($symbol))
+            }
+        )*
+
+        #[cfg(test)]
+        pub const CALLS: &[&str] = &[$(stringify!($symbol),)*];
+    };
+}
+pub(crate) use unsupported;
+
+pub fn refuse(symbol: &'static str) -> i32 {
+    let entry = Entry::of(symbol);
+    // An old form of a function may be missing where the present one is not.
+    let name = if entry.is_driver { symbol } else { entry.name };
+    entry.run(&|_| Err(Error::unsupported(format!("`{name}`")).help("docs/calls.md lists the calls that are")))
 }
 
-/// Runs the body of a call on the thread's current device, and reports its failure.
-pub fn attempt(name: &'static str, per_thread: bool, body: &mut dyn FnMut(&Call) -> Result<()>) -> Result<(), Code> {
-    let outcome = guard(|| {
-        let call = platform().call(name).on(DEVICE.get()).map_err(|error| error.code)?;
-        let call = if per_thread { call.per_thread() } else { call };
-        let outcome = match IN_CALLBACK.get() {
-            true => Err(Code::NotPermitted.because("a host function in a stream must not call CUDA")),
-            false => body(&call),
+/// What a symbol such as `cuMemcpyHtoD_v2_ptds` says about its function.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    /// As the program's source has it.
+    pub name: &'static str,
+    pub is_driver: bool,
+    /// It is the form that `--default-stream per-thread` calls.
+    per_thread: bool,
+}
+
+impl Entry {
+    pub const fn of(symbol: &'static str) -> Entry {
+        let (stem, per_thread) = match symbol.as_bytes() {
+            [stem @ .., b'_', b'p', b't', _, _] => (stem, true),
+            stem => (stem, false),
+        };
+        let length = if let [name @ .., b'_', b'v', _] = stem { name.len() } else { stem.len() };
+        Entry { name: symbol.split_at(length).0, is_driver: matches!(stem, [b'c', b'u', b'A'..=b'Z', ..]), per_thread }
+    }
+
+    /// Runs the body on the thread's current device, and gives what the function returns.
+    pub fn run(self, body: &dyn Fn(&Call) -> Result<()>) -> i32 {
+        let Err(code) = guard(|| self.attempt(body)).unwrap_or(Err(Code::Unknown)) else { return 0 };
+        if !self.is_driver && code != Code::NotReady {
+            LAST_ERROR.set(Some(code));
+        }
+        code as i32
+    }
+
+    fn attempt(self, body: &dyn Fn(&Call) -> Result<()>) -> Result<(), Code> {
+        if is_forked() {
+            return Err(Code::InitializationError);
+        }
+        let call = platform().call(self.name).on(DEVICE.get()).map_err(|error| error.code)?;
+        let call = if self.per_thread { call.per_thread() } else { call };
+        let outcome = if IN_CALLBACK.get() {
+            Err(Code::NotPermitted.because("a host function in a stream must not call CUDA"))
+        } else if self.is_driver {
+            context::ensure_initialised(self.name).and_then(|()| body(&call))
+        } else {
+            context::note_runtime_call();
+            body(&call)
         };
         outcome.map_err(|error| {
-            if !REPORTED.take() {
-                call.failed(&error);
+            let error = if self.is_driver { Error { code: translated(error.code), ..error } } else { error };
+            match FAILURE.take() {
+                Failure::OfCall => call.failed(&error),
+                Failure::OfLaunch(function) => call.launch_failed(&Function::name(function), &error),
+                Failure::Answer => {}
             }
             error.code
         })
-    });
-    outcome.unwrap_or(Err(Code::Unknown))
+    }
 }
 
 /// Keeps a panic from crossing into C.
@@ -73,15 +139,15 @@ pub fn guard<T>(body: impl FnOnce() -> T) -> Option<T> {
     panic::catch_unwind(AssertUnwindSafe(body)).map_err(|panic| platform().report_panic(&*panic)).ok()
 }
 
-/// Reports the error as that of a launch of `kernel`, and hands it on.
-pub fn failed_launch(call: &Call, kernel: &str, error: Error) -> Error {
-    call.launch_failed(kernel, &error);
-    unreported(error)
+/// Marks the error as that of a launch of `function`.
+pub fn failed_launch(function: Address, error: Error) -> Error {
+    FAILURE.set(Failure::OfLaunch(function));
+    error
 }
 
 /// For calls that programs make to find something out, where an error is just an answer.
 pub fn unreported(error: Error) -> Error {
-    REPORTED.set(true);
+    FAILURE.set(Failure::Answer);
     error
 }
 

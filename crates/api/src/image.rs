@@ -17,21 +17,40 @@ struct Wrapper {
 }
 
 const LINKED_VERSION: u32 = 2;
+/// Stands between the texts of a bundle: ASCII's file separator.
+const SEPARATOR: u8 = 0x1c;
 
 pub fn sources(call: &Call, image: In<u8>) -> Result<Vec<Source>> {
-    let read = |image| Source::from_image(bytes(image)?, call.model().sm_version());
+    let read = |image| sources_in(call, bytes(image)?);
     if !starts_with(image, &WRAPPER_MAGIC.to_le_bytes())? {
-        return Ok(vec![read(image)?]);
+        return read(image);
     }
     let wrapper = image.cast::<Wrapper>().get()?;
     if wrapper.version != LINKED_VERSION || wrapper.linked.is_null() {
-        return Ok(vec![read(wrapper.container)?]);
+        return read(wrapper.container);
     }
     let containers =
         (0..).map_while(|index| wrapper.linked.get_at(index).ok().filter(|container| !container.is_null()));
     let (sources, errors): (Vec<_>, Vec<_>) = containers.map(read).partition(Result::is_ok);
     // The toolkit's own device library may have been linked in without PTX. What is missing is named if it is reached.
-    if sources.is_empty() { errors } else { sources }.into_iter().collect()
+    if sources.is_empty() { errors } else { sources }.into_iter().collect::<Result<Vec<_>>>().map(|all| all.concat())
+}
+
+/// The same for bytes of known length, which are no wrapper.
+pub fn sources_in(call: &Call, bytes: &[u8]) -> Result<Vec<Source>> {
+    let read = |image| Source::from_image(image, call.model().sm_version());
+    if str::from_utf8(bytes).is_ok() {
+        bytes.split(|byte| *byte == SEPARATOR).map(read).collect()
+    } else {
+        Ok(vec![read(bytes)?])
+    }
+}
+
+/// One image, ended by a NUL, from which [`sources_in`] gets the sources back.
+pub fn bundle(sources: &[Source]) -> Vec<u8> {
+    let mut bundle = sources.iter().map(|source| source.ptx.as_bytes()).collect::<Vec<_>>().join(&SEPARATOR);
+    bundle.push(0);
+    bundle
 }
 
 /// Stops at the first difference, so that it never reads past the end of a short text.

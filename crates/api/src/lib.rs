@@ -1,12 +1,16 @@
-//! The C ABI of `libcudart`: thin wrappers that validate, convert and call `gpu`.
+//! The C ABI of `libcudart` and `libcuda`: thin wrappers that validate, convert and call `gpu`.
 //!
 //! This crate knows CUDA's C types and what a process keeps: its one platform, each thread's current device and last
 //! error, and the kernels that it has registered. It wires in the observers. What a call means is decided in `gpu`.
 //! No panic leaves it, and it does nothing until the program calls it.
 
 mod abi;
+#[cfg(test)]
+mod catalogue;
+mod driver;
 mod entry;
 mod image;
+mod interpose;
 mod process;
 mod registry;
 mod runtime;

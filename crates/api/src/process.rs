@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once, OnceLock};
 
 use gpu::{Config, Host, HostObserver, Platform};
@@ -12,8 +13,9 @@ use crate::entry::guard;
 const OUT_OF_BUDGET: c_int = 124;
 const CANNOT_DO_THE_JOB: c_int = 125;
 
-/// With the process that made it: a forked child has none of its threads.
-static PLATFORM: OnceLock<(Platform, u32)> = OnceLock::new();
+static PLATFORM: OnceLock<Platform> = OnceLock::new();
+/// This is a child of the process that made the platform, and has none of its threads.
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
@@ -23,15 +25,19 @@ unsafe extern "C" {
 
 /// Starts it on first use, so that a process that only loads the library pays nothing.
 pub fn platform() -> &'static Platform {
-    &PLATFORM.get_or_init(|| (start(), std::process::id())).0
+    PLATFORM.get_or_init(start)
 }
 
 pub fn started_platform() -> Option<&'static Platform> {
-    PLATFORM.get().map(|(platform, _)| platform)
+    PLATFORM.get()
 }
 
 pub fn is_forked() -> bool {
-    PLATFORM.get().is_some_and(|(_, process)| *process != std::process::id())
+    IS_FORKED.load(Ordering::Relaxed)
+}
+
+extern "C" fn forked() {
+    IS_FORKED.store(true, Ordering::Relaxed);
 }
 
 fn start() -> Platform {
@@ -46,6 +52,8 @@ fn start() -> Platform {
         leave(CANNOT_DO_THE_JOB)
     });
     watch_exit();
+    // SAFETY: the handler is a plain function of a library that is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(forked)) };
     crate::signal::install(&platform);
     platform
 }

@@ -3,11 +3,11 @@
 //! Registration happens before `main` and only takes notes. Device code is read when it is first needed.
 
 use std::collections::BTreeMap;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 use gpu::sync::{lock, read, write};
-use gpu::{Allocation, Call, Code, Kernel, Module, Result};
+use gpu::{Allocation, Call, Code, Kernel, Mistake, Module, Result};
 
 use crate::abi::{Address, In, Out};
 
@@ -26,6 +26,8 @@ pub struct Binary {
     module: OnceLock<Result<Arc<Module>>>,
     /// The host's pointers to `__managed__` variables that are yet to be filled in.
     managed: Mutex<Vec<(Out<Address>, String)>>,
+    /// The handles of the kernels that have been asked for by name.
+    named: Mutex<BTreeMap<CString, Address>>,
 }
 
 // SAFETY: the pointers lead into the program's own data, which stays until it unregisters the binary.
@@ -34,7 +36,7 @@ unsafe impl Send for Binary {}
 unsafe impl Sync for Binary {}
 
 pub struct Function {
-    binary: Arc<Binary>,
+    pub binary: Arc<Binary>,
     pub symbol: CString,
     kernel: OnceLock<Result<Arc<Kernel>>>,
 }
@@ -42,7 +44,16 @@ pub struct Function {
 impl Binary {
     /// Returns the handle.
     pub fn register(image: In<u8>) -> Address {
-        let binary = Arc::new(Binary { image, module: OnceLock::new(), managed: Mutex::default() });
+        Binary::insert(image, OnceLock::new())
+    }
+
+    /// The same for code that has been loaded.
+    pub fn adopt(module: Arc<Module>) -> Address {
+        Binary::insert(In::NULL, Ok(module).into())
+    }
+
+    fn insert(image: In<u8>, module: OnceLock<Result<Arc<Module>>>) -> Address {
+        let binary = Arc::new(Binary { image, module, managed: Mutex::default(), named: Mutex::default() });
         let handle = Arc::as_ptr(&binary) as Address;
         write(&REGISTRY).binaries.insert(handle, binary);
         handle
@@ -67,6 +78,20 @@ impl Binary {
         write(&REGISTRY).functions.entry(address).or_insert_with(function);
     }
 
+    /// The handle of the kernel with this name.
+    pub fn function(self: &Arc<Binary>, call: &Call, symbol: &CStr) -> Result<Address> {
+        let mut named = lock(&self.named);
+        if let Some(&handle) = named.get(symbol) {
+            return Ok(handle);
+        }
+        let kernel = Ok(call.kernel(self.module(call)?, &symbol.to_string_lossy())?).into();
+        let function = Arc::new(Function { binary: self.clone(), symbol: symbol.to_owned(), kernel });
+        let handle = Arc::as_ptr(&function) as Address;
+        write(&REGISTRY).functions.insert(handle, function);
+        named.insert(symbol.to_owned(), handle);
+        Ok(handle)
+    }
+
     pub fn add_variable(self: &Arc<Binary>, shadow: Address, name: String) {
         write(&REGISTRY).variables.entry(shadow).or_insert((self.clone(), name));
     }
@@ -76,7 +101,14 @@ impl Binary {
     }
 
     pub fn module(&self, call: &Call) -> Result<&Arc<Module>> {
-        self.module.get_or_init(|| call.load(crate::image::sources(call, self.image)?)).as_ref().map_err(Clone::clone)
+        // nvcc made this code, so if it cannot be read the fault is ours, whichever call meets it.
+        let load = || {
+            call.load(crate::image::sources(call, self.image)?).map_err(|error| match error.code {
+                Code::InvalidPtx => gpu::Error::new(error.code, Mistake::Unsupported, error.to_string()),
+                _ => error,
+            })
+        };
+        self.module.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 
     /// Points the host at the `__managed__` variables.
@@ -97,7 +129,13 @@ impl Function {
         })
     }
 
-    pub fn kernel(&self, call: &Call) -> Result<&Arc<Kernel>> {
+    /// What to call it in a finding.
+    pub fn name(address: Address) -> String {
+        let known = Function::find(address).map(|function| report::kernel_name(&function.symbol.to_string_lossy()));
+        known.unwrap_or_else(|_| format!("{address:#x}"))
+    }
+
+    fn kernel(&self, call: &Call) -> Result<&Arc<Kernel>> {
         let find = || {
             let kernel = call.kernel(self.binary.module(call)?, &self.symbol.to_string_lossy());
             kernel.map_err(|error| gpu::Error { code: Code::InvalidDeviceFunction, ..error })

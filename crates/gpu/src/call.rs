@@ -37,6 +37,10 @@ impl<'a> Call<'a> {
         Call { default_stream: StreamId::PER_THREAD, ..self }
     }
 
+    pub fn is_per_thread(&self) -> bool {
+        self.default_stream == StreamId::PER_THREAD
+    }
+
     /// For callers that know where they were called from, so that no stack is taken.
     pub fn at(self, site: Site) -> Call<'a> {
         Call { site: site.into(), ..self }

@@ -73,6 +73,7 @@ codes! {
     UnsupportedPtxVersion = 222, "the provided PTX was compiled with an unsupported toolchain.";
     InvalidSource = 300, "device kernel image is invalid";
     FileNotFound = 301, "file not found";
+    OperatingSystem = 304, "OS call failed or operation not supported on this OS";
     InvalidResourceHandle = 400, "invalid resource handle";
     IllegalState = 401, "the operation cannot be performed in the present state";
     SymbolNotFound = 500, "named symbol not found";

@@ -23,6 +23,8 @@ mod queue;
 mod site;
 mod stream;
 pub mod sync;
+#[cfg(test)]
+mod tests;
 pub mod texture;
 mod transfer;
 mod work;

@@ -235,9 +235,9 @@ calls! {
     }
 
     // The attributes only allow a copy to read its source later or sooner than we do.
-    fn cudaMemcpyBatchAsync | cudaMemcpyBatchAsync_ptsz (
-        call, to: In<Address>, from: In<Address>, sizes: In<u64>, count: usize,
-        _attributes: Address, _indices: Address, _attribute_count: usize, stream: StreamId,
+    fn cudaMemcpyBatchAsync | cudaMemcpyBatchAsync_ptsz | cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz (
+        call, to: In<Address>, from: In<Address>, sizes: In<u64>, count: usize, _attributes: Address,
+        _indices: Address, _attribute_count: usize, stream: StreamId,
     ) {
         let sides = to.list(count)?.into_iter().zip(from.list(count)?).zip(sizes.list(count)?);
         let copies = sides.map(|((to, from), size)| plan_linear(call, to, from, size, Kind::INFERRED));

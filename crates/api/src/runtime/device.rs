@@ -85,7 +85,7 @@ pub fn peer_attribute(call: &Call, attribute: u32, from: i32, to: i32) -> Result
 }
 
 calls! {
-    fn cudaDriverGetVersion(_, out: Out<i32>) {
+    fn cudaDriverGetVersion | cuDriverGetVersion (_, out: Out<i32>) {
         out.set(CUDA_VERSION)
     }
 
@@ -93,7 +93,7 @@ calls! {
         out.set(CUDA_VERSION)
     }
 
-    fn cudaGetDeviceCount(call, out: Out<i32>) {
+    fn cudaGetDeviceCount | cuDeviceGetCount (call, out: Out<i32>) {
         out.set(call.device_count() as i32)
     }
 
@@ -121,7 +121,7 @@ calls! {
         devices.collect::<Result<Vec<_>>>().map(|devices| DEVICE.set(devices.first().copied().unwrap_or(DEVICE.get())))
     }
 
-    fn cudaSetDeviceFlags(call, flags: u32) {
+    fn cudaSetDeviceFlags | cuCtxSetFlags (call, flags: u32) {
         set_flags(call, flags)
     }
 
@@ -137,7 +137,7 @@ calls! {
         call.reset()
     }
 
-    fn cudaDeviceSetLimit(call, which: u32, value: u64) {
+    fn cudaDeviceSetLimit | cuCtxSetLimit (call, which: u32, value: u64) {
         set_limit(call, which, value)
     }
 
@@ -145,42 +145,42 @@ calls! {
         out.set(get_limit(call, which)?)
     }
 
-    fn cudaDeviceSetCacheConfig(call, preference: u32) {
+    fn cudaDeviceSetCacheConfig | cuCtxSetCacheConfig (call, preference: u32) {
         set_cache_preference(call, preference)
     }
 
-    fn cudaDeviceGetCacheConfig(call, out: Out<u32>) {
+    fn cudaDeviceGetCacheConfig | cuCtxGetCacheConfig (call, out: Out<u32>) {
         out.set(call.options(|options| options.cache_preference))
     }
 
     // Banks have had a fixed width since compute capability 5.0.
-    fn cudaDeviceSetSharedMemConfig(_, bank_size: u32) {
+    fn cudaDeviceSetSharedMemConfig | cuCtxSetSharedMemConfig (_, bank_size: u32) {
         require(bank_size <= 2, "there is no such bank size")
     }
 
-    fn cudaDeviceGetSharedMemConfig(_, out: Out<u32>) {
+    fn cudaDeviceGetSharedMemConfig | cuCtxGetSharedMemConfig (_, out: Out<u32>) {
         out.set(FOUR_BYTE_BANKS)
     }
 
-    fn cudaDeviceGetStreamPriorityRange(_, least: Out<i32>, greatest: Out<i32>) {
+    fn cudaDeviceGetStreamPriorityRange | cuCtxGetStreamPriorityRange (_, least: Out<i32>, greatest: Out<i32>) {
         least.offer(STREAM_PRIORITIES.0);
         greatest.offer(STREAM_PRIORITIES.1);
         Ok(())
     }
 
-    fn cudaDeviceGetPCIBusId(call, out: Out<c_char>, length: i32, device: i32) {
+    fn cudaDeviceGetPCIBusId | cuDeviceGetPCIBusId (call, out: Out<c_char>, length: i32, device: i32) {
         out.set_text(&bus_id(&call.on(ordinal(device))?), length.max(0) as usize)
     }
 
-    fn cudaDeviceGetByPCIBusId(call, out: Out<i32>, id: In<c_char>) {
+    fn cudaDeviceGetByPCIBusId | cuDeviceGetByPCIBusId (call, out: Out<i32>, id: In<c_char>) {
         out.set(device_on_bus(call, &id.text()?)?)
     }
 
-    fn cudaDeviceCanAccessPeer(call, out: Out<i32>, device: i32, peer: i32) {
+    fn cudaDeviceCanAccessPeer | cuDeviceCanAccessPeer (call, out: Out<i32>, device: i32, peer: i32) {
         out.set(are_peers(call, device, peer)?.into())
     }
 
-    fn cudaDeviceGetP2PAttribute(call, out: Out<i32>, attribute: u32, from: i32, to: i32) {
+    fn cudaDeviceGetP2PAttribute | cuDeviceGetP2PAttribute (call, out: Out<i32>, attribute: u32, from: i32, to: i32) {
         out.set(peer_attribute(call, attribute, from, to)?)
     }
 
@@ -194,16 +194,16 @@ calls! {
     }
 
     // No line persists in a cache that does not exist.
-    fn cudaCtxResetPersistingL2Cache(call) {
+    fn cudaCtxResetPersistingL2Cache | cuCtxResetPersistingL2Cache (call) {
         call.ensure_usable()
     }
 
     // These speak to NVIDIA's profilers, and do nothing without one.
-    fn cudaProfilerStart(call) {
+    fn cudaProfilerStart | cuProfilerStart (call) {
         call.ensure_usable()
     }
 
-    fn cudaProfilerStop(call) {
+    fn cudaProfilerStop | cuProfilerStop (call) {
         call.ensure_usable()
     }
 }

@@ -8,7 +8,7 @@ use crate::entry::calls;
 const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
 
-pub fn create(call: &Call, out: &Out<EventId>, flags: u32) -> Result<()> {
+pub fn create(call: &Call, out: Out<EventId>, flags: u32) -> Result<()> {
     known_flags(flags, 7)?;
     let timed = flags & DISABLE_TIMING == 0;
     require(flags & INTERPROCESS == 0 || !timed, "an event for other processes needs `cudaEventDisableTiming`")?;
@@ -20,44 +20,46 @@ pub fn record(call: &Call, event: EventId, stream: StreamId, flags: u32) -> Resu
     call.record_event(event, stream, flags == 1)
 }
 
-pub fn elapsed(call: &Call, out: &Out<f32>, start: EventId, end: EventId) -> Result<()> {
+pub fn elapsed(call: &Call, out: Out<f32>, start: EventId, end: EventId) -> Result<()> {
     out.set_with(|| Ok((call.elapsed(start, end)? * 1e3) as f32))
 }
 
 calls! {
     fn cudaEventCreate(call, out: Out<EventId>) {
-        create(call, &out, 0)
+        create(call, out, 0)
     }
 
-    fn cudaEventCreateWithFlags(call, out: Out<EventId>, flags: u32) {
-        create(call, &out, flags)
+    fn cudaEventCreateWithFlags | cuEventCreate (call, out: Out<EventId>, flags: u32) {
+        create(call, out, flags)
     }
 
-    fn cudaEventDestroy(call, event: EventId) {
+    fn cudaEventDestroy | cuEventDestroy | cuEventDestroy_v2 (call, event: EventId) {
         call.destroy_event(event)
     }
 
-    fn cudaEventRecord | cudaEventRecord_ptsz (call, event: EventId, stream: StreamId) {
+    fn cudaEventRecord | cudaEventRecord_ptsz | cuEventRecord | cuEventRecord_ptsz (
+        call, event: EventId, stream: StreamId,
+    ) {
         record(call, event, stream, 0)
     }
 
-    fn cudaEventRecordWithFlags | cudaEventRecordWithFlags_ptsz (call, event: EventId, stream: StreamId, flags: u32) {
+    fn cudaEventRecordWithFlags | cudaEventRecordWithFlags_ptsz | cuEventRecordWithFlags
+        | cuEventRecordWithFlags_ptsz
+    (call, event: EventId, stream: StreamId, flags: u32) {
         record(call, event, stream, flags)
     }
 
-    fn cudaEventQuery(call, event: EventId) {
+    fn cudaEventQuery | cuEventQuery (call, event: EventId) {
         call.query_event(event)
     }
 
-    fn cudaEventSynchronize(call, event: EventId) {
+    fn cudaEventSynchronize | cuEventSynchronize (call, event: EventId) {
         call.synchronize_event(event)
     }
 
-    fn cudaEventElapsedTime(call, out: Out<f32>, start: EventId, end: EventId) {
-        elapsed(call, &out, start, end)
-    }
-
-    fn cudaEventElapsedTime_v2(call, out: Out<f32>, start: EventId, end: EventId) {
-        elapsed(call, &out, start, end)
+    fn cudaEventElapsedTime | cudaEventElapsedTime_v2 | cuEventElapsedTime | cuEventElapsedTime_v2 (
+        call, out: Out<f32>, start: EventId, end: EventId,
+    ) {
+        elapsed(call, out, start, end)
     }
 }

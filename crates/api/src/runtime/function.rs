@@ -59,7 +59,7 @@ pub fn set_cache_preference(call: &Call, kernel: &Kernel, preference: u32) -> Re
 }
 
 /// Programs count a kernel's parameters by asking until this fails.
-pub fn parameter(kernel: &Kernel, index: usize, offset: &Out<usize>, size: &Out<usize>) -> Result<()> {
+pub fn parameter(kernel: &Kernel, index: usize, offset: Out<usize>, size: Out<usize>) -> Result<()> {
     let place = kernel
         .signature()
         .parameters
@@ -91,7 +91,7 @@ calls! {
         out.set(attributes(call, &*kernel(call, function)?))
     }
 
-    fn cudaFuncSetAttribute(call, function: Address, attribute: u32, value: i32) {
+    fn cudaFuncSetAttribute | cuFuncSetAttribute (call, function: Address, attribute: u32, value: i32) {
         set_attribute(call, &*kernel(call, function)?, attribute, value)
     }
 
@@ -99,47 +99,49 @@ calls! {
         set_attribute(&call.on(ordinal(device))?, &*kernel(call, function)?, attribute, value)
     }
 
-    fn cudaFuncSetCacheConfig(call, function: Address, preference: u32) {
+    fn cudaFuncSetCacheConfig | cuFuncSetCacheConfig (call, function: Address, preference: u32) {
         set_cache_preference(call, &*kernel(call, function)?, preference)
     }
 
     // Banks have had a fixed width since compute capability 5.0.
-    fn cudaFuncSetSharedMemConfig(_, function: Address, bank_size: u32) {
+    fn cudaFuncSetSharedMemConfig | cuFuncSetSharedMemConfig (_, function: Address, bank_size: u32) {
         Function::find(function).and(require(bank_size <= 2, "there is no such bank size"))
     }
 
-    fn cudaFuncGetName(_, out: Out<*const c_char>, function: Address) {
+    fn cudaFuncGetName | cuFuncGetName | cuKernelGetName (_, out: Out<*const c_char>, function: Address) {
         out.set(Function::find(function)?.symbol.as_ptr())
     }
 
-    fn cudaFuncGetParamCount(call, function: Address, out: Out<usize>) {
+    fn cudaFuncGetParamCount | cuFuncGetParamCount | cuKernelGetParamCount (call, function: Address, out: Out<usize>) {
         out.set(kernel(call, function)?.signature().parameters.len())
     }
 
-    fn cudaFuncGetParamInfo(call, function: Address, index: usize, offset: Out<usize>, size: Out<usize>) {
-        parameter(&*kernel(call, function)?, index, &offset, &size)
+    fn cudaFuncGetParamInfo | cuFuncGetParamInfo | cuKernelGetParamInfo (
+        call, function: Address, index: usize, offset: Out<usize>, size: Out<usize>,
+    ) {
+        parameter(&*kernel(call, function)?, index, offset, size)
     }
 
-    fn cudaGetKernel(_, out: Out<Address>, function: Address) {
+    fn cudaGetKernel | cudaGetFuncBySymbol | cuKernelGetFunction (_, out: Out<Address>, function: Address) {
         Function::find(function).and_then(|_| out.set(function))
     }
 
-    fn cudaGetFuncBySymbol(_, out: Out<Address>, function: Address) {
-        Function::find(function).and_then(|_| out.set(function))
-    }
-
-    fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(call, out: Out<i32>, function: Address, threads: i32, shared: u64) {
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessor | cuOccupancyMaxActiveBlocksPerMultiprocessor (
+        call, out: Out<i32>, function: Address, threads: i32, shared: u64,
+    ) {
         out.set(blocks_per_sm(call, function, threads, shared)?)
     }
 
-    fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags | cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags (
         call, out: Out<i32>, function: Address, threads: i32, shared: u64, flags: u32,
     ) {
         known_flags(flags, 1)?;
         out.set(blocks_per_sm(call, function, threads, shared)?)
     }
 
-    fn cudaOccupancyAvailableDynamicSMemPerBlock(call, out: Out<u64>, function: Address, blocks: i32, threads: i32) {
+    fn cudaOccupancyAvailableDynamicSMemPerBlock | cuOccupancyAvailableDynamicSMemPerBlock (
+        call, out: Out<u64>, function: Address, blocks: i32, threads: i32,
+    ) {
         out.set(available_shared(call, function, blocks, threads)?)
     }
 }

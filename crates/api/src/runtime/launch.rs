@@ -7,10 +7,10 @@ use std::sync::Arc;
 use gpu::{Call, Code, Error, EventId, Kernel, Launch, Result, Shape, StreamId, Work};
 use smallvec::SmallVec;
 
-use super::stream::AttributeValue;
+use super::hint::AttributeValue;
 use crate::abi::{Address, In, Out};
-use crate::entry::{calls, failed_launch, runtime_call};
-use crate::registry::Function;
+use crate::entry::{Entry, calls, failed_launch};
+use crate::registry;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -92,16 +92,14 @@ impl Arguments {
     }
 }
 
-pub fn plan(call: &Call, function: &Function, shape: Shape, arguments: Arguments) -> Result<Arc<Launch>> {
-    let kernel = function.kernel(call)?;
-    call.plan_launch(kernel, shape, arguments.gather(kernel)?)
+pub fn plan(call: &Call, function: Address, shape: Shape, arguments: Arguments) -> Result<Arc<Launch>> {
+    let kernel = registry::kernel(call, function)?;
+    call.plan_launch(&kernel, shape, arguments.gather(&kernel)?)
 }
 
 pub fn launch(call: &Call, function: Address, shape: Shape, arguments: Arguments, stream: StreamId) -> Result<()> {
-    let function = Function::find(function).map_err(|error| failed_launch(call, "an unknown function", error))?;
-    let launched =
-        plan(call, &function, shape, arguments).and_then(|launch| call.enqueue(stream, Work::Launch(launch)));
-    launched.map_err(|error| failed_launch(call, &report::kernel_name(&function.symbol.to_string_lossy()), error))
+    let launched = plan(call, function, shape, arguments).and_then(|launch| call.enqueue(stream, Work::Launch(launch)));
+    launched.map_err(|error| failed_launch(function, error))
 }
 
 /// Attributes that are not named here are hints, or allow an overlap that need not happen.
@@ -153,7 +151,7 @@ extern "C" fn __cudaPopCallConfiguration(
     stream: Out<StreamId>,
 ) -> i32 {
     let Some(pushed) = PUSHED.with(|pushed| pushed.borrow_mut().pop()) else {
-        return runtime_call("a launch", false, &mut |_| Err(Code::MissingConfiguration.into()));
+        return Entry::of("a launch").run(&|_| Err(Code::MissingConfiguration.into()));
     };
     grid.offer(pushed.0);
     block.offer(pushed.1);

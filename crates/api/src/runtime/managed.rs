@@ -57,7 +57,7 @@ pub fn prefetch(call: &Call, address: Address, count: u64, to: Location, flags: 
 
 pub fn range_attribute(
     call: &Call,
-    out: &Out<i32>,
+    out: Out<i32>,
     size: usize,
     attribute: u32,
     address: Address,
@@ -89,32 +89,50 @@ pub fn attach(call: &Call, stream: StreamId, address: Address, length: u64, flag
 }
 
 calls! {
-    fn cudaMemPrefetchAsync | cudaMemPrefetchAsync_ptsz (
+    fn cudaMemPrefetchAsync_v2 | cudaMemPrefetchAsync_v2_ptsz | cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz (
         call, address: Address, count: u64, to: Location, flags: u32, stream: StreamId,
     ) {
         prefetch(call, address, count, to, flags, stream)
     }
 
-    fn cudaMemAdvise(call, address: Address, count: u64, advice: u32, location: Location) {
-        advise(call, address, count, advice, location)
-    }
-
-    fn cudaMemRangeGetAttribute(call, out: Out<i32>, size: usize, attribute: u32, address: Address, count: u64) {
-        range_attribute(call, &out, size, attribute, address, count)
-    }
-
-    fn cudaMemRangeGetAttributes(
-        call, outs: In<In<i32>>, sizes: In<usize>, attributes: In<u32>, number: usize, address: Address, count: u64,
+    // Each location holds from its index in `firsts` on.
+    fn cudaMemPrefetchBatchAsync | cudaMemPrefetchBatchAsync_ptsz | cuMemPrefetchBatchAsync
+        | cuMemPrefetchBatchAsync_ptsz
+    (
+        call, addresses: In<Address>, sizes: In<u64>, count: usize, locations: In<Location>, firsts: In<usize>,
+        location_count: usize, flags: u64, stream: StreamId,
     ) {
-        for ((out, size), attribute) in outs.list(number)?.into_iter().zip(sizes.list(number)?).zip(attributes.list(number)?) {
-            range_attribute(call, &out.writable(), size, attribute, address, count)?;
+        known_flags(flags, 0)?;
+        let (locations, firsts) = (locations.list(location_count)?, firsts.list(location_count)?);
+        require(firsts.first() == Some(&0) && firsts.is_sorted(), "the locations' indices do not rise from 0")?;
+        for (index, (address, size)) in addresses.list(count)?.into_iter().zip(sizes.list(count)?).enumerate() {
+            prefetch(call, address, size, locations[firsts.partition_point(|first| *first <= index) - 1], 0, stream)?;
         }
         Ok(())
     }
 
-    fn cudaStreamAttachMemAsync | cudaStreamAttachMemAsync_ptsz (
-        call, stream: StreamId, address: Address, length: u64, flags: u32,
+    fn cudaMemAdvise_v2 | cuMemAdvise_v2 (call, address: Address, count: u64, advice: u32, location: Location) {
+        advise(call, address, count, advice, location)
+    }
+
+    fn cudaMemRangeGetAttribute | cuMemRangeGetAttribute (
+        call, out: Out<i32>, size: usize, attribute: u32, address: Address, count: u64,
     ) {
+        range_attribute(call, out, size, attribute, address, count)
+    }
+
+    fn cudaMemRangeGetAttributes | cuMemRangeGetAttributes (
+        call, outs: In<Out<i32>>, sizes: In<usize>, attributes: In<u32>, number: usize, address: Address, count: u64,
+    ) {
+        for ((out, size), attribute) in outs.list(number)?.into_iter().zip(sizes.list(number)?).zip(attributes.list(number)?) {
+            range_attribute(call, out, size, attribute, address, count)?;
+        }
+        Ok(())
+    }
+
+    fn cudaStreamAttachMemAsync | cudaStreamAttachMemAsync_ptsz | cuStreamAttachMemAsync
+        | cuStreamAttachMemAsync_ptsz
+    (call, stream: StreamId, address: Address, length: u64, flags: u32) {
         attach(call, stream, address, length, flags)
     }
 }

@@ -46,7 +46,7 @@ struct PointerAttributes {
 }
 
 /// Gives null for no bytes, and on failure.
-pub fn allocate(call: &Call, out: &Out<Address>, kind: MemoryKind, size: u64, flags: u32) -> Result<()> {
+pub fn allocate(call: &Call, out: Out<Address>, kind: MemoryKind, size: u64, flags: u32) -> Result<()> {
     out.set(0)?;
     if size == 0 {
         return call.ensure_usable();
@@ -54,12 +54,12 @@ pub fn allocate(call: &Call, out: &Out<Address>, kind: MemoryKind, size: u64, fl
     out.set(call.allocate(Request { flags, ..Request::new(kind, size) })?.address)
 }
 
-pub fn allocate_host(call: &Call, out: &Out<Address>, size: u64, flags: u32) -> Result<()> {
+pub fn allocate_host(call: &Call, out: Out<Address>, size: u64, flags: u32) -> Result<()> {
     known_flags(flags, HOST_ALLOC_FLAGS)?;
     allocate(call, out, MemoryKind::Pinned, size, flags)
 }
 
-pub fn allocate_managed(call: &Call, out: &Out<Address>, size: u64, flags: u32) -> Result<()> {
+pub fn allocate_managed(call: &Call, out: Out<Address>, size: u64, flags: u32) -> Result<()> {
     require(matches!(flags, 1 | 2), "the flags are neither `cudaMemAttachGlobal` nor `cudaMemAttachHost`")?;
     allocate(call, out, MemoryKind::Managed, size, flags)
 }
@@ -114,7 +114,7 @@ fn pointer_attributes(call: &Call, address: Address) -> PointerAttributes {
 
 calls! {
     fn cudaMalloc(call, out: Out<Address>, size: u64) {
-        allocate(call, &out, MemoryKind::Device, size, 0)
+        allocate(call, out, MemoryKind::Device, size, 0)
     }
 
     fn cudaMallocPitch(call, out: Out<Address>, pitch_out: Out<u64>, width: u64, height: u64) {
@@ -129,40 +129,40 @@ calls! {
         out.set(PitchedPointer { address, pitch, width: size.width, height: size.height })
     }
 
-    fn cudaMallocManaged(call, out: Out<Address>, size: u64, flags: u32) {
-        allocate_managed(call, &out, size, flags)
+    fn cudaMallocManaged | cuMemAllocManaged (call, out: Out<Address>, size: u64, flags: u32) {
+        allocate_managed(call, out, size, flags)
     }
 
-    fn cudaMallocHost(call, out: Out<Address>, size: u64) {
-        allocate_host(call, &out, size, 0)
+    fn cudaMallocHost | cuMemAllocHost_v2 (call, out: Out<Address>, size: u64) {
+        allocate_host(call, out, size, 0)
     }
 
-    fn cudaHostAlloc(call, out: Out<Address>, size: u64, flags: u32) {
-        allocate_host(call, &out, size, flags)
+    fn cudaHostAlloc | cuMemHostAlloc (call, out: Out<Address>, size: u64, flags: u32) {
+        allocate_host(call, out, size, flags)
     }
 
-    fn cudaFree(call, address: Address) {
+    fn cudaFree | cuMemFree_v2 (call, address: Address) {
         free(call, address)
     }
 
-    fn cudaFreeHost(call, address: Address) {
+    fn cudaFreeHost | cuMemFreeHost (call, address: Address) {
         free_host(call, address)
     }
 
-    fn cudaHostRegister(call, address: Address, size: u64, flags: u32) {
+    fn cudaHostRegister | cuMemHostRegister | cuMemHostRegister_v2 (call, address: Address, size: u64, flags: u32) {
         register(call, address, size, flags)
     }
 
-    fn cudaHostUnregister(call, address: Address) {
+    fn cudaHostUnregister | cuMemHostUnregister (call, address: Address) {
         call.unregister(address)
     }
 
-    fn cudaHostGetDevicePointer(call, out: Out<Address>, address: Address, flags: u32) {
+    fn cudaHostGetDevicePointer | cuMemHostGetDevicePointer_v2 (call, out: Out<Address>, address: Address, flags: u32) {
         known_flags(flags, 0)?;
         host_flags(call, address).and_then(|_| out.set(address))
     }
 
-    fn cudaHostGetFlags(call, out: Out<u32>, address: Address) {
+    fn cudaHostGetFlags | cuMemHostGetFlags (call, out: Out<u32>, address: Address) {
         out.set(host_flags(call, address)?)
     }
 
@@ -170,7 +170,7 @@ calls! {
         out.set(pointer_attributes(call, address))
     }
 
-    fn cudaMemGetInfo(call, free: Out<u64>, total: Out<u64>) {
+    fn cudaMemGetInfo | cuMemGetInfo_v2 (call, free: Out<u64>, total: Out<u64>) {
         free.offer(call.free_memory()?);
         total.offer(call.total_memory());
         Ok(())

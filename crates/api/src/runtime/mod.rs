@@ -1,21 +1,21 @@
-//! `libcudart`, one file per subject.
+//! `libcudart`, one file per subject. Where the driver has the same call under another name, that is here too.
 
 pub mod attribute;
-#[cfg(test)]
-mod catalogue;
 pub mod copy;
 pub mod device;
 pub mod error;
 pub mod event;
 pub mod function;
 pub mod graph;
+pub mod hint;
 pub mod launch;
 pub mod managed;
 pub mod memory;
-mod memset;
+pub mod memset;
 pub mod pool;
 pub mod properties;
 mod registration;
+pub mod revised;
 pub mod stream;
 pub mod texture;
-mod unsupported;
+pub mod unsupported;

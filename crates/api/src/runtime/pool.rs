@@ -56,7 +56,7 @@ pub fn create(call: &Call, properties: Properties) -> Result<PoolId> {
     Ok(properties.owner(call)?.create_pool(Some(properties.max_size).filter(|size| *size > 0)))
 }
 
-pub fn allocate(call: &Call, out: &Out<Address>, size: u64, pool: Option<PoolId>, stream: StreamId) -> Result<()> {
+pub fn allocate(call: &Call, out: Out<Address>, size: u64, pool: Option<PoolId>, stream: StreamId) -> Result<()> {
     out.set(0)?;
     if size == 0 { call.stream(stream).map(drop) } else { out.set(call.allocate_async(size, pool, stream)?.address) }
 }
@@ -65,7 +65,7 @@ pub fn free(call: &Call, address: Address, stream: StreamId) -> Result<()> {
     if address == 0 { call.stream(stream).map(drop) } else { call.free_async(address, stream) }
 }
 
-pub fn get_attribute(call: &Call, pool: PoolId, attribute: usize, out: &Out<u64>) -> Result<()> {
+pub fn get_attribute(call: &Call, pool: PoolId, attribute: usize, out: Out<u64>) -> Result<()> {
     let (state, usage, as_int) = (call.pool(pool)?, call.pool_usage(Some(pool)), out.cast::<i32>());
     match attribute {
         1..=3 => as_int.set(state.settings.reuse[attribute - 1].into()),
@@ -115,85 +115,95 @@ pub fn set_access(call: &Call, pool: PoolId, accesses: &[Access]) -> Result<()> 
 }
 
 calls! {
-    fn cudaMallocAsync | cudaMallocAsync_ptsz (call, out: Out<Address>, size: u64, stream: StreamId) {
-        allocate(call, &out, size, None, stream)
-    }
-
-    fn cudaMallocFromPoolAsync | cudaMallocFromPoolAsync_ptsz (
-        call, out: Out<Address>, size: u64, pool: PoolId, stream: StreamId,
+    fn cudaMallocAsync | cudaMallocAsync_ptsz | cuMemAllocAsync | cuMemAllocAsync_ptsz (
+        call, out: Out<Address>, size: u64, stream: StreamId,
     ) {
-        allocate(call, &out, size, Some(pool), stream)
+        allocate(call, out, size, None, stream)
     }
 
-    fn cudaFreeAsync | cudaFreeAsync_ptsz (call, address: Address, stream: StreamId) {
+    fn cudaMallocFromPoolAsync | cudaMallocFromPoolAsync_ptsz | cuMemAllocFromPoolAsync
+        | cuMemAllocFromPoolAsync_ptsz
+    (call, out: Out<Address>, size: u64, pool: PoolId, stream: StreamId) {
+        allocate(call, out, size, Some(pool), stream)
+    }
+
+    fn cudaFreeAsync | cudaFreeAsync_ptsz | cuMemFreeAsync | cuMemFreeAsync_ptsz (
+        call, address: Address, stream: StreamId,
+    ) {
         free(call, address, stream)
     }
 
-    fn cudaMemPoolCreate(call, out: Out<PoolId>, properties: In<Properties>) {
+    fn cudaMemPoolCreate | cuMemPoolCreate (call, out: Out<PoolId>, properties: In<Properties>) {
         out.set_with(|| create(call, properties.get()?))
     }
 
-    fn cudaMemPoolDestroy(call, pool: PoolId) {
+    fn cudaMemPoolDestroy | cuMemPoolDestroy (call, pool: PoolId) {
         call.destroy_pool(pool)
     }
 
-    fn cudaMemPoolTrimTo(call, pool: PoolId, _bytes_to_keep: u64) {
+    fn cudaMemPoolTrimTo | cuMemPoolTrimTo (call, pool: PoolId, _bytes_to_keep: u64) {
         call.pool(pool).map(drop)
     }
 
-    fn cudaMemPoolGetAttribute(call, pool: PoolId, attribute: u32, out: Out<u64>) {
-        get_attribute(call, pool, attribute as usize, &out)
+    fn cudaMemPoolGetAttribute | cuMemPoolGetAttribute (call, pool: PoolId, attribute: u32, out: Out<u64>) {
+        get_attribute(call, pool, attribute as usize, out)
     }
 
-    fn cudaMemPoolSetAttribute(call, pool: PoolId, attribute: u32, value: In<u64>) {
+    fn cudaMemPoolSetAttribute | cuMemPoolSetAttribute (call, pool: PoolId, attribute: u32, value: In<u64>) {
         set_attribute(call, pool, attribute as usize, value)
     }
 
-    fn cudaMemPoolSetAccess(call, pool: PoolId, accesses: In<Access>, count: usize) {
+    fn cudaMemPoolSetAccess | cuMemPoolSetAccess (call, pool: PoolId, accesses: In<Access>, count: usize) {
         set_access(call, pool, &accesses.list(count)?)
     }
 
-    fn cudaMemPoolGetAccess(call, out: Out<u32>, pool: PoolId, location: In<Location>) {
+    fn cudaMemPoolGetAccess | cuMemPoolGetAccess (call, out: Out<u32>, pool: PoolId, location: In<Location>) {
         let (state, device) = (call.pool(pool)?, owner(call, location.get()?, PINNED)?.device());
         out.set(if state.device == device || state.settings.accessible_from.contains(&device) { READ_WRITE } else { 0 })
     }
 
-    fn cudaDeviceGetDefaultMemPool(call, out: Out<PoolId>, device: i32) {
+    fn cudaDeviceGetDefaultMemPool | cuDeviceGetDefaultMemPool (call, out: Out<PoolId>, device: i32) {
         out.set(call.on(ordinal(device))?.default_pool())
     }
 
-    fn cudaDeviceGetMemPool(call, out: Out<PoolId>, device: i32) {
+    fn cudaDeviceGetMemPool | cuDeviceGetMemPool (call, out: Out<PoolId>, device: i32) {
         out.set(call.on(ordinal(device))?.current_pool())
     }
 
-    fn cudaDeviceSetMemPool(call, device: i32, pool: PoolId) {
+    fn cudaDeviceSetMemPool | cuDeviceSetMemPool (call, device: i32, pool: PoolId) {
         call.on(ordinal(device))?.set_current_pool(pool)
     }
 
-    fn cudaMemGetDefaultMemPool(call, out: Out<PoolId>, location: In<Location>, allocation_type: u32) {
+    fn cudaMemGetDefaultMemPool | cuMemGetDefaultMemPool (
+        call, out: Out<PoolId>, location: In<Location>, allocation_type: u32,
+    ) {
         out.set(owner(call, location.get()?, allocation_type)?.default_pool())
     }
 
-    fn cudaMemGetMemPool(call, out: Out<PoolId>, location: In<Location>, allocation_type: u32) {
+    fn cudaMemGetMemPool | cuMemGetMemPool (call, out: Out<PoolId>, location: In<Location>, allocation_type: u32) {
         out.set(owner(call, location.get()?, allocation_type)?.current_pool())
     }
 
-    fn cudaMemSetMemPool(call, location: In<Location>, allocation_type: u32, pool: PoolId) {
+    fn cudaMemSetMemPool | cuMemSetMemPool (call, location: In<Location>, allocation_type: u32, pool: PoolId) {
         owner(call, location.get()?, allocation_type)?.set_current_pool(pool)
     }
 
-    fn cudaDeviceGetGraphMemAttribute(call, device: i32, attribute: u32, out: Out<u64>) {
+    fn cudaDeviceGetGraphMemAttribute | cuDeviceGetGraphMemAttribute (
+        call, device: i32, attribute: u32, out: Out<u64>,
+    ) {
         require(attribute <= 3, "there is no such attribute")?;
         let usage = call.on(ordinal(device))?.pool_usage(None);
         out.set(if attribute.is_multiple_of(2) { usage.current } else { usage.peak })
     }
 
-    fn cudaDeviceSetGraphMemAttribute(call, device: i32, attribute: u32, value: In<u64>) {
+    fn cudaDeviceSetGraphMemAttribute | cuDeviceSetGraphMemAttribute (
+        call, device: i32, attribute: u32, value: In<u64>,
+    ) {
         require(matches!(attribute, 1 | 3), "the attribute cannot be set")?;
         reset_peak(&call.on(ordinal(device))?, None, value)
     }
 
-    fn cudaDeviceGraphMemTrim(call, device: i32) {
+    fn cudaDeviceGraphMemTrim | cuDeviceGraphMemTrim (call, device: i32) {
         call.on(ordinal(device)).map(|call| call.trim_graph_memory())
     }
 }

@@ -101,21 +101,21 @@ fn properties(call: &Call, release: Release) -> Vec<u8> {
     bytes
 }
 
-fn write(call: &Call, out: &Out<u8>, device: i32, release: Release) -> Result<()> {
+fn write(call: &Call, out: Out<u8>, device: i32, release: Release) -> Result<()> {
     let bytes = properties(&call.on(ordinal(device))?, release);
     bytes.into_iter().enumerate().try_for_each(|(index, byte)| out.set_at(index, byte))
 }
 
 calls! {
     fn cudaGetDeviceProperties(call, out: Out<u8>, device: i32) {
-        write(call, &out, device, Release::Cuda13)
+        write(call, out, device, Release::Cuda13)
     }
 
     fn cudaGetDeviceProperties_v2(call, out: Out<u8>, device: i32) {
-        write(call, &out, device, Release::Cuda12)
+        write(call, out, device, Release::Cuda12)
     }
 
-    fn cudaDeviceGetAttribute(call, out: Out<i32>, attribute: i32, device: i32) {
+    fn cudaDeviceGetAttribute | cuDeviceGetAttribute (call, out: Out<i32>, attribute: i32, device: i32) {
         let call = call.on(ordinal(device))?;
         out.set(Attribute::from_number(attribute)?.of(&call))
     }

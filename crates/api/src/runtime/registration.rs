@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use crate::abi::{Address, In, Out};
-use crate::entry::{guard, runtime_call};
+use crate::entry::{Entry, guard};
 use crate::registry::Binary;
 
 /// These calls cannot fail as far as the program knows. What was not registered is refused when it is used.
@@ -46,6 +46,6 @@ extern "C" fn __cudaRegisterManagedVar(handle: Address, pointer: Out<Address>, _
 /// Comes before the host's first use of a `__managed__` variable. Answers whether it worked.
 #[unsafe(no_mangle)]
 extern "C" fn __cudaInitModule(handle: Address) -> c_char {
-    let place = &mut |call: &gpu::Call| Binary::find(handle)?.place_managed_variables(call);
-    (runtime_call("the first use of a `__managed__` variable", false, place) == 0) as c_char
+    let place = &|call: &gpu::Call| Binary::find(handle)?.place_managed_variables(call);
+    (Entry::of("the first use of a `__managed__` variable").run(place) == 0) as c_char
 }

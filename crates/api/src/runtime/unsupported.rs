@@ -1,20 +1,6 @@
 //! The rest of the runtime's header. Each function links, names itself when it is called, and fails.
 
-/// C callers clean up their own arguments, so one signature serves for all.
-macro_rules! unsupported {
-    ($($name:ident)*) => {
-        $crate::entry::calls! {
-            $(fn $name(_) { Err($crate::runtime::unsupported::refusal(stringify!($name))) })*
-        }
-    };
-}
-
-pub fn refusal(symbol: &str) -> gpu::Error {
-    let name = symbol.trim_end_matches("_ptsz").trim_end_matches("_ptds");
-    gpu::Error::unsupported(format!("`{name}`")).help("docs/calls.md lists the calls that are")
-}
-
-unsupported! {
+crate::entry::unsupported! {
     // Graphics.
     cudaEGLStreamConsumerAcquireFrame cudaEGLStreamConsumerConnect cudaEGLStreamConsumerConnectWithFlags
     cudaEGLStreamConsumerDisconnect cudaEGLStreamConsumerReleaseFrame cudaEGLStreamProducerConnect
@@ -52,15 +38,11 @@ unsupported! {
     cudaArrayGetMemoryRequirements cudaArrayGetPlane cudaArrayGetSparseProperties
     cudaMipmappedArrayGetMemoryRequirements cudaMipmappedArrayGetSparseProperties
 
-    // Libraries and the driver.
-    cudaGetDriverEntryPoint cudaGetDriverEntryPointByVersion cudaGetDriverEntryPointByVersion_ptsz
-    cudaGetDriverEntryPoint_ptsz cudaGetExportTable cudaLibraryEnumerateKernels cudaLibraryGetGlobal
-    cudaLibraryGetKernel cudaLibraryGetKernelCount cudaLibraryGetManaged cudaLibraryGetUnifiedFunction
-    cudaLibraryLoadData cudaLibraryLoadFromFile cudaLibraryUnload
+    // Undocumented tables, and functions with one address on all devices.
+    cudaGetExportTable cudaLibraryGetUnifiedFunction
 
     // Graphs.
-    cudaGraphConditionalHandleCreate cudaGraphConditionalHandleCreate_v2 cudaGraphDebugDotPrint cudaGraphExecGetId
-    cudaGraphGetId cudaGraphKernelNodeCopyAttributes cudaGraphKernelNodeGetAttribute cudaGraphKernelNodeSetAttribute
+    cudaGraphConditionalHandleCreate cudaGraphConditionalHandleCreate_v2 cudaGraphExecGetId cudaGraphGetId
     cudaGraphNodeGetLocalId cudaGraphNodeGetParams cudaGraphNodeGetToolsId cudaGraphReleaseUserObject
     cudaGraphRetainUserObject cudaStreamBeginRecaptureToGraph cudaStreamBeginRecaptureToGraph_ptsz cudaUserObjectCreate
     cudaUserObjectRelease cudaUserObjectRetain
@@ -70,7 +52,6 @@ unsupported! {
     cudaDeviceUnregisterAsyncNotification cudaLogsCurrent cudaLogsDumpToFile cudaLogsDumpToMemory
     cudaLogsRegisterCallback cudaLogsUnregisterCallback cudaMemDiscardAndPrefetchBatchAsync
     cudaMemDiscardAndPrefetchBatchAsync_ptsz cudaMemDiscardBatchAsync cudaMemDiscardBatchAsync_ptsz
-    cudaMemGetLocationInfo cudaMemPrefetchBatchAsync cudaMemPrefetchBatchAsync_ptsz cudaMemcpy3DBatchAsync
-    cudaMemcpy3DBatchAsync_ptsz cudaMemcpy3DWithAttributesAsync cudaMemcpy3DWithAttributesAsync_ptsz
-    cudaMemcpyWithAttributesAsync cudaMemcpyWithAttributesAsync_ptsz
+    cudaMemGetLocationInfo cudaMemcpy3DBatchAsync cudaMemcpy3DBatchAsync_ptsz cudaMemcpy3DWithAttributesAsync
+    cudaMemcpy3DWithAttributesAsync_ptsz cudaMemcpyWithAttributesAsync cudaMemcpyWithAttributesAsync_ptsz
 }

@@ -94,8 +94,9 @@ impl crate::platform::Shared {
     fn code<'a>(&self, kernel: &'a Kernel) -> &'a engine::Kernel {
         kernel.code.get_or_init(|| {
             let mut code = kernel.module.program.lower(&kernel.signature);
-            ir::passes::optimise(&mut code);
             let observer = self.observer.as_ref().filter(|_| kernel.observed);
+            observer.inspect(|observer| observer.prepare(&mut code));
+            ir::passes::optimise(&mut code);
             let shared_gap = observer.map_or(0, |observer| observer.instrument(kernel, &mut code));
             engine::Kernel::new(code, shared_gap)
         })

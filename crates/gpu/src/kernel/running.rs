@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use engine::{Dim, Region, RegionKind, Stall, Thread, Trail};
 use ir::{SiteId, Sites};
 use report::Location;
-use report::text::dimensions;
+use report::terminal::ProgressLine;
+use report::text::{counted, dimensions};
 use rustc_hash::FxHashMap;
 
 use crate::memory::{HEAP_GRAIN, Storage};
@@ -17,8 +18,9 @@ use crate::{Allocation, Code, Error, Launch, MemoryKind, Operation, Request, Sit
 
 /// What the device clock advances by between two launches.
 const LAUNCH_CYCLES: u64 = 4000;
-/// An observed kernel gives way this often, in warp instructions, even if it never looks as if it waits.
-const INSTRUCTIONS_PER_TURN: u64 = 1 << 29;
+/// A kernel may wait for the host in a way that looks like work. So an observed one gives way after this many warp
+/// instructions, or a sixteenth as many if it looks suspicious, and again whenever their number has doubled.
+const FIRST_TURN: u64 = 1 << 29;
 /// A size and a barrier counter, with room to spare.
 const GRID_WORKSPACE_BYTES: u64 = 256;
 
@@ -28,7 +30,11 @@ pub struct Running<'a> {
     pub(crate) shared: &'a Shared,
     code: &'a engine::Kernel,
     turn: &'a Turn,
+    /// Counted only under an observer.
     instructions: AtomicU64,
+    /// On a terminal: the progress line, and the warp instructions to show on it.
+    progress: Option<Mutex<(ProgressLine, u64)>>,
+    gave_way_at: AtomicU64,
     /// The engine uses regions until the launch ends, whatever is freed meanwhile. By the address of their bytes.
     held: Mutex<FxHashMap<usize, Arc<Storage>>>,
     /// Heap blocks that the launch has freed, by capacity. They are held, so its next blocks had better use them.
@@ -38,10 +44,22 @@ pub struct Running<'a> {
 
 impl Shared {
     pub(crate) fn run_launch(&self, operation: &Operation, launch: &Launch, turn: &Turn) {
-        let (instructions, held, recyclable, refused_free) = Default::default();
+        let (instructions, gave_way_at, held, recyclable, refused_free) = Default::default();
         let code = self.code(&launch.kernel);
-        let running =
-            Running { operation, launch, shared: self, code, turn, instructions, held, recyclable, refused_free };
+        let progress = ProgressLine::start().map(|line| Mutex::new((line, 0)));
+        let running = Running {
+            operation,
+            launch,
+            shared: self,
+            code,
+            turn,
+            instructions,
+            progress,
+            gave_way_at,
+            held,
+            recyclable,
+            refused_free,
+        };
         if !launch.shape.cooperative {
             return running.run(0);
         }
@@ -79,9 +97,10 @@ impl Running<'_> {
         let mut observer = host_observer.and_then(|observer| observer.launch(self));
         let outcome =
             self.code.run(&plan, self, observer.as_mut().map(|observer| &mut **observer as &mut dyn engine::Observer));
+        self.progress.iter().for_each(|progress| lock(progress).0.erase());
         let is_reported = observer.is_some_and(|observer| observer.end(outcome.as_ref().err()));
         match outcome {
-            Ok(cycles) => drop(clock.fetch_add(cycles, Relaxed)),
+            Ok(cycles) => _ = clock.fetch_add(cycles, Relaxed),
             Err(failure) => self.fail(&failure, is_reported),
         }
     }
@@ -137,6 +156,24 @@ impl Running<'_> {
             kind if allocation.device == device || kind.is_host_visible() => true,
             MemoryKind::Pooled(pool) => lock(&self.shared.pools).admits(pool, device),
             _ => lock(&self.shared.devices[device].options).peers.contains(&allocation.device),
+        }
+    }
+
+    fn give_way_after(&self, first: u64) {
+        let instructions = self.instructions.load(Relaxed);
+        if instructions >= first.max(2 * self.gave_way_at.load(Relaxed)) {
+            self.gave_way_at.store(instructions, Relaxed);
+            self.turn.give_way();
+        }
+    }
+
+    fn show_progress(&self, instructions: u64) {
+        let Some(progress) = &self.progress else { return };
+        let (line, total) = &mut *lock(progress);
+        *total += instructions;
+        // A host that is not waiting may be writing to the same terminal.
+        if line.is_due() && self.shared.queue.host_is_waiting() {
+            line.show(&format!("kernel {}: {}", self.launch, counted(*total, "warp instruction")));
         }
     }
 
@@ -198,17 +235,16 @@ impl engine::Device for Running<'_> {
     }
 
     fn proceed(&self, instructions: u64) -> bool {
+        self.show_progress(instructions);
         let shared = self.shared;
         if let Some(limit) = shared.settings.max_instructions
             && shared.instructions.fetch_add(instructions, Relaxed) + instructions > limit
         {
             return false;
         }
-        if self.launch.kernel.is_observed() {
-            let before = self.instructions.fetch_add(instructions, Relaxed);
-            if (before + instructions) / INSTRUCTIONS_PER_TURN > before / INSTRUCTIONS_PER_TURN {
-                self.turn.give_way(false);
-            }
+        if shared.observer.is_some() {
+            self.instructions.fetch_add(instructions, Relaxed);
+            self.give_way_after(FIRST_TURN);
         }
         !shared.queue.is_stopping()
     }
@@ -217,7 +253,11 @@ impl engine::Device for Running<'_> {
         if stall.is_certain && !self.shared.queue.is_stopping() {
             return self.turn.await_change(false, stall.reads_host_memory);
         }
-        self.turn.give_way(stall.reads_host_memory);
+        if self.turn.is_wanted() {
+            self.turn.give_way()
+        } else {
+            self.give_way_after(FIRST_TURN / 16)
+        }
         true
     }
 }

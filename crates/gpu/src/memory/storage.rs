@@ -52,10 +52,8 @@ impl Storage {
         if length < MAPPED_FROM {
             let layout = Layout::from_size_align(length.max(1), HEAP_ALIGNMENT).ok()?;
             // SAFETY: the layout's size is not zero.
-            return Some(Storage {
-                bytes: NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?,
-                owner: Owner::Heap(layout),
-            });
+            let bytes = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+            return Some(Storage { bytes, owner: Owner::Heap(layout) });
         }
         let mapping = Mapping::new(0, length, libc::MAP_PRIVATE)?;
         if huge_pages {

@@ -117,6 +117,17 @@ impl Queue {
         !operations.iter().any(|id| state.pending.contains_key(id))
     }
 
+    /// The host asks about work without waiting for it. Paused jobs get another look, as they do when it waits.
+    pub fn nudge(&self) {
+        let mut state = lock(&self.state);
+        state.epoch += u64::from(!state.paused.is_empty());
+        self.announce(&state);
+        drop(state);
+        self.settle_serial();
+        // A host that asks in a loop should leave its core to the work that it asks about.
+        std::thread::yield_now();
+    }
+
     pub fn wait(&self, operations: &[OperationId]) {
         let mut state = lock(&self.state);
         for &id in operations {
@@ -197,6 +208,11 @@ impl Queue {
         lock(&self.state).epoch += 1;
         self.changed.notify_all();
         self.work_ready.notify_all();
+    }
+
+    /// Whether a running job is holding the host up, as in a serial queue it always does.
+    pub fn host_is_waiting(&self) -> bool {
+        self.serial || lock(&self.state).host_is_blocked()
     }
 
     pub fn is_stopping(&self) -> bool {

@@ -1,7 +1,7 @@
 //! How a running kernel lets others go on, and learns whether anyone is left who could end its wait.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::{Guard, Queue, State};
@@ -34,17 +34,26 @@ pub(crate) struct Turn {
     resumed_at: AtomicU64,
     /// For how long it has been polling with nobody but other host threads to hope for, in microseconds.
     forlorn: AtomicU64,
+    /// The last answer of [`Turn::await_change`], locked while a thread waits for the next.
+    answer: Mutex<bool>,
 }
 
 impl Turn {
     pub(super) fn new(queue: &Arc<Queue>, id: OperationId, epoch: u64) -> Turn {
-        Turn { queue: queue.clone(), id, resumed_at: epoch.into(), forlorn: 0.into() }
+        Turn { queue: queue.clone(), id, resumed_at: epoch.into(), forlorn: 0.into(), answer: Mutex::new(true) }
     }
 
     /// The kernel only spins. Blocks until memory may have changed, and returns false if it never will.
     ///
     /// `progressed`: it did something else since the last call. `host_may_write`: it has touched host-visible memory.
     pub fn await_change(&self, progressed: bool, host_may_write: bool) -> bool {
+        // Of a kernel's CPU threads one waits, and the others wait for its answer.
+        let Ok(mut answer) = self.answer.try_lock() else { return *lock(&self.answer) };
+        *answer = self.wait(progressed, host_may_write);
+        *answer
+    }
+
+    fn wait(&self, progressed: bool, host_may_write: bool) -> bool {
         let started = Instant::now();
         let mut state = self.pause(progressed, false);
         loop {
@@ -60,29 +69,35 @@ impl Turn {
                     return self.resume(state, false);
                 }
             }
-            if host_may_write && waited >= POLL && self.turn_is_free(&state) {
+            // A kernel that runs beside this one may write at any moment, as the host may.
+            let polls = host_may_write || (!self.queue.serial && state.running > 0);
+            if polls && waited >= POLL && self.turn_is_free(&state) {
                 let forlorn = self.forlorn.load(Ordering::Relaxed) + waited.as_micros() as u64;
                 self.forlorn.store(if state.is_stuck() { forlorn } else { 0 }, Ordering::Relaxed);
                 return self.resume(state, true);
             }
-            state = self.queue.sleep_at_most(state, if host_may_write { POLL } else { COURTESY });
+            state = self.queue.sleep_at_most(state, if polls || !self.queue.serial { POLL } else { COURTESY });
         }
+    }
+
+    /// Whether other jobs wait for the turn, or for what this one may write.
+    pub fn is_wanted(&self) -> bool {
+        let state = lock(&self.queue.state);
+        !state.ready.is_empty() || !state.paused.is_empty()
     }
 
     /// Lets the host and other streams go on for a while, in case a long kernel waits for them in some way that does
     /// not look like spinning. Only a serial queue holds them back.
-    pub fn give_way(&self, host_may_write: bool) {
-        if !self.queue.serial {
-            return;
-        }
-        let (started, courtesy) = (Instant::now(), if host_may_write { POLL } else { COURTESY });
+    pub fn give_way(&self) {
+        let Some(_alone) = self.answer.try_lock().ok().filter(|_| self.queue.serial) else { return };
+        let started = Instant::now();
         let mut state = self.pause(false, true);
         while !self.is_next(&state) {
-            let unwanted = state.host_is_blocked() || started.elapsed() >= courtesy;
+            let unwanted = state.host_is_blocked() || started.elapsed() >= COURTESY;
             if unwanted && self.turn_is_free(&state) && !state.is_busy() {
                 break;
             }
-            state = self.queue.sleep_at_most(state, courtesy);
+            state = self.queue.sleep_at_most(state, COURTESY);
         }
         self.resume(state, true);
     }

@@ -1,6 +1,7 @@
 //! Graphs: their shape, their instantiation and their launch.
 
 pub mod capture;
+pub mod dot;
 pub mod node;
 pub mod parameters;
 
@@ -33,7 +34,7 @@ pub struct UpdateResult {
 
 const DEVICE_LAUNCH: u64 = 4;
 
-pub fn instantiate(call: &Call, out: &Out<ExecutableId>, graph: GraphId, flags: u64) -> Result<()> {
+pub fn instantiate(call: &Call, out: Out<ExecutableId>, graph: GraphId, flags: u64) -> Result<()> {
     known_flags(flags, 0x0f)?;
     if flags & DEVICE_LAUNCH != 0 {
         return Err(gpu::Error::unsupported("launching a graph from a kernel"));
@@ -41,7 +42,7 @@ pub fn instantiate(call: &Call, out: &Out<ExecutableId>, graph: GraphId, flags: 
     out.set_with(|| call.instantiate(graph, flags))
 }
 
-pub fn update(call: &Call, executable: ExecutableId, graph: GraphId, out: &Out<UpdateResult>) -> Result<()> {
+pub fn update(call: &Call, executable: ExecutableId, graph: GraphId, out: Out<UpdateResult>) -> Result<()> {
     let Some(failure) = call.update_executable(executable, graph)? else {
         out.offer(UpdateResult::default());
         return Ok(());
@@ -54,14 +55,47 @@ pub fn update(call: &Call, executable: ExecutableId, graph: GraphId, out: &Out<U
     Err(Code::GraphExecUpdateFailure.because(what).help("instantiate the new graph instead"))
 }
 
-fn set_edges(call: &Call, graph: GraphId, from: In<NodeId>, to: In<NodeId>, count: usize, present: bool) -> Result<()> {
+pub fn set_edges(
+    call: &Call,
+    graph: GraphId,
+    from: In<NodeId>,
+    to: In<NodeId>,
+    count: usize,
+    present: bool,
+) -> Result<()> {
     let mut edges = from.list(count)?.into_iter().zip(to.list(count)?);
     edges.try_for_each(|(from, to)| call.set_edge(graph, from, to, present))
 }
 
-fn list_neighbours(nodes: Vec<NodeId>, out: &Out<NodeId>, data: &Out<EdgeData>, count: &Out<usize>) -> Result<()> {
+pub fn list_neighbours(nodes: Vec<NodeId>, out: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>) -> Result<()> {
     out.set_list(count, nodes.into_iter())?;
     if out.is_null() || data.is_null() { Ok(()) } else { (0..count.get()?).try_for_each(|index| data.set_at(index, 0)) }
+}
+
+pub fn list_dependents(
+    call: &Call,
+    node: NodeId,
+    out: Out<NodeId>,
+    data: Out<EdgeData>,
+    count: Out<usize>,
+) -> Result<()> {
+    list_neighbours(nodes_where(call, call.node(node)?.graph, |other| other.after.contains(&node))?, out, data, count)
+}
+
+pub fn list_edges(
+    call: &Call,
+    graph: GraphId,
+    from: Out<NodeId>,
+    to: Out<NodeId>,
+    data: Out<EdgeData>,
+    count: Out<usize>,
+) -> Result<()> {
+    let edges =
+        call.nodes(graph)?.into_iter().flat_map(|(id, node)| node.after.into_iter().map(move |from| (from, id)));
+    let (sources, targets): (Vec<_>, Vec<_>) = edges.unzip();
+    gpu::require(from.is_null() == to.is_null(), "only one of the two arrays is null")?;
+    from.set_list(count, sources.into_iter())?;
+    list_neighbours(targets, to, data, count)
 }
 
 fn nodes_where(call: &Call, graph: GraphId, wanted: impl Fn(&gpu::Node) -> bool) -> Result<Vec<NodeId>> {
@@ -84,113 +118,124 @@ fn node_type(action: &Action) -> u32 {
 }
 
 calls! {
-    fn cudaGraphCreate(call, out: Out<GraphId>, flags: u32) {
+    fn cudaGraphCreate | cuGraphCreate (call, out: Out<GraphId>, flags: u32) {
         known_flags(flags, 0)?;
         out.set_with(|| Ok(call.create_graph()))
     }
 
-    fn cudaGraphClone(call, out: Out<GraphId>, graph: GraphId) {
+    fn cudaGraphClone | cuGraphClone (call, out: Out<GraphId>, graph: GraphId) {
         out.set_with(|| call.clone_graph(graph))
     }
 
-    fn cudaGraphDestroy(call, graph: GraphId) {
+    fn cudaGraphDestroy | cuGraphDestroy (call, graph: GraphId) {
         call.destroy_graph(graph)
     }
 
-    fn cudaGraphDestroyNode(call, node: NodeId) {
+    fn cudaGraphDestroyNode | cuGraphDestroyNode (call, node: NodeId) {
         call.destroy_node(node)
     }
 
-    fn cudaGraphAddDependencies(call, graph: GraphId, from: In<NodeId>, to: In<NodeId>, _data: In<EdgeData>, count: usize) {
+    fn cudaGraphAddDependencies_v2 | cuGraphAddDependencies_v2 (
+        call, graph: GraphId, from: In<NodeId>, to: In<NodeId>, _data: In<EdgeData>, count: usize,
+    ) {
         set_edges(call, graph, from, to, count, true)
     }
 
-    fn cudaGraphRemoveDependencies(
+    fn cudaGraphRemoveDependencies_v2 | cuGraphRemoveDependencies_v2 (
         call, graph: GraphId, from: In<NodeId>, to: In<NodeId>, _data: In<EdgeData>, count: usize,
     ) {
         set_edges(call, graph, from, to, count, false)
     }
 
-    fn cudaGraphGetNodes(call, graph: GraphId, out: Out<NodeId>, count: Out<usize>) {
-        out.set_list(&count, nodes_where(call, graph, |_| true)?.into_iter())
+    fn cudaGraphGetNodes | cuGraphGetNodes (call, graph: GraphId, out: Out<NodeId>, count: Out<usize>) {
+        out.set_list(count, nodes_where(call, graph, |_| true)?.into_iter())
     }
 
-    fn cudaGraphGetRootNodes(call, graph: GraphId, out: Out<NodeId>, count: Out<usize>) {
-        out.set_list(&count, nodes_where(call, graph, |node| node.after.is_empty())?.into_iter())
+    fn cudaGraphGetRootNodes | cuGraphGetRootNodes (call, graph: GraphId, out: Out<NodeId>, count: Out<usize>) {
+        out.set_list(count, nodes_where(call, graph, |node| node.after.is_empty())?.into_iter())
     }
 
-    fn cudaGraphGetEdges(call, graph: GraphId, from: Out<NodeId>, to: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>) {
-        let edges = call.nodes(graph)?.into_iter().flat_map(|(id, node)| node.after.into_iter().map(move |from| (from, id)));
-        let (sources, targets): (Vec<_>, Vec<_>) = edges.unzip();
-        gpu::require(from.is_null() == to.is_null(), "only one of the two arrays is null")?;
-        from.set_list(&count, sources.into_iter())?;
-        list_neighbours(targets, &to, &data, &count)
+    fn cudaGraphGetEdges_v2 | cuGraphGetEdges_v2 (
+        call, graph: GraphId, from: Out<NodeId>, to: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>,
+    ) {
+        list_edges(call, graph, from, to, data, count)
     }
 
-    fn cudaGraphNodeGetDependencies(call, node: NodeId, out: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>) {
-        list_neighbours(call.node(node)?.after, &out, &data, &count)
+    fn cudaGraphNodeGetDependencies_v2 | cuGraphNodeGetDependencies_v2 (
+        call, node: NodeId, out: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>,
+    ) {
+        list_neighbours(call.node(node)?.after, out, data, count)
     }
 
-    fn cudaGraphNodeGetDependentNodes(call, node: NodeId, out: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>) {
-        let dependents = nodes_where(call, call.node(node)?.graph, |other| other.after.contains(&node))?;
-        list_neighbours(dependents, &out, &data, &count)
+    fn cudaGraphNodeGetDependentNodes_v2 | cuGraphNodeGetDependentNodes_v2 (
+        call, node: NodeId, out: Out<NodeId>, data: Out<EdgeData>, count: Out<usize>,
+    ) {
+        list_dependents(call, node, out, data, count)
     }
 
-    fn cudaGraphNodeGetType(call, node: NodeId, out: Out<u32>) {
+    fn cudaGraphNodeGetType | cuGraphNodeGetType (call, node: NodeId, out: Out<u32>) {
         out.set(node_type(&call.node(node)?.action))
     }
 
-    fn cudaGraphNodeGetContainingGraph(call, node: NodeId, out: Out<GraphId>) {
+    fn cudaGraphNodeGetContainingGraph | cuGraphNodeGetContainingGraph (call, node: NodeId, out: Out<GraphId>) {
         out.set(call.node(node)?.graph)
     }
 
-    fn cudaGraphNodeFindInClone(call, out: Out<NodeId>, original: NodeId, clone: GraphId) {
+    fn cudaGraphNodeFindInClone | cuGraphNodeFindInClone (call, out: Out<NodeId>, original: NodeId, clone: GraphId) {
         let twin = nodes_where(call, clone, |node| node.original == Some(original))?.pop();
         out.set(twin.ok_or_else(|| gpu::Error::invalid("the graph has no clone of this node"))?)
     }
 
     fn cudaGraphInstantiate(call, out: Out<ExecutableId>, graph: GraphId, flags: u64) {
-        instantiate(call, &out, graph, flags)
+        instantiate(call, out, graph, flags)
     }
 
-    fn cudaGraphInstantiateWithFlags(call, out: Out<ExecutableId>, graph: GraphId, flags: u64) {
-        instantiate(call, &out, graph, flags)
-    }
-
-    fn cudaGraphInstantiateWithParams | cudaGraphInstantiateWithParams_ptsz (
-        call, out: Out<ExecutableId>, graph: GraphId, parameters: Out<Instantiation>,
+    fn cudaGraphInstantiateWithFlags | cuGraphInstantiateWithFlags (
+        call, out: Out<ExecutableId>, graph: GraphId, flags: u64,
     ) {
+        instantiate(call, out, graph, flags)
+    }
+
+    fn cudaGraphInstantiateWithParams | cudaGraphInstantiateWithParams_ptsz | cuGraphInstantiateWithParams
+        | cuGraphInstantiateWithParams_ptsz
+    (call, out: Out<ExecutableId>, graph: GraphId, parameters: Out<Instantiation>) {
         let given = parameters.get()?;
-        let outcome = instantiate(call, &out, graph, given.flags);
+        let outcome = instantiate(call, out, graph, given.flags);
         parameters.set(Instantiation { failed_node: NodeId(0), result: outcome.is_err().into(), ..given }).and(outcome)
     }
 
-    fn cudaGraphExecGetFlags(call, executable: ExecutableId, out: Out<u64>) {
+    fn cudaGraphExecGetFlags | cuGraphExecGetFlags (call, executable: ExecutableId, out: Out<u64>) {
         out.set(call.executable_flags(executable)?)
     }
 
-    fn cudaGraphExecUpdate(call, executable: ExecutableId, graph: GraphId, out: Out<UpdateResult>) {
-        update(call, executable, graph, &out)
+    fn cudaGraphExecUpdate | cuGraphExecUpdate_v2 (
+        call, executable: ExecutableId, graph: GraphId, out: Out<UpdateResult>,
+    ) {
+        update(call, executable, graph, out)
     }
 
-    fn cudaGraphNodeSetEnabled(call, executable: ExecutableId, node: NodeId, enabled: u32) {
+    fn cudaGraphNodeSetEnabled | cuGraphNodeSetEnabled (call, executable: ExecutableId, node: NodeId, enabled: u32) {
         call.node_enabled(executable, node, Some(enabled != 0)).map(drop)
     }
 
-    fn cudaGraphNodeGetEnabled(call, executable: ExecutableId, node: NodeId, out: Out<u32>) {
+    fn cudaGraphNodeGetEnabled | cuGraphNodeGetEnabled (call, executable: ExecutableId, node: NodeId, out: Out<u32>) {
         out.set(call.node_enabled(executable, node, None)?.into())
     }
 
-    fn cudaGraphExecDestroy(call, executable: ExecutableId) {
+    fn cudaGraphExecDestroy | cuGraphExecDestroy (call, executable: ExecutableId) {
         call.destroy_executable(executable)
     }
 
     // There is nowhere to upload it to.
-    fn cudaGraphUpload | cudaGraphUpload_ptsz (call, executable: ExecutableId, stream: StreamId) {
+    fn cudaGraphUpload | cudaGraphUpload_ptsz | cuGraphUpload | cuGraphUpload_ptsz (
+        call, executable: ExecutableId, stream: StreamId,
+    ) {
         call.executable_flags(executable).and(call.stream(stream)).map(drop)
     }
 
-    fn cudaGraphLaunch | cudaGraphLaunch_ptsz (call, executable: ExecutableId, stream: StreamId) {
+    fn cudaGraphLaunch | cudaGraphLaunch_ptsz | cuGraphLaunch | cuGraphLaunch_ptsz (
+        call, executable: ExecutableId, stream: StreamId,
+    ) {
         call.launch_graph(executable, stream)
     }
 }

@@ -10,7 +10,7 @@ use crate::runtime::copy::{Kind, VolumeCopy, plan_from_symbol, plan_linear, plan
 
 pub fn add(
     call: &Call,
-    out: &Out<NodeId>,
+    out: Out<NodeId>,
     graph: GraphId,
     after: In<NodeId>,
     count: usize,
@@ -27,63 +27,87 @@ fn read<T>(call: &Call, node: NodeId, pick: impl FnOnce(Work) -> Option<T>) -> R
 
 /// Each type of node has a call that adds one, one that changes it, and one that changes it once instantiated.
 macro_rules! node_calls {
-    ($($add:ident $set:ident $update:ident ($call:ident $(, $argument:ident: $type:ty)*) => $action:expr;)* $({$($rest:tt)*})?) => {
+    (
+        $($($add:ident)|+, $($set:ident)|+, $($update:ident)|+
+            ($call:ident $(, $argument:ident: $type:ty)*) => $action:expr;)*
+        {$($rest:tt)*}
+    ) => {
         calls! {
             $(
-                fn $add($call, out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize $(, $argument: $type)*) {
-                    add($call, &out, graph, after, count, $action)
+                fn $($add)|+ (
+                    $call, out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize $(, $argument: $type)*
+                ) {
+                    add($call, out, graph, after, count, $action)
                 }
 
-                fn $set($call, node: NodeId $(, $argument: $type)*) {
+                fn $($set)|+ ($call, node: NodeId $(, $argument: $type)*) {
                     $call.set_node(node, $action)
                 }
 
-                fn $update($call, executable: ExecutableId, node: NodeId $(, $argument: $type)*) {
+                fn $($update)|+ ($call, executable: ExecutableId, node: NodeId $(, $argument: $type)*) {
                     $call.set_executable_node(executable, node, &$action)
                 }
             )*
-            $($($rest)*)?
+            $($rest)*
         }
     };
 }
 
 node_calls! {
-    cudaGraphAddKernelNode cudaGraphKernelNodeSetParams cudaGraphExecKernelNodeSetParams
+    cudaGraphAddKernelNode | cuGraphAddKernelNode | cuGraphAddKernelNode_v2,
+    cudaGraphKernelNodeSetParams | cuGraphKernelNodeSetParams | cuGraphKernelNodeSetParams_v2,
+    cudaGraphExecKernelNodeSetParams | cuGraphExecKernelNodeSetParams | cuGraphExecKernelNodeSetParams_v2
     (call, parameters: In<KernelParameters>) => call.action(parameters.get()?.work(call)?)?;
 
-    cudaGraphAddMemcpyNode cudaGraphMemcpyNodeSetParams cudaGraphExecMemcpyNodeSetParams
+    cudaGraphAddMemcpyNode,
+    cudaGraphMemcpyNodeSetParams,
+    cudaGraphExecMemcpyNodeSetParams
     (call, copy: In<VolumeCopy>) => call.action(copying(plan_volume(call, copy.get()?))?)?;
 
-    cudaGraphAddMemcpyNode1D cudaGraphMemcpyNodeSetParams1D cudaGraphExecMemcpyNodeSetParams1D
+    cudaGraphAddMemcpyNode1D,
+    cudaGraphMemcpyNodeSetParams1D,
+    cudaGraphExecMemcpyNodeSetParams1D
     (call, to: Address, from: Address, size: u64, kind: Kind)
         => call.action(copying(plan_linear(call, to, from, size, kind))?)?;
 
-    cudaGraphAddMemcpyNodeToSymbol cudaGraphMemcpyNodeSetParamsToSymbol cudaGraphExecMemcpyNodeSetParamsToSymbol
+    cudaGraphAddMemcpyNodeToSymbol,
+    cudaGraphMemcpyNodeSetParamsToSymbol,
+    cudaGraphExecMemcpyNodeSetParamsToSymbol
     (call, symbol: Address, from: Address, size: u64, offset: u64, kind: Kind)
         => call.action(copying(plan_to_symbol(call, symbol, from, size, offset, kind))?)?;
 
-    cudaGraphAddMemcpyNodeFromSymbol cudaGraphMemcpyNodeSetParamsFromSymbol cudaGraphExecMemcpyNodeSetParamsFromSymbol
+    cudaGraphAddMemcpyNodeFromSymbol,
+    cudaGraphMemcpyNodeSetParamsFromSymbol,
+    cudaGraphExecMemcpyNodeSetParamsFromSymbol
     (call, to: Address, symbol: Address, size: u64, offset: u64, kind: Kind)
         => call.action(copying(plan_from_symbol(call, to, symbol, size, offset, kind))?)?;
 
-    cudaGraphAddMemsetNode cudaGraphMemsetNodeSetParams cudaGraphExecMemsetNodeSetParams
+    cudaGraphAddMemsetNode | cuGraphAddMemsetNode,
+    cudaGraphMemsetNodeSetParams | cuGraphMemsetNodeSetParams,
+    cudaGraphExecMemsetNodeSetParams | cuGraphExecMemsetNodeSetParams
     (call, parameters: In<FillParameters>) => call.action(parameters.get()?.work(call)?)?;
 
-    cudaGraphAddHostNode cudaGraphHostNodeSetParams cudaGraphExecHostNodeSetParams
+    cudaGraphAddHostNode | cuGraphAddHostNode,
+    cudaGraphHostNodeSetParams | cuGraphHostNodeSetParams,
+    cudaGraphExecHostNodeSetParams | cuGraphExecHostNodeSetParams
     (call, parameters: In<HostParameters>) => call.action(parameters.get()?.work()?)?;
 
-    cudaGraphAddEventRecordNode cudaGraphEventRecordNodeSetEvent cudaGraphExecEventRecordNodeSetEvent
+    cudaGraphAddEventRecordNode | cuGraphAddEventRecordNode,
+    cudaGraphEventRecordNodeSetEvent | cuGraphEventRecordNodeSetEvent,
+    cudaGraphExecEventRecordNodeSetEvent | cuGraphExecEventRecordNodeSetEvent
     (call, event: EventId) => call.action(Work::RecordEvent(event))?;
 
-    cudaGraphAddEventWaitNode cudaGraphEventWaitNodeSetEvent cudaGraphExecEventWaitNodeSetEvent
+    cudaGraphAddEventWaitNode | cuGraphAddEventWaitNode,
+    cudaGraphEventWaitNodeSetEvent | cuGraphEventWaitNodeSetEvent,
+    cudaGraphExecEventWaitNodeSetEvent | cuGraphExecEventWaitNodeSetEvent
     (call, event: EventId) => call.action(Work::WaitEvent(event))?;
 
     {
-        fn cudaGraphAddNode(
+        fn cudaGraphAddNode_v2(
             call, out: Out<NodeId>, graph: GraphId, after: In<NodeId>, _data: In<EdgeData>, count: usize,
             parameters: In<AnyParameters>,
         ) {
-            add(call, &out, graph, after, count, AnyParameters::action(call, parameters)?)
+            add(call, out, graph, after, count, AnyParameters::action(call, parameters)?)
         }
 
         fn cudaGraphNodeSetParams(call, node: NodeId, parameters: In<AnyParameters>) {
@@ -94,39 +118,45 @@ node_calls! {
             call.set_executable_node(executable, node, &AnyParameters::action(call, parameters)?)
         }
 
-        fn cudaGraphAddEmptyNode(call, out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize) {
-            add(call, &out, graph, after, count, call.action(Work::Nothing)?)
+        fn cudaGraphAddEmptyNode | cuGraphAddEmptyNode (
+            call, out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize,
+        ) {
+            add(call, out, graph, after, count, call.action(Work::Nothing)?)
         }
 
-        fn cudaGraphAddChildGraphNode(
+        fn cudaGraphAddChildGraphNode | cuGraphAddChildGraphNode (
             call, out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize, child: GraphId,
         ) {
-            add(call, &out, graph, after, count, Action::Child(child))
+            add(call, out, graph, after, count, Action::Child(child))
         }
 
-        fn cudaGraphExecChildGraphNodeSetParams(call, executable: ExecutableId, node: NodeId, child: GraphId) {
+        fn cudaGraphExecChildGraphNodeSetParams | cuGraphExecChildGraphNodeSetParams (
+            call, executable: ExecutableId, node: NodeId, child: GraphId,
+        ) {
             call.set_executable_node(executable, node, &Action::Child(child))
         }
 
-        fn cudaGraphChildGraphNodeGetGraph(call, node: NodeId, out: Out<GraphId>) {
+        fn cudaGraphChildGraphNodeGetGraph | cuGraphChildGraphNodeGetGraph (call, node: NodeId, out: Out<GraphId>) {
             let Action::Child(child) = call.node(node)?.action else { return Err(Error::invalid("the node holds no graph")) };
             out.set(child)
         }
 
-        fn cudaGraphAddMemAllocNode(
+        fn cudaGraphAddMemAllocNode | cuGraphAddMemAllocNode (
             call, out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize,
             parameters: Out<AllocationParameters>,
         ) {
-            add(call, &out, graph, after, count, call.action(AllocationParameters::reserve(call, &parameters)?)?)
+            add(call, out, graph, after, count, call.action(AllocationParameters::reserve(call, parameters)?)?)
         }
 
-        fn cudaGraphAddMemFreeNode(
+        fn cudaGraphAddMemFreeNode | cuGraphAddMemFreeNode (
             call, out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize, address: Address,
         ) {
-            add(call, &out, graph, after, count, call.action(Work::Free(call.graph_memory_at(address)?))?)
+            add(call, out, graph, after, count, call.action(Work::Free(call.graph_memory_at(address)?))?)
         }
 
-        fn cudaGraphKernelNodeGetParams(call, node: NodeId, out: Out<KernelParameters>) {
+        fn cudaGraphKernelNodeGetParams | cuGraphKernelNodeGetParams | cuGraphKernelNodeGetParams_v2 (
+            call, node: NodeId, out: Out<KernelParameters>,
+        ) {
             let launch = read(call, node, |work| if let Work::Launch(launch) = work { Some(launch) } else { None })?;
             out.set(KernelParameters::of(node, launch))
         }
@@ -136,29 +166,31 @@ node_calls! {
             out.set(copy_parameters(&copy))
         }
 
-        fn cudaGraphMemsetNodeGetParams(call, node: NodeId, out: Out<FillParameters>) {
+        fn cudaGraphMemsetNodeGetParams | cuGraphMemsetNodeGetParams (call, node: NodeId, out: Out<FillParameters>) {
             let fill = read(call, node, |work| if let Work::Memset(fill) = work { Some(fill) } else { None })?;
             out.set(FillParameters::of(&fill))
         }
 
-        fn cudaGraphHostNodeGetParams(call, node: NodeId, out: Out<[usize; 2]>) {
+        fn cudaGraphHostNodeGetParams | cuGraphHostNodeGetParams (call, node: NodeId, out: Out<[usize; 2]>) {
             out.set(read(call, node, |work| if let Work::Callback(callback) = work { Some(callback.tag) } else { None })?)
         }
 
-        fn cudaGraphEventRecordNodeGetEvent(call, node: NodeId, out: Out<EventId>) {
+        fn cudaGraphEventRecordNodeGetEvent | cuGraphEventRecordNodeGetEvent (call, node: NodeId, out: Out<EventId>) {
             out.set(read(call, node, |work| if let Work::RecordEvent(event) = work { Some(event) } else { None })?)
         }
 
-        fn cudaGraphEventWaitNodeGetEvent(call, node: NodeId, out: Out<EventId>) {
+        fn cudaGraphEventWaitNodeGetEvent | cuGraphEventWaitNodeGetEvent (call, node: NodeId, out: Out<EventId>) {
             out.set(read(call, node, |work| if let Work::WaitEvent(event) = work { Some(event) } else { None })?)
         }
 
-        fn cudaGraphMemAllocNodeGetParams(call, node: NodeId, out: Out<AllocationParameters>) {
+        fn cudaGraphMemAllocNodeGetParams | cuGraphMemAllocNodeGetParams (
+            call, node: NodeId, out: Out<AllocationParameters>,
+        ) {
             let lease = read(call, node, |work| if let Work::Allocate(lease) = work { Some(lease) } else { None })?;
             out.set(AllocationParameters::of(lease.allocation()))
         }
 
-        fn cudaGraphMemFreeNodeGetParams(call, node: NodeId, out: Out<Address>) {
+        fn cudaGraphMemFreeNodeGetParams | cuGraphMemFreeNodeGetParams (call, node: NodeId, out: Out<Address>) {
             let lease = read(call, node, |work| if let Work::Free(lease) = work { Some(lease) } else { None })?;
             out.set(lease.allocation().address)
         }

@@ -74,7 +74,7 @@ static LENT: Mutex<BTreeMap<NodeId, LentArguments>> = Mutex::new(BTreeMap::new()
 impl KernelParameters {
     pub fn work(self, call: &Call) -> Result<Work> {
         let shape = shape(self.grid, self.block, self.shared.into());
-        plan(call, &*Function::find(self.function)?, shape, self.arguments).map(Work::Launch)
+        plan(call, self.function, shape, self.arguments).map(Work::Launch)
     }
 
     pub fn of(node: NodeId, launch: Arc<Launch>) -> KernelParameters {
@@ -116,7 +116,7 @@ impl HostParameters {
 
 impl AllocationParameters {
     /// Reserves the memory, and tells the program its address.
-    pub fn reserve(call: &Call, both_ways: &Out<AllocationParameters>) -> Result<Work> {
+    pub fn reserve(call: &Call, both_ways: Out<AllocationParameters>) -> Result<Work> {
         let given = both_ways.get()?;
         gpu::require(given.size > 0, "the size is 0")?;
         let lease = given.properties.owner(call)?.reserve_for_graph(given.size)?;
@@ -148,11 +148,11 @@ pub fn copy_parameters(copy: &Memcpy) -> VolumeCopy {
 
 impl AnyParameters {
     pub fn action(call: &Call, parameters: In<AnyParameters>) -> Result<Action> {
-        let union = parameters.after_first();
+        let union = parameters.skip(1);
         call.action(match parameters.get()?.node_type {
             0 => union.cast::<KernelParameters>().get()?.work(call)?,
             // Flags and a context come first.
-            1 => copying(plan_volume(call, union.cast::<[u64; 2]>().after_first().cast().get()?))?,
+            1 => copying(plan_volume(call, union.cast::<u64>().skip(2).cast().get()?))?,
             2 => union.cast::<FillParameters>().get()?.work(call)?,
             3 => union.cast::<HostParameters>().get()?.work()?,
             4 => return union.cast::<GraphId>().get().map(Action::Child),
@@ -160,7 +160,7 @@ impl AnyParameters {
             6 => Work::WaitEvent(union.cast::<EventId>().get()?),
             7 => Work::RecordEvent(union.cast::<EventId>().get()?),
             8 | 9 => return Err(Error::unsupported("a graph node for external semaphores")),
-            10 => AllocationParameters::reserve(call, &union.cast().writable())?,
+            10 => AllocationParameters::reserve(call, union.cast().writable())?,
             11 => Work::Free(call.graph_memory_at(union.cast().get()?)?),
             13 => return Err(Error::unsupported("a conditional graph node")),
             _ => return Err(Error::invalid("there is no such type of node")),

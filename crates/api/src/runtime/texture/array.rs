@@ -31,15 +31,15 @@ calls! {
         mipmap.set_with(|| call.create_mipmap(shape(channels, extent, flags)?, levels))
     }
 
-    fn cudaFreeArray(call, array: ArrayId) {
+    fn cudaFreeArray | cuArrayDestroy (call, array: ArrayId) {
         if array.0 == 0 { call.ensure_usable() } else { call.free_array(array) }
     }
 
-    fn cudaFreeMipmappedArray(call, mipmap: MipmapId) {
+    fn cudaFreeMipmappedArray | cuMipmappedArrayDestroy (call, mipmap: MipmapId) {
         if mipmap.0 == 0 { call.ensure_usable() } else { call.free_mipmap(mipmap) }
     }
 
-    fn cudaGetMipmappedArrayLevel(call, array: Out<ArrayId>, mipmap: MipmapId, level: u32) {
+    fn cudaGetMipmappedArrayLevel | cuMipmappedArrayGetLevel (call, array: Out<ArrayId>, mipmap: MipmapId, level: u32) {
         array.set(call.mipmap_level(mipmap, level)?)
     }
 

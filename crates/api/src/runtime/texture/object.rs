@@ -8,12 +8,12 @@ use crate::abi::{Address, In, Out};
 use crate::entry::calls;
 
 /// The values of each C enum, from 0.
-const ADDRESS_MODES: [AddressMode; 4] =
+pub const ADDRESS_MODES: [AddressMode; 4] =
     [AddressMode::Wrap, AddressMode::Clamp, AddressMode::Mirror, AddressMode::Border];
-const FILTERS: [Filter; 2] = [Filter::Point, Filter::Linear];
+pub const FILTERS: [Filter; 2] = [Filter::Point, Filter::Linear];
 const READ_MODES: [bool; 2] = [false, true];
 
-fn named<T: Copy>(values: &[T], number: u32, name: &str) -> Result<T> {
+pub fn named<T: Copy>(values: &[T], number: u32, name: &str) -> Result<T> {
     let unknown =
         || Error::invalid(format!("{number} is no `{name}`")).help("clear the structure before filling it in");
     values.get(number as usize).copied().ok_or_else(unknown)
@@ -127,7 +127,7 @@ impl TextureDesc {
 /// `cudaResourceViewDesc`, without the reserve that CUDA 13 added.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct ViewDesc {
+pub struct ViewDesc {
     format: ViewFormat,
     extent: [u64; 3],
     /// The first and the last.
@@ -136,7 +136,7 @@ struct ViewDesc {
 }
 
 impl ViewDesc {
-    fn view(self) -> Result<View> {
+    pub fn view(self) -> Result<View> {
         let [levels, layers] = [self.levels, self.layers].map(|[first, last]| first..=last);
         Ok(View { format: self.format.format()?, extent: self.extent, levels, layers })
     }
@@ -156,7 +156,7 @@ calls! {
         texture.set_with(|| call.create_texture(TextureDescription { resource, sampler, view }))
     }
 
-    fn cudaDestroyTextureObject(call, texture: u64) {
+    fn cudaDestroyTextureObject | cuTexObjectDestroy (call, texture: u64) {
         if texture == 0 { call.ensure_usable() } else { call.destroy_texture(texture) }
     }
 
@@ -180,7 +180,7 @@ calls! {
         surface.set_with(|| call.create_surface(array))
     }
 
-    fn cudaDestroySurfaceObject(call, surface: u64) {
+    fn cudaDestroySurfaceObject | cuSurfObjectDestroy (call, surface: u64) {
         if surface == 0 { call.ensure_usable() } else { call.destroy_surface(surface) }
     }
 
