@@ -17,7 +17,7 @@ trials![
 ];
 
 /// Does what its argument says, most often after a wild store.
-fn unruly() -> String {
+pub fn unruly() -> String {
     format!("{}/tests/programs/execute/support/unruly.cu", env!("CARGO_MANIFEST_DIR"))
 }
 
