@@ -7,6 +7,7 @@
 mod abi;
 #[cfg(test)]
 mod catalogue;
+mod compiler;
 mod driver;
 mod entry;
 mod image;

@@ -45,7 +45,8 @@ fn start() -> Platform {
     let recorder = Arc::new(Recorder::new(settings.as_ref().ok().and_then(|settings| settings.records.as_deref())));
     let platform = settings.and_then(|settings| {
         let observer = observer_for(&settings, &recorder)?;
-        Platform::new(Config { settings, recorder: recorder.clone(), host: Box::new(Process), observer })
+        let compiler = crate::compiler::compiler_for(&settings, &recorder);
+        Platform::new(Config { settings, recorder: recorder.clone(), host: Box::new(Process), observer, compiler })
     });
     let platform = platform.unwrap_or_else(|stop| {
         recorder.stop(stop);

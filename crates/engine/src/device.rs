@@ -41,6 +41,7 @@ pub struct Stall {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum RegionKind {
     Global,
     /// Global memory that the host addresses too: managed, pinned or registered.

@@ -1,12 +1,14 @@
 //! A kernel that is ready to launch.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ir::analysis::WarpShape;
 use rustc_hash::FxHashMap;
 
 use crate::interpreter::{Code, Events, Grid, compile};
-use crate::{Device, Failure, Launch, Observer, Schedule, schedule};
+use crate::native::{Compiler, Listing};
+use crate::{Device, Failure, Fault, FaultKind, Launch, Observer, Schedule, Thread, Trail, schedule};
 
 /// What code is specialised for.
 type Variant = (WarpShape, Events);
@@ -14,8 +16,19 @@ type Variant = (WarpShape, Events);
 pub struct Kernel {
     ir: ir::Kernel,
     shared_gap: u32,
-    code: Mutex<FxHashMap<Variant, Arc<Code>>>,
+    compiler: Option<Arc<dyn Compiler>>,
+    variants: Mutex<FxHashMap<Variant, Arc<Prepared>>>,
 }
+
+struct Prepared {
+    code: Arc<Code>,
+    /// The warp instructions that it may still run before it is hot.
+    cold_for: AtomicU64,
+}
+
+/// Code is hot after this many warp instructions, and the second number more for each that it consists of. By then the
+/// interpreter has spent a fair part of what compiling costs.
+const HOT_AFTER: (u64, u64) = (100_000, 2_000);
 
 impl Kernel {
     /// `shared_gap` unused bytes lie before each `__shared__` variable: see [`ir::Kernel::shared_layout`].
@@ -24,7 +37,12 @@ impl Kernel {
         if let Err(malformed) = ir.verify() {
             ir.refuse(&malformed.to_string());
         }
-        Kernel { ir, shared_gap, code: Mutex::default() }
+        Kernel { ir, shared_gap, compiler: None, variants: Mutex::default() }
+    }
+
+    /// Without one, the kernel is always interpreted.
+    pub fn with_compiler(self, compiler: Option<Arc<dyn Compiler>>) -> Kernel {
+        Kernel { compiler, ..self }
     }
 
     pub fn ir(&self) -> &ir::Kernel {
@@ -45,14 +63,31 @@ impl Kernel {
             Some(Schedule { control_flow: false, .. }) => Events::Memory,
             Some(Schedule { control_flow: true, .. }) => Events::MemoryAndControlFlow,
         };
-        let code = self.code((WarpShape::of_block(launch.block), events));
+        let prepared = self.prepare((WarpShape::of_block(launch.block), events))?;
+        let note_work = |instructions: u64| {
+            let left = |left: u64| (left > 0).then(|| left.saturating_sub(instructions));
+            let before = prepared.cold_for.fetch_update(Ordering::Relaxed, Ordering::Relaxed, left);
+            if let Some(compiler) = self.compiler.as_ref().filter(|_| before.is_ok_and(|left| left <= instructions)) {
+                compiler.is_hot(Listing(prepared.code.clone()));
+            }
+        };
         let grid = Grid::new(&self.ir, launch, shared, device);
         let observer = observer.map(|observer| observer as &mut dyn Observer);
-        schedule::run(&grid, &code, schedule.unwrap_or(Schedule::SEQUENTIAL), observer)
+        schedule::run(&grid, &prepared.code, schedule.unwrap_or(Schedule::SEQUENTIAL), observer, &note_work)
     }
 
-    fn code(&self, variant @ (warp, events): Variant) -> Arc<Code> {
-        let mut known = self.code.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry(variant).or_insert_with(|| Arc::new(compile(&self.ir, warp, events))).clone()
+    fn prepare(&self, variant @ (warp, events): Variant) -> Result<Arc<Prepared>, Failure> {
+        let mut known = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(prepared) = known.get(&variant) {
+            return Ok(prepared.clone());
+        }
+        let code = Arc::new(compile(&self.ir, warp, events));
+        if let Some(Err(reason)) = self.compiler.as_ref().map(|compiler| compiler.prepare(Listing(code.clone()))) {
+            let (thread, trail) = (Thread { block: 0, thread: 0 }, Trail(vec![code.segment(0).site]));
+            return Err(Failure::Fault(Box::new(Fault { kind: FaultKind::Unsupported(reason.into()), thread, trail })));
+        }
+        let size: u64 = code.segments.iter().map(|segment| u64::from(segment.cost)).sum();
+        let cold_for = AtomicU64::new(HOT_AFTER.0 + HOT_AFTER.1 * size);
+        Ok(known.entry(variant).or_insert(Arc::new(Prepared { code, cold_for })).clone())
     }
 }

@@ -8,6 +8,16 @@ pub use numeric::lane::each_lane;
 /// The lanes of a warp.
 pub const WARP: usize = 32;
 
+/// For each byte of a mask, its eight lanes as words.
+pub(crate) static LANE_WORDS: [[u32; 8]; 256] = {
+    let (mut words, mut cell) = ([[0; 8]; 256], 0);
+    while cell < 256 * 8 {
+        words[cell / 8][cell % 8] = (((cell / 8) >> (cell % 8)) as u32 & 1).wrapping_neg();
+        cell += 1;
+    }
+    words
+};
+
 /// A set of lanes, one bit each. It iterates lowest first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Lanes(pub u32);
@@ -40,15 +50,7 @@ impl Lanes {
     /// choice into a masked store, which some CPUs take forty steps over.
     #[inline(always)]
     pub fn word(self, lane: usize) -> u32 {
-        static WORDS: [[u32; 8]; 256] = {
-            let (mut words, mut cell) = ([[0; 8]; 256], 0);
-            while cell < 256 * 8 {
-                words[cell / 8][cell % 8] = (((cell / 8) >> (cell % 8)) as u32 & 1).wrapping_neg();
-                cell += 1;
-            }
-            words
-        };
-        WORDS[usize::from(self.0.to_le_bytes()[lane / 8 % 4])][lane % 8]
+        LANE_WORDS[usize::from(self.0.to_le_bytes()[lane / 8 % 4])][lane % 8]
     }
 
     #[inline]

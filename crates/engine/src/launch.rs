@@ -51,8 +51,12 @@ impl Launch<'_> {
 
 /// The coordinates of item `number` of a grid or a block, where x counts fastest.
 pub fn coordinates(number: u64, size: Dim) -> Dim {
-    let [x, y, _] = size.map(u64::from);
-    [number % x, number / x % y, number / x / y].map(|coordinate| coordinate as u32)
+    if number < size[0].into() {
+        return [number as u32, 0, 0];
+    }
+    let (width, height) = (u64::from(size[0]), u64::from(size[1]));
+    let row = number / width;
+    [(number % width) as u32, (row % height) as u32, (row / height) as u32]
 }
 
 /// A thread, by its block's number in the grid and its own in the block. See [`coordinates`].

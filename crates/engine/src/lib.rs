@@ -9,6 +9,7 @@ mod interpreter;
 mod kernel;
 mod lanes;
 mod launch;
+pub mod native;
 mod observer;
 mod printf;
 mod schedule;

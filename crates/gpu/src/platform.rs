@@ -28,6 +28,8 @@ pub struct Config {
     pub recorder: Arc<Recorder>,
     pub host: Box<dyn Host>,
     pub observer: Option<Box<dyn HostObserver>>,
+    /// Without one, kernels are interpreted.
+    pub compiler: Option<Arc<dyn engine::native::Compiler>>,
 }
 
 pub struct Platform {
@@ -42,6 +44,7 @@ pub(crate) struct Shared {
     pub observed_kernels: Option<regex_lite::Regex>,
     pub recorder: Arc<Recorder>,
     pub observer: Option<Box<dyn HostObserver>>,
+    pub compiler: Option<Arc<dyn engine::native::Compiler>>,
     pub devices: Vec<Device>,
     pub ordering: Mutex<Ordering>,
     pub memory: RwLock<AddressSpace>,
@@ -63,7 +66,7 @@ pub(crate) struct Shared {
 
 impl Platform {
     pub fn new(config: Config) -> Result<Platform, Stop> {
-        let Config { settings, recorder, host, observer } = config;
+        let Config { settings, recorder, host, observer, compiler } = config;
         let model = hardware::Device::load(&settings.gpu).map_err(|error| Stop::tool_error(error.to_string()))?;
         let observed_kernels = settings.kernel.as_deref().map(regex_lite::Regex::new).transpose();
         let observed_kernels = observed_kernels
@@ -93,6 +96,7 @@ impl Platform {
             finished: AtomicBool::new(false),
             handles,
             observer,
+            compiler,
             settings,
         });
         if let Some(deadline) = shared.settings.deadline {

@@ -44,6 +44,8 @@ pub struct Settings {
     /// CPU threads that run blocks. `None` is all cores.
     pub threads: Option<usize>,
     pub engine: Engine,
+    /// The `warpglass` executable, which runs LLVM for the JIT. Without one, it is sought on `PATH`.
+    pub command: Option<PathBuf>,
     /// When `--timeout` runs out: a moment rather than a span, so that child processes share it.
     pub deadline: Option<SystemTime>,
     /// The span that `--timeout` gave, for messages.
@@ -65,6 +67,7 @@ impl Default for Settings {
             gpus: 1,
             threads: None,
             engine: Engine::Auto,
+            command: None,
             deadline: None,
             timeout: None,
             max_instructions: None,

@@ -9,7 +9,8 @@ use super::code::{Code, ControlKind, Step};
 use super::collective;
 use super::machine::{Grid, Machine};
 use super::registers::{Buffer, Registers};
-use super::run::{BARRIERS, Pause, Runner};
+use super::run::BARRIERS;
+use super::turn::{Round, run_strands, run_whole};
 use super::warp::{State, Warp};
 use crate::{Arrival, Dim, Failure, Fault, Lanes, Standing, WARP, coordinates};
 
@@ -35,6 +36,7 @@ struct Barrier {
 
 /// All the state of a block, as plain data that any CPU thread can resume. One is reused for many blocks.
 #[derive(Default)]
+#[allow(clippy::vec_box, reason = "warps move between the two lists")]
 pub struct Block {
     pub number: u64,
     pub seat: u32,
@@ -45,11 +47,13 @@ pub struct Block {
     invariant: Buffer,
     /// A warp is set up only when it first runs, and in the place of a finished one if it can. A kernel without
     /// barriers thus has all its warps in the same few cache lines.
-    warps: Vec<Warp>,
+    warps: Vec<Box<Warp>>,
     started_warps: u32,
-    spare_warps: Vec<Warp>,
+    spare_warps: Vec<Box<Warp>>,
     unfinished_warps: u32,
     barriers: [Barrier; BARRIERS],
+    /// No barrier from this number on has been reached, which spares most blocks looking at any.
+    barriers_used: usize,
 }
 
 impl Block {
@@ -71,7 +75,7 @@ impl Block {
         let launch = machine.grid.launch;
         (self.number, self.seat, self.index, self.cycles) = (number, seat, coordinates(number, launch.grid), 0);
         (self.started_warps, self.unfinished_warps) = (0, launch.block_warps());
-        self.barriers.iter_mut().filter(|barrier| barrier.warps > 0).for_each(|barrier| *barrier = Barrier::default());
+        self.barriers[..std::mem::take(&mut self.barriers_used)].fill_with(Barrier::default);
         self.compute_invariants(machine, &code.block_prologue)
     }
 
@@ -116,33 +120,37 @@ impl Block {
     fn round(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Round, Box<Fault>> {
         let (mut round, mut position) = (Round::default(), 0);
         while position < self.warps.len() || self.start_warp(machine.grid, code) {
-            let (warp, mut strand) = (&mut self.warps[position], 0);
-            while strand < warp.strands.len() {
-                if warp.strands[strand].state == State::Ready {
-                    let pause = Runner { machine, code, warp, strand }.run(turn)?;
-                    round.note(pause);
-                    if pause == Pause::Ended && !warp.live.is_empty() {
-                        warp.strands.remove(strand);
-                        continue;
-                    }
-                }
-                strand += 1;
+            let warp = &mut *self.warps[position];
+            if warp.parked.is_some() {
+                position += 1;
+                continue;
+            }
+            match warp.whole_at().filter(|_| machine.observer.is_none()) {
+                Some(segment) => run_whole(machine, code, warp, segment, turn, &mut round)?,
+                None => run_strands(machine, code, warp, 0, turn, &mut round)?,
             }
             if warp.live.is_empty() {
                 self.spare_warps.push(self.warps.remove(position));
                 self.unfinished_warps -= 1;
-                (0..BARRIERS).for_each(|barrier| self.open_if_complete(machine, code, barrier));
+                (0..self.barriers_used).for_each(|barrier| self.open_if_complete(machine, code, barrier));
                 continue;
             }
-            if warp.strands.iter().any(|strand| matches!(strand.state, State::AtCollective { .. })) {
-                collective::complete_waiting(machine, code, warp, false);
+            if warp.parked.is_some() {
+                (self.barriers[0].warps, self.barriers[0].expected_warps) = (self.barriers[0].warps + 1, None);
+                self.barriers_used = self.barriers_used.max(1);
+                self.open_if_complete(machine, code, 0);
+            } else {
+                if warp.strands.iter().any(|strand| matches!(strand.state, State::AtCollective { .. })) {
+                    collective::complete_waiting(machine, code, warp, false);
+                }
+                self.count_arrival(machine, code, position);
             }
-            self.count_arrival(machine, code, position);
             position += 1;
         }
         Ok(round)
     }
 
+    #[inline]
     fn start_warp(&mut self, grid: &Grid<'_>, code: &Code) -> bool {
         let threads = grid.launch.block_threads().saturating_sub(self.started_warps * WARP as u32);
         if threads > 0 {
@@ -183,6 +191,7 @@ impl Block {
             }
         }
         barrier.warps += 1;
+        self.barriers_used = self.barriers_used.max(number as usize + 1);
         if !passing.is_empty() {
             warp.merge(code, passing);
         }
@@ -204,7 +213,8 @@ impl Block {
     fn waiting_warps(&self, number: usize) -> u32 {
         let waits =
             |state| matches!(state, State::AtBarrier { barrier, is_counted: true, .. } if barrier as usize == number);
-        self.warps.iter().filter(|warp| waits(warp.strands[0].state)).count() as u32
+        self.warps.iter().filter(|warp| waits(warp.strands[0].state) || number == 0 && warp.parked.is_some()).count()
+            as u32
     }
 
     fn open(&mut self, machine: &mut Machine<'_>, code: &Code, number: usize) {
@@ -215,6 +225,10 @@ impl Block {
         arrivals.clear();
         self.barriers[number] = Barrier { arrivals: std::mem::take(arrivals), ..Barrier::default() };
         for warp in &mut self.warps {
+            if let Some(next) = warp.parked.take_if(|_| number == 0) {
+                warp.strands[0].paths[0].segment = next;
+                continue;
+            }
             let mut released = Lanes::NONE;
             for index in 0..warp.strands.len() {
                 let strand = &mut warp.strands[index];
@@ -267,7 +281,7 @@ impl Block {
 
     /// Lets all lanes that wait at a rejoin point go on alone, and says whether there were any.
     pub fn release_rejoining_lanes(&mut self) -> bool {
-        let strands = |warps: &[Warp]| warps.iter().map(|warp| warp.strands.len()).sum::<usize>();
+        let strands = |warps: &[Box<Warp>]| warps.iter().map(|warp| warp.strands.len()).sum::<usize>();
         let before = strands(&self.warps);
         for warp in &mut self.warps {
             (0..warp.strands.len()).for_each(|strand| warp.isolate(strand));
@@ -282,21 +296,5 @@ impl Block {
         self.warps.iter().for_each(|warp| warp.fingerprint(&mut hasher));
         self.barriers.iter().for_each(|barrier| hasher.write_u32(barrier.warps));
         hasher.finish()
-    }
-}
-
-/// What the strands did in one round of turns.
-#[derive(Default)]
-struct Round {
-    ran: bool,
-    idled: bool,
-    worked: bool,
-}
-
-impl Round {
-    fn note(&mut self, pause: Pause) {
-        self.ran = true;
-        self.idled |= pause == Pause::Idle;
-        self.worked |= matches!(pause, Pause::TurnOver | Pause::Ended);
     }
 }

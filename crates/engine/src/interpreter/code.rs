@@ -1,9 +1,14 @@
 //! A kernel, decoded for the interpreter.
 
-use ir::{BarrierKind, Collective, FunctionId, IndexVec, SiteId, Type};
+use std::sync::OnceLock;
+
+use ir::analysis::WarpShape;
+use ir::{BarrierKind, BlockId, Collective, FunctionId, IndexVec, SiteId, Type};
 
 use super::machine::Machine;
 use super::registers::{FrameBytes, Slot};
+use super::slots::Slots;
+use crate::native::Native;
 use crate::{Fault, FaultKind};
 
 pub type Outcome = Result<(), Box<Fault>>;
@@ -17,8 +22,18 @@ pub type SegmentId = u32;
 /// The rejoin point of lanes that have none.
 pub const NOWHERE: SegmentId = SegmentId::MAX;
 
-#[derive(Default)]
+/// Which events the code announces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Events {
+    None,
+    Memory,
+    MemoryAndControlFlow,
+}
+
 pub struct Code {
+    pub kernel: ir::Kernel,
+    pub warp: WarpShape,
+    pub events: Events,
     pub segments: Vec<Segment>,
     pub functions: IndexVec<FunctionId, FunctionCode>,
     /// These fill the invariant file: the first once a launch, the second once a block.
@@ -26,10 +41,12 @@ pub struct Code {
     pub block_prologue: Vec<Step>,
     pub invariant_bytes: usize,
     pub scratch_bytes: usize,
+    pub native: OnceLock<Native>,
 }
 
 pub struct FunctionCode {
     pub entry: SegmentId,
+    pub slots: Slots,
     pub parameters: Vec<Slot>,
     pub signature: Signature,
     pub frame: FrameBytes,
@@ -42,7 +59,10 @@ pub type Signature = [Vec<Type>; 2];
 
 /// Steps that run without a pause. A basic block is cut after each instruction at which a warp may have to wait.
 pub struct Segment {
-    pub steps: Box<[Step]>,
+    pub function: FunctionId,
+    pub(crate) steps: Box<[Step]>,
+    /// What each step does.
+    pub sources: Box<[Source]>,
     pub exit: Exit,
     /// Of the exit.
     pub site: SiteId,
@@ -51,7 +71,21 @@ pub struct Segment {
     /// Lanes give way to others only here, where every cycle passes.
     pub is_loop_head: bool,
     /// After a wait or a call: the uniform values still needed. Strands can merge here if they agree on these.
-    pub live_scalars: Box<[Slot]>,
+    pub(crate) live_scalars: Box<[Slot]>,
+    /// If the exit is a plain `__syncthreads`, the segment after it.
+    pub(crate) after_barrier: Option<SegmentId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    /// By its block, and its position there.
+    Instruction(BlockId, usize),
+    Copy {
+        to: Slot,
+        from: Slot,
+    },
+    /// An event for the observer, which may read a slot.
+    Event(Option<Slot>),
 }
 
 pub enum Exit {
@@ -76,6 +110,8 @@ pub enum Exit {
 
 pub struct Control {
     pub kind: ControlKind,
+    /// Its block, and its position there.
+    pub instruction: (BlockId, usize),
     pub operands: Box<[Slot]>,
     pub results: Box<[Slot]>,
 }

@@ -1,52 +1,49 @@
 //! Decodes a kernel's IR into segments of steps.
 
-use ir::analysis::{Cfg, Shape, Uniformity, WarpShape};
-use ir::{BlockId, Edge, Function, FunctionId, Instruction, Op, SiteId, Terminator, Value};
+use std::sync::OnceLock;
 
-use super::code::{Code, Control, ControlKind, Exit, FunctionCode, NOWHERE, Segment, SegmentId, Step};
+use ir::analysis::{Cfg, Shape, Uniformity, WarpShape};
+use ir::{BarrierKind, BlockId, Edge, Function, FunctionId, IndexVec, Instruction, Op, SiteId, Terminator, Value};
+
+use super::code::{Code, Control, ControlKind, Events, Exit, FunctionCode, NOWHERE, Segment, SegmentId, Source, Step};
 use super::registers::Slot;
 use super::slots::Slots;
 use super::steps::{self, Decoded};
 use crate::FaultKind;
 
-/// Which events the code announces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Events {
-    None,
-    Memory,
-    MemoryAndControlFlow,
+pub fn compile(kernel: &ir::Kernel, warp: WarpShape, events: Events) -> Code {
+    let mut kernel = kernel.clone();
+    ir::passes::fuse_addresses(&mut kernel, warp);
+    let (mut output, mut invariant_bytes) = (Output::default(), 0);
+    let functions = kernel.functions.iter_enumerated().map(|(id, function)| {
+        let cfg = Cfg::of(function);
+        let uniformity = Uniformity::of(&kernel, id, &cfg, warp);
+        let slots = Slots::assign(function, &cfg, &uniformity, &mut invariant_bytes);
+        let (entry, definitions) = (output.segments.len() as SegmentId, function.definitions());
+        Compiler { output: &mut output, id, function, definitions, uniformity, slots, events, entry }.function(&cfg)
+    });
+    let functions: IndexVec<FunctionId, FunctionCode> = functions.collect();
+    let scratch_bytes = functions.iter().map(|function| function.slots.scratch_bytes as usize).fold(0, usize::max);
+    let (Output { segments, launch_prologue, block_prologue }, native) = (output, OnceLock::new());
+    Code {
+        kernel,
+        warp,
+        events,
+        segments,
+        functions,
+        launch_prologue,
+        block_prologue,
+        invariant_bytes,
+        scratch_bytes,
+        native,
+    }
 }
 
-pub fn compile(kernel: &ir::Kernel, warp: WarpShape, events: Events) -> Code {
-    let mut fused = kernel.clone();
-    ir::passes::fuse_addresses(&mut fused, warp);
-    let mut code = Code::default();
-    for (id, function) in fused.functions.iter_enumerated() {
-        let cfg = Cfg::of(function);
-        let uniformity = Uniformity::of(&fused, id, &cfg, warp);
-        let slots = Slots::assign(function, &cfg, &uniformity, &mut code.invariant_bytes);
-        let entry = code.segments.len() as SegmentId;
-        code.scratch_bytes = code.scratch_bytes.max(slots.scratch_bytes as usize);
-        code.functions.push(FunctionCode {
-            entry,
-            parameters: slots.of_all(function.parameters()).into(),
-            signature: [types(function, function.parameters()), function.results.clone()],
-            frame: slots.frame.map(|bytes| bytes.next_multiple_of(8)),
-            local_bytes: function.frame_bytes,
-            local_align: function.frame_align,
-        });
-        let mut compiler = Compiler { code: &mut code, id, function, uniformity, slots, events, entry };
-        // Each block's first segment has the block's number, counted from the entry.
-        for block in &function.blocks {
-            compiler.reserve(block.terminator_site);
-        }
-        for &block in &cfg.order {
-            compiler.block(block);
-            let is_loop_head = cfg.predecessors[block].iter().any(|&(source, _)| cfg.goes_back(source, block));
-            compiler.code.segments[entry as usize + block.index()].is_loop_head = is_loop_head;
-        }
-    }
-    code
+#[derive(Default)]
+struct Output {
+    segments: Vec<Segment>,
+    launch_prologue: Vec<Step>,
+    block_prologue: Vec<Step>,
 }
 
 fn types(function: &Function, values: &[Value]) -> Vec<ir::Type> {
@@ -54,9 +51,10 @@ fn types(function: &Function, values: &[Value]) -> Vec<ir::Type> {
 }
 
 struct Compiler<'a> {
-    code: &'a mut Code,
+    output: &'a mut Output,
     id: FunctionId,
     function: &'a Function,
+    definitions: IndexVec<Value, Option<&'a Instruction>>,
     uniformity: Uniformity,
     slots: Slots,
     events: Events,
@@ -66,7 +64,7 @@ struct Compiler<'a> {
 /// A segment that is being filled.
 struct Open {
     id: SegmentId,
-    steps: Vec<Step>,
+    steps: Vec<(Step, Source)>,
     cost: u32,
 }
 
@@ -77,19 +75,54 @@ impl Open {
 }
 
 impl Compiler<'_> {
+    fn function(mut self, cfg: &Cfg) -> FunctionCode {
+        let function = self.function;
+        // Each block's first segment has the block's number, counted from the entry.
+        for block in &function.blocks {
+            self.reserve(block.terminator_site);
+        }
+        for &block in &cfg.order {
+            self.block(block);
+            let is_loop_head = cfg.predecessors[block].iter().any(|&(source, _)| cfg.goes_back(source, block));
+            self.output.segments[self.entry as usize + block.index()].is_loop_head = is_loop_head;
+        }
+        FunctionCode {
+            entry: self.entry,
+            parameters: self.slots.of_all(function.parameters()).into(),
+            signature: [types(function, function.parameters()), function.results.clone()],
+            frame: self.slots.frame.map(|bytes| bytes.next_multiple_of(8)),
+            slots: self.slots,
+            local_bytes: function.frame_bytes,
+            local_align: function.frame_align,
+        }
+    }
+
     fn start_of(&self, block: BlockId) -> SegmentId {
         self.entry + block.raw()
     }
 
     fn reserve(&mut self, site: SiteId) -> SegmentId {
-        let (steps, live_scalars) = Default::default();
-        self.code.segments.push(Segment { steps, exit: Exit::End, site, cost: 0, is_loop_head: false, live_scalars });
-        self.code.segments.len() as SegmentId - 1
+        let (steps, sources, live_scalars, after_barrier) = Default::default();
+        let (function, exit, cost, is_loop_head) = (self.id, Exit::End, 0, false);
+        self.output.segments.push(Segment {
+            function,
+            steps,
+            sources,
+            exit,
+            site,
+            cost,
+            is_loop_head,
+            live_scalars,
+            after_barrier,
+        });
+        self.output.segments.len() as SegmentId - 1
     }
 
     fn close(&mut self, open: Open, exit: Exit, site: SiteId) {
-        let segment = &mut self.code.segments[open.id as usize];
-        (segment.steps, segment.cost, segment.exit, segment.site) = (open.steps.into(), open.cost, exit, site);
+        let segment = &mut self.output.segments[open.id as usize];
+        let (steps, sources): (Vec<Step>, Vec<Source>) = open.steps.into_iter().unzip();
+        (segment.steps, segment.sources) = (steps.into(), sources.into());
+        (segment.cost, segment.exit, segment.site) = (open.cost, exit, site);
     }
 
     /// Closes `open` with an exit to a fresh segment, which it becomes.
@@ -103,13 +136,13 @@ impl Compiler<'_> {
         let mut open = Open::new(self.start_of(id));
         if self.events == Events::MemoryAndControlFlow {
             let site = block.instructions.first().map_or(block.terminator_site, |first| first.site);
-            open.steps.push(steps::announce_block(site, self.id, id));
+            open.steps.push((steps::announce_block(site, self.id, id), Source::Event(None)));
         }
         for (position, instruction) in block.instructions.iter().enumerate() {
             let (operands, results) =
                 (self.slots.of_all(&instruction.operands), self.slots.of_all(&instruction.results));
             let Some(kind) = self.control(instruction) else {
-                self.instruction(&mut open, instruction, &operands, &results);
+                self.instruction(&mut open, Source::Instruction(id, position), instruction, &operands, &results);
                 continue;
             };
             if matches!(kind, ControlKind::CallIndirect(_)) {
@@ -117,9 +150,13 @@ impl Compiler<'_> {
                 self.cut(&mut open, instruction.site, Exit::Jump);
             }
             open.cost += 1;
-            self.cut(&mut open, instruction.site, |next| Exit::Then(Control { kind, operands, results }.into(), next));
+            let before = open.id as usize;
+            self.cut(&mut open, instruction.site, |next| {
+                Exit::Then(Control { kind, instruction: (id, position), operands, results }.into(), next)
+            });
             let live_scalars = self.slots.live_scalars.remove(&(id, position));
-            self.code.segments[open.id as usize].live_scalars = live_scalars.unwrap_or_default();
+            self.output.segments[open.id as usize].live_scalars = live_scalars.unwrap_or_default();
+            self.output.segments[before].after_barrier = self.is_plain_barrier(instruction).then_some(open.id);
         }
         open.cost += 1;
         let exit = self.terminator(&mut open.steps, id);
@@ -139,20 +176,34 @@ impl Compiler<'_> {
         })
     }
 
-    fn instruction(&mut self, open: &mut Open, instruction: &Instruction, operands: &[Slot], results: &[Slot]) {
-        let steps = match instruction.results.iter().map(|&result| self.uniformity.shapes[result]).max() {
-            Some(Shape::Launch) => &mut self.code.launch_prologue,
-            Some(Shape::Block) => &mut self.code.block_prologue,
-            _ => {
-                open.cost += 1;
-                &mut open.steps
-            }
-        };
-        let decoded = Decoded { op: &instruction.op, operands, results, site: instruction.site };
-        steps::decode(decoded, self.function, self.events != Events::None, steps);
+    fn is_plain_barrier(&self, instruction: &Instruction) -> bool {
+        let is_zero = |&operand: &Value| self.definitions[operand].is_some_and(|found| found.op == Op::Constant(0));
+        matches!(instruction.op, Op::Barrier { kind: BarrierKind::Wait, .. })
+            && instruction.operands.iter().all(is_zero)
     }
 
-    fn terminator(&mut self, steps: &mut Vec<Step>, id: BlockId) -> Exit {
+    fn instruction(
+        &mut self,
+        open: &mut Open,
+        source: Source,
+        instruction: &Instruction,
+        operands: &[Slot],
+        results: &[Slot],
+    ) {
+        let memo = instruction.operands.first().map_or(0, |address| address.index());
+        let decoded = Decoded { op: &instruction.op, operands, results, site: instruction.site, memo };
+        let step = steps::decode(decoded, self.function, self.events != Events::None);
+        match instruction.results.iter().map(|&result| self.uniformity.shapes[result]).max() {
+            Some(Shape::Launch) => self.output.launch_prologue.extend(step),
+            Some(Shape::Block) => self.output.block_prologue.extend(step),
+            _ => {
+                open.cost += 1;
+                open.steps.extend(step.map(|step| (step, source)));
+            }
+        }
+    }
+
+    fn terminator(&mut self, steps: &mut Vec<(Step, Source)>, id: BlockId) -> Exit {
         let block = &self.function.blocks[id];
         match &block.terminator {
             Terminator::Jump(edge) => {
@@ -162,7 +213,10 @@ impl Compiler<'_> {
             Terminator::Branch { condition, edges, guard } => {
                 let condition = self.slots.of(*condition);
                 if self.events == Events::MemoryAndControlFlow && !guard {
-                    steps.push(steps::announce_branch(block.terminator_site, condition));
+                    steps.push((
+                        steps::announce_branch(block.terminator_site, condition),
+                        Source::Event(Some(condition)),
+                    ));
                 }
                 let targets = edges.each_ref().map(|edge| self.edge(edge, block.terminator_site));
                 match self.uniformity.forks[id] {
@@ -192,26 +246,23 @@ impl Compiler<'_> {
     }
 
     /// Copies an edge's arguments to its target's parameters, as if all at once.
-    fn moves(&self, edge: &Edge) -> Vec<Step> {
+    fn moves(&self, edge: &Edge) -> Vec<(Step, Source)> {
         let pairs = self.function.blocks[edge.target].parameters.iter().zip(&edge.arguments);
         let mut pending: Vec<(Slot, Slot)> =
             pairs.map(|(&to, &from)| (self.slots.of(to), self.slots.of(from))).collect();
         pending.retain(|(to, from)| to != from);
-        let mut steps = Vec::new();
+        let mut moves = Vec::new();
         while let Some(&(blocked, _)) = pending.first() {
             match pending.iter().position(|&(to, _)| pending.iter().all(|&(_, from)| from != to)) {
-                Some(ready) => {
-                    let (to, from) = pending.swap_remove(ready);
-                    steps.push(steps::copy(to, from));
-                }
+                Some(ready) => moves.push(pending.swap_remove(ready)),
                 // Only cycles are left. Saving one value unwinds its cycle before the spare slot is needed again.
                 None => {
                     let spare = Slot::spare(blocked.form);
-                    steps.push(steps::copy(spare, blocked));
+                    moves.push((spare, blocked));
                     pending.iter_mut().filter(|(_, from)| *from == blocked).for_each(|(_, from)| *from = spare);
                 }
             }
         }
-        steps
+        moves.into_iter().map(|(to, from)| (steps::copy(to, from), Source::Copy { to, from })).collect()
     }
 }

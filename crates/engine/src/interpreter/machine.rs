@@ -59,6 +59,7 @@ pub struct Machine<'a> {
     pub block_index: Dim,
     pub seat: u32,
     pub warp: u32,
+    pub thread_indices: &'a [[u32; WARP]; 3],
     /// The calls under way, outermost first.
     pub calls: Vec<SiteId>,
     /// Where the running function's frame starts in local memory.
@@ -66,6 +67,8 @@ pub struct Machine<'a> {
 
     /// Warp instructions so far.
     pub executed: u64,
+    /// Once `executed` is here, lanes stop at the next head of a loop: the end of their turn, or 0 after a poll.
+    pub loop_limit: u64,
     /// The running block's clock, less what `executed` accounts for.
     clock_offset: u64,
     pub clock_reads: u64,
@@ -76,6 +79,8 @@ pub struct Machine<'a> {
     pub stored: Lanes,
     /// All zeros between two hooks.
     pub hook_results: Vec<[u32; WARP]>,
+    /// Of a step that machine code called.
+    pub pending_fault: Option<Box<Fault>>,
 }
 
 impl<'a> Machine<'a> {
@@ -96,15 +101,18 @@ impl<'a> Machine<'a> {
             block_index: [0; 3],
             seat: 0,
             warp: 0,
+            thread_indices: &[[0; WARP]; 3],
             calls: Vec::new(),
             frame_start: 0,
             executed: 0,
+            loop_limit: 0,
             clock_offset: 0,
             clock_reads: 0,
             effects: 0,
             poll: None,
             stored: Lanes::NONE,
             hook_results: Vec::new(),
+            pending_fault: None,
         }
     }
 
@@ -121,7 +129,7 @@ impl<'a> Machine<'a> {
     pub fn note_poll(&mut self, site: SiteId, address: u64, value: u64) {
         let earlier = self.poll.map_or(0, |poll| poll.signature);
         let signature = (earlier.rotate_left(5) ^ address ^ value.rotate_left(32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        self.poll = Some(Poll { signature, site });
+        (self.poll, self.loop_limit) = (Some(Poll { signature, site }), 0);
     }
 
     pub fn thread(&self, lane: usize) -> Thread {

@@ -11,8 +11,8 @@ use crate::{AccessKind, BadAccess, Device, FaultKind, Region, RegionKind, WARP};
 /// uniform address is one vector move.
 pub type LocalRow = [u32; WARP];
 
-/// Each access in the code remembers its latest region in one of this many places.
-pub const REMEMBERED_REGIONS: usize = 32;
+/// Each pointer in the code remembers its latest region in one of this many places.
+pub const REMEMBERED_REGIONS: usize = 128;
 
 /// What one lane moves, in little-endian order.
 pub type Payload = [u8; 32];
@@ -21,9 +21,11 @@ pub struct Memory<'a> {
     device: &'a dyn Device,
     pub shared: Region,
     parameters: Region,
-    local: *mut LocalRow,
+    pub local: *mut LocalRow,
     pub local_bytes: u32,
-    remembered: [Region; REMEMBERED_REGIONS],
+    pub remembered: [Region; REMEMBERED_REGIONS],
+    /// The latest regions that the device gave, which spares asking it again.
+    recent: [Region; 16],
     /// Whether host-visible memory has been looked up since [`Memory::forget_regions`].
     pub met_host_memory: bool,
 }
@@ -52,7 +54,8 @@ impl<'a> Memory<'a> {
             parameters: Region { start: 0, bytes: parameters.len() as u64, data, kind: RegionKind::Constant },
             local: std::ptr::null_mut(),
             local_bytes: 0,
-            remembered: [Region::EMPTY; REMEMBERED_REGIONS],
+            remembered: [Region::EMPTY; _],
+            recent: [Region::EMPTY; _],
             met_host_memory: false,
         }
     }
@@ -71,7 +74,7 @@ impl<'a> Memory<'a> {
     }
 
     pub fn forget_regions(&mut self) {
-        (self.remembered, self.met_host_memory) = ([Region::EMPTY; REMEMBERED_REGIONS], false);
+        (self.remembered, self.recent, self.met_host_memory) = ([Region::EMPTY; _], [Region::EMPTY; _], false);
     }
 
     /// The device's region that holds `address`, or one that does not.
@@ -83,8 +86,12 @@ impl<'a> Memory<'a> {
 
     #[cold]
     fn look_up(&mut self, memo: usize, address: u64) -> Region {
-        let known = self.remembered.iter().find(|region| region.locate(address, 1).is_some()).copied();
-        let region = known.or_else(|| self.device.region(address)).unwrap_or(Region::EMPTY);
+        let known = self.recent.iter().find(|region| region.locate(address, 1).is_some()).copied();
+        let region = known.unwrap_or_else(|| {
+            self.recent.rotate_right(1);
+            self.recent[0] = self.device.region(address).unwrap_or(Region::EMPTY);
+            self.recent[0]
+        });
         self.met_host_memory |= region.kind == RegionKind::HostVisible;
         self.remembered[memo % REMEMBERED_REGIONS] = region;
         region

@@ -10,12 +10,16 @@ mod machine;
 mod memory;
 mod registers;
 mod run;
+mod segments;
 mod slots;
 mod steps;
+mod turn;
 mod warp;
 
 pub use block::{Block, Slice};
-pub use code::Code;
-pub use compile::{Events, compile};
+pub use code::{Code, Control, ControlKind, Events, Exit, NOWHERE, Segment, SegmentId, Source};
+pub use compile::compile;
 pub use machine::{Grid, Machine};
+pub use memory::{Memory, REMEMBERED_REGIONS};
+pub use registers::{File, Form, Slot};
 pub use steps::simd::vectorised;

@@ -100,6 +100,7 @@ impl Buffer {
 }
 
 /// The start of each file for one frame of one strand.
+#[repr(transparent)]
 pub struct Registers([*mut u8; 6]);
 
 impl Registers {

@@ -1,4 +1,4 @@
-//! The interpreter's loop: runs one strand until it has to pause.
+//! A warp's control: runs one strand until it has to pause.
 
 use ir::{BarrierKind, SiteId};
 
@@ -6,6 +6,7 @@ use super::code::{Code, Control, ControlKind, Exit, NOWHERE, SegmentId};
 use super::collective;
 use super::machine::Machine;
 use super::registers::Slot;
+use super::segments::{Stop, run_segments};
 use super::warp::{Path, State, Strand, Warp};
 use crate::{Arrival, Fault, FaultKind, Lanes, WARP};
 
@@ -40,51 +41,6 @@ pub(super) enum Flow {
 
 pub(super) type Next = Result<Flow, Box<Fault>>;
 
-/// Why [`run_segments`] returned, at the segment that it names.
-enum Stop {
-    /// The steps have run, and the exit needs the warp's control.
-    Exit,
-    Rejoined,
-    /// At the head of a loop, after a poll or at the end of the turn.
-    LoopHead,
-}
-
-/// The inner loop: runs a path for as long as its lanes stay together.
-#[inline(always)]
-fn run_segments(
-    machine: &mut Machine<'_>,
-    code: &Code,
-    path: Path,
-    turn_end: u64,
-) -> Result<(SegmentId, Stop), Box<Fault>> {
-    let (mut at, mut segment) = (path.segment, code.segment(path.segment));
-    loop {
-        machine.executed += u64::from(segment.cost);
-        for step in &segment.steps {
-            step(machine)?;
-        }
-        at = match segment.exit {
-            Exit::Jump(next) => next,
-            Exit::UniformBranch { condition, targets } => {
-                targets[usize::from(machine.registers.scalar(condition) == 0)]
-            }
-            Exit::Fork { condition, targets, .. } => match machine.registers.mask(condition) & path.lanes {
-                Lanes::NONE => targets[1],
-                taken if taken == path.lanes => targets[0],
-                _ => return Ok((at, Stop::Exit)),
-            },
-            _ => return Ok((at, Stop::Exit)),
-        };
-        if at == path.rejoin {
-            return Ok((at, Stop::Rejoined));
-        }
-        segment = code.segment(at);
-        if segment.is_loop_head && (machine.executed >= turn_end || machine.poll.is_some()) {
-            return Ok((at, Stop::LoopHead));
-        }
-    }
-}
-
 pub struct Runner<'r, 'a> {
     pub machine: &'r mut Machine<'a>,
     pub code: &'r Code,
@@ -95,11 +51,22 @@ pub struct Runner<'r, 'a> {
 impl Runner<'_, '_> {
     /// Runs for `turn` instructions, and on to the end of a loop's iteration.
     pub fn run(&mut self, turn: u32) -> Result<Pause, Box<Fault>> {
-        self.warp.attach(self.machine, self.code, self.strand);
-        self.machine.poll = self.strand().poll;
-        let turn_end = self.machine.executed + u64::from(turn);
+        let turn_end = self.warp.begin_turn(self.machine, self.code, self.strand, turn);
+        self.go_on(None, turn, turn_end)
+    }
+
+    /// Runs the rest of a turn. With `stopped`, the top path has just come out of [`run_segments`].
+    pub fn go_on(
+        &mut self,
+        mut stopped: Option<(SegmentId, Stop)>,
+        turn: u32,
+        turn_end: u64,
+    ) -> Result<Pause, Box<Fault>> {
         while let Some(path) = self.next_path() {
-            let (at, stop) = run_segments(self.machine, self.code, path, turn_end)?;
+            let (at, stop) = match stopped.take() {
+                Some(stopped) => stopped,
+                None => run_segments(self.machine, self.code, path.segment, path.rejoin)?,
+            };
             let segment = self.code.segment(at);
             let flow = match stop {
                 Stop::Rejoined => Flow::Goto(at),
@@ -186,6 +153,7 @@ impl Runner<'_, '_> {
     /// At the head of a loop, decides whether to let others run.
     fn give_way(&mut self, head: SegmentId, turn: u32, turn_end: u64) -> Flow {
         let poll = self.machine.poll.take().map(|poll| (poll, self.machine.effects));
+        self.machine.loop_limit = turn_end;
         let is_turn_over = self.machine.executed >= turn_end;
         let strand = self.strand();
         let is_idle = std::mem::replace(&mut strand.last_poll, poll) == poll && poll.is_some();
@@ -239,7 +207,7 @@ impl Runner<'_, '_> {
         let read = |position: usize| registers.get(operands[position]).lane(active.first()) as u32;
         let (barrier, threads) = (read(0), read(1));
         let votes = operands.get(2).map_or(Lanes::NONE, |&vote| registers.mask(vote) & active);
-        if barrier as usize >= BARRIERS || threads as usize % WARP != 0 {
+        if barrier as usize >= BARRIERS || !threads.is_multiple_of(WARP as u32) {
             let problem =
                 format!("barrier {barrier} for {threads} threads: barriers go from 0 to 15, and count whole warps");
             return Err(self.fault(FaultKind::IllegalOperand(problem), site));

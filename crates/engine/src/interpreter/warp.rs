@@ -24,6 +24,8 @@ pub struct Warp {
     files: [Buffer; 3],
     local: Vec<LocalRow>,
     pub strands: Vec<Strand>,
+    /// Set while all lanes wait together at a plain `__syncthreads`, to the segment after it. Their strand stays ready.
+    pub parked: Option<SegmentId>,
 }
 
 #[derive(Clone, Default)]
@@ -78,14 +80,22 @@ pub struct Frame {
 
 impl Warp {
     /// Makes this a fresh warp at the kernel's start, keeping its allocations.
+    #[inline]
     pub fn restart(&mut self, code: &Code, number: u32, lanes: Lanes) {
         let kernel = &code.functions[Kernel::ENTRY];
+        let path = Path { segment: kernel.entry, lanes, rejoin: NOWHERE, depth: 1, waited: 0 };
         (self.number, self.live) = (number, lanes);
+        if let [strand] = &mut self.strands[..]
+            && let ([only], [frame]) = (&mut strand.paths[..], &mut strand.frames[..])
+        {
+            (*only, frame.local_end, strand.poll, strand.last_poll) = (path, kernel.local_bytes, None, None);
+            return;
+        }
         self.strands.resize_with(1, Strand::default);
         let strand = &mut self.strands[0];
         (strand.state, strand.poll, strand.last_poll) = (State::Ready, None, None);
         strand.paths.clear();
-        strand.paths.push(Path { segment: kernel.entry, lanes, rejoin: NOWHERE, depth: 1, waited: 0 });
+        strand.paths.push(path);
         strand.frames.clear();
         let frame =
             Frame { call: NOWHERE, start: [0; 4], end: kernel.frame, local_start: 0, local_end: kernel.local_bytes };
@@ -112,7 +122,7 @@ impl Warp {
     }
 
     /// The registers of one of a strand's frames, good until a frame is pushed or the strand is dropped.
-    #[inline]
+    #[inline(always)]
     pub fn registers(&mut self, machine: &mut Machine<'_>, strand: usize, depth: u32) -> Registers {
         let Strand { frames, scalars, .. } = &mut self.strands[strand];
         let ([masks, words, doubles], start) = (&mut self.files, frames[depth as usize - 1].start);
@@ -130,8 +140,30 @@ impl Warp {
         }
     }
 
+    /// The segment at which all lanes stand together, ready to run.
+    #[inline(always)]
+    pub fn whole_at(&self) -> Option<SegmentId> {
+        match &self.strands[..] {
+            [Strand { state: State::Ready, paths, frames, .. }] if frames.len() == 1 => match paths[..] {
+                [path] if path.rejoin == NOWHERE => Some(path.segment),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Attaches a strand for `turn` instructions, and gives the count at which they end.
+    #[inline(always)]
+    pub fn begin_turn(&mut self, machine: &mut Machine<'_>, code: &Code, strand: usize, turn: u32) -> u64 {
+        self.attach(machine, code, strand);
+        let turn_end = machine.executed + u64::from(turn);
+        machine.poll = self.strands[strand].poll;
+        machine.loop_limit = if machine.poll.is_some() { 0 } else { turn_end };
+        turn_end
+    }
+
     /// Points the machine at a strand's innermost frame.
-    #[inline]
+    #[inline(always)]
     pub fn attach(&mut self, machine: &mut Machine<'_>, code: &Code, strand: usize) {
         let frames = &self.strands[strand].frames;
         let (frame, depth) = (frames[frames.len() - 1], frames.len() as u32);
@@ -140,6 +172,7 @@ impl Warp {
             machine.calls.extend(self.strands[strand].calls(code, depth));
         }
         (machine.warp, machine.frame_start) = (self.number, frame.local_start);
+        machine.thread_indices = &machine.grid.thread_indices[self.number as usize];
         machine.registers = self.registers(machine, strand, depth);
         // SAFETY: the rows move only when they grow, after which the machine is attached again.
         unsafe { machine.memory.attach_local(&mut self.local, frame.local_end) };
@@ -192,6 +225,7 @@ impl Warp {
                 let site = code.segment(path.segment).site;
                 let (activity, site) = match (strand.state, strand.last_poll) {
                     _ if from_top > 0 => (Activity::Rejoining, site),
+                    _ if self.parked.is_some() => (Activity::AtBarrier(0), site),
                     (State::AtBarrier { barrier, .. }, _) => (Activity::AtBarrier(barrier), site),
                     (State::AtCollective { members }, _) => {
                         (Activity::AtCollective { missing: (members & self.live) - collected }, site)
@@ -214,7 +248,7 @@ impl Warp {
     /// Hashes all that decides what the warp does next.
     pub fn fingerprint(&self, hasher: &mut impl Hasher) {
         self.files.iter().for_each(|file| hasher.write(file.bytes()));
-        self.local.hash(hasher);
+        (&self.local, self.parked).hash(hasher);
         for strand in &self.strands {
             hasher.write(strand.scalars.bytes());
             (std::mem::discriminant(&strand.state), &strand.frames).hash(hasher);

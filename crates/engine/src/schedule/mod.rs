@@ -22,16 +22,22 @@ const REPORT_INTERVAL: u64 = 1 << 14;
 /// A block that is to be proved stuck must come back to an earlier state within this many iterations.
 const LONGEST_CYCLE: u32 = 64;
 
-/// Gives the cycles of the slowest block.
+/// Gives the cycles of the slowest block. `note_work` hears of the warp instructions as they are run.
 pub fn run<'a>(
     grid: &'a Grid<'a>,
     code: &Code,
     schedule: Schedule,
     observer: Option<&'a mut dyn Observer>,
+    note_work: &(dyn Fn(u64) + Sync),
 ) -> Result<u64, Failure> {
     let threads = if observer.is_some() { 1 } else { grid.launch.cpu_threads };
-    let launch =
-        Shared { grid, code, turn: schedule.turn, queue: Mutex::new(Queue::new(grid.launch, schedule, threads)) };
+    let launch = Shared {
+        grid,
+        code,
+        note_work,
+        turn: schedule.turn,
+        queue: Mutex::new(Queue::new(grid.launch, schedule, threads)),
+    };
     thread::scope(|scope| Worker::new(&launch, observer).work(scope));
     launch.queue.into_inner().unwrap_or_else(PoisonError::into_inner).outcome(code)
 }
@@ -39,6 +45,7 @@ pub fn run<'a>(
 struct Shared<'a, 'c> {
     grid: &'a Grid<'a>,
     code: &'c Code,
+    note_work: &'c (dyn Fn(u64) + Sync),
     turn: u32,
     queue: Mutex<Queue>,
 }
@@ -92,6 +99,7 @@ impl<'s, 'a> Worker<'s, 'a> {
 
     fn report(&mut self) {
         let instructions = self.machine.executed - std::mem::replace(&mut self.reported, self.machine.executed);
+        (self.launch.note_work)(instructions);
         if !self.launch.grid.device.proceed(instructions) {
             self.launch.queue().stop();
         }

@@ -3,9 +3,13 @@
 mod arithmetic;
 mod faults;
 mod generator;
+mod operations;
 mod oracle;
 mod progress;
 mod random;
+
+// The tests of the JIT share three of these modules, and know the engine by another name.
+use warpglass_engine as engine;
 
 /// A module whose kernel has `%out` (its parameter), `%t` and `%b` (thread and block), and spare registers.
 fn kernel(declarations: &str, body: &str) -> String {

@@ -95,10 +95,10 @@ impl crate::platform::Shared {
         kernel.code.get_or_init(|| {
             let mut code = kernel.module.program.lower(&kernel.signature);
             let observer = self.observer.as_ref().filter(|_| kernel.observed);
-            observer.inspect(|observer| observer.prepare(&mut code));
+            observer.inspect(|observer| observer.prepare(kernel, &mut code));
             ir::passes::optimise(&mut code);
             let shared_gap = observer.map_or(0, |observer| observer.instrument(kernel, &mut code));
-            engine::Kernel::new(code, shared_gap)
+            engine::Kernel::new(code, shared_gap).with_compiler(self.compiler.clone())
         })
     }
 }

@@ -24,14 +24,21 @@ pub enum Shape {
 }
 
 /// What the block's size says about the thread indices within one warp.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WarpShape {
     uniform_axes: [bool; 3],
+    row: u8,
 }
 
 impl WarpShape {
     pub fn of_block([x, y, z]: [u32; 3]) -> WarpShape {
-        WarpShape { uniform_axes: [x == 1, y == 1 || x % 32 == 0, z == 1 || x * y % 32 == 0] }
+        let row = [16, 8].into_iter().find(|&row| y * z > 1 && x % 32 != 0 && x % u32::from(row) == 0).unwrap_or(32);
+        WarpShape { uniform_axes: [x == 1, y == 1 || x % 32 == 0, z == 1 || x * y % 32 == 0], row }
+    }
+
+    /// How many adjacent lanes differ only in x: 8, 16 or 32. Where rows are shorter or ragged it is 32 too.
+    pub fn row(self) -> usize {
+        self.row.into()
     }
 
     fn is_uniform(self, axis: Axis) -> bool {

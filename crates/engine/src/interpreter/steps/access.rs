@@ -21,19 +21,15 @@ pub struct Transfer {
     pub values: SmallVec<[Slot; 2]>,
     pub results: SmallVec<[Slot; 2]>,
     pub site: SiteId,
+    /// Where the access remembers its region.
+    pub memo: usize,
 }
 
 impl Transfer {
     pub fn new(kind: AccessKind, access: Access, decoded: Decoded<'_>) -> Transfer {
         let (address, values) = decoded.operands.split_at(access.address_operands());
         let (index, values, results) = (address.get(1).copied(), values.into(), decoded.results.into());
-        Transfer { kind, access, address: address[0], index, values, results, site: decoded.site }
-    }
-
-    /// Where the access remembers its region.
-    #[inline(always)]
-    pub fn memo(&self) -> usize {
-        self.site.index()
+        Transfer { kind, access, address: address[0], index, values, results, site: decoded.site, memo: decoded.memo }
     }
 
     #[inline]
@@ -65,7 +61,7 @@ impl Transfer {
     #[inline(always)]
     pub fn spot(&self, machine: &mut Machine<'_>, address: u64, lane: usize) -> Result<Spot, Box<Fault>> {
         let access = BadAccess { kind: self.kind, space: self.access.space, address, bytes: self.access.bytes() };
-        machine.memory.spot(access, lane, self.memo()).map_err(|kind| machine.fault(kind, lane, self.site))
+        machine.memory.spot(access, lane, self.memo).map_err(|kind| machine.fault(kind, lane, self.site))
     }
 
     #[inline(always)]

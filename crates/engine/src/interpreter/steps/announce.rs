@@ -89,7 +89,7 @@ fn each_request(
             Space::Parameter => continue,
             Space::Local => None,
             Space::Shared => Some(machine.memory.shared),
-            _ => Some(machine.memory.region(transfer.memo(), first)).filter(|region| region.bytes != 0),
+            _ => Some(machine.memory.region(transfer.memo, first)).filter(|region| region.bytes != 0),
         };
         if space == Space::Global && region.is_some_and(|region| region.kind == RegionKind::Constant) {
             space = Space::Constant;

@@ -33,7 +33,7 @@ fn add_words(transfer: Transfer) -> Step {
         let is_shared = transfer.access.space == Space::Shared;
         let region = match transfer.access.space {
             Space::Shared => machine.memory.shared,
-            Space::Global | Space::Generic => machine.memory.region(transfer.memo(), addresses[active.first()]),
+            Space::Global | Space::Generic => machine.memory.region(transfer.memo, addresses[active.first()]),
             _ => Region::EMPTY,
         };
         let fit = Lanes::matching(|lane| region.locate(addresses[lane], 4).is_some() & (addresses[lane] % 4 == 0));

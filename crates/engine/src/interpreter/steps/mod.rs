@@ -33,11 +33,13 @@ pub struct Decoded<'a> {
     pub operands: &'a [Slot],
     pub results: &'a [Slot],
     pub site: SiteId,
+    /// For an access, where to remember its region.
+    pub memo: usize,
 }
 
-/// Appends the steps of an instruction that does not end its segment.
-pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool, steps: &mut Vec<Step>) {
-    let Decoded { op, operands, results, site } = decoded;
+/// The step of an instruction that does not end its segment, if there is anything to do.
+pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool) -> Option<Step> {
+    let Decoded { op, operands, results, site, .. } = decoded;
     let lanewise = || Lanewise { result: results[0], operands: [0, 1, 2].map(|n| operands[n.min(operands.len() - 1)]) };
     let access = |kind, access: ir::Access, atomic| {
         let transfer = Transfer::new(kind, access, decoded);
@@ -48,7 +50,7 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool, step
         if is_observed && access.space != Space::Parameter { announce::request(transfer, atomic, step) } else { step }
     };
     let copies = |event| announce::event(site, move |observer, at| observer.copies(at, event));
-    let step = match *op {
+    Some(match *op {
         Op::Constant(bits) => uniform(results[0], move |_| bits),
         Op::Undefined(_) => uniform(results[0], |_| 0),
         Op::Arith(op) => arith::arith(op, lanewise()),
@@ -74,8 +76,8 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool, step
 
         Op::Fence(scope) if is_observed => announce::event(site, move |observer, at| observer.fences(at, scope)),
         // A block runs on one CPU thread at a time, and copies are done when they are issued.
-        Op::Fence(Scope::Block) => return,
-        Op::CommitCopies | Op::AwaitCopies { .. } | Op::ReleaseCopies if !is_observed => return,
+        Op::Fence(Scope::Block) => return None,
+        Op::CommitCopies | Op::AwaitCopies { .. } | Op::ReleaseCopies if !is_observed => return None,
         Op::Fence(_) => Box::new(fence_other_cpus),
         Op::CommitCopies => copies(CopyEvent::Commit),
         Op::AwaitCopies { pending } => copies(CopyEvent::Await { pending }),
@@ -85,8 +87,7 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool, step
         Op::Barrier { .. } | Op::Collective(_) | Op::Call(_) | Op::CallIndirect | Op::AllocateDynamic { .. } => {
             unreachable!("{op} ends its segment")
         }
-    };
-    steps.push(step);
+    })
 }
 
 fn fence_other_cpus(_: &mut Machine<'_>) -> Outcome {

@@ -51,7 +51,7 @@ fn by_address<E: Element, const MOST: usize, const STORE: bool>(transfer: Transf
     let Transfer { access, address, index, .. } = transfer;
     let given = if STORE { &transfer.values } else { &transfer.results };
     let slots = std::array::from_fn(|position| given[position.min(given.len() - 1)]);
-    let quick = Quick::<MOST, STORE> { slots, count: given.len(), space: access.space, memo: transfer.memo() };
+    let quick = Quick::<MOST, STORE> { slots, count: given.len(), space: access.space, memo: transfer.memo };
     macro_rules! attempt {
         (|$machine:ident| $attempt:expr) => {
             simd_step!(|$machine| $attempt.map_or_else(|| transfer.run_lane_by_lane($machine), Ok))

@@ -20,7 +20,7 @@ pub fn uniform(result: Slot, value: impl Fn(&mut Machine<'_>) -> u64 + Send + Sy
 pub fn special(special: Special, result: Slot) -> Step {
     match special {
         Special::ThreadIndex(axis) => simd_step!(|machine| {
-            let indices = &machine.grid.thread_indices[machine.warp as usize][axis as usize];
+            let indices = &machine.thread_indices[axis as usize];
             machine.registers.set(result, machine.active, |lane| indices[lane].into());
             Ok(())
         }),

@@ -1,0 +1,20 @@
+//! Chooses the engine.
+
+use std::sync::Arc;
+
+use engine::native::Compiler;
+use jit::{Backend, Jit, Policy, Workshop};
+use report::{Engine, Recorder, Settings};
+
+pub fn compiler_for(settings: &Settings, recorder: &Arc<Recorder>) -> Option<Arc<dyn Compiler>> {
+    let recorder = recorder.clone();
+    let policy = match settings.engine {
+        Engine::Interpreter => return None,
+        Engine::Jit => Policy::Always,
+        Engine::Auto => Policy::WhenHot(Arc::new(move |error| {
+            recorder.notice(format!("kernels are interpreted, several times slower than they could run: {error}"));
+        })),
+    };
+    let backend = Backend::Command(settings.command.clone().unwrap_or_else(|| "warpglass".into()));
+    Some(Arc::new(Jit::new(policy, || Workshop::new(backend, toolkit::Cache::open().ok()))))
+}

@@ -1,0 +1,86 @@
+//! One warp's turn.
+
+use super::code::{Code, Exit, NOWHERE, SegmentId};
+use super::machine::Machine;
+use super::run::{Pause, Runner};
+use super::segments::{Stop, run_segments};
+use super::warp::{State, Warp};
+use crate::{Fault, Lanes};
+
+/// What the strands did in one round of turns.
+#[derive(Default)]
+pub struct Round {
+    pub ran: bool,
+    pub idled: bool,
+    pub worked: bool,
+}
+
+impl Round {
+    #[inline]
+    fn note(&mut self, pause: Pause) {
+        self.ran = true;
+        self.idled |= pause == Pause::Idle;
+        self.worked |= matches!(pause, Pause::TurnOver | Pause::Ended);
+    }
+}
+
+/// Gives a turn to each ready strand from `first` on.
+pub fn run_strands(
+    machine: &mut Machine<'_>,
+    code: &Code,
+    warp: &mut Warp,
+    first: usize,
+    turn: u32,
+    round: &mut Round,
+) -> Result<(), Box<Fault>> {
+    let mut strand = first;
+    while strand < warp.strands.len() {
+        if warp.strands[strand].state == State::Ready {
+            let pause = Runner { machine, code, warp, strand }.run(turn)?;
+            strand = after_pause(warp, strand, pause, round);
+        } else {
+            strand += 1;
+        }
+    }
+    Ok(())
+}
+
+/// Gives the strand whose turn is next.
+fn after_pause(warp: &mut Warp, strand: usize, pause: Pause, round: &mut Round) -> usize {
+    round.note(pause);
+    if pause == Pause::Ended && !warp.live.is_empty() {
+        warp.strands.remove(strand);
+        return strand;
+    }
+    strand + 1
+}
+
+/// Most turns take all lanes of an unobserved warp to the next `__syncthreads` or to the end, and are short. This does
+/// those with the least bookkeeping, and hands any other over as it stands.
+#[inline(always)]
+pub fn run_whole(
+    machine: &mut Machine<'_>,
+    code: &Code,
+    warp: &mut Warp,
+    start: SegmentId,
+    turn: u32,
+    round: &mut Round,
+) -> Result<(), Box<Fault>> {
+    let turn_end = warp.begin_turn(machine, code, 0, turn);
+    (machine.active, machine.only) = (warp.live, None);
+    let (at, stop) = run_segments(machine, code, start, NOWHERE)?;
+    let segment = code.segment(at);
+    if stop == Stop::Exit && segment.after_barrier.is_some() {
+        let strand = &mut warp.strands[0];
+        (strand.paths[0].segment, strand.poll, warp.parked) = (at, machine.poll, segment.after_barrier);
+        round.note(Pause::Blocked);
+    } else if stop == Stop::Exit && matches!(segment.exit, Exit::End) {
+        warp.live = Lanes::NONE;
+        round.note(Pause::Ended);
+    } else {
+        let pause = Runner { machine, code, warp, strand: 0 }.go_on(Some((at, stop)), turn, turn_end)?;
+        let next = after_pause(warp, 0, pause, round);
+        run_strands(machine, code, warp, next, turn, round)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Compiles kernels to machine code for this CPU.
+//!
+//! This crate knows the engine's [`native`](engine::native) interface and LLVM. It knows nothing of scheduling, of
+//! faults or of CUDA's API: what it cannot do quickly it hands back to the interpreter, step by step.
+
+mod codegen;
+mod image;
+mod workshop;
+
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+pub use codegen::translate;
+use engine::native::{Compiler, Listing};
+pub use llvm::Llvm;
+pub use workshop::{Backend, Workshop};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Llvm(#[from] llvm::Error),
+    #[error("LLVM's object file cannot be loaded, which is a bug in Warpglass")]
+    Object,
+    #[error("the system does not allow generated code to run: {0}")]
+    Mapping(std::io::Error),
+}
+
+/// When kernels are compiled.
+pub enum Policy {
+    /// Each before it first runs. A failure ends the launch.
+    Always,
+    /// In the background, once they are hot. The first failure is told to this function, and the interpreter goes on.
+    WhenHot(Arc<dyn Fn(&Error) + Send + Sync>),
+}
+
+/// A listing to compile, and what to do with the outcome.
+type Job = (Listing, Box<dyn FnOnce(Result<(), Error>) + Send>);
+
+pub struct Jit {
+    policy: Policy,
+    /// Nothing is set up until there is work: most programs are over before anything is hot.
+    open: Mutex<Option<Box<dyn FnOnce() -> Workshop + Send>>>,
+    jobs: OnceLock<Sender<Job>>,
+    has_failed: Arc<OnceLock<()>>,
+}
+
+impl Jit {
+    pub fn new(policy: Policy, open: impl FnOnce() -> Workshop + Send + 'static) -> Jit {
+        Jit { policy, open: Mutex::new(Some(Box::new(open))), jobs: OnceLock::new(), has_failed: Arc::default() }
+    }
+
+    /// If there is no thread to do it, the job is dropped.
+    fn submit(&self, job: Job) {
+        let jobs = self.jobs.get_or_init(|| {
+            let (jobs, queue) = channel::<Job>();
+            let open = self.open.lock().unwrap_or_else(PoisonError::into_inner).take();
+            _ = std::thread::Builder::new().name("warpglass-jit".into()).spawn(move || {
+                let Some(mut workshop) = open.map(|open| open()) else { return };
+                queue.into_iter().for_each(|(listing, done)| done(workshop.install(&listing)));
+            });
+            jobs
+        });
+        _ = jobs.send(job);
+    }
+}
+
+/// LLVM would take minutes over more steps than this, and hold up the kernels behind.
+const MOST_STEPS_UNASKED: usize = 20_000;
+
+impl Compiler for Jit {
+    fn prepare(&self, listing: Listing) -> Result<(), String> {
+        let Policy::Always = self.policy else { return Ok(()) };
+        let (answer, outcome) = channel();
+        self.submit((listing, Box::new(move |result| _ = answer.send(result))));
+        let outcome = outcome
+            .recv()
+            .map_or(Err("its thread has ended".into()), |result| result.map_err(|error| error.to_string()));
+        outcome.map_err(|reason| format!("`--engine jit`, because {reason}"))
+    }
+
+    fn is_hot(&self, listing: Listing) {
+        let steps: usize = listing.segments().iter().map(|segment| segment.sources.len()).sum();
+        if let Policy::WhenHot(tell) = &self.policy
+            && steps <= MOST_STEPS_UNASKED
+        {
+            let (tell, has_failed) = (tell.clone(), self.has_failed.clone());
+            self.submit((
+                listing,
+                Box::new(move |result| _ = result.map_err(|error| *has_failed.get_or_init(|| tell(&error)))),
+            ));
+        }
+    }
+}

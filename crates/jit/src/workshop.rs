@@ -1,0 +1,74 @@
+//! From a listing to installed machine code, by way of the cache.
+
+use std::path::PathBuf;
+
+use engine::native::Listing;
+use llvm::Llvm;
+use llvm::server::Server;
+use toolkit::{Cache, Key};
+
+use crate::{Error, codegen, image};
+
+/// Where LLVM runs.
+pub enum Backend {
+    /// In a child process that this `warpglass` executable serves.
+    Command(PathBuf),
+    /// In this process, which must not exit during a compilation.
+    InProcess(Llvm),
+}
+
+pub struct Workshop {
+    backend: Backend,
+    server: Option<Server>,
+    cache: Option<Cache>,
+}
+
+impl Workshop {
+    pub fn new(backend: Backend, cache: Option<Cache>) -> Workshop {
+        Workshop { backend, server: None, cache }
+    }
+
+    pub fn install(&mut self, listing: &Listing) -> Result<(), Error> {
+        llvm::check_cpu()?;
+        // The text holds all that the code depends on, the machine's layout included, so an entry is never stale.
+        let text = codegen::translate(listing);
+        let key = Key::of(("machine code", &text, cpu_identity()));
+        let cached = self.cache.as_ref().and_then(|cache| cache.read(key));
+        let native = match cached.and_then(|object| image::load(&object).ok()) {
+            Some(native) => native,
+            None => {
+                let object = self.compile(&text)?;
+                // A cache that cannot be written costs only time.
+                self.cache.iter().for_each(|cache| _ = cache.write(key, &object));
+                image::load(&object)?
+            }
+        };
+        // SAFETY: the code was generated from this listing.
+        unsafe { listing.install(native) };
+        Ok(())
+    }
+
+    fn compile(&mut self, text: &str) -> Result<Vec<u8>, llvm::Error> {
+        let command = match &mut self.backend {
+            Backend::InProcess(llvm) => return llvm.compile(text),
+            Backend::Command(command) => command,
+        };
+        let mut server = self.server.take().map_or_else(|| Server::start(command), Ok)?;
+        let object = server.compile(text).map_err(|cause| llvm::Error::Server { command: command.clone(), cause })?;
+        self.server = Some(server);
+        object
+    }
+}
+
+/// The model and its features, as far as the system has them switched on.
+#[cfg(target_arch = "x86_64")]
+fn cpu_identity() -> impl std::hash::Hash {
+    use std::arch::x86_64::__cpuid_count;
+    #[allow(unused_unsafe, reason = "older compilers need it")]
+    // SAFETY: a CPU with AVX2 has these leaves.
+    let [basic, extended, amd] = [1, 7, 0x8000_0001].map(|leaf| unsafe { __cpuid_count(leaf, 0) });
+    [basic.eax, basic.ecx, basic.edx, extended.ebx, extended.ecx, amd.ecx, is_x86_feature_detected!("avx512f").into()]
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn cpu_identity() -> impl std::hash::Hash {}

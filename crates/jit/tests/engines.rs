@@ -1,0 +1,131 @@
+//! Machine code against the interpreter's own tests: the same kernels must give the same bits.
+
+#[path = "../../engine/tests/execution/generator.rs"]
+mod generator;
+#[path = "../../engine/tests/execution/operations.rs"]
+mod operations;
+#[path = "../../engine/tests/execution/oracle.rs"]
+mod oracle;
+
+use std::sync::{Arc, LazyLock};
+
+use engine::native::Compiler;
+use engine::testing::{Loaded, TestDevice};
+use engine::{self, Failure, Kernel};
+use fastrand::Rng;
+use generator::{INPUT_WORDS, Program};
+use warpglass_jit::{Backend, Jit, Llvm, Policy, Workshop};
+
+fn compiled(kernel: ir::Kernel) -> Kernel {
+    static JIT: LazyLock<Arc<dyn Compiler>> = LazyLock::new(|| {
+        let llvm = Llvm::find().unwrap();
+        Arc::new(Jit::new(Policy::Always, || Workshop::new(Backend::InProcess(llvm), None)))
+    });
+    Kernel::new(kernel, 0).with_compiler(Some(JIT.clone()))
+}
+
+/// The outcome includes the device clock, which counts instructions.
+fn run(
+    ptx: &str,
+    input: &[u8],
+    output: usize,
+    shape: (u32, [u32; 3]),
+    prepare: fn(ir::Kernel) -> Kernel,
+) -> (Result<u64, Failure>, Vec<u32>) {
+    let mut device = TestDevice::default();
+    device.budget = 1 << 20;
+    let parameters = [device.buffer(input), device.word_buffer(&vec![0; output])];
+    let (kernel, globals) = device.lower(ptx);
+    let loaded = Loaded { kernel: prepare(kernel), globals };
+    let outcome = device.run_with(&loaded, &parameters, None, |launch| (launch.grid[0], launch.block) = shape);
+    (outcome, device.words(parameters[1]))
+}
+
+fn both(ptx: &str, input: &[u8], output: usize, shape: (u32, [u32; 3])) -> (Result<u64, Failure>, Vec<u32>) {
+    let interpreted = run(ptx, input, output, shape, |kernel| Kernel::new(kernel, 0));
+    assert_eq!(run(ptx, input, output, shape, compiled), interpreted, "{shape:?}\n{ptx}");
+    interpreted
+}
+
+#[test]
+fn random_kernels_give_the_same_bits_in_both_engines() {
+    let count = std::env::var("RANDOM_KERNELS").map_or(40, |count| count.parse().unwrap());
+    for seed in 0..count {
+        let mut rng = Rng::with_seed(seed);
+        let program = Program::random(&mut rng);
+        let input: Vec<u8> = (0..4 * INPUT_WORDS).map(|_| rng.u8(..)).collect();
+        let (_, output) = both(&program.ptx(), &input, program.output_words(), (program.blocks, program.block));
+        assert!(output == oracle::expected_output(&program, &input), "seed {seed}");
+    }
+}
+
+#[test]
+fn every_operation_matches_its_definition() {
+    let mut rng = Rng::with_seed(2);
+    for op in operations::all() {
+        let uniform = if rng.u32(..4) == 0 { [true; 3] } else { [false, rng.bool(), rng.bool()] };
+        operations::check(op, &mut rng, uniform, compiled);
+    }
+}
+
+/// A kernel with `%t` (the thread's number in a block of one or two dimensions), `%in`, `%out`, and shared and local arrays.
+fn kernel(body: &str) -> String {
+    format!(
+        ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k(.param .u64 input, .param .u64 output) {{
+        .reg .b32 %t, %r<8>; .reg .b64 %in, %out, %d<8>; .reg .pred %p<4>;
+        .shared .align 16 .b8 tile[8192]; .local .align 16 .b8 array[32];
+        ld.param.u64 %in, [input]; ld.param.u64 %out, [output];
+        mov.u32 %r0, %tid.x; mov.u32 %r1, %tid.y; mov.u32 %r2, %ntid.x; mad.lo.u32 %t, %r1, %r2, %r0;
+        {body}\nret;\n}}\n"
+    )
+}
+
+#[test]
+fn accesses_of_every_width_spacing_and_mask_move_the_same_bytes() {
+    let mut rng = Rng::with_seed(3);
+    let input: Vec<u8> = (0..8192).map(|_| rng.u8(..)).collect();
+    let items =
+        [("u8", "%r4", 1), ("u16", "%r4", 2), ("u32", "%r4", 4), ("u64", "%d4", 8), ("v2.u16", "{%r4, %r5}", 4)];
+    for (ty, value, bytes) in
+        items.into_iter().chain([("v4.u32", "{%r4, %r5, %r6, %r7}", 16), ("v2.u64", "{%d4, %d5}", 16)])
+    {
+        for spacing in [bytes, 3 * bytes] {
+            let (block, lanes) = (rng.choice([[64, 1, 1], [16, 4, 1], [8, 8, 1]]).unwrap(), rng.u32(33..64));
+            let body = format!(
+                "setp.ge.u32 %p0, %t, {lanes}; @%p0 bra skip;
+                mad.wide.u32 %d0, %t, {spacing}, %in; ld.global.{ty} {value}, [%d0+16];
+                st.local.{ty} [array+16], {value}; ld.local.{ty} {value}, [array+16];
+                mov.u32 %r3, tile; mad.lo.u32 %r3, %t, {spacing}, %r3; st.shared.{ty} [%r3+32], {value};
+                skip: bar.sync 0; mov.u32 %r3, tile; mad.lo.u32 %r3, %t, {spacing}, %r3; ld.shared.{ty} {value}, [%r3+32];
+                mad.wide.u32 %d1, %t, {spacing}, %out; st.global.{ty} [%d1], {value};
+                @%p0 ret; mad.wide.u32 %d0, %r1, 16, %in; ld.global.{ty} {value}, [%d0];
+                st.global.{ty} [%d1+4096], {value}; st.global.{ty} [%out+8176], {value};"
+            );
+            let (outcome, output) = both(&kernel(&body), &input, 2048, (2, block));
+            assert!(outcome.is_ok() && output[0].to_le_bytes()[0] == input[16], "{body}");
+        }
+    }
+}
+
+#[test]
+fn warp_primitives_agree_with_all_lanes_and_with_some() {
+    let body = "ld.u32 %r7, [%in]; mul.lo.u32 %r3, %t, 77; shfl.sync.up.b32 %r4|%p1, %r3, 3, 0x1000, -1; selp.u32 %r4, %r4, 5, %p1;
+        shfl.sync.bfly.b32 %r5, %r4, 9, 31, -1; bar.warp.sync -1; shfl.sync.idx.b32 %r6, %r5, %r7, 31, -1;
+        setp.lt.u32 %p2, %r5, 999; vote.sync.ballot.b32 %r7, %p2, -1;
+        mad.wide.u32 %d1, %t, 16, %out; st.v4.u32 [%d1], {%r4, %r5, %r6, %r7};";
+    assert!(both(&kernel(body), &[39, 0, 0, 0], 200, (1, [50, 1, 1])).0.is_ok());
+}
+
+#[test]
+fn faults_deadlocks_and_stops_name_the_same_thread_and_place() {
+    for body in [
+        "mov.u32 %r3, %ctaid.x; mad.lo.u32 %r3, %r3, 64, %t; mad.wide.u32 %d1, %r3, 4, %out; st.global.u32 [%d1], %t;",
+        "mov.u32 %r3, %ctaid.x; mad.lo.u32 %r3, %t, 4, %r3; cvt.u64.u32 %d1, %r3; add.u64 %d1, %d1, %out; ld.u32 %r4, [%d1];",
+        "mov.u32 %r3, tile; mad.lo.u32 %r3, %t, 4, %r3; ld.shared.u32 %r4, [%r3]; ld.shared.u32 %r4, [%r3+8000];",
+        "mov.u32 %r3, %ctaid.x; shl.b32 %r3, %r3, 5; mov.u32 %r4, array; add.u32 %r3, %r3, %r4; st.local.u32 [%r3], %t;",
+        "spin: ld.volatile.u32 %r3, [%out]; setp.eq.u32 %p0, %r3, 0; @%p0 bra spin;",
+        "mov.u32 %r3, 0; again: add.u32 %r3, %r3, 1; st.global.u32 [%out], %r3; bra again;",
+    ] {
+        assert!(both(&kernel(body), &[], 100, (2, [64, 1, 1])).0.is_err(), "{body}");
+    }
+}
