@@ -94,7 +94,10 @@ pub fn list_edges(
         call.nodes(graph)?.into_iter().flat_map(|(id, node)| node.after.into_iter().map(move |from| (from, id)));
     let (sources, targets): (Vec<_>, Vec<_>) = edges.unzip();
     gpu::require(from.is_null() == to.is_null(), "only one of the two arrays is null")?;
-    from.set_list(count, sources.into_iter())?;
+    if !from.is_null() {
+        let capacity = count.get()?;
+        from.set_list(count, sources.into_iter()).and(count.set(capacity))?;
+    }
     list_neighbours(targets, to, data, count)
 }
 

@@ -1,0 +1,67 @@
+//! Keeps `docs/calls.md` true. `UPDATE_DOCS=1 cargo test -p warpglass-api manual_page` rewrites it.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use crate::driver;
+use crate::entry::Entry;
+use crate::runtime::*;
+
+const SUPPORTED: &[(&str, &[&[&str]])] = &[
+    ("Devices", &[device::CALLS, properties::CALLS, driver::device::CALLS]),
+    ("Contexts", &[driver::context::CALLS]),
+    ("Errors", &[error::CALLS, driver::error::CALLS]),
+    ("Allocation and symbols", &[memory::CALLS, driver::memory::CALLS]),
+    ("Copies and memsets", &[copy::CALLS, memset::CALLS, driver::copy::CALLS]),
+    ("Managed memory", &[managed::CALLS]),
+    ("Stream-ordered allocation", &[pool::CALLS]),
+    ("Arrays", &[texture::array::CALLS, texture::copy::CALLS, texture::format::CALLS]),
+    ("Textures and surfaces", &[texture::object::CALLS, driver::texture::CALLS]),
+    ("Streams", &[stream::CALLS]),
+    ("Cache and scheduling hints", &[hint::CALLS]),
+    ("Events", &[event::CALLS]),
+    ("Kernels", &[launch::CALLS, function::CALLS, driver::kernel::CALLS]),
+    ("Modules, libraries and linking", &[driver::module::CALLS, driver::link::CALLS]),
+    ("Finding functions", &[driver::lookup::CALLS]),
+    ("Graphs", &[graph::CALLS, graph::node::CALLS, graph::capture::CALLS, graph::dot::CALLS]),
+];
+
+/// The names in these lists, as programs write them, of the driver or of the runtime.
+fn names(lists: &[&[&'static str]], of_driver: bool) -> BTreeSet<&'static str> {
+    let entries = lists.concat().into_iter().filter(|symbol| !symbol.starts_with("__")).map(Entry::of);
+    entries.filter(|entry| entry.is_driver == of_driver).map(|entry| entry.name).collect()
+}
+
+fn table(of_driver: bool) -> String {
+    let mut rows: Vec<_> = SUPPORTED.iter().map(|(subject, lists)| (*subject, names(lists, of_driver))).collect();
+    let supported: BTreeSet<_> = rows.iter().flat_map(|(_, names)| names).copied().collect();
+    assert!(names(&[revised::CALLS], of_driver).iter().all(|name| supported.contains(name)));
+    rows.push(("**Not supported**", &names(&[unsupported::CALLS, driver::unsupported::CALLS], of_driver) - &supported));
+    let mut table = "| Subject | Calls |\n|---|---|\n".to_owned();
+    for (subject, names) in rows.into_iter().filter(|(_, names)| !names.is_empty()) {
+        let names: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
+        writeln!(table, "| {subject} | {} |", names.join(", ")).unwrap();
+    }
+    table
+}
+
+#[test]
+fn manual_page_lists_every_call() {
+    let page = format!(
+        "# Supported calls\n\n\
+         This page is generated from the code. Every function of the headers links. One that is not supported names\n\
+         itself on standard error, returns `cudaErrorNotSupported`, and makes Warpglass exit 125. The per-thread forms\n\
+         (`_ptds`, `_ptsz`) go with their functions. [runtime.md](runtime.md) says how the calls behave.\n\n\
+         ## Runtime API\n\n{}\n## Driver API\n\n{}",
+        table(false),
+        table(true)
+    );
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/calls.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, &page).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).is_ok_and(|found| found == page),
+        "docs/calls.md is stale: set UPDATE_DOCS=1"
+    );
+}

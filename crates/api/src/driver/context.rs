@@ -1,0 +1,255 @@
+//! Contexts. All those of a device are names for the device itself, which is reset when the last one goes.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use gpu::sync::lock;
+use gpu::{Call, Code, DeviceId, Error, Result, StreamId};
+use smallvec::SmallVec;
+
+use crate::abi::{Address, In, Out, known_flags, ordinal};
+use crate::entry::{DEVICE, calls};
+use crate::runtime::device::{get_limit, set_flags};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
+pub struct Context(pub u64);
+
+/// Primary contexts count from here, by device, and created ones from twice this.
+const FIRST_PRIMARY: u64 = 1 << 40;
+const API_VERSION: u32 = 3020;
+
+/// The device of each created context, and how often each primary one is retained.
+static CREATED: Mutex<BTreeMap<Context, DeviceId>> = Mutex::new(BTreeMap::new());
+static RETAINED: Mutex<BTreeMap<DeviceId, u64>> = Mutex::new(BTreeMap::new());
+static NEXT_CREATED: AtomicU64 = AtomicU64::new(2 * FIRST_PRIMARY);
+static INITIALISED: AtomicBool = AtomicBool::new(false);
+/// The runtime holds on to the primary contexts for good.
+static RUNTIME_IN_USE: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static STACK: ManuallyDrop<RefCell<SmallVec<[Context; 4]>>> = ManuallyDrop::default();
+    /// The runtime has made the primary context current, beneath the stack.
+    static BOUND_BY_RUNTIME: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn note_runtime_call() {
+    if !BOUND_BY_RUNTIME.replace(true) {
+        INITIALISED.store(true, Relaxed);
+        RUNTIME_IN_USE.store(true, Relaxed);
+    }
+}
+
+pub fn ensure_initialised(call: &str) -> Result<()> {
+    let needs_nothing = matches!(call, "cuInit" | "cuDriverGetVersion" | "cuGetProcAddress");
+    if needs_nothing || INITIALISED.load(Relaxed) {
+        return Ok(());
+    }
+    Err(Code::InitializationError.because("the driver is not initialised").help("call `cuInit(0)` first"))
+}
+
+impl Context {
+    pub fn primary(device: DeviceId) -> Context {
+        Context(FIRST_PRIMARY + device as u64)
+    }
+
+    /// `cudaSetDevice` hides a context of another device.
+    fn top() -> Option<Context> {
+        let top = STACK.with(|stack| stack.borrow().last().copied());
+        let hidden = BOUND_BY_RUNTIME.get() && top.and_then(Context::device) != Some(DEVICE.get());
+        if hidden { Some(Context::primary(DEVICE.get())) } else { top }
+    }
+
+    pub fn current() -> Result<Context> {
+        let none =
+            || Code::DeviceUninitialized.because("the thread has no current context").help("call `cuCtxSetCurrent`");
+        let context = Context::top().ok_or_else(none)?;
+        context.device().map(|_| context).ok_or_else(|| Code::ContextIsDestroyed.into())
+    }
+
+    /// The one that the program most likely means when it asks whose something on `device` is.
+    pub fn owning(device: DeviceId) -> Context {
+        let created = || lock(&CREATED).iter().find(|(_, on)| **on == device).map(|(context, _)| *context);
+        Context::top().filter(|top| top.device() == Some(device)).or_else(created).unwrap_or(Context::primary(device))
+    }
+
+    fn device(self) -> Option<DeviceId> {
+        match self.0.checked_sub(FIRST_PRIMARY)? {
+            device if device < FIRST_PRIMARY => Some(device as DeviceId),
+            _ => lock(&CREATED).get(&self).copied(),
+        }
+    }
+
+    /// The call on this context's device. Null means the current context.
+    pub fn enter<'a>(self, call: &Call<'a>) -> Result<Call<'a>> {
+        let context = if self.0 == 0 { Context::current()? } else { self };
+        let entered = context.device().and_then(|device| call.on(device).ok());
+        entered.ok_or_else(|| Code::DeviceUninitialized.because("the context was never created, or has been destroyed"))
+    }
+
+    fn push(self, call: &Call) -> Result<()> {
+        DEVICE.set(self.enter(call)?.device());
+        STACK.with(|stack| stack.borrow_mut().push(self));
+        Ok(())
+    }
+
+    fn pop() -> Option<Context> {
+        let popped = Context::top();
+        let (had_one, beneath) = STACK.with(|stack| {
+            let mut stack = stack.borrow_mut();
+            (stack.pop().is_some(), stack.last().copied())
+        });
+        BOUND_BY_RUNTIME.set(BOUND_BY_RUNTIME.get() && had_one);
+        DEVICE.set(beneath.and_then(Context::device).unwrap_or(DEVICE.get()));
+        popped
+    }
+}
+
+fn create(call: &Call, out: Out<Context>, flags: u32, device: i32) -> Result<()> {
+    let call = call.on(ordinal(device))?;
+    set_flags(&call, flags)?;
+    let context = Context(NEXT_CREATED.fetch_add(1, Relaxed));
+    out.set(context)?;
+    lock(&CREATED).insert(context, call.device());
+    context.push(&call)
+}
+
+/// A context has gone. A fault that the program has not heard of by now is in the report all the same.
+fn let_go(call: &Call) {
+    let device = call.device();
+    let is_held = RUNTIME_IN_USE.load(Relaxed)
+        || lock(&RETAINED).get(&device).is_some_and(|count| *count > 0)
+        || lock(&CREATED).values().any(|on| *on == device);
+    let _sticky = if is_held { call.synchronize() } else { call.reset() };
+}
+
+calls! {
+    fn cuInit(_, flags: u32) {
+        known_flags(flags, 0).map(|()| INITIALISED.store(true, Relaxed))
+    }
+
+    fn cuCtxCreate | cuCtxCreate_v2 (call, out: Out<Context>, flags: u32, device: i32) {
+        create(call, out, flags, device)
+    }
+
+    fn cuCtxCreate_v3(call, out: Out<Context>, _affinities: Address, count: i32, flags: u32, device: i32) {
+        if count > 0 { Err(Error::unsupported("a context with affinity")) } else { create(call, out, flags, device) }
+    }
+
+    fn cuCtxCreate_v4(call, out: Out<Context>, parameters: In<[Address; 3]>, flags: u32, device: i32) {
+        match parameters.get().unwrap_or_default() {
+            [0, _, 0] => create(call, out, flags, device),
+            _ => Err(Error::unsupported("a context with affinity, or shared with graphics,")),
+        }
+    }
+
+    fn cuCtxDestroy | cuCtxDestroy_v2 (call, context: Context) {
+        let device = lock(&CREATED).remove(&context);
+        let call = call.on(device.ok_or_else(|| Code::DeviceUninitialized.because("the context is not one from `cuCtxCreate`"))?)?;
+        if STACK.with(|stack| stack.borrow().last() == Some(&context)) {
+            Context::pop();
+        }
+        let_go(&call);
+        Ok(())
+    }
+
+    fn cuDevicePrimaryCtxRetain(call, out: Out<Context>, device: i32) {
+        let device = call.on(ordinal(device))?.device();
+        out.set(Context::primary(device)).map(|()| *lock(&RETAINED).entry(device).or_default() += 1)
+    }
+
+    fn cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2 (call, device: i32) {
+        let call = call.on(ordinal(device))?;
+        let released = lock(&RETAINED).get_mut(&call.device()).filter(|count| **count > 0).map(|count| *count -= 1);
+        released.map(|()| let_go(&call)).ok_or_else(|| Code::DeviceUninitialized.because("the context is not retained"))
+    }
+
+    fn cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2 (call, device: i32) {
+        call.on(ordinal(device))?.reset()
+    }
+
+    fn cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2 (call, device: i32, flags: u32) {
+        set_flags(&call.on(ordinal(device))?, flags)
+    }
+
+    fn cuDevicePrimaryCtxGetState(call, device: i32, flags: Out<u32>, active: Out<i32>) {
+        let call = call.on(ordinal(device))?;
+        let is_retained = lock(&RETAINED).get(&call.device()).is_some_and(|count| *count > 0);
+        flags.set(call.options(|options| options.flags)).and(active.set((is_retained || RUNTIME_IN_USE.load(Relaxed)).into()))
+    }
+
+    fn cuCtxPushCurrent | cuCtxPushCurrent_v2 (call, context: Context) {
+        gpu::require(context.0 != 0, "the context is null").and_then(|()| context.push(call))
+    }
+
+    fn cuCtxPopCurrent | cuCtxPopCurrent_v2 (_, out: Out<Context>) {
+        Context::pop().map(|popped| out.offer(popped)).ok_or_else(|| Code::DeviceUninitialized.into())
+    }
+
+    fn cuCtxSetCurrent(call, context: Context) {
+        if context.0 != 0 {
+            context.enter(call)?;
+        }
+        Context::pop();
+        if context.0 == 0 { Ok(()) } else { context.push(call) }
+    }
+
+    fn cuCtxGetCurrent(_, out: Out<Context>) {
+        out.set(Context::top().unwrap_or_default())
+    }
+
+    // Libraries ask this to learn whether there is a context.
+    fn cuCtxGetDevice(call, out: Out<i32>) {
+        out.set(Context::default().enter(call).map_err(crate::entry::unreported)?.device() as i32)
+    }
+
+    fn cuCtxGetDevice_v2(call, out: Out<i32>, context: Context) {
+        out.set(context.enter(call).map_err(crate::entry::unreported)?.device() as i32)
+    }
+
+    fn cuCtxGetId(call, context: Context, out: Out<u64>) {
+        context.enter(call)?;
+        out.set(if context.0 == 0 { Context::current()?.0 } else { context.0 })
+    }
+
+    fn cuCtxGetApiVersion(call, context: Context, out: Out<u32>) {
+        context.enter(call).and_then(|_| out.set(API_VERSION))
+    }
+
+    fn cuCtxGetFlags(call, out: Out<u32>) {
+        out.set(Context::default().enter(call)?.options(|options| options.flags))
+    }
+
+    fn cuCtxGetLimit(call, out: Out<u64>, which: u32) {
+        out.set(get_limit(&Context::default().enter(call)?, which)?)
+    }
+
+    fn cuCtxSynchronize(call) {
+        Context::default().enter(call)?.synchronize()
+    }
+
+    fn cuCtxSynchronize_v2(call, context: Context) {
+        context.enter(call)?.synchronize()
+    }
+
+    fn cuCtxEnablePeerAccess(call, peer: Context, flags: u32) {
+        known_flags(flags, 0)?;
+        call.set_peer_access(peer.enter(call)?.device(), true)
+    }
+
+    fn cuCtxDisablePeerAccess(call, peer: Context) {
+        call.set_peer_access(peer.enter(call)?.device(), false)
+    }
+
+    fn cuStreamGetCtx | cuStreamGetCtx_ptsz (call, stream: StreamId, out: Out<Context>) {
+        out.set(Context::owning(call.stream(stream)?.device))
+    }
+
+    fn cuStreamGetCtx_v2 | cuStreamGetCtx_v2_ptsz (call, stream: StreamId, out: Out<Context>, green: Out<Address>) {
+        green.offer(0);
+        call.stream(stream).map(|stream| out.offer(Context::owning(stream.device)))
+    }
+}

@@ -1,0 +1,120 @@
+//! The driver's allocations, memsets of wider elements, and questions about pointers.
+
+use gpu::{Allocation, Call, Error, Extent, MemoryKind, Order, Result, StreamId, require};
+
+use super::context::Context;
+use crate::abi::{Address, In, Out};
+use crate::entry::{calls, unreported};
+use crate::runtime::copy::rows;
+use crate::runtime::memory::{allocate, allocate_rows};
+
+/// `width` counts elements.
+fn fill<T: Into<u32>>(
+    call: &Call,
+    to: Address,
+    pitch: u64,
+    value: T,
+    [width, height]: [u64; 2],
+    order: Order,
+) -> Result<()> {
+    call.ensure_usable()?;
+    let size = size_of::<T>() as u32;
+    let extent = Extent { width: width.saturating_mul(size.into()), height, depth: 1 };
+    call.fill(call.plan_fill(rows(to, pitch), extent, value.into(), size)?, order)
+}
+
+/// Without an allocation every attribute is zero.
+fn pointer_attribute(out: Out<u64>, attribute: u32, address: Address, allocation: Option<&Allocation>) -> Result<()> {
+    let wide = |of: &dyn Fn(&Allocation) -> u64| out.set(allocation.map_or(0, of));
+    let narrow = |of: &dyn Fn(&Allocation) -> u32| out.cast().set(allocation.map_or(0, of));
+    // The header calls these booleans, and programs pass a `bool` or a zeroed `int`.
+    let flag = |of: &dyn Fn(&Allocation) -> bool| out.cast().set(allocation.is_some_and(of));
+    match attribute {
+        1 => wide(&|allocation| Context::owning(allocation.device).0),
+        2 => narrow(&|allocation| if allocation.kind.is_host() { 1 } else { 2 }),
+        3 => wide(&|_| address),
+        4 => wide(&|allocation| if allocation.kind.is_host_visible() { address } else { 0 }),
+        6 | 13 => flag(&|_| true),
+        7 | 20 => wide(&|allocation| allocation.id.0 + 1),
+        8 => flag(&|allocation| allocation.kind.is_managed()),
+        9 => narrow(&|allocation| allocation.device as u32),
+        10 | 15 | 21 => flag(&|_| false),
+        11 | 19 => wide(&|allocation| allocation.address),
+        12 | 18 => wide(&|allocation| allocation.size),
+        14 => narrow(&|_| 0),
+        16 => narrow(&|_| 3),
+        17 => wide(&|allocation| if let MemoryKind::Pooled(pool) = allocation.kind { pool.0 } else { 0 }),
+        _ => Err(Error::invalid("there is no such attribute")),
+    }
+}
+
+fn allocation_at(call: &Call, address: Address) -> Result<std::sync::Arc<Allocation>> {
+    call.allocation_at(address).ok_or_else(|| unreported(Error::invalid("the pointer is not into an allocation")))
+}
+
+macro_rules! memsets {
+    ($($type:ty: $($linear:ident)|+, $($linear_async:ident)|+, $($pitched:ident)|+, $($pitched_async:ident)|+;)* {$($rest:tt)*}) => {
+        calls! {
+            $(
+                fn $($linear)|+ (call, to: Address, value: $type, count: u64) {
+                    fill(call, to, 0, value, [count, 1], Order::Synchronous)
+                }
+
+                fn $($linear_async)|+ (call, to: Address, value: $type, count: u64, stream: StreamId) {
+                    fill(call, to, 0, value, [count, 1], Order::In(stream))
+                }
+
+                fn $($pitched)|+ (call, to: Address, pitch: u64, value: $type, width: u64, height: u64) {
+                    fill(call, to, pitch, value, [width, height], Order::Synchronous)
+                }
+
+                fn $($pitched_async)|+ (
+                    call, to: Address, pitch: u64, value: $type, width: u64, height: u64, stream: StreamId,
+                ) {
+                    fill(call, to, pitch, value, [width, height], Order::In(stream))
+                }
+            )*
+            $($rest)*
+        }
+    };
+}
+
+memsets! {
+    u8: cuMemsetD8_v2 | cuMemsetD8_v2_ptds, cuMemsetD8Async | cuMemsetD8Async_ptsz,
+        cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds, cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz;
+    u16: cuMemsetD16_v2 | cuMemsetD16_v2_ptds, cuMemsetD16Async | cuMemsetD16Async_ptsz,
+        cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds, cuMemsetD2D16Async | cuMemsetD2D16Async_ptsz;
+    u32: cuMemsetD32_v2 | cuMemsetD32_v2_ptds, cuMemsetD32Async | cuMemsetD32Async_ptsz,
+        cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds, cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz;
+
+    {
+        fn cuMemAlloc_v2(call, out: Out<Address>, size: u64) {
+            Context::current().and(require(size > 0, "the size is 0"))?;
+            allocate(call, out, MemoryKind::Device, size, 0)
+        }
+
+        fn cuMemAllocPitch_v2(call, out: Out<Address>, pitch_out: Out<u64>, width: u64, height: u64, element: u32) {
+            Context::current().and(require(width > 0 && height > 0, "the size is 0"))?;
+            require(matches!(element, 4 | 8 | 16), "the element size is not 4, 8 or 16")?;
+            out.set(0).and(pitch_out.set(0))?;
+            allocate_rows(call, width, height).and_then(|(address, pitch)| out.set(address).and(pitch_out.set(pitch)))
+        }
+
+        fn cuMemGetAddressRange_v2(call, start: Out<Address>, size: Out<u64>, address: Address) {
+            let allocation = allocation_at(call, address)?;
+            start.offer(allocation.address);
+            size.offer(allocation.size);
+            Ok(())
+        }
+
+        fn cuPointerGetAttribute(call, out: Out<u64>, attribute: u32, address: Address) {
+            pointer_attribute(out, attribute, address, Some(&*allocation_at(call, address)?))
+        }
+
+        fn cuPointerGetAttributes(call, count: u32, attributes: In<u32>, outs: In<Out<u64>>, address: Address) {
+            let allocation = call.allocation_at(address);
+            let mut wanted = attributes.list(count as usize)?.into_iter().zip(outs.list(count as usize)?);
+            wanted.try_for_each(|(attribute, out)| pointer_attribute(out, attribute, address, allocation.as_deref()))
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! `libcuda`: the calls that differ from the runtime's. Those that do not are further names of the runtime's own.
+
+pub mod context;
+pub mod copy;
+pub mod device;
+pub mod error;
+pub mod kernel;
+pub mod link;
+pub mod lookup;
+pub mod memory;
+pub mod module;
+mod nvrtc;
+pub mod texture;
+pub mod unsupported;
