@@ -36,6 +36,7 @@ pub enum Mistake {
     UseAfterFree,
     InvalidFree,
     WrongSpace,
+    PitchPadding,
     /// None of this call's: it repeats the fault of an earlier kernel, which has been reported.
     Sticky,
     /// Warpglass's, not the program's.

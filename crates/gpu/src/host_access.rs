@@ -73,6 +73,9 @@ impl Platform {
     pub fn host_buffer(&self, addresses: Range<u64>, is_write: bool) -> u64 {
         let Range { start, end } = addresses;
         let found: Vec<_> = read(&self.shared.memory).host_visible_in(addresses).collect();
+        if found.is_empty() {
+            self.report_host_fault(start, is_write);
+        }
         for backed in &found {
             let range = backed.allocation.range();
             let addresses = start.max(range.start)..end.min(range.end);

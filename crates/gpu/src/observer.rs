@@ -64,7 +64,7 @@ pub trait HostObserver: Send + Sync {
     /// See [`Resume::ForOneInstruction`]. This runs on the same thread.
     fn host_stepped(&self) {}
 
-    /// The host followed a pointer into device memory. The platform has made the finding, and under `check` lets the
+    /// The host followed a pointer into device or freed memory. The platform has made the finding, and under `check` lets the
     /// host go on with a copy of the page.
     fn host_strayed(&self, allocation: &Arc<Allocation>) {}
 
@@ -74,7 +74,7 @@ pub trait HostObserver: Send + Sync {
     }
 
     /// Rewrites a kernel that will be observed, once, while it is still as the compiler wrote it.
-    fn prepare(&self, code: &mut ir::Kernel) {}
+    fn prepare(&self, kernel: &Kernel, code: &mut ir::Kernel) {}
 
     /// The same after inlining and folding. It gives the gap to leave before each `__shared__` variable.
     fn instrument(&self, kernel: &Kernel, code: &mut ir::Kernel) -> u32 {

@@ -1,11 +1,12 @@
 //! Finding the driver's functions by name and version, as clients do that do not link against it.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 
-use gpu::{Code, Result};
+use gpu::{Code, Error, Result};
 
 use crate::abi::{Address, In, Out};
-use crate::entry::{calls, unreported};
+use crate::entry::{calls, guard, unreported};
+use crate::process::platform;
 use crate::runtime::device::CUDA_VERSION;
 
 const PER_THREAD: u64 = 2;
@@ -50,14 +51,10 @@ fn candidates(name: &str, version: i32, per_thread: bool) -> Vec<String> {
 /// The address of one of this library's own exports.
 fn export(symbol: &str) -> Option<Address> {
     let symbol = CString::new(symbol).ok().filter(|_| symbol.starts_with("cu"))?;
-    // SAFETY: `dladdr` fills in the description before it is read, and the library is already loaded and stays so.
-    let address = unsafe {
-        let mut own: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(export as *const c_void, &mut own) == 0 {
-            return None;
-        }
-        libc::dlsym(libc::dlopen(own.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD), symbol.as_ptr())
-    };
+    let own = object_at(export as *const c_void)?;
+    // SAFETY: the library is already loaded, and stays so.
+    let address =
+        unsafe { libc::dlsym(libc::dlopen(own.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD), symbol.as_ptr()) };
     Some(address as Address).filter(|address| *address != 0)
 }
 
@@ -86,10 +83,41 @@ calls! {
     }
 }
 
-/// NVIDIA's own libraries ask for undocumented tables. NVRTC goes on without them, so the refusal is quiet.
+/// The file that the code at `address` was loaded from.
+fn object_at(address: *const c_void) -> Option<&'static CStr> {
+    // SAFETY: `dladdr` fills in the description before it is read. We ask only about code that is running.
+    unsafe {
+        let mut object: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut object) != 0).then(|| CStr::from_ptr(object.dli_fname))
+    }
+}
+
+/// Whether the code that called into this library has kernels of its own, and is not one of NVIDIA's compilers.
+fn caller_has_kernels() -> Option<bool> {
+    const SECTION: &[u8] = b".nvFatBinSegment";
+    let mut frames = [std::ptr::null_mut(); 8];
+    // SAFETY: the array has the room that is claimed for it.
+    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) } as usize;
+    let own = object_at(export as *const c_void);
+    let caller = frames[..count].iter().map(|frame| object_at(*frame)).find(|object| *object != own)??.to_str().ok()?;
+    if report::text::file_name(caller).starts_with("libnv") {
+        return Some(false);
+    }
+    // The program itself goes by the name that it was started with, which need not be a path.
+    let file = std::fs::read(if caller.contains(".so") { caller } else { "/proc/self/exe" }).ok()?;
+    Some(file.windows(SECTION.len()).rev().any(|window| window == SECTION))
+}
+
+/// NVIDIA's own libraries ask for undocumented tables. NVRTC goes on without them, but a static runtime cannot.
 #[unsafe(no_mangle)]
 extern "C" fn cuGetExportTable(out: Out<Address>, _table: Address) -> i32 {
     out.offer(0);
+    if guard(caller_has_kernels).flatten() == Some(true) {
+        let error = Error::unsupported("a statically linked CUDA runtime");
+        guard(|| {
+            platform().call("cudart").failed(&error.help("rebuild with `-cudart shared`, or with `warpglass nvcc`"))
+        });
+    }
     Code::NotSupported as i32
 }
 

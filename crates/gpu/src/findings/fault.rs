@@ -140,7 +140,7 @@ impl Running<'_> {
             Finding::new(Kind::UseAfterFree, format!("{action} {} that has been freed", allocation.relate(address)))
                 .help("free it after its last use, and update every copy of the pointer when it is allocated anew")
         } else if !inside {
-            out_of_bounds(allocation.relate(address))
+            Finding::new(Kind::OutOfBounds, format!("{action}, {}", allocation.relate(address)))
                 .help("check the index against the size: threads beyond the data need a bounds test")
         } else if !self.may_reach(&allocation) {
             wrong_space(&format!("in the memory of device {}, from device {}", allocation.device, self.launch.device))

@@ -5,7 +5,7 @@ use report::{Finding, Kind, Mode};
 use super::with_history;
 use crate::memory::{AddressSpace, Backed, map_snapshot};
 use crate::sync::read;
-use crate::{Platform, Site, page_size};
+use crate::{Allocation, Platform, Site, page_size};
 
 impl Platform {
     /// Explains a segmentation fault that no observer's protection caused. True if the instruction may be tried again.
@@ -31,11 +31,11 @@ impl Platform {
         let place = Site::capture(&shared.symbols).labelled("a segmentation fault, on a machine with a GPU too");
         shared.recorder.finding(with_history(finding.at(place), Some(&allocation)));
         shared.record_launches();
-        let goes_on = shared.settings.mode == Mode::Check && !allocation.kind.is_host_visible();
-        if goes_on {
-            shared.observe(|observer| observer.host_strayed(&allocation));
+        if shared.settings.mode != Mode::Check {
+            return false;
         }
-        goes_on && backed.is_some_and(|backed| lend_page(&backed, address))
+        shared.observe(|observer| observer.host_strayed(&allocation));
+        lend_page(&allocation, backed.as_ref(), address)
     }
 
     /// A signal is about to end the program.
@@ -44,10 +44,15 @@ impl Platform {
     }
 }
 
-/// Gives the host a copy of a page of device memory, so that `check` can go on to the program's other bugs.
-fn lend_page(backed: &Backed, address: u64) -> bool {
+/// Gives the host a copy of a page of device memory, or zeros for freed memory, so that `check` can go on to the
+/// program's other bugs.
+fn lend_page(allocation: &Allocation, backed: Option<&Backed>, address: u64) -> bool {
     let size = page_size() as u64;
-    let (page, range) = (address / size * size, backed.allocation.range());
+    let (page, range) = (address / size * size, allocation.range());
+    let (bytes, length) = match backed {
+        Some(backed) if range.contains(&page) => (backed.pointer(page), (range.end - page).min(size) as usize),
+        _ => (std::ptr::dangling_mut(), 0),
+    };
     // SAFETY: the bytes lie inside the allocation, whose storage `backed` keeps, and fill a page at most.
-    range.contains(&page) && unsafe { map_snapshot(page, backed.pointer(page), (range.end - page).min(size) as usize) }
+    page < range.end && page + size > range.start && unsafe { map_snapshot(page, bytes, length) }
 }

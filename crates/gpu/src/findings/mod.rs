@@ -129,6 +129,7 @@ impl Call<'_> {
             Mistake::UseAfterFree => Kind::UseAfterFree,
             Mistake::InvalidFree => Kind::InvalidFree,
             Mistake::WrongSpace => Kind::WrongSpace,
+            Mistake::PitchPadding => Kind::PitchPadding,
             _ => Kind::ApiError,
         };
         let (reason, help, allocation) = match error.cause.as_deref() {

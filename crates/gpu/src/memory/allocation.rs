@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
+use report::text::counted;
+
 use super::storage::{HostAccess, Storage};
 use crate::sync::lock;
 use crate::{AllocationId, DeviceId, PoolId, Site};
@@ -141,9 +143,9 @@ impl Allocation {
     pub fn relate(&self, address: u64) -> String {
         let Range { start, end } = self.range();
         match address {
-            _ if address < start => format!("{} bytes before {self}", start - address),
+            _ if address < start => format!("{} before {self}", counted(start - address, "byte")),
             _ if address == end => format!("just past the end of {self}"),
-            _ if address > end => format!("{} bytes past the end of {self}", address - end),
+            _ if address > end => format!("{} past the end of {self}", counted(address - end, "byte")),
             _ => format!("at byte {} of {self}", address - start),
         }
     }

@@ -6,6 +6,7 @@ use hardware::{TEXTURE_ALIGNMENT, TEXTURE_PITCH_ALIGNMENT};
 
 use super::image::{Image, Texels};
 use super::{ArrayId, MipmapId, TexelFormat, limits};
+use crate::memory::Backed;
 use crate::sync::lock;
 use crate::{Call, Code, Error, Mistake, Result, require};
 
@@ -76,9 +77,15 @@ impl Call<'_> {
 
     fn texels_in_memory(&self, address: u64, format: TexelFormat, image: Image) -> Result<Texels> {
         const ROLE: &str = "the texture's memory";
-        if self.shared.locate(address, 1, ROLE)?.is_none() {
+        let Some(Backed { allocation, .. }) = self.shared.locate(address, 1, ROLE)? else {
             let error = Error::new(Code::InvalidValue, Mistake::WrongSpace, format!("{ROLE} is pageable host memory"));
             return Err(error.help("copy it to device memory first"));
+        };
+        if let Some(rows) = allocation.rows.filter(|rows| image.size[1] > 1 && !image.pitch.is_multiple_of(rows.pitch))
+        {
+            let message = format!("the texture's pitch is {} bytes, but its memory's is {}", image.pitch, rows.pitch);
+            let error = Error::new(Code::InvalidValue, Mistake::PitchPadding, message).about(&allocation);
+            self.tolerate(&error.help("set `pitchInBytes` to the pitch that the allocation returned"));
         }
         if !address.is_multiple_of(TEXTURE_ALIGNMENT.into()) {
             let error = Error::invalid(format!("{ROLE} does not start on a multiple of {TEXTURE_ALIGNMENT} bytes"));
