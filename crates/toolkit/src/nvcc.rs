@@ -10,6 +10,8 @@ use crate::process::Finished;
 use crate::source::Mirror;
 use crate::{Cache, Error, Overlay, Result, Target, Toolkit, advice};
 
+const DOT_PRODUCTS: [&str; 6] = ["4a_s_s", "4a_u_u", "2a_lo_s_s", "2a_lo_u_u", "2a_hi_s_s", "2a_hi_u_u"];
+
 /// A toolkit, set up to compile for one target. The library must have been [unpacked](crate::Library) to link.
 #[derive(Clone, Debug)]
 pub struct Compiler {
@@ -61,7 +63,7 @@ impl Compiler {
         })
     }
 
-    /// Runs nvcc; and again with the header for old code, if that is what it lacked.
+    /// Runs nvcc; and again with a header of ours, if the failure is one that it mends.
     pub(crate) fn attempt(
         &self,
         flags: &Flags,
@@ -70,19 +72,23 @@ impl Compiler {
         staging: &Path,
         run: impl Fn(Command) -> Result<Finished>,
     ) -> Result<Attempt> {
-        let command = || {
+        let mut line = flags.render(architecture, self.target.purpose, &self.overlay.libraries());
+        let run = |line: &[OsString]| {
             let mut nvcc = Command::new(self.overlay.nvcc());
-            nvcc.args(flags.render(architecture, self.target.purpose, &self.overlay.libraries()));
-            nvcc.env("TMPDIR", staging).env_remove("LD_PRELOAD");
-            nvcc
+            nvcc.args(line).env("TMPDIR", staging).env_remove("LD_PRELOAD");
+            run(nvcc)
         };
-        let mut finished = run(command())?;
+        let mut finished = run(&line)?;
         let mut notes = Vec::new();
         if let Some(note) = advice::removed_names(&finished.output).filter(|_| !finished.status.success()) {
-            let mut nvcc = command();
-            nvcc.arg("-include").arg(self.overlay.legacy_header());
-            finished = run(nvcc)?;
+            line.extend(["-include".into(), self.overlay.legacy_header().into()]);
+            finished = run(&line)?;
             notes.extend(advice::removed_names(&finished.output).is_none().then_some(note));
+        }
+        if !finished.status.success() && trips_on_dot_products(&finished.output) {
+            line.extend(["-include".into(), self.overlay.dot_products_header(&self.cache)?.into()]);
+            line.extend(DOT_PRODUCTS.map(|form| format!("-D__nv_idp{form}_impl=__warpglass_{form}").into()));
+            finished = run(&line)?;
         }
         if !finished.status.success() {
             // The tools word a full disk in many ways, some of which blame the source.
@@ -91,4 +97,9 @@ impl Compiler {
         }
         Ok(Attempt { status: finished.status, messages: finished.output, notes })
     }
+}
+
+/// The fault that `dot_products.h` describes.
+fn trips_on_dot_products(output: &str) -> bool {
+    output.lines().any(|line| line.contains("sm_61_intrinsics.hpp") && line.contains("unsupported operation"))
 }

@@ -87,6 +87,16 @@ impl Overlay {
     pub(crate) fn legacy_header(&self) -> PathBuf {
         self.root.join("nvidia/bin/../include-legacy/legacy.h")
     }
+
+    /// Written on demand, since few programs and few toolkits need it.
+    pub(crate) fn dot_products_header(&self, cache: &Cache) -> Result<PathBuf> {
+        let text = include_str!("dot_products.h");
+        let path = self.root.join(format!("nvidia/dot_products-{}.h", Key::of(text).short()));
+        if !path.exists() {
+            cache.replace(&path, |draft| fs::write(draft, text))?;
+        }
+        Ok(path)
+    }
 }
 
 /// `text` as one word of a POSIX shell.

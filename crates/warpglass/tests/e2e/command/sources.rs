@@ -14,6 +14,7 @@ trials![
     what_ptxas_refuses_is_refused,
     device_code_may_call_across_files,
     names_that_cuda_13_removed_still_work,
+    dot_products_compile_for_checking,
 ];
 
 fn utf16(text: &str) -> Vec<u8> {
@@ -115,4 +116,15 @@ fn names_that_cuda_13_removed_still_work() {
     let outcome = Project::new().write("old.cu", source).warpglass("run old.cu").finish();
     outcome.exits(0).prints("1 1 32");
     assert!(outcome.stderr.is_empty() || outcome.stderr.contains("CUDA 13 removed `cudaThreadSynchronize`"));
+}
+
+fn dot_products_compile_for_checking() {
+    let source = r#"#include <cstdio>
+        __global__ void k(int a, unsigned u) {
+            printf("%d %d %d\n", __dp4a(a, 0x04030201, 100), __dp2a_lo(a, 0x04030201, 0), __dp2a_hi(a, 0x04030201, 0));
+            printf("%u %u %u\n", __dp4a(u, 0x04030201u, 0u), __dp2a_lo(u, 0x04030201u, 0u), __dp2a_hi(u, 0x04030201u, 0u));
+        }
+        int main() { k<<<1, 1>>>(-1, ~0u); return cudaDeviceSynchronize(); }"#;
+    let outcome = Project::new().write("dot.cu", source).warpglass("check dot.cu").finish();
+    outcome.exits(0).prints("90 -3 -7\n2550 196605 458745\n");
 }
