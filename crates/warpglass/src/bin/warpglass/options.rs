@@ -34,7 +34,7 @@ pub struct Options {
     /// `jit` fails rather than fall back
     #[arg(long, default_value = "auto", help_heading = "Device")]
     #[arg(value_parser = choice(&[("auto", Engine::Auto), ("jit", Engine::Jit), ("interpreter", Engine::Interpreter)]))]
-    engine: Engine,
+    pub engine: Engine,
     /// What cudaEventElapsedTime measures: this CPU, or the modelled GPU [default: model under `profile`, else wall]
     #[arg(long, value_parser = choice(&[("wall", Clock::Wall), ("model", Clock::Model)]), help_heading = "Device")]
     clock: Option<Clock>,
@@ -131,6 +131,7 @@ impl Options {
             gpus: self.gpus,
             threads: self.threads.map(|threads| threads.get().into()),
             engine: self.engine,
+            command: std::env::current_exe().ok(),
             timeout: self.timeout,
             max_instructions: self.max_instructions,
             max_memory: self.max_memory,

@@ -25,6 +25,12 @@ impl Doctor {
                 state.as_ref().map_or_else(|error| ("FAIL", error.to_string()), |ok| ("ok", ok.clone()));
             text += &format!("{verdict:<5} {subject:<14} {}\n", printable(&detail));
         }
+        // Programs run without it, only slower.
+        let (verdict, detail) = match llvm::Llvm::find() {
+            Ok(llvm) => ("ok", llvm.path().display().to_string()),
+            Err(error) => ("none", format!("kernels are interpreted: {error}")),
+        };
+        text += &format!("{verdict:<5} {:<14} {}\n", "LLVM", printable(&detail));
         console::answer(text)?;
         Ok(if rows.iter().all(|(_, state)| state.is_ok()) { 0 } else { TOOL_ERROR })
     }

@@ -40,6 +40,9 @@ pub enum Command {
     Doctor(doctor::Doctor),
     /// Print a completion script for a shell
     Completions(completions::Completions),
+    /// Compiles for the JIT inside a running program
+    #[command(name = llvm::server::SUBCOMMAND, hide = true)]
+    LlvmServer,
 }
 
 impl Command {
@@ -55,6 +58,7 @@ impl Command {
             Command::Gpus(gpus) => gpus.run(),
             Command::Doctor(doctor) => doctor.run(),
             Command::Completions(completions) => completions.run(),
+            Command::LlvmServer => Ok(llvm::server::serve().map(|()| 0)?),
         }
     }
 

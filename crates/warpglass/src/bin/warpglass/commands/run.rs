@@ -65,6 +65,9 @@ impl Run<'_> {
         let workshop = Workshop::open(self.options.gpu.as_deref())?;
         self.outcome.gpu.clone_from(&workshop.device.name);
         self.policy = self.options.policy(self.outcome.mode, &workshop.device.name)?;
+        if self.options.engine == report::Engine::Jit {
+            llvm::Llvm::find().map_err(|error| Failure::new(format!("`--engine jit` cannot be used: {error}"), ""))?;
+        }
         let mut command = match build {
             Some(build) => self.compile(&workshop, &build)?,
             None => self.adopt(&workshop)?,

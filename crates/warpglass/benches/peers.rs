@@ -1,0 +1,92 @@
+//! `cargo bench -p warpglass [-- NAME...]`: times the programs in `bench/` beside PoCL and Oclgrind, one thread each.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+struct Comparison {
+    name: &'static str,
+    ours: &'static [&'static str],
+    /// What starts the OpenCL program.
+    peer: &'static [&'static str],
+    /// The side of the arrays, and how often each kernel runs. Its best time counts.
+    size: [&'static str; 2],
+}
+
+const POCL: &[&str] = &["env", "POCL_MAX_PTHREAD_COUNT=1", "POCL_CPU_MAX_CU_COUNT=1"];
+
+const COMPARISONS: [Comparison; 4] = [
+    Comparison { name: "jit", ours: &["run", "--engine", "jit"], peer: POCL, size: ["2048", "5"] },
+    Comparison { name: "interpreter", ours: &["run", "--engine", "interpreter"], peer: POCL, size: ["2048", "5"] },
+    Comparison {
+        name: "check",
+        ours: &["check"],
+        peer: &["oclgrind", "--num-threads", "1", "--data-races", "--uninitialized"],
+        size: ["128", "2"],
+    },
+    Comparison { name: "profile", ours: &["profile"], peer: &["oclgrind", "--num-threads", "1", "--inst-counts"], size: ["128", "2"] },
+];
+
+struct Timing {
+    kernel: String,
+    seconds: f64,
+    checksum: f64,
+}
+
+fn main() -> Result<()> {
+    let names: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let is_wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../bench").canonicalize()?;
+    if is_wanted("runtime") {
+        print!("{}", output(warpglass().arg("run").arg(folder.join("runtime.cu")))?);
+    }
+    COMPARISONS.iter().filter(|comparison| is_wanted(comparison.name)).try_for_each(|comparison| comparison.run(&folder))
+}
+
+impl Comparison {
+    fn run(&self, folder: &Path) -> Result<()> {
+        let (source, program) = (folder.join("kernels.cu"), PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("opencl-kernels"));
+        output(Command::new("g++").args(["-O2", "-x", "c++"]).arg(&source).args(["-lOpenCL", "-o"]).arg(&program))?;
+        let theirs = timings(Command::new(self.peer[0]).args(&self.peer[1..]).arg(program).args(self.size).arg(folder))?;
+        let ours = timings(warpglass().args(self.ours).args(["--threads", "1"]).arg(source).arg("--").args(self.size))?;
+
+        println!("\n{:<12} {:>10} {:>12} {:>8}", self.name, "peer (s)", "ours (s)", "ratio");
+        let mut logarithms = 0.0;
+        for (theirs, ours) in theirs.iter().zip(&ours) {
+            if (ours.checksum / theirs.checksum - 1.0).abs() > 1e-4 {
+                return Err(format!("{} gives {}, but {} on the peer", ours.kernel, ours.checksum, theirs.checksum).into());
+            }
+            let ratio = theirs.seconds / ours.seconds;
+            println!("{:<12} {:>10.4} {:>12.4} {ratio:>8.2}", ours.kernel, theirs.seconds, ours.seconds);
+            logarithms += ratio.ln();
+        }
+        println!("{:<36} {:>8.2}", "geometric mean", (logarithms / ours.len() as f64).exp());
+        Ok(())
+    }
+}
+
+fn warpglass() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_warpglass"))
+}
+
+fn output(command: &mut Command) -> Result<String> {
+    const PEERS: &str = "the peers are Debian's pocl-opencl-icd, ocl-icd-opencl-dev and oclgrind";
+    let output = command.stdin(Stdio::null()).output().map_err(|cause| format!("{command:?}: {cause} ({PEERS})"))?;
+    if !output.status.success() {
+        return Err(format!("{command:?} failed ({PEERS}):\n{}", String::from_utf8_lossy(&output.stderr)).into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Oclgrind prints its counts among the program's lines.
+fn timings(command: &mut Command) -> Result<Vec<Timing>> {
+    let timing = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
+        [kernel, seconds, checksum] => {
+            Some(Timing { kernel: kernel.into(), seconds: seconds.parse().ok()?, checksum: checksum.parse().ok()? })
+        }
+        _ => None,
+    };
+    Ok(output(command)?.lines().filter_map(timing).collect())
+}
