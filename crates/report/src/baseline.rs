@@ -68,6 +68,11 @@ impl Baseline {
         }
     }
 
+    /// One entry for each kernel of the earlier report.
+    pub fn kernels(&self) -> &[Launch] {
+        &self.kernels
+    }
+
     /// Adds the comparisons to the report, and a finding for each kernel that got worse.
     pub(crate) fn judge(&self, report: &mut Report) {
         for kernel in by_kernel(&report.launches) {

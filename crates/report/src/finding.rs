@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::number;
 use crate::{Kind, Severity, Status};
 
 /// A place in the user's source. Lines and columns count from 1; 0 means unknown. Columns count bytes.
@@ -95,21 +96,6 @@ impl Finding {
         }
     }
 
-    /// Adds a place, or none when given `None`.
-    pub fn at(mut self, location: impl Into<Option<Location>>) -> Self {
-        self.locations.extend(location.into());
-        self
-    }
-
-    pub fn note(mut self, note: impl Into<String>) -> Self {
-        self.notes.push(note.into());
-        self
-    }
-
-    pub fn help(self, help: impl Into<String>) -> Self {
-        Finding { help: help.into(), ..self }
-    }
-
     pub fn context(self, context: impl Into<String>) -> Self {
         Finding { context: context.into(), ..self }
     }
@@ -124,6 +110,22 @@ impl Finding {
 
     pub fn times(self, count: u64) -> Self {
         Finding { count, ..self }
+    }
+
+    /// Its notes, then how often and where it happened.
+    pub fn all_notes(&self) -> Vec<String> {
+        let times = format!("{} times", number(self.count));
+        let mut notes = self.notes.clone();
+        match (self.count, self.context.as_str()) {
+            (..=1, "") => {}
+            (..=1, context) => notes.push(format!("in {context}")),
+            (_, "") => notes.push(times),
+            (_, context) => notes.push(format!("{times} in {context}")),
+        }
+        if !self.command.is_empty() {
+            notes.push(format!("while running `{}`", self.command));
+        }
+        notes
     }
 
     /// The kind, the subject and the set of lines. With neither subject nor line, the message has to serve.
@@ -170,19 +172,28 @@ impl Stop {
     fn new(status: Status, message: String) -> Self {
         Stop { status, message, help: String::new(), locations: Vec::new(), notes: Vec::new() }
     }
-
-    /// Adds a place, or none when given `None`.
-    pub fn at(mut self, location: impl Into<Option<Location>>) -> Self {
-        self.locations.extend(location.into());
-        self
-    }
-
-    pub fn note(mut self, note: impl Into<String>) -> Self {
-        self.notes.push(note.into());
-        self
-    }
-
-    pub fn help(self, help: impl Into<String>) -> Self {
-        Stop { help: help.into(), ..self }
-    }
 }
+
+/// The builder methods of whatever has places, notes and help.
+macro_rules! explained {
+    ($($name:ident),*) => {$(
+        impl $name {
+            /// Adds a place, or none when given `None`.
+            pub fn at(mut self, location: impl Into<Option<Location>>) -> Self {
+                self.locations.extend(location.into());
+                self
+            }
+
+            pub fn note(mut self, note: impl Into<String>) -> Self {
+                self.notes.push(note.into());
+                self
+            }
+
+            pub fn help(self, help: impl Into<String>) -> Self {
+                $name { help: help.into(), ..self }
+            }
+        }
+    )*};
+}
+
+explained!(Finding, Stop);

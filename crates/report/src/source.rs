@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::ops::Range;
 
+use crate::Location;
 use crate::text::{decode, needs_transcoding};
 
 /// Larger files are generated ones, and get no excerpt.
@@ -40,6 +42,12 @@ impl Sources {
         if is_latin_1 { offsets.nth(index) } else { offsets.find(|&offset| offset >= index) }
     }
 
+    /// The bytes of its decoded line that a place stands for.
+    pub fn span(&mut self, place: &Location) -> Option<Range<usize>> {
+        let start = self.offset(&place.file, place.line, place.column);
+        Some(extent(self.line(&place.file, place.line)?, start))
+    }
+
     fn file(&mut self, path: &str) -> Option<&SourceFile> {
         self.files.entry(path.to_owned()).or_insert_with(|| read(path)).as_ref()
     }
@@ -51,6 +59,28 @@ fn read(path: &str) -> Option<SourceFile> {
     let bytes = fs::read(path).ok()?;
     let is_latin_1 = !needs_transcoding(&bytes) && str::from_utf8(&bytes).is_err();
     Some(SourceFile { lines: decode(&bytes).lines().map(str::to_owned).collect(), is_latin_1 })
+}
+
+/// What to underline. Line tables give only where a statement starts, so it is taken to run to its semicolon, or to
+/// the bracket that closes around it.
+fn extent(line: &str, start: Option<usize>) -> Range<usize> {
+    let indent = line.len() - line.trim_start().len();
+    let from = start.unwrap_or(0).max(indent);
+    let mut depth = 0;
+    let mut end = line.len();
+    for (offset, c) in line[from..].char_indices().map(|(offset, c)| (from + offset, c)) {
+        match c {
+            '(' | '[' => depth += 1,
+            ')' | ']' => depth -= 1,
+            _ => {}
+        }
+        let statement_ends = start.is_some() && (depth < 0 || depth == 0 && matches!(c, ';' | '{'));
+        if offset > from && (statement_ends || line[offset..].starts_with("//")) {
+            end = offset;
+            break;
+        }
+    }
+    from..from + line[from..end].trim_end().len()
 }
 
 #[cfg(test)]

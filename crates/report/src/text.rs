@@ -1,6 +1,7 @@
 //! Numbers and users' text, as they appear in messages.
 
 use std::borrow::Cow;
+use std::path::Path;
 
 pub use crate::encoding::{decode, needs_transcoding};
 
@@ -69,6 +70,12 @@ pub fn dimensions([x, y, z]: [u32; 3]) -> String {
 /// The last component of a path.
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A path relative to the working folder, if it lies inside.
+pub fn shown_path(file: &str) -> String {
+    let inside = std::env::current_dir().ok().and_then(|folder| Path::new(file).strip_prefix(folder).ok());
+    printable(inside.and_then(Path::to_str).unwrap_or(file)).replace('\n', " ")
 }
 
 /// Text that a terminal will show rather than obey. Line breaks and tabs are kept.

@@ -21,6 +21,18 @@ pub enum Side {
     Device,
 }
 
+impl Side {
+    /// "to the device"
+    pub fn way_to(self, to: Side) -> &'static str {
+        match (self, to) {
+            (Side::Host, Side::Device) => "to the device",
+            (Side::Device, Side::Host) => "to the host",
+            (Side::Device, Side::Device) => "device to device",
+            (Side::Host, Side::Host) => "host to host",
+        }
+    }
+}
+
 /// All the transfers of one sort that one line caused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Transfer {

@@ -19,7 +19,13 @@ fn is_twice_ideal(tally: &Tally) -> bool {
 
 impl Adviser<'_> {
     fn pattern(&self, tally: &Tally) -> Pattern {
-        Pattern::of(&tally.worst_request(), self.model.counter.row_lanes)
+        let request = tally.worst_request();
+        let start_of = |address| self.model.counter.memory.objects.object_at(address).map(|object| object.start());
+        // The distance between two allocations means nothing.
+        if tally.space == Space::Global && start_of(request.spread.lowest) != start_of(request.spread.highest) {
+            return Pattern::Scattered;
+        }
+        Pattern::of(&request, self.model.counter.row_lanes)
     }
 
     pub(super) fn uncoalesced(&mut self) {
@@ -52,6 +58,10 @@ impl Adviser<'_> {
                     "lanes are {} bytes apart, as down a column, so {cost}: let `threadIdx.x` pick the last index, \
                      or turn the data round in a `__shared__` tile",
                     number(stride)
+                ),
+                Pattern::Runs(length) => format!(
+                    "only {length} lanes at a time are adjacent, so {cost}: lay the data out so that each run of lanes \
+                     covers whole, aligned sectors of {SECTOR} bytes"
                 ),
                 Pattern::Scattered => format!(
                     "lanes are scattered, so {cost}: order the data or the indices so that neighbouring threads take \
@@ -116,7 +126,15 @@ impl Adviser<'_> {
             "a request takes {} passes where {} would do",
             example.counts.wavefronts, example.counts.ideal_wavefronts
         );
-        let Pattern::Strided(stride) = self.pattern(tally) else {
+        let pattern = self.pattern(tally);
+        if let Pattern::Runs(length) = pattern {
+            let array = self.named(tally, "the array");
+            return format!(
+                "runs of {length} adjacent lanes start on the same banks, so {passes}: pad each row of {array} by {} bytes",
+                length * example.bytes as usize
+            );
+        }
+        let Pattern::Strided(stride) = pattern else {
             return format!(
                 "lanes ask the same banks for different words, so {passes}: spread their indices over the 32 banks, \
                  or pad {}",

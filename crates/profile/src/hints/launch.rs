@@ -14,7 +14,11 @@ const FAIR_OCCUPANCY: f64 = 0.5;
 
 impl Adviser<'_> {
     fn advise_launch(&mut self, kind: Kind, saved: Demand, message: String) {
-        self.advise_at(kind, vec![self.model.counter.setup.launched_at.clone()], saved, message);
+        let setup = &self.model.counter.setup;
+        // A library chooses the shapes of its own launches.
+        if !setup.plan.is_library {
+            self.advise_at(kind, vec![setup.launched_at.clone()], saved, message);
+        }
     }
 
     /// The demand that is paid by the warp, however few of its lanes are at work.

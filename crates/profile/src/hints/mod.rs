@@ -70,7 +70,12 @@ impl<'a> Adviser<'a> {
         self.advise_at(kind, locations, saved, message);
     }
 
-    fn advise_at(&mut self, kind: Kind, locations: Vec<Location>, saved: Demand, message: String) {
+    /// Says nothing of a library's own lines, which the user cannot change.
+    fn advise_at(&mut self, kind: Kind, mut locations: Vec<Location>, saved: Demand, message: String) {
+        locations.retain(|place| !ir::is_library_header(&place.file));
+        if locations.is_empty() {
+            return;
+        }
         let (kernel, gain_seconds) = (self.model.counter.setup.kernel.to_owned(), self.model.gain(saved));
         self.hints.push(Hint { kind, message, locations, kernel, count: 1, gain_seconds });
     }

@@ -154,6 +154,7 @@ impl Adviser<'_> {
             let message = "the same managed pages fault back and forth, round after round: move the host's step into a \
                            kernel, or give the host its own copy of the few values that it needs";
             // Each trip here has a trip back, and the first hint also stands for the rounds before it.
+            let earlier = self.hints.len();
             let rounds =
                 if tallies.iter().all(|tally| tally.trips == THRASHING_TRIPS) { THRASHING_TRIPS - 1 } else { 1 };
             self.advise(
@@ -162,7 +163,7 @@ impl Adviser<'_> {
                 self.demand(&tallies).only(&[Resource::Faults]),
                 message.to_owned(),
             );
-            if let Some(hint) = self.hints.last_mut() {
+            if let Some(hint) = self.hints.get_mut(earlier) {
                 hint.gain_seconds *= f64::from(2 * rounds);
             }
         }

@@ -43,8 +43,9 @@ impl Profiler {
 
         let mut state = self.state();
         let (_, plan) = state.plans.entry(Arc::as_ptr(kernel) as usize).or_insert_with(|| {
-            self.warn_of_guesses(kernel, resources.as_ref().err());
-            (Arc::downgrade(kernel), Arc::new(Plan::new(running.code(), &shared, &self.device.timing)))
+            let plan = Plan::new(running.code(), &shared, &self.device.timing);
+            self.warn_of_guesses(kernel, &plan, resources.as_ref().err());
+            (Arc::downgrade(kernel), Arc::new(plan))
         });
         let plan = plan.clone();
         // Another launch has the caches only while it waits for this one.
@@ -73,7 +74,7 @@ impl Profiler {
         Observer { profiler: self, running, counter: Counter::new(setup, hierarchy, self) }
     }
 
-    fn warn_of_guesses(&self, kernel: &Kernel, ptxas_failure: Option<&String>) {
+    fn warn_of_guesses(&self, kernel: &Kernel, plan: &Plan, ptxas_failure: Option<&String>) {
         let Some(recorder) = &self.recorder else { return };
         if let Some(reason) = ptxas_failure {
             recorder.notice(format!("registers and spills are guesses, since `ptxas` could not be asked: {reason}"));
@@ -82,6 +83,11 @@ impl Profiler {
                 "registers and spills are those of sm_75: `ptxas` no longer builds for the {}",
                 self.device.name
             ));
+        }
+        if !plan.has_lines {
+            recorder.notice(
+                "some device code has no source lines, so lines of its PTX are shown; compile with `-lineinfo`",
+            );
         }
         if kernel.ptx().debug {
             recorder

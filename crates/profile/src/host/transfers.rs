@@ -51,13 +51,7 @@ fn location(site: &gpu::Site) -> Location {
 }
 
 fn name(transfer: &Transfer) -> String {
-    let way = match (transfer.from, transfer.to) {
-        (Side::Host, Side::Host) => "on the host",
-        (Side::Device, Side::Device) => "on the device",
-        (_, Side::Device) => "to the device",
-        (_, Side::Host) => "to the host",
-    };
-    format!("{} {way}", bytes(transfer.bytes))
+    format!("{} {}", bytes(transfer.bytes), transfer.from.way_to(transfer.to))
 }
 
 /// The engine that moves bytes between two places, and the device that the report names.

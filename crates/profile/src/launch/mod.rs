@@ -96,7 +96,7 @@ pub struct Counter<'a> {
 impl<'a> Counter<'a> {
     pub fn new(setup: Setup<'a>, mut hierarchy: Hierarchy, objects: &'a dyn Objects) -> Self {
         let occupancy = setup.device.occupancy(setup.resources);
-        hierarchy.begin_launch(setup.blocks().min(setup.device.sms.into()) as u32, occupancy.l1_bytes);
+        hierarchy.begin_launch(occupancy.l1_bytes);
         let sampled_blocks = [0, setup.blocks() / 2];
         Counter {
             occupancy,

@@ -36,7 +36,10 @@ const WAYS: usize = 16;
 
 /// Finding a line and keeping the order of use are a few operations on whole words, with no loop over the ways.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 struct Set {
+    /// It is empty unless this is the cache's.
+    generation: u64,
     /// A byte of each way's line number.
     marks: [u8; WAYS],
     /// The ways, four bits each, from the latest used in the lowest bits.
@@ -45,7 +48,8 @@ struct Set {
 }
 
 impl Set {
-    const EMPTY: Set = Set { marks: [0; WAYS], order: 0xfedc_ba98_7654_3210, entries: [Entry::EMPTY; WAYS] };
+    const EMPTY: Set =
+        Set { generation: 0, marks: [0; WAYS], order: 0xfedc_ba98_7654_3210, entries: [Entry::EMPTY; WAYS] };
 
     #[inline]
     fn find(&self, line: u64) -> Option<usize> {
@@ -79,16 +83,27 @@ fn mark(line: u64) -> u8 {
     (line.wrapping_mul(0xff51_afd7_ed55_8ccd) >> 56) as u8 | 0x80
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Cache {
     sets: Vec<Set>,
+    /// How many of them its present size takes.
+    used: usize,
+    generation: u64,
+}
+
+fn sets_in(bytes: u64) -> usize {
+    (bytes / LINE / WAYS as u64).max(1) as usize
 }
 
 impl Cache {
-    /// Empties it, and gives it a new size.
+    pub fn new(bytes: u64) -> Cache {
+        Cache { sets: vec![Set::EMPTY; sets_in(bytes)], used: sets_in(bytes), generation: 0 }
+    }
+
+    /// Empties it, without touching a set, and gives it a size no larger than its first.
     pub fn reset(&mut self, bytes: u64) {
-        self.sets.clear();
-        self.sets.resize((bytes / LINE / WAYS as u64).max(1) as usize, Set::EMPTY);
+        self.used = sets_in(bytes).min(self.sets.len());
+        self.generation += 1;
     }
 
     /// Makes `line` the latest used, and gives its entry and the one that had to leave, which may be empty.
@@ -121,8 +136,11 @@ impl Cache {
     /// GPUs hash addresses to sets, so that no stride is unlucky.
     #[inline]
     fn set_of(&mut self, line: u64) -> &mut Set {
-        let index = spread(line, self.sets.len());
-        &mut self.sets[index]
+        let set = &mut self.sets[spread(line, self.used)];
+        if set.generation != self.generation {
+            *set = Set { generation: self.generation, ..Set::EMPTY };
+        }
+        set
     }
 }
 
@@ -132,8 +150,7 @@ mod tests {
 
     /// The hits of a second pass over `lines` lines that are `stride` apart, in a cache of 1024.
     fn second_pass_hits(lines: u64, stride: u64) -> usize {
-        let mut cache = Cache::default();
-        cache.reset(1024 * LINE);
+        let mut cache = Cache::new(1024 * LINE);
         let mut visit = |n: &u64| {
             let (entry, _) = cache.touch(n * stride);
             let was_there = entry.valid() == 1;
@@ -151,7 +168,7 @@ mod tests {
 
     #[test]
     fn a_set_behaves_as_a_list_in_order_of_use() {
-        let (mut cache, mut list, mut random) = (Cache::default(), Vec::new(), fastrand::Rng::with_seed(3));
+        let (mut cache, mut list, mut random) = (Cache::new(1024 * LINE), Vec::new(), fastrand::Rng::with_seed(3));
         cache.reset(WAYS as u64 * LINE);
         for _ in 0..5000 {
             let line = random.u64(..24) * 977;

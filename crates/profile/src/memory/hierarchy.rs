@@ -66,14 +66,14 @@ fn count(sectors: u8) -> u64 {
 
 impl Hierarchy {
     pub fn new(device: &Device) -> Hierarchy {
-        let mut l2 = vec![Cache::default(); device.l2_partitions as usize];
-        l2.iter_mut().for_each(|partition| partition.reset(device.l2_bytes() / u64::from(device.l2_partitions)));
-        Hierarchy { l1: vec![Cache::default(); device.sms as usize], l2 }
+        let l1 = Cache::new(u64::from(device.l1_and_shared_kib) << 10);
+        let partition = Cache::new(device.l2_bytes() / u64::from(device.l2_partitions));
+        Hierarchy { l1: vec![l1; device.sms as usize], l2: vec![partition; device.l2_partitions as usize] }
     }
 
-    /// Empties the L1 of the first `sms`, which are all that the launch may use. L2 keeps its contents.
-    pub fn begin_launch(&mut self, sms: u32, l1_bytes: u32) {
-        self.l1.iter_mut().take(sms as usize).for_each(|l1| l1.reset(l1_bytes.into()));
+    /// Empties every L1, and gives it what the carve-out leaves. L2 keeps its contents.
+    pub fn begin_launch(&mut self, l1_bytes: u32) {
+        self.l1.iter_mut().for_each(|l1| l1.reset(l1_bytes.into()));
     }
 
     /// Drops lines that something other than a kernel has replaced.
@@ -170,7 +170,7 @@ mod tests {
 
     fn hierarchy(name: &str) -> Hierarchy {
         let mut hierarchy = Hierarchy::new(&Device::load(name).unwrap());
-        hierarchy.begin_launch(2, 64 << 10);
+        hierarchy.begin_launch(64 << 10);
         hierarchy
     }
 
@@ -196,7 +196,7 @@ mod tests {
         let levels =
             [(0, 0b01), (0, 0b01), (0, 0b11), (1, 0b11)].map(|(sm, sectors)| load(&mut hierarchy, sm, sectors));
         assert_eq!(levels, [Level::Dram, Level::L1, Level::Dram, Level::L2]);
-        hierarchy.begin_launch(2, 64 << 10);
+        hierarchy.begin_launch(64 << 10);
         assert_eq!(load(&mut hierarchy, 0, 0b01), Level::L2);
         hierarchy.invalidate(9..10);
         assert_eq!(load(&mut hierarchy, 1, 0b01), Level::Dram);

@@ -22,6 +22,9 @@ pub struct Plan {
     pub shared_names: Vec<String>,
     pub local_names: Vec<ir::LocalVariable>,
     pub optimised_away: Vec<Location>,
+    /// Whether a header of the toolkit defines the kernel.
+    pub is_library: bool,
+    pub has_lines: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,6 +66,8 @@ impl Plan {
         let locals = kernel.functions[ir::Kernel::ENTRY].locals.iter().flat_map(|local| {
             local.variables.iter().map(|v| ir::LocalVariable { offset: local.offset + v.offset, ..v.clone() })
         });
+        let last_place = last_place(kernel);
+        let is_library = last_place.is_some_and(|place| kernel.sites[place.file].is_library);
         Plan {
             sites,
             blocks,
@@ -70,7 +75,12 @@ impl Plan {
             table: kernel.sites.clone(),
             shared_names: kernel.shared.iter().map(|variable| variable_name(&variable.name)).collect(),
             local_names: locals.collect(),
-            optimised_away: vanished::find(kernel),
+            optimised_away: last_place
+                .filter(|_| !is_library)
+                .map(|inside| vanished::find(kernel, inside))
+                .unwrap_or_default(),
+            is_library,
+            has_lines: last_place.is_some(),
         }
     }
 
@@ -91,6 +101,13 @@ impl Plan {
 /// `tile`, from the symbol of `transpose(float*)::tile`.
 pub fn variable_name(symbol: &str) -> String {
     report::demangle(symbol).rsplit("::").next().unwrap_or_default().to_owned()
+}
+
+/// The last place in the kernel's own body that has any code.
+fn last_place(kernel: &ir::Kernel) -> Option<ir::Place> {
+    let entry = &kernel.functions[ir::Kernel::ENTRY];
+    let sites = entry.instructions().map(|i| i.site).chain(entry.blocks.iter().map(|block| block.terminator_site));
+    sites.filter_map(|site| kernel.sites.places(site).last()).max_by_key(|place| place.line)
 }
 
 fn mark_fixed_locals(function: &ir::Function, sites: &mut IndexVec<SiteId, SitePlan>) {

@@ -9,16 +9,9 @@ use std::ops::RangeInclusive;
 use ir::{Op, Space};
 use report::{Location, Sources};
 
-pub fn find(kernel: &ir::Kernel) -> Vec<Location> {
+/// `inside` is any place in the kernel's body.
+pub fn find(kernel: &ir::Kernel, inside: ir::Place) -> Vec<Location> {
     let sites = &kernel.sites;
-    let entry = &kernel.functions[ir::Kernel::ENTRY];
-    let own_sites = entry.instructions().map(|i| i.site).chain(entry.blocks.iter().map(|block| block.terminator_site));
-    let Some(inside) = own_sites.filter_map(|site| sites.places(site).last()).max_by_key(|place| place.line) else {
-        return Vec::new();
-    };
-    if sites[inside.file].is_library {
-        return Vec::new();
-    }
     let touches_memory = |op: &Op| {
         op.access().is_some_and(|access| access.space != Space::Parameter)
             || matches!(op, Op::Call(_) | Op::CallIndirect)

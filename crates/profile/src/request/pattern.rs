@@ -13,12 +13,18 @@ pub fn row_lanes(block_width: u32) -> usize {
 pub enum Pattern {
     /// Most neighbouring lanes are this many bytes apart.
     Strided(u64),
+    /// Short runs of about this many adjacent lanes, with jumps between them.
+    Runs(usize),
     Scattered,
 }
 
 impl Pattern {
     pub fn of(request: &Request, row_lanes: usize) -> Pattern {
         let steps: Vec<_> = steps(request, row_lanes).map(i64::unsigned_abs).filter(|&step| step != 0).collect();
+        let jumps = steps.iter().filter(|&&step| step != u64::from(request.bytes)).count();
+        if jumps > 0 && 2 * jumps <= steps.len() {
+            return Pattern::Runs(request.lanes.len() as usize / (jumps + WARP / row_lanes));
+        }
         let is_usual = |&&step: &&u64| 4 * steps.iter().filter(|&&other| other == step).count() >= 3 * steps.len();
         steps.iter().find(is_usual).map_or(Pattern::Scattered, |&step| Pattern::Strided(step))
     }

@@ -49,6 +49,18 @@ fn constant_and_local_requests_follow_their_own_layouts() {
 }
 
 #[test]
+fn patterns_are_named_as_a_reader_would() {
+    let pattern = |row_lanes, index: fn(u64) -> u64| {
+        let addresses = std::array::from_fn(|lane| 4 * index(lane as u64));
+        Pattern::of(&Request::new(Space::Global, Operation::Load, Lanes::ALL, &addresses, 4), row_lanes)
+    };
+    assert_eq!(pattern(32, |n| 3 * n), Pattern::Strided(12));
+    assert_eq!(pattern(16, |n| n % 16 * 100 + n / 16), Pattern::Strided(400));
+    assert_eq!(pattern(32, |n| n / 4 * 100 + n % 4), Pattern::Runs(4));
+    assert_eq!(pattern(32, |n| n * n), Pattern::Scattered);
+}
+
+#[test]
 fn the_memo_agrees_with_counting_afresh() {
     let mut random = fastrand::Rng::with_seed(7);
     for space in [Space::Global, Space::Shared, Space::Local, Space::Constant] {

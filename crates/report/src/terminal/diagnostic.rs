@@ -1,11 +1,8 @@
 //! A message with labelled source excerpts, notes and help.
 
-use std::ops::Range;
-use std::path::Path;
-
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use crate::text::printable;
+use crate::text::{printable, shown_path};
 use crate::{Location, Sources};
 
 pub struct Diagnostic<'a> {
@@ -65,7 +62,7 @@ fn excerpt<'a>(
     for number in first..=last {
         let line = sources.line(file, number).unwrap_or_default().to_owned();
         for &place in places.iter().filter(|place| place.line == number) {
-            let span = extent(&line, sources.offset(file, number, place.column));
+            let span = sources.span(place).unwrap_or_default();
             let shown_offset = |offset: usize| text.len() + printable(&line[..offset]).len();
             let kind = if std::ptr::eq(place, primary) { AnnotationKind::Primary } else { AnnotationKind::Context };
             let label = (!place.label.is_empty()).then(|| printable(&place.label).into_owned());
@@ -75,32 +72,4 @@ fn excerpt<'a>(
         text.push('\n');
     }
     Snippet::source(text).line_start(first as usize).path(shown_path(file)).annotations(annotations)
-}
-
-/// What to underline. Line tables give only where a statement starts, so it is taken to run to its semicolon, or to
-/// the bracket that closes around it.
-fn extent(line: &str, start: Option<usize>) -> Range<usize> {
-    let indent = line.len() - line.trim_start().len();
-    let from = start.unwrap_or(0).max(indent);
-    let mut depth = 0;
-    let mut end = line.len();
-    for (offset, c) in line[from..].char_indices().map(|(offset, c)| (from + offset, c)) {
-        match c {
-            '(' | '[' => depth += 1,
-            ')' | ']' => depth -= 1,
-            _ => {}
-        }
-        let statement_ends = start.is_some() && (depth < 0 || depth == 0 && matches!(c, ';' | '{'));
-        if offset > from && (statement_ends || line[offset..].starts_with("//")) {
-            end = offset;
-            break;
-        }
-    }
-    from..from + line[from..end].trim_end().len()
-}
-
-/// Relative to the working folder, if it lies inside.
-fn shown_path(file: &str) -> String {
-    let inside = std::env::current_dir().ok().and_then(|folder| Path::new(file).strip_prefix(folder).ok());
-    printable(inside.and_then(Path::to_str).unwrap_or(file)).replace('\n', " ")
 }

@@ -55,23 +55,12 @@ impl Terminal {
     }
 
     pub fn finding(&mut self, finding: &Finding) -> String {
-        let times = format!("{} times", number(finding.count));
-        let mut notes = finding.notes.clone();
-        match (finding.count, finding.context.as_str()) {
-            (..=1, "") => {}
-            (..=1, context) => notes.push(format!("in {context}")),
-            (_, "") => notes.push(times),
-            (_, context) => notes.push(format!("{times} in {context}")),
-        }
-        if !finding.command.is_empty() {
-            notes.push(format!("while running `{}`", finding.command));
-        }
         self.diagnostic(Diagnostic {
             level: if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING },
             id: Some(finding.kind.name()),
             message: &finding.message,
             locations: &finding.locations,
-            notes: &notes,
+            notes: &finding.all_notes(),
             help: &finding.help,
         })
     }

@@ -133,14 +133,14 @@ fn time_split(report: &Report) -> String {
 
 fn directions(transfers: &[&Transfer]) -> String {
     let ways = [
-        (Side::Host, Side::Device, "to the device"),
-        (Side::Device, Side::Host, "to the host"),
-        (Side::Device, Side::Device, "on the device"),
-        (Side::Host, Side::Host, "on the host"),
+        (Side::Host, Side::Device),
+        (Side::Device, Side::Host),
+        (Side::Device, Side::Device),
+        (Side::Host, Side::Host),
     ];
-    let words = ways.into_iter().filter_map(|(from, to, way)| {
+    let words = ways.into_iter().filter_map(|(from, to)| {
         let moved: u64 = transfers.iter().filter(|t| (t.from, t.to) == (from, to)).map(|t| t.bytes).sum();
-        (moved > 0).then(|| format!("{} {way}", bytes(moved)))
+        (moved > 0).then(|| format!("{} {}", bytes(moved), from.way_to(to)))
     });
     let faults = match transfers.iter().map(|transfer| transfer.faults).sum() {
         0 => None,

@@ -63,7 +63,7 @@ fn a_profile_repeats_exactly_and_gates_a_change() {
 /// Prints milliseconds: two transposes, then four rounds of upload, kernel and download in one stream and in four.
 const TIMED: &str = "\
 #include <cstdio>
-constexpr int N = 512, BYTES = N * N * sizeof(float);
+constexpr int N = 1024, BYTES = N * N * sizeof(float);
 template <int PITCH> __global__ void transpose(const float *in, float *out) {
     __shared__ float tile[32][PITCH];
     int tx = threadIdx.x, ty = threadIdx.y, x0 = blockIdx.x * 32, y0 = blockIdx.y * 32;
