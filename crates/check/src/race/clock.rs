@@ -4,6 +4,8 @@
 //! block and warp that it has heard of. Copies share their nodes, and a join skips what both sides share. So when block
 //! after block adds itself to one counter's clock and takes a copy, each pays for one path, not for all before it.
 
+use std::borrow::Cow;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use engine::Lanes;
@@ -53,7 +55,16 @@ struct Node {
     /// The keys below agree with this one, except in the low bits that `span` has set.
     key: u64,
     span: u64,
+    edition: Option<Edition>,
     body: Body,
+}
+
+/// One state of a clock that only grows. Of two nodes that a series has had in one place, the later includes the
+/// earlier. That spares each block of a grid-wide barrier a comparison of all the others' leaves.
+#[derive(Clone, Copy, Debug)]
+pub struct Edition {
+    pub series: NonZeroU64,
+    pub number: u64,
 }
 
 #[derive(Debug)]
@@ -87,7 +98,7 @@ impl Clock {
         }
         let mut horizons = ByLane::default();
         horizons.set(lanes, horizon);
-        Clock(Some(Arc::new(Node { key: key(block, warp), span: 0, body: Body::Leaf(horizons) })))
+        Clock(Some(Arc::new(Node { key: key(block, warp), span: 0, edition: None, body: Body::Leaf(horizons) })))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -95,8 +106,13 @@ impl Clock {
     }
 
     pub fn join(&self, other: &Clock) -> Clock {
+        self.join_as(other, None)
+    }
+
+    /// With an edition, `other` must be the one before it in its series.
+    pub fn join_as(&self, other: &Clock, edition: Option<Edition>) -> Clock {
         Clock(match (&self.0, &other.0) {
-            (Some(own), Some(other)) => Some(join(own, other)),
+            (Some(own), Some(other)) => Some(join(own, other, edition).into_owned()),
             (only, None) | (None, only) => only.clone(),
         })
     }
@@ -130,35 +146,39 @@ impl Node {
         }
         None
     }
-
-    fn with(&self, body: Body) -> Arc<Node> {
-        Arc::new(Node { key: self.key, span: self.span, body })
-    }
 }
 
-/// Gives back one of the two if it has all of the other, so that clocks keep sharing their nodes.
-fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
+/// Gives back `b`, or else `a`, if it has all of the other, so that clocks keep sharing their nodes.
+fn join<'a>(a: &'a Arc<Node>, b: &'a Arc<Node>, edition: Option<Edition>) -> Cow<'a, Arc<Node>> {
     if Arc::ptr_eq(a, b) {
-        return b.clone();
+        return Cow::Borrowed(b);
     }
+    let node = |key, span, body| Cow::Owned(Arc::new(Node { key, span, edition, body }));
     let (wide, narrow) = if a.span >= b.span { (a, b) } else { (b, a) };
     if !wide.holds(narrow.key) {
         let children = if a.key < b.key { [a.clone(), b.clone()] } else { [b.clone(), a.clone()] };
-        let span = u64::MAX >> (a.key ^ b.key).leading_zeros();
-        return Arc::new(Node { key: a.key, span, body: Body::Fork(children) });
+        return node(a.key, u64::MAX >> (a.key ^ b.key).leading_zeros(), Body::Fork(children));
+    }
+    if let (Some(own), Some(other)) = (a.edition, b.edition)
+        && (own.series, a.span) == (other.series, b.span)
+    {
+        return Cow::Borrowed(if own.number > other.number { a } else { b });
     }
     let children = match (&wide.body, &narrow.body) {
-        (Body::Leaf(own), Body::Leaf(other)) if includes(other, own) => return b.clone(),
-        (Body::Leaf(own), Body::Leaf(other)) if includes(own, other) => return a.clone(),
+        (Body::Leaf(own), Body::Leaf(other)) if includes(other, own) => return Cow::Borrowed(b),
+        (Body::Leaf(own), Body::Leaf(other)) if includes(own, other) => return Cow::Borrowed(a),
         (Body::Leaf(own), Body::Leaf(other)) => {
             let mut both = own.clone();
             other.among(Lanes::ALL).for_each(|(lanes, &added)| both.update(lanes, |horizon| horizon.join(added)));
-            return a.with(Body::Leaf(both));
+            return node(a.key, 0, Body::Leaf(both));
         }
-        (Body::Fork(own), Body::Fork(other)) if a.span == b.span => [0, 1].map(|side| join(&own[side], &other[side])),
+        (Body::Fork(own), Body::Fork(other)) if a.span == b.span => {
+            [0, 1].map(|side| join(&own[side], &other[side], edition))
+        }
         (Body::Fork(children), _) => [0, 1].map(|side| match side == wide.side(narrow.key) {
-            true => join(&children[side], narrow),
-            false => children[side].clone(),
+            true if a.span > b.span => join(&children[side], b, edition),
+            true => join(a, &children[side], edition),
+            false => Cow::Borrowed(&children[side]),
         }),
         (Body::Leaf(_), Body::Fork(_)) => unreachable!("a fork is wider than a leaf"),
     };
@@ -167,8 +187,8 @@ fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
         Body::Leaf(_) => false,
     };
     match [b, a].into_iter().find(has_them) {
-        Some(unchanged) => unchanged.clone(),
-        None => wide.with(Body::Fork(children)),
+        Some(unchanged) => Cow::Borrowed(unchanged),
+        None => node(wide.key, wide.span, Body::Fork(children.map(Cow::into_owned))),
     }
 }
 
@@ -186,10 +206,16 @@ mod tests {
     fn a_join_covers_exactly_what_its_parts_cover() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut clocks = vec![(Clock::default(), Vec::new())];
-        for _ in 0..200 {
+        let mut latest_edition = 0;
+        for number in 0..200 {
             let part = (random.u32(0..12) * 37, random.u8(0..2), Lanes(random.u32(1..)), random.u32(1..5));
-            let [(a, of_a), (b, of_b)] = [(); 2].map(|()| &clocks[random.usize(..clocks.len())]);
-            let clock = a.join(&Clock::of_lanes(part.0, part.1, part.2, Horizon::at(part.3))).join(b);
+            let edition = random.bool().then_some(Edition { series: NonZeroU64::MIN, number });
+            let [a, mut b] = [(); 2].map(|()| random.usize(..clocks.len()));
+            if edition.is_some() {
+                b = std::mem::replace(&mut latest_edition, clocks.len());
+            }
+            let ((a, of_a), (b, of_b)) = (&clocks[a], &clocks[b]);
+            let clock = a.join(&Clock::of_lanes(part.0, part.1, part.2, Horizon::at(part.3))).join_as(b, edition);
             let mut parts = [&of_a[..], &of_b[..], &[part]].concat();
             parts.sort_by_key(|&(block, warp, lanes, time)| (block, warp, lanes.0, time));
             parts.dedup();

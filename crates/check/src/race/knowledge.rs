@@ -1,9 +1,11 @@
 //! What a thread has learnt of other threads' accesses, and what a word of memory passes on to those who read it.
 
+use std::num::NonZeroU64;
+
 use ir::Scope;
 use rustc_hash::FxHashMap;
 
-use super::clock::Clock;
+use super::clock::{Clock, Edition};
 
 /// How far an access has been made visible.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,9 +54,14 @@ impl Knowledge {
     }
 
     pub fn join(&self, other: &Knowledge) -> Knowledge {
-        let mut both = Knowledge::default();
-        for level in 0..3 {
-            let repeats = level > 0 && [self, other].iter().all(|side| side.0[level] == side.0[level - 1]);
+        self.join_as(other, None)
+    }
+
+    /// The edition is for the first clock, and for those that equal it.
+    fn join_as(&self, other: &Knowledge, edition: Option<Edition>) -> Knowledge {
+        let mut both = Knowledge([self.0[0].join_as(&other.0[0], edition), Clock::default(), Clock::default()]);
+        for level in 1..3 {
+            let repeats = [self, other].iter().all(|side| side.0[level] == side.0[level - 1]);
             both.0[level] = if repeats { both.0[level - 1].clone() } else { self.0[level].join(&other.0[level]) };
         }
         both
@@ -67,32 +74,57 @@ const MOST_WORDS: usize = 1 << 15;
 /// What strong writes have released, by the word that they wrote. Any word may turn out to be a flag or a lock.
 #[derive(Default)]
 pub struct Releases {
-    words: FxHashMap<u64, Knowledge>,
-    /// Stands for the words that there was no room for. Every reader gets it, which can only hide races.
-    overflow: Knowledge,
+    /// Each with the series of its editions.
+    words: FxHashMap<u64, (Knowledge, NonZeroU64)>,
+    /// There were too many words, and now they all count as one. That can only hide races.
+    are_merged: bool,
+}
+
+fn next(count: &mut u64) -> NonZeroU64 {
+    *count += 1;
+    NonZeroU64::MIN.saturating_add(*count)
 }
 
 impl Releases {
     pub fn is_empty(&self) -> bool {
-        self.words.is_empty() && self.overflow.is_empty()
+        self.words.is_empty()
     }
 
-    pub fn add(&mut self, word: u64, released: &Knowledge) {
+    pub fn are_merged(&self) -> bool {
+        self.are_merged
+    }
+
+    fn key(&self, word: u64) -> u64 {
+        if self.are_merged { 0 } else { word }
+    }
+
+    /// `count` goes up with each release of the launch.
+    pub fn add(&mut self, word: u64, released: &Knowledge, count: &mut u64) {
         if released.is_empty() {
             return;
         }
         if self.words.len() == MOST_WORDS {
-            self.overflow = self.words.drain().fold(self.overflow.clone(), |all, (_, held)| all.join(&held));
+            self.merge(count);
         }
-        let held = self.words.entry(word).or_default();
-        *held = held.join(released);
+        let fresh_series = next(count);
+        let (held, series) = self.words.entry(self.key(word)).or_insert((Knowledge::default(), fresh_series));
+        *held = released.join_as(held, Some(Edition { series: *series, number: *count }));
+    }
+
+    pub fn merge(&mut self, count: &mut u64) {
+        if !std::mem::replace(&mut self.are_merged, true) {
+            let words = std::mem::take(&mut self.words).into_values();
+            self.words.insert(0, (words.fold(Knowledge::default(), |all, (held, _)| held.join(&all)), next(count)));
+        }
     }
 
     pub fn overwrite(&mut self, word: u64) {
-        self.words.remove(&word);
+        if !self.are_merged {
+            self.words.remove(&word);
+        }
     }
 
-    pub fn get(&self, word: u64) -> Knowledge {
-        self.words.get(&word).map_or_else(|| self.overflow.clone(), |held| held.join(&self.overflow))
+    pub fn get(&self, word: u64) -> Option<&Knowledge> {
+        self.words.get(&self.key(word)).map(|(held, _)| held)
     }
 }

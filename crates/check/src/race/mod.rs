@@ -19,6 +19,7 @@
 //! - A release is a fence and a strong write. Threads that have ended count as present at a barrier.
 //! - Shuffles and votes order their lanes' reads before later writes, and pass on what the lanes have learnt.
 //! - A plain read that [seeds](roles) a compare-and-swap is strong, and a [hoisted] load counts only where it is used.
+//! - In Thrust's and CUB's own kernels every strong store releases, and the toolkit's code may store a value twice.
 //!
 //! It is stricter in one thing: `volatile` data, as opposed to a flag, races between the lanes of a warp.
 //!
@@ -28,7 +29,7 @@
 //! - A byte that hundreds of threads access remembers the first few and the last few. That loses nothing in a kernel
 //!   that synchronises only by whole barriers.
 //! - When scattered accesses have used up a memory budget, older ones lose their thread, and with it their races
-//!   within a block. Beyond 32,768 flags or locks, older ones count as one.
+//!   within a block. Beyond 32,768 flags or locks, all count as one.
 //! - Textures and surfaces.
 
 mod by_lane;
@@ -54,7 +55,7 @@ mod wording;
 use std::sync::Arc;
 
 use engine::{AccessKind, Arrival, At, CopyEvent, Lanes, Launch, Observer, Operand, Request, Schedule, WARP};
-use ir::{Collective, Order, Scope, SharedLayout, SiteId, Space};
+use ir::{Atomic, Collective, Order, Scope, SharedLayout, SiteId, Space};
 use report::Finding;
 use rustc_hash::FxHashMap;
 
@@ -64,11 +65,11 @@ use self::footprint::{Footprint, Owners};
 use self::history::{Entry, History, IN_FLIGHT};
 pub use self::hoisted::{USED_LANES, mark_hoisted_loads};
 use self::judge::Judge;
-use self::knowledge::{Releases, Visibility};
+use self::knowledge::Visibility;
 use self::order::{END_OF_TIME, Reachable};
 use self::origin::{Effect, Origin, Origins, Strength};
 use self::prune::Pruner;
-use self::resident::Resident;
+use self::resident::{GridReleases, Resident};
 use self::roles::Roles;
 use self::targets::{Roots, Targets};
 use crate::barrier;
@@ -76,6 +77,10 @@ use crate::scene::Scene;
 
 /// What the history of global memory may take, beyond a few entries for each line.
 const GLOBAL_BUDGET: isize = 32 << 20;
+
+/// Where threads wait for each other, they take short turns. Otherwise the first to leave a grid-wide barrier would run
+/// on to the next, and those who poll late would acquire that arrival too, which no GPU promises.
+const SHORT_TURN: u32 = 16;
 
 /// Observes one launch after another, and keeps its buffers and what it has learnt of each kernel.
 pub struct RaceDetector {
@@ -102,7 +107,7 @@ struct LaunchState {
     targets: Targets,
     origins: Origins,
     reachable: Reachable,
-    releases: Releases,
+    releases: GridReleases,
     /// Only a scope that is too narrow, or trust in lock step, makes two strong accesses race.
     strong_may_conflict: bool,
     /// The last hoisted load to come up, and the lanes that will drop its value.
@@ -135,7 +140,7 @@ impl RaceDetector {
         }
         let new_origin = || {
             let role = launch.study.as_ref().map(|study| study.roles.at(at.site)).unwrap_or_default();
-            Origin::new(at.user_site, effect, request.access.order, space, role)
+            Origin::new(at.user_site, effect, request, role)
         };
         let Some(id) = launch.origins.meet(at, effect, space, new_origin) else { return };
         let (origins, reachable, origin) = (&launch.origins, &launch.reachable, launch.origins[id]);
@@ -181,6 +186,16 @@ impl RaceDetector {
         }
     }
 
+    fn schedule(&self) -> Schedule {
+        let polls = self.launch.study.as_ref().is_some_and(|study| study.roles.poll);
+        if polls { Schedule { turn: SHORT_TURN, ..Schedule::SEQUENTIAL } } else { Schedule::SEQUENTIAL }
+    }
+
+    /// CUB's look-back tells the next tile with no fence that this one has been read, and may be overwritten.
+    fn is_library_kernel(&self) -> bool {
+        self.launch.study.as_ref().is_some_and(|study| study.roles.is_library_kernel)
+    }
+
     fn is_for_whole_block(&self, arrival: &Arrival) -> bool {
         arrival.waits && (arrival.threads == 0 || arrival.threads >= self.launch.block_threads)
     }
@@ -201,7 +216,7 @@ impl Observer for RaceDetector {
             study: Some(study.clone()),
             ..LaunchState::default()
         };
-        Schedule::SEQUENTIAL
+        self.schedule()
     }
 
     fn block_begins(&mut self, block: u64, seat: u32) {
@@ -218,6 +233,8 @@ impl Observer for RaceDetector {
     fn requests(&mut self, at: &At, request: &Request<'_>) -> Lanes {
         if let Order::Release(scope) | Order::AcquireRelease(scope) = request.access.order {
             self.fences(at, scope);
+        } else if request.kind == AccessKind::Store && request.access.order.is_strong() && self.is_library_kernel() {
+            self.fences(at, Scope::Device);
         }
         match (request.space, request.kind) {
             (Space::Global | Space::Shared, AccessKind::Load) => {
@@ -226,6 +243,9 @@ impl Observer for RaceDetector {
                 self.access(&At { lanes, ..*at }, request, Effect::Read);
             }
             (Space::Global | Space::Shared, AccessKind::Store) => self.access(at, request, Effect::Write),
+            (Space::Shared, AccessKind::Atomic) if request.atomic == Some(Atomic::Arrive) => {
+                self.residents[at.seat as usize].mbarrier_before = request.current(at.lanes.first(), 0);
+            }
             _ => {}
         }
         Lanes::NONE

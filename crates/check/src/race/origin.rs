@@ -2,8 +2,8 @@
 
 use std::ops::Index;
 
-use engine::At;
-use ir::{Order, SiteId, Space};
+use engine::{At, Request};
+use ir::{Atomic, Order, SiteId, Space};
 use rustc_hash::FxHashMap;
 
 use super::knowledge::Visibility;
@@ -42,10 +42,16 @@ pub struct Origin {
     pub strength: Strength,
     /// A strong read whose value the program looks at. Only such a read can tell a thread that another is done.
     pub observes: bool,
+    pub is_toolkits: bool,
+    /// What one lane accesses.
+    bytes: u8,
+    /// Part of a compare-and-swap loop. That is how an atomic on part of a word is made, and it keeps the rest intact.
+    exchanges: bool,
 }
 
 impl Origin {
-    pub fn new(site: SiteId, effect: Effect, order: Order, space: Space, role: Role) -> Origin {
+    pub fn new(site: SiteId, effect: Effect, request: &Request<'_>, role: Role) -> Origin {
+        let (order, space) = (request.access.order, request.space);
         let strength = match order {
             Order::Plain if effect == Effect::Read && role.seeds_exchange => Strength::Device,
             Order::Async if effect == Effect::Write && space == Space::Shared => Strength::Copy,
@@ -57,7 +63,15 @@ impl Origin {
                 if is_narrow { Strength::Block } else { Strength::Device }
             }
         };
-        Origin { site, effect, strength, observes: order.is_strong() && effect != Effect::Write && role.is_heeded }
+        Origin {
+            site,
+            effect,
+            strength,
+            observes: order.is_strong() && effect != Effect::Write && role.is_heeded,
+            is_toolkits: role.is_toolkits,
+            bytes: request.access.bytes() as u8,
+            exchanges: effect == Effect::Read && role.seeds_exchange || request.atomic == Some(Atomic::CompareExchange),
+        }
     }
 
     #[inline]
@@ -70,12 +84,16 @@ impl Origin {
         !matches!(self.strength, Strength::Plain | Strength::Copy)
     }
 
+    fn may_preserve(&self, other: &Origin) -> bool {
+        self.exchanges && self.bytes == 4 && other.bytes < 4
+    }
+
     /// Whether the two race when they touch the same byte and nothing orders them.
     #[inline]
     pub fn conflicts(&self, other: &Origin, distance: Distance) -> bool {
         (self.writes() || other.writes())
             && match (self.strength, other.strength) {
-                _ if !self.is_strong() || !other.is_strong() => true,
+                _ if !self.is_strong() || !other.is_strong() => !self.may_preserve(other) && !other.may_preserve(self),
                 (Strength::Block, _) | (_, Strength::Block) => distance == Distance::Grid,
                 (Strength::LockStep, Strength::Volatile) | (Strength::Volatile, Strength::LockStep) => {
                     distance == Distance::Warp

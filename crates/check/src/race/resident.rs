@@ -1,7 +1,7 @@
 //! All that the detector holds for one resident block, and how strong accesses carry order from thread to thread.
 
 use engine::{At, Lanes, Request};
-use ir::Space;
+use ir::{Atomic, Space, mbarrier};
 
 use super::copies::{Copies, Copy};
 use super::history::{Class, Entry, History, IN_FLIGHT};
@@ -18,12 +18,26 @@ fn shared_budget(seat: usize) -> isize {
     if seat < FAVOURED_SEATS { 4 << 20 } else { 16 << 10 }
 }
 
+/// Mark a word as one of shared memory, and as holding the arrivals of an `mbarrier`'s unfinished phase.
+const SHARED_WORD: u64 = 1 << 63;
+const UNFINISHED_PHASE: u64 = 1 << 62;
+
+/// What has been released for the whole device.
+#[derive(Default)]
+pub struct GridReleases {
+    releases: Releases,
+    /// Of all releases, those within blocks too.
+    count: u64,
+}
+
 pub struct Resident {
     pub order: BlockOrder,
     pub shared: History,
     pub copies: Copies,
     /// What its threads have released for each other.
     releases: Releases,
+    /// What the `mbarrier` held before the arrival that is under way.
+    pub mbarrier_before: Option<u64>,
     /// Whether it has released anything for other blocks.
     pub has_released: bool,
     pub has_observed: bool,
@@ -33,9 +47,16 @@ pub struct Resident {
 
 impl Resident {
     pub fn new(seat: usize) -> Resident {
-        let (order, copies, releases) = Default::default();
-        let shared = History::new(shared_budget(seat));
-        Resident { order, shared, copies, releases, has_released: false, has_observed: false, is_derailed: false }
+        Resident {
+            order: BlockOrder::default(),
+            shared: History::new(shared_budget(seat)),
+            copies: Copies::default(),
+            releases: Releases::default(),
+            mbarrier_before: None,
+            has_released: false,
+            has_observed: false,
+            is_derailed: false,
+        }
     }
 
     pub fn restart(&mut self, block: u32, threads: u32) {
@@ -67,45 +88,75 @@ impl Resident {
         }
     }
 
-    /// Lets the lanes of a strong request release what they have fenced and acquire what others have, lowest first.
-    /// `grid` is what has been released for the whole device.
-    pub fn communicate(&mut self, at: &At, request: &Request<'_>, origin: &Origin, grid: &mut Releases) {
+    /// Lets the lanes of a strong request release what they have fenced, and then acquire what their words hold.
+    pub fn communicate(&mut self, at: &At, request: &Request<'_>, origin: &Origin, grid: &mut GridReleases) {
         let releasing = if origin.writes() { self.order.informed(at.warp, at.lanes) } else { Lanes::NONE };
         self.has_observed |= origin.observes;
-        if releasing.is_empty() && self.releases.is_empty() && grid.is_empty() {
+        if releasing.is_empty() && self.releases.is_empty() && grid.releases.is_empty() {
             return;
         }
-        let reaches_grid = request.space != Space::Shared && origin.strength != Strength::Block;
-        let words = |lane: usize| {
-            let first = request.addresses[lane] / 4 + (u64::from(request.space == Space::Shared) << 63);
+        let is_shared = request.space == Space::Shared;
+        let reaches_grid = !is_shared && origin.strength != Strength::Block;
+        let arrives = is_shared && request.atomic == Some(Atomic::Arrive);
+        let words = |lanes: Lanes| {
+            let first = (request.addresses[lanes.first()] / 4) | if is_shared { SHARED_WORD } else { 0 };
             first..first + u64::from(request.access.bytes().div_ceil(4))
         };
+        let are_one_word = reaches_grid && grid.releases.are_merged();
+        if grid.releases.are_merged() {
+            self.releases.merge(&mut grid.count);
+        }
+        let by_address = |mut rest: Lanes| {
+            std::iter::from_fn(move || {
+                let address = request.addresses[rest.into_iter().next()?];
+                let lanes = rest & Lanes::matching(|lane| are_one_word || request.addresses[lane] == address);
+                rest -= lanes;
+                Some(lanes)
+            })
+        };
+
         if origin.effect == Effect::Write && request.access.bytes() >= 4 {
-            for word in at.lanes.into_iter().flat_map(words) {
+            for word in at.lanes.into_iter().map(Lanes::only).flat_map(words) {
                 self.releases.overwrite(word);
-                reaches_grid.then(|| grid.overwrite(word));
+                reaches_grid.then(|| grid.releases.overwrite(word));
             }
         }
-        let mut rest = if origin.observes { at.lanes } else { releasing };
-        while !rest.is_empty() {
-            // Lanes on one word can go together, unless one may acquire what another releases.
-            let (first, takes_turns) = (rest.first(), origin.observes && !releasing.is_empty());
-            let is_alike = |lane: usize| request.addresses[lane] == request.addresses[first];
-            let lanes = if takes_turns { Lanes::only(first) } else { rest & Lanes::matching(is_alike) };
-            rest -= lanes;
-            if !(lanes & releasing).is_empty() {
-                let told = self.order.told(at.warp, lanes);
-                words(first).for_each(|word| self.releases.add(word, &told.only(Visibility::Block)));
-                let for_grid = told.only(Visibility::Device);
-                if reaches_grid && !for_grid.is_empty() {
-                    self.has_released = true;
-                    words(first).for_each(|word| grid.add(word, &for_grid));
+        for lanes in by_address(releasing) {
+            let told = self.order.told(at.warp, lanes);
+            let (for_block, for_grid) = (told.only(Visibility::Block), told.only(Visibility::Device));
+            self.has_released |= reaches_grid && !for_grid.is_empty();
+            for word in words(lanes) {
+                self.releases.add(if arrives { word | UNFINISHED_PHASE } else { word }, &for_block, &mut grid.count);
+                if reaches_grid {
+                    grid.releases.add(word, &for_grid, &mut grid.count);
                 }
             }
-            for word in words(first).filter(|_| origin.observes) {
-                let near = self.releases.get(word);
-                self.order.learn(at.warp, lanes, &if reaches_grid { near.join(&grid.get(word)) } else { near });
+        }
+        if arrives && !self.phase_goes_on(at, request) {
+            for word in by_address(at.lanes).flat_map(words) {
+                let arrivals = self.releases.get(word | UNFINISHED_PHASE).cloned().unwrap_or_default();
+                self.releases.add(word, &arrivals, &mut grid.count);
             }
         }
+        for lanes in by_address(if origin.observes { at.lanes } else { Lanes::NONE }) {
+            for word in words(lanes) {
+                let from_grid = grid.releases.get(word).filter(|_| reaches_grid);
+                [self.releases.get(word), from_grid]
+                    .into_iter()
+                    .flatten()
+                    .for_each(|news| self.order.learn(at.warp, lanes, news));
+            }
+        }
+    }
+
+    /// Whether an arrival has surely left its `mbarrier` in the same phase. Those who still wait for the phase before
+    /// must not learn of it.
+    fn phase_goes_on(&self, at: &At, request: &Request<'_>) -> bool {
+        let (Some(before), Some(after)) = (self.mbarrier_before, request.current(at.lanes.first(), 0)) else {
+            return false;
+        };
+        request.spread.lowest == request.spread.highest
+            && (before ^ after) >> mbarrier::PHASE_SHIFT == 0
+            && before & mbarrier::COUNT_MASK >= (after & mbarrier::COUNT_MASK) + u64::from(at.lanes.len())
     }
 }

@@ -5,6 +5,7 @@ use ir::{Atomic, BlockId, Function, IndexVec, Instruction, Op, Order, SiteId, Sp
 use rustc_hash::FxHashMap;
 
 use super::flow::{Flow, Node};
+use crate::kernel::Authors;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Role {
@@ -14,12 +15,18 @@ pub struct Role {
     pub seeds_exchange: bool,
     /// A `volatile` value is computed with and stored, and no loop waits on it: it is data, not a flag.
     pub trusts_lock_step: bool,
+    /// The instruction is the toolkit's, not the user's.
+    pub is_toolkits: bool,
 }
 
 pub struct Roles {
     roles: FxHashMap<SiteId, Role>,
     /// Whether any site has that role.
     pub trust_lock_step: bool,
+    /// Whether any loop waits on a strong read.
+    pub poll: bool,
+    /// The kernel is Thrust's or CUB's.
+    pub is_library_kernel: bool,
 }
 
 impl Roles {
@@ -31,37 +38,50 @@ impl Roles {
             picked.map(|(id, value)| flow.node(id, value)).collect::<Vec<_>>()
         };
         let (mut used, mut waited_on) = (operands(all_operands), Vec::new());
-        let has_volatile_load = flow.instructions().any(|(_, instruction)| is_volatile_load(instruction));
+        let has_strong_access = flow.instructions().any(|(_, instruction)| is_strong(instruction));
         for (id, function) in flow.kernel.functions.iter_enumerated() {
             used.extend(
                 function.blocks.iter().flat_map(|block| block.terminator.used()).map(|value| flow.node(id, value)),
             );
-            if has_volatile_load {
+            if has_strong_access {
                 waited_on.extend(polling_conditions(function).into_iter().map(|value| flow.node(id, value)));
             }
         }
         let (used, waited_on) = (flow.upstream(used, |_| false), upstream(waited_on));
         let (guessed, stored) = (upstream(operands(expected_operands)), upstream(operands(stored_operands)));
 
-        let mut roles: FxHashMap<SiteId, Role> = FxHashMap::default();
+        let authors = Authors::of(flow.kernel);
+        let (mut roles, mut poll) = (FxHashMap::<SiteId, Role>::default(), false);
         for (id, instruction) in flow.instructions().filter(|(_, instruction)| instruction.op.access().is_some()) {
             let is = |marks: &[bool]| instruction.results.iter().any(|&result| marks[flow.node(id, result)]);
+            let is_toolkits = !authors.is_user(&flow.kernel.sites, instruction.site);
             let role = Role {
                 // Arriving at an `mbarrier` is not waiting for it.
                 is_heeded: is(&used) && !matches!(instruction.op, Op::Atomic(Atomic::Arrive, _)),
                 seeds_exchange: is(&guessed),
-                trusts_lock_step: is_volatile_load(instruction) && is(&stored) && !is(&waited_on),
+                trusts_lock_step: is_volatile_load(instruction) && is(&stored) && !is(&waited_on) && !is_toolkits,
+                is_toolkits,
             };
+            poll |= is_strong(instruction) && is(&waited_on);
             if role != Role::default() {
                 roles.insert(instruction.site, role);
             }
         }
-        Roles { trust_lock_step: roles.values().any(|role| role.trusts_lock_step), roles }
+        Roles {
+            trust_lock_step: roles.values().any(|role| role.trusts_lock_step),
+            poll,
+            is_library_kernel: authors.is_library_kernel,
+            roles,
+        }
     }
 
     pub fn at(&self, site: SiteId) -> Role {
         self.roles.get(&site).copied().unwrap_or_default()
     }
+}
+
+fn is_strong(instruction: &Instruction) -> bool {
+    instruction.op.access().is_some_and(|access| access.order.is_strong())
 }
 
 fn is_volatile_load(instruction: &Instruction) -> bool {
@@ -90,14 +110,12 @@ fn stored_operands(instruction: &Instruction) -> &[Value] {
     }
 }
 
-/// The conditions that end a loop in which a strong read, or a call, could see memory change.
+/// The conditions that end a loop in which a strong access, or a call, could see memory change.
 fn polling_conditions(function: &Function) -> Vec<Value> {
     let may_poll = |block: BlockId| {
-        function.blocks[block].instructions.iter().any(|instruction| match instruction.op {
-            Op::Load(access) | Op::Atomic(_, access) => access.order.is_strong(),
-            Op::Call(_) | Op::CallIndirect => true,
-            _ => false,
-        })
+        let mut instructions = function.blocks[block].instructions.iter();
+        instructions
+            .any(|instruction| is_strong(instruction) || matches!(instruction.op, Op::Call(_) | Op::CallIndirect))
     };
     let (cfg, mut conditions) = (Cfg::of(function), Vec::new());
     let mut innermost_head: IndexVec<BlockId, _> = ir::index_vec![None; function.blocks.len()];

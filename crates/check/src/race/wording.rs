@@ -38,7 +38,7 @@ struct Race<'a> {
 pub fn findings(clashes: &[Clash], origins: &Origins, scene: &Scene<'_>) -> Vec<Finding> {
     // Races on one object that have a line in common are one bug: a missing barrier exposes a write to all its readers.
     let mut bugs: Vec<Vec<Race<'_>>> = Vec::new();
-    for race in clashes.iter().map(|clash| Race::new(clash, origins, scene)) {
+    for race in clashes.iter().map(|clash| Race::new(clash, origins, scene)).filter(|race| !race.is_toolkits_habit()) {
         let related = |bug: &Vec<Race<'_>>| bug.iter().any(|other| other.is_related(&race));
         let position = bugs.iter().position(related).unwrap_or(bugs.len());
         let mut bug: Vec<_> = bugs.extract_if(.., |bug| related(bug)).flatten().collect();
@@ -146,6 +146,13 @@ impl<'a> Race<'a> {
             && self.sides.iter().any(|own| other.sides.iter().any(|theirs| share_a_line(own, theirs)))
     }
 
+    /// Cooperative groups let every lane store the result that all have, and the user can do nothing about it.
+    fn is_toolkits_habit(&self) -> bool {
+        let is_reserved =
+            self.target.as_ref().is_some_and(|target| target.name.as_deref() == Some("reserved shared memory"));
+        self.clash.pair.is_same_value && (is_reserved || self.sides.iter().all(|side| side.origin.is_toolkits))
+    }
+
     fn has_read(&self) -> bool {
         self.sides.iter().any(|side| !side.origin.writes())
     }
@@ -173,7 +180,8 @@ impl<'a> Race<'a> {
             ),
             Flaw::NarrowScope => (
                 format!("different blocks access {object} with an atomic that is only for one block"),
-                "use device scope: `atomicAdd` in place of `atomicAdd_block`, or `cuda::thread_scope_device`".to_owned(),
+                "use device scope: `atomicAdd` in place of `atomicAdd_block`, or `cuda::thread_scope_device`"
+                    .to_owned(),
             ),
             Flaw::LockStep => (
                 format!("lanes of a warp exchange data through {object} as if they ran in lock step"),
@@ -185,19 +193,29 @@ impl<'a> Race<'a> {
                 format!("several threads write the same value to {object}"),
                 "let one thread write it, or use `atomicExch` or a `cuda::atomic_ref` store".to_owned(),
             ),
-            Flaw::Unordered if other.origin.effect == Effect::Update => (
-                format!("threads {} {object} while others update it atomically", guilty.noun()),
-                format!("{}; or make the {} atomic too", self.how_to_order(guilty, other), guilty.noun()),
-            ),
+            Flaw::Unordered if other.origin.effect == Effect::Update => {
+                let mend = match (self.clash.witness.distance, guilty.origin.writes()) {
+                    (Distance::Grid, true) => {
+                        "set it before the launch, with `cudaMemset` or an earlier kernel".to_owned()
+                    }
+                    (Distance::Grid, false) => {
+                        "read it in a later kernel, since `__syncthreads()` orders only one block".to_owned()
+                    }
+                    _ => self.how_to_order(guilty, other),
+                };
+                let message = format!("threads {} {object} while others update it atomically", guilty.noun());
+                (message, format!("{mend}; or make the {} atomic too", guilty.noun()))
+            }
             Flaw::Unordered if writes_collide && !self.may_lack_a_fence() && !self.has_read() => (
                 format!("several threads write different values to the same place in {object}"),
                 "give each thread an element of its own, let only one thread write, or use an atomic".to_owned(),
             ),
-            Flaw::Unordered if writes_collide && !self.may_lack_a_fence() && is_one_line => (
-                format!("several threads update the same place in {object}, so updates can be lost"),
-                "use an atomic such as `atomicAdd`, or give each thread an element of its own and combine them afterwards"
-                    .to_owned(),
-            ),
+            Flaw::Unordered if writes_collide && is_one_line => {
+                let help = "use an atomic such as `atomicAdd`, or give each thread an element of its own";
+                let help =
+                    if self.may_lack_a_fence() { format!("{help}; {}", self.how_to_fence()) } else { help.to_owned() };
+                (format!("several threads update the same place in {object}, so updates can be lost"), help)
+            }
             Flaw::Unordered => {
                 let reads_first = (guilty.position() <= other.position()) != self.clash.witness.loop_has_turned;
                 let message = match (self.has_read(), reads_first) {
@@ -215,6 +233,15 @@ impl<'a> Race<'a> {
         self.clash.witness.has_observed && self.clash.witness.distance > Distance::Warp
     }
 
+    fn how_to_fence(&self) -> String {
+        let access = if self.sides[0].origin.writes() || self.sides[0].position() == self.sides[1].position() {
+            "write"
+        } else {
+            "read"
+        };
+        format!("if a flag or a lock is meant to order them, put `__threadfence()` between the {access} and the signal")
+    }
+
     fn how_to_order(&self, a: &Side, b: &Side) -> String {
         let witness = self.clash.witness;
         let [upper, lower] = if a.position() <= b.position() { [a, b] } else { [b, a] };
@@ -224,16 +251,18 @@ impl<'a> Race<'a> {
         } else {
             "`__syncthreads()`"
         };
-        let fence = format!(
-            "if a flag or a lock is meant to order them, put `__threadfence()` between the {} and the atomic that signals it",
-            self.sides[0].noun()
-        );
+        let fence = self.how_to_fence();
         let help = match witness.distance {
-            Distance::Grid if self.may_lack_a_fence() => return format!("{fence}; otherwise use separate kernels"),
+            Distance::Grid if self.may_lack_a_fence() => {
+                return format!("{fence}; otherwise use `grid.sync()` or two kernels");
+            }
             Distance::Grid => {
-                return "`__syncthreads()` orders only one block: write to another array than the one that is read, or \
-                        split the kernel in two"
-                    .to_owned();
+                let apart = if self.has_read() {
+                    "write to another array than the one that is read"
+                } else {
+                    "give each block elements of its own"
+                };
+                return format!("`__syncthreads()` orders only one block: {apart}, or split the kernel in two");
             }
             _ if a.position() == b.position() && self.has_read() && a.location.is_some() => {
                 format!("put {barrier} between the steps, and within one step between all its reads and its writes")

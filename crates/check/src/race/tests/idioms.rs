@@ -1,6 +1,8 @@
 //! Each rule, as a wrong kernel and its right twin.
 
 use super::{Program, summary};
+use crate::race::RaceDetector;
+use crate::race::history::History;
 
 /// The kernel has exactly these findings as it stands, and none with what follows each `//fix` put in.
 #[track_caller]
@@ -156,6 +158,8 @@ fn a_plain_read_may_seed_a_compare_and_swap() {
         TRY: add.u32 %r1, %r0, 3; atom.global.cas.b32 %r1, [%g], %r0, %r1;
         setp.ne.u32 %p, %r0, %r1; mov.u32 %r0, %r1; @%p bra TRY;";
     assert_clean(2, 40, seeded);
+    let neighbour = "setp.eq.u32 %p, %t, 0; @%p st.global.u8 [%g+3], 1;";
+    assert_clean(1, 40, &format!("{neighbour}{seeded}"));
     let tested = "ld.global.u32 %r0, [%g];\nsetp.eq.u32 %p, %r0, 0; @%p atom.global.cas.b32 %r1, [%g], 0, 1;";
     assert_eq!(summary(&Program::new(2, 40, tested).races()), ["data-race 1 2"]);
 }
@@ -232,4 +236,42 @@ fn a_pointer_from_memory_is_followed_like_any_other() {
         st.shared.u64 [%s+4096], %g; bar.sync 0; ld.shared.u64 %a0, [%s+4096]; setp.eq.u32 %p, %b, 1;
         setp.eq.and.u32 %p, %t, 0, %p; @%p st.global.u32 [%a0], 1;";
     assert_eq!(summary(&Program::new(2, 1, body).races()), ["data-race 1 3"]);
+}
+
+#[test]
+fn waiting_for_one_phase_of_an_mbarrier_tells_nothing_of_the_next() {
+    let body = "
+        setp.eq.u32 %p, %t, 0; @%p mbarrier.init.shared.b64 [%s+4096], 64; bar.sync 0; setp.eq.u32 %q, %t, 63;
+        mbarrier.arrive.shared.b64 %a0, [%s+4096]; @%q st.shared.u32 [%s], 1; setp.eq.u32 %q, %warp, 1; @%q bra NEXT;
+        WAIT: mbarrier.test_wait.shared.b64 %p, [%s+4096], %a0; @!%p bra WAIT;
+        //fix mbarrier.arrive.shared.b64 %a0, [%s+4096]; W2: mbarrier.test_wait.shared.b64 %p, [%s+4096], %a0; @!%p bra W2;
+        ld.shared.u32 %r0, [%s]; ret;
+        NEXT: mbarrier.arrive.shared.b64 %a0, [%s+4096];";
+    twins(1, 64, body, &["data-race 2 5"]);
+}
+
+#[test]
+fn a_byte_that_every_thread_has_read_still_knows_of_the_first() {
+    let body = "
+        mad.lo.u32 %r0, %t, 7, %b; and.b32 %r0, %r0, 15; mad.wide.u32 %a0, %r0, 4, %g; ld.global.u32 %r1, [%a0];
+        bar.sync 0; setp.ne.u32 %p, %b, 0; //fix setp.eq.u32 %p, 0, 0;
+        @%p membar.gl; setp.ne.u32 %q, %t, 0; @%q ret; atom.global.add.u32 %r0, [%g+128], 1;
+        setp.eq.u32 %p, %r0, 29; @%p st.global.u32 [%g], 0;";
+    twins(30, 64, body, &["data-race 1 4"]);
+}
+
+#[test]
+fn without_memory_to_spare_blocks_are_still_told_apart() {
+    let races = |reader: u32| {
+        let body = format!(
+            "mad.lo.u32 %r0, %b, 32, %t; mul.lo.u32 %r0, %r0, 1031; and.b32 %r0, %r0, 2047; mad.wide.u32 %a0, %r0, 1, %g;
+            st.global.u8 [%a0], 1; bar.sync 0;
+            setp.eq.u32 %p, %b, {reader}; @%p ld.global.u8 %r0, [%g];"
+        );
+        let detector = RaceDetector { global: History::new(0), ..RaceDetector::default() };
+        Program::new(64, 32, &body).run(detector, RaceDetector::finish).0
+    };
+    assert_eq!(summary(&races(0)), [""; 0]);
+    assert_eq!(summary(&races(63)), ["data-race 2 3"]);
+    assert_eq!(races(63)[0].locations[1].label, "written by a thread of an earlier block");
 }

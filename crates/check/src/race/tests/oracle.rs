@@ -85,6 +85,8 @@ impl Access {
 
 #[derive(Default)]
 pub struct Oracle {
+    /// The detector's, so that both see the same run.
+    schedule: Option<Schedule>,
     /// The sites of the strong reads whose values are used.
     heeded: BTreeSet<SiteId>,
     block_threads: u32,
@@ -101,7 +103,11 @@ pub struct Oracle {
 }
 
 impl Oracle {
-    fn access(&mut self, access: Access, is_store: bool) {
+    pub fn new(schedule: Schedule) -> Oracle {
+        Oracle { schedule: Some(schedule), ..Oracle::default() }
+    }
+
+    fn access(&mut self, access: Access) {
         let (number, state) = (self.accesses.len(), self.threads.entry(access.thread).or_default());
         let is_past = |earlier: usize| state.own.contains(earlier) || state.heard.past.contains(earlier);
         let is_read = |earlier: usize| is_past(earlier) || state.heard.read.contains(earlier);
@@ -123,22 +129,28 @@ impl Oracle {
         }
         self.spoilt.extend(races.then_some(number));
         state.own.insert(number);
+        self.accesses.push(access);
+    }
 
-        let is_wide = access.memory.is_none() && access.scope > Some(Scope::Block);
-        let audiences = [(Some(access.thread.block), 0), (None, 1)].into_iter().take(1 + usize::from(is_wide));
-        for (audience, scope) in audiences.filter(|_| access.scope.is_some()) {
-            let word = self.released.entry((audience, access.memory, access.bytes.start / 4)).or_default();
-            if is_store {
-                *word = News::default();
-            }
-            if access.writes {
-                word.add(&state.heard.released(scope));
-            }
-            if access.observes {
-                state.heard.add(word);
+    /// The strong accesses of one request: all stores replace, then all writes release, then all reads acquire.
+    fn communicate(&mut self, first: usize, is_store: bool) {
+        for step in 0..3 {
+            for access in self.accesses[first..].iter().filter(|access| access.scope.is_some()) {
+                let is_wide = access.memory.is_none() && access.scope > Some(Scope::Block);
+                for (audience, scope) in
+                    [(Some(access.thread.block), 0), (None, 1)].into_iter().take(1 + usize::from(is_wide))
+                {
+                    let word = self.released.entry((audience, access.memory, access.bytes.start / 4)).or_default();
+                    let heard = &mut self.threads.entry(access.thread).or_default().heard;
+                    match step {
+                        0 if is_store => *word = News::default(),
+                        1 if access.writes => word.add(&heard.released(scope)),
+                        2 if access.observes => heard.add(word),
+                        _ => {}
+                    }
+                }
             }
         }
-        self.accesses.push(access);
     }
 
     fn request(&mut self, at: &At, request: &Request<'_>, writing: Lanes) {
@@ -149,7 +161,7 @@ impl Oracle {
                 Some(scope)
             }
         };
-        let mut stored_words = BTreeSet::new();
+        let first = self.accesses.len();
         for lane in at.lanes {
             let start = request.addresses[lane];
             let access = Access {
@@ -161,9 +173,9 @@ impl Oracle {
                 scope,
                 observes: scope.is_some() && self.heeded.contains(&at.site),
             };
-            // Lanes that store to one word at once make one write.
-            self.access(access, request.kind == AccessKind::Store && stored_words.insert(start));
+            self.access(access);
         }
+        self.communicate(first, request.kind == AccessKind::Store);
     }
 
     /// What the threads bring to a meeting.
@@ -196,12 +208,11 @@ impl Observer for Oracle {
     fn begin(&mut self, kernel: &ir::Kernel, launch: &Launch<'_>, _: &SharedLayout) -> Schedule {
         let function = &kernel.functions[ir::Kernel::ENTRY];
         let used: BTreeSet<_> = function.blocks.iter().flat_map(ir::Block::used).collect();
-        let heeded = function
-            .instructions()
-            .filter(|instruction| instruction.results.iter().any(|result| used.contains(result)));
+        let accesses = function.instructions().filter(|instruction| instruction.op.access().is_some());
+        let heeded = accesses.filter(|instruction| instruction.results.iter().any(|result| used.contains(result)));
         (self.heeded, self.block_threads) =
             (heeded.map(|instruction| instruction.site).collect(), launch.block_threads());
-        Schedule::SEQUENTIAL
+        self.schedule.unwrap_or(Schedule::SEQUENTIAL)
     }
 
     fn requests(&mut self, at: &At, request: &Request<'_>) -> Lanes {

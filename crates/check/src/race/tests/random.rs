@@ -7,8 +7,9 @@ use fastrand::Rng;
 use super::Program;
 use super::oracle::Oracle;
 use crate::race::RaceDetector;
+use crate::race::history::History;
 
-const KERNELS: u64 = 400;
+const KERNELS: u64 = 250;
 
 /// Writes a kernel line by line. Data lies in the first kilobyte of each memory, and flags in the second.
 struct Writer {
@@ -149,22 +150,30 @@ fn the_detector_agrees_with_the_oracle() {
     for seed in 0..kernels {
         let program = Writer::kernel(seed);
         let line = |scene: &crate::scene::Scene<'_>, site| scene.location(site).unwrap().line;
-        let ((possible, first), _) = program.run(Oracle::default(), |oracle, scene| {
+        let detect = |detector| {
+            let (outcome, _) = program.run(detector, |detector: &mut RaceDetector, scene| {
+                let line = |origin| line(scene, detector.launch.origins[origin].site);
+                let pairs = detector.launch.clashes.all.iter().map(|clash| clash.pair);
+                (pairs.map(|pair| (line(pair.earlier), line(pair.later))).collect::<BTreeSet<_>>(), detector.schedule())
+            });
+            outcome
+        };
+        let (found, schedule) = detect(RaceDetector::default());
+        let (found_without_memory, _) = detect(RaceDetector { global: History::new(0), ..RaceDetector::default() });
+        let ((possible, first), _) = program.run(Oracle::new(schedule), |oracle, scene| {
             let pairs = oracle.racing_sites.iter().map(|&(earlier, later)| (line(scene, earlier), line(scene, later)));
-            (
-                pairs.collect::<BTreeSet<_>>(),
-                oracle.first_racers.iter().map(|&site| line(scene, site)).collect::<BTreeSet<_>>(),
-            )
-        });
-        let (found, _) = program.run(RaceDetector::default(), |detector, scene| {
-            let line = |origin| line(scene, detector.launch.origins[origin].site);
-            let pairs =
-                detector.launch.clashes.all.iter().map(|clash| (line(clash.pair.earlier), line(clash.pair.later)));
-            pairs.collect::<BTreeSet<_>>()
+            let first = oracle.first_racers.iter().map(|&site| line(scene, site));
+            (pairs.collect::<BTreeSet<_>>(), first.collect::<BTreeSet<_>>())
         });
         let listing: String = program.body.lines().zip(1..).map(|(text, line)| format!("{line:3} {text}\n")).collect();
         let context = format!("seed {seed}, {} blocks of {}:\n{listing}", program.blocks, program.threads);
-        assert!(found.is_subset(&possible), "false alarm among {found:?}, beyond {possible:?}; {context}");
+        for found in [&found, &found_without_memory] {
+            assert!(
+                found.is_subset(&possible),
+                "false alarms {:?}; {context}",
+                found.difference(&possible).collect::<Vec<_>>()
+            );
+        }
         // Once bytes have raced, the detector need not name every other pair on them.
         let racers: BTreeSet<_> = found.iter().map(|&(_, later)| later).collect();
         assert!(first.is_subset(&racers), "missed some of {first:?} in {found:?}, of {possible:?}; {context}");

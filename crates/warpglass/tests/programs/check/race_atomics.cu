@@ -1,0 +1,90 @@
+// Races around atomics, fences, locks, grid-wide barriers and asynchronous copies. Each kernel has one bug.
+//@ stderr: put `__threadfence()` between the write and the signal
+//@ stderr: `staged` is used while an asynchronous copy may still write it
+#include <cooperative_groups.h>
+#include <cuda_pipeline.h>
+
+#include <cstdio>
+
+#ifdef FIXED
+#define MEND(...) __VA_ARGS__
+constexpr bool MENDED = true;
+#else
+#define MEND(...)
+constexpr bool MENDED = false;
+#endif
+
+constexpr int BLOCKS = 6, BLOCK = 64;
+
+__device__ unsigned tickets;
+__device__ int lock, guarded, total, ready[BLOCKS], partial[BLOCKS], prefix[BLOCKS], cells[BLOCKS * BLOCK], out[BLOCK];
+
+__global__ void last_block_sums() {
+  __shared__ bool is_last;
+  if (threadIdx.x == 0) partial[blockIdx.x] = blockIdx.x;  //~ error: data-race
+  if (MENDED) __threadfence();
+  else __threadfence_block();
+  __syncthreads();
+  if (threadIdx.x == 0) is_last = atomicInc(&tickets, BLOCKS) == BLOCKS - 1;
+  __syncthreads();
+  if (is_last && threadIdx.x < BLOCKS) out[threadIdx.x] = partial[threadIdx.x];  //~ error: data-race
+  if (is_last && threadIdx.x == 0) tickets = 0;
+}
+
+__global__ void unlocks_without_a_fence() {
+  while (atomicCAS(&lock, 0, 1) != 0) {}
+  guarded += 1;  //~ error: data-race
+  MEND(__threadfence());
+  atomicExch(&lock, 0);
+}
+
+__global__ void looks_back() {
+  volatile int *flags = ready;
+  int b = blockIdx.x;
+  while (b > 0 && flags[b - 1] == 0) {}
+  int before = b > 0 ? prefix[b - 1] : 0;  //~ error: data-race
+  MEND(prefix[b] = before + 1);
+  __threadfence();
+  if (!MENDED) prefix[b] = before + 1;  //~ error: data-race
+  flags[b] = 1;
+}
+
+__global__ void clears_what_others_count() {
+  if (!MENDED && blockIdx.x + threadIdx.x == 0) total = 0;  //~ error: data-race
+  atomicAdd(&total, 1);                                     //~ error: data-race
+}
+
+__global__ void synchronises_only_its_block() {
+  auto grid = cooperative_groups::this_grid();
+  int i = grid.thread_rank();
+  for (int step = 0; step < 3; step++) {
+    int next = cells[(i + BLOCK) % grid.size()];  //~ error: data-race
+    grid.sync();
+    cells[i] = next + 1;  //~ error: data-race
+    if (MENDED) grid.sync();
+    else __syncthreads();
+  }
+}
+
+__global__ void reads_the_stage_in_flight() {
+  __shared__ int staged[2][BLOCK];
+  int t = threadIdx.x;
+  for (int stage = 0; stage < 2; stage++) {
+    __pipeline_memcpy_async(&staged[stage][t], &cells[stage * BLOCK + t], sizeof(int));  //~ error: data-race
+    __pipeline_commit();
+  }
+  __pipeline_wait_prior(1);
+  int first = staged[0][t];
+  MEND(__pipeline_wait_prior(0));
+  out[t] = first + staged[1][t];  //~ error: data-race
+}
+
+int main() {
+  last_block_sums<<<BLOCKS, BLOCK>>>();
+  unlocks_without_a_fence<<<BLOCKS, 33>>>();
+  looks_back<<<BLOCKS, 1>>>();
+  clears_what_others_count<<<BLOCKS, BLOCK>>>();
+  cudaLaunchCooperativeKernel((void *)synchronises_only_its_block, BLOCKS, BLOCK, nullptr);
+  reads_the_stage_in_flight<<<1, BLOCK>>>();
+  puts(cudaDeviceSynchronize() == cudaSuccess ? "OK" : "WRONG");
+}
