@@ -102,9 +102,14 @@ impl Adviser<'_> {
                     format!("every request starts {offset} bytes into a sector, so it touches {cost}: {change}");
                 self.advise(Kind::UnalignedStart, &tallies, saved, message);
             } else {
+                let width = self.model.counter.setup.block[0];
+                let blocks_too = match u64::from(width * worst.worst.bytes).is_multiple_of(SECTOR) {
+                    true => String::new(),
+                    false => format!("make `blockDim.x` a multiple of 32 rather than {width}, and in a 2D array "),
+                };
                 let message = format!(
-                    "rows start inside a sector, so {} of {} requests touch {cost}: pad each row to a multiple of \
-                     {SECTOR} bytes, as `cudaMallocPitch` does",
+                    "rows of lanes start inside a sector, so {} of {} requests touch {cost}: {blocks_too}pad each row \
+                     to a multiple of {SECTOR} bytes, as `cudaMallocPitch` does",
                     number(tallies.iter().map(|tally| tally.straddling).sum()),
                     number(counts.requests)
                 );
