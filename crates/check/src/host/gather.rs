@@ -15,6 +15,8 @@ use super::sync::{Gathered, Mode, Touch};
 
 /// Instructions whose last target is remembered. A power of two.
 const CURSORS: usize = 64;
+/// Only a kernel that allocates has this many parts.
+const SWEEP_FROM: usize = 256;
 
 pub struct Gatherer<'a> {
     checker: &'a Checker,
@@ -24,8 +26,9 @@ pub struct Gatherer<'a> {
     cursors: [Option<Cursor>; CURSORS],
     /// It did something by which kernels synchronise with each other.
     publishes: bool,
-    /// For each seat and warp, the block in which it last ran a fence that reaches the host.
-    fenced: FxHashMap<(u32, u32), u64>,
+    /// By seat and warp: the block, and the widest fence beyond the block that the warp has run in it.
+    fences: FxHashMap<(u32, u32), (u64, Scope)>,
+    has_system_fence: bool,
     /// The first address of each signal that the host's side knows of.
     signals: FxHashSet<u64>,
 }
@@ -38,6 +41,16 @@ struct Part {
     /// A site on the one line that has done it all so far.
     site: Option<SiteId>,
     widest_element: u8,
+}
+
+impl Part {
+    fn outlives_launch(&self) -> bool {
+        match self.allocation.kind {
+            MemoryKind::Internal => false,
+            MemoryKind::Heap => self.allocation.freed_at().is_none(),
+            _ => true,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +69,8 @@ struct Manner {
     /// Whom it is meant for, if it is volatile or atomic.
     scope: Option<Scope>,
     is_exchange: bool,
-    follows_system_fence: bool,
+    /// The widest that the warp has run before a store.
+    fence: Option<Scope>,
     element_bytes: u8,
 }
 
@@ -66,7 +80,8 @@ impl Manner {
         match self.kind {
             AccessKind::Load if is_strong => Mode::Poll,
             AccessKind::Load => Mode::Read,
-            _ if self.follows_system_fence && memory.is_host_visible() => Mode::Signal,
+            _ if self.fence == Some(Scope::System) && memory.is_managed() => Mode::Signal,
+            _ if self.fence.is_some() && memory.is_host() => Mode::Signal,
             AccessKind::Store if is_strong => Mode::Signal,
             AccessKind::Atomic if self.scope == Some(Scope::System) => Mode::Signal,
             AccessKind::Atomic if self.is_exchange && memory.is_host() => Mode::Signal,
@@ -78,8 +93,18 @@ impl Manner {
 
 impl<'a> Gatherer<'a> {
     pub fn new(checker: &'a Checker, running: &'a Running<'a>) -> Gatherer<'a> {
-        let (parts, index, publishes, fenced, signals) = Default::default();
-        Gatherer { checker, running, parts, index, cursors: [None; CURSORS], publishes, fenced, signals }
+        let (parts, index, publishes, fences, has_system_fence, signals) = Default::default();
+        Gatherer {
+            checker,
+            running,
+            parts,
+            index,
+            cursors: [None; CURSORS],
+            publishes,
+            fences,
+            has_system_fence,
+            signals,
+        }
     }
 
     pub fn request(&mut self, at: &At, request: &Request<'_>, vetoed: Lanes) {
@@ -102,7 +127,7 @@ impl<'a> Gatherer<'a> {
             kind: request.kind,
             scope,
             is_exchange: request.atomic == Some(Atomic::Exchange),
-            follows_system_fence: !self.fenced.is_empty() && self.fenced.get(&(at.seat, at.warp)) == Some(&at.block),
+            fence: (request.kind != AccessKind::Load).then(|| self.fence_of(at)).flatten(),
             element_bytes: access.element_bytes,
         };
         let Range { start: first, end } = asked_for(access);
@@ -116,17 +141,22 @@ impl<'a> Gatherer<'a> {
 
     pub fn texels(&mut self, at: &At, request: &TextureRequest<'_>) {
         let scope = (request.kind == AccessKind::Atomic).then_some(Scope::Device);
-        let manner =
-            Manner { kind: request.kind, scope, is_exchange: false, follows_system_fence: false, element_bytes: 1 };
+        let manner = Manner { kind: request.kind, scope, is_exchange: false, fence: None, element_bytes: 1 };
         let texels = request.texels.iter().map(|texel| texel.address..texel.address + u64::from(texel.bytes));
         self.note_all(at.user_site, manner, texels);
     }
 
     pub fn fence(&mut self, at: &At, scope: Scope) {
-        self.publishes |= scope >= Scope::Device;
-        if scope == Scope::System {
-            self.fenced.insert((at.seat, at.warp), at.block);
+        if scope >= Scope::Device {
+            self.publishes = true;
+            self.has_system_fence |= scope == Scope::System;
+            let widest = self.fence_of(at).map_or(scope, |earlier| earlier.max(scope));
+            self.fences.insert((at.seat, at.warp), (at.block, widest));
         }
+    }
+
+    fn fence_of(&self, at: &At) -> Option<Scope> {
+        self.fences.get(&(at.seat, at.warp)).filter(|(block, _)| *block == at.block).map(|(_, scope)| *scope)
     }
 
     /// Joins neighbours, and skips repeats.
@@ -162,6 +192,9 @@ impl<'a> Gatherer<'a> {
     }
 
     fn find(&mut self, site: SiteId, manner: Manner, address: u64) -> Option<Cursor> {
+        if self.parts.len() == self.parts.capacity() && self.parts.len() >= SWEEP_FROM {
+            self.sweep();
+        }
         let recent =
             self.parts.iter().rev().take(8).map(|part| &part.allocation).find(|it| it.range().contains(&address));
         let allocation = match recent {
@@ -180,16 +213,20 @@ impl<'a> Gatherer<'a> {
         Some(Cursor { site, manner, start, end, part })
     }
 
-    pub fn finish(self) {
+    /// Forgets memory that the launch itself has freed.
+    fn sweep(&mut self) {
+        self.parts.retain(Part::outlives_launch);
+        self.parts.reserve(self.parts.len());
+        self.index = self.parts.iter().enumerate().map(|(at, part)| ((part.allocation.id, part.mode), at)).collect();
+        self.cursors = [None; CURSORS];
+    }
+
+    pub fn finish(mut self) {
+        self.parts.retain(Part::outlives_launch);
         // A fence for the host with no signal after it: the flag came first, and could be any of the stores.
-        let all_signal = !self.fenced.is_empty() && self.signals.is_empty();
+        let all_signal = self.has_system_fence && self.signals.is_empty();
         let mut touches = Vec::with_capacity(self.parts.len());
         for Part { allocation, mode, bytes, site, widest_element } in self.parts {
-            let is_gone =
-                matches!(allocation.kind, MemoryKind::Heap | MemoryKind::Internal) && allocation.freed_at().is_some();
-            if is_gone {
-                continue;
-            }
             if mode.writes() {
                 lock(&self.checker.outputs).stored(&allocation, widest_element);
             }

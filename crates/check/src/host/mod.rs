@@ -153,8 +153,8 @@ impl HostObserver for Checker {
         lock(&self.sync).host_stepped();
     }
 
-    fn prepare(&self, code: &mut ir::Kernel) {
-        self.kernels.prepare(code);
+    fn prepare(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) {
+        self.kernels.prepare(kernel, code);
     }
 
     fn instrument(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) -> u32 {

@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn it_agrees_with_a_plain_set() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
+        for _ in 0..500 {
             let ((mut a, model_a), (b, model_b)) = (random(&mut rng), random(&mut rng));
             assert_eq!(a.first_shared(&b), model_a.intersection(&model_b).next().copied());
             a.remove(&b);

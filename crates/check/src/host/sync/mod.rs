@@ -38,6 +38,8 @@ pub struct Synchronisation {
     order: Order,
     histories: FxHashMap<AllocationId, History>,
     under_way: Vec<UnderWay>,
+    /// Synchronous copies from pageable memory, whose last bytes may still be on their way.
+    uploads: Vec<OperationId>,
     protection: Protection,
     /// What to look at again when the host has waited for an operation.
     protected_for: FxHashMap<OperationId, Vec<Pages>>,
@@ -57,8 +59,8 @@ type Pages = (Arc<Allocation>, Range<u64>);
 
 impl Synchronisation {
     pub fn new(recorder: Arc<Recorder>) -> Synchronisation {
-        let (order, histories, under_way, protection, protected_for, lent, steps) = Default::default();
-        Synchronisation { recorder, order, histories, under_way, protection, protected_for, lent, steps }
+        let (order, histories, under_way, uploads, protection, protected_for, lent, steps) = Default::default();
+        Synchronisation { recorder, order, histories, under_way, uploads, protection, protected_for, lent, steps }
     }
 
     pub fn enqueued(&mut self, operation: &Operation) {
@@ -86,6 +88,9 @@ impl Synchronisation {
                 let touches = sides.into_iter().filter_map(|(span, mode)| Touch::of_span(span, mode)).collect();
                 // From pageable memory, even a call that blocks need only have staged the data.
                 let is_awaited = operation.blocking && copy.source.allocation().is_some();
+                if operation.blocking && !is_awaited && !operation.task.call.contains("Async") {
+                    self.uploads.push(operation.id);
+                }
                 self.commit(operation, Role::Transfer { bytes: copy.source.extent.bytes() }, touches, is_awaited)
             }
             Work::Memset(fill) => {
@@ -124,7 +129,11 @@ impl Synchronisation {
     }
 
     pub fn waited(&mut self, operations: &[OperationId]) {
-        for finished in self.order.awaited(operations) {
+        // No promise says so, but NVIDIA's samples rely on it: an upload does not outlast a round trip of later work.
+        let newest = operations.iter().max().copied();
+        let uploads = self.uploads.extract_if(.., |upload| Some(*upload) <= newest);
+        let operations: Vec<_> = uploads.chain(operations.iter().copied()).collect();
+        for finished in self.order.awaited(&operations) {
             self.protected_for.remove(&finished).into_iter().flatten().for_each(|pages| self.protect(pages));
         }
     }

@@ -59,6 +59,11 @@ void host_fills_device_memory() {
   PICK(for (int i = 0; i < N; i++) data[i] = i, cudaMemcpy(data, host, BYTES, UP));  //~ error: wrong-space
   increment<<<1, N>>>(data);
   cudaFree(data);
+  FILE *zeros = fopen("/dev/zero", "r");
+  cudaMalloc(&data, sizeof host);
+  sink = fread(PICK(data, host), 1, sizeof host, zeros);  //~ error: wrong-space
+  fclose(zeros);
+  cudaFree(data);
 }
 
 void frees() {
@@ -72,6 +77,7 @@ void frees() {
   cudaFreeHost(pinned);
   PICK(cudaFree(data), cudaFree(nullptr));  //~ error: invalid-free
   PICK(cudaMemset(data, 0, BYTES), );  //~ error: use-after-free
+  PICK(sink = pinned[0], );  //~ error: use-after-free
   for (int i = 0; i < 3; i++) {
     cudaMallocManaged(&data, BYTES);  //~ warning: leak
     PICK(, cudaFree(data));
@@ -85,6 +91,12 @@ void pitches() {
   cudaMemset(image, 0, PICK(width, pitch) * height);  //~ error: pitch-padding
   cudaMemcpy2D(image, PICK(width, pitch), host, width, width, height, UP);  //~ error: pitch-padding
   cudaMemcpy(host, image, PICK(width, pitch) * height, DOWN);  //~ error: pitch-padding
+  cudaResourceDesc resource = {cudaResourceTypePitch2D};
+  resource.res.pitch2D = {image, cudaCreateChannelDesc<char>(), width, height, PICK(width, pitch)};
+  cudaTextureDesc sampling = {};
+  cudaTextureObject_t texture;
+  cudaCreateTextureObject(&texture, &resource, &sampling, nullptr);  //~ error: pitch-padding
+  cudaDestroyTextureObject(texture);
   cudaFree(image);
 }
 

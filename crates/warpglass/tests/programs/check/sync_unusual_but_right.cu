@@ -91,6 +91,17 @@ void another_thread_waits() {
   EXPECT(managed[0] == 7);
 }
 
+void upload_long_ago() {
+  const int zeros[N] = {};
+  cudaStream_t apart;
+  cudaStreamCreateWithFlags(&apart, cudaStreamNonBlocking);
+  cudaMemcpy(device, zeros, sizeof zeros, cudaMemcpyHostToDevice);
+  fill<<<1, N, 0, apart>>>(managed);
+  cudaStreamSynchronize(apart);
+  fill<<<1, N, 0, apart>>>(device);
+  cudaStreamDestroy(apart);
+}
+
 void input_and_output_beside_queued_work() {
   for (int *buffer : {pinned, managed}) {
     FILE *file = tmpfile();
@@ -181,7 +192,7 @@ int main() {
   cudaStreamCreate(&one);
   cudaStreamCreate(&two);
   for (auto test : {other_bytes_of_the_page, flags_between_host_and_kernel, flags_between_streams,
-                    callback_tells_the_host, another_thread_waits, input_and_output_beside_queued_work,
+                    callback_tells_the_host, another_thread_waits, upload_long_ago, input_and_output_beside_queued_work,
                     own_handler_and_blocked_signals, thread_cancelled_in_a_read, registered_memory_and_its_neighbours,
                     more_ranges_than_the_system_has}) {
     test();
