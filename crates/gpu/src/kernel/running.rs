@@ -163,6 +163,7 @@ impl Running<'_> {
         let instructions = self.instructions.load(Relaxed);
         if instructions >= first.max(2 * self.gave_way_at.load(Relaxed)) {
             self.gave_way_at.store(instructions, Relaxed);
+            self.turn.share(true);
             self.turn.give_way();
         }
     }
@@ -251,9 +252,9 @@ impl engine::Device for Running<'_> {
 
     fn may_be_woken(&self, stall: Stall) -> bool {
         if stall.is_certain && !self.shared.queue.is_stopping() {
-            return self.turn.await_change(false, stall.reads_host_memory);
+            return self.turn.await_change(stall.progressed, stall.reads_host_memory);
         }
-        if self.turn.is_wanted() {
+        if self.turn.share(stall.progressed) {
             self.turn.give_way()
         } else {
             self.give_way_after(FIRST_TURN / 16)

@@ -139,6 +139,11 @@ impl Allocation {
         self.storage.upgrade().is_some_and(|storage| storage.protect(offsets, access))
     }
 
+    /// Whether this is managed or pinned memory of an observed platform that nothing has read or written yet.
+    pub fn is_untouched(&self) -> bool {
+        self.storage.upgrade().is_some_and(|storage| storage.is_untouched())
+    }
+
     /// Where `address` lies, in words: "8 bytes past the end of a 400-byte device allocation".
     pub fn relate(&self, address: u64) -> String {
         let Range { start, end } = self.range();

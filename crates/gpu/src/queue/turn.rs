@@ -80,10 +80,12 @@ impl Turn {
         }
     }
 
-    /// Whether other jobs wait for the turn, or for what this one may write.
-    pub fn is_wanted(&self) -> bool {
-        let state = lock(&self.queue.state);
-        !state.ready.is_empty() || !state.paused.is_empty()
+    /// Tells paused jobs if this one has `progressed`, and says whether any job could now use the turn.
+    pub fn share(&self, progressed: bool) -> bool {
+        let mut state = lock(&self.queue.state);
+        state.epoch += u64::from(progressed);
+        self.queue.announce(&state);
+        !state.ready.is_empty() || state.paused.iter().any(|paused| paused.hopeful || paused.seen != state.epoch)
     }
 
     /// Lets the host and other streams go on for a while, in case a long kernel waits for them in some way that does
@@ -94,7 +96,8 @@ impl Turn {
         let mut state = self.pause(false, true);
         while !self.is_next(&state) {
             let unwanted = state.host_is_blocked() || started.elapsed() >= COURTESY;
-            if unwanted && self.turn_is_free(&state) && !state.is_busy() {
+            let is_first = state.paused.iter().find(|paused| paused.hopeful).is_some_and(|paused| paused.id == self.id);
+            if unwanted && is_first && self.turn_is_free(&state) && !state.is_busy() {
                 break;
             }
             state = self.queue.sleep_at_most(state, COURTESY);
@@ -105,7 +108,7 @@ impl Turn {
     fn pause(&self, progressed: bool, hopeful: bool) -> Guard<'_> {
         let mut state = lock(&self.queue.state);
         state.running -= 1;
-        state.epoch += u64::from(progressed || hopeful);
+        state.epoch += u64::from(progressed);
         let seen = if hopeful { state.epoch } else { self.resumed_at.load(Ordering::Relaxed) };
         state.paused.push(Paused { id: self.id, seen, hopeful });
         self.queue.find_worker(&mut state);
