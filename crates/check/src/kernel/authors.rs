@@ -28,8 +28,17 @@ impl Authors {
     }
 }
 
+/// Whether the instruction is libcu++'s, which makes an atomic on one or two bytes out of accesses to their whole word.
+pub fn may_emulate_atomic(sites: &Sites, site: SiteId) -> bool {
+    sites[site].place.is_some_and(|place| sites[place.file].is_library && sites[place.file].path.contains("/__atomic/"))
+}
+
 /// Whether a mangled name lies in one of the toolkit's namespaces, or in a function that does.
 pub fn is_library_symbol(symbol: &str) -> bool {
+    // Only what the hardware reserves for cooperative groups has a name that is no identifier.
+    if symbol.contains(' ') {
+        return true;
+    }
     let nested =
         symbol.strip_prefix("_Z").map(|name| name.trim_start_matches('Z')).and_then(|name| name.strip_prefix('N'));
     let namespaces = ["3cub", "6thrust", "4cuda", "18cooperative_groups"];

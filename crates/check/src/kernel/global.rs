@@ -16,7 +16,17 @@ const REMEMBERED: usize = 32;
 
 /// The objects that the launch may use and has used lately. Each site looks in one place first.
 #[derive(Default)]
-pub struct RecentObjects([Option<Recent>; REMEMBERED]);
+pub struct RecentObjects {
+    places: [Option<Recent>; REMEMBERED],
+    /// Those that count as unset for this launch only.
+    untouched: Vec<Arc<Object>>,
+}
+
+impl Drop for RecentObjects {
+    fn drop(&mut self) {
+        self.untouched.iter().for_each(|object| object.define_all());
+    }
+}
 
 #[derive(Clone)]
 struct Recent {
@@ -42,6 +52,14 @@ impl Recent {
         self.object.allocation.rows.is_some_and(|rows| (address - self.start) % rows.pitch >= rows.width)
     }
 
+    /// `-G` reaches the members of a vector one by one, as constant offsets from its aligned start.
+    fn is_member_of_last_vector(&self, access: LaneAccess<'_>) -> bool {
+        let offset @ 1..16 = access.request.access.offset else { return false };
+        let vector = access.address() - offset as u64;
+        let alignment = (offset as u64 + access.bytes()).next_power_of_two();
+        vector >= self.start && vector.is_multiple_of(alignment) && !self.is_padding(vector)
+    }
+
     /// Whether none of a request that lies inside is a write to constant memory, or in padding.
     fn admits(&self, request: &Request<'_>) -> bool {
         let (lowest, highest) = (request.spread.lowest, request.spread.highest);
@@ -55,20 +73,23 @@ impl RecentObjects {
     #[inline]
     fn find(&mut self, at: &At, address: u64, running: &Running<'_>, objects: &Objects) -> Option<&Recent> {
         let place = at.site.index() % REMEMBERED;
-        if !self.0[place].as_ref().is_some_and(|recent| recent.holds(address)) {
-            self.0[place] = Some(self.look_up(address, running, objects)?);
+        if !self.places[place].as_ref().is_some_and(|recent| recent.holds(address)) {
+            self.places[place] = Some(self.look_up(address, running, objects)?);
         }
-        self.0[place].as_ref()
+        self.places[place].as_ref()
     }
 
     #[inline(never)]
-    fn look_up(&self, address: u64, running: &Running<'_>, objects: &Objects) -> Option<Recent> {
-        if let Some(recent) = self.0.iter().flatten().find(|recent| recent.holds(address)) {
+    fn look_up(&mut self, address: u64, running: &Running<'_>, objects: &Objects) -> Option<Recent> {
+        if let Some(recent) = self.places.iter().flatten().find(|recent| recent.holds(address)) {
             return Some(recent.clone());
         }
         let (allocation, _) = running.nearest(address).filter(|(allocation, _)| running.may_reach(allocation))?;
         let is_ordinary = allocation.rows.is_none() && allocation.kind != MemoryKind::Constant;
         let object = objects.get(&allocation)?;
+        if object.unset_if_untouched() {
+            self.untouched.push(object.clone());
+        }
         Some(Recent { start: allocation.address, size: allocation.size, is_ordinary, object })
             .filter(|recent| recent.holds(address))
     }
@@ -123,7 +144,7 @@ impl CheckedLaunch<'_> {
     fn may_access(&mut self, recent: &Recent, access: LaneAccess<'_>) -> bool {
         let (scene, address) = (&self.scene, access.address());
         let is_forbidden = recent.is_read_only() && access.request.kind != AccessKind::Load;
-        let is_inside = access.is_within(recent.start..recent.start + recent.size) && !is_forbidden;
+        let is_inside = access.is_within(scene, recent.start..recent.start + recent.size) && !is_forbidden;
         if self.tracker.excused().contains(access.lane) {
             return is_inside && access.is_aligned();
         }
@@ -136,7 +157,7 @@ impl CheckedLaunch<'_> {
                 let offset = address - recent.start;
                 recent.object.with_pages(|pages| pages.mark(offset..recent.size.min(offset + access.bytes()), false));
             }
-        } else if recent.is_padding(address) {
+        } else if recent.is_padding(address) && !recent.is_member_of_last_vector(access) {
             self.mistakes.in_padding(scene, access, &recent.object.allocation);
             recent.object.define_all();
         }

@@ -14,7 +14,7 @@ use super::on_chip::Seat;
 use super::plan::Plan;
 use super::{KernelChecker, SHARED_GAP};
 use crate::barrier::BarrierChecker;
-use crate::race::RaceDetector;
+use crate::race::{RaceDetector, USED_LANES};
 use crate::scene::Scene;
 use crate::unset::{Hook, Tracker};
 
@@ -33,7 +33,7 @@ pub struct CheckedLaunch<'a> {
     pub(super) seats: Vec<Seat>,
     pub(super) tracker: Tracker<'a>,
     pub(super) mistakes: Mistakes,
-    detectors: Box<Detectors>,
+    detectors: Detectors,
 }
 
 impl<'a> CheckedLaunch<'a> {
@@ -128,6 +128,9 @@ impl Observer for CheckedLaunch<'_> {
 
     #[inline]
     fn hook(&mut self, at: &At, id: u32, operands: &[Operand<'_>], results: &mut [[u32; WARP]]) -> bool {
+        if id == USED_LANES {
+            return self.detectors.races.hook(at, id, operands, results);
+        }
         let (tracker, scene) = (&mut self.tracker, &self.scene);
         match self.plan.hooks[id as usize] {
             Hook::Loaded => return tracker.take_loaded(results),

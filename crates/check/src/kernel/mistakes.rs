@@ -8,6 +8,7 @@ use ir::{SiteId, Space};
 use report::text::{counted, number};
 use report::{Finding, Kind};
 
+use super::authors::may_emulate_atomic;
 use crate::scene::{Scene, variable_name};
 use crate::tally::Tally;
 
@@ -51,8 +52,11 @@ impl LaneAccess<'_> {
         self.address().saturating_add(first.into())..self.address().saturating_add(end.into())
     }
 
-    pub fn is_within(self, extent: Range<u64>) -> bool {
-        extent.start <= self.used().start && self.used().end <= extent.end
+    pub fn is_within(self, scene: &Scene<'_>, extent: Range<u64>) -> bool {
+        let used = self.used();
+        let is_widened = || self.bytes() <= 4 && may_emulate_atomic(&scene.code.sites, self.at.site);
+        extent.start <= used.start && used.end <= extent.end
+            || extent.start < used.end && used.start < extent.end && is_widened()
     }
 
     fn verb(self) -> &'static str {
@@ -101,7 +105,8 @@ impl Shown {
         let name = scene.name_of(allocation);
         let description = match &name {
             Some(name) if allocation.name.is_none() => format!("`{name}` points into {allocation}"),
-            _ => format!("the pointer comes from {allocation}"),
+            Some(_) => format!("this is {allocation}"),
+            None => format!("it has {}", counted(allocation.size, "byte")),
         };
         let offset = address.wrapping_sub(allocation.address) as i64;
         Shown { name, noun: allocation.to_string(), description, offset, size: allocation.size }
@@ -144,7 +149,7 @@ impl Shown {
         let bytes = access.bytes();
         if self.size.is_multiple_of(bytes) && self.offset % bytes as i64 == 0 && self.size > 0 {
             let (index, last) = (signed(self.offset / bytes as i64), number(self.size / bytes - 1));
-            note += &format!("; counted in {bytes}-byte elements, this is index {index}, and the last is {last}");
+            note += &format!("; counted in {bytes}-byte elements, the index is {index}, and the last is {last}");
         }
         self.finding(scene, access, Kind::OutOfBounds, side).note(note).help(help)
     }
@@ -154,7 +159,7 @@ impl Shown {
         self.finding(scene, access, Kind::Misaligned, &format!("{{}} at an address that is not a multiple of {bytes}"))
             .note(format!("the address is {} past such a multiple", counted(access.address() % bytes, "byte")))
             .help(format!(
-                "cast a pointer to a {bytes}-byte type only where it is aligned for it: pad each row or part to a \
+                "cast a pointer to a type of {bytes} bytes only where it is aligned for it: pad each row or part to a \
                  multiple of {bytes} bytes, or use narrower accesses"
             ))
     }
@@ -180,7 +185,7 @@ impl Mistakes {
     /// An access that leaves its variable, or is misaligned in it.
     pub fn in_variable(&mut self, scene: &Scene<'_>, access: LaneAccess<'_>, variable: &Variable<'_>) {
         let shown = || Shown::of_variable(variable, access.address());
-        if !access.is_aligned() && access.is_within(variable.extent.clone()) {
+        if !access.is_aligned() && access.is_within(scene, variable.extent.clone()) {
             return self.add(access, Kind::Misaligned, variable.extent.start, || shown().misaligned(scene, access));
         }
         let help = match variable.kind {
@@ -232,7 +237,7 @@ impl Mistakes {
                     .at(allocation.site.labelled("allocated here"))
                     .help("free it after its last use, and update every copy of the pointer when it is allocated anew")
             }),
-            Some((allocation, true)) if !access.is_within(allocation.range()) => {
+            Some((allocation, true)) if !access.is_within(scene, allocation.range()) => {
                 self.add(access, Kind::OutOfBounds, object, || {
                     let help = match allocation.kind.is_variable() {
                         true => "keep the index below the array's length, or make the array larger",

@@ -13,10 +13,11 @@ mod plan;
 mod provenance;
 #[cfg(test)]
 mod tests;
+mod vectors;
 
 use std::sync::{Arc, Mutex};
 
-pub use authors::Authors;
+pub use authors::{Authors, may_emulate_atomic};
 use gpu::Running;
 use gpu::sync::lock;
 pub use launch::CheckedLaunch;
@@ -39,7 +40,7 @@ pub struct KernelChecker {
     /// By the address of their kernel. A kernel that takes over an address is instrumented before it runs.
     plans: Mutex<FxHashMap<usize, Arc<Plan>>>,
     /// They keep their buffers.
-    idle_detectors: Mutex<Vec<Box<Detectors>>>,
+    idle_detectors: Mutex<Vec<Detectors>>,
 }
 
 impl KernelChecker {
@@ -49,12 +50,18 @@ impl KernelChecker {
     }
 
     /// See [`gpu::HostObserver::prepare`].
-    pub fn prepare(&self, code: &mut ir::Kernel) {
+    pub fn prepare(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) {
+        if kernel.ptx().debug {
+            vectors::rejoin_stores(code, kernel.ptx());
+        }
         frames::separate_variables(code);
     }
 
     /// See [`gpu::HostObserver::instrument`].
     pub fn instrument(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) -> u32 {
+        if !kernel.ptx().debug {
+            crate::race::mark_hoisted_loads(code);
+        }
         let plan = Plan::new(code, kernel.ptx().debug, &mut lock(&self.history));
         lock(&self.plans).insert(std::ptr::from_ref(kernel).addr(), plan.into());
         SHARED_GAP

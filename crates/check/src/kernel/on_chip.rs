@@ -83,7 +83,7 @@ impl CheckedLaunch<'_> {
     fn may_access_shared(&mut self, access: LaneAccess<'_>) -> bool {
         let (scene, address) = (&self.scene, access.address());
         let id = self.shared_variable(access.at, address);
-        let is_inside = id.is_some_and(|id| access.is_within(shared_extent(scene, id)));
+        let is_inside = id.is_some_and(|id| access.is_within(scene, shared_extent(scene, id)));
         if is_inside && access.is_aligned() {
             return true;
         }
@@ -177,10 +177,11 @@ impl CheckedLaunch<'_> {
         let (plan, stack) = (&*self.plan, &mut self.seats[at.seat as usize].warps[at.warp as usize]);
         let (whole_stack, used) = (0..request.local_bytes.into(), access.used());
         let is_inside = match intended {
-            Some((start, object)) => access.is_within(plan.locals[object].extent(start)),
+            Some((start, object)) => access.is_within(&self.scene, plan.locals[object].extent(start)),
             None => {
                 let mut words = used.start / 4..used.end.div_ceil(4);
-                access.is_within(whole_stack.clone()) && words.all(|word| stack.rows.get(word, lane) != GAP)
+                access.is_within(&self.scene, whole_stack.clone())
+                    && words.all(|word| stack.rows.get(word, lane) != GAP)
             }
         };
         if is_inside && access.is_aligned() {

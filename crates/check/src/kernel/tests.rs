@@ -8,7 +8,7 @@ use report::{Finding, Kind, Mode, Outcome, Policy, Recorder, Settings};
 use crate::Checker;
 
 const HEADER: &str =
-    ".version 8.0\n.target sm_80\n.address_size 64\n.file 1 \"test.cu\"\n.file 2 \"/usr/include/cub.h\"\n";
+    ".version 8.0\n.target sm_80\n.address_size 64\n.file 1 \"test.cu\"\n.file 2 \"/usr/include/__atomic/ptx.h\"\n";
 /// Leaves the parameters in `%a` and `%b`, the lane in `%t`, and the address of its word of each in `%at` and `%bt`.
 const PROLOGUE: &str = ".reg .b64 %a, %b, %at, %bt, %d<4>; .reg .b32 %t, %r<8>; .reg .pred %p<3>;
     ld.param.u64 %a, [a]; ld.param.u64 %b, [b]; mov.u32 %t, %tid.x;
@@ -28,7 +28,8 @@ fn check(program: impl FnOnce(&Call<'_>)) -> Vec<Finding> {
     let recorder = Arc::new(Recorder::new(Some(records.path())));
     let settings = Settings { mode: Mode::Check, gpus: 2, kernel: Some("^[^u]".into()), ..Settings::default() };
     let observer = Some(Box::new(Checker::new(&settings, &recorder)) as _);
-    let platform = Platform::new(Config { settings, recorder, host: Box::new(Silent), observer }).unwrap();
+    let platform =
+        Platform::new(Config { settings, recorder, host: Box::new(Silent), observer, compiler: None }).unwrap();
     program(&platform.call("test"));
     platform.call("test").synchronize().unwrap();
     report::gather(report::read_records(records.path()), Outcome::default(), &Policy::default()).findings
@@ -144,6 +145,16 @@ fn a_shuffle_carries_shadows_between_lanes_that_come_by_different_paths() {
 }
 
 #[test]
+fn an_unset_term_can_be_taken_out_of_a_sum_again() {
+    let load = "ld.global.u32 %r0, [%at]; ld.global.u32 %r1, [%bt];";
+    assert_eq!(findings_of(&[load, "add.u32 %r1, %r1, %r0; sub.u32 %r1, %r1, %r0; st.global.u32 [%bt], %r1;"]), []);
+    assert_eq!(
+        findings_of(&[load, "ld.global.u32 %r1, [%a]; sub.u32 %r1, %r1, %r0; st.global.u32 [%bt], %r1;"]).len(),
+        1
+    );
+}
+
+#[test]
 fn an_exchange_copies_but_other_atomics_compute() {
     assert_eq!(findings_of(&["atom.global.exch.b32 %r0, [%at], 1;", "red.global.add.u32 [%at], 1;"]), []);
     assert_eq!(findings_of(&["atom.global.cas.b32 %r0, [%at], 0, 1;"]), [(Kind::UninitializedRead, vec![1], 32)]);
@@ -170,6 +181,14 @@ fn a_library_may_branch_on_its_own_unset_memory_but_not_on_the_users() {
     ];
     let findings = check(|call| launch(call, "library", &statements, [unset(call, 128), 0]));
     assert_eq!(summary(findings), [(Kind::UninitializedRead, vec![2], 32)]);
+}
+
+#[test]
+fn the_librarys_narrow_atomics_may_take_in_the_whole_word() {
+    let statements =
+        ["ld.relaxed.gpu.u32 %r0, [%a]; atom.cas.b32 %r0, [%a], %r0, 1;", "ld.relaxed.gpu.u32 %r0, [%a+4];"];
+    let findings = check(|call| launch(call, "library", &statements, [unset(call, 2), 0]));
+    assert_eq!(summary(findings), [(Kind::OutOfBounds, vec![2], 32)]);
 }
 
 #[test]

@@ -30,6 +30,8 @@ pub struct Object {
     is_live: AtomicBool,
     /// Repeats what the pages say, so that most accesses need no lock.
     is_wholly_set: AtomicBool,
+    /// Managed or pinned memory that no launch has used yet.
+    may_be_untouched: AtomicBool,
     pages: Mutex<Pages>,
 }
 
@@ -37,14 +39,16 @@ impl Objects {
     pub fn allocated(&self, allocation: &Arc<Allocation>) {
         use MemoryKind::*;
         let starts_set = !matches!(allocation.kind, Device | Pooled(_) | Graph | Heap | Array);
+        let may_be_untouched = matches!(allocation.kind, Managed | Pinned);
         let object = Object {
             allocation: allocation.clone(),
             is_live: AtomicBool::new(true),
             is_wholly_set: AtomicBool::new(starts_set),
+            may_be_untouched: AtomicBool::new(may_be_untouched),
             pages: Mutex::new(Pages::filled(allocation.size, if starts_set { SET } else { FRESH })),
         };
         lock(&self.live).insert(allocation.id, Arc::new(object));
-        self.has_unset.fetch_or(!starts_set, Relaxed);
+        self.has_unset.fetch_or(!starts_set || may_be_untouched, Relaxed);
     }
 
     pub fn freed(&self, allocation: &Allocation) {
@@ -130,7 +134,18 @@ impl Object {
         result
     }
 
+    /// Makes memory that the host can write unset, if this is its first use by anyone. That holds only until the
+    /// launch ends, which must then call [`Object::define_all`].
+    pub fn unset_if_untouched(&self) -> bool {
+        let is_untouched = self.may_be_untouched.swap(false, Relaxed) && self.allocation.is_untouched();
+        if is_untouched {
+            self.with_pages(|pages| *pages = Pages::filled(self.allocation.size, FRESH));
+        }
+        is_untouched
+    }
+
     pub fn define_all(&self) {
+        self.may_be_untouched.store(false, Relaxed);
         self.with_pages(|pages| pages.mark(0..self.allocation.size, false));
     }
 

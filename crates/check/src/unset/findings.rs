@@ -53,7 +53,7 @@ fn word(scene: &Scene<'_>, history: &History, at: &At, lane: usize, usage: Use, 
     add_line(&mut finding, labelled(unset.computed_at.and_then(|line| history.line(line)), "computed with here"));
     match &origin.home {
         Home::Allocation(site) | Home::Heap(site) | Home::Array(site) => finding.at(site.labelled("allocated here")),
-        Home::Register | Home::Local | Home::Shared => finding,
+        Home::Register(_) | Home::Local | Home::Shared => finding,
     }
 }
 
@@ -66,8 +66,8 @@ fn add_line(finding: &mut Finding, place: Option<Location>) {
 
 fn describe(origin: &Origin) -> String {
     match (&origin.name, &origin.home) {
-        (Some(name), Home::Register) => format!("`{name}`, which was never set"),
-        (None, Home::Register) => "a variable that was never set".into(),
+        (Some(name), Home::Register(_)) => format!("`{name}`, which was never set"),
+        (None, Home::Register(_)) => "a variable that was never set".into(),
         (Some(name), Home::Local) => format!("a part of `{name}` that was never set"),
         (Some(name), _) => format!("a part of `{name}` that was never written"),
         (None, Home::Local) => "a part of a local array or struct that was never set".into(),
@@ -80,13 +80,13 @@ fn describe(origin: &Origin) -> String {
 
 fn help(origin: &Origin) -> &'static str {
     match origin.home {
-        Home::Register => "give the variable a value where it is declared, such as `= 0`",
+        Home::Register(_) => "give the variable a value where it is declared, such as `= 0`",
         Home::Local => "give every element a value before it is read, such as with `= {}`",
         Home::Shared => {
             "shared memory starts unset in each block: write every cell that is read, also those beyond the end of \
              the data, and then call `__syncthreads()`"
         }
-        Home::Allocation(_) => "device memory starts unset: clear it with `cudaMemset`, or fill all of it first",
+        Home::Allocation(_) => "an allocation starts unset: clear it with `cudaMemset`, or fill all of it first",
         Home::Heap(_) => "`malloc` and `new` do not clear memory: write it before it is read",
         Home::Array(_) => "copy data into all of the array before it is sampled",
     }

@@ -38,7 +38,7 @@ impl Formula {
         for Step { op, operands, site } in &self.steps {
             let operands = [0, 1, 2].map(|position| operands.get(position).map_or((0, None), |&index| known[index]));
             let partials = operands.map(|(value, unset)| Partial { value, unset: unset.map_or(0, |unset| unset.bits) });
-            let bits = unset_bits(*op, partials);
+            let bits = if cancels(*op, operands[0].1, operands[1].1) { 0 } else { unset_bits(*op, partials) };
             let unset = (bits != 0).then(|| cause(*op, partials, operands.map(|(_, unset)| unset))).flatten();
             let unset = unset.map(|unset| {
                 let computed_at =
@@ -49,6 +49,11 @@ impl Formula {
         }
         known.last()?.1
     }
+}
+
+/// A scan gets its exclusive sums as `inclusive - own`, which are set even where the thread's own value is not.
+fn cancels(op: Arith, total: Option<Unset>, term: Option<Unset>) -> bool {
+    matches!(op, Arith::Sub(_)) && total.is_some_and(|total| total.computed_at.is_some()) && term.is_some()
 }
 
 /// The first operand that would make the result unset by itself, or else the first that is unset.

@@ -191,7 +191,8 @@ impl Rewriter<'_> {
             _ if unset_results.is_empty() => {}
             (Op::Arith(op), Some(result)) => self.arithmetic(op, operands, result),
             (Op::Undefined(name), Some(result)) => {
-                let origin = Origin { home: Home::Register, name: name.map(|name| name.to_string()), read_at: None };
+                let home = Home::Register(location(self.context.sites, self.site));
+                let origin = Origin { home, name: name.map(|name| name.to_string()), read_at: None };
                 let origin = self.context.history.add_origin(origin);
                 let unset = Unset { bits: self.types[result].mask(), origin, computed_at: None };
                 self.tracking[result] = Tracking::Undefined(self.constant(Some(unset)), unset);

@@ -8,6 +8,7 @@ use super::Use;
 use super::cells::Cells;
 use super::shadow::{FRESH, History, Origin, OriginId, SET, Shadow, Unset, bits_of_bytes, is_plain};
 use super::tracker::Tracker;
+use crate::kernel::may_emulate_atomic;
 use crate::scene::Scene;
 
 /// The memory that some lanes of a request touch.
@@ -48,6 +49,8 @@ impl Tracker<'_> {
         let history = &mut *lock(self.history);
         let (size, count) = (u64::from(request.access.element_bytes), usize::from(request.access.count));
         let combines = request.atomic.is_some_and(|atomic| atomic != Atomic::Exchange);
+        let is_trusted =
+            request.atomic == Some(Atomic::CompareExchange) && may_emulate_atomic(&scene.code.sites, at.site);
         for lane in at.lanes {
             let mut mistake = None;
             for element in 0..count {
@@ -80,7 +83,7 @@ impl Tracker<'_> {
                     write(memory.cells, history, lane, offset, size, value.filter(|_| memory.keeps_unset_bits));
                 }
             }
-            if let Some((usage, unset)) = mistake {
+            if let Some((usage, unset)) = mistake.filter(|_| !is_trusted) {
                 self.findings.add(scene, history, at, lane, usage, unset);
             }
         }

@@ -64,7 +64,8 @@ pub struct Origin {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Home {
-    Register,
+    /// With the place that first needs it, which tells it from others.
+    Register(Option<Location>),
     Local,
     Shared,
     /// With the call that made it.
