@@ -30,6 +30,11 @@ pub struct SharedVariable {
     pub align: u32,
 }
 
+impl SharedVariable {
+    /// The name of the variable that stands for the memory which a GPU reserves beside a block's own.
+    pub const RESERVED: &str = "reserved shared memory";
+}
+
 /// Where a kernel's variables lie in a block's shared memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SharedLayout {
@@ -51,20 +56,27 @@ impl Kernel {
 
     /// The static shared memory that counts against the device's limits.
     pub fn static_shared_bytes(&self) -> u32 {
-        self.shared_layout(0, 0).dynamic.start
+        let is_counted = |variable: &&SharedVariable| &*variable.name != SharedVariable::RESERVED;
+        SharedLayout::of(self.shared.iter().filter(is_counted), 0, 0).dynamic.start
     }
 
     /// Lays the variables out in order, with dynamic memory last and `gap` unused bytes before each object.
     /// A gap that is a multiple of 128 keeps every variable on the banks that it would have without one.
     pub fn shared_layout(&self, dynamic_bytes: u32, gap: u32) -> SharedLayout {
+        SharedLayout::of(self.shared.iter(), dynamic_bytes, gap)
+    }
+}
+
+impl SharedLayout {
+    fn of<'a>(shared: impl Iterator<Item = &'a SharedVariable> + Clone, dynamic_bytes: u32, gap: u32) -> SharedLayout {
         let mut end = 0u32;
         let mut place = |bytes: u32, align: u32| {
             let start = end.saturating_add(gap).checked_next_multiple_of(align.max(1)).unwrap_or(u32::MAX);
             end = start.saturating_add(bytes);
             start..end
         };
-        let fixed: Vec<_> = self.shared.iter().map(|v| v.bytes.map(|bytes| place(bytes, v.align))).collect();
-        let dynamic_align = self.shared.iter().filter(|v| v.bytes.is_none()).map(|v| v.align.max(16)).max();
+        let fixed: Vec<_> = shared.clone().map(|v| v.bytes.map(|bytes| place(bytes, v.align))).collect();
+        let dynamic_align = shared.filter(|v| v.bytes.is_none()).map(|v| v.align.max(16)).max();
         let dynamic = place(dynamic_bytes, dynamic_align.unwrap_or(1));
         let variables = fixed.into_iter().map(|range| range.unwrap_or(dynamic.clone())).collect();
         SharedLayout { variables, bytes: dynamic.end, dynamic }
@@ -79,7 +91,7 @@ mod tests {
     fn dynamic_arrays_share_one_place_after_the_static_ones() {
         let variable = |bytes, align| SharedVariable { name: "v".into(), bytes, align };
         let shared = [variable(Some(5), 1), variable(None, 4), variable(Some(8), 8), variable(None, 16)];
-        let kernel = Kernel {
+        let mut kernel = Kernel {
             name: "k".into(),
             functions: IndexVec::new(),
             parameter_bytes: 0,
@@ -89,6 +101,7 @@ mod tests {
         };
         assert_eq!(kernel.shared_layout(10, 0).variables.raw, [0..5, 16..26, 8..16, 16..26]);
         assert_eq!(kernel.shared_layout(10, 128).variables.raw, [128..133, 400..410, 264..272, 400..410]);
+        kernel.shared.push(SharedVariable { name: SharedVariable::RESERVED.into(), bytes: Some(288), align: 8 });
         assert_eq!(kernel.static_shared_bytes(), 16);
     }
 }

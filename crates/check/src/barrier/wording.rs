@@ -69,18 +69,29 @@ fn finding(incident: &Incident, scene: &Scene<'_>) -> Finding {
                 .collect()
         }
     };
-    labels.into_iter().fold(finding.times(incident.count), |finding, (site, label)| match scene.location(site) {
-        Some(location) => finding.at(location.labelled(label + &callers(site, scene))),
-        None => finding.note(label.replace("here", &format!("at line {} of the PTX", scene.code.sites[site].ptx_line))),
-    })
+    let lines: Vec<_> = labels.iter().map(|&(site, _)| scene.location(site)).collect();
+    let mut finding = finding.times(incident.count);
+    for ((site, label), line) in labels.into_iter().zip(&lines) {
+        let Some(location) = line else {
+            let ptx_line = scene.code.sites[site].ptx_line;
+            finding = finding.note(label.replace("here", &format!("at line {ptx_line} of the PTX")));
+            continue;
+        };
+        // Groups that stand on one line are told apart by the calls that led there.
+        let is_shared = lines.iter().filter(|other| *other == line).count() > 1;
+        let calls = if is_shared { callers(site, scene) } else { Vec::new() };
+        let route: String = calls.iter().map(|call| format!(", called from {call}")).collect();
+        finding = finding.at(location.clone().labelled(label + &route));
+        finding.locations.extend(calls.into_iter().take(1).map(|call| call.labelled("some come by this call")));
+    }
+    finding
 }
 
-/// Tells apart two calls of one function that has the barrier.
-fn callers(site: ir::SiteId, scene: &Scene<'_>) -> String {
+/// The user's calls that lead to a site, innermost first.
+fn callers(site: ir::SiteId, scene: &Scene<'_>) -> Vec<Location> {
     let sites = &scene.code.sites;
     let places = sites.places(site).filter(|place| !sites[place.file].is_library).skip(1);
-    let called = |place: ir::Place| Location::new(&*sites[place.file].path, place.line, place.column);
-    places.map(|place| format!(", called from {}", called(place))).collect()
+    places.map(|place| Location::new(&*sites[place.file].path, place.line, place.column)).collect()
 }
 
 fn at_barrier<'a>(standings: impl Iterator<Item = &'a Standing> + Clone, scene: &Scene<'_>) -> String {

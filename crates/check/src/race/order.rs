@@ -46,6 +46,10 @@ impl WarpOrder {
         self.now = (self.now + Time::from(std::mem::take(&mut self.is_stamped))).min(END_OF_TIME);
         self.now
     }
+
+    fn has_just_fenced(&self) -> bool {
+        self.now > 0 && (self.lanes - self.threads.lanes_where(|thread| thread.fences[1] == self.now)).is_empty()
+    }
 }
 
 impl BlockOrder {
@@ -82,8 +86,14 @@ impl BlockOrder {
     /// A barrier that all threads wait at. Those that have ended count as having come.
     pub fn synchronise_block(&mut self) {
         self.floor = self.warps.iter_mut().map(WarpOrder::tick).max().unwrap_or(0);
-        let warps = 0..self.warps.len() as u32;
-        let all = warps.fold(Knowledge::default(), |all, warp| all.join(&self.told(warp, Lanes::ALL)));
+        let mut all = Knowledge::default();
+        // When every thread has just fenced, one leaf can stand for those of all warps.
+        if self.warps.iter().all(WarpOrder::has_just_fenced) {
+            all = Knowledge::of(&Clock::of_block(self.number, self.floor), Visibility::Device);
+            let forget = |thread: &ThreadOrder| ThreadOrder { fences: [0; 2], ..thread.clone() };
+            self.warps.iter_mut().for_each(|warp| warp.threads.update(Lanes::ALL, forget));
+        }
+        let all = (0..self.warps.len() as u32).fold(all, |all, warp| all.join(&self.told(warp, Lanes::ALL)));
         for warp in &mut self.warps {
             (warp.now, warp.floor) = (self.floor, Horizon::default());
             if !all.is_empty() {

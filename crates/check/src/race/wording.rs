@@ -10,6 +10,9 @@ use crate::scene::{Scene, Target};
 /// A finding shows at most this many lines besides its two.
 const MOST_OTHER_LINES: usize = 12;
 
+/// The variable that lowering makes for cooperative groups. It tells their code where there is no line information.
+const RESERVED_SHARED: &str = ir::SharedVariable::RESERVED;
+
 /// Why two accesses conflict. Bugs with different flaws need different mends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Flaw {
@@ -148,8 +151,7 @@ impl<'a> Race<'a> {
 
     /// Cooperative groups let every lane store the result that all have, and the user can do nothing about it.
     fn is_toolkits_habit(&self) -> bool {
-        let is_reserved =
-            self.target.as_ref().is_some_and(|target| target.name.as_deref() == Some("reserved shared memory"));
+        let is_reserved = self.target.as_ref().is_some_and(|target| target.name.as_deref() == Some(RESERVED_SHARED));
         self.clash.pair.is_same_value && (is_reserved || self.sides.iter().all(|side| side.origin.is_toolkits))
     }
 
@@ -170,7 +172,7 @@ impl<'a> Race<'a> {
     /// The message and the help. `writes_collide` if several threads run one write on the same bytes.
     fn explain(&self, object: &str, writes_collide: bool) -> (String, String) {
         let [guilty, other] = self.read_first();
-        let is_one_line = guilty.position() == other.position() && guilty.location.is_some();
+        let reads_first = (guilty.position() <= other.position()) != self.clash.witness.loop_has_turned;
         let (message, help) = match self.flaw {
             Flaw::CopyInFlight => (
                 format!("{object} is used while an asynchronous copy may still write it"),
@@ -210,14 +212,13 @@ impl<'a> Race<'a> {
                 format!("several threads write different values to the same place in {object}"),
                 "give each thread an element of its own, let only one thread write, or use an atomic".to_owned(),
             ),
-            Flaw::Unordered if writes_collide && is_one_line => {
+            Flaw::Unordered if writes_collide && self.has_read() && guilty.position() <= other.position() => {
                 let help = "use an atomic such as `atomicAdd`, or give each thread an element of its own";
                 let help =
                     if self.may_lack_a_fence() { format!("{help}; {}", self.how_to_fence()) } else { help.to_owned() };
                 (format!("several threads update the same place in {object}, so updates can be lost"), help)
             }
             Flaw::Unordered => {
-                let reads_first = (guilty.position() <= other.position()) != self.clash.witness.loop_has_turned;
                 let message = match (self.has_read(), reads_first) {
                     (false, _) => format!("threads write {object} while others still write it"),
                     (true, false) => format!("threads read {object} while others still write it"),
@@ -239,7 +240,10 @@ impl<'a> Race<'a> {
         } else {
             "read"
         };
-        format!("if a flag or a lock is meant to order them, put `__threadfence()` between the {access} and the signal")
+        format!(
+            "if a flag or a lock is meant to order them, put `__threadfence()` between the {access} and the signal, \
+             and `__syncthreads()` too where another thread signals"
+        )
     }
 
     fn how_to_order(&self, a: &Side, b: &Side) -> String {

@@ -48,7 +48,7 @@ impl<'a> Lowering<'a> {
             ("%dynamic_smem_size", None) => narrow(Special::DynamicSharedBytes),
             ("%total_smem_size" | "%aggr_smem_size", None) => narrow(Special::TotalSharedBytes),
             ("%reserved_smem_offset_1", None) => {
-                let name = "reserved shared memory".into();
+                let name = SharedVariable::RESERVED.into();
                 let id = self.assembly.shared_id(None, || SharedVariable {
                     name,
                     bytes: Some(RESERVED_SHARED_BYTES),

@@ -18,6 +18,9 @@ enum Origin {
     Other,
 }
 
+/// The values that one expression has been given, each with its block.
+type Computations = SmallVec<[(BlockId, Value); 1]>;
+
 pub(super) struct Simplifier<'a> {
     cfg: &'a Cfg,
     types: &'a mut IndexVec<Value, Type>,
@@ -25,7 +28,7 @@ pub(super) struct Simplifier<'a> {
     constants: FxHashMap<(Type, u64), Value>,
     /// All constants go to the top of the function.
     prologue: Vec<Instruction>,
-    computed: FxHashMap<(Op, Values), SmallVec<[(BlockId, Value); 1]>>,
+    computed: FxHashMap<(Op, Values), Computations>,
     aliases: Aliases,
     output: Vec<Instruction>,
     block: BlockId,
