@@ -38,6 +38,8 @@ pub struct Stall {
     pub is_certain: bool,
     /// Whether they read memory that the host can write directly.
     pub reads_host_memory: bool,
+    /// Whether the launch has had an effect since its last stall, which others may be waiting for.
+    pub progressed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

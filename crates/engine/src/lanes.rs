@@ -46,11 +46,13 @@ impl Lanes {
         Lanes(top_bits(&bytes))
     }
 
-    /// All ones for a lane in the set, else zero. It comes from a table because the compiler would turn a visible
+    /// All ones for each lane in the set, else zero. They come from a table because the compiler would turn a visible
     /// choice into a masked store, which some CPUs take forty steps over.
     #[inline(always)]
-    pub fn word(self, lane: usize) -> u32 {
-        LANE_WORDS[usize::from(self.0.to_le_bytes()[lane / 8 % 4])][lane % 8]
+    pub fn words(self) -> [u32; WARP] {
+        let [a, b, c, d] = self.0.to_le_bytes();
+        let rows = [LANE_WORDS[a as usize], LANE_WORDS[b as usize], LANE_WORDS[c as usize], LANE_WORDS[d as usize]];
+        each_lane(|lane| rows.as_flattened()[lane])
     }
 
     #[inline]
@@ -180,7 +182,7 @@ impl Operand<'_> {
     pub fn to_array(&self) -> [u64; WARP] {
         match *self {
             Operand::Uniform(bits) => [bits; WARP],
-            Operand::Pred(lanes) => each_lane(|lane| (lanes.word(lane) & 1).into()),
+            Operand::Pred(lanes) => each_lane(|lane| lanes.contains(lane).into()),
             Operand::B32(words) => each_lane(|lane| words[lane].into()),
             Operand::B64(words) => *words,
         }

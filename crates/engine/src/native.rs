@@ -65,8 +65,9 @@ pub struct Native {
     pub owner: Box<dyn Send + Sync>,
 }
 
-/// Runs the `active` lanes from the start of `segment`. If `is_partial`, writes to slots outside the scratch file
-/// must spare the other lanes. Each segment adds its cost to [`layout::EXECUTED`] before anything else.
+/// Runs the `active` lanes from the start of `segment`. If `is_partial`, other lanes wait at branches, and writes
+/// must spare what they hold. A warp of several strands never gets here.
+/// Each segment adds its cost to [`layout::EXECUTED`] before anything else.
 /// Gives a segment in the low half, and one of [`stop`] in the high half.
 pub type Entry = unsafe extern "C" fn(
     machine: *mut u8,

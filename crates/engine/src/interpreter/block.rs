@@ -7,11 +7,11 @@ use rustc_hash::FxHasher;
 
 use super::code::{Code, ControlKind, Step};
 use super::collective;
-use super::machine::{Grid, Machine};
+use super::machine::Machine;
 use super::registers::{Buffer, Registers};
 use super::run::BARRIERS;
 use super::turn::{Round, run_strands, run_whole};
-use super::warp::{State, Warp};
+use super::warp::{Pace, State, Warp};
 use crate::{Arrival, Dim, Failure, Fault, Lanes, Standing, WARP, coordinates};
 
 /// How a block's slice of time ended.
@@ -36,7 +36,6 @@ struct Barrier {
 
 /// All the state of a block, as plain data that any CPU thread can resume. One is reused for many blocks.
 #[derive(Default)]
-#[allow(clippy::vec_box, reason = "warps move between the two lists")]
 pub struct Block {
     pub number: u64,
     pub seat: u32,
@@ -47,9 +46,8 @@ pub struct Block {
     invariant: Buffer,
     /// A warp is set up only when it first runs, and in the place of a finished one if it can. A kernel without
     /// barriers thus has all its warps in the same few cache lines.
-    warps: Vec<Box<Warp>>,
+    warps: Vec<Warp>,
     started_warps: u32,
-    spare_warps: Vec<Box<Warp>>,
     unfinished_warps: u32,
     barriers: [Barrier; BARRIERS],
     /// No barrier from this number on has been reached, which spares most blocks looking at any.
@@ -119,47 +117,54 @@ impl Block {
 
     fn round(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Round, Box<Fault>> {
         let (mut round, mut position) = (Round::default(), 0);
-        while position < self.warps.len() || self.start_warp(machine.grid, code) {
-            let warp = &mut *self.warps[position];
-            if warp.parked.is_some() {
-                position += 1;
-                continue;
+        let (threads, is_observed) = (machine.grid.launch.block_threads(), machine.observer.is_some());
+        loop {
+            let unstarted = threads.saturating_sub(self.started_warps * WARP as u32);
+            if position == self.warps.len() {
+                if unstarted == 0 {
+                    return Ok(round);
+                }
+                self.warps.push(Warp::default());
             }
-            match warp.whole_at().filter(|_| machine.observer.is_none()) {
-                Some(segment) => run_whole(machine, code, warp, segment, turn, &mut round)?,
-                None => run_strands(machine, code, warp, 0, turn, &mut round)?,
+            let warp = &mut self.warps[position];
+            if warp.live.is_empty() && unstarted > 0 {
+                warp.restart(code, self.started_warps, Lanes::lowest(unstarted));
+                self.started_warps += 1;
+            }
+            if warp.pace == Pace::Strands && !is_observed && !warp.live.is_empty() {
+                warp.gather(code);
+            }
+            match warp.pace {
+                Pace::Whole(segment) if !warp.live.is_empty() => {
+                    run_whole(machine, code, warp, segment, turn, &mut round)?
+                }
+                Pace::Strands if !warp.live.is_empty() => run_strands(machine, code, warp, 0, turn, &mut round)?,
+                _ => {
+                    position += 1;
+                    continue;
+                }
             }
             if warp.live.is_empty() {
-                self.spare_warps.push(self.warps.remove(position));
                 self.unfinished_warps -= 1;
                 (0..self.barriers_used).for_each(|barrier| self.open_if_complete(machine, code, barrier));
                 continue;
             }
-            if warp.parked.is_some() {
-                (self.barriers[0].warps, self.barriers[0].expected_warps) = (self.barriers[0].warps + 1, None);
-                self.barriers_used = self.barriers_used.max(1);
-                self.open_if_complete(machine, code, 0);
-            } else {
+            if warp.pace == Pace::Strands {
                 if warp.strands.iter().any(|strand| matches!(strand.state, State::AtCollective { .. })) {
                     collective::complete_waiting(machine, code, warp, false);
                 }
                 self.count_arrival(machine, code, position);
+            } else {
+                (self.barriers[0].warps, self.barriers[0].expected_warps) = (self.barriers[0].warps + 1, None);
+                self.barriers_used = self.barriers_used.max(1);
+                self.open_if_complete(machine, code, 0);
             }
             position += 1;
         }
-        Ok(round)
     }
 
-    #[inline]
-    fn start_warp(&mut self, grid: &Grid<'_>, code: &Code) -> bool {
-        let threads = grid.launch.block_threads().saturating_sub(self.started_warps * WARP as u32);
-        if threads > 0 {
-            let mut warp = self.spare_warps.pop().unwrap_or_default();
-            warp.restart(code, self.started_warps, Lanes::lowest(threads));
-            self.warps.push(warp);
-            self.started_warps += 1;
-        }
-        threads > 0
+    fn live_warps(&self) -> impl Iterator<Item = &Warp> {
+        self.warps.iter().filter(|warp| !warp.live.is_empty())
     }
 
     /// Counts a warp once all its lanes have newly reached the same barrier.
@@ -213,8 +218,8 @@ impl Block {
     fn waiting_warps(&self, number: usize) -> u32 {
         let waits =
             |state| matches!(state, State::AtBarrier { barrier, is_counted: true, .. } if barrier as usize == number);
-        self.warps.iter().filter(|warp| waits(warp.strands[0].state) || number == 0 && warp.parked.is_some()).count()
-            as u32
+        let is_parked = |warp: &Warp| number == 0 && matches!(warp.pace, Pace::Parked { .. });
+        self.live_warps().filter(|warp| is_parked(warp) || waits(warp.strands[0].state)).count() as u32
     }
 
     fn open(&mut self, machine: &mut Machine<'_>, code: &Code, number: usize) {
@@ -225,8 +230,10 @@ impl Block {
         arrivals.clear();
         self.barriers[number] = Barrier { arrivals: std::mem::take(arrivals), ..Barrier::default() };
         for warp in &mut self.warps {
-            if let Some(next) = warp.parked.take_if(|_| number == 0) {
-                warp.strands[0].paths[0].segment = next;
+            if let (Pace::Parked { next, .. }, 0) = (warp.pace, number) {
+                warp.pace = Pace::Whole(next);
+            }
+            if warp.pace != Pace::Strands {
                 continue;
             }
             let mut released = Lanes::NONE;
@@ -275,15 +282,16 @@ impl Block {
 
     pub fn standings(&self, code: &Code) -> Vec<Standing> {
         let mut standings = Vec::new();
-        self.warps.iter().for_each(|warp| warp.standings(code, self.number, &mut standings));
+        self.live_warps().for_each(|warp| warp.standings(code, self.number, &mut standings));
+        standings.sort_by_key(|standing| standing.warp);
         standings
     }
 
     /// Lets all lanes that wait at a rejoin point go on alone, and says whether there were any.
     pub fn release_rejoining_lanes(&mut self) -> bool {
-        let strands = |warps: &[Box<Warp>]| warps.iter().map(|warp| warp.strands.len()).sum::<usize>();
+        let strands = |warps: &[Warp]| warps.iter().map(|warp| warp.strands.len()).sum::<usize>();
         let before = strands(&self.warps);
-        for warp in &mut self.warps {
+        for warp in self.warps.iter_mut().filter(|warp| !warp.live.is_empty() && warp.pace == Pace::Strands) {
             (0..warp.strands.len()).for_each(|strand| warp.isolate(strand));
         }
         strands(&self.warps) > before
@@ -293,7 +301,7 @@ impl Block {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = FxHasher::default();
         self.shared.iter().for_each(|&bytes| hasher.write_u128(bytes));
-        self.warps.iter().for_each(|warp| warp.fingerprint(&mut hasher));
+        self.live_warps().for_each(|warp| warp.fingerprint(&mut hasher));
         self.barriers.iter().for_each(|barrier| hasher.write_u32(barrier.warps));
         hasher.finish()
     }

@@ -47,6 +47,8 @@ pub struct Machine<'a> {
     pub active: Lanes,
     /// The active lanes, if the warp has others whose registers a write must spare.
     pub only: Option<Lanes>,
+    /// Whether the warp has other strands, whose lanes may stand anywhere.
+    pub has_other_strands: bool,
     pub memory: Memory<'a>,
     pub grid: &'a Grid<'a>,
     pub observer: Option<&'a mut dyn Observer>,
@@ -91,6 +93,7 @@ impl<'a> Machine<'a> {
             registers: Registers::DETACHED,
             active: Lanes::ALL,
             only: None,
+            has_other_strands: false,
             memory: Memory::new(grid.device, grid.launch.parameters),
             grid,
             observer,

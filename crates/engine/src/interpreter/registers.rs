@@ -243,8 +243,9 @@ pub trait Lane: Copy + Default + Send + Sync + 'static {
         match only {
             None => *register = values,
             Some(lanes) => {
+                let chosen = lanes.words();
                 for (lane, old) in register.iter_mut().enumerate() {
-                    let keep = !(lanes.word(lane) as i32 as u64);
+                    let keep = !(chosen[lane] as i32 as u64);
                     *old = Self::from_bits(old.to_bits() & keep | values[lane].to_bits() & !keep);
                 }
             }

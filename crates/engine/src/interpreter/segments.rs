@@ -27,7 +27,7 @@ pub fn run_segments(
     rejoin: SegmentId,
 ) -> Result<(SegmentId, Stop), Box<Fault>> {
     loop {
-        let first_step = match code.native.get() {
+        let first_step = match code.native.get().filter(|_| !machine.has_other_strands) {
             None => {
                 machine.executed += u64::from(code.segment(at).cost);
                 0

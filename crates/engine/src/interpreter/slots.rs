@@ -33,6 +33,7 @@ impl Slots {
             partner: partners(function),
             invariant_bytes,
             busy: FxHashSet::default(),
+            promised: Vec::new(),
             free_scratch: Default::default(),
             result,
         };
@@ -93,6 +94,8 @@ struct Assigner<'a> {
     invariant_bytes: &'a mut usize,
     /// The frame's slots that hold a live varying value.
     busy: FxHashSet<Slot>,
+    /// The slots of the block's parameters, kept for the arguments that a loop brings back to them.
+    promised: Vec<Slot>,
     /// By form.
     free_scratch: [Vec<Slot>; 4],
     result: Slots,
@@ -118,7 +121,9 @@ impl Assigner<'_> {
         }
 
         self.busy = live_in[id].iter().map(|&value| self.result.of(value)).collect();
+        self.promised.clear();
         block.parameters.iter().for_each(|&parameter| self.take(parameter));
+        self.promised = self.result.of_all(&block.parameters).into();
         block.parameters.iter().filter(|parameter| !live.contains(parameter)).for_each(|&value| self.release(value));
         for (instruction, dying) in block.instructions.iter().zip(dying) {
             // Arithmetic reads all lanes before it writes any, so it can work in place.
@@ -155,7 +160,10 @@ impl Assigner<'_> {
             let (file, end) = (form.file(), &mut self.result.frame[form.file() as usize]);
             let partner = self.partner[value].and_then(|partner| self.result.slots[partner]);
             let existing = (0..*end as u32).step_by(form.bytes() as usize).map(|offset| Slot { file, form, offset });
-            let mut candidates = partner.filter(|slot| slot.file == file).into_iter().chain(existing);
+            let mut candidates = partner
+                .filter(|slot| slot.file == file)
+                .into_iter()
+                .chain(existing.filter(|slot| !self.promised.contains(slot)));
             let free = if form == Form::Uniform { None } else { candidates.find(|slot| !self.busy.contains(slot)) };
             let slot = free.unwrap_or_else(|| append(file, end));
             self.busy.insert(slot);

@@ -1,10 +1,12 @@
 //! One warp's turn.
 
+use ir::Kernel;
+
 use super::code::{Code, Exit, NOWHERE, SegmentId};
 use super::machine::Machine;
 use super::run::{Pause, Runner};
 use super::segments::{Stop, run_segments};
-use super::warp::{State, Warp};
+use super::warp::{Pace, State, Warp};
 use crate::{Fault, Lanes};
 
 /// What the strands did in one round of turns.
@@ -66,21 +68,24 @@ pub fn run_whole(
     turn: u32,
     round: &mut Round,
 ) -> Result<(), Box<Fault>> {
-    let turn_end = warp.begin_turn(machine, code, 0, turn);
-    (machine.active, machine.only) = (warp.live, None);
+    let turn_end = warp.begin_whole_turn(machine, code.functions[Kernel::ENTRY].local_bytes, turn);
     let (at, stop) = run_segments(machine, code, start, NOWHERE)?;
     let segment = code.segment(at);
-    if stop == Stop::Exit && segment.after_barrier.is_some() {
-        let strand = &mut warp.strands[0];
-        (strand.paths[0].segment, strand.poll, warp.parked) = (at, machine.poll, segment.after_barrier);
-        round.note(Pause::Blocked);
-    } else if stop == Stop::Exit && matches!(segment.exit, Exit::End) {
-        warp.live = Lanes::NONE;
-        round.note(Pause::Ended);
-    } else {
-        let pause = Runner { machine, code, warp, strand: 0 }.go_on(Some((at, stop)), turn, turn_end)?;
-        let next = after_pause(warp, 0, pause, round);
-        run_strands(machine, code, warp, next, turn, round)?;
+    match (stop, segment.after_barrier) {
+        (Stop::Exit, Some(next)) if machine.poll.is_none() => {
+            warp.pace = Pace::Parked { at, next };
+            round.note(Pause::Blocked);
+        }
+        (Stop::Exit, _) if matches!(segment.exit, Exit::End) => {
+            warp.live = Lanes::NONE;
+            round.note(Pause::Ended);
+        }
+        _ => {
+            warp.scatter(at);
+            let pause = Runner { machine, code, warp, strand: 0 }.go_on(Some((at, stop)), turn, turn_end)?;
+            let next = after_pause(warp, 0, pause, round);
+            run_strands(machine, code, warp, next, turn, round)?;
+        }
     }
     Ok(())
 }

@@ -24,8 +24,23 @@ pub struct Warp {
     files: [Buffer; 3],
     local: Vec<LocalRow>,
     pub strands: Vec<Strand>,
-    /// Set while all lanes wait together at a plain `__syncthreads`, to the segment after it. Their strand stays ready.
-    pub parked: Option<SegmentId>,
+    pub pace: Pace,
+    /// Where the kernel's frame starts in each file, while the warp is whole.
+    whole_files: [usize; 4],
+}
+
+/// While an unobserved warp is whole, this says where it is, and its one path is out of date.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Pace {
+    /// The strands say it all.
+    #[default]
+    Strands,
+    Whole(SegmentId),
+    /// Whole, and waiting at a plain `__syncthreads`.
+    Parked {
+        at: SegmentId,
+        next: SegmentId,
+    },
 }
 
 #[derive(Clone, Default)]
@@ -85,10 +100,8 @@ impl Warp {
         let kernel = &code.functions[Kernel::ENTRY];
         let path = Path { segment: kernel.entry, lanes, rejoin: NOWHERE, depth: 1, waited: 0 };
         (self.number, self.live) = (number, lanes);
-        if let [strand] = &mut self.strands[..]
-            && let ([only], [frame]) = (&mut strand.paths[..], &mut strand.frames[..])
-        {
-            (*only, frame.local_end, strand.poll, strand.last_poll) = (path, kernel.local_bytes, None, None);
+        if let Pace::Whole(segment) = &mut self.pace {
+            *segment = kernel.entry;
             return;
         }
         self.strands.resize_with(1, Strand::default);
@@ -140,16 +153,40 @@ impl Warp {
         }
     }
 
-    /// The segment at which all lanes stand together, ready to run.
-    #[inline(always)]
-    pub fn whole_at(&self) -> Option<SegmentId> {
-        match &self.strands[..] {
-            [Strand { state: State::Ready, paths, frames, .. }] if frames.len() == 1 => match paths[..] {
-                [path] if path.rejoin == NOWHERE => Some(path.segment),
-                _ => None,
-            },
-            _ => None,
+    /// Makes the warp whole if all its lanes stand together in the kernel's own frame, ready to run.
+    pub fn gather(&mut self, code: &Code) {
+        if let [Strand { state: State::Ready, poll: None, paths, frames, scalars, .. }] = &mut self.strands[..]
+            && let ([path], [frame]) = (&paths[..], &frames[..])
+            && (path.rejoin, frame.local_end) == (NOWHERE, code.functions[Kernel::ENTRY].local_bytes)
+        {
+            let [masks, words, doubles] = &mut self.files;
+            self.whole_files = [scalars, masks, words, doubles].map(|file| file.at(0).expose_provenance());
+            self.pace = Pace::Whole(path.segment);
         }
+    }
+
+    /// Brings a whole warp's path up to date.
+    #[inline]
+    pub fn scatter(&mut self, segment: SegmentId) {
+        let path = self.strands[0].top_mut();
+        (path.segment, path.lanes, self.pace) = (segment, self.live, Pace::Strands);
+    }
+
+    /// Like [`Warp::begin_turn`], for a whole warp.
+    #[inline(always)]
+    pub fn begin_whole_turn(&mut self, machine: &mut Machine<'_>, local_bytes: u32, turn: u32) -> u64 {
+        let ([scalars, masks, words, doubles], file) = (self.whole_files, std::ptr::with_exposed_provenance_mut);
+        let files = [file(scalars), file(masks), file(words), file(doubles), machine.scratch.at(0), machine.invariant];
+        // SAFETY: files and rows move only when a frame is pushed, for which the warp must be scattered.
+        unsafe {
+            machine.registers = Registers::new(files);
+            machine.memory.attach_local(&mut self.local, local_bytes);
+        }
+        machine.calls.clear();
+        (machine.warp, machine.thread_indices) = (self.number, &machine.grid.thread_indices[self.number as usize]);
+        (machine.active, machine.only, machine.frame_start, machine.poll) = (self.live, None, 0, None);
+        (machine.has_other_strands, machine.loop_limit) = (false, machine.executed + u64::from(turn));
+        machine.loop_limit
     }
 
     /// Attaches a strand for `turn` instructions, and gives the count at which they end.
@@ -157,7 +194,7 @@ impl Warp {
     pub fn begin_turn(&mut self, machine: &mut Machine<'_>, code: &Code, strand: usize, turn: u32) -> u64 {
         self.attach(machine, code, strand);
         let turn_end = machine.executed + u64::from(turn);
-        machine.poll = self.strands[strand].poll;
+        (machine.poll, machine.has_other_strands) = (self.strands[strand].poll, self.strands.len() > 1);
         machine.loop_limit = if machine.poll.is_some() { 0 } else { turn_end };
         turn_end
     }
@@ -215,6 +252,11 @@ impl Warp {
 
     /// Where all live lanes are.
     pub fn standings(&self, code: &Code, block: u64, standings: &mut Vec<Standing>) {
+        if let Pace::Whole(at) | Pace::Parked { at, .. } = self.pace {
+            let activity = if self.pace == Pace::Whole(at) { Activity::Running } else { Activity::AtBarrier(0) };
+            let trail = Trail(vec![code.segment(at).site]);
+            return standings.push(Standing { block, warp: self.number, lanes: self.live, trail, activity });
+        }
         let at_collective = self.strands.iter().filter(|strand| matches!(strand.state, State::AtCollective { .. }));
         let collected = at_collective.fold(Lanes::NONE, |lanes, strand| lanes | strand.top().lanes);
         for strand in &self.strands {
@@ -225,7 +267,6 @@ impl Warp {
                 let site = code.segment(path.segment).site;
                 let (activity, site) = match (strand.state, strand.last_poll) {
                     _ if from_top > 0 => (Activity::Rejoining, site),
-                    _ if self.parked.is_some() => (Activity::AtBarrier(0), site),
                     (State::AtBarrier { barrier, .. }, _) => (Activity::AtBarrier(barrier), site),
                     (State::AtCollective { members }, _) => {
                         (Activity::AtCollective { missing: (members & self.live) - collected }, site)
@@ -248,7 +289,7 @@ impl Warp {
     /// Hashes all that decides what the warp does next.
     pub fn fingerprint(&self, hasher: &mut impl Hasher) {
         self.files.iter().for_each(|file| hasher.write(file.bytes()));
-        (&self.local, self.parked).hash(hasher);
+        (&self.local, self.pace).hash(hasher);
         for strand in &self.strands {
             hasher.write(strand.scalars.bytes());
             (std::mem::discriminant(&strand.state), &strand.frames).hash(hasher);

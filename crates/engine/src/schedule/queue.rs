@@ -63,6 +63,7 @@ pub struct Queue {
     reads_host_memory: bool,
     /// The device has said that nothing outside can help. It may have helped just before, so all is proved again.
     is_abandoned: bool,
+    progressed: bool,
     ending: Option<Ending>,
 }
 
@@ -85,6 +86,7 @@ impl Queue {
             repeating: 0,
             reads_host_memory: false,
             is_abandoned: false,
+            progressed: false,
             ending: None,
         }
     }
@@ -115,6 +117,7 @@ impl Queue {
 
     pub fn finish(&mut self, block: &Block) {
         self.resident -= 1;
+        self.progressed = true;
         self.free_seats.push(Reverse(block.seat));
         self.longest_cycles = self.longest_cycles.max(block.cycles);
         self.begin_epoch(false);
@@ -122,6 +125,7 @@ impl Queue {
 
     /// Takes back an unfinished block, and says if the device should hear of a stall.
     pub fn put_back(&mut self, mut resident: Resident, slice: Slice, had_effect: bool) -> Option<Stall> {
+        self.progressed |= had_effect;
         if had_effect {
             self.begin_epoch(false);
         }
@@ -151,7 +155,12 @@ impl Queue {
             self.repeating == self.resident && self.paused.len() == self.resident as usize && !self.can_admit();
         let has_all_waited =
             is_suspect && self.quiet_slices.is_multiple_of(2 * u64::from(self.resident)) && !self.can_admit();
-        (is_certain || has_all_waited).then_some(Stall { is_certain, reads_host_memory: self.reads_host_memory })
+        let reads_host_memory = self.reads_host_memory;
+        (is_certain || has_all_waited).then(|| Stall {
+            is_certain,
+            reads_host_memory,
+            progressed: std::mem::take(&mut self.progressed),
+        })
     }
 
     /// Takes the device's answer to a certain stall.

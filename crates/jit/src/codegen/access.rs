@@ -159,8 +159,8 @@ impl Segment<'_> {
             let spread = self.text.shuffle(&keys, &keys, WARP, |lane| lane / row * row);
             let expected =
                 self.text.binary("add", &spread, &Val::constants(keys.ty, |lane| (lane % row) as u64 * slope));
-            let strays = self.text.compare("ne", &keys, &expected);
-            let strays = self.text.mask(&strays);
+            let strays = self.text.binary("xor", &keys, &expected);
+            let strays = self.text.intrinsic_to(keys.ty.times(1), "vector.reduce.or", &[&strays]);
             conditions.push(self.text.compare_constant("eq", &strays, 0));
         }
         for head in &mut heads {

@@ -47,15 +47,32 @@ impl Facts {
         let mut facts =
             Facts { constants, slopes: index_vec![Slope::Unreached; values], read_as: index_vec![None; values] };
         facts.find_slopes(function, row, is_uniform);
+        facts.find_readers(function);
+        facts
+    }
+
+    fn find_readers(&mut self, function: &Function) {
         for block in &function.blocks {
-            let by_instructions =
-                block.instructions.iter().flat_map(|i| i.operands.iter().map(|&v| (v, float_read(&i.op))));
-            for (value, format) in by_instructions.chain(block.terminator.used().map(|value| (value, None))) {
-                facts.read_as[value] =
-                    Some(format.filter(|_| facts.read_as[value].is_none_or(|earlier| earlier == format)));
+            for instruction in &block.instructions {
+                instruction.operands.iter().for_each(|&value| _ = self.note_reader(value, float_read(&instruction.op)));
+            }
+            block.terminator.operands().iter().for_each(|&value| _ = self.note_reader(value, None));
+        }
+        // An argument is read however its parameter is.
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for edge in function.blocks.iter().rev().flat_map(|block| block.terminator.edges()) {
+                for (&parameter, &argument) in function.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
+                    changed |= self.read_as[parameter].is_some_and(|format| self.note_reader(argument, format));
+                }
             }
         }
-        facts
+    }
+
+    /// Says whether that is news.
+    fn note_reader(&mut self, value: Value, format: Option<Float>) -> bool {
+        let common = Some(format.filter(|_| self.read_as[value].is_none_or(|earlier| earlier == format)));
+        std::mem::replace(&mut self.read_as[value], common) != common
     }
 
     pub fn constant(&self, value: Value) -> Option<u64> {

@@ -9,6 +9,7 @@ mod arith;
 mod exits;
 mod facts;
 mod registers;
+mod sparing;
 mod text;
 
 use std::mem::offset_of;
@@ -39,11 +40,11 @@ pub fn translate(listing: &Listing) -> String {
 
     let mut text = Text::default();
     prologue(&mut text, listing.segments().len());
-    for (id, segment) in (0..).zip(listing.segments()) {
+    for ((id, segment), spared) in (0..).zip(listing.segments()).zip(sparing::spared_slots(listing)) {
         let (function, facts, (held, families)) =
             (&functions[segment.function], &facts[segment.function], Default::default());
         let mut translator =
-            Segment { text: &mut text, listing, function, facts, id, segment, step: 0, held, families };
+            Segment { text: &mut text, listing, function, facts, id, segment, spared, step: 0, held, families };
         translator.gate(rejoins.contains(&id));
         translator.body();
     }
@@ -90,6 +91,7 @@ struct Segment<'a> {
     facts: &'a Facts,
     id: SegmentId,
     segment: &'a native::Segment,
+    spared: sparing::SlotSet,
     /// The step that is being translated.
     step: u32,
     held: Vec<registers::Held>,

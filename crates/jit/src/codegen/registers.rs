@@ -79,13 +79,14 @@ impl Segment<'_> {
     /// Puts the `wanted` values in their slots, on a side path: they stay dirty for the main one.
     pub fn expose(&mut self, wanted: impl Fn(Slot) -> bool) {
         for (slot, value) in self.dirty(wanted) {
-            self.store_slot(slot, &value, slot.file != File::Scratch);
+            self.store_slot(slot, &value, self.spared.must_spare(slot));
         }
     }
 
     /// The same on the main path, where it pays to test whether any lanes need sparing.
     pub fn flush(&mut self, wanted: impl Fn(Slot) -> bool) {
-        let may_blend = |slot: Slot| matches!(slot.file, File::Words | File::Doubles);
+        let spared = self.spared;
+        let may_blend = |slot: Slot| matches!(slot.file, File::Words | File::Doubles) && spared.must_spare(slot);
         let (vectors, others): (Vec<_>, Vec<_>) =
             self.dirty(&wanted).into_iter().partition(|&(slot, _)| may_blend(slot));
         others.iter().for_each(|(slot, value)| self.store_slot(*slot, value, slot.file == File::Masks));

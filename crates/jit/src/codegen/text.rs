@@ -157,10 +157,14 @@ impl Text {
 
     /// Calls an intrinsic that is overloaded on the type of its first operand, which is also its result's.
     pub fn intrinsic(&mut self, name: &str, operands: &[&Val]) -> Val {
-        let ty = operands[0].ty;
+        self.intrinsic_to(operands[0].ty, name, operands)
+    }
+
+    /// The same with a result of another type.
+    pub fn intrinsic_to(&mut self, ty: Ty, name: &str, operands: &[&Val]) -> Val {
         let list =
             |show: fn(&Val) -> String| operands.iter().map(|operand| show(operand)).collect::<Vec<_>>().join(", ");
-        let function = format!("{ty} @llvm.{name}.{}", ty.suffix());
+        let function = format!("{ty} @llvm.{name}.{}", operands[0].ty.suffix());
         self.declarations.insert(format!("declare {function}({})\n", list(|operand| operand.ty.to_string())));
         self.value(ty, format_args!("call {function}({})", list(Val::to_string)))
     }

@@ -3,7 +3,7 @@
 use ir::Stride;
 
 use crate::interpreter::registers::{Lane, Registers, Slot};
-use crate::{Lanes, WARP};
+use crate::{Lanes, WARP, each_lane};
 
 /// Rows of a block are at least this many lanes wide in most kernels.
 pub const GROUP: usize = 8;
@@ -88,36 +88,66 @@ impl Addressing for Indices {
     }
 }
 
-/// Whether the keys of `lanes` rise by `step` from each lane of the warp to the next, modulo their width.
-#[inline(always)]
-pub fn is_one_run<K: Lane>(keys: &[K; WARP], lanes: Lanes, step: u32) -> bool {
-    let origin = keys[lanes.first()].to_bits().wrapping_sub(lanes.first() as u64 * u64::from(step));
-    let stray = |lane: usize| keys[lane].to_bits().wrapping_sub(lane as u64 * u64::from(step)) ^ origin;
-    if lanes == Lanes::ALL {
-        none_of::<K>(stray)
-    } else {
-        none_of::<K>(|lane| stray(lane) & lanes.word(lane) as i32 as u64)
+/// The keys of adjacent items, less the first's. They are data rather than code so that the compiler treats all lanes
+/// alike: it would otherwise simplify the first lane's arithmetic, and break up the vectors.
+pub struct Ramps<K> {
+    over_warp: [K; WARP],
+    over_groups: [K; WARP],
+}
+
+impl<K: Lane> Ramps<K> {
+    pub fn new(step: u32) -> Box<Ramps<K>> {
+        let ramp = |period: usize| each_lane(|lane| K::from_bits((lane % period) as u64 * u64::from(step)));
+        Box::new(Ramps { over_warp: ramp(WARP), over_groups: ramp(GROUP) })
+    }
+
+    /// Whether the keys of `lanes` rise by the step from each lane of the warp to the next, modulo their width.
+    #[inline(always)]
+    pub fn is_one_run(&self, keys: &[K; WARP], lanes: Lanes) -> bool {
+        let start = |lane: usize| keys[lane].to_bits().wrapping_sub(self.over_warp[lane].to_bits());
+        all_equal::<K>(start, start(lanes.first()), lanes)
+    }
+
+    /// The same within each group, for all lanes.
+    #[inline(always)]
+    pub fn groups_are_runs(&self, keys: &[K; WARP]) -> bool {
+        let heads = group_heads(keys);
+        none_of::<K>(|lane| keys[lane].to_bits().wrapping_sub(self.over_groups[lane].to_bits()) ^ heads[lane].to_bits())
     }
 }
 
-/// The same within each group, for all lanes.
 #[inline(always)]
-pub fn groups_are_runs<K: Lane>(keys: &[K; WARP], step: u32) -> bool {
-    // SAFETY: these are plain references. Knowing that a group's head equals itself, the compiler would treat that
-    // lane apart, and break up the vectors.
-    let head = |group: usize| unsafe { (&raw const keys[group * GROUP]).read_volatile().to_bits() };
+pub fn groups_repeat<K: Lane>(keys: &[K; WARP]) -> bool {
+    let heads = group_heads(keys);
+    none_of::<K>(|lane| keys[lane].to_bits() ^ heads[lane].to_bits())
+}
+
+#[inline(always)]
+pub fn all_equal<K: Lane>(bits: impl Fn(usize) -> u64, expected: u64, lanes: Lanes) -> bool {
+    if lanes == Lanes::ALL {
+        return none_of::<K>(|lane| bits(lane) ^ expected);
+    }
+    let chosen = lanes.words();
+    none_of::<K>(|lane| (bits(lane) ^ expected) & chosen[lane] as i32 as u64)
+}
+
+/// For each lane, the key of its group's first.
+#[inline(always)]
+fn group_heads<K: Lane>(keys: &[K; WARP]) -> [K; WARP] {
+    // SAFETY: this is a plain reference. The read is volatile to hide that a head equals itself.
+    let head = |group: usize| [unsafe { (&raw const keys[group * GROUP]).read_volatile() }; GROUP];
     let heads = [head(0), head(1), head(2), head(3)];
-    none_of::<K>(|lane| {
-        keys[lane].to_bits().wrapping_sub((lane % GROUP) as u64 * u64::from(step)) ^ heads[lane / GROUP]
-    })
+    each_lane(|lane| heads.as_flattened()[lane])
 }
 
 /// Whether all lanes give zero in the width of `K`.
 #[inline(always)]
 fn none_of<K: Lane>(bits: impl Fn(usize) -> u64) -> bool {
+    let all = each_lane(|lane| K::from_bits(bits(lane)));
     let mut any = K::default();
-    for lane in 0..WARP {
-        any = K::from_bits(any.to_bits() | bits(lane));
+    for lane in all {
+        any = K::from_bits(any.to_bits() | lane.to_bits());
     }
-    any.to_bits() == 0
+    // Seeing the comparison, the compiler would make 32 of it.
+    std::hint::black_box(any).to_bits() == 0
 }

@@ -69,7 +69,10 @@ fn each_request(
 ) {
     let mut at = machine.at(transfer.site);
     let Some(observer) = machine.observer.as_deref_mut() else { return };
-    let values: SmallVec<[Operand<'_>; 4]> = transfer.values.iter().map(|&slot| machine.registers.get(slot)).collect();
+    let mut values = SmallVec::<[Operand<'_>; 4]>::new();
+    for &slot in &transfer.values {
+        values.push(machine.registers.get(slot));
+    }
     let (mut rest, mut offsets) = (machine.active, None);
     while !rest.is_empty() {
         let (mut space, first) = resolve_space(transfer.access.space, addresses[rest.first()]);
@@ -79,7 +82,7 @@ fn each_request(
             let window = addresses[rest.first()] >> 32;
             at.lanes &= Lanes::matching(|lane| addresses[lane] >> 32 == window);
             if space.window().is_some() {
-                addresses = offsets.insert(addresses.map(|address| address & u64::from(u32::MAX)));
+                addresses = offsets.insert(crate::each_lane(|lane| addresses[lane] & u64::from(u32::MAX)));
             } else if at.lanes != rest {
                 at.lanes = rest & Lanes::matching(|lane| Space::of_window(addresses[lane]).is_none());
             }

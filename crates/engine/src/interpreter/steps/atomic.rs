@@ -41,16 +41,20 @@ fn add_words(transfer: Transfer) -> Step {
             return general(machine);
         }
         let (operands, mut found) = (machine.registers.words(transfer.values[0]), [0; WARP]);
-        for lane in active {
-            let word = region.data.wrapping_add((addresses[lane] - region.start) as usize).cast::<u32>();
-            // SAFETY: the word is in the region and aligned. Only this CPU thread reaches the block's shared memory.
-            found[lane] = unsafe {
-                if is_shared {
-                    word.replace(word.read().wrapping_add(operands[lane]))
-                } else {
-                    AtomicU32::from_ptr(word).fetch_add(operands[lane], Ordering::AcqRel)
+        let word = |lane: usize| region.data.wrapping_add((addresses[lane] - region.start) as usize).cast::<u32>();
+        // SAFETY: the words are in the region and aligned. Only this CPU thread reaches the block's shared memory.
+        unsafe {
+            let add_alone =
+                |lane: usize| found[lane] = word(lane).replace(word(lane).read().wrapping_add(operands[lane]));
+            match (is_shared, active) {
+                (true, Lanes::ALL) => (0..WARP).for_each(add_alone),
+                (true, _) => active.into_iter().for_each(add_alone),
+                (false, _) => {
+                    for lane in active {
+                        found[lane] = AtomicU32::from_ptr(word(lane)).fetch_add(operands[lane], Ordering::AcqRel);
+                    }
                 }
-            };
+            }
         }
         machine.registers.set(transfer.results[0], active, |lane| found[lane].into());
         machine.note_poll(transfer.site, addresses[active.first()], found[active.first()].into());

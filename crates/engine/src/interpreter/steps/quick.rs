@@ -4,7 +4,7 @@
 use ir::{Order, Space};
 
 use super::access::Transfer;
-use super::addressing::{Addressing, GROUP, Indices, Offsets, Pointers, groups_are_runs, is_one_run};
+use super::addressing::{Addressing, GROUP, Indices, Offsets, Pointers, Ramps, all_equal, groups_repeat};
 use super::simd::simd_step;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
@@ -16,11 +16,30 @@ use crate::{AccessKind, Lanes, Region, RegionKind, WARP};
 const VECTOR: usize = 8;
 
 pub fn transfer(transfer: Transfer) -> Step {
-    // One volatile element is indivisible anyway, and only a load of it can be a poll.
-    let (access, is_store) = (transfer.access, transfer.kind == AccessKind::Store);
-    if transfer.may_race() && !(is_store && access.order == Order::Volatile && access.count == 1) {
+    // One aligned element is indivisible anyway, and without an order of its own it needs no more.
+    let (access, site) = (transfer.access, transfer.site);
+    if !transfer.may_race() {
+        return by_element(transfer);
+    } else if access.count > 1 || !matches!(access.order, Order::Plain | Order::Volatile) {
         return lane_by_lane(transfer);
     }
+    let Some(&result) = transfer.results.first() else { return by_element(transfer) };
+    let (address, load) = (transfer.index.unwrap_or(transfer.address), by_element(transfer));
+    Box::new(move |machine| {
+        load(machine)?;
+        for lane in [machine.active.first(), machine.active.last()] {
+            machine.note_poll(
+                site,
+                machine.registers.get(address).lane(lane),
+                machine.registers.get(result).lane(lane),
+            );
+        }
+        Ok(())
+    })
+}
+
+fn by_element(transfer: Transfer) -> Step {
+    let (access, is_store) = (transfer.access, transfer.kind == AccessKind::Store);
     macro_rules! of {
         ($element:ty, $most:expr) => {
             if is_store {
@@ -57,6 +76,12 @@ fn by_address<E: Element, const MOST: usize, const STORE: bool>(transfer: Transf
             simd_step!(|$machine| $attempt.map_or_else(|| transfer.run_lane_by_lane($machine), Ok))
         };
     }
+    macro_rules! at_many {
+        ($kind:ty, $addressing:expr) => {{
+            let ramps = Ramps::new(<$kind>::key_step(access.bytes()));
+            attempt!(|machine| quick.at_many::<E, $kind>(machine, $addressing, &ramps))
+        }};
+    }
     let (offset, has_window) = (access.offset, access.space.window().is_some());
     match (address.form, index.zip(access.stride)) {
         (Form::Uniform, None) => attempt!(|machine| {
@@ -66,14 +91,10 @@ fn by_address<E: Element, const MOST: usize, const STORE: bool>(transfer: Transf
                 machine.registers.scalar(address).wrapping_add_signed(offset.into()) & width,
             )
         }),
-        (Form::B32, None) if access.space == Space::Shared => {
-            attempt!(|machine| quick.at_many::<E, _>(machine, Offsets(address, offset)))
-        }
-        (Form::B64, None) if !has_window => {
-            attempt!(|machine| quick.at_many::<E, _>(machine, Pointers(address, offset)))
-        }
+        (Form::B32, None) if access.space == Space::Shared => at_many!(Offsets, Offsets(address, offset)),
+        (Form::B64, None) if !has_window => at_many!(Pointers, Pointers(address, offset)),
         (Form::Uniform, Some((index, stride))) if !index.is_uniform() && !has_window => {
-            attempt!(|machine| quick.at_many::<E, _>(machine, Indices { base: address, offset, index, stride }))
+            at_many!(Indices, Indices { base: address, offset, index, stride })
         }
         _ => lane_by_lane(transfer),
     }
@@ -171,7 +192,12 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
     }
 
     #[inline(always)]
-    fn at_many<E: Element, A: Addressing>(&self, machine: &mut Machine<'_>, addressing: A) -> Option<()> {
+    fn at_many<E: Element, A: Addressing>(
+        &self,
+        machine: &mut Machine<'_>,
+        addressing: A,
+        ramps: &Ramps<A::Key>,
+    ) -> Option<()> {
         let (count, active) = (self.slots().len(), machine.active);
         let (bytes, (first, last)) = ((count * size_of::<E>()) as u64, (active.first(), active.last()));
         // SAFETY: the addressing was chosen by this slot's form, and no result of an access shares a slot with it.
@@ -179,7 +205,8 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
         let address_of = addressing.open(&machine.registers);
         let address = |lane: usize| address_of(keys[lane % WARP]);
         if !A::IS_SHARED && self.space_of(address(first)) == Space::Local {
-            return is_one_run(keys, active, 0).then(|| self.at_one_generic_address::<E>(machine, address(first)))?;
+            let is_uniform = all_equal::<A::Key>(|lane| keys[lane].to_bits(), keys[first].to_bits(), active);
+            return is_uniform.then(|| self.at_one_generic_address::<E>(machine, address(first)))?;
         }
 
         let region = if A::IS_SHARED {
@@ -195,16 +222,16 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
         };
         // Keys can run on where their addresses wrap or have another stride, so the ends are compared too.
         let ends_fit = |from: usize, to: usize| address(to).wrapping_sub(address(from)) == (to - from) as u64 * bytes;
-        let (step, mover) = (A::key_step(bytes as u32), Mover::<E, MOST, STORE>::new(&machine.registers, self));
+        let mover = Mover::<E, MOST, STORE>::new(&machine.registers, self);
         // SAFETY: every move is of items that were just located.
         unsafe {
-            if ends_fit(first, last) && is_one_run(keys, active, step) {
+            if ends_fit(first, last) && ramps.is_one_run(keys, active) {
                 mover.run(active, locate(first, last - first + 1)?.wrapping_sub(first * count));
-            } else if active == Lanes::ALL && ends_fit(0, GROUP - 1) && groups_are_runs(keys, step) {
+            } else if active == Lanes::ALL && ends_fit(0, GROUP - 1) && ramps.groups_are_runs(keys) {
                 for head in [0, GROUP, 2 * GROUP, 3 * GROUP] {
                     mover.adjacent::<GROUP>(head, locate(head, GROUP).filter(|_| ends_fit(head, head + GROUP - 1))?);
                 }
-            } else if !STORE && active == Lanes::ALL && groups_are_runs(keys, 0) {
+            } else if !STORE && active == Lanes::ALL && address(0) == address(1) && groups_repeat(keys) {
                 for head in [0, GROUP, 2 * GROUP, 3 * GROUP] {
                     mover.spread(head, locate(head, 1)?);
                 }
@@ -241,13 +268,18 @@ impl<E: Element, const MOST: usize, const STORE: bool> Mover<E, MOST, STORE> {
     unsafe fn adjacent<const LANES: usize>(&self, first: usize, data: *mut E) {
         for (position, &(register, distance)) in self.registers[..self.count].iter().enumerate() {
             let element = |lane: usize| data.wrapping_add(lane * self.count + position);
+            let is_one_copy = MOST == 1 && LANES > 1 && distance == 1 && size_of::<E>() == size_of::<E::Held>();
             // SAFETY: as the caller promises. A uniform value starts with its low bytes.
             unsafe {
-                if STORE {
+                if STORE && is_one_copy {
+                    data.copy_from_nonoverlapping(register.add(first).cast(), LANES);
+                } else if STORE {
                     let held = if distance == 0 { [*register; LANES] } else { *register.add(first).cast() };
                     for (lane, &value) in held.iter().enumerate() {
                         *element(lane) = E::narrow(value);
                     }
+                } else if is_one_copy {
+                    register.add(first).copy_from_nonoverlapping(data.cast(), LANES);
                 } else {
                     let mut held = [E::Held::default(); LANES];
                     for (lane, value) in held.iter_mut().enumerate() {
