@@ -1,13 +1,14 @@
 //! From the command line to a [`Command`].
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use report::{Outcome, Policy, Stop};
 
 use crate::TOOL_ERROR;
 use crate::commands::Command;
+use crate::files::{ReportFiles, Subject};
 
 /// A virtual CUDA GPU that shows its memory at work
 #[derive(Parser)]
@@ -21,7 +22,7 @@ pub struct Cli {
 /// A command line that asks for help, or needs it.
 pub struct Misuse {
     error: clap::Error,
-    json: Option<PathBuf>,
+    files: ReportFiles,
 }
 
 pub fn parse(words: Vec<OsString>) -> Result<Command, Misuse> {
@@ -55,8 +56,8 @@ fn attempt(grammar: clap::Command, words: &[OsString]) -> Result<Command, Misuse
     let parsed = grammar.clone().try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
     parsed.map(|cli| cli.command).map_err(|error| {
         let lenient = grammar.ignore_errors(true).try_get_matches_from(words).ok();
-        let json = lenient.and_then(|matches| matches.subcommand()?.1.try_get_one("json").ok()?.cloned());
-        Misuse { error, json }
+        let files = lenient.and_then(|matches| Some(ReportFiles::salvaged(matches.subcommand()?.1)));
+        Misuse { error, files: files.unwrap_or_default() }
     })
 }
 
@@ -68,12 +69,10 @@ impl Misuse {
             return 0;
         }
         // A script must not find the report of an earlier run.
-        if let Some(path) = self.json {
-            let message = self.error.to_string();
-            let stop = Stop::tool_error(message.lines().next().unwrap_or_default().trim_start_matches("error: "));
-            let _ = report::gather([], Outcome { stop: Some(stop), ..Outcome::default() }, &Policy::default())
-                .write_json(&path);
-        }
+        let message = self.error.to_string();
+        let stop = Stop::tool_error(message.lines().next().unwrap_or_default().trim_start_matches("error: "));
+        let report = report::gather([], Outcome { stop: Some(stop), ..Outcome::default() }, &Policy::default());
+        let _ = self.files.write(&report, &Subject::default());
         TOOL_ERROR
     }
 }

@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod diagnostics;
 mod executable;
+mod files;
 mod options;
 mod records;
 mod supervisor;

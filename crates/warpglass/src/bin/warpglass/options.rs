@@ -5,11 +5,12 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use report::{Allow, Baseline, BaselineError, Clock, Engine, Kind, Mode, Policy, Settings};
 use toolkit::Build;
 
+use crate::files::ReportFiles;
 use crate::{Failure, Result};
 
 #[derive(Args)]
@@ -67,9 +68,8 @@ pub struct Options {
     /// How much worse than the baseline a kernel may get [default: 0]
     #[arg(long, value_name = "PERCENT", value_parser = percent, requires = "baseline", help_heading = "Report")]
     tolerance: Option<f64>,
-    /// Write the report as JSON too, whatever the outcome
-    #[arg(long, value_name = "FILE", value_parser = report_file(), help_heading = "Report")]
-    pub json: Option<PathBuf>,
+    #[command(flatten)]
+    pub files: ReportFiles,
 
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "Compiler")]
@@ -159,12 +159,6 @@ fn choice<T: Copy + Send + Sync>(choices: &'static [(&'static str, T)]) -> impl 
     PossibleValuesParser::new(choices.iter().map(|(name, _)| name)).try_map(|given| {
         choices.iter().find(|(name, _)| *name == given).map(|(_, value)| *value).ok_or("no such choice")
     })
-}
-
-/// Guards against `--json a.cu b.cu`, where the file's name was forgotten.
-fn report_file() -> impl TypedValueParser<Value = PathBuf> {
-    let refusal = "the report would overwrite a source file";
-    PathBufValueParser::new().try_map(move |path| if toolkit::is_source(&path) { Err(refusal) } else { Ok(path) })
 }
 
 fn seconds(text: &str) -> Parsed<Duration> {

@@ -3,6 +3,7 @@
 mod building;
 mod caching;
 mod checking;
+mod files;
 mod installing;
 mod processes;
 mod profiling;
@@ -15,6 +16,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         building::trials,
         caching::trials,
         checking::trials,
+        files::trials,
         installing::trials,
         processes::trials,
         profiling::trials,

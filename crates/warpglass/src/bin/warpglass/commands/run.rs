@@ -8,10 +8,11 @@ use std::time::SystemTime;
 
 use report::terminal::{ProgressLine, Terminal};
 use report::text::{counted, printable, seconds};
-use report::{Mode, Outcome, Policy, Record, Report, Settings, Stop};
+use report::{Mode, Outcome, Policy, Record, Settings, Stop};
 use toolkit::{Build, Purpose, Toolkit};
 
 use crate::console::{self, Progress};
+use crate::files::Subject;
 use crate::options::Options;
 use crate::records::RecordFile;
 use crate::supervisor::{self, Ending};
@@ -23,7 +24,7 @@ pub fn run(mode: Mode, options: &Options) -> Result<u8> {
     let records = RecordFile::new()?;
     let gpu = options.gpu.clone().unwrap_or_else(|| hardware::DEFAULT_DEVICE.to_owned());
     let outcome = Outcome { mode, gpu, ..Outcome::default() };
-    let mut run = Run { options, outcome, policy: Policy::default(), notices: Vec::new() };
+    let mut run = Run { options, outcome, device: None, policy: Policy::default(), notices: Vec::new() };
     let executed = run.execute(&records);
     // Whatever an interrupted compiler or installer complained of is beside the point.
     let interruption = supervisor::interruption().filter(|_| run.outcome.program_exit_code.is_none());
@@ -38,23 +39,18 @@ pub fn run(mode: Mode, options: &Options) -> Result<u8> {
     let mut report = report::gather(records.read().chain(from_compiler), run.outcome, &run.policy);
     report.notices.extend(run.notices);
     report.exit_code = interruption.map_or(report.exit_code, |signal| 128 + signal);
-    publish(&report, options)?;
+    console::say(&Terminal::for_stderr().report(&report));
+    let target = options.target.first().map(|target| target.to_string_lossy()).unwrap_or_default();
+    let subject = Subject { target: &target, device: run.device.as_ref(), baseline: run.policy.baseline.as_ref() };
+    options.files.write(&report, &subject)?;
     Ok(report.exit_code as u8)
-}
-
-fn publish(report: &Report, options: &Options) -> Result<()> {
-    console::say(&Terminal::for_stderr().report(report));
-    if let Some(path) = &options.json {
-        let failure = |cause| Failure::new(format!("cannot write the report to {}: {cause}", path.display()), "");
-        report.write_json(path).map_err(failure)?;
-    }
-    Ok(())
 }
 
 /// One run, and what is known of it so far.
 struct Run<'a> {
     options: &'a Options,
     outcome: Outcome,
+    device: Option<hardware::Device>,
     policy: Policy,
     notices: Vec<String>,
 }
@@ -64,6 +60,7 @@ impl Run<'_> {
         let build = self.options.build()?;
         let workshop = Workshop::open(self.options.gpu.as_deref())?;
         self.outcome.gpu.clone_from(&workshop.device.name);
+        self.device = Some(workshop.device.clone());
         self.policy = self.options.policy(self.outcome.mode, &workshop.device.name)?;
         if self.options.engine == report::Engine::Jit {
             llvm::Llvm::find().map_err(|error| Failure::new(format!("`--engine jit` cannot be used: {error}"), ""))?;

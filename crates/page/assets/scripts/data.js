@@ -1,0 +1,141 @@
+// The run, as `data.rs` embeds it. Fields keep the names that they have in the JSON report.
+
+/**
+ * @typedef {{file: number | null, line: number}} Line `file` indexes {@link Run.files}. Line 0 is an unknown one.
+ * @typedef {Line & {label: string, mark?: [number, number]}} Place `mark` is the part of the line to underline.
+ * @typedef {{path: string, excerpts: {first: number, lines: string[]}[], length: number}} SourceFile
+ * @typedef {[number, number, number]} Dimensions
+ *
+ * @typedef {object} Remark A finding, a hint, or a reason why Warpglass gave up.
+ * @property {"error" | "warning" | "hint"} severity
+ * @property {string} kind
+ * @property {string} message
+ * @property {string} help
+ * @property {string[]} notes
+ * @property {Place[]} locations
+ *
+ * @typedef {object} Sample One request that really happened.
+ * @property {number} block
+ * @property {number} warp
+ * @property {number} bytes
+ * @property {string} variable
+ * @property {(number | null)[]} addresses
+ * @property {number} cost
+ * @property {number} ideal
+ *
+ * @typedef {"requests" | "active_lanes" | "sectors" | "ideal_sectors" | "cache_lines" | "wavefronts"} Counter
+ * @typedef {Line & Record<Counter | "ideal_wavefronts" | "estimated_seconds", number> & AccessKind} Access
+ * @typedef {{space: string, op: string, sample?: Sample}} AccessKind
+ *
+ * @typedef {object} Residency
+ * @property {number} sms
+ * @property {number} blocks_per_sm
+ * @property {number} warps_per_sm
+ * @property {number} max_warps_per_sm
+ * @property {string} limiter
+ * @property {number} l1_bytes
+ * @property {number[]} warps_by_block_size
+ *
+ * @typedef {object} Launch
+ * @property {Place} launched_at
+ * @property {number} count
+ * @property {boolean} varied
+ * @property {Dimensions} grid
+ * @property {Dimensions} block
+ * @property {number} occupancy
+ * @property {number} estimated_seconds
+ *
+ * @typedef {object} Costs
+ * @property {string} kernel
+ * @property {number} registers
+ * @property {number} spill_bytes
+ * @property {number} shared_bytes
+ * @property {Residency} residency
+ * @property {number} l1_hit_rate
+ * @property {number} l2_hit_rate
+ * @property {number} dram_bytes
+ * @property {string} bottleneck
+ * @property {{resource: string, seconds: number}[]} bounds
+ * @property {Record<string, number>} traffic
+ * @property {Record<string, number>} operations
+ * @property {Access[]} accesses
+ * @property {(Line & {executed: number, divergent: number})[]} branches
+ * @property {(Line & {warp_instructions: number, lane_instructions: number})[]} lines
+ * @property {Place[]} optimised_away
+ *
+ * @typedef {Launch & Costs} Profile All the launches of a kernel, in the shape of those that took longest.
+ * @typedef {Profile & {launches: Launch[], before: Profile | null}} Kernel
+ *
+ * @typedef {object} Transfer
+ * @property {string} kind
+ * @property {string} from
+ * @property {string} to
+ * @property {number} bytes
+ * @property {number} count
+ * @property {number} faults
+ * @property {boolean} pageable
+ * @property {number} estimated_seconds
+ * @property {Place} location
+ *
+ * @typedef {{kind: string, name: string, device: number, stream: number | null, start: number, end: number}} Span
+ * @typedef {"dram_bandwidth" | "l2_bandwidth" | "fp16" | "fp32" | "fp64" | "tensor" | "integer"} Peak
+ *
+ * @typedef {object} Run
+ * @property {string} title
+ * @property {string} mode
+ * @property {string} gpu
+ * @property {Record<Peak, number> | null} peaks
+ * @property {number | null} program_exit_code
+ * @property {number} launch_count
+ * @property {number} observed_launch_count
+ * @property {number} suppressed
+ * @property {Record<Remark["severity"], number>} severities
+ * @property {string} compiler_output
+ * @property {string[]} notices
+ * @property {Remark[]} remarks
+ * @property {Kernel[]} kernels The one that took longest comes first.
+ * @property {Transfer[]} transfers
+ * @property {{seconds: number, spans: Span[], omitted_spans: number}} timeline
+ * @property {SourceFile[]} files
+ */
+
+/** @type {Run} */
+export const run = JSON.parse(document.getElementById("run")?.textContent ?? "");
+
+export const WARP = 32;
+
+/** @type {<T>(items: T[], value: (item: T) => number) => number} */
+export const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
+
+/** @type {<T>(items: T[], value: (item: T) => number) => number} */
+export const most = (items, value) => items.reduce((best, item) => Math.max(best, value(item)), 0);
+
+/** The first of the items with the highest value. @type {<T>(items: T[], value: (item: T) => number) => T} */
+export const highest = (items, value) => items.toSorted((a, b) => value(b) - value(a))[0];
+
+/** @param {number} length */
+export const range = (length) => Array.from({ length }, (_, index) => index);
+
+/** @param {Dimensions} dimensions */
+export const volume = ([x, y, z]) => x * y * z;
+
+/** Where the thread or block with this number lies. @type {(index: number, dimensions: Dimensions) => Dimensions} */
+export const coordinates = (index, [x, y]) => [index % x, Math.floor(index / x) % y, Math.floor(index / (x * y))];
+
+/** @param {Access} access */
+export const costOf = (access) => access.sectors + access.wavefronts;
+
+/** @param {Access} access */
+export const idealOf = (access) => access.ideal_sectors + access.ideal_wavefronts;
+
+/** How many times its ideal an access costs. @param {Access} access */
+export const excessOf = (access) => costOf(access) / Math.max(1, idealOf(access));
+
+/** The time that it would save at its ideal cost. @param {Access} access */
+export const wastedSeconds = (access) => access.estimated_seconds * (1 - 1 / Math.max(1, excessOf(access)));
+
+/** The most wasteful access, or with no waste the costliest, has the highest. @param {Access} access */
+export const badness = (access) => wastedSeconds(access) + access.estimated_seconds / 1000;
+
+/** @param {Access} access */
+export const unitOf = (access) => (["shared", "constant"].includes(access.space) ? "wavefront" : "sector");

@@ -1,0 +1,82 @@
+// The panel beside the source: what the chosen line cost.
+
+import { earlierAccess } from "./baseline.js";
+import { badness, costOf, excessOf, highest, idealOf, unitOf } from "./data.js";
+import { figures, fill, html, table } from "./dom.js";
+import { bytes, counted, number, percent, seconds, short, transferName, triple } from "./format.js";
+import { kernelLink, lineName } from "./links.js";
+import { requestFigure } from "./request.js";
+/** @import { KernelAccess, LineFacts } from "./lines.js" */
+
+/** @param {KernelAccess} chosen */
+function accessDetails({ kernel, access }) {
+  const each = (/** @type {number} */ total) => short(total / Math.max(1, access.requests));
+  const earlier = earlierAccess(kernel, access);
+  const hasChanged = earlier && Math.abs(excessOf(earlier) - excessOf(access)) > 0.01;
+  return [
+    requestFigure(kernel, access),
+    figures([
+      ["requests", number(access.requests)],
+      ["lanes each", each(access.active_lanes)],
+      [`${unitOf(access)}s each`, each(costOf(access))],
+      ["ideal", each(idealOf(access))],
+      ["estimated", seconds(access.estimated_seconds)],
+      ["kernel", kernelLink(kernel)],
+    ]),
+    hasChanged && kernel.before && [html("h2", {}, "In the baseline"), requestFigure(kernel.before, earlier)],
+  ].flat();
+}
+
+/** A button for each access of the line, and the details of the one that is pressed. @param {KernelAccess[]} accesses */
+function accessChooser(accesses) {
+  const details = html("div");
+  const hasSeveralKernels = accesses.some(({ kernel }) => kernel !== accesses[0].kernel);
+  const buttons = accesses.map((one) => {
+    const name = `${one.access.space} ${one.access.op}${hasSeveralKernels ? ` in ${one.kernel.kernel}` : ""}`;
+    return html("button", { title: name, onclick: () => choose(one) }, name);
+  });
+  /** @param {KernelAccess} chosen */
+  function choose(chosen) {
+    buttons.forEach((button, index) => button.setAttribute("aria-pressed", String(accesses[index] === chosen)));
+    fill(details, accessDetails(chosen));
+  }
+  choose(highest(accesses, ({ access }) => badness(access)));
+  return { buttons, details };
+}
+
+/** @param {LineFacts} facts */
+function sentences({ instructions, branches, optimisedAway }) {
+  const lanes = short(instructions.lanes / instructions.warps);
+  const splits = `${number(branches.divergent)} of ${counted(branches.executed, "time")}`;
+  return [
+    instructions.warps > 0 &&
+      `About ${counted(instructions.warps, "warp instruction")} ran here, with ${lanes} of 32 lanes active.`,
+    branches.executed > 0 && `Its branch split a warp ${splits} (${percent(branches.divergent / branches.executed)}).`,
+    optimisedAway && "The compiler left no memory access of this line: the value is unused, or lives in a register.",
+  ].map((sentence) => sentence && html("p", { class: "muted" }, sentence));
+}
+
+/** @param {LineFacts} facts */
+export function inspect(facts) {
+  const chooser = facts.accesses.length > 0 ? accessChooser(facts.accesses) : undefined;
+  const launches = facts.launches.map(({ kernel, launch }) => [
+    kernelLink(kernel),
+    triple(launch.grid),
+    triple(launch.block),
+    number(launch.count),
+    seconds(launch.estimated_seconds),
+  ]);
+  const transfers = facts.transfers.map((one) => [
+    transferName(one),
+    number(one.count),
+    bytes(one.bytes),
+    seconds(one.estimated_seconds),
+  ]);
+  return [
+    html("header", {}, html("h2", {}, lineName(facts)), html("div", { class: "choices" }, chooser?.buttons)),
+    chooser?.details,
+    launches.length > 0 && table("<<<>>", ["kernel", "grid", "block", "launches", "each, estimated"], launches),
+    transfers.length > 0 && table("<>>>", ["transfer", "count", "bytes", "estimated"], transfers),
+    ...sentences(facts),
+  ];
+}

@@ -1,0 +1,103 @@
+// The kernels view: a list of them all, and the charts of the chosen one.
+
+import { run } from "./data.js";
+import { card, figures, fill, html, meter, table } from "./dom.js";
+import { bytes, number, percent, seconds, triple } from "./format.js";
+import { kernelLink, lineLink } from "./links.js";
+import { memoryChart } from "./memory.js";
+import { occupancyCard, rooflineCard } from "./plots.js";
+import { threadCards } from "./threads.js";
+/** @import { Kernel } from "./data.js" */
+/** @import { View } from "./main.js" */
+
+const MAX_BOUNDS = 8;
+
+/** @param {Kernel} kernel */
+const totalSeconds = (kernel) => kernel.count * kernel.estimated_seconds;
+
+/**
+ * A list of kernels down the side, and a sheet for the one that the address names.
+ * @param {string} name The view's.
+ * @param {Kernel[]} kernels
+ * @param {(kernel: Kernel) => Node[]} summary What the list says under a kernel's name.
+ * @param {(kernel: Kernel) => (Node | false)[]} sheet
+ * @returns {View}
+ */
+export function kernelBrowser(name, kernels, summary, sheet) {
+  const links = kernels.map((kernel) => {
+    const link = kernelLink(kernel, name);
+    link.className = "entry";
+    fill(link, html("span", { class: "name" }, kernel.kernel), summary(kernel));
+    return link;
+  });
+  const page = html("div", { class: "sheet" });
+  let shown = kernels[0];
+  /** @param {number[]} address */
+  function show([index]) {
+    shown = kernels.find((kernel) => kernel === run.kernels[index]) ?? shown;
+    links.forEach((link, at) => link.setAttribute("aria-current", String(kernels[at] === shown)));
+    fill(page, html("h2", { class: "name" }, shown.kernel), sheet(shown));
+  }
+  return { element: html("div", { class: "browser" }, html("nav", { "aria-label": "Kernels" }, links), page), show };
+}
+
+/** @param {Kernel} kernel */
+function boundsCard({ bounds }) {
+  const rows = bounds
+    .slice(0, MAX_BOUNDS)
+    .map((one) => [one.resource, meter(one.seconds / bounds[0].seconds), seconds(one.seconds)]);
+  return card(
+    "What limits it",
+    "The time that each resource alone would need.",
+    table("<<>", ["resource", "", "estimated"], rows),
+  );
+}
+
+/** @param {Kernel} kernel */
+function launchCard({ launches }) {
+  const rows = launches.map((launch) => [
+    lineLink(launch.launched_at),
+    launch.varied ? "various" : triple(launch.grid),
+    launch.varied ? "various" : triple(launch.block),
+    percent(launch.occupancy),
+    number(launch.count),
+    seconds(launch.estimated_seconds),
+  ]);
+  const note =
+    launches.length > 1 ? "The threads and the occupancy above are those of the launches that took longest." : "";
+  return card(
+    "Launches",
+    note,
+    table("<<<>>>", ["from", "grid", "block", "occupancy", "count", "each, estimated"], rows),
+  );
+}
+
+/** @param {Kernel} kernel */
+const kernelSheet = (kernel) => [
+  figures([
+    [kernel.count === 1 ? "launch" : "launches", number(kernel.count)],
+    ["each, estimated", seconds(kernel.estimated_seconds)],
+    ["limited by", kernel.bottleneck],
+    ["occupancy", percent(kernel.occupancy)],
+    ["registers", kernel.registers],
+    ["shared memory", bytes(kernel.shared_bytes)],
+    ["spills", bytes(kernel.spill_bytes)],
+  ]),
+  card(
+    "Memory",
+    "Bytes for one launch: reads point left, writes point right. Beyond L1 they are estimates.",
+    memoryChart(kernel),
+  ),
+  threadCards(kernel),
+  html("div", { class: "columns" }, boundsCard(kernel), occupancyCard(kernel), rooflineCard(kernel)),
+  launchCard(kernel),
+];
+
+export function kernelsView() {
+  const longest = totalSeconds(run.kernels[0]) || 1;
+  const summary = (/** @type {Kernel} */ kernel) => [
+    meter(totalSeconds(kernel) / longest),
+    html("span", {}, seconds(totalSeconds(kernel))),
+  ];
+  return kernelBrowser("kernels", run.kernels, summary, kernelSheet);
+}

@@ -1,0 +1,81 @@
+// One source file: highlighted lines, the heat column, and remarks in place.
+
+import { excessOf, most, run, sum, wastedSeconds } from "./data.js";
+import { html, meter } from "./dom.js";
+import { bytes, counted, seconds, short } from "./format.js";
+import { highlighter } from "./highlight.js";
+import { factsByFile } from "./lines.js";
+import { remarkInPlace, SIGNS } from "./remarks.js";
+/** @import { Remark } from "./data.js" */
+/** @import { LineFacts } from "./lines.js" */
+
+/** More remarks than this on one line are left to the list. */
+const MAX_IN_PLACE = 4;
+
+/** @param {LineFacts} facts */
+const secondsOf = (facts) => sum(facts.accesses, ({ access }) => access.estimated_seconds);
+
+const hottest = most(factsByFile, (lines) => most([...lines.values()], secondsOf)) || 1;
+
+/** A bar for the time of a line's accesses, with its wasted part hatched, or a figure for host code. @param {LineFacts} facts */
+function heat(facts) {
+  const { accesses, transfers, launches, branches } = facts;
+  if (accesses.length > 0) {
+    const [time, wasted] = [secondsOf(facts), sum(accesses, ({ access }) => wastedSeconds(access))];
+    const excess = most(accesses, ({ access }) => excessOf(access));
+    const title = `about ${seconds(time)} in memory, at up to ${short(excess)} times the ideal cost`;
+    const factor = excess >= 1.05 ? `×${short(Math.round(excess * 10) / 10)}` : "";
+    return [html("span", { title }, meter((time - wasted) / hottest, wasted / hottest)), html("b", {}, factor)];
+  }
+  if (launches.length > 0) return [seconds(sum(launches, ({ launch }) => launch.count * launch.estimated_seconds))];
+  if (transfers.length > 0) return [bytes(sum(transfers, (transfer) => transfer.bytes))];
+  return [branches.divergent > 0 ? "splits" : facts.optimisedAway ? "optimised out" : ""];
+}
+
+/** @param {number} line @param {(Node | string)[]} code @param {LineFacts} [facts] */
+function lineRow(line, code, facts) {
+  const severity = facts?.remarks[0]?.remark.severity;
+  const remarks = facts?.remarks ?? [];
+  // Each kernel made from a template repeats its hints.
+  const isRepeat = (/** @type {Remark} */ remark) =>
+    remark.severity === "hint" && remarks.find((one) => one.remark.kind === remark.kind)?.remark !== remark;
+  const shown = remarks.filter(({ remark }) => !isRepeat(remark)).slice(0, MAX_IN_PLACE);
+  const more = remarks.length - shown.length;
+  return html(
+    "div",
+    { class: `line ${severity ?? ""}`, "data-line": facts && line },
+    html("span", { class: "heat" }, facts && heat(facts)),
+    html("span", { class: "sign", "aria-hidden": "true" }, severity && SIGNS[severity]),
+    facts
+      ? html("button", { class: "number", tabindex: -1, "aria-label": `Line ${line}` }, line)
+      : html("span", { class: "number" }, line),
+    html("code", {}, code),
+    shown.map(remarkInPlace),
+    more > 0 && html("p", { class: "in-place more muted" }, `and ${more} more in the list of findings`),
+  );
+}
+
+/** The rows of a file. Those that can be chosen have `data-line`. @param {number} file */
+export function listing(file) {
+  const { excerpts, length } = run.files[file];
+  const facts = factsByFile[file];
+  /** @type {Map<number, (Node | string)[]>} */
+  const code = new Map();
+  for (const { first, lines } of excerpts) {
+    const highlight = highlighter();
+    lines.forEach((text, index) =>
+      code.set(first + index, highlight(text, facts.get(first + index)?.remarks[0]?.place.mark)),
+    );
+  }
+  const numbers = [...new Set([...code.keys(), ...facts.keys()])].sort((a, b) => a - b);
+  const gap = (/** @type {number} */ count) =>
+    count > 0 && html("p", { class: "gap" }, `${counted(count, "line")} left out`);
+  const absent = () => [html("span", { class: "comment" }, "(no source)")];
+  return [
+    ...numbers.flatMap((line, index) => [
+      length > 0 && gap(line - (numbers[index - 1] ?? 0) - 1),
+      lineRow(line, code.get(line) ?? absent(), facts.get(line)),
+    ]),
+    gap(length - (numbers.at(-1) ?? 0)),
+  ];
+}

@@ -1,0 +1,162 @@
+// The timeline view: copies, migrations and kernels by stream, and the transfers by line.
+
+import { most, range, run, sum } from "./data.js";
+import { card, figures, fill, html, legend, meter, step, table } from "./dom.js";
+import { bytes, counted, number, seconds, transferName } from "./format.js";
+import { lineLink } from "./links.js";
+/** @import { Span } from "./data.js" */
+/** @import { View } from "./main.js" */
+
+const MAX_ZOOM = 256;
+
+/** Round times, up to twelve to a screen. @param {number} end @param {number} zoom */
+function timeTicks(end, zoom) {
+  const rough = end / (12 * zoom);
+  const decade = 10 ** Math.floor(Math.log10(rough));
+  const pitch = decade * ([1, 2, 5].find((factor) => decade * factor >= rough) ?? 10);
+  const [size, unit] = /** @type {[number, string][]} */ ([
+    [1, "s"],
+    [1e-3, "ms"],
+    [1e-6, "µs"],
+  ]).find(([size]) => end >= size) ?? [1e-9, "ns"];
+  return range(Math.ceil(end / pitch - 0.3)).map((n) =>
+    html(
+      "span",
+      { style: `left:${(100 * n * pitch) / end}%` },
+      `${Number(((n * pitch) / size).toPrecision(8))} ${unit}`,
+    ),
+  );
+}
+
+/** @param {Span[]} spans In the order of their starts. */
+function streamChart(spans) {
+  const end = most(spans, (span) => span.end) || 1e-9;
+  const hasSeveralDevices = spans.some((span) => span.device !== spans[0].device);
+  const streamName = (/** @type {Span} */ { device, stream }) =>
+    `${hasSeveralDevices ? `GPU ${device}, ` : ""}${stream === null ? "host faults" : `stream ${stream}`}`;
+  const describe = (/** @type {Span} */ span) =>
+    `${span.kind}: ${span.name}, in ${streamName(span)}, from ${seconds(span.start)} for ${seconds(span.end - span.start)}`;
+
+  const readout = html(
+    "p",
+    { class: "readout", "aria-live": "polite" },
+    "Point at a bar, or step through them with the arrow keys.",
+  );
+  const bars = spans.map((span, index) => {
+    const style = `left:${(100 * span.start) / end}%;width:${(100 * (span.end - span.start)) / end}%`;
+    return html(
+      "span",
+      { class: `span ${span.kind}`, style, onpointerenter: () => choose(index) },
+      html("span", {}, span.name),
+    );
+  });
+  const streams = [...Map.groupBy(range(spans.length), (index) => streamName(spans[index]))];
+  streams.sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  const ruler = html("div", { class: "ruler" });
+  const tracks = html(
+    "div",
+    { class: "tracks" },
+    ruler,
+    streams.map(([, indices]) =>
+      html(
+        "div",
+        { class: "track" },
+        indices.map((index) => bars[index]),
+      ),
+    ),
+  );
+  const viewport = html(
+    "div",
+    {
+      class: "viewport",
+      tabindex: 0,
+      role: "group",
+      "aria-label": "The timeline. Arrows step, plus and minus zoom.",
+      onkeydown,
+    },
+    tracks,
+  );
+  let [chosen, zoom] = [-1, 1];
+
+  /** @param {number} index */
+  function choose(index) {
+    bars[chosen]?.classList.remove("chosen");
+    bars[(chosen = index)].classList.add("chosen");
+    fill(readout, describe(spans[index]));
+  }
+
+  /** Keeps the middle of the window where it is. @param {number} factor */
+  function magnify(factor) {
+    const middle = (viewport.scrollLeft + viewport.clientWidth / 2) / (viewport.scrollWidth || 1);
+    zoom = Math.max(1, Math.min(MAX_ZOOM, zoom * factor));
+    tracks.style.width = `${100 * zoom}%`;
+    fill(ruler, timeTicks(end, zoom));
+    viewport.scrollLeft = middle * viewport.scrollWidth - viewport.clientWidth / 2;
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    const [next, factor] = [step(event, chosen, bars.length), { "+": 2, "=": 2, "-": 0.5 }[event.key]];
+    if (next !== null) choose(next);
+    else if (factor && !event.ctrlKey && !event.metaKey) magnify(factor);
+    else return;
+    bars[chosen]?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
+  magnify(1);
+  const zoomer = (/** @type {string} */ name, /** @type {number} */ factor) =>
+    html("button", { onclick: () => magnify(factor) }, name);
+  return [
+    html(
+      "div",
+      { class: "toolbar" },
+      readout,
+      html("div", { class: "choices" }, zoomer("Zoom out", 0.5), zoomer("Zoom in", 2)),
+    ),
+    html(
+      "div",
+      { class: "timeline" },
+      html(
+        "div",
+        { class: "streams" },
+        streams.map(([name]) => html("div", {}, name)),
+      ),
+      viewport,
+    ),
+    legend(Object.fromEntries(spans.map(({ kind }) => [`span ${kind}`, kind]))),
+  ];
+}
+
+function transferCard() {
+  const longest = most(run.transfers, (transfer) => transfer.estimated_seconds) || 1;
+  const rows = run.transfers.map((one) => [
+    lineLink(one.location),
+    transferName(one),
+    number(one.count),
+    one.faults ? number(one.faults) : "",
+    bytes(one.bytes),
+    seconds(one.estimated_seconds),
+    meter(one.estimated_seconds / longest),
+  ]);
+  return card("Transfers", "", table("<<>>>><", ["line", "what", "count", "faults", "bytes", "estimated", ""], rows));
+}
+
+/** @returns {View} */
+export function timelineView() {
+  const { spans, omitted_spans, seconds: total } = run.timeline;
+  const byKind = [...Map.groupBy(omitted_spans ? [] : spans, (span) => span.kind)];
+  /** @type {[string, string][]} */
+  const times = byKind.map(([kind, ones]) => [`${kind} time`, seconds(sum(ones, (span) => span.end - span.start))]);
+  const omitted = omitted_spans
+    ? ` These are the first ${number(spans.length)} of ${counted(spans.length + omitted_spans, "operation")}.`
+    : "";
+  const note = `When each operation would run on the modelled GPU. The host's own computing takes no time, and a kernel's bar includes its page faults.${omitted}`;
+  const element = html(
+    "div",
+    { class: "sheet" },
+    figures([["until all work ends, estimated", seconds(total)], ...times]),
+    spans.length > 0 && card("Streams", note, streamChart(spans.toSorted((a, b) => a.start - b.start))),
+    run.transfers.length > 0 && transferCard(),
+  );
+  return { element };
+}

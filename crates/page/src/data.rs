@@ -1,0 +1,152 @@
+//! The run as the page's scripts get it. `assets/scripts/data.js` has the types.
+
+use std::collections::HashMap;
+
+use report::text::{counted, printable};
+use report::{Launch, Location, Severity, Timeline, by_kernel};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::Page;
+use crate::excerpts::Excerpts;
+use crate::remark::{Remark, remarks};
+
+// The bytes that each part may take. With the scripts, they add up to less than 10 MB.
+const KERNEL_BYTES: usize = 4_000_000;
+const SOURCE_BYTES: usize = 2_000_000;
+const REMARK_BYTES: usize = 1_000_000;
+const SPAN_BYTES: usize = 600_000;
+const TRANSFER_BYTES: usize = 300_000;
+const NOTICE_BYTES: usize = 50_000;
+const MAX_OUTPUT_CHARACTERS: usize = 50_000;
+const MAX_TITLE_CHARACTERS: usize = 200;
+
+pub fn of(page: &Page) -> Value {
+    let report = page.report;
+    let all_remarks: Vec<_> = report.stops.iter().map(Remark::from).chain(remarks(report)).collect();
+    let count = |severity| all_remarks.iter().filter(|remark| remark.severity == severity).count();
+
+    let (remarks, lost_remarks) = within(REMARK_BYTES, &all_remarks);
+    let (kernels, lost_kernels) = within(KERNEL_BYTES, kernels(page));
+    let (transfers, lost_transfers) = within(TRANSFER_BYTES, &report.transfers);
+    let Timeline { seconds, spans, omitted_spans } = &report.timeline;
+    let (spans, lost_spans) = within(SPAN_BYTES, spans);
+    let (mut notices, lost_notices) = within(NOTICE_BYTES, &report.notices);
+    let lost =
+        [(lost_remarks, "remark"), (lost_kernels, "kernel"), (lost_transfers, "transfer"), (lost_notices, "note")];
+    for (count, noun) in lost.into_iter().filter(|&(count, _)| count > 0) {
+        notices.push(format!("this page has no room for {}; `--json FILE` has them all", counted(count, noun)).into());
+    }
+
+    let mut run = json!({
+        "title": shortened(page.title, MAX_TITLE_CHARACTERS),
+        "mode": report.mode,
+        "gpu": shortened(&report.gpu, MAX_TITLE_CHARACTERS),
+        "peaks": page.peaks,
+        "program_exit_code": report.program_exit_code,
+        "launch_count": report.launch_count,
+        "observed_launch_count": report.observed_launch_count,
+        "suppressed": report.suppressed,
+        "severities": {
+            "error": count(Severity::Error),
+            "warning": count(Severity::Warning),
+            "hint": count(Severity::Hint),
+        },
+        "compiler_output": shortened(&report.compiler_output, MAX_OUTPUT_CHARACTERS),
+        "timeline": { "seconds": seconds, "spans": spans, "omitted_spans": omitted_spans + lost_spans },
+    });
+    let mut excerpts = Excerpts::default();
+    for (name, part) in [("remarks", remarks), ("kernels", kernels), ("transfers", transfers), ("notices", notices)] {
+        run[name] = part.into();
+        excerpts.adopt_places(&mut run[name]);
+    }
+    run["files"] = excerpts.files(SOURCE_BYTES);
+    run
+}
+
+/// JSON in which nothing can end the `<script>` element that holds it, or open a comment there.
+pub fn embedded(value: &Value) -> String {
+    value.to_string().replace('<', "\\u003c")
+}
+
+/// Users' text, with its control characters made visible.
+pub fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", printable(&text[..end])),
+        None => printable(text).into_owned(),
+    }
+}
+
+#[derive(Serialize)]
+struct Kernel<'a> {
+    #[serde(flatten)]
+    total: Launch,
+    launches: Vec<Shape<'a>>,
+    before: Option<Launch>,
+}
+
+/// What the page tells of single launches. Their counters are in the kernel's total.
+#[derive(Serialize)]
+struct Shape<'a> {
+    launched_at: &'a Location,
+    count: u64,
+    varied: bool,
+    grid: [u32; 3],
+    block: [u32; 3],
+    occupancy: f64,
+    estimated_seconds: f64,
+}
+
+/// The one that took longest comes first.
+fn kernels<'a>(page: &Page<'a>) -> impl Iterator<Item = Kernel<'a>> {
+    let mut shapes: HashMap<&str, Vec<Shape>> = HashMap::new();
+    for launch in &page.report.launches {
+        let &Launch { ref launched_at, count, varied, grid, block, occupancy, estimated_seconds, .. } = launch;
+        let shape = Shape { launched_at, count, varied, grid, block, occupancy, estimated_seconds };
+        shapes.entry(&launch.kernel).or_default().push(shape);
+    }
+    let baseline: HashMap<_, _> = page.baseline.iter().map(|kernel| (&*kernel.kernel, kernel)).collect();
+    let mut totals = by_kernel(&page.report.launches);
+    totals.sort_by(|a, b| b.total_seconds().total_cmp(&a.total_seconds()));
+    totals.into_iter().map(move |total| Kernel {
+        launches: shapes.remove(&*total.kernel).unwrap_or_default(),
+        before: baseline.get(&*total.kernel).map(|&earlier| without_files(earlier.clone())),
+        total,
+    })
+}
+
+/// A baseline's lines are those of sources that have changed since.
+fn without_files(mut kernel: Launch) -> Launch {
+    kernel.accesses.iter_mut().for_each(|access| access.file.clear());
+    let launched_at = Location::default();
+    Launch { launched_at, branches: Vec::new(), lines: Vec::new(), optimised_away: Vec::new(), ..kernel }
+}
+
+/// The items that fit in `bytes`, earlier ones first, and how many did not.
+fn within(mut bytes: usize, items: impl IntoIterator<Item = impl Serialize>) -> (Vec<Value>, u64) {
+    let (mut kept, mut lost) = (Vec::new(), 0);
+    for item in items {
+        let mut value = json!(item);
+        make_printable(&mut value);
+        match bytes.checked_sub(embedded(&value).len() + 1) {
+            Some(left) => {
+                bytes = left;
+                kept.push(value);
+            }
+            None => lost += 1,
+        }
+    }
+    (kept, lost)
+}
+
+/// Paths stay as they are, since the files have yet to be read.
+fn make_printable(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = printable(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(make_printable),
+        Value::Object(fields) => {
+            fields.iter_mut().filter(|(name, _)| *name != "file").for_each(|(_, field)| make_printable(field));
+        }
+        _ => {}
+    }
+}

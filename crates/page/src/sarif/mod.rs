@@ -1,0 +1,151 @@
+//! SARIF 2.1.0, the format in which code review tools take findings.
+
+mod rules;
+
+use std::fmt::Write;
+use std::path::{Component, Path, PathBuf};
+
+use report::text::printable;
+use report::{Kind, Location, Report, Severity, Sources};
+use serde_json::{Value, json};
+
+use crate::excerpts::mark;
+use crate::remark::{Remark, remarks};
+
+const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const ROOT: &str = "SRCROOT";
+
+/// The log of a run in the absolute `folder`. What has no line of its own is put on the file `target`.
+pub fn sarif(report: &Report, folder: &Path, target: &str) -> String {
+    // Reviews name files from the top of the repository, wherever in it the command ran.
+    let root = folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).unwrap_or(folder);
+    let mut places = Places { folder, root, target, sources: Sources::default() };
+
+    let remarks: Vec<_> = remarks(report).collect();
+    let kinds: Vec<_> = Kind::ALL.iter().filter(|kind| remarks.iter().any(|one| one.kind == kind.name())).collect();
+    let results: Vec<_> = remarks.iter().map(|remark| result(remark, &kinds, &mut places)).collect();
+
+    let stop = |stop: Remark| {
+        let locations: Vec<_> = known(&stop).enumerate().map(|(id, place)| places.labelled(id, place)).collect();
+        json!({ "level": "error", "descriptor": { "id": stop.kind }, "message": words(&stop), "locations": locations })
+    };
+    let notices = report.notices.iter().map(|notice| json!({ "level": "note", "message": message(notice) }));
+    let notifications: Vec<_> = report.stops.iter().map(Remark::from).map(stop).chain(notices).collect();
+
+    let log = json!({
+        "$schema": SCHEMA,
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": {
+                "name": "Warpglass",
+                "semanticVersion": env!("CARGO_PKG_VERSION"),
+                "rules": kinds.iter().map(|&&kind| rules::rule(kind)).collect::<Value>(),
+            }},
+            "invocations": [{
+                "executionSuccessful": report.stops.is_empty(),
+                "exitCode": report.exit_code,
+                "toolExecutionNotifications": notifications,
+            }],
+            "originalUriBaseIds": { ROOT: { "uri": format!("file://{}/", uri(root).trim_end_matches('/')) } },
+            "columnKind": "utf16CodeUnits",
+            "results": results,
+            "properties": { "mode": report.mode, "gpu": report.gpu, "launchCount": report.observed_launch_count },
+        }],
+    });
+    format!("{log:#}\n")
+}
+
+fn result(remark: &Remark, kinds: &[&Kind], places: &mut Places) -> Value {
+    // GitHub refuses a whole log if one result has no place.
+    let nowhere = Location::new(places.target, 0, 0);
+    let guilty = known(remark).next().unwrap_or(&nowhere);
+    let related: Vec<_> = known(remark).enumerate().skip(1).map(|(id, place)| places.labelled(id, place)).collect();
+    json!({
+        "ruleId": remark.kind,
+        "ruleIndex": kinds.iter().position(|kind| kind.name() == remark.kind),
+        "level": level(remark.severity),
+        "message": words(remark),
+        "locations": [places.labelled(0, guilty)],
+        "relatedLocations": related,
+        "occurrenceCount": remark.count.clamp(1, i32::MAX as u64),
+    })
+}
+
+fn known<'a>(remark: &Remark<'a>) -> impl Iterator<Item = &'a Location> + use<'a> {
+    remark.locations.iter().filter(|place| !place.file.is_empty())
+}
+
+fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Hint => "note",
+    }
+}
+
+/// The whole story, since an annotation on a pull request shows nothing but the message.
+fn words(remark: &Remark) -> Value {
+    let labelled = remark.locations.iter().filter(|place| !place.label.is_empty());
+    let mut lines = vec![remark.message.to_owned()];
+    lines.extend(labelled.map(|place| format!("{place}: {}", place.label)));
+    lines.extend(remark.notes.iter().map(|note| format!("note: {note}")));
+    lines.extend((!remark.help.is_empty()).then(|| format!("help: {}", remark.help)));
+    message(&lines.join("\n"))
+}
+
+/// In a message, `{0}` would be a placeholder and `[a](b)` a link.
+fn message(text: &str) -> Value {
+    json!({ "text": printable(text).replace('{', "{{").replace('}', "}}").replace("](", "]\\(") })
+}
+
+struct Places<'a> {
+    folder: &'a Path,
+    root: &'a Path,
+    target: &'a str,
+    sources: Sources,
+}
+
+impl Places<'_> {
+    fn labelled(&mut self, id: usize, place: &Location) -> Value {
+        let path = normalised(&self.folder.join(&place.file));
+        let mut physical = match path.strip_prefix(self.root) {
+            Ok(inside) => json!({ "artifactLocation": { "uri": uri(inside), "uriBaseId": ROOT } }),
+            Err(_) => json!({ "artifactLocation": { "uri": format!("file://{}", uri(&path)) } }),
+        };
+        if place.line > 0 {
+            physical["region"] = match mark(&mut self.sources, place) {
+                Some([from, to]) => json!({ "startLine": place.line, "startColumn": from + 1, "endColumn": to + 1 }),
+                None => json!({ "startLine": place.line }),
+            };
+        }
+        let mut location = json!({ "id": id, "physicalLocation": physical });
+        if !place.label.is_empty() {
+            location["message"] = message(&place.label);
+        }
+        location
+    }
+}
+
+/// Without `..`, as a build folder's `../src/sum.cu` has.
+fn normalised(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+fn uri(path: &Path) -> String {
+    let mut uri = String::new();
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            uri.push(byte.into());
+        } else {
+            let _ = write!(uri, "%{byte:02X}");
+        }
+    }
+    uri
+}

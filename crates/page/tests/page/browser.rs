@@ -1,0 +1,170 @@
+//! What a reader of the page sees and does.
+
+use report::{Finding, Kind, Location, Mode, Report, Stop};
+use warpglass_page::Page;
+
+use crate::chromium::Chromium;
+use crate::runs::{Project, SOURCE, finished, page};
+
+/// One test, since starting the browser is most of the cost.
+#[test]
+fn the_page_works_in_chromium() {
+    let Some(mut browser) = Chromium::start() else { return };
+    let scenes = [
+        a_chosen_line_shows_its_lanes,
+        the_keyboard_is_enough,
+        kernels_timeline_and_baseline_are_drawn,
+        findings_stand_at_their_lines,
+        a_run_that_saw_nothing_does_not_look_clean,
+        users_text_stays_text,
+        a_huge_run_opens,
+    ];
+    for scene in scenes {
+        scene(&mut browser);
+        browser.assert_quiet();
+    }
+}
+
+fn open_profile(browser: &mut Chromium) {
+    let project = Project::new("transpose.cu", SOURCE);
+    let report = project.profile(vec![project.launch("transpose", 32)]);
+    browser.open(&Page { baseline: &[project.launch("transpose", 33)], ..page(&report) }.html());
+}
+
+fn a_chosen_line_shows_its_lanes(browser: &mut Chromium) {
+    open_profile(browser);
+    browser.assert_shows(".line[aria-current] .in-place", "declare tile[32][33]");
+    browser.assert_shows(".line[aria-current] .heat", "×32");
+    assert_eq!(browser.texts(".listing .comment"), ["/* A transpose,", "   and other ways to ask for memory. */"]);
+
+    // Each picture has as many passes, sectors or turns as the profiler counted.
+    for (line, headline, unit, count) in [
+        (4, "32 sectors in 32 cache lines, where 4 would do", ".sector", 32),
+        (6, "5 sectors in 2 cache lines, where 4 would do", ".sector", 5),
+        (7, "32 lanes pile onto 2 banks: 32 passes, where 2 would do", ".pass", 32),
+        (8, "4 addresses take 4 turns, where 1 would do", ".turn", 4),
+        (9, "8 sectors in 2 cache lines, where 4 would do", ".sector", 8),
+        (10, "No conflict: 2 passes", ".pass", 2),
+    ] {
+        browser.click(&format!("[data-line='{line}'] code"));
+        assert_eq!(browser.texts(".request h3"), [headline]);
+        assert_eq!(browser.texts(".lane.active .wire").len(), 32);
+        assert_eq!(browser.texts(&format!(".request {unit}")).len(), count, "line {line}");
+    }
+    browser.click("[data-line='5'] code");
+    let now_and_then = ["32 lanes pile onto bank 0: 32 passes, where 1 would do", "No conflict: 1 pass"];
+    assert_eq!(browser.texts(".request h3"), now_and_then);
+    assert_eq!(browser.texts(".request .late").len(), 31 + 1, "31 lanes wait, and the legend says so");
+}
+
+fn the_keyboard_is_enough(browser: &mut Chromium) {
+    open_profile(browser);
+    browser.press("ArrowDown");
+    browser.assert_shows(".panel h2", "transpose.cu:6");
+    for key in ["Tab", "Tab", "End"] {
+        browser.press(key);
+    }
+    browser.assert_shows(".readout", "Lane 31, thread (31,0,0): byte 128 of the allocation, sector 0 of cache line 1.");
+
+    let background = "getComputedStyle(document.body).backgroundColor";
+    let before = browser.evaluate(background);
+    browser.click("#theme");
+    assert_ne!(browser.evaluate(background), before);
+}
+
+fn kernels_timeline_and_baseline_are_drawn(browser: &mut Chromium) {
+    open_profile(browser);
+    browser.click("[href='#kernels']");
+    for text in [
+        "2 warps, which leaves 16 lanes empty",
+        "16 blocks, in 32 of its 64 places for warps (50%), limited by registers",
+        "leave 104 SMs idle",
+        "50% at 48",
+        "An estimated 1.02 Gop/s of FP32",
+    ] {
+        browser.assert_shows(".card", text);
+    }
+    assert_eq!(browser.texts(".flow + text"), ["256 B", "2 KiB", "1 KiB"]);
+
+    browser.click("[href='#timeline']");
+    browser.click(".track .span");
+    browser.press("Home");
+    browser.assert_shows(".readout", "kernel: transpose, in stream 0, from 0 ns for 4 µs");
+    browser.assert_shows("tr", "copy to the device");
+
+    browser.click("[href='#baseline']");
+    browser.assert_shows("tr", "wavefronts3970▲ 79.5% worse");
+    assert_eq!(browser.texts(".request h3")[0], "No conflict: 1 pass");
+    browser.click(".browser .place[href='#source/0/5']");
+    browser.assert_shows(".line[aria-current]", "tile[x][y]");
+}
+
+fn findings_stand_at_their_lines(browser: &mut Chromium) {
+    let project = Project::new("race.cu", "tile[x] = 1;\n/* 求和 */ sum += tile[y]; // all\n");
+    let race = Finding::new(Kind::DataRace, "threads race").help("add a barrier").times(3584);
+    let race =
+        race.at(Location::new(&project.file, 2, 14).labelled("read here")).at(project.at(1).labelled("written here"));
+    let leak = Finding::new(Kind::Leak, "never freed").at(Location::new("/no/such/file.cu", 7, 0));
+    browser.open(&page(&Report { findings: vec![race, leak], ..finished(Mode::Check, 1) }).html());
+    assert_eq!(browser.texts("#verdict .badge"), ["✕1 error", "▲1 warning"]);
+    assert_eq!(browser.texts("[data-line='2'] .marked").concat(), "sum += tile[y]");
+    browser.assert_shows("[data-line='2'] .in-place", "add a barrier");
+    browser.assert_shows("[data-line='1'] .in-place", "written here");
+    browser.assert_shows(".remark.chosen", "3,584 times");
+    browser.click(".panel [href='#source/1/7']");
+    browser.assert_shows(".line[aria-current]", "(no source)");
+}
+
+fn a_run_that_saw_nothing_does_not_look_clean(browser: &mut Chromium) {
+    browser.open(&page(&finished(Mode::Check, 1)).html());
+    assert_eq!(browser.texts("#verdict"), ["✓ no findings"]);
+    browser.open(&page(&finished(Mode::Check, 0)).html());
+    assert_eq!(browser.texts("#verdict"), ["▲no launch was seen"]);
+    let (stops, compiler_output) = (vec![Stop::tool_error("it did not compile")], "a.cu(1): error".to_owned());
+    browser.open(&page(&Report { stops, compiler_output, ..Report::default() }).html());
+    assert_eq!(browser.texts("#verdict"), ["✕1 error"]);
+    browser.assert_shows("pre", "a.cu(1): error");
+}
+
+fn users_text_stays_text(browser: &mut Chromium) {
+    let text = "</script><!--<script><marquee title=\"'>&amp;{scripts}\u{1b}[2J\u{202e}";
+    let shown = text.replace('\u{1b}', "␛").replace('\u{202e}', "\u{fffd}");
+    let project = Project::new(text, &SOURCE.replace("tile", text));
+    let mut report = project.profile(vec![project.launch(text, 32)]);
+    report.findings = vec![Finding::new(Kind::Leak, text).help(text).note(text).at(project.at(5).labelled(text))];
+    (report.gpu, report.compiler_output, report.notices) = (text.to_owned(), text.to_owned(), vec![text.to_owned()]);
+    browser.open(&Page { title: text, baseline: &report.launches, ..page(&report) }.html());
+    for (view, selector) in
+        [("source", ".line > code"), ("findings", "pre"), ("kernels", "h2"), ("timeline", ".span"), ("baseline", "h2")]
+    {
+        browser.click(&format!("[href='#{view}']"));
+        browser.assert_shows(selector, &shown);
+    }
+    assert_eq!(browser.texts("h1"), [shown]);
+    assert_eq!(browser.evaluate("document.querySelectorAll('marquee, script').length"), 2);
+}
+
+/// 10,000 launches of which no two are alike, of 2,000 kernels, in a generated source.
+fn huge_page() -> String {
+    let project = Project::new("generated.cu", &format!("{SOURCE}{}", "if (a < b) c <<= 1;\n".repeat(100_000)));
+    let launch = |index: u32| {
+        let launch = project.launch(&format!("kernel<{}>", index % 2000), 32);
+        report::Launch { grid: [index + 1, 1, 1], launched_at: project.at(10 * index + 20), ..launch }
+    };
+    page(&project.profile((0..10_000).map(launch).collect())).html()
+}
+
+fn a_huge_run_opens(browser: &mut Chromium) {
+    browser.open(&huge_page());
+    browser.assert_shows("#subtitle", "10,000 launches");
+    browser.assert_shows(".request h3", "32 lanes pile onto bank 0");
+    browser.click("[href='#findings']");
+    browser.assert_shows(".remarks", "this page has no room for");
+    browser.click("[href='#timeline']");
+    browser.assert_shows(".card", "the first 2,000 of 10,000 operations");
+}
+
+#[test]
+fn a_huge_run_makes_a_page_under_10_mb() {
+    assert!(huge_page().len() < 10_000_000);
+}

@@ -1,0 +1,140 @@
+//! Reports to draw, with a source file on disk.
+
+use std::fs;
+use std::path::PathBuf;
+
+use report::*;
+use tempfile::TempDir;
+use warpglass_page::{Page, Peaks};
+
+pub const SOURCE: &str = "\
+/* A transpose,
+   and other ways to ask for memory. */
+__global__ void transpose(const float *in, float *out) {
+    float v = in[x * 128];
+    float w = tile[x][y];
+    out[x + 1] = w;
+    double d = doubles[x][0];
+    float c = table[x % 4];
+    float l = mine[x % 2];
+    float4 b = vectors[0];
+}
+int main() { transpose<<<4, 48>>>(in, out); }
+";
+
+pub struct Project {
+    pub folder: TempDir,
+    pub file: String,
+}
+
+impl Project {
+    pub fn new(name: &str, source: &str) -> Project {
+        let folder = tempfile::tempdir().unwrap();
+        let path: PathBuf = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, source).unwrap();
+        Project { file: path.to_str().unwrap().to_owned(), folder }
+    }
+
+    pub fn at(&self, line: u32) -> Location {
+        Location::new(&self.file, line, 0)
+    }
+
+    /// One load by 32 lanes of `bytes` each, with its cost and its ideal.
+    fn load(
+        &self,
+        line: u32,
+        space: Space,
+        bytes: u32,
+        [cost, ideal]: [u32; 2],
+        address: impl Fn(u64) -> u64,
+    ) -> Access {
+        let base = Counts { requests: 1, active_lanes: 32, ..Counts::default() };
+        let counts = match space.has_sectors() {
+            true => Counts { sectors: cost.into(), ideal_sectors: ideal.into(), ..base },
+            false => Counts { wavefronts: cost.into(), ideal_wavefronts: ideal.into(), ..base },
+        };
+        let addresses = (0..32).map(|lane| Some(address(lane))).collect();
+        let sample = Some(Sample { bytes, addresses, cost, ideal, ..Sample::default() });
+        let (file, estimated_seconds) = (self.file.clone(), f64::from(cost) * 1e-8);
+        Access { file, line, space, op: Operation::Load, counts, estimated_seconds, sample }
+    }
+
+    /// A launch of [`SOURCE`], whose tile has rows of `pitch` floats.
+    pub fn launch(&self, kernel: &str, pitch: u64) -> Launch {
+        Launch {
+            kernel: kernel.to_owned(),
+            launched_at: self.at(12),
+            count: 1,
+            grid: [4, 1, 1],
+            block: [48, 1, 1],
+            occupancy: 0.5,
+            estimated_seconds: 4e-6,
+            residency: Residency {
+                sms: 108,
+                blocks_per_sm: 16,
+                warps_per_sm: 32,
+                max_warps_per_sm: 64,
+                limiter: "registers".to_owned(),
+                warps_by_block_size: vec![32; 32],
+                ..Residency::default()
+            },
+            bounds: vec![Bound { resource: "latency".to_owned(), seconds: 1e-6 }],
+            traffic: Traffic {
+                global_load_bytes: 256,
+                l2_read_bytes: 2048,
+                dram_read_bytes: 1024,
+                ..Traffic::default()
+            },
+            operations: Operations { fp32: 4096, ..Operations::default() },
+            accesses: vec![
+                self.load(4, Space::Global, 4, [32, 4], |lane| lane * 512),
+                self.load(5, Space::Shared, 4, [if pitch == 32 { 32 } else { 1 }, 1], |lane| lane * pitch * 4),
+                self.load(6, Space::Global, 4, [5, 4], |lane| lane * 4 + 4),
+                self.load(7, Space::Shared, 8, [32, 2], |lane| lane * 256),
+                self.load(8, Space::Constant, 4, [4, 1], |lane| lane % 4 * 4),
+                self.load(9, Space::Local, 4, [8, 4], |lane| lane % 2 * 4),
+                self.load(10, Space::Shared, 16, [2, 2], |_| 0),
+            ],
+            ..Launch::default()
+        }
+    }
+
+    pub fn profile(&self, launches: Vec<Launch>) -> Report {
+        let mut timeline = Timeline::default();
+        for (index, launch) in launches.iter().enumerate() {
+            let (kind, name, start) = (SpanKind::Kernel, launch.kernel.clone(), index as f64 * 4e-6);
+            timeline.push(Span { kind, name, device: 0, stream: Some(index as u32 % 2), start, end: start + 4e-6 });
+        }
+        let hint = Hint {
+            kind: Kind::BankConflict,
+            message: "all 32 lanes hit bank 0: declare `tile[32][33]`".to_owned(),
+            locations: vec![self.at(5)],
+            kernel: launches[0].kernel.clone(),
+            count: 1,
+            gain_seconds: 3e-7,
+        };
+        let copy =
+            Transfer { location: self.at(12), ..Transfer::new(TransferKind::Copy, Side::Host, Side::Device, 4096) };
+        let report = finished(Mode::Profile, launches.len() as u64);
+        Report { launches, timeline, hints: vec![hint], transfers: vec![copy], ..report }
+    }
+}
+
+pub fn finished(mode: Mode, launches: u64) -> Report {
+    let (gpu, program_exit_code) = ("a100".to_owned(), Some(0));
+    Report {
+        mode,
+        gpu,
+        program_exit_code,
+        launch_count: launches,
+        observed_launch_count: launches,
+        ..Report::default()
+    }
+}
+
+pub fn page(report: &Report) -> Page<'_> {
+    let (dram_bandwidth, l2_bandwidth) = (1.5e12, 5e12);
+    let peaks = Peaks { dram_bandwidth, l2_bandwidth, fp16: 4e13, fp32: 2e13, fp64: 1e13, tensor: 3e14, integer: 1e13 };
+    Page { report, title: "transpose.cu", peaks: Some(peaks), baseline: &[] }
+}

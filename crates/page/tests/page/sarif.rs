@@ -1,0 +1,90 @@
+//! The structure that SARIF 2.1.0 and its readers ask for.
+
+use std::fs;
+use std::path::Path;
+
+use report::{Finding, Kind, Location, Mode, Report, Stop};
+use serde_json::{Value, json};
+
+use crate::runs::{Project, SOURCE, finished};
+
+fn run_of(report: &Report, folder: &Path) -> Value {
+    let mut log: Value = serde_json::from_str(&warpglass_page::sarif(report, folder, "app")).unwrap();
+    assert_eq!((&log["version"], log["runs"].as_array().unwrap().len()), (&json!("2.1.0"), 1));
+    log["runs"][0].take()
+}
+
+#[test]
+fn a_finding_is_placed_from_the_top_of_its_repository() {
+    let project = Project::new("src/求 和.cu", "tile[x] = 1;\n/* 求和 */ sum += tile[y]; // all\n");
+    let (root, build) = (project.folder.path(), project.folder.path().join("build"));
+    [root.join(".git"), build.clone()].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    let read = Location::new(build.join("../src/求 和.cu").to_str().unwrap(), 2, 14).labelled("read here");
+    let race = Finding::new(Kind::DataRace, "threads race").help("add a barrier").times(31);
+    let findings = vec![race.at(read).at(Location::new("/elsewhere/a.h", 9, 0))];
+
+    let run = run_of(&Report { findings, ..finished(Mode::Check, 1) }, &build);
+    assert_eq!(run["originalUriBaseIds"]["SRCROOT"]["uri"], format!("file://{}/", root.display()));
+    assert_eq!(run["invocations"][0]["executionSuccessful"], true);
+    let expected = json!([{
+        "ruleId": "data-race",
+        "ruleIndex": 0,
+        "level": "error",
+        "occurrenceCount": 31,
+        "message": { "text": "threads race\n求 和.cu:2: read here\nnote: 31 times\nhelp: add a barrier" },
+        "locations": [{
+            "id": 0,
+            "message": { "text": "read here" },
+            "physicalLocation": {
+                "artifactLocation": { "uri": "src/%E6%B1%82%20%E5%92%8C.cu", "uriBaseId": "SRCROOT" },
+                "region": { "startLine": 2, "startColumn": 10, "endColumn": 24 },
+            },
+        }],
+        "relatedLocations": [{
+            "id": 1,
+            "physicalLocation": { "artifactLocation": { "uri": "file:///elsewhere/a.h" }, "region": { "startLine": 9 } },
+        }],
+    }]);
+    assert_eq!(run["results"], expected);
+}
+
+#[test]
+fn every_result_has_a_rule_and_a_place() {
+    let findings = Kind::ALL.iter().rev().map(|&kind| Finding::new(kind, "x").at(Location::default())).collect();
+    let run = run_of(&Report { findings, ..finished(Mode::Check, 1) }, Path::new("/project"));
+    let results = run["results"].as_array().unwrap();
+    assert_eq!(results.len(), Kind::ALL.len());
+    for result in results {
+        let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
+        assert_eq!((&rule["id"], &rule["defaultConfiguration"]["level"]), (&result["ruleId"], &result["level"]));
+        let place = json!({ "artifactLocation": { "uri": "app", "uriBaseId": "SRCROOT" } });
+        assert_eq!(result["locations"][0]["physicalLocation"], place);
+    }
+}
+
+#[test]
+fn a_hint_is_a_note_unless_it_is_denied() {
+    let project = Project::new("transpose.cu", SOURCE);
+    let mut report = project.profile(vec![project.launch("transpose", 32)]);
+    let levels = |report: &Report| -> Vec<Value> {
+        run_of(report, project.folder.path())["results"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|r| r["level"].clone())
+            .collect()
+    };
+    assert_eq!(levels(&report), ["note"]);
+    report.findings.push(Finding::new(Kind::BankConflict, "denied").severity(report::Severity::Error));
+    assert_eq!(levels(&report), ["error"]);
+}
+
+#[test]
+fn a_stop_fails_the_invocation_and_its_text_stays_text() {
+    let stops = vec![Stop::unsupported("f[0](1) {0} \x1b")];
+    let run = run_of(&Report { stops, exit_code: 125, ..Report::default() }, Path::new("/"));
+    let invocation = &run["invocations"][0];
+    assert_eq!((&invocation["executionSuccessful"], &invocation["exitCode"]), (&json!(false), &json!(125)));
+    assert_eq!(invocation["toolExecutionNotifications"][0]["message"]["text"], "f[0]\\(1) {{0}} ␛");
+    assert_eq!((&run["results"], &run["originalUriBaseIds"]["SRCROOT"]["uri"]), (&json!([]), &json!("file:///")));
+}
