@@ -26,7 +26,12 @@ const COMPARISONS: [Comparison; 4] = [
         peer: &["oclgrind", "--num-threads", "1", "--data-races", "--uninitialized"],
         size: ["128", "2"],
     },
-    Comparison { name: "profile", ours: &["profile"], peer: &["oclgrind", "--num-threads", "1", "--inst-counts"], size: ["128", "2"] },
+    Comparison {
+        name: "profile",
+        ours: &["profile"],
+        peer: &["oclgrind", "--num-threads", "1", "--inst-counts"],
+        size: ["128", "2"],
+    },
 ];
 
 struct Timing {
@@ -42,21 +47,28 @@ fn main() -> Result<()> {
     if is_wanted("runtime") {
         print!("{}", output(warpglass().arg("run").arg(folder.join("runtime.cu")))?);
     }
-    COMPARISONS.iter().filter(|comparison| is_wanted(comparison.name)).try_for_each(|comparison| comparison.run(&folder))
+    COMPARISONS
+        .iter()
+        .filter(|comparison| is_wanted(comparison.name))
+        .try_for_each(|comparison| comparison.run(&folder))
 }
 
 impl Comparison {
     fn run(&self, folder: &Path) -> Result<()> {
-        let (source, program) = (folder.join("kernels.cu"), PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("opencl-kernels"));
+        let (source, program) =
+            (folder.join("kernels.cu"), PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("opencl-kernels"));
         output(Command::new("g++").args(["-O2", "-x", "c++"]).arg(&source).args(["-lOpenCL", "-o"]).arg(&program))?;
-        let theirs = timings(Command::new(self.peer[0]).args(&self.peer[1..]).arg(program).args(self.size).arg(folder))?;
+        let theirs =
+            timings(Command::new(self.peer[0]).args(&self.peer[1..]).arg(program).args(self.size).arg(folder))?;
         let ours = timings(warpglass().args(self.ours).args(["--threads", "1"]).arg(source).arg("--").args(self.size))?;
 
         println!("\n{:<12} {:>10} {:>12} {:>8}", self.name, "peer (s)", "ours (s)", "ratio");
         let mut logarithms = 0.0;
         for (theirs, ours) in theirs.iter().zip(&ours) {
             if (ours.checksum / theirs.checksum - 1.0).abs() > 1e-4 {
-                return Err(format!("{} gives {}, but {} on the peer", ours.kernel, ours.checksum, theirs.checksum).into());
+                return Err(
+                    format!("{} gives {}, but {} on the peer", ours.kernel, ours.checksum, theirs.checksum).into()
+                );
             }
             let ratio = theirs.seconds / ours.seconds;
             println!("{:<12} {:>10.4} {:>12.4} {ratio:>8.2}", ours.kernel, theirs.seconds, ours.seconds);
