@@ -2,7 +2,8 @@
 //!
 //! `cargo install` installs only executables, and stable cargo cannot depend on another package's artifacts. So a
 //! nested cargo makes a static library of the `api` crate, and `cc` links that with the symbol versions that programs
-//! built against NVIDIA's runtime ask for.
+//! built against NVIDIA's runtime ask for. It also links the JIT's compile server, for users of the Rust library, who
+//! may have no command: that is one line of C, which calls into the shared library.
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -19,16 +20,20 @@ libcudart.so.12 { local: _ZN*17h*; _R*; rust_*; __rust*; __rdl_*; anon.*; DW.ref
 libcudart.so.13 { };
 ";
 
+const SERVER_SOURCE: &str = "int warpglass_serve_llvm(void);\nint main(void) { return warpglass_serve_llvm(); }\n";
+
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
-    let library = out.join("libwarpglass.so");
+    let (library, server) = (out.join("libwarpglass.so"), out.join("llvm-server"));
     if cfg!(clippy) {
         // Linting makes nothing that runs, so it need not wait for an optimised build.
         println!("cargo::rerun-if-changed=build.rs");
-        fs::write(&library, "")?;
+        fs::write(&library, "").and_then(|()| fs::write(&server, ""))?;
     } else {
         build(&out, &library)?;
+        link_server(&library, &server)?;
     }
+    println!("cargo::rustc-env=WARPGLASS_SERVER={}", server.display());
     println!("cargo::rustc-env=WARPGLASS_LIBRARY={}", library.display());
     println!("cargo::rustc-env=WARPGLASS_LIBRARY_DIGEST={:016x}", xxhash_rust::xxh3::xxh3_64(&fs::read(&library)?));
     Ok(())
@@ -74,13 +79,26 @@ fn watch_sources(archive: &Path) -> Result<()> {
 
 fn link(archive: &Path, version_script: &Path, library: &Path) -> Result<()> {
     fs::write(version_script, VERSION_SCRIPT)?;
-    let mut cc = Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()));
+    let mut cc = cc();
     cc.args(["-shared", "-Wl,-soname,libcudart.so.13", "-Wl,--gc-sections", "-Wl,--strip-debug", "-Wl,--no-undefined"]);
     // Our threads and signal handlers outlive a `dlclose`.
     cc.args(["-Wl,-z,nodelete", "-Wl,-z,noexecstack", "-Xlinker", "--version-script", "-Xlinker"]).arg(version_script);
     cc.arg("-Wl,--whole-archive").arg(archive).arg("-Wl,--no-whole-archive");
     cc.args(["-Wl,--as-needed", "-lgcc_s", "-lutil", "-lrt", "-lpthread", "-lm", "-ldl", "-o"]).arg(library);
     run(cc)
+}
+
+/// It is unpacked beside the library. An RPATH wins over `LD_LIBRARY_PATH`, which may lead to NVIDIA's own runtime.
+fn link_server(library: &Path, server: &Path) -> Result<()> {
+    let source = server.with_extension("c");
+    fs::write(&source, SERVER_SOURCE)?;
+    let mut cc = cc();
+    cc.arg(source).arg(library).args(["-Wl,--disable-new-dtags,-rpath,$ORIGIN", "-s", "-o"]).arg(server);
+    run(cc)
+}
+
+fn cc() -> Command {
+    Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()))
 }
 
 fn run(mut command: Command) -> Result<()> {

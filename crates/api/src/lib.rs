@@ -2,6 +2,7 @@
 //!
 //! This crate knows CUDA's C types and what a process keeps: its one platform, each thread's current device and last
 //! error, and the kernels that it has registered. It wires in the observers. What a call means is decided in `gpu`.
+//! It also serves the Rust library, whose devices are platforms of their own.
 //! No panic leaves it, and it does nothing until the program calls it.
 
 mod abi;
@@ -9,6 +10,7 @@ mod abi;
 mod catalogue;
 mod compiler;
 mod driver;
+mod embedded;
 mod entry;
 mod image;
 mod interpose;

@@ -59,7 +59,7 @@ fn start() -> Platform {
     platform
 }
 
-fn observer_for(settings: &Settings, recorder: &Arc<Recorder>) -> Result<Option<Box<dyn HostObserver>>, Stop> {
+pub fn observer_for(settings: &Settings, recorder: &Arc<Recorder>) -> Result<Option<Box<dyn HostObserver>>, Stop> {
     if settings.mode == Mode::Check {
         if settings.clock == report::Clock::Model {
             recorder.notice("`check` has no model clock, so events time this CPU; `run` and `profile` have one");

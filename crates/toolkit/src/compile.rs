@@ -75,11 +75,22 @@ impl Compiler {
             if source::extension(source) == "ptx" {
                 modules.push(report::text::decode(&source::read(source)?));
             } else {
-                let object = self.cached_object(source, build, progress)?.path;
-                modules.extend(ptxas::embedded_ptx(&fs::read(&object).in_cache(&object)?).pop().map(str::to_owned));
+                modules.extend(self.device_code(source, build, progress)?.0);
             }
         }
         Ok(modules)
+    }
+
+    /// The PTX of one source, if it has device code, and its object file with what the compiler said.
+    pub fn device_code(
+        &self,
+        source: &Path,
+        build: &Build,
+        progress: &dyn Progress,
+    ) -> Result<(Option<String>, Product)> {
+        let object = self.cached_object(source, build, progress)?;
+        let bytes = fs::read(&object.path).in_cache(&object.path)?;
+        Ok((ptxas::embedded_ptx(&bytes).pop().map(str::to_owned), object))
     }
 
     /// The resources of every kernel in the sources, on the target GPU.

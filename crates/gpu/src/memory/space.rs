@@ -21,6 +21,8 @@ const HOST_VISIBLE_ADDRESSES: Range<u64> = 0x4800_0000_0000..0x5000_0000_0000;
 const WIDEST_GAP: u64 = 1 << 30;
 /// Linux allows some 65,000 mappings. Beyond this many, host-visible allocations touch, so that their mappings merge.
 const MOST_SEPARATE_MAPPINGS: usize = 12_000;
+/// How far to move on when host-visible addresses are taken, as by another platform of the same process.
+const NEIGHBOURHOOD: u64 = 32 << 30;
 const REMEMBERED_FREES: usize = 1 << 14;
 
 /// What `cudaMalloc` aligns and rounds to.
@@ -85,6 +87,8 @@ pub(crate) struct AddressSpace {
     freed: VecDeque<Arc<Allocation>>,
     next_device_address: u64,
     next_host_visible_address: u64,
+    /// The system gave no place in the whole host-visible range, so there is no use in searching it again.
+    arena_is_taken: bool,
     mappings: usize,
     next_id: u64,
     usage: FxHashMap<Account, Usage>,
@@ -98,6 +102,7 @@ impl AddressSpace {
             freed: VecDeque::new(),
             next_device_address: DEVICE_ADDRESSES.start,
             next_host_visible_address: HOST_VISIBLE_ADDRESSES.start,
+            arena_is_taken: false,
             mappings: 0,
             next_id: 0,
             usage: FxHashMap::default(),
@@ -133,15 +138,9 @@ impl AddressSpace {
             }
         }
         let (storage, address) = if request.kind.is_host_visible() {
-            let separate = self.mappings < MOST_SEPARATE_MAPPINGS;
-            let gap = if separate { self.gap() } else { 0 };
-            let wanted =
-                self.find_room(HOST_VISIBLE_ADDRESSES, capacity, gap, page_size() as u64).ok_or_else(no_room)?;
-            let made =
-                Storage::host_visible(wanted, capacity as usize, self.observed && separate).ok_or_else(no_room)?;
-            self.next_host_visible_address = wanted + capacity;
+            let (storage, address) = self.map_host_visible(capacity).ok_or_else(no_room)?;
             self.mappings += 1;
-            (Arc::new(made.0), made.1)
+            (Arc::new(storage), address)
         } else {
             let address = self.find_room(DEVICE_ADDRESSES, capacity, self.gap(), ALIGNMENT).ok_or_else(no_room)?;
             let fresh = || Storage::private(capacity as usize, !self.observed).map(Arc::new);
@@ -150,6 +149,24 @@ impl AddressSpace {
             (storage, address)
         };
         Ok(self.insert(request, device, site, address, capacity, storage))
+    }
+
+    /// Anywhere will do as a last resort, but only in our own range can a stray pointer be traced.
+    fn map_host_visible(&mut self, capacity: u64) -> Option<(Storage, u64)> {
+        let separate = self.mappings < MOST_SEPARATE_MAPPINGS;
+        let gap = if separate { self.gap() } else { 0 };
+        let mut attempts = (HOST_VISIBLE_ADDRESSES.end - HOST_VISIBLE_ADDRESSES.start) / NEIGHBOURHOOD;
+        loop {
+            let wanted = self.find_room(HOST_VISIBLE_ADDRESSES, capacity, gap, page_size() as u64)?;
+            let (storage, address) = Storage::host_visible(wanted, capacity as usize, self.observed && separate)?;
+            self.next_host_visible_address = wanted + capacity;
+            if address == wanted || self.arena_is_taken {
+                return Some((storage, address));
+            }
+            self.next_host_visible_address += NEIGHBOURHOOD;
+            attempts -= 1;
+            self.arena_is_taken = attempts == 0;
+        }
     }
 
     /// Takes in a range of the program's own memory.
@@ -356,6 +373,15 @@ mod tests {
         space.next_device_address = DEVICE_ADDRESSES.end - 4096;
         let next = allocate(&mut space, MemoryKind::Device, 64);
         assert!(next.address > kept.address + (1 << 20) && next.address < kept.address + 4 * WIDEST_GAP);
+    }
+
+    #[test]
+    fn the_spaces_of_one_process_make_room_for_each_other() {
+        let mut spaces = [(); 3].map(|()| AddressSpace::new(true));
+        for space in &mut spaces {
+            let managed = allocate(space, MemoryKind::Managed, 64);
+            assert_eq!(space.nearest(managed.address + (1 << 20)).unwrap().allocation.id, managed.id);
+        }
     }
 
     #[test]

@@ -48,7 +48,7 @@ impl Symbols {
 }
 
 fn is_users(file: &str) -> bool {
-    const OURS: [&str; 2] = ["crates/gpu/src/", "crates/api/src/"];
+    const OURS: [&str; 4] = ["crates/gpu/src/", "crates/api/src/", "crates/embed/src/", "crates/warpglass/src/"];
     const FOREIGN: [&str; 6] = ["/tmpxft_", "/rustc/", "/.cargo/registry/", "/sysdeps/", ".cudafe1.", "/libgcc/"];
     !OURS.iter().chain(&FOREIGN).any(|part| file.contains(part)) && !ir::is_library_header(file)
 }
