@@ -49,6 +49,12 @@ pub fn kernel_library_advice(file: &str) -> Option<String> {
                 .to_owned(),
         );
     }
+    if file.starts_with("libnvJitLink.so") {
+        return Some(format!(
+            "the program needs nvJitLink (`{file}`), which makes machine code that Warpglass cannot run: link the PTX \
+             with the driver's `cuLinkAddData` instead"
+        ));
+    }
     let name = file.strip_prefix("lib").unwrap_or(file);
     let (_, library) = KERNEL_LIBRARIES.iter().find(|(start, _)| name.starts_with(start))?;
     Some(format!(

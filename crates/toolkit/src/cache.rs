@@ -125,7 +125,11 @@ impl Cache {
     }
 
     /// Makes the folder `name` with `fill`, unless it exists. Others see it complete or not at all.
-    pub(crate) fn ensure_folder(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    pub(crate) fn ensure_folder(
+        &self,
+        name: impl AsRef<Path>,
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
         let path = self.root.join(name);
         if !path.exists() {
             let staging = self.staging()?;

@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::cache::setting;
 use crate::ptxas::leading_number;
+use crate::{Error, Result};
 
 /// CUDA 13 compiles for nothing older.
 pub(crate) const OLDEST_ARCHITECTURE: u32 = 75;
@@ -16,6 +18,24 @@ pub enum Purpose {
     Run,
     /// Unoptimised (`-G`): the optimiser assumes that there are no bugs, and so erases some.
     Check,
+}
+
+impl Purpose {
+    /// Carries the purpose to compilers that the user's build or program starts.
+    pub const VARIABLE: &str = "WARPGLASS_BUILD";
+
+    pub fn from_env() -> Result<Self> {
+        let Some(name) = setting(Self::VARIABLE) else { return Ok(Self::Run) };
+        let known = [Self::Run, Self::Check].into_iter().find(|purpose| name == purpose.name());
+        known.ok_or_else(|| Error::UnknownPurpose(name.to_string_lossy().into_owned()))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Check => "check",
+        }
+    }
 }
 
 /// The GPU and the purpose to compile for.

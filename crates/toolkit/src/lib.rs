@@ -5,6 +5,7 @@
 
 mod advice;
 mod cache;
+mod clients;
 mod compile;
 mod error;
 mod flags;
@@ -13,6 +14,7 @@ mod library;
 mod locate;
 mod memo;
 mod nvcc;
+pub mod nvrtc;
 mod overlay;
 mod process;
 mod ptxas;
@@ -21,6 +23,7 @@ mod wheels;
 
 pub use advice::kernel_library_advice;
 pub use cache::Cache;
+pub use clients::{StandIns, kernel_caches};
 pub use compile::Build;
 pub use error::{Error, Result};
 pub use flags::{Purpose, Target};

@@ -1,6 +1,7 @@
 //! Unpacks the shared library that stands in for `libcudart` and `libcuda`.
 
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -18,6 +19,10 @@ pub(crate) const NAMES: [&str; 7] = [
     "libcuda.so",
     "libcuda.so.1",
 ];
+/// nvJitLink makes machine code, and clients that do without it let the driver link their PTX. They first look for it
+/// among the libraries that are loaded, so a link to ours, which has none of its functions, hides one in a wheel too.
+const HIDDEN: [&str; 2] = ["libnvJitLink.so.12", "libnvJitLink.so.13"];
+const HIDING_FOLDER: &str = "hidden";
 const FILE: &str = "libwarpglass.so";
 const LATEST: &str = "latest";
 const KEPT_VERSIONS: usize = 4;
@@ -36,10 +41,9 @@ impl Library {
     /// `digest` names the content, so `bytes` are read only the first time.
     pub fn unpack(cache: &Cache, digest: &str, bytes: &[u8]) -> Result<Self> {
         let versions = cache.folder("library")?;
-        let folder = cache.ensure_folder(&format!("library/{digest}"), |draft| {
+        let folder = cache.ensure_folder(format!("library/{digest}"), |draft| {
             evict(&versions);
-            let link = |name: &&str| symlink(FILE, draft.join(name));
-            fs::write(draft.join(FILE), bytes).and_then(|()| NAMES.iter().try_for_each(link)).in_cache(&versions)
+            fill(draft, bytes).in_cache(&versions)
         })?;
         let library = Self { folder };
         if fs::metadata(library.file()).map(|metadata| metadata.len()).ok() != Some(bytes.len() as u64) {
@@ -60,6 +64,18 @@ impl Library {
     pub fn file(&self) -> PathBuf {
         self.folder.join(FILE)
     }
+
+    /// On the loader's path of a process that preloads the library, this folder hides nvJitLink.
+    pub fn hiding_folder(&self) -> PathBuf {
+        self.folder.join(HIDING_FOLDER)
+    }
+}
+
+fn fill(folder: &Path, bytes: &[u8]) -> io::Result<()> {
+    fs::write(folder.join(FILE), bytes)?;
+    NAMES.iter().try_for_each(|name| symlink(FILE, folder.join(name)))?;
+    fs::create_dir(folder.join(HIDING_FOLDER))?;
+    HIDDEN.iter().try_for_each(|name| symlink(Path::new("..").join(FILE), folder.join(HIDING_FOLDER).join(name)))
 }
 
 /// The version last used, as seen from an overlay's `lib`.

@@ -22,7 +22,7 @@ use crate::locate::{Layout, ORIGIN_LINK};
 use crate::{Cache, Error, Key, Result, Toolkit, library, source};
 
 /// Raise this when `fill` changes.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const LEGACY_HEADER: &str = include_str!("legacy.h");
 /// Libraries that compile, and so work without a GPU.
 const COMPILER_LIBRARIES: [&str; 5] = ["libcudadevrt", "libnvrtc", "libnvvm", "libnvJitLink", "libculibos"];
@@ -82,6 +82,10 @@ impl Overlay {
 
     pub(crate) fn ptxas(&self) -> PathBuf {
         self.root.join("bin/ptxas")
+    }
+
+    pub(crate) fn nvrtc(&self) -> Option<PathBuf> {
+        nvrtc_in(&self.libraries()).map(|name| self.libraries().join(name))
     }
 
     pub(crate) fn legacy_header(&self) -> PathBuf {
@@ -153,7 +157,14 @@ fn link_libraries(folder: &Path, layout: &Layout) -> io::Result<()> {
             }
         }
     }
-    Ok(())
+    // `-lnvrtc` must bring our library first, whatever else the command line has.
+    let Some(nvrtc) = nvrtc_in(folder) else { return Ok(()) };
+    fs::remove_file(folder.join("libnvrtc.so"))?;
+    fs::write(folder.join("libnvrtc.so"), format!("INPUT(libcuda.so {nvrtc})\n"))
+}
+
+fn nvrtc_in(folder: &Path) -> Option<&'static str> {
+    ["libnvrtc.so.13", "libnvrtc.so.12"].into_iter().find(|name| folder.join(name).exists())
 }
 
 fn profile(layout: &Layout) -> String {

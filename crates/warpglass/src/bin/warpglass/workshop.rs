@@ -6,15 +6,12 @@ use std::path::{Path, PathBuf};
 
 use hardware::Device;
 use report::Settings;
-use toolkit::{Cache, Compiler, Library, Overlay, Purpose, Target, Toolkit};
+use toolkit::{Cache, Compiler, Library, Overlay, Purpose, StandIns, Target, Toolkit};
 
 use crate::Result;
 use crate::console::Progress;
 
 static LIBRARY: &[u8] = include_bytes!(env!("WARPGLASS_LIBRARY"));
-
-/// Set to `check`, it makes `warpglass nvcc` compile as `warpglass check` does.
-pub const BUILD_VARIABLE: &str = "WARPGLASS_BUILD";
 
 pub type Variables = Vec<(&'static str, OsString)>;
 
@@ -58,6 +55,32 @@ impl Workshop {
         let mut variables = vec![prepend("PATH", &[overlay.root().join("bin")]), ("CUDACXX", nvcc.into())];
         variables.extend(roots);
         Ok((overlay, variables))
+    }
+
+    /// The environment of a program that exists already, in which it and its children find the virtual GPU.
+    ///
+    /// It may compile as it goes, as `make test` does. But it may need no toolkit, so none is installed for it.
+    pub fn surroundings(&self, purpose: Purpose) -> Variables {
+        let mut folders = vec![self.library.folder().to_owned(), self.library.hiding_folder()];
+        let mut variables = toolkit::kernel_caches(&self.cache, purpose);
+        variables.push((Purpose::VARIABLE, purpose.name().into()));
+        if let Some((overlay, root)) = Toolkit::find(&self.cache).ok().and_then(|it| self.cuda_root(&it).ok()) {
+            if let Ok(stand_ins) = StandIns::open(&self.cache, &overlay, &self.library) {
+                folders.push(stand_ins.libraries());
+                variables.extend(stand_ins.variables(&self.library));
+            }
+            folders.push(overlay.libraries());
+            variables.extend(root);
+        }
+        // Only preloading wins over an RPATH, or a Python wheel, that leads to NVIDIA's own runtime.
+        // That list is split at spaces too; a bare name is then found through the other.
+        let library = self.library.file();
+        let spaced = library.as_os_str().as_encoded_bytes().contains(&b' ');
+        let preloaded = if spaced { library.file_name().unwrap_or_default().into() } else { library };
+        let asan = format!("verify_asan_link_order=0:{}", env::var("ASAN_OPTIONS").unwrap_or_default());
+        variables.extend([prepend("LD_LIBRARY_PATH", &folders), prepend("LD_PRELOAD", &[preloaded])]);
+        variables.push(("ASAN_OPTIONS", asan.into()));
+        variables
     }
 }
 

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 
 use clap::Args;
 use report::Settings;
-use toolkit::shell_word;
+use toolkit::{Purpose, StandIns, shell_word};
 
-use crate::workshop::{BUILD_VARIABLE, Workshop, prepend};
+use crate::workshop::{Workshop, prepend};
 use crate::{Result, console};
 
 #[derive(Args)]
@@ -25,15 +25,16 @@ impl Env {
     pub fn run(self) -> Result<u8> {
         let workshop = Workshop::open(Some(self.gpu.as_deref().unwrap_or(hardware::DEFAULT_DEVICE)))?;
         let (overlay, mut variables) = workshop.cuda_root(&workshop.toolkit()?)?;
+        let stand_ins = StandIns::open(&workshop.cache, &overlay, &workshop.library)?;
         let libraries = [overlay.libraries()];
         variables.extend([
             // For makefiles that give the host compiler a CUDA folder that does not exist here.
             prepend("CPATH", &[overlay.root().join("include")]),
             prepend("LIBRARY_PATH", &libraries),
-            prepend("LD_LIBRARY_PATH", &libraries),
+            prepend("LD_LIBRARY_PATH", &[stand_ins.libraries(), overlay.libraries()]),
             // CMake links with the host compiler, and its programs should start in any shell.
             ("LDFLAGS", linker_flags(&libraries[0].display().to_string())),
-            (BUILD_VARIABLE, if self.check { "check" } else { "run" }.into()),
+            (Purpose::VARIABLE, if self.check { Purpose::Check } else { Purpose::Run }.name().into()),
         ]);
         let mut script = Vec::new();
         match self.gpu {

@@ -1,6 +1,5 @@
 //! `warpglass run`, `check` and `profile`: compile, start the program on our library, and report.
 
-use std::env;
 use std::ffi::CStr;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
@@ -16,7 +15,7 @@ use crate::files::Subject;
 use crate::options::Options;
 use crate::records::RecordFile;
 use crate::supervisor::{self, Ending};
-use crate::workshop::{BUILD_VARIABLE, Workshop, prepend};
+use crate::workshop::{Workshop, prepend};
 use crate::{Failure, Result, diagnostics, executable};
 
 pub fn run(mode: Mode, options: &Options) -> Result<u8> {
@@ -80,6 +79,9 @@ impl Run<'_> {
             .map_err(|cause| Failure::new(format!("cannot start {}: {cause}", command.get_program().display()), ""))?;
         if !ending.status.success() {
             ProgressLine::erase_abandoned();
+            if let Err(missing @ toolkit::Error::NoToolkit) = Toolkit::find(&workshop.cache) {
+                self.notices.push(format!("if the program compiles kernels as it runs, note that {missing}"));
+            }
         }
         self.note(&ending, &settings);
         Ok(())
@@ -106,7 +108,7 @@ impl Run<'_> {
         let mut command = Command::new(program.path);
         // Programs look for their data beside the name that they were called by.
         command.arg0(build.sources[0].with_extension("")).args(&self.options.arguments);
-        command.envs([prepend("LD_LIBRARY_PATH", &folders)]);
+        command.envs([prepend("LD_LIBRARY_PATH", &folders)]).env(Purpose::VARIABLE, purpose.name());
         Ok(command)
     }
 
@@ -118,26 +120,9 @@ impl Run<'_> {
     /// The command that runs a program that exists already, and whatever that starts in turn.
     fn adopt(&self, workshop: &Workshop) -> Result<Command> {
         let name = &self.options.target[0];
-        let mut folders = vec![workshop.library.folder().to_owned()];
-        // It may compile as it goes, as `make test` does. But it may need no toolkit, so none is installed for it.
-        let root = Toolkit::find(&workshop.cache).ok().and_then(|toolkit| workshop.cuda_root(&toolkit).ok());
+        let purpose = if self.outcome.mode == Mode::Check { Purpose::Check } else { Purpose::from_env()? };
         let mut command = Command::new(executable::resolve(name)?);
-        command.arg0(name).args(&self.options.target[1..]);
-        if let Some((overlay, variables)) = root {
-            folders.push(overlay.libraries());
-            command.envs(variables);
-        }
-        if self.outcome.mode == Mode::Check {
-            command.env(BUILD_VARIABLE, "check");
-        }
-        // Only preloading wins over an RPATH, or a Python wheel, that leads to NVIDIA's own runtime.
-        // That list is split at spaces too; a bare name is then found through the other.
-        let library = workshop.library.file();
-        let spaced = library.as_os_str().as_encoded_bytes().contains(&b' ');
-        let preloaded = if spaced { library.file_name().unwrap_or_default().into() } else { library };
-        command.envs([prepend("LD_LIBRARY_PATH", &folders), prepend("LD_PRELOAD", &[preloaded])]);
-        command
-            .env("ASAN_OPTIONS", format!("verify_asan_link_order=0:{}", env::var("ASAN_OPTIONS").unwrap_or_default()));
+        command.arg0(name).args(&self.options.target[1..]).envs(workshop.surroundings(purpose));
         Ok(command)
     }
 

@@ -1,0 +1,75 @@
+//! What libraries that compile kernels as they run, such as Triton or tinygrad, need in order to hand over PTX.
+
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::error::InCache;
+use crate::process::capture;
+use crate::{Cache, Error, Key, Library, Overlay, Purpose, Result, host_compiler};
+
+/// Answers as `ptxas` does, and refuses what that would, but its output is its input.
+const PTXAS: &str = r#"#!/bin/sh
+"$(dirname "$0")/../bin/ptxas" "$@" || exit
+for word; do
+    case "$previous" in -o | --output-file) output=$word ;; *) case "$word" in *.ptx) input=$word ;; esac ;; esac
+    previous=$word
+done
+[ -z "$input" ] || [ -z "$output" ] || cp "$input" "$output"
+"#;
+
+/// Variables that give the clients caches of their own. Otherwise machine code from an earlier run would reach us,
+/// our PTX a real GPU, and optimised kernels `check`.
+pub fn kernel_caches(cache: &Cache, purpose: Purpose) -> Vec<(&'static str, OsString)> {
+    let folder = cache.root().join("clients").join(purpose.name());
+    // PyCUDA makes its own folder, but not those above it.
+    let _ = fs::create_dir_all(&folder);
+    let places = [
+        ("CACHEDB", "tinygrad/cache.db"),
+        ("NUMBA_CACHE_DIR", "numba"),
+        ("PYCUDA_CACHE_DIR", "pycuda"),
+        ("TRITON_CACHE_DIR", "triton"),
+    ];
+    places.map(|(name, place)| (name, folder.join(place).into())).into()
+}
+
+/// A folder of an overlay, with stand-ins for the tools that clients reach by other ways than `PATH` and the linker.
+pub struct StandIns {
+    folder: PathBuf,
+}
+
+impl StandIns {
+    pub fn open(cache: &Cache, overlay: &Overlay, library: &Library) -> Result<Self> {
+        let name = overlay.root().join(format!("stand-ins-{}", Key::of(PTXAS).short()));
+        let folder = cache.ensure_folder(&name, |draft| {
+            let ptxas = draft.join("ptxas");
+            let written = fs::write(&ptxas, PTXAS);
+            written.and_then(|()| fs::set_permissions(ptxas, Permissions::from_mode(0o755))).in_cache(cache.root())?;
+            let Some(nvrtc) = overlay.nvrtc() else { return Ok(()) };
+            // `dlsym` on a handle passes over preloaded libraries, but searches the handle's dependencies in order.
+            // So this library is empty, and depends on ours and then on NVIDIA's.
+            let mut link = Command::new(host_compiler()?);
+            link.args(["-shared", "-nostdlib", "-Wl,--no-as-needed", "-o"]).arg(draft.join("libnvrtc.so"));
+            link.args([library.file(), nvrtc]);
+            let linked = capture(link)?;
+            if linked.status.success() { Ok(()) } else { Err(Error::StandIn { output: linked.output }) }
+        })?;
+        Ok(Self { folder })
+    }
+
+    /// For the loader's path, before the overlay's libraries.
+    pub fn libraries(&self) -> PathBuf {
+        self.folder.clone()
+    }
+
+    pub fn variables(&self, library: &Library) -> Vec<(&'static str, OsString)> {
+        let ptxas = || self.folder.join("ptxas").into();
+        vec![
+            ("TRITON_PTXAS_PATH", ptxas()),
+            ("TRITON_PTXAS_BLACKWELL_PATH", ptxas()),
+            ("TRITON_LIBCUDA_PATH", library.folder().into()),
+        ]
+    }
+}
