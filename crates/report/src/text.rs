@@ -106,6 +106,18 @@ pub fn table(indent: &str, alignment: &str, rows: &[Vec<String>]) -> String {
     text
 }
 
+/// A paragraph, indented by two spaces, in lines of at most `width` characters where its words allow.
+pub fn wrapped(text: &str, width: usize) -> String {
+    let mut lines = vec![" ".to_owned()];
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < width => *line += &format!(" {word}"),
+            _ => lines.push(format!("  {word}")),
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -81,6 +81,7 @@ error[data-race]: threads read `tile` too early
   = note: 3,584 times in kernel matmul
   = help: wait
 
+note: `warpglass explain data-race` says more, with a wrong and a right example
 warpglass: checked 1 launch: 1 error
 ";
     assert_eq!(text, expected);

@@ -115,7 +115,9 @@ impl Call<'_> {
         let sides = [(&destination, direction.to, "the destination"), (&source, direction.from, "the source")];
         let said = |side| sides.iter().filter(move |(_, said, _)| *said == Some(side) && extent.bytes() > 0);
         if let Some((_, _, role)) = said(Side::Device).find(|(span, ..)| span.backed.is_none()) {
-            return Err(contradiction(role, "pageable host", "device"));
+            let help = "the destination comes first; correct the direction, or use `cudaMemcpyDefault`. \
+                        A `__device__` variable takes `cudaMemcpyToSymbol` or `cudaMemcpyFromSymbol`";
+            return Err(contradiction(role, "pageable host", "device").help(help));
         }
         // With unified addressing a GPU copies these all the same, though CUDA leaves it undefined.
         if let Some((_, _, role)) = said(Side::Host).find(|(span, ..)| span.is_device_only()) {

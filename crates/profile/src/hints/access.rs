@@ -17,6 +17,13 @@ fn is_twice_ideal(tally: &Tally) -> bool {
     tally.counts.cost() >= 2 * tally.counts.ideal()
 }
 
+/// The cost of the worst request, which a report's mean must not seem to contradict.
+fn worst_cost(tally: &Tally) -> String {
+    let worst = tally.worst.counts.cost();
+    let is_usual = 10 * tally.counts.cost() >= 9 * tally.counts.requests * worst;
+    format!("{}{worst}", if is_usual { "" } else { "up to " })
+}
+
 impl Adviser<'_> {
     fn pattern(&self, tally: &Tally) -> Pattern {
         let request = tally.worst_request();
@@ -39,7 +46,8 @@ impl Adviser<'_> {
             let (bytes, width) = (u64::from(worst.worst.bytes), self.model.counter.setup.block[0]);
             let cost = format!(
                 "a request touches {} sectors where {} would do",
-                worst.worst.counts.sectors, worst.worst.counts.ideal_sectors
+                worst_cost(worst),
+                worst.worst.counts.ideal_sectors
             );
             let message = match self.pattern(worst) {
                 Pattern::Strided(stride) if stride == bytes && width < 32 => format!(
@@ -127,10 +135,8 @@ impl Adviser<'_> {
 
     fn describe_conflict(&self, tally: &Tally) -> String {
         let (example, first) = (&tally.worst, tally.worst_request().first_address());
-        let passes = format!(
-            "a request takes {} passes where {} would do",
-            example.counts.wavefronts, example.counts.ideal_wavefronts
-        );
+        let passes =
+            format!("a request takes {} passes where {} would do", worst_cost(tally), example.counts.ideal_wavefronts);
         let pattern = self.pattern(tally);
         if let Pattern::Runs(length) = pattern {
             let array = self.named(tally, "the array");

@@ -30,9 +30,11 @@ impl Adviser<'_> {
         let setup = &self.model.counter.setup;
         if setup.spill_store_bytes > 0 {
             let message = format!(
-                "with {} registers a thread, ptxas spills {} bytes of each to local memory: allow more registers \
-                 (`__launch_bounds__`, `-maxrregcount`), or keep fewer values live, as by unrolling less",
-                setup.resources.registers, setup.spill_store_bytes
+                "a thread's values do not fit in its {} registers, so the compiler spills them to local memory, with \
+                 stores of {} bytes: allow more registers (`__launch_bounds__`, `-maxrregcount`), or keep fewer values \
+                 live, as by unrolling less",
+                setup.resources.registers,
+                number(setup.spill_store_bytes.into())
             );
             self.advise_launch(Kind::LocalMemory, self.model.of_spills(), message);
         }
@@ -52,7 +54,7 @@ impl Adviser<'_> {
                 let fewer =
                     (16..block.registers).rev().find(|&registers| is_fair(BlockResources { registers, ..block }));
                 let change = fewer.map(|most| {
-                    format!("hold the kernel to {most} registers with `__launch_bounds__` or `-maxrregcount`")
+                    format!("hold the kernel to {most} registers (`__launch_bounds__`, `-maxrregcount`) if that spills nothing")
                 });
                 (format!("{} registers a thread", block.registers), change)
             }
@@ -76,7 +78,7 @@ impl Adviser<'_> {
             false => format!("{}, to reach {}", changes.join(", or "), percent(FAIR_OCCUPANCY)),
         };
         let message = format!(
-            "with {cause}, an SM holds only {} ({} occupancy), too few to hide latency: {change}",
+            "with {cause}, an SM holds only {} ({} occupancy), which may be too few to hide latency: {change}",
             counted(occupancy.warps_per_sm.into(), "warp"),
             percent(occupancy.fraction)
         );

@@ -145,7 +145,16 @@ impl Adviser<'_> {
                 bytes(size),
                 short(each.floor())
             );
+            let earlier = self.hints.len();
             self.advise(Kind::ZeroCopyReuse, &tallies, self.repeated_demand(&tallies) * 0.9, message);
+
+            // The launch that reaches the threshold also stands for those before it.
+            let start = |tally: &Tally| tally.object.as_ref().map(|object| object.start());
+            let loads: Vec<_> = self.tallies().filter(|t| is_global_load(t) && start(t) == start(tallies[0])).collect();
+            let in_this_launch = sum(&loads, |tally| tally.lane_bytes) as f64 / size as f64;
+            if let Some(hint) = self.hints.get_mut(earlier).filter(|_| each - in_this_launch < ZERO_COPY_READS) {
+                hint.gain_seconds *= ((each - 1.0) / in_this_launch).max(1.0);
+            }
         }
     }
 

@@ -10,19 +10,27 @@ use std::sync::OnceLock;
 use annotate_snippets::Level;
 
 use crate::text::{counted, number, printable};
-use crate::{Finding, Mode, Report, Severity, Sources, Status, Stop};
+use crate::{Finding, Kind, Mode, Report, Severity, Sources, Status, Stop};
 use diagnostic::Diagnostic;
 pub use progress::ProgressLine;
 
 /// Findings past this many are left to the report files.
 const MAX_FINDINGS: usize = 50;
 
-/// Whether standard error is a terminal that understands escape codes.
+fn understands_escapes(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// Whether a stream is a terminal, as far as `NO_COLOR`, `CLICOLOR_FORCE` and `TERM` agree.
+pub fn takes_colour(stream: &impl IsTerminal) -> bool {
+    let set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    !set("NO_COLOR") && (understands_escapes(stream) || set("CLICOLOR_FORCE"))
+}
+
 fn is_interactive() -> bool {
     // Every launch asks.
     static ANSWER: OnceLock<bool> = OnceLock::new();
-    *ANSWER
-        .get_or_init(|| std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb"))
+    *ANSWER.get_or_init(|| understands_escapes(&std::io::stderr()))
 }
 
 #[derive(Debug)]
@@ -36,10 +44,8 @@ impl Terminal {
         Terminal { colour, sources: Sources::default() }
     }
 
-    /// In colour if standard error is a terminal, as far as `NO_COLOR`, `CLICOLOR_FORCE` and `TERM` agree.
     pub fn for_stderr() -> Self {
-        let set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-        Terminal::new(!set("NO_COLOR") && (is_interactive() || set("CLICOLOR_FORCE")))
+        Terminal::new(takes_colour(&std::io::stderr()))
     }
 
     /// Everything but the compiler's output, which was shown as it came. Empty for a clean `run`.
@@ -51,7 +57,15 @@ impl Terminal {
             text += &self.notice(&format!("{} not shown; `--json FILE` has them all", counted(more as u64, "finding")));
         }
         text.extend(report.stops.iter().map(|stop| self.stop(stop)));
-        text + &self.summary(report)
+        text + &self.further_reading(report) + &self.summary(report)
+    }
+
+    fn further_reading(&self, report: &Report) -> String {
+        let kinds = report.findings.iter().map(|finding| finding.kind);
+        let first = kinds.chain(report.hints.iter().map(|hint| hint.kind)).next();
+        let advice =
+            |kind| self.notice(&format!("`warpglass explain {kind}` says more, with a wrong and a right example"));
+        first.map(advice).unwrap_or_default()
     }
 
     pub fn finding(&mut self, finding: &Finding) -> String {
@@ -89,6 +103,9 @@ impl Terminal {
         let mut text = String::new();
         if report.observed_launch_count == 0 && report.stops.is_empty() {
             let (message, help) = match report.launch_count {
+                0 if report.findings.iter().any(|finding| finding.kind == Kind::ApiError) => {
+                    ("no kernel was launched", "mend the failed call or launch first")
+                }
                 0 => (
                     "no kernel was launched",
                     "check that the program reaches a launch, and links the shared CUDA runtime",

@@ -1,14 +1,14 @@
 //! A profile on one screen: where the time goes, the kernels, the worst lines, then what to change.
 
 use super::Terminal;
-use crate::text::{bar, bytes, counted, number, percent, printable, seconds, short, table};
+use crate::text::{bar, bytes, counted, number, percent, printable, seconds, short, table, wrapped};
 use crate::{Access, Comparison, Hint, Launch, Location, Report, Side, Transfer, TransferKind, by_kernel};
 
 const MAX_KERNELS: usize = 8;
 const MAX_LINES: usize = 6;
 const MAX_BRANCHES: usize = 2;
 const MAX_HINTS: usize = 5;
-const WIDTH: usize = 110;
+const WIDTH: usize = 120;
 
 impl Terminal {
     pub(super) fn profile(&mut self, report: &Report) -> String {
@@ -23,7 +23,7 @@ impl Terminal {
             format!("\n{} Counts are exact; times and hit rates are estimates.\n", self.bold(&title)),
             time_split(report),
             self.headed_table("<>><>>>>>", &kernel_rows(&kernels), kernels.len().saturating_sub(MAX_KERNELS), "kernel"),
-            self.worst_lines(&kernels) + &branches(&kernels) + &optimised_away(&kernels),
+            self.worst_lines(&kernels) + &branches(&kernels) + &optimised_away(&kernels) + &units(&kernels),
             self.headed_table("<>>>", &comparison_rows(&report.baseline), 0, ""),
             self.hints(&hints),
         ];
@@ -42,18 +42,21 @@ impl Terminal {
     }
 
     fn worst_lines(&mut self, kernels: &[Launch]) -> String {
-        let mut accesses: Vec<&Access> = kernels.iter().flat_map(|kernel| &kernel.accesses).collect();
+        let mut accesses: Vec<(&Launch, &Access)> =
+            kernels.iter().flat_map(|kernel| kernel.accesses.iter().map(move |access| (kernel, access))).collect();
         // Time that could be saved weighs more than time well spent.
         let badness = |access: &Access| access.estimated_seconds * (access.counts.waste() + 0.25);
-        accesses.sort_by(|a, b| badness(b).total_cmp(&badness(a)));
-        let mut rows = vec![strings(["line", "access", "requests", "lanes", "each costs", "ideal", "source"])];
-        for Access { file, line, space, op, counts, .. } in accesses.iter().take(MAX_LINES) {
+        accesses.sort_by(|a, b| badness(b.1).total_cmp(&badness(a.1)));
+        let mut rows =
+            vec![strings(["line", "kernel", "access", "requests", "lanes", "each costs", "ideal", "source"])];
+        for (kernel, Access { file, line, space, op, counts, .. }) in accesses.iter().take(MAX_LINES) {
             let each = |total: u64| short(total as f64 / counts.requests.max(1) as f64);
             let cost = each(counts.cost());
             let unit = if space.has_sectors() { "sector" } else { "wavefront" };
             let source = self.sources.line(file, *line).unwrap_or_default();
             rows.push(vec![
                 shortened(&Location::new(file, *line, 0).to_string(), 32),
+                shortened(&kernel.kernel, 20),
                 format!("{} {}", space.name(), op.name()),
                 number(counts.requests),
                 each(counts.active_lanes),
@@ -62,12 +65,18 @@ impl Terminal {
                 source.split("//").next().unwrap_or_default().to_owned(),
             ]);
         }
+        let mut alignment = "<<<>><><".to_owned();
+        if kernels.len() == 1 {
+            rows.iter_mut().for_each(|row| drop(row.remove(1)));
+            alignment.remove(1);
+        }
         // The source takes the room that the other columns leave.
-        let taken = table("  ", "<<>><>", &rows).lines().map(|line| line.chars().count()).max().unwrap_or(0) + 2;
+        let others = table("  ", &alignment[..alignment.len() - 1], &rows);
+        let taken = others.lines().map(|line| line.chars().count()).max().unwrap_or(0) + 2;
         rows.iter_mut()
             .filter_map(|row| row.last_mut())
             .for_each(|source| *source = shortened(source, WIDTH.saturating_sub(taken).max(24)));
-        self.headed_table("<<>><><", &rows, accesses.len().saturating_sub(MAX_LINES), "cheaper access")
+        self.headed_table(&alignment, &rows, accesses.len().saturating_sub(MAX_LINES), "cheaper access")
     }
 
     fn hints(&self, hints: &[&Hint]) -> String {
@@ -92,7 +101,7 @@ impl Terminal {
                 gain => format!(": about {} to gain", seconds(gain)),
             };
             let kind = self.bold(&format!("hint[{}]", hint.kind));
-            text += &format!("{kind} {}\n{}", printable(&heading), wrapped(&printable(&hint.message)));
+            text += &format!("{kind} {}\n{}", printable(&heading), wrapped(&printable(&hint.message), WIDTH));
         }
         text + &left_out(groups.len().saturating_sub(MAX_HINTS), "lesser hint")
     }
@@ -172,6 +181,18 @@ fn kernel_rows(kernels: &[Launch]) -> Vec<Vec<String>> {
     [strings(header)].into_iter().chain(shown.into_iter().take(MAX_KERNELS).map(row)).collect()
 }
 
+/// What the table of lines counts in, for a reader who has not met the words.
+fn units(kernels: &[Launch]) -> String {
+    let accesses = || kernels.iter().flat_map(|kernel| &kernel.accesses);
+    let meanings = [
+        (accesses().next().is_some(), "a request is one access by one warp"),
+        (accesses().any(|access| access.space.has_sectors()), "a sector is 32 bytes"),
+        (accesses().any(|access| !access.space.has_sectors()), "a wavefront is one pass of shared or constant memory"),
+    ];
+    let needed: Vec<_> = meanings.iter().filter(|meaning| meaning.0).map(|meaning| meaning.1).collect();
+    if needed.is_empty() { String::new() } else { format!("  ({})\n", needed.join("; ")) }
+}
+
 fn branches(kernels: &[Launch]) -> String {
     let mut branches: Vec<_> = kernels.iter().flat_map(|kernel| &kernel.branches).collect();
     branches.retain(|branch| branch.divergent * 4 >= branch.executed.max(1));
@@ -234,15 +255,4 @@ fn left_out(count: usize, noun: &str) -> String {
 fn shortened(text: &str, width: usize) -> String {
     let text = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
     if text.chars().count() <= width { text } else { text.chars().take(width - 1).chain(['…']).collect() }
-}
-
-fn wrapped(text: &str) -> String {
-    let mut lines = vec![" ".to_owned()];
-    for word in text.split_whitespace() {
-        match lines.last_mut() {
-            Some(line) if line.chars().count() + word.chars().count() < WIDTH => *line += &format!(" {word}"),
-            _ => lines.push(format!("  {word}")),
-        }
-    }
-    lines.join("\n") + "\n"
 }
