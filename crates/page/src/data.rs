@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use explain::Explanation;
 use report::text::{counted, printable};
-use report::{Launch, Location, Severity, Timeline, by_kernel};
+use report::{Kind, Launch, Location, Severity, Timeline, by_kernel};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -52,6 +53,7 @@ pub fn of(page: &Page) -> Value {
             "warning": count(Severity::Warning),
             "hint": count(Severity::Hint),
         },
+        "explanations": explanations(&all_remarks),
         "compiler_output": shortened(&report.compiler_output, MAX_OUTPUT_CHARACTERS),
         "timeline": { "seconds": seconds, "spans": spans, "omitted_spans": omitted_spans + lost_spans },
     });
@@ -62,6 +64,16 @@ pub fn of(page: &Page) -> Value {
     }
     run["files"] = excerpts.files(SOURCE_BYTES);
     run
+}
+
+/// By kind, for the kinds that the run has.
+fn explanations(remarks: &[Remark]) -> Value {
+    let kinds = Kind::ALL.iter().filter(|kind| remarks.iter().any(|remark| remark.kind == kind.name()));
+    let entry = |&kind: &Kind| {
+        let Explanation { what, why, diff, .. } = Explanation::of(kind);
+        (kind.name(), json!({ "what": what, "why": why, "diff": diff }))
+    };
+    kinds.map(entry).collect()
 }
 
 /// JSON in which nothing can end the `<script>` element that holds it, or open a comment there.

@@ -3,6 +3,7 @@
 mod building;
 mod caching;
 mod checking;
+mod explaining;
 mod files;
 mod installing;
 mod processes;
@@ -16,6 +17,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         building::trials,
         caching::trials,
         checking::trials,
+        explaining::trials,
         files::trials,
         installing::trials,
         processes::trials,

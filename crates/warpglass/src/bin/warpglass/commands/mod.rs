@@ -3,6 +3,7 @@
 mod completions;
 mod doctor;
 mod env;
+mod explain;
 mod gpus;
 mod nvcc;
 mod occupancy;
@@ -34,6 +35,8 @@ pub enum Command {
     Env(env::Env),
     /// Show blocks per SM and the limiting resource, for a kernel or for numbers
     Occupancy(occupancy::Occupancy),
+    /// Say what a finding or hint means, with a wrong and a right example
+    Explain(explain::Explain),
     /// List the device models, or show one's whole memory hierarchy
     Gpus(gpus::Gpus),
     /// Show which compilers are in use, and how to mend what is missing
@@ -55,6 +58,7 @@ impl Command {
             Command::Nvcc { arguments } => nvcc::run(&arguments),
             Command::Env(env) => env.run(),
             Command::Occupancy(occupancy) => occupancy.run(),
+            Command::Explain(explain) => explain.run(),
             Command::Gpus(gpus) => gpus.run(),
             Command::Doctor(doctor) => doctor.run(),
             Command::Completions(completions) => completions.run(),
