@@ -65,7 +65,7 @@ function idleNote(asked, top, bottom) {
   const [first, end] = bank < WARP / 2 ? [bank + 1, WARP] : [0, bank];
   const [x, y] = [LEFT + ((first + end) / 2) * PITCH, (top + bottom) / 2];
   return [
-    box("callout", x - 125, y - 30, 250, 60, 8),
+    box("callout", x - 140, y - 30, 280, 60, 8),
     label("large strong", x, y - 9, `Bank ${bank} serves one word a pass`),
     label("large muted", x, y + 10, "while the other 31 stand idle"),
   ];
@@ -118,7 +118,6 @@ export function bankPicture(sample, op) {
   ]);
   const columns = range(WARP / words).map((column) => `M${LEFT + column * words * PITCH} ${top}V${bottom}`);
   const wide = words > 1 ? ` A pass moves 128 bytes, so lanes that take ${sample.bytes} bytes each go in groups.` : "";
-  const turns = op === "atomic" ? " Atomics on one word take turns too, which is not counted here." : "";
   return {
     shapes: [
       rowName(MEMORY_TOP + BANK_HEIGHT / 2, "bank"),
@@ -130,7 +129,7 @@ export function bankPicture(sample, op) {
     height: bottom + 2,
     targets,
     headline: bankHeadline(sample, passes),
-    lesson: `Each bank serves one 4-byte word a pass (a wavefront). Lanes that want different words of a bank must queue.${wide}${turns}`,
+    lesson: `Each bank serves one 4-byte word a pass (a wavefront). Lanes that want different words of a bank must queue.${wide}`,
     legend:
       sample.cost > sample.ideal
         ? { useful: "served at once", late: "had to wait", wasted: "bank idle in an extra pass" }

@@ -77,6 +77,7 @@ function comparisonSheet(kernel) {
   });
   const { before, after, title } = changedPair(kernel);
   const widest = Math.max(widestLink(kernel.before), widestLink(kernel));
+  const charts = [memoryChart(kernel.before, widest), memoryChart(kernel, widest)];
   /** @type {(heading: string, profile: Profile, access: Access | undefined, place: Node | string) => HTMLElement} */
   const side = (heading, profile, access, place) =>
     card(
@@ -95,7 +96,9 @@ function comparisonSheet(kernel) {
       side("Before", kernel.before, before, `then on line ${before?.line}`),
       side("After", kernel, after, after && lineLink(after)),
     ),
-card("Memory before", "", memoryChart(kernel.before, widest)),card("Memory after", "", memoryChart(kernel, widest)),
+    ...(charts[0].isEqualNode(charts[1])
+      ? [card("Memory", "The same before and after.", charts[1])]
+      : [card("Memory before", "", charts[0]), card("Memory after", "", charts[1])]),
   ];
 }
 

@@ -93,6 +93,7 @@
  * @property {string} compiler_output
  * @property {string[]} notices
  * @property {Remark[]} remarks
+ * @property {Record<string, {what: string, why: string, diff: string} | undefined>} explanations By kind.
  * @property {Kernel[]} kernels The one that took longest comes first.
  * @property {Transfer[]} transfers
  * @property {{seconds: number, spans: Span[], omitted_spans: number}} timeline

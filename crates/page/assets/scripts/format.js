@@ -30,8 +30,13 @@ export const bytes = (count) => scaled(count, 1024, ["B", "KiB", "MiB", "GiB", "
 /** @param {number} value */
 export const seconds = (value) => scaled(value * 1e9, 1000, ["ns", "µs", "ms", "s"]);
 
-/** `19.5 T`, to which a unit can be joined. @param {number} value */
-export const metric = (value) => scaled(value, 1000, ["", "k", "M", "G", "T", "P"]);
+/** `19.5 TB/s`, or with no unit `19.5 T`. @param {number} value */
+export const metric = (value, unit = "") =>
+  scaled(
+    value,
+    1000,
+    ["", "k", "M", "G", "T", "P"].map((prefix) => prefix + unit),
+  );
 
 /** @param {number} fraction */
 export const percent = (fraction) =>

@@ -1,8 +1,8 @@
 // The kernels view: a list of them all, and the charts of the chosen one.
 
-import { run } from "./data.js";
+import { badness, costOf, idealOf, most, run, unitOf, wastedSeconds } from "./data.js";
 import { card, figures, fill, html, meter, table } from "./dom.js";
-import { bytes, number, percent, seconds, triple } from "./format.js";
+import { bytes, counted, number, percent, seconds, short, triple } from "./format.js";
 import { kernelLink, lineLink } from "./links.js";
 import { memoryChart } from "./memory.js";
 import { occupancyCard, rooflineCard } from "./plots.js";
@@ -11,6 +11,7 @@ import { threadCards } from "./threads.js";
 /** @import { View } from "./main.js" */
 
 const MAX_BOUNDS = 8;
+const MAX_ACCESSES = 12;
 
 /** @param {Kernel} kernel */
 const totalSeconds = (kernel) => kernel.count * kernel.estimated_seconds;
@@ -54,6 +55,28 @@ function boundsCard({ bounds }) {
 }
 
 /** @param {Kernel} kernel */
+function accessCard({ accesses }) {
+  const longest = most(accesses, (access) => access.estimated_seconds) || 1;
+  const worst = accesses.toSorted((a, b) => badness(b) - badness(a)).slice(0, MAX_ACCESSES);
+  const rows = worst.map((access) => {
+    const [requests, wasted] = [Math.max(1, access.requests), wastedSeconds(access)];
+    return [
+      lineLink(access),
+      `${access.space} ${access.op}`,
+      number(access.requests),
+      counted(costOf(access) / requests, unitOf(access)),
+      short(idealOf(access) / requests),
+      seconds(access.estimated_seconds),
+      meter((access.estimated_seconds - wasted) / longest, wasted / longest),
+    ];
+  });
+  const which =
+    accesses.length > worst.length ? `The ${worst.length} worst of ${number(accesses.length)}, over` : "Over";
+  const headings = ["line", "access", "requests", "each costs", "ideal", "estimated", ""];
+  return card("Accesses", `${which} all launches. Hatched time is waste.`, table("<<>>>><", headings, rows));
+}
+
+/** @param {Kernel} kernel */
 function launchCard({ launches }) {
   const rows = launches.map((launch) => [
     lineLink(launch.launched_at),
@@ -88,6 +111,7 @@ const kernelSheet = (kernel) => [
     "Bytes for one launch: reads point left, writes point right. Beyond L1 they are estimates.",
     memoryChart(kernel),
   ),
+  kernel.accesses.length > 0 && accessCard(kernel),
   threadCards(kernel),
   html("div", { class: "columns" }, boundsCard(kernel), occupancyCard(kernel), rooflineCard(kernel)),
   launchCard(kernel),

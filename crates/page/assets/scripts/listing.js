@@ -11,6 +11,8 @@ import { remarkInPlace, SIGNS } from "./remarks.js";
 
 /** More remarks than this on one line are left to the list. */
 const MAX_IN_PLACE = 4;
+/** The deepest indentation that the rest of a wrapped line follows. */
+const MAX_HANGING = 20;
 
 /** @param {LineFacts} facts */
 const secondsOf = (facts) => sum(facts.accesses, ({ access }) => access.estimated_seconds);
@@ -32,7 +34,13 @@ function heat(facts) {
   return [branches.divergent > 0 ? "splits" : facts.optimisedAway ? "optimised out" : ""];
 }
 
-/** @param {number} line @param {(Node | string)[]} code @param {LineFacts} [facts] */
+/** @param {string} text @param {(Node | string)[]} pieces */
+function codeOf(text, pieces) {
+  const indent = text.replaceAll("\t", "    ").search(/[^ ]|$/);
+  return html("code", { style: `--indent:${Math.min(indent, MAX_HANGING)}ch` }, pieces);
+}
+
+/** @param {number} line @param {HTMLElement} code @param {LineFacts} [facts] */
 function lineRow(line, code, facts) {
   const severity = facts?.remarks[0]?.remark.severity;
   const remarks = facts?.remarks ?? [];
@@ -49,7 +57,7 @@ function lineRow(line, code, facts) {
     facts
       ? html("button", { class: "number", tabindex: -1, "aria-label": `Line ${line}` }, line)
       : html("span", { class: "number" }, line),
-    html("code", {}, code),
+    code,
     shown.map(remarkInPlace),
     more > 0 && html("p", { class: "in-place more muted" }, `and ${more} more in the list of findings`),
   );
@@ -59,18 +67,18 @@ function lineRow(line, code, facts) {
 export function listing(file) {
   const { excerpts, length } = run.files[file];
   const facts = factsByFile[file];
-  /** @type {Map<number, (Node | string)[]>} */
+  /** @type {Map<number, HTMLElement>} */
   const code = new Map();
   for (const { first, lines } of excerpts) {
     const highlight = highlighter();
     lines.forEach((text, index) =>
-      code.set(first + index, highlight(text, facts.get(first + index)?.remarks[0]?.place.mark)),
+      code.set(first + index, codeOf(text, highlight(text, facts.get(first + index)?.remarks[0]?.place.mark))),
     );
   }
   const numbers = [...new Set([...code.keys(), ...facts.keys()])].sort((a, b) => a - b);
   const gap = (/** @type {number} */ count) =>
     count > 0 && html("p", { class: "gap" }, `${counted(count, "line")} left out`);
-  const absent = () => [html("span", { class: "comment" }, "(no source)")];
+  const absent = () => codeOf("", [html("span", { class: "comment" }, "(no source)")]);
   return [
     ...numbers.flatMap((line, index) => [
       length > 0 && gap(line - (numbers[index - 1] ?? 0) - 1),

@@ -77,12 +77,13 @@ function drawHeader() {
   });
 }
 
-/** An error that has no line would go unseen in the source. */
+/** An error that has no line would go unseen in the source. With nothing to mend, the comparison is the news. */
 function openingTab() {
   const isUnplaced = run.remarks.some(
     ({ severity, locations }) => severity === "error" && locations.every(({ file }) => file === null),
   );
-  return TABS.find((tab) => isUnplaced && tab.name === "findings") ?? TABS[0];
+  const wanted = isUnplaced ? "findings" : run.remarks.length === 0 ? "baseline" : "source";
+  return TABS.find((tab) => tab.name === wanted) ?? TABS[0];
 }
 
 function route() {
@@ -96,6 +97,7 @@ function route() {
   tab.view.show?.(address.map(Number));
 }
 
+fill(byId("views"));
 drawHeader();
 route();
 addEventListener("hashchange", route);

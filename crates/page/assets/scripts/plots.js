@@ -27,11 +27,11 @@ function axes(title, xTicks, yTicks) {
   );
 }
 
-/** A name beside a point, on the side that has room. @type {(x: number, y: number, text: string) => SVGElement} */
-function pointName(x, y, text) {
-  const below = y < PLOT.bottom - 24;
+/** A line from a point down to the axis, named at its foot on the side that has room. @type {(x: number, y: number, text: string) => SVGElement[]} */
+function plumbLine(x, y, text) {
   const isRight = x > (PLOT.left + PLOT.right) / 2;
-  return label(`halo strong ${isRight ? "end" : "start"}`, x + (isRight ? -6 : 6), y + (below ? 15 : -14), text);
+  const name = label(`halo strong ${isRight ? "end" : "start"}`, x + (isRight ? -8 : 8), PLOT.bottom - 11, text);
+  return [path("plumb", `M${x} ${y}V${PLOT.bottom}`), name];
 }
 
 /** @param {Profile} kernel */
@@ -53,8 +53,8 @@ export function occupancyCard(kernel) {
       range(5).map((n) => [y(n / 4), percent(n / 4)]),
     ),
     points && [path("area", `M${x(WARP)} ${PLOT.bottom}L${points}V${PLOT.bottom}Z`), path("curve", `M${points}`)],
+    plumbLine(cx, cy, here),
     svg("circle", { class: "point", cx, cy, r: 5 }),
-    pointName(cx, cy, here),
   );
   return card("Occupancy by block size", text, plot);
 }
@@ -106,7 +106,7 @@ export function rooflineCard({ operations, traffic, count, estimated_seconds }) 
   const roofs = levels.map(({ name, bandwidth }, index) => {
     const slope = `M${PLOT.left} ${y(log(bandwidth) + xFrom)}L${x(log(peak / bandwidth))} ${y(log(peak))}H${PLOT.right}`;
     const rise = (Math.atan2(y(1) - y(0), x(1) - x(0)) * 180) / Math.PI;
-    const title = label("start small muted", 8, index ? -8 : 9, `${name} ${metric(bandwidth)}B/s`);
+    const title = label("start small muted", 8, index ? -8 : 9, `${name} ${metric(bandwidth, "B/s")}`);
     title.setAttribute("transform", `translate(${PLOT.left} ${y(log(bandwidth) + xFrom)}) rotate(${rise})`);
     return [path(index ? "curve dashed" : "curve", slope), title];
   });
@@ -118,7 +118,9 @@ export function rooflineCard({ operations, traffic, count, estimated_seconds }) 
     return [mark, label("halo strong", cx, cy + (isDram ? -14 : 15), level.name)];
   });
   const roof = Math.min(peak, ...reached.map((level) => level.intensity * level.bandwidth));
-  const text = `An estimated ${metric(rate)}op/s of ${name}: ${percent(rate / roof)} of what ${roof < peak ? "bandwidth" : "arithmetic"} allows.`;
+  const lowest = reached.find((level) => level.intensity * level.bandwidth === roof);
+  const unit = kind === "integer" ? "OP/s" : "FLOP/s";
+  const text = `An estimated ${metric(rate, unit)} of ${name}: ${percent(rate / roof)} of what ${lowest ? `${lowest.name} bandwidth` : "arithmetic"} allows.`;
   const plot = drawing(
     PLOT.width,
     PLOT.height,
@@ -129,7 +131,7 @@ export function rooflineCard({ operations, traffic, count, estimated_seconds }) 
       decades(yFrom, yTo).map((n) => [y(n), metric(10 ** n)]),
     ),
     roofs,
-    label("end small muted", PLOT.right - 4, y(log(peak)) - 9, `${name} ${metric(peak)}op/s`),
+    label("end small muted", PLOT.right - 4, y(log(peak)) - 9, `${name} ${metric(peak, unit)}`),
     points.reverse(),
   );
   return card("Roofline", text, plot);

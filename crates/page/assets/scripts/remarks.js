@@ -2,8 +2,12 @@
 
 import { run } from "./data.js";
 import { html, prose } from "./dom.js";
+import { highlighter } from "./highlight.js";
 import { lineLink } from "./links.js";
 /** @import { Place, Remark } from "./data.js" */
+
+/** A list that is no longer than this has room to explain its first remark unasked. */
+const MAX_EXPLAINED = 2;
 
 /** Shapes tell the severities apart where colours do not. */
 export const SIGNS = { error: "✕", warning: "▲", hint: "◆" };
@@ -20,8 +24,31 @@ export const badge = (severity, text) =>
 /** @type {(help: string) => HTMLElement | false} */
 const advice = (help) => help !== "" && html("p", { class: "help" }, prose(help));
 
-/** @param {Remark} remark */
-export function remarkCard({ severity, kind, message, help, notes, locations }) {
+/** What `warpglass explain` says of a kind. @param {string} kind @param {boolean} [isOpen] */
+export function explanation(kind, isOpen = false) {
+  const { what, why, diff } = run.explanations[kind] ?? {};
+  if (!what || !why || !diff) return false;
+  const highlight = highlighter();
+  const row = (/** @type {string} */ line) =>
+    html({ "-": "del", "+": "ins" }[line[0]] ?? "span", {}, line.slice(0, 1), " ", highlight(line.slice(1)));
+  const summary = html("summary", {}, "About ", html("code", {}, kind));
+  // A list may have thousands of these, so the body waits until it is wanted.
+  const complete = () => {
+    if (details.childElementCount > 1) return;
+    details.append(
+      html("p", {}, prose(what)),
+      html("p", {}, prose(why)),
+      html("p", { class: "muted" }, "An example: wrong with the lines marked -, right with those marked +."),
+      html("pre", { tabindex: 0 }, diff.trimEnd().split("\n").map(row)),
+    );
+  };
+  const details = html("details", { class: "explanation", open: isOpen, ontoggle: complete }, summary);
+  if (isOpen) complete();
+  return details;
+}
+
+/** @param {Remark} remark @param {boolean} [isExplained] Whether its explanation starts open. */
+export function remarkCard({ severity, kind, message, help, notes, locations }, isExplained = false) {
   const places = locations.map((place) => html("li", {}, lineLink(place), " ", prose(place.label)));
   return html(
     "article",
@@ -34,6 +61,7 @@ export function remarkCard({ severity, kind, message, help, notes, locations }) 
       notes.map((note) => html("li", { class: "muted" }, prose(note))),
     ),
     advice(help),
+    explanation(kind, isExplained),
   );
 }
 
@@ -46,7 +74,8 @@ export function remarkInPlace({ remark, place }) {
     { class: `remark in-place ${remark.severity}${isGuilty ? "" : " related"}` },
     html("p", {}, badge(remark.severity, remark.kind), " ", prose(words)),
     isGuilty && place.label && html("p", { class: "muted" }, prose(place.label)),
-    isGuilty && advice(remark.help),
+    // Under `check` the help stands beside the source already.
+    isGuilty && run.mode === "profile" && advice(remark.help),
   );
 }
 
@@ -59,7 +88,9 @@ function verdict() {
 
 /** Every remark, then the notices and the compiler's output. @returns {{element: HTMLElement, cards: HTMLElement[]}} */
 export function remarkList() {
-  const cards = run.remarks.map(remarkCard);
+  const cards = run.remarks.map((remark, index) =>
+    remarkCard(remark, index === 0 && run.remarks.length <= MAX_EXPLAINED),
+  );
   const element = html(
     "div",
     { class: "remarks" },

@@ -2,14 +2,14 @@
 
 import { bankPicture } from "./banks.js";
 import { constantPicture } from "./constant.js";
-import { coordinates, volume, WARP } from "./data.js";
+import { coordinates, most, volume, WARP } from "./data.js";
 import { drawing, fill, html, legend, prose, step } from "./dom.js";
 import { number, triple } from "./format.js";
 import { sectorPicture } from "./sectors.js";
-import { laneRow, PICTURE_WIDTH } from "./warp.js";
+import { activeLanes, laneRow, PICTURE_WIDTH } from "./warp.js";
 /** @import { Access, Kernel, Profile, Sample } from "./data.js" */
 
-const INVITATION = "Point at a lane to follow it.";
+const INVITATION = "Point at a lane to follow it, or tab here and use the arrow keys.";
 
 /** @param {Access} access @param {Sample} sample */
 function pictureOf({ space, op }, sample) {
@@ -24,7 +24,17 @@ const originOf = ({ space }) => ({ shared: "shared memory", local: "its frame" }
 export function requestFigure(kernel, access) {
   const { sample } = access;
   if (!sample) return html("p", { class: "empty" }, "No request of this access was kept.");
+  const turns =
+    access.op === "atomic"
+      ? most([...Map.groupBy(activeLanes(sample), (one) => one.address).values()], (lanes) => lanes.length)
+      : 1;
   const picture = pictureOf(access, sample);
+  // The counts take an atomic for a store, so they would call this ideal.
+  if (turns > 1) {
+    picture.headline = `${turns} lanes update one address`;
+    picture.lesson =
+      "Atomics on one address take turns, which sectors and wavefronts do not show. For integers in global memory, the compiler can often combine those of a warp.";
+  }
   // The sample does not say which launch it is from, so coordinates hold only if all launches have one shape.
   const launches = "launches" in kernel ? kernel.launches : [];
   const hasOneShape =
@@ -77,7 +87,7 @@ export function requestFigure(kernel, access) {
   return html(
     "figure",
     { class: "request" },
-    html("h3", { class: sample.cost > sample.ideal ? "wasteful" : "ideal" }, picture.headline),
+    html("h3", { class: turns > 1 || sample.cost > sample.ideal ? "wasteful" : "ideal" }, picture.headline),
     html("p", { class: "overview" }, prose(overview)),
     stage,
     legend(picture.legend),

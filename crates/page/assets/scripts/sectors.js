@@ -1,7 +1,7 @@
 // A request to global, local or texture memory: the cache lines that it touches, and the bytes used of each sector.
 
 import { range, sum } from "./data.js";
-import { box, label, svg } from "./dom.js";
+import { box, label, path, svg } from "./dom.js";
 import { counted, number, percent } from "./format.js";
 import { activeLanes, LEFT, MEMORY_TOP, ofLanes, rowName, SPAN } from "./warp.js";
 /** @import { Sample } from "./data.js" */
@@ -86,17 +86,35 @@ export function sectorPicture(sample, space) {
       width > 15 && tall > 11 && label("tiny inverse", x + width / 2, y + tall / 2, text),
     );
   });
+  // Where sectors lie flat, those that move are counted off beneath.
+  const tally =
+    isUpright || space === "texture"
+      ? []
+      : [...touched]
+          .sort((a, b) => a - b)
+          .flatMap((sector, index) => {
+            const [x, , width] = place(lines.indexOf(Math.floor(sector / 4)), (sector % 4) * SECTOR, SECTOR);
+            return [
+              path("brace", `M${x + 1.5} ${bottom + 3}v4h${width - 3}v-4`),
+              label("small strong", x + width / 2, bottom + 16, index + 1),
+            ];
+          });
+  const ruler = bottom + (tally.length > 0 ? 32 : 12);
   const every = Math.ceil(64 / pitch);
   const starts = lines.flatMap((line, index) => {
     const isNamed = index % every === 0 && index + every <= lines.length;
-    return isNamed ? [label("start small muted", place(index, 0, 0)[0], bottom + 12, number(line * CACHE_LINE))] : [];
+    return isNamed ? [label("start small muted", place(index, 0, 0)[0], ruler, number(line * CACHE_LINE))] : [];
   });
   const names = isUpright
     ? range(4).map((at) => rowName(MEMORY_TOP + ((at + 0.5) * height) / 4, at ? String(at) : "sector 0"))
     : [rowName(MEMORY_TOP + height / 2, "sectors")];
 
   const [wanted, moved] = [sum(pieces, (piece) => piece.size), touched.size * SECTOR];
-  const cost = `${counted(sample.cost, "sector")}${space === "texture" ? "" : ` in ${counted(lines.length, "cache line")}`}`;
+  const [cost, spread] = [
+    counted(sample.cost, "sector"),
+    space === "texture" ? "" : `, in ${counted(lines.length, "cache line")}`,
+  ];
+  const praise = pieces.length === 1 && pieces[0].lanes.length > 1 ? "One address for all lanes" : "Coalesced";
   const usage =
     space === "texture"
       ? ""
@@ -116,11 +134,14 @@ export function sectorPicture(sample, space) {
       ),
       ...starts,
       ...names,
-      rowName(bottom + 12, "byte"),
+      ...tally,
+      ...(tally.length > 0 ? [rowName(bottom + 16, "moved")] : []),
+      rowName(ruler, "byte"),
     ],
-    height: bottom + 22,
+    height: ruler + 10,
     targets,
-    headline: sample.cost > sample.ideal ? `${cost}, where ${sample.ideal} would do` : `${pieces.length === 1 && pieces[0].lanes.length > 1 ? "One address for all lanes" : "Coalesced"}: ${cost}`,
+    headline:
+      sample.cost > sample.ideal ? `${cost} where ${sample.ideal} would do${spread}` : `${praise}: ${cost}${spread}`,
     lesson: `${usage}${SECTOR_LESSONS[space]}${isUpright ? " Each column is a cache line." : ""}`,
     legend: { useful: "used by a lane", wasted: "moved for nothing", vacant: "not moved" },
   };

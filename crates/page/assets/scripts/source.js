@@ -6,7 +6,7 @@ import { inspect } from "./inspector.js";
 import { factsByFile, firstLine } from "./lines.js";
 import { lineAddress, lineName } from "./links.js";
 import { listing } from "./listing.js";
-import { badge, remarkCard, remarkList } from "./remarks.js";
+import { badge, explanation, remarkCard, remarkList } from "./remarks.js";
 /** @import { LineFacts } from "./lines.js" */
 /** @import { View } from "./main.js" */
 
@@ -15,8 +15,14 @@ const MAX_SHORTCUTS = 6;
 /** Under `profile` the panel has a line's costs. @param {HTMLElement} panel */
 function costPanel(panel) {
   return (/** @type {LineFacts} */ facts) => {
-    const remarks = facts.accesses.length > 0 ? [] : [...new Set(facts.remarks.map(({ remark }) => remark))];
-    fill(panel, inspect(facts), remarks.map(remarkCard));
+    const remarks = [...new Set(facts.remarks.map(({ remark }) => remark))];
+    const kinds = [...new Set(remarks.map(({ kind }) => kind))];
+    // A line with accesses has its picture to make the point.
+    const words =
+      facts.accesses.length > 0
+        ? kinds.map((kind) => explanation(kind))
+        : remarks.map((remark, index) => remarkCard(remark, index === 0));
+    fill(panel, inspect(facts), words);
     panel.scrollTop = 0;
   };
 }

@@ -9,6 +9,9 @@ import { lineLink } from "./links.js";
 
 const MAX_ZOOM = 256;
 
+/** Copies to the host have a shape of their own, so that the overlap of the two directions shows. @param {Span} span */
+const sortOf = ({ kind, name }) => (kind === "copy" && name.includes("to the host") ? "download" : kind);
+
 /** Round times, up to twelve to a screen. @param {number} end @param {number} zoom */
 function timeTicks(end, zoom) {
   const rough = end / (12 * zoom);
@@ -46,7 +49,7 @@ function streamChart(spans) {
     const style = `left:${(100 * span.start) / end}%;width:${(100 * (span.end - span.start)) / end}%`;
     return html(
       "span",
-      { class: `span ${span.kind}`, style, onpointerenter: () => choose(index) },
+      { class: `span ${sortOf(span)}`, style, onpointerenter: () => choose(index) },
       html("span", {}, span.name),
     );
   });
@@ -123,7 +126,11 @@ function streamChart(spans) {
       ),
       viewport,
     ),
-    legend(Object.fromEntries(spans.map(({ kind }) => [`span ${kind}`, kind]))),
+    legend(
+      Object.fromEntries(
+        spans.map(sortOf).map((sort) => [`span ${sort}`, sort === "download" ? "copy to the host" : sort]),
+      ),
+    ),
   ];
 }
 

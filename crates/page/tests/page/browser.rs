@@ -1,6 +1,8 @@
 //! What a reader of the page sees and does.
 
-use report::{Finding, Kind, Location, Mode, Report, Stop};
+use std::sync::LazyLock;
+
+use report::{Finding, Kind, Location, Mode, Operation, Report, Stop};
 use warpglass_page::Page;
 
 use crate::chromium::Chromium;
@@ -12,6 +14,7 @@ fn the_page_works_in_chromium() {
     let Some(mut browser) = Chromium::start() else { return };
     let scenes = [
         a_chosen_line_shows_its_lanes,
+        contended_atomics_do_not_look_ideal,
         the_keyboard_is_enough,
         kernels_timeline_and_baseline_are_drawn,
         findings_stand_at_their_lines,
@@ -39,11 +42,11 @@ fn a_chosen_line_shows_its_lanes(browser: &mut Chromium) {
 
     // Each picture has as many passes, sectors or turns as the profiler counted.
     for (line, headline, unit, count) in [
-        (4, "32 sectors in 32 cache lines, where 4 would do", ".sector", 32),
-        (6, "5 sectors in 2 cache lines, where 4 would do", ".sector", 5),
+        (4, "32 sectors where 4 would do, in 32 cache lines", ".sector", 32),
+        (6, "5 sectors where 4 would do, in 2 cache lines", ".sector", 5),
         (7, "32 lanes pile onto 2 banks: 32 passes, where 2 would do", ".pass", 32),
         (8, "4 addresses take 4 turns, where 1 would do", ".turn", 4),
-        (9, "8 sectors in 2 cache lines, where 4 would do", ".sector", 8),
+        (9, "8 sectors where 4 would do, in 2 cache lines", ".sector", 8),
         (10, "No conflict: 2 passes", ".pass", 2),
     ] {
         browser.click(&format!("[data-line='{line}'] code"));
@@ -55,6 +58,18 @@ fn a_chosen_line_shows_its_lanes(browser: &mut Chromium) {
     let now_and_then = ["32 lanes pile onto bank 0: 32 passes, where 1 would do", "No conflict: 1 pass"];
     assert_eq!(browser.texts(".request h3"), now_and_then);
     assert_eq!(browser.texts(".request .late").len(), 31 + 1, "31 lanes wait, and the legend says so");
+    assert_eq!(browser.texts(".explanation ins"), [""; 0]);
+    browser.click(".explanation summary");
+    browser.assert_shows(".explanation ins", "tile[32][33]");
+}
+
+fn contended_atomics_do_not_look_ideal(browser: &mut Chromium) {
+    let project = Project::new("transpose.cu", SOURCE);
+    let mut launch = project.launch("transpose", 32);
+    launch.accesses[6].op = Operation::Atomic;
+    browser.open(&page(&project.profile(vec![launch])).html());
+    browser.click("[data-line='10'] code");
+    assert_eq!(browser.texts(".request h3.wasteful"), ["32 lanes update one address"]);
 }
 
 fn the_keyboard_is_enough(browser: &mut Chromium) {
@@ -80,7 +95,8 @@ fn kernels_timeline_and_baseline_are_drawn(browser: &mut Chromium) {
         "16 blocks, in 32 of its 64 places for warps (50%), limited by registers",
         "leave 104 SMs idle",
         "50% at 48",
-        "An estimated 1.02 Gop/s of FP32",
+        "transpose.cu:5shared load132 wavefronts1",
+        "An estimated 1.02 GFLOP/s of FP32",
     ] {
         browser.assert_shows(".card", text);
     }
@@ -108,7 +124,9 @@ fn findings_stand_at_their_lines(browser: &mut Chromium) {
     browser.open(&page(&Report { findings: vec![race, leak], ..finished(Mode::Check, 1) }).html());
     assert_eq!(browser.texts("#verdict .badge"), ["✕1 error", "▲1 warning"]);
     assert_eq!(browser.texts("[data-line='2'] .marked").concat(), "sum += tile[y]");
-    browser.assert_shows("[data-line='2'] .in-place", "add a barrier");
+    browser.assert_shows("[data-line='2'] .in-place", "threads race");
+    browser.assert_shows(".remark.chosen .help", "add a barrier");
+    browser.assert_shows(".remark.chosen .explanation ins", "__syncthreads();");
     browser.assert_shows("[data-line='1'] .in-place", "written here");
     browser.assert_shows(".remark.chosen", "3,584 times");
     browser.click(".panel [href='#source/1/7']");
@@ -145,17 +163,17 @@ fn users_text_stays_text(browser: &mut Chromium) {
 }
 
 /// 10,000 launches of which no two are alike, of 2,000 kernels, in a generated source.
-fn huge_page() -> String {
+static HUGE_PAGE: LazyLock<String> = LazyLock::new(|| {
     let project = Project::new("generated.cu", &format!("{SOURCE}{}", "if (a < b) c <<= 1;\n".repeat(100_000)));
     let launch = |index: u32| {
         let launch = project.launch(&format!("kernel<{}>", index % 2000), 32);
         report::Launch { grid: [index + 1, 1, 1], launched_at: project.at(10 * index + 20), ..launch }
     };
     page(&project.profile((0..10_000).map(launch).collect())).html()
-}
+});
 
 fn a_huge_run_opens(browser: &mut Chromium) {
-    browser.open(&huge_page());
+    browser.open(&HUGE_PAGE);
     browser.assert_shows("#subtitle", "10,000 launches");
     browser.assert_shows(".request h3", "32 lanes pile onto bank 0");
     browser.click("[href='#findings']");
@@ -166,5 +184,5 @@ fn a_huge_run_opens(browser: &mut Chromium) {
 
 #[test]
 fn a_huge_run_makes_a_page_under_10_mb() {
-    assert!(huge_page().len() < 10_000_000);
+    assert!(HUGE_PAGE.len() < 10_000_000);
 }

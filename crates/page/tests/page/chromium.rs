@@ -130,11 +130,12 @@ impl Chromium {
         assert!(texts.iter().any(|shown| shown.contains(text)), "no {text:?} in {selector}: {texts:?}");
     }
 
-    /// Clicks with the mouse, so it fails if something covers the element.
+    /// Clicks the first visible match with the mouse, so it fails if something covers that.
     #[track_caller]
     pub fn click(&mut self, selector: &str) {
         let middle = "(e.scrollIntoView({ block: 'nearest' }), e.getBoundingClientRect().toJSON())";
-        let area = self.evaluate(&format!("(e => {middle})(document.querySelector({}))", json!(selector)));
+        let first = format!("[...document.querySelectorAll({})].find(e => e.checkVisibility())", json!(selector));
+        let area = self.evaluate(&format!("(e => {middle})({first})"));
         let [x, y] = [("x", "width"), ("y", "height")]
             .map(|(start, size)| area[start].as_f64().unwrap() + area[size].as_f64().unwrap() / 2.0);
         for kind in ["mousePressed", "mouseReleased"] {
