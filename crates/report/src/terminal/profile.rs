@@ -1,5 +1,7 @@
 //! A profile on one screen: where the time goes, the kernels, the worst lines, then what to change.
 
+use std::collections::HashSet;
+
 use super::Terminal;
 use crate::text::{bar, bytes, counted, number, percent, printable, seconds, short, table, wrapped};
 use crate::{Access, Comparison, Hint, Launch, Location, Report, Side, Transfer, TransferKind, by_kernel};
@@ -75,16 +77,17 @@ impl Terminal {
         let taken = others.lines().map(|line| line.chars().count()).max().unwrap_or(0) + 2;
         rows.iter_mut()
             .filter_map(|row| row.last_mut())
-            .for_each(|source| *source = shortened(source, WIDTH.saturating_sub(taken).max(24)));
+            .for_each(|source| *source = shortened(source, WIDTH.saturating_sub(taken).max(16)));
         self.headed_table(&alignment, &rows, accesses.len().saturating_sub(MAX_LINES), "cheaper access")
     }
 
     fn hints(&self, hints: &[&Hint]) -> String {
-        // The same advice for several lines is given once.
+        // The same advice is given once for several lines of a kernel, or for several kernels made from one template.
+        let is_alike =
+            |a: &Hint, b: &Hint| a.message == b.message && (a.kernel == b.kernel || a.locations == b.locations);
         let mut groups: Vec<Vec<&Hint>> = Vec::new();
         for &hint in hints {
-            match groups.iter_mut().find(|group| (&group[0].message, &group[0].kernel) == (&hint.message, &hint.kernel))
-            {
+            match groups.iter_mut().find(|group| group.iter().any(|known| is_alike(known, hint))) {
                 Some(group) => group.push(hint),
                 None => groups.push(vec![hint]),
             }
@@ -95,6 +98,9 @@ impl Terminal {
             let mut heading = places(group.iter().flat_map(|hint| &hint.locations).collect());
             if !hint.kernel.is_empty() {
                 heading += &format!(", in {}", shortened(&hint.kernel, 40));
+            }
+            if let others @ 1.. = group.iter().map(|hint| &hint.kernel).collect::<HashSet<_>>().len() - 1 {
+                heading += &format!(" and {}", counted(others as u64, "other kernel"));
             }
             heading += &match group.iter().map(|hint| hint.gain_seconds).sum::<f64>() {
                 ..5e-8 => ": little to gain at this size".to_owned(),
