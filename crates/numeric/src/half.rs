@@ -51,11 +51,8 @@ pub fn to_bf16(x: f32) -> u32 {
 /// `a * b + c`, cut towards zero and made odd if it is inexact. That keeps what a second rounding needs to know.
 #[inline(always)]
 pub fn fma_to_odd(a: f32, b: f32, c: f32) -> f32 {
-    let (product, c) = (f64::from(a) * f64::from(b), f64::from(c));
-    let sum = product + c;
-    // Knuth's two-sum: exactly what the addition lost.
-    let c_in_sum = sum - product;
-    to_odd(sum, (product - (sum - c_in_sum)) + (c - c_in_sum))
+    let (sum, lost) = crate::native::two_sum(f64::from(a) * f64::from(b), c.into());
+    to_odd(sum, lost)
 }
 
 /// The same of `sum + lost`, where `lost` lies below the last place of `sum`.

@@ -84,9 +84,31 @@ fn clamped_word(whole: f64, least: f64, most: f64) -> u32 {
     (whole + ALIGN).to_bits() as u32
 }
 
+/// A sum, and exactly what its rounding lost (Knuth's TwoSum).
+#[inline(always)]
+pub(crate) fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let part = sum - a;
+    (sum, (a - (sum - part)) + (b - part))
+}
+
 /// Operations on `f32`.
 pub mod single {
     common_to_both!(f32, u32);
+
+    /// `a * b + c`, rounded up, down or towards zero. `expf` and `roundf` use these. The result is not yet canonical.
+    #[inline(always)]
+    pub fn directed_fma(a: f32, b: f32, c: f32, rounding: crate::Rounding) -> f32 {
+        // Rounding down is rounding the negation up, which also gives an exact zero its right sign.
+        let flip = |x: f32| f32::from_bits(x.to_bits() ^ if rounding == crate::Rounding::Down { SIGN } else { 0 });
+        let (sum, lost) = super::two_sum(f64::from(flip(a)) * f64::from(b), flip(c).into());
+        let nearest = sum as f32;
+        // How far the true result lies beyond that, away from zero. It is NaN if an operand is not finite.
+        let beyond = (sum - f64::from(nearest) + lost) * 1f64.copysign(sum);
+        let outwards = (rounding != crate::Rounding::Zero) & sum.is_sign_positive();
+        let steps = i32::from(outwards & (beyond > 0.0)) - i32::from(!outwards & (beyond < 0.0));
+        flip(f32::from_bits(nearest.to_bits().wrapping_add_signed(steps)))
+    }
 
     /// Towards zero. For another rounding, [`round`] first.
     #[inline(always)]

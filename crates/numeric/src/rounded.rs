@@ -1,6 +1,7 @@
 //! IEEE 754's operations in every format and rounding: by the host where it has them, and otherwise in [`Exact`].
 
 use crate::exact::Exact;
+use crate::native::two_sum;
 use crate::{Float, Mode, Rounding, half, single};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +43,14 @@ impl Operation {
             (Float::BF16, Rounding::Nearest) if on_halves => {
                 half::to_bf16(self.for_half(words.map(half::from_bf16))).into()
             }
+            (Float::F32, Rounding::Zero | Rounding::Down | Rounding::Up) if matches!(self, Self::Add | Self::Fma) => {
+                let [a, b, c] = words.map(f32::from_bits);
+                let (b, c) = if self == Self::Add { (1.0, b) } else { (b, c) };
+                single::canonical(single::directed_fma(a, b, c, rounding)).to_bits().into()
+            }
+            (Float::F64, Rounding::Zero | Rounding::Down | Rounding::Up) => self
+                .directed_on_host(rounding, operands.map(f64::from_bits))
+                .map_or_else(|| self.in_software(format, rounding, operands), f64::to_bits),
             _ => self.in_software(format, rounding, operands),
         };
         format.flush_if(ftz, result)
@@ -51,6 +60,24 @@ impl Operation {
     #[inline(always)]
     fn for_half(self, [a, b, c]: [f32; 3]) -> f32 {
         if self == Self::Fma { half::fma_to_odd(a, b, c) } else { on_host!(self, [a, b, c]) }
+    }
+
+    /// Corrects the nearest result by the sign of its error, which is exact away from the ends of the range.
+    #[inline(always)]
+    fn directed_on_host(self, rounding: Rounding, [a, b, _]: [f64; 3]) -> Option<f64> {
+        let (nearest, shortfall) = match self {
+            Self::Add => two_sum(a, b),
+            Self::Mul => (a * b, a.mul_add(b, -(a * b))),
+            Self::Div => (a / b, (-(a / b)).mul_add(b, a) * b.signum()),
+            Self::Fma | Self::Sqrt => return None,
+        };
+        let is_up = rounding == Rounding::Up || rounding == Rounding::Zero && nearest < 0.0;
+        let is_ordinary = |x: f64| (1e-120..1e120).contains(&x.abs());
+        [a, b, nearest].into_iter().all(is_ordinary).then(|| match is_up {
+            true if shortfall > 0.0 => nearest.next_up(),
+            false if shortfall < 0.0 => nearest.next_down(),
+            _ => nearest,
+        })
     }
 
     fn in_software(self, format: Float, rounding: Rounding, operands: [u64; 3]) -> u64 {

@@ -190,6 +190,14 @@ fn float(op: Arith, slots: Lanewise) -> Option<Step> {
         FMax { format: Float::F32, ftz: false, nan: false } => slots.binary(single::max),
         Saturate(Float::F32) => slots.unary(single::saturate),
 
+        // Every `roundf` has the first of these, and every `expf` the second.
+        FAdd(Mode { format: Float::F32, rounding: Rounding::Zero, ftz: false }) => {
+            plain!(single: f32, binary(|a, b| single::directed_fma(a, 1.0, b, Rounding::Zero)))
+        }
+        Fma(Mode { format: Float::F32, rounding: Rounding::Down, ftz: false }) => {
+            plain!(single: f32, ternary(|a, b, c| single::directed_fma(a, b, c, Rounding::Down)))
+        }
+
         FAdd(Mode::F32_FTZ) => flushed!(binary(|a, b| a + b)),
         FSub(Mode::F32_FTZ) => flushed!(binary(|a, b| a - b)),
         FMul(Mode::F32_FTZ) => flushed!(binary(|a, b| a * b)),
