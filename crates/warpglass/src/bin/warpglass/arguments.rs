@@ -86,7 +86,7 @@ mod tests {
         let mut command = parse(line.split(' ').map(OsString::from).collect()).map_err(|misuse| misuse.error).unwrap();
         let options = command.options().unwrap();
         let join = |words: &[OsString]| words.join(" ".as_ref()).into_string().unwrap();
-        [options.gpu.clone().unwrap_or_default(), join(&options.target), join(&options.arguments)]
+        [options.common.gpu.clone().unwrap_or_default(), join(&options.target), join(&options.arguments)]
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The `warpglass` command: compiles a program, starts it on our library, and gathers what that recorded.
 //!
-//! It knows nothing of PTX or execution, which happen inside the program's own process.
+//! It knows nothing of PTX or execution, which happen inside the program's own process, or for `launch` behind the
+//! Rust library.
 
 mod arguments;
 mod commands;

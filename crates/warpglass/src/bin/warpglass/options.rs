@@ -1,4 +1,4 @@
-//! The options of `run`, `check` and `profile`.
+//! The options of `run`, `check` and `profile`, most of which `launch` has too.
 
 use std::ffi::OsString;
 use std::num::NonZero;
@@ -22,23 +22,39 @@ pub struct Options {
     #[arg(skip)]
     pub arguments: Vec<OsString>,
 
-    /// A model from `warpglass gpus`, or a TOML file that describes another [default: a100]
-    #[arg(long, value_name = "NAME", help_heading = "Device")]
-    pub gpu: Option<String>,
+    #[command(flatten)]
+    pub common: Common,
+
     /// Number of devices
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
     #[arg(help_heading = "Device")]
     gpus: u32,
+    /// What cudaEventElapsedTime measures: this CPU, or the modelled GPU [default: model under `profile`, else wall]
+    #[arg(long, value_parser = choice(&[("wall", Clock::Wall), ("model", Clock::Model)]), help_heading = "Device")]
+    clock: Option<Clock>,
+    /// Check or profile only these kernels; the others run at full speed
+    #[arg(long, value_name = "REGEX", help_heading = "Report")]
+    kernel: Option<String>,
+    /// Link a library
+    #[arg(short = 'l', value_name = "NAME", help_heading = "Compiler")]
+    libraries: Vec<OsString>,
+    /// Look for libraries in this folder
+    #[arg(short = 'L', value_name = "FOLDER", help_heading = "Compiler")]
+    pub library_folders: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// A model from `warpglass gpus`, or a TOML file that describes another [default: a100]
+    #[arg(long, value_name = "NAME", help_heading = "Device")]
+    pub gpu: Option<String>,
     /// CPU threads that run blocks [default: all cores]
     #[arg(long, value_name = "N", help_heading = "Device")]
     threads: Option<NonZero<u16>>,
     /// `jit` fails rather than fall back
     #[arg(long, default_value = "auto", help_heading = "Device")]
     #[arg(value_parser = choice(&[("auto", Engine::Auto), ("jit", Engine::Jit), ("interpreter", Engine::Interpreter)]))]
-    pub engine: Engine,
-    /// What cudaEventElapsedTime measures: this CPU, or the modelled GPU [default: model under `profile`, else wall]
-    #[arg(long, value_parser = choice(&[("wall", Clock::Wall), ("model", Clock::Model)]), help_heading = "Device")]
-    clock: Option<Clock>,
+    engine: Engine,
 
     /// Stop after running this long, and say where each unfinished warp stands
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Budgets")]
@@ -50,9 +66,6 @@ pub struct Options {
     #[arg(long, value_name = "BYTES", value_parser = bytes, help_heading = "Budgets")]
     max_memory: Option<u64>,
 
-    /// Check or profile only these kernels; the others run at full speed
-    #[arg(long, value_name = "REGEX", help_heading = "Report")]
-    kernel: Option<String>,
     /// Silence a known finding; so does `// warpglass: allow KIND` on its line
     #[arg(long, value_name = "KIND[:FILE[:LINE]]", help_heading = "Report")]
     allow: Vec<Allow>,
@@ -77,12 +90,6 @@ pub struct Options {
     /// Look for headers in this folder
     #[arg(short = 'I', value_name = "FOLDER", help_heading = "Compiler")]
     include_folders: Vec<PathBuf>,
-    /// Link a library
-    #[arg(short = 'l', value_name = "NAME", help_heading = "Compiler")]
-    libraries: Vec<OsString>,
-    /// Look for libraries in this folder
-    #[arg(short = 'L', value_name = "FOLDER", help_heading = "Compiler")]
-    pub library_folders: Vec<PathBuf>,
     /// Pass one argument to nvcc
     #[arg(long = "nvcc-flag", value_name = "FLAG", allow_hyphen_values = true, help_heading = "Compiler")]
     nvcc_flags: Vec<OsString>,
@@ -97,12 +104,8 @@ impl Options {
     pub fn build(&self) -> Result<Option<Build>> {
         let folders = self.library_folders.iter().flat_map(|folder| ["-L".into(), folder.into()]);
         let libraries = self.libraries.iter().flat_map(|name| ["-l".into(), name.clone()]);
-        let build = Build {
-            sources: self.target.iter().map(PathBuf::from).collect(),
-            defines: self.defines.clone(),
-            include_folders: self.include_folders.clone(),
-            flags: self.nvcc_flags.iter().cloned().chain(folders).chain(libraries).collect(),
-        };
+        let mut build = Build { sources: self.target.iter().map(PathBuf::from).collect(), ..self.common.build() };
+        build.flags.extend(folders.chain(libraries));
         if !self.names_sources() {
             if build.defines.is_empty() && build.include_folders.is_empty() && build.flags.is_empty() {
                 return Ok(None);
@@ -127,18 +130,39 @@ impl Options {
     /// All but the GPU and what is known only when the program starts.
     pub fn settings(&self, mode: Mode) -> Settings {
         Settings {
-            mode,
             gpus: self.gpus,
+            command: std::env::current_exe().ok(),
+            kernel: self.kernel.clone(),
+            clock: self.clock.unwrap_or(if mode == Mode::Profile { Clock::Model } else { Clock::Wall }),
+            ..self.common.settings(mode)
+        }
+    }
+}
+
+impl Common {
+    /// Without its sources.
+    pub fn build(&self) -> Build {
+        let (defines, include_folders) = (self.defines.clone(), self.include_folders.clone());
+        Build { sources: Vec::new(), defines, include_folders, flags: self.nvcc_flags.clone() }
+    }
+
+    pub fn settings(&self, mode: Mode) -> Settings {
+        Settings {
+            mode,
             threads: self.threads.map(|threads| threads.get().into()),
             engine: self.engine,
-            command: std::env::current_exe().ok(),
             timeout: self.timeout,
             max_instructions: self.max_instructions,
             max_memory: self.max_memory,
-            kernel: self.kernel.clone(),
-            clock: self.clock.unwrap_or(if mode == Mode::Profile { Clock::Model } else { Clock::Wall }),
             ..Settings::default()
         }
+    }
+
+    pub fn require_engine(&self) -> Result<()> {
+        if self.engine == Engine::Jit {
+            llvm::Llvm::find().map_err(|error| Failure::new(format!("`--engine jit` cannot be used: {error}"), ""))?;
+        }
+        Ok(())
     }
 
     /// Reads the baseline, so call it before the report is written: they may be the same file.

@@ -5,6 +5,7 @@ mod doctor;
 mod env;
 mod explain;
 mod gpus;
+mod launch;
 mod nvcc;
 mod occupancy;
 mod run;
@@ -25,6 +26,8 @@ pub enum Command {
     Check(Options),
     /// Execute and report what each source line costs the memory system
     Profile(Options),
+    /// Run one kernel that has no host code
+    Launch(Box<launch::Launch>),
     /// Compile as nvcc does; the output runs by itself on the virtual GPU
     Nvcc {
         /// Any of nvcc's arguments
@@ -55,6 +58,7 @@ impl Command {
             Command::Run(options) => run::run(Mode::Run, &options),
             Command::Check(options) => run::run(Mode::Check, &options),
             Command::Profile(options) => run::run(Mode::Profile, &options),
+            Command::Launch(launch) => launch.run(),
             Command::Nvcc { arguments } => nvcc::run(&arguments),
             Command::Env(env) => env.run(),
             Command::Occupancy(occupancy) => occupancy.run(),

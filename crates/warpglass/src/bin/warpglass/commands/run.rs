@@ -10,6 +10,7 @@ use report::text::{counted, printable, seconds};
 use report::{Mode, Outcome, Policy, Record, Settings, Stop};
 use toolkit::{Build, Purpose, Toolkit};
 
+use super::launch;
 use crate::console::{self, Progress};
 use crate::files::Subject;
 use crate::options::Options;
@@ -21,7 +22,7 @@ use crate::{Failure, Result, diagnostics, executable};
 pub fn run(mode: Mode, options: &Options) -> Result<u8> {
     supervisor::take_charge()?;
     let records = RecordFile::new()?;
-    let gpu = options.gpu.clone().unwrap_or_else(|| hardware::DEFAULT_DEVICE.to_owned());
+    let gpu = options.common.gpu.clone().unwrap_or_else(|| hardware::DEFAULT_DEVICE.to_owned());
     let outcome = Outcome { mode, gpu, ..Outcome::default() };
     let mut run = Run { options, outcome, device: None, policy: Policy::default(), notices: Vec::new() };
     let executed = run.execute(&records);
@@ -41,7 +42,7 @@ pub fn run(mode: Mode, options: &Options) -> Result<u8> {
     console::say(&Terminal::for_stderr().report(&report));
     let target = options.target.first().map(|target| target.to_string_lossy()).unwrap_or_default();
     let subject = Subject { target: &target, device: run.device.as_ref(), baseline: run.policy.baseline.as_ref() };
-    options.files.write(&report, &subject)?;
+    options.common.files.write(&report, &subject)?;
     Ok(report.exit_code as u8)
 }
 
@@ -57,13 +58,11 @@ struct Run<'a> {
 impl Run<'_> {
     fn execute(&mut self, records: &RecordFile) -> Result<()> {
         let build = self.options.build()?;
-        let workshop = Workshop::open(self.options.gpu.as_deref())?;
+        let workshop = Workshop::open(self.options.common.gpu.as_deref())?;
         self.outcome.gpu.clone_from(&workshop.device.name);
         self.device = Some(workshop.device.clone());
-        self.policy = self.options.policy(self.outcome.mode, &workshop.device.name)?;
-        if self.options.engine == report::Engine::Jit {
-            llvm::Llvm::find().map_err(|error| Failure::new(format!("`--engine jit` cannot be used: {error}"), ""))?;
-        }
+        self.policy = self.options.common.policy(self.outcome.mode, &workshop.device.name)?;
+        self.options.common.require_engine()?;
         let mut command = match build {
             Some(build) => self.compile(&workshop, &build)?,
             None => self.adopt(&workshop)?,
@@ -93,10 +92,11 @@ impl Run<'_> {
         let compiled = workshop.compiler(purpose)?.program(build, &Progress::new());
         let program = match compiled {
             Err(toolkit::Error::Compile { output, advice }) if supervisor::interruption().is_none() => {
+                let help = launch::suggestion(&output, build, self.outcome.mode, &workshop.device);
                 self.show_compiler_output(output);
                 self.outcome.compile_failed = true;
                 let stop = advice.into_iter().fold(Stop::tool_error("the program did not compile"), Stop::note);
-                return Err(Failure(Box::new(Stop { status: report::Status::CompileError, ..stop })));
+                return Err(Failure(Box::new(Stop { status: report::Status::CompileError, help, ..stop })));
             }
             compiled => compiled?,
         };

@@ -1,0 +1,191 @@
+//! `warpglass launch`: one kernel with no host code, run in this process through the Rust library.
+
+mod array;
+mod compare;
+mod job;
+mod npy;
+mod show;
+mod spec;
+mod suggest;
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use clap::{Args, ValueHint};
+use report::terminal::{ProgressLine, Terminal};
+use report::text::printable;
+use report::{Kind, Mode, Outcome, Policy, Report, Settings, Status, Stop};
+use warpglass::{Error, Source, internal};
+
+use crate::console::{self, Progress};
+use crate::files::Subject;
+use crate::options::Common;
+use crate::records::RecordFile;
+use crate::workshop::Workshop;
+use crate::{Failure, supervisor};
+use job::Job;
+pub use suggest::suggestion;
+
+/// How often to look for Ctrl-C while the kernel runs.
+const POLL: Duration = Duration::from_millis(20);
+/// These hints are about host code, which here is not the user's.
+const HOST_HINTS: [Kind; 2] = [Kind::PageableCopy, Kind::SmallCopies];
+
+const GRAMMAR: &str = "\
+Arguments:
+  1000, 2.5, true      a number, in its parameter's type; `u8=3` gives it a type of its own
+  'f32[1000]=random'   a buffer; it may also be `zero`, `unset`, `count`, `random(-1,1)`, one value or a list
+  'f32[64,64]=a.npy'   a NumPy file, converted; `a.npy` alone keeps its type and shape
+  '{i32=4,f32[16]}'    a struct, with its members in order
+  null, @x             a null pointer; the same buffer as parameter x
+
+Example:
+  warpglass launch saxpy.cu saxpy --grid 4 --block 256 --check \\
+      --arg 1000 --arg 2 --arg 'f32[1000]=count' --arg 'f32[1000]=zero'";
+
+#[derive(Args)]
+#[command(after_help = GRAMMAR)]
+pub struct Launch {
+    /// A .cu, .cuh or .ptx file; it needs no `main`
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    #[command(flatten)]
+    job: Job,
+    /// Report memory and synchronisation bugs
+    #[arg(long, conflicts_with = "profile")]
+    check: bool,
+    /// Report what each source line costs the memory system
+    #[arg(long)]
+    profile: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// What is known of a launch so far.
+#[derive(Default)]
+struct Known {
+    outcome: Outcome,
+    device: Option<hardware::Device>,
+    policy: Policy,
+}
+
+impl Launch {
+    pub fn run(self) -> crate::Result<u8> {
+        supervisor::take_charge()?;
+        let records = RecordFile::new()?;
+        let mode = [(self.check, Mode::Check), (self.profile, Mode::Profile)].into_iter().find(|(asked, _)| *asked);
+        let mut known = Known::default();
+        known.outcome.mode = mode.map_or(Mode::Run, |(_, mode)| mode);
+        known.outcome.gpu = self.common.gpu.clone().unwrap_or_else(|| hardware::DEFAULT_DEVICE.to_owned());
+
+        let ending = self.execute(&records, &mut known);
+        let Known { mut outcome, device, mut policy } = known;
+        let (interruption, has_failed) = (supervisor::interruption(), matches!(ending, Err(Error::Failed(_))));
+        let mut verdicts = Vec::new();
+        match ending {
+            _ if interruption.is_some() => outcome.stop = Some(Stop::tool_error("interrupted")),
+            Ok(compared) => {
+                outcome.program_exit_code = Some(compared.iter().any(Result::is_err).into());
+                verdicts = compared;
+            }
+            Err(Error::Failed(_) | Error::Stopped(_)) => outcome.program_exit_code = Some(0),
+            Err(Error::Refused(stop)) => outcome.stop = Some(*stop),
+            Err(Error::Compile { output, advice }) => {
+                console::say(&printable(&output));
+                (outcome.compiler_output, outcome.compile_failed) = (output, true);
+                let stop = Stop::tool_error(format!("{} did not compile", self.file.display()));
+                outcome.stop = Some(Stop { status: Status::CompileError, notes: advice, ..stop });
+            }
+            Err(other) => outcome.stop = Some(Stop::tool_error(other.to_string())),
+        }
+
+        policy.deny.retain(|kind| !HOST_HINTS.contains(kind));
+        let mut report = report::gather(records.read(), outcome, &policy);
+        without_host_code(&mut report);
+        if has_failed {
+            internal::mark_failed(&mut report);
+        }
+        report.exit_code = interruption.map_or(report.exit_code, |signal| 128 + signal);
+        tell(&mut report, verdicts);
+        let target = self.file.to_string_lossy();
+        let subject = Subject { target: &target, device: device.as_ref(), baseline: policy.baseline.as_ref() };
+        self.common.files.write(&report, &subject)?;
+        Ok(report.exit_code as u8)
+    }
+
+    fn execute(&self, records: &RecordFile, known: &mut Known) -> warpglass::Result<Vec<compare::Verdict>> {
+        let refused = |Failure(stop)| Error::Refused(stop);
+        let mode = known.outcome.mode;
+        let workshop = Workshop::open(self.common.gpu.as_deref()).map_err(refused)?;
+        known.outcome.gpu.clone_from(&workshop.device.name);
+        known.device = Some(workshop.device.clone());
+        known.policy = self.common.policy(mode, &workshop.device.name).map_err(refused)?;
+        self.common.require_engine().map_err(refused)?;
+        let settings = Settings { gpu: workshop.gpu, records: Some(records.path()), ..self.common.settings(mode) };
+        let inputs = self.job.inputs(settings.max_memory.unwrap_or(u64::MAX).min(workshop.device.memory_bytes()))?;
+
+        let instance = self.job.kernel.iter().filter(|name| name.trim_end().ends_with('>'));
+        let source = instance.fold(source(&self.file, self.common.build()), Source::instantiate);
+        let code = internal::compile(&source, mode, &workshop.device, &Progress::new())?;
+        console::say(&printable(&code.messages));
+        code.notes.iter().for_each(|note| console::note(note));
+        known.outcome.compiler_output.clone_from(&code.messages);
+
+        let job = self.job.clone();
+        unless_interrupted(move || job.run(settings, code, inputs))
+    }
+}
+
+fn source(file: &Path, options: toolkit::Build) -> Source {
+    let source = options.defines.into_iter().fold(Source::file(file), Source::define);
+    let source = options.include_folders.into_iter().fold(source, Source::include);
+    options.flags.into_iter().fold(source, Source::flag)
+}
+
+/// Leaves the work behind at a signal to stop, so that the findings so far can still be reported.
+fn unless_interrupted<T: Send + 'static>(
+    work: impl FnOnce() -> warpglass::Result<T> + Send + 'static,
+) -> warpglass::Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || sender.send(work()).is_ok()).map_err(|cause| refuse(cause, ""))?;
+    while supervisor::interruption().is_none() {
+        match receiver.recv_timeout(POLL) {
+            Ok(done) => return done,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return Err(refuse("internal error", "please report it")),
+        }
+    }
+    ProgressLine::erase_abandoned();
+    Err(refuse("interrupted", ""))
+}
+
+/// The copies are ours, so their costs and their lines would only mislead.
+fn without_host_code(report: &mut Report) {
+    report.hints.retain(|hint| !HOST_HINTS.contains(&hint.kind));
+    (report.transfers, report.timeline) = Default::default();
+    for finding in report.findings.iter_mut().filter(|finding| finding.kind == Kind::UnwrittenOutput) {
+        let Some(buffer) = finding.locations.pop() else { continue };
+        finding.message = format!("the kernel does not write all of `{}`", buffer.file);
+        finding.notes = vec![format!("left unwritten: {}", buffer.label)];
+        finding.help = "make `--grid` and `--block` cover every element, and check the kernel's bounds tests".into();
+    }
+}
+
+/// Prints the report and what `--expect` found, which the report's files then carry as notices.
+fn tell(report: &mut Report, verdicts: Vec<compare::Verdict>) {
+    for verdict in &verdicts {
+        match verdict {
+            Ok(agreement) => console::note(agreement),
+            Err(difference) => console::stop(difference),
+        }
+    }
+    console::say(&Terminal::for_stderr().report(report));
+    let notice = |difference: Box<Stop>| [&[difference.message][..], &difference.notes].concat().join("; ");
+    report.notices.extend(verdicts.into_iter().map(|verdict| verdict.unwrap_or_else(notice)));
+}
+
+fn refuse(message: impl ToString, help: impl Into<String>) -> Error {
+    Stop::tool_error(message.to_string()).help(help).into()
+}

@@ -1,0 +1,67 @@
+//! The shared library that holds the GPU, as `build.rs` made it: unpacked into the cache, and loaded from there.
+
+use std::ffi::{CStr, CString, c_void};
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use toolkit::{Cache, Library};
+
+use crate::{Error, Result};
+
+static LIBRARY: &[u8] = include_bytes!(env!("WARPGLASS_LIBRARY"));
+static SERVER: &[u8] = include_bytes!(env!("WARPGLASS_SERVER"));
+
+/// The library on disk, for programs to link and load.
+pub fn unpack(cache: &Cache) -> toolkit::Result<Library> {
+    Library::unpack(cache, env!("WARPGLASS_LIBRARY_DIGEST"), LIBRARY)
+}
+
+/// The library in this process. It is never unloaded, and keeps nothing for its sessions in common.
+#[derive(Clone)]
+pub(crate) struct Loaded {
+    pub entry: embed::Entry,
+    /// The executable that runs LLVM for the JIT.
+    pub server: PathBuf,
+}
+
+pub(crate) fn load() -> Result<Loaded> {
+    static LOADED: Mutex<Option<Loaded>> = Mutex::new(None);
+    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(loaded) = &*loaded {
+        return Ok(loaded.clone());
+    }
+    let library = unpack(&Cache::open()?)?;
+    let server = library.folder().join("llvm-server");
+    unpack_server(&server, library.folder()).map_err(|cause| toolkit::Error::Cache { path: server.clone(), cause })?;
+    Ok(loaded.insert(Loaded { entry: open(library.file())?, server }).clone())
+}
+
+fn unpack_server(path: &Path, folder: &Path) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|bytes| bytes == SERVER) {
+        return Ok(());
+    }
+    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempfile_in(folder)?;
+    draft.write_all(SERVER)?;
+    Ok(draft.into_temp_path().persist(path)?)
+}
+
+/// With `RTLD_LOCAL`, its stand-ins for CUDA and for parts of the C library take over nothing in this process.
+fn open(file: PathBuf) -> Result<embed::Entry> {
+    let name = CString::new(file.into_os_string().into_vec()).unwrap_or_default();
+    // SAFETY: the names are C strings, and the library is our own, in which the symbol has this type. `dlerror` has a
+    // message after either call has failed.
+    let opened = unsafe {
+        let library = libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
+        let symbol = if library.is_null() { library } else { libc::dlsym(library, embed::SYMBOL.as_ptr()) };
+        std::mem::transmute::<*mut c_void, Option<embed::Entry>>(symbol)
+            .ok_or_else(|| CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned())
+    };
+    opened.map_err(|reason| {
+        let help = "set WARPGLASS_CACHE to a folder from which code may run";
+        Error::refused(format!("cannot load the virtual GPU: {reason}"), help)
+    })
+}

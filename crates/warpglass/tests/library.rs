@@ -1,0 +1,211 @@
+//! The Rust library, as a user's tests would use it. The kernels are PTX, so none of this waits for nvcc.
+
+use std::sync::Barrier;
+use std::thread;
+
+use warpglass::data::TransferKind;
+use warpglass::{Argument, Device, Engine, Error, Kernel, Kind, Memory, Mode, Options, Result, Status, Value};
+
+/// `add(int* data, long index, int amount)` adds to `data[index + threadIdx.x]`, and counts its threads in `calls`.
+/// `echo(...)` stores its other parameters, 8 bytes apart. Their names are mangled, so they have C++ types.
+const PTX: &str = r#"
+.version 8.0
+.target sm_75, debug
+.address_size 64
+.global .u32 calls;
+.global .b8 greeting[4] = {104, 105, 10, 0};
+.extern .func (.param .b32 status) vprintf(.param .b64 format, .param .b64 values);
+.entry _Z3addPili(.param .u64 data, .param .u64 index, .param .u32 amount) {
+    .reg .b32 %r<2>; .reg .b64 %p<2>;
+    ld.param.u64 %p0, [data]; ld.param.u64 %p1, [index]; ld.param.u32 %r1, [amount];
+    mad.lo.s64 %p0, %p1, 4, %p0;
+    mov.u32 %r0, %tid.x;
+    mad.wide.u32 %p0, %r0, 4, %p0;
+    ld.global.u32 %r0, [%p0];
+    add.u32 %r0, %r0, %r1;
+    st.global.u32 [%p0], %r0;
+    red.global.add.u32 [calls], 1;
+    ret;
+}
+.entry _Z4echoPvbhf4Pair(.param .u64 out, .param .u8 flag, .param .u8 byte, .param .f32 real, .param .align 8 .b8 pair[16]) {
+    .reg .b64 %p<2>; .reg .b32 %r;
+    ld.param.u64 %p0, [out];
+    ld.param.u8 %p1, [flag]; st.global.u64 [%p0], %p1;
+    ld.param.u8 %p1, [byte]; st.global.u64 [%p0+8], %p1;
+    ld.param.f32 %r, [real]; cvt.u64.u32 %p1, %r; st.global.u64 [%p0+16], %p1;
+    ld.param.u16 %p1, [pair]; st.global.u64 [%p0+24], %p1;
+    ld.param.u64 %p1, [pair+8]; st.global.u64 [%p0+32], %p1;
+    ret;
+}
+.entry greet() {
+    .reg .b64 %p;
+    .param .b64 format; .param .b64 values; .param .b32 status;
+    cvta.global.u64 %p, greeting;
+    st.param.b64 [format], %p; st.param.b64 [values], 0;
+    call (status), vprintf, (format, values);
+    ret;
+}
+.entry strange() { frobnicate.b32; ret; }
+"#;
+
+fn kernel<'d>(gpu: &'d Device, name: &str) -> Result<Kernel<'d>> {
+    gpu.load_ptx(PTX)?.kernel(name)
+}
+
+#[test]
+fn devices_at_work_together_share_no_memory_no_variable_and_no_fault() {
+    const DEVICES: i32 = 6;
+    let all_have_memory = Barrier::new(DEVICES as usize);
+    let work = |id: i32| {
+        let report = warpglass::check(|gpu| {
+            let data = gpu.unset_in::<i32>(Memory::Managed, 32);
+            all_have_memory.wait();
+            let (data, module) = (data?, gpu.load_ptx(PTX)?);
+            data.write(&[0; 32])?;
+            for _ in 0..=id {
+                module.kernel("add")?.launch(1, 32, &[&data, &0, &id])?;
+            }
+            assert_eq!(data.to_vec()?, [id * (id + 1); 32]);
+            assert_eq!(module.variable::<i32>("calls")?.to_vec()?, [32 * (id + 1)]);
+            module.kernel("add")?.launch(1, 1, &[&data, &(id % 2 * 100_000), &0])
+        });
+        let report = report.unwrap();
+        if id % 2 == 0 {
+            return report.assert_clean();
+        }
+        assert!(report.has(Kind::OutOfBounds) && report.to_string().contains("managed allocation"), "{report}");
+    };
+    thread::scope(|scope| (0..DEVICES).for_each(|id| _ = scope.spawn(move || work(id))));
+}
+
+#[test]
+fn a_fault_stays_with_its_device_and_names_the_rust_lines() -> Result<()> {
+    let gpu = Device::new()?;
+    let (data, allocated_at) = (gpu.zeros::<i32>(1)?, line!());
+    let (outcome, launched_at) = (kernel(&gpu, "add")?.launch(1, 1, &[&data, &100_000, &1]), line!());
+    let Err(Error::Failed(report)) = outcome else { panic!("{outcome:?}") };
+    assert_eq!(report.findings[0].locations.last().map(|place| place.line), Some(allocated_at));
+    assert!(report.findings[0].context.ends_with(&format!("library.rs:{launched_at}")), "{report}");
+    assert!(matches!(data.to_vec(), Err(Error::Failed(_))));
+    assert_eq!(Device::new()?.upload(&[7])?.to_vec()?, [7]);
+    Ok(())
+}
+
+#[test]
+fn the_process_keeps_its_own_signal_handlers() -> Result<()> {
+    let handlers = || {
+        // SAFETY: zero is a valid `sigaction`, and with a null new action the call only reads.
+        [libc::SIGSEGV, libc::SIGTRAP].map(|signal| unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            action.sa_sigaction
+        })
+    };
+    let before = handlers();
+    warpglass::profile(|gpu| gpu.unset_in::<u8>(Memory::Managed, 1)?.write(&[1]))?;
+    assert_eq!((handlers(), before[1]), (before, libc::SIG_DFL));
+    Ok(())
+}
+
+#[test]
+fn each_kind_of_memory_reaches_the_kernel_in_its_own_way() -> Result<()> {
+    let ways = [
+        (Memory::Device, TransferKind::Copy),
+        (Memory::Managed, TransferKind::Migration),
+        (Memory::Pinned, TransferKind::ZeroCopy),
+    ];
+    for (memory, way) in ways {
+        let report = warpglass::profile(|gpu| {
+            let data = gpu.unset_in(memory, 32)?;
+            data.write(&[5; 32])?;
+            kernel(gpu, "add")?.launch(1, 16, &[&data.at(16), &0, &2])?;
+            assert_eq!(data.to_vec()?, [[5; 16], [7; 16]].concat());
+            Ok(())
+        })?;
+        assert_eq!(report.transfers.iter().map(|transfer| transfer.kind).collect::<Vec<_>>(), [way; 2], "{report}");
+    }
+    Ok(())
+}
+
+#[test]
+fn unset_memory_and_the_padding_of_rows_are_watched() -> Result<()> {
+    let kinds = |work: &dyn Fn(&Device) -> Result<()>| {
+        warpglass::check(work).map(|report| report.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>())
+    };
+    let unset = |gpu: &Device| kernel(gpu, "add")?.launch(1, 1, &[&gpu.unset::<i32>(1)?, &0, &1]);
+    assert_eq!(kinds(&unset)?, [Kind::UninitializedRead]);
+    assert_eq!(kinds(&|gpu| gpu.unset::<i32>(4)?.to_vec().map(drop))?, [Kind::UnwrittenOutput]);
+    let rows = |threads: u32| {
+        move |gpu: &Device| {
+            let rows = gpu.pitched(2, 3)?;
+            rows.write(&[0; 6])?;
+            kernel(gpu, "add")?.launch(1, threads, &[&rows.at(2), &0, &1])?;
+            assert_eq!(rows.to_vec()?, [0, 0, 1, 1, 0, 0]);
+            Ok(())
+        }
+    };
+    assert_eq!(kinds(&rows(2))?, []);
+    assert!(kinds(&rows(3))?.contains(&Kind::PitchPadding));
+    Ok(())
+}
+
+#[test]
+fn arguments_arrive_converted_or_are_refused_with_the_signature() -> Result<()> {
+    let (gpu, other) = (Device::new()?, Device::new()?);
+    let (echo, out) = (kernel(&gpu, "echo")?, gpu.zeros::<u64>(5)?);
+    let pair = Value::fields(&[&9u16, &out]);
+    let fitting: [&dyn Argument; 5] = [&out, &true, &200usize, &1.5, &pair];
+    echo.launch(1, 1, &fitting)?;
+    assert_eq!(out.to_vec()?, [1, 200, 1.5f32.to_bits().into(), 9, out.address()]);
+
+    let misfits: [(usize, &dyn Argument, &str); 8] = [
+        (0, &1usize, "`void* out` cannot take the u64 1"),
+        (0, &other.zeros::<u64>(5)?, "belongs to another device"),
+        (1, &2, "out of the parameter's range"),
+        (2, &-1, "out of the parameter's range"),
+        (2, &2.0, "give it a whole number"),
+        (3, &1e300, "out of the parameter's range"),
+        (3, &out, "give it a number"),
+        (4, &[0u8; 12], "it takes 16 bytes, not 12"),
+    ];
+    for (position, argument, expected) in misfits {
+        let mut arguments = fitting;
+        arguments[position] = argument;
+        let message = echo.launch(1, 1, &arguments).unwrap_err().to_string();
+        assert!(
+            message.contains(expected) && message.contains("unsigned char byte, float real, Pair pair)"),
+            "{message}"
+        );
+    }
+    let message = kernel(&gpu, "add")?.launch(1, 1, &[&gpu.zeros::<f32>(1)?, &0, &0]).unwrap_err().to_string();
+    assert!(message.contains("give it a buffer of i32"), "{message}");
+    echo.launch(1, 1, &fitting)
+}
+
+#[test]
+fn no_failure_passes_for_a_clean_report() {
+    let outcome = warpglass::check(|gpu| kernel(gpu, "strange")?.launch(1, 1, &[]).or(Ok(())));
+    assert!(matches!(&outcome, Err(Error::Stopped(report)) if report.status == Status::Unsupported), "{outcome:?}");
+    assert!(matches!(warpglass::check(|gpu| gpu.load_ptx("int main() {}").map(drop)), Err(Error::Compile { .. })));
+    assert!(matches!(warpglass::check(|gpu| kernel(gpu, "absent").map(drop)), Err(Error::Refused(_))));
+    assert!(matches!(
+        Options::new().max_memory(4096).check(|gpu| gpu.zeros::<u8>(5000).map(drop)),
+        Err(Error::Refused(_))
+    ));
+    assert!(matches!(Options::new().gpu("voodoo2").open(Mode::Run), Err(Error::Refused(_))));
+
+    let too_large = |gpu: &Device| kernel(gpu, "greet")?.launch(1, 2048, &[]);
+    assert!(matches!(warpglass::profile(too_large), Err(Error::Failed(_))));
+    assert_eq!(Options::new().allow(Kind::ApiError).check(too_large).unwrap().status, Status::ProgramFailed);
+    let idle = warpglass::check(|_| Ok(())).unwrap();
+    assert!(std::panic::catch_unwind(|| idle.assert_clean()).is_err());
+}
+
+#[test]
+fn kernels_print_and_run_as_machine_code_with_no_command() -> Result<()> {
+    let gpu = Options::new().engine(Engine::Jit).open(Mode::Run)?;
+    kernel(&gpu, "greet")?.launch(1, 2, &[])?;
+    assert_eq!([gpu.printed(), gpu.printed()], ["hi\nhi\n", ""]);
+    assert_eq!(gpu.finish()?.launch_count, 1);
+    Ok(())
+}
