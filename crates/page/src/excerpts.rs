@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use crate::data::{embedded, shortened};
 
-/// Of a longer file, only the surroundings of the lines that the run names are shown.
-const MAX_WHOLE_LINES: usize = 2000;
+/// Of a longer file, only the surroundings of the lines that the run names are shown, so that it is quick to draw.
+const MAX_LINES: usize = 2000;
 /// How many lines of surroundings to try for, in turn.
 const MARGINS: [usize; 3] = [30, 3, 0];
 const MAX_LINE_CHARACTERS: usize = 500;
@@ -54,9 +54,13 @@ impl Excerpts {
     pub fn files(mut self, mut bytes: usize) -> Value {
         let file = |(path, named): &(String, BTreeSet<usize>)| {
             let lines = self.sources.lines(path).unwrap_or_default();
-            let whole = (lines.len() <= MAX_WHOLE_LINES).then_some(MAX_WHOLE_LINES);
+            let whole = (lines.len() <= MAX_LINES).then_some(MAX_LINES);
             let excerpts = whole.into_iter().chain(MARGINS).find_map(|margin| {
-                let excerpts = around(named, margin, lines);
+                let runs = around(named, margin, lines.len());
+                if margin > 0 && runs.iter().map(|(first, last)| last + 1 - first).sum::<usize>() > MAX_LINES {
+                    return None;
+                }
+                let excerpts: Value = runs.into_iter().map(|run| excerpt(run, lines)).collect();
                 bytes = bytes.checked_sub(embedded(&excerpts).len())?;
                 Some(excerpts)
             });
@@ -74,21 +78,22 @@ pub fn mark(sources: &mut Sources, place: &Location) -> Option<[usize; 2]> {
     Some([span.start, span.end].map(|offset| line[..offset].encode_utf16().count()))
 }
 
-/// The runs of `lines` that lie within `margin` of a named one.
-fn around(named: &BTreeSet<usize>, margin: usize, lines: &[String]) -> Value {
+/// The first and last of each run of lines that lie within `margin` of a named one, in a file of `length` lines.
+fn around(named: &BTreeSet<usize>, margin: usize, length: usize) -> Vec<(usize, usize)> {
     let mut runs: Vec<(usize, usize)> = Vec::new();
-    for &line in named.range(..=lines.len()) {
-        let (first, last) = (line.saturating_sub(margin).max(1), (line + margin).min(lines.len()));
+    for &line in named.range(..=length) {
+        let (first, last) = (line.saturating_sub(margin).max(1), (line + margin).min(length));
         match runs.last_mut() {
             Some(run) if first <= run.1 + 1 => run.1 = last,
             _ => runs.push((first, last)),
         }
     }
-    let excerpt = |(first, last): (usize, usize)| {
-        let text: Vec<_> = lines[first - 1..last].iter().map(|line| shortened(line, MAX_LINE_CHARACTERS)).collect();
-        json!({ "first": first, "lines": text })
-    };
-    runs.into_iter().map(excerpt).collect()
+    runs
+}
+
+fn excerpt((first, last): (usize, usize), lines: &[String]) -> Value {
+    let text: Vec<_> = lines[first - 1..last].iter().map(|line| shortened(line, MAX_LINE_CHARACTERS)).collect();
+    json!({ "first": first, "lines": text })
 }
 
 #[cfg(test)]
@@ -97,10 +102,6 @@ mod tests {
 
     #[test]
     fn surroundings_join_and_stay_inside_the_file() {
-        let lines: Vec<_> = (1..=9).map(|line| line.to_string()).collect();
-        assert_eq!(
-            around(&[1, 4, 9, 40].into(), 1, &lines),
-            json!([{ "first": 1, "lines": ["1", "2", "3", "4", "5"] }, { "first": 8, "lines": ["8", "9"] }])
-        );
+        assert_eq!(around(&[1, 4, 9, 40].into(), 1, 9), [(1, 5), (8, 9)]);
     }
 }

@@ -1,5 +1,7 @@
 // Building elements. Strings only ever become text nodes and attribute values, so users' text stays text.
 
+import { number } from "./format.js";
+
 /**
  * @typedef {Node | string | number | false | null | undefined} Child
  * @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => void)>} Attributes
@@ -73,6 +75,8 @@ export function figures(facts) {
   return html("dl", { class: "figures" }, facts.map(figure));
 }
 
+const ROWS_AT_ONCE = 200;
+
 /**
  * @param {string} alignment A `<` or a `>` for each column.
  * @param {string[]} headings
@@ -86,12 +90,16 @@ export function table(alignment, headings, rows) {
       {},
       cells.map((cell, column) => html(tag, { class: alignment[column] === ">" && "numeric" }, cell)),
     );
-  const body = html(
-    "tbody",
-    {},
-    rows.map((cells) => row("td", cells)),
-  );
-  return html("div", { class: "table" }, html("table", {}, html("thead", {}, row("th", headings)), body));
+  const body = html("tbody");
+  const more = html("button", { onclick: extend });
+  function extend() {
+    const shown = body.childElementCount;
+    body.append(...rows.slice(shown, shown + ROWS_AT_ONCE).map((cells) => row("td", cells)));
+    fill(more, `Show more of the ${number(rows.length)} rows`);
+    more.hidden = body.childElementCount === rows.length;
+  }
+  extend();
+  return html("div", { class: "table" }, html("table", {}, html("thead", {}, row("th", headings)), body), more);
 }
 
 /** A bar of a solid part and a hatched one, as fractions of its width. @param {number} solid */

@@ -11,6 +11,8 @@ import { badge, explanation, remarkCard, remarkList } from "./remarks.js";
 /** @import { View } from "./main.js" */
 
 const MAX_SHORTCUTS = 6;
+/** A longer listing is laid out as it comes into sight. */
+const MAX_LAID_OUT = 500;
 
 /** Under `profile` the panel has a line's costs. @param {HTMLElement} panel */
 function costPanel(panel) {
@@ -96,6 +98,7 @@ export function sourceView() {
     }
     if (file !== shownFile) {
       fill(lines, listing((picker.selectedIndex = shownFile = file)));
+      lines.classList.toggle("long", lines.childElementCount > MAX_LAID_OUT);
       rows = /** @type {HTMLElement[]} */ ([...lines.querySelectorAll("[data-line]")]);
     }
     lines.querySelector("[aria-current]")?.removeAttribute("aria-current");

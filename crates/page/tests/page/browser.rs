@@ -176,6 +176,8 @@ fn a_huge_run_opens(browser: &mut Chromium) {
     browser.open(&HUGE_PAGE);
     browser.assert_shows("#subtitle", "10,000 launches");
     browser.assert_shows(".request h3", "32 lanes pile onto bank 0");
+    // It opens quickly because only the lines that matter are there.
+    assert_eq!(browser.evaluate("document.querySelectorAll('.line:not([data-line])').length"), 0);
     browser.click("[href='#findings']");
     browser.assert_shows(".remarks", "this page has no room for");
     browser.click("[href='#timeline']");
