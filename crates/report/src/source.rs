@@ -45,7 +45,10 @@ impl Sources {
     /// The bytes of its decoded line that a place stands for.
     pub fn span(&mut self, place: &Location) -> Option<Range<usize>> {
         let start = self.offset(&place.file, place.line, place.column);
-        Some(extent(self.line(&place.file, place.line)?, start))
+        let line = self.line(&place.file, place.line)?;
+        // Columns count the preprocessed line, in which these macros have another length.
+        let is_shifted = ["__global__", "__device__"].iter().any(|name| line.contains(name));
+        Some(extent(line, start.filter(|_| !is_shifted)))
     }
 
     fn file(&mut self, path: &str) -> Option<&SourceFile> {

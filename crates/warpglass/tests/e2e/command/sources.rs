@@ -7,6 +7,7 @@ use crate::support::{Finish, Project, WILD_STORE, trials};
 
 trials![
     a_finding_has_the_same_place_in_any_encoding_and_path,
+    host_lines_are_found_under_a_chinese_name,
     headers_and_sources_compile_under_any_name,
     macros_are_taken_literally,
     pasted_debris_is_named,
@@ -41,6 +42,13 @@ fn a_finding_has_the_same_place_in_any_encoding_and_path() {
         place["column"].as_u64().unwrap()
     });
     assert_eq!(columns, [columns[0]; 3]);
+}
+
+fn host_lines_are_found_under_a_chinese_name() {
+    let project = Project::new();
+    project.write("第1章/求和2.cu", WILD_STORE);
+    let outcome = project.warpglass("check 第1章/求和2.cu").finish();
+    outcome.exits(1).says("launched at 求和2.cu:8").says("cudaMalloc(&data, 4);");
 }
 
 fn headers_and_sources_compile_under_any_name() {
