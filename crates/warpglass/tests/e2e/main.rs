@@ -4,11 +4,12 @@
 //! itself, add a function to a module of `command` and to the list at that module's top.
 
 mod command;
+mod course;
 mod marks;
 mod programs;
 mod support;
 
 fn main() -> std::process::ExitCode {
-    let trials = programs::trials().into_iter().chain(command::trials()).collect();
+    let trials = programs::trials().into_iter().chain(command::trials()).chain(course::trials()).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }
