@@ -21,6 +21,8 @@ pub struct Judge<'a> {
     pub strong_may_conflict: bool,
     /// Whether the block has looked at a flag, a lock or a counter.
     pub has_observed: bool,
+    /// An atomic is judged once it is done. If it is an exchange, these lanes stored what was there.
+    pub idle_exchanges: Lanes,
     pub origins: &'a Origins,
     pub order: &'a BlockOrder,
     pub reachable: &'a Reachable,
@@ -144,10 +146,11 @@ impl Judge<'_> {
 
     #[cold]
     fn report(&mut self, entry: &Entry, run: &Run, racing: Lanes, rival: usize) {
-        let both_store = [self.origin, self.origins[entry.origin]].iter().all(|origin| origin.effect == Effect::Write);
+        let both_store = [self.origin, self.origins[entry.origin]].iter().all(|origin| origin.overwrites);
         let is_own_request = entry.origin == self.id && self.distance(entry) == Distance::Warp;
         let repeats = |&lane: &usize| match is_own_request.then(|| self.first_lane_at(lane)) {
             Some(first) if first != lane => self.store_alike(first, lane),
+            _ if self.origin.effect == Effect::Update => self.idle_exchanges.contains(lane),
             _ => self.stores_what_is_there(lane, entry.bytes),
         };
         let is_same_value = both_store && racing.into_iter().all(|lane| repeats(&lane));

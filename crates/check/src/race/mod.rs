@@ -112,6 +112,8 @@ struct LaunchState {
     strong_may_conflict: bool,
     /// The last hoisted load to come up, and the lanes that will drop its value.
     idle_lanes: (Option<SiteId>, Lanes),
+    /// The lanes of the last `atomicExch` that stored what was there.
+    idle_exchanges: Lanes,
     clashes: Clashes,
 }
 
@@ -159,6 +161,7 @@ impl RaceDetector {
                 origin,
                 strong_may_conflict: launch.strong_may_conflict,
                 has_observed: resident.has_observed,
+                idle_exchanges: launch.idle_exchanges,
                 origins,
                 order: &resident.order,
                 reachable,
@@ -245,6 +248,13 @@ impl Observer for RaceDetector {
             (Space::Global | Space::Shared, AccessKind::Store) => self.access(at, request, Effect::Write),
             (Space::Shared, AccessKind::Atomic) if request.atomic == Some(Atomic::Arrive) => {
                 self.residents[at.seat as usize].mbarrier_before = request.current(at.lanes.first(), 0);
+            }
+            (_, AccessKind::Atomic) if request.atomic == Some(Atomic::Exchange) => {
+                let is_held = |lane, (element, value): (usize, &Operand<'_>)| {
+                    request.current(lane, element) == Some(value.lane(lane))
+                };
+                self.launch.idle_exchanges =
+                    Lanes::matching(|lane| request.values.iter().enumerate().all(|value| is_held(lane, value)));
             }
             _ => {}
         }

@@ -42,6 +42,8 @@ pub struct Origin {
     pub strength: Strength,
     /// A strong read whose value the program looks at. Only such a read can tell a thread that another is done.
     pub observes: bool,
+    /// A store, or an `atomicExch` whose result is dropped.
+    pub overwrites: bool,
     pub is_toolkits: bool,
     /// What one lane accesses.
     bytes: u8,
@@ -68,6 +70,7 @@ impl Origin {
             effect,
             strength,
             observes: order.is_strong() && effect != Effect::Write && role.is_heeded,
+            overwrites: effect == Effect::Write || request.atomic == Some(Atomic::Exchange) && !role.is_heeded,
             is_toolkits: role.is_toolkits,
             bytes: request.access.bytes() as u8,
             exchanges: effect == Effect::Read && role.seeds_exchange || request.atomic == Some(Atomic::CompareExchange),

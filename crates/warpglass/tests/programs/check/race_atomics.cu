@@ -79,7 +79,24 @@ __global__ void reads_the_stage_in_flight() {
   out[t] = first + staged[1][t];  //~ error: data-race
 }
 
+// One warp stores before the exchange, and one after it.
+__global__ void raises_a_flag_in_two_ways() {
+  __shared__ int raised;
+  if (threadIdx.x == 0) raised = 0;
+  __syncthreads();
+  if (MENDED || threadIdx.x == 32) atomicExch(&raised, 1);  //~ warning: same-value-race
+  else if (threadIdx.x % 32 == 0) raised = 1;               //~ warning: same-value-race
+}
+
+__global__ void raises_a_flag_that_is_being_cleared() {
+  __shared__ int raised;
+  if (MENDED || threadIdx.x == 32) atomicExch(&raised, 1);  //~ error: data-race
+  else if (threadIdx.x == 0) raised = 0;                    //~ error: data-race
+}
+
 int main() {
+  raises_a_flag_in_two_ways<<<1, 96>>>();
+  raises_a_flag_that_is_being_cleared<<<1, 64>>>();
   last_block_sums<<<BLOCKS, BLOCK>>>();
   unlocks_without_a_fence<<<BLOCKS, 33>>>();
   looks_back<<<BLOCKS, 1>>>();
