@@ -112,7 +112,7 @@ impl Entry {
         if is_forked() {
             return Err(Code::InitializationError);
         }
-        let call = platform().call(self.name).on(DEVICE.get()).map_err(|error| error.code)?;
+        let call = platform().call(self.name).noting_python().on(DEVICE.get()).map_err(|error| error.code)?;
         let call = if self.per_thread { call.per_thread() } else { call };
         let outcome = if IN_CALLBACK.get() {
             Err(Code::NotPermitted.because("a host function in a stream must not call CUDA"))

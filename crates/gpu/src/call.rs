@@ -46,6 +46,14 @@ impl<'a> Call<'a> {
         Call { site: site.into(), ..self }
     }
 
+    /// Under an observer, takes the site at once if the caller is Python. That must come before any lock is taken.
+    pub fn noting_python(self) -> Call<'a> {
+        match self.shared.observer.as_ref().and_then(|_| Site::capture_in_python(&self.shared.symbols)) {
+            Some(site) => self.at(site),
+            None => self,
+        }
+    }
+
     pub fn device(&self) -> DeviceId {
         self.device
     }

@@ -91,7 +91,7 @@ impl Index<FileId> for Sites {
 
 /// PTX does not mark system headers, but nvcc reaches its own through `bin/..` and leaves that in the path.
 pub fn is_library_header(path: &str) -> bool {
-    const MARKS: [&str; 8] = [
+    const MARKS: [&str; 9] = [
         "/bin/../",
         "/bin//../",
         "/warpglass-cuda-",
@@ -100,6 +100,7 @@ pub fn is_library_header(path: &str) -> bool {
         "/include/c++/",
         "/include/crt/",
         "/lib/clang/",
+        "/triton/language/",
     ];
     let in_toolkit_folder = path.starts_with("/usr/local/cuda") && path.contains("/include/");
     in_toolkit_folder || path.starts_with("/usr/include/") || MARKS.iter().any(|mark| path.contains(mark))

@@ -9,7 +9,11 @@ pub fn demangle(symbol: &str) -> String {
 
 /// A kernel's name as it is launched: with namespaces and template arguments, without parameters or `void`.
 pub fn kernel_name(symbol: &str) -> String {
-    demangle_with(symbol, &DemangleOptions::new().no_params().no_return_type()).replace("(anonymous namespace)::", "")
+    let name = demangle_with(symbol, &DemangleOptions::new().no_params().no_return_type());
+    // Numba tags each name with a hundred letters that encode its options.
+    let mut pieces = name.split("[abi:");
+    let untagged = pieces.next().into_iter().chain(pieces.filter_map(|piece| Some(piece.split_once(']')?.1)));
+    untagged.collect::<String>().replace("(anonymous namespace)::", "")
 }
 
 fn demangle_with(symbol: &str, options: &DemangleOptions) -> String {
@@ -27,6 +31,7 @@ mod tests {
         assert_eq!(kernel_name("_Z9transposePKfPf"), "transpose");
         assert_eq!(kernel_name("_ZN2ns6reduceIfLi256EEEvPT_"), "ns::reduce<float, 256>");
         assert_eq!(kernel_name("_ZN12_GLOBAL__N_13sumEPi"), "sum");
+        assert_eq!(kernel_name("_ZN8__main__3sumB2v1B4cw51Ei"), "__main__::sum");
         assert_eq!(kernel_name("f"), "f");
         assert_eq!(demangle("_Z3sumPi"), "sum(int*)");
     }

@@ -9,8 +9,8 @@ use report::{Finding, Kind};
 
 pub fn findings(live: &[Arc<Allocation>]) -> impl Iterator<Item = Finding> {
     let mut by_line = BTreeMap::new();
-    // Registered memory is the program's own, and its end is `free`'s business.
-    for allocation in live.iter().filter(|allocation| allocation.kind != MemoryKind::Registered) {
+    // Registered memory is the program's own, and its end is `free`'s business. Python's packages pool memory.
+    for allocation in live.iter().filter(|it| it.kind != MemoryKind::Registered && !it.site.is_in_package()) {
         let Some(function) = allocation.kind.freed_by() else { continue };
         let (_, count, size) = by_line.entry((allocation.site.location(), function)).or_insert((allocation, 0, 0));
         (*count, *size) = (*count + 1, *size + allocation.size);

@@ -1,5 +1,7 @@
 //! Where the host program stood when it made a call: a stack that is cheap to take, and resolved only if asked.
 
+mod garbled;
+mod python;
 mod symbols;
 
 use std::ffi::{CStr, c_int, c_void};
@@ -10,6 +12,7 @@ use std::sync::Arc;
 use report::Location;
 use smallvec::SmallVec;
 
+use python::Script;
 pub(crate) use symbols::Symbols;
 
 /// Enough to get through our own frames and a Thrust algorithm's.
@@ -23,16 +26,25 @@ pub struct Site(Option<Arc<Origin>>);
 
 enum Origin {
     /// An address inside each frame's current instruction, innermost first.
-    Stack(Frames, Arc<Symbols>),
+    Stack(Frames, Option<Script>, Arc<Symbols>),
     Known(Location),
 }
 
 impl Site {
     pub(crate) fn capture(symbols: &Arc<Symbols>) -> Site {
+        Site::capture_under(None, symbols)
+    }
+
+    /// The same with the line of Python, if that is what runs here. No lock may be held.
+    pub(crate) fn capture_in_python(symbols: &Arc<Symbols>) -> Option<Site> {
+        Script::current().map(|script| Site::capture_under(Some(script), symbols))
+    }
+
+    fn capture_under(script: Option<Script>, symbols: &Arc<Symbols>) -> Site {
         let mut frames = Frames::new();
         // SAFETY: `collect` is the only user of the pointer, and `frames` outlives the walk.
         unsafe { _Unwind_Backtrace(collect, (&raw mut frames).cast()) };
-        Site(Some(Arc::new(Origin::Stack(frames, symbols.clone()))))
+        Site(Some(Arc::new(Origin::Stack(frames, script, symbols.clone()))))
     }
 
     /// A site that needs no stack, such as a line of a kernel.
@@ -44,9 +56,17 @@ impl Site {
     /// The first answer reads the program's debug information; there is none without it.
     pub fn location(&self) -> Option<Location> {
         match self.0.as_deref()? {
-            Origin::Stack(frames, symbols) => symbols.user_line(frames),
+            Origin::Stack(frames, script, symbols) => {
+                symbols.user_line(frames).or_else(|| script.as_ref()?.line.clone())
+            }
             Origin::Known(location) => Some(location.clone()),
         }
+    }
+
+    /// Whether an installed Python package made the call, rather than the user's own code.
+    pub fn is_in_package(&self) -> bool {
+        let Some(Origin::Stack(frames, Some(script), symbols)) = self.0.as_deref() else { return false };
+        script.is_through_package && symbols.user_line(frames).is_none()
     }
 
     /// Whether the call came from a static destructor or an exit handler.
@@ -71,7 +91,7 @@ impl Site {
 impl Origin {
     fn identity(&self) -> (&[usize], Option<&Location>) {
         match self {
-            Origin::Stack(frames, _) => (frames, None),
+            Origin::Stack(frames, script, _) => (frames, script.as_ref().and_then(|script| script.line.as_ref())),
             Origin::Known(location) => (&[], Some(location)),
         }
     }
@@ -107,7 +127,7 @@ extern "C" fn collect(context: *mut c_void, data: *mut c_void) -> c_int {
     const GO_ON: c_int = 0;
     const STOP: c_int = 4;
     let mut interrupted = 0;
-    // SAFETY: the unwinder passes its live context, and `data` is the `Frames` of `Site::capture`.
+    // SAFETY: the unwinder passes its live context, and `data` is the `Frames` of `Site::capture_under`.
     let (address, frames) = unsafe { (_Unwind_GetIPInfo(context, &mut interrupted), &mut *data.cast::<Frames>()) };
     if address == 0 {
         return STOP;

@@ -9,6 +9,7 @@ use addr2line::Loader;
 use report::Location;
 use rustc_hash::FxHashMap;
 
+use super::{garbled, python};
 use crate::sync::lock;
 
 #[derive(Default)]
@@ -49,7 +50,8 @@ impl Symbols {
 
 fn is_users(file: &str) -> bool {
     const OURS: [&str; 4] = ["crates/gpu/src/", "crates/api/src/", "crates/embed/src/", "crates/warpglass/src/"];
-    const FOREIGN: [&str; 6] = ["/tmpxft_", "/rustc/", "/.cargo/registry/", "/sysdeps/", ".cudafe1.", "/libgcc/"];
+    const FOREIGN: [&str; 7] =
+        ["/tmpxft_", "/cuda_runtime.h", "/rustc/", "/.cargo/registry/", "/sysdeps/", ".cudafe1.", "/libgcc/"];
     !OURS.iter().chain(&FOREIGN).any(|part| file.contains(part)) && !ir::is_library_header(file)
 }
 
@@ -70,12 +72,15 @@ fn is_host_side_of_kernel(function: &str, stub: &str) -> bool {
 
 fn frames_at(objects: &mut FxHashMap<PathBuf, Option<Loader>>, address: usize) -> Option<Vec<Frame>> {
     let (path, bias) = object_holding(address)?;
+    if python::is_installed(&path.canonicalize().ok()?.to_string_lossy()) {
+        return None;
+    }
     let loader = objects.entry(path).or_insert_with_key(|path| Loader::new(path).ok()).as_ref()?;
     let mut found = loader.find_frames((address - bias) as u64).ok()?;
     let mut frames = Vec::new();
     while let Ok(Some(frame)) = found.next() {
         let function = frame.function.as_ref().and_then(|name| name.raw_name().ok()).unwrap_or_default().into_owned();
-        let place = frame.location.and_then(|at| Some(Location::new(at.file?, at.line?, 0)));
+        let place = frame.location.and_then(|at| Some(Location::new(&garbled::restored(at.file?), at.line?, 0)));
         frames.push(Frame { function, place });
     }
     Some(frames)

@@ -1,0 +1,134 @@
+//! The line of Python that a call came from, when the program is an interpreter. Only CPython's stable ABI is used.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::OnceLock;
+
+use report::Location;
+
+type Object = *mut c_void;
+
+/// Where a Python program stands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Script {
+    /// The innermost line that is not in an installed package.
+    pub line: Option<Location>,
+    /// Such a package stands between that line and the call.
+    pub is_through_package: bool,
+}
+
+macro_rules! interpreter {
+    ($($field:ident: $symbol:literal fn($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        struct Interpreter {
+            $($field: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+        }
+
+        impl Interpreter {
+            fn find() -> Option<Interpreter> {
+                // SAFETY: each signature is that of `Python.h`, and a missing symbol is null, which is `None`.
+                unsafe {
+                    Some(Interpreter {$(
+                        $field: std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn($($argument),*) $(-> $result)?>>(
+                            libc::dlsym(libc::RTLD_DEFAULT, $symbol.as_ptr()),
+                        )?,
+                    )*})
+                }
+            }
+        }
+    };
+}
+
+interpreter! {
+    is_running: c"Py_IsInitialized" fn() -> c_int;
+    this_thread: c"PyGILState_GetThisThreadState" fn() -> Object;
+    lock: c"PyGILState_Ensure" fn() -> c_int;
+    unlock: c"PyGILState_Release" fn(c_int);
+    take_exception: c"PyErr_Fetch" fn(&mut Object, &mut Object, &mut Object);
+    restore_exception: c"PyErr_Restore" fn(Object, Object, Object);
+    innermost_frame: c"PyThreadState_GetFrame" fn(Object) -> Object;
+    line: c"PyFrame_GetLineNumber" fn(Object) -> c_int;
+    attribute: c"PyObject_GetAttrString" fn(Object, *const c_char) -> Object;
+    text: c"PyUnicode_AsUTF8AndSize" fn(Object, *mut isize) -> *const c_char;
+    release: c"Py_DecRef" fn(Object);
+}
+
+impl Script {
+    /// Waits for the interpreter's lock, so the caller must hold none of ours.
+    pub fn current() -> Option<Script> {
+        static INTERPRETER: OnceLock<Option<Interpreter>> = OnceLock::new();
+        let python = INTERPRETER.get_or_init(Interpreter::find).as_ref()?;
+        // SAFETY: objects are touched only under the lock, on a thread that a running interpreter knows. An exception
+        // that is on its way is put back, in place of any of ours.
+        unsafe {
+            let thread = ((python.is_running)() != 0).then(|| (python.this_thread)()).filter(|it| !it.is_null())?;
+            let state = (python.lock)();
+            let [mut kind, mut value, mut trace] = [std::ptr::null_mut(); 3];
+            (python.take_exception)(&mut kind, &mut value, &mut trace);
+            let script = python.walk(thread);
+            (python.restore_exception)(kind, value, trace);
+            (python.unlock)(state);
+            Some(script)
+        }
+    }
+}
+
+/// A counted reference, which exists only under the interpreter's lock.
+struct Owned<'a>(&'a Interpreter, Object);
+
+impl<'a> Owned<'a> {
+    fn new(python: &'a Interpreter, object: Object) -> Option<Owned<'a>> {
+        (!object.is_null()).then(|| Owned(python, object))
+    }
+
+    fn attribute(&self, name: &CStr) -> Option<Owned<'a>> {
+        // SAFETY: the object is alive, and the result is a new reference or null.
+        Owned::new(self.0, unsafe { (self.0.attribute)(self.1, name.as_ptr()) })
+    }
+
+    fn text(&self) -> Option<String> {
+        // SAFETY: the result is null, or a C string that lives as long as the object.
+        unsafe {
+            let text = (self.0.text)(self.1, std::ptr::null_mut());
+            (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+        }
+    }
+}
+
+impl Drop for Owned<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the reference is ours.
+        unsafe { (self.0.release)(self.1) }
+    }
+}
+
+impl Interpreter {
+    /// # Safety
+    /// `thread` must be the state of the calling thread, which must hold the lock.
+    unsafe fn walk(&self, thread: Object) -> Script {
+        // SAFETY: the caller's promise.
+        let mut next = Owned::new(self, unsafe { (self.innermost_frame)(thread) });
+        let mut is_through_package = false;
+        // Beyond the outermost frame is `None`, which has no code.
+        while let Some((frame, file)) = next.and_then(|frame| {
+            let file = frame.attribute(c"f_code")?.attribute(c"co_filename")?.text()?;
+            Some((frame, file))
+        }) {
+            // Code that was made at run time has a name such as `<string>`.
+            if !is_installed(&file) && !file.starts_with('<') {
+                // SAFETY: only a frame has code.
+                let line = u32::try_from(unsafe { (self.line)(frame.1) }).ok();
+                return Script { line: line.map(|line| Location::new(file, line, 0)), is_through_package };
+            }
+            is_through_package = true;
+            next = frame.attribute(c"f_back");
+        }
+        Script { line: None, is_through_package }
+    }
+}
+
+/// Whether a file, of Python or of machine code, belongs to the interpreter or to a package.
+pub(super) fn is_installed(file: &str) -> bool {
+    const FOLDERS: [&str; 5] = ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/bin/python"];
+    const NAMES: [&str; 2] = ["libpython", "libffi"];
+    FOLDERS.iter().any(|folder| file.contains(folder))
+        || NAMES.iter().any(|name| report::text::file_name(file).starts_with(name))
+}
