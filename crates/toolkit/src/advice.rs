@@ -55,6 +55,12 @@ pub fn kernel_library_advice(file: &str) -> Option<String> {
              with the driver's `cuLinkAddData` instead"
         ));
     }
+    if file == "nvml.h" || file.starts_with("libnvidia-ml.") {
+        return Some(format!(
+            "the program needs NVML (`{file}`), which watches real hardware: build without it, or ask \
+             `cudaDeviceGetAttribute` for clocks and sizes"
+        ));
+    }
     let name = file.strip_prefix("lib").unwrap_or(file);
     let (_, library) = KERNEL_LIBRARIES.iter().find(|(start, _)| name.starts_with(start))?;
     Some(format!(

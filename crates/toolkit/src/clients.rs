@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::cache::setting;
 use crate::error::InCache;
 use crate::process::capture;
 use crate::{Cache, Error, Key, Library, Overlay, Purpose, Result, host_compiler};
@@ -33,6 +34,13 @@ pub fn kernel_caches(cache: &Cache, purpose: Purpose) -> Vec<(&'static str, OsSt
         ("TRITON_CACHE_DIR", "triton"),
     ];
     places.map(|(name, place)| (name, folder.join(place).into())).into()
+}
+
+/// Silences cuda.core's complaint about the nvJitLink that [`Library::hiding_folder`] puts in its way.
+pub fn python_warnings() -> (&'static str, OsString) {
+    let mut filters = setting("PYTHONWARNINGS").unwrap_or_default();
+    filters.push(",ignore:libnvJitLink.so* is too old");
+    ("PYTHONWARNINGS", filters)
 }
 
 /// A folder of an overlay, with stand-ins for the tools that clients reach by other ways than `PATH` and the linker.

@@ -23,7 +23,7 @@ mod wheels;
 
 pub use advice::kernel_library_advice;
 pub use cache::Cache;
-pub use clients::{StandIns, kernel_caches};
+pub use clients::{StandIns, kernel_caches, python_warnings};
 pub use compile::Build;
 pub use error::{Error, Result};
 pub use flags::{Purpose, Target};
@@ -32,7 +32,7 @@ pub use library::Library;
 pub use locate::{Origin, Toolkit, host_compiler};
 pub use memo::Product;
 pub use nvcc::{Attempt, Compiler};
-pub use overlay::{Overlay, shell_word};
+pub use overlay::{CUDA_12_MARK, Overlay, shell_word};
 pub use process::find_program;
 pub use ptxas::{KernelResources, Resources, kernel_resources};
 pub use source::{QUOTE_IN_PATH, is_source};

@@ -1,6 +1,6 @@
-//! What programs that compile as they run should ask of NVRTC, so that findings have lines to point at.
+//! What programs that compile as they run need of NVRTC, so that findings have lines to point at.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -19,28 +19,44 @@ pub fn options<'a>(given: &[&'a CStr], purpose: Purpose) -> Vec<&'a CStr> {
     options
 }
 
-/// For source text that is in no file: keeps it in the cache, and returns it with a `#line` that names the copy.
-pub fn with_file(cache: &Cache, source: &CStr, name: &str) -> Result<Option<CString>> {
-    let text = source.to_bytes();
-    if fs::read(name).is_ok_and(|found| found == text) {
-        return Ok(None);
-    }
-    let file = keep(cache, text, name)?;
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    Ok(CString::new([format!("#line 1 \"{}\"\n", file.display()).as_bytes(), text].concat()).ok())
+/// A copy, in the cache, of source text that is in no file.
+pub struct KeptSource {
+    /// What the program called it.
+    name: String,
+    file: PathBuf,
 }
 
-fn keep(cache: &Cache, text: &[u8], name: &str) -> Result<PathBuf> {
-    let is_plain = |stem: &&str| stem.len() <= 64 && stem.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let stem = Path::new(name).file_stem().and_then(|stem| stem.to_str()).filter(is_plain).unwrap_or("kernel");
-    let entry = format!("{stem}-{}.cu", Key::of_bytes(text).short());
-    if let Some(file) = cache.use_entry(&entry) {
-        return Ok(file);
+impl KeptSource {
+    /// Gives `None` if `name` is a file with that text.
+    pub fn new(cache: &Cache, text: &[u8], name: &str) -> Result<Option<KeptSource>> {
+        if Path::new(name).is_file() && fs::read(name).is_ok_and(|found| found == text) {
+            return Ok(None);
+        }
+        let name = if name.is_empty() { "default_program" } else { name };
+        let is_plain = |stem: &&str| stem.len() <= 64 && stem.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let stem = Path::new(name).file_stem().and_then(|stem| stem.to_str()).filter(is_plain).unwrap_or("kernel");
+        let entry = format!("{stem}-{}.cu", Key::of_bytes(text).short());
+        let write = || {
+            let staging = cache.staging()?;
+            let draft = staging.path().join("source");
+            fs::write(&draft, text).in_cache(cache.root())?;
+            cache.adopt(&draft, &entry)
+        };
+        Ok(Some(KeptSource { name: name.to_owned(), file: cache.use_entry(&entry).map_or_else(write, Ok)? }))
     }
-    let staging = cache.staging()?;
-    let draft = staging.path().join("source");
-    fs::write(&draft, text).in_cache(cache.root())?;
-    cache.adopt(&draft, &entry)
+
+    /// The PTX of this source, with line numbers that lead to the copy.
+    pub fn redirect(&self, ptx: &str) -> String {
+        let redirected = |line: &str| {
+            let (directive, rest) =
+                line.split_once('"').filter(|(start, _)| start.trim_start().starts_with(".file"))?;
+            let (path, end) = rest.rsplit_once('"')?;
+            // NVRTC puts the working folder before a relative name.
+            let is_ours = Path::new(path).ends_with(self.name.trim_start_matches("./"));
+            is_ours.then(|| format!("{directive}\"{}\"{end}", self.file.display()))
+        };
+        ptx.split_inclusive('\n').map(|line| redirected(line).unwrap_or_else(|| line.to_owned())).collect()
+    }
 }
 
 #[cfg(test)]
@@ -58,10 +74,14 @@ mod tests {
     #[test]
     fn only_text_without_a_file_is_given_one() {
         let (_folder, cache) = scratch_cache();
-        let renamed = with_file(&cache, c"int a;", "<null>").unwrap().unwrap().into_string().unwrap();
-        let file = renamed.strip_prefix("#line 1 \"").unwrap().strip_suffix("\"\nint a;").unwrap();
+        let kept = KeptSource::new(&cache, b"int a;", "<null>").unwrap().unwrap();
+        let file = kept.file.to_str().unwrap();
         assert_eq!(fs::read_to_string(file).unwrap(), "int a;");
-        assert_eq!(with_file(&cache, c"int a;", file).unwrap(), None);
-        assert!(with_file(&cache, c"int b;", file).unwrap().is_some());
+        assert_eq!(
+            kept.redirect("\t.file\t1 \"/home/<null>\"\n\t.file\t2 \"/not<null>\"\n"),
+            format!("\t.file\t1 \"{file}\"\n\t.file\t2 \"/not<null>\"\n")
+        );
+        assert!(KeptSource::new(&cache, b"int a;", file).unwrap().is_none());
+        assert!(KeptSource::new(&cache, b"int b;", file).unwrap().is_some());
     }
 }

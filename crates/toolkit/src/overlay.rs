@@ -22,10 +22,13 @@ use crate::locate::{Layout, ORIGIN_LINK};
 use crate::{Cache, Error, Key, Result, Toolkit, library, source};
 
 /// Raise this when `fill` changes.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const LEGACY_HEADER: &str = include_str!("legacy.h");
 /// Libraries that compile, and so work without a GPU.
 const COMPILER_LIBRARIES: [&str; 5] = ["libcudadevrt", "libnvrtc", "libnvvm", "libnvJitLink", "libculibos"];
+
+/// Our library has one soname, so this file in a program's run path tells it which release's calls to expect.
+pub const CUDA_12_MARK: &str = "built-with-cuda-12";
 
 #[derive(Clone, Debug)]
 pub struct Overlay {
@@ -41,7 +44,11 @@ impl Overlay {
         let name = format!("warpglass-cuda-{}", Key::of((FORMAT, toolkit.identity(), LEGACY_HEADER)).short());
         let root = cache.ensure_folder(&name, |root| {
             let layout = toolkit.layout(cache.staging()?.path())?;
-            fill(root, toolkit, &layout).in_cache(cache.root())
+            fill(root, toolkit, &layout).in_cache(cache.root())?;
+            if toolkit.version()?.starts_with("12.") {
+                fs::write(root.join("lib").join(CUDA_12_MARK), "").in_cache(cache.root())?;
+            }
+            Ok(())
         })?;
         Ok(Self { root })
     }

@@ -3,16 +3,24 @@
 //! Programs ask it for machine code, which we cannot run. It still has the PTX then, so they get that instead. They
 //! seldom ask for line numbers, and their source is seldom in a file: findings need both.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
+use std::sync::Mutex;
 
+use gpu::sync::lock;
+use toolkit::nvrtc::KeptSource;
 use toolkit::{Cache, Purpose};
 
-use crate::abi::{Address, In};
+use crate::abi::{Address, In, Out};
 use crate::entry::guard;
 
 const SUCCESS: i32 = 0;
+const INVALID_INPUT: i32 = 3;
 const INTERNAL_ERROR: i32 = 11;
 const NAMES: [&CStr; 2] = [c"libnvrtc.so.13", c"libnvrtc.so.12"];
+
+/// By the program's handle.
+static SOURCES: Mutex<BTreeMap<Address, KeptSource>> = Mutex::new(BTreeMap::new());
 
 /// Calls NVIDIA's function, whose signature must be the one given.
 macro_rules! real {
@@ -36,21 +44,33 @@ fn find(function: &CStr) -> Option<*mut libc::c_void> {
 
 #[unsafe(no_mangle)]
 extern "C" fn nvrtcCreateProgram(
-    out: Address,
+    out: Out<Address>,
     source: In<c_char>,
     name: In<c_char>,
     count: i32,
     headers: Address,
-    header_names: Address,
+    names: Address,
 ) -> i32 {
-    // Without a file, findings only lack their excerpts.
-    let filed = guard(|| {
-        toolkit::nvrtc::with_file(&Cache::open().ok()?, source.c_str().ok()?, &name.text().unwrap_or_default()).ok()?
-    });
-    let source = filed.as_ref().and_then(Option::as_ref).map_or(source.address(), |text| text.as_ptr() as Address);
-    real!(c"nvrtcCreateProgram"(
-        out => Address, source => Address, name => In<c_char>, count => i32, headers => Address, header_names => Address
-    ))
+    let status = real!(c"nvrtcCreateProgram"(
+        out => Out<Address>, source => In<c_char>, name => In<c_char>, count => i32, headers => Address, names => Address
+    ));
+    // Without a copy, findings only lack their excerpts.
+    let keep = || {
+        let (text, name) = (source.c_str().ok()?.to_bytes(), name.text().unwrap_or_default());
+        KeptSource::new(&Cache::open().ok()?, text, &name).ok()?
+    };
+    if let (SUCCESS, Ok(program)) = (status, out.get()) {
+        guard(|| keep().map(|kept| lock(&SOURCES).insert(program, kept)));
+    }
+    status
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvrtcDestroyProgram(program: Out<Address>) -> i32 {
+    if let Ok(program) = program.get() {
+        lock(&SOURCES).remove(&program);
+    }
+    real!(c"nvrtcDestroyProgram"(program => Out<Address>))
 }
 
 #[unsafe(no_mangle)]
@@ -70,12 +90,42 @@ extern "C" fn nvrtcCompileProgram(program: Address, count: i32, options: In<In<c
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn nvrtcGetCUBINSize(program: Address, size: Address) -> i32 {
-    real!(c"nvrtcGetPTXSize"(program => Address, size => Address))
+/// Hands `deliver` the program's PTX, with its NUL.
+fn with_ptx(program: Address, deliver: impl FnOnce(&[u8]) -> gpu::Result<()>) -> i32 {
+    let fetch = || {
+        let mut size = 0;
+        let mut status = real!(c"nvrtcGetPTXSize"(program => Address, &mut size => &mut usize));
+        let mut ptx = vec![0; size];
+        if status == SUCCESS && size > 0 {
+            status = real!(c"nvrtcGetPTX"(program => Address, ptx.as_mut_ptr() => *mut u8));
+        }
+        if status != SUCCESS {
+            return status;
+        }
+        if let (Some(kept), Ok(text)) = (lock(&SOURCES).get(&program), str::from_utf8(&ptx)) {
+            ptx = kept.redirect(text).into_bytes();
+        }
+        deliver(&ptx).map_or(INVALID_INPUT, |()| SUCCESS)
+    };
+    guard(fetch).unwrap_or(INTERNAL_ERROR)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvrtcGetCUBIN(program: Address, buffer: Address) -> i32 {
-    real!(c"nvrtcGetPTX"(program => Address, buffer => Address))
+extern "C" fn nvrtcGetPTXSize(program: Address, size: Out<usize>) -> i32 {
+    with_ptx(program, |ptx| size.set(ptx.len()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvrtcGetPTX(program: Address, buffer: Out<u8>) -> i32 {
+    with_ptx(program, |ptx| ptx.iter().enumerate().try_for_each(|(index, byte)| buffer.set_at(index, *byte)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvrtcGetCUBINSize(program: Address, size: Out<usize>) -> i32 {
+    with_ptx(program, |ptx| size.set(ptx.len()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvrtcGetCUBIN(program: Address, buffer: Out<u8>) -> i32 {
+    with_ptx(program, |ptx| ptx.iter().enumerate().try_for_each(|(index, byte)| buffer.set_at(index, *byte)))
 }

@@ -3,7 +3,9 @@
 //! The older form is `NAME_v1` here, and the driver's plain name; the newer is `NAME_v2`, as in CUDA 12's own runtime.
 //! The plain name leads to the one that the program was linked for.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use gpu::{GraphId, NodeId, StreamId};
@@ -16,7 +18,14 @@ use super::managed::{Location, advise, prefetch};
 use crate::abi::{Address, In, Out};
 use crate::entry::calls;
 
-static IS_CUDA_12: LazyLock<bool> = LazyLock::new(|| some_object_needs(c"libcudart.so.12"));
+const NEEDED: u64 = 1;
+const RUN_PATHS: [u64; 2] = [15, 29];
+
+static IS_CUDA_12: LazyLock<bool> = LazyLock::new(|| {
+    let is_marked = |folder: PathBuf| folder.join(toolkit::CUDA_12_MARK).exists();
+    let needs_it = dynamic_strings(&[NEEDED]).iter().any(|library| library == "libcudart.so.12");
+    needs_it || dynamic_strings(&RUN_PATHS).iter().flat_map(std::env::split_paths).any(is_marked)
+});
 
 /// Every argument of these calls travels in one of six integer registers, so it can be passed on unseen.
 macro_rules! revised {
@@ -114,13 +123,13 @@ calls! {
     }
 }
 
-/// Whether the program, or a library that it has loaded, was linked against `library`.
-fn some_object_needs(library: &CStr) -> bool {
+/// The strings under these tags in the dynamic sections of the program and of all that it has loaded.
+fn dynamic_strings(tags: &[u64]) -> Vec<OsString> {
+    type Search<'a> = (&'a [u64], Vec<OsString>);
     const END: u64 = 0;
-    const NEEDED: u64 = 1;
     const STRING_TABLE: u64 = 5;
 
-    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, library: *mut c_void) -> c_int {
+    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, whose dynamic section is a list of tags and values with an
         // end mark. It has relocated the string table of every object that needs another.
         unsafe {
@@ -132,21 +141,24 @@ fn some_object_needs(library: &CStr) -> bool {
                 let entries = (0..).map(|index| *first.add(index)).take_while(|[tag, _]| *tag != END);
                 entries.filter(move |[tag, _]| *tag == wanted).map(|[_, value]| value)
             };
-            let (Some(strings), library) = (values(STRING_TABLE).next(), CStr::from_ptr(library.cast())) else {
-                return 0;
-            };
-            values(NEEDED).any(|name| CStr::from_ptr((strings + name) as *const c_char) == library).into()
+            let Some(strings) = values(STRING_TABLE).next() else { return 0 };
+            let (tags, found) = &mut *search.cast::<Search<'_>>();
+            let text = |offset: u64| OsStr::from_bytes(CStr::from_ptr((strings + offset) as *const c_char).to_bytes());
+            found.extend(tags.iter().flat_map(|tag| values(*tag)).map(|offset| text(offset).to_owned()));
+            0
         }
     }
 
-    // SAFETY: `visit` only reads the name, during this call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), library.as_ptr().cast_mut().cast()) != 0 }
+    let mut search: Search<'_> = (tags, Vec::new());
+    // SAFETY: `visit` uses the pointer as a `Search`, and only during this call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.1
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn the_libraries_that_the_process_needs_are_found() {
-        assert!(super::some_object_needs(c"libc.so.6") && !super::some_object_needs(c"libcudart.so.12"));
+        assert!(super::dynamic_strings(&[super::NEEDED]).contains(&"libc.so.6".into()) && !*super::IS_CUDA_12);
     }
 }

@@ -11,8 +11,6 @@ use toolkit::{Cache, Compiler, Library, Overlay, Purpose, StandIns, Target, Tool
 use crate::Result;
 use crate::console::Progress;
 
-static LIBRARY: &[u8] = include_bytes!(env!("WARPGLASS_LIBRARY"));
-
 pub type Variables = Vec<(&'static str, OsString)>;
 
 pub struct Workshop {
@@ -33,7 +31,7 @@ impl Workshop {
             gpu = std::path::absolute(&gpu)?.display().to_string();
         }
         let cache = Cache::open()?;
-        let library = Library::unpack(&cache, env!("WARPGLASS_LIBRARY_DIGEST"), LIBRARY)?;
+        let library = warpglass::internal::unpack(&cache)?;
         Ok(Self { cache, library, device, gpu })
     }
 
@@ -79,7 +77,7 @@ impl Workshop {
         let preloaded = if spaced { library.file_name().unwrap_or_default().into() } else { library };
         let asan = format!("verify_asan_link_order=0:{}", env::var("ASAN_OPTIONS").unwrap_or_default());
         variables.extend([prepend("LD_LIBRARY_PATH", &folders), prepend("LD_PRELOAD", &[preloaded])]);
-        variables.push(("ASAN_OPTIONS", asan.into()));
+        variables.extend([("ASAN_OPTIONS", asan.into()), toolkit::python_warnings()]);
         variables
     }
 }

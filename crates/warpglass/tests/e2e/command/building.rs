@@ -88,13 +88,17 @@ fn programs_built_elsewhere_run_or_say_why_not() {
         g++ a.o "$runtime" -Wl,--disable-new-dtags,-rpath,"$(dirname "$runtime")" -o shared
         g++ machine.o "$runtime" -o machine
         g++ a.o "$(dirname "$runtime")/libcudart_static.a" -ldl -lpthread -lrt -o static
-        gcc -shared blas.c -o libcublas.so
-        gcc blas.c -L. -Wl,--no-as-needed -lcublas -o blas"#;
+        for library in cublas nvJitLink nvidia-ml; do
+            gcc -shared blas.c -o lib$library.so
+            gcc blas.c -L. -Wl,--no-as-needed -l$library -o $library
+        done"#;
     project.shell(script).env("NVCC", real_nvcc()).finish().exits(0);
     project.warpglass("run ./shared").finish().exits(1).says("error[out-of-bounds]").says("a.cu:3");
     project.warpglass("run ./machine").finish().exits(125).says("no PTX");
     project.warpglass("run ./static").finish().exits(125).says("-cudart shared");
-    project.warpglass("run ./blas").finish().exits(125).says("needs cuBLAS");
+    for (program, library) in [("cublas", "cuBLAS"), ("nvJitLink", "nvJitLink"), ("nvidia-ml", "NVML")] {
+        project.warpglass(&format!("run ./{program}")).finish().exits(125).says(&format!("needs {library}"));
+    }
 }
 
 fn env_can_be_evaluated_twice() {

@@ -3,9 +3,11 @@
 mod building;
 mod caching;
 mod checking;
+mod clients;
 mod explaining;
 mod files;
 mod installing;
+mod launching;
 mod processes;
 mod profiling;
 mod sources;
@@ -17,9 +19,11 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         building::trials,
         caching::trials,
         checking::trials,
+        clients::trials,
         explaining::trials,
         files::trials,
         installing::trials,
+        launching::trials,
         processes::trials,
         profiling::trials,
         sources::trials,

@@ -32,6 +32,7 @@ impl Env {
             prepend("CPATH", &[overlay.root().join("include")]),
             prepend("LIBRARY_PATH", &libraries),
             prepend("LD_LIBRARY_PATH", &[stand_ins.libraries(), overlay.libraries()]),
+            prepend("LD_RUN_PATH", &libraries),
             // CMake links with the host compiler, and its programs should start in any shell.
             ("LDFLAGS", linker_flags(&libraries[0].display().to_string())),
             (Purpose::VARIABLE, if self.check { Purpose::Check } else { Purpose::Run }.name().into()),
