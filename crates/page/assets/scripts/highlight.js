@@ -22,27 +22,31 @@ const TOKEN = new RegExp(
   "g",
 );
 
-/** Returns a function to which the lines of an excerpt are given in order. */
-export function highlighter() {
-  let inComment = false;
+/** @param {string} text @param {boolean} inComment Whether an earlier line has left a comment open. */
+function tokensOf(text, inComment) {
+  const opening = inComment ? "/*" : "";
+  return [...(opening + text).matchAll(TOKEN)].map(({ 0: token, index, groups = {} }) => ({
+    style: Object.keys(groups).find((name) => groups[name]),
+    from: Math.max(0, index - opening.length),
+    to: index + token.length - opening.length,
+    isOpen: token.startsWith("/*") && !token.slice(2).endsWith("*/"),
+  }));
+}
 
-  /** @param {string} text @param {[number, number]} [mark] The part to underline. */
-  return (text, mark) => {
-    const opening = inComment ? "/*" : "";
-    const styles = Array(text.length).fill("");
-    inComment = false;
-    for (const { 0: token, index, groups = {} } of (opening + text).matchAll(TOKEN)) {
-      const style = Object.keys(groups).find((name) => groups[name]);
-      styles.fill(style, Math.max(0, index - opening.length), index + token.length - opening.length);
-      inComment = token.startsWith("/*") && !token.slice(2).endsWith("*/");
-    }
-    const styleAt = (/** @type {number} */ at) => styles[at] + (mark && at >= mark[0] && at < mark[1] ? " marked" : "");
-    const pieces = [];
-    for (let from = 0, to = 1; from < text.length; to++) {
-      if (to < text.length && styleAt(to) === styleAt(from)) continue;
-      pieces.push(styleAt(from) ? html("span", { class: styleAt(from) }, text.slice(from, to)) : text.slice(from, to));
-      from = to;
-    }
-    return pieces;
-  };
+/** Whether the next line starts inside a comment. @param {string} text @param {boolean} inComment */
+export const leavesCommentOpen = (text, inComment) =>
+  (inComment || text.includes("/*")) && !!tokensOf(text, inComment).at(-1)?.isOpen;
+
+/** @param {string} text @param {[number, number]} [mark] The part to underline. */
+export function highlight(text, inComment = false, mark) {
+  const styles = Array(text.length).fill("");
+  for (const { style, from, to } of tokensOf(text, inComment)) styles.fill(style, from, to);
+  const styleAt = (/** @type {number} */ at) => styles[at] + (mark && at >= mark[0] && at < mark[1] ? " marked" : "");
+  const pieces = [];
+  for (let from = 0, to = 1; from < text.length; to++) {
+    if (to < text.length && styleAt(to) === styleAt(from)) continue;
+    pieces.push(styleAt(from) ? html("span", { class: styleAt(from) }, text.slice(from, to)) : text.slice(from, to));
+    from = to;
+  }
+  return pieces;
 }

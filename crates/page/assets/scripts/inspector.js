@@ -8,6 +8,8 @@ import { kernelLink, lineName } from "./links.js";
 import { requestFigure } from "./request.js";
 /** @import { KernelAccess, LineFacts } from "./lines.js" */
 
+const MAX_CHOICES = 100;
+
 /** @param {KernelAccess} chosen */
 function accessDetails({ kernel, access }) {
   const each = (/** @type {number} */ total) => short(total / Math.max(1, access.requests));
@@ -27,9 +29,12 @@ function accessDetails({ kernel, access }) {
   ].flat();
 }
 
-/** A button for each access of the line, and the details of the one that is pressed. @param {KernelAccess[]} accesses */
-function accessChooser(accesses) {
+/** A button for each access of the line, and the details of the one that is pressed. @param {KernelAccess[]} all */
+function accessChooser(all) {
   const details = html("div");
+  // A line of a template may belong to thousands of kernels.
+  const worst = new Set(all.toSorted((a, b) => badness(b.access) - badness(a.access)).slice(0, MAX_CHOICES));
+  const accesses = all.filter((one) => worst.has(one));
   const hasSeveralKernels = accesses.some(({ kernel }) => kernel !== accesses[0].kernel);
   const buttons = accesses.map((one) => {
     const name = `${one.access.space} ${one.access.op}${hasSeveralKernels ? ` in ${one.kernel.kernel}` : ""}`;
@@ -41,7 +46,10 @@ function accessChooser(accesses) {
     fill(details, accessDetails(chosen));
   }
   choose(highest(accesses, ({ access }) => badness(access)));
-  return { buttons, details };
+  const rest =
+    all.length > accesses.length &&
+    html("span", { class: "muted" }, `and ${number(all.length - accesses.length)} cheaper ones`);
+  return { buttons: [...buttons, rest], details };
 }
 
 /** @param {LineFacts} facts */

@@ -1,9 +1,9 @@
 // One source file: highlighted lines, the heat column, and remarks in place.
 
-import { excessOf, most, run, sum, wastedSeconds } from "./data.js";
-import { html, meter } from "./dom.js";
+import { excessOf, most, range, run, sum, wastedSeconds } from "./data.js";
+import { fill, html, meter } from "./dom.js";
 import { bytes, counted, seconds, short } from "./format.js";
-import { highlighter } from "./highlight.js";
+import { highlight, leavesCommentOpen } from "./highlight.js";
 import { factsByFile } from "./lines.js";
 import { remarkInPlace, SIGNS } from "./remarks.js";
 /** @import { Remark } from "./data.js" */
@@ -13,6 +13,7 @@ import { remarkInPlace, SIGNS } from "./remarks.js";
 const MAX_IN_PLACE = 4;
 /** The deepest indentation that the rest of a wrapped line follows. */
 const MAX_HANGING = 20;
+const PART_ROWS = 200;
 
 /** @param {LineFacts} facts */
 const secondsOf = (facts) => sum(facts.accesses, ({ access }) => access.estimated_seconds);
@@ -63,27 +64,66 @@ function lineRow(line, code, facts) {
   );
 }
 
-/** The rows of a file. Those that can be chosen have `data-line`. @param {number} file */
+/**
+ * A file's rows, in parts. A part is drawn when one of its rows is asked for, or else when the page has time, so that
+ * a long file opens at once. The rows that can be chosen have `data-line`.
+ * @param {number} file
+ */
 export function listing(file) {
   const { excerpts, length } = run.files[file];
   const facts = factsByFile[file];
-  /** @type {Map<number, HTMLElement>} */
-  const code = new Map();
+  /** @type {Map<number, {text: string, inComment: boolean}>} */
+  const source = new Map();
   for (const { first, lines } of excerpts) {
-    const highlight = highlighter();
-    lines.forEach((text, index) =>
-      code.set(first + index, codeOf(text, highlight(text, facts.get(first + index)?.remarks[0]?.place.mark))),
-    );
+    let inComment = false;
+    lines.forEach((text, index) => {
+      source.set(first + index, { text, inComment });
+      inComment = leavesCommentOpen(text, inComment);
+    });
   }
-  const numbers = [...new Set([...code.keys(), ...facts.keys()])].sort((a, b) => a - b);
+  const numbers = [...new Set([...source.keys(), ...facts.keys()])].sort((a, b) => a - b);
   const gap = (/** @type {number} */ count) =>
-    count > 0 && html("p", { class: "gap" }, `${counted(count, "line")} left out`);
-  const absent = () => codeOf("", [html("span", { class: "comment" }, "(no source)")]);
-  return [
-    ...numbers.flatMap((line, index) => [
-      length > 0 && gap(line - (numbers[index - 1] ?? 0) - 1),
-      lineRow(line, code.get(line) ?? absent(), facts.get(line)),
-    ]),
-    gap(length - (numbers.at(-1) ?? 0)),
-  ];
+    length > 0 && count > 0 && html("p", { class: "gap" }, `${counted(count, "line")} left out`);
+
+  /** With the gaps beside it. @param {number} index */
+  function rowsAt(index) {
+    const line = numbers[index];
+    const { text, inComment } = source.get(line) ?? { text: "(no source)", inComment: true };
+    const code = codeOf(text, highlight(text, inComment, facts.get(line)?.remarks[0]?.place.mark));
+    return [
+      gap(line - (numbers[index - 1] ?? 0) - 1),
+      lineRow(line, code, facts.get(line)),
+      index === numbers.length - 1 && gap(length - line),
+    ];
+  }
+
+  const sizeOf = (/** @type {number} */ part) => Math.min(PART_ROWS, numbers.length - part * PART_ROWS);
+  const parts = range(Math.ceil(numbers.length / PART_ROWS)).map((part) =>
+    html("div", { class: "part", style: `--rows:${sizeOf(part)};--digits:${String(numbers.at(-1)).length}` }),
+  );
+  /** @param {number} part */
+  function draw(part) {
+    if (!parts[part].hasChildNodes())
+      fill(
+        parts[part],
+        range(sizeOf(part)).map((row) => rowsAt(part * PART_ROWS + row)),
+      );
+    return parts[part];
+  }
+  /** @param {number} part */
+  function drawFrom(part) {
+    if (!parts[part]?.isConnected) return;
+    draw(part);
+    setTimeout(drawFrom, 0, part + 1);
+  }
+  requestAnimationFrame(() => setTimeout(drawFrom, 0, 0));
+
+  return {
+    parts,
+    choosable: numbers.filter((line) => facts.has(line)),
+    rowOf: (/** @type {number} */ line) =>
+      /** @type {HTMLElement} */ (
+        draw(Math.floor(numbers.indexOf(line) / PART_ROWS)).querySelector(`[data-line="${line}"]`)
+      ),
+  };
 }

@@ -2,7 +2,7 @@
 
 import { run } from "./data.js";
 import { html, prose } from "./dom.js";
-import { highlighter } from "./highlight.js";
+import { highlight } from "./highlight.js";
 import { lineLink } from "./links.js";
 /** @import { Place, Remark } from "./data.js" */
 
@@ -28,7 +28,6 @@ const advice = (help) => help !== "" && html("p", { class: "help" }, prose(help)
 export function explanation(kind, isOpen = false) {
   const { what, why, diff } = run.explanations[kind] ?? {};
   if (!what || !why || !diff) return false;
-  const highlight = highlighter();
   const row = (/** @type {string} */ line) =>
     html({ "-": "del", "+": "ins" }[line[0]] ?? "span", {}, line.slice(0, 1), " ", highlight(line.slice(1)));
   const summary = html("summary", {}, "About ", html("code", {}, kind));

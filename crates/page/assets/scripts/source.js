@@ -11,8 +11,6 @@ import { badge, explanation, remarkCard, remarkList } from "./remarks.js";
 /** @import { View } from "./main.js" */
 
 const MAX_SHORTCUTS = 6;
-/** A longer listing is laid out as it comes into sight. */
-const MAX_LAID_OUT = 500;
 
 /** Under `profile` the panel has a line's costs. @param {HTMLElement} panel */
 function costPanel(panel) {
@@ -64,25 +62,25 @@ export function sourceView() {
   const options = run.files.map(({ path }) => html("option", {}, path));
   const picker = /** @type {HTMLSelectElement} */ (html("select", { "aria-label": "Source file", onchange }, options));
   let shownFile = -1;
-  /** @type {HTMLElement[]} */
-  let rows = [];
+  /** @type {ReturnType<typeof listing>} */
+  let shown;
   let chosen = -1;
 
-  /** @param {HTMLElement} row */
-  function go(row) {
-    location.replace(lineAddress({ file: shownFile, line: Number(row.dataset.line) }));
+  /** @param {number} line */
+  function go(line) {
+    location.replace(lineAddress({ file: shownFile, line }));
   }
 
   /** @param {MouseEvent} event */
   function onclick(event) {
-    const row = rows.find((one) => one.contains(/** @type {Node} */ (event.target)));
-    if (row) go(row);
+    const row = /** @type {Element} */ (event.target).closest("[data-line]");
+    if (row) go(Number(row.getAttribute("data-line")));
   }
 
   /** @param {KeyboardEvent} event */
   function onkeydown(event) {
-    const next = step(event, chosen, rows.length, ["ArrowUp", "ArrowDown"]);
-    if (next !== null) go(rows[next]);
+    const next = step(event, chosen, shown.choosable.length, ["ArrowUp", "ArrowDown"]);
+    if (next !== null) go(shown.choosable[next]);
   }
 
   function onchange() {
@@ -97,18 +95,15 @@ export function sourceView() {
       return;
     }
     if (file !== shownFile) {
-      fill(lines, listing((picker.selectedIndex = shownFile = file)));
-      lines.classList.toggle("long", lines.childElementCount > MAX_LAID_OUT);
-      rows = /** @type {HTMLElement[]} */ ([...lines.querySelectorAll("[data-line]")]);
+      shown = listing((picker.selectedIndex = shownFile = file));
+      fill(lines, shown.parts);
     }
     lines.querySelector("[aria-current]")?.removeAttribute("aria-current");
     lines.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
-    chosen = Math.max(
-      0,
-      rows.findIndex((row) => Number(row.dataset.line) === line),
-    );
-    const [row, facts] = [rows[chosen], factsByFile[file].get(Number(rows[chosen]?.dataset.line))];
+    chosen = Math.max(0, shown.choosable.indexOf(line));
+    const facts = factsByFile[file].get(shown.choosable[chosen]);
     if (!facts) return;
+    const row = shown.rowOf(facts.line);
     row.setAttribute("aria-current", "true");
     const button = /** @type {HTMLElement} */ (row.querySelector(".number"));
     button.tabIndex = 0;

@@ -176,8 +176,11 @@ fn a_huge_run_opens(browser: &mut Chromium) {
     browser.open(&HUGE_PAGE);
     browser.assert_shows("#subtitle", "10,000 launches");
     browser.assert_shows(".request h3", "32 lanes pile onto bank 0");
-    // It opens quickly because only the lines that matter are there.
-    assert_eq!(browser.evaluate("document.querySelectorAll('.line:not([data-line])').length"), 0);
+    // The far end of a listing is drawn when it is asked for, and brought into sight.
+    browser.press("End");
+    browser.assert_shows(".line[aria-current]", "if (a < b)");
+    let top = browser.evaluate("document.querySelector('.line[aria-current]').getBoundingClientRect().top");
+    assert!((0.0..900.0).contains(&top.as_f64().unwrap()), "{top}");
     browser.click("[href='#findings']");
     browser.assert_shows(".remarks", "this page has no room for");
     browser.click("[href='#timeline']");
