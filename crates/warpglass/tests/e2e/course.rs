@@ -144,6 +144,9 @@ fn update(page: &str, stale: &str, output: &str) -> bool {
     };
     let fresh = output.lines().find(|real| outline(real).starts_with(&outline(stale)));
     let Some(fresh) = fresh.filter(|_| env::var_os("UPDATE_DOCS").is_some()) else { return false };
+    // It ends where the stale one did.
+    let ends = fresh.split_whitespace().map(|word| word.as_ptr().addr() - fresh.as_ptr().addr() + word.len());
+    let fresh = &fresh[..ends.take(stale.split_whitespace().count()).last().unwrap_or(0)];
     let _guard = PAGE_IN_HAND.lock();
     fs::write(root().join(page), read(page).replace(&format!("\n{stale}\n"), &format!("\n{fresh}\n"))).is_ok()
 }
