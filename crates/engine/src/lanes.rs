@@ -9,7 +9,7 @@ pub use numeric::lane::each_lane;
 pub const WARP: usize = 32;
 
 /// For each byte of a mask, its eight lanes as words.
-pub(crate) static LANE_WORDS: [[u32; 8]; 256] = {
+static LANE_WORDS: [[u32; 8]; 256] = {
     let (mut words, mut cell) = ([[0; 8]; 256], 0);
     while cell < 256 * 8 {
         words[cell / 8][cell % 8] = (((cell / 8) >> (cell % 8)) as u32 & 1).wrapping_neg();
@@ -20,6 +20,7 @@ pub(crate) static LANE_WORDS: [[u32; 8]; 256] = {
 
 /// A set of lanes, one bit each. It iterates lowest first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct Lanes(pub u32);
 
 impl Lanes {

@@ -1,9 +1,16 @@
 //! The engine's half of a just-in-time compiler.
 //!
-//! Machine code stands in for the interpreter's inner loop and for nothing else. It works on the same slots, counts
-//! the same instructions, and returns where that loop would: when lanes part or wait, and at the end of a turn. So
-//! scheduling, faults and forward progress have one implementation, a warp can change engines between any two
-//! segments, and whatever a compiler does not translate it leaves to the interpreter's step.
+//! Machine code stands in for the interpreter's inner loop. It works on the same slots, counts the same instructions,
+//! and parts and rejoins lanes in the same order. It hands back all that involves waiting, a fault or a call, so those
+//! have one implementation and a warp can change engines between any two segments. Whatever a compiler does not
+//! translate, it leaves to the interpreter's step.
+//!
+//! It departs from the interpreter's state in three ways, which are undone whenever it returns:
+//!
+//! - A [`Ramp`] is kept as one scalar for each row of lanes, and not in its slot.
+//! - Lanes that it parts wait on a stack of its own, in the [`Handover`].
+//! - In *formation* it has all warps of a block, and itself goes on to the next when one ends or reaches a plain
+//!   `__syncthreads`.
 
 use std::mem::offset_of;
 use std::sync::Arc;
@@ -13,7 +20,8 @@ use ir::{FunctionId, Value};
 
 use crate::interpreter::{Code, Events, Machine, Memory, REMEMBERED_REGIONS};
 pub use crate::interpreter::{Control, ControlKind, Exit, File, Form, NOWHERE, Segment, SegmentId, Slot, Source};
-use crate::{Region, RegionKind};
+pub use crate::interpreter::{Handover, WaitingPath, WarpHeader};
+use crate::{Region, RegionKind, WARP};
 
 pub trait Compiler: Send + Sync {
     /// Called before code first runs. An error ends the launch as unsupported.
@@ -37,7 +45,7 @@ impl Listing {
         self.0.warp
     }
 
-    /// If so, accesses and warp primitives must be left to the interpreter, which announces them.
+    /// If so, accesses, waits and exits must be left to the interpreter, which announces them.
     pub fn is_observed(&self) -> bool {
         self.0.events != Events::None
     }
@@ -48,6 +56,18 @@ impl Listing {
 
     pub fn slot(&self, function: FunctionId, value: Value) -> Slot {
         self.0.functions[function].slots.of(value)
+    }
+
+    /// See [`ir::analysis::Uniformity::is_mixed`].
+    pub fn is_mixed(&self, function: FunctionId, value: Value) -> bool {
+        self.0.functions[function].is_mixed[value]
+    }
+
+    /// The offset into the machine of the region that the interpreter last found for accesses with this first operand.
+    /// It may be empty.
+    pub fn remembered_region(&self, function: FunctionId, address: Value) -> usize {
+        let memo = self.0.functions[function].memos[&address] % REMEMBERED_REGIONS;
+        layout::MEMORY + offset_of!(Memory<'static>, remembered) + memo * size_of::<Region>()
     }
 
     /// From now on warps run `native`, even those of launches under way.
@@ -61,76 +81,90 @@ impl Listing {
 
 pub struct Native {
     pub entry: Entry,
+    pub ramps: Ramps,
     /// Whatever keeps the machine code in memory.
     pub owner: Box<dyn Send + Sync>,
 }
 
-/// Runs the `active` lanes from the start of `segment`. If `is_partial`, other lanes wait at branches, and writes
-/// must spare what they hold. A warp of several strands never gets here.
-/// Each segment adds its cost to [`layout::EXECUTED`] before anything else.
-/// Gives a segment in the low half, and one of [`stop`] in the high half.
-pub type Entry = unsafe extern "C" fn(
-    machine: *mut u8,
-    host: *const Host,
-    segment: SegmentId,
-    rejoin: SegmentId,
-    active: u32,
-    is_partial: u32,
-) -> u64;
+/// A value that rises evenly from lane to lane within each row of a warp.
+pub struct Ramp {
+    pub slot: Slot,
+    /// 8, 16 or 32 lanes.
+    pub row: usize,
+    /// How far each lane's value lies from its row's *head*, the value of the row's first lane.
+    pub offsets: [u64; WARP],
+    /// Where the heads start, among the `u64` that follow a [`WarpHeader`].
+    pub first_head: usize,
+}
 
-/// Why machine code returned. In each case all values that are still needed are in their slots.
+#[derive(Default)]
+pub struct Ramps {
+    pub all: Vec<Ramp>,
+    /// How many heads they have together.
+    pub heads: usize,
+    /// By segment: for its start, and each other step before which the code can return, the ramps that are still
+    /// needed there. The exit counts as one more step.
+    pub live: Vec<Vec<(u32, Vec<usize>)>>,
+}
+
+/// Runs the machine's active lanes, of the warp that the [`Handover`] names, from that warp's next segment. A warp of
+/// several strands never gets here. Each segment adds its cost to [`layout::EXECUTED`] before anything else.
+/// Gives a segment in the low half, and one of [`stop`] in the high half.
+pub type Entry = unsafe extern "C" fn(machine: *mut u8, host: *const Host) -> u64;
+
+/// Why machine code returned. In each case all values that are still needed are in their slots, or are ramps.
 pub mod stop {
     /// The segment's steps are done, and the interpreter is to carry out its exit.
     pub const EXIT: u32 = 0;
-    /// The segment is next, and is the rejoin point.
+    /// The segment is next, and is the rejoin point with which the code was entered.
     pub const REJOINED: u32 = 1;
     /// The segment is next, is the head of a loop, and the count of instructions has reached the loop limit.
     pub const LOOP_HEAD: u32 = 2;
-    pub const FAULT: u32 = 3;
+    /// No lane of the warp is left to run.
+    pub const ENDED: u32 = 3;
+    /// All warps of the formation have ended.
+    pub const FINISHED: u32 = 4;
+    pub const FAULT: u32 = 5;
     /// Plus the number of a step, from which the interpreter is to finish the segment.
-    pub const RESUME: u32 = 4;
+    pub const RESUME: u32 = 6;
 }
 
 /// What machine code needs from outside. It contains no address of its own, so it can be cached.
 #[repr(C)]
 pub struct Host {
     /// Runs one step of the interpreter, whose operands must be in their slots. Not zero if it faulted.
-    pub step: unsafe extern "C" fn(machine: *mut u8, host: *const Host, segment: SegmentId, step: u32) -> u32,
-    /// For each byte of a mask, eight words that are all ones where it has a bit.
-    pub lane_words: &'static [[u32; 8]; 256],
+    pub step: Helper,
+    /// The same for the warp primitive that ends a segment. Not zero if the lanes have to wait for others first.
+    pub collective: Helper,
     pub(crate) code: *const Code,
 }
+
+pub type Helper = unsafe extern "C" fn(machine: *mut u8, host: *const Host, segment: SegmentId, step: u32) -> u32;
 
 /// Where machine code finds things: offsets into the machine, unless they say otherwise.
 pub mod layout {
     use super::*;
 
-    const MEMORY: usize = offset_of!(Machine<'static>, memory);
+    pub(super) const MEMORY: usize = offset_of!(Machine<'static>, memory);
 
-    /// The pointer to the start of a file.
+    /// The pointer to a file that all warps share, once the machine is attached to any. A [`WarpHeader`] has the others.
     pub const fn file(file: File) -> usize {
         offset_of!(Machine<'static>, registers) + file as usize * size_of::<usize>()
     }
 
+    pub const HANDOVER: usize = offset_of!(Machine<'static>, handover);
+    /// `u32`
+    pub const ACTIVE: usize = offset_of!(Machine<'static>, active);
     /// `u64`
     pub const EXECUTED: usize = offset_of!(Machine<'static>, executed);
-    /// `u64`
+    /// `u64`, which is 0 after a poll.
     pub const LOOP_LIMIT: usize = offset_of!(Machine<'static>, loop_limit);
-    /// `u64`, which a store to global memory must raise.
+    /// `u64`, which a store to global memory must raise, and an atomic that changes something.
     pub const EFFECTS: usize = offset_of!(Machine<'static>, effects);
-    /// A pointer to the warp's 32 thread indices on each axis.
-    pub const THREAD_INDICES: usize = offset_of!(Machine<'static>, thread_indices);
-    /// A pointer to rows of 32 words: word `n` of each thread's local memory is in row `n`.
-    pub const LOCAL_ROWS: usize = MEMORY + offset_of!(Memory<'static>, local);
     /// `u32`
     pub const LOCAL_BYTES: usize = MEMORY + offset_of!(Memory<'static>, local_bytes);
     /// A region that starts at 0.
     pub const SHARED_REGION: usize = MEMORY + offset_of!(Memory<'static>, shared);
-
-    /// The region that the interpreter last found for accesses with this first operand. It may be empty.
-    pub fn remembered_region(address: Value) -> usize {
-        MEMORY + offset_of!(Memory<'static>, remembered) + address.index() % REMEMBERED_REGIONS * size_of::<Region>()
-    }
 
     /// Offsets into a region: two `u64`, a pointer and a byte.
     pub const REGION_START: usize = offset_of!(Region, start);

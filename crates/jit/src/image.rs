@@ -3,19 +3,20 @@
 
 use std::ptr::NonNull;
 
-use engine::native::{Entry, Native};
+use engine::native::Entry;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionKind};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::codegen::ENTRY;
 
-pub fn load(object: &[u8]) -> Result<Native, Error> {
+/// Gives the function, and what keeps it in memory.
+pub fn load(object: &[u8]) -> Result<(Entry, Mapping), Error> {
     let (bytes, entry) = link(object).ok_or(Error::Object)?;
     let mapping = Mapping::executable(&bytes)?;
     // SAFETY: the generated function has this signature, and the mapping lives as long as the pointer.
     let entry = unsafe { std::mem::transmute::<*mut u8, Entry>(mapping.start.as_ptr().add(entry)) };
-    Ok(Native { entry, owner: Box::new(mapping) })
+    Ok((entry, mapping))
 }
 
 /// Lays code and constants end to end, and gives the place of the entry.
@@ -44,7 +45,7 @@ fn link(object: &[u8]) -> Option<(Vec<u8>, usize)> {
     Some((bytes, place(file.symbol_by_name(ENTRY)?)?))
 }
 
-struct Mapping {
+pub struct Mapping {
     start: NonNull<u8>,
     bytes: usize,
 }

@@ -3,6 +3,7 @@
 //! This crate knows the engine's [`native`](engine::native) interface and LLVM. It knows nothing of scheduling, of
 //! faults or of CUDA's API: what it cannot do quickly it hands back to the interpreter, step by step.
 
+mod analysis;
 mod codegen;
 mod image;
 mod workshop;
@@ -10,7 +11,6 @@ mod workshop;
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-pub use codegen::translate;
 use engine::native::{Compiler, Listing};
 pub use llvm::Llvm;
 pub use workshop::{Backend, Workshop};

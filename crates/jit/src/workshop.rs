@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use engine::native::Listing;
+use engine::native::{Listing, Native};
 use llvm::Llvm;
 use llvm::server::Server;
 use toolkit::{Cache, Key};
 
+use crate::codegen::Translation;
 use crate::{Error, codegen, image};
 
 /// Where LLVM runs.
@@ -31,11 +32,11 @@ impl Workshop {
     pub fn install(&mut self, listing: &Listing) -> Result<(), Error> {
         llvm::check_cpu()?;
         // The text holds all that the code depends on, the machine's layout included, so an entry is never stale.
-        let text = codegen::translate(listing);
+        let Translation { text, ramps } = codegen::translate(listing);
         let key = Key::of(("machine code", &text, cpu_identity()));
         let cached = self.cache.as_ref().and_then(|cache| cache.read(key));
-        let native = match cached.and_then(|object| image::load(&object).ok()) {
-            Some(native) => native,
+        let (entry, mapping) = match cached.and_then(|object| image::load(&object).ok()) {
+            Some(loaded) => loaded,
             None => {
                 let object = self.compile(&text)?;
                 // A cache that cannot be written costs only time.
@@ -44,7 +45,7 @@ impl Workshop {
             }
         };
         // SAFETY: the code was generated from this listing.
-        unsafe { listing.install(native) };
+        unsafe { listing.install(Native { entry, ramps, owner: Box::new(mapping) }) };
         Ok(())
     }
 

@@ -7,11 +7,13 @@ use rustc_hash::FxHasher;
 
 use super::code::{Code, ControlKind, Step};
 use super::collective;
+use super::formation::Formation;
 use super::machine::Machine;
 use super::registers::{Buffer, Registers};
 use super::run::BARRIERS;
-use super::turn::{Round, run_strands, run_whole};
+use super::turn::{Round, finish_whole, run_strands, run_whole};
 use super::warp::{Pace, State, Warp};
+use crate::native::Native;
 use crate::{Arrival, Dim, Failure, Fault, Lanes, Standing, WARP, coordinates};
 
 /// How a block's slice of time ended.
@@ -47,6 +49,7 @@ pub struct Block {
     /// A warp is set up only when it first runs, and in the place of a finished one if it can. A kernel without
     /// barriers thus has all its warps in the same few cache lines.
     warps: Vec<Warp>,
+    formation: Formation,
     started_warps: u32,
     unfinished_warps: u32,
     barriers: [Barrier; BARRIERS],
@@ -118,6 +121,22 @@ impl Block {
     fn round(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Round, Box<Fault>> {
         let (mut round, mut position) = (Round::default(), 0);
         let (threads, is_observed) = (machine.grid.launch.block_threads(), machine.observer.is_some());
+        // A probe has no turn, and must see every iteration.
+        if let Some(native) = code.native.get().filter(|_| !is_observed && turn > 0)
+            && self.line_up(machine, code, native)
+        {
+            let Some(breakup) = self.formation.run(machine, code, native, &mut self.warps, turn)? else {
+                self.unfinished_warps = 0;
+                return Ok(round);
+            };
+            self.started_warps = machine.grid.launch.block_warps() - breakup.unstarted;
+            (self.unfinished_warps, position) = (breakup.unfinished, breakup.position);
+            (self.barriers[0].warps, self.barriers_used) = (breakup.parked, self.barriers_used.max(1));
+            let turn_end = if machine.poll.is_some() { machine.executed + u64::from(turn) } else { machine.loop_limit };
+            finish_whole(machine, code, &mut self.warps[position], breakup.stopped, (turn, turn_end), &mut round)?;
+            position = self.after_turn(machine, code, position);
+        }
+        self.formation.is_ready = false;
         loop {
             let unstarted = threads.saturating_sub(self.started_warps * WARP as u32);
             if position == self.warps.len() {
@@ -131,7 +150,7 @@ impl Block {
                 warp.restart(code, self.started_warps, Lanes::lowest(unstarted));
                 self.started_warps += 1;
             }
-            if warp.pace == Pace::Strands && !is_observed && !warp.live.is_empty() {
+            if !is_observed && !warp.live.is_empty() {
                 warp.gather(code);
             }
             match warp.pace {
@@ -144,23 +163,41 @@ impl Block {
                     continue;
                 }
             }
-            if warp.live.is_empty() {
-                self.unfinished_warps -= 1;
-                (0..self.barriers_used).for_each(|barrier| self.open_if_complete(machine, code, barrier));
-                continue;
-            }
-            if warp.pace == Pace::Strands {
-                if warp.strands.iter().any(|strand| matches!(strand.state, State::AtCollective { .. })) {
-                    collective::complete_waiting(machine, code, warp, false);
-                }
-                self.count_arrival(machine, code, position);
-            } else {
-                (self.barriers[0].warps, self.barriers[0].expected_warps) = (self.barriers[0].warps + 1, None);
-                self.barriers_used = self.barriers_used.max(1);
-                self.open_if_complete(machine, code, 0);
-            }
-            position += 1;
+            position = self.after_turn(machine, code, position);
         }
+    }
+
+    /// Says whether the warps can run in formation now.
+    #[inline]
+    fn line_up(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native) -> bool {
+        if self.started_warps == 0 {
+            self.formation.start(machine, code, native, &mut self.warps);
+            return true;
+        }
+        self.barriers[..self.barriers_used].iter().all(|barrier| barrier.warps == 0)
+            && self.formation.rally(machine, code, native, &mut self.warps)
+    }
+
+    /// Does what follows from where a warp has paused, and gives the position whose turn is next.
+    #[inline(always)]
+    fn after_turn(&mut self, machine: &mut Machine<'_>, code: &Code, position: usize) -> usize {
+        let warp = &mut self.warps[position];
+        if warp.live.is_empty() {
+            self.unfinished_warps -= 1;
+            (0..self.barriers_used).for_each(|barrier| self.open_if_complete(machine, code, barrier));
+            return position;
+        }
+        if warp.pace == Pace::Strands {
+            if warp.strands.iter().any(|strand| matches!(strand.state, State::AtCollective { .. })) {
+                collective::complete_waiting(machine, code, warp, false);
+            }
+            self.count_arrival(machine, code, position);
+        } else {
+            (self.barriers[0].warps, self.barriers[0].expected_warps) = (self.barriers[0].warps + 1, None);
+            self.barriers_used = self.barriers_used.max(1);
+            self.open_if_complete(machine, code, 0);
+        }
+        position + 1
     }
 
     fn live_warps(&self) -> impl Iterator<Item = &Warp> {

@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use ir::analysis::WarpShape;
-use ir::{BarrierKind, BlockId, Collective, FunctionId, IndexVec, SiteId, Type};
+use ir::{BarrierKind, BlockId, Collective, FunctionId, IndexVec, SiteId, Type, Value};
+use rustc_hash::FxHashMap;
 
 use super::machine::Machine;
 use super::registers::{FrameBytes, Slot};
@@ -41,12 +42,16 @@ pub struct Code {
     pub block_prologue: Vec<Step>,
     pub invariant_bytes: usize,
     pub scratch_bytes: usize,
+    pub has_plain_barrier: bool,
     pub native: OnceLock<Native>,
 }
 
 pub struct FunctionCode {
     pub entry: SegmentId,
     pub slots: Slots,
+    pub is_mixed: IndexVec<Value, bool>,
+    /// Where the accesses with each first operand remember their region.
+    pub memos: FxHashMap<Value, usize>,
     pub parameters: Vec<Slot>,
     pub signature: Signature,
     pub frame: FrameBytes,
@@ -60,6 +65,9 @@ pub type Signature = [Vec<Type>; 2];
 /// Steps that run without a pause. A basic block is cut after each instruction at which a warp may have to wait.
 pub struct Segment {
     pub function: FunctionId,
+    pub block: BlockId,
+    /// The edge of the block's terminator whose arguments it passes on, by its last steps.
+    pub edge: Option<usize>,
     pub(crate) steps: Box<[Step]>,
     /// What each step does.
     pub sources: Box<[Source]>,
@@ -73,7 +81,7 @@ pub struct Segment {
     /// After a wait or a call: the uniform values still needed. Strands can merge here if they agree on these.
     pub(crate) live_scalars: Box<[Slot]>,
     /// If the exit is a plain `__syncthreads`, the segment after it.
-    pub(crate) after_barrier: Option<SegmentId>,
+    pub after_barrier: Option<SegmentId>,
 }
 
 #[derive(Clone, Copy, Debug)]

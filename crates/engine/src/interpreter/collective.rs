@@ -29,11 +29,16 @@ fn kind(control: &Control) -> Option<Collective> {
     if let ControlKind::Collective(collective) = control.kind { Some(collective) } else { None }
 }
 
-/// For active lanes that need no others.
-pub fn complete_alone(machine: &mut Machine<'_>, control: &Control, site: SiteId) {
+/// Completes the primitive if the active lanes need no others, and says whether it did.
+#[inline]
+pub fn complete_if_alone(machine: &mut Machine<'_>, control: &Control, site: SiteId) -> bool {
+    if !((members(&machine.registers, control, machine.active) & machine.live) - machine.active).is_empty() {
+        return false;
+    }
     let at = machine.at(site);
     let groups = &mut [Group { registers: &mut machine.registers, lanes: machine.active, control }];
     Groups(groups).complete(machine.observer.as_deref_mut(), &[at]);
+    true
 }
 
 /// Completes the primitives whose lanes have all come or ended, and says whether there was one. `force` completes

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use ir::analysis::{Cfg, Shape, Uniformity, WarpShape};
 use ir::{BarrierKind, BlockId, Edge, Function, FunctionId, IndexVec, Instruction, Op, SiteId, Terminator, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::{Code, Control, ControlKind, Events, Exit, FunctionCode, NOWHERE, Segment, SegmentId, Source, Step};
 use super::registers::Slot;
@@ -20,12 +21,15 @@ pub fn compile(kernel: &ir::Kernel, warp: WarpShape, events: Events) -> Code {
         let uniformity = Uniformity::of(&kernel, id, &cfg, warp);
         let slots = Slots::assign(function, &cfg, &uniformity, &mut invariant_bytes);
         let (entry, definitions) = (output.segments.len() as SegmentId, function.definitions());
-        Compiler { output: &mut output, id, function, definitions, uniformity, slots, events, entry }.function(&cfg)
+        let used = function.blocks.iter().flat_map(ir::Block::used).collect();
+        let (output, memos) = (&mut output, FxHashMap::default());
+        Compiler { output, id, function, definitions, uniformity, slots, used, memos, events, entry }.function(&cfg)
     });
     let functions: IndexVec<FunctionId, FunctionCode> = functions.collect();
     let scratch_bytes = functions.iter().map(|function| function.slots.scratch_bytes as usize).fold(0, usize::max);
-    let (Output { segments, launch_prologue, block_prologue }, native) = (output, OnceLock::new());
+    let (Output { segments, launch_prologue, block_prologue, .. }, native) = (output, OnceLock::new());
     Code {
+        has_plain_barrier: segments.iter().any(|segment| segment.after_barrier.is_some()),
         kernel,
         warp,
         events,
@@ -44,6 +48,7 @@ struct Output {
     segments: Vec<Segment>,
     launch_prologue: Vec<Step>,
     block_prologue: Vec<Step>,
+    memos: usize,
 }
 
 fn types(function: &Function, values: &[Value]) -> Vec<ir::Type> {
@@ -57,6 +62,8 @@ struct Compiler<'a> {
     definitions: IndexVec<Value, Option<&'a Instruction>>,
     uniformity: Uniformity,
     slots: Slots,
+    used: FxHashSet<Value>,
+    memos: FxHashMap<Value, usize>,
     events: Events,
     entry: SegmentId,
 }
@@ -78,8 +85,8 @@ impl Compiler<'_> {
     fn function(mut self, cfg: &Cfg) -> FunctionCode {
         let function = self.function;
         // Each block's first segment has the block's number, counted from the entry.
-        for block in &function.blocks {
-            self.reserve(block.terminator_site);
+        for (id, block) in function.blocks.iter_enumerated() {
+            self.reserve(id, block.terminator_site);
         }
         for &block in &cfg.order {
             self.block(block);
@@ -92,6 +99,8 @@ impl Compiler<'_> {
             signature: [types(function, function.parameters()), function.results.clone()],
             frame: self.slots.frame.map(|bytes| bytes.next_multiple_of(8)),
             slots: self.slots,
+            is_mixed: self.uniformity.is_mixed,
+            memos: self.memos,
             local_bytes: function.frame_bytes,
             local_align: function.frame_align,
         }
@@ -101,11 +110,13 @@ impl Compiler<'_> {
         self.entry + block.raw()
     }
 
-    fn reserve(&mut self, site: SiteId) -> SegmentId {
+    fn reserve(&mut self, block: BlockId, site: SiteId) -> SegmentId {
         let (steps, sources, live_scalars, after_barrier) = Default::default();
         let (function, exit, cost, is_loop_head) = (self.id, Exit::End, 0, false);
         self.output.segments.push(Segment {
             function,
+            block,
+            edge: None,
             steps,
             sources,
             exit,
@@ -127,7 +138,7 @@ impl Compiler<'_> {
 
     /// Closes `open` with an exit to a fresh segment, which it becomes.
     fn cut(&mut self, open: &mut Open, site: SiteId, exit: impl FnOnce(SegmentId) -> Exit) {
-        let next = self.reserve(site);
+        let next = self.reserve(self.output.segments[open.id as usize].block, site);
         self.close(std::mem::replace(open, Open::new(next)), exit(next), site);
     }
 
@@ -160,6 +171,7 @@ impl Compiler<'_> {
         }
         open.cost += 1;
         let exit = self.terminator(&mut open.steps, id);
+        self.output.segments[open.id as usize].edge = matches!(block.terminator, Terminator::Jump(_)).then_some(0);
         self.close(open, exit, block.terminator_site);
     }
 
@@ -190,8 +202,10 @@ impl Compiler<'_> {
         operands: &[Slot],
         results: &[Slot],
     ) {
-        let memo = instruction.operands.first().map_or(0, |address| address.index());
-        let decoded = Decoded { op: &instruction.op, operands, results, site: instruction.site, memo };
+        let needs_a_region = instruction.op.access().is_some_and(|access| access.space.window().is_none());
+        let memo = if needs_a_region { self.memo(instruction.operands[0]) } else { 0 };
+        let is_used = instruction.results.iter().any(|result| self.used.contains(result));
+        let decoded = Decoded { op: &instruction.op, operands, results, site: instruction.site, memo, is_used };
         let step = steps::decode(decoded, self.function, self.events != Events::None);
         match instruction.results.iter().map(|&result| self.uniformity.shapes[result]).max() {
             Some(Shape::Launch) => self.output.launch_prologue.extend(step),
@@ -201,6 +215,13 @@ impl Compiler<'_> {
                 open.steps.extend(step.map(|step| (step, source)));
             }
         }
+    }
+
+    fn memo(&mut self, address: Value) -> usize {
+        *self.memos.entry(address).or_insert_with(|| {
+            self.output.memos += 1;
+            self.output.memos
+        })
     }
 
     fn terminator(&mut self, steps: &mut Vec<(Step, Source)>, id: BlockId) -> Exit {
@@ -218,7 +239,7 @@ impl Compiler<'_> {
                         Source::Event(Some(condition)),
                     ));
                 }
-                let targets = edges.each_ref().map(|edge| self.edge(edge, block.terminator_site));
+                let targets = [0, 1].map(|number| self.edge(id, number, &edges[number]));
                 match self.uniformity.forks[id] {
                     None => Exit::UniformBranch { condition, targets },
                     Some(fork) => {
@@ -234,14 +255,15 @@ impl Compiler<'_> {
         }
     }
 
-    /// The segment that a branch's edge starts with: its moves, if it has any.
-    fn edge(&mut self, edge: &Edge, site: SiteId) -> SegmentId {
-        let (steps, target) = (self.moves(edge), self.start_of(edge.target));
-        if steps.is_empty() {
+    /// The segment that a branch's edge starts with: one that passes on its arguments, if it has any.
+    fn edge(&mut self, block: BlockId, number: usize, edge: &Edge) -> SegmentId {
+        let (target, site) = (self.start_of(edge.target), self.function.blocks[block].terminator_site);
+        if edge.arguments.is_empty() {
             return target;
         }
-        let id = self.reserve(site);
-        self.close(Open { id, steps, cost: 0 }, Exit::Jump(target), site);
+        let id = self.reserve(block, site);
+        self.output.segments[id as usize].edge = Some(number);
+        self.close(Open { id, steps: self.moves(edge), cost: 0 }, Exit::Jump(target), site);
         id
     }
 

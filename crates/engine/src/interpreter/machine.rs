@@ -2,6 +2,7 @@
 
 use ir::{SharedLayout, SiteId};
 
+use super::handover::Handover;
 use super::memory::Memory;
 use super::registers::{Buffer, Registers};
 use crate::texture::TextureUnit;
@@ -45,6 +46,8 @@ pub struct Poll {
 pub struct Machine<'a> {
     pub registers: Registers,
     pub active: Lanes,
+    /// The warp's lanes that have not ended.
+    pub live: Lanes,
     /// The active lanes, if the warp has others whose registers a write must spare.
     pub only: Option<Lanes>,
     /// Whether the warp has other strands, whose lanes may stand anywhere.
@@ -81,8 +84,7 @@ pub struct Machine<'a> {
     pub stored: Lanes,
     /// All zeros between two hooks.
     pub hook_results: Vec<[u32; WARP]>,
-    /// Of a step that machine code called.
-    pub pending_fault: Option<Box<Fault>>,
+    pub handover: Handover,
 }
 
 impl<'a> Machine<'a> {
@@ -92,6 +94,7 @@ impl<'a> Machine<'a> {
         Machine {
             registers: Registers::DETACHED,
             active: Lanes::ALL,
+            live: Lanes::ALL,
             only: None,
             has_other_strands: false,
             memory: Memory::new(grid.device, grid.launch.parameters),
@@ -115,7 +118,7 @@ impl<'a> Machine<'a> {
             poll: None,
             stored: Lanes::NONE,
             hook_results: Vec::new(),
-            pending_fault: None,
+            handover: Handover::default(),
         }
     }
 

@@ -115,6 +115,11 @@ impl Registers {
     }
 
     #[inline(always)]
+    pub fn file(&self, file: File) -> *mut u8 {
+        self.0[file as usize]
+    }
+
+    #[inline(always)]
     pub fn at(&self, slot: Slot) -> *mut u8 {
         // SAFETY: there is an entry for each file. The compiler forgets that when a slot travels in one register.
         unsafe { self.0.get_unchecked(slot.file as usize).wrapping_add(slot.offset as usize) }

@@ -4,9 +4,10 @@ use ir::{BarrierKind, SiteId};
 
 use super::code::{Code, Control, ControlKind, Exit, NOWHERE, SegmentId};
 use super::collective;
+use super::handover::WaitingPath;
 use super::machine::Machine;
 use super::registers::Slot;
-use super::segments::{Stop, run_segments};
+use super::segments::{Stop, must_give_way, run_segments};
 use super::warp::{Path, State, Strand, Warp};
 use crate::{Arrival, Fault, FaultKind, Lanes, WARP};
 
@@ -62,17 +63,38 @@ impl Runner<'_, '_> {
         turn: u32,
         turn_end: u64,
     ) -> Result<Pause, Box<Fault>> {
-        while let Some(path) = self.next_path() {
+        let (mut resumed, mut has_switched) = (None, false);
+        loop {
             let (at, stop) = match stopped.take() {
                 Some(stopped) => stopped,
-                None => run_segments(self.machine, self.code, path.segment, path.rejoin)?,
+                None => match self.next_path() {
+                    None => return Ok(Pause::Ended),
+                    Some(path) if has_switched && must_give_way(self.machine, self.code, path.segment) => {
+                        (path.segment, Stop::LoopHead)
+                    }
+                    Some(path) => run_segments(self.machine, self.code, path.segment, path.rejoin, resumed.take())?,
+                },
             };
+            self.warp.live = self.machine.live;
             let segment = self.code.segment(at);
             let flow = match stop {
-                Stop::Rejoined => Flow::Goto(at),
-                Stop::LoopHead => self.give_way(at, turn, turn_end),
                 Stop::Exit => self.exit(at, &segment.exit, segment.site)?,
+                Stop::LoopHead => self.give_way(at, turn, turn_end),
+                Stop::Rejoined | Stop::Ended => {
+                    self.strand().paths.pop();
+                    Flow::Switch
+                }
+                Stop::Resume => {
+                    resumed = Some(self.machine.handover.step);
+                    Flow::Goto(at)
+                }
+                Stop::Parted => {
+                    self.adopt_paths();
+                    stopped = Some((at, self.machine.handover.stop));
+                    Flow::Goto(at)
+                }
             };
+            has_switched = matches!(flow, Flow::Switch);
             match flow {
                 Flow::Goto(next) => self.strand().top_mut().segment = next,
                 Flow::Switch => {}
@@ -82,7 +104,20 @@ impl Runner<'_, '_> {
                 }
             }
         }
-        Ok(Pause::Ended)
+    }
+
+    /// Replaces the top path with those that machine code has made of it.
+    fn adopt_paths(&mut self) {
+        let (Machine { handover, active, .. }, strand) = (&*self.machine, &mut self.warp.strands[self.strand]);
+        let top = Path { waited: 0, ..strand.paths.pop().expect("a path was running") };
+        let waiting = handover.paths[..handover.waiting as usize].iter();
+        strand.paths.extend(waiting.map(|&WaitingPath { segment, lanes, rejoin }| Path {
+            segment,
+            lanes,
+            rejoin,
+            ..top
+        }));
+        strand.paths.push(Path { lanes: *active, rejoin: handover.rejoin, ..top });
     }
 
     #[inline(always)]
@@ -106,7 +141,8 @@ impl Runner<'_, '_> {
             strand.frames.truncate(path.depth as usize);
             self.warp.attach(self.machine, self.code, self.strand);
         }
-        (self.machine.active, self.machine.only) = (path.lanes, (path.lanes != live).then_some(path.lanes));
+        (self.machine.active, self.machine.live) = (path.lanes, live);
+        self.machine.only = (path.lanes != live).then_some(path.lanes);
         Some(path)
     }
 
@@ -178,11 +214,10 @@ impl Runner<'_, '_> {
         let state = match control.kind {
             ControlKind::Barrier { kind, aligned } => self.reach_barrier(kind, aligned, &control.operands, site)?,
             ControlKind::Collective(_) => {
-                let members = collective::members(&self.machine.registers, control, self.machine.active);
-                if ((members & self.warp.live) - self.machine.active).is_empty() {
-                    collective::complete_alone(self.machine, control, site);
+                if collective::complete_if_alone(self.machine, control, site) {
                     return Ok(Flow::Goto(next));
                 }
+                let members = collective::members(&self.machine.registers, control, self.machine.active);
                 State::AtCollective { members }
             }
             ControlKind::Call(callee) => return self.call(at, callee, &control.operands, next, site),

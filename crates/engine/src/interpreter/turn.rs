@@ -69,20 +69,33 @@ pub fn run_whole(
     round: &mut Round,
 ) -> Result<(), Box<Fault>> {
     let turn_end = warp.begin_whole_turn(machine, code.functions[Kernel::ENTRY].local_bytes, turn);
-    let (at, stop) = run_segments(machine, code, start, NOWHERE)?;
+    let stopped = run_segments(machine, code, start, NOWHERE, None)?;
+    finish_whole(machine, code, warp, stopped, (turn, turn_end), round)
+}
+
+/// Does the rest of a whole warp's turn, from where it `stopped`.
+#[inline(always)]
+pub fn finish_whole(
+    machine: &mut Machine<'_>,
+    code: &Code,
+    warp: &mut Warp,
+    stopped @ (at, stop): (SegmentId, Stop),
+    (turn, turn_end): (u32, u64),
+    round: &mut Round,
+) -> Result<(), Box<Fault>> {
     let segment = code.segment(at);
     match (stop, segment.after_barrier) {
         (Stop::Exit, Some(next)) if machine.poll.is_none() => {
             warp.pace = Pace::Parked { at, next };
             round.note(Pause::Blocked);
         }
-        (Stop::Exit, _) if matches!(segment.exit, Exit::End) => {
+        _ if stop == Stop::Ended || stop == Stop::Exit && matches!(segment.exit, Exit::End) => {
             warp.live = Lanes::NONE;
             round.note(Pause::Ended);
         }
         _ => {
             warp.scatter(at);
-            let pause = Runner { machine, code, warp, strand: 0 }.go_on(Some((at, stop)), turn, turn_end)?;
+            let pause = Runner { machine, code, warp, strand: 0 }.go_on(Some(stopped), turn, turn_end)?;
             let next = after_pause(warp, 0, pause, round);
             run_strands(machine, code, warp, next, turn, round)?;
         }

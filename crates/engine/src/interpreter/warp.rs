@@ -104,6 +104,7 @@ impl Warp {
             *segment = kernel.entry;
             return;
         }
+        self.pace = Pace::Strands;
         self.strands.resize_with(1, Strand::default);
         let strand = &mut self.strands[0];
         (strand.state, strand.poll, strand.last_poll) = (State::Ready, None, None);
@@ -154,8 +155,10 @@ impl Warp {
     }
 
     /// Makes the warp whole if all its lanes stand together in the kernel's own frame, ready to run.
-    pub fn gather(&mut self, code: &Code) {
-        if let [Strand { state: State::Ready, poll: None, paths, frames, scalars, .. }] = &mut self.strands[..]
+    /// Says whether it is whole and ready now.
+    pub fn gather(&mut self, code: &Code) -> bool {
+        if self.pace == Pace::Strands
+            && let [Strand { state: State::Ready, poll: None, paths, frames, scalars, .. }] = &mut self.strands[..]
             && let ([path], [frame]) = (&paths[..], &frames[..])
             && (path.rejoin, frame.local_end) == (NOWHERE, code.functions[Kernel::ENTRY].local_bytes)
         {
@@ -163,6 +166,7 @@ impl Warp {
             self.whole_files = [scalars, masks, words, doubles].map(|file| file.at(0).expose_provenance());
             self.pace = Pace::Whole(path.segment);
         }
+        matches!(self.pace, Pace::Whole(_))
     }
 
     /// Brings a whole warp's path up to date.
@@ -184,7 +188,8 @@ impl Warp {
         }
         machine.calls.clear();
         (machine.warp, machine.thread_indices) = (self.number, &machine.grid.thread_indices[self.number as usize]);
-        (machine.active, machine.only, machine.frame_start, machine.poll) = (self.live, None, 0, None);
+        (machine.active, machine.live, machine.only) = (self.live, self.live, None);
+        (machine.frame_start, machine.poll) = (0, None);
         (machine.has_other_strands, machine.loop_limit) = (false, machine.executed + u64::from(turn));
         machine.loop_limit
     }

@@ -6,18 +6,21 @@
 
 mod queue;
 
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
 use queue::{Queue, Resident, Work};
 
-use crate::interpreter::{Block, Code, Grid, Machine, Slice};
+use crate::interpreter::{Block, Code, Events, Grid, Machine, Slice};
 use crate::{Failure, Observer, Schedule, Stall};
 
 /// A CPU thread reports to the device, and calls in another, after this many warp instructions. That is long enough
 /// to be worth a thread's start, so small launches stay on the calling thread.
 const REPORT_INTERVAL: u64 = 1 << 14;
+/// Machine code does about this many times as much in the same time.
+const NATIVE_SPEED: u64 = 8;
 
 /// A block that is to be proved stuck must come back to an earlier state within this many iterations.
 const LONGEST_CYCLE: u32 = 64;
@@ -55,8 +58,13 @@ impl Shared<'_, '_> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take(&self) -> Option<Work> {
-        self.queue().take()
+    fn take(&self, batch: u64) -> Option<Work> {
+        self.queue().take(batch)
+    }
+
+    fn report_interval(&self) -> u64 {
+        let is_native = self.code.native.get().is_some() && self.code.events == Events::None;
+        REPORT_INTERVAL * if is_native { NATIVE_SPEED } else { 1 }
     }
 }
 
@@ -65,6 +73,8 @@ struct Worker<'s, 'a> {
     launch: &'s Shared<'a, 's>,
     machine: Machine<'a>,
     reported: u64,
+    /// How many blocks it takes at once: enough to last until its next report, if they are like the last ones.
+    batch: u64,
     /// The state of the last block that it finished, still in this core's cache.
     spare: Option<Box<Block>>,
 }
@@ -75,17 +85,22 @@ impl<'s, 'a> Worker<'s, 'a> {
             launch,
             machine: Machine::new(launch.grid, launch.code.scratch_bytes, observer),
             reported: 0,
+            batch: 1,
             spare: None,
         }
     }
 
     fn work(mut self, scope: &'s Scope<'s, '_>) {
         let launch = self.launch;
-        while let Some(work) = launch.take() {
-            if let Err(failure) = self.resume(work).and_then(|resident| self.run(resident)) {
+        while let Some(work) = launch.take(self.batch) {
+            let outcome = match work {
+                Work::Start { numbers, seat } => self.start(numbers, seat),
+                Work::Resume(resident) => self.resume(resident),
+            };
+            if let Err(failure) = outcome {
                 launch.queue().fail(failure);
             }
-            if self.machine.executed - self.reported >= REPORT_INTERVAL {
+            if self.machine.executed - self.reported >= launch.report_interval() {
                 self.report();
                 if launch.queue().wants_a_thread() {
                     let helper = thread::Builder::new().name("warpglass-blocks".into());
@@ -105,41 +120,72 @@ impl<'s, 'a> Worker<'s, 'a> {
         }
     }
 
-    fn resume(&mut self, work: Work) -> Result<Resident, Failure> {
-        let (number, seat) = match work {
-            Work::Resume(resident) => return Ok(resident),
-            Work::Start { number, seat } => (number, seat),
-        };
-        let (machine, code) = (&mut self.machine, self.launch.code);
-        let mut block = self.spare.take().map_or_else(|| Block::new(machine, code), Ok).map_err(Failure::Fault)?;
-        block.restart(machine, code, number, seat).map_err(Failure::Fault)?;
-        if let Some(observer) = machine.observer.as_deref_mut() {
-            observer.block_begins(number, seat);
+    /// Runs fresh blocks for as long as each finishes in its first slice.
+    fn start(&mut self, mut numbers: Range<u64>, seat: u32) -> Result<(), Failure> {
+        let (launch, machine, interval) = (self.launch, &mut self.machine, self.launch.report_interval());
+        let mut block =
+            self.spare.take().map_or_else(|| Block::new(machine, launch.code), Ok).map_err(Failure::Fault)?;
+        let (first, before, mut longest, mut unfinished) = (numbers.start, machine.executed, None, None);
+        for number in numbers.by_ref() {
+            block.restart(machine, launch.code, number, seat).map_err(Failure::Fault)?;
+            if let Some(observer) = machine.observer.as_deref_mut() {
+                observer.block_begins(number, seat);
+            }
+            let effects = machine.effects;
+            let slice = block.run(machine, launch.code, launch.turn)?;
+            if slice != Slice::Finished {
+                unfinished = Some((slice, machine.effects != effects));
+                break;
+            }
+            longest = longest.max(Some(block.cycles));
+            if machine.executed - before > 4 * interval {
+                break;
+            }
         }
-        Ok(Resident::new(block))
+        // An observer's blocks take turns, each in a seat of its own.
+        if machine.observer.is_none() {
+            self.batch = (interval * (numbers.start - first)).div_ceil((machine.executed - before).max(1));
+        }
+        let mut queue = launch.queue();
+        queue.give_back(numbers);
+        longest.into_iter().for_each(|cycles| queue.note_finished(cycles));
+        drop(queue);
+        match unfinished {
+            None => self.retire(block),
+            Some((slice, had_effect)) => self.put_back(Resident::new(block), slice, had_effect),
+        }
+        Ok(())
     }
 
-    /// Runs a block for one slice.
-    fn run(&mut self, mut resident: Resident) -> Result<(), Failure> {
+    /// Runs a block for one more slice.
+    fn resume(&mut self, mut resident: Resident) -> Result<(), Failure> {
         let effects = self.machine.effects;
         let slice = match resident.to_probe {
             Some(_) => self.probe(&mut resident)?,
             None => resident.block.run(&mut self.machine, self.launch.code, self.launch.turn)?,
         };
         if slice == Slice::Finished {
-            let block = resident.block;
-            if let Some(observer) = self.machine.observer.as_deref_mut() {
-                observer.block_ends(block.number, block.seat);
-            }
-            self.launch.queue().finish(&block);
-            self.spare = Some(block);
-            return Ok(());
+            self.launch.queue().note_finished(resident.block.cycles);
+            self.retire(resident.block);
+        } else {
+            self.put_back(resident, slice, self.machine.effects != effects);
         }
-        let stall = self.launch.queue().put_back(resident, slice, self.machine.effects != effects);
+        Ok(())
+    }
+
+    fn retire(&mut self, block: Box<Block>) {
+        if let Some(observer) = self.machine.observer.as_deref_mut() {
+            observer.block_ends(block.number, block.seat);
+        }
+        self.launch.queue().vacate(block.seat);
+        self.spare = Some(block);
+    }
+
+    fn put_back(&mut self, resident: Resident, slice: Slice, had_effect: bool) {
+        let stall = self.launch.queue().put_back(resident, slice, had_effect);
         if let Some(stall) = stall {
             self.wait(stall);
         }
-        Ok(())
     }
 
     /// Runs a block one loop iteration at a time, looking for a state that it has been in before (Brent's method).

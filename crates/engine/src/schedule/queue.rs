@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
 
 use crate::interpreter::{Block, Code, Slice};
 use crate::{Failure, Launch, Schedule, Stall};
@@ -31,7 +32,11 @@ impl Resident {
 }
 
 pub enum Work {
-    Start { number: u64, seat: u32 },
+    /// One block after the other, in the same seat.
+    Start {
+        numbers: Range<u64>,
+        seat: u32,
+    },
     Resume(Resident),
 }
 
@@ -44,6 +49,10 @@ enum Ending {
 pub struct Queue {
     blocks: u64,
     next_block: u64,
+    /// Blocks before that one which a CPU thread took and did not start.
+    returned: BinaryHeap<Reverse<u64>>,
+    /// The most blocks that are taken at once is what is left, over this. None once a block has waited.
+    shares: Option<u64>,
     capacity: u32,
     interleaved: u32,
     /// Busy slices that make up [`PATIENCE`].
@@ -72,6 +81,8 @@ impl Queue {
         Queue {
             blocks: launch.blocks(),
             next_block: 0,
+            returned: BinaryHeap::new(),
+            shares: Some(2 * threads.max(1) as u64),
             capacity: launch.resident_blocks.max(1),
             interleaved: schedule.interleaved_blocks,
             patience: (PATIENCE / u64::from(schedule.turn.max(1))).max(1),
@@ -92,19 +103,29 @@ impl Queue {
     }
 
     fn can_admit(&self) -> bool {
-        self.next_block < self.blocks && self.resident < self.capacity
+        self.has_unstarted_blocks() && self.resident < self.capacity
     }
 
-    /// None when there is nothing left for this CPU thread.
-    pub fn take(&mut self) -> Option<Work> {
+    fn has_unstarted_blocks(&self) -> bool {
+        self.next_block < self.blocks || !self.returned.is_empty()
+    }
+
+    /// None when there is nothing left for this CPU thread, which can do with up to `batch` fresh blocks.
+    pub fn take(&mut self, batch: u64) -> Option<Work> {
         if self.ending.is_some() {
             return None;
         }
         let wants_a_block = std::mem::take(&mut self.wants_a_block) || self.resident < self.interleaved;
         if self.can_admit() && (wants_a_block || self.paused.is_empty()) {
             let seat = self.free_seats.pop().map_or(self.resident, |Reverse(seat)| seat);
-            (self.resident, self.next_block) = (self.resident + 1, self.next_block + 1);
-            return Some(Work::Start { number: self.next_block - 1, seat });
+            self.resident += 1;
+            let numbers = self.returned.pop().map(|Reverse(number)| number..number + 1).unwrap_or_else(|| {
+                let share = self.shares.map_or(1, |shares| (self.blocks - self.next_block) / shares);
+                let start = self.next_block;
+                self.next_block += batch.min(share).max(1);
+                start..self.next_block
+            });
+            return Some(Work::Start { numbers, seat });
         }
         self.paused.pop_front().map(Work::Resume)
     }
@@ -115,12 +136,20 @@ impl Queue {
         is_wanted
     }
 
-    pub fn finish(&mut self, block: &Block) {
-        self.resident -= 1;
+    /// Hears that blocks have finished, the slowest after this many cycles.
+    pub fn note_finished(&mut self, cycles: u64) {
         self.progressed = true;
-        self.free_seats.push(Reverse(block.seat));
-        self.longest_cycles = self.longest_cycles.max(block.cycles);
+        self.longest_cycles = self.longest_cycles.max(cycles);
         self.begin_epoch(false);
+    }
+
+    pub fn vacate(&mut self, seat: u32) {
+        self.resident -= 1;
+        self.free_seats.push(Reverse(seat));
+    }
+
+    pub fn give_back(&mut self, unstarted: Range<u64>) {
+        self.returned.extend(unstarted.map(Reverse));
     }
 
     /// Takes back an unfinished block, and says if the device should hear of a stall.
@@ -139,6 +168,8 @@ impl Queue {
         resident.busy_slices += u64::from(!is_idle);
         let is_suspect = is_idle || resident.busy_slices.is_multiple_of(self.patience);
         self.wants_a_block |= is_suspect;
+        // A block that waits for its neighbour would wait for a whole batch.
+        self.shares = self.shares.filter(|_| !is_suspect);
 
         // Probes are costly, so they come at doubling intervals, and only when admitting blocks cannot help.
         let earlier = if resident.quiet.0 == self.epoch { resident.quiet.1 } else { 0 };
@@ -179,10 +210,9 @@ impl Queue {
         (self.reads_host_memory, self.is_abandoned) = (false, is_abandoned);
     }
 
+    /// Even a launch that has just finished ends so. Otherwise a budget's verdict would depend on when it was asked.
     pub fn stop(&mut self) {
-        if self.resident > 0 || self.next_block < self.blocks {
-            self.ending.get_or_insert(Ending::Stopped);
-        }
+        self.ending.get_or_insert(Ending::Stopped);
     }
 
     pub fn fail(&mut self, failure: Failure) {

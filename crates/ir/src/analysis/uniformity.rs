@@ -28,17 +28,41 @@ pub enum Shape {
 pub struct WarpShape {
     uniform_axes: [bool; 3],
     row: u8,
+    is_ragged: bool,
+    fills_warps: bool,
+    width_alignment: u8,
 }
 
 impl WarpShape {
     pub fn of_block([x, y, z]: [u32; 3]) -> WarpShape {
         let row = [16, 8].into_iter().find(|&row| y * z > 1 && x % 32 != 0 && x % u32::from(row) == 0).unwrap_or(32);
-        WarpShape { uniform_axes: [x == 1, y == 1 || x % 32 == 0, z == 1 || x * y % 32 == 0], row }
+        WarpShape {
+            uniform_axes: [x == 1, y == 1 || x % 32 == 0, z == 1 || x * y % 32 == 0],
+            row,
+            is_ragged: y * z > 1 && x % 8 != 0,
+            fills_warps: x * y * z % 32 == 0,
+            width_alignment: 1 << x.trailing_zeros().min(5),
+        }
     }
 
-    /// How many adjacent lanes differ only in x: 8, 16 or 32. Where rows are shorter or ragged it is 32 too.
+    /// How many adjacent lanes differ only in x: 8, 16 or 32. Where rows are ragged it is 32 too.
     pub fn row(self) -> usize {
         self.row.into()
+    }
+
+    /// Whether the block's rows start at lanes that are no multiple of 8.
+    pub fn is_ragged(self) -> bool {
+        self.is_ragged
+    }
+
+    /// Whether every warp starts with 32 lanes.
+    pub fn fills_warps(self) -> bool {
+        self.fills_warps
+    }
+
+    /// A power of two that divides the block's width.
+    pub fn width_alignment(self) -> u32 {
+        self.width_alignment.into()
     }
 
     fn is_uniform(self, axis: Axis) -> bool {
@@ -58,6 +82,8 @@ pub struct Uniformity {
     pub shapes: IndexVec<Value, Shape>,
     /// For each block whose branch has a varying condition.
     pub forks: IndexVec<BlockId, Option<Fork>>,
+    /// Whether lanes can hold results of different executions of the value's definition, and still need them.
+    pub is_mixed: IndexVec<Value, bool>,
     /// Of the values that are not computed ahead.
     pub liveness: Liveness,
 }
@@ -75,7 +101,8 @@ impl Uniformity {
         rules.propagate(function, cfg, &mut shapes);
 
         let liveness = Liveness::of(function, cfg, |value| shapes[value] >= Shape::Warp);
-        let mut result = Uniformity { shapes, forks: index_vec![None; function.blocks.len()], liveness };
+        let (forks, is_mixed) = (index_vec![None; function.blocks.len()], index_vec![false; shapes.len()]);
+        let mut result = Uniformity { shapes, forks, is_mixed, liveness };
         let rejoins = Rejoins::of(function, cfg);
         let mut walk = Walk { function, visit: index_vec![0; function.blocks.len()], visits: 0 };
         loop {
@@ -126,6 +153,7 @@ impl Uniformity {
             varying.extend(&function.blocks[point].parameters);
         }
         self.forks[block] = Some(Fork { first, rejoin });
+        varying.iter().for_each(|&value| self.is_mixed[value] = true);
         varying.retain(|&value| self.shapes[value] == Shape::Warp);
         varying.iter().for_each(|&value| self.shapes[value] = Shape::Varying);
         !varying.is_empty()

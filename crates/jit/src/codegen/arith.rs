@@ -10,7 +10,7 @@ pub struct Operation<'a> {
     pub text: &'a mut Text,
     /// All with the same number of lanes.
     pub operands: Vec<Val>,
-    /// The second operand, if it is constant.
+    /// The last operand, if it is constant.
     pub constant: Option<u64>,
     /// Whether a NaN of a format must come out canonical.
     pub shows_nan_bits: &'a dyn Fn(Float) -> bool,
@@ -55,12 +55,20 @@ impl Operation<'_> {
             Div(int) | Rem(int) if self.constant.is_some_and(|divisor| int.value(divisor) > 0) => {
                 text.binary(&[by_sign(int, "s", "u"), if op == Div(int) { "div" } else { "rem" }].concat(), a, b)
             }
+            Div(int) | Rem(int) if bits == 32 || a.ty.lanes == 1 => divide(text, a, b, int, op == Rem(int)),
             SignExtend => text.cast("sext", a, a.ty.with_bits(64)),
             ZeroExtend | Truncate => text.resize(a, op.result().bits()),
             PopCount(_) => {
                 let count = text.intrinsic("ctpop", &[a]);
                 text.resize(&count, 32)
             }
+            LeadingZeros(_) => {
+                let count = text.intrinsic("ctlz", &[a, &Val::constant(Ty::I1, 0)]);
+                text.resize(&count, 32)
+            }
+            BitReverse(_) => text.intrinsic("bitreverse", &[a]),
+            // A selector's high bits ask for a byte's sign.
+            Permute => permute(text, [a, b], self.constant.filter(|selector| selector & 0x8888 == 0)?),
             FunnelLeft | FunnelRight if bits == 32 => {
                 let (amount, is_left) = (&self.operands[2], op == FunnelLeft);
                 let shifted = text.intrinsic(if is_left { "fshl" } else { "fshr" }, &[b, a, amount]);
@@ -90,6 +98,15 @@ impl Operation<'_> {
                 let rounder = rounder(mode.rounding)?;
                 self.rounded(Mode { rounding: Rounding::Nearest, ..mode }, |text, [a]| text.intrinsic(rounder, &[&a]))
             }
+            Saturate(format) => {
+                let [a] = self.floats(format, false)?;
+                let [zero, one] = [0.0, 1.0].map(|number| float(self.text, a.ty, number));
+                let is_positive = self.text.compare("ogt", &a, &zero);
+                let positive = self.text.select(&is_positive, &a, &zero);
+                let is_within = self.text.compare("olt", &positive, &one);
+                let clamped = self.text.select(&is_within, &positive, &one);
+                Some(self.text.cast("bitcast", &clamped, a.ty.with_bits(a.ty.bits)))
+            }
             FMin { format, ftz, nan: false } => self.extreme(format, ftz, "olt", "or"),
             FMax { format, ftz, nan: false } => self.extreme(format, ftz, "ogt", "and"),
             FCompare { relation, format, ftz } => {
@@ -117,18 +134,12 @@ impl Operation<'_> {
                 );
                 Some(self.result(&converted, to, false))
             }
-            IntToFloat {
-                from: from @ (Int::S32 | Int::U32),
-                to: to @ (Float::F32 | Float::F64),
-                rounding: Rounding::Nearest,
-            } => {
+            IntToFloat { from, to: to @ (Float::F32 | Float::F64), rounding: Rounding::Nearest } => {
                 let (a, ty) = (&self.operands[0], self.operands[0].ty.with_bits(to.bits()));
                 let converted = self.text.cast(if from.is_signed() { "sitofp" } else { "uitofp" }, a, ty.float());
                 Some(self.text.cast("bitcast", &converted, ty))
             }
-            FloatToInt { from: from @ Mode { format: Float::F32, .. }, to: to @ (Int::S32 | Int::U32) } => {
-                self.round_to_word(from, to)
-            }
+            FloatToInt { from, to: to @ (Int::S32 | Int::U32) } => self.round_to_word(from, to),
             _ => None,
         }
     }
@@ -181,8 +192,9 @@ impl Operation<'_> {
         let a = if from.rounding == Rounding::Zero { a } else { text.intrinsic(rounder, &[&a]) };
         let (least, beyond) = if to.is_signed() { (-(1i64 << 31), 1 << 31) } else { (0, 1i64 << 32) };
         let mut word = text.cast(if to.is_signed() { "fptosi" } else { "fptoui" }, &a, ty);
-        for (condition, bound, clamped) in [("ole", least, least), ("oge", beyond, beyond - 1), ("uno", 0, 0)] {
-            let bound = single(text, ty, bound as f32);
+        let of_nan = if from.format == Float::F64 { 1 << 31 } else { 0 };
+        for (condition, bound, clamped) in [("ole", least, least), ("oge", beyond, beyond - 1), ("uno", 0, of_nan)] {
+            let bound = float(text, a.ty, bound as f64);
             let is_outside = text.compare(condition, &a, &bound);
             word = text.select(&is_outside, &Val::constant(ty, clamped as u64), &word);
         }
@@ -205,12 +217,48 @@ fn flush(text: &mut Text, bits: &Val) -> Val {
     text.select(&is_tiny, &sign, bits)
 }
 
-fn single(text: &mut Text, ty: Ty, number: f32) -> Val {
-    text.cast("bitcast", &Val::constant(ty.with_bits(32), number.to_bits().into()), ty.float())
+fn float(text: &mut Text, ty: Ty, number: f64) -> Val {
+    let bits = if ty.bits == 64 { number.to_bits() } else { (number as f32).to_bits().into() };
+    text.cast("bitcast", &Val::constant(ty.with_bits(ty.bits), bits), ty)
+}
+
+/// CPUs have no vector integer division, but the truncated `f64` quotient of 32-bit numbers is exact.
+fn divide(text: &mut Text, a: &Val, b: &Val, int: Int, wants_remainder: bool) -> Val {
+    let [zero, one, ones] = [0, 1, u64::MAX].map(|bits| Val::constant(a.ty, bits));
+    let (is_zero, sign) = (text.compare("eq", b, &zero), if int.is_signed() { 's' } else { 'u' });
+    // The most negative number over -1 would trap.
+    let negates = text.compare("eq", b, if int.is_signed() { &ones } else { &zero });
+    let is_special = text.binary("or", &is_zero, &negates);
+    let divisor = text.select(&is_special, &one, b);
+    let quotient = if a.ty.lanes == 1 {
+        text.binary(&format!("{sign}div"), a, &divisor)
+    } else {
+        let [a, b] = [a, &divisor].map(|word| text.cast(&format!("{sign}itofp"), word, word.ty.with_bits(64).float()));
+        let quotient = text.binary("fdiv", &a, &b);
+        text.cast(&format!("fpto{sign}i"), &quotient, divisor.ty)
+    };
+    let result = if wants_remainder {
+        let product = text.binary("mul", &quotient, &divisor);
+        text.binary("sub", a, &product)
+    } else {
+        let negated = text.binary("sub", &zero, a);
+        text.select(&negates, &negated, &quotient)
+    };
+    text.select(&is_zero, &ones, &result)
+}
+
+fn permute(text: &mut Text, words: [&Val; 2], selector: u64) -> Val {
+    (0..4).fold(Val::constant(words[0].ty, 0), |result, position| {
+        let source = selector >> (4 * position) & 7;
+        let shifted = text.with_constant("lshr", words[source as usize / 4], source % 4 * 8);
+        let byte = text.with_constant("and", &shifted, 0xff);
+        let placed = text.with_constant("shl", &byte, 8 * position);
+        text.binary("or", &result, &placed)
+    })
 }
 
 fn reciprocal(text: &mut Text, value: &Val) -> Val {
-    let one = single(text, value.ty, 1.0);
+    let one = float(text, value.ty, 1.0);
     text.binary("fdiv", &one, value)
 }
 

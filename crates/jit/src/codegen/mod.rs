@@ -1,146 +1,91 @@
 //! Translates a listing to one LLVM function that follows [`engine::native::Entry`].
 //!
-//! A varying value is a vector of 32 lanes, which LLVM cuts to the CPU's width, and a uniform one is a scalar. Between
-//! segments all values are in the interpreter's slots. That costs little, since four live values would already fill
+//! A varying value is a vector of 32 lanes, which LLVM cuts to the CPU's width. One with a [`Shape`] is a scalar for
+//! each row. Between segments all values are in memory. That costs little, since four live vectors would already fill
 //! AVX2's registers, and it lets the function be entered and left at any segment.
+//!
+//! [`Shape`]: crate::analysis::Shape
 
-mod access;
 mod arith;
-mod exits;
-mod facts;
+mod collective;
+mod control;
+mod memory;
+mod operand;
 mod registers;
-mod sparing;
 mod text;
 
-use std::mem::offset_of;
-
 use engine::WARP;
-use engine::native::{self, Exit, File, Form, Host, Listing, SegmentId, Slot, Source, layout, stop};
-use facts::Facts;
-use ir::{Function, FunctionId, IndexVec, Instruction, Op, Special, Stride};
-use rustc_hash::{FxHashMap, FxHashSet};
+use engine::native::{self, Listing, Ramps, SegmentId, Source, layout, stop};
+use ir::{Arith, FunctionId, IndexVec, Instruction, Op, Special, Type, Value};
+use operand::Operand;
+use registers::{Held, RampTable};
+use rustc_hash::FxHashMap;
 use text::{Text, Ty, Val};
+
+use crate::analysis::{Contents, Facts, Flow, Shape};
 
 /// The name of the function.
 pub const ENTRY: &str = "run";
 
-pub fn translate(listing: &Listing) -> String {
-    let functions = &listing.kernel().functions;
-    let facts: IndexVec<FunctionId, Facts> = (functions.iter_enumerated())
-        .map(|(id, function)| Facts::of(function, listing.warp_shape().row(), |v| listing.slot(id, v).is_uniform()))
-        .collect();
-    let rejoin_of =
-        |segment: &native::Segment| if let Exit::Fork { rejoin, .. } = segment.exit { Some(rejoin) } else { None };
-    let mut rejoins: FxHashSet<SegmentId> = listing.segments().iter().filter_map(rejoin_of).collect();
-    // Lanes that call different functions through one pointer rejoin after the call.
-    rejoins.extend(listing.segments().iter().filter_map(|segment| match &segment.exit {
-        Exit::Then(control, next) if matches!(control.kind, native::ControlKind::CallIndirect(_)) => Some(*next),
-        _ => None,
-    }));
-
-    let mut text = Text::default();
-    prologue(&mut text, listing.segments().len());
-    for ((id, segment), spared) in (0..).zip(listing.segments()).zip(sparing::spared_slots(listing)) {
-        let (function, facts, (held, families)) =
-            (&functions[segment.function], &facts[segment.function], Default::default());
-        let mut translator =
-            Segment { text: &mut text, listing, function, facts, id, segment, spared, step: 0, held, families };
-        translator.gate(rejoins.contains(&id));
-        translator.body();
-    }
-    let (declarations, body): (String, _) = (text.declarations.into_iter().collect(), text.body);
-    format!(
-        "{declarations}\
-         define i64 @{ENTRY}(ptr %machine, ptr %host, i32 %start, i32 %rejoin, i32 %active, i32 %is_partial) #0 {{\n{body}}}\n\
-         attributes #0 = {{ nounwind \"min-legal-vector-width\"=\"512\" \"prefer-vector-width\"=\"512\" }}\n\
-         !0 = !{{!\"branch_weights\", i32 1000, i32 1}}\n"
-    )
+pub struct Translation {
+    pub text: String,
+    pub ramps: Ramps,
 }
 
-fn prologue(text: &mut Text, segments: usize) {
-    use File::*;
-    let files = [Scalars, Masks, Words, Doubles, Scratch, Invariant]
-        .map(|file| (format!("file{}", file as u8), layout::file(file)));
-    let of_host =
-        [("lane_words".to_owned(), offset_of!(Host, lane_words)), ("step".to_owned(), offset_of!(Host, step))];
-    for (owner, (name, offset)) in
-        files.map(|field| ("%machine", field)).into_iter().chain(of_host.map(|field| ("%host", field)))
-    {
-        let field = text.offset(owner, offset);
-        text.line(format_args!("%{name} = load ptr, ptr {field}"));
+pub fn translate(listing: &Listing) -> Translation {
+    let facts: IndexVec<FunctionId, Facts> =
+        listing.kernel().functions.indices().map(|id| Facts::of(listing, id)).collect();
+    let (flows, mut text, mut ramps) = (Flow::of(listing), Text::default(), RampTable::default());
+    for ((id, segment), flow) in (0..).zip(listing.segments()).zip(&flows) {
+        let (facts, contents) = (&facts[segment.function], Contents::of(listing, segment));
+        let (held, last_use, families) = Default::default();
+        let (text, ramps, active) = (&mut text, &mut ramps, Val::named(Ty::I32, &format!("%active{id}")));
+        Segment { text, ramps, listing, facts, flow, id, segment, contents, active, step: 0, held, last_use, families }
+            .translate();
     }
-    text.line(format_args!("%partial = icmp ne i32 %is_partial, 0"));
-    let cases: String = (0..segments).map(|id| format!(" i32 {id}, label %s{id}")).collect();
-    text.line(format_args!("switch i32 %start, label %nowhere [{cases} ]"));
-    text.label("nowhere");
-    text.line(format_args!("unreachable"));
-    text.label("fault");
-    text.line(format_args!("ret i64 {}", u64::from(stop::FAULT) << 32));
-}
-
-/// The label through which a segment is reached from another.
-fn gate(segment: SegmentId) -> String {
-    format!("g{segment}")
+    control::shared_blocks(&mut text, &flows, ramps.heads());
+    Translation { text: text.into_function(ENTRY), ramps: ramps.finish() }
 }
 
 /// Translates one segment.
 struct Segment<'a> {
     text: &'a mut Text,
+    ramps: &'a mut RampTable,
     listing: &'a Listing,
-    function: &'a Function,
     facts: &'a Facts,
+    flow: &'a Flow,
     id: SegmentId,
     segment: &'a native::Segment,
-    spared: sparing::SlotSet,
+    contents: Contents<'a>,
+    /// The active lanes, as bits.
+    active: Val,
     /// The step that is being translated.
     step: u32,
-    held: Vec<registers::Held>,
-    families: FxHashMap<access::Family, access::Members>,
+    /// The values that it has computed and still needs, in order.
+    held: Vec<Held>,
+    last_use: FxHashMap<Value, u32>,
+    families: FxHashMap<memory::Family, memory::Members>,
 }
 
 impl<'a> Segment<'a> {
-    fn gate(&mut self, is_rejoin_point: bool) {
-        self.text.label(&gate(self.id));
-        if is_rejoin_point {
-            let goes_on = self.text.compare_constant("ne", &Val::named(Ty::I32, "%rejoin"), self.id.into());
-            self.leave_unless(&goes_on, stop::REJOINED);
-        }
-        if self.segment.is_loop_head {
-            let [executed, limit] =
-                [layout::EXECUTED, layout::LOOP_LIMIT].map(|field| self.text.load(Ty::I64, "%machine", field));
-            let goes_on = self.text.compare("ult", &executed, &limit);
-            self.leave_unless(&goes_on, stop::LOOP_HEAD);
-        }
-        self.text.jump(&format!("s{}", self.id));
-    }
-
-    fn body(&mut self) {
-        self.text.label(&format!("s{}", self.id));
-        self.raise(layout::EXECUTED, self.segment.cost.into());
-        let sources = &self.segment.sources;
-        for &source in sources {
-            if let Source::Instruction(block, position) = source {
-                self.enrol(&self.function.blocks[block].instructions[position]);
-            }
-        }
-        for (step, &source) in (0..).zip(sources) {
-            self.step = step;
+    fn translate(mut self) {
+        self.find_last_uses();
+        self.note_live_ramps();
+        self.contents.instructions().for_each(|(_, instruction)| self.enrol(instruction));
+        self.begin();
+        for (step, &source) in (0..).zip(&self.segment.sources) {
+            self.advance(step);
             match source {
                 Source::Instruction(block, position) => {
-                    self.instruction(&self.function.blocks[block].instructions[position])
+                    self.instruction(&self.contents.function.blocks[block].instructions[position])
                 }
-                Source::Copy { to, from } => {
-                    let bits = match to.form {
-                        Form::Pred => 1,
-                        Form::B32 => 32,
-                        Form::Uniform | Form::B64 => 64,
-                    };
-                    let value = self.read_slot(from, bits);
-                    self.write_slot(to, value);
-                }
-                Source::Event(slot) => self.interpret(slot.into_iter().collect(), Vec::new()),
+                Source::Event(None) => self.interpret(&[]),
+                Source::Event(Some(_)) => self.interpret(self.contents.exit_operands()),
+                Source::Copy { .. } => {}
             }
         }
+        self.advance(self.segment.sources.len() as u32);
+        self.pass_arguments();
         self.exit();
     }
 
@@ -148,102 +93,142 @@ impl<'a> Segment<'a> {
         if let Some(value) = self.value(instruction) {
             self.write(instruction.results[0], value);
         } else if self.access(instruction).is_none() {
-            let [operands, results] =
-                [&instruction.operands, &instruction.results].map(|all| all.iter().map(|&v| self.slot(v)).collect());
-            self.interpret(operands, results);
+            self.interpret(&instruction.operands);
         }
     }
 
     /// The result of an operation that only computes one.
-    fn value(&mut self, instruction: &Instruction) -> Option<Val> {
-        let Instruction { op, operands, results, .. } = instruction;
-        match *op {
-            Op::Arith(op) => {
-                let (facts, constant) = (self.facts, operands.get(1).and_then(|&second| self.facts.constant(second)));
-                let (operands, shows_nan_bits) =
-                    (self.read_alike(operands), &|format| facts.shows_nan_bits(results[0], format));
-                arith::Operation { text: self.text, operands, constant, shows_nan_bits }.translate(op)
-            }
-            Op::Index(stride) => {
-                let operands = self.read_alike(operands);
-                Some(self.index(&operands[0], &operands[1], stride))
+    fn value(&mut self, instruction: &Instruction) -> Option<Operand> {
+        let shape = self.facts.shapes[*instruction.results.first()?];
+        Some(match instruction.op {
+            Op::Arith(_) | Op::Index(_) => {
+                let operands: Vec<Operand> = instruction.operands.iter().map(|&operand| self.read(operand)).collect();
+                match shape {
+                    Some(shape) => self.compute_heads(instruction, &operands, shape)?,
+                    None => self.compute_lanes(instruction, &operands)?,
+                }
             }
             Op::Special(Special::ThreadIndex(axis)) => {
-                let lanes = if self.slot(results[0]).is_uniform() { 1 } else { WARP };
-                let indices = self.text.load_pointer("%machine", layout::THREAD_INDICES);
-                Some(self.text.load(Ty::I32.times(lanes), &indices, axis as usize * 4 * WARP))
+                let indices =
+                    self.text.load(Ty::PTR, "%warp", std::mem::offset_of!(native::WarpHeader, thread_indices));
+                let mut load = |ty, lane: usize| self.text.load(ty, &indices.name, 4 * (axis as usize * WARP + lane));
+                match shape {
+                    None => Operand::Lanes(load(Ty::I32.times(WARP), 0)),
+                    Some(Shape { row, slope, .. }) => {
+                        Operand::Rows { heads: (0..WARP).step_by(row).map(|lane| load(Ty::I32, lane)).collect(), slope }
+                    }
+                }
             }
-            Op::Special(Special::Lane) => Some(Val::constants(Ty::I32.times(WARP), |lane| lane as u64)),
-            Op::ActiveMask => Some(registers::active()),
+            Op::Special(Special::Lane) => Operand::Rows { heads: vec![Val::constant(Ty::I32, 0)], slope: 1 },
+            Op::ActiveMask => Operand::uniform(self.active.clone()),
+            _ => return None,
+        })
+    }
+
+    fn compute_heads(&mut self, instruction: &Instruction, operands: &[Operand], shape: Shape) -> Option<Operand> {
+        let rows: Vec<Vec<Val>> = operands.iter().map(|operand| operand.heads(self.text, shape.row)).collect();
+        let widened = match instruction.op {
+            Op::Arith(Arith::SignExtend) => Some((0, true)),
+            Op::Arith(Arith::ZeroExtend) => Some((0, false)),
+            Op::Index(stride) => Some((1, stride.signed)),
+            _ => None,
+        };
+        if let Some((position, is_signed)) = widened {
+            let conditions = self.never_wraps(instruction.operands[position], &rows[position], is_signed);
+            self.require(conditions);
+        }
+        let heads = (0..WARP / shape.row)
+            .map(|row| self.compute(instruction, rows.iter().map(|heads| heads[row].clone()).collect()));
+        Some(Operand::Rows { heads: heads.collect::<Option<_>>()?, slope: shape.slope })
+    }
+
+    /// The conditions for the rows of a 32-bit value with a shape to stay ramps when they are widened.
+    fn never_wraps(&mut self, value: Value, heads: &[Val], is_signed: bool) -> Vec<Val> {
+        let shape = self.facts.shapes[value].expect("it has heads");
+        if shape.lane_bits().is_some() { Vec::new() } else { self.text.stay_in_range(heads, shape.slope, is_signed) }
+    }
+
+    fn compute_lanes(&mut self, instruction: &Instruction, operands: &[Operand]) -> Option<Operand> {
+        if let Some(scalars) = operands.iter().map(|operand| operand.as_uniform().cloned()).collect() {
+            return self.compute(instruction, scalars).map(Operand::uniform);
+        }
+        if let Op::Arith(op @ (Arith::And(Type::Pred) | Arith::Or(Type::Pred) | Arith::Xor(Type::Pred))) =
+            instruction.op
+        {
+            let name =
+                [(Arith::And(Type::Pred), "and"), (Arith::Or(Type::Pred), "or")].into_iter().find(|row| row.0 == op);
+            return Some(Operand::logic(self.text, name.map_or("xor", |row| row.1), &operands[0], &operands[1]));
+        }
+        let vectors = operands.iter().map(|operand| operand.lanes(self.text)).collect();
+        let result = self.compute(instruction, vectors)?;
+        Some(Operand::of_lanes(self.text, result))
+    }
+
+    /// On scalars or on vectors.
+    fn compute(&mut self, instruction: &Instruction, operands: Vec<Val>) -> Option<Val> {
+        match instruction.op {
+            Op::Index(stride) => Some(self.text.index(&operands[0], &operands[1], stride)),
+            Op::Arith(op) => {
+                let constant = instruction.operands.last().and_then(|&last| self.facts.constants[last]);
+                let shows_nan_bits = &|format| self.facts.nans.are_visible(instruction.results[0], format);
+                arith::Operation { text: self.text, operands, constant, shows_nan_bits }.translate(op)
+            }
             _ => None,
         }
     }
 
-    /// All as scalars if they are, else all as vectors.
-    fn read_alike(&mut self, operands: &[ir::Value]) -> Vec<Val> {
-        let values: Vec<Val> = operands.iter().map(|&operand| self.read(operand)).collect();
-        let lanes = values.iter().map(|value| value.ty.lanes).fold(1, usize::max);
-        values.iter().map(|value| self.text.splat(value, lanes)).collect()
-    }
-
-    fn index(&mut self, base: &Val, index: &Val, stride: Stride) -> Val {
-        let wide = self.text.cast(if stride.signed { "sext" } else { "zext" }, index, base.ty);
-        let distance = self.text.with_constant("mul", &wide, stride.bytes.into());
-        self.text.binary("add", base, &distance)
-    }
-
     /// Leaves this step to the interpreter.
-    fn interpret(&mut self, operands: Vec<Slot>, results: Vec<Slot>) {
-        self.flush(|slot| operands.contains(&slot));
-        self.call_step(Vec::new());
-        results.into_iter().for_each(|slot| self.forget(slot));
+    fn interpret(&mut self, operands: &[Value]) {
+        self.put_in_slots(operands);
+        let faulted = self.help("%step");
+        self.text.unless(&faulted, true, |text| text.jump(control::FAULT));
     }
 
-    /// The same on a side path, for a step without results.
-    fn call_step(&mut self, operands: Vec<Slot>) {
-        self.expose(|slot| operands.contains(&slot));
-        let call = format_args!("call i32 %step(ptr %machine, ptr %host, i32 {}, i32 {})", self.id, self.step);
-        let faulted = self.text.value(Ty::I32, call);
-        let is_fine = self.text.compare_constant("eq", &faulted, 0);
-        let fine = self.text.unless(&is_fine);
-        self.text.jump("fault");
-        self.text.label(&fine);
+    /// Calls a function of the [`native::Host`], and gives whether it failed.
+    fn help(&mut self, function: &str) -> Val {
+        let call = format_args!("call i32 {function}(ptr %machine, ptr %host, i32 {}, i32 {})", self.id, self.step);
+        let outcome = self.text.value(Ty::I32, call);
+        self.text.compare_constant("ne", &outcome, 0)
     }
 
     /// Unless all conditions hold, the interpreter does this step and the rest of the segment.
     fn require(&mut self, conditions: Vec<Val>) {
-        let Some(all) = conditions.into_iter().reduce(|a, b| self.text.binary("and", &a, &b)) else { return };
-        let usual = self.text.unless(&all);
-        self.expose(|_| true);
+        let Some(all) = self.text.all(conditions) else { return };
+        let usual = self.text.begin_rare(&all, false);
         self.leave(stop::RESUME + self.step);
         self.text.label(&usual);
     }
 
-    /// Writes one side path for each answer to `condition`, and goes on after both.
-    fn either(&mut self, condition: &Val, mut side: impl FnMut(&mut Self, bool)) {
-        let [yes, no, after] = [(); 3].map(|()| self.text.fresh_label());
-        self.text.branch(condition, &yes, &no);
-        for (label, holds) in [(no, false), (yes, true)] {
-            self.text.label(&label);
-            side(self, holds);
-            self.text.jump(&after);
-        }
-        self.text.label(&after);
-    }
-
-    fn raise(&mut self, counter: usize, amount: u64) {
-        let count = self.text.load(Ty::I64, "%machine", counter);
-        let raised = self.text.with_constant("add", &count, amount);
-        self.text.store(&raised, "%machine", counter);
-    }
-
+    /// Returns to the interpreter, before the step that is being translated.
     fn leave(&mut self, reason: u32) {
-        self.text.line(format_args!("ret i64 {}", u64::from(reason) << 32 | u64::from(self.id)));
+        self.expose();
+        self.text.stop(reason, self.id);
     }
 
-    fn leave_unless(&mut self, condition: &Val, reason: u32) {
-        let usual = self.text.unless(condition);
-        self.leave(reason);
-        self.text.label(&usual);
+    fn is_whole(&mut self) -> Val {
+        self.text.compare_constant("eq", &self.active, u64::MAX)
+    }
+
+    /// Writes one side path for each answer to `condition`, and gives the values of the one that ran.
+    /// With `is_likely`, it mostly holds.
+    fn either(
+        &mut self,
+        condition: &Val,
+        is_likely: bool,
+        mut side: impl FnMut(&mut Self, bool) -> Vec<Val>,
+    ) -> Vec<Val> {
+        let [yes, no, after] = [(); 3].map(|()| self.text.fresh_label());
+        self.text.weighted_branch(condition, &yes, &no, is_likely);
+        let sides = [(yes, true), (no, false)].map(|(label, holds)| {
+            self.text.label(&label);
+            let values = side(self, holds);
+            self.text.jump(&after);
+            (self.text.current_label(), values)
+        });
+        self.text.merge(&after, sides)
+    }
+
+    fn note_effects(&mut self, amount: &Val) {
+        self.text.raise(layout::EFFECTS, amount);
     }
 }

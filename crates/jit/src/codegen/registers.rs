@@ -1,23 +1,46 @@
-//! Keeps values in LLVM's hands for the length of a segment, and moves them to and from the interpreter's slots.
+//! Where values are kept. Within a segment LLVM holds them. One that outlives it goes at once to its *home*: its
+//! heads if it is a ramp, else the interpreter's slot.
 
 use engine::WARP;
-use engine::native::{File, Form, Slot};
-use ir::Value;
+use engine::native::{File, Form, Ramp, Ramps, Slot, WarpHeader};
+use ir::{FunctionId, Value};
+use rustc_hash::FxHashMap;
 
 use super::Segment;
+use super::operand::Operand;
 use super::text::{Pointer, Ty, Val};
+use crate::analysis::Shape;
 
 pub struct Held {
-    slot: Slot,
-    /// A scalar if it is uniform, whatever the slot's form.
-    value: Val,
-    /// Not yet in its slot.
-    is_dirty: bool,
+    value: Value,
+    operand: Operand,
+    is_home: bool,
 }
 
-/// The active lanes, as bits.
-pub fn active() -> Val {
-    Val::named(Ty::I32, "%active")
+/// Gives ramps their heads as they turn up, and tells the engine of them.
+#[derive(Default)]
+pub struct RampTable {
+    ramps: Ramps,
+    numbers: FxHashMap<(FunctionId, Value), usize>,
+}
+
+impl RampTable {
+    fn number(&mut self, key: (FunctionId, Value), slot: Slot, Shape { row, slope, .. }: Shape) -> usize {
+        *self.numbers.entry(key).or_insert_with(|| {
+            let offsets = std::array::from_fn(|lane| ((lane % row) as i64 * slope) as u64);
+            self.ramps.all.push(Ramp { slot, row, offsets, first_head: self.ramps.heads });
+            self.ramps.heads += WARP / row;
+            self.ramps.all.len() - 1
+        })
+    }
+
+    pub fn heads(&self) -> usize {
+        self.ramps.heads
+    }
+
+    pub fn finish(self) -> Ramps {
+        self.ramps
+    }
 }
 
 impl Segment<'_> {
@@ -25,125 +48,173 @@ impl Segment<'_> {
         self.listing.slot(self.segment.function, value)
     }
 
-    pub fn read(&mut self, value: Value) -> Val {
-        let ty = Ty::of(self.function.types[value]);
-        match self.facts.constant(value) {
-            Some(bits) => Val::constant(ty, bits),
-            None => self.read_slot(self.slot(value), ty.bits),
+    /// The shape of a value that is kept as heads. A uniform one has its slot.
+    fn ramp_shape(&self, value: Value) -> Option<Shape> {
+        self.facts.shapes[value].filter(|_| !self.slot(value).is_uniform())
+    }
+
+    fn ramp_number(&mut self, value: Value) -> Option<usize> {
+        let shape = self.ramp_shape(value)?;
+        Some(self.ramps.number((self.segment.function, value), self.slot(value), shape))
+    }
+
+    /// The offset of a ramp's first head from `%warp`.
+    fn heads_offset(&mut self, value: Value) -> usize {
+        let number = self.ramp_number(value).expect("it is a ramp");
+        WarpHeader::stride(self.ramps.ramps.all[number].first_head)
+    }
+
+    pub fn find_last_uses(&mut self) {
+        for (step, instruction) in self.contents.instructions() {
+            self.last_use.extend(instruction.operands.iter().map(|&operand| (operand, step)));
+        }
+        let set_at_end: Vec<Value> = self.contents.last_definitions().collect();
+        let passing = self.flow.live_out.iter().copied().filter(|value| !set_at_end.contains(value));
+        let end = self.segment.sources.len() as u32;
+        self.last_use.extend(passing.chain(self.contents.last_uses()).map(|value| (value, end)));
+    }
+
+    /// Whether anything reads a value that this segment computes.
+    pub fn is_needed(&self, value: Value) -> bool {
+        self.last_use.contains_key(&value)
+    }
+
+    pub fn advance(&mut self, step: u32) {
+        self.step = step;
+        self.held.retain(|held| self.last_use.get(&held.value).is_some_and(|&last| last >= step));
+    }
+
+    pub fn read(&mut self, value: Value) -> Operand {
+        let ty = Ty::of(self.contents.function.types[value]);
+        if let Some(bits) = self.facts.constants[value] {
+            return Operand::uniform(Val::constant(ty, bits));
+        }
+        if let Some(held) = self.held.iter().find(|held| held.value == value) {
+            return held.operand.clone();
+        }
+        if let Some(Shape { row, slope, .. }) = self.ramp_shape(value) {
+            let first = self.heads_offset(value);
+            let heads = (0..WARP / row).map(|head| self.load_scalar(ty, "%warp", first + 8 * head)).collect();
+            return Operand::Rows { heads, slope };
+        }
+        let (slot, place) = (self.slot(value), self.place(self.slot(value)));
+        match slot.form {
+            Form::Uniform => Operand::uniform(self.load_scalar(ty, &place, 0)),
+            Form::Pred => Operand::Bits(self.text.load(Ty::I32, &place, 0)),
+            Form::B32 | Form::B64 => Operand::Lanes(self.text.load(ty.times(WARP), &place, 0)),
         }
     }
 
-    pub fn read_slot(&mut self, slot: Slot, bits: u32) -> Val {
-        let value = match self.held.iter().find(|held| held.slot == slot) {
-            Some(held) => held.value.clone(),
-            None => {
-                let value = self.load_slot(slot);
-                self.held.push(Held { slot, value: value.clone(), is_dirty: false });
-                value
+    pub fn read_lanes(&mut self, value: Value) -> Val {
+        self.read(value).lanes(self.text)
+    }
+
+    fn load_scalar(&mut self, ty: Ty, pointer: &str, offset: usize) -> Val {
+        let bits = self.text.load(Ty::int(ty.bits.max(32)), pointer, offset);
+        self.text.resize(&bits, ty.bits)
+    }
+
+    fn store_scalar(&mut self, value: &Val, pointer: &str, offset: usize) {
+        let bits = self.text.resize(value, 64);
+        self.text.store(&bits, pointer, offset);
+    }
+
+    pub fn write(&mut self, value: Value, operand: Operand) {
+        let is_home = self.flow.live_out.binary_search(&value).is_ok()
+            || self
+                .contents
+                .moves()
+                .any(|(parameter, argument)| argument == value && self.is_in_place(parameter, value));
+        if is_home {
+            self.send_home(value, &operand);
+        }
+        self.held.push(Held { value, operand, is_home });
+    }
+
+    /// Whether an argument that is at home is also where its parameter belongs.
+    fn is_in_place(&self, parameter: Value, argument: Value) -> bool {
+        let are_ramps = [parameter, argument].map(|value| self.ramp_shape(value).is_some());
+        parameter == argument || self.slot(parameter) == self.slot(argument) && are_ramps == [false; 2]
+    }
+
+    /// Sets the parameters of the next block, as if all at once.
+    pub fn pass_arguments(&mut self) {
+        let moves: Vec<_> = self.contents.moves().filter(|&(to, from)| !self.is_in_place(to, from)).collect();
+        let operands: Vec<Operand> = moves.iter().map(|&(_, argument)| self.read(argument)).collect();
+        moves.iter().zip(&operands).for_each(|(&(parameter, _), operand)| self.send_home(parameter, operand));
+    }
+
+    pub fn send_home(&mut self, value: Value, operand: &Operand) {
+        let Some(shape) = self.ramp_shape(value) else { return self.store_slot(self.slot(value), operand) };
+        let first = self.heads_offset(value);
+        for (number, head) in operand.heads(self.text, shape.row).iter().enumerate() {
+            self.store_scalar(head, "%warp", first + 8 * number);
+        }
+    }
+
+    /// For the interpreter's steps, which know no ramps. It may be done on a side path.
+    pub fn put_in_slots(&mut self, values: &[Value]) {
+        for &value in values {
+            if self.ramp_shape(value).is_some() || self.held.iter().any(|held| held.value == value && !held.is_home) {
+                let operand = self.read(value);
+                self.store_slot(self.slot(value), &operand);
             }
-        };
-        self.text.resize(&value, bits)
+        }
     }
 
-    pub fn write(&mut self, result: Value, value: Val) {
-        self.write_slot(self.slot(result), value);
+    /// Sends home all that is still needed, on a path that then returns.
+    pub fn expose(&mut self) {
+        let away = self.held.iter().filter(|held| !held.is_home);
+        let away: Vec<_> = away.map(|held| (held.value, held.operand.clone())).collect();
+        away.iter().for_each(|(value, operand)| self.send_home(*value, operand));
+        self.note_live_ramps();
     }
 
-    pub fn write_slot(&mut self, slot: Slot, value: Val) {
-        self.forget(slot);
-        self.held.push(Held { slot, value, is_dirty: true });
+    /// Tells the engine which ramps are needed before this step.
+    pub fn note_live_ramps(&mut self) {
+        let known = self.flow.live_in.iter().copied().chain(self.held.iter().map(|held| held.value));
+        let live: Vec<Value> =
+            known.filter(|value| self.last_use.get(value).is_some_and(|&last| last >= self.step)).collect();
+        let numbers = live.into_iter().filter_map(|value| self.ramp_number(value)).collect();
+        let table = &mut self.ramps.ramps.live;
+        table.resize_with(self.id as usize + 1, Vec::new);
+        if table[self.id as usize].last().is_none_or(|&(step, _)| step != self.step) {
+            table[self.id as usize].push((self.step, numbers));
+        }
     }
 
-    /// For a slot that the interpreter has written, or whose value is dead.
-    pub fn forget(&mut self, slot: Slot) {
-        self.held.retain(|held| held.slot != slot);
+    fn place(&mut self, slot: Slot) -> Pointer {
+        self.text.offset(&file(slot.file), slot.offset)
     }
 
-    pub fn place(&mut self, slot: Slot) -> Pointer {
-        self.text.offset(&format!("%file{}", slot.file as u8), slot.offset)
-    }
-
-    fn load_slot(&mut self, slot: Slot) -> Val {
-        let place = self.place(slot);
+    fn store_slot(&mut self, slot: Slot, operand: &Operand) {
+        let (place, must_spare) = (self.place(slot), self.flow.must_spare(slot));
         match slot.form {
-            Form::Uniform => self.text.load(Ty::I64, &place, 0),
+            Form::Uniform => self.store_scalar(operand.as_uniform().expect("a uniform value is a scalar"), &place, 0),
             Form::Pred => {
-                let mask = self.text.load(Ty::I32, &place, 0);
-                self.text.cast("bitcast", &mask, Ty::I1.times(WARP))
-            }
-            Form::B32 => self.text.load(Ty::I32.times(WARP), &place, 0),
-            Form::B64 => self.text.load(Ty::I64.times(WARP), &place, 0),
-        }
-    }
-
-    /// Puts the `wanted` values in their slots, on a side path: they stay dirty for the main one.
-    pub fn expose(&mut self, wanted: impl Fn(Slot) -> bool) {
-        for (slot, value) in self.dirty(wanted) {
-            self.store_slot(slot, &value, self.spared.must_spare(slot));
-        }
-    }
-
-    /// The same on the main path, where it pays to test whether any lanes need sparing.
-    pub fn flush(&mut self, wanted: impl Fn(Slot) -> bool) {
-        let spared = self.spared;
-        let may_blend = |slot: Slot| matches!(slot.file, File::Words | File::Doubles) && spared.must_spare(slot);
-        let (vectors, others): (Vec<_>, Vec<_>) =
-            self.dirty(&wanted).into_iter().partition(|&(slot, _)| may_blend(slot));
-        others.iter().for_each(|(slot, value)| self.store_slot(*slot, value, slot.file == File::Masks));
-        if !vectors.is_empty() {
-            self.either(&Val::named(Ty::I1, "%partial"), |this, blend| {
-                vectors.iter().for_each(|(slot, value)| this.store_slot(*slot, value, blend));
-            });
-        }
-        self.held.iter_mut().filter(|held| wanted(held.slot)).for_each(|held| held.is_dirty = false);
-    }
-
-    fn dirty(&self, wanted: impl Fn(Slot) -> bool) -> Vec<(Slot, Val)> {
-        self.held
-            .iter()
-            .filter(|held| held.is_dirty && wanted(held.slot))
-            .map(|held| (held.slot, held.value.clone()))
-            .collect()
-    }
-
-    fn store_slot(&mut self, slot: Slot, value: &Val, blend: bool) {
-        let place = self.place(slot);
-        match slot.form {
-            Form::Uniform => {
-                let bits = self.text.resize(value, 64);
+                let mut bits = operand.bits(self.text);
+                if must_spare {
+                    let old = self.text.load(Ty::I32, &place, 0);
+                    let difference = self.text.binary("xor", &old, &bits);
+                    let change = self.text.binary("and", &difference, &self.active);
+                    bits = self.text.binary("xor", &old, &change);
+                }
                 self.text.store(&bits, &place, 0);
             }
-            Form::Pred => {
-                let mask = self.text.mask(value);
-                self.store_bits(&mask, &place, blend.then(active).as_ref());
-            }
             Form::B32 | Form::B64 => {
-                let (vector, chosen) = (self.text.splat(value, WARP), blend.then(|| self.active_words(value.ty.bits)));
-                self.store_bits(&vector, &place, chosen.as_ref());
+                let (lanes, chosen) = (operand.lanes(self.text), must_spare.then(|| self.active_lanes()));
+                self.text.store_chosen(&lanes, &place, chosen.as_ref());
             }
         }
     }
 
-    /// Stores all bits, or only the `chosen` ones.
-    pub fn store_bits(&mut self, value: &Val, place: &str, chosen: Option<&Val>) {
-        let Some(chosen) = chosen else { return self.text.store(value, place, 0) };
-        let old = self.text.load(value.ty, place, 0);
-        let difference = self.text.binary("xor", &old, value);
-        let change = self.text.binary("and", &difference, chosen);
-        let merged = self.text.binary("xor", &old, &change);
-        self.text.store(&merged, place, 0);
+    /// As a vector of `i1`.
+    pub fn active_lanes(&mut self) -> Val {
+        Operand::Bits(self.active.clone()).lanes(self.text)
     }
+}
 
-    /// All ones in each active lane. As in the interpreter, the table keeps LLVM from making a masked store of it.
-    pub fn active_words(&mut self, bits: u32) -> Val {
-        let parts = [0, 8, 16, 24].map(|shift| {
-            let shifted = self.text.with_constant("lshr", &active(), shift);
-            let byte = self.text.with_constant("and", &shifted, 0xff);
-            let row = self.text.resize(&byte, 64);
-            let offset = self.text.with_constant("shl", &row, 5);
-            self.text.load(Ty::I32.times(8), "%lane_words", offset.name)
-        });
-        let words = self.text.concatenate(&parts);
-        self.text.cast(if bits < 32 { "trunc" } else { "sext" }, &words, words.ty.with_bits(bits))
-    }
+/// The name of the pointer to the running warp's file.
+pub fn file(file: File) -> Pointer {
+    format!("%file{}", file as u8)
 }

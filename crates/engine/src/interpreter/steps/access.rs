@@ -23,13 +23,23 @@ pub struct Transfer {
     pub site: SiteId,
     /// Where the access remembers its region.
     pub memo: usize,
+    is_used: bool,
 }
 
 impl Transfer {
     pub fn new(kind: AccessKind, access: Access, decoded: Decoded<'_>) -> Transfer {
         let (address, values) = decoded.operands.split_at(access.address_operands());
         let (index, values, results) = (address.get(1).copied(), values.into(), decoded.results.into());
-        Transfer { kind, access, address: address[0], index, values, results, site: decoded.site, memo: decoded.memo }
+        let Decoded { site, memo, is_used, .. } = decoded;
+        Transfer { kind, access, address: address[0], index, values, results, site, memo, is_used }
+    }
+
+    /// A thread may be waiting for what it has read to change, unless it throws that away.
+    #[inline]
+    pub fn note_poll(&self, machine: &mut Machine<'_>, address: u64, value: u64) {
+        if self.is_used {
+            machine.note_poll(self.site, address, value);
+        }
     }
 
     #[inline]
@@ -93,7 +103,7 @@ impl Transfer {
                 let payload = spot.read();
                 self.unpack(&mut machine.registers, &payload, lane);
                 if self.may_race() && spot.space != Space::Local {
-                    machine.note_poll(self.site, addresses[lane], element(&payload, 0, 8));
+                    self.note_poll(machine, addresses[lane], element(&payload, 0, 8));
                 }
             }
         }

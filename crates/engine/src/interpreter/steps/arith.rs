@@ -202,6 +202,7 @@ fn float(op: Arith, slots: Lanewise) -> Option<Step> {
         FSub(Mode::F32_FTZ) => flushed!(binary(|a, b| a - b)),
         FMul(Mode::F32_FTZ) => flushed!(binary(|a, b| a * b)),
         Fma(Mode::F32_FTZ) => flushed!(ternary(|a, b, c| a.mul_add(b, c))),
+        FDiv(Mode::F32_FTZ) => flushed!(binary(|a, b| a / b)),
         Sqrt(Mode::F32_FTZ) => flushed!(unary(|a| a.sqrt())),
 
         FAdd(Mode::F64) => plain!(double: f64, binary(|a, b| a + b)),
@@ -212,6 +213,8 @@ fn float(op: Arith, slots: Lanewise) -> Option<Step> {
         Sqrt(Mode::F64) => plain!(double: f64, unary(|a| a.sqrt())),
 
         FAdd(HALF) => halves!(binary(|a, b| a + b)),
+        FSub(HALF) => halves!(binary(|a, b| a - b)),
+        Fma(HALF) => halves!(ternary(|a, b, c| half::fma_to_odd(a, b, c))),
         FMul(HALF) => halves!(binary(|a, b| a * b)),
 
         DivApprox { ftz: false } => plain!(single: f32, binary(|a, b| approx::div(a, b))),
@@ -222,6 +225,7 @@ fn float(op: Arith, slots: Lanewise) -> Option<Step> {
         Approx { function: Function::Lg2, ftz } => approximate!(ftz, approx::lg2),
         Approx { function: Function::Sin, ftz } => approximate!(ftz, approx::sin),
         Approx { function: Function::Cos, ftz } => approximate!(ftz, approx::cos),
+        Approx { function: Function::Tanh, ftz } => approximate!(ftz, approx::tanh),
         _ => return None,
     })
 }
@@ -250,6 +254,7 @@ fn conversion(op: Arith, slots: Lanewise) -> Option<Step> {
             (F32, F64) => slots.unary(|a: f32| double::canonical(a.into())),
             (F64, F32) => slots.unary(|a: f64| single::canonical(a as f32)),
             (F16, F32) => slots.unary(|a: u32| single::canonical(half::from_f16(a))),
+            (BF16, F32) => slots.unary(|a: u32| single::canonical(half::from_bf16(a))),
             (F32, F16) => slots.unary(half::to_f16),
             (F32, BF16) => slots.unary(half::to_bf16),
             _ => return None,

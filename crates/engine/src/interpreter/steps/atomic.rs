@@ -57,7 +57,7 @@ fn add_words(transfer: Transfer) -> Step {
             }
         }
         machine.registers.set(transfer.results[0], active, |lane| found[lane].into());
-        machine.note_poll(transfer.site, addresses[active.first()], found[active.first()].into());
+        transfer.note_poll(machine, addresses[active.first()], found[active.first()].into());
         machine.effects += u64::from(!(active & Lanes::matching(|lane| operands[lane] != 0)).is_empty());
         machine.stored = active;
         Ok(())
@@ -79,7 +79,7 @@ fn elementwise(transfer: Transfer, combine: impl Fn(u64, u64) -> u64 + Send + Sy
                 });
                 machine.registers.set_lane(result, lane, old);
                 machine.effects += u64::from(stored.get() != old);
-                machine.note_poll(transfer.site, addresses[lane], old);
+                transfer.note_poll(machine, addresses[lane], old);
             }
         }
         machine.stored = machine.active;
@@ -111,7 +111,7 @@ fn exchange(transfer: Transfer) -> Step {
                 machine.stored |= Lanes::only(lane);
                 machine.effects += u64::from(old != new);
             }
-            machine.note_poll(transfer.site, addresses[lane], element(&old, 0, 8));
+            transfer.note_poll(machine, addresses[lane], element(&old, 0, 8));
         }
         Ok(())
     })

@@ -1,10 +1,14 @@
 //! Writes LLVM's textual IR, in the dialect that versions 15 and later all read.
 
+mod blocks;
+mod buffers;
+
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 
+pub use buffers::Buffer;
 use engine::WARP;
-use ir::Type;
+use ir::{Stride, Type};
 
 /// An LLVM type: a scalar, or a vector of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,6 +23,7 @@ impl Ty {
     pub const I1: Ty = Ty::int(1);
     pub const I32: Ty = Ty::int(32);
     pub const I64: Ty = Ty::int(64);
+    pub const PTR: Ty = Ty::int(0);
 
     pub const fn int(bits: u32) -> Ty {
         Ty { bits, is_float: false, lanes: 1 }
@@ -28,7 +33,7 @@ impl Ty {
         Ty::int(ty.bits())
     }
 
-    pub fn times(self, lanes: usize) -> Ty {
+    pub const fn times(self, lanes: usize) -> Ty {
         Ty { lanes, ..self }
     }
 
@@ -51,6 +56,7 @@ impl Ty {
 impl Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.lanes, self.is_float, self.bits) {
+            (1, _, 0) => f.write_str("ptr"),
             (1, true, 32) => f.write_str("float"),
             (1, true, _) => f.write_str("double"),
             (1, false, bits) => write!(f, "i{bits}"),
@@ -95,9 +101,15 @@ pub type Pointer = String;
 
 #[derive(Default)]
 pub struct Text {
-    pub body: String,
-    pub declarations: BTreeSet<String>,
+    body: String,
+    /// Where in `body` the function's first block starts. It is written last, when its needs are known.
+    entry: usize,
+    /// The label of the block that is being written.
+    block: String,
+    declarations: BTreeSet<String>,
     names: u32,
+    buffers: usize,
+    buffers_in_use: usize,
 }
 
 impl Text {
@@ -105,16 +117,26 @@ impl Text {
         writeln!(self.body, "  {line}").expect("a string takes any text");
     }
 
-    pub fn fresh_label(&mut self) -> String {
-        self.names += 1;
-        format!("l{}", self.names)
+    pub fn begin_entry(&mut self) {
+        self.entry = self.body.len();
+        self.label("entry");
+        for number in 0..self.buffers {
+            self.line(format_args!("%buffer{number} = alloca [{} x i8], align 64", buffers::BUFFER_BYTES));
+        }
     }
 
-    pub fn label(&mut self, label: &str) {
-        writeln!(self.body, "{label}:").expect("a string takes any text");
+    pub fn into_function(self, name: &str) -> String {
+        let (declarations, (rest, entry)): (String, _) =
+            (self.declarations.into_iter().collect(), self.body.split_at(self.entry));
+        format!(
+            "{declarations}\
+             define i64 @{name}(ptr %machine, ptr %host) #0 {{\n{entry}{rest}}}\n\
+             attributes #0 = {{ nounwind \"min-legal-vector-width\"=\"512\" \"prefer-vector-width\"=\"512\" }}\n\
+             !0 = !{{!\"branch_weights\", i32 1000, i32 1}}\n"
+        )
     }
 
-    fn assign(&mut self, instruction: fmt::Arguments<'_>) -> String {
+    pub fn assign(&mut self, instruction: fmt::Arguments<'_>) -> String {
         self.names += 1;
         let name = format!("%t{}", self.names);
         self.line(format_args!("{name} = {instruction}"));
@@ -201,9 +223,29 @@ impl Text {
         self.value(ty, format_args!("shufflevector {first}, {ty} poison, <{lanes} x i32> zeroinitializer"))
     }
 
-    /// The 32 bits of a predicate.
-    pub fn mask(&mut self, predicate: &Val) -> Val {
-        self.cast(if predicate.ty.lanes == WARP { "bitcast" } else { "sext" }, predicate, Ty::I32)
+    /// None if there is nothing to test.
+    pub fn all(&mut self, conditions: Vec<Val>) -> Option<Val> {
+        conditions.into_iter().reduce(|a, b| self.binary("and", &a, &b))
+    }
+
+    pub fn is_all_zero(&mut self, vector: &Val) -> Val {
+        let any = self.intrinsic_to(vector.ty.times(1), "vector.reduce.or", &[vector]);
+        self.compare_constant("eq", &any, 0)
+    }
+
+    /// The conditions for rows of 32-bit numbers with these heads not to wrap round.
+    pub fn stay_in_range(&mut self, heads: &[Val], slope: i64, is_signed: bool) -> Vec<Val> {
+        let (least, most) = if is_signed { (i32::MIN.into(), i32::MAX.into()) } else { (0, i64::from(u32::MAX)) };
+        let rise = slope * (WARP / heads.len() - 1) as i64;
+        let (relation, bound) = if slope < 0 { ("ge", least - rise) } else { ("le", most - rise) };
+        let test = [if is_signed { "s" } else { "u" }, relation].concat();
+        heads.iter().map(|head| self.compare_constant(&test, head, bound as u64)).collect()
+    }
+
+    pub fn index(&mut self, base: &Val, index: &Val, stride: Stride) -> Val {
+        let wide = self.cast(if stride.signed { "sext" } else { "zext" }, index, base.ty);
+        let distance = self.with_constant("mul", &wide, stride.bytes.into());
+        self.binary("add", base, &distance)
     }
 
     pub fn offset(&mut self, pointer: &str, bytes: impl Display) -> Pointer {
@@ -215,9 +257,10 @@ impl Text {
         self.value(ty, format_args!("load {ty}, ptr {pointer}, align 1"))
     }
 
-    pub fn load_pointer(&mut self, pointer: &str, offset: usize) -> Pointer {
+    /// Loads a pointer, under a name that code written earlier may already use.
+    pub fn load_as(&mut self, name: &str, pointer: &str, offset: usize) {
         let pointer = self.offset(pointer, offset);
-        self.assign(format_args!("load ptr, ptr {pointer}"))
+        self.line(format_args!("{name} = load ptr, ptr {pointer}"));
     }
 
     pub fn store(&mut self, value: &Val, pointer: &str, offset: impl Display) {
@@ -225,19 +268,26 @@ impl Text {
         self.line(format_args!("store {value}, ptr {pointer}, align 1"));
     }
 
-    pub fn jump(&mut self, label: &str) {
-        self.line(format_args!("br label %{label}"));
+    /// Stores the `chosen` lanes, or all, and writes the others back as they were.
+    pub fn store_chosen(&mut self, lanes: &Val, pointer: &str, chosen: Option<&Val>) {
+        let Some(chosen) = chosen else { return self.store(lanes, pointer, 0) };
+        // `volatile` keeps LLVM from making a masked store of it, which is slow on many CPUs.
+        let old = self.value(lanes.ty, format_args!("load volatile {}, ptr {pointer}, align 1", lanes.ty));
+        let merged = self.select(chosen, lanes, &old);
+        self.store(&merged, pointer, 0);
     }
 
-    pub fn branch(&mut self, condition: &Val, yes: &str, no: &str) {
-        self.line(format_args!("br {condition}, label %{yes}, label %{no}"));
+    /// Stores the `chosen` lanes, and does not touch the others' bytes.
+    pub fn store_only(&mut self, lanes: &Val, pointer: &str, chosen: &Val) {
+        let function = format!("void @llvm.masked.store.{}.p0", lanes.ty.suffix());
+        self.declarations.insert(format!("declare {function}({}, ptr, i32, {})\n", lanes.ty, chosen.ty));
+        self.line(format_args!("call {function}({lanes}, ptr {pointer}, i32 1, {chosen})"));
     }
 
-    /// Starts a block that is rarely reached, when `condition` fails. Gives the label for when it holds.
-    pub fn unless(&mut self, condition: &Val) -> String {
-        let (usual, rare) = (self.fresh_label(), self.fresh_label());
-        self.line(format_args!("br {condition}, label %{usual}, label %{rare}, !prof !0"));
-        self.label(&rare);
-        usual
+    /// Adds to a counter of the machine.
+    pub fn raise(&mut self, counter: usize, amount: &Val) {
+        let count = self.load(Ty::I64, "%machine", counter);
+        let raised = self.binary("add", &count, amount);
+        self.store(&raised, "%machine", counter);
     }
 }

@@ -1,10 +1,11 @@
 //! Machine code against the interpreter's own tests: the same kernels must give the same bits.
 
-#[path = "../../engine/tests/execution/generator.rs"]
+mod addresses;
+#[path = "../../../engine/tests/execution/generator.rs"]
 mod generator;
-#[path = "../../engine/tests/execution/operations.rs"]
+#[path = "../../../engine/tests/execution/operations.rs"]
 mod operations;
-#[path = "../../engine/tests/execution/oracle.rs"]
+#[path = "../../../engine/tests/execution/oracle.rs"]
 mod oracle;
 
 use std::sync::{Arc, LazyLock};
@@ -43,19 +44,35 @@ fn run(
 
 fn both(ptx: &str, input: &[u8], output: usize, shape: (u32, [u32; 3])) -> (Result<u64, Failure>, Vec<u32>) {
     let interpreted = run(ptx, input, output, shape, |kernel| Kernel::new(kernel, 0));
-    assert_eq!(run(ptx, input, output, shape, compiled), interpreted, "{shape:?}\n{ptx}");
+    let (outcome, words) = run(ptx, input, output, shape, compiled);
+    assert_eq!(outcome, interpreted.0, "{shape:?}\n{ptx}");
+    assert_eq!(words.iter().zip(&interpreted.1).position(|(a, b)| a != b), None, "{shape:?}\n{ptx}");
     interpreted
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("RANDOM_KERNELS").map_or(40, |count| count.parse().unwrap())
 }
 
 #[test]
 fn random_kernels_give_the_same_bits_in_both_engines() {
-    let count = std::env::var("RANDOM_KERNELS").map_or(40, |count| count.parse().unwrap());
-    for seed in 0..count {
+    for seed in seeds() {
         let mut rng = Rng::with_seed(seed);
         let program = Program::random(&mut rng);
         let input: Vec<u8> = (0..4 * INPUT_WORDS).map(|_| rng.u8(..)).collect();
         let (_, output) = both(&program.ptx(), &input, program.output_words(), (program.blocks, program.block));
         assert!(output == oracle::expected_output(&program, &input), "seed {seed}");
+    }
+}
+
+#[test]
+fn random_addresses_reach_the_same_bytes_in_both_engines() {
+    for seed in seeds() {
+        let mut rng = Rng::with_seed(seed);
+        let block = addresses::block(&mut rng);
+        let ptx = kernel(&addresses::body(&mut rng, block));
+        let (outcome, output) = both(&ptx, &[], addresses::OUTPUT_WORDS, (3, block));
+        assert!(outcome.is_ok() && output.iter().any(|&word| word != 0), "seed {seed}: {outcome:?}");
     }
 }
 
@@ -124,7 +141,9 @@ fn faults_deadlocks_and_stops_name_the_same_thread_and_place() {
         "mov.u32 %r3, tile; mad.lo.u32 %r3, %t, 4, %r3; ld.shared.u32 %r4, [%r3]; ld.shared.u32 %r4, [%r3+8000];",
         "mov.u32 %r3, %ctaid.x; shl.b32 %r3, %r3, 5; mov.u32 %r4, array; add.u32 %r3, %r3, %r4; st.local.u32 [%r3], %t;",
         "spin: ld.volatile.u32 %r3, [%out]; setp.eq.u32 %p0, %r3, 0; @%p0 bra spin;",
-        "mov.u32 %r3, 0; again: add.u32 %r3, %r3, 1; st.global.u32 [%out], %r3; bra again;",
+        // How far an endless loop gets before it is stopped depends on the length of a turn.
+        "mov.u32 %r3, 0; again: add.u32 %r3, %r3, 1; min.u32 %r4, %r3, 9; st.global.u32 [%out], %r4; bra again;",
+        "again: setp.lt.u32 %p0, %r0, 7; @%p0 bra again; st.global.u32 [%out], 1; bra again;",
     ] {
         assert!(both(&kernel(body), &[], 100, (2, [64, 1, 1])).0.is_err(), "{body}");
     }

@@ -1,0 +1,160 @@
+//! Gives machine code all the warps of a block at once. It takes them round in the order that the interpreter would,
+//! opening plain barriers as it goes, so most blocks run from start to end in one call.
+
+use ir::Kernel;
+
+use super::code::{Code, NOWHERE, SegmentId};
+use super::handover::{self, NativeWarp, WarpHeader};
+use super::machine::Machine;
+use super::registers::Buffer;
+use super::segments::Stop;
+use super::warp::{Pace, Warp};
+use crate::native::Native;
+use crate::{Fault, Lanes, WARP};
+
+/// Breaking up costs something for every warp, so a formation gets this many turns at once.
+const TURNS: u32 = 32;
+
+#[derive(Default)]
+pub struct Formation {
+    headers: Buffer,
+    members: usize,
+    unfinished: u32,
+    /// Without barriers each warp ends before the next starts, so all can use the first one's files.
+    shares_files: bool,
+    /// The headers are as a fresh block needs them, and nothing has touched the warps since.
+    pub is_ready: bool,
+}
+
+/// How a formation stood when one of its warps needed the interpreter.
+pub struct Breakup {
+    /// That warp's place among the block's. It is whole, and the machine is attached to it.
+    pub position: usize,
+    pub stopped: (SegmentId, Stop),
+    pub unstarted: u32,
+    pub unfinished: u32,
+    /// The warps that wait at the barrier.
+    pub parked: u32,
+}
+
+impl Formation {
+    fn header(&mut self, native: &Native, member: usize) -> *mut WarpHeader {
+        self.headers.at(member * WarpHeader::stride(native.ramps.heads)).cast()
+    }
+
+    fn member<'n>(&mut self, native: &'n Native, member: usize) -> NativeWarp<'n> {
+        assert!(member < self.members);
+        // SAFETY: `resize` made room, and the warps are left alone while the formation stands.
+        unsafe { NativeWarp::new(self.header(native, member), &native.ramps) }
+    }
+
+    fn resize(&mut self, native: &Native, members: usize) {
+        self.members = members;
+        self.headers.reserve(members * WarpHeader::stride(native.ramps.heads));
+    }
+
+    /// Lines up a block that has not run yet. Its `warps` count as ended unless the formation breaks up.
+    #[inline]
+    pub fn start(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut Vec<Warp>) {
+        let (launch, kernel) = (machine.grid.launch, &code.functions[Kernel::ENTRY]);
+        if !self.is_ready {
+            self.resize(native, launch.block_warps() as usize);
+            self.shares_files = !code.has_plain_barrier;
+            warps.resize_with(if self.shares_files { 1 } else { self.members }, Warp::default);
+            for member in 0..self.members {
+                let warp = &mut warps[if self.shares_files { 0 } else { member }];
+                warp.restart(code, member as u32, Lanes::NONE);
+                warp.gather(code);
+                warp.begin_whole_turn(machine, kernel.local_bytes, 0);
+                self.member(native, member).set(WarpHeader::of(machine, NOWHERE));
+            }
+            self.is_ready = true;
+        }
+        for (member, threads) in (1..=launch.block_threads()).rev().step_by(WARP).enumerate() {
+            self.member(native, member).restart(kernel.entry, Lanes::lowest(threads));
+        }
+        self.unfinished = self.members as u32;
+    }
+
+    /// Lines up warps that are under way, if each is whole and ready to run, or has ended.
+    pub fn rally(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut [Warp]) -> bool {
+        let mut live = warps.iter_mut().filter(|warp| !warp.live.is_empty());
+        if !code.has_plain_barrier || !live.all(|warp| warp.gather(code)) {
+            return false;
+        }
+        self.resize(native, warps.len());
+        (self.unfinished, self.shares_files, self.is_ready) = (0, false, false);
+        warps.iter_mut().enumerate().all(|(position, warp)| {
+            let member = self.member(native, position);
+            let (Pace::Whole(next), false) = (warp.pace, warp.live.is_empty()) else {
+                member.set(WarpHeader { live: Lanes::NONE, ..WarpHeader::of(machine, NOWHERE) });
+                return true;
+            };
+            warp.begin_whole_turn(machine, code.functions[Kernel::ENTRY].local_bytes, 0);
+            member.set(WarpHeader::of(machine, next));
+            self.unfinished += 1;
+            member.lift(&machine.registers, next, warp.live)
+        })
+    }
+
+    /// None if the block has finished.
+    #[inline]
+    pub fn run(
+        &mut self,
+        machine: &mut Machine<'_>,
+        code: &Code,
+        native: &Native,
+        warps: &mut [Warp],
+        turn: u32,
+    ) -> Result<Option<Breakup>, Box<Fault>> {
+        let (first, last) = (self.header(native, 0), self.header(native, self.members - 1));
+        let handover = &mut machine.handover;
+        (handover.warp, handover.first, handover.last) = (first, first, last);
+        (handover.unfinished, handover.rejoin) = (self.unfinished, NOWHERE);
+        machine.active = self.member(native, 0).get().live;
+        self.member(native, 0).attach(machine);
+        machine.memory.local_bytes = code.functions[Kernel::ENTRY].local_bytes;
+        machine.calls.clear();
+        (machine.frame_start, machine.poll, machine.has_other_strands) = (0, None, false);
+        machine.loop_limit = machine.executed + u64::from(TURNS) * u64::from(turn);
+        let Some(stopped) = handover::run(machine, code, native)? else {
+            if !self.is_ready {
+                warps.iter_mut().for_each(|warp| warp.live = Lanes::NONE);
+            }
+            return Ok(None);
+        };
+        Ok(Some(self.break_up(machine, native, warps, stopped)))
+    }
+
+    #[cold]
+    fn break_up(
+        &mut self,
+        machine: &mut Machine<'_>,
+        native: &Native,
+        warps: &mut [Warp],
+        (at, stop): (SegmentId, Stop),
+    ) -> Breakup {
+        let distance = machine.handover.warp.addr() - machine.handover.first.addr();
+        let running = distance / WarpHeader::stride(native.ramps.heads);
+        let (stopped, unfinished) = ((at, machine.handover.parted(stop)), machine.handover.unfinished);
+        let mut breakup = Breakup { position: running, stopped, unstarted: 0, unfinished, parked: 0 };
+        self.is_ready = false;
+        if self.shares_files {
+            (breakup.position, breakup.unstarted) = (0, (self.members - 1 - running) as u32);
+        }
+        for (position, warp) in warps.iter_mut().enumerate().filter(|&(position, _)| position != breakup.position) {
+            let member = self.member(native, position);
+            let WarpHeader { next, barrier, live, .. } = member.get();
+            warp.live = live;
+            if next != NOWHERE {
+                member.attach(machine);
+                member.lower(&mut machine.registers, (next, 0), live);
+                warp.pace = if position < running { Pace::Parked { at: barrier, next } } else { Pace::Whole(next) };
+                breakup.parked += u32::from(position < running);
+            }
+        }
+        self.member(native, running).attach(machine);
+        (warps[breakup.position].number, warps[breakup.position].live) = (machine.warp, machine.live);
+        breakup
+    }
+}

@@ -1,0 +1,330 @@
+//! Passes a warp to machine code and takes it back. [`crate::native`] has the terms.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null_mut;
+
+use super::code::{Code, NOWHERE, Outcome, SegmentId};
+use super::machine::Machine;
+use super::memory::LocalRow;
+use super::registers::{Buffer, File, Form, Registers};
+use super::segments::Stop;
+use super::{collective, vectorised};
+use crate::native::{Host, Native, Ramp, Ramps, stop};
+use crate::{Fault, FaultKind, Lanes, WARP, each_lane};
+
+/// What machine code knows of a warp. The heads of its ramps follow it in memory.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct WarpHeader {
+    /// The first four [`File`]s of its frame.
+    pub files: [*mut u8; 4],
+    /// Word `n` of each thread's local memory is in row `n`.
+    pub local: *mut LocalRow,
+    pub thread_indices: *const [[u32; WARP]; 3],
+    /// Where it goes on. `NOWHERE` once it has ended.
+    pub next: SegmentId,
+    /// The segment that ends with the last barrier that it reached in formation.
+    pub barrier: SegmentId,
+    pub number: u32,
+    pub live: Lanes,
+}
+
+/// Lanes that machine code has put aside.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub struct WaitingPath {
+    pub segment: SegmentId,
+    pub lanes: Lanes,
+    pub rejoin: SegmentId,
+}
+
+/// The state that machine code runs on.
+#[repr(C)]
+pub struct Handover {
+    pub warp: *mut WarpHeader,
+    /// The first and the last warp of the formation, [`WarpHeader::stride`] apart. Null for a warp alone.
+    pub first: *mut WarpHeader,
+    pub last: *mut WarpHeader,
+    pub unfinished: u32,
+    /// Of the active lanes.
+    pub rejoin: SegmentId,
+    pub waiting: u32,
+    /// A branch adds at most two, and leaves fewer lanes active.
+    pub paths: [WaitingPath; 2 * WARP],
+    /// What [`Stop::Parted`] stands for.
+    pub(super) stop: Stop,
+    /// For [`Stop::Resume`].
+    pub(super) step: u32,
+    /// The header of a warp alone.
+    alone: Buffer,
+    fault: Option<Box<Fault>>,
+}
+
+impl Default for Handover {
+    fn default() -> Handover {
+        Handover {
+            warp: null_mut(),
+            first: null_mut(),
+            last: null_mut(),
+            unfinished: 0,
+            rejoin: NOWHERE,
+            waiting: 0,
+            paths: [WaitingPath::default(); _],
+            stop: Stop::Exit,
+            step: 0,
+            alone: Buffer::default(),
+            fault: None,
+        }
+    }
+}
+
+impl WarpHeader {
+    /// The bytes of a header with this many heads.
+    pub const fn stride(heads: usize) -> usize {
+        size_of::<WarpHeader>() + heads * size_of::<u64>()
+    }
+
+    /// Of the warp that the machine is attached to.
+    #[inline(always)]
+    pub(super) fn of(machine: &Machine<'_>, next: SegmentId) -> WarpHeader {
+        use File::*;
+        WarpHeader {
+            files: [Scalars, Masks, Words, Doubles].map(|file| machine.registers.file(file)),
+            local: machine.memory.local,
+            thread_indices: machine.thread_indices,
+            next,
+            barrier: NOWHERE,
+            number: machine.warp,
+            live: machine.live,
+        }
+    }
+}
+
+/// A header, with its heads.
+#[derive(Clone, Copy)]
+pub(super) struct NativeWarp<'n> {
+    header: *mut WarpHeader,
+    ramps: &'n Ramps,
+}
+
+impl<'n> NativeWarp<'n> {
+    /// # Safety
+    /// `header` must have room for the ramps' heads, and be filled in before other use than [`NativeWarp::set`].
+    /// The warp's files must stay in place, and the machine must be attached to its block.
+    #[inline(always)]
+    pub unsafe fn new(header: *mut WarpHeader, ramps: &'n Ramps) -> NativeWarp<'n> {
+        NativeWarp { header, ramps }
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> WarpHeader {
+        // SAFETY: as `new` demands.
+        unsafe { *self.header }
+    }
+
+    #[inline(always)]
+    pub fn set(self, header: WarpHeader) {
+        // SAFETY: as `new` demands.
+        unsafe { self.header.write(header) }
+    }
+
+    #[inline(always)]
+    pub fn restart(self, next: SegmentId, live: Lanes) {
+        // SAFETY: as `new` demands.
+        unsafe { ((*self.header).next, (*self.header).live) = (next, live) }
+    }
+
+    /// Points the machine at this warp, for the lanes that are active.
+    #[inline(always)]
+    pub fn attach(self, machine: &mut Machine<'_>) {
+        let WarpHeader { files: [scalars, masks, words, doubles], local, thread_indices, number, live, .. } =
+            self.get();
+        // SAFETY: the header was made from a machine that was attached to the warp.
+        unsafe {
+            machine.registers =
+                Registers::new([scalars, masks, words, doubles, machine.scratch.at(0), machine.invariant]);
+            machine.thread_indices = &*thread_indices;
+        }
+        (machine.memory.local, machine.warp, machine.live) = (local, number, live);
+        machine.only = (machine.active != live).then_some(machine.active);
+    }
+
+    fn head(self, ramp: &Ramp, lane: usize) -> *mut u64 {
+        self.header.wrapping_add(1).cast::<u64>().wrapping_add(ramp.first_head + (lane >> ramp.row.ilog2()))
+    }
+
+    #[inline(always)]
+    fn values(self, ramp: &Ramp) -> [u64; WARP] {
+        const SHORTEST_ROW: usize = 8;
+        // SAFETY: the heads are in the room that `new` demands.
+        let heads = [0, 1, 2, 3].map(|part| unsafe { *self.head(ramp, part * SHORTEST_ROW) });
+        let width = match ramp.slot.form {
+            Form::Pred => 1,
+            Form::B32 => u32::MAX.into(),
+            Form::B64 | Form::Uniform => u64::MAX,
+        };
+        each_lane(|lane| heads[lane / SHORTEST_ROW].wrapping_add(ramp.offsets[lane]) & width)
+    }
+
+    #[inline(always)]
+    fn live_ramps(self, segment: SegmentId, step: u32) -> impl Iterator<Item = &'n Ramp> {
+        let (_, ramps) =
+            self.ramps.live[segment as usize].iter().find(|point| point.0 == step).expect("code stops here");
+        ramps.iter().map(|&ramp| &self.ramps.all[ramp])
+    }
+
+    /// Takes the heads of the ramps from the slots of the attached warp. False if a value is no ramp after all, as when
+    /// an index has wrapped round between two lanes.
+    #[inline(always)]
+    pub fn lift(self, registers: &Registers, segment: SegmentId, lanes: Lanes) -> bool {
+        self.live_ramps(segment, 0).all(|ramp| self.lift_one(registers, ramp, lanes))
+    }
+
+    fn lift_one(self, registers: &Registers, ramp: &Ramp, lanes: Lanes) -> bool {
+        vectorised(
+            #[inline(always)]
+            || {
+                let values = registers.get(ramp.slot).to_array();
+                for start in (0..WARP).step_by(ramp.row) {
+                    // A row without lanes takes another's head, which is likely to pass the same tests.
+                    let in_row = lanes & Lanes(Lanes::lowest(ramp.row as u32).0 << start);
+                    let lane = if in_row.is_empty() { lanes.first() } else { in_row.first() };
+                    // SAFETY: the heads are in the room that `new` demands.
+                    unsafe { *self.head(ramp, start) = values[lane].wrapping_sub(ramp.offsets[lane]) };
+                }
+                let expected = self.values(ramp);
+                (lanes - Lanes::matching(|lane| values[lane] == expected[lane])).is_empty()
+            },
+        )
+    }
+
+    /// Writes the ramps that `lanes` need before a step to the slots of the attached warp.
+    #[inline(always)]
+    pub fn lower(self, registers: &mut Registers, (segment, step): (SegmentId, u32), lanes: Lanes) {
+        self.live_ramps(segment, step).for_each(|ramp| self.lower_one(registers, ramp, lanes));
+    }
+
+    fn lower_one(self, registers: &mut Registers, ramp: &Ramp, lanes: Lanes) {
+        vectorised(
+            #[inline(always)]
+            || {
+                let values = self.values(ramp);
+                registers.set(ramp.slot, lanes, |lane| values[lane]);
+            },
+        );
+    }
+}
+
+/// Runs the attached warp's active lanes by machine code, unless their values do not suit it.
+#[inline(always)]
+pub fn run_alone(
+    machine: &mut Machine<'_>,
+    code: &Code,
+    native: &Native,
+    at: SegmentId,
+    rejoin: SegmentId,
+) -> Result<Option<(SegmentId, Stop)>, Box<Fault>> {
+    machine.handover.alone.reserve(WarpHeader::stride(native.ramps.heads));
+    let header = machine.handover.alone.at(0).cast();
+    // SAFETY: there is room, and the machine stays attached.
+    let warp = unsafe { NativeWarp::new(header, &native.ramps) };
+    warp.set(WarpHeader::of(machine, at));
+    if !warp.lift(&machine.registers, at, machine.active) {
+        return Ok(None);
+    }
+    (machine.handover.warp, machine.handover.first, machine.handover.rejoin) = (header, null_mut(), rejoin);
+    let lanes = (machine.active, machine.live);
+    let (at, stop) = run(machine, code, native)?.expect("only a formation finishes");
+    let has_parted = machine.handover.waiting > 0 || (machine.active, machine.live) != lanes;
+    Ok(Some((at, if has_parted { machine.handover.parted(stop) } else { stop })))
+}
+
+impl Handover {
+    /// The stop for lanes that may no longer be those of the warp's top path.
+    pub(super) fn parted(&mut self, stop: Stop) -> Stop {
+        self.stop = stop;
+        if matches!(stop, Stop::Rejoined | Stop::Ended) { stop } else { Stop::Parted }
+    }
+}
+
+/// Runs what the handover has been given. Afterwards the machine is attached to the warp that stopped, and that warp's
+/// values are in their slots. None if a formation has finished.
+#[inline(always)]
+pub(super) fn run(
+    machine: &mut Machine<'_>,
+    code: &Code,
+    native: &Native,
+) -> Result<Option<(SegmentId, Stop)>, Box<Fault>> {
+    let host = Host { step: run_step, collective: run_collective, code };
+    machine.handover.waiting = 0;
+    // SAFETY: whoever installed the code promised that it does what the steps would.
+    let outcome = unsafe { (native.entry)(std::ptr::from_mut(machine).cast(), &host) };
+    let at = outcome as SegmentId;
+    let (stop, step) = match (outcome >> 32) as u32 {
+        stop::FINISHED => return Ok(None),
+        stop::FAULT => return Err(machine.handover.fault.take().expect("a step faulted")),
+        stop::ENDED => (Stop::Ended, None),
+        // What lanes need at a rejoin point is as it was before they parted, or is no ramp.
+        stop::REJOINED => (Stop::Rejoined, None),
+        stop::LOOP_HEAD => (Stop::LoopHead, Some(0)),
+        stop::EXIT => (Stop::Exit, Some(code.segment(at).sources.len() as u32)),
+        reason => (Stop::Resume, Some(reason - stop::RESUME)),
+    };
+    // SAFETY: the code names one of the headers that it was given.
+    let warp = unsafe { NativeWarp::new(machine.handover.warp, &native.ramps) };
+    warp.attach(machine);
+    if let Some(step) = step {
+        let Machine { handover, registers, active, live, .. } = machine;
+        handover.step = step;
+        warp.lower(registers, (at, step), *active);
+        let mut rest = *live - *active;
+        for path in handover.paths[..handover.waiting as usize].iter().rev() {
+            warp.lower(registers, (path.segment, 0), path.lanes & rest);
+            rest -= path.lanes;
+        }
+    }
+    Ok(Some((at, stop)))
+}
+
+/// Calls `work` for machine code, with the machine attached to the running warp.
+///
+/// # Safety
+/// The pointers must be those that [`run`] gave the code.
+#[inline(always)]
+unsafe fn help<T>(
+    machine: *mut u8,
+    host: *const Host,
+    work: impl FnOnce(&mut Machine<'_>, &Code) -> T,
+) -> std::thread::Result<T> {
+    // SAFETY: as the caller promises.
+    let (machine, code) = unsafe { (&mut *machine.cast::<Machine<'_>>(), &*(*host).code) };
+    // A panic cannot unwind through machine code.
+    catch_unwind(AssertUnwindSafe(|| {
+        let native = code.native.get().expect("machine code is running");
+        // SAFETY: the code names one of the headers that it was given.
+        unsafe { NativeWarp::new(machine.handover.warp, &native.ramps) }.attach(machine);
+        work(machine, code)
+    }))
+}
+
+unsafe extern "C" fn run_step(machine: *mut u8, host: *const Host, segment: SegmentId, step: u32) -> u32 {
+    // SAFETY: machine code passes on what `run` gave it.
+    unsafe {
+        let outcome = help(machine, host, |machine, code| code.segment(segment).steps[step as usize](machine));
+        let (machine, site) = (&mut *machine.cast::<Machine<'_>>(), || (*(*host).code).segment(segment).site);
+        let failed = |_| -> Outcome {
+            Err(machine.fault(FaultKind::Unsupported("an instruction at which Warpglass failed".into()), 0, site()))
+        };
+        let Err(fault) = outcome.unwrap_or_else(failed) else { return 0 };
+        machine.handover.fault = Some(fault);
+    }
+    1
+}
+
+unsafe extern "C" fn run_collective(machine: *mut u8, host: *const Host, segment: SegmentId, _: u32) -> u32 {
+    let complete = |machine: &mut Machine<'_>, code: &Code| {
+        collective::complete_if_alone(machine, code.control(segment).0, code.segment(segment).site)
+    };
+    // SAFETY: machine code passes on what `run` gave it. After a panic, the interpreter meets it again.
+    u32::from(!unsafe { help(machine, host, complete) }.unwrap_or(false))
+}

@@ -1,0 +1,227 @@
+//! Loads, stores and atomics.
+//!
+//! All accesses of a segment that differ only in their constant offset form a *family*. The first of them makes one
+//! test of bounds and alignment for all, against the region that the interpreter last found for that pointer. If it
+//! fails, the interpreter finishes the segment, and finds the right region or the fault.
+//!
+//! Lanes are [`Regular`] where a shape proves it or a guess turns out right, and otherwise [`Scattered`].
+
+mod atomic;
+mod regular;
+mod scattered;
+
+use std::ops::RangeInclusive;
+
+use engine::WARP;
+use engine::native::{WarpHeader, layout};
+use ir::{Access, Instruction, Op, Order, Space, Stride, Value};
+use regular::Regular;
+pub use scattered::Scattered;
+
+use super::Segment;
+use super::operand::Operand;
+use super::text::{Pointer, Ty, Val};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Family {
+    address: Value,
+    index: Option<(Value, Stride)>,
+    space: Space,
+    element_bytes: u32,
+    count: u32,
+    misalignment: i32,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Load,
+    Store,
+    Atomic,
+}
+
+pub struct Members {
+    offsets: RangeInclusive<i32>,
+    /// Once tested. It is that of the least offset.
+    location: Option<Location>,
+}
+
+#[derive(Clone)]
+enum Location {
+    Regular(Regular),
+    Scattered(Scattered),
+    /// The first if the condition holds.
+    Either(Val, Regular, Scattered),
+}
+
+/// The memory that a family should lie in.
+struct Region {
+    start: Val,
+    /// An access at the least offset may start this far into the region, exclusive.
+    limit: Val,
+    data: Pointer,
+}
+
+impl Family {
+    fn bytes(&self) -> u32 {
+        self.element_bytes * self.count
+    }
+
+    fn element(&self) -> Ty {
+        Ty::int(8 * self.element_bytes)
+    }
+}
+
+impl Segment<'_> {
+    /// None for an instruction that is left to the interpreter.
+    fn family(&self, instruction: &Instruction) -> Option<(Family, Access)> {
+        let (kind, access) = match instruction.op {
+            Op::Load(access) => (Kind::Load, access),
+            Op::Store(access) => (Kind::Store, access),
+            Op::Atomic(atomic, access) if atomic::is_translated(atomic, access) => (Kind::Atomic, access),
+            _ => return None,
+        };
+        // The interpreter notices when a thread waits for a value to change, and keeps the order of strong accesses
+        // between CPU threads. Only one of those reaches shared memory.
+        let may_poll = self.flow.may_be_in_a_loop && instruction.results.iter().any(|&result| self.is_needed(result));
+        let is_plain = matches!(access.order, Order::Plain | Order::Async) && !access.bypasses_l1;
+        let is_translated = match access.space {
+            _ if self.listing.is_observed() => false,
+            Space::Parameter | Space::Generic => false,
+            Space::Local => kind != Kind::Atomic && (access.bytes() <= 4 || self.is_local_row(instruction, access)),
+            _ => is_plain || !may_poll && (kind == Kind::Atomic || access.space == Space::Shared),
+        };
+        let (address, index) = (instruction.operands[0], access.stride.map(|stride| (instruction.operands[1], stride)));
+        let (space, element_bytes, count) = (access.space, access.element_bytes.into(), access.count.into());
+        let misalignment =
+            access.offset.rem_euclid(access.bytes().max(if space == Space::Local { 4 } else { 1 }) as i32);
+        is_translated.then_some((Family { address, index, space, element_bytes, count, misalignment, kind }, access))
+    }
+
+    /// Whether all lanes access whole words at the same local address, which then lie side by side.
+    fn is_local_row(&self, instruction: &Instruction, access: Access) -> bool {
+        let is_flat =
+            |&value: &Value| self.facts.shapes[value].is_some_and(|shape| (shape.row, shape.slope) == (WARP, 0));
+        access.element_bytes >= 4 && instruction.operands[..access.address_operands()].iter().all(is_flat)
+    }
+
+    /// To be called for each instruction before any is translated.
+    pub fn enrol(&mut self, instruction: &Instruction) {
+        if let Some((family, Access { offset, .. })) = self.family(instruction) {
+            let members = self.families.entry(family).or_insert(Members { offsets: offset..=offset, location: None });
+            members.offsets = offset.min(*members.offsets.start())..=offset.max(*members.offsets.end());
+        }
+    }
+
+    /// Gives none, having written nothing, for an access that is left to the interpreter.
+    pub fn access(&mut self, instruction: &Instruction) -> Option<()> {
+        let (family, access) = self.family(instruction)?;
+        let location = self.families[&family].location.clone().unwrap_or_else(|| self.locate(family));
+        let members = self.families.get_mut(&family)?;
+        members.location = Some(location.clone());
+        let distance = i64::from(access.offset) - i64::from(*members.offsets.start());
+        let distance = if family.space == Space::Local { distance * WARP as i64 } else { distance };
+        let values: Vec<Operand> =
+            instruction.operands[access.address_operands()..].iter().map(|&v| self.read(v)).collect();
+
+        let results = match family.kind {
+            Kind::Load => self.load(family, &location, distance),
+            Kind::Store => self.store(family, &location, distance, &values),
+            Kind::Atomic => self.atomic(instruction, family, &location, distance, &values[0]),
+        };
+        instruction.results.iter().zip(results).for_each(|(&result, value)| self.write(result, value));
+        Some(())
+    }
+
+    fn load(&mut self, family: Family, location: &Location, distance: i64) -> Vec<Operand> {
+        let gather =
+            |this: &mut Self, lanes: &Scattered| lanes.gather(this.text, family.element(), distance, family.count);
+        let vectors = match location {
+            Location::Regular(rows) => return self.load_rows(family, rows, distance),
+            Location::Scattered(lanes) => gather(self, lanes),
+            Location::Either(is_regular, rows, lanes) => {
+                self.either(is_regular, true, |this, is_regular| match is_regular {
+                    true => this.load_rows(family, rows, distance).iter().map(|value| value.lanes(this.text)).collect(),
+                    false => gather(this, lanes),
+                })
+            }
+        };
+        vectors.into_iter().map(Operand::Lanes).collect()
+    }
+
+    fn store(&mut self, family: Family, location: &Location, distance: i64, values: &[Operand]) -> Vec<Operand> {
+        match location {
+            Location::Regular(rows) => self.store_rows(family, rows, distance, values),
+            Location::Scattered(lanes) => self.scatter(family, lanes, distance, values),
+            Location::Either(is_regular, rows, lanes) => {
+                self.either(is_regular, true, |this, is_regular| {
+                    match is_regular {
+                        true => this.store_rows(family, rows, distance, values),
+                        false => this.scatter(family, lanes, distance, values),
+                    }
+                    Vec::new()
+                });
+            }
+        }
+        Vec::new()
+    }
+
+    /// Makes the family's test.
+    fn locate(&mut self, family: Family) -> Location {
+        let region = self.region(family);
+        let location = match self.pattern(family) {
+            None => Location::Scattered(self.locate_lanes(family, &region)),
+            Some(pattern) => {
+                let (conditions, rows) = self.locate_rows(family, pattern, &region);
+                if pattern.is_dependable {
+                    self.require(conditions);
+                    Location::Regular(rows)
+                } else {
+                    let (is_regular, mut lanes) = (self.text.all(conditions).expect("there are some"), None);
+                    let data = self.either(&is_regular, true, |this, is_regular| match is_regular {
+                        true => vec![Val::named(Ty::PTR, "null")],
+                        false => vec![Val::named(Ty::PTR, &lanes.insert(this.locate_lanes(family, &region)).data)],
+                    });
+                    let lanes = Scattered { data: data[0].name.clone(), ..lanes.expect("both sides were written") };
+                    Location::Either(is_regular, rows, lanes)
+                }
+            }
+        };
+        if family.kind == Kind::Store && family.space.window().is_none() {
+            self.note_effects(&Val::constant(Ty::I64, 1));
+        }
+        location
+    }
+
+    fn least_offset(&self, family: Family) -> u64 {
+        i64::from(*self.families[&family].offsets.start()) as u64
+    }
+
+    fn region(&mut self, family: Family) -> Region {
+        let (text, mut start) = (&mut *self.text, Val::constant(Ty::I64, 0));
+        let (bytes, data) = if family.space == Space::Local {
+            let bytes = text.load(Ty::I32, "%machine", layout::LOCAL_BYTES);
+            (text.resize(&bytes, 64), text.load(Ty::PTR, "%warp", std::mem::offset_of!(WarpHeader, local)))
+        } else if family.space == Space::Shared {
+            let field = |offset| layout::SHARED_REGION + offset;
+            (
+                text.load(Ty::I64, "%machine", field(layout::REGION_BYTES)),
+                text.load(Ty::PTR, "%machine", field(layout::REGION_DATA)),
+            )
+        } else {
+            let region = self.listing.remembered_region(self.segment.function, family.address);
+            start = text.load(Ty::I64, "%machine", region + layout::REGION_START);
+            let mut bytes = text.load(Ty::I64, "%machine", region + layout::REGION_BYTES);
+            if family.kind != Kind::Load {
+                let kind = text.load(Ty::int(8), "%machine", region + layout::REGION_KIND);
+                let is_read_only = text.compare_constant("eq", &kind, layout::READ_ONLY_KIND.into());
+                bytes = text.select(&is_read_only, &Val::constant(Ty::I64, 0), &bytes);
+            }
+            (bytes, text.load(Ty::PTR, "%machine", region + layout::REGION_DATA))
+        };
+        let offsets = &self.families[&family].offsets;
+        let reach = u64::from(offsets.end().abs_diff(*offsets.start())) + u64::from(family.bytes()) - 1;
+        // This may be negative, so it takes signed comparisons.
+        Region { start, limit: text.with_constant("sub", &bytes, reach), data: data.name }
+    }
+}

@@ -1,0 +1,77 @@
+//! Vectors on the stack, where a loop can reach their lanes.
+
+use engine::WARP;
+
+use super::{Pointer, Text, Ty, Val};
+use crate::codegen::operand::Operand;
+
+pub const BUFFER_BYTES: usize = 8 * WARP;
+
+/// It lasts until the end of the segment.
+#[derive(Clone)]
+pub struct Buffer {
+    pub start: Pointer,
+    element: Ty,
+}
+
+pub enum LaneReader {
+    Uniform(Val),
+    Varying(Buffer),
+}
+
+impl Text {
+    pub fn buffer(&mut self, element: Ty) -> Buffer {
+        self.buffers_in_use += 1;
+        self.buffers = self.buffers.max(self.buffers_in_use);
+        Buffer { start: format!("%buffer{}", self.buffers_in_use - 1), element }
+    }
+
+    pub fn free_buffers(&mut self) {
+        self.buffers_in_use = 0;
+    }
+
+    pub fn spill(&mut self, lanes: &Val) -> Buffer {
+        let buffer = self.buffer(lanes.ty.times(1));
+        self.store(lanes, &buffer.start, 0);
+        buffer
+    }
+
+    pub fn lane_reader(&mut self, operand: &Operand) -> LaneReader {
+        if let Some(value) = operand.as_uniform() {
+            return LaneReader::Uniform(value.clone());
+        }
+        let lanes = operand.lanes(self);
+        LaneReader::Varying(self.spill(&lanes))
+    }
+}
+
+impl Buffer {
+    fn offset(&self, text: &mut Text, lane: &Val) -> String {
+        let lane = text.resize(lane, 64);
+        text.with_constant("mul", &lane, u64::from(self.element.bits / 8)).name
+    }
+
+    pub fn read(&self, text: &mut Text, lane: &Val) -> Val {
+        let offset = self.offset(text, lane);
+        text.load(self.element, &self.start, offset)
+    }
+
+    pub fn read_all(&self, text: &mut Text) -> Val {
+        text.load(self.element.times(WARP), &self.start, 0)
+    }
+
+    /// `value` may be a vector, for the lanes from `lane` on.
+    pub fn write(&self, text: &mut Text, lane: &Val, value: &Val) {
+        let offset = self.offset(text, lane);
+        text.store(value, &self.start, offset);
+    }
+}
+
+impl LaneReader {
+    pub fn read(&self, text: &mut Text, lane: &Val) -> Val {
+        match self {
+            LaneReader::Uniform(value) => value.clone(),
+            LaneReader::Varying(buffer) => buffer.read(text, lane),
+        }
+    }
+}
