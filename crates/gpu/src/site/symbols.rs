@@ -80,7 +80,7 @@ fn frames_at(objects: &mut FxHashMap<PathBuf, Option<Loader>>, address: usize) -
     let mut frames = Vec::new();
     while let Ok(Some(frame)) = found.next() {
         let function = frame.function.as_ref().and_then(|name| name.raw_name().ok()).unwrap_or_default().into_owned();
-        let place = frame.location.and_then(|at| Some(Location::new(&garbled::restored(at.file?), at.line?, 0)));
+        let place = frame.location.and_then(|at| Some(Location::new(garbled::restored(at.file?), at.line?, 0)));
         frames.push(Frame { function, place });
     }
     Some(frames)
