@@ -114,9 +114,11 @@ fn value(word: &str) -> Option<f64> {
     word.trim_end_matches(['%', ',']).replace(',', "").parse().ok()
 }
 
-/// The words of a line, each with its value in seconds if it is a time.
-fn words(line: &str) -> Vec<(&str, Option<f64>)> {
-    let mut words: Vec<(&str, Option<f64>)> = Vec::new();
+/// With its value in seconds if it is a time, whose unit then is no word of its own.
+type Word<'a> = (&'a str, Option<f64>);
+
+fn words(line: &str) -> Vec<Word<'_>> {
+    let mut words: Vec<Word> = Vec::new();
     for word in line.split_whitespace() {
         let unit = [("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3)].into_iter().find(|unit| unit.0 == word);
         match (unit, words.last_mut()) {
@@ -129,7 +131,7 @@ fn words(line: &str) -> Vec<(&str, Option<f64>)> {
 
 fn agrees(quoted: &str, real: &str) -> bool {
     let (quoted, real) = (words(quoted), words(real));
-    let same = |pair: (&(&str, Option<f64>), &(&str, Option<f64>))| match pair {
+    let same = |pair: (&Word, &Word)| match pair {
         ((_, Some(quoted)), (_, Some(real))) => (quoted - real).abs() <= TIME_TOLERANCE * real,
         ((quoted, _), (real, _)) => quoted == real,
     };
