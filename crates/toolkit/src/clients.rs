@@ -25,8 +25,8 @@ done
 /// our PTX a real GPU, and optimised kernels `check`.
 pub fn kernel_caches(cache: &Cache, purpose: Purpose) -> Vec<(&'static str, OsString)> {
     let folder = cache.root().join("clients").join(purpose.name());
-    // PyCUDA makes its own folder, but not those above it.
-    let _ = fs::create_dir_all(&folder);
+    // The others make their own folders.
+    let _ = fs::create_dir_all(folder.join("pycuda"));
     let places = [
         ("CACHEDB", "tinygrad/cache.db"),
         ("NUMBA_CACHE_DIR", "numba"),

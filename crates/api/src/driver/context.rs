@@ -25,6 +25,8 @@ const API_VERSION: u32 = 3020;
 /// The device of each created context, and how often each primary one is retained.
 static CREATED: Mutex<BTreeMap<Context, DeviceId>> = Mutex::new(BTreeMap::new());
 static RETAINED: Mutex<BTreeMap<DeviceId, u64>> = Mutex::new(BTreeMap::new());
+/// How many users a context has beside its creator.
+static ATTACHED: Mutex<BTreeMap<Context, u64>> = Mutex::new(BTreeMap::new());
 static NEXT_CREATED: AtomicU64 = AtomicU64::new(2 * FIRST_PRIMARY);
 static INITIALISED: AtomicBool = AtomicBool::new(false);
 /// The runtime holds on to the primary contexts for good.
@@ -117,6 +119,16 @@ fn create(call: &Call, out: Out<Context>, flags: u32, device: i32) -> Result<()>
     context.push(&call)
 }
 
+fn destroy(call: &Call, context: Context) -> Result<()> {
+    let foreign = || Code::DeviceUninitialized.because("the context is not one from `cuCtxCreate`");
+    let device = lock(&CREATED).remove(&context).ok_or_else(foreign)?;
+    lock(&ATTACHED).remove(&context);
+    if STACK.with(|stack| stack.borrow().last() == Some(&context)) {
+        Context::pop();
+    }
+    call.on(device).map(|call| let_go(&call))
+}
+
 /// A context has gone. A fault that the program has not heard of by now is in the report all the same.
 fn let_go(call: &Call) {
     let device = call.device();
@@ -147,13 +159,17 @@ calls! {
     }
 
     fn cuCtxDestroy | cuCtxDestroy_v2 (call, context: Context) {
-        let device = lock(&CREATED).remove(&context);
-        let call = call.on(device.ok_or_else(|| Code::DeviceUninitialized.because("the context is not one from `cuCtxCreate`"))?)?;
-        if STACK.with(|stack| stack.borrow().last() == Some(&context)) {
-            Context::pop();
-        }
-        let_go(&call);
-        Ok(())
+        destroy(call, context)
+    }
+
+    fn cuCtxAttach(_, out: Out<Context>, flags: u32) {
+        let context = known_flags(flags, 0).and_then(|()| Context::current())?;
+        out.set(context).map(|()| *lock(&ATTACHED).entry(context).or_default() += 1)
+    }
+
+    fn cuCtxDetach(call, context: Context) {
+        let detached = lock(&ATTACHED).get_mut(&context).filter(|count| **count > 0).map(|count| *count -= 1);
+        detached.map_or_else(|| destroy(call, context), Ok)
     }
 
     fn cuDevicePrimaryCtxRetain(call, out: Out<Context>, device: i32) {

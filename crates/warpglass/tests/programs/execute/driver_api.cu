@@ -1,5 +1,5 @@
 // The driver API: contexts, linking, libraries, launches, copies, textures, and one device shared with the runtime.
-//@ options: -lcuda
+//@ options: -lcuda -DCUDA_ENABLE_DEPRECATED
 #include <cuda.h>
 #include <cstring>
 #include "support/expect.h"
@@ -94,6 +94,9 @@ int main() {
   WORKS(cuGetProcAddress("cuMemAlloc", &function, CUDA_VERSION, 0, nullptr)), EQUAL(function, cuMemAlloc_v2);
   WORKS(cuGetProcAddress("cuNothing", &function, CUDA_VERSION, 0, nullptr)), EQUAL(function, nullptr);
 
+  WORKS(cuCtxCreate(&own, nullptr, 0, 0)), WORKS(cuCtxAttach(&current, 0)), EQUAL(current, own);
+  WORKS(cuCtxDetach(own)), WORKS(cuCtxSynchronize());
+  WORKS(cuCtxDetach(own)), EQUAL(cuCtxSynchronize(), CUDA_ERROR_INVALID_CONTEXT);
   WORKS(cuCtxCreate(&own, nullptr, 0, 0)), WORKS(cuMemAlloc(&cells, 16));
   WORKS(cuCtxDestroy(own)), WORKS(cuCtxGetCurrent(&current)), EQUAL(current, nullptr);
   WORKS(cuDevicePrimaryCtxRetain(&primary, 0)), WORKS(cuCtxPushCurrent(primary));
