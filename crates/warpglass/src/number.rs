@@ -151,11 +151,11 @@ impl Number {
         }
     }
 
-    /// None unless it is whole.
+    /// None unless it is whole, and an `i128` holds it.
     pub fn to_integer(self) -> Option<i128> {
         match self {
             Number::Integer(value) => Some(value),
-            Number::Float(value) => (value.fract() == 0.0).then_some(value as i128),
+            Number::Float(value) => (value.fract() == 0.0 && value.abs() < i128::MAX as f64).then_some(value as i128),
         }
     }
 }

@@ -161,7 +161,8 @@ fn number(text: &str) -> Option<Number> {
     if let Some(whole) = whole.or(["false", "true"].iter().position(|it| *it == text).map(|it| it as u64)) {
         return Some(Number::Integer(sign * i128::from(whole)));
     }
-    let real = Number::Float(text.parse().ok().or_else(|| text.strip_suffix('f')?.parse().ok())?);
+    let real: f64 = text.parse().ok().or_else(|| text.strip_suffix('f')?.parse().ok())?;
+    let real = (!real.is_infinite() || text.contains("inf")).then_some(Number::Float(real))?;
     Some(real.to_integer().filter(|_| !text.contains(['.', 'f'])).map_or(real, Number::Integer))
 }
 
@@ -220,9 +221,9 @@ mod tests {
     fn numbers_are_read_as_people_write_them() {
         let whole = ["-3", "0xFF", "1_000", "1e6", "4u", "true", "18446744073709551615"].map(number);
         assert_eq!(whole, [-3, 255, 1000, 1_000_000, 4, 1, u64::MAX.into()].map(|it| Some(Number::Integer(it))));
-        let real = ["2.0", "2.5f", "1e-3", "-inf"].map(number);
-        assert_eq!(real, [2.0, 2.5, 1e-3, f64::NEG_INFINITY].map(|it| Some(Number::Float(it))));
-        assert_eq!(["", "-", "1,5", "--1", "n"].map(number), [None; 5]);
+        let real = ["2.0", "2.5f", "1e-3", "1e300", "-inf"].map(number);
+        assert_eq!(real, [2.0, 2.5, 1e-3, 1e300, f64::NEG_INFINITY].map(|it| Some(Number::Float(it))));
+        assert_eq!(["", "-", "1,5", "--1", "n", "1e999"].map(number), [None; 6]);
     }
 
     #[test]
