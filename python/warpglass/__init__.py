@@ -1,0 +1,31 @@
+"""A virtual CUDA GPU: run kernels on the CPU, find their bugs, and see what each line costs.
+
+`run`, `check` and `profile` take whole programs, and `launch` one kernel with NumPy arrays. Each drives the `warpglass`
+command and returns a `Report`. In a notebook, `%load_ext warpglass` adds the `%%cuda` magic.
+"""
+
+from ._command import Error, Source, executable
+from ._launch import Unset, launch
+from ._magic import load_ipython_extension
+from ._options import Options
+from ._programs import check, profile, run
+from ._report import Access, Finding, Hint, Launch, Location, Report
+
+__all__ = [
+    "Access",
+    "Error",
+    "Finding",
+    "Hint",
+    "Launch",
+    "Location",
+    "Options",
+    "Report",
+    "Source",
+    "Unset",
+    "check",
+    "executable",
+    "launch",
+    "load_ipython_extension",
+    "profile",
+    "run",
+]

@@ -1,0 +1,44 @@
+"""Whole programs: sources with a `main`, or any command."""
+
+import os
+from collections.abc import Sequence
+from typing import Unpack
+
+from ._command import execute, require_verdict
+from ._options import Options, Path
+from ._report import Report
+
+Target = Path | Sequence[Path]
+
+_SOURCES = (".cu", ".cpp", ".cc", ".cxx", ".c")
+
+
+def run(target: Target, args: Sequence[object] = (), **options: Unpack[Options]) -> Report:
+    """Executes a program as fast as possible. See `check`."""
+    return _execute("run", target, args, options)
+
+
+def check(target: Target, args: Sequence[object] = (), **options: Unpack[Options]) -> Report:
+    """Executes a program, and reports its memory and synchronisation bugs.
+
+    `target` is a source file, a `Source`, a list of those, or a program to start. `args` are the program's arguments.
+    Raises `Error` if there is no verdict: after a compile error, a timeout, or something that is not supported.
+    """
+    return _execute("check", target, args, options)
+
+
+def profile(target: Target, args: Sequence[object] = (), **options: Unpack[Options]) -> Report:
+    """Executes a program, and reports what each source line costs the memory system. See `check`."""
+    return _execute("profile", target, args, options)
+
+
+def _execute(command: str, target: Target, args: Sequence[object], options: Options) -> Report:
+    words = [os.fspath(path) for path in ([target] if isinstance(target, str | os.PathLike) else target)]
+    if not words:
+        raise ValueError("there is nothing to run")
+    if "__global__" in words[0] or "\n" in words[0]:
+        raise ValueError("a string is taken for a path; give source text as `warpglass.Source(text)`")
+    if isinstance(args, str):
+        raise TypeError("`args` is a list of arguments, not one string")
+    separator = ["--"] if words[0].lower().endswith(_SOURCES) else []
+    return require_verdict(execute(command, ["--", *words, *separator, *map(str, args)], options))
