@@ -103,6 +103,11 @@ calls! {
         kernel(call, function).map(drop)
     }
 
+    // Only `cuLaunch` and its kin would use the shape, and they are not supported. PyCUDA sets it all the same.
+    fn cuFuncSetBlockShape(call, function: Address, x: i32, y: i32, z: i32) {
+        kernel(call, function).and_then(|_| gpu::require(x > 0 && y > 0 && z > 0, "the block is empty"))
+    }
+
     fn cuFuncIsLoaded(_, out: Out<u32>, function: Address) {
         Function::find(function).and_then(|_| out.set(1))
     }

@@ -14,7 +14,7 @@ crate::entry::unsupported! {
     cuDeviceGetP2PAtomicCapabilities cuDeviceGetProperties cuDeviceGetTexture1DLinearMaxWidth
     cuDeviceRegisterAsyncNotification cuDeviceTotalMem cuDeviceUnregisterAsyncNotification
     cuExternalMemoryGetMappedBuffer cuExternalMemoryGetMappedMipmappedArray cuFlushGPUDirectRDMAWrites
-    cuFuncSetBlockShape cuFuncSetSharedSize cuGetProcAddress_v2_ptsz cuGraphAddBatchMemOpNode
+    cuFuncSetSharedSize cuGetProcAddress_v2_ptsz cuGraphAddBatchMemOpNode
     cuGraphAddExternalSemaphoresSignalNode cuGraphAddExternalSemaphoresWaitNode cuGraphAddNode cuGraphAddNode_v2
     cuGraphAddNode_v3 cuGraphBatchMemOpNodeGetParams cuGraphBatchMemOpNodeSetParams cuGraphConditionalHandleCreate
     cuGraphExecBatchMemOpNodeSetParams cuGraphExecExternalSemaphoresSignalNodeSetParams

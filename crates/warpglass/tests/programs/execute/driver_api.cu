@@ -51,6 +51,7 @@ static void code(CUdeviceptr cells) {
   EQUAL(cuModuleGetFunction(&fill, module, "absent"), CUDA_ERROR_NOT_FOUND);
   WORKS(cuModuleGetFunction(&fill, module, "fill")), WORKS(cuLibraryGetKernel(&kernel, library, "fill"));
   WORKS(cuModuleGetGlobal(&bias, &size, module, "bias")), EQUAL(size, 4), WORKS(cuMemsetD32(bias, 1000, 1));
+  WORKS(cuFuncSetBlockShape(fill, 1, 1, 1)), EQUAL(cuFuncSetBlockShape(fill, 0, 1, 1), CUDA_ERROR_INVALID_VALUE);
   WORKS(cuLaunchKernel(fill, 1, 1, 1, 4, 1, 1, 0, nullptr, arguments, nullptr));
   WORKS(cuMemcpyDtoH(got, cells, sizeof got)), EQUAL(got[3], 1039);
 
