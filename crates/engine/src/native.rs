@@ -29,6 +29,9 @@ pub trait Compiler: Send + Sync {
 
     /// Called once, in the middle of a launch, when code has run long enough to be worth compiling. It must not wait.
     fn is_hot(&self, listing: Listing);
+
+    /// Called when a program shows signs that code will get hot. It must not wait either.
+    fn warm_up(&self);
 }
 
 /// A kernel as the interpreter runs it.
@@ -58,9 +61,9 @@ impl Listing {
         self.0.functions[function].slots.of(value)
     }
 
-    /// See [`ir::analysis::Uniformity::is_mixed`].
-    pub fn is_mixed(&self, function: FunctionId, value: Value) -> bool {
-        self.0.functions[function].is_mixed[value]
+    /// See [`ir::analysis::Uniformity::mixed_by`].
+    pub fn mixed_by(&self, function: FunctionId, value: Value) -> &[Value] {
+        self.0.functions[function].mixed_by.get(&value).map_or(&[], Vec::as_slice)
     }
 
     /// The offset into the machine of the region that the interpreter last found for accesses with this first operand.

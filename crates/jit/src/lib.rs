@@ -33,8 +33,7 @@ pub enum Policy {
     WhenHot(Arc<dyn Fn(&Error) + Send + Sync>),
 }
 
-/// A listing to compile, and what to do with the outcome.
-type Job = (Listing, Box<dyn FnOnce(Result<(), Error>) + Send>);
+type Job = Box<dyn FnOnce(&mut Workshop) + Send>;
 
 pub struct Jit {
     policy: Policy,
@@ -50,17 +49,17 @@ impl Jit {
     }
 
     /// If there is no thread to do it, the job is dropped.
-    fn submit(&self, job: Job) {
+    fn submit(&self, job: impl FnOnce(&mut Workshop) + Send + 'static) {
         let jobs = self.jobs.get_or_init(|| {
             let (jobs, queue) = channel::<Job>();
             let open = self.open.lock().unwrap_or_else(PoisonError::into_inner).take();
             _ = std::thread::Builder::new().name("warpglass-jit".into()).spawn(move || {
                 let Some(mut workshop) = open.map(|open| open()) else { return };
-                queue.into_iter().for_each(|(listing, done)| done(workshop.install(&listing)));
+                queue.into_iter().for_each(|job| job(&mut workshop));
             });
             jobs
         });
-        _ = jobs.send(job);
+        _ = jobs.send(Box::new(job));
     }
 }
 
@@ -71,7 +70,7 @@ impl Compiler for Jit {
     fn prepare(&self, listing: Listing) -> Result<(), String> {
         let Policy::Always = self.policy else { return Ok(()) };
         let (answer, outcome) = channel();
-        self.submit((listing, Box::new(move |result| _ = answer.send(result))));
+        self.submit(move |workshop| _ = answer.send(workshop.install(&listing)));
         let outcome = outcome
             .recv()
             .map_or(Err("its thread has ended".into()), |result| result.map_err(|error| error.to_string()));
@@ -84,10 +83,18 @@ impl Compiler for Jit {
             && steps <= MOST_STEPS_UNASKED
         {
             let (tell, has_failed) = (tell.clone(), self.has_failed.clone());
-            self.submit((
-                listing,
-                Box::new(move |result| _ = result.map_err(|error| *has_failed.get_or_init(|| tell(&error)))),
-            ));
+            self.submit(move |workshop| {
+                if let Err(error) = workshop.install(&listing) {
+                    has_failed.get_or_init(|| tell(&error));
+                }
+            });
+        }
+    }
+
+    /// Loading LLVM takes as long as compiling a small kernel. It is done ahead only if that costs the program no core.
+    fn warm_up(&self) {
+        if self.jobs.get().is_none() && std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1) {
+            self.submit(Workshop::start_server);
         }
     }
 }

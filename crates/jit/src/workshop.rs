@@ -1,6 +1,6 @@
 //! From a listing to installed machine code, by way of the cache.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use engine::native::{Listing, Native};
 use llvm::Llvm;
@@ -9,6 +9,9 @@ use toolkit::{Cache, Key};
 
 use crate::codegen::Translation;
 use crate::{Error, codegen, image};
+
+/// Names a folder to which the LLVM IR of each compiled kernel is written.
+const DUMP: &str = "WARPGLASS_DUMP_LLVM";
 
 /// Where LLVM runs.
 pub enum Backend {
@@ -35,18 +38,33 @@ impl Workshop {
         let Translation { text, ramps } = codegen::translate(listing);
         let key = Key::of(("machine code", &text, cpu_identity()));
         let cached = self.cache.as_ref().and_then(|cache| cache.read(key));
-        let (entry, mapping) = match cached.and_then(|object| image::load(&object).ok()) {
-            Some(loaded) => loaded,
+        let (loaded, fresh) = match cached.and_then(|object| image::load(&object).ok()) {
+            Some(loaded) => (loaded, None),
             None => {
                 let object = self.compile(&text)?;
-                // A cache that cannot be written costs only time.
-                self.cache.iter().for_each(|cache| _ = cache.write(key, &object));
-                image::load(&object)?
+                (image::load(&object)?, Some(object))
             }
         };
         // SAFETY: the code was generated from this listing.
-        unsafe { listing.install(Native { entry, ramps, owner: Box::new(mapping) }) };
+        unsafe { listing.install(Native { entry: loaded.0, ramps, owner: Box::new(loaded.1) }) };
+        // What cannot be written costs only time.
+        if let (Some(cache), Some(object)) = (&self.cache, &fresh) {
+            _ = cache.write(key, object);
+        }
+        if let Some(folder) = std::env::var_os(DUMP) {
+            _ = std::fs::write(
+                Path::new(&folder).join(format!("{key}.ll")),
+                format!("; {:?}\n{text}", listing.kernel().name),
+            );
+        }
         Ok(())
+    }
+
+    /// A failure is met again by the first compilation, which reports it.
+    pub fn start_server(&mut self) {
+        if let (Backend::Command(command), None) = (&self.backend, &self.server) {
+            self.server = Server::start(command).ok();
+        }
     }
 
     fn compile(&mut self, text: &str) -> Result<Vec<u8>, llvm::Error> {

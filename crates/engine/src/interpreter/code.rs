@@ -49,7 +49,7 @@ pub struct Code {
 pub struct FunctionCode {
     pub entry: SegmentId,
     pub slots: Slots,
-    pub is_mixed: IndexVec<Value, bool>,
+    pub mixed_by: FxHashMap<Value, Vec<Value>>,
     /// Where the accesses with each first operand remember their region.
     pub memos: FxHashMap<Value, usize>,
     pub parameters: Vec<Slot>,

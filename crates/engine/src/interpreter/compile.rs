@@ -99,7 +99,7 @@ impl Compiler<'_> {
             signature: [types(function, function.parameters()), function.results.clone()],
             frame: self.slots.frame.map(|bytes| bytes.next_multiple_of(8)),
             slots: self.slots,
-            is_mixed: self.uniformity.is_mixed,
+            mixed_by: self.uniformity.mixed_by,
             memos: self.memos,
             local_bytes: function.frame_bytes,
             local_align: function.frame_align,

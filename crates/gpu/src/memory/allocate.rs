@@ -11,10 +11,16 @@ use crate::platform::Shared;
 use crate::sync::{lock, read, write};
 use crate::{Call, Code, DeviceId, Error, Mistake, Result, Site, require};
 
+/// Kernels that work on this much will be hot, and the program has yet to fill it.
+const BYTES_WORTH_A_COMPILER: u64 = 4 << 20;
+
 impl Shared {
     pub(crate) fn allocate(&self, request: Request, device: DeviceId, site: Site) -> Result<Backed> {
         let backed = self.allocate_unannounced(None, request, device, site)?;
         self.observe(|observer| observer.allocated(&backed.allocation));
+        if let Some(compiler) = self.compiler.as_ref().filter(|_| backed.allocation.size >= BYTES_WORTH_A_COMPILER) {
+            compiler.warm_up();
+        }
         Ok(backed)
     }
 

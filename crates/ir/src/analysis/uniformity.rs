@@ -6,6 +6,7 @@
 //! loop again) while the other still needs it.
 
 use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashMap;
 
 use super::{Cfg, Liveness, Rejoins};
 use crate::{Axis, BlockId, Collective, Function, FunctionId, Instruction, Kernel, Op, Space, Special};
@@ -82,8 +83,9 @@ pub struct Uniformity {
     pub shapes: IndexVec<Value, Shape>,
     /// For each block whose branch has a varying condition.
     pub forks: IndexVec<BlockId, Option<Fork>>,
-    /// Whether lanes can hold results of different executions of the value's definition, and still need them.
-    pub is_mixed: IndexVec<Value, bool>,
+    /// The values of which lanes can hold and need results from different executions of the definition, each with the
+    /// conditions of the branches that cause it.
+    pub mixed_by: FxHashMap<Value, Vec<Value>>,
     /// Of the values that are not computed ahead.
     pub liveness: Liveness,
 }
@@ -101,8 +103,8 @@ impl Uniformity {
         rules.propagate(function, cfg, &mut shapes);
 
         let liveness = Liveness::of(function, cfg, |value| shapes[value] >= Shape::Warp);
-        let (forks, is_mixed) = (index_vec![None; function.blocks.len()], index_vec![false; shapes.len()]);
-        let mut result = Uniformity { shapes, forks, is_mixed, liveness };
+        let (forks, mixed_by) = (index_vec![None; function.blocks.len()], FxHashMap::default());
+        let mut result = Uniformity { shapes, forks, mixed_by, liveness };
         let rejoins = Rejoins::of(function, cfg);
         let mut walk = Walk { function, visit: index_vec![0; function.blocks.len()], visits: 0 };
         loop {
@@ -153,7 +155,8 @@ impl Uniformity {
             varying.extend(&function.blocks[point].parameters);
         }
         self.forks[block] = Some(Fork { first, rejoin });
-        varying.iter().for_each(|&value| self.is_mixed[value] = true);
+        let condition = function.blocks[block].terminator.operands()[0];
+        varying.iter().for_each(|&value| self.mixed_by.entry(value).or_default().push(condition));
         varying.retain(|&value| self.shapes[value] == Shape::Warp);
         varying.iter().for_each(|&value| self.shapes[value] = Shape::Varying);
         !varying.is_empty()

@@ -1,10 +1,11 @@
 //! Guesses at how values without a proved shape change from one lane to the next within a row of the block.
 //!
 //! A guess only chooses the pattern that an access tests for at run time, so it may be wrong: it ignores wrapping and
-//! divergence, and looks through clamps and masks.
+//! branches on the thread's index, and looks through clamps and masks.
 
+use engine::native::Listing;
 use ir::analysis::WarpShape;
-use ir::{Arith, Axis, Function, IndexVec, Instruction, Op, Space, Special, Value, index_vec};
+use ir::{Arith, Axis, FunctionId, IndexVec, Instruction, Op, Space, Special, Value, index_vec};
 
 use super::Shape;
 
@@ -39,11 +40,12 @@ pub struct Guesses(IndexVec<Value, Slope>);
 
 impl Guesses {
     pub fn of(
-        function: &Function,
-        warp: WarpShape,
+        listing: &Listing,
+        id: FunctionId,
         constants: &IndexVec<Value, Option<u64>>,
         shapes: &IndexVec<Value, Option<Shape>>,
     ) -> Guesses {
+        let (function, warp) = (&listing.kernel().functions[id], listing.warp_shape());
         let mut guesses = Guesses(index_vec![Slope::Unreached; function.types.len()]);
         let proved = |value: Value| {
             shapes[value].map(|shape| if shape.row >= warp.row() { Slope::Of(shape.slope) } else { Slope::Irregular })
@@ -54,15 +56,23 @@ impl Guesses {
             for instruction in &block.instructions {
                 let constant = instruction.operands.get(1).and_then(|&operand| constants[operand]);
                 let slope = guesses.of_result(instruction, constant, warp);
-                instruction.results.iter().for_each(|&value| guesses.0[value] = proved(value).unwrap_or(slope));
+                for &value in &instruction.results {
+                    guesses.0[value] = proved(value).unwrap_or(guesses.after_forks(slope, listing.mixed_by(id, value)));
+                }
             }
             for edge in block.terminator.edges() {
                 for (&parameter, &argument) in function.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
-                    guesses.0[parameter] = guesses.0[parameter].either(guesses.0[argument]);
+                    let slope = guesses.0[parameter].either(guesses.0[argument]);
+                    guesses.0[parameter] = guesses.after_forks(slope, listing.mixed_by(id, parameter));
                 }
             }
         }
         guesses
+    }
+
+    /// Lanes that part by their data come back with values that have nothing in common.
+    fn after_forks(&self, slope: Slope, conditions: &[Value]) -> Slope {
+        if conditions.iter().any(|&condition| self.0[condition] == Slope::Irregular) { Slope::Irregular } else { slope }
     }
 
     pub fn slope(&self, value: Value) -> Option<i64> {
@@ -98,7 +108,9 @@ impl Guesses {
             Arith::Shl(_) => scaled(slope(0), constant.filter(|&amount| amount < 31).map(|amount| 1 << amount)),
             Arith::SignExtend | Arith::ZeroExtend | Arith::Truncate => slope(0),
             Arith::Min(_) | Arith::Max(_) => slope(0).either(slope(1)),
-            Arith::Select(_) => slope(1).either(slope(2)),
+            // Lanes with evenly spaced values disagree only at an edge.
+            Arith::Compare(..) => slope(0).combine(slope(1), |_, _| Some(0)),
+            Arith::Select(_) if slope(0) == FLAT => slope(1).either(slope(2)),
             // The usual ways to split a thread's number into a row and a column.
             Arith::And(_) if slope(0) == Slope::Of(1) && spans_a_row(constant) && constant.is_some() => FLAT,
             Arith::And(_) if spans_a_row(constant.map(|mask| mask.wrapping_add(1))) => slope(0),

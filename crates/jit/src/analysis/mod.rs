@@ -27,7 +27,7 @@ impl Facts {
         let constant = |op: &Op| if let Op::Constant(bits) = *op { Some(bits) } else { None };
         let constants = function.definitions().into_iter().map(|found| constant(&found?.op)).collect();
         let shapes = shapes::find(listing, id, &constants);
-        let guesses = Guesses::of(function, listing.warp_shape(), &constants, &shapes);
+        let guesses = Guesses::of(listing, id, &constants, &shapes);
         Facts { constants, shapes, guesses, nans: Nans::of(function) }
     }
 }

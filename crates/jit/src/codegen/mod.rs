@@ -102,7 +102,7 @@ impl<'a> Segment<'a> {
         let shape = self.facts.shapes[*instruction.results.first()?];
         Some(match instruction.op {
             Op::Arith(_) | Op::Index(_) => {
-                let operands: Vec<Operand> = instruction.operands.iter().map(|&operand| self.read(operand)).collect();
+                let operands = self.read_all(&instruction.operands);
                 match shape {
                     Some(shape) => self.compute_heads(instruction, &operands, shape)?,
                     None => self.compute_lanes(instruction, &operands)?,

@@ -105,6 +105,10 @@ impl Segment<'_> {
         }
     }
 
+    pub fn read_all(&mut self, values: &[Value]) -> Vec<Operand> {
+        values.iter().map(|&value| self.read(value)).collect()
+    }
+
     pub fn read_lanes(&mut self, value: Value) -> Val {
         self.read(value).lanes(self.text)
     }

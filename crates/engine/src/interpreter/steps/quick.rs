@@ -10,7 +10,7 @@ use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::LocalRow;
 use crate::interpreter::registers::{Form, Lane, Registers, Slot};
-use crate::{AccessKind, Lanes, Region, RegionKind, WARP};
+use crate::{AccessKind, Lanes, Region, RegionKind, WARP, each_lane};
 
 /// The most elements that a lane moves.
 const VECTOR: usize = 8;
@@ -226,7 +226,11 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
         // SAFETY: every move is of items that were just located.
         unsafe {
             if ends_fit(first, last) && ramps.is_one_run(keys, active) {
-                mover.run(active, locate(first, last - first + 1)?.wrapping_sub(first * count));
+                let origin = locate(first, last - first + 1)?.wrapping_sub(first * count);
+                if !A::IS_SHARED {
+                    prefetch(origin.wrapping_add(WARP * count));
+                }
+                mover.run(active, origin);
             } else if active == Lanes::ALL && ends_fit(0, GROUP - 1) && ramps.groups_are_runs(keys) {
                 for head in [0, GROUP, 2 * GROUP, 3 * GROUP] {
                     mover.adjacent::<GROUP>(head, locate(head, GROUP).filter(|_| ends_fit(head, head + GROUP - 1))?);
@@ -235,6 +239,17 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
                 for head in [0, GROUP, 2 * GROUP, 3 * GROUP] {
                     mover.spread(head, locate(head, 1)?);
                 }
+            } else if !STORE && MOST == 1 && active.len() > GROUP as u32 {
+                // Without a branch for each lane, many more of their cache misses overlap.
+                let (chosen, limit) = (active.words(), region.bytes.saturating_sub(bytes - 1));
+                let offsets = each_lane(|lane| address(lane).wrapping_sub(region.start) & chosen[lane] as i32 as u64);
+                let strays = |lane: usize| {
+                    u64::from(offsets[lane] >= limit) | offsets[lane].wrapping_add(region.start) & (bytes - 1)
+                };
+                all_equal::<u64>(strays, 0, Lanes::ALL).then_some(())?;
+                let values =
+                    each_lane(|lane| region.data.add(offsets[lane] as usize).cast::<E>().read_volatile().widen());
+                E::Held::store(machine.registers.at(self.slots[0]), machine.only, |lane| values[lane]);
             } else {
                 for lane in active {
                     mover.adjacent::<1>(lane, locate(lane, 1)?);
@@ -243,6 +258,19 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
         }
         Some(())
     }
+}
+
+/// Asks for the two cache lines at `data`. The next warp, or the next block, mostly goes on where this one stops, and
+/// by then this warp has been to too many other places for the CPU to see that.
+#[inline(always)]
+fn prefetch<T>(data: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    for line in [0, 64] {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch cannot fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(data.cast::<i8>().wrapping_add(line)) };
+    }
+    _ = data;
 }
 
 /// Moves lanes between memory and their registers. Those of a load are varying, since its address is.

@@ -1,6 +1,6 @@
 //! Atomics that combine a word with an operand. Lanes take turns, lowest first.
 
-use ir::{Access, Arith, Atomic, Instruction, Op, Space};
+use ir::{Access, Arith, Atomic, Instruction, Op, Space, Value};
 
 use super::{Family, Location};
 use crate::codegen::Segment;
@@ -51,13 +51,14 @@ impl Segment<'_> {
         family: Family,
         location: &Location,
         distance: i64,
-        operand: &Operand,
+        operand: Value,
     ) -> Vec<Operand> {
         let Op::Atomic(Atomic::Combine(op), _) = instruction.op else { unreachable!("no others are translated") };
         let (ty, is_global, is_used) =
             (family.element(), family.space != Space::Shared, self.is_needed(instruction.results[0]));
+        let operand = self.read(operand);
         let (text, active) = (&mut *self.text, &self.active);
-        let (operands, found) = (text.lane_reader(operand), is_used.then(|| text.buffer(ty)));
+        let (operands, found) = (text.lane_reader(&operand), is_used.then(|| text.buffer(ty)));
         let turn = |text: &mut Text, lane: &Val, old: Val| {
             found.iter().for_each(|found| found.write(text, lane, &old));
             let operand = operands.read(text, lane);
@@ -70,7 +71,8 @@ impl Segment<'_> {
                 let [old, new] = update(text, &item, ty, is_global, |text, old| text.for_each_lane(active, old, turn));
                 text.binary("xor", &old, &new)
             }
-            Location::Scattered(lanes) | Location::Either(_, _, lanes) => {
+            Location::RegularIf(..) => unreachable!("an atomic makes no guess"),
+            Location::Scattered(lanes) => {
                 text.for_each_lane(active, Val::constant(ty, 0), |text, lane, changed_bits| {
                     let item = lanes.item(text, lane, distance);
                     let [old, new] = update(text, &item, ty, is_global, |text, old| turn(text, lane, old));

@@ -4,7 +4,7 @@
 //! test of bounds and alignment for all, against the region that the interpreter last found for that pointer. If it
 //! fails, the interpreter finishes the segment, and finds the right region or the fault.
 //!
-//! Lanes are [`Regular`] where a shape proves it or a guess turns out right, and otherwise [`Scattered`].
+//! Lanes are [`Regular`] where a shape proves it or a guess suggests it, and otherwise [`Scattered`].
 
 mod atomic;
 mod regular;
@@ -50,8 +50,8 @@ pub struct Members {
 enum Location {
     Regular(Regular),
     Scattered(Scattered),
-    /// The first if the condition holds.
-    Either(Val, Regular, Scattered),
+    /// Unless the condition holds, each member is left to the interpreter.
+    RegularIf(Val, Regular),
 }
 
 /// The memory that a family should lie in.
@@ -121,49 +121,34 @@ impl Segment<'_> {
         members.location = Some(location.clone());
         let distance = i64::from(access.offset) - i64::from(*members.offsets.start());
         let distance = if family.space == Space::Local { distance * WARP as i64 } else { distance };
-        let values: Vec<Operand> =
-            instruction.operands[access.address_operands()..].iter().map(|&v| self.read(v)).collect();
+        let values = &instruction.operands[access.address_operands()..];
 
-        let results = match family.kind {
-            Kind::Load => self.load(family, &location, distance),
-            Kind::Store => self.store(family, &location, distance, &values),
-            Kind::Atomic => self.atomic(instruction, family, &location, distance, &values[0]),
+        let results = match (family.kind, &location) {
+            (Kind::Atomic, _) => self.atomic(instruction, family, &location, distance, values[0]),
+            (Kind::Load, Location::Scattered(lanes)) => lanes
+                .gather(self.text, family.element(), distance, family.count)
+                .into_iter()
+                .map(Operand::Lanes)
+                .collect(),
+            (Kind::Store, Location::Scattered(lanes)) => {
+                self.scatter(family, lanes, distance, values);
+                Vec::new()
+            }
+            (_, Location::Regular(rows)) => self.move_rows(family, rows, distance, values),
+            (_, Location::RegularIf(is_regular, rows)) => {
+                let vectors = self.either(is_regular, true, |this, is_regular| {
+                    if is_regular {
+                        let loaded = this.move_rows(family, rows, distance, values);
+                        return loaded.iter().map(|value| value.lanes(this.text)).collect();
+                    }
+                    this.interpret(&instruction.operands);
+                    instruction.results.iter().map(|&result| this.read_lanes(result)).collect()
+                });
+                vectors.into_iter().map(Operand::Lanes).collect()
+            }
         };
         instruction.results.iter().zip(results).for_each(|(&result, value)| self.write(result, value));
         Some(())
-    }
-
-    fn load(&mut self, family: Family, location: &Location, distance: i64) -> Vec<Operand> {
-        let gather =
-            |this: &mut Self, lanes: &Scattered| lanes.gather(this.text, family.element(), distance, family.count);
-        let vectors = match location {
-            Location::Regular(rows) => return self.load_rows(family, rows, distance),
-            Location::Scattered(lanes) => gather(self, lanes),
-            Location::Either(is_regular, rows, lanes) => {
-                self.either(is_regular, true, |this, is_regular| match is_regular {
-                    true => this.load_rows(family, rows, distance).iter().map(|value| value.lanes(this.text)).collect(),
-                    false => gather(this, lanes),
-                })
-            }
-        };
-        vectors.into_iter().map(Operand::Lanes).collect()
-    }
-
-    fn store(&mut self, family: Family, location: &Location, distance: i64, values: &[Operand]) -> Vec<Operand> {
-        match location {
-            Location::Regular(rows) => self.store_rows(family, rows, distance, values),
-            Location::Scattered(lanes) => self.scatter(family, lanes, distance, values),
-            Location::Either(is_regular, rows, lanes) => {
-                self.either(is_regular, true, |this, is_regular| {
-                    match is_regular {
-                        true => this.store_rows(family, rows, distance, values),
-                        false => this.scatter(family, lanes, distance, values),
-                    }
-                    Vec::new()
-                });
-            }
-        }
-        Vec::new()
     }
 
     /// Makes the family's test.
@@ -177,13 +162,7 @@ impl Segment<'_> {
                     self.require(conditions);
                     Location::Regular(rows)
                 } else {
-                    let (is_regular, mut lanes) = (self.text.all(conditions).expect("there are some"), None);
-                    let data = self.either(&is_regular, true, |this, is_regular| match is_regular {
-                        true => vec![Val::named(Ty::PTR, "null")],
-                        false => vec![Val::named(Ty::PTR, &lanes.insert(this.locate_lanes(family, &region)).data)],
-                    });
-                    let lanes = Scattered { data: data[0].name.clone(), ..lanes.expect("both sides were written") };
-                    Location::Either(is_regular, rows, lanes)
+                    Location::RegularIf(self.text.all(conditions).expect("there are some"), rows)
                 }
             }
         };

@@ -1,7 +1,7 @@
 //! Accesses whose lanes lie evenly spaced within each row.
 
 use engine::WARP;
-use ir::Space;
+use ir::{Space, Value};
 
 use super::{Family, Kind, Region};
 use crate::codegen::Segment;
@@ -10,6 +10,7 @@ use crate::codegen::text::{Pointer, Ty, Val};
 
 /// Lanes further apart than this are no longer one column of a tile or an array of structures.
 const WIDEST_SPACING: i64 = 1 << 16;
+const CACHE_LINE: usize = 64;
 
 /// How a family's lanes are expected to lie.
 #[derive(Clone, Copy)]
@@ -128,11 +129,35 @@ impl Segment<'_> {
         (conditions, heads.iter().map(|head| self.text.resize(head, 64)).collect())
     }
 
+    /// Loads, or stores `values`.
+    pub(super) fn move_rows(
+        &mut self,
+        family: Family,
+        rows: &Regular,
+        distance: i64,
+        values: &[Value],
+    ) -> Vec<Operand> {
+        let starts: Vec<Pointer> = rows.starts.iter().map(|start| self.text.offset(start, distance)).collect();
+        // The next warp, or the next block, mostly goes on where a row stops. By then this warp has been to too many
+        // other places for the CPU to see that.
+        let span = rows.spacing * WARP / starts.len();
+        if family.space == Space::Global && (CACHE_LINE..=4 * CACHE_LINE).contains(&span) {
+            for start in &starts {
+                (span..2 * span).step_by(CACHE_LINE).for_each(|offset| self.text.prefetch(start, offset));
+            }
+        }
+        if family.kind == Kind::Load {
+            return self.load_rows(family, &starts, rows.spacing);
+        }
+        let values = self.read_all(values);
+        self.store_rows(family, &Regular { starts, ..*rows }, &values);
+        Vec::new()
+    }
+
     /// Inactive lanes read too, which the test has made harmless.
-    pub(super) fn load_rows(&mut self, family: Family, rows: &Regular, distance: i64) -> Vec<Operand> {
-        let (text, element, spacing) = (&mut *self.text, family.element(), rows.spacing);
-        let (size, count, row) = (family.element_bytes as usize, family.count as usize, WARP / rows.starts.len());
-        let starts: Vec<Pointer> = rows.starts.iter().map(|start| text.offset(start, distance)).collect();
+    fn load_rows(&mut self, family: Family, starts: &[Pointer], spacing: usize) -> Vec<Operand> {
+        let (text, element) = (&mut *self.text, family.element());
+        let (size, count, row) = (family.element_bytes as usize, family.count as usize, WARP / starts.len());
         let load = |position: usize| {
             if family.space == Space::Local {
                 let (per_lane, words) = (size / 4, Ty::I32.times(WARP));
@@ -168,8 +193,8 @@ impl Segment<'_> {
         (0..count).map(load).collect()
     }
 
-    pub(super) fn store_rows(&mut self, family: Family, rows: &Regular, distance: i64, values: &[Operand]) {
-        let starts: Vec<Pointer> = rows.starts.iter().map(|start| self.text.offset(start, distance)).collect();
+    fn store_rows(&mut self, family: Family, rows: &Regular, values: &[Operand]) {
+        let starts = &rows.starts;
         if family.space == Space::Local {
             return self.store_local_rows(&starts[0], values, rows.is_masked);
         }
@@ -182,16 +207,16 @@ impl Segment<'_> {
         };
         let values: Vec<Val> = values.iter().map(narrow).collect();
         if rows.spacing != family.bytes() as usize {
-            return self.store_apart(&starts, rows.spacing, &values);
+            return self.store_apart(starts, rows.spacing, &values);
         }
         // Rewriting what an inactive lane's item holds is safe only where no other CPU thread can write it.
         let can_blend = family.space == Space::Shared;
         if !rows.is_masked || can_blend {
-            return self.store_dense(&starts, &values, rows.is_masked, can_blend);
+            return self.store_dense(starts, &values, rows.is_masked, can_blend);
         }
         let is_whole = self.is_whole();
         self.either(&is_whole, false, |this, is_whole| {
-            this.store_dense(&starts, &values, !is_whole, false);
+            this.store_dense(starts, &values, !is_whole, false);
             Vec::new()
         });
     }

@@ -2,11 +2,10 @@
 //! faster than most CPUs' gather instructions.
 
 use engine::WARP;
-use ir::{Space, Stride};
+use ir::{Space, Stride, Value};
 
 use super::{Family, Region};
 use crate::codegen::Segment;
-use crate::codegen::operand::Operand;
 use crate::codegen::text::{Buffer, Pointer, Text, Ty, Val};
 
 /// A lane's item is at `data + offsets[lane] * scale`. An inactive lane's can be read, and means nothing.
@@ -145,7 +144,8 @@ impl Segment<'_> {
         }
     }
 
-    pub(super) fn scatter(&mut self, family: Family, lanes: &Scattered, distance: i64, values: &[Operand]) {
+    pub(super) fn scatter(&mut self, family: Family, lanes: &Scattered, distance: i64, values: &[Value]) {
+        let values = self.read_all(values);
         let readers: Vec<_> = values.iter().map(|value| self.text.lane_reader(value)).collect();
         self.text.for_each_lane(&self.active, Val::constant(Ty::I1, 0), |text, lane, nothing| {
             let item = lanes.item(text, lane, distance);

@@ -63,7 +63,9 @@ impl Buffer {
     /// `value` may be a vector, for the lanes from `lane` on.
     pub fn write(&self, text: &mut Text, lane: &Val, value: &Val) {
         let offset = self.offset(text, lane);
-        text.store(value, &self.start, offset);
+        let place = text.offset(&self.start, offset);
+        // `volatile` keeps LLVM from storing it in halves, for which a load of the whole would have to wait.
+        text.line(format_args!("store volatile {value}, ptr {place}"));
     }
 }
 

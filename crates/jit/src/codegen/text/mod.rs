@@ -131,7 +131,7 @@ impl Text {
         format!(
             "{declarations}\
              define i64 @{name}(ptr %machine, ptr %host) #0 {{\n{entry}{rest}}}\n\
-             attributes #0 = {{ nounwind \"min-legal-vector-width\"=\"512\" \"prefer-vector-width\"=\"512\" }}\n\
+             attributes #0 = {{ nounwind alignstack=64 \"min-legal-vector-width\"=\"512\" \"prefer-vector-width\"=\"512\" }}\n\
              !0 = !{{!\"branch_weights\", i32 1000, i32 1}}\n"
         )
     }
@@ -282,6 +282,12 @@ impl Text {
         let function = format!("void @llvm.masked.store.{}.p0", lanes.ty.suffix());
         self.declarations.insert(format!("declare {function}({}, ptr, i32, {})\n", lanes.ty, chosen.ty));
         self.line(format_args!("call {function}({lanes}, ptr {pointer}, i32 1, {chosen})"));
+    }
+
+    pub fn prefetch(&mut self, pointer: &str, offset: usize) {
+        self.declarations.insert("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)\n".into());
+        let pointer = self.offset(pointer, offset);
+        self.line(format_args!("call void @llvm.prefetch.p0(ptr {pointer}, i32 0, i32 3, i32 1)"));
     }
 
     /// Adds to a counter of the machine.
