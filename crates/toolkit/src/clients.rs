@@ -51,7 +51,7 @@ pub struct StandIns {
 impl StandIns {
     pub fn open(cache: &Cache, overlay: &Overlay, library: &Library) -> Result<Self> {
         let name = overlay.root().join(format!("stand-ins-{}", Key::of(PTXAS).short()));
-        let folder = cache.ensure_folder(&name, |draft| {
+        let folder = cache.ensure_folder(name, |draft| {
             let ptxas = draft.join("ptxas");
             let written = fs::write(&ptxas, PTXAS);
             written.and_then(|()| fs::set_permissions(ptxas, Permissions::from_mode(0o755))).in_cache(cache.root())?;

@@ -42,7 +42,7 @@ impl Overlay {
             return Err(Error::UnfitCache { path: cache.root().to_owned(), fault });
         }
         let name = format!("warpglass-cuda-{}", Key::of((FORMAT, toolkit.identity(), LEGACY_HEADER)).short());
-        let root = cache.ensure_folder(&name, |root| {
+        let root = cache.ensure_folder(name, |root| {
             let layout = toolkit.layout(cache.staging()?.path())?;
             fill(root, toolkit, &layout).in_cache(cache.root())?;
             if toolkit.version()?.starts_with("12.") {

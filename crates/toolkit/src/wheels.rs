@@ -32,7 +32,7 @@ pub(crate) fn install(cache: &Cache, progress: &dyn Progress) -> Result<PathBuf>
     let pip = installer()?;
     progress.working("waiting for another Warpglass to install nvcc");
     let _alone = cache.lock("wheels")?;
-    let folder = cache.ensure_folder(&folder_name(), |draft| fetch(pip, cache, draft, progress))?;
+    let folder = cache.ensure_folder(folder_name(), |draft| fetch(pip, cache, draft, progress))?;
     Ok(folder.join(NVCC))
 }
 

@@ -26,8 +26,9 @@ static SOURCES: Mutex<BTreeMap<Address, KeptSource>> = Mutex::new(BTreeMap::new(
 macro_rules! real {
     ($name:literal($($argument:expr => $type:ty),*)) => {
         find($name).map_or(INTERNAL_ERROR, |address| {
+            type Function = extern "C" fn($($type),*) -> i32;
             // SAFETY: the signature is that of `nvrtc.h`.
-            let function = unsafe { std::mem::transmute::<*mut libc::c_void, extern "C" fn($($type),*) -> i32>(address) };
+            let function = unsafe { std::mem::transmute::<*mut libc::c_void, Function>(address) };
             function($($argument),*)
         })
     };
@@ -52,7 +53,8 @@ extern "C" fn nvrtcCreateProgram(
     names: Address,
 ) -> i32 {
     let status = real!(c"nvrtcCreateProgram"(
-        out => Out<Address>, source => In<c_char>, name => In<c_char>, count => i32, headers => Address, names => Address
+        out => Out<Address>, source => In<c_char>, name => In<c_char>,
+        count => i32, headers => Address, names => Address
     ));
     // Without a copy, findings only lack their excerpts.
     let keep = || {
@@ -94,7 +96,7 @@ extern "C" fn nvrtcCompileProgram(program: Address, count: i32, options: In<In<c
 fn with_ptx(program: Address, deliver: impl FnOnce(&[u8]) -> gpu::Result<()>) -> i32 {
     let fetch = || {
         let mut size = 0;
-        let mut status = real!(c"nvrtcGetPTXSize"(program => Address, &mut size => &mut usize));
+        let mut status = real!(c"nvrtcGetPTXSize"(program => Address, &raw mut size => *mut usize));
         let mut ptx = vec![0; size];
         if status == SUCCESS && size > 0 {
             status = real!(c"nvrtcGetPTX"(program => Address, ptx.as_mut_ptr() => *mut u8));

@@ -26,7 +26,7 @@ pub struct Site(Option<Arc<Origin>>);
 
 enum Origin {
     /// An address inside each frame's current instruction, innermost first.
-    Stack(Frames, Option<Script>, Arc<Symbols>),
+    Stack(Frames, Option<Box<Script>>, Arc<Symbols>),
     Known(Location),
 }
 
@@ -44,7 +44,7 @@ impl Site {
         let mut frames = Frames::new();
         // SAFETY: `collect` is the only user of the pointer, and `frames` outlives the walk.
         unsafe { _Unwind_Backtrace(collect, (&raw mut frames).cast()) };
-        Site(Some(Arc::new(Origin::Stack(frames, script, symbols.clone()))))
+        Site(Some(Arc::new(Origin::Stack(frames, script.map(Box::new), symbols.clone()))))
     }
 
     /// A site that needs no stack, such as a line of a kernel.

@@ -1,6 +1,7 @@
 //! The line of Python that a call came from, when the program is an interpreter. Only CPython's stable ABI is used.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::transmute;
 use std::sync::OnceLock;
 
 use report::Location;
@@ -27,9 +28,10 @@ macro_rules! interpreter {
                 // SAFETY: each signature is that of `Python.h`, and a missing symbol is null, which is `None`.
                 unsafe {
                     Some(Interpreter {$(
-                        $field: std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn($($argument),*) $(-> $result)?>>(
-                            libc::dlsym(libc::RTLD_DEFAULT, $symbol.as_ptr()),
-                        )?,
+                        $field: {
+                            type Function = Option<unsafe extern "C" fn($($argument),*) $(-> $result)?>;
+                            transmute::<*mut c_void, Function>(libc::dlsym(libc::RTLD_DEFAULT, $symbol.as_ptr()))?
+                        },
                     )*})
                 }
             }

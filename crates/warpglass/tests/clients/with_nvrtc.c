@@ -18,7 +18,7 @@ int main(void) {
   assert(!nvrtcGetProgramLog(program, log) && strstr(log, "mine.cu(2)") == log && !nvrtcDestroyProgram(&program));
 
   size_t size;
-  program = compiled("extern \"C\" __global__ void k() { printf(\"%d\\n\", __dp4a(0x0201, 0x0403, 0)); }", NVRTC_SUCCESS);
+  program = compiled("extern \"C\" __global__ void k() { printf(\"%d\\n\", __dp4a(0x201, 0x403, 0)); }", NVRTC_SUCCESS);
   assert(!nvrtcGetCUBINSize(program, &size));
   char *image = malloc(size);
   assert(!nvrtcGetCUBIN(program, image) && !nvrtcDestroyProgram(&program));
