@@ -57,10 +57,11 @@ impl<'d> Module<'d> {
         let wanted = compact(name);
         let instance = self.instances.iter().find(|(spelling, _)| compact(spelling) == wanted);
         let symbols = &self.loaded.kernels;
-        let spellings: [&dyn Fn(&str) -> String; 5] = [
+        let spellings: [&dyn Fn(&str) -> String; 6] = [
             &|symbol| symbol.to_owned(),
             &kernel_name,
             &with_types,
+            &|symbol| without_namespaces(&kernel_name(symbol)).to_owned(),
             &|symbol| kernel_name(symbol).split('<').next().unwrap_or_default().to_owned(),
             &|symbol| bare_name(&kernel_name(symbol)).to_owned(),
         ];
@@ -124,6 +125,10 @@ fn with_types(symbol: &str) -> String {
     kernel_name(symbol) + &types.unwrap_or_default()
 }
 
+fn without_namespaces(name: &str) -> &str {
+    &name[name.find('<').unwrap_or(name.len()) - bare_name(name).len()..]
+}
+
 const TEMPLATES: &str = "a template needs its arguments, as in `reduce<float, 256>`, and must be instantiated";
 
 /// The symbols that the first spelling to match any matches.
@@ -132,6 +137,14 @@ fn matching<'a>(symbols: &'a [String], wanted: &str, spellings: &[&dyn Fn(&str) 
     spellings.iter().map(by).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default()
 }
 
+/// Without white space, and without the casts that demangling puts before numbers, as in `tile<(unsigned int)16>`.
 fn compact(name: &str) -> String {
-    name.split_whitespace().collect()
+    let name: String = name.split_whitespace().collect();
+    let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+    let mut pieces = name.split('(');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |kept, piece| match piece.split_once(')') {
+        Some((_, rest)) if is_number(rest) => kept + rest,
+        _ => kept + "(" + piece,
+    })
 }

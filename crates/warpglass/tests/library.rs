@@ -45,6 +45,10 @@ const PTX: &str = r#"
     call (status), vprintf, (format, values);
     ret;
 }
+.entry _ZN3lab4tileILj16EEEvv() { ret; }
+.entry _ZN3lab4tileILj32EEEvv() { ret; }
+.entry _Z5scalePf(.param .u64 data) { ret; }
+.entry _Z5scalePd(.param .u64 data) { ret; }
 .entry strange() { frobnicate.b32; ret; }
 "#;
 
@@ -180,6 +184,18 @@ fn arguments_arrive_converted_or_are_refused_with_the_signature() -> Result<()> 
     let message = kernel(&gpu, "add")?.launch(1, 1, &[&gpu.zeros::<f32>(1)?, &0, &0]).unwrap_err().to_string();
     assert!(message.contains("give it a buffer of i32"), "{message}");
     echo.launch(1, 1, &fitting)
+}
+
+#[test]
+fn a_kernel_is_found_by_any_name_that_is_its_alone() -> Result<()> {
+    let gpu = Device::new()?;
+    assert_eq!(kernel(&gpu, "lab::tile< 32 >")?.symbol(), "_ZN3lab4tileILj32EEEvv");
+    assert_eq!(kernel(&gpu, "tile<16>")?.symbol(), "_ZN3lab4tileILj16EEEvv");
+    assert_eq!(kernel(&gpu, "scale(double *)")?.symbol(), "_Z5scalePd");
+    for name in ["tile", "lab::tile", "scale"] {
+        assert!(kernel(&gpu, name).unwrap_err().to_string().contains("names 2 kernels"), "{name}");
+    }
+    Ok(())
 }
 
 #[test]

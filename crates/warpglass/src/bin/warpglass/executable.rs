@@ -26,6 +26,8 @@ fn not_runnable(path: &Path) -> Failure {
         Failure::new(format!("{name} is a directory"), forms)
     } else if toolkit::find_program(Path::new(".").join(path)).is_some() {
         Failure::new(format!("`{name}` is not on PATH"), format!("for the one in this folder, write `./{name}`"))
+    } else if path.exists() && path.extension().is_some_and(|extension| extension == "ptx") {
+        Failure::new(format!("{name} has no host code"), "`warpglass launch` runs one of its kernels")
     } else if path.exists() {
         Failure::new(format!("{name} is neither a source file nor executable"), forms)
     } else {

@@ -131,4 +131,5 @@ fn what_does_not_fit_is_named() {
         assert_eq!(project.report()["status"], status, "{arguments}");
     }
     launch(&project, &format!("{fill} --save k.ptx")).exits(125).says("must end in .npy");
+    project.warpglass("run k.ptx").finish().exits(125).says("`warpglass launch`");
 }

@@ -36,7 +36,7 @@ impl Array {
             return Err(refuse(format!("{} does not fit the device's {}", blank.declaration(), bytes(room)), ""));
         }
         match fill {
-            Fill::Values(values) if listed == 1 => blank.filled(|_| values[0]),
+            Fill::Values(values) if listed == 1 => blank.repeating(values[0]),
             Fill::Values(values) if listed == blank.len() => blank.filled(|at| values[at]),
             Fill::Values(_) => {
                 let message = format!("{} was given {}", blank.declaration(), counted(listed as u64, "value"));
@@ -86,11 +86,29 @@ impl Array {
         self.filled(|at| Number::Integer(low + i128::from(bits(at)) % (high - low)))
     }
 
-    fn filled(mut self, value: impl Fn(usize) -> Number) -> Result<Array> {
-        let no_room = |_| refuse(format!("this machine has no room for {}", self.declaration()), "");
+    fn repeating(self, value: Number) -> Result<Array> {
+        let one = Array { shape: vec![1; self.shape.len()], ..self.clone() }.filled(|_| value)?;
+        Ok(Array { bytes: self.tiled(&one.bytes)?, ..self })
+    }
+
+    /// As many bytes as it has, that repeat a pattern.
+    pub fn tiled(&self, pattern: &[u8]) -> Result<Vec<u8>> {
+        let mut bytes = self.room()?;
+        bytes.extend(pattern.iter().take(self.size()));
+        while bytes.len() < self.size() {
+            bytes.extend_from_within(..bytes.len().min(self.size() - bytes.len()));
+        }
+        Ok(bytes)
+    }
+
+    fn room(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        bytes.try_reserve_exact(self.size()).map_err(no_room)?;
-        let size = self.element.size();
+        let reserved = bytes.try_reserve_exact(self.size());
+        reserved.map(|()| bytes).map_err(|_| refuse(format!("this machine has no room for {}", self.declaration()), ""))
+    }
+
+    fn filled(mut self, value: impl Fn(usize) -> Number) -> Result<Array> {
+        let (mut bytes, size) = (self.room()?, self.element.size());
         for at in 0..self.len() {
             let Some(encoded) = self.element.encode(value(at)) else {
                 let (index, element) = (self.index(at), self.element);

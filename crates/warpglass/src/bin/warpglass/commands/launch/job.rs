@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use report::{Location, Mode, Settings};
-use toolkit::Key;
 use warpglass::internal::{self, Code};
 use warpglass::{Argument, Buffer, Device, Dim, Error, Kernel, Module, Result, Signature, Value};
 
@@ -76,12 +75,10 @@ struct Placed<'d> {
     /// The first is for messages.
     names: Vec<String>,
     buffer: Buffer<'d, u8>,
-    /// Without its bytes until the kernel has run.
+    /// What it starts with, and later what it ends with.
     array: Array,
-    /// A digest of what it started with, unless it is unset.
-    before: Option<Key>,
     is_writable: bool,
-    starts_blank: bool,
+    has_changed: bool,
 }
 
 impl Job {
@@ -122,10 +119,11 @@ impl Job {
         kernel.launch(self.grid, self.block, &arguments).map_err(|error| self.advise(error))?;
 
         let mut placed = stage.placed;
-        for Placed { names, buffer, array, .. } in &mut placed {
+        for Placed { names, buffer, array, has_changed, .. } in &mut placed {
             // Only `unwritten-output` takes this place, and the command words that by the buffer's name.
             internal::set_origin(&device, Some(Location::new(&names[0], 0, 0)));
-            array.bytes = buffer.to_vec()?;
+            let before = std::mem::replace(&mut array.bytes, buffer.to_vec()?);
+            *has_changed = array.bytes != before;
         }
         self.show(&placed, &printed)?;
         saved.into_iter().zip(&self.save).try_for_each(|(at, save)| npy::write(&save.value, &placed[at].array))?;
@@ -163,8 +161,8 @@ impl Job {
 
     fn show(&self, placed: &[Placed], in_full: &[usize]) -> Result<()> {
         let mut text = String::new();
-        for (at, Placed { names, array, before, .. }) in placed.iter().enumerate() {
-            if in_full.contains(&at) || !self.quiet && *before != Some(Key::of_bytes(&array.bytes)) {
+        for (at, Placed { names, array, has_changed, .. }) in placed.iter().enumerate() {
+            if in_full.contains(&at) || !self.quiet && *has_changed {
                 text += &show::array(&names[0], array, in_full.contains(&at));
             }
         }
@@ -205,25 +203,17 @@ impl<'d> Stage<'d> {
         Ok(self.placed[at].buffer.value().pointing_to(self.placed[at].array.element))
     }
 
-    fn place(
-        &mut self,
-        buffer: Buffer<'d, u8>,
-        mut array: Array,
-        names: Vec<String>,
-        is_writable: bool,
-    ) -> Result<usize> {
+    fn place(&mut self, buffer: Buffer<'d, u8>, array: Array, names: Vec<String>, is_writable: bool) -> Result<usize> {
         if buffer.len() != array.size() {
             let (name, given) = (&names[0], array.declaration());
             return Err(refuse(format!("`{name}` has {} bytes, but {given} has {}", buffer.len(), array.size()), ""));
         }
-        let (is_unset, bytes) = (array.is_unset(), std::mem::take(&mut array.bytes));
-        match (is_unset, self.is_checked) {
-            (false, _) => buffer.write(&bytes)?,
-            (true, false) => buffer.write(&vec![POISON; buffer.len()])?,
+        match (array.is_unset(), self.is_checked) {
+            (false, _) => buffer.write(&array.bytes)?,
+            (true, false) => buffer.write(&array.tiled(&[POISON])?)?,
             (true, true) => {}
         }
-        let (before, starts_blank) = ((!is_unset).then(|| Key::of_bytes(&bytes)), bytes.iter().all(|byte| *byte == 0));
-        self.placed.push(Placed { names, buffer, array, before, is_writable, starts_blank });
+        self.placed.push(Placed { names, buffer, array, is_writable, has_changed: false });
         Ok(self.placed.len() - 1)
     }
 
@@ -233,9 +223,10 @@ impl<'d> Stage<'d> {
             let mut found = (0..self.placed.len()).filter(|&at| wanted(&self.placed[at]));
             found.next().filter(|_| found.next().is_none())
         };
+        let is_blank = |it: &Placed| it.array.bytes.iter().all(|byte| *byte == 0);
         let found = match name {
             Some(name) => only(&|it| it.names.contains(name)),
-            None => only(&|it| it.is_writable).or_else(|| only(&|it| it.is_writable && it.starts_blank)),
+            None => only(&|it| it.is_writable).or_else(|| only(&|it| it.is_writable && is_blank(it))),
         };
         found.ok_or_else(|| {
             let message = name.map_or("it is not clear which buffer is the output".into(), |name| {
