@@ -1,15 +1,15 @@
 //! Threads that wait for each other get through, and those that cannot are told so.
 
-use warpglass_engine::testing::TestDevice;
-use warpglass_engine::{Activity, Failure, Lanes, Standing};
+use crate::engine::testing::TestDevice;
+use crate::engine::{Activity, Failure, Lanes, Standing};
 
-use crate::kernel;
+use crate::module::load;
 
 /// Runs on two CPU threads, and gives the first words of a zeroed buffer.
 fn run(declarations: &str, body: &str, blocks: u32, threads: u32) -> Result<Vec<u32>, Failure> {
     let mut device = TestDevice::default();
-    let (out, loaded) = (device.word_buffer(&[0; 256]), device.load(&kernel(declarations, body)));
-    let shape = |launch: &mut warpglass_engine::Launch<'_>| {
+    let (out, loaded) = (device.word_buffer(&[0; 256]), load(&mut device, declarations, body));
+    let shape = |launch: &mut crate::engine::Launch<'_>| {
         (launch.grid[0], launch.block[0], launch.cpu_threads) = (blocks, threads, 2)
     };
     device.run_with(&loaded, &[out], None, shape).map(|_| device.words(out))
@@ -61,6 +61,22 @@ fn a_lane_that_counts_its_attempts_does_not_starve_its_neighbour() {
 #[test]
 fn blocks_that_fit_on_the_device_can_wait_for_each_other() {
     assert_eq!(run("", GRID_BARRIER, 64, 40).unwrap()[..2], [64, 64 * 40]);
+}
+
+#[test]
+fn a_block_gets_the_one_it_waits_for_even_from_another_threads_batch() {
+    // The first blocks are short, so that batches grow. The others form a chain.
+    let body = "setp.lt.u32 %p1, %b, 3000; @%p1 ret; sub.u32 %r2, %b, 3000; setp.ne.u32 %p1, %t, 0; @%p1 ret;
+        wait: ld.acquire.gpu.u32 %r1, [%out]; setp.ne.u32 %p2, %r1, %r2; @%p2 bra wait; red.release.gpu.add.u32 [%out], 1;";
+    assert_eq!(run("", body, 3500, 1024).unwrap()[0], 500);
+}
+
+#[test]
+fn a_long_block_keeps_its_values_from_turn_to_turn() {
+    let body = "mov.u32 %r1, %t; mov.u32 %r2, 0; mad.wide.u32 %d1, %t, 4, %out;
+        again: add.u32 %r1, %r1, 3; bar.sync 0; add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, 60000; @%p1 bra again;
+        st.global.u32 [%d1], %r1;";
+    assert_eq!(run("", body, 1, 100).unwrap()[..100], Vec::from_iter(180_000..180_100));
 }
 
 #[test]
@@ -124,7 +140,7 @@ fn the_device_can_stop_an_endless_kernel() {
     let mut device = TestDevice::default();
     device.budget = 100_000;
     let body = "mov.u32 %r1, 0; again: add.u32 %r1, %r1, 1; st.u32 [%out], %r1; bra again;";
-    let (out, loaded) = (device.word_buffer(&[0]), device.load(&kernel("", body)));
+    let (out, loaded) = (device.word_buffer(&[0]), load(&mut device, "", body));
     let Err(Failure::Stopped(standings)) = device.run(&loaded, 1, 40, &[out]) else { panic!() };
     assert_eq!(activities(&standings), [(0, !0, Activity::Running), (1, 0xff, Activity::Running)]);
 }

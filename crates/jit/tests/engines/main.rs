@@ -1,12 +1,18 @@
 //! Machine code against the interpreter's own tests: the same kernels must give the same bits.
 
 mod addresses;
+#[path = "../../../engine/tests/execution/faults.rs"]
+mod faults;
 #[path = "../../../engine/tests/execution/generator.rs"]
 mod generator;
+#[path = "../../../engine/tests/execution/module.rs"]
+mod module;
 #[path = "../../../engine/tests/execution/operations.rs"]
 mod operations;
 #[path = "../../../engine/tests/execution/oracle.rs"]
 mod oracle;
+#[path = "../../../engine/tests/execution/progress.rs"]
+mod progress;
 
 use std::sync::{Arc, LazyLock};
 
@@ -17,7 +23,7 @@ use fastrand::Rng;
 use generator::{INPUT_WORDS, Program};
 use warpglass_jit::{Backend, Jit, Llvm, Policy, Workshop};
 
-fn compiled(kernel: ir::Kernel) -> Kernel {
+fn prepare(kernel: ir::Kernel) -> Kernel {
     static JIT: LazyLock<Arc<dyn Compiler>> = LazyLock::new(|| {
         let llvm = Llvm::find().unwrap();
         Arc::new(Jit::new(Policy::Always, || Workshop::new(Backend::InProcess(llvm), None)))
@@ -31,20 +37,20 @@ fn run(
     input: &[u8],
     output: usize,
     shape: (u32, [u32; 3]),
-    prepare: fn(ir::Kernel) -> Kernel,
+    make: fn(ir::Kernel) -> Kernel,
 ) -> (Result<u64, Failure>, Vec<u32>) {
     let mut device = TestDevice::default();
     device.budget = 1 << 20;
     let parameters = [device.buffer(input), device.word_buffer(&vec![0; output])];
     let (kernel, globals) = device.lower(ptx);
-    let loaded = Loaded { kernel: prepare(kernel), globals };
+    let loaded = Loaded { kernel: make(kernel), globals };
     let outcome = device.run_with(&loaded, &parameters, None, |launch| (launch.grid[0], launch.block) = shape);
     (outcome, device.words(parameters[1]))
 }
 
 fn both(ptx: &str, input: &[u8], output: usize, shape: (u32, [u32; 3])) -> (Result<u64, Failure>, Vec<u32>) {
     let interpreted = run(ptx, input, output, shape, |kernel| Kernel::new(kernel, 0));
-    let (outcome, words) = run(ptx, input, output, shape, compiled);
+    let (outcome, words) = run(ptx, input, output, shape, prepare);
     assert_eq!(outcome, interpreted.0, "{shape:?}\n{ptx}");
     assert_eq!(words.iter().zip(&interpreted.1).position(|(a, b)| a != b), None, "{shape:?}\n{ptx}");
     interpreted
@@ -81,7 +87,7 @@ fn every_operation_matches_its_definition() {
     let mut rng = Rng::with_seed(2);
     for op in operations::all() {
         let uniform = if rng.u32(..4) == 0 { [true; 3] } else { [false, rng.bool(), rng.bool()] };
-        operations::check(op, &mut rng, uniform, compiled);
+        operations::check(op, &mut rng, uniform, prepare);
     }
 }
 

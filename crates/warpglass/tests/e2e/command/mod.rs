@@ -4,6 +4,7 @@ mod building;
 mod caching;
 mod checking;
 mod clients;
+mod engines;
 mod explaining;
 mod files;
 mod installing;
@@ -20,6 +21,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         caching::trials,
         checking::trials,
         clients::trials,
+        engines::trials,
         explaining::trials,
         files::trials,
         installing::trials,

@@ -1,4 +1,5 @@
 // Proves every geometry of texture and surface, mipmaps, gathers, views, the array copies, and their refusals.
+//@ also-under: run --engine jit
 #include <cmath>
 #include <cstdio>
 #include <cstring>

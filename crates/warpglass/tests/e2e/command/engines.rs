@@ -1,0 +1,74 @@
+//! The choice of engine, LLVM's absence, and the cache of machine code.
+
+use std::fs;
+use std::process::Command;
+
+use crate::support::{Finish, Project, items, real_nvcc, trials};
+
+trials![machine_code_is_cached_and_not_needed, both_engines_give_the_same_reports];
+
+/// Two hot kernels, and on request a wild store on line 8 or an endless loop on line 9. Line 6 races.
+const HOT: &str = r#"#include <cstdio>
+template <int N> __global__ void sum(int* data, char mode) {
+    __shared__ int tile[64];
+    int total = 0, t = threadIdx.x;
+    for (int i = 0; i < 300; i++) { tile[t] = i * N; __syncthreads(); if (t % 3) total += tile[63 - t]; __syncthreads(); }
+    if (mode == 'r') total = tile[t / 2] = t;
+    data[blockIdx.x * 64 + t] = total;
+    if (mode == 'w' && blockIdx.x == 9) data[t + (1 << 26)] = 1;
+    while (mode == 'e') data[t] += total;
+}
+int main(int count, char** arguments) {
+    int* data;
+    cudaMallocManaged(&data, 200 * 64 * sizeof(int));
+    sum<1><<<200, 64>>>(data, count > 1 ? arguments[1][0] : 0);
+    sum<2><<<200, 64>>>(data, 0);
+    if (cudaDeviceSynchronize() == cudaSuccess) printf("total=%d\n", data[200 * 64 - 2]);
+    cudaFree(data);
+}
+"#;
+
+fn machine_code_is_cached_and_not_needed() {
+    let project = Project::new();
+    project.write("hot.cu", HOT);
+    let run = |options: &str| -> Command {
+        let mut command = project.warpglass(&format!("run hot.cu {options}"));
+        command.env("WARPGLASS_CACHE", project.path("cache")).env("WARPGLASS_NVCC", real_nvcc());
+        command
+    };
+    let without_llvm = |options| run(options).env("WARPGLASS_LLVM", "none").finish();
+    without_llvm("--engine jit").exits(125).says("--engine jit").says("WARPGLASS_LLVM");
+    without_llvm("--engine interpreter").exits(0).prints("total=89700").never_says("interpreted");
+    let endless = without_llvm("--timeout 1 -- endless");
+    assert_eq!(endless.exits(124).stderr.matches("kernels are interpreted").count(), 1);
+
+    let before = project.listing("cache/entries");
+    run("--engine jit").finish().exits(0).prints("total=89700");
+    without_llvm("--timeout 1 -- endless").exits(124).never_says("interpreted");
+    let added: Vec<_> = project.listing("cache/entries").into_iter().filter(|name| !before.contains(name)).collect();
+    assert_eq!(added.len(), 2);
+    for path in added.iter().map(|name| project.path("cache/entries").join(name)) {
+        let mut bytes = fs::read(&path).unwrap();
+        bytes[100] ^= 1;
+        fs::write(path, bytes).unwrap();
+    }
+    without_llvm("--timeout 1 -- endless").exits(124).says("interpreted");
+    run("--engine jit").finish().exits(0).prints("total=89700");
+
+    run("--engine jit -- wild").finish().exits(1).says("out-of-bounds").says("hot.cu:8").says("block (9,0,0)");
+    run("--engine jit --timeout 1 -- endless").finish().exits(124).says("hot.cu:9");
+    run("--engine jit --max-instructions 1e5").finish().exits(124);
+}
+
+fn both_engines_give_the_same_reports() {
+    let project = Project::new();
+    project.write("hot.cu", HOT.replace("200", "12"));
+    for (mode, part) in [("check", "findings"), ("profile", "launches")] {
+        let [interpreted, compiled] = ["interpreter", "jit"].map(|engine| {
+            project.warpglass(&format!("{mode} --engine {engine} --json report.json hot.cu -- race")).finish();
+            project.report()
+        });
+        assert_ne!(items(&interpreted[part]).count(), 0, "{interpreted}");
+        assert_eq!(interpreted, compiled);
+    }
+}
