@@ -89,6 +89,7 @@ impl Guesses {
         };
         let is_flat = operands.iter().all(|&operand| self.0[operand] == FLAT);
         let spans_a_row = |size: Option<u64>| slope(1) == FLAT && size.is_none_or(|size| size % warp.row() as u64 == 0);
+        let is_gentle = matches!(slope(0), Slope::Of(-1 | 1));
         let op = match instruction.op {
             Op::Special(Special::ThreadIndex(_)) if warp.is_ragged() => return Slope::Irregular,
             Op::Special(Special::ThreadIndex(Axis::X) | Special::Lane) => return Slope::Of(1),
@@ -104,6 +105,7 @@ impl Guesses {
             _ if is_flat => FLAT,
             Arith::Add(_) | Arith::Or(_) => slope(0).combine(slope(1), i64::checked_add),
             Arith::Sub(_) => slope(0).combine(slope(1), i64::checked_sub),
+            Arith::Xor(_) if constant.is_some_and(|bits| bits as i32 == -1) => scaled(slope(0), constant),
             Arith::Mul(_) => scaled(slope(0), constant),
             Arith::Shl(_) => scaled(slope(0), constant.filter(|&amount| amount < 31).map(|amount| 1 << amount)),
             Arith::SignExtend | Arith::ZeroExtend | Arith::Truncate => slope(0),
@@ -112,13 +114,11 @@ impl Guesses {
             Arith::Compare(..) => slope(0).combine(slope(1), |_, _| Some(0)),
             Arith::Select(_) if slope(0) == FLAT => slope(1).either(slope(2)),
             // The usual ways to split a thread's number into a row and a column.
-            Arith::And(_) if slope(0) == Slope::Of(1) && spans_a_row(constant) && constant.is_some() => FLAT,
+            Arith::And(_) if is_gentle && spans_a_row(constant) && constant.is_some() => FLAT,
             Arith::And(_) if spans_a_row(constant.map(|mask| mask.wrapping_add(1))) => slope(0),
             Arith::Rem(_) if spans_a_row(constant) => slope(0),
-            Arith::Div(_) if slope(0) == Slope::Of(1) && spans_a_row(constant) => FLAT,
-            Arith::Shr(_) if slope(0) == Slope::Of(1) && spans_a_row(constant.map(|amount| 1 << amount.min(63))) => {
-                FLAT
-            }
+            Arith::Div(_) if is_gentle && spans_a_row(constant) => FLAT,
+            Arith::Shr(_) if is_gentle && spans_a_row(constant.map(|amount| 1 << amount.min(63))) => FLAT,
             _ => Slope::Irregular,
         }
     }

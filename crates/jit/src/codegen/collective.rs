@@ -84,6 +84,9 @@ impl Segment<'_> {
         let in_range = text.compare(if mode == Shuffle::Up { "sge" } else { "sle" }, &source, &limit);
         let source = text.select(&in_range, &source, &own);
         let lanes = Scattered { data: text.spill(value).start, offsets: text.spill(&source), scale: 4 };
-        vec![Operand::Lanes(lanes.gather(text, Ty::I32, 0, 1).remove(0)), Operand::of_lanes(text, in_range)]
+        vec![
+            Operand::Lanes(lanes.gather(text, &self.active, Ty::I32, 1, 0).remove(0)),
+            Operand::of_lanes(text, in_range),
+        ]
     }
 }

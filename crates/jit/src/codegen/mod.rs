@@ -71,7 +71,7 @@ impl<'a> Segment<'a> {
     fn translate(mut self) {
         self.find_last_uses();
         self.note_live_ramps();
-        self.contents.instructions().for_each(|(_, instruction)| self.enrol(instruction));
+        self.contents.instructions().for_each(|(step, instruction)| self.enrol(step, instruction));
         self.begin();
         for (step, &source) in (0..).zip(&self.segment.sources) {
             self.advance(step);

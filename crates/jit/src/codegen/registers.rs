@@ -34,6 +34,12 @@ impl RampTable {
         })
     }
 
+    /// The offset from `%warp` of a head that belongs to no ramp. It may hold anything at first.
+    pub fn spare_head(&mut self) -> usize {
+        self.ramps.heads += 1;
+        WarpHeader::stride(self.ramps.heads - 1)
+    }
+
     pub fn heads(&self) -> usize {
         self.ramps.heads
     }

@@ -63,6 +63,7 @@ fn statement(rng: &mut Rng, labels: &mut u32, depth: u32, is_uniform: bool) -> S
     *labels += 1;
     let (label, to, a, b) = (format!("L{labels}"), register(rng), register(rng), operand(rng));
     match rng.u32(..22) {
+        7 if rng.bool() => format!("sub.u32 {to}, 127, {a};"),
         0..8 => format!("{} {to}, {a}, {b};", rng.choice(OPERATIONS).unwrap()),
         8 => {
             let widen = format!("mul.wide.{}32 %d2, {a}, 12; add.u64 %d2, %d2, 100;", rng.choice(['s', 'u']).unwrap());
@@ -107,6 +108,7 @@ fn access(rng: &mut Rng, label: &str, index: &str, value: &str) -> String {
         rng.choice([("u32", "%y", 4), ("u32", "%y", 4), ("u8", "%y", 1)]).unwrap()
     };
     let stride = bytes * if space == "local" { 1 } else { rng.choice([1, 1, 1, 2, 3, 7]).unwrap() };
+    let reverse = if rng.u32(..4) == 0 { format!("sub.u32 %x, {}, %x;", items - 1) } else { String::new() };
     let guard = match rng.bool() {
         true => format!("and.b32 %x, {index}, {};", items - 1),
         false => format!("mov.u32 %x, {index}; setp.ge.u32 %p1, %x, {items}; @%p1 bra {label};"),
@@ -123,7 +125,7 @@ fn access(rng: &mut Rng, label: &str, index: &str, value: &str) -> String {
     };
     let mut member = |_| {
         let place = format!("[{pointer}+{}]", bytes * rng.u32(..3));
-        match rng.u32(..5) {
+        match rng.u32(..7) {
             0 | 1 => format!("mov.u32 %y, {value}; mov.u32 %z, %sum; st.{space}.{ty} {place}, {data};"),
             2 if bytes == 4 && space != "local" => {
                 let op = rng.choice(["add.u32", "max.s32", "add.f32"]).unwrap();
@@ -135,5 +137,5 @@ fn access(rng: &mut Rng, label: &str, index: &str, value: &str) -> String {
             _ => format!("mov.u32 %z, 0; ld.{space}.{ty} {data}, {place}; {}{}", fold("%y"), fold("%z")),
         }
     };
-    format!("{guard} {address} {} {label}:", (0..2).map(&mut member).collect::<String>())
+    format!("{guard} {reverse} {address} {} {label}:", (0..3).map(&mut member).collect::<String>())
 }

@@ -8,6 +8,7 @@
 
 mod atomic;
 mod regular;
+mod rows;
 mod scattered;
 
 use std::ops::RangeInclusive;
@@ -42,6 +43,10 @@ enum Kind {
 
 pub struct Members {
     offsets: RangeInclusive<i32>,
+    /// The steps of the first and the last.
+    steps: RangeInclusive<u32>,
+    /// If they were loaded as one: each element from the least offset on.
+    elements: Vec<Operand>,
     /// Once tested. It is that of the least offset.
     location: Option<Location>,
 }
@@ -106,30 +111,63 @@ impl Segment<'_> {
     }
 
     /// To be called for each instruction before any is translated.
-    pub fn enrol(&mut self, instruction: &Instruction) {
+    pub fn enrol(&mut self, step: u32, instruction: &Instruction) {
         if let Some((family, Access { offset, .. })) = self.family(instruction) {
-            let members = self.families.entry(family).or_insert(Members { offsets: offset..=offset, location: None });
+            let first = Members { offsets: offset..=offset, steps: step..=step, elements: Vec::new(), location: None };
+            let members = self.families.entry(family).or_insert(first);
             members.offsets = offset.min(*members.offsets.start())..=offset.max(*members.offsets.end());
+            members.steps = *members.steps.start()..=step;
         }
+    }
+
+    /// Lanes that go one by one had better take all the fields of a structure, or a few steps along their row, at once.
+    fn load_as_one(&mut self, family: Family, location: &Location) -> Option<Vec<Operand>> {
+        const MOST_ELEMENTS: u32 = 4;
+        let Members { offsets, steps, .. } = &self.families[&family];
+        let count = offsets.end().abs_diff(*offsets.start()) / family.element_bytes + 1;
+        let suits = family.kind == Kind::Load && family.space != Space::Local && family.count == 1;
+        let (whole, mut between) =
+            (Family { count, ..family }, self.contents.instructions().filter(|(step, _)| steps.contains(step)));
+        let changes_nothing = |(_, other): (u32, &Instruction)| {
+            other.op.is_pure() || matches!(other.op, Op::Load(load) if load.order == Order::Plain)
+        };
+        if !(suits && (2..=MOST_ELEMENTS).contains(&count) && between.all(changes_nothing)) {
+            return None;
+        }
+        match location {
+            Location::Scattered(lanes) => Some(self.gather(whole, lanes, 0)),
+            Location::Regular(rows) if rows.is_sparse(family) => Some(self.move_rows(whole, rows, 0, &[])),
+            _ => None,
+        }
+    }
+
+    fn gather(&mut self, family: Family, lanes: &Scattered, distance: i64) -> Vec<Operand> {
+        let vectors = lanes.gather(self.text, &self.active, family.element(), family.count, distance);
+        vectors.into_iter().map(Operand::Lanes).collect()
     }
 
     /// Gives none, having written nothing, for an access that is left to the interpreter.
     pub fn access(&mut self, instruction: &Instruction) -> Option<()> {
         let (family, access) = self.family(instruction)?;
-        let location = self.families[&family].location.clone().unwrap_or_else(|| self.locate(family));
-        let members = self.families.get_mut(&family)?;
-        members.location = Some(location.clone());
-        let distance = i64::from(access.offset) - i64::from(*members.offsets.start());
+        if self.families[&family].location.is_none() {
+            let location = self.locate(family);
+            let elements = self.load_as_one(family, &location).unwrap_or_default();
+            let members = self.families.get_mut(&family)?;
+            (members.location, members.elements) = (Some(location), elements);
+        }
+        let members = &self.families[&family];
+        let (location, distance) =
+            (members.location.clone()?, i64::from(access.offset) - i64::from(*members.offsets.start()));
+        if let Some(element) = members.elements.get(distance as usize / family.element_bytes as usize) {
+            self.write(instruction.results[0], element.clone());
+            return Some(());
+        }
         let distance = if family.space == Space::Local { distance * WARP as i64 } else { distance };
         let values = &instruction.operands[access.address_operands()..];
 
         let results = match (family.kind, &location) {
             (Kind::Atomic, _) => self.atomic(instruction, family, &location, distance, values[0]),
-            (Kind::Load, Location::Scattered(lanes)) => lanes
-                .gather(self.text, family.element(), distance, family.count)
-                .into_iter()
-                .map(Operand::Lanes)
-                .collect(),
+            (Kind::Load, Location::Scattered(lanes)) => self.gather(family, lanes, distance),
             (Kind::Store, Location::Scattered(lanes)) => {
                 self.scatter(family, lanes, distance, values);
                 Vec::new()

@@ -25,25 +25,28 @@ impl Scattered {
         text.offset(&item, distance)
     }
 
-    /// One vector for each of the `count` elements of an item.
-    pub fn gather(&self, text: &mut Text, element: Ty, distance: i64, count: u32) -> Vec<Val> {
-        const AT_ONCE: usize = 8;
+    /// One vector for each of the `count` elements of an item. Lanes far from the `wanted` ones are left out.
+    pub fn gather(&self, text: &mut Text, wanted: &Val, element: Ty, count: u32, distance: i64) -> Vec<Val> {
+        const AT_ONCE: u64 = 8;
         let wide = Ty::int(element.bits.max(32));
         let results: Vec<Buffer> = (0..count).map(|_| text.buffer(wide)).collect();
-        text.repeat([Val::constant(Ty::I64, 0)], |text, [first]| {
-            let mut parts = vec![Val::named(wide.times(AT_ONCE), "poison"); results.len()];
-            for within in 0..AT_ONCE {
-                let lane = text.with_constant("add", &first, within as u64);
-                let item = self.item(text, &lane, distance);
-                for (position, part) in (0..).zip(&mut parts) {
-                    let one = text.load(element, &item, position * element.bits / 8);
-                    let one = text.resize(&one, wide.bits);
-                    *part = text.insert(part, &one, within);
-                }
+        let [below, above] = ["cttz", "ctlz"].map(|zeros| {
+            let lanes = text.intrinsic(zeros, &[wanted, &Val::constant(Ty::I1, 1)]);
+            text.resize(&lanes, 64)
+        });
+        let (start, last) = (text.with_constant("and", &below, !(AT_ONCE - 1)), text.with_constant("xor", &above, 31));
+        text.repeat([start], |text, [first]| {
+            let item = |within| {
+                let lane = text.with_constant("add", &first, within);
+                self.item(text, &lane, distance)
+            };
+            let items: Vec<Pointer> = (0..AT_ONCE).map(item).collect();
+            for (result, part) in results.iter().zip(text.load_items(&items, element, count as usize)) {
+                let part = text.resize(&part, wide.bits);
+                result.write(text, &first, &part);
             }
-            results.iter().zip(&parts).for_each(|(result, part)| result.write(text, &first, part));
-            let next = text.with_constant("add", &first, AT_ONCE as u64);
-            (text.compare_constant("ult", &next, WARP as u64), [next])
+            let next = text.with_constant("add", &first, AT_ONCE);
+            (text.compare("ule", &next, &last), [next])
         });
         results.iter().map(|result| result.read_all(text)).collect()
     }

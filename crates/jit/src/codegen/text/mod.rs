@@ -257,6 +257,20 @@ impl Text {
         self.value(ty, format_args!("load {ty}, ptr {pointer}, align 1"))
     }
 
+    /// Loads `count` elements from each of the `items`, a power of two of them, and gives a vector for each position.
+    pub fn load_items(&mut self, items: &[Pointer], element: Ty, count: usize) -> Vec<Val> {
+        let loaded: Vec<Val> = items.iter().map(|item| self.load(element.times(count), item, 0)).collect();
+        if count == 1 {
+            let empty = Val::named(element.times(items.len()), "poison");
+            return vec![loaded.iter().enumerate().fold(empty, |lanes, (lane, one)| self.insert(&lanes, one, lane))];
+        }
+        let width = count.next_power_of_two();
+        let padded: Vec<Val> =
+            loaded.iter().map(|item| self.shuffle(item, item, width, |n| n.min(count - 1))).collect();
+        let all = self.concatenate(&padded);
+        (0..count).map(|position| self.shuffle(&all, &all, items.len(), |lane| lane * width + position)).collect()
+    }
+
     /// Loads a pointer, under a name that code written earlier may already use.
     pub fn load_as(&mut self, name: &str, pointer: &str, offset: usize) {
         let pointer = self.offset(pointer, offset);
