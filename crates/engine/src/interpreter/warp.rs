@@ -315,9 +315,14 @@ impl Strand {
         &mut self.paths[last]
     }
 
-    /// The sites of the calls that lead to a frame, outermost first.
+    /// The sites of the calls that lead to a frame, outermost first. Every call and return lists them, so of a deep
+    /// recursion only the two ends are given.
     pub fn calls<'a>(&'a self, code: &'a Code, depth: u32) -> impl DoubleEndedIterator<Item = SiteId> + 'a {
-        self.frames[1..depth as usize].iter().map(|frame| code.segment(frame.call).site)
+        const AT_EACH_END: usize = 32;
+        let frames = &self.frames[1..depth as usize];
+        let (outer, rest) = frames.split_at(frames.len().min(AT_EACH_END));
+        let inner = &rest[rest.len().saturating_sub(AT_EACH_END)..];
+        outer.iter().chain(inner).map(|frame| code.segment(frame.call).site)
     }
 
     fn keep(&mut self, lanes: Lanes) {
