@@ -110,6 +110,7 @@ impl Call<'_> {
         shape.check_sides()?;
         self.check_bounds(kernel, shape)?;
         self.check_shared(kernel, shape)?;
+        self.check_local(kernel)?;
         let registers = self.check_registers(kernel, shape)?;
         let occupancy =
             self.occupancy(kernel, shape.block_threads() as u32, shape.dynamic_shared_bytes as u32, registers);
@@ -168,6 +169,15 @@ impl Call<'_> {
             format!("use smaller tiles: even with an opt-in, the {} gives this kernel {most} bytes", self.model().name)
         };
         Err(Error::limit(Code::InvalidValue, "bytes of dynamic shared memory", asked, limit).help(help))
+    }
+
+    fn check_local(&self, kernel: &Kernel) -> Result<()> {
+        let (asked, limit) = (self.shared.lowered(kernel).largest_frame_bytes, hardware::MAX_LOCAL_PER_THREAD);
+        if asked <= limit {
+            return Ok(());
+        }
+        Err(Error::limit(Code::InvalidValue, "bytes of local memory per thread", asked.into(), limit.into())
+            .help("every thread has its own copy of a local array: allocate it with `cudaMalloc` instead"))
     }
 
     /// The registers per thread, or 0 where they cannot matter and `ptxas` need not be asked.

@@ -28,10 +28,16 @@ pub struct Kernel {
     name: String,
     observed: bool,
     architecture: u32,
-    code: OnceLock<engine::Kernel>,
+    lowered: OnceLock<Lowered>,
     /// For each device.
     options: Mutex<Vec<KernelOptions>>,
     sites_left: AtomicU32,
+}
+
+struct Lowered {
+    code: engine::Kernel,
+    /// The most local memory that any of its functions declares, before an observer adds gaps.
+    largest_frame_bytes: u32,
 }
 
 /// What `cudaFuncSetAttribute` sets.
@@ -90,15 +96,21 @@ impl fmt::Debug for Kernel {
 }
 
 impl crate::platform::Shared {
-    /// Lowers the kernel the first time.
     fn code<'a>(&self, kernel: &'a Kernel) -> &'a engine::Kernel {
-        kernel.code.get_or_init(|| {
+        &self.lowered(kernel).code
+    }
+
+    /// Lowers the kernel the first time.
+    fn lowered<'a>(&self, kernel: &'a Kernel) -> &'a Lowered {
+        kernel.lowered.get_or_init(|| {
             let mut code = kernel.module.program.lower(&kernel.signature);
+            let largest_frame_bytes = code.functions.iter().map(|function| function.frame_bytes).fold(0, u32::max);
             let observer = self.observer.as_ref().filter(|_| kernel.observed);
             observer.inspect(|observer| observer.prepare(kernel, &mut code));
             ir::passes::optimise(&mut code);
             let shared_gap = observer.map_or(0, |observer| observer.instrument(kernel, &mut code));
-            engine::Kernel::new(code, shared_gap).with_compiler(self.compiler.clone())
+            let code = engine::Kernel::new(code, shared_gap).with_compiler(self.compiler.clone());
+            Lowered { code, largest_frame_bytes }
         })
     }
 }
@@ -117,7 +129,7 @@ impl Call<'_> {
             name,
             observed: wanted && self.shared.observer.is_some(),
             architecture: self.model().sm_version(),
-            code: OnceLock::new(),
+            lowered: OnceLock::new(),
             options: Mutex::new(vec![KernelOptions::default(); self.device_count()]),
             sites_left: AtomicU32::new(LAUNCHES_WITH_SITE),
         }))

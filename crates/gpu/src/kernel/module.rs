@@ -89,7 +89,10 @@ impl Call<'_> {
             |error: &dyn std::fmt::Display| Code::InvalidPtx.because(format!("the PTX is not valid: {error}"));
         let mut units = Vec::new();
         for Source { ptx, build_options } in sources {
-            let ptx = Arc::new(ptx::Module::parse(ptx).map_err(|error| invalid(&error))?);
+            let ptx = Arc::new(ptx::Module::parse(ptx).map_err(|error| match error.is_past_limit {
+                true => Error::new(Code::InvalidPtx, Mistake::Unsupported, error.to_string()),
+                false => invalid(&error),
+            })?);
             let (wanted, present) = (ptx.architecture, self.model().sm_version());
             if wanted > present.max(OLDEST_ARCHITECTURE) {
                 return Err(Code::NoKernelImageForDevice

@@ -7,7 +7,7 @@ use crate::{Constant, Function, LaunchBounds, Linkage, Module, Position, Variabl
 /// The index of `text`, as a module that does not own the text yet.
 pub fn index(text: &str) -> Parsed<Module> {
     if text.len() > limits::TEXT_BYTES {
-        return Err(SyntaxError { line: 1, message: crate::fatbin::Error::TooLarge.to_string() });
+        return Err(SyntaxError { line: 1, message: crate::fatbin::Error::TooLarge.to_string(), is_past_limit: true });
     }
     let byte_order_mark = text.len() - text.trim_start_matches('\u{feff}').len();
     let mut parser = Parser::new(text, Position { offset: byte_order_mark as u32, line: 1 });

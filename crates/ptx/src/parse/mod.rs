@@ -21,6 +21,8 @@ use lexer::{Lexer, Token};
 pub struct SyntaxError {
     pub line: u32,
     pub message: String,
+    /// The text may be valid: it is we who refuse it.
+    pub is_past_limit: bool,
 }
 
 type Parsed<T> = Result<T, SyntaxError>;
@@ -153,11 +155,15 @@ impl<'a> Parser<'a> {
     }
 
     fn too_deep<T>(&self) -> Parsed<T> {
-        self.error(format!("nesting is deeper than the limit of {}", limits::NESTING))
+        self.past_limit(format!("nesting is deeper than the limit of {}", limits::NESTING))
     }
 
     fn error<T>(&self, message: impl Into<String>) -> Parsed<T> {
-        Err(SyntaxError { line: self.position.line, message: message.into() })
+        Err(SyntaxError { line: self.position.line, message: message.into(), is_past_limit: false })
+    }
+
+    fn past_limit<T>(&self, message: String) -> Parsed<T> {
+        Err(SyntaxError { line: self.position.line, message, is_past_limit: true })
     }
 
     #[cold]

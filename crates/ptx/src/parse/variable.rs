@@ -186,7 +186,7 @@ impl Parser<'_> {
         }
         let bytes = &mut variable.initializer.bytes;
         let Some(budget) = self.initializer_budget.checked_sub(offset + u64::from(size) - bytes.len() as u64) else {
-            return self.error(format!("initialisers pass the limit of {} MiB", limits::INITIALIZER_BYTES >> 20));
+            return self.past_limit(format!("initialisers pass the limit of {} MiB", limits::INITIALIZER_BYTES >> 20));
         };
         self.initializer_budget = budget;
         bytes.resize(offset as usize, 0);

@@ -94,6 +94,8 @@ fn faults_outside_bodies_name_their_line_and_cause() {
     for (items, cause) in cases {
         let error = module(&items).unwrap_err();
         assert!(error.line == 3 && error.message.contains(cause), "{items}: {error}");
+        // No device could hold a variable of over 1 TiB, so that is the program's fault.
+        assert_eq!(error.is_past_limit, cause.starts_with("limit") && !cause.contains("TiB"), "{items}");
     }
     assert!(Module::parse("__global__ void k() {}".into()).unwrap_err().message.contains("`.version`"));
 }
