@@ -63,8 +63,10 @@ impl Device {
 }
 
 fn parse(text: &str, default_name: &str) -> Result<Device, String> {
-    let table = |text: &str| text.parse::<Table>().map_err(|error| error.to_string().trim_end().to_owned());
     let mut own = table(text)?;
+    if own.is_empty() {
+        return Err(format!("it is empty; start from a model with `base = \"{DEFAULT_DEVICE}\"`"));
+    }
     let mut fields = table(COMMON)?;
     let base = own.remove("base");
     if let Some(base) = &base {
@@ -85,6 +87,17 @@ fn parse(text: &str, default_name: &str) -> Result<Device, String> {
     })?;
     validate(&device)?;
     Ok(device)
+}
+
+fn table(text: &str) -> Result<Table, String> {
+    text.parse().map_err(|error: toml::de::Error| {
+        let number = text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count();
+        let code = text.lines().nth(number).and_then(|line| line.split('#').next()).unwrap_or_default();
+        match code.chars().find_map(report::text::stray_character) {
+            Some(stray) => format!("line {} has {stray}", number + 1),
+            None => error.to_string().trim_end().to_owned(),
+        }
+    })
 }
 
 fn overlay(fields: &mut Table, changes: Table) {
@@ -157,9 +170,23 @@ mod tests {
     }
 
     #[test]
+    fn a_file_from_another_editor_loads() {
+        let text = "\u{feff}# 显卡\r\nbase = 't4'\r\n\tsms = 20\r\n";
+        let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.as_bytes().to_vec(), utf16, b"# \xcf\xd4\xbf\xa8\nbase = 't4'\nsms = 20".to_vec()] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(Device::load(file.path().to_str().unwrap()).unwrap().sms, 20);
+        }
+    }
+
+    #[test]
     fn a_bad_file_is_refused_with_the_cause() {
         for (text, cause) in [
             ("sms = = 3", "line 1"),
+            ("# nothing yet\n", "it is empty"),
+            ("base = 't4'\nsms\u{a0}= 3", "line 2 has a no-break space"),
+            ("base = “t4”", "line 1 has a curly quote"),
             ("sms = 3", "or start from a model with `base"),
             ("base = 'a200'", "`base` must be one of t4, v100"),
             ("base = 't4'\nsmz = 3", "unknown field `smz`"),

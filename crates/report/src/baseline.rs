@@ -2,12 +2,13 @@
 //!
 //! Kernels are matched by name and compared as wholes, so it does not matter that lines have moved.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::text::{decode, number, percent};
-use crate::{Access, Finding, Kind, Launch, Location, Report, by_kernel};
+use crate::{Access, Finding, Kind, Launch, Location, Report, by_kernel, json};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {path} as a baseline: {reason}")]
@@ -75,8 +76,9 @@ impl Baseline {
 
     /// Adds the comparisons to the report, and a finding for each kernel that got worse.
     pub(crate) fn judge(&self, report: &mut Report) {
+        let by_name: HashMap<_, _> = self.kernels.iter().map(|earlier| (&earlier.kernel, earlier)).collect();
         for kernel in by_kernel(&report.launches) {
-            let Some(earlier) = self.kernels.iter().find(|earlier| earlier.kernel == kernel.kernel) else {
+            let Some(earlier) = by_name.get(&kernel.kernel) else {
                 report.notices.push(format!("the baseline has no kernel `{}` to compare with", kernel.kernel));
                 continue;
             };
@@ -126,8 +128,10 @@ fn change(name: &str, old: u64, new: u64) -> String {
 }
 
 fn launches_in(text: &str, gpu: &str) -> Result<Vec<Launch>, String> {
-    let mut json: serde_json::Value =
-        serde_json::from_str(text).map_err(|error| format!("it is not JSON ({error})"))?;
+    if text.trim().is_empty() {
+        return Err("it is empty".to_owned());
+    }
+    let mut json = json::parse(text).map_err(|error| format!("it is not JSON ({error})"))?;
     let (Some(schema), Some(its_gpu)) = (json["schema"].as_u64(), json["gpu"].as_str()) else {
         return Err("it is not a Warpglass report".to_owned());
     };

@@ -25,6 +25,8 @@ pub struct Hint {
     pub gain_seconds: f64,
 }
 
+type HintSubject = (Kind, String, Option<(String, u32)>);
+
 /// What the profiler learnt over some stretch of a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Costs {
@@ -37,11 +39,16 @@ pub struct Costs {
     alike: HashMap<u64, usize>,
     #[serde(skip)]
     of_kernel: HashMap<String, (usize, usize)>,
+    /// Positions in `hints` by kind, kernel and first line.
+    #[serde(skip)]
+    hinted: HashMap<HintSubject, usize>,
 }
 
 impl Costs {
     /// Further launches of a kernel are folded into its last entry, alike or not.
     pub const MAX_ENTRIES_PER_KERNEL: usize = 64;
+    /// Past this many entries in all, only a kernel that has none gets another.
+    pub const MAX_ENTRIES: usize = 1024;
 
     pub fn is_empty(&self) -> bool {
         self.launches.is_empty() && self.transfers.is_empty() && self.hints.is_empty() && self.timeline.is_empty()
@@ -53,7 +60,7 @@ impl Costs {
             return fold(&mut self.launches[index], launch);
         }
         let (entries, last) = self.of_kernel.entry(launch.symbol.clone()).or_default();
-        if *entries == Costs::MAX_ENTRIES_PER_KERNEL {
+        if *entries == Costs::MAX_ENTRIES_PER_KERNEL || *entries > 0 && self.launches.len() >= Costs::MAX_ENTRIES {
             return fold(&mut self.launches[*last], Launch { varied: true, ..launch });
         }
         (*entries, *last) = (*entries + 1, self.launches.len());
@@ -76,20 +83,15 @@ impl Costs {
     }
 
     pub fn add_hint(&mut self, hint: Hint) {
-        fn subject(hint: &Hint) -> (Kind, Option<(u32, &str)>, &str) {
-            (hint.kind, hint.locations.first().map(|place| (place.line, &*place.file)), &hint.kernel)
+        let line = hint.locations.first().map(|place| (place.file.clone(), place.line));
+        let index = *self.hinted.entry((hint.kind, hint.kernel.clone(), line)).or_insert(self.hints.len());
+        let Some(known) = self.hints.get_mut(index) else { return self.hints.push(hint) };
+        // The words are those of the occurrence that matters most.
+        if hint.gain_seconds * known.count as f64 > 1.5 * known.gain_seconds * hint.count as f64 {
+            (known.message, known.locations) = (hint.message, hint.locations);
         }
-        match self.hints.iter_mut().find(|known| subject(known) == subject(&hint)) {
-            Some(known) => {
-                // The words are those of the occurrence that matters most.
-                if hint.gain_seconds * known.count as f64 > 1.5 * known.gain_seconds * hint.count as f64 {
-                    (known.message, known.locations) = (hint.message, hint.locations);
-                }
-                known.count += hint.count;
-                known.gain_seconds += hint.gain_seconds;
-            }
-            None => self.hints.push(hint),
-        }
+        known.count += hint.count;
+        known.gain_seconds += hint.gain_seconds;
     }
 
     pub(crate) fn merge(&mut self, other: Costs) {
@@ -197,6 +199,8 @@ pub fn by_kernel(launches: &[Launch]) -> Vec<Launch> {
     longest_first.sort_by(|a, b| b.total_seconds().total_cmp(&a.total_seconds()));
     let mut kernels = Vec::new();
     merge_rows(&mut kernels, longest_first.into_iter().cloned(), |launch| launch.kernel.clone(), fold);
-    kernels.sort_by_cached_key(|kernel| launches.iter().position(|launch| launch.kernel == kernel.kernel));
+    let first: HashMap<_, _> =
+        launches.iter().enumerate().rev().map(|(index, launch)| (&launch.kernel, index)).collect();
+    kernels.sort_by_cached_key(|kernel| first[&kernel.kernel]);
     kernels
 }

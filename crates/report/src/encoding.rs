@@ -38,6 +38,30 @@ fn looks_like_gbk(bytes: &[u8]) -> bool {
     paired > alone && GB18030.decode_without_bom_handling_and_without_replacement(bytes).is_some()
 }
 
+/// Names a character that web pages and word processors put in place of ASCII, and says what to type instead.
+pub fn stray_character(c: char) -> Option<String> {
+    let (name, replacement) = match c {
+        '\u{a0}' | '\u{202f}' => return Some(format!("a no-break space (U+{:04X}): use an ordinary space", c as u32)),
+        '\u{3000}' => return Some("a full-width space (U+3000): use an ordinary space".to_owned()),
+        '\u{1a}' | '\u{ad}' | '\u{2000}'..='\u{200f}' | '\u{2028}' | '\u{2060}' | '\u{feff}' => {
+            return Some(format!("an invisible character (U+{:04X}): delete it, or use an ordinary space", c as u32));
+        }
+        '“' | '”' | '„' => ("a curly quote", '"'),
+        '‘' | '’' => ("a curly quote", '\''),
+        '‐' | '‑' | '–' | '—' | '−' => ("a typographic dash", '-'),
+        '×' | '∗' => ("a multiplication sign", '*'),
+        '\u{ff01}'..='\u{ff5e}' => ("full-width punctuation", char::from_u32(c as u32 - 0xfee0)?),
+        '。' => ("full-width punctuation", '.'),
+        '、' => ("full-width punctuation", ','),
+        '【' => ("full-width punctuation", '['),
+        '】' => ("full-width punctuation", ']'),
+        '《' | '〈' => ("full-width punctuation", '<'),
+        '》' | '〉' => ("full-width punctuation", '>'),
+        _ => return None,
+    };
+    Some(format!("{name} `{c}` (U+{:04X}): use `{replacement}`", c as u32))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

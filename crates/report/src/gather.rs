@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::text::number;
 use crate::{Costs, Finding, FindingKey, Mode, Policy, Record, Report, Severity, Sources, Status, Stop};
 
 /// What the command knows of a run, beside its records.
@@ -56,6 +57,7 @@ pub fn gather(records: impl IntoIterator<Item = Record>, outcome: Outcome, polic
         baseline.judge(&mut report);
     }
     apply(policy, &mut report);
+    shorten(&mut report);
     settle(&mut report, outcome.compile_failed);
     report
 }
@@ -131,6 +133,14 @@ fn apply(policy: &Policy, report: &mut Report) {
         let order = (b.severity, &a.locations, a.kind, &a.subject, &a.message);
         order.cmp(&(a.severity, &b.locations, b.kind, &b.subject, &b.message))
     });
+}
+
+fn shorten(report: &mut Report) {
+    let [all, kept] = [report.findings.len(), Report::MAX_FINDINGS].map(|count| count as u64);
+    if all > kept {
+        report.findings.truncate(Report::MAX_FINDINGS);
+        report.notices.push(format!("a report holds {} findings at most; this run made {}", number(kept), number(all)));
+    }
 }
 
 fn settle(report: &mut Report, compile_failed: bool) {

@@ -11,6 +11,7 @@ mod costs;
 mod encoding;
 mod finding;
 mod gather;
+mod json;
 mod kind;
 mod launch;
 mod name;

@@ -115,7 +115,7 @@ impl Recorder {
 
 /// Opens the file anew each time: the program may close descriptors that it does not know.
 fn append(path: &Path, record: &Record) -> io::Result<()> {
-    // The line break comes first, so that a record cut short by a full disk does not spoil the next.
+    // The line break comes first, so that a record that was cut short does not spoil the next.
     let mut bytes = vec![b'\n'];
     serde_json::to_writer(&mut bytes, record)?;
     OpenOptions::new().append(true).create(true).open(path)?.write_all(&bytes)
@@ -139,7 +139,7 @@ pub fn read_records(path: &Path) -> impl Iterator<Item = Record> + use<> {
     lines.filter(|line| !line.is_empty()).map(|line| {
         serde_json::from_slice(&line).unwrap_or_else(|_| {
             let stop = Stop::tool_error("the report is incomplete: a record was cut short");
-            Record::Stop(Box::new(stop.help("check that the disk that holds the temporary folder is not full")))
+            Record::Stop(Box::new(stop.help("a process was killed as it wrote, or passed the limit of `ulimit -f`")))
         })
     })
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Comparison, Finding, Hint, Launch, Mode, Severity, Stop, Timeline, Transfer};
+use crate::{Comparison, Finding, Hint, Launch, Mode, Severity, Stop, Timeline, Transfer, json};
 
 /// How a run ended. Later variants take precedence over earlier ones.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -70,15 +70,15 @@ pub struct Report {
 
 impl Report {
     pub const SCHEMA: u32 = 1;
+    /// Further findings are left out, warnings first.
+    pub const MAX_FINDINGS: usize = 10_000;
 
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
     pub fn write_json(&self, path: &Path) -> io::Result<()> {
-        let mut json = serde_json::to_vec_pretty(self)?;
-        json.push(b'\n');
-        write_atomically(path, &json)
+        write_atomically(path, &json::text(self)?)
     }
 }
 

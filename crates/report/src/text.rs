@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-pub use crate::encoding::{decode, needs_transcoding};
+pub use crate::encoding::{decode, needs_transcoding, stray_character};
 
 /// `3,584`.
 pub fn number(value: u64) -> String {

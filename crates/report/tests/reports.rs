@@ -140,6 +140,26 @@ fn only_launches_that_are_alike_fold_until_there_are_too_many() {
 }
 
 #[test]
+fn a_report_stays_within_its_limits() {
+    let launch = |index: u32| {
+        let kernel = format!("k{}", index / 50);
+        let mut costs = Costs::default();
+        costs.add_launch(Launch { symbol: kernel.clone(), kernel, count: 1, grid: [index, 1, 1], ..Launch::default() });
+        Record::Costs(Box::new(costs))
+    };
+    let finding = |kind, line| Record::Finding(Box::new(Finding::new(kind, "").at(Location::new("a.cu", line, 0))));
+    let leaks = (1..=10_000).map(|line| finding(Kind::Leak, line));
+    let records = (0..1500).map(launch).chain(leaks).chain([finding(Kind::DataRace, 20_000)]);
+    let report = gather(records, Outcome::default(), &Policy::default());
+
+    // Nine of the 30 kernels first run when the report is full.
+    assert_eq!(report.launches.len(), Costs::MAX_ENTRIES + 9);
+    assert_eq!(by_kernel(&report.launches).iter().map(|kernel| kernel.count).collect::<Vec<_>>(), [50; 30]);
+    assert_eq!((report.findings.len(), report.findings[0].kind, report.exit_code), (10_000, Kind::DataRace, 1));
+    assert_eq!(report.notices, ["a report holds 10,000 findings at most; this run made 10,001"]);
+}
+
+#[test]
 fn a_baseline_catches_growth_though_lines_have_moved() {
     let before = Run::new();
     before.launch(2, 100);
@@ -154,10 +174,17 @@ fn a_baseline_catches_growth_though_lines_have_moved() {
     assert_eq!(regressions(&[110], 5.0), ["`k` got worse: sectors grew from 100 to 110 (+10%)"]);
     assert!(regressions(&[110], 15.0).is_empty() && regressions(&[100, 100], 0.0).is_empty());
 
+    // As Windows PowerShell would save it, after a tool that knows only doubles.
+    let saved = fs::read_to_string(&path).unwrap().replace(": 100,", ": 100.0,").replace('\n', "\r\n");
+    assert!(saved.contains("100.0"));
+    fs::write(&path, format!("\u{feff}{saved}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    assert_eq!(regressions(&[110], 5.0), ["`k` got worse: sectors grew from 100 to 110 (+10%)"]);
+
     let refusal = |gpu| Baseline::load(&path, gpu, 0.0).unwrap_err().to_string();
     assert!(refusal("t4").ends_with("it was made for the GPU `a100`, and this run is for `t4`"));
     for (text, reason) in [
         ("{\"schema\": 1, ", "is not JSON"),
+        ("\r\n", "is empty"),
         ("[1]", "is not a Warpglass report"),
         ("\u{feff}{\"schema\": 2, \"gpu\": \"a100\"}", "has schema 2"),
         ("{\"schema\": 1, \"gpu\": \"a100\"}", "holds no profiled launch"),

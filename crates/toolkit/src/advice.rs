@@ -1,6 +1,7 @@
 //! What we can add to a compiler's errors: the cause behind them, and the mend.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use crate::source;
 
@@ -94,12 +95,17 @@ pub(crate) fn removed_names(output: &str) -> Option<String> {
 pub(crate) fn for_failure(output: &str, sources: &[PathBuf]) -> Vec<String> {
     let mut advice = Vec::new();
     for path in sources {
-        let text = source::read(path).map(|bytes| report::text::decode(&bytes)).unwrap_or_default();
-        let name = path.display();
-        advice.extend(source::debris(&text).into_iter().map(|(line, what)| format!("{name}:{line}: {what}")));
-        if text.contains("<<<") && source::extension(path) != "cu" && output.contains("<<<") {
+        advice.extend(debris(path, |_| true));
+        if text(path).contains("<<<") && source::extension(path) != "cu" && output.contains("<<<") {
+            let name = path.display();
             advice.push(format!("{name} launches a kernel, which only CUDA source can: end its name in `.cu`"));
         }
+    }
+    // A header may be anyone's, so its debris counts only on a line that failed.
+    let places: BTreeSet<_> = output.lines().filter_map(place_of_error).collect();
+    let is_source = |file: &Path| sources.iter().any(|source| source.file_name() == file.file_name());
+    for header in places.iter().map(|&(file, _)| file).filter(|file| !is_source(file)).collect::<BTreeSet<_>>() {
+        advice.extend(debris(header, |line| places.contains(&(header, line))));
     }
     advice.extend(output.lines().find_map(|line| kernel_library_advice(missing_file(line)?)));
     let known_causes = [
@@ -124,6 +130,26 @@ pub(crate) fn for_failure(output: &str, sources: &[PathBuf]) -> Vec<String> {
     ];
     advice.extend(known_causes.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.to_owned()));
     advice
+}
+
+fn text(path: &Path) -> String {
+    source::read(path).map(|bytes| report::text::decode(&bytes)).unwrap_or_default()
+}
+
+/// All the debris in a file, if some is on a line that `counts`.
+fn debris(path: &Path, counts: impl Fn(usize) -> bool) -> Vec<String> {
+    let found = Some(source::debris(&text(path))).filter(|found| found.iter().any(|&(line, _)| counts(line)));
+    found.into_iter().flatten().map(|(line, what)| format!("{}:{line}: {what}", path.display())).collect()
+}
+
+/// From nvcc's `FILE(LINE): error` or g++'s `FILE:LINE:COLUMN: error`.
+fn place_of_error(message: &str) -> Option<(&Path, usize)> {
+    let (place, _) = message.split_once(": error")?;
+    let (file, line) = match place.strip_suffix(')') {
+        Some(place) => place.rsplit_once('(')?,
+        None => place.rsplit_once(':')?.0.rsplit_once(':')?,
+    };
+    Some((Path::new(file), line.parse().ok()?))
 }
 
 /// The header or library that a line says is missing.

@@ -75,7 +75,8 @@ impl Compiler {
         let mut line = flags.render(architecture, self.target.purpose, &self.overlay.libraries());
         let run = |line: &[OsString]| {
             let mut nvcc = Command::new(self.overlay.nvcc());
-            nvcc.args(line).env("TMPDIR", staging).env_remove("LD_PRELOAD");
+            // Advice rests on the tools' own words, and the cache replays them whatever the locale is by then.
+            nvcc.args(line).env("TMPDIR", staging).env("LC_ALL", "C").env_remove("LD_PRELOAD");
             run(nvcc)
         };
         let mut finished = run(&line)?;

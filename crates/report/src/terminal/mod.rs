@@ -54,7 +54,7 @@ impl Terminal {
         text.extend(report.notices.iter().map(|notice| self.notice(notice)));
         text.extend(report.findings.iter().take(MAX_FINDINGS).map(|finding| self.finding(finding)));
         if let Some(more @ 1..) = report.findings.len().checked_sub(MAX_FINDINGS) {
-            text += &self.notice(&format!("{} not shown; `--json FILE` has them all", counted(more as u64, "finding")));
+            text += &self.notice(&format!("{} not shown; `--json FILE` lists them", counted(more as u64, "finding")));
         }
         text.extend(report.stops.iter().map(|stop| self.stop(stop)));
         text + &self.further_reading(report) + &self.summary(report)

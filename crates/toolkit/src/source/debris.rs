@@ -1,5 +1,7 @@
 //! What a web page leaves in code that was copied from it. Asked only of a file that has failed to compile.
 
+use report::text::stray_character;
+
 /// The labels that code blocks carry, and their copy buttons. Longer ones come before their own beginnings.
 const LANGUAGES: [&str; 7] = ["cuda-cpp", "cuda", "cpp", "c++", "cu", "c", ""];
 const BUTTONS: [&str; 8] = ["复制代码", "复制编辑", "复制", "複製", "copy code", "copyedit", "copy", ""];
@@ -60,29 +62,6 @@ fn literal_length(text: &str, quote: char) -> usize {
         }
     }
     0
-}
-
-fn stray_character(c: char) -> Option<String> {
-    let (name, replacement) = match c {
-        '\u{a0}' | '\u{202f}' => return Some(format!("a no-break space (U+{:04X}): use an ordinary space", c as u32)),
-        '\u{3000}' => return Some("a full-width space (U+3000): use an ordinary space".to_owned()),
-        '\u{1a}' | '\u{ad}' | '\u{2000}'..='\u{200f}' | '\u{2028}' | '\u{2060}' | '\u{feff}' => {
-            return Some(format!("an invisible character (U+{:04X}): delete it, or use an ordinary space", c as u32));
-        }
-        '“' | '”' | '„' => ("a curly quote", '"'),
-        '‘' | '’' => ("a curly quote", '\''),
-        '‐' | '‑' | '–' | '—' | '−' => ("a typographic dash", '-'),
-        '×' | '∗' => ("a multiplication sign", '*'),
-        '\u{ff01}'..='\u{ff5e}' => ("full-width punctuation", char::from_u32(c as u32 - 0xfee0)?),
-        '。' => ("full-width punctuation", '.'),
-        '、' => ("full-width punctuation", ','),
-        '【' => ("full-width punctuation", '['),
-        '】' => ("full-width punctuation", ']'),
-        '《' | '〈' => ("full-width punctuation", '<'),
-        '》' | '〉' => ("full-width punctuation", '>'),
-        _ => return None,
-    };
-    Some(format!("{name} `{c}` (U+{:04X}): use `{replacement}`", c as u32))
 }
 
 fn markup(line: &str) -> Option<String> {

@@ -12,6 +12,7 @@ trials![
     macros_are_taken_literally,
     pasted_debris_is_named,
     what_cannot_be_compiled_gets_advice,
+    advice_does_not_depend_on_the_locale,
     what_ptxas_refuses_is_refused,
     device_code_may_call_across_files,
     names_that_cuda_13_removed_still_work,
@@ -42,6 +43,8 @@ fn a_finding_has_the_same_place_in_any_encoding_and_path() {
         place["column"].as_u64().unwrap()
     });
     assert_eq!(columns, [columns[0]; 3]);
+    // Nothing is written beside a source, so its folder may be read-only.
+    assert_eq!(project.listing("my 核"), ["marked.cu"]);
 }
 
 fn host_lines_are_found_under_a_chinese_name() {
@@ -77,6 +80,9 @@ fn pasted_debris_is_named() {
     let outcome = project.warpglass("run a.cu").finish();
     outcome.exits(125).says("a.cu:1: `c复制`").says("a.cu:2: a no-break space").says("a.cu:3: a curly quote");
     outcome.says("a.cu:3: full-width punctuation `；`").says("a.cu:4: prose");
+
+    project.write("include/pasted.h", "int a;\nint b；\n").write("b.c", "#include <pasted.h>\nint main() {}");
+    project.warpglass("run -Iinclude b.c").finish().exits(125).says("pasted.h:2: full-width punctuation `；`");
 }
 
 fn what_cannot_be_compiled_gets_advice() {
@@ -90,6 +96,16 @@ fn what_cannot_be_compiled_gets_advice() {
     ] {
         project.write(name, source).warpglass(&format!("run {name} {options}")).finish().exits(125).says(advice);
     }
+}
+
+fn advice_does_not_depend_on_the_locale() {
+    let project = Project::new();
+    let german = "[ \"$LC_ALL\" != C ] || exec g++ \"$@\"\n\
+                  exec 3>&1; g++ \"$@\" 2>&1 >&3 | sed 's/No such file.*/Datei nicht gefunden/' | (! grep . >&2)";
+    project.script("tools/g++", german).write("a.c", "#include <cudnn.h>");
+    let mut command = project.warpglass("run a.c");
+    command.env("LC_ALL", "de_DE.UTF-8").env("NVCC_CCBIN", project.path("tools/g++"));
+    command.finish().exits(125).says("needs cuDNN");
 }
 
 fn what_ptxas_refuses_is_refused() {
