@@ -11,6 +11,7 @@ mod executable;
 mod files;
 mod options;
 mod records;
+mod stand_in;
 mod supervisor;
 mod workshop;
 
@@ -40,6 +41,7 @@ impl<E: std::error::Error> From<E> for Failure {
 type Result<T> = std::result::Result<T, Failure>;
 
 fn main() -> ExitCode {
+    supervisor::survive_file_limit();
     let status = match arguments::parse(std::env::args_os().collect()) {
         Ok(command) => command.run().unwrap_or_else(|Failure(stop)| {
             console::stop(&stop);

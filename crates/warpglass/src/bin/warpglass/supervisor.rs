@@ -9,9 +9,11 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, io, ptr, thread};
 
-use libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, c_int, pid_t};
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGXFSZ, c_int, pid_t};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use crate::stand_in::{self, ORPHANED};
 
 /// How long processes get to end by themselves. In this time the library says where its warps stand.
 const GRACE: Duration = Duration::from_secs(2);
@@ -28,26 +30,38 @@ pub struct Ending {
 }
 
 /// From now on a signal to stop ends our descendants, and so lets the command clean up and report.
+///
+/// Call it before any other thread exists.
 pub fn take_charge() -> io::Result<()> {
+    let wanted: Vec<_> = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal)).collect();
+    let listen = || SignalsInfo::<WithRawSiginfo>::new(wanted.iter().chain(&[ORPHANED]));
+    let mut signals = stand_in::leave_behind(&wanted, listen)?;
     // SAFETY: this `prctl` takes integers only.
     unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
-    let wanted = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted)?;
     thread::Builder::new().spawn(move || {
         let Some(received) = signals.forever().next() else { return };
-        INTERRUPTION.store(received.si_signo, Ordering::Relaxed);
+        let signal = if received.si_signo == ORPHANED { SIGKILL } else { received.si_signo };
+        INTERRUPTION.store(signal, Ordering::Relaxed);
         // The terminal signals the whole group by itself.
         if received.si_code != libc::SI_KERNEL {
-            signal_descendants(received.si_signo);
+            signal_descendants(signal);
         }
         thread::sleep(GRACE);
         signal_descendants(SIGKILL);
         // Still here: the main thread waits for something other than a child, such as a lock.
         thread::sleep(GRACE);
         signal_descendants(SIGKILL);
-        process::exit(128 + received.si_signo);
+        process::exit(128 + signal);
     })?;
     Ok(())
+}
+
+/// Makes a write past `ulimit -f` fail like one to a full disk, where it would kill us with a file half written.
+pub fn survive_file_limit() {
+    if !is_ignored(SIGXFSZ) {
+        // SAFETY: the handler does nothing. Unlike ignoring the signal, it is not inherited by the program.
+        let _ = unsafe { signal_hook::low_level::register(SIGXFSZ, || ()) };
+    }
 }
 
 /// The signal by which the user asked us to stop.

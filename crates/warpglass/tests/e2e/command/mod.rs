@@ -9,6 +9,7 @@ mod explaining;
 mod files;
 mod installing;
 mod launching;
+mod limits;
 mod processes;
 mod profiling;
 mod sources;
@@ -26,6 +27,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         files::trials,
         installing::trials,
         launching::trials,
+        limits::trials,
         processes::trials,
         profiling::trials,
         sources::trials,

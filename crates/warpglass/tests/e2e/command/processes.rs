@@ -12,7 +12,8 @@ trials![
     a_timeout_kills_the_whole_family,
     an_interrupt_kills_what_ignores_it,
     stragglers_are_killed,
-    the_program_dies_with_the_command,
+    a_killed_command_still_reports_and_cleans_up,
+    an_inherited_child_is_left_alone,
     closed_pipes_are_not_crashes,
 ];
 
@@ -27,6 +28,13 @@ fn is_gone(project: &Project) -> bool {
     fs::read(Path::new("/proc").join(pid.trim()).join("cmdline")).unwrap_or_default().is_empty()
 }
 
+/// The processes that work in the project's folder, as the program and its compile server do.
+fn workers(project: &Project) -> usize {
+    let folder = project.path(".").canonicalize().unwrap();
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    processes.filter(|process| fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == folder)).count()
+}
+
 fn wait_for_pid(project: &Project) {
     wait_until(|| fs::read_to_string(project.path("pid")).is_ok_and(|pid| pid.ends_with('\n')));
 }
@@ -34,9 +42,11 @@ fn wait_for_pid(project: &Project) {
 fn findings_outlive_the_program() {
     let project = Project::new();
     for (end, status) in [("crash", 139), ("abort", 134), ("kill", 137), ("fork", 1), ("leave-queued", 1)] {
-        let outcome = project.warpglass("run --json report.json").args([&unruly(), "--", end]).finish();
+        let mut command = project.warpglass("run --json report.json");
+        let outcome = command.args([&unruly(), "--", end]).env("TMPDIR", project.path(".")).finish();
         outcome.exits(status).says("error[out-of-bounds]").says(if status > 128 { "ended by signal" } else { "" });
         assert_eq!(items(&project.report()["findings"]).filter(|f| f["kind"] == "out-of-bounds").count(), 1, "{end}");
+        assert_eq!((project.listing("."), workers(&project)), (vec!["report.json".to_owned()], 0), "{end}");
     }
 }
 
@@ -54,7 +64,7 @@ fn an_endless_kernel_is_stopped() {
     wait_for_pid(&project);
     send(libc::SIGINT, &child);
     Outcome::of(child).exits(130);
-    assert!(is_gone(&project));
+    assert_eq!(workers(&project), 0);
 }
 
 fn a_timeout_kills_the_whole_family() {
@@ -81,14 +91,21 @@ fn stragglers_are_killed() {
     assert!(is_gone(&project));
 }
 
-fn the_program_dies_with_the_command() {
+fn a_killed_command_still_reports_and_cleans_up() {
     let project = Project::new();
-    project.script("app", "echo $$ > pid; exec sleep 1000");
-    let child = project.warpglass("run ./app").start();
+    project.script("app", "setsid sleep 1000 & echo $! > pid; sleep 1000");
+    let child = project.warpglass("run --json report.json ./app").start();
     wait_for_pid(&project);
     send(libc::SIGKILL, &child);
+    // This waits for standard error to close, which it does only when the whole family has ended.
     assert_eq!(Outcome::of(child).status, None);
-    wait_until(|| is_gone(&project));
+    assert!(is_gone(&project) && project.report()["exit_code"] == 137);
+}
+
+/// As in `warpglass ... 2> >(tee log)`, where the shell starts `tee` and then becomes the command.
+fn an_inherited_child_is_left_alone() {
+    let script = "mkfifo log; cat log >&2 & exec \"$WARPGLASS\" check true 2> log";
+    Project::new().shell(script).finish().exits(0).says("checked 0 launches").never_says("killed");
 }
 
 fn closed_pipes_are_not_crashes() {

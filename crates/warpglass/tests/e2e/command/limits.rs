@@ -1,0 +1,43 @@
+//! What `docs/limits.md` promises, under caps on memory and CPU time that a missing limit would run into.
+
+use std::process::{Command, Stdio};
+
+use crate::support::{Finish, Project, trials};
+
+trials![limits_are_met_and_then_refused, a_report_that_does_not_fit_leaves_the_old_one];
+
+fn limits_are_met_and_then_refused() {
+    let project = Project::new();
+    let source = format!("{}/tests/programs/execute/support/excessive.cu", env!("CARGO_MANIFEST_DIR"));
+    // Compiled first, since the caps are not meant for nvcc.
+    project.warpglass("run -lcuda").args([&source, "--", "nothing", "0"]).finish().exits(0);
+    let capped = |arguments: &str| -> Command {
+        let script = format!("ulimit -v 2000000; ulimit -t 30; exec \"$WARPGLASS\" run -lcuda \"$0\" -- {arguments}");
+        let mut shell = project.shell(&script);
+        shell.arg(&source);
+        shell
+    };
+    capped("calls 60000").finish().exits(0).prints("returned from 60000 calls");
+    capped("calls 2000000000").finish().exits(1).says("overflowed a thread's stack");
+    capped("local 524288").finish().exits(0);
+    capped("local 4000000000").finish().exits(1).says("bytes of local memory per thread").says("limit of 524288");
+    capped("scopes 100").finish().exits(0);
+    for nesting in ["scopes 1000000", "brackets 1000000"] {
+        capped(nesting).finish().exits(125).says("nesting is deeper than the limit of 128");
+    }
+    assert_eq!(capped("field 2000000000").finish().exits(0).stdout.len(), 1 << 20);
+    // Endless output is handed over as it comes, so it meets the closed pipe and does not fill the memory.
+    let closed = Stdio::from(std::io::pipe().unwrap().1);
+    capped("output 0").stdout(closed).finish().exits(141);
+}
+
+/// A limit on file sizes stands in for a disk that fills up.
+fn a_report_that_does_not_fit_leaves_the_old_one() {
+    let project = Project::new();
+    project.warpglass("run true").finish().exits(0);
+    project.write("report.html", "old");
+    let outcome = project.shell("ulimit -f 4; exec \"$WARPGLASS\" run --html report.html true").finish();
+    outcome.exits(125).says("cannot write the report to report.html");
+    assert_eq!(project.listing("."), ["report.html"]);
+    assert_eq!(std::fs::read_to_string(project.path("report.html")).unwrap(), "old");
+}
