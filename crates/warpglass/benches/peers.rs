@@ -1,4 +1,5 @@
-//! `cargo bench -p warpglass [-- NAME...]`: times the programs in `bench/` beside PoCL and Oclgrind, one thread each.
+//! `cargo bench -p warpglass --bench peers [-- NAME...]`: times the programs in `bench/` beside PoCL and Oclgrind,
+//! one thread each.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
