@@ -31,11 +31,14 @@ fn detect(bytes: &[u8]) -> &'static Encoding {
     }
 }
 
-/// Chinese text has high bytes side by side, where accented Latin letters stand alone.
+/// Chinese text has high bytes side by side, where accented Latin letters stand alone. A high byte before a
+/// backslash that ends its line is one character too, or the comment that it ends would swallow the next line.
 fn looks_like_gbk(bytes: &[u8]) -> bool {
     let runs = || bytes.split(u8::is_ascii).map(<[u8]>::len);
     let (paired, alone) = (runs().filter(|&run| run > 1).sum::<usize>(), runs().filter(|&run| run == 1).count());
-    paired > alone && GB18030.decode_without_bom_handling_and_without_replacement(bytes).is_some()
+    let ends_in_backslash = bytes.windows(3).any(|three| matches!(three, [0x81..=0xff, b'\\', b'\r' | b'\n']));
+    (paired > alone || ends_in_backslash)
+        && GB18030.decode_without_bom_handling_and_without_replacement(bytes).is_some()
 }
 
 /// Names a character that web pages and word processors put in place of ASCII, and says what to type instead.
@@ -87,6 +90,11 @@ mod tests {
             assert_eq!(decode(&bytes), TEXT);
             assert_eq!(needs_transcoding(&bytes), transcoded);
         }
+    }
+
+    #[test]
+    fn a_lone_character_that_ends_in_a_backslash_is_gbk() {
+        assert_eq!(decode(b"// \x81\x5c\r\nint b;"), "// 乗\nint b;");
     }
 
     #[test]

@@ -91,6 +91,7 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(Path::new("/"));
     let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(contents)?;
+    // Through the plain file, whose errors do not mention the temporary name.
+    file.as_file_mut().write_all(contents)?;
     file.persist(&path).map(drop).map_err(|failure| failure.error)
 }
