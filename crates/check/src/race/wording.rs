@@ -1,7 +1,8 @@
 //! Gathers a launch's clashes into bugs, and says for each what to change.
 
-use ir::Space;
+use ir::{SiteId, Space};
 use report::{Finding, Kind, Location};
+use rustc_hash::FxHashMap;
 
 use super::clash::{Clash, Party};
 use super::origin::{Distance, Effect, Origin, Origins, Strength};
@@ -14,7 +15,7 @@ const MOST_OTHER_LINES: usize = 12;
 const RESERVED_SHARED: &str = ir::SharedVariable::RESERVED;
 
 /// Why two accesses conflict. Bugs with different flaws need different mends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Flaw {
     Unordered,
     CopyInFlight,
@@ -38,15 +39,33 @@ struct Race<'a> {
     target: Option<Target>,
 }
 
+/// What two races of one bug have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct Tie {
+    flaw: Flaw,
+    space: Space,
+    /// Its address.
+    object: Option<u64>,
+    /// The instruction serves where there is no line.
+    line: Result<(String, u32), SiteId>,
+}
+
 pub fn findings(clashes: &[Clash], origins: &Origins, scene: &Scene<'_>) -> Vec<Finding> {
     // Races on one object that have a line in common are one bug: a missing barrier exposes a write to all its readers.
     let mut bugs: Vec<Vec<Race<'_>>> = Vec::new();
+    let mut bug_of: FxHashMap<Tie, usize> = FxHashMap::default();
     for race in clashes.iter().map(|clash| Race::new(clash, origins, scene)).filter(|race| !race.is_toolkits_habit()) {
-        let related = |bug: &Vec<Race<'_>>| bug.iter().any(|other| other.is_related(&race));
-        let position = bugs.iter().position(related).unwrap_or(bugs.len());
-        let mut bug: Vec<_> = bugs.extract_if(.., |bug| related(bug)).flatten().collect();
-        bug.push(race);
-        bugs.insert(position, bug);
+        let mut related: Vec<usize> = race.ties().iter().filter_map(|tie| bug_of.get(tie).copied()).collect();
+        related.sort_unstable();
+        related.dedup();
+        // The earliest bug absorbs the other, which stays behind empty.
+        let first = related.first().copied().unwrap_or(bugs.len());
+        bugs.resize_with(bugs.len().max(first + 1), Vec::new);
+        let absorbed = related.get(1).map(|&other| std::mem::take(&mut bugs[other])).unwrap_or_default();
+        for race in absorbed.into_iter().chain([race]) {
+            bug_of.extend(race.ties().map(|tie| (tie, first)));
+            bugs[first].push(race);
+        }
     }
     bugs.iter().filter_map(|bug| finding(bug, scene)).collect()
 }
@@ -135,18 +154,13 @@ impl<'a> Race<'a> {
         Race { clash, sides, flaw, target: scene.target(witness.space, witness.address) }
     }
 
-    fn is_related(&self, other: &Race<'_>) -> bool {
-        let object = |race: &Race<'_>| {
-            let (witness, offset) = (race.clash.witness, race.target.as_ref().map(|target| target.offset));
-            (witness.space, offset.map(|offset| witness.address.wrapping_sub(offset as u64)))
-        };
-        let share_a_line = |a: &Side, b: &Side| match (&a.location, &b.location) {
-            (Some(a), Some(b)) => is_same_line(a, b),
-            _ => a.origin.site == b.origin.site,
-        };
-        self.flaw == other.flaw
-            && object(self) == object(other)
-            && self.sides.iter().any(|own| other.sides.iter().any(|theirs| share_a_line(own, theirs)))
+    fn ties(&self) -> [Tie; 2] {
+        let witness = self.clash.witness;
+        let object = self.target.as_ref().map(|target| witness.address.wrapping_sub(target.offset as u64));
+        self.sides.each_ref().map(|side| {
+            let line = side.location.as_ref().map(|place| (place.file.clone(), place.line)).ok_or(side.origin.site);
+            Tie { flaw: self.flaw, space: witness.space, object, line }
+        })
     }
 
     /// Cooperative groups let every lane store the result that all have, and the user can do nothing about it.
