@@ -26,7 +26,7 @@ const WORK: [(&str, u64, Findings); 9] = [
     ("launches", 5_000, Findings::None),
     ("blocks", 10_000, Findings::None),
     ("scattered-stores", 1_024_000, Findings::None),
-    ("findings", 200, Findings::OneEach),
+    ("findings", 1_000, Findings::OneEach),
     ("racing-threads", 102_400, Findings::One),
     ("printed-lines", 25_600, Findings::None),
 ];

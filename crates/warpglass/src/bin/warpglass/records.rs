@@ -1,8 +1,9 @@
 //! The file that the program's processes append their records to.
 
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::PathBuf;
-use std::{fs, io};
 
 use report::Record;
 use toolkit::QUOTE_IN_PATH;
@@ -39,7 +40,12 @@ impl RecordFile {
 
     /// The records, with file names as they really are. Call it once nothing writes any more.
     pub fn read(&self) -> impl Iterator<Item = Record> {
-        if let Some(text) = fs::read_to_string(&self.path).ok().filter(|text| text.contains(QUOTE_IN_PATH)) {
+        // A long run's records are many megabytes, so they are held whole only in the rare case that needs it.
+        let mut lines =
+            File::open(&self.path).into_iter().flat_map(|file| BufReader::new(file).lines().map_while(io::Result::ok));
+        if lines.any(|line| line.contains(QUOTE_IN_PATH))
+            && let Ok(text) = fs::read_to_string(&self.path)
+        {
             // Should this fail, a name keeps its look-alike.
             let _ = fs::write(&self.path, text.replace(QUOTE_IN_PATH, "\\\""));
         }
