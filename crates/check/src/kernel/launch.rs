@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use engine::{Arrival, At, CopyEvent, Failure, Lanes, Observer, Operand, Request, Schedule, Standing};
+use engine::{Arrival, At, CopyEvent, Failure, FaultKind, Lanes, Observer, Operand, Request, Schedule, Standing};
 use engine::{TextureRequest, WARP};
 use gpu::sync::lock;
 use gpu::{LaunchObserver, Running};
-use ir::{Collective, Scope, SharedLayout, Space};
+use ir::{Collective, Order, Scope, SharedLayout, Space};
 
 use super::global::RecentObjects;
 use super::mistakes::Mistakes;
@@ -61,6 +61,7 @@ impl Observer for CheckedLaunch<'_> {
 
     fn block_begins(&mut self, block: u64, seat: u32) {
         self.take_seat(seat);
+        self.tracker.block_begins();
         self.detectors.races.block_begins(block, seat);
     }
 
@@ -76,15 +77,22 @@ impl Observer for CheckedLaunch<'_> {
             Space::Local => self.local_request(at, request),
             _ => self.global_request(at, request),
         };
+        // Where an unset address lands is chance, and so is whom it meets there. Strong accesses may order others.
+        let by_chance = if request.access.order == Order::Plain { self.tracker.excused() } else { Lanes::NONE };
         self.tracker.end_request(at.lanes);
         if matches!(request.space, Space::Global | Space::Shared) {
-            let lanes = at.lanes - vetoed;
-            if vetoed.is_empty() {
+            let lanes = at.lanes - vetoed - by_chance;
+            if lanes == at.lanes {
                 self.detectors.races.requests(at, request);
             } else if !lanes.is_empty() {
                 self.detectors.races.requests(&At { lanes, ..*at }, &request.of_lanes(lanes));
             }
         }
+        // The launch of a lost block ends as on a GPU, by a fault.
+        if vetoed.is_empty() || self.tracker.is_lost() {
+            return Lanes::NONE;
+        }
+        self.tracker.omit(request, vetoed);
         vetoed
     }
 
@@ -147,13 +155,21 @@ impl Observer for CheckedLaunch<'_> {
 }
 
 impl LaunchObserver for CheckedLaunch<'_> {
-    fn end(self: Box<Self>, _: Option<&Failure>) -> bool {
+    fn end(self: Box<Self>, failure: Option<&Failure>) -> bool {
         let CheckedLaunch { checker, scene, mut tracker, mut mistakes, mut detectors, .. } = *self;
         let (races, barriers) = (detectors.races.finish(&scene), detectors.barriers.finish(&scene));
         for finding in [mistakes.take(), tracker.take_findings(), barriers, races].into_iter().flatten() {
             checker.recorder.finding(finding);
         }
         lock(&checker.idle_detectors).push(detectors);
-        false
+        let has_strayed =
+            matches!(failure, Some(Failure::Fault(it)) if matches!(it.kind, FaultKind::IllegalAddress(_)));
+        let is_explained = has_strayed && tracker.is_lost();
+        if is_explained {
+            checker
+                .recorder
+                .notice("a loop depends on loads that go astray, so its launch was ended as a GPU would end it");
+        }
+        is_explained
     }
 }

@@ -21,6 +21,9 @@ pub struct Findings {
 
 impl Findings {
     pub fn add(&mut self, scene: &Scene<'_>, history: &History, at: &At, lane: usize, usage: Use, unset: Unset) {
+        if history.is_omitted(unset) {
+            return;
+        }
         let finding = self.tally.add(unset.origin, 1, || word(scene, history, at, lane, usage, unset));
         if self.shown.insert((unset.origin, at.user_site)) && finding.locations.len() < MOST_PLACES {
             add_line(finding, scene.labelled(at.user_site, "used here too"));
@@ -53,7 +56,7 @@ fn word(scene: &Scene<'_>, history: &History, at: &At, lane: usize, usage: Use, 
     add_line(&mut finding, labelled(unset.computed_at.and_then(|line| history.line(line)), "computed with here"));
     match &origin.home {
         Home::Allocation(site) | Home::Heap(site) | Home::Array(site) => finding.at(site.labelled("allocated here")),
-        Home::Register(_) | Home::Local | Home::Shared => finding,
+        Home::Register(_) | Home::Local | Home::Shared | Home::Omitted => finding,
     }
 }
 
@@ -74,6 +77,7 @@ fn describe(origin: &Origin) -> String {
         (None, Home::Shared) => "shared memory that was never written".into(),
         (None, Home::Allocation(_)) => "device memory that was never written".into(),
         (None, Home::Heap(_)) => "memory from the device heap that was never written".into(),
+        (None, Home::Omitted) => "a load that went astray".into(),
         (None, Home::Array(_)) => "texels that were never written".into(),
     }
 }
@@ -88,6 +92,7 @@ fn help(origin: &Origin) -> &'static str {
         }
         Home::Allocation(_) => "an allocation starts unset: clear it with `cudaMemset`, or fill all of it first",
         Home::Heap(_) => "`malloc` and `new` do not clear memory: write it before it is read",
+        Home::Omitted => "mend that load first",
         Home::Array(_) => "copy data into all of the array before it is sampled",
     }
 }

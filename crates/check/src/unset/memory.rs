@@ -74,9 +74,9 @@ impl Tracker<'_> {
                 }
                 if combines {
                     mistake = mistake.or(value.take().map(|value| (Use::AtomicOperand, value)));
-                } else if let Some(result) =
-                    value.take_if(|value| request.space == Space::Global && value.computed_at.is_some())
-                {
+                } else if let Some(result) = value.take_if(|value| {
+                    request.space == Space::Global && (value.computed_at.is_some() || history.is_omitted(*value))
+                }) {
                     mistake = mistake.or(Some((Use::Result, result)));
                 }
                 if request.kind != AccessKind::Load {

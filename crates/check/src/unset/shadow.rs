@@ -72,6 +72,8 @@ pub enum Home {
     Allocation(Site),
     Heap(Site),
     Array(Site),
+    /// A load that went astray and was left out. That has been reported, so no use of its value is.
+    Omitted,
 }
 
 /// Records last as long as the process, since a kernel may copy unset bits to global memory for the next to use.
@@ -101,6 +103,10 @@ impl History {
 
     pub fn origin(&self, id: OriginId) -> &Origin {
         &self.origins.items[id.0 as usize]
+    }
+
+    pub fn is_omitted(&self, unset: Unset) -> bool {
+        self.origin(unset.origin).home == Home::Omitted
     }
 
     pub fn add_line(&mut self, line: Option<Location>) -> LineId {

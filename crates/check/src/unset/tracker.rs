@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use engine::{At, Lanes, Operand, WARP};
+use engine::{AccessKind, At, Lanes, Operand, Request, WARP};
 use gpu::sync::lock;
 use ir::{Collective, SiteId, Space};
 use report::Finding;
@@ -12,11 +12,13 @@ use super::Use;
 use super::exchange::{Exchanges, Receipt};
 use super::findings::Findings;
 use super::formula::Formula;
-use super::shadow::{History, Home, LineId, OriginId, SET, Shadow};
+use super::shadow::{History, Home, LineId, Origin, OriginId, SET, Shadow, Unset};
 use crate::scene::Scene;
 
 /// The most elements that a lane moves at once.
 const ELEMENTS: usize = 8;
+/// After this many branches on omitted loads, a block is taken to be in a loop that only real data would end.
+const MOST_BLIND_BRANCHES: u32 = 1 << 16;
 
 pub struct Tracker<'a> {
     pub(super) history: &'a Mutex<History>,
@@ -28,6 +30,8 @@ pub struct Tracker<'a> {
     pub(super) has_loaded: bool,
     /// The lanes of the coming request whose address is unset, and has been reported as that.
     excused: Lanes,
+    /// The branches on omitted loads since a block last began.
+    blind_branches: u32,
     pub(super) origins: FxHashMap<(SiteId, Space, u64), OriginId>,
     lines: FxHashMap<SiteId, LineId>,
     pub exchanges: Exchanges,
@@ -43,6 +47,7 @@ impl<'a> Tracker<'a> {
             loaded: [[SET; WARP]; ELEMENTS],
             has_loaded: false,
             excused: Lanes::NONE,
+            blind_branches: 0,
             origins: FxHashMap::default(),
             lines: FxHashMap::default(),
             exchanges: Exchanges::default(),
@@ -59,6 +64,33 @@ impl<'a> Tracker<'a> {
     pub fn end_request(&mut self, lanes: Lanes) {
         self.storing -= lanes;
         self.excused -= lanes;
+    }
+
+    /// These lanes of a request are left out. The zeros that they load are made up, so what follows from them is excused.
+    #[cold]
+    pub fn omit(&mut self, request: &Request<'_>, lanes: Lanes) {
+        let access = request.access;
+        // These have no hook that would take the shadows.
+        if request.kind != AccessKind::Load || matches!(access.space, Space::Constant | Space::Parameter) {
+            return;
+        }
+        let history = &mut *lock(self.history);
+        let origin = history.add_origin(Origin { home: Home::Omitted, name: None, read_at: None });
+        let bits = u64::MAX >> (64 - 8 * u32::from(access.element_bytes));
+        let shadow = history.shadow(Some(Unset { bits, origin, computed_at: None }));
+        for element in &mut self.loaded[..access.count.into()] {
+            lanes.into_iter().for_each(|lane| element[lane] = shadow);
+        }
+        self.has_loaded = true;
+    }
+
+    pub fn block_begins(&mut self) {
+        self.blind_branches = 0;
+    }
+
+    /// Whether leaving out stray loads keeps a loop from ending, as in a search for a sentinel that is not there.
+    pub fn is_lost(&self) -> bool {
+        self.blind_branches >= MOST_BLIND_BRANCHES
     }
 
     pub fn take_findings(&mut self) -> Vec<Finding> {
@@ -89,6 +121,7 @@ impl<'a> Tracker<'a> {
 
     pub fn uses(&mut self, scene: &Scene<'_>, at: &At, usage: Use, shadows: &[Operand<'_>]) {
         let history = &*lock(self.history);
+        let mut is_blind = false;
         for lane in at.lanes {
             let mut unset = shadows.iter().filter_map(|shadow| history.record(shadow.lane(lane) as Shadow));
             let mistake = unset.find(|unset| match usage {
@@ -96,8 +129,12 @@ impl<'a> Tracker<'a> {
                 Use::LibraryBranch => matches!(history.origin(unset.origin).home, Home::Allocation(_)),
                 _ => true,
             });
-            mistake.into_iter().for_each(|unset| self.findings.add(scene, history, at, lane, usage, unset));
+            if let Some(unset) = mistake {
+                is_blind |= usage == Use::Branch && history.is_omitted(unset);
+                self.findings.add(scene, history, at, lane, usage, unset);
+            }
         }
+        self.blind_branches = self.blind_branches.saturating_add(is_blind.into());
         if usage == Use::Address {
             self.excused = at.lanes;
         }

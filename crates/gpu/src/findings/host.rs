@@ -1,11 +1,16 @@
 //! Host code that follows a pointer which it must not.
 
+use std::ffi::CStr;
+
 use report::{Finding, Kind, Mode};
 
 use super::with_history;
 use crate::memory::{AddressSpace, Backed, map_snapshot};
 use crate::sync::read;
 use crate::{Allocation, Platform, Site, page_size};
+
+/// These first read the size that `malloc` keeps before each block. `delete` ends in them too.
+const HOST_FREES: &[&CStr] = &[c"free", c"cfree", c"__libc_free", c"realloc", c"__libc_realloc"];
 
 impl Platform {
     /// Explains a segmentation fault that no observer's protection caused. True if the instruction may be tried again.
@@ -18,7 +23,12 @@ impl Platform {
             read(&shared.memory).nearest(address).map(|entry| (entry.allocation.clone(), entry.live, entry.backed()));
         let Some((allocation, live, backed)) = found else { return false };
         let verb = if is_write { "writes" } else { "reads" };
-        let finding = if !allocation.kind.is_host_visible() {
+        let site = Site::capture(&shared.symbols);
+        let is_freeing = address < allocation.address && site.is_inside(HOST_FREES);
+        let finding = if let Some(right_call) = allocation.kind.freed_by().filter(|_| is_freeing) {
+            Finding::new(Kind::InvalidFree, format!("the host passes {allocation} to `free`, `delete` or `realloc`"))
+                .help(format!("release it with `{right_call}`"))
+        } else if !allocation.kind.is_host_visible() {
             Finding::new(Kind::WrongSpace, format!("the host {verb} device memory, {}", allocation.relate(address)))
                 .help("copy the data with `cudaMemcpy`, or allocate it with `cudaMallocManaged`")
         } else if live {
@@ -28,7 +38,7 @@ impl Platform {
             Finding::new(Kind::UseAfterFree, format!("the host {verb} {allocation} that has been freed"))
                 .help("free it after its last use")
         };
-        let place = Site::capture(&shared.symbols).labelled("a segmentation fault, on a machine with a GPU too");
+        let place = site.labelled("a segmentation fault, on a machine with a GPU too");
         shared.recorder.finding(with_history(finding.at(place), Some(&allocation)));
         shared.record_launches();
         if shared.settings.mode != Mode::Check {

@@ -71,15 +71,20 @@ impl Site {
 
     /// Whether the call came from a static destructor or an exit handler.
     pub(crate) fn is_during_exit(&self) -> bool {
-        let is_exit = |&address: &usize| {
+        self.is_inside(&[c"exit"])
+    }
+
+    /// Whether an exported function with one of these names is on the stack.
+    pub(crate) fn is_inside(&self, names: &[&CStr]) -> bool {
+        let is_named = |&address: &usize| {
             // SAFETY: all zeros is a valid answer to be filled in, and a name in it is a C string.
             unsafe {
                 let mut found: libc::Dl_info = std::mem::zeroed();
                 libc::dladdr(std::ptr::without_provenance(address), &mut found);
-                !found.dli_sname.is_null() && CStr::from_ptr(found.dli_sname) == c"exit"
+                !found.dli_sname.is_null() && names.contains(&CStr::from_ptr(found.dli_sname))
             }
         };
-        self.0.as_deref().is_some_and(|origin| origin.identity().0.iter().any(is_exit))
+        self.0.as_deref().is_some_and(|origin| origin.identity().0.iter().any(is_named))
     }
 
     /// The location, with a label for a finding.

@@ -6,7 +6,10 @@
 //@ stderr: a thread reads past the end of `lent`
 //@ stderr: the launch gives 32 bytes of dynamic shared memory
 //@ stderr: a thread reads `stale` after it was freed
+//@ stderr: a loop depends on loads that go astray
+//@ stderr: release it with `cudaFree`
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 #pragma nv_diag_suppress 550
@@ -104,6 +107,17 @@ __global__ void double_rows(float *image, size_t pitch, int width) {
   row[threadIdx.x].w += 1;
 }
 
+// The places that are not there all read as 0, which is no race of the program's.
+__global__ void scatter(int *out, const int *places) {
+  out[places[threadIdx.x] + PICK(0, threadIdx.x)] = threadIdx.x;  //~ error: out-of-bounds
+}
+
+__global__ void search(const int *in, int *out, int sentinel) {
+  int i = 0;
+  while (in[i] != sentinel) i++;  //~ error: out-of-bounds
+  out[0] = i;
+}
+
 int main() {
   const int n = 100;
   int *in, *out, *freed;
@@ -128,8 +142,11 @@ int main() {
   rows<<<6, 64>>>(image, PICK(50 * sizeof(float), pitch), 50);
   double_rows<<<6, 32>>>(image, pitch, 50);
 
+  scatter<<<1, 4>>>(out, in + PICK(n, 0));
+  search<<<1, 1>>>(in, out, PICK(-1, 0));
+
   cudaFree(in);
-  cudaFree(out);
+  PICK(free, cudaFree)(out);  //~ error: invalid-free
   cudaFree(image);
   puts(cudaDeviceSynchronize() == cudaSuccess ? "OK" : "WRONG");
 }
