@@ -1,7 +1,7 @@
 //! Hints on how the lanes of one request lie.
 
-use report::text::{number, short};
-use report::{Kind, Operation, Space};
+use report::text::{counted, number, short};
+use report::{Kind, Space};
 
 use super::Adviser;
 use crate::launch::Tally;
@@ -9,9 +9,11 @@ use crate::request::{Pattern, SECTOR};
 use crate::time::Resource;
 
 /// Strides up to this are taken for the fields of a struct, and longer ones for the rows of an array.
-const LARGEST_STRUCT: u64 = 64;
+pub(super) const LARGEST_STRUCT: u64 = 64;
 /// Atomics on one global address from which contention is worth a hint. The count may fall a little short.
 const CONTENDED_TURNS: u64 = 2048;
+/// Fewer than this in one launch are no contention, however often it is repeated.
+const FEWEST_TURNS: u64 = 128;
 
 fn is_twice_ideal(tally: &Tally) -> bool {
     tally.counts.cost() >= 2 * tally.counts.ideal()
@@ -105,9 +107,8 @@ impl Adviser<'_> {
                     }
                     false => "shift the data or the index so that a warp starts on a multiple of 32 bytes",
                 };
-                let offset = worst.row_starts.trailing_zeros();
-                let message =
-                    format!("every request starts {offset} bytes into a sector, so it touches {cost}: {change}");
+                let offset = counted(worst.row_starts.trailing_zeros().into(), "byte");
+                let message = format!("every request starts {offset} into a sector, so it touches {cost}: {change}");
                 self.advise(Kind::UnalignedStart, &tallies, saved, message);
             } else {
                 let width = self.model.counter.setup.block[0];
@@ -160,6 +161,7 @@ impl Adviser<'_> {
         let element = u64::from(example.bytes);
         let (columns, padding) = (stride / element, (4 / element).max(1));
         let walks_rows = stride >= 32
+            && columns >= 8
             && example.lanes.len() >= 16
             && 10 * tally.counts.cost() >= 9 * tally.counts.requests * example.counts.cost();
         let change = match self.model.counter.setup.shared_variable(first) {
@@ -193,31 +195,32 @@ impl Adviser<'_> {
     }
 
     pub(super) fn atomic_contention(&mut self) {
-        let counter = self.model.counter;
-        if let Some(culprit) = counter.contention.culprit.filter(|_| counter.contention.turns() >= CONTENDED_TURNS) {
-            let (tally, turns) = (counter.tallies.get(culprit), counter.contention.turns());
-            let change = match turns / counter.setup.blocks() {
+        let (blocks, launches) = (self.model.counter.setup.blocks(), self.model.counter.setup.launches);
+        // Small launches add up, unless each block has combined its values already.
+        let adds_up = |turns: u64| turns >= FEWEST_TURNS.max(8 * blocks) && turns * launches >= CONTENDED_TURNS;
+        // A lone atomic is not to blame for the others that came to its address.
+        let turns = |tally: &Tally| if 16 * tally.counts.active_lanes >= tally.turns { tally.turns } else { 0 };
+        for tallies in self.lines(|t| t.space == Space::Global && (turns(t) >= CONTENDED_TURNS || adds_up(turns(t)))) {
+            let turns = tallies.iter().map(|tally| tally.turns).max().unwrap_or_default();
+            let change = match turns / blocks {
                 2.. => {
                     "combine within the block first, by shuffles or in `__shared__` memory, and let one thread do the atomic"
                 }
                 _ => "launch fewer blocks that each loop over more of the data",
             };
             let message = format!("{} atomics take turns at one address: {change}", number(turns));
-            self.advise(Kind::AtomicContention, &[tally], self.model.of_tally(tally) * 0.99, message);
+            self.advise(Kind::AtomicContention, &tallies, self.demand(&tallies) * 0.99, message);
         }
         // On floats in shared memory every lane that loses a round tries again.
         let is_contended = |tally: &Tally| {
-            let lanes = tally.counts.active_lanes;
-            tally.is_float
-                && 2 * tally.broadcasts > tally.counts.requests
-                && lanes >= 4096
-                && lanes >= 128 * counter.setup.blocks()
+            let (counts, are_warps_on_one) = (tally.counts, 2 * tally.broadcasts > tally.counts.requests);
+            let lanes_meet = counts.active_lanes >= 8 * counts.requests;
+            lanes_meet && tally.turns >= CONTENDED_TURNS
+                || are_warps_on_one && tally.turns >= FEWEST_TURNS && counts.active_lanes * launches >= 4096
         };
-        for tallies in
-            self.lines(|tally| (tally.space, tally.op) == (Space::Shared, Operation::Atomic) && is_contended(tally))
-        {
-            let message = "whole warps add floats to one shared address, lane after lane: sum within the warp by \
-                           `__shfl_down_sync` first, and let one lane do the atomic";
+        for tallies in self.lines(|tally| tally.space == Space::Shared && is_contended(tally)) {
+            let message = "the lanes of a warp add floats to the same shared address, one after another: sum in a local \
+                           variable and by `__shfl_down_sync` first, and let one lane do the atomic";
             self.advise(Kind::AtomicContention, &tallies, self.demand(&tallies) * 0.9, message.to_owned());
         }
     }

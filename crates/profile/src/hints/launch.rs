@@ -126,9 +126,15 @@ impl Adviser<'_> {
             let work = (branch.work[0] + branch.work[1]).min(instructions);
             let is_loop = 2 * branch.repeated > branch.divergent;
             let is_one_sided = branch.work[0].min(branch.work[1]) < 0.1 * work;
-            let is_guard =
-                is_one_sided && !is_loop && 10 * branch.clean_cuts.max(branch.lone_lanes) >= 9 * branch.divergent;
-            if branch.executed < 256 || work < 0.4 * instructions || branch.idle_work < 0.1 * instructions || is_guard {
+            // A bounds test splits at most one warp in each row of a block.
+            let row_warps = u64::from(counter.setup.block[0] / WARP_SIZE);
+            let bounds_cuts = if branch.divergent * row_warps > branch.executed { 0 } else { branch.clean_cuts };
+            let is_guard = is_one_sided && !is_loop && 10 * bounds_cuts.max(branch.lone_lanes) >= 9 * branch.divergent;
+            if branch.executed * counter.setup.launches < 256
+                || work < 0.4 * instructions
+                || branch.idle_work < 0.1 * instructions
+                || is_guard
+            {
                 continue;
             }
             let change = match is_loop {

@@ -7,6 +7,7 @@ use report::text::{bytes, short};
 use report::{Kind, Operation, Space};
 
 use super::Adviser;
+use super::access::LARGEST_STRUCT;
 use crate::launch::Tally;
 use crate::memory::Home;
 use crate::time::{Demand, Resource};
@@ -93,15 +94,13 @@ impl Adviser<'_> {
     }
 
     pub(super) fn use_constant(&mut self) {
-        let setup = &self.model.counter.setup;
-        let warps = setup.blocks() * u64::from(setup.block_warps());
         let is_uniform = |tally: &&Tally| is_global_load(tally) && 10 * tally.broadcasts >= 9 * tally.counts.requests;
         let mut uniform: Vec<_> = self.tallies().filter(is_uniform).collect();
         uniform.sort_by_key(|tally| tally.span.start);
         // Unrolling spreads the walk over one table across many instructions.
         let mut tables: Vec<(Range<u64>, Vec<&Tally>)> = Vec::new();
         for tally in uniform {
-            match tables.last_mut().filter(|(span, _)| tally.span.start <= span.end + 16) {
+            match tables.last_mut().filter(|(span, _)| tally.span.start <= span.end + LARGEST_STRUCT) {
                 Some((span, tallies)) => {
                     span.end = span.end.max(tally.span.end);
                     tallies.push(tally);
@@ -111,13 +110,18 @@ impl Adviser<'_> {
         }
         for (span, mut tallies) in tables {
             let size = span.end.saturating_sub(span.start);
-            let walked = sum(&tallies, |tally| tally.counts.requests * u64::from(tally.worst.bytes));
+            // A walk may take only some fields of each struct, and a bounds test may leave warps out of it.
+            let walked = sum(&tallies, |tally| tally.pioneer.requests * u64::from(tally.worst.bytes));
+            let requests = sum(&tallies, |tally| tally.counts.requests);
+            let is_repeated = requests >= 2 * sum(&tallies, |tally| tally.pioneer.requests);
+            let is_alike = 4 * sum(&tallies, |tally| tally.pioneer.requests * tally.pioneer.followers) >= 3 * requests;
             let is_written = |tally: &Tally| {
                 tally.op != Operation::Load && tally.span.start < span.end && span.start < tally.span.end
             };
             if TABLE_BYTES.contains(&size)
-                && warps > 1
-                && 4 * walked >= 3 * size * warps
+                && is_alike
+                && is_repeated
+                && 8 * walked >= size
                 && !self.tallies().any(is_written)
             {
                 tallies.sort_by_key(|tally| (std::cmp::Reverse(tally.counts.requests), tally.site));

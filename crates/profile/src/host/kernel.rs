@@ -18,8 +18,8 @@ use crate::timeline::{Engine, Job};
 /// For when `ptxas` cannot be asked.
 const GUESSED_REGISTERS: u32 = 32;
 
-/// By the kernel's address, which the weak pointer keeps from being reused.
-pub type Plans = FxHashMap<usize, (Weak<Kernel>, Arc<Plan>)>;
+/// By the kernel's address, which the weak pointer keeps from being reused. The number counts its launches.
+pub type Plans = FxHashMap<usize, (Weak<Kernel>, Arc<Plan>, u64)>;
 
 pub struct Observer<'a> {
     profiler: &'a Profiler,
@@ -42,12 +42,13 @@ impl Profiler {
         let launched_at = running.operation.task.site.location().unwrap_or_default();
 
         let mut state = self.state();
-        let (_, plan) = state.plans.entry(Arc::as_ptr(kernel) as usize).or_insert_with(|| {
+        let (_, plan, launches) = state.plans.entry(Arc::as_ptr(kernel) as usize).or_insert_with(|| {
             let plan = Plan::new(running.code(), &shared, &self.device.timing);
             self.warn_of_guesses(kernel, &plan, resources.as_ref().err());
-            (Arc::downgrade(kernel), Arc::new(plan))
+            (Arc::downgrade(kernel), Arc::new(plan), 0)
         });
-        let plan = plan.clone();
+        *launches += 1;
+        let (plan, launches) = (plan.clone(), *launches);
         // Another launch has the caches only while it waits for this one.
         let hierarchy = state.hierarchies.remove(&ordinal).unwrap_or_else(|| Hierarchy::new(&self.device));
         let frame_bytes = running.code().functions[ir::Kernel::ENTRY].frame_bytes;
@@ -57,6 +58,7 @@ impl Profiler {
             kernel: kernel.name(),
             symbol: &running.code().name,
             launched_at,
+            launches,
             grid: launch.shape.grid,
             block: launch.shape.block,
             resources: BlockResources {

@@ -13,19 +13,18 @@ struct Votes {
 }
 
 impl Votes {
-    /// True if the key now has the highest count so far.
-    fn add(&mut self, key: u64, weight: u64) -> bool {
+    /// Gives the key's count.
+    fn add(&mut self, key: u64, weight: u64) -> u64 {
         self.slots.resize(SLOTS, (0, 0));
         let (holder, count) = &mut self.slots[spread(key, SLOTS)];
         if *holder != key && *count > weight {
             *count -= weight;
-            return false;
+            return 0;
         }
         *count = if *holder == key { *count + weight } else { weight };
         *holder = key;
-        let is_record = *count > self.most;
         self.most = self.most.max(*count);
-        is_record
+        *count
     }
 }
 
@@ -33,13 +32,14 @@ impl Votes {
 pub struct Contention {
     addresses: Votes,
     lines: Votes,
+    shared_addresses: Votes,
     /// The tally whose atomics met at the busiest address.
     pub culprit: Option<usize>,
 }
 
 impl Contention {
     /// An `is_combined` request reaches L2 as one atomic. `index` is that of `tally`.
-    pub fn add(&mut self, request: &Request, cost: &Cost, is_combined: bool, index: usize, tally: &Tally) {
+    pub fn add(&mut self, request: &Request, cost: &Cost, is_combined: bool, index: usize, tally: &mut Tally) {
         let Some(object) = &tally.object else { return };
         let (lanes, weight) = match request.is_broadcast() {
             true => (1, if is_combined { 1 } else { cost.counts.active_lanes }),
@@ -47,7 +47,9 @@ impl Contention {
         };
         for address in request.active_addresses().take(lanes) {
             let physical = object.physical(address / LINE).wrapping_mul(LINE) | (address % LINE);
-            if self.addresses.add(physical / 4, weight) {
+            let record = self.addresses.most;
+            tally.turns = tally.turns.max(self.addresses.add(physical / 4, weight));
+            if self.addresses.most > record {
                 self.culprit = Some(index);
             }
         }
@@ -56,9 +58,11 @@ impl Contention {
         }
     }
 
-    /// How many atomics took turns at the busiest address.
-    pub fn turns(&self) -> u64 {
-        self.addresses.most
+    /// For the atomics of one block.
+    pub fn add_shared(&mut self, request: &Request, tally: &mut Tally) {
+        for address in request.active_addresses() {
+            tally.turns = tally.turns.max(self.shared_addresses.add(address, 1));
+        }
     }
 
     /// In units of the time between two atomics on one address. Those on one line follow twice as fast.

@@ -43,6 +43,8 @@ pub struct Setup<'a> {
     pub kernel: &'a str,
     pub symbol: &'a str,
     pub launched_at: Location,
+    /// Of this kernel so far, with this one.
+    pub launches: u64,
     pub grid: Dim,
     pub block: Dim,
     pub resources: BlockResources,
@@ -137,7 +139,12 @@ impl<'a> Counter<'a> {
         let sm = warp.sm;
 
         match request.space {
-            Space::Shared => self.staging.add(at, request, index),
+            Space::Shared => {
+                self.staging.add(at, request, index);
+                if is_float && at.block == 0 {
+                    self.contention.add_shared(request, tally);
+                }
+            }
             Space::Constant => {}
             _ => {
                 let route = route_of(request, event.access);

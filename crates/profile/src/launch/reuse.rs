@@ -33,6 +33,8 @@ pub struct Rereads {
 #[derive(Clone, Copy, Debug, Default)]
 struct Word {
     first_reader: u16,
+    /// Narrow loads are judged by the byte of each word that was read first.
+    byte: u8,
     own_reads: u8,
     other_reads: u8,
 }
@@ -85,9 +87,9 @@ impl Followed {
                         .iter_mut()
                         .take(request.bytes.div_ceil(4) as usize)
                         .for_each(|word| *word = Word::default());
-                } else if offset.is_multiple_of(4) {
-                    // Narrow loads are judged by the first byte of each word.
-                    read(&mut words[offset / 4], at.thread(lane).thread as u16, 1 << self.halvings, &mut tally.rereads);
+                } else {
+                    let (word, thread) = (&mut words[offset / 4], at.thread(lane).thread as u16);
+                    read(word, offset as u8 % 4, thread, 1 << self.halvings, &mut tally.rereads);
                 }
                 self.lanes += 1;
             }
@@ -100,7 +102,11 @@ impl Followed {
 }
 
 /// `weight` is the number of words that this one stands for.
-fn read(word: &mut Word, thread: u16, weight: u64, rereads: &mut Rereads) {
+fn read(word: &mut Word, byte: u8, thread: u16, weight: u64, rereads: &mut Rereads) {
+    if word.own_reads > 0 && word.byte != byte {
+        return;
+    }
+    word.byte = byte;
     rereads.reads += weight;
     if word.own_reads == 0 || word.first_reader == thread {
         (word.first_reader, word.own_reads) = (thread, word.own_reads.saturating_add(1));

@@ -35,13 +35,26 @@ pub struct Tally {
     pub broadcasts: u64,
     /// All the addresses lie within this.
     pub span: Range<u64>,
+    pub pioneer: Pioneer,
     pub is_float: bool,
+    /// The most atomics that have taken turns at one of its addresses; in shared memory, the first block's on floats.
+    pub turns: u64,
     pub rereads: Rereads,
     /// The allocation that it touched last.
     pub object: Option<Arc<Object>>,
     pub faults: u64,
     /// The most times that any page which it faulted on had come to the device.
     pub trips: u32,
+}
+
+/// The first warp to reach an instruction, against which the others are compared.
+#[derive(Debug)]
+pub struct Pioneer {
+    warp: (u64, u32),
+    first_address: Option<u64>,
+    pub requests: u64,
+    /// The requests of any warp for the address that this one began with.
+    pub followers: u64,
 }
 
 /// A request, kept.
@@ -77,6 +90,8 @@ impl Tally {
             self.straddling += u64::from(cost.straddles);
             self.span.start = self.span.start.min(request.spread.lowest);
             self.span.end = self.span.end.max(request.spread.highest.saturating_add(request.bytes.into()));
+            self.pioneer.requests += u64::from(self.pioneer.warp == (at.block, at.warp));
+            self.pioneer.followers += u64::from(*self.pioneer.first_address.get_or_insert(first) == first);
         }
     }
 
@@ -164,7 +179,9 @@ impl Tallies {
             row_starts: 0,
             broadcasts: 0,
             span: Range { start: u64::MAX, end: 0 },
+            pioneer: Pioneer { warp: (at.block, at.warp), first_address: None, requests: 0, followers: 0 },
             is_float: false,
+            turns: 0,
             rereads: Rereads::default(),
             object: None,
             faults: 0,

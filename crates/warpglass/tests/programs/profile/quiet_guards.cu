@@ -43,6 +43,16 @@ __global__ void look_up(const float *table, float *data) {
     data[i] = table[i];
 }
 
+// Each warp walks a row of its own, so the rows are no table.
+__global__ void own_rows(const float *rows, float *out, int length) {
+    float sum = 0;
+    for (int k = 0; k < length; k++) sum += rows[threadIdx.y * length + k] * threadIdx.x;
+    __shared__ float sums[8][32];
+    sums[threadIdx.y][threadIdx.x] = sum;
+    __syncthreads();
+    out[threadIdx.y * 32 + threadIdx.x] = sums[7 - threadIdx.y][threadIdx.x];
+}
+
 int main() {
     float *data, *table, seen = 0;
     int *count;
@@ -52,6 +62,7 @@ int main() {
     announce<<<1, 64>>>(count);
     narrow_rows<<<N / 256, dim3(32, 8)>>>(data, 24, 50);
     pairs<<<N / 512, 256>>>(data);
+    own_rows<<<1, dim3(32, 8)>>>(data, data + N / 2, 64);
 
     cudaMallocManaged(&table, N * sizeof(float));
     for (int i = 0; i < N; i++) table[i] = 1;
