@@ -26,9 +26,10 @@ const WORK: [(&str, u64, Findings); 9] = [
     ("launches", 5_000, Findings::None),
     ("blocks", 10_000, Findings::None),
     ("scattered-stores", 1_024_000, Findings::None),
-    ("findings", 1_000, Findings::OneEach),
     ("racing-threads", 102_400, Findings::One),
     ("printed-lines", 25_600, Findings::None),
+    // Last, since reading its reports swells this process, whose peak a child inherits.
+    ("findings", 1_000, Findings::OneEach),
 ];
 
 const MODES: [&str; 3] = ["run", "check", "profile"];
