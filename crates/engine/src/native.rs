@@ -66,6 +66,11 @@ impl Listing {
         self.0.functions[function].mixed_by.get(&value).map_or(&[], Vec::as_slice)
     }
 
+    /// See [`ir::analysis::polled_values`].
+    pub fn is_polled(&self, function: FunctionId, value: Value) -> bool {
+        self.0.functions[function].polled.contains(&value)
+    }
+
     /// The offset into the machine of the region that the interpreter last found for accesses with this first operand.
     /// It may be empty.
     pub fn remembered_region(&self, function: FunctionId, address: Value) -> usize {

@@ -74,7 +74,14 @@ impl Block {
         seat: u32,
     ) -> Result<(), Box<Fault>> {
         let launch = machine.grid.launch;
-        (self.number, self.seat, self.index, self.cycles) = (number, seat, coordinates(number, launch.grid), 0);
+        // Short blocks would spend more on the divisions than on their work.
+        let is_next_in_row = number == self.number + 1 && self.index[0] + 1 < launch.grid[0];
+        self.index = if is_next_in_row {
+            [self.index[0] + 1, self.index[1], self.index[2]]
+        } else {
+            coordinates(number, launch.grid)
+        };
+        (self.number, self.seat, self.cycles) = (number, seat, 0);
         (self.started_warps, self.unfinished_warps) = (0, launch.block_warps());
         self.barriers[..std::mem::take(&mut self.barriers_used)].fill_with(Barrier::default);
         self.compute_invariants(machine, &code.block_prologue)

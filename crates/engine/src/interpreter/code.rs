@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use ir::analysis::WarpShape;
 use ir::{BarrierKind, BlockId, Collective, FunctionId, IndexVec, SiteId, Type, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::machine::Machine;
 use super::registers::{FrameBytes, Slot};
@@ -52,6 +52,7 @@ pub struct FunctionCode {
     pub mixed_by: FxHashMap<Value, Vec<Value>>,
     /// Where the accesses with each first operand remember their region.
     pub memos: FxHashMap<Value, usize>,
+    pub polled: FxHashSet<Value>,
     pub parameters: Vec<Slot>,
     pub signature: Signature,
     pub frame: FrameBytes,

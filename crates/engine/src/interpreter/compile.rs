@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use ir::analysis::{Cfg, Shape, Uniformity, WarpShape};
+use ir::analysis::{Cfg, Shape, Uniformity, WarpShape, polled_values};
 use ir::{BarrierKind, BlockId, Edge, Function, FunctionId, IndexVec, Instruction, Op, SiteId, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -21,9 +21,9 @@ pub fn compile(kernel: &ir::Kernel, warp: WarpShape, events: Events) -> Code {
         let uniformity = Uniformity::of(&kernel, id, &cfg, warp);
         let slots = Slots::assign(function, &cfg, &uniformity, &mut invariant_bytes);
         let (entry, definitions) = (output.segments.len() as SegmentId, function.definitions());
-        let used = function.blocks.iter().flat_map(ir::Block::used).collect();
+        let polled = polled_values(id, function, &cfg);
         let (output, memos) = (&mut output, FxHashMap::default());
-        Compiler { output, id, function, definitions, uniformity, slots, used, memos, events, entry }.function(&cfg)
+        Compiler { output, id, function, definitions, uniformity, slots, polled, memos, events, entry }.function(&cfg)
     });
     let functions: IndexVec<FunctionId, FunctionCode> = functions.collect();
     let scratch_bytes = functions.iter().map(|function| function.slots.scratch_bytes as usize).fold(0, usize::max);
@@ -62,7 +62,7 @@ struct Compiler<'a> {
     definitions: IndexVec<Value, Option<&'a Instruction>>,
     uniformity: Uniformity,
     slots: Slots,
-    used: FxHashSet<Value>,
+    polled: FxHashSet<Value>,
     memos: FxHashMap<Value, usize>,
     events: Events,
     entry: SegmentId,
@@ -101,6 +101,7 @@ impl Compiler<'_> {
             slots: self.slots,
             mixed_by: self.uniformity.mixed_by,
             memos: self.memos,
+            polled: self.polled,
             local_bytes: function.frame_bytes,
             local_align: function.frame_align,
         }
@@ -204,8 +205,8 @@ impl Compiler<'_> {
     ) {
         let needs_a_region = instruction.op.access().is_some_and(|access| access.space.window().is_none());
         let memo = if needs_a_region { self.memo(instruction.operands[0]) } else { 0 };
-        let is_used = instruction.results.iter().any(|result| self.used.contains(result));
-        let decoded = Decoded { op: &instruction.op, operands, results, site: instruction.site, memo, is_used };
+        let may_poll = instruction.results.iter().any(|result| self.polled.contains(result));
+        let decoded = Decoded { op: &instruction.op, operands, results, site: instruction.site, memo, may_poll };
         let step = steps::decode(decoded, self.function, self.events != Events::None);
         match instruction.results.iter().map(|&result| self.uniformity.shapes[result]).max() {
             Some(Shape::Launch) => self.output.launch_prologue.extend(step),

@@ -72,6 +72,15 @@ fn a_block_gets_the_one_it_waits_for_even_from_another_threads_batch() {
 }
 
 #[test]
+fn a_counted_loop_of_volatile_reads_is_no_wait_and_keeps_its_lanes_together() {
+    let body = "setp.ge.u32 %p1, %t, 16; mov.u32 %r2, 0; mov.u32 %r3, 0; @%p1 bra join;
+        again: ld.volatile.shared.u32 %r1, [box]; add.u32 %r3, %r3, %r1; add.u32 %r2, %r2, 1;
+        setp.lt.u32 %p2, %r2, 9; @%p2 bra again;
+        join: activemask.b32 %r1; st.u32 [%out], %r1; st.u32 [%out+4], %r3;";
+    assert_eq!(run(".shared .b32 box;", body, 1, 32).unwrap()[0], u32::MAX);
+}
+
+#[test]
 fn a_long_block_keeps_its_values_from_turn_to_turn() {
     let body = "mov.u32 %r1, %t; mov.u32 %r2, 0; mad.wide.u32 %d1, %t, 4, %out;
         again: add.u32 %r1, %r1, 3; bar.sync 0; add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, 60000; @%p1 bra again;

@@ -3,10 +3,12 @@
 mod cfg;
 pub(crate) mod graph;
 mod liveness;
+mod polls;
 mod rejoin;
 mod uniformity;
 
 pub use cfg::Cfg;
 pub use liveness::Liveness;
+pub use polls::polled_values;
 pub use rejoin::Rejoins;
 pub use uniformity::{Fork, Shape, Uniformity, WarpShape};

@@ -14,7 +14,6 @@ pub struct Flow {
     spared: SlotSet,
     /// Whether it is likely to run with fewer than 32 lanes. Any segment can.
     pub may_be_partial: bool,
-    /// Whether a read here could be a thread's way of waiting.
     pub may_be_in_a_loop: bool,
     pub is_rejoin_point: bool,
     /// Whether lanes can wait here while the other side of a branch runs.
@@ -37,7 +36,7 @@ impl Flow {
         let before_a_head = reached(heads(), NOWHERE, |id| &predecessors[id as usize]);
         for ((id, segment), flow) in (0..).zip(segments).zip(&mut flows) {
             let is_called = segment.function != Kernel::ENTRY;
-            flow.may_be_in_a_loop = is_called || after_a_head.contains(&id) && before_a_head.contains(&id);
+            flow.may_be_in_a_loop = after_a_head.contains(&id) && before_a_head.contains(&id);
             flow.may_be_partial |= is_called || !listing.warp_shape().fills_warps();
         }
         flows

@@ -23,21 +23,20 @@ pub struct Transfer {
     pub site: SiteId,
     /// Where the access remembers its region.
     pub memo: usize,
-    is_used: bool,
+    pub may_poll: bool,
 }
 
 impl Transfer {
     pub fn new(kind: AccessKind, access: Access, decoded: Decoded<'_>) -> Transfer {
         let (address, values) = decoded.operands.split_at(access.address_operands());
         let (index, values, results) = (address.get(1).copied(), values.into(), decoded.results.into());
-        let Decoded { site, memo, is_used, .. } = decoded;
-        Transfer { kind, access, address: address[0], index, values, results, site, memo, is_used }
+        let Decoded { site, memo, may_poll, .. } = decoded;
+        Transfer { kind, access, address: address[0], index, values, results, site, memo, may_poll }
     }
 
-    /// A thread may be waiting for what it has read to change, unless it throws that away.
     #[inline]
     pub fn note_poll(&self, machine: &mut Machine<'_>, address: u64, value: u64) {
-        if self.is_used {
+        if self.may_poll {
             machine.note_poll(self.site, address, value);
         }
     }

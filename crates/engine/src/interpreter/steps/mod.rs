@@ -35,8 +35,8 @@ pub struct Decoded<'a> {
     pub site: SiteId,
     /// For an access, where to remember its region.
     pub memo: usize,
-    /// Whether anything reads a result.
-    pub is_used: bool,
+    /// Whether a thread could be waiting for what it reads to change.
+    pub may_poll: bool,
 }
 
 /// The step of an instruction that does not end its segment, if there is anything to do.

@@ -23,7 +23,7 @@ pub fn transfer(transfer: Transfer) -> Step {
     } else if access.count > 1 || !matches!(access.order, Order::Plain | Order::Volatile) {
         return lane_by_lane(transfer);
     }
-    let Some(&result) = transfer.results.first() else { return by_element(transfer) };
+    let Some(&result) = transfer.results.first().filter(|_| transfer.may_poll) else { return by_element(transfer) };
     let (address, load) = (transfer.index.unwrap_or(transfer.address), by_element(transfer));
     Box::new(move |machine| {
         load(machine)?;

@@ -88,7 +88,7 @@ impl Segment<'_> {
         };
         // The interpreter notices when a thread waits for a value to change, and keeps the order of strong accesses
         // between CPU threads. Only one of those reaches shared memory.
-        let may_poll = self.flow.may_be_in_a_loop && instruction.results.iter().any(|&result| self.is_needed(result));
+        let may_poll = instruction.results.iter().any(|&result| self.listing.is_polled(self.segment.function, result));
         let is_plain = matches!(access.order, Order::Plain | Order::Async) && !access.bypasses_l1;
         let is_translated = match access.space {
             _ if self.listing.is_observed() => false,
