@@ -73,6 +73,14 @@ impl Error {
         Code::InvalidResourceHandle.because(format!("the {what} was never created, or has been destroyed"))
     }
 
+    /// The same failure, as one of a call that frees.
+    pub(crate) fn in_freeing(mut self) -> Error {
+        if let Some(cause) = self.cause.as_mut().filter(|cause| cause.mistake == Mistake::Argument) {
+            cause.mistake = Mistake::InvalidFree;
+        }
+        self
+    }
+
     pub fn help(mut self, help: impl Into<String>) -> Error {
         if let Some(cause) = &mut self.cause {
             cause.help = help.into();

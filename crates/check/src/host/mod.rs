@@ -2,6 +2,7 @@
 //!
 //! Calls that a GPU would refuse are not here. `gpu` has to decide on those anyway, and words them itself.
 
+mod freed;
 mod gather;
 mod leak;
 mod naming;
@@ -110,6 +111,8 @@ impl HostObserver for Checker {
 
     fn finished(&self, operation: &Operation) {
         let in_order = lock(&self.sync).finished(operation);
+        let stale = freed::check(&self.kernels.objects, &operation.task);
+        let in_order = stale.map(|finding| self.recorder.finding(finding)).is_none() && in_order;
         match &operation.task.work {
             Work::Memcpy(copy) => self.copied(&operation.task, copy, in_order),
             Work::Memset(fill) => {

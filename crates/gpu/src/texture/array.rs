@@ -83,9 +83,11 @@ impl Call<'_> {
     }
 
     pub fn free_array(&self, id: ArrayId) -> Result<()> {
-        let array = self.array(id)?;
+        let array = self.array(id).map_err(Error::in_freeing)?;
         if array.is_level {
-            return Err(Error::invalid("the array is a level of a mipmap").help("use `cudaFreeMipmappedArray`"));
+            return Err(Error::invalid("the array is a level of a mipmap")
+                .help("use `cudaFreeMipmappedArray`")
+                .in_freeing());
         }
         self.free(array.allocation.address, |kind| kind == MemoryKind::Array)?;
         lock(&self.shared.textures).arrays.remove(&id);
@@ -93,7 +95,8 @@ impl Call<'_> {
     }
 
     pub fn free_mipmap(&self, id: MipmapId) -> Result<()> {
-        self.free(self.array(self.mipmap_level(id, 0)?)?.allocation.address, |kind| kind == MemoryKind::Array)?;
+        let first = self.mipmap_level(id, 0).map_err(Error::in_freeing)?;
+        self.free(self.array(first)?.allocation.address, |kind| kind == MemoryKind::Array)?;
         let mut textures = lock(&self.shared.textures);
         for level in textures.mipmaps.remove(&id).unwrap_or_default() {
             textures.arrays.remove(&level);

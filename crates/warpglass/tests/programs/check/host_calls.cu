@@ -84,6 +84,26 @@ void frees() {
   }
 }
 
+void late_frees() {
+  cudaArray_t array;
+  cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
+  cudaMallocArray(&array, &format, 4, 4);
+  cudaFreeArray(array);
+  PICK(cudaFreeArray(array), );  //~ error: invalid-free
+
+  int *data;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  cudaMalloc(&data, BYTES);
+  cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
+  cudaMemsetAsync(data, 0, BYTES, cudaStreamPerThread);  //~ error: use-after-free
+  cudaStreamEndCapture(cudaStreamPerThread, &graph);
+  cudaGraphInstantiate(&executable, graph);
+  PICK(cudaFree(data), );
+  cudaGraphLaunch(executable, cudaStreamPerThread);
+  PICK(, cudaFree(data));
+}
+
 void pitches() {
   char *image;
   size_t pitch, width = 512, height = 4;
@@ -130,6 +150,7 @@ int main() {
   bounds_and_spaces(data);
   host_fills_device_memory();
   frees();
+  late_frees();
   pitches();
   outputs();
   failures(data);
