@@ -25,6 +25,10 @@ const NATIVE_SPEED: u64 = 8;
 /// A block that is to be proved stuck must come back to an earlier state within this many iterations.
 const LONGEST_CYCLE: u32 = 64;
 
+/// A block that reads the clock never comes back to an earlier state, and libcu++'s waits read it to choose how long to
+/// sleep. One that has only polled for this many seconds of its own clock is taken to have no timeout.
+const LONGEST_TIMEOUT: u64 = 10;
+
 /// Gives the cycles of the slowest block. `note_work` hears of the warp instructions as they are run.
 pub fn run<'a>(
     grid: &'a Grid<'a>,
@@ -190,16 +194,19 @@ impl<'s, 'a> Worker<'s, 'a> {
 
     /// Runs a block one loop iteration at a time, looking for a state that it has been in before (Brent's method).
     fn probe(&mut self, resident: &mut Resident) -> Result<Slice, Failure> {
+        let has_timed_out =
+            resident.idle_cycles() > LONGEST_TIMEOUT * 1_000_000 * u64::from(self.launch.grid.launch.clock_mhz);
         let (machine, block) = (&mut self.machine, &mut resident.block);
         machine.memory.forget_regions();
-        let (before, mut earlier) = ((machine.effects, machine.clock_reads), block.fingerprint());
+        let (effects, clock_reads, mut earlier) = (machine.effects, machine.clock_reads, block.fingerprint());
         for iteration in 1..=LONGEST_CYCLE {
             let slice = block.run(machine, self.launch.code, 0)?;
-            if slice == Slice::Finished || (machine.effects, machine.clock_reads) != before {
+            let reads_clock = machine.clock_reads != clock_reads;
+            if slice == Slice::Finished || machine.effects != effects || reads_clock && !has_timed_out {
                 return Ok(slice);
             }
             let state = block.fingerprint();
-            if state == earlier {
+            if state == earlier || reads_clock {
                 // Lanes that wait to rejoin may be the very ones that the others spin for.
                 if !block.release_rejoining_lanes() {
                     (resident.repeats, resident.reads_host_memory) =

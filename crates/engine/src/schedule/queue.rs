@@ -21,13 +21,22 @@ pub struct Resident {
     pub repeats: Option<Epoch>,
     pub reads_host_memory: bool,
     busy_slices: u64,
+    /// The block's clock when it began to do nothing but poll.
+    idle_since: Option<(Epoch, u64)>,
     /// Its slices in this epoch, with a busy one counting as less than an idle one.
     quiet: (Epoch, u64),
 }
 
 impl Resident {
     pub fn new(block: Box<Block>) -> Resident {
-        Resident { block, to_probe: None, repeats: None, reads_host_memory: false, busy_slices: 0, quiet: (0, 0) }
+        let (to_probe, repeats, idle_since) = Default::default();
+        Resident { block, to_probe, repeats, reads_host_memory: false, busy_slices: 0, idle_since, quiet: (0, 0) }
+    }
+
+    /// For how long it has only polled, in the epoch of its probe.
+    pub fn idle_cycles(&self) -> u64 {
+        let since = self.idle_since.filter(|&(epoch, _)| Some(epoch) == self.to_probe);
+        since.map_or(0, |(_, cycles)| self.block.cycles - cycles)
     }
 }
 
@@ -165,6 +174,8 @@ impl Queue {
             self.reads_host_memory |= resident.reads_host_memory;
         }
         let is_idle = slice == Slice::Idle || repeats;
+        let since = resident.idle_since.filter(|&(epoch, _)| epoch == self.epoch);
+        resident.idle_since = (is_idle || was_probed).then(|| since.unwrap_or((self.epoch, resident.block.cycles)));
         resident.busy_slices += u64::from(!is_idle);
         let is_suspect = is_idle || resident.busy_slices.is_multiple_of(self.patience);
         self.wants_a_block |= is_suspect;

@@ -145,6 +145,19 @@ fn waiting_for_the_clock_is_no_deadlock() {
 }
 
 #[test]
+fn a_wait_that_sleeps_by_the_clock_is_a_deadlock_unless_it_has_a_timeout() {
+    let body = |timeout: u64| {
+        format!(
+            "mov.u64 %d1, %globaltimer; again: ld.volatile.u32 %r1, [%out]; setp.ne.u32 %p1, %r1, 0; @%p1 ret;
+            nanosleep.u32 1000000; mov.u64 %d2, %globaltimer; sub.u64 %d2, %d2, %d1; setp.lt.u64 %p1, %d2, {timeout};
+            @%p1 bra again; st.u32 [%out+4], 7;"
+        )
+    };
+    assert_eq!(run("", &body(9_000_000_000), 1, 32).unwrap()[1], 7);
+    assert_eq!(activities(&deadlock(&body(1 << 62), 1, 32)), [(0, !0, Activity::Polling)]);
+}
+
+#[test]
 fn the_device_can_stop_an_endless_kernel() {
     let mut device = TestDevice::default();
     device.budget = 100_000;
