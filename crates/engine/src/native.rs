@@ -144,6 +144,9 @@ pub struct Host {
     pub step: Helper,
     /// The same for the warp primitive that ends a segment. Not zero if the lanes have to wait for others first.
     pub collective: Helper,
+    /// The files that all warps share. A [`WarpHeader`] has the others.
+    pub scratch: *mut u8,
+    pub invariant: *mut u8,
     pub(crate) code: *const Code,
 }
 
@@ -154,11 +157,6 @@ pub mod layout {
     use super::*;
 
     pub(super) const MEMORY: usize = offset_of!(Machine<'static>, memory);
-
-    /// The pointer to a file that all warps share, once the machine is attached to any. A [`WarpHeader`] has the others.
-    pub const fn file(file: File) -> usize {
-        offset_of!(Machine<'static>, registers) + file as usize * size_of::<usize>()
-    }
 
     pub const HANDOVER: usize = offset_of!(Machine<'static>, handover);
     /// `u32`

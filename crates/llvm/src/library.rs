@@ -16,7 +16,7 @@ const OLDEST_VERSION: u32 = 15;
 const NEWEST_SOUGHT_VERSION: u32 = 30;
 
 /// The generated code is nearly in its final form, and each further pass would be paid for on every cold start.
-const PASSES: &CStr = c"function(early-cse,adce)";
+const PASSES: &CStr = c"function(mem2reg,early-cse,adce,sink)";
 
 type Handle = *mut c_void;
 

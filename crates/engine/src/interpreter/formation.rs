@@ -38,10 +38,12 @@ pub struct Breakup {
 }
 
 impl Formation {
+    #[inline(always)]
     fn header(&mut self, native: &Native, member: usize) -> *mut WarpHeader {
         self.headers.at(member * WarpHeader::stride(native.ramps.heads)).cast()
     }
 
+    #[inline(always)]
     fn member<'n>(&mut self, native: &'n Native, member: usize) -> NativeWarp<'n> {
         assert!(member < self.members);
         // SAFETY: `resize` made room, and the warps are left alone while the formation stands.
@@ -70,9 +72,9 @@ impl Formation {
             }
             self.is_ready = true;
         }
-        for (member, threads) in (1..=launch.block_threads()).rev().step_by(WARP).enumerate() {
-            self.member(native, member).restart(kernel.entry, Lanes::lowest(threads));
-        }
+        let last = self.members - 1;
+        (0..last).for_each(|member| self.member(native, member).restart(kernel.entry, Lanes::ALL));
+        self.member(native, last).restart(kernel.entry, Lanes::lowest(launch.block_threads() - (last * WARP) as u32));
         self.unfinished = self.members as u32;
     }
 
@@ -111,8 +113,7 @@ impl Formation {
         let handover = &mut machine.handover;
         (handover.warp, handover.first, handover.last) = (first, first, last);
         (handover.unfinished, handover.rejoin) = (self.unfinished, NOWHERE);
-        machine.active = self.member(native, 0).get().live;
-        self.member(native, 0).attach(machine);
+        machine.active = self.member(native, 0).live();
         machine.memory.local_bytes = code.functions[Kernel::ENTRY].local_bytes;
         machine.calls.clear();
         (machine.frame_start, machine.poll, machine.has_other_strands) = (0, None, false);

@@ -123,6 +123,12 @@ impl<'n> NativeWarp<'n> {
     }
 
     #[inline(always)]
+    pub fn live(self) -> Lanes {
+        // SAFETY: as `new` demands.
+        unsafe { (*self.header).live }
+    }
+
+    #[inline(always)]
     pub fn set(self, header: WarpHeader) {
         // SAFETY: as `new` demands.
         unsafe { self.header.write(header) }
@@ -255,7 +261,8 @@ pub(super) fn run(
     code: &Code,
     native: &Native,
 ) -> Result<Option<(SegmentId, Stop)>, Box<Fault>> {
-    let host = Host { step: run_step, collective: run_collective, code };
+    let (scratch, invariant) = (machine.scratch.at(0), machine.invariant);
+    let host = Host { step: run_step, collective: run_collective, scratch, invariant, code };
     machine.handover.waiting = 0;
     // SAFETY: whoever installed the code promised that it does what the steps would.
     let outcome = unsafe { (native.entry)(std::ptr::from_mut(machine).cast(), &host) };

@@ -83,10 +83,7 @@ impl Segment<'_> {
         let limit = of_lanes(&|lane| lane & segment | u64::from(clamp) & 31 & !segment);
         let in_range = text.compare(if mode == Shuffle::Up { "sge" } else { "sle" }, &source, &limit);
         let source = text.select(&in_range, &source, &own);
-        let lanes = Scattered { data: text.spill(value).start, offsets: text.spill(&source), scale: 4 };
-        vec![
-            Operand::Lanes(lanes.gather(text, &self.active, Ty::I32, 1, 0).remove(0)),
-            Operand::of_lanes(text, in_range),
-        ]
+        let lanes = Scattered { data: text.spill(value).start, offsets: source, scale: 4 };
+        vec![Operand::Lanes(lanes.gather_words(text, 0)), Operand::of_lanes(text, in_range)]
     }
 }

@@ -60,15 +60,14 @@ impl Segment<'_> {
             text.label(&passed);
         }
         if self.segment.is_loop_head {
-            let [executed, limit] =
-                [layout::EXECUTED, layout::LOOP_LIMIT].map(|field| text.load(Ty::I64, "%machine", field));
+            let (executed, limit) = (text.executed(), text.load(Ty::I64, "%machine", layout::LOOP_LIMIT));
             let is_over = text.compare("uge", &executed, &limit);
             text.unless(&is_over, true, |text| text.stop(stop::LOOP_HEAD, id));
         }
         text.jump(&body(id));
         text.label(&body(id));
         if self.segment.cost > 0 {
-            text.raise(layout::EXECUTED, &Val::constant(Ty::I64, self.segment.cost.into()));
+            text.count_instructions(self.segment.cost);
         }
         let active = text.offset("%machine", layout::ACTIVE);
         text.line(format_args!("{} = load i32, ptr {active}", self.active.name));
@@ -198,8 +197,8 @@ impl Path {
 /// Writes the blocks that belong to no segment, the function's first among them.
 pub fn shared_blocks(text: &mut Text, flows: &[Flow], heads: usize) {
     text.begin_entry();
-    text.load_as(&file(File::Scratch), "%machine", layout::file(File::Scratch));
-    text.load_as(&file(File::Invariant), "%machine", layout::file(File::Invariant));
+    text.load_as(&file(File::Scratch), "%host", offset_of!(Host, scratch));
+    text.load_as(&file(File::Invariant), "%host", offset_of!(Host, invariant));
     text.load_as("%step", "%host", offset_of!(Host, step));
     text.load_as("%collective", "%host", offset_of!(Host, collective));
     text.load_as("%given", "%machine", layout::HANDOVER + offset_of!(Handover, warp));

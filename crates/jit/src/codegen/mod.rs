@@ -7,8 +7,10 @@
 //! [`Shape`]: crate::analysis::Shape
 
 mod arith;
+mod bounds;
 mod collective;
 mod control;
+mod likely;
 mod memory;
 mod operand;
 mod registers;
@@ -38,10 +40,25 @@ pub fn translate(listing: &Listing) -> Translation {
     let (flows, mut text, mut ramps) = (Flow::of(listing), Text::default(), RampTable::default());
     for ((id, segment), flow) in (0..).zip(listing.segments()).zip(&flows) {
         let (facts, contents) = (&facts[segment.function], Contents::of(listing, segment));
-        let (held, last_use, families) = Default::default();
+        let (held, last_use, likely, families) = Default::default();
         let (text, ramps, active) = (&mut text, &mut ramps, Val::named(Ty::I32, &format!("%active{id}")));
-        Segment { text, ramps, listing, facts, flow, id, segment, contents, active, step: 0, held, last_use, families }
-            .translate();
+        Segment {
+            text,
+            ramps,
+            listing,
+            facts,
+            flow,
+            id,
+            segment,
+            contents,
+            active,
+            step: 0,
+            held,
+            last_use,
+            likely,
+            families,
+        }
+        .translate();
     }
     control::shared_blocks(&mut text, &flows, ramps.heads());
     Translation { text: text.into_function(ENTRY), ramps: ramps.finish() }
@@ -64,6 +81,7 @@ struct Segment<'a> {
     /// The values that it has computed and still needs, in order.
     held: Vec<Held>,
     last_use: FxHashMap<Value, u32>,
+    likely: FxHashMap<Value, likely::Likely>,
     families: FxHashMap<memory::Family, memory::Members>,
 }
 
@@ -105,7 +123,10 @@ impl<'a> Segment<'a> {
                 let operands = self.read_all(&instruction.operands);
                 match shape {
                     Some(shape) => self.compute_heads(instruction, &operands, shape)?,
-                    None => self.compute_lanes(instruction, &operands)?,
+                    None => {
+                        self.follow_heads(instruction);
+                        self.compute_lanes(instruction, &operands)?
+                    }
                 }
             }
             Op::Special(Special::ThreadIndex(axis)) => {
@@ -159,6 +180,13 @@ impl<'a> Segment<'a> {
                 [(Arith::And(Type::Pred), "and"), (Arith::Or(Type::Pred), "or")].into_iter().find(|row| row.0 == op);
             return Some(Operand::logic(self.text, name.map_or("xor", |row| row.1), &operands[0], &operands[1]));
         }
+        let may_wrap = |&value: &Value| self.facts.shapes[value].is_none_or(|shape| shape.lane_bits().is_none());
+        if let Op::Arith(Arith::Compare(relation, int)) = instruction.op
+            && let Some(passing) =
+                bounds::compare(self.text, relation, int, operands, instruction.operands.iter().any(may_wrap))
+        {
+            return Some(passing);
+        }
         let vectors = operands.iter().map(|operand| operand.lanes(self.text)).collect();
         let result = self.compute(instruction, vectors)?;
         Some(Operand::of_lanes(self.text, result))
@@ -186,6 +214,7 @@ impl<'a> Segment<'a> {
 
     /// Calls a function of the [`native::Host`], and gives whether it failed.
     fn help(&mut self, function: &str) -> Val {
+        self.text.publish_count();
         let call = format_args!("call i32 {function}(ptr %machine, ptr %host, i32 {}, i32 {})", self.id, self.step);
         let outcome = self.text.value(Ty::I32, call);
         self.text.compare_constant("ne", &outcome, 0)
@@ -229,6 +258,8 @@ impl<'a> Segment<'a> {
     }
 
     fn note_effects(&mut self, amount: &Val) {
-        self.text.raise(layout::EFFECTS, amount);
+        let count = self.text.load(Ty::I64, "%machine", layout::EFFECTS);
+        let raised = self.text.binary("add", &count, amount);
+        self.text.store(&raised, "%machine", layout::EFFECTS);
     }
 }

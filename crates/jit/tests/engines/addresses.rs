@@ -55,6 +55,14 @@ fn operand(rng: &mut Rng) -> String {
     if rng.u32(..4) == 0 { register(rng) } else { rng.choice(CONSTANTS).unwrap().to_string() }
 }
 
+fn comparison(rng: &mut Rng) -> String {
+    let (relation, sign) = (rng.choice(["lt", "le", "gt", "ge", "eq", "ne"]).unwrap(), rng.choice(['s', 'u']).unwrap());
+    let mut sides = ["%x", "%y"];
+    rng.shuffle(&mut sides);
+    let [a, b] = [register(rng), operand(rng)].map(|side| format!("{side}, {}", rng.choice(CONSTANTS).unwrap()));
+    format!("add.u32 %x, {a}; add.u32 %y, {b}; setp.{relation}.{sign}32 %p0, {}, {};", sides[0], sides[1])
+}
+
 fn statements(rng: &mut Rng, labels: &mut u32, depth: u32, is_uniform: bool) -> String {
     (0..rng.u32(2..14 - 4 * depth)).map(|_| statement(rng, labels, depth, is_uniform) + "\n").collect()
 }
@@ -69,7 +77,7 @@ fn statement(rng: &mut Rng, labels: &mut u32, depth: u32, is_uniform: bool) -> S
             let widen = format!("mul.wide.{}32 %d2, {a}, 12; add.u64 %d2, %d2, 100;", rng.choice(['s', 'u']).unwrap());
             format!("{widen} mov.b64 {{%x, %y}}, %d2; {}{}", fold("%x"), fold("%y"))
         }
-        9 => format!("setp.lt.s32 %p0, {}, {}; selp.u32 {to}, {a}, {b}, %p0;", register(rng), operand(rng)),
+        9 => format!("{} selp.u32 {to}, {a}, {b}, %p0;", comparison(rng)),
         10 if is_uniform => "bar.sync 0;".into(),
         11 if is_uniform => {
             let (mode, clamp) =
@@ -81,10 +89,7 @@ fn statement(rng: &mut Rng, labels: &mut u32, depth: u32, is_uniform: bool) -> S
             )
         }
         12 | 13 if depth < 2 => {
-            format!(
-                "setp.ge.s32 %p0, {a}, {b}; @%p0 bra {label}; {} {label}:",
-                statements(rng, labels, depth + 1, false)
-            )
+            format!("{} @%p0 bra {label}; {} {label}:", comparison(rng), statements(rng, labels, depth + 1, false))
         }
         14 | 15 if depth < 2 => {
             let (stays_uniform, trips) = (rng.bool(), format!("%trips{depth}"));
@@ -110,7 +115,8 @@ fn access(rng: &mut Rng, label: &str, index: &str, value: &str) -> String {
     let stride = bytes * if space == "local" { 1 } else { rng.choice([1, 1, 1, 2, 3, 7]).unwrap() };
     let reverse = if rng.u32(..4) == 0 { format!("sub.u32 %x, {}, %x;", items - 1) } else { String::new() };
     let guard = match rng.bool() {
-        true => format!("and.b32 %x, {index}, {};", items - 1),
+        true if rng.bool() => format!("add.u32 %x, {index}, {}; and.b32 %x, %x, {};", rng.i32(-9..99), items - 1),
+        true => format!("add.u32 %x, {index}, {}; max.s32 %x, %x, 0; min.u32 %x, %x, {};", rng.i32(-9..99), items - 1),
         false => format!("mov.u32 %x, {index}; setp.ge.u32 %p1, %x, {items}; @%p1 bra {label};"),
     };
     let (address, pointer) = match space {

@@ -73,8 +73,9 @@ impl Segment<'_> {
             }
             Location::RegularIf(..) => unreachable!("an atomic makes no guess"),
             Location::Scattered(lanes) => {
+                let item_of = lanes.by_lane(text, distance);
                 text.for_each_lane(active, Val::constant(ty, 0), |text, lane, changed_bits| {
-                    let item = lanes.item(text, lane, distance);
+                    let item = item_of(text, lane);
                     let [old, new] = update(text, &item, ty, is_global, |text, old| turn(text, lane, old));
                     let difference = text.binary("xor", &old, &new);
                     text.binary("or", &changed_bits, &difference)

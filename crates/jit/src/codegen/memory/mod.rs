@@ -142,6 +142,10 @@ impl Segment<'_> {
     }
 
     fn gather(&mut self, family: Family, lanes: &Scattered, distance: i64) -> Vec<Operand> {
+        // Unrolled sorts and scans have dozens of gathers from shared memory, where compiling would cost more.
+        if lanes.has_words_at_words(family) && (self.flow.may_be_in_a_loop || family.space == Space::Global) {
+            return vec![Operand::Lanes(lanes.gather_words(self.text, distance))];
+        }
         let vectors = lanes.gather(self.text, &self.active, family.element(), family.count, distance);
         vectors.into_iter().map(Operand::Lanes).collect()
     }

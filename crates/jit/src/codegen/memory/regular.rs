@@ -108,9 +108,13 @@ impl Segment<'_> {
     fn row_addresses(&mut self, family: Family, Pattern { row, guess, .. }: Pattern) -> (Vec<Val>, Vec<Val>) {
         let key = family.index.map_or(family.address, |(index, _)| index);
         let (keys, mut conditions) = (self.read(key), Vec::new());
-        let mut heads = match guess {
-            None => keys.heads(self.text, row),
-            Some(slope) => {
+        let mut heads = match (guess, self.likely.get(&key)) {
+            (None, _) => keys.heads(self.text, row),
+            (Some(slope), Some(likely)) if likely.slope == slope => {
+                conditions.extend(likely.conditions.iter().cloned());
+                likely.heads.clone()
+            }
+            (Some(slope), _) => {
                 let (keys, text) = (keys.lanes(self.text), &mut *self.text);
                 let spread = text.shuffle(&keys, &keys, WARP, |lane| lane / row * row);
                 let expected =

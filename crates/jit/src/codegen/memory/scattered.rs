@@ -2,7 +2,7 @@
 //! faster than most CPUs' gather instructions.
 
 use engine::WARP;
-use ir::{Space, Stride, Value};
+use ir::{Space, Value};
 
 use super::{Family, Region};
 use crate::codegen::Segment;
@@ -12,14 +12,42 @@ use crate::codegen::text::{Buffer, Pointer, Text, Ty, Val};
 #[derive(Clone)]
 pub struct Scattered {
     pub data: Pointer,
-    pub offsets: Buffer,
+    pub offsets: Val,
     pub scale: u64,
 }
 
 impl Scattered {
-    pub(super) fn item(&self, text: &mut Text, lane: &Val, distance: i64) -> Pointer {
-        let offset = self.offsets.read(text, lane);
-        let offset = text.resize(&offset, 64);
+    /// Finds the item of a lane that is known only at run time.
+    pub(super) fn by_lane(&self, text: &mut Text, distance: i64) -> impl Fn(&mut Text, &Val) -> Pointer + use<'_> {
+        let offsets = text.spill(&self.offsets);
+        move |text, lane| {
+            let offset = offsets.read(text, lane);
+            self.at(text, &offset, distance)
+        }
+    }
+
+    /// Like [`Scattered::gather`], for one word at 32-bit offsets. It is more code, and half the time: nothing goes
+    /// through the stack.
+    pub fn gather_words(&self, text: &mut Text, distance: i64) -> Val {
+        let pairs = text.cast("bitcast", &self.offsets, Ty::I64.times(WARP / 2));
+        let mut items = Vec::new();
+        for pair in 0..WARP / 2 {
+            let both = text.extract(&pairs, pair);
+            // Without this, LLVM would take each half from the vector by itself.
+            let both = text.value(Ty::I64, format_args!("freeze {both}"));
+            let halves = [text.with_constant("and", &both, u32::MAX.into()), text.with_constant("lshr", &both, 32)];
+            items.extend(halves.map(|offset| self.at(text, &offset, distance)));
+        }
+        let parts: Vec<Val> = items.chunks(8).map(|items| text.load_items(items, Ty::I32, 1).remove(0)).collect();
+        text.concatenate(&parts)
+    }
+
+    pub(super) fn has_words_at_words(&self, family: Family) -> bool {
+        (self.offsets.ty.bits, family.element_bytes, family.count) == (32, 4, 1)
+    }
+
+    fn at(&self, text: &mut Text, offset: &Val, distance: i64) -> Pointer {
+        let offset = text.resize(offset, 64);
         let offset = text.with_constant("mul", &offset, self.scale);
         let item = text.offset(&self.data, offset.name);
         text.offset(&item, distance)
@@ -35,10 +63,11 @@ impl Scattered {
             text.resize(&lanes, 64)
         });
         let (start, last) = (text.with_constant("and", &below, !(AT_ONCE - 1)), text.with_constant("xor", &above, 31));
+        let item_of = self.by_lane(text, distance);
         text.repeat([start], |text, [first]| {
             let item = |within| {
                 let lane = text.with_constant("add", &first, within);
-                self.item(text, &lane, distance)
+                item_of(text, &lane)
             };
             let items: Vec<Pointer> = (0..AT_ONCE).map(item).collect();
             for (result, part) in results.iter().zip(text.load_items(&items, element, count as usize)) {
@@ -59,8 +88,8 @@ impl Segment<'_> {
             && stride.bytes.is_power_of_two()
             && stride.bytes >= family.bytes()
         {
-            let (indices, origin) = (self.read_lanes(index), self.text.with_constant("add", base, least));
-            return self.locate_indices(family, region, &origin, &indices, stride);
+            let indices = self.read_lanes(index);
+            return self.locate_indices(family, region, base, indices, stride.bytes.into());
         }
         let mut addresses = base.lanes(self.text);
         if let Some((index, stride)) = family.index {
@@ -95,63 +124,52 @@ impl Segment<'_> {
             let within = text.binary("add", &byte, &Val::constants(offsets.ty, |lane| 4 * lane as u64));
             offsets = text.binary("add", &row, &within);
         }
-        Scattered { data: region.data.clone(), offsets: text.spill(&offsets), scale: 1 }
+        Scattered { data: region.data.clone(), offsets, scale: 1 }
     }
 
-    /// Turns the region into a range of indices, so that no lane needs a 64-bit address.
-    fn locate_indices(
-        &mut self,
-        family: Family,
-        region: &Region,
-        origin: &Val,
-        indices: &Val,
-        stride: Stride,
-    ) -> Scattered {
-        const FAR: u64 = 1 << 60;
+    /// Turns the region into a number of items from the base on, so that no lane needs a 64-bit address. An index that
+    /// goes back from its base is left to the interpreter.
+    fn locate_indices(&mut self, family: Family, region: &Region, base: &Val, indices: Val, scale: u64) -> Scattered {
+        /// So few that an index means the same with a sign and without.
+        const MOST_ITEMS: u64 = 1 << 30;
+        // A negative offset goes to the indices, since the base is mostly the region's start.
+        let least = self.least_offset(family) as i64;
+        let bias = least.div_euclid(scale as i64).clamp(-(MOST_ITEMS as i64), 0);
         let (active, text) = (self.active_lanes(), &mut *self.text);
-        let (least, beyond) = if stride.signed { (i64::from(i32::MIN), 1 << 31) } else { (0, 1i64 << 32) };
-        let to_start = text.binary("sub", &region.start, origin);
-        let to_limit = text.binary("add", &to_start, &region.limit);
-        let [first, end] = [(&to_start, "smax", least), (&to_limit, "smin", beyond)].map(|(distance, clamp, bound)| {
-            let rounded_up = text.with_constant("add", distance, u64::from(stride.bytes) - 1);
-            let index = text.with_constant("ashr", &rounded_up, stride.bytes.ilog2().into());
-            text.intrinsic(clamp, &[&index, &Val::constant(Ty::I64, bound as u64)])
-        });
-        let span = text.binary("sub", &end, &first);
-        let last = text.with_constant("sub", &span, 1);
-        let [first_index, last] = [&first, &last].map(|index| {
-            let narrow = text.resize(index, 32);
-            text.splat(&narrow, WARP)
-        });
-        let offsets = text.binary("sub", indices, &first_index);
+        let origin = text.with_constant("add", base, (least - bias * scale as i64) as u64);
+        let skipped = text.binary("sub", &origin, &region.start);
+        let room = text.binary("sub", &region.limit, &skipped);
+        let last = text.with_constant("sub", &room, 1);
+        let last = text.with_constant("lshr", &last, scale.ilog2().into());
+        let last = text.intrinsic("umin", &[&last, &Val::constant(Ty::I64, MOST_ITEMS - 1)]);
+        let last = text.resize(&last, 32);
+        let last = text.splat(&last, WARP / 4);
+
+        let offsets = text.with_constant("add", &indices, bias as u64);
         let offsets = text.select(&active, &offsets, &Val::constant(offsets.ty, 0));
-        let clamped = text.intrinsic("umin", &[&offsets, &last]);
-        let faults = text.binary("xor", &clamped, &offsets);
-        let (nearness, excess) =
-            (text.with_constant("add", &to_start, FAR), text.with_constant("and", origin, (family.bytes() - 1).into()));
+        let greatest = [WARP / 2, WARP / 4].into_iter().fold(offsets.clone(), |lanes, half| {
+            let [low, high] = [0, half].map(|first| text.shuffle(&lanes, &lanes, half, |lane| first + lane));
+            text.intrinsic("umax", &[&low, &high])
+        });
+        let clamped = text.intrinsic("umin", &[&greatest, &last]);
+        let (faults, excess) =
+            (text.binary("xor", &clamped, &greatest), text.with_constant("and", &origin, (family.bytes() - 1).into()));
         let conditions = vec![
             text.is_all_zero(&faults),
-            text.compare_constant("sgt", &span, 0),
-            text.compare_constant("ult", &nearness, 2 * FAR),
+            text.compare_constant("sge", &skipped, 0),
+            text.compare("slt", &skipped, &region.limit),
             text.compare_constant("eq", &excess, 0),
         ];
         self.require(conditions);
-
-        let text = &mut *self.text;
-        let skipped = text.with_constant("mul", &first, stride.bytes.into());
-        let distance = text.binary("sub", &skipped, &to_start);
-        Scattered {
-            data: text.offset(&region.data, distance.name),
-            offsets: text.spill(&offsets),
-            scale: stride.bytes.into(),
-        }
+        Scattered { data: self.text.offset(&region.data, skipped.name), offsets, scale }
     }
 
     pub(super) fn scatter(&mut self, family: Family, lanes: &Scattered, distance: i64, values: &[Value]) {
         let values = self.read_all(values);
         let readers: Vec<_> = values.iter().map(|value| self.text.lane_reader(value)).collect();
+        let item_of = lanes.by_lane(self.text, distance);
         self.text.for_each_lane(&self.active, Val::constant(Ty::I1, 0), |text, lane, nothing| {
-            let item = lanes.item(text, lane, distance);
+            let item = item_of(text, lane);
             for (position, reader) in (0..).zip(&readers) {
                 let one = reader.read(text, lane);
                 let one = text.resize(&one, family.element().bits);

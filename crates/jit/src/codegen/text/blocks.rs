@@ -57,6 +57,7 @@ impl Text {
 
     /// Returns as [`engine::native::Entry`] does.
     pub fn stop(&mut self, reason: u32, segment: u32) {
+        self.publish_count();
         self.line(format_args!("ret i64 {}", u64::from(reason) << 32 | u64::from(segment)));
     }
 

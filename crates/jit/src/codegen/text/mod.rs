@@ -8,6 +8,7 @@ use std::fmt::{self, Display, Write};
 
 pub use buffers::Buffer;
 use engine::WARP;
+use engine::native::layout;
 use ir::{Stride, Type};
 
 /// An LLVM type: a scalar, or a vector of them.
@@ -123,6 +124,9 @@ impl Text {
         for number in 0..self.buffers {
             self.line(format_args!("%buffer{number} = alloca [{} x i8], align 64", buffers::BUFFER_BYTES));
         }
+        self.line(format_args!("%executed = alloca i64"));
+        let count = self.load(Ty::I64, "%machine", layout::EXECUTED);
+        self.line(format_args!("store {count}, ptr %executed"));
     }
 
     pub fn into_function(self, name: &str) -> String {
@@ -304,10 +308,20 @@ impl Text {
         self.line(format_args!("call void @llvm.prefetch.p0(ptr {pointer}, i32 0, i32 3, i32 1)"));
     }
 
-    /// Adds to a counter of the machine.
-    pub fn raise(&mut self, counter: usize, amount: &Val) {
-        let count = self.load(Ty::I64, "%machine", counter);
-        let raised = self.binary("add", &count, amount);
-        self.store(&raised, "%machine", counter);
+    /// The count of instructions. It is kept in a register, since in memory its updates would form one long chain.
+    pub fn executed(&mut self) -> Val {
+        self.value(Ty::I64, format_args!("load i64, ptr %executed"))
+    }
+
+    pub fn count_instructions(&mut self, more: u32) {
+        let count = self.executed();
+        let raised = self.with_constant("add", &count, more.into());
+        self.line(format_args!("store {raised}, ptr %executed"));
+    }
+
+    /// Before the interpreter gets to see the machine.
+    pub fn publish_count(&mut self) {
+        let count = self.executed();
+        self.store(&count, "%machine", layout::EXECUTED);
     }
 }
