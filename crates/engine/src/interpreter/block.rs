@@ -7,13 +7,12 @@ use rustc_hash::FxHasher;
 
 use super::code::{Code, ControlKind, Step};
 use super::collective;
-use super::formation::Formation;
+use super::formation::{Breakup, Formation};
 use super::machine::Machine;
 use super::registers::{Buffer, Registers};
 use super::run::BARRIERS;
 use super::turn::{Round, finish_whole, run_strands, run_whole};
 use super::warp::{Pace, State, Warp};
-use crate::native::Native;
 use crate::{Arrival, Dim, Failure, Fault, Lanes, Standing, WARP, coordinates};
 
 /// How a block's slice of time ended.
@@ -50,6 +49,8 @@ pub struct Block {
     /// barriers thus has all its warps in the same few cache lines.
     warps: Vec<Warp>,
     formation: Formation,
+    /// Of a formation whose round the interpreter has yet to finish.
+    breakup: Option<Breakup>,
     started_warps: u32,
     unfinished_warps: u32,
     barriers: [Barrier; BARRIERS],
@@ -66,27 +67,37 @@ impl Block {
         Ok(block)
     }
 
-    pub fn restart(
+    /// Becomes another block of the grid, and runs that for its first slice.
+    #[inline]
+    pub fn start(
         &mut self,
         machine: &mut Machine<'_>,
         code: &Code,
-        number: u64,
-        seat: u32,
-    ) -> Result<(), Box<Fault>> {
+        (number, seat): (u64, u32),
+        turn: u32,
+    ) -> Result<Slice, Failure> {
         let launch = machine.grid.launch;
         // Short blocks would spend more on the divisions than on their work.
-        let is_next_in_row = number == self.number + 1 && self.index[0] + 1 < launch.grid[0];
-        self.index = if is_next_in_row {
-            [self.index[0] + 1, self.index[1], self.index[2]]
-        } else {
-            coordinates(number, launch.grid)
-        };
+        let ([x, y, z], is_next) = (self.index, number == self.number + 1);
+        self.index = if is_next && x + 1 < launch.grid[0] { [x + 1, y, z] } else { coordinates(number, launch.grid) };
         (self.number, self.seat, self.cycles) = (number, seat, 0);
+        self.compute_invariants(machine, &code.block_prologue).map_err(Failure::Fault)?;
+        if let Some(observer) = machine.observer.as_deref_mut() {
+            observer.block_begins(number, seat);
+        } else if let Some(native) = code.native.get() {
+            self.formation.start(machine, code, native, &mut self.warps);
+            self.breakup = self.formation.run(machine, code, native, &mut self.warps, turn).map_err(Failure::Fault)?;
+            self.cycles = machine.cycles();
+            if self.breakup.is_none() {
+                return Ok(Slice::Finished);
+            }
+        }
         (self.started_warps, self.unfinished_warps) = (0, launch.block_warps());
         self.barriers[..std::mem::take(&mut self.barriers_used)].fill_with(Barrier::default);
-        self.compute_invariants(machine, &code.block_prologue)
+        self.run(machine, code, turn)
     }
 
+    #[inline(always)]
     fn attach(&mut self, machine: &mut Machine<'_>) {
         (machine.block, machine.block_index, machine.seat) = (self.number, self.index, self.seat);
         machine.invariant = self.invariant.at(0);
@@ -95,6 +106,7 @@ impl Block {
         unsafe { machine.memory.attach_shared(self.shared.as_mut_ptr().cast(), machine.grid.shared_layout.bytes) };
     }
 
+    #[inline(always)]
     fn compute_invariants(&mut self, machine: &mut Machine<'_>, prologue: &[Step]) -> Result<(), Box<Fault>> {
         self.attach(machine);
         (machine.active, machine.only, machine.warp, machine.frame_start) = (Lanes::ALL, None, 0, 0);
@@ -105,6 +117,7 @@ impl Block {
     }
 
     /// Gives each strand a turn, and again until the block has used `turn` instructions in all.
+    #[inline(never)]
     pub fn run(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Slice, Failure> {
         self.attach(machine);
         let end = machine.executed + u64::from(turn);
@@ -129,13 +142,17 @@ impl Block {
         let (mut round, mut position) = (Round::default(), 0);
         let (threads, is_observed) = (machine.grid.launch.block_threads(), machine.observer.is_some());
         // A probe has no turn, and must see every iteration.
-        if let Some(native) = code.native.get().filter(|_| !is_observed && turn > 0)
-            && self.line_up(machine, code, native)
+        if let Some(native) = code.native.get().filter(|_| !is_observed && turn > 0 && self.started_warps > 0)
+            && self.barriers[..self.barriers_used].iter().all(|barrier| barrier.warps == 0)
+            && self.formation.rally(machine, code, native, &mut self.warps)
         {
-            let Some(breakup) = self.formation.run(machine, code, native, &mut self.warps, turn)? else {
+            self.breakup = self.formation.run(machine, code, native, &mut self.warps, turn)?;
+            if self.breakup.is_none() {
                 self.unfinished_warps = 0;
                 return Ok(round);
-            };
+            }
+        }
+        if let Some(breakup) = self.breakup.take() {
             self.started_warps = machine.grid.launch.block_warps() - breakup.unstarted;
             (self.unfinished_warps, position) = (breakup.unfinished, breakup.position);
             (self.barriers[0].warps, self.barriers_used) = (breakup.parked, self.barriers_used.max(1));
@@ -172,17 +189,6 @@ impl Block {
             }
             position = self.after_turn(machine, code, position);
         }
-    }
-
-    /// Says whether the warps can run in formation now.
-    #[inline]
-    fn line_up(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native) -> bool {
-        if self.started_warps == 0 {
-            self.formation.start(machine, code, native, &mut self.warps);
-            return true;
-        }
-        self.barriers[..self.barriers_used].iter().all(|barrier| barrier.warps == 0)
-            && self.formation.rally(machine, code, native, &mut self.warps)
     }
 
     /// Does what follows from where a warp has paused, and gives the position whose turn is next.

@@ -56,26 +56,32 @@ impl Formation {
     }
 
     /// Lines up a block that has not run yet. Its `warps` count as ended unless the formation breaks up.
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut Vec<Warp>) {
         let (launch, kernel) = (machine.grid.launch, &code.functions[Kernel::ENTRY]);
         if !self.is_ready {
-            self.resize(native, launch.block_warps() as usize);
-            self.shares_files = !code.has_plain_barrier;
-            warps.resize_with(if self.shares_files { 1 } else { self.members }, Warp::default);
-            for member in 0..self.members {
-                let warp = &mut warps[if self.shares_files { 0 } else { member }];
-                warp.restart(code, member as u32, Lanes::NONE);
-                warp.gather(code);
-                warp.begin_whole_turn(machine, kernel.local_bytes, 0);
-                self.member(native, member).set(WarpHeader::of(machine, NOWHERE));
-            }
-            self.is_ready = true;
+            self.set_up(machine, code, native, warps);
         }
         let last = self.members - 1;
         (0..last).for_each(|member| self.member(native, member).restart(kernel.entry, Lanes::ALL));
         self.member(native, last).restart(kernel.entry, Lanes::lowest(launch.block_threads() - (last * WARP) as u32));
         self.unfinished = self.members as u32;
+    }
+
+    #[cold]
+    fn set_up(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut Vec<Warp>) {
+        let (launch, kernel) = (machine.grid.launch, &code.functions[Kernel::ENTRY]);
+        self.resize(native, launch.block_warps() as usize);
+        self.shares_files = !code.has_plain_barrier;
+        warps.resize_with(if self.shares_files { 1 } else { self.members }, Warp::default);
+        for member in 0..self.members {
+            let warp = &mut warps[if self.shares_files { 0 } else { member }];
+            warp.restart(code, member as u32, Lanes::NONE);
+            warp.gather(code);
+            warp.begin_whole_turn(machine, kernel.local_bytes, 0);
+            self.member(native, member).set(WarpHeader::of(machine, NOWHERE));
+        }
+        self.is_ready = true;
     }
 
     /// Lines up warps that are under way, if each is whole and ready to run, or has ended.
@@ -100,7 +106,7 @@ impl Formation {
     }
 
     /// None if the block has finished.
-    #[inline]
+    #[inline(always)]
     pub fn run(
         &mut self,
         machine: &mut Machine<'_>,

@@ -131,12 +131,8 @@ impl<'s, 'a> Worker<'s, 'a> {
             self.spare.take().map_or_else(|| Block::new(machine, launch.code), Ok).map_err(Failure::Fault)?;
         let (first, before, mut longest, mut unfinished) = (numbers.start, machine.executed, None, None);
         for number in numbers.by_ref() {
-            block.restart(machine, launch.code, number, seat).map_err(Failure::Fault)?;
-            if let Some(observer) = machine.observer.as_deref_mut() {
-                observer.block_begins(number, seat);
-            }
             let effects = machine.effects;
-            let slice = block.run(machine, launch.code, launch.turn)?;
+            let slice = block.start(machine, launch.code, (number, seat), launch.turn)?;
             if slice != Slice::Finished {
                 unfinished = Some((slice, machine.effects != effects));
                 break;
