@@ -10,6 +10,9 @@ const MAPPED_FROM: usize = 128 << 10;
 const HUGE_PAGES_FROM: usize = 4 << 20;
 /// Suits every vector access, and starts a CPU cache line.
 const HEAP_ALIGNMENT: usize = 64;
+/// Where private bytes start in their mapping. `malloc`'s large blocks start just after a page does, and `memcpy` runs
+/// at a third of its speed when the destination lies a little further into its page than the source.
+const MAPPED_OFFSET: usize = 2048;
 
 /// What the host may do to a page without a fault, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,11 +58,12 @@ impl Storage {
             let bytes = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
             return Some(Storage { bytes, owner: Owner::Heap(layout) });
         }
-        let mapping = Mapping::new(0, length, libc::MAP_PRIVATE)?;
+        let mapping = Mapping::new(0, length.checked_add(MAPPED_OFFSET)?, libc::MAP_PRIVATE)?;
         if huge_pages {
             mapping.prefer_huge_pages();
         }
-        Some(Storage { bytes: mapping.start, owner: Owner::Mapping(mapping) })
+        let bytes = NonNull::new(mapping.start.as_ptr().wrapping_add(MAPPED_OFFSET))?;
+        Some(Storage { bytes, owner: Owner::Mapping(mapping) })
     }
 
     /// Bytes that the host reaches too, and their address: `wanted` if that is free.
