@@ -12,7 +12,7 @@ use crate::sync::{lock, read, write};
 use crate::{Call, Code, DeviceId, Error, Mistake, Result, Site, require};
 
 /// Kernels that work on this much will be hot, and the program has yet to fill it.
-const BYTES_WORTH_A_COMPILER: u64 = 4 << 20;
+const BYTES_WORTH_A_COMPILER: u64 = 16 << 20;
 
 impl Shared {
     pub(crate) fn allocate(&self, request: Request, device: DeviceId, site: Site) -> Result<Backed> {
