@@ -13,8 +13,8 @@ mod scattered;
 
 use std::ops::RangeInclusive;
 
-use engine::WARP;
 use engine::native::{WarpHeader, layout};
+use engine::{AccessKind, WARP};
 use ir::{Access, Instruction, Op, Order, Space, Stride, Value};
 use regular::Regular;
 pub use scattered::Scattered;
@@ -31,14 +31,7 @@ pub struct Family {
     element_bytes: u32,
     count: u32,
     misalignment: i32,
-    kind: Kind,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Kind {
-    Load,
-    Store,
-    Atomic,
+    kind: AccessKind,
 }
 
 pub struct Members {
@@ -81,9 +74,9 @@ impl Segment<'_> {
     /// None for an instruction that is left to the interpreter.
     fn family(&self, instruction: &Instruction) -> Option<(Family, Access)> {
         let (kind, access) = match instruction.op {
-            Op::Load(access) => (Kind::Load, access),
-            Op::Store(access) => (Kind::Store, access),
-            Op::Atomic(atomic, access) if atomic::is_translated(atomic, access) => (Kind::Atomic, access),
+            Op::Load(access) => (AccessKind::Load, access),
+            Op::Store(access) => (AccessKind::Store, access),
+            Op::Atomic(atomic, access) if atomic::is_translated(atomic, access) => (AccessKind::Atomic, access),
             _ => return None,
         };
         // The interpreter notices when a thread waits for a value to change, and keeps the order of strong accesses
@@ -93,8 +86,10 @@ impl Segment<'_> {
         let is_translated = match access.space {
             _ if self.listing.is_observed() => false,
             Space::Parameter | Space::Generic => false,
-            Space::Local => kind != Kind::Atomic && (access.bytes() <= 4 || self.is_local_row(instruction, access)),
-            _ => is_plain || !may_poll && (kind == Kind::Atomic || access.space == Space::Shared),
+            Space::Local => {
+                kind != AccessKind::Atomic && (access.bytes() <= 4 || self.is_local_row(instruction, access))
+            }
+            _ => is_plain || !may_poll && (kind == AccessKind::Atomic || access.space == Space::Shared),
         };
         let (address, index) = (instruction.operands[0], access.stride.map(|stride| (instruction.operands[1], stride)));
         let (space, element_bytes, count) = (access.space, access.element_bytes.into(), access.count.into());
@@ -125,7 +120,7 @@ impl Segment<'_> {
         const MOST_ELEMENTS: u32 = 4;
         let Members { offsets, steps, .. } = &self.families[&family];
         let count = offsets.end().abs_diff(*offsets.start()) / family.element_bytes + 1;
-        let suits = family.kind == Kind::Load && family.space != Space::Local && family.count == 1;
+        let suits = family.kind == AccessKind::Load && family.space != Space::Local && family.count == 1;
         let (whole, mut between) =
             (Family { count, ..family }, self.contents.instructions().filter(|(step, _)| steps.contains(step)));
         let changes_nothing = |(_, other): (u32, &Instruction)| {
@@ -170,9 +165,9 @@ impl Segment<'_> {
         let values = &instruction.operands[access.address_operands()..];
 
         let results = match (family.kind, &location) {
-            (Kind::Atomic, _) => self.atomic(instruction, family, &location, distance, values[0]),
-            (Kind::Load, Location::Scattered(lanes)) => self.gather(family, lanes, distance),
-            (Kind::Store, Location::Scattered(lanes)) => {
+            (AccessKind::Atomic, _) => self.atomic(instruction, family, &location, distance, values[0]),
+            (AccessKind::Load, Location::Scattered(lanes)) => self.gather(family, lanes, distance),
+            (AccessKind::Store, Location::Scattered(lanes)) => {
                 self.scatter(family, lanes, distance, values);
                 Vec::new()
             }
@@ -208,7 +203,7 @@ impl Segment<'_> {
                 }
             }
         };
-        if family.kind == Kind::Store && family.space.window().is_none() {
+        if family.kind == AccessKind::Store && family.space.window().is_none() {
             self.note_effects(&Val::constant(Ty::I64, 1));
         }
         location
@@ -233,7 +228,7 @@ impl Segment<'_> {
             let region = self.listing.remembered_region(self.segment.function, family.address);
             start = text.load(Ty::I64, "%machine", region + layout::REGION_START);
             let mut bytes = text.load(Ty::I64, "%machine", region + layout::REGION_BYTES);
-            if family.kind != Kind::Load {
+            if family.kind != AccessKind::Load {
                 let kind = text.load(Ty::int(8), "%machine", region + layout::REGION_KIND);
                 let is_read_only = text.compare_constant("eq", &kind, layout::READ_ONLY_KIND.into());
                 bytes = text.select(&is_read_only, &Val::constant(Ty::I64, 0), &bytes);

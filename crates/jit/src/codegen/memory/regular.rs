@@ -1,9 +1,9 @@
 //! Finds and tests accesses whose lanes lie evenly spaced within each row.
 
-use engine::WARP;
+use engine::{AccessKind, WARP};
 use ir::Space;
 
-use super::{Family, Kind, Region};
+use super::{Family, Region};
 use crate::codegen::Segment;
 use crate::codegen::text::{Pointer, Ty, Val};
 
@@ -63,12 +63,12 @@ impl Segment<'_> {
         let is_proved_uniform = pattern.is_uniform() && guess.is_none();
         let suits = match family.kind {
             _ if family.space == Space::Local => is_proved_uniform && family.element_bytes >= 4,
-            Kind::Atomic => is_proved_uniform,
-            Kind::Load | Kind::Store => spacing % i64::from(family.bytes()) == 0,
+            AccessKind::Atomic => is_proved_uniform,
+            AccessKind::Load | AccessKind::Store => spacing % i64::from(family.bytes()) == 0,
         };
-        if self.flow.may_be_partial && (spacing > 0 || family.kind == Kind::Store && !pattern.is_uniform()) {
+        if self.flow.may_be_partial && (spacing > 0 || family.kind == AccessKind::Store && !pattern.is_uniform()) {
             // Shared arrays are small, so the lanes that a condition has left out often point outside.
-            let needs_all_lanes = family.kind == Kind::Store && !pattern.can_mask(family);
+            let needs_all_lanes = family.kind == AccessKind::Store && !pattern.can_mask(family);
             pattern.is_dependable &= family.space != Space::Shared && !needs_all_lanes;
         }
         let has_uniform_base = family.index.is_none() || self.slot(family.address).is_uniform();
@@ -82,7 +82,7 @@ impl Segment<'_> {
         let span = ((row - 1) * spacing) as u64;
         let least = self.least_offset(family).wrapping_sub(if is_reversed { span } else { 0 });
         let is_masked = self.flow.may_be_partial && pattern.can_mask(family);
-        if family.kind == Kind::Store && !is_masked {
+        if family.kind == AccessKind::Store && !is_masked {
             conditions.push(self.is_whole());
         }
         let (text, mut starts) = (&mut *self.text, Vec::new());

@@ -1,10 +1,10 @@
 //! Moves [`Regular`] lanes.
 
-use engine::WARP;
+use engine::{AccessKind, WARP};
 use ir::{Space, Value};
 
+use super::Family;
 use super::regular::Regular;
-use super::{Family, Kind};
 use crate::codegen::Segment;
 use crate::codegen::operand::Operand;
 use crate::codegen::text::{Pointer, Text, Ty, Val};
@@ -66,8 +66,8 @@ impl Segment<'_> {
             }
         }
         match (family.kind, family.space) {
-            (Kind::Load, Space::Local) => self.load_local_rows(family, &rows.starts[0]),
-            (Kind::Load, _) => self.load_rows(family, &rows),
+            (AccessKind::Load, Space::Local) => self.load_local_rows(family, &rows.starts[0]),
+            (AccessKind::Load, _) => self.load_rows(family, &rows),
             _ => {
                 let values = self.read_all(values);
                 self.store_rows(family, &rows, &values);
