@@ -20,8 +20,6 @@ pub struct Formation {
     headers: Buffer,
     members: usize,
     unfinished: u32,
-    /// Without barriers each warp ends before the next starts, so all can use the first one's files.
-    shares_files: bool,
     /// The headers are as a fresh block needs them, and nothing has touched the warps since.
     pub is_ready: bool,
 }
@@ -35,6 +33,11 @@ pub struct Breakup {
     pub unfinished: u32,
     /// The warps that wait at the barrier.
     pub parked: u32,
+}
+
+/// Without barriers each warp ends before the next starts, so all can use the first one's files.
+fn shares_files(code: &Code) -> bool {
+    !code.has_plain_barrier
 }
 
 impl Formation {
@@ -72,10 +75,9 @@ impl Formation {
     fn set_up(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut Vec<Warp>) {
         let (launch, kernel) = (machine.grid.launch, &code.functions[Kernel::ENTRY]);
         self.resize(native, launch.block_warps() as usize);
-        self.shares_files = !code.has_plain_barrier;
-        warps.resize_with(if self.shares_files { 1 } else { self.members }, Warp::default);
+        warps.resize_with(if shares_files(code) { 1 } else { self.members }, Warp::default);
         for member in 0..self.members {
-            let warp = &mut warps[if self.shares_files { 0 } else { member }];
+            let warp = &mut warps[if shares_files(code) { 0 } else { member }];
             warp.restart(code, member as u32, Lanes::NONE);
             warp.gather(code);
             warp.begin_whole_turn(machine, kernel.local_bytes, 0);
@@ -87,11 +89,11 @@ impl Formation {
     /// Lines up warps that are under way, if each is whole and ready to run, or has ended.
     pub fn rally(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut [Warp]) -> bool {
         let mut live = warps.iter_mut().filter(|warp| !warp.live.is_empty());
-        if !code.has_plain_barrier || !live.all(|warp| warp.gather(code)) {
+        if shares_files(code) || !live.all(|warp| warp.gather(code)) {
             return false;
         }
         self.resize(native, warps.len());
-        (self.unfinished, self.shares_files, self.is_ready) = (0, false, false);
+        (self.unfinished, self.is_ready) = (0, false);
         warps.iter_mut().enumerate().all(|(position, warp)| {
             let member = self.member(native, position);
             let (Pace::Whole(next), false) = (warp.pace, warp.live.is_empty()) else {
@@ -130,13 +132,14 @@ impl Formation {
             }
             return Ok(None);
         };
-        Ok(Some(self.break_up(machine, native, warps, stopped)))
+        Ok(Some(self.break_up(machine, code, native, warps, stopped)))
     }
 
     #[cold]
     fn break_up(
         &mut self,
         machine: &mut Machine<'_>,
+        code: &Code,
         native: &Native,
         warps: &mut [Warp],
         (at, stop): (SegmentId, Stop),
@@ -146,7 +149,7 @@ impl Formation {
         let (stopped, unfinished) = ((at, machine.handover.parted(stop)), machine.handover.unfinished);
         let mut breakup = Breakup { position: running, stopped, unstarted: 0, unfinished, parked: 0 };
         self.is_ready = false;
-        if self.shares_files {
+        if shares_files(code) {
             (breakup.position, breakup.unstarted) = (0, (self.members - 1 - running) as u32);
         }
         for (position, warp) in warps.iter_mut().enumerate().filter(|&(position, _)| position != breakup.position) {
