@@ -107,10 +107,16 @@ pub trait HostObserver: Send + Sync {
         None
     }
 
-    /// Rewrites a kernel that will be observed, once, while it is still as the compiler wrote it.
+    /// The unused bytes to leave before each `__shared__` variable.
+    fn shared_gap(&self) -> u32 {
+        0
+    }
+
+    /// Rewrites a kernel that would be observed, once, while it is still as the compiler wrote it. This may come at any
+    /// time, and for a kernel that is never launched, so it must change nothing else.
     fn prepare(&self, kernel: &Kernel, code: &mut ir::Kernel) {}
 
-    /// The same after inlining and folding.
+    /// Rewrites a kernel after inlining and folding, at the first launch that needs it.
     fn instrument(&self, kernel: &Kernel, code: &mut ir::Kernel) -> Instrumented {
         Instrumented::default()
     }
@@ -137,9 +143,7 @@ pub enum Doomed<'a> {
 
 #[derive(Default)]
 pub struct Instrumented {
-    /// The unused bytes to leave before each `__shared__` variable.
-    pub shared_gap: u32,
-    /// The kernel keeps it, for [`Running::plan`].
+    /// The kernel keeps it, for [`Running::plan`]. Without one, the code counts as unchanged.
     pub plan: Option<Box<dyn Any + Send + Sync>>,
 }
 

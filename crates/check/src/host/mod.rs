@@ -245,6 +245,10 @@ impl HostObserver for Checker {
         lock(&self.sync).host_stepped();
     }
 
+    fn shared_gap(&self) -> u32 {
+        crate::kernel::SHARED_GAP
+    }
+
     fn prepare(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) {
         self.kernels.prepare(kernel, code);
     }

@@ -40,7 +40,7 @@ use crate::race::RaceDetector;
 use crate::unset::History;
 
 /// The unused bytes before each `__shared__` variable. They catch the overruns of pointers whose origin is not known.
-const SHARED_GAP: u32 = 1024;
+pub const SHARED_GAP: u32 = 1024;
 
 /// What lasts from one launch to the next.
 pub struct KernelChecker {
@@ -81,7 +81,7 @@ impl KernelChecker {
             self.recorder.unchecked(Unchecked::new(Gap::PresumedLibrary).in_kernel(kernel.name()));
         }
         let plan = Plan::new(code, kernel.ptx().debug, Allowances::new(self.is_strict), &mut lock(&self.history));
-        Instrumented { shared_gap: SHARED_GAP, plan: Some(Box::new(plan)) }
+        Instrumented { plan: Some(Box::new(plan)) }
     }
 
     pub fn launch<'a>(&'a self, running: &'a Running<'a>) -> Option<CheckedLaunch<'a>> {

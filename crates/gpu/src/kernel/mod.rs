@@ -2,12 +2,12 @@
 
 mod cluster;
 mod launch;
+mod lowering;
 mod module;
 mod running;
 mod tensors;
 mod vigil;
 
-use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -16,11 +16,11 @@ use hardware::{BlockResources, MAX_THREADS_PER_BLOCK, Occupancy, WARP_SIZE};
 
 pub use cluster::{ClusterOptions, ClusterRequest};
 pub use launch::{Launch, Shape};
+use lowering::{Lowered, Rewritten};
 pub use module::{Module, Source};
 pub use running::Running;
 pub use tensors::{KnownTensor, Language, LaunchTensors};
 
-use crate::observer::Instrumented;
 use crate::sync::lock;
 use crate::{Call, Code, Error, Result, require};
 
@@ -36,19 +36,12 @@ pub struct Kernel {
     observed: bool,
     architecture: u32,
     lowered: OnceLock<Lowered>,
+    /// None if no observer rewrites it.
+    rewritten: OnceLock<Option<Rewritten>>,
     resources: OnceLock<Result<toolkit::Resources, String>>,
     /// For each device.
     options: Mutex<Vec<KernelOptions>>,
     sites_left: AtomicU32,
-}
-
-struct Lowered {
-    plan: Option<Box<dyn Any + Send + Sync>>,
-    code: engine::Kernel,
-    /// The most local memory that any of its functions declares, before an observer adds gaps.
-    largest_frame_bytes: u32,
-    /// Whether it has a call that launches, copies or fills.
-    enqueues: bool,
 }
 
 /// What `cudaFuncSetAttribute` sets.
@@ -62,10 +55,6 @@ pub struct KernelOptions {
 }
 
 impl Kernel {
-    fn plan(&self) -> Option<&(dyn Any + Send + Sync)> {
-        self.lowered.get()?.plan.as_deref()
-    }
-
     /// As it is launched in the source: `reduce<float>`.
     pub fn name(&self) -> &str {
         &self.name
@@ -111,30 +100,6 @@ impl fmt::Debug for Kernel {
     }
 }
 
-impl crate::platform::Shared {
-    fn code<'a>(&self, kernel: &'a Kernel) -> &'a engine::Kernel {
-        &self.lowered(kernel).code
-    }
-
-    /// Lowers the kernel the first time.
-    fn lowered<'a>(&self, kernel: &'a Kernel) -> &'a Lowered {
-        kernel.lowered.get_or_init(|| {
-            let mut code = kernel.module.program.lower(&kernel.signature);
-            code.sites.attribute(|file| self.symbols.authorship.of(file));
-            let largest_frame_bytes = code.functions.iter().map(|function| function.frame_bytes).fold(0, u32::max);
-            let observer = self.observer.as_ref().filter(|_| kernel.observed);
-            observer.inspect(|observer| observer.prepare(kernel, &mut code));
-            ir::passes::optimise(&mut code);
-            let enqueues =
-                code.functions.iter().flat_map(|function| function.instructions()).any(|it| it.op.enqueues());
-            let Instrumented { shared_gap, plan } =
-                observer.map(|observer| observer.instrument(kernel, &mut code)).unwrap_or_default();
-            let code = engine::Kernel::new(code, shared_gap).with_compiler(self.compiler.clone());
-            Lowered { code, plan, largest_frame_bytes, enqueues }
-        })
-    }
-}
-
 impl Call<'_> {
     /// The kernel with this name in the PTX. Keep it: its options and its lowered code go with it.
     pub fn kernel(&self, module: &Arc<Module>, symbol: &str) -> Result<Arc<Kernel>> {
@@ -170,6 +135,7 @@ impl Call<'_> {
             observed: wanted && self.shared.observer.is_some(),
             architecture: self.model().sm_version(),
             lowered: OnceLock::new(),
+            rewritten: OnceLock::new(),
             resources: OnceLock::new(),
             options: Mutex::new(vec![KernelOptions::default(); self.device_count()]),
             sites_left: AtomicU32::new(LAUNCHES_WITH_SITE),
@@ -181,7 +147,7 @@ impl Call<'_> {
     }
 
     pub fn static_shared_bytes(&self, kernel: &Kernel) -> u32 {
-        self.shared.code(kernel).ir().static_shared_bytes()
+        self.shared.plain(kernel).ir().static_shared_bytes()
     }
 
     pub fn max_dynamic_shared_bytes(&self, kernel: &Kernel) -> u32 {

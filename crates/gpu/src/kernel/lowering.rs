@@ -1,0 +1,75 @@
+//! From a kernel's PTX to code that an engine runs.
+//!
+//! The *plain* code follows from the PTX and the settings alone, so any thread may make it at any time. An observer's
+//! rewriting leaves marks on the observer, and so waits for the launch that needs it.
+
+use std::any::Any;
+
+use super::Kernel;
+use crate::HostObserver;
+use crate::observer::Instrumented;
+use crate::platform::Shared;
+
+pub(super) struct Lowered {
+    plain: engine::Kernel,
+    /// The most local memory that any of its functions declares, before an observer adds gaps.
+    pub largest_frame_bytes: u32,
+    /// Whether it has a call that launches, copies or fills.
+    pub enqueues: bool,
+}
+
+pub(super) struct Rewritten {
+    code: engine::Kernel,
+    plan: Box<dyn Any + Send + Sync>,
+}
+
+impl Kernel {
+    pub(super) fn plan(&self) -> Option<&(dyn Any + Send + Sync)> {
+        Some(&*self.rewritten.get()?.as_ref()?.plan)
+    }
+}
+
+impl Shared {
+    /// The kernel without an observer's instruments.
+    pub(super) fn plain<'a>(&self, kernel: &'a Kernel) -> &'a engine::Kernel {
+        &self.lowered(kernel).plain
+    }
+
+    /// The kernel with them, if it gets any.
+    pub(super) fn code<'a>(&self, kernel: &'a Kernel) -> &'a engine::Kernel {
+        let rewritten = kernel.rewritten.get_or_init(|| self.rewrite(kernel));
+        rewritten.as_ref().map_or_else(|| self.plain(kernel), |rewritten| &rewritten.code)
+    }
+
+    pub(super) fn lowered<'a>(&self, kernel: &'a Kernel) -> &'a Lowered {
+        kernel.lowered.get_or_init(|| self.lower(kernel))
+    }
+
+    fn lower(&self, kernel: &Kernel) -> Lowered {
+        let mut code = kernel.module.program.lower(&kernel.signature);
+        code.sites.attribute(|file| self.symbols.authorship.of(file));
+        let largest_frame_bytes = code.functions.iter().map(|function| function.frame_bytes).fold(0, u32::max);
+        if let Some(observer) = self.observer_of(kernel) {
+            observer.prepare(kernel, &mut code);
+        }
+        ir::passes::optimise(&mut code);
+        let enqueues = code.functions.iter().flat_map(|function| function.instructions()).any(|it| it.op.enqueues());
+        Lowered { plain: self.for_engine(kernel, code), largest_frame_bytes, enqueues }
+    }
+
+    fn rewrite(&self, kernel: &Kernel) -> Option<Rewritten> {
+        let observer = self.observer_of(kernel)?;
+        let mut code = self.plain(kernel).ir().clone();
+        let Instrumented { plan } = observer.instrument(kernel, &mut code);
+        plan.map(|plan| Rewritten { code: self.for_engine(kernel, code), plan })
+    }
+
+    fn for_engine(&self, kernel: &Kernel, code: ir::Kernel) -> engine::Kernel {
+        let shared_gap = self.observer_of(kernel).map_or(0, HostObserver::shared_gap);
+        engine::Kernel::new(code, shared_gap).with_compiler(self.compiler.clone())
+    }
+
+    fn observer_of(&self, kernel: &Kernel) -> Option<&dyn HostObserver> {
+        self.observer.as_deref().filter(|_| kernel.observed)
+    }
+}
