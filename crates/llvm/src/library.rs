@@ -18,6 +18,10 @@ const NEWEST_SOUGHT_VERSION: u32 = 30;
 /// The generated code is nearly in its final form, and each further pass would be paid for on every cold start.
 const PASSES: &CStr = c"function(mem2reg,early-cse,adce,sink)";
 
+/// Parts of the back end that take a quarter of its time on large kernels, and make them no faster. An LLVM that does
+/// not know one of them goes on without.
+const OPTIONS: [&CStr; 4] = [c"-enable-tail-merge=0", c"-post-RA-scheduler=0", c"-disable-lsr", c"-disable-early-taildup"];
+
 type Handle = *mut c_void;
 
 macro_rules! functions {
@@ -49,6 +53,7 @@ functions! {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    LLVMParseCommandLineOptions(c_int, *const *const c_char, *const c_char);
     LLVMGetHostCPUName() -> *mut c_char;
     LLVMGetHostCPUFeatures() -> *mut c_char;
     LLVMGetTargetFromTriple(*const c_char, *mut Handle, *mut *mut c_char) -> c_int;
@@ -113,6 +118,8 @@ impl Llvm {
             ]
             .into_iter()
             .for_each(|initialise| initialise());
+            let arguments: Vec<_> = [c"warpglass"].into_iter().chain(OPTIONS).map(CStr::as_ptr).collect();
+            (f.LLVMParseCommandLineOptions)(arguments.len() as c_int, arguments.as_ptr(), c"".as_ptr());
             let mut target = null_mut();
             if (f.LLVMGetTargetFromTriple)(TRIPLE.as_ptr(), &mut target, &mut null_mut()) != 0 {
                 return None;

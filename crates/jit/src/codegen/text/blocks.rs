@@ -8,8 +8,7 @@ use super::{Text, Ty, Val};
 
 impl Text {
     pub fn fresh_label(&mut self) -> String {
-        self.names += 1;
-        format!("l{}", self.names)
+        self.fresh_name("l")
     }
 
     pub fn label(&mut self, label: &str) {

@@ -62,6 +62,8 @@ impl Display for Ty {
             (1, _, 0) => f.write_str("ptr"),
             (1, true, 32) => f.write_str("float"),
             (1, true, _) => f.write_str("double"),
+            (1, false, 32) => f.write_str("i32"),
+            (1, false, 64) => f.write_str("i64"),
             (1, false, bits) => write!(f, "i{bits}"),
             (lanes, ..) => write!(f, "<{lanes} x {}>", self.times(1)),
         }
@@ -88,14 +90,29 @@ impl Val {
     pub fn constants(ty: Ty, bits: impl Fn(usize) -> u64) -> Val {
         let unused = 64u32.saturating_sub(ty.bits);
         let lane = |lane| (bits(lane) << unused) as i64 >> unused;
-        let typed = || (0..ty.lanes).map(|n| format!("{} {}", ty.times(1), lane(n))).collect::<Vec<_>>().join(", ");
-        Val { ty, name: if ty.lanes == 1 { lane(0).to_string() } else { format!("<{}>", typed()) } }
+        if ty.lanes == 1 {
+            return Val { ty, name: lane(0).to_string() };
+        }
+        if (0..ty.lanes).all(|number| lane(number) == 0) {
+            return Val::named(ty, "zeroinitializer");
+        }
+        let element = format!("{} ", ty.times(1));
+        let mut name = String::with_capacity(10 * ty.lanes);
+        for number in 0..ty.lanes {
+            name.push(if number == 0 { '<' } else { ',' });
+            name.push_str(&element);
+            name.push_str(itoa::Buffer::new().format(lane(number)));
+        }
+        name.push('>');
+        Val { ty, name }
     }
 }
 
 impl Display for Val {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.ty, self.name)
+        self.ty.fmt(f)?;
+        f.write_char(' ')?;
+        f.write_str(&self.name)
     }
 }
 
@@ -123,7 +140,9 @@ pub struct Text {
 
 impl Text {
     pub fn line(&mut self, line: fmt::Arguments<'_>) {
-        writeln!(self.body, "  {line}").expect("a string takes any text");
+        self.body.push_str("  ");
+        self.body.write_fmt(line).expect("a string takes any text");
+        self.body.push('\n');
     }
 
     pub fn begin_entry(&mut self) {
@@ -135,7 +154,8 @@ impl Text {
         self.load_state();
     }
 
-    pub fn into_function(self, name: &str) -> String {
+    pub fn into_function(mut self, name: &str) -> String {
+        self.write_way_out();
         let (declarations, (rest, entry)): (String, _) =
             (self.declarations.into_iter().collect(), self.body.split_at(self.entry));
         format!(
@@ -147,10 +167,14 @@ impl Text {
     }
 
     pub fn assign(&mut self, instruction: fmt::Arguments<'_>) -> String {
-        self.names += 1;
-        let name = format!("%t{}", self.names);
+        let name = self.fresh_name("%t");
         self.line(format_args!("{name} = {instruction}"));
         name
+    }
+
+    fn fresh_name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        [prefix, itoa::Buffer::new().format(self.names)].concat()
     }
 
     pub fn value(&mut self, ty: Ty, instruction: fmt::Arguments<'_>) -> Val {
@@ -162,7 +186,10 @@ impl Text {
     }
 
     pub fn with_constant(&mut self, op: &str, a: &Val, bits: u64) -> Val {
-        self.binary(op, a, &Val::constant(a.ty, bits))
+        match (op, bits) {
+            ("add" | "sub" | "or" | "xor" | "shl" | "lshr" | "ashr", 0) | ("mul", 1) => a.clone(),
+            _ => self.binary(op, a, &Val::constant(a.ty, bits)),
+        }
     }
 
     pub fn compare(&mut self, condition: &str, a: &Val, b: &Val) -> Val {
@@ -217,7 +244,7 @@ impl Text {
     }
 
     pub fn part(&mut self, vector: &Val, first: usize, lanes: usize) -> Val {
-        self.shuffle(vector, vector, lanes, |lane| first + lane)
+        if lanes == vector.ty.lanes { vector.clone() } else { self.shuffle(vector, vector, lanes, |lane| first + lane) }
     }
 
     /// Joins a power of two of equal vectors.
@@ -274,7 +301,10 @@ impl Text {
     }
 
     pub fn offset(&mut self, pointer: &str, bytes: impl Display) -> Pointer {
-        self.assign(format_args!("getelementptr i8, ptr {pointer}, i64 {bytes}"))
+        match bytes.to_string().as_str() {
+            "0" => pointer.into(),
+            bytes => self.assign(format_args!("getelementptr i8, ptr {pointer}, i64 {bytes}")),
+        }
     }
 
     pub fn load(&mut self, ty: Ty, pointer: &str, offset: impl Display) -> Val {

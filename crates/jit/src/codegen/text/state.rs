@@ -6,8 +6,11 @@ use engine::native::{Handover, layout};
 
 use super::{Text, Ty, Val};
 
+const WAY_OUT: &str = "way_out";
+
 impl Text {
     pub(super) fn load_state(&mut self) {
+        self.line(format_args!("%outcome = alloca i64"));
         for (name, ty, field) in [("%executed", Ty::I64, layout::EXECUTED), ("%active", Ty::I32, layout::ACTIVE)] {
             self.line(format_args!("{name} = alloca {ty}"));
             let value = self.load(ty, "%machine", field);
@@ -43,7 +46,15 @@ impl Text {
 
     /// Returns as [`engine::native::Entry`] does.
     pub fn stop(&mut self, reason: u32, segment: u32) {
+        self.line(format_args!("store i64 {}, ptr %outcome", u64::from(reason) << 32 | u64::from(segment)));
+        self.jump(WAY_OUT);
+    }
+
+    /// A large kernel has thousands of places to return from, so they share this.
+    pub(super) fn write_way_out(&mut self) {
+        self.label(WAY_OUT);
         self.publish();
-        self.line(format_args!("ret i64 {}", u64::from(reason) << 32 | u64::from(segment)));
+        let outcome = self.value(Ty::I64, format_args!("load i64, ptr %outcome"));
+        self.line(format_args!("ret {outcome}"));
     }
 }
