@@ -1,159 +1,130 @@
-//! Which values a kernel's loops wait on.
+//! What flows into the end of a wait. The loops, and which of them wait, come from [`ir::analysis::Loop`].
 
-use ir::analysis::Cfg;
-use ir::{BlockId, Function, FunctionId, IndexVec, Instruction, Kernel, Op, Space, Terminator, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
+use ir::analysis::{Cfg, Loop, condition};
+use ir::{BlockId, Function, FunctionId, IndexVec, Instruction, Kernel, Op, Space, Value};
+use rustc_hash::FxHashSet;
 
 use super::flow::{Flow, Node};
 use crate::kernel::provenance::{Source, trace};
 
-/// One in which a strong access, or a call, could see memory change.
-struct Loop<'a> {
-    id: FunctionId,
-    function: &'a Function,
-    head: BlockId,
-    /// With the head.
-    body: FxHashSet<BlockId>,
-    has_one_back_edge: bool,
-    /// The conditions of the branches that every way to it passes.
-    guards: Vec<Value>,
+/// Those in which a strong access, or a call, could see memory change.
+pub struct Loops<'a> {
+    flow: &'a Flow<'a>,
+    functions: Vec<(FunctionId, Cfg, Vec<Loop<'a>>)>,
 }
 
-/// What some values depend on, among the things that happen in their loop.
+/// A loop that may wait.
+struct Wait<'a> {
+    flow: &'a Flow<'a>,
+    id: FunctionId,
+    it: &'a Loop<'a>,
+}
+
+/// The loads of a loop on which some values depend.
 #[derive(Default)]
 struct Dependence {
-    /// Anything but counting.
-    may_wait: bool,
     on_strong_load: bool,
     /// Of the loads that may be from shared memory.
     on_addresses: Vec<Value>,
 }
 
-pub struct Loops<'a> {
-    flow: &'a Flow<'a>,
-    loops: Vec<Loop<'a>>,
-}
-
 impl<'a> Loops<'a> {
     pub fn of(flow: &'a Flow<'a>) -> Loops<'a> {
-        let mut loops = Vec::new();
+        let may_poll =
+            |it: &Loop<'_>| it.instructions().any(|instruction| is_strong(instruction) || is_call(instruction));
+        let mut functions = Vec::new();
         if flow.instructions().any(|(_, instruction)| is_strong(instruction)) {
             for (id, function) in flow.kernel.functions.iter_enumerated() {
                 let cfg = Cfg::of(function);
-                loops.extend(cfg.order.iter().filter_map(|&head| Loop::at(id, function, &cfg, head)));
+                let loops = Loop::all(function, &cfg).filter(may_poll).collect();
+                functions.push((id, cfg, loops));
             }
         }
-        Loops { flow, loops }
+        Loops { flow, functions }
     }
 
     pub fn exit_conditions(&self) -> Vec<Node> {
-        self.loops.iter().flat_map(|it| it.exit_conditions().map(|value| self.flow.node(it.id, value))).collect()
+        let mut nodes = Vec::new();
+        for (id, _, loops) in &self.functions {
+            nodes.extend(loops.iter().flat_map(Loop::exit_conditions).map(|value| self.flow.node(*id, value)));
+        }
+        nodes
     }
 
     /// All that may tell a loop that it has waited long enough. It errs towards more: a flag can end a loop by way of a
     /// branch or of shared memory, and a compiler moves the first look at it in front of the loop.
     pub fn awaited(&self) -> Vec<Node> {
+        let flow = self.flow;
         let mut awaited = Vec::new();
         let mut has_call = false;
-        let mut sources = FxHashMap::default();
-        for it in &self.loops {
-            let dependence = it.dependence(self.flow, it.exit_conditions());
-            if !dependence.may_wait {
-                continue;
+        for &(id, ref cfg, ref loops) in &self.functions {
+            let mut sources = None;
+            for it in loops.iter().filter(|it| it.may_wait()) {
+                let sources = sources.get_or_insert_with(|| trace(it.function, cfg));
+                let values = guards(it, cfg).chain(Wait { flow, id, it }.signs(sources));
+                awaited.extend(values.map(|value| flow.node(id, value)));
+                has_call |= it.instructions().any(is_call);
             }
-            let mut values = it.guards.clone();
-            values.extend(it.conditions());
-            let sources = sources.entry(it.id).or_insert_with(|| trace(it.function, &Cfg::of(it.function)));
-            values.extend(it.relayed(self.flow, sources, &dependence));
-            // A loop that only spins may read the data beside the flag, and keep what it read last.
-            if dependence.on_strong_load && !it.instructions().any(writes) {
-                values.extend(it.instructions().flat_map(|instruction| &instruction.results));
-            }
-            has_call |= it.instructions().any(is_call);
-            awaited.extend(values.into_iter().map(|value| self.flow.node(it.id, value)));
         }
-        for (id, callee) in self.flow.kernel.functions.iter_enumerated() {
+        for (id, callee) in flow.kernel.functions.iter_enumerated() {
             if has_call && id != Kernel::ENTRY {
                 let conditions = callee.blocks.indices().filter_map(|block| condition(callee, block));
-                awaited.extend(conditions.map(|value| self.flow.node(id, value)));
+                awaited.extend(conditions.map(|value| flow.node(id, value)));
             }
         }
         awaited
     }
 }
 
-impl<'a> Loop<'a> {
-    fn at(id: FunctionId, function: &'a Function, cfg: &Cfg, head: BlockId) -> Option<Loop<'a>> {
-        let sources = |block: BlockId| cfg.predecessors[block].iter().map(|&(source, _)| source);
-        let mut rest: Vec<BlockId> = sources(head).filter(|&source| cfg.goes_back(source, head)).collect();
-        if rest.is_empty() {
-            return None;
+/// The conditions of the branches that every way to the loop passes.
+fn guards(it: &Loop<'_>, cfg: &Cfg) -> impl Iterator<Item = Value> {
+    let above = |&block: &BlockId| cfg.dominator(block).filter(|_| block != Function::ENTRY);
+    std::iter::successors(above(&it.head), above).filter_map(|block| condition(it.function, block))
+}
+
+impl Wait<'_> {
+    /// The values inside the loop that may end it.
+    fn signs(&self, sources: &IndexVec<Value, Source>) -> Vec<Value> {
+        let end = self.dependence(self.it.exit_conditions());
+        let mut values = self.relayed(sources, &end);
+        values.extend(self.it.conditions());
+        // A loop that only spins may read the data beside the flag, and keep what it read last.
+        if end.on_strong_load && !self.it.instructions().any(writes) {
+            values.extend(self.it.instructions().flat_map(|instruction| &instruction.results));
         }
-        let has_one_back_edge = rest.len() == 1;
-        let mut body = FxHashSet::from_iter([head]);
-        while let Some(block) = rest.pop() {
-            if body.insert(block) {
-                rest.extend(sources(block));
-            }
-        }
-        let above = |&block: &BlockId| cfg.dominator(block).filter(|_| block != Function::ENTRY);
-        let dominators = std::iter::successors(above(&head), above);
-        let guards = dominators.filter_map(|block| condition(function, block)).collect();
-        let found = Loop { id, function, head, body, has_one_back_edge, guards };
-        let may_poll = found.instructions().any(|instruction| is_strong(instruction) || is_call(instruction));
-        may_poll.then_some(found)
-    }
-
-    fn instructions(&self) -> impl Iterator<Item = &Instruction> {
-        self.body.iter().flat_map(|&block| &self.function.blocks[block].instructions)
-    }
-
-    fn exit_conditions(&self) -> impl Iterator<Item = Value> {
-        let leaves = |block: &&BlockId| {
-            self.function.blocks[**block].terminator.edges().iter().any(|edge| !self.body.contains(&edge.target))
-        };
-        self.body.iter().filter(leaves).filter_map(|&block| condition(self.function, block))
-    }
-
-    fn conditions(&self) -> impl Iterator<Item = Value> {
-        self.body.iter().filter_map(|&block| condition(self.function, block))
+        values
     }
 
     /// One thread may look at the flag and tell the others. These are the operands of the stores that could do that.
-    fn relayed(&self, flow: &Flow<'_>, sources: &IndexVec<Value, Source>, end: &Dependence) -> Vec<Value> {
+    fn relayed(&self, sources: &IndexVec<Value, Source>, end: &Dependence) -> Vec<Value> {
         let variables = |dependence: &Dependence| dependence.on_addresses.iter().map(|&it| sources[it]).collect();
-        let mut read: Vec<Source> = variables(&self.dependence(flow, self.conditions()));
+        let mut read: Vec<Source> = variables(&self.dependence(self.it.conditions()));
         // Under `-G`, what cannot be traced is mostly global data.
         read.retain(|&variable| variable != Source::Elsewhere);
         read.extend(variables(end));
-        let mut stores: Vec<_> = self.instructions().filter(|it| writes(it)).collect();
+        let mut stores: Vec<_> = self.it.instructions().filter(|it| writes(it)).collect();
         let mut relayed = Vec::new();
         while !read.is_empty() {
             let is_read = |store: &mut &Instruction| read.iter().any(|it| it.may_be(sources[store.operands[0]]));
             let operands: Vec<Value> = stores.extract_if(.., is_read).flat_map(|it| &it.operands).copied().collect();
-            read = variables(&self.dependence(flow, operands.iter().copied()));
+            read = variables(&self.dependence(operands.iter().copied()));
             relayed.extend(operands);
         }
         relayed
     }
 
-    fn dependence(&self, flow: &Flow<'_>, values: impl Iterator<Item = Value>) -> Dependence {
-        let node = |&value: &Value| flow.node(self.id, value);
-        let parameters = |block: BlockId| self.function.blocks[block].parameters.iter().map(node);
-        let merges = self.body.iter().filter(|&&block| block != self.head || !self.has_one_back_edge);
-        let merged: FxHashSet<Node> = merges.flat_map(|&block| parameters(block)).collect();
-        let results = self.instructions().flat_map(|instruction| &instruction.results).map(node);
-        let inside: FxHashSet<Node> = results.chain(parameters(self.head)).chain(merged.iter().copied()).collect();
+    fn dependence(&self, values: impl Iterator<Item = Value>) -> Dependence {
+        let node = |value: Value| self.flow.node(self.id, value);
+        let parameters = self.it.body.iter().flat_map(|&block| &self.it.function.blocks[block].parameters);
+        let results = self.it.instructions().flat_map(|instruction| &instruction.results);
+        let inside: FxHashSet<Node> = parameters.chain(results).copied().map(node).collect();
         let mut dependence = Dependence::default();
-        flow.upstream(values.map(|value| node(&value)).collect(), |node| {
-            if !inside.contains(&node) {
-                return false;
+        self.flow.upstream(values.map(node).collect(), |node| {
+            let is_inside = inside.contains(&node);
+            if is_inside && let Some((_, instruction)) = self.flow.definition(node) {
+                dependence.add(instruction);
             }
-            match flow.definition(node) {
-                Some((_, instruction)) => dependence.add(instruction),
-                None => dependence.may_wait |= merged.contains(&node),
-            }
-            true
+            is_inside
         });
         dependence
     }
@@ -161,7 +132,6 @@ impl<'a> Loop<'a> {
 
 impl Dependence {
     fn add(&mut self, instruction: &Instruction) {
-        self.may_wait |= !instruction.op.is_pure();
         if let Op::Load(access) = instruction.op {
             self.on_strong_load |= access.order.is_strong();
             if matches!(access.space, Space::Shared | Space::Generic) {
@@ -181,11 +151,4 @@ fn is_call(instruction: &Instruction) -> bool {
 
 fn writes(instruction: &Instruction) -> bool {
     matches!(instruction.op, Op::Store(access) | Op::Atomic(_, access) if access.space != Space::Local)
-}
-
-fn condition(function: &Function, block: BlockId) -> Option<Value> {
-    match function.blocks[block].terminator {
-        Terminator::Branch { condition, .. } => Some(condition),
-        _ => None,
-    }
 }

@@ -81,13 +81,8 @@ impl Cfg {
 
     /// Marks all blocks that are in a loop, and those between two loops too.
     pub(crate) fn may_be_in_a_loop(&self, function: &Function) -> IndexVec<BlockId, bool> {
-        self.between(function, |block| self.is_loop_head(block))
-    }
-
-    /// See [`graph::between`].
-    pub(crate) fn between(&self, function: &Function, is_chosen: impl Fn(BlockId) -> bool) -> IndexVec<BlockId, bool> {
         let successors = |block: usize| function.blocks[block].terminator.successors().map(BlockId::index);
-        graph::between(function.blocks.len(), |block| is_chosen(block.into()), successors).into()
+        graph::between(function.blocks.len(), |block| self.is_loop_head(block.into()), successors).into()
     }
 
     /// How deeply loops nest. Only those that are entered at their head alone count.

@@ -16,7 +16,7 @@ pub use facts::{Fact, trace};
 pub use graph::between;
 pub use liveness::Liveness;
 pub use low_bits::LowBits;
-pub use polls::polled_values;
+pub use polls::{Loop, condition, polled_values};
 pub use uniformity::{Fork, Shape, Uniformity};
 pub use waits::endless_waits;
 pub use warp_shape::WarpShape;
