@@ -14,9 +14,12 @@ pub mod native;
 mod observer;
 mod printf;
 mod schedule;
+mod speculation;
 mod spread;
 pub mod testing;
 mod texture;
+mod trace;
+mod threads;
 
 pub use bulk::{Aligned, BulkFault};
 pub use device::{Answer, Device, Region, RegionKind, Stall};
@@ -27,5 +30,8 @@ pub use launch::{AccessKind, Activity, Assertion, BadAccess, Dim, Failure, Fault
 pub use launch::{Launch, RemoteFault, Standing, Thread, Trail, coordinates};
 pub use observer::{Arrival, AsyncTransfer, At, ClusterObserver, Completion, Event, Observer, Piece, Product};
 pub use observer::{Request, Schedule, Shadows, Strip, TransferKind};
+pub use speculation::{Originals, Screen};
 pub use spread::Spread;
 pub use texture::{Texel, TexelMemory, Texture, TextureCall, TextureFault, TextureFaultKind, TextureRequest};
+pub use threads::OwnThread;
+pub use trace::{Point, PointId, PointKind, Record, Records, Rows, Span};
