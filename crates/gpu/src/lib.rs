@@ -47,7 +47,7 @@ pub use handle::{
     AllocationId, DeviceId, EventId, ExecutableId, GraphId, MemoryId, NodeId, OperationId, PoolId, StreamId,
 };
 pub use host_access::{HostFault, HostTouch, Resume};
-pub use host_buffer::{BufferKind, Ending, HostBuffer, HostHeap};
+pub use host_buffer::{Allocator, BufferKind, Ending, HostBuffer, HostHeap};
 pub use kernel::{ClusterOptions, ClusterRequest};
 pub use kernel::{Kernel, KernelOptions, Launch, Module, Running, Shape, Source};
 pub use kernel::{KnownTensor, Language, LaunchTensors};

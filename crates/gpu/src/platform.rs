@@ -9,7 +9,7 @@ use report::{Gap, Mode, Recorder, Settings, Stop, Unchecked};
 use crate::device::Device;
 use crate::findings::Ledger;
 use crate::handle::Handles;
-use crate::host_buffer::Images;
+use crate::host_buffer::{Doubts, Images};
 use crate::memory::{Abandoned, AddressSpace, Hints, Mappings, Pools};
 use crate::output::Output;
 use crate::queue::Queue;
@@ -62,6 +62,7 @@ pub(crate) struct Shared {
     pub handles: Handles,
     pub symbols: Arc<Symbols>,
     pub images: Images,
+    pub doubts: Doubts,
     /// Warp instructions run so far, counted only under `--max-instructions`.
     pub instructions: AtomicU64,
     pub timed_out: AtomicBool,
@@ -99,6 +100,7 @@ impl Platform {
             output: Output::new(host),
             symbols: Arc::default(),
             images: Images::default(),
+            doubts: Doubts::default(),
             instructions: AtomicU64::new(0),
             assumed_registers: Once::new(),
             timed_out: AtomicBool::new(false),

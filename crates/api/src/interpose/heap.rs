@@ -5,11 +5,12 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use gpu::{HostHeap, Loaded};
+use gpu::{Allocator, HostHeap, Loaded, page_size};
 use report::{Mode, Settings};
 
 use super::hidden;
@@ -69,6 +70,30 @@ mod next {
         ALIGNED_ALLOC: aligned_alloc(alignment: usize, size: usize) -> Block, else null_mut();
         POSIX_MEMALIGN: posix_memalign(out: *mut Block, alignment: usize, size: usize) -> c_int, else libc::ENOMEM;
         USABLE_SIZE: malloc_usable_size(block: Block) -> usize, else 0;
+    }
+}
+
+/// Takes only blocks that the program has given up.
+struct Next;
+
+impl Allocator for Next {
+    fn release(&self, address: u64) {
+        // SAFETY: the program has given the block up.
+        unsafe { next::free(address as Block) }
+    }
+
+    fn hollow_out(&self, block: &Range<u64>) -> bool {
+        let is_unlimited = |resource| {
+            let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+            // SAFETY: the call only fills the structure in.
+            unsafe { libc::getrlimit(resource, &mut limit) == 0 && limit.rlim_cur == libc::RLIM_INFINITY }
+        };
+        let page = page_size() as u64;
+        let start = block.start.next_multiple_of(page);
+        let length = block.end.saturating_sub(start) / page * page;
+        // SAFETY: the pages lie inside the block, where the C library keeps nothing until it is released.
+        [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().all(is_unlimited)
+            && unsafe { libc::madvise(start as Block, length as usize, libc::MADV_DONTNEED) } == 0
     }
 }
 
@@ -169,15 +194,13 @@ unsafe extern "C" fn realloc(block: Block, size: usize) -> Block {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(block: Block) {
-    // SAFETY: the program has given up this block, and any that the heap has held back.
-    let release = |address: u64| unsafe { next::free(address as Block) };
     if !NOTES_BLOCKS.load(Relaxed) || block.is_null() {
-        return release(block as u64);
+        return Next.release(block as u64);
     }
     // SAFETY: errno is the thread's own. A wait for the heap's lock may set it, and `free` must not.
     unsafe {
         let errno = *libc::__errno_location();
-        HEAP.freed(block as u64, release);
+        HEAP.freed(block as u64, &Next);
         *libc::__errno_location() = errno;
     }
 }

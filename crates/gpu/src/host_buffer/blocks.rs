@@ -1,8 +1,6 @@
 //! A table of heap blocks that is quick to change, since a program may allocate millions and copy few.
-//!
-//! Freed blocks are held back for a while, so that a stale pointer leads to its own block and to no newer one.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -10,17 +8,15 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::site::Frames;
 
 /// Blocks up to this size are hashed, and an address inside one is found by trying each start that it could have.
-const SMALL_BYTES: u64 = 1024;
+pub const SMALL_BYTES: u64 = 1024;
 const ALIGNMENT: u64 = 16;
-/// Small and large blocks are held apart, so that a flood of strings does not push the arrays out.
-const MOST_HELD_SMALL: usize = 4096;
-pub const MOST_HELD_BYTES: u64 = 64 << 20;
 
 pub struct Block {
     pub size: u64,
     pub made_by: Option<Box<Frames>>,
     /// Made when somebody first cares for the block's end.
     pub freed_by: Option<Arc<OnceLock<Frames>>>,
+    /// It has been freed, and is in the quarantine.
     pub is_held: bool,
     /// A block can be freed unseen, as by a library that binds straight to the C library. Then a newer one covers it.
     number: u64,
@@ -37,22 +33,11 @@ pub struct Blocks {
     small: FxHashMap<u64, Block>,
     large: BTreeMap<u64, Block>,
     count: u64,
-    /// Oldest first.
-    held_small: VecDeque<u64>,
-    held_large: VecDeque<(u64, u64)>,
-    held_bytes: u64,
 }
 
 impl Blocks {
     pub const fn new() -> Blocks {
-        Blocks {
-            small: FxHashMap::with_hasher(FxBuildHasher),
-            large: BTreeMap::new(),
-            count: 0,
-            held_small: VecDeque::new(),
-            held_large: VecDeque::new(),
-            held_bytes: 0,
-        }
+        Blocks { small: FxHashMap::with_hasher(FxBuildHasher), large: BTreeMap::new(), count: 0 }
     }
 
     pub fn insert(&mut self, address: u64, mut block: Block) {
@@ -86,35 +71,5 @@ impl Blocks {
         let near = small.chain(self.large.range(..=address).next_back());
         let holders = near.filter(|(start, block)| address <= *start + block.size);
         holders.max_by_key(|(_, block)| block.number).map(|(start, _)| *start)
-    }
-
-    /// Takes a block that has just been marked as held.
-    pub fn hold(&mut self, address: u64, size: u64) {
-        if size <= SMALL_BYTES {
-            return self.held_small.push_back(address);
-        }
-        self.held_bytes += size;
-        match size > MOST_HELD_BYTES {
-            true => self.held_large.push_front((address, size)),
-            false => self.held_large.push_back((address, size)),
-        }
-    }
-
-    /// Removes the oldest held block, if too much is held.
-    pub fn remove_surplus(&mut self) -> Option<u64> {
-        loop {
-            let oldest = if self.held_small.len() > MOST_HELD_SMALL {
-                self.held_small.pop_front()?
-            } else {
-                let (address, size) = (self.held_bytes > MOST_HELD_BYTES).then(|| self.held_large.pop_front())??;
-                self.held_bytes -= size;
-                address
-            };
-            // It has gone already if the program freed it twice.
-            if self.get_mut(oldest).is_some_and(|block| block.is_held) {
-                self.remove(oldest);
-                return Some(oldest);
-            }
-        }
     }
 }

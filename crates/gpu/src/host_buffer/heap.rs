@@ -1,11 +1,13 @@
 //! The blocks that the program has from `malloc`, with the sizes that it asked for.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::blocks::{Block, Blocks, MOST_HELD_BYTES};
+use super::blocks::{Block, Blocks, SMALL_BYTES};
+use super::quarantine::{MOST_HELD_BYTES, Quarantine};
 use super::{BufferKind, HostBuffer, Life};
 use crate::Site;
 use crate::site::{Frames, Symbols, current_stack};
@@ -14,9 +16,43 @@ use crate::sync::lock;
 /// A stack costs as much as a hundred calls of `malloc`. So it is taken for this many blocks of each power of two.
 const STACKS_PER_SIZE: u32 = 1024;
 
+/// The allocator that the blocks come from.
+pub trait Allocator {
+    /// Really frees the block.
+    fn release(&self, address: u64);
+
+    /// Gives the whole pages of a block back to the system, and keeps its addresses. False if those are scarce too.
+    fn hollow_out(&self, block: &Range<u64>) -> bool;
+}
+
+struct Table {
+    blocks: Blocks,
+    quarantine: Quarantine,
+}
+
+impl Table {
+    /// The blocks that are now to be really freed.
+    fn take_surplus(&mut self, allocator: &impl Allocator) -> SmallVec<[u64; 4]> {
+        let Table { blocks, quarantine } = self;
+        // A block has gone already if the program freed it twice.
+        let is_held = |blocks: &mut Blocks, block: &Range<u64>| {
+            blocks.get_mut(block.start).is_some_and(|it| it.is_held && block.start + it.size == block.end)
+        };
+        let mut surplus = SmallVec::new();
+        while let Some(block) = quarantine.pop_surplus(|block| is_held(blocks, block) && allocator.hollow_out(block)) {
+            if is_held(blocks, &block) {
+                blocks.remove(block.start);
+                surplus.push(block.start);
+                quarantine.note_release(block);
+            }
+        }
+        surplus
+    }
+}
+
 /// It is told of every call of the allocator, and so must not itself allocate by those calls.
 pub struct HostHeap {
-    blocks: Mutex<Blocks>,
+    table: Mutex<Table>,
     stacks_taken: [AtomicU32; u64::BITS as usize + 1],
     may_take_stacks: AtomicBool,
 }
@@ -25,7 +61,7 @@ impl HostHeap {
     #[expect(clippy::new_without_default, reason = "it is made only as a static")]
     pub const fn new() -> HostHeap {
         HostHeap {
-            blocks: Mutex::new(Blocks::new()),
+            table: Mutex::new(Table { blocks: Blocks::new(), quarantine: Quarantine::new() }),
             stacks_taken: [const { AtomicU32::new(0) }; _],
             may_take_stacks: AtomicBool::new(true),
         }
@@ -38,19 +74,19 @@ impl HostHeap {
 
     /// For the child of a fork, which has no other thread to release the lock.
     pub fn is_locked(&self) -> bool {
-        self.blocks.try_lock().is_err()
+        self.table.try_lock().is_err()
     }
 
     pub fn allocated(&self, address: u64, size: u64) {
         let taken = &self.stacks_taken[size.leading_zeros() as usize];
         let deserves_stack = taken.load(Relaxed) < STACKS_PER_SIZE && taken.fetch_add(1, Relaxed) < STACKS_PER_SIZE;
         let made_by = deserves_stack.then(|| Box::new(self.stack()));
-        lock(&self.blocks).insert(address, Block::new(size, made_by));
+        lock(&self.table).blocks.insert(address, Block::new(size, made_by));
     }
 
     /// The program has asked how large the block really is, and may use all of that.
     pub fn measured(&self, address: u64, size: u64) {
-        let mut blocks = lock(&self.blocks);
+        let blocks = &mut lock(&self.table).blocks;
         if let Some(mut block) = blocks.remove(address) {
             block.size = size;
             blocks.insert(address, block);
@@ -58,15 +94,16 @@ impl HostHeap {
     }
 
     /// Whether `realloc` should copy a block with this much room, so that the old one can be held back. Growth by a
-    /// half or more keeps the cost of all such copies in proportion to the last size.
+    /// half or more keeps the cost of all such copies in proportion to the last size, and a small block costs little.
     pub fn should_move(room: u64, size: u64) -> bool {
-        (1..=MOST_HELD_BYTES).contains(&room) && size >= room + room / 2
+        let least_growth = if room <= SMALL_BYTES { 1 } else { room / 2 };
+        (1..=MOST_HELD_BYTES).contains(&room) && size >= room + least_growth
     }
 
     /// Calls `reallocate`, which gives the block's new address, or 0 if it fails. `size` must not be 0.
     pub fn reallocated(&self, address: u64, size: u64, reallocate: impl FnOnce() -> u64) -> u64 {
         // Once the block has moved, another thread may be given its address.
-        let former = lock(&self.blocks).remove(address);
+        let former = lock(&self.table).blocks.remove(address);
         let moved_to = reallocate();
         match former {
             Some(mut block) if moved_to == 0 || moved_to == address => {
@@ -74,12 +111,13 @@ impl HostHeap {
                     block.size = size;
                     block.is_held = false;
                 }
-                lock(&self.blocks).insert(address, block);
+                lock(&self.table).blocks.insert(address, block);
             }
             _ if moved_to == 0 => {}
             _ => {
-                if let Some(freed_by) = former.and_then(|block| block.freed_by) {
-                    freed_by.get_or_init(|| self.stack());
+                if let Some(block) = former {
+                    lock(&self.table).quarantine.note_release(address..address + block.size);
+                    block.freed_by.inspect(|freed_by| _ = freed_by.get_or_init(|| self.stack()));
                 }
                 self.allocated(moved_to, size);
             }
@@ -87,37 +125,41 @@ impl HostHeap {
         moved_to
     }
 
-    /// Calls `release` for the blocks that are now to be really freed.
-    pub fn freed(&self, address: u64, release: impl Fn(u64)) {
-        let mut blocks = lock(&self.blocks);
-        let Some(block) = blocks.get_mut(address) else {
-            drop(blocks);
-            return release(address);
+    pub fn freed(&self, address: u64, allocator: &impl Allocator) {
+        let mut table = lock(&self.table);
+        let Some(block) = table.blocks.get_mut(address) else {
+            drop(table);
+            return allocator.release(address);
         };
         if block.is_held {
             // The C library shall see the second free, and deal with it as it would have.
-            blocks.remove(address);
-            drop(blocks);
-            release(address);
-            return release(address);
+            table.blocks.remove(address);
+            drop(table);
+            allocator.release(address);
+            return allocator.release(address);
         }
         if block.made_by.is_some() {
             block.freed_by.get_or_insert_default();
         }
         block.is_held = true;
         let freed_by = block.freed_by.clone();
-        let size = block.size;
-        blocks.hold(address, size);
-        let surplus: SmallVec<[u64; 4]> = std::iter::from_fn(|| blocks.remove_surplus()).collect();
-        drop(blocks);
+        let end = address + block.size;
+        table.quarantine.hold(address..end);
+        let surplus = table.take_surplus(allocator);
+        drop(table);
         if let Some(freed_by) = freed_by {
             freed_by.get_or_init(|| self.stack());
         }
-        surplus.into_iter().for_each(release);
+        surplus.into_iter().for_each(|address| allocator.release(address));
+    }
+
+    /// Whether these addresses were all in one block that has been freed, and is no longer held back.
+    pub(super) fn has_released(&self, addresses: &Range<u64>) -> bool {
+        lock(&self.table).quarantine.has_released(addresses)
     }
 
     pub(super) fn block_at(&self, address: u64, symbols: &Arc<Symbols>) -> Option<HostBuffer> {
-        let mut blocks = lock(&self.blocks);
+        let blocks = &mut lock(&self.table).blocks;
         let start = blocks.start_of(address)?;
         let block = blocks.get_mut(start)?;
         let end = start + block.size;
@@ -137,12 +179,49 @@ impl HostHeap {
 mod tests {
     use std::cell::RefCell;
 
+    use super::super::quarantine::MOST_HOLLOW_BYTES;
     use super::*;
 
+    #[derive(Default)]
+    struct Log {
+        has_addresses_to_spare: bool,
+        released: RefCell<Vec<u64>>,
+        hollowed: RefCell<Vec<u64>>,
+    }
+
+    impl Allocator for Log {
+        fn release(&self, address: u64) {
+            self.released.borrow_mut().push(address);
+        }
+
+        fn hollow_out(&self, block: &Range<u64>) -> bool {
+            self.hollowed.borrow_mut().push(block.start);
+            self.has_addresses_to_spare
+        }
+    }
+
     fn released_by_freeing(heap: &HostHeap, address: u64) -> Vec<u64> {
-        let released = RefCell::new(Vec::new());
-        heap.freed(address, |address| released.borrow_mut().push(address));
-        released.into_inner()
+        let log = Log::default();
+        heap.freed(address, &log);
+        log.released.into_inner()
+    }
+
+    #[test]
+    fn a_large_block_loses_its_pages_long_before_its_addresses() {
+        let heap = HostHeap::new();
+        let log = Log { has_addresses_to_spare: true, ..Log::default() };
+        let [first, second, third] = [1, 2, 3].map(|place| place << 32);
+        let allocate_and_free = |address| {
+            heap.allocated(address, MOST_HOLLOW_BYTES / 2);
+            heap.freed(address, &log);
+        };
+        [first, second].into_iter().for_each(allocate_and_free);
+        assert_eq!(*log.hollowed.borrow(), [first, second]);
+        assert!(heap.block_at(first, &Arc::default()).unwrap().ending().is_some());
+        assert!(log.released.borrow().is_empty() && !heap.has_released(&(first..first + 8)));
+        allocate_and_free(third);
+        assert_eq!(*log.released.borrow(), [first]);
+        assert!(heap.has_released(&(first..first + 8)) && !heap.has_released(&(second..second + 8)));
     }
 
     #[test]
@@ -184,5 +263,6 @@ mod tests {
         assert_eq!(heap.block_at(1600, &Arc::default()).unwrap().size(), 200);
         heap.reallocated(1600, 400, || 8000);
         assert!(known.ending().is_some() && heap.block_at(1600, &Arc::default()).is_none());
+        assert!(heap.has_released(&(1600..1800)));
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use gimli::{Dwarf, EndianSlice, NativeEndian, SectionId};
 use memmap2::Mmap;
-use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 use rustc_hash::FxHashMap;
 
 use super::frame_layout::{FrameLayout, Functions};
@@ -42,6 +42,20 @@ impl Images {
             let name = Some(report::variable_name(&found.symbol));
             Some(HostBuffer { name, ..HostBuffer::new(BufferKind::Static, addresses, Life::Endless) })
         })
+    }
+
+    /// Whether these are constant bytes with no zero before the last. A string literal has no symbol, but those cannot
+    /// reach beyond one.
+    pub(super) fn is_within_a_literal(&self, addresses: &Range<u64>) -> bool {
+        let is_text = |image: &mut Image, bias: u64| {
+            let file = object::File::parse(&*image.bytes).ok()?;
+            let is_constant = |kind| matches!(kind, SectionKind::ReadOnlyData | SectionKind::ReadOnlyString);
+            let mut constants = file.sections().filter(|section| is_constant(section.kind()));
+            let length = addresses.end - addresses.start;
+            let bytes = constants.find_map(|section| section.data_range(addresses.start - bias, length).ok()?)?;
+            Some(!bytes.split_last()?.1.contains(&0))
+        };
+        self.with_image(addresses.start, is_text) == Some(true)
     }
 
     /// Of the function that has this instruction, and by how much the layout's addresses are shifted.

@@ -1,19 +1,23 @@
 //! The program's own variables and heap blocks, which copies read and write: where each ends, and whether it lives.
 //!
 //! An answer is certain or there is none. Memory from `mmap` or from an allocator other than the C library's, and the
-//! stacks of other threads, are not known.
+//! stacks of other threads, are not known, and the report says so when a copy uses them.
 
 mod blocks;
+mod doubt;
 mod frame_layout;
 mod heap;
 mod image;
+mod quarantine;
 mod stack;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-pub use heap::HostHeap;
+pub(crate) use doubt::Doubts;
+pub use heap::{Allocator, HostHeap};
 pub(crate) use image::Images;
+use report::Gap;
 
 use crate::site::{Frames, Symbols};
 use crate::{Call, Site};
@@ -93,11 +97,20 @@ impl Call<'_> {
     /// The buffer in which these addresses start. They must have come from the program.
     pub(crate) fn host_buffer(&self, addresses: Range<u64>) -> Option<Arc<HostBuffer>> {
         let shared = self.shared;
-        let heap = shared.output.host.watched_heap()?;
+        let Some(heap) = shared.output.host.watched_heap() else {
+            self.doubt(Gap::UnknownBuffer);
+            return None;
+        };
         let buffer = heap
             .block_at(addresses.start, &shared.symbols)
             .or_else(|| shared.images.static_at(addresses.start))
-            .or_else(|| self.buffer_on_stack(addresses));
+            .or_else(|| self.buffer_on_stack(addresses.clone()));
+        let has_ended = buffer.as_ref().is_some_and(|buffer| buffer.known_ending().is_some());
+        if !has_ended && heap.has_released(&addresses) {
+            self.doubt(Gap::ReusedHostMemory);
+        } else if buffer.is_none() && !shared.images.is_within_a_literal(&addresses) {
+            self.doubt(Gap::UnknownBuffer);
+        }
         buffer.map(Arc::new)
     }
 }

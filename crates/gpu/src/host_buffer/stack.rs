@@ -74,11 +74,13 @@ impl Call<'_> {
         };
         let whole = |code| HostBuffer::new(BufferKind::Frame, frame.addresses.start..frame.limit(), scope(code));
         let described = self.shared.images.layout_at(frame.instruction);
-        if described.as_ref().is_none_or(|(layout, _)| layout.variables.is_empty()) {
-            self.unchecked(Gap::UndescribedFrame);
-        }
-        let Some((layout, bias)) = described else { return Some(whole(None)) };
+        let Some((layout, bias)) = described else {
+            self.doubt_bounds(Gap::UndescribedFrame, &addresses);
+            return Some(whole(None));
+        };
         let Some(variable) = frame.variable_at(addresses.start, &layout, bias) else {
+            let gap = if layout.variables.is_empty() { Gap::UndescribedFrame } else { Gap::UnknownBuffer };
+            self.doubt_bounds(gap, &addresses);
             return Some(whole(Some((layout.code.clone(), bias))));
         };
         let place = frame.place_of(variable);

@@ -97,6 +97,13 @@ gaps! {
     UndescribedFrame "undescribed-frame"
         "a copy used a buffer on the host's stack, and debug information does not give its size"
         "build the host code with `-g`, or give `warpglass check` the sources",
+    UnknownBuffer "unknown-buffer"
+        "a copy used host memory of which the bounds or the lifetime are not known"
+        "use memory from the C library's `malloc` or from `cudaMallocHost`, or a variable of the thread that copies",
+    ReusedHostMemory "reused-host-memory"
+        "the host freed so much that addresses were used again, so a copy from a stale pointer may have passed for one \
+         from a newer block"
+        "check a shorter run, or keep the buffer from one copy to the next",
     OpenedPages "opened-pages"
         "the host worked so much on a page that queued work also used, that the page was no longer watched"
         "keep what the host works on meanwhile in an allocation of its own",

@@ -1,0 +1,118 @@
+//! Holds freed blocks back for a while, so that a stale pointer leads to its own block and to no newer one.
+//!
+//! A large block first loses its pages, and only much later its addresses. Those are remembered even then, so that a
+//! copy which may be a stale pointer's is known to be in doubt.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use super::blocks::SMALL_BYTES;
+
+/// Small and large blocks are held apart, so that a flood of strings does not push the arrays out.
+const MOST_SMALL: usize = 1 << 15;
+pub const MOST_HELD_BYTES: u64 = 64 << 20;
+/// A block without its pages still costs the one at its edge, and perhaps a mapping.
+const LEAST_HOLLOWED_BYTES: u64 = 64 << 10;
+const MOST_HOLLOW: usize = 4096;
+pub const MOST_HOLLOW_BYTES: u64 = 2 << 30;
+
+/// Oldest first.
+struct Line {
+    blocks: VecDeque<Range<u64>>,
+    bytes: u64,
+    most_blocks: usize,
+    most_bytes: u64,
+}
+
+impl Line {
+    const fn new(most_blocks: usize, most_bytes: u64) -> Line {
+        Line { blocks: VecDeque::new(), bytes: 0, most_blocks, most_bytes }
+    }
+
+    /// A block that could never fit goes to the front, so that it pushes no other out.
+    fn push(&mut self, block: Range<u64>) {
+        self.bytes += size(&block);
+        match size(&block) > self.most_bytes {
+            true => self.blocks.push_front(block),
+            false => self.blocks.push_back(block),
+        }
+    }
+
+    fn pop_surplus(&mut self) -> Option<Range<u64>> {
+        let is_too_long = self.blocks.len() > self.most_blocks || self.bytes > self.most_bytes;
+        let oldest = is_too_long.then(|| self.blocks.pop_front())??;
+        self.bytes -= size(&oldest);
+        Some(oldest)
+    }
+}
+
+fn size(block: &Range<u64>) -> u64 {
+    block.end - block.start
+}
+
+pub struct Quarantine {
+    small: Line,
+    large: Line,
+    hollow: Line,
+    /// The end of each block that has been let go, by its start. None lies within another, so the ends ascend too.
+    released: BTreeMap<u64, u64>,
+}
+
+impl Quarantine {
+    pub const fn new() -> Quarantine {
+        Quarantine {
+            small: Line::new(MOST_SMALL, u64::MAX),
+            large: Line::new(usize::MAX, MOST_HELD_BYTES),
+            hollow: Line::new(MOST_HOLLOW, MOST_HOLLOW_BYTES),
+            released: BTreeMap::new(),
+        }
+    }
+
+    pub fn hold(&mut self, block: Range<u64>) {
+        if size(&block) <= SMALL_BYTES { self.small.push(block) } else { self.large.push(block) }
+    }
+
+    /// Gives up the oldest block, if too much is held. `hollow_out` frees a block's pages, unless it says false.
+    pub fn pop_surplus(&mut self, mut hollow_out: impl FnMut(&Range<u64>) -> bool) -> Option<Range<u64>> {
+        while let Some(block) = self.large.pop_surplus() {
+            if size(&block) < LEAST_HOLLOWED_BYTES || !hollow_out(&block) {
+                return Some(block);
+            }
+            self.hollow.push(block);
+        }
+        self.small.pop_surplus().or_else(|| self.hollow.pop_surplus())
+    }
+
+    /// The allocator may hand these addresses out again.
+    pub fn note_release(&mut self, block: Range<u64>) {
+        if self.has_released(&block) {
+            return;
+        }
+        while let Some((&start, &end)) = self.released.range(block.start..).next()
+            && end <= block.end
+        {
+            self.released.remove(&start);
+        }
+        self.released.insert(block.start, block.end);
+    }
+
+    /// Whether one block that is no longer held had all these addresses.
+    pub fn has_released(&self, addresses: &Range<u64>) -> bool {
+        self.released.range(..=addresses.start).next_back().is_some_and(|(_, &end)| end >= addresses.end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_in_doubt_only_if_a_single_released_block_had_them() {
+        let mut quarantine = Quarantine::new();
+        for block in [100..110, 120..130, 96..125, 100..104] {
+            quarantine.note_release(block);
+        }
+        let answers = [96..125, 105..120, 122..130, 110..128, 90..100].map(|range| quarantine.has_released(&range));
+        assert_eq!(answers, [true, true, true, false, false]);
+    }
+}
