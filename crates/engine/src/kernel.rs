@@ -3,13 +3,15 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ir::analysis::WarpShape;
 use rustc_hash::FxHashMap;
 
-use crate::interpreter::{Code, Events, Grid, Variant, compile};
+use crate::interpreter::{Code, Grid, Variant, compile};
 use crate::native::{Compiler, Listing};
 use crate::schedule::Progress;
-use crate::{Device, Failure, Fault, FaultKind, Launch, Observer, Schedule, Thread, Trail, schedule};
+use crate::speculation::Attempt;
+use crate::{
+    Device, Failure, Fault, FaultKind, Launch, Observer, Originals, Schedule, Screen, Thread, Trail, schedule,
+};
 
 pub struct Kernel {
     ir: ir::Kernel,
@@ -60,28 +62,38 @@ impl Kernel {
     ) -> Result<u64, Failure> {
         let shared = self.shared_layout(launch.dynamic_shared_bytes);
         let schedule = observer.as_deref_mut().map(|observer| observer.begin(&self.ir, launch, &shared));
-        let events = match schedule {
-            None => Events::None,
-            Some(Schedule { control_flow: false, .. }) => Events::Memory,
-            Some(Schedule { control_flow: true, .. }) => Events::MemoryAndControlFlow,
-        };
-        let prepared = self.prepare(Variant {
-            warp: WarpShape::of_block(launch.block),
-            events,
-            has_ranks: launch.cluster_blocks() > 1,
-        })?;
-        let note_work = |Progress { since_last, forecast }| {
-            let warmed = |left: u64| if left <= forecast { 0 } else { left.saturating_sub(since_last) };
-            let before = prepared
-                .cold_for
-                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| (left > 0).then(|| warmed(left)));
-            if let Some(compiler) = self.compiler.as_ref().filter(|_| before.is_ok_and(|left| warmed(left) == 0)) {
-                compiler.is_hot(Listing(prepared.code.clone()));
-            }
-        };
+        let prepared = self.prepare(Variant::of(launch, schedule))?;
         let grid = Grid::new(&self.ir, launch, shared, device);
         let observer = observer.map(|observer| observer as &dyn Observer);
+        let note_work = |progress| self.note_work(&prepared, progress);
         schedule::run(&grid, &prepared.code, schedule.unwrap_or(Schedule::SEQUENTIAL), observer, &note_work)
+    }
+
+    /// The same as an [attempt](crate::speculation) on all cores. If it gives none, or the screen has doubts in the end,
+    /// the caller must restore the `originals`. The kernel must not print, allocate or write to a surface.
+    pub fn attempt(
+        &self,
+        launch: &Launch<'_>,
+        device: &dyn Device,
+        screen: &mut dyn Screen,
+        originals: &Originals,
+    ) -> Option<Result<u64, Failure>> {
+        let shared = self.shared_layout(launch.dynamic_shared_bytes);
+        let schedule = screen.begin(&self.ir, launch, &shared);
+        let prepared = self.prepare(Variant::of(launch, Some(schedule))).ok()?;
+        let grid = &Grid::new(&self.ir, launch, shared, device);
+        let note_work = &|progress| self.note_work(&prepared, progress);
+        Attempt { grid, code: &prepared.code, turn: schedule.turn, screen, originals, note_work }.run()
+    }
+
+    fn note_work(&self, prepared: &Prepared, Progress { since_last, forecast }: Progress) {
+        let warmed = |left: u64| if left <= forecast { 0 } else { left.saturating_sub(since_last) };
+        let before = prepared
+            .cold_for
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| (left > 0).then(|| warmed(left)));
+        if let Some(compiler) = self.compiler.as_ref().filter(|_| before.is_ok_and(|left| warmed(left) == 0)) {
+            compiler.is_hot(Listing(prepared.code.clone()));
+        }
     }
 
     fn prepare(&self, variant: Variant) -> Result<Arc<Prepared>, Failure> {

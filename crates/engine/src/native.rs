@@ -23,7 +23,9 @@ use ir::{FunctionId, SharedLayout, Value};
 pub use crate::interpreter::{Clearance, Guard, Guards, Handover, Key, WaitingPath, WarpHeader};
 use crate::interpreter::{Code, Events, Machine, Memory};
 pub use crate::interpreter::{Control, ControlKind, Exit, File, Form, NOWHERE, Segment, SegmentId, Slot, Source};
-use crate::{Lanes, Region, WARP};
+pub use crate::trace::Header;
+use crate::trace::TraceBuffer;
+use crate::{Lanes, Point, PointId, Region, WARP};
 
 pub trait Compiler: Send + Sync {
     /// Called before code first runs. An error ends the launch as unsupported.
@@ -50,9 +52,18 @@ impl Listing {
         self.0.warp
     }
 
-    /// If so, accesses, waits and exits must be left to the interpreter, which announces them.
-    pub fn is_observed(&self) -> bool {
-        self.0.events != Events::None
+    /// If so, its accesses, waits and exits must be left to the interpreter, which announces them.
+    pub fn is_announced(&self, function: FunctionId) -> bool {
+        self.0.events.of(function) == Events::Announced
+    }
+
+    /// If so, a formation must keep to the interpreter's turns and slices: see [`Handover::turn`].
+    pub fn is_traced(&self) -> bool {
+        self.0.events == Events::Traced
+    }
+
+    pub fn point(&self, id: PointId) -> Point {
+        self.0.points[id as usize]
     }
 
     /// Whether shared addresses start with a block's [rank](ir::cluster).
@@ -176,6 +187,10 @@ pub struct Host {
     pub step: Helper,
     /// The same for the warp primitive that ends a segment. Not zero if the lanes have to wait for others first.
     pub collective: Helper,
+    /// Makes room in the trace.
+    pub flush: Helper,
+    /// Must come between the record of a traced store to global memory, and that store. Not zero if it has failed.
+    pub keep: unsafe extern "C" fn(machine: *mut u8, record: *const u64) -> u32,
     /// The files that all warps share. A [`WarpHeader`] has the others.
     pub scratch: *mut u8,
     pub invariant: *mut u8,
@@ -201,6 +216,9 @@ pub mod layout {
     pub const LOOP_LIMIT: usize = offset_of!(Machine<'static>, loop_limit);
     /// `u64`, which a store to global memory must raise, and an atomic that changes something.
     pub const EFFECTS: usize = offset_of!(Machine<'static>, effects);
+    /// Where the next record of the trace goes. A segment that writes any must first make room, if this is above the limit.
+    pub const TRACE_CURSOR: usize = offset_of!(Machine<'static>, trace) + offset_of!(TraceBuffer, cursor);
+    pub const TRACE_LIMIT: usize = offset_of!(Machine<'static>, trace) + offset_of!(TraceBuffer, limit);
     /// `u32`
     pub const LOCAL_BYTES: usize = MEMORY + offset_of!(Memory<'static>, local_bytes);
     /// `u64`: the address at which the running block's shared memory starts.

@@ -37,8 +37,33 @@ struct Line([AtomicU64; 2]);
 pub struct Loaded {
     pub kernel: Kernel,
     /// The same as machine code, if the device has a compiler.
-    compiled: Option<Kernel>,
+    pub compiled: Option<Kernel>,
     pub globals: Vec<u64>,
+}
+
+impl Loaded {
+    /// One warp on one CPU thread, with room for 64 resident blocks.
+    pub fn launch<'a>(&'a self, parameters: &'a [u8]) -> Launch<'a> {
+        const ONE: Dim = [1; 3];
+        Launch {
+            grid: ONE,
+            block: [32, 1, 1],
+            cluster: ONE,
+            is_explicit_cluster: false,
+            dynamic_shared_bytes: 0,
+            parameters,
+            globals: &self.globals,
+            cpu_threads: 1,
+            resident_blocks: 64,
+            sm_count: 4,
+            warps_per_sm: 64,
+            stack_bytes: 1024,
+            grid_id: 1,
+            grid_workspace: 0,
+            clock_mhz: 1000,
+            start_cycle: 0,
+        }
+    }
 }
 
 impl Default for TestDevice {
@@ -119,7 +144,7 @@ impl TestDevice {
         self.run_with(loaded, parameters, None, |launch| (launch.grid[0], launch.block[0]) = (blocks, threads))
     }
 
-    /// `adjust` starts from one warp on one CPU thread, with room for 64 resident blocks.
+    /// `adjust` starts from [`Loaded::launch`].
     pub fn run_with(
         &self,
         loaded: &Loaded,
@@ -127,26 +152,8 @@ impl TestDevice {
         observer: Option<&mut dyn Observer>,
         adjust: impl FnOnce(&mut Launch<'_>),
     ) -> Result<u64, Failure> {
-        const ONE: Dim = [1; 3];
         let parameters: Vec<u8> = parameters.iter().flat_map(|parameter| parameter.to_le_bytes()).collect();
-        let mut launch = Launch {
-            grid: ONE,
-            block: [32, 1, 1],
-            cluster: ONE,
-            is_explicit_cluster: false,
-            dynamic_shared_bytes: 0,
-            parameters: &parameters,
-            globals: &loaded.globals,
-            cpu_threads: 1,
-            resident_blocks: 64,
-            sm_count: 4,
-            warps_per_sm: 64,
-            stack_bytes: 1024,
-            grid_id: 1,
-            grid_workspace: 0,
-            clock_mhz: 1000,
-            start_cycle: 0,
-        };
+        let mut launch = loaded.launch(&parameters);
         adjust(&mut launch);
         let Some(compiled) = loaded.compiled.as_ref().filter(|_| observer.is_none()) else {
             return loaded.kernel.run(&launch, self, observer);

@@ -112,6 +112,7 @@ impl ClusterObserver for WatchedCluster<'_, '_> {
             Event::Transfers { at, transfer, vetoed: false } => lock(&launch.gatherer).transfer(at, transfer),
             Event::Transfers { .. }
             | Event::Fences { .. }
+            | Event::Traced { .. }
             | Event::Enters { .. }
             | Event::Branches { .. }
             | Event::Exits { .. }

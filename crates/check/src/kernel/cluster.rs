@@ -151,7 +151,8 @@ impl<'a> CheckedCluster<'a> {
                 **vetoed = self.inspection(shadows).product(at, product);
             }
             Event::OrdersAsync { at, op, .. } => self.room.seats[at.rank as usize].products[at.warp as usize].hear(*op),
-            Event::Enters { .. }
+            Event::Traced { .. }
+            | Event::Enters { .. }
             | Event::Branches { .. }
             | Event::Exits { .. }
             | Event::BlockEnds { .. }

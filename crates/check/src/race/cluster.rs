@@ -128,7 +128,8 @@ impl ClusterRaces {
             }
             Event::Exits { at } => self.block(at).departed.push((at.warp, at.lanes)),
             Event::BlockEnds { rank } => self.end_block(detector, rank as usize),
-            Event::Enters { .. }
+            Event::Traced { .. }
+            | Event::Enters { .. }
             | Event::Branches { .. }
             | Event::Enqueued { .. }
             | Event::BlockIsStuck { .. }

@@ -114,7 +114,9 @@ impl Cluster {
             if self.running & 1 << block.rank == 0 {
                 continue;
             }
-            match slice(block, machine)? {
+            let slice = slice(block, machine);
+            machine.flush_trace();
+            match slice? {
                 Slice::Finished => {
                     self.running &= !(1 << block.rank);
                     machine.announce(Event::BlockEnds { rank: block.rank });

@@ -1,6 +1,6 @@
 //! A kernel, decoded for the interpreter.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use ir::analysis::{Shape, WarpShape};
 use ir::{BarrierKind, BlockId, Collective, FunctionId, IndexVec, SiteId, Type, Value};
@@ -11,7 +11,7 @@ use super::machine::Machine;
 use super::registers::{FrameBytes, Slot};
 use super::slots::Slots;
 use crate::native::Native;
-use crate::{Fault, FaultKind};
+use crate::{Fault, FaultKind, Launch, Point, PointId, Schedule};
 
 pub type Outcome = Result<(), Box<Fault>>;
 
@@ -24,12 +24,19 @@ pub type SegmentId = u32;
 /// The rejoin point of lanes that have none.
 pub const NOWHERE: SegmentId = SegmentId::MAX;
 
-/// Which events the code announces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+/// How the code tells an observer what it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Events {
     None,
-    Memory,
-    MemoryAndControlFlow,
+    Traced,
+    Announced,
+}
+
+impl Events {
+    /// A record has no room for the calls that are under way.
+    pub fn of(self, function: FunctionId) -> Events {
+        if self == Events::Traced && function != ir::Kernel::ENTRY { Events::Announced } else { self }
+    }
 }
 
 /// What code is specialised for.
@@ -37,8 +44,25 @@ pub enum Events {
 pub struct Variant {
     pub warp: WarpShape,
     pub events: Events,
+    pub control_flow: bool,
     /// Whether clusters have several blocks, so that shared addresses differ from block to block.
     pub has_ranks: bool,
+}
+
+impl Variant {
+    /// The `schedule` is the observer's, if there is one.
+    pub fn of(launch: &Launch<'_>, schedule: Option<Schedule>) -> Variant {
+        Variant {
+            warp: WarpShape::of_block(launch.block),
+            events: match schedule {
+                None => Events::None,
+                Some(Schedule { is_traced: true, .. }) => Events::Traced,
+                Some(Schedule { is_traced: false, .. }) => Events::Announced,
+            },
+            control_flow: schedule.is_some_and(|schedule| schedule.control_flow),
+            has_ranks: launch.cluster_blocks() > 1,
+        }
+    }
 }
 
 pub struct Code {
@@ -57,6 +81,10 @@ pub struct Code {
     pub scratch_bytes: usize,
     /// How many regions its pointers remember.
     pub memos: usize,
+    /// Empty unless it is traced.
+    pub points: Arc<[Point]>,
+    /// The most records that one segment writes.
+    pub most_records: usize,
     pub has_plain_barrier: bool,
     pub has_cluster_barrier: bool,
     pub native: OnceLock<Native>,
@@ -89,6 +117,8 @@ pub struct Segment {
     pub(crate) steps: Box<[Step]>,
     /// What each step does.
     pub sources: Box<[Source]>,
+    /// The steps that write a record of the trace, in order.
+    pub points: Box<[(u32, PointId)]>,
     pub exit: Exit,
     /// Of the exit.
     pub site: SiteId,
@@ -112,6 +142,8 @@ pub enum Source {
     },
     /// An event for the observer, which may read a slot.
     Event(Option<Slot>),
+    /// Nothing but its record, whose values are those of the exit's first operand if it has any.
+    Record,
 }
 
 pub enum Exit {

@@ -13,16 +13,16 @@ use super::memory::COMMON_MEMO;
 use super::registers::Slot;
 use super::slots::Slots;
 use super::steps::{self, Decoded};
-use crate::FaultKind;
+use crate::{AccessKind, FaultKind, Point, PointId, PointKind};
 
 pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
-    let Variant { warp, events, has_ranks } = variant;
+    let Variant { warp, events, control_flow, has_ranks } = variant;
     let mut kernel = kernel.clone();
     if has_ranks {
         ir::passes::add_ranks(&mut kernel);
     }
-    // An observer is given every address and value anyway.
-    if events == Events::None {
+    // An event has every address and value anyway, and names blocks as they were.
+    if events != Events::Announced && !control_flow {
         ir::passes::settle_nans_after_loops(&mut kernel);
         ir::passes::regroup_addresses(&mut kernel, warp);
     }
@@ -36,16 +36,33 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
         let polled = polled_values(id, function, &cfg);
         let endless = endless_waits(function);
         let (output, memos) = (&mut output, FxHashMap::default());
-        Compiler { output, id, function, definitions, uniformity, slots, polled, endless, memos, events, entry }
-            .function(&cfg)
+        let compiler = Compiler {
+            output,
+            id,
+            function,
+            definitions,
+            uniformity,
+            slots,
+            polled,
+            endless,
+            used: if events == Events::None { FxHashSet::default() } else { used_results_of_atomics(function) },
+            memos,
+            events: events.of(id),
+            records_waits: events == Events::Traced,
+            control_flow,
+            entry,
+        };
+        compiler.function(&cfg)
     });
     let functions: IndexVec<FunctionId, FunctionCode> = functions.collect();
     let scratch_bytes = functions.iter().map(|function| function.slots.scratch_bytes as usize).fold(0, usize::max);
-    let (Output { segments, launch_prologue, block_prologue, memos }, native) = (output, OnceLock::new());
+    let Output { segments, launch_prologue, block_prologue, memos, points } = output;
     let has_cluster_barrier = kernel.functions.iter().flat_map(Function::instructions).any(arrives_in_cluster);
     Code {
         has_plain_barrier: segments.iter().any(|segment| segment.after_barrier.is_some()),
         has_cluster_barrier,
+        points: points.into(),
+        most_records: segments.iter().map(|segment| segment.points.len()).fold(0, usize::max),
         has_ranks,
         kernel,
         warp,
@@ -58,7 +75,7 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
         invariant_bytes,
         scratch_bytes,
         memos: memos + 1,
-        native,
+        native: OnceLock::new(),
     }
 }
 
@@ -69,6 +86,29 @@ struct Output {
     block_prologue: Vec<Step>,
     /// The last one given out. They count on from [`COMMON_MEMO`].
     memos: usize,
+    points: Vec<Point>,
+}
+
+fn used_results_of_atomics(function: &Function) -> FxHashSet<Value> {
+    let atomics = function.instructions().filter(|instruction| matches!(instruction.op, Op::Atomic(..)));
+    let results: FxHashSet<Value> = atomics.flat_map(|atomic| atomic.own_results()).copied().collect();
+    let by_instructions = function.instructions().flat_map(|instruction| instruction.operands.iter().copied());
+    let by_terminators = function.blocks.iter().flat_map(|block| block.terminator.used());
+    by_instructions.chain(by_terminators).filter(|value| results.contains(value)).collect()
+}
+
+/// Of an instruction that traced code writes a record of.
+fn point_kind(op: &Op) -> Option<PointKind> {
+    Some(match *op {
+        Op::Load(access) if access.space == ir::Space::Parameter => return None,
+        Op::Load(access) => PointKind::Access { kind: AccessKind::Load, atomic: None, access },
+        Op::Store(access) => PointKind::Access { kind: AccessKind::Store, atomic: None, access },
+        Op::Atomic(atomic, access) => PointKind::Access { kind: AccessKind::Atomic, atomic: Some(atomic), access },
+        Op::Allocate(local) => PointKind::Allocate(local),
+        Op::Barrier { kind, .. } => PointKind::Barrier(kind),
+        Op::Collective(collective) => PointKind::Collective(collective),
+        _ => return None,
+    })
 }
 
 fn arrives_in_cluster(instruction: &Instruction) -> bool {
@@ -88,8 +128,13 @@ struct Compiler<'a> {
     slots: Slots,
     polled: FxHashSet<Value>,
     endless: FxHashSet<Value>,
+    /// The results of atomics that anything uses. Only observed code needs to know.
+    used: FxHashSet<Value>,
     memos: FxHashMap<Value, usize>,
     events: Events,
+    /// In a traced launch, even a function that announces its accesses writes records of barriers and warp primitives.
+    records_waits: bool,
+    control_flow: bool,
     entry: SegmentId,
 }
 
@@ -97,12 +142,13 @@ struct Compiler<'a> {
 struct Open {
     id: SegmentId,
     steps: Vec<(Step, Source)>,
+    points: Vec<(u32, PointId)>,
     cost: u32,
 }
 
 impl Open {
     fn new(id: SegmentId) -> Open {
-        Open { id, steps: Vec::new(), cost: 0 }
+        Open { id, steps: Vec::new(), points: Vec::new(), cost: 0 }
     }
 }
 
@@ -145,6 +191,7 @@ impl Compiler<'_> {
             edge: None,
             steps,
             sources,
+            points: Box::default(),
             exit,
             site,
             cost,
@@ -159,6 +206,7 @@ impl Compiler<'_> {
         let segment = &mut self.output.segments[open.id as usize];
         let (steps, sources): (Vec<Step>, Vec<Source>) = open.steps.into_iter().unzip();
         (segment.steps, segment.sources) = (steps.into(), sources.into());
+        segment.points = open.points.into();
         (segment.cost, segment.exit, segment.site) = (open.cost, exit, site);
     }
 
@@ -168,12 +216,28 @@ impl Compiler<'_> {
         self.close(std::mem::replace(open, Open::new(next)), exit(next), site);
     }
 
+    /// For the step that is added next.
+    fn point(&mut self, open: &mut Open, site: SiteId, kind: PointKind) -> PointId {
+        let id = self.output.points.len() as PointId;
+        self.output.points.push(Point { site, kind });
+        open.points.push((open.steps.len() as u32, id));
+        id
+    }
+
+    /// Adds a step that only writes a record.
+    fn record(&mut self, open: &mut Open, site: SiteId, kind: PointKind, operand: Option<Slot>) {
+        let point = self.point(open, site, kind);
+        open.steps.push((steps::record(point, kind, operand), Source::Record));
+    }
+
     fn block(&mut self, id: BlockId) {
         let block = &self.function.blocks[id];
         let mut open = Open::new(self.start_of(id));
-        if self.events == Events::MemoryAndControlFlow {
-            let site = block.instructions.first().map_or(block.terminator_site, |first| first.site);
-            open.steps.push((steps::announce_block(site, self.id, id), Source::Event(None)));
+        let site = block.instructions.first().map_or(block.terminator_site, |first| first.site);
+        match self.events {
+            _ if !self.control_flow => {}
+            Events::Traced => self.record(&mut open, site, PointKind::Enters { function: self.id, block: id }, None),
+            _ => open.steps.push((steps::announce_block(site, self.id, id), Source::Event(None))),
         }
         for (position, instruction) in block.instructions.iter().enumerate() {
             let (operands, results) =
@@ -186,6 +250,9 @@ impl Compiler<'_> {
                 // It runs again for each function that lanes point to, so nothing else may be in its segment.
                 self.cut(&mut open, instruction.site, Exit::Jump);
             }
+            if let Some(point) = point_kind(&instruction.op).filter(|_| self.records_waits) {
+                self.record(&mut open, instruction.site, point, operands.first().copied());
+            }
             open.cost += 1;
             let before = open.id as usize;
             let annex = self.annex(instruction);
@@ -197,7 +264,7 @@ impl Compiler<'_> {
             self.output.segments[before].after_barrier = self.is_plain_barrier(instruction).then_some(open.id);
         }
         open.cost += 1;
-        let exit = self.terminator(&mut open.steps, id);
+        let exit = self.terminator(&mut open, id);
         self.output.segments[open.id as usize].edge = matches!(block.terminator, Terminator::Jump(_)).then_some(0);
         self.close(open, exit, block.terminator_site);
     }
@@ -234,6 +301,15 @@ impl Compiler<'_> {
         let may_poll = instruction.results.iter().any(|result| self.polled.contains(result));
         let waits_endlessly = instruction.results.first().is_some_and(|result| self.endless.contains(result));
         let annex = &self.annex(instruction);
+        let point = match point_kind(&instruction.op).filter(|_| self.events == Events::Traced) {
+            Some(kind @ PointKind::Access { .. }) => Some(self.point(open, instruction.site, kind)),
+            // The instruction itself may be done once for the whole launch.
+            Some(kind) => {
+                self.record(open, instruction.site, kind, None);
+                None
+            }
+            None => None,
+        };
         let decoded = Decoded {
             op: &instruction.op,
             operands,
@@ -243,6 +319,8 @@ impl Compiler<'_> {
             memo,
             may_poll,
             waits_endlessly,
+            is_dropped: !instruction.results.iter().any(|result| self.used.contains(result)),
+            point,
         };
         let step = steps::decode(decoded, self.function, self.events != Events::None);
         match instruction.results.iter().map(|&result| self.uniformity.shapes[result]).max() {
@@ -267,20 +345,20 @@ impl Compiler<'_> {
         })
     }
 
-    fn terminator(&mut self, steps: &mut Vec<(Step, Source)>, id: BlockId) -> Exit {
+    fn terminator(&mut self, open: &mut Open, id: BlockId) -> Exit {
         let block = &self.function.blocks[id];
         match &block.terminator {
             Terminator::Jump(edge) => {
-                steps.extend(self.moves(edge));
+                open.steps.extend(self.moves(edge));
                 Exit::Jump(self.start_of(edge.target))
             }
             Terminator::Branch { condition, edges, guard } => {
                 let condition = self.slots.of(*condition);
-                if self.events == Events::MemoryAndControlFlow && !guard {
-                    steps.push((
-                        steps::announce_branch(block.terminator_site, condition),
-                        Source::Event(Some(condition)),
-                    ));
+                let site = block.terminator_site;
+                match self.events {
+                    _ if !self.control_flow || *guard => {}
+                    Events::Traced => self.record(open, site, PointKind::Branch, Some(condition)),
+                    _ => open.steps.push((steps::announce_branch(site, condition), Source::Event(Some(condition)))),
                 }
                 let targets = [0, 1].map(|number| self.edge(id, number, &edges[number]));
                 match self.uniformity.forks[id] {
@@ -306,7 +384,7 @@ impl Compiler<'_> {
         }
         let id = self.reserve(block, site);
         self.output.segments[id as usize].edge = Some(number);
-        self.close(Open { id, steps: self.moves(edge), cost: 0 }, Exit::Jump(target), site);
+        self.close(Open { steps: self.moves(edge), ..Open::new(id) }, Exit::Jump(target), site);
         id
     }
 

@@ -12,7 +12,7 @@ use super::warp::{Pace, Warp};
 use crate::native::Native;
 use crate::{Fault, Lanes, WARP};
 
-/// Breaking up costs something for every warp, so a formation gets this many turns at once.
+/// Breaking up costs something for every warp, so a formation that nobody observes gets this many turns at once.
 const TURNS: u32 = 32;
 
 #[derive(Default)]
@@ -127,7 +127,8 @@ impl Formation {
         machine.memory.local_bytes = code.functions[Kernel::ENTRY].local_bytes;
         machine.calls.clear();
         (machine.frame_start, machine.poll, machine.has_other_strands) = (0, None, false);
-        machine.loop_limit = machine.executed + u64::from(TURNS) * u64::from(turn);
+        machine.handover.turn = turn.into();
+        machine.loop_limit = machine.executed + u64::from(if machine.is_traced { 1 } else { TURNS }) * u64::from(turn);
         let Some(stopped) = handover::run(machine, code, native)? else {
             if !self.is_ready {
                 warps.iter_mut().for_each(|warp| warp.live = Lanes::NONE);

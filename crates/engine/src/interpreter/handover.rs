@@ -3,6 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
+use ir::SiteId;
+
 use super::code::{Code, NOWHERE, Outcome, SegmentId};
 use super::guard::Clearance;
 use super::machine::Machine;
@@ -11,7 +13,7 @@ use super::registers::{Buffer, File, Form, Registers};
 use super::segments::Stop;
 use super::{collective, vectorised};
 use crate::native::{Host, Native, Ramp, Ramps, SHORTEST_ROW, stop};
-use crate::{Fault, FaultKind, Lanes, WARP, each_lane};
+use crate::{Fault, FaultKind, Lanes, PointKind, WARP, each_lane};
 
 /// What machine code knows of a warp. The heads of its ramps follow it in memory.
 #[derive(Clone, Copy)]
@@ -47,6 +49,10 @@ pub struct Handover {
     pub first: *mut WarpHeader,
     pub last: *mut WarpHeader,
     pub unfinished: u32,
+    /// Only traced code heeds these two. It gives each warp of the formation a turn of so many instructions, and goes
+    /// on to another warp only while their count is below the end of the slice.
+    pub turn: u64,
+    pub slice_end: u64,
     /// Of the active lanes.
     pub rejoin: SegmentId,
     pub waiting: u32,
@@ -70,6 +76,8 @@ impl Default for Handover {
             first: null_mut(),
             last: null_mut(),
             unfinished: 0,
+            turn: 0,
+            slice_end: 0,
             rejoin: NOWHERE,
             waiting: 0,
             paths: [WaitingPath::default(); _],
@@ -270,7 +278,7 @@ pub(super) fn run(
     native.guards.refresh(machine);
     let (scratch, invariant) = (machine.scratch.at(0), machine.invariant);
     let clearances = machine.handover.clearances.as_mut_ptr();
-    let host = Host { step: run_step, collective: run_collective, scratch, invariant, clearances, code };
+    let host = Host { step: run_step, collective: run_collective, flush, keep, scratch, invariant, clearances, code };
     machine.handover.waiting = 0;
     // SAFETY: whoever installed the code promised that it does what the steps would.
     let outcome = unsafe { (native.entry)(std::ptr::from_mut(machine).cast(), &host) };
@@ -328,14 +336,8 @@ unsafe extern "C" fn run_step(machine: *mut u8, host: *const Host, segment: Segm
     // SAFETY: machine code passes on what `run` gave it.
     unsafe {
         let outcome = help(machine, host, |machine, code| code.segment(segment).steps[step as usize](machine));
-        let (machine, site) = (&mut *machine.cast::<Machine<'_>>(), || (*(*host).code).segment(segment).site);
-        let failed = |_| -> Outcome {
-            Err(machine.fault(FaultKind::Unsupported("an instruction at which Warpglass failed".into()), 0, site()))
-        };
-        let Err(fault) = outcome.unwrap_or_else(failed) else { return 0 };
-        machine.handover.fault = Some(fault);
+        report(&mut *machine.cast::<Machine<'_>>(), outcome, (*(*host).code).segment(segment).site)
     }
-    1
 }
 
 unsafe extern "C" fn run_collective(machine: *mut u8, host: *const Host, segment: SegmentId, _: u32) -> u32 {
@@ -344,4 +346,34 @@ unsafe extern "C" fn run_collective(machine: *mut u8, host: *const Host, segment
     };
     // SAFETY: machine code passes on what `run` gave it. After a fault or a panic, the interpreter meets it again.
     u32::from(!unsafe { help(machine, host, complete) }.unwrap_or(false))
+}
+
+unsafe extern "C" fn flush(machine: *mut u8, host: *const Host, segment: SegmentId, _: u32) -> u32 {
+    // SAFETY: machine code passes on what `run` gave it.
+    let (machine, code) = unsafe { (&mut *machine.cast::<Machine<'_>>(), &*(*host).code) };
+    let outcome = catch_unwind(AssertUnwindSafe(|| machine.flush_trace()));
+    report(machine, outcome.map(Ok), code.segment(segment).site)
+}
+
+unsafe extern "C" fn keep(machine: *mut u8, record: *const u64) -> u32 {
+    // SAFETY: machine code passes on what `run` gave it.
+    let machine = unsafe { &mut *machine.cast::<Machine<'_>>() };
+    let Machine { trace, journal: Some(journal), .. } = machine else { return 0 };
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let record = trace.records_from(record).next().expect("it has been written");
+        if let PointKind::Access { access, .. } = record.point.kind {
+            journal.keep(record.values, record.lanes, access.bytes());
+        }
+    }));
+    report(machine, outcome.map(Ok), SiteId::new(0))
+}
+
+/// Leaves a helper's fault for [`run`] to find, and gives machine code the sign of it.
+#[inline(always)]
+fn report(machine: &mut Machine<'_>, outcome: std::thread::Result<Outcome>, site: SiteId) -> u32 {
+    let failed =
+        |_| Err(machine.fault(FaultKind::Unsupported("an instruction at which Warpglass failed".into()), 0, site));
+    let Err(fault) = outcome.unwrap_or_else(failed) else { return 0 };
+    machine.handover.fault = Some(fault);
+    1
 }

@@ -4,12 +4,15 @@ use ir::cluster::offset_of;
 use ir::mbarrier::Counts;
 use ir::{SharedLayout, SiteId};
 
-use super::code::Code;
+use super::code::{Code, Events};
 use super::handover::Handover;
 use super::memory::Memory;
 use super::registers::{Buffer, Registers};
+use crate::speculation::Journal;
 use crate::texture::TextureUnit;
-use crate::{Activity, At, ClusterObserver, Device, Dim, Event, Fault, FaultKind, Lanes, Launch, Thread, Trail, WARP};
+use crate::trace::TraceBuffer;
+use crate::{Activity, At, ClusterObserver, Device, Dim, Event, Fault, FaultKind, Lanes, Launch};
+use crate::{PointId, Rows, Thread, Trail, WARP};
 
 /// The device clock is not a measurement. It only has to advance, the same way on every run.
 const CYCLES_PER_INSTRUCTION: u64 = 4;
@@ -86,6 +89,10 @@ pub struct Machine<'a> {
     pub grid: &'a Grid<'a>,
     /// That of the running cluster.
     pub observer: Option<Box<dyn ClusterObserver + 'a>>,
+    pub is_traced: bool,
+    pub trace: TraceBuffer,
+    /// Only in an [attempt](crate::speculation).
+    pub journal: Option<Journal<'a>>,
     pub scratch: Buffer,
     /// The running block's invariant file.
     pub invariant: *mut u8,
@@ -133,6 +140,9 @@ impl<'a> Machine<'a> {
             memory: Memory::new(grid.device, grid.launch.parameters, code.memos),
             grid,
             observer: None,
+            is_traced: code.events == Events::Traced,
+            trace: TraceBuffer::new(code.points.clone(), code.most_records),
+            journal: None,
             scratch,
             invariant: std::ptr::null_mut(),
             textures: TextureUnit::default(),
@@ -209,8 +219,34 @@ impl<'a> Machine<'a> {
     /// Sends an event, if anyone listens.
     #[inline]
     pub fn announce(&mut self, mut event: Event<'_, '_>) {
+        if self.is_traced && event.is_left_to_the_trace() {
+            return;
+        }
+        self.flush_trace();
         if let Some(observer) = &mut self.observer {
             observer.hear(&mut event);
         }
+    }
+
+    /// Of the active lanes.
+    #[inline(always)]
+    pub fn record(&mut self, point: PointId, values: Rows<'_>) {
+        if self.trace.is_full() {
+            self.flush_trace();
+        }
+        self.trace.push(point, self.warp, self.active, values);
+    }
+
+    /// Must come before any other event, and before another block runs.
+    #[inline(always)]
+    pub fn flush_trace(&mut self) {
+        if self.trace.is_empty() {
+            return;
+        }
+        if let Some(observer) = &mut self.observer {
+            let records = self.trace.records();
+            observer.hear(&mut Event::Traced { block: self.block, rank: self.rank, seat: self.seat, records });
+        }
+        self.trace.clear();
     }
 }

@@ -31,4 +31,5 @@ pub use handover::{Handover, WaitingPath, WarpHeader};
 pub use machine::{Grid, Machine};
 pub use memory::Memory;
 pub use registers::{File, Form, Slot};
+pub use steps::combine;
 pub use steps::simd::{prefetch, vectorised};

@@ -97,6 +97,10 @@ impl Buffer {
         self.0.as_mut_ptr().cast::<u8>().wrapping_add(offset)
     }
 
+    pub fn clear(&mut self) {
+        self.0.fill(CacheLine([0; 64]));
+    }
+
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: cache lines are plain bytes, without padding.
         unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), size_of_val(&self.0[..])) }

@@ -32,7 +32,7 @@ pub struct Warp {
     whole_files: [usize; 4],
 }
 
-/// While an unobserved warp is whole, this says where it is, and its one path is out of date.
+/// While a warp that announces nothing is whole, this says where it is, and its one path is out of date.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Pace {
     /// The strands say it all.
@@ -133,6 +133,10 @@ impl Warp {
         self.strands[strand].scalars.reserve(scalars);
         self.files.iter_mut().zip(others).for_each(|(file, bytes)| file.reserve(bytes));
         self.reserve_local(frame.local_end);
+    }
+
+    pub fn clear_local_memory(&mut self) {
+        self.local.fill([0; WARP]);
     }
 
     pub fn reserve_local(&mut self, bytes: u32) {

@@ -3,11 +3,19 @@
 use ir::{Async, BlockId, Collective, Fence, FunctionId, HookId, SiteId};
 
 use super::{AsyncTransfer, Product, Request, Shadows};
-use crate::{Lanes, Operand, Standing, TextureRequest, Thread, WARP};
+use crate::{Lanes, Operand, Records, Standing, TextureRequest, Thread, WARP};
 
 /// Each is whole: none needs another before or after it to be understood. Match it without a wildcard, so that a new
 /// kind cannot go unheard.
 pub enum Event<'a, 's> {
+    /// What one block has done since the last event. Sent only if [`Schedule::is_traced`](super::Schedule).
+    Traced {
+        block: u64,
+        rank: u32,
+        seat: u32,
+        records: Records<'a>,
+    },
+
     /// Lanes start on a basic block. Sent only if [`Schedule::control_flow`](super::Schedule) asks for it.
     Enters {
         at: &'a At,
@@ -125,6 +133,13 @@ pub enum Event<'a, 's> {
         id: HookId,
         shadows: &'a mut Shadows<'s>,
     },
+}
+
+impl Event<'_, '_> {
+    /// Whether a traced launch does without it.
+    pub(crate) fn is_left_to_the_trace(&self) -> bool {
+        matches!(self, Event::Exits { .. } | Event::Arrives { .. } | Event::BarrierOpens { .. })
+    }
 }
 
 /// Who causes an event, and where.

@@ -5,7 +5,8 @@
 //! common stays with the launch's observer, which any CPU thread may call. A launch without clusters has one for each
 //! block.
 //!
-//! An observed launch runs on one CPU thread, in an order that depends on nothing but the program.
+//! An observed launch runs on one CPU thread, in an order that depends on nothing but the program, unless it is an
+//! [attempt](crate::speculation) on all cores.
 
 mod asynchronous;
 mod event;
@@ -44,9 +45,12 @@ pub struct Schedule {
     /// The warp instructions after which a warp gives way at the next end of a loop.
     pub turn: u32,
     pub control_flow: bool,
+    /// Whether what is frequent comes in a [trace](crate::trace), and not as events.
+    pub is_traced: bool,
 }
 
 impl Schedule {
     /// One block after the other, which is the fastest.
-    pub const SEQUENTIAL: Schedule = Schedule { interleaved_blocks: 1, turn: 1 << 14, control_flow: false };
+    pub const SEQUENTIAL: Schedule =
+        Schedule { interleaved_blocks: 1, turn: 1 << 14, control_flow: false, is_traced: false };
 }

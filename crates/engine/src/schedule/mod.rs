@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
-use cores::Core;
+pub use cores::Core;
 use queue::{Queue, Resident, Work};
 
 use crate::interpreter::{Cluster, Code, Events, Grid, Machine, Slice};
@@ -81,7 +81,7 @@ impl<'a> Shared<'a, '_> {
     }
 
     fn report_interval(&self) -> u64 {
-        let is_native = self.code.native.get().is_some() && self.code.events == Events::None;
+        let is_native = self.code.native.get().is_some() && self.code.events != Events::Announced;
         REPORT_INTERVAL * if is_native { NATIVE_SPEED } else { 1 }
     }
 }

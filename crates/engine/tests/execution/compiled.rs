@@ -21,7 +21,7 @@ fn both(ptx: &str, input: &[u8], output: usize, shape: (u32, [u32; 3])) -> Outco
     run(ptx, input, output, shape, None)
 }
 
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("RANDOM_KERNELS").map_or(40, |count| count.parse().unwrap())
 }
 
@@ -78,7 +78,7 @@ fn every_operation_matches_its_definition() {
 }
 
 /// A kernel with `%t` (the thread's number in a block of one or two dimensions), `%in`, `%out`, and shared and local arrays.
-fn kernel(body: &str) -> String {
+pub fn kernel(body: &str) -> String {
     format!(
         ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k(.param .u64 input, .param .u64 output) {{
         .reg .b32 %t, %r<8>; .reg .b64 %in, %out, %d<8>; .reg .pred %p<4>;

@@ -13,3 +13,4 @@ mod operations;
 mod oracle;
 mod progress;
 mod random;
+mod traces;

@@ -77,7 +77,7 @@ pub fn find(
     // An observer's events need every address in its slot, so ramps would only be in the way.
     let settled = |value: Value, shape: Option<Shape>| match listing.slot(id, value).is_uniform() {
         true => Some(Shape::uniform(shape.map_or(0, |shape| shape.zeros))),
-        false => shape.filter(|_| !listing.is_observed() && listing.mixed_by(id, value).is_empty()),
+        false => shape.filter(|_| !listing.is_announced(id) && listing.mixed_by(id, value).is_empty()),
     };
     // A parameter starts with the shape of its first argument, and only loses from there.
     let mut is_reached: IndexVec<Value, bool> = index_vec![false; constants.len()];

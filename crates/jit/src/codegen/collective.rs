@@ -40,7 +40,7 @@ impl Translator<'_> {
     fn among_all_lanes(&mut self, Instruction { op, operands, .. }: &Instruction) -> Option<Vec<Operand>> {
         let constant = |position: usize| self.facts.constants[operands[position]].map(|bits| bits as u32);
         Some(match *op {
-            _ if self.listing.is_observed() => return None,
+            _ if self.is_announced() => return None,
             Op::Collective(Collective::Sync) => Vec::new(),
             Op::Collective(Collective::Ballot) => {
                 let (members, votes) = (self.read(operands[0]), self.read(operands[1]).bits(self.text));

@@ -96,7 +96,7 @@ impl Translator<'_> {
     }
 
     pub fn exit(&mut self) {
-        let is_observed = self.listing.is_observed();
+        let is_announced = self.is_announced();
         match self.segment.exit {
             Exit::Jump(next) => self.go_to(next),
             Exit::UniformBranch { targets, .. } => {
@@ -105,9 +105,9 @@ impl Translator<'_> {
                 self.text.branch(holds.as_uniform().expect("the branch is uniform"), &yes, &no);
             }
             Exit::Fork { targets, first, rejoin, .. } => self.fork(targets, first, rejoin),
-            Exit::Then(_, next) if !is_observed && self.segment.after_barrier.is_some() => self.barrier(next),
+            Exit::Then(_, next) if !is_announced && self.segment.after_barrier.is_some() => self.barrier(next),
             Exit::Then(_, next) if self.is_collective() => self.collective(next),
-            Exit::End if !is_observed => self.end(),
+            Exit::End if !is_announced => self.end(),
             _ => self.leave(stop::EXIT),
         }
     }

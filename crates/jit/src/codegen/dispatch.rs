@@ -30,7 +30,7 @@ pub fn shared_blocks(text: &mut Text, listing: &Listing, flows: &[Flow], heads: 
     text.jump("dispatch");
 
     dispatch(text, listing);
-    next_warp(text, heads);
+    next_warp(text, listing, heads);
     next_path(text, flows);
     ended(text, listing);
     text.label(FAULT);
@@ -44,7 +44,12 @@ pub fn can_switch_warps(text: &mut Text, listing: &Listing) -> Val {
         let value = text.load(Ty::I64, "%machine", field);
         text.compare_constant("ne", &value, 0)
     };
-    let conditions = fields.map(is_set).collect();
+    let mut conditions: Vec<Val> = fields.map(is_set).collect();
+    if listing.is_traced() {
+        let executed = text.executed();
+        let end = text.load(Ty::I64, "%machine", layout::HANDOVER + offset_of!(Handover, slice_end));
+        conditions.push(text.compare("ult", &executed, &end));
+    }
     text.all(conditions).expect("there are some")
 }
 
@@ -66,8 +71,14 @@ fn dispatch(text: &mut Text, listing: &Listing) {
     text.switch(&next, NEXT_WARP, (0..segments.len() as SegmentId).map(|id| (id, body(id))));
 }
 
-fn next_warp(text: &mut Text, heads: usize) {
+fn next_warp(text: &mut Text, listing: &Listing, heads: usize) {
     text.label(NEXT_WARP);
+    if listing.is_traced() {
+        let executed = text.executed();
+        let turn = text.load(Ty::I64, "%machine", layout::HANDOVER + offset_of!(Handover, turn));
+        let limit = text.binary("add", &executed, &turn);
+        text.store(&limit, "%machine", layout::LOOP_LIMIT);
+    }
     let [first, last] =
         [FIRST_WARP, layout::HANDOVER + offset_of!(Handover, last)].map(|field| text.load(Ty::PTR, "%machine", field));
     let (is_last, after) =

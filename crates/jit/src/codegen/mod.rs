@@ -19,6 +19,7 @@ mod paths;
 mod registers;
 mod runs;
 mod text;
+mod trace;
 mod values;
 
 use std::mem::offset_of;
@@ -107,6 +108,7 @@ impl<'a> Translator<'a> {
         self.note_live_ramps();
         self.contents.instructions().for_each(|(step, instruction)| self.enrol(step, instruction));
         self.begin();
+        self.make_room_for_records();
         self.compute_ahead();
         for (step, &source) in (0..).zip(&self.segment.sources) {
             self.advance(step);
@@ -116,6 +118,7 @@ impl<'a> Translator<'a> {
                 }
                 Source::Event(None) => self.interpret(&[]),
                 Source::Event(Some(_)) => self.interpret(self.contents.exit_operands()),
+                Source::Record => self.record_alone(),
                 Source::Copy { .. } => {}
             }
         }
@@ -135,6 +138,10 @@ impl<'a> Translator<'a> {
                 self.forget_locations();
             }
         }
+    }
+
+    fn is_announced(&self) -> bool {
+        self.listing.is_announced(self.segment.function)
     }
 
     /// Leaves this step to the interpreter.

@@ -146,6 +146,7 @@ impl ClusterObserver for CountedCluster<'_, '_> {
             | Event::WarpgroupMeets { .. }
             | Event::Collects { .. }
             | Event::BlockIsStuck { .. }
+            | Event::Traced { .. }
             | Event::Hook { .. } => {}
         }
     }

@@ -214,7 +214,7 @@ impl Counter<'_> {
     /// As many blocks take turns as the device would hold, unless their local memory would swamp this machine.
     pub fn schedule(&self, frame_bytes: u32) -> Schedule {
         let affordable = MAX_RESIDENT_LOCAL_BYTES / frame_bytes.saturating_mul(self.setup.resources.threads).max(1);
-        Schedule { interleaved_blocks: self.seats().min(affordable).max(1), turn: TURN, control_flow: true }
+        Schedule { interleaved_blocks: self.seats().min(affordable).max(1), turn: TURN, control_flow: true, is_traced: false }
     }
 
     /// The first wave is dealt out one block at a time. After that, an SM whose blocks end together takes several.

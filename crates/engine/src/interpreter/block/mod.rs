@@ -9,7 +9,7 @@ use barrier::Barrier;
 use cluster_barrier::ClusterArrivals;
 use ir::cluster::address_in;
 
-use super::code::{Code, Step};
+use super::code::{Code, Events, Step};
 use super::collective;
 use super::formation::{Breakup, Formation};
 use super::machine::{Grid, Machine};
@@ -83,7 +83,11 @@ impl Block {
         (self.index, machine.block_index) = ([x, y, z], [x, y, z]);
         (self.number, self.seat, self.cycles) = (number, seat, 0);
         self.compute_invariants(machine, &code.block_prologue).map_err(Failure::Fault)?;
-        if let Some(native) = code.native.get().filter(|_| machine.observer.is_none()) {
+        if machine.journal.is_some() && !machine.is_traced {
+            self.clear_memory();
+        }
+        machine.handover.slice_end = machine.executed + u64::from(turn);
+        if let Some(native) = code.native.get().filter(|_| code.events != Events::Announced) {
             self.formation.start(machine, code, native, &mut self.warps);
             self.breakup = self.formation.run(machine, code, native, &mut self.warps, turn).map_err(Failure::Fault)?;
             self.cycles = machine.cycles();
@@ -94,7 +98,13 @@ impl Block {
         (self.started_warps, self.unfinished_warps) = (0, launch.block_warps());
         self.barriers[..std::mem::take(&mut self.barriers_used)].fill_with(Barrier::default);
         self.in_cluster = ClusterArrivals::default();
-        self.run(machine, code, turn)
+        if machine.is_traced { self.finish_slice(machine, code, turn) } else { self.run(machine, code, turn) }
+    }
+
+    /// Else a block that reads what it has not written would find what the last one on its CPU thread has left.
+    fn clear_memory(&mut self) {
+        self.shared.clear();
+        self.warps.iter_mut().for_each(Warp::clear_local_memory);
     }
 
     #[inline(always)]
@@ -124,10 +134,14 @@ impl Block {
     }
 
     /// Gives each strand a turn, and again until the block has used `turn` instructions in all.
-    #[inline(never)]
     pub fn run(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Slice, Failure> {
+        machine.handover.slice_end = machine.executed + u64::from(turn);
+        self.finish_slice(machine, code, turn)
+    }
+
+    #[inline(never)]
+    fn finish_slice(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Slice, Failure> {
         self.attach(machine);
-        let end = machine.executed + u64::from(turn);
         let slice = loop {
             let effects = machine.effects;
             let round = self.round(machine, code, turn).map_err(Failure::Fault)?;
@@ -137,7 +151,7 @@ impl Block {
                 break Slice::Stuck;
             } else if round.idled && !round.worked && machine.effects == effects {
                 break Slice::Idle;
-            } else if machine.executed >= end {
+            } else if machine.executed >= machine.handover.slice_end {
                 break Slice::Busy;
             }
         };
@@ -147,9 +161,10 @@ impl Block {
 
     fn round(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Round, Box<Fault>> {
         let (mut round, mut position) = (Round::default(), 0);
-        let (threads, is_observed) = (machine.grid.launch.block_threads(), machine.observer.is_some());
+        let threads = machine.grid.launch.block_threads();
+        let is_announced = code.events == Events::Announced;
         // A probe has no turn, and must see every iteration.
-        if let Some(native) = code.native.get().filter(|_| !is_observed && turn > 0 && self.started_warps > 0)
+        if let Some(native) = code.native.get().filter(|_| !is_announced && turn > 0 && self.started_warps > 0)
             && self.barriers[..self.barriers_used].iter().all(|barrier| barrier.warps == 0)
             && self.formation.rally(machine, code, native, &mut self.warps)
         {
@@ -184,7 +199,7 @@ impl Block {
             if warp.pace == Pace::Strands {
                 warp.wake(self.shared.bytes());
             }
-            if !is_observed && !warp.live.is_empty() {
+            if !is_announced && !warp.live.is_empty() {
                 warp.gather(code);
             }
             match warp.pace {

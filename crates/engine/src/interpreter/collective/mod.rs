@@ -50,6 +50,16 @@ fn kind(control: &Control) -> Option<Collective> {
     if let ControlKind::Collective(collective) = control.kind { Some(collective) } else { None }
 }
 
+/// Whether there is to be an event. If so, it is next.
+#[inline]
+fn is_announced(machine: &mut Machine<'_>, control: &Control) -> bool {
+    let is_announced = !machine.is_traced || matches!(kind(control), Some(Collective::Wgmma(_)));
+    if is_announced {
+        machine.flush_trace();
+    }
+    is_announced
+}
+
 /// Completes the primitive if the active lanes need no others, and says whether it did.
 #[inline]
 pub fn complete_if_alone(machine: &mut Machine<'_>, control: &Control, site: SiteId) -> Result<bool, Box<Fault>> {
@@ -57,8 +67,8 @@ pub fn complete_if_alone(machine: &mut Machine<'_>, control: &Control, site: Sit
         return Ok(false);
     }
     let at = machine.at(site);
-    let listener =
-        machine.observer.as_deref_mut().map(|observer| Listener { observer, room: &mut machine.result_shadows });
+    let observer = is_announced(machine, control).then_some(machine.observer.as_deref_mut()).flatten();
+    let listener = observer.map(|observer| Listener { observer, room: &mut machine.result_shadows });
     let group = Group { registers: &mut machine.registers, lanes: machine.active, control };
     match Groups(&mut [group]).complete(&[at], listener, machine.memory.shared) {
         Ok(()) => Ok(true),
@@ -98,10 +108,10 @@ pub fn complete_waiting(
             registers.push(warp.registers(machine, index, path.depth));
             controls.push((path.lanes, control));
         }
+        let observer = is_announced(machine, controls[0].1).then_some(machine.observer.as_deref_mut()).flatten();
         let groups =
             registers.iter_mut().zip(controls).map(|(registers, (lanes, control))| Group { registers, lanes, control });
-        let listener =
-            machine.observer.as_deref_mut().map(|observer| Listener { observer, room: &mut machine.result_shadows });
+        let listener = observer.map(|observer| Listener { observer, room: &mut machine.result_shadows });
         if let Err(kind) = Groups(&mut groups.collect::<Vec<_>>()).complete(&places, listener, machine.memory.shared) {
             let at = places[0];
             let trail = vec![at.user_site];

@@ -39,6 +39,7 @@ pub fn fence(site: SiteId, fence: Fence) -> Step {
 pub fn order_async(op: Async, decoded: Decoded<'_>) -> Step {
     let slots: Box<[Slot]> = decoded.operands.into();
     event(decoded.site, move |machine, at| {
+        machine.flush_trace();
         let operands: Operands<'_> = slots.iter().map(|&slot| machine.registers.get(slot)).collect();
         if let Some(observer) = &mut machine.observer {
             observer.hear(&mut Event::OrdersAsync { at, op, operands: &operands });
@@ -50,6 +51,7 @@ pub fn order_async(op: Async, decoded: Decoded<'_>) -> Step {
 pub fn request(transfer: Transfer, atomic: Option<Atomic>, annex: AnnexSlots, access: Step) -> Step {
     let announcer = Announcer { transfer, atomic, annex };
     simd_step!(|machine| {
+        machine.flush_trace();
         let (active, only) = (machine.active, machine.only);
         let addresses = announcer.transfer.addresses(&machine.registers);
         let vetoed = announcer.ask(machine, &addresses);

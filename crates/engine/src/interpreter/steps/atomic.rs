@@ -13,26 +13,30 @@ use crate::interpreter::spot::element;
 use crate::{Lanes, RegionKind, WARP, each_lane};
 
 pub fn atomic(atomic: Atomic, transfer: Transfer) -> Step {
-    let half = |op: Arith, old: u64, operand: u64, shift: u32| {
-        op.eval([old >> shift & 0xffff, operand >> shift & 0xffff, 0]) << shift
-    };
     match atomic {
         Atomic::Combine(Arith::Add(Type::B32)) if transfer.access.count == 1 => add_words(transfer),
-        Atomic::Combine(op) => elementwise(transfer, move |old, operand| op.eval([old, operand, 0])),
-        Atomic::CombineHalves(op) => elementwise(transfer, move |a, b| half(op, a, b, 0) | half(op, a, b, 16)),
-        Atomic::Increment => elementwise(transfer, increment),
-        Atomic::Decrement => elementwise(transfer, decrement),
+        Atomic::Combine(_) | Atomic::CombineHalves(_) | Atomic::Increment | Atomic::Decrement => {
+            elementwise(transfer, move |old, operand| combine(atomic, old, operand))
+        }
         Atomic::Arrive => super::mbarrier::arrive(transfer),
         Atomic::Exchange | Atomic::CompareExchange => exchange(transfer),
     }
 }
 
-pub fn increment(old: u64, limit: u64) -> u64 {
-    if old >= limit { 0 } else { old + 1 }
-}
-
-pub fn decrement(old: u64, limit: u64) -> u64 {
-    if old == 0 || old > limit { limit } else { old - 1 }
+/// What an atomic of one operand makes of an element.
+#[inline]
+pub fn combine(atomic: Atomic, old: u64, operand: u64) -> u64 {
+    let half = |op: Arith, shift: u32| op.eval([old >> shift & 0xffff, operand >> shift & 0xffff, 0]) << shift;
+    match atomic {
+        Atomic::Combine(op) => op.eval([old, operand, 0]),
+        Atomic::CombineHalves(op) => half(op, 0) | half(op, 16),
+        Atomic::Increment if old >= operand => 0,
+        Atomic::Increment => old + 1,
+        Atomic::Decrement if old == 0 || old > operand => operand,
+        Atomic::Decrement => old - 1,
+        Atomic::Exchange => operand,
+        Atomic::CompareExchange | Atomic::Arrive => unreachable!("it has a step of its own"),
+    }
 }
 
 /// Histograms and counters are most atomics, so this one has loops of its own for lanes in one region.

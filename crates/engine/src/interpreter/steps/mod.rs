@@ -15,12 +15,15 @@ mod quick;
 mod service;
 pub mod simd;
 mod special;
+mod speculative;
 mod texture;
+mod trace;
 
 use std::sync::atomic::{Ordering, fence};
 
 use access::Transfer;
 pub use announce::{announce_block, announce_branch};
+pub use atomic::combine;
 use ir::{Function, Op, Scope, SiteId, Space};
 use lanewise::Lanewise;
 pub use lanewise::copy;
@@ -30,7 +33,7 @@ use super::annex::AnnexSlots;
 use super::code::{Outcome, Step};
 use super::machine::Machine;
 use super::registers::Slot;
-use crate::AccessKind;
+use crate::{AccessKind, PointId, PointKind};
 
 /// An instruction with slots in place of its values.
 #[derive(Clone, Copy)]
@@ -47,6 +50,19 @@ pub struct Decoded<'a> {
     pub may_poll: bool,
     /// Whether it is one of the [`endless_waits`](ir::analysis::endless_waits).
     pub waits_endlessly: bool,
+    /// For an atomic of observed code: whether nothing uses its results.
+    pub is_dropped: bool,
+    /// For an access of traced code.
+    pub point: Option<PointId>,
+}
+
+/// The step that writes the record of anything but an access. The `operand` is a condition or a mask.
+pub fn record(point: PointId, kind: PointKind, operand: Option<Slot>) -> Step {
+    match (kind, operand) {
+        (PointKind::Branch, Some(condition)) => trace::branch(point, condition),
+        (PointKind::Collective(collective), Some(members)) => trace::collective(point, collective, members),
+        _ => trace::passage(point),
+    }
 }
 
 /// The step of an instruction that does not end its segment, if there is anything to do.
@@ -62,10 +78,17 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool) -> O
             }
             None => quick::transfer(transfer.clone()),
         };
-        if is_observed && access.space != Space::Parameter {
-            announce::request(transfer, atomic, decoded.annex.clone(), step)
-        } else {
-            step
+        if !is_observed || access.space == Space::Parameter {
+            return step;
+        }
+        let step = match atomic {
+            _ if kind == AccessKind::Load || !matches!(access.space, Space::Global | Space::Generic) => step,
+            Some(atomic) => speculative::atomic(atomic, transfer.clone(), decoded.is_dropped, step),
+            None => speculative::store(transfer.clone(), step),
+        };
+        match decoded.point {
+            Some(point) => trace::access(point, transfer, step),
+            None => announce::request(transfer, atomic, decoded.annex.clone(), step),
         }
     };
     Some(match *op {

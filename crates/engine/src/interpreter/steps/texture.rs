@@ -11,6 +11,7 @@ pub fn texture(op: TextureOp, decoded: Decoded<'_>) -> Step {
     let (operands, results, site) = (decoded.operands.to_vec(), decoded.results.to_vec(), decoded.site);
     let annex = decoded.annex.clone();
     Box::new(move |machine| {
+        machine.flush_trace();
         let at = machine.at(site);
         let values = &mut [[0; WARP]; 4][..results.len()];
         let operands: SmallVec<[Operand<'_>; 14]> = operands.iter().map(|&slot| machine.registers.get(slot)).collect();

@@ -29,6 +29,8 @@ pub struct Pattern {
 pub struct Regular {
     /// Of each row's lowest item.
     pub starts: Vec<Pointer>,
+    /// Of the operand that varies: its value in each row's first lane.
+    pub keys: Vec<Val>,
     pub spacing: usize,
     /// Whether that item is the last lane's.
     pub is_reversed: bool,
@@ -79,6 +81,7 @@ impl Translator<'_> {
     pub(super) fn locate_rows(&mut self, family: Family, pattern: Pattern) -> (Vec<Val>, Regular) {
         let Pattern { row, slope, spacing, .. } = pattern;
         let (mut conditions, mut heads) = self.row_keys(family, pattern);
+        let keys = heads.clone();
         let (mut reach, span, is_reversed) = (self.reach(family), ((row - 1) * spacing) as i64, slope < 0);
         if is_reversed {
             reach.start -= span;
@@ -99,7 +102,7 @@ impl Translator<'_> {
         if family.kind == AccessKind::Store && !is_masked {
             conditions.push(self.is_whole());
         }
-        let rows = Regular { starts, spacing, is_reversed, is_masked, lead: None };
+        let rows = Regular { starts, keys, spacing, is_reversed, is_masked, lead: None };
         (conditions, Regular { lead: self.lead(family, &rows), ..rows })
     }
 

@@ -13,6 +13,7 @@ mod locate_lanes;
 mod locate_rows;
 mod move_lanes;
 mod move_rows;
+mod record;
 
 use std::ops::RangeInclusive;
 
@@ -85,7 +86,9 @@ impl Translator<'_> {
         let may_poll = instruction.results.iter().any(|&result| self.listing.is_polled(self.segment.function, result));
         let is_plain = access.order == Order::Async || (access.order == Order::Plain && !access.bypasses_l1);
         let is_translated = match access.space {
-            _ if self.listing.is_observed() || access.is_mbarrier => false,
+            _ if self.is_announced() || access.is_mbarrier => false,
+            // It may have to be put off.
+            Space::Global if kind == AccessKind::Atomic && self.listing.is_traced() => false,
             Space::Parameter | Space::Generic => false,
             Space::Local => {
                 kind != AccessKind::Atomic && (access.bytes() <= 4 || self.is_local_row(instruction, access))
@@ -170,8 +173,14 @@ impl Translator<'_> {
         let members = &self.families[&family];
         let (location, distance) =
             (members.location.clone()?, i64::from(access.offset) - i64::from(*members.offsets.start()));
-        if let Some(element) = members.elements.get(distance as usize / family.element_bytes as usize) {
-            self.write(instruction.results[0], element.clone());
+        let element = members.elements.get(distance as usize / family.element_bytes as usize).cloned();
+        match &location {
+            Location::Regular(rows) => self.record_access(family, access, Some(rows)),
+            Location::Scattered(_) => self.record_access(family, access, None),
+            Location::RegularIf(..) => {}
+        }
+        if let Some(element) = element {
+            self.write(instruction.results[0], element);
             return Some(());
         }
         let distance = if family.space == Space::Local { distance * WARP as i64 } else { distance };
@@ -188,6 +197,7 @@ impl Translator<'_> {
             (_, Location::RegularIf(is_regular, rows)) => {
                 let vectors = self.either(is_regular, true, |this, is_regular| {
                     if is_regular {
+                        this.record_access(family, access, Some(rows));
                         let loaded = this.move_rows(family, rows, distance, values);
                         return loaded.iter().map(|value| value.lanes(this.text)).collect();
                     }

@@ -84,12 +84,20 @@ impl Issue<'_, '_> {
             Completion::Barrier { address, ends_phase: (state ^ completed(state)) >> mbarrier::PHASE_SHIFT != 0 }
         });
         if self.machine.observer.is_none() || !self.is_vetoed(copy, completion, is_repeat) {
+            self.keep_originals(copy);
             mover::carry_out(copy, self.words, &mut self.machine.memory).map_err(|access| self.stray(copy, access))?;
         }
         if let Some((_, spot)) = barrier {
             spot.update(completed);
         }
         Ok(())
+    }
+
+    fn keep_originals(&mut self, copy: &BulkCopy) {
+        let Some(journal) = self.machine.journal.as_mut().filter(|_| copy.route.writes_global()) else { return };
+        for run in &copy.runs {
+            journal.keeper.keep(run.to..run.to.saturating_add(run.bytes.next_multiple_of(ir::CHUNK).into()));
+        }
     }
 
     fn stray(&self, copy: &BulkCopy, access: BadAccess) -> FaultKind {

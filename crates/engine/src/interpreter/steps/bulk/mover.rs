@@ -2,7 +2,7 @@
 
 use ir::{Atomic, CHUNK, Element, Space};
 
-use super::super::atomic::{decrement, increment};
+use super::super::atomic::combine;
 use super::super::simd::prefetch;
 use super::BulkCopy;
 use crate::interpreter::memory::Memory;
@@ -140,9 +140,7 @@ unsafe fn reduce(atomic: Atomic, element: Element, from: *const u8, space: Space
             // L2 passes a double's NaN on as it is.
             _ if element == Element::F64 && f64::from_bits(operand).is_nan() => operand,
             _ if element == Element::F64 && f64::from_bits(old).is_nan() => old,
-            Atomic::Combine(op) => op.eval([old, operand, 0]),
-            Atomic::Increment => increment(old, operand),
-            _ => decrement(old, operand),
+            _ => combine(atomic, old, operand),
         });
     }
 }

@@ -1,0 +1,62 @@
+//! What a write to global memory needs in an [attempt](crate::speculation) that may be undone.
+
+use ir::{Atomic, Space};
+
+use super::access::Transfer;
+use super::simd::simd_step;
+use crate::interpreter::code::{Outcome, Step};
+use crate::interpreter::machine::Machine;
+use crate::{FaultKind, Lanes, RegionKind, Rows};
+
+pub fn store(transfer: Transfer, store: Step) -> Step {
+    simd_step!(|machine| {
+        if let Some(journal) = &mut machine.journal {
+            let addresses = transfer.addresses(&machine.registers);
+            journal.keep(Rows::of(&addresses, machine.active, &mut 0), machine.active, transfer.access.bytes());
+        }
+        store(machine)
+    })
+}
+
+/// `is_dropped` says that nothing uses the results.
+pub fn atomic(atomic: Atomic, transfer: Transfer, is_dropped: bool, at_once: Step) -> Step {
+    let can_wait = is_dropped && !matches!(atomic, Atomic::Exchange | Atomic::CompareExchange | Atomic::Arrive);
+    simd_step!(|machine| {
+        if machine.journal.is_none() {
+            return at_once(machine);
+        }
+        let addresses = transfer.addresses(&machine.registers);
+        let active = machine.active;
+        let is_on_chip = |lane: usize| Space::of_window(addresses[lane]).is_some();
+        if transfer.access.space == Space::Generic && active.into_iter().all(is_on_chip) {
+            return at_once(machine);
+        }
+        let bytes = transfer.access.bytes();
+        let region = machine.memory.region(transfer.memo, addresses[active.first()]);
+        let is_aligned = |lane: usize| addresses[lane] & u64::from(bytes - 1) == 0;
+        let fit = Lanes::matching(|lane| region.locate(addresses[lane], bytes.into()).is_some() & is_aligned(lane));
+        if !can_wait || !(active - fit).is_empty() || region.kind == RegionKind::Constant {
+            return give_up(machine, &transfer);
+        }
+        let Machine { journal: Some(journal), registers, .. } = machine else { return Ok(()) };
+        journal.keep(Rows::of(&addresses, active, &mut 0), active, bytes);
+        let element_bytes = transfer.access.element_bytes;
+        for (position, &slot) in transfer.values.iter().enumerate() {
+            let operands = registers.get(slot).to_array();
+            let first = region.data.wrapping_add(position * usize::from(element_bytes));
+            let update = |lane: usize| (first.wrapping_add((addresses[lane] - region.start) as usize), operands[lane]);
+            // SAFETY: the active lanes were just found in the region, and aligned.
+            unsafe { journal.updates.extend(atomic, element_bytes, active.into_iter().map(update)) };
+        }
+        machine.effects += 1;
+        machine.stored = active;
+        Ok(())
+    })
+}
+
+/// Any fault ends an attempt, and nobody hears of it.
+#[cold]
+fn give_up(machine: &Machine<'_>, transfer: &Transfer) -> Outcome {
+    let what = FaultKind::Unsupported("an atomic that cannot be put off".into());
+    Err(machine.fault(what, machine.active.first(), transfer.site))
+}

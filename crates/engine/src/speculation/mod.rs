@@ -1,0 +1,247 @@
+//! An attempt to run an observed launch on all cores, in the hope that its clusters have nothing to do with each other.
+//!
+//! If none reads or writes what another writes, each does the same in any order, and the result is that of one CPU
+//! thread. It is for a [`Screen`] to find out whether that is so. Meanwhile the engine keeps the [`Originals`] of what
+//! is written, so that the attempt can be undone, and puts off the [`updates`] of atomics whose results are dropped.
+//! Any other atomic on global memory ends the attempt, as does a fault or a cluster that seems to wait.
+//!
+//! Whether an attempt succeeds depends on the program alone, and not on timing, on the engine or on the number of threads.
+
+mod originals;
+mod updates;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, Scope};
+
+use originals::Keeper;
+pub use originals::Originals;
+use updates::{Sequencer, Updates};
+
+use crate::interpreter::{Cluster, Code, Grid, Machine, Slice};
+use crate::schedule::{Core, Progress};
+use crate::{Failure, Lanes, Observer, OwnThread, Rows, Standing};
+
+/// A cluster that runs more warp instructions than this may be waiting for one that has not started, or for the host.
+const LONGEST_CLUSTER: u64 = 1 << 27;
+/// From this many on, it is watched for coming back to an earlier state, which would only take it there.
+const LONG_CLUSTER: u64 = 1 << 20;
+/// A CPU thread takes clusters for about this many at once, and reports to the device after them.
+const BATCH: u64 = 1 << 16;
+/// Another thread is started only if there are this many for it.
+const WORTH_A_THREAD: u64 = 1 << 13;
+
+/// The observer of an attempt. Its clusters begin on any CPU thread, and each such thread keeps to one seat.
+pub trait Screen: Observer {
+    /// Whether it has seen anything for which the launch must be run again. It is asked between slices.
+    fn has_doubts(&self) -> bool;
+}
+
+/// What one CPU thread of an attempt has to do about its writes to global memory.
+pub struct Journal<'a> {
+    pub keeper: Keeper<'a>,
+    pub updates: Updates,
+}
+
+impl Journal<'_> {
+    /// Must come before a store of `bytes` a lane to global or generic addresses.
+    #[inline(always)]
+    pub fn keep(&mut self, addresses: Rows<'_>, lanes: Lanes, bytes: u32) {
+        addresses.each_span(
+            lanes,
+            bytes,
+            #[inline(always)]
+            |span| {
+                if ir::Space::of_window(span.start).is_none() {
+                    self.keeper.keep(span.start..span.end());
+                }
+            },
+        );
+    }
+}
+
+pub struct Attempt<'a, 'c> {
+    pub grid: &'a Grid<'a>,
+    pub code: &'c Code,
+    pub turn: u32,
+    pub screen: &'a dyn Screen,
+    pub originals: &'a Originals,
+    pub note_work: &'c (dyn Fn(Progress) + Sync),
+}
+
+#[derive(Default)]
+struct Shared {
+    next_cluster: AtomicU64,
+    helpers: AtomicU32,
+    longest_cycles: AtomicU64,
+    is_over: AtomicBool,
+    /// If the device has stopped the launch: the lowest cluster that was under way, and where its threads stood.
+    stopped: Mutex<Option<(u64, Vec<Standing>)>>,
+    sequencer: Sequencer,
+}
+
+impl Shared {
+    fn end(&self) {
+        self.is_over.store(true, Relaxed);
+        self.sequencer.abandon();
+    }
+}
+
+impl Attempt<'_, '_> {
+    /// None if it has been given up. The only failure is that the device has stopped it.
+    pub fn run(&self) -> Option<Result<u64, Failure>> {
+        let shared = Shared::default();
+        thread::scope(|scope| Worker::new(self, &shared, 0).work(scope));
+        match shared.stopped.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            _ if self.screen.has_doubts() => None,
+            Some((_, standings)) => Some(Err(Failure::Stopped(standings))),
+            None => (!shared.is_over.into_inner()).then(|| Ok(shared.longest_cycles.into_inner())),
+        }
+    }
+
+    fn clusters(&self) -> u64 {
+        self.grid.launch.blocks() / u64::from(self.grid.launch.cluster_blocks())
+    }
+}
+
+/// One CPU thread.
+struct Worker<'s, 'a> {
+    attempt: &'s Attempt<'a, 's>,
+    shared: &'s Shared,
+    machine: Machine<'a>,
+    seat: u32,
+    reported: u64,
+    /// The warp instructions of a cluster, as far as it has seen.
+    cluster_cost: u64,
+}
+
+/// Ends the attempt when it is dropped, so that no thread waits for one that has given up or panicked.
+struct GiveUp<'s>(&'s Shared);
+
+impl Drop for GiveUp<'_> {
+    fn drop(&mut self) {
+        self.0.end();
+    }
+}
+
+impl<'s, 'a> Worker<'s, 'a> {
+    fn new(attempt: &'s Attempt<'a, 's>, shared: &'s Shared, seat: u32) -> Self {
+        let mut machine = Machine::new(attempt.grid, attempt.code);
+        let keeper = Keeper::new(attempt.originals, attempt.grid.device);
+        machine.journal = Some(Journal { keeper, updates: Updates::default() });
+        Worker { attempt, shared, machine, seat, reported: 0, cluster_cost: 0 }
+    }
+
+    fn work(mut self, scope: &'s Scope<'s, '_>) {
+        let give_up = GiveUp(self.shared);
+        if self.run_batches(scope).is_some() {
+            std::mem::forget(give_up);
+        }
+    }
+
+    fn run_batches(&mut self, scope: &'s Scope<'s, '_>) -> Option<()> {
+        let mut cluster = Cluster::new(&mut self.machine, self.attempt.code).ok()?;
+        while let Some(batch) = self.take() {
+            let before = self.machine.executed;
+            let mut longest_cycles = 0;
+            for number in batch.clone() {
+                self.run_cluster(&mut cluster, number, batch.start, scope)?;
+                longest_cycles = longest_cycles.max(cluster.cycles);
+            }
+            self.shared.longest_cycles.fetch_max(longest_cycles, Relaxed);
+            self.cluster_cost = (self.machine.executed - before).div_ceil(batch.end - batch.start);
+            self.shared.sequencer.hand_in(batch, &mut self.machine.journal.as_mut()?.updates);
+            self.report(&cluster, scope)?;
+        }
+        Some(())
+    }
+
+    fn unstarted_clusters(&self) -> u64 {
+        self.attempt.clusters().saturating_sub(self.shared.next_cluster.load(Relaxed))
+    }
+
+    /// Batches shrink towards the end, so that all threads finish together.
+    fn take(&self) -> Option<Range<u64>> {
+        let share = self.unstarted_clusters() / (2 * self.attempt.grid.launch.cpu_threads.max(1) as u64);
+        let count = BATCH.checked_div(self.cluster_cost).unwrap_or(1).min(share).max(1);
+        let first = self.shared.next_cluster.fetch_add(count, Relaxed);
+        Some(first..self.attempt.clusters().min(first + count)).filter(|batch| !batch.is_empty())
+    }
+
+    fn run_cluster(
+        &mut self,
+        cluster: &mut Cluster,
+        number: u64,
+        first_of_batch: u64,
+        scope: &'s Scope<'s, '_>,
+    ) -> Option<()> {
+        let &Attempt { code, turn, screen, .. } = self.attempt;
+        let before = self.machine.executed;
+        let mut slice = cluster.start(&mut self.machine, code, Some(screen), (number, self.seat), turn).ok()?;
+        let mut earlier_state = None;
+        loop {
+            let cost = self.machine.executed - before;
+            if slice == Slice::Finished {
+                self.machine.observer.take()?.end();
+            }
+            if cost > LONGEST_CLUSTER || screen.has_doubts() || self.shared.is_over.load(Relaxed) {
+                return None;
+            }
+            let updates = &mut self.machine.journal.as_mut()?.updates;
+            if updates.are_many() {
+                self.shared.sequencer.apply_in_order(first_of_batch, updates).then_some(())?;
+            }
+            match slice {
+                Slice::Finished => return Some(()),
+                Slice::Idle | Slice::Stuck => return None,
+                Slice::Busy => self.cluster_cost = self.cluster_cost.max(cost),
+            }
+            self.report(cluster, scope)?;
+            let effects = self.machine.effects;
+            slice = cluster.run(&mut self.machine, code, turn).ok()?;
+            let is_suspect = cost > LONG_CLUSTER && self.machine.effects == effects && turn >= 1 << 10;
+            let state = is_suspect.then(|| cluster.fingerprint());
+            if is_suspect && std::mem::replace(&mut earlier_state, state) == state {
+                return None;
+            }
+            earlier_state = state;
+        }
+    }
+
+    /// None if the device stops the launch.
+    fn report(&mut self, cluster: &Cluster, scope: &'s Scope<'s, '_>) -> Option<()> {
+        let since_last = self.machine.executed - std::mem::replace(&mut self.reported, self.machine.executed);
+        let unstarted = self.unstarted_clusters();
+        let forecast = self.cluster_cost.saturating_mul(unstarted);
+        self.call_in_helpers(unstarted.min(forecast / WORTH_A_THREAD), scope);
+        (self.attempt.note_work)(Progress { since_last, forecast });
+        if self.attempt.grid.device.proceed(since_last) {
+            return Some(());
+        }
+        let mut stopped = self.shared.stopped.lock().unwrap_or_else(PoisonError::into_inner);
+        if stopped.as_ref().is_none_or(|(number, _)| cluster.number < *number) {
+            *stopped = Some((cluster.number, cluster.standings(self.attempt.code)));
+        }
+        None
+    }
+
+    /// Each thread starts two, which spreads the cost of starting many.
+    fn call_in_helpers(&self, useful: u64, scope: &'s Scope<'s, '_>) {
+        let Worker { attempt, shared, .. } = *self;
+        let wanted = useful.min(attempt.grid.launch.cpu_threads.saturating_sub(1) as u64) as u32;
+        let core = Core::current();
+        let admit = |helpers: u32| (helpers < wanted).then_some(helpers + 1);
+        for earlier in (0..2).map_while(|_| shared.helpers.fetch_update(Relaxed, Relaxed, admit).ok()) {
+            let help = move || {
+                let _own = OwnThread::enter();
+                core.leave();
+                Worker::new(attempt, shared, earlier + 1).work(scope);
+            };
+            // Without the thread the launch is only slower.
+            drop(thread::Builder::new().name("warpglass-blocks".into()).spawn_scoped(scope, help));
+            // A helper that is queued behind this thread must run in order to leave.
+            thread::yield_now();
+        }
+    }
+}

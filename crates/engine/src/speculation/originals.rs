@@ -1,0 +1,148 @@
+//! Global memory as it was before a launch. A page is copied just before its first store.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::{Device, Region, RegionKind};
+
+const PAGE_BYTES: u64 = 16 << 10;
+/// Fresh memory costs more than copying into it, so this many pages are kept for the next launch.
+const MOST_SPARE_PAGES: usize = 4096;
+
+#[derive(Default)]
+pub struct Originals {
+    /// By their first address.
+    pages: Mutex<FxHashMap<u64, Arc<Page>>>,
+    spare: Mutex<Vec<Vec<u8>>>,
+}
+
+/// The part of one region that lies in one page of addresses.
+struct Page {
+    memory: Region,
+    original: OnceLock<Vec<u8>>,
+    /// One bit for each byte that has been stored to. Only where other host threads may be using the rest.
+    stored: Option<Box<[AtomicU64]>>,
+}
+
+// SAFETY: any CPU thread may use a region's bytes, until its launch ends.
+unsafe impl Send for Page {}
+// SAFETY: as above.
+unsafe impl Sync for Page {}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Originals {
+    /// Undoes all stores, and forgets them.
+    ///
+    /// # Safety
+    /// Nothing of the launch may be running, and the regions that its device gave must still be valid.
+    pub unsafe fn restore(&self) {
+        for page in lock(&self.pages).values() {
+            let Some(original) = page.original.get() else { continue };
+            // SAFETY: the original has as many bytes as the page, which the caller vouches for.
+            unsafe {
+                match &page.stored {
+                    None => page.memory.data.copy_from_nonoverlapping(original.as_ptr(), original.len()),
+                    Some(stored) => {
+                        let is_stored = |&byte: &usize| stored[byte / 64].load(Relaxed) >> (byte % 64) & 1 != 0;
+                        let bytes = (0..original.len()).filter(is_stored);
+                        bytes.for_each(|byte| page.memory.data.add(byte).write(original[byte]));
+                    }
+                }
+            }
+        }
+        self.forget();
+    }
+
+    /// Lets all stores stand.
+    pub fn forget(&self) {
+        let mut spare = lock(&self.spare);
+        let pages = std::mem::take(&mut *lock(&self.pages));
+        spare.extend(pages.into_values().filter_map(|page| Arc::into_inner(page)?.original.into_inner()));
+        spare.truncate(MOST_SPARE_PAGES);
+    }
+
+    /// None where a store would fault.
+    #[cold]
+    fn page(&self, device: &dyn Device, address: u64) -> Option<Arc<Page>> {
+        let region = device.region(address).filter(|region| region.kind != RegionKind::Constant)?;
+        region.locate(address, 1)?;
+        let start = region.start.max(address / PAGE_BYTES * PAGE_BYTES);
+        let bytes = (region.start + region.bytes).min((address / PAGE_BYTES + 1) * PAGE_BYTES) - start;
+        let memory = Region { start, bytes, data: region.locate(start, bytes)?, kind: region.kind };
+        let new_page = || {
+            let no_bits = || (0..bytes.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
+            let stored = (region.kind == RegionKind::HostVisible).then(no_bits);
+            Arc::new(Page { memory, original: OnceLock::new(), stored })
+        };
+        let page = lock(&self.pages).entry(start).or_insert_with(new_page).clone();
+        page.original.get_or_init(|| {
+            let mut original = lock(&self.spare).pop().unwrap_or_default();
+            original.clear();
+            // SAFETY: the bytes lie in the region, and the launch stores to them only once this is done.
+            original.extend_from_slice(unsafe { std::slice::from_raw_parts(memory.data, bytes as usize) });
+            original
+        });
+        Some(page)
+    }
+}
+
+/// One CPU thread's way to the [`Originals`].
+pub struct Keeper<'a> {
+    originals: &'a Originals,
+    device: &'a dyn Device,
+    /// By their number.
+    known: FxHashMap<u64, Arc<Page>>,
+    /// Those of the last page, if a store there needs nothing more.
+    kept: Range<u64>,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(originals: &'a Originals, device: &'a dyn Device) -> Keeper<'a> {
+        Keeper { originals, device, known: FxHashMap::default(), kept: 0..0 }
+    }
+
+    /// Must come before a store to these addresses.
+    #[inline(always)]
+    pub fn keep(&mut self, addresses: Range<u64>) {
+        if addresses.start < self.kept.start || self.kept.end < addresses.end {
+            self.keep_pages(addresses);
+        }
+    }
+
+    #[inline(never)]
+    fn keep_pages(&mut self, mut addresses: Range<u64>) {
+        while !addresses.is_empty() {
+            let number = addresses.start / PAGE_BYTES;
+            let page = match self.known.get(&number) {
+                Some(page) if page.memory.locate(addresses.start, 1).is_some() => page,
+                _ => match self.originals.page(self.device, addresses.start) {
+                    Some(page) => &*self.known.entry(number).insert_entry(page).into_mut(),
+                    None => return,
+                },
+            };
+            let Region { start, bytes, .. } = page.memory;
+            let end = addresses.end.min(start + bytes);
+            match &page.stored {
+                None => self.kept = start..start + bytes,
+                Some(stored) => mark(stored, addresses.start - start..end - start),
+            }
+            addresses.start = end;
+        }
+    }
+}
+
+fn mark(words: &[AtomicU64], bits: Range<u64>) {
+    for word in bits.start / 64..bits.end.div_ceil(64) {
+        let below = |edge: u64| !u64::MAX.unbounded_shl(edge.saturating_sub(64 * word) as u32);
+        let mask = below(bits.end) & !below(bits.start);
+        if words[word as usize].load(Relaxed) & mask != mask {
+            words[word as usize].fetch_or(mask, Relaxed);
+        }
+    }
+}

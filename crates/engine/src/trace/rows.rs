@@ -1,0 +1,149 @@
+//! A warp's addresses, by rows of lanes that lie evenly spaced. A coalesced access is one number.
+
+use crate::{Lanes, WARP, each_lane};
+
+/// Only the values of active lanes mean anything.
+#[derive(Clone, Copy, Debug)]
+pub struct Rows<'a> {
+    /// The value of each row's first lane. Their number is a power of two, and is 32 if the lanes lie anywhere.
+    pub heads: &'a [u64],
+    /// From one lane of a row to the next.
+    pub spacing: i64,
+}
+
+/// Adjacent lanes whose accesses follow each other without a gap, or lanes that all make the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub start: u64,
+    pub bytes: u32,
+    pub first_lane: u32,
+    pub last_lane: u32,
+    /// Whether each lane has a share of the bytes. Else each has all.
+    pub is_divided: bool,
+}
+
+impl Span {
+    /// Bytes that one lane has to itself.
+    #[inline(always)]
+    pub fn of_lane(lane: u32, start: u64, bytes: u32) -> Span {
+        Span { start, bytes, first_lane: lane, last_lane: lane, is_divided: false }
+    }
+
+    #[inline(always)]
+    pub fn end(self) -> u64 {
+        self.start.saturating_add(self.bytes.into())
+    }
+}
+
+impl<'a> Rows<'a> {
+    pub const NONE: Rows<'static> = Rows { heads: &[], spacing: 0 };
+
+    #[inline(always)]
+    pub fn uniform(value: &'a u64) -> Rows<'a> {
+        Rows { heads: std::slice::from_ref(value), spacing: 0 }
+    }
+
+    /// In one row if the `lanes` allow it, whose `head` is then kept in that place.
+    #[inline(always)]
+    pub fn of(values: &'a [u64; WARP], lanes: Lanes, head: &'a mut u64) -> Rows<'a> {
+        let first = lanes.first();
+        let next = (first + 1) % WARP;
+        let spacing = if lanes.contains(next) { values[next].wrapping_sub(values[first]) as i32 } else { 0 };
+        let spacing = i64::from(spacing);
+        *head = values[first].wrapping_add_signed(-(first as i64) * spacing);
+        let expected = |lane: usize| head.wrapping_add_signed(i64::from(lane as i32) * spacing);
+        if (lanes - Lanes::matching(|lane| values[lane] == expected(lane))).is_empty() {
+            return Rows { heads: std::slice::from_ref(head), spacing };
+        }
+        Rows { heads: values, spacing: 0 }
+    }
+
+    /// How many lanes a row has.
+    #[inline(always)]
+    pub fn width(self) -> usize {
+        WARP >> self.heads.len().trailing_zeros()
+    }
+
+    #[inline(always)]
+    pub fn lane(self, lane: usize) -> u64 {
+        let width = self.width();
+        self.heads[lane >> width.trailing_zeros()].wrapping_add_signed((lane & (width - 1)) as i64 * self.spacing)
+    }
+
+    #[inline(always)]
+    pub fn to_array(self) -> [u64; WARP] {
+        self.heads.try_into().unwrap_or_else(|_| each_lane(|lane| self.lane(lane)))
+    }
+
+    /// Cuts an access of `bytes` a lane into spans, lowest lanes first. `visit` should be marked `#[inline(always)]`.
+    #[inline(always)]
+    pub fn each_span(self, lanes: Lanes, bytes: u32, mut visit: impl FnMut(Span)) {
+        let width = self.width() as u32;
+        let is_divided = self.spacing == i64::from(bytes);
+        if width == 1 || !is_divided && self.spacing != 0 {
+            let addresses = self.to_array();
+            for lane in lanes {
+                visit(Span::of_lane(lane as u32, addresses[lane], bytes));
+            }
+            return;
+        }
+        let mut rest = lanes.0;
+        while rest != 0 {
+            let first_lane = rest.trailing_zeros();
+            let in_row = rest & Lanes::lowest((first_lane | (width - 1)) + 1).0;
+            let count = if is_divided { (in_row >> first_lane).trailing_ones() } else { 1 };
+            let last_lane = if is_divided { first_lane + count - 1 } else { in_row.ilog2() };
+            visit(Span {
+                start: self.lane(first_lane as usize),
+                bytes: count * bytes,
+                first_lane,
+                last_lane,
+                is_divided,
+            });
+            rest &= !Lanes::lowest(last_lane + 1).0;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn random_lanes(rng: &mut fastrand::Rng) -> Lanes {
+        let lanes = [u32::MAX, rng.u32(..), u32::MAX << rng.u32(..32), u32::MAX >> rng.u32(..32)][rng.usize(..4)];
+        Lanes(lanes.max(1))
+    }
+
+    #[test]
+    fn spans_have_exactly_the_bytes_of_the_active_lanes() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let heads: Vec<u64> = (0..[1, 2, 4, 32][rng.usize(..4)]).map(|_| rng.u64(500..900)).collect();
+            let rows = Rows { heads: &heads, spacing: [0, 4, -4, 12][rng.usize(..4)] };
+            let lanes = random_lanes(&mut rng);
+            let mut found = BTreeSet::new();
+            rows.each_span(lanes, 4, |span| {
+                assert_eq!(rows.lane(span.first_lane as usize), span.start);
+                assert_eq!(rows.lane(span.last_lane as usize) + 4, span.end());
+                found.extend(span.start..span.end());
+            });
+            assert_eq!(found, lanes.into_iter().flat_map(|lane| rows.lane(lane)..rows.lane(lane) + 4).collect());
+        }
+    }
+
+    #[test]
+    fn evenly_spaced_lanes_become_one_row_and_no_value_changes() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..2000 {
+            let spacing = rng.i64(-40..40);
+            let mut values = each_lane(|lane| 100u64.wrapping_add_signed(lane as i64 * spacing));
+            assert_eq!(Rows::of(&values, Lanes::ALL, &mut 0).heads.len(), 1);
+            values[rng.usize(..WARP)] += 1 << rng.u32(..40);
+            let (lanes, head) = (random_lanes(&mut rng), &mut 0);
+            let rows = Rows::of(&values, lanes, head);
+            assert!(lanes.into_iter().all(|lane| rows.lane(lane) == values[lane]));
+        }
+    }
+}
