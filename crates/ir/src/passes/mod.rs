@@ -1,4 +1,5 @@
-//! Rewrites of the IR. None adds, drops or reorders an access to memory, and none picks a value for an unset one.
+//! Rewrites of the IR. None adds or reorders an access to memory, and none picks a value for an unset one. Only
+//! [`forward_locals`] drops any, and only when nobody observes them.
 
 mod aliases;
 mod control;
@@ -7,6 +8,7 @@ mod emitter;
 mod fuse;
 mod identities;
 mod inline;
+mod locals;
 mod nans;
 mod ranks;
 mod regroup;
@@ -18,6 +20,7 @@ mod tests;
 pub(crate) use aliases::Aliases;
 pub(crate) use control::drop_unreachable_blocks;
 pub use fuse::fuse_addresses;
+pub use locals::{SpareAccesses, forward_locals};
 pub use nans::settle_nans_after_loops;
 pub use ranks::add_ranks;
 pub use regroup::regroup_addresses;

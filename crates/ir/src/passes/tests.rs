@@ -1,5 +1,6 @@
 //! What the passes make of a kernel. That results stay the same is tested by running kernels, in the engine.
 
+use super::{SpareAccesses, forward_locals};
 use crate::{Function, Kernel, Op, Program, Space, Terminator};
 
 fn optimised(items: &str, body: &str) -> Kernel {
@@ -35,6 +36,35 @@ fn an_access_gets_its_space_only_if_that_is_certain() {
         let kernel = optimised(".shared .b8 s[64];", &format!("{start} {code} st.u8 [d3], 1;"));
         let store = kernel.functions[Kernel::ENTRY].instructions().find(|i| matches!(i.op, Op::Store(_))).unwrap();
         assert_eq!(store.op.access().unwrap().space, space, "{code}");
+    }
+}
+
+#[test]
+fn a_pointer_is_traced_through_the_frame_unless_a_store_may_have_changed_it() {
+    // The frame holds the kernel's argument, and then the address of that. `d2` could be anything.
+    let start = ".local .align 8 .b8 frame[16]; ld.param.u64 d1, [argument]; ld.global.u64 d2, [d1];
+        setp.eq.u64 p, d2, 0; cvta.local.u64 d0, frame; st.u64 [d0], d1; st.u64 [d0+8], d0;";
+    let cases = [
+        ("ld.u64 d3, [d0];", Space::Global),
+        ("ld.u64 d3, [d0+8]; ld.u64 d3, [d3];", Space::Global),
+        ("again: ld.u64 d3, [d0]; st.u32 [d3], 0; @p bra again;", Space::Global),
+        ("ld.u64 d3, [d0+8]; cvta.shared.u64 d1, s; st.u64 [d3], d1; ld.u64 d3, [d0];", Space::Shared),
+        ("st.u32 [d2], 0; ld.u64 d3, [d0];", Space::Generic),
+        ("st.u8 [d0+7], 0; ld.u64 d3, [d0];", Space::Generic),
+        ("and.b64 d3, d1, 8; add.u64 d3, d0, d3; st.u32 [d3], 0; ld.u64 d3, [d0];", Space::Generic),
+        ("again: ld.u64 d3, [d0]; st.u64 [d0], d2; @p bra again;", Space::Generic),
+    ];
+    for (code, space) in cases {
+        let mut kernel = optimised(".shared .b8 s[64];", &format!("{start} {code} ld.u16 r, [d3];"));
+        let accesses = |kernel: &Kernel| -> Vec<_> {
+            kernel.functions[Kernel::ENTRY].instructions().filter_map(|i| i.op.access().copied()).collect()
+        };
+        let (before, mut observed) = (accesses(&kernel), kernel.clone());
+        forward_locals(&mut kernel, SpareAccesses::Dropped);
+        forward_locals(&mut observed, SpareAccesses::Kept);
+        assert_eq!(accesses(&kernel).last().unwrap().space, space, "{code}");
+        assert_eq!(accesses(&kernel).iter().any(|access| access.space == Space::Local), space == Space::Generic);
+        assert_eq!(accesses(&observed).len(), before.len(), "{code}");
     }
 }
 

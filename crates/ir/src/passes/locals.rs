@@ -1,0 +1,223 @@
+//! Lets a load from a thread's frame give the value that was stored there, without the way through memory.
+//!
+//! Under `-G`, structures, references and the captures of lambdas all live in the frame. A pointer that comes out of it
+//! has no known space, and an index no known shape, until it is traced to what went in.
+//!
+//! A store through such a pointer could itself reach the frame, which would spoil the very load that tells where it
+//! points. So generic stores are first *trusted* to go elsewhere. If that proves all of them to, it was right: the first
+//! to break the trust would have had its address from loads that nothing had spoilt.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashSet;
+
+use super::{Aliases, spaces, tidy};
+use crate::analysis::Cfg;
+use crate::{Access, Block, BlockId, Function, Instruction, Kernel, Op, Order, SiteId, Space, Value};
+
+/// Each round sees through one more level of pointers.
+const MOST_ROUNDS: usize = 6;
+/// Each attempt trusts fewer stores.
+const MOST_ATTEMPTS: usize = 3;
+/// What is known is copied for each block.
+const MOST_CELLS: usize = 256;
+
+/// What becomes of the accesses that are no longer needed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SpareAccesses {
+    /// An observer is to hear of them.
+    Kept,
+    Dropped,
+}
+
+/// It is not for code in which an observer may veto an access, or adds shadows to it.
+pub fn forward_locals(kernel: &mut Kernel, spare: SpareAccesses) {
+    for function in &mut kernel.functions {
+        if let Some(forwarded) = forwarded(function, spare) {
+            *function = forwarded;
+        }
+    }
+}
+
+fn forwarded(original: &Function, spare: SpareAccesses) -> Option<Function> {
+    let reads_frame = |found: &Instruction| matches!(found.op, Op::Load(Access { space: Space::Local, .. }));
+    if !original.instructions().any(reads_frame) {
+        return None;
+    }
+    let mut suspects = FxHashSet::default();
+    for _ in 0..MOST_ATTEMPTS {
+        let mut function = original.clone();
+        let mut trusted = FxHashSet::default();
+        for round in 0..MOST_ROUNDS {
+            trusted.extend(writers(&function, Space::Generic).filter(|site| !suspects.contains(site)));
+            if !forward(&mut function, &suspects, spare) {
+                if round == 0 {
+                    return None;
+                }
+                break;
+            }
+            tidy(&mut function);
+            spaces::infer_spaces(&mut function);
+            tidy(&mut function);
+        }
+        let known = suspects.len();
+        let may_reach_frame = writers(&function, Space::Generic).chain(writers(&function, Space::Local));
+        suspects.extend(may_reach_frame.filter(|site| trusted.contains(site)));
+        if suspects.len() == known {
+            if spare == SpareAccesses::Dropped {
+                drop_unread_stores(&mut function);
+                tidy(&mut function);
+            }
+            return Some(function);
+        }
+    }
+    None
+}
+
+/// The sites of the stores and atomics in a space.
+fn writers(function: &Function, space: Space) -> impl Iterator<Item = SiteId> {
+    let writes = move |op: &Op| matches!(op, Op::Store(access) | Op::Atomic(_, access) if access.space == space);
+    function.instructions().filter(move |found| writes(&found.op)).map(|found| found.site)
+}
+
+/// Whether an operation may reach the frame in a way that is no access of this function's.
+fn is_opaque(op: &Op) -> bool {
+    matches!(op, Op::Call(_) | Op::CallIndirect | Op::Service(_) | Op::Bulk(_) | Op::Hook { .. })
+}
+
+struct Frame {
+    /// Of the values that are the addresses of objects.
+    offsets: IndexVec<Value, Option<u32>>,
+    bytes: u32,
+}
+
+impl Frame {
+    fn of(function: &Function) -> Frame {
+        let offset = |definition: Option<&Instruction>| match definition?.op {
+            Op::Allocate(local) => Some(function.locals[local].offset),
+            _ => None,
+        };
+        Frame { offsets: function.definitions().into_iter().map(offset).collect(), bytes: function.frame_bytes }
+    }
+
+    /// The bytes of a plain local access that are always the same, and cannot fault.
+    fn reach(&self, instruction: &Instruction) -> Option<Range<u32>> {
+        let (Op::Load(access) | Op::Store(access)) = instruction.op else { return None };
+        let start = self.offsets[instruction.operands[0]]?.checked_add_signed(access.offset)?;
+        let end = start.checked_add(access.bytes())?;
+        let is_plain = access.space == Space::Local && access.order == Order::Plain;
+        (is_plain && end <= self.bytes && start.is_multiple_of(access.bytes())).then_some(start..end)
+    }
+}
+
+/// By offset, the whole words and double words that are known to be in the frame.
+type Cells = BTreeMap<u32, Cell>;
+
+#[derive(Clone, Copy, PartialEq)]
+struct Cell {
+    bytes: u32,
+    value: Value,
+}
+
+struct Walk<'a> {
+    frame: Frame,
+    suspects: &'a FxHashSet<SiteId>,
+}
+
+impl Walk<'_> {
+    fn step(&self, cells: &mut Cells, instruction: &Instruction) {
+        match (&instruction.op, self.frame.reach(instruction)) {
+            (Op::Store(access), Some(reach)) => {
+                cells.retain(|&start, cell| start >= reach.end || start + cell.bytes <= reach.start);
+                let bytes = u32::from(access.element_bytes);
+                if bytes >= 4 && cells.len() < MOST_CELLS {
+                    let stored = instruction.operands[1..].iter().map(|&value| Cell { bytes, value });
+                    cells.extend(reach.step_by(bytes as usize).zip(stored));
+                }
+            }
+            (Op::Store(access) | Op::Atomic(_, access), _) => {
+                let is_suspect = access.space == Space::Generic && self.suspects.contains(&instruction.site);
+                if access.space == Space::Local || is_suspect {
+                    cells.clear();
+                }
+            }
+            (op, _) if is_opaque(op) => cells.clear(),
+            _ => {}
+        }
+    }
+
+    /// What a load gives, if all of it is known.
+    fn recall(&self, cells: &Cells, instruction: &Instruction) -> Option<Vec<Value>> {
+        let Op::Load(access) = instruction.op else { return None };
+        let bytes = u32::from(access.element_bytes);
+        let element = |start| cells.get(&start).filter(|cell| cell.bytes == bytes).map(|cell| cell.value);
+        self.frame.reach(instruction)?.step_by(bytes as usize).map(element).collect()
+    }
+
+    /// What holds on every way into each block. A value that was stored on every way is defined on every way too.
+    fn cells_on_entry(&self, function: &Function) -> IndexVec<BlockId, Option<Cells>> {
+        let order = Cfg::order_of(function);
+        let mut on_entry: IndexVec<BlockId, Option<Cells>> = index_vec![None; function.blocks.len()];
+        on_entry[Function::ENTRY] = Some(Cells::new());
+        let mut has_shrunk = true;
+        while std::mem::take(&mut has_shrunk) {
+            for &id in &order {
+                let Block { instructions, terminator, .. } = &function.blocks[id];
+                let mut cells = on_entry[id].clone().unwrap_or_default();
+                instructions.iter().for_each(|instruction| self.step(&mut cells, instruction));
+                for next in terminator.successors() {
+                    let common = on_entry[next].get_or_insert_with(|| cells.clone());
+                    let before = common.len();
+                    common.retain(|start, cell| cells.get(start) == Some(cell));
+                    has_shrunk |= common.len() < before;
+                }
+            }
+        }
+        on_entry
+    }
+}
+
+/// Says whether a result that was in use has been replaced.
+fn forward(function: &mut Function, suspects: &FxHashSet<SiteId>, spare: SpareAccesses) -> bool {
+    let walk = Walk { frame: Frame::of(function), suspects };
+    let on_entry = walk.cells_on_entry(function);
+    let used: FxHashSet<Value> = function.blocks.iter().flat_map(Block::used).collect();
+    let mut aliases = Aliases::default();
+    let mut has_replaced = false;
+    for (block, cells) in function.blocks.iter_mut().zip(on_entry) {
+        let mut cells = cells.unwrap_or_default();
+        block.instructions.retain(|instruction| {
+            walk.step(&mut cells, instruction);
+            let Some(values) = walk.recall(&cells, instruction) else { return true };
+            for (&result, value) in instruction.results.iter().zip(values) {
+                has_replaced |= used.contains(&result);
+                aliases.replace(result, value);
+            }
+            spare == SpareAccesses::Kept
+        });
+    }
+    aliases.apply(function);
+    has_replaced
+}
+
+fn drop_unread_stores(function: &mut Function) {
+    let frame = Frame::of(function);
+    let mut read = FxHashSet::default();
+    for instruction in function.instructions() {
+        let may_read = match instruction.op {
+            Op::Load(access) | Op::Atomic(_, access) => matches!(access.space, Space::Local | Space::Generic),
+            ref op => is_opaque(op),
+        };
+        match frame.reach(instruction) {
+            _ if !may_read => {}
+            Some(reach) => read.extend(reach),
+            None => return,
+        }
+    }
+    let is_unread = |instruction: &Instruction| {
+        frame.reach(instruction).is_some_and(|mut reach| reach.all(|byte| !read.contains(&byte)))
+    };
+    function.blocks.iter_mut().for_each(|block| block.instructions.retain(|instruction| !is_unread(instruction)));
+}
