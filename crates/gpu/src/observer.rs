@@ -116,6 +116,11 @@ pub trait HostObserver: Send + Sync {
     /// time, and for a kernel that is never launched, so it must change nothing else.
     fn prepare(&self, kernel: &Kernel, code: &mut ir::Kernel) {}
 
+    /// Looks at a kernel after inlining and folding. Like `prepare`, it must change nothing.
+    fn survey(&self, kernel: &Kernel, code: &ir::Kernel) -> Survey {
+        Survey::default()
+    }
+
     /// Rewrites a kernel after inlining and folding, at the first launch that needs it.
     fn instrument(&self, kernel: &Kernel, code: &mut ir::Kernel) -> Instrumented {
         Instrumented::default()
@@ -139,6 +144,14 @@ pub enum Doomed<'a> {
     Texture(u64),
     Surface(u64),
     Module(&'a Module),
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// The kernel keeps it, for [`Running::survey`].
+    pub plan: Option<Box<dyn Any + Send + Sync>>,
+    /// How the plain code will first be run, if it will. It is prepared for that ahead of its launch.
+    pub first: Option<engine::Schedule>,
 }
 
 #[derive(Default)]

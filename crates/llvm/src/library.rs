@@ -20,7 +20,8 @@ const PASSES: &CStr = c"function(mem2reg,early-cse,adce,sink)";
 
 /// Parts of the back end that take a quarter of its time on large kernels, and make them no faster. An LLVM that does
 /// not know one of them goes on without.
-const OPTIONS: [&CStr; 4] = [c"-enable-tail-merge=0", c"-post-RA-scheduler=0", c"-disable-lsr", c"-disable-early-taildup"];
+const OPTIONS: [&CStr; 4] =
+    [c"-enable-tail-merge=0", c"-post-RA-scheduler=0", c"-disable-lsr", c"-disable-early-taildup"];
 
 type Handle = *mut c_void;
 

@@ -7,11 +7,12 @@ use std::any::Any;
 
 use super::Kernel;
 use crate::HostObserver;
-use crate::observer::Instrumented;
+use crate::observer::{Instrumented, Survey};
 use crate::platform::Shared;
 
 pub(super) struct Lowered {
     plain: engine::Kernel,
+    pub survey: Survey,
     /// The most local memory that any of its functions declares, before an observer adds gaps.
     pub largest_frame_bytes: u32,
     /// Whether it has a call that launches, copies or fills.
@@ -54,7 +55,9 @@ impl Shared {
         }
         ir::passes::optimise(&mut code);
         let enqueues = code.functions.iter().flat_map(|function| function.instructions()).any(|it| it.op.enqueues());
-        Lowered { plain: self.for_engine(kernel, code), largest_frame_bytes, enqueues }
+        let plain = self.for_engine(kernel, code);
+        let survey = self.observer_of(kernel).map(|observer| observer.survey(kernel, plain.ir())).unwrap_or_default();
+        Lowered { plain, survey, largest_frame_bytes, enqueues }
     }
 
     fn rewrite(&self, kernel: &Kernel) -> Option<Rewritten> {

@@ -152,6 +152,16 @@ impl Running<'_> {
         self.launch.kernel.plan()?.downcast_ref()
     }
 
+    /// The code without instruments.
+    pub fn plain(&self) -> &engine::Kernel {
+        self.shared.plain(&self.launch.kernel)
+    }
+
+    /// What [`crate::HostObserver::survey`] has worked out for the kernel.
+    pub fn survey<Plan: 'static>(&self) -> Option<&Plan> {
+        self.shared.lowered(&self.launch.kernel).survey.plan.as_ref()?.downcast_ref()
+    }
+
     /// Whether the kernel has code that launches, copies or fills.
     pub fn may_enqueue(&self) -> bool {
         self.shared.lowered(&self.launch.kernel).enqueues
