@@ -33,6 +33,7 @@ pub mod tensor_map;
 mod tests;
 pub mod texture;
 mod transfer;
+mod wording;
 mod work;
 
 pub use annotation::{Annotation, Label, PoolChange};
@@ -41,7 +42,6 @@ pub use call::{Call, CallKind};
 pub use code::Code;
 pub use device::{DeviceOptions, Limits};
 pub use error::{Cause, Error, Mistake, Result, Status, require};
-pub use findings::action_of;
 pub use graph::{Action, CaptureInfo, CaptureMode, EdgeKind, Mismatch, Node, UpdateFailure};
 pub use handle::{
     AllocationId, DeviceId, EventId, ExecutableId, GraphId, MemoryId, NodeId, OperationId, PoolId, StreamId,
@@ -55,7 +55,7 @@ pub use memory::{ALIGNMENT, Allocation, HostAccess, MemoryKind, Request, Rows, U
 pub use memory::{Advice, PoolSettings, PoolState, Prefetch, Processor, RangeHints, Tenancy};
 pub use memory::{GRANULARITY, Mapping, PhysicalOptions, Protection, Reach, Withdrawal};
 pub use nested::{Lineage, Parent};
-pub use observer::{Destruction, Doomed, HostObserver, Instrumented, LaunchObserver};
+pub use observer::{Destruction, Doomed, HostObserver, Instrumented, LaunchObserver, Survey};
 pub use output::Host;
 pub use platform::{Config, Platform};
 pub use routine::{Diagonals, Elements, Operand, OperandFault, OperandUse, Operands, Routine, Storage, Unit};
@@ -63,4 +63,5 @@ pub use routine::{Operator, Tensor, TensorUse};
 pub use site::{Loaded, Site, device_location};
 pub use stream::{Return, STREAM_PRIORITIES, StreamInfo};
 pub use transfer::{Direction, Extent, Layout, Memcpy, Memset, Order, Side, Span};
+pub use wording::action_of;
 pub use work::{Callback, HostThread, Lease, Operation, Overlap, StreamKind, Task, Work};

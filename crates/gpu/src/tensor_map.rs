@@ -3,7 +3,7 @@
 use ir::Element;
 pub use ir::tensor_map::{MAX_RANK, TensorMap, Window};
 
-pub use crate::findings::bulk::{overhang, oversized};
+pub use crate::wording::bulk::oversized;
 use crate::{Call, Code, Error, Result};
 
 pub type EncodedMap = [u8; TensorMap::BYTES];
@@ -67,4 +67,10 @@ impl Call<'_> {
         }
         Err(Code::NotSupported.because("tensor maps need compute capability 9.0").help("run with `--gpu h100`"))
     }
+}
+
+/// The bytes by which a map's tensor reaches past the end of the allocation that it starts in.
+pub fn overhang(map: &TensorMap, allocation: &crate::Allocation) -> Option<u64> {
+    let end = map.address.saturating_add(map.extent().unwrap_or(u64::MAX));
+    end.checked_sub(allocation.range().end).filter(|&bytes| bytes > 0)
 }

@@ -2,15 +2,26 @@
 
 use std::ffi::CStr;
 
-use report::{Action, Evidence, Finding, Kind, Mode};
+use report::Mode;
 
-use super::with_history;
 use crate::memory::{Backed, is_ours, map_snapshot};
 use crate::sync::read;
-use crate::{Allocation, Platform, Site, page_size};
+use crate::{Allocation, Platform, Site, page_size, wording};
 
 /// These first read the size that `malloc` keeps before each block. `delete` ends in them too.
 const HOST_FREES: &[&CStr] = &[c"free", c"cfree", c"__libc_free", c"realloc", c"__libc_realloc"];
+
+/// What is wrong with the host's use of an allocation.
+#[derive(Clone, Copy)]
+pub(crate) enum Misstep {
+    /// It is handed to the C library.
+    Frees {
+        right_call: &'static str,
+    },
+    OnDevice,
+    Outside,
+    Freed,
+}
 
 impl Platform {
     /// Explains a segmentation fault that no observer's protection caused. True if the instruction may be tried again.
@@ -22,26 +33,15 @@ impl Platform {
         let found =
             read(&shared.memory).nearest(address).map(|entry| (entry.allocation.clone(), entry.live, entry.backed()));
         let Some((allocation, live, backed)) = found else { return false };
-        let verb = if is_write { "writes" } else { "reads" };
         let site = Site::capture(&shared.symbols);
         let is_freeing = address < allocation.address && site.is_inside(HOST_FREES);
-        let finding = if let Some(right_call) = allocation.kind.freed_by().filter(|_| is_freeing) {
-            Finding::new(Kind::InvalidFree, format!("the host passes {allocation} to `free`, `delete` or `realloc`"))
-                .help(format!("release it with `{right_call}`"))
-        } else if !allocation.kind.is_host_visible() {
-            Finding::new(Kind::WrongSpace, format!("the host {verb} device memory, {}", allocation.relate(address)))
-                .help("copy the data with `cudaMemcpy`, or allocate it with `cudaMallocManaged`")
-        } else if live {
-            Finding::new(Kind::OutOfBounds, format!("the host {verb} {}", allocation.relate(address)))
-                .help("check the index against the allocation's size")
-        } else {
-            Finding::new(Kind::UseAfterFree, format!("the host {verb} {allocation} that has been freed"))
-                .help("free it after its last use")
+        let misstep = match allocation.kind.freed_by() {
+            Some(right_call) if is_freeing => Misstep::Frees { right_call },
+            _ if !allocation.kind.is_host_visible() => Misstep::OnDevice,
+            _ if live => Misstep::Outside,
+            _ => Misstep::Freed,
         };
-        let place = site.labelled("a segmentation fault, on a machine with a GPU too");
-        let action = if finding.kind == Kind::InvalidFree { Action::Free } else { Action::of_access(is_write) };
-        let finding = finding.evidence(Evidence::of(action).on(allocation.spot(address)));
-        shared.recorder.finding(with_history(finding.at(place), Some(&allocation)));
+        shared.recorder.finding(wording::host::segmentation_fault(&site, misstep, &allocation, address, is_write));
         shared.record_launches();
         if shared.settings.mode != Mode::Check {
             return false;

@@ -1,23 +1,24 @@
-//! Words what a real GPU would refuse or stop on: failed calls here, and faults of kernels and of the host beside.
+//! Works out what a real GPU would refuse or stop on, and records it: failed calls here, and faults of kernels and of
+//! the host beside. The words are in [`crate::wording`].
 
-pub(crate) mod bulk;
-mod cluster;
-mod evidence;
 mod fault;
 mod host;
-mod operand;
-mod standing;
+mod impasse;
+mod stray;
 
 use std::any::Any;
-use std::sync::Arc;
 
-pub use evidence::action_of;
-use report::{Audience, Evidence, Finding, FindingKey, Kind, Mode, Record, Severity, Stop};
+pub(crate) use fault::Budget;
+pub(crate) use host::Misstep;
+pub(crate) use impasse::{Impasse, StuckMbarrier};
+use report::{Finding, FindingKey, Mode, Record, Severity, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
+pub(crate) use stray::{Flaw, Stray};
 
 use crate::platform::Shared;
 use crate::sync::lock;
-use crate::{Allocation, Call, CallKind, Code, Error, Mistake, Platform, Work};
+use crate::wording::calls;
+use crate::{Call, CallKind, Code, Error, Mistake, Platform, Work};
 
 /// Launches are recorded one by one up to this many, and then in batches of this many.
 const LAUNCH_BATCH: u64 = 256;
@@ -120,25 +121,14 @@ impl Call<'_> {
             return;
         }
         if let Some(cause) = error.cause.as_ref().filter(|cause| cause.mistake == Mistake::Unsupported) {
-            let place = self.site().labelled(format!("`{}` returns {}", self.name, error.returned()));
-            self.shared.stop(Stop::unsupported(&cause.message).at(place).help(&cause.help));
+            self.shared.stop(calls::unsupported(self, error, cause));
         } else if let Some(kernel) = kernel {
-            let mut finding = self.finding(error, &format!("the launch of `{kernel}` failed")).subject(kernel);
-            if error.code != Code::InvalidDeviceFunction {
-                finding.evidence = finding.evidence.map(|evidence| evidence.in_kernel(kernel));
-            }
-            if self.shared.settings.audience == Audience::Program {
-                let note =
-                    "the kernel did not run; only `cudaGetLastError()` or the launch's result tells a program so";
-                finding = finding.note(note);
-            }
-            self.shared.failed_launch(error.code, finding);
+            self.shared.failed_launch(error.code, calls::failed_launch(self, kernel, error));
         } else if self.shared.settings.mode == Mode::Check && !self.is_late_cleanup() {
-            self.shared.recorder.finding(self.finding(error, &format!("`{}` failed", self.name)));
+            self.shared.recorder.finding(calls::failed(self, error));
         } else if error.status.is_some() && error.mistake() != Mistake::NoAlgorithm && !self.is_late_cleanup() {
             // cuBLAS itself speaks up about a bad argument, and many programs never look at its status.
-            let finding = self.finding(error, &format!("`{}` failed", self.name));
-            self.shared.recorder.finding(finding.severity(Severity::Warning));
+            self.shared.recorder.finding(calls::failed(self, error).severity(Severity::Warning));
         }
         self.shared.observe(|observer| observer.failed(self.kind, error));
     }
@@ -151,36 +141,8 @@ impl Call<'_> {
     /// A mistake that a GPU lets pass, and that only `check` reports.
     pub(crate) fn tolerate(&self, error: &Error) {
         if self.shared.settings.mode == Mode::Check {
-            let mut finding = self.finding(error, &format!("`{}` has undefined behaviour", self.name));
-            finding.locations.iter_mut().take(1).for_each(|call| call.label.clear());
-            self.shared.recorder.finding(finding);
+            self.shared.recorder.finding(calls::undefined(self, error));
         }
-    }
-
-    fn finding(&self, error: &Error, opening: &str) -> Finding {
-        let kind = error.mistake().kind();
-        let (reason, help, allocation) = match error.cause.as_deref() {
-            Some(cause) => (cause.message.as_str().into(), cause.help.as_str(), cause.allocation.as_ref()),
-            None => (error.code.description().to_string_lossy(), "", None),
-        };
-        let address = error.cause.as_ref().and_then(|cause| cause.address);
-        let spot = allocation.map(|it| address.map_or_else(|| it.as_a_whole(), |address| it.spot(address)));
-        let evidence = Evidence::of(self.kind.action()).call(self.name).on(spot);
-        let finding = Finding::new(kind, format!("{opening}: {reason}"))
-            .evidence(evidence)
-            .at(self.site().labelled(format!("fails with {}", error.returned())))
-            .subject(self.name)
-            .help(if help.is_empty() { "correct the call, and test what it returns" } else { help });
-        let finding = match error.cause.as_ref().and_then(|cause| cause.remedy) {
-            Some(remedy) => finding.remedy(remedy),
-            None => finding,
-        };
-        let finding = if is_ordinary_answer(error.code) || error.mistake() == Mistake::NoAlgorithm {
-            finding.severity(Severity::Warning)
-        } else {
-            finding
-        };
-        with_history(finding, allocation)
     }
 
     /// The program shows that it knows of this error.
@@ -190,40 +152,4 @@ impl Call<'_> {
             (0..count).for_each(|_| self.shared.recorder.handled(key));
         }
     }
-}
-
-impl Mistake {
-    pub(crate) fn kind(self) -> Kind {
-        match self {
-            Mistake::OutOfBounds => Kind::OutOfBounds,
-            Mistake::UseAfterFree => Kind::UseAfterFree,
-            Mistake::InvalidFree => Kind::InvalidFree,
-            Mistake::WrongSpace => Kind::WrongSpace,
-            Mistake::PitchPadding => Kind::PitchPadding,
-            _ => Kind::ApiError,
-        }
-    }
-}
-
-/// Correct programs provoke these, and have a way to go on.
-fn is_ordinary_answer(code: Code) -> bool {
-    use Code::*;
-    matches!(
-        code,
-        MemoryAllocation
-            | PeerAccessAlreadyEnabled
-            | PeerAccessNotEnabled
-            | HostMemoryAlreadyRegistered
-            | GraphExecUpdateFailure
-            | UnsupportedLimit
-            | SymbolNotFound
-    )
-}
-
-/// Adds the lines that made and freed the allocation.
-fn with_history(finding: Finding, allocation: Option<&Arc<Allocation>>) -> Finding {
-    let Some(allocation) = allocation else { return finding };
-    finding
-        .at(allocation.freed_at().and_then(|site| site.labelled("freed here")))
-        .at(allocation.site.labelled("allocated here"))
 }

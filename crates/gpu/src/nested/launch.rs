@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use engine::Answer;
 use ir::Space;
-use report::{Action, Evidence, Finding, Kind, Mode, Severity};
+use report::Mode;
 
 use super::calls::Caller;
+use crate::wording::nested::{RAISE_THE_LIMIT, many_pending, private_argument};
 use crate::{CallKind, Code, Error, Kernel, Launch, Result, Shape, Work};
-
-const RAISE_THE_LIMIT: &str =
-    "raise `cudaLimitDevRuntimePendingLaunchCount` with `cudaDeviceSetLimit`, or launch fewer and larger grids";
 
 impl Caller<'_> {
     pub fn plain_buffer(&mut self) -> Result<Answer> {
@@ -76,20 +74,7 @@ impl Caller<'_> {
     /// Reports a pointer that means something else in the child. All that the child would find follows from that.
     fn passes_private_memory(&self, launch: &Launch) -> bool {
         let Some((position, space)) = private_pointer(launch) else { return false };
-        let (memory, owner) = match space {
-            Space::Shared => ("shared memory", "block"),
-            Space::Local => ("local memory", "thread"),
-            _ => ("own parameters", "grid"),
-        };
-        let parent = self.running.launch.kernel.name();
-        let message = format!("kernel `{parent}` passes `{}` a pointer to its {memory}", launch.kernel.name());
-        let label = format!("in argument {}; only this {owner} can follow it", position + 1);
-        let finding = Finding::new(Kind::WrongSpace, message)
-            .at(self.call.site().labelled(label))
-            .context(self.running.context())
-            .evidence(Evidence::of(Action::Launch).in_kernel(parent))
-            .note("`check` has left the launch out")
-            .help("pass the values themselves, or put them in global memory, such as a kernel's `malloc` gives");
+        let finding = private_argument(self.running, &self.call.site(), launch, position, space);
         self.call.shared.recorder.finding(finding);
         self.call.shared.observe(|observer| observer.failed(CallKind::Launch, &Code::InvalidValue.into()));
         true
@@ -106,13 +91,7 @@ impl Caller<'_> {
             return Err(Error::limit(Code::LaunchPendingCountExceeded, WHAT, certain, limit).help(RAISE_THE_LIMIT));
         }
         if children.count() as u64 == limit && self.call.shared.settings.mode == Mode::Check {
-            let parent = self.running.launch.kernel.name();
-            let message = format!("kernel `{parent}` makes more launches than the {limit} that may be pending");
-            let label = "on a GPU it fails with cudaErrorLaunchPendingCountExceeded, unless earlier ones have ended";
-            let finding = Finding::new(Kind::ApiError, message).at(self.call.site().labelled(label));
-            let finding = finding.evidence(Evidence::of(Action::Launch).in_kernel(parent));
-            let finding = finding.severity(Severity::Warning).context(self.running.context()).help(RAISE_THE_LIMIT);
-            self.call.shared.recorder.finding(finding);
+            self.call.shared.recorder.finding(many_pending(self.running, &self.call.site(), limit));
         }
         Ok(())
     }

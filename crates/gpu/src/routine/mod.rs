@@ -83,7 +83,9 @@ impl Shared {
         let uses = operands.into_uses();
         self.observe(|observer| observer.routine_ran(operation, routine, &uses, outcome.is_ok()));
         let Err(fault) = outcome else { return };
-        let finding = self.operand_finding(operation, &fault);
+        let start = fault.operand.address;
+        let stray = self.stray(start..start.saturating_add(fault.operand.reach()), operation.device, fault.is_write);
+        let finding = crate::wording::operand::unreachable(operation, &fault, &stray);
         // `check` goes on to the program's other bugs, as it does after a kernel's bad access.
         if self.settings.mode == report::Mode::Check {
             self.recorder.finding(finding);

@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use report::{Action, Evidence};
-
 use crate::memory::{Backed, Obstacle, is_mapped, is_ours};
 use crate::platform::Shared;
 use crate::sync::read;
@@ -151,11 +149,7 @@ impl Shared {
         let written = self.obstacle_to(destination, true).map(|obstacle| (true, obstacle));
         let read = || Some((false, self.obstacle_to(source?, false)?));
         let Some((is_write, obstacle)) = written.or_else(read) else { return true };
-        let verb = if is_write { "writes" } else { "reads" };
-        let evidence = Evidence::of(Action::of_access(is_write)).call(task.call).on(obstacle.spot());
-        let mut finding = obstacle.finding(&format!("`{}` {verb}", task.call)).evidence(evidence);
-        finding.locations.splice(..0, task.site.labelled("asked for here, and carried out later"));
-        self.recorder.finding(finding);
+        self.recorder.finding(obstacle.in_the_way_of(task, is_write));
         false
     }
 

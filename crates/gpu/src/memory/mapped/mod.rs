@@ -10,7 +10,7 @@ mod table;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use obstacle::Obstacle;
+pub(crate) use obstacle::{Barred, Obstacle};
 pub(crate) use table::Mappings;
 pub use table::{Mapping, Protection, Reach};
 

@@ -1,47 +1,25 @@
-//! Why some addresses of a reserved range cannot be used, in the same words for kernels, copies and libraries.
+//! Why some addresses of a reserved range cannot be used.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use report::{Finding, Location, Spot};
-
 use super::{Mapping, Protection};
 use crate::platform::Shared;
 use crate::sync::lock;
-use crate::{Allocation, Code, DeviceId, Error, MemoryKind, Mistake};
+use crate::{Allocation, DeviceId, MemoryKind, Site};
 
 pub(crate) struct Obstacle {
-    reservation: Arc<Allocation>,
-    address: u64,
-    mistake: Mistake,
-    /// "at byte 8 of a reserved range of 2097152 bytes, where nothing is mapped"
-    place: String,
-    help: &'static str,
-    /// The call that mapped or unmapped the memory.
-    cause: Option<Location>,
+    pub reservation: Arc<Allocation>,
+    pub address: u64,
+    pub cause: Barred,
 }
 
-impl Obstacle {
-    /// `action` is such as "a thread reads 4 bytes". The caller puts its own location in front.
-    pub fn finding(&self, action: &str) -> Finding {
-        Finding::new(self.mistake.kind(), format!("{action} {}", self.place))
-            .at(self.cause.clone())
-            .at(self.reservation.site.labelled("reserved here"))
-            .help(self.help)
-    }
-
-    pub fn spot(&self) -> Spot {
-        self.reservation.spot(self.address)
-    }
-
-    /// `role` is such as "the source".
-    pub fn error(&self, role: &str) -> Error {
-        let message = format!("{role} has bytes {}", self.place);
-        Error::new(Code::InvalidValue, self.mistake, message)
-            .help(self.help)
-            .about(&self.reservation)
-            .at_address(self.address)
-    }
+/// With the call that mapped or unmapped the memory.
+pub(crate) enum Barred {
+    ReadOnly(Site),
+    NoAccess(Site),
+    Unmapped(Site),
+    NeverMapped,
 }
 
 impl Shared {
@@ -68,33 +46,12 @@ impl Shared {
         if address >= addresses.end {
             return None;
         }
-        let (mistake, reason, help, cause) = match (mappings.at(address), mappings.unmapped_by(address)) {
-            (Some(mapping), _) if given(mapping) == Protection::Read => (
-                Mistake::WrongSpace,
-                "which is mapped for reading only",
-                "give the device `CU_MEM_ACCESS_FLAGS_PROT_READWRITE` with `cuMemSetAccess`",
-                mapping.site.labelled("mapped here"),
-            ),
-            (Some(mapping), _) => (
-                Mistake::WrongSpace,
-                "to which the device has no access",
-                "call `cuMemSetAccess` after each `cuMemMap`, for each device that uses the memory",
-                mapping.site.labelled("mapped here"),
-            ),
-            (None, Some(site)) => (
-                Mistake::UseAfterFree,
-                "which has been unmapped",
-                "unmap it after its last use has ended: `cuMemUnmap` does not wait for the device",
-                site.labelled("unmapped here"),
-            ),
-            (None, None) => (
-                Mistake::OutOfBounds,
-                "where nothing is mapped",
-                "keep to the mapped part, or map more with `cuMemMap` and `cuMemSetAccess`",
-                None,
-            ),
+        let cause = match (mappings.at(address), mappings.unmapped_by(address)) {
+            (Some(mapping), _) if given(mapping) == Protection::Read => Barred::ReadOnly(mapping.site.clone()),
+            (Some(mapping), _) => Barred::NoAccess(mapping.site.clone()),
+            (None, Some(site)) => Barred::Unmapped(site.clone()),
+            (None, None) => Barred::NeverMapped,
         };
-        let place = format!("{}, {reason}", allocation.relate(address));
-        Some(Obstacle { reservation: allocation.clone(), address, mistake, place, help, cause })
+        Some(Obstacle { reservation: allocation.clone(), address, cause })
     }
 }

@@ -1,4 +1,4 @@
-//! The findings for a bulk or tensor copy that is wrong.
+//! A bulk or tensor copy that is wrong.
 
 use std::sync::Arc;
 
@@ -8,19 +8,11 @@ use report::text::counted;
 use report::{Finding, Kind};
 
 use super::with_history;
-use crate::{Allocation, Code, Running};
+use crate::tensor_map::overhang;
+use crate::{Allocation, Running};
 
 const PASS_A_MAP: &str =
     "pass the map by value as `const __grid_constant__ CUtensorMap`, or copy it to global or `__constant__` memory";
-
-pub(super) fn sticky_code(fault: &BulkFault) -> Code {
-    match fault {
-        BulkFault::Stray(..) | BulkFault::MapInSpace(_) | BulkFault::MapOutside(_) => Code::IllegalAddress,
-        BulkFault::NoSuchBlock { .. } => Code::LaunchFailure,
-        BulkFault::Misaligned { .. } => Code::MisalignedAddress,
-        BulkFault::NoMap(_) | BulkFault::BadMap(_) | BulkFault::Illegal(..) => Code::IllegalInstruction,
-    }
-}
 
 impl Running<'_> {
     /// The caller puts the copy's own location in front.
@@ -133,12 +125,6 @@ fn action(subject: &str, access: BadAccess) -> String {
         AccessKind::Atomic => "reduces into",
     };
     format!("{subject} {verb} {}", counted(access.bytes.into(), "byte"))
-}
-
-/// The bytes by which a map's tensor reaches past the end of the allocation that it starts in.
-pub fn overhang(map: &TensorMap, allocation: &Allocation) -> Option<u64> {
-    let end = map.address.saturating_add(map.extent().unwrap_or(u64::MAX));
-    end.checked_sub(allocation.range().end).filter(|&bytes| bytes > 0)
 }
 
 /// The finding for a map with an [`overhang`].

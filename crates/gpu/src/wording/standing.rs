@@ -1,14 +1,11 @@
-//! Says where the warps of a launch stand, when it is deadlocked or out of budget.
-
-use std::sync::atomic::Ordering::Relaxed;
+//! Where the warps of a launch stand, when it is deadlocked or out of budget.
 
 use engine::{Activity, Standing, Thread};
 use report::text::{counted, number};
 use report::{Action, Finding, Kind, Location, Stop};
 
 use crate::Running;
-use crate::platform::Shared;
-use crate::sync::lock;
+use crate::findings::{Budget, Impasse};
 
 /// More places than this say no more.
 const MOST_PLACES: usize = 8;
@@ -61,60 +58,55 @@ impl Running<'_> {
         (locations, notes)
     }
 
-    pub(super) fn deadlock(&self, standings: &[Standing]) -> Finding {
-        let polls = standings.iter().any(|standing| standing.activity == Activity::Polling);
-        let help = if polls {
-            "make sure that what the loop waits for is written by a thread that is running: blocks beyond those that \
-             fit the device start only when others end"
-        } else {
-            "make sure that every thread that a barrier or a warp mask names comes to it"
+    pub(crate) fn deadlock(&self, standings: &[Standing], impasse: &Impasse) -> Finding {
+        let general = Finding::new(
+            Kind::Deadlock,
+            format!("no thread of kernel `{}` can make progress", self.launch.kernel.name()),
+        );
+        let mut finding = match impasse {
+            Impasse::Polling { .. } => general.help(
+                "make sure that what the loop waits for is written by a thread that is running: blocks beyond those that \
+                 fit the device start only when others end",
+            ),
+            Impasse::Mbarriers(stuck) => self.stuck_mbarriers(stuck).unwrap_or(general),
+            &Impasse::ClusterBarrier { block, warp } => self.stuck_cluster_barrier(block, warp),
+            Impasse::Barriers => general.help("make sure that every thread that a barrier or a warp mask names comes to it"),
         };
-        let message = format!("no thread of kernel `{}` can make progress", self.launch.kernel.name());
-        let named = self.stuck_barrier(standings).filter(|_| !polls);
-        let mut finding = named.unwrap_or_else(|| Finding::new(Kind::Deadlock, message).help(help));
         let (locations, notes) = self.standings(standings);
         finding.notes.extend(notes);
-        if polls && lock(&self.runtime).has_children() {
+        if let Impasse::Polling { has_children: true } = impasse {
             let note = "its children start only when it has ended, since CUDA does not promise that they run beside it: \
                         what needs their results belongs in `cudaStreamTailLaunch`";
             finding = finding.note(note);
         }
         let first = standings.iter().min_by_key(|it| (activity(it.activity).0, it.first_thread()));
         finding.evidence = first.map(|standing| self.evidence(Action::Synchronise, standing.first_thread()));
-        Finding { locations, ..finding.context(self.context()) }
+        self.on_users_line(Finding { locations, ..finding.context(self.context()) })
     }
 
-    /// Says nothing if it is only the program's end that stopped the launch.
-    pub(super) fn report_stop(&self, standings: &[Standing]) {
-        let shared = self.shared;
-        let limit = shared.settings.max_instructions.filter(|limit| shared.instructions.load(Relaxed) > *limit);
-        let stop = match limit {
-            Some(limit) => Stop::timeout(format!("the program ran more than {} warp instructions", number(limit)))
-                .help("look for a loop that does not end, or raise `--max-instructions`"),
-            None if shared.timed_out.load(Relaxed) => shared.timeout(),
-            None => return,
-        };
+    pub(crate) fn out_of(&self, budget: Budget, standings: &[Standing]) -> Stop {
         let (locations, notes) = self.standings(standings);
-        shared.stop(Stop { locations, notes, ..stop }.note(format!("in {}", self.context())));
-        if limit.is_some() {
-            shared.give_up();
-        }
+        Stop { locations, notes, ..budget.stop() }.note(format!("in {}", self.context()))
     }
 }
 
-impl Shared {
-    fn timeout(&self) -> Stop {
-        let span = self.settings.timeout.map_or("its time".to_owned(), |span| format!("{} s", span.as_secs_f64()));
-        Stop::timeout(format!("the program did not end within {span}"))
-            .help("look for a loop that does not end, or raise `--timeout`")
+impl Budget {
+    fn stop(self) -> Stop {
+        match self {
+            Budget::Instructions(limit) => {
+                Stop::timeout(format!("the program ran more than {} warp instructions", number(limit)))
+                    .help("look for a loop that does not end, or raise `--max-instructions`")
+            }
+            Budget::Time(span) => {
+                let span = span.map_or("its time".to_owned(), |span| format!("{} s", span.as_secs_f64()));
+                Stop::timeout(format!("the program did not end within {span}"))
+                    .help("look for a loop that does not end, or raise `--timeout`")
+            }
+        }
     }
 
-    /// Records the timeout, if no kernel has.
-    pub(crate) fn report_idle_timeout(&self) {
-        let stop = self.timeout();
-        if !lock(&self.ledger).stops.iter().any(|(message, _)| *message == stop.message) {
-            self.stop(stop.note("no kernel was running at that moment"));
-        }
+    pub(crate) fn stop_while_idle(self) -> Stop {
+        self.stop().note("no kernel was running at that moment")
     }
 }
 

@@ -1,13 +1,13 @@
-//! The findings for accesses across a cluster, and for `mbarrier`s that are misused or stuck.
+//! Accesses across a cluster, and `mbarrier`s that are misused or stuck.
 
-use engine::{Activity, BadAccess, RemoteFault, Standing};
-use hardware::MAX_CLUSTER_BLOCKS;
-use ir::cluster::{RANK_SHIFT, offset_of, rank_of};
+use engine::{BadAccess, RemoteFault};
+use ir::cluster::{offset_of, rank_of};
 use ir::mbarrier::{Counts, MOST_BYTES, Misuse};
 use report::text::{counted, dimensions, number};
 use report::{Finding, Kind};
 
 use crate::Running;
+use crate::findings::StuckMbarrier;
 
 /// More barriers than this say no more.
 const MOST_MBARRIERS: usize = 4;
@@ -29,27 +29,8 @@ impl Running<'_> {
         }
     }
 
-    /// Whether a stray shared address is one that `mapa` would give for another block.
-    pub(super) fn looks_mapped(&self, address: u32) -> bool {
-        (1..MAX_CLUSTER_BLOCKS).contains(&rank_of(address))
-            && offset_of(address) < self.shared_layout().bytes
-            && self.model().has_clusters()
-    }
-
-    pub(super) fn outside_own_shared(&self, address: u32, action: &str) -> Finding {
-        let has_ranks = self.launch.cluster.is_some_and(|size| size != [1; 3]);
-        let unused_bits = if has_ranks { 32 - RANK_SHIFT } else { 0 };
-        let offset = (address as i32) << unused_bits >> unused_bits;
-        let help = match self.looks_mapped(address) {
-            true => "that is an address in another block, and this launch has no clusters: add `__cluster_dims__`",
-            false => "check the index, and that the launch gives dynamic shared memory in bytes",
-        };
-        Finding::new(Kind::OutOfBounds, format!("{action} at offset {offset}, outside the block's shared memory"))
-            .help(help)
-    }
-
     /// `action` is such as "a thread reads 4 bytes".
-    pub fn remote_fault(&self, fault: RemoteFault, access: BadAccess, action: &str) -> Finding {
+    pub(super) fn remote_fault(&self, fault: RemoteFault, access: BadAccess, action: &str) -> Finding {
         let (rank, offset) = (rank_of(access.address as u32), offset_of(access.address as u32));
         let place = format!("{action} in the shared memory of the block of rank {rank}");
         let blocks = self.launch.cluster.map_or(1, |size| size.iter().product());
@@ -92,38 +73,26 @@ impl Running<'_> {
         Finding::new(Kind::ApiError, format!("in kernel `{}`, {what}", self.launch.kernel.name())).help(help)
     }
 
-    /// None unless some threads wait at an mbarrier or at their cluster's barrier. It has no locations yet.
-    pub(super) fn stuck_barrier(&self, standings: &[Standing]) -> Option<Finding> {
-        let mut stuck: Vec<(u64, u32, Counts)> = Vec::new();
-        for standing in standings {
-            if let Activity::AtMbarrier { address, counts } = standing.activity
-                && !stuck.iter().any(|&(_, other, _)| offset_of(other) == offset_of(address))
-            {
-                stuck.push((standing.block, address, counts));
-            }
-        }
-        // One that has all its arrivals, or some, is more likely the cause than those whose threads it holds up.
-        stuck.sort_by_key(|(_, _, counts)| (counts.pending > 0, counts.pending == counts.expected));
-        let Some(&(_, _, counts)) = stuck.first() else { return self.stuck_cluster_barrier(standings) };
-        let mut clauses = stuck.iter().take(MOST_MBARRIERS).map(|&(block, address, counts)| {
-            let block = dimensions(engine::coordinates(block, self.launch.shape.grid));
-            format!("{} of block {block} {}", self.mbarrier_name(address), plight(counts))
+    /// It has no locations yet. None if there are no such barriers.
+    pub(super) fn stuck_mbarriers(&self, stuck: &[StuckMbarrier]) -> Option<Finding> {
+        let mut clauses = stuck.iter().take(MOST_MBARRIERS).map(|&StuckMbarrier { block, address, counts }| {
+            format!("{} of block {} {}", self.mbarrier_name(address), self.block(block), plight(counts))
         });
-        let finding = Finding::new(Kind::Deadlock, clauses.next()?).help(remedy(counts));
+        let finding = Finding::new(Kind::Deadlock, clauses.next()?).help(remedy(stuck[0].counts));
         Some(Finding { notes: clauses.collect(), ..finding })
     }
 
-    fn stuck_cluster_barrier(&self, standings: &[Standing]) -> Option<Finding> {
-        let is_absent = |standing: &&Standing| standing.activity != Activity::AtClusterBarrier { has_arrived: true };
-        standings.iter().find(|standing| matches!(standing.activity, Activity::AtClusterBarrier { .. }))?;
-        let absent = standings.iter().find(is_absent)?;
-        let block = dimensions(engine::coordinates(absent.block, self.launch.shape.grid));
-        let message =
-            format!("the cluster's barrier never opens: warp {} of block {block} does not arrive", absent.warp);
-        Some(Finding::new(Kind::Deadlock, message).help(
+    pub(super) fn stuck_cluster_barrier(&self, block: u64, warp: u32) -> Finding {
+        let block = self.block(block);
+        let message = format!("the cluster's barrier never opens: warp {warp} of block {block} does not arrive");
+        Finding::new(Kind::Deadlock, message).help(
             "let every thread of every block reach `cluster.sync()`, outside any condition; \
              a `barrier_wait` needs the thread's own `barrier_arrive` before it",
-        ))
+        )
+    }
+
+    fn block(&self, number: u64) -> String {
+        dimensions(engine::coordinates(number, self.launch.shape.grid))
     }
 }
 
