@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use engine::native::Compiler;
-use jit::{Backend, Jit, Policy, Workshop};
+use jit::{Backend, Jit, Policy};
 use report::{Engine, Recorder, Settings};
 
 pub fn compiler_for(settings: &Settings, recorder: &Arc<Recorder>) -> Option<Arc<dyn Compiler>> {
@@ -16,5 +16,5 @@ pub fn compiler_for(settings: &Settings, recorder: &Arc<Recorder>) -> Option<Arc
         })),
     };
     let backend = Backend::Command(settings.command.clone().unwrap_or_else(|| "warpglass".into()));
-    Some(Arc::new(Jit::new(policy, || Workshop::new(backend, toolkit::Cache::open().ok()))))
+    Some(Arc::new(Jit::new(policy, backend, || toolkit::Cache::open().ok())))
 }

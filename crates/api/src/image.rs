@@ -36,7 +36,14 @@ pub fn sources(call: &Call, image: In<u8>) -> Result<Vec<Source>> {
     if sources.is_empty() { errors } else { sources }.into_iter().collect::<Result<Vec<_>>>().map(|all| all.concat())
 }
 
-/// The same for bytes of known length, which are no wrapper.
+/// The bytes that a registered image holds, unless it comes from a device link.
+pub fn size(image: In<u8>) -> Option<usize> {
+    let is_wrapper = starts_with(image, &WRAPPER_MAGIC.to_le_bytes()).ok()?;
+    let wrapper = is_wrapper.then(|| image.cast::<Wrapper>().get().ok())??;
+    (wrapper.version != LINKED_VERSION).then(|| bytes(wrapper.container).ok())?.map(<[u8]>::len)
+}
+
+/// Like [`sources`], for bytes of known length, which are no wrapper.
 pub fn sources_in(call: &Call, bytes: &[u8]) -> Result<Vec<Source>> {
     let read = |image| Source::from_image(image, call.model().sm_version());
     if str::from_utf8(bytes).is_ok() {

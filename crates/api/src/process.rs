@@ -60,6 +60,7 @@ fn start() -> Platform {
     unsafe { libc::pthread_atfork(None, None, Some(forked)) };
     crate::signal::install(&platform);
     crate::nvtx::catch_up(&platform);
+    crate::registry::load_if_small(&platform.call("cuModuleLoad"));
     platform
 }
 

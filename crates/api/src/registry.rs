@@ -1,6 +1,7 @@
 //! The kernels and variables that a program has made known, by the addresses or handles that it names them with.
 //!
-//! Registration happens before `main` and only takes notes. Device code is read when it is first needed.
+//! Registration happens before `main` and only takes notes. Device code is read when it is first needed, or with
+//! the first call if there is little of it.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
@@ -163,6 +164,17 @@ impl Function {
         let is_it =
             |function: &Function| matches!(function.kernel.get(), Some(Ok(known)) if Arc::ptr_eq(known, kernel));
         read(&REGISTRY).functions.iter().find(|(_, function)| is_it(function)).map(|(address, _)| *address)
+    }
+}
+
+/// Loads the program's device code, if that is soon done, so that its kernels are prepared while it sets up its data.
+pub fn load_if_small(call: &Call) {
+    const MOST_BYTES: usize = 256 << 10;
+    let binaries: Vec<_> = read(&REGISTRY).binaries.values().cloned().collect();
+    let bytes: Option<usize> = binaries.iter().map(|binary| crate::image::size(binary.image)).sum();
+    if bytes.is_some_and(|bytes| bytes <= MOST_BYTES) {
+        // An error is kept for the call that needs the module.
+        binaries.iter().for_each(|binary| _ = binary.module(call));
     }
 }
 

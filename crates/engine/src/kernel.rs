@@ -1,9 +1,7 @@
 //! A kernel that is ready to launch.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
-
-use rustc_hash::FxHashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::interpreter::{Code, Grid, Variant, compile};
 use crate::native::{Compiler, Listing};
@@ -17,13 +15,16 @@ pub struct Kernel {
     ir: ir::Kernel,
     shared_gap: u32,
     compiler: Option<Arc<dyn Compiler>>,
-    variants: Mutex<FxHashMap<Variant, Arc<Prepared>>>,
+    origin: Option<Arc<str>>,
+    variants: Mutex<Vec<Arc<Prepared>>>,
 }
 
 struct Prepared {
     code: Arc<Code>,
     /// The warp instructions that it may still run before it is hot.
     cold_for: AtomicU64,
+    /// What the compiler said before its first launch.
+    verdict: OnceLock<Result<(), String>>,
 }
 
 /// Code is hot if it runs this many warp instructions, and the second number more for each that it consists of. They
@@ -37,12 +38,22 @@ impl Kernel {
         if let Err(malformed) = ir.verify() {
             ir.refuse(&malformed.to_string());
         }
-        Kernel { ir, shared_gap, compiler: None, variants: Mutex::default() }
+        Kernel { ir, shared_gap, compiler: None, origin: None, variants: Mutex::default() }
     }
 
     /// Without one, the kernel is always interpreted.
     pub fn with_compiler(self, compiler: Option<Arc<dyn Compiler>>) -> Kernel {
         Kernel { compiler, ..self }
+    }
+
+    /// Names the kernel's module, and all else that has shaped its code. The compiler remembers hot kernels by that.
+    pub fn with_origin(self, origin: Arc<str>) -> Kernel {
+        Kernel { origin: Some(origin), ..self }
+    }
+
+    /// Decodes a variant ahead of its launch.
+    pub fn listing(&self, variant: Variant) -> Listing {
+        Listing(self.decoded(variant).code.clone())
     }
 
     pub fn ir(&self) -> &ir::Kernel {
@@ -97,17 +108,27 @@ impl Kernel {
     }
 
     fn prepare(&self, variant: Variant) -> Result<Arc<Prepared>, Failure> {
+        let prepared = self.decoded(variant);
+        let Some(compiler) = &self.compiler else { return Ok(prepared) };
+        let verdict = prepared.verdict.get_or_init(|| compiler.prepare(Listing(prepared.code.clone())));
+        let Err(reason) = verdict else { return Ok(prepared) };
+        Err(Failure::Fault(Box::new(Fault {
+            kind: FaultKind::Unsupported(reason.as_str().into()),
+            thread: Thread { block: 0, thread: 0 },
+            trail: Trail(vec![prepared.code.segment(0).site]),
+        })))
+    }
+
+    fn decoded(&self, variant: Variant) -> Arc<Prepared> {
         let mut known = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(prepared) = known.get(&variant) {
-            return Ok(prepared.clone());
+        if let Some(prepared) = known.iter().find(|prepared| prepared.code.variant == variant) {
+            return prepared.clone();
         }
-        let code = Arc::new(compile(&self.ir, self.shared_gap, variant));
-        if let Some(Err(reason)) = self.compiler.as_ref().map(|compiler| compiler.prepare(Listing(code.clone()))) {
-            let (thread, trail) = (Thread { block: 0, thread: 0 }, Trail(vec![code.segment(0).site]));
-            return Err(Failure::Fault(Box::new(Fault { kind: FaultKind::Unsupported(reason.into()), thread, trail })));
-        }
+        let code = Code { origin: self.origin.clone(), ..compile(&self.ir, self.shared_gap, variant) };
         let size: u64 = code.segments.iter().map(|segment| u64::from(segment.cost)).sum();
         let cold_for = AtomicU64::new(HOT_AFTER.0 + HOT_AFTER.1 * size);
-        Ok(known.entry(variant).or_insert(Arc::new(Prepared { code, cold_for })).clone())
+        let prepared = Arc::new(Prepared { code: Arc::new(code), cold_for, verdict: OnceLock::new() });
+        known.push(prepared.clone());
+        prepared
     }
 }

@@ -10,7 +10,7 @@
 //! - A [`Ramp`] is kept as one scalar for each row of lanes, and not in its slot.
 //! - Lanes that it parts wait on a stack of its own, in the [`Handover`].
 //! - In *formation* it has all warps of a block, and itself goes on to the next when one ends or reaches a plain
-//!   `__syncthreads`.
+//!   `__syncthreads`. At the block's end it may go on to the [`Followers`].
 //!
 //! It never looks up a region. It names [`Guards`], and the engine keeps a [`Clearance`] up to date for each.
 
@@ -18,9 +18,9 @@ use std::mem::offset_of;
 use std::sync::Arc;
 
 use ir::analysis::{Shape, WarpShape};
-use ir::{FunctionId, SharedLayout, Value};
+use ir::{BlockId, FunctionId, Instruction, SharedLayout, Value};
 
-pub use crate::interpreter::{Clearance, Guard, Guards, Handover, Key, WaitingPath, WarpHeader};
+pub use crate::interpreter::{Clearance, Followers, Guard, Guards, Handover, Key, Variant, WaitingPath, WarpHeader};
 use crate::interpreter::{Code, Events, Machine, Memory};
 pub use crate::interpreter::{Control, ControlKind, Exit, File, Form, NOWHERE, Segment, SegmentId, Slot, Source};
 pub use crate::trace::Header;
@@ -28,14 +28,20 @@ use crate::trace::TraceBuffer;
 use crate::{Lanes, Point, PointId, Region, WARP};
 
 pub trait Compiler: Send + Sync {
-    /// Called before code first runs. An error ends the launch as unsupported.
+    /// Called before code first runs, and perhaps also long before. An error ends the launch as unsupported.
     fn prepare(&self, listing: Listing) -> Result<(), String>;
 
     /// Called once, in the middle of a launch, when code has run long enough to be worth compiling. It must not wait.
     fn is_hot(&self, listing: Listing);
 
-    /// Called when a program shows signs that code will get hot. It must not wait either.
+    /// Called for code that may never run. It must not wait either.
+    fn expect(&self, listing: Listing);
+
+    /// Called when a program shows signs that code will get hot. Nor must this wait.
     fn warm_up(&self);
+
+    /// The kernels of an [origin](crate::Kernel::with_origin) for which earlier runs have left machine code.
+    fn remembered(&self, origin: &str) -> Vec<(String, Variant)>;
 }
 
 /// A kernel as the interpreter runs it.
@@ -46,6 +52,31 @@ impl Listing {
     /// The IR that [`Source`] refers to, with its addresses fused.
     pub fn kernel(&self) -> &ir::Kernel {
         &self.0.kernel
+    }
+
+    pub fn origin(&self) -> Option<&str> {
+        self.0.origin.as_deref()
+    }
+
+    pub fn variant(&self) -> Variant {
+        self.0.variant
+    }
+
+    /// A measure of what it costs to compile.
+    pub fn steps(&self) -> usize {
+        self.segments().iter().map(|segment| segment.sources.len()).sum()
+    }
+
+    pub fn is_installed(&self) -> bool {
+        self.0.native.get().is_some()
+    }
+
+    /// The instructions that are computed once for each block, in order. None if anything observes the blocks.
+    pub fn block_prologue(&self) -> Option<impl Iterator<Item = (FunctionId, &Instruction)>> {
+        let find = |&(function, block, position): &(FunctionId, BlockId, usize)| {
+            (function, &self.0.kernel.functions[function].blocks[block].instructions[position])
+        };
+        (self.0.events == Events::None).then(|| self.0.block_prologue_sources.iter().map(find))
     }
 
     pub fn warp_shape(&self) -> WarpShape {
@@ -219,6 +250,10 @@ pub mod layout {
     /// Where the next record of the trace goes. A segment that writes any must first make room, if this is above the limit.
     pub const TRACE_CURSOR: usize = offset_of!(Machine<'static>, trace) + offset_of!(TraceBuffer, cursor);
     pub const TRACE_LIMIT: usize = offset_of!(Machine<'static>, trace) + offset_of!(TraceBuffer, limit);
+    /// `u64`: the running block's number.
+    pub const BLOCK: usize = offset_of!(Machine<'static>, block);
+    /// Three `u32`
+    pub const BLOCK_INDEX: usize = offset_of!(Machine<'static>, block_index);
     /// `u32`
     pub const LOCAL_BYTES: usize = MEMORY + offset_of!(Memory<'static>, local_bytes);
     /// `u64`: the address at which the running block's shared memory starts.

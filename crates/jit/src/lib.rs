@@ -6,16 +6,21 @@
 mod analysis;
 mod codegen;
 mod image;
+mod line;
+mod store;
 pub mod testing;
 mod workshop;
 
-use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::Duration;
+use std::sync::mpsc::channel;
+use std::sync::{Arc, Once};
 
-use engine::native::{Compiler, Listing};
+use engine::native::{Compiler, Listing, Variant};
+use line::Line;
 pub use llvm::Llvm;
-pub use workshop::{Backend, Workshop};
+use store::Store;
+use toolkit::Cache;
+pub use workshop::Backend;
+use workshop::Workshop;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -35,74 +40,92 @@ pub enum Policy {
     WhenHot(Arc<dyn Fn(&Error) + Send + Sync>),
 }
 
-/// LLVM takes about this long to load and to compile a small kernel. A program that ends sooner would only lose a core
-/// to it, on every run.
-const SERVER_DELAY: Duration = Duration::from_millis(60);
-
-type Job = Box<dyn FnOnce(&mut Workshop) + Send>;
-
-pub struct Jit {
-    policy: Policy,
-    /// Nothing is set up until there is work: most programs are over before anything is hot.
-    open: Mutex<Option<Box<dyn FnOnce() -> Workshop + Send>>>,
-    jobs: OnceLock<Sender<Job>>,
-    has_failed: Arc<OnceLock<()>>,
-}
-
-impl Jit {
-    pub fn new(policy: Policy, open: impl FnOnce() -> Workshop + Send + 'static) -> Jit {
-        Jit { policy, open: Mutex::new(Some(Box::new(open))), jobs: OnceLock::new(), has_failed: Arc::default() }
-    }
-
-    /// If there is no thread to do it, the job is dropped.
-    fn submit(&self, job: impl FnOnce(&mut Workshop) + Send + 'static) {
-        let jobs = self.jobs.get_or_init(|| {
-            let (jobs, queue) = channel::<Job>();
-            let open = self.open.lock().unwrap_or_else(PoisonError::into_inner).take();
-            let server_delay = if matches!(self.policy, Policy::Always) { Duration::ZERO } else { SERVER_DELAY };
-            _ = std::thread::Builder::new().name("warpglass-jit".into()).spawn(move || {
-                let Some(mut workshop) = open.map(|open| open()) else { return };
-                workshop.server_delay = server_delay;
-                queue.into_iter().for_each(|job| job(&mut workshop));
-            });
-            jobs
-        });
-        _ = jobs.send(Box::new(job));
-    }
-}
-
+/// From this many steps on, LLVM takes some tenths of a second.
+const LARGE: usize = 300;
+/// Up to here, a launch waits for the few milliseconds that cached code takes to load.
+const MOST_STEPS_AWAITED: usize = 1000;
+/// A kernel that may never run gets no more than a second or two.
+const MOST_STEPS_EXPECTED: usize = 2000;
 /// LLVM would take minutes over more steps than this, and hold up the kernels behind.
 const MOST_STEPS_UNASKED: usize = 20_000;
 
+pub struct Jit {
+    policy: Policy,
+    store: Arc<Store>,
+    /// Small kernels never wait behind large ones.
+    small: Line,
+    large: Line,
+    has_failed: Arc<Once>,
+}
+
+impl Jit {
+    /// Nothing is set up until there is work: most programs are over before anything is hot.
+    pub fn new(policy: Policy, backend: Backend, open_cache: fn() -> Option<Cache>) -> Jit {
+        let store = Arc::new(Store::new(open_cache));
+        let line = || Line::new(Workshop::new(backend.clone(), store.clone()));
+        Jit { policy, small: line(), large: line(), store, has_failed: Arc::new(Once::new()) }
+    }
+
+    fn line_for(&self, listing: &Listing) -> &Line {
+        if listing.steps() < LARGE { &self.small } else { &self.large }
+    }
+
+    fn compile_now(&self, listing: Listing) -> Result<(), String> {
+        let (answer, outcome) = channel();
+        self.small.hurry();
+        self.small.submit(move |workshop| _ = answer.send(workshop.install_and_remember(&listing)));
+        outcome.recv().map_or(Err("its thread has ended".into()), |result| result.map_err(|error| error.to_string()))
+    }
+}
+
 impl Compiler for Jit {
     fn prepare(&self, listing: Listing) -> Result<(), String> {
-        let Policy::Always = self.policy else { return Ok(()) };
-        let (answer, outcome) = channel();
-        self.submit(move |workshop| _ = answer.send(workshop.install(&listing)));
-        let outcome = outcome
-            .recv()
-            .map_or(Err("its thread has ended".into()), |result| result.map_err(|error| error.to_string()));
-        outcome.map_err(|reason| format!("`--engine jit`, because {reason}"))
+        if listing.is_installed() {
+            return Ok(());
+        }
+        if self.store.remembers(&listing) {
+            if listing.steps() > MOST_STEPS_AWAITED && matches!(self.policy, Policy::WhenHot(_)) {
+                let store = self.store.clone();
+                self.small.submit(move |_| _ = store.recall(&listing));
+                return Ok(());
+            }
+            if self.store.recall(&listing) {
+                return Ok(());
+            }
+        }
+        match self.policy {
+            Policy::Always => self.compile_now(listing).map_err(|reason| format!("`--engine jit`, because {reason}")),
+            Policy::WhenHot(_) => Ok(()),
+        }
     }
 
     fn is_hot(&self, listing: Listing) {
-        let steps: usize = listing.segments().iter().map(|segment| segment.sources.len()).sum();
-        if let Policy::WhenHot(tell) = &self.policy
-            && steps <= MOST_STEPS_UNASKED
-        {
-            let (tell, has_failed) = (tell.clone(), self.has_failed.clone());
-            self.submit(move |workshop| {
-                if let Err(error) = workshop.install(&listing) {
-                    has_failed.get_or_init(|| tell(&error));
-                }
-            });
+        let Policy::WhenHot(tell) = &self.policy else { return };
+        if listing.steps() > MOST_STEPS_UNASKED || listing.is_installed() && self.store.remembers(&listing) {
+            return;
+        }
+        let tell = tell.clone();
+        let has_failed = self.has_failed.clone();
+        self.line_for(&listing).submit(move |workshop| {
+            if let Err(error) = workshop.install_and_remember(&listing) {
+                has_failed.call_once(|| tell(&error));
+            }
+        });
+    }
+
+    fn expect(&self, listing: Listing) {
+        if matches!(self.policy, Policy::WhenHot(_)) && listing.steps() <= MOST_STEPS_EXPECTED {
+            // A failure is met again if the kernel gets hot, and told then.
+            self.line_for(&listing).offer(move |workshop| _ = workshop.install(&listing));
         }
     }
 
-    /// Loading LLVM takes as long as compiling a small kernel. It is done ahead only if that costs the program no core.
     fn warm_up(&self) {
-        if self.jobs.get().is_none() && std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1) {
-            self.submit(Workshop::start_server);
-        }
+        self.small.hurry();
+        self.large.hurry();
+    }
+
+    fn remembered(&self, origin: &str) -> Vec<(String, Variant)> {
+        self.store.remembered(origin)
     }
 }

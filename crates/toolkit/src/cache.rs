@@ -89,12 +89,20 @@ impl Cache {
     }
 
     pub fn write(&self, key: Key, bytes: &[u8]) -> Result<()> {
+        self.put(key, bytes).map(|()| self.trim())
+    }
+
+    /// The same for one of many entries that a running program waits for. Making room lists the whole cache, so it is
+    /// done for one key in 32.
+    pub fn write_small(&self, key: Key, bytes: &[u8]) -> Result<()> {
+        if key.to_bytes()[0].is_multiple_of(32) { self.write(key, bytes) } else { self.put(key, bytes) }
+    }
+
+    fn put(&self, key: Key, bytes: &[u8]) -> Result<()> {
         let staging = self.staging()?;
         let file = staging.path().join("entry");
         fs::write(&file, [bytes, &Key::of_bytes(bytes).to_bytes()].concat()).in_cache(&self.root)?;
-        self.adopt(&file, &key.to_string())?;
-        self.trim();
-        Ok(())
+        self.adopt(&file, &key.to_string()).map(drop)
     }
 
     /// A file of this name and text. Its path follows from the text, so that its compilation is found next time.

@@ -4,13 +4,15 @@
 //! ended lasts as long as the cluster. In a launch without clusters, each block is one.
 
 use std::hash::Hasher;
+use std::ops::Range;
 
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
 use super::block::{Block, Slice};
 use super::code::Code;
-use super::machine::Machine;
+use super::formation::Followers;
+use super::machine::{Machine, cycles_of};
 use crate::{Activity, Event, Failure, Fault, Observer, Standing};
 
 /// Plain data, which any CPU thread can resume. One is reused for many clusters.
@@ -64,6 +66,30 @@ impl Cluster {
             let place = (launch.block_in_cluster(number, block.rank), seat * size + block.rank);
             block.start(machine, code, place, turn)
         })
+    }
+
+    /// The same for the first of some `numbers`, and perhaps for more of them in turn, for as long as each finishes
+    /// and the machine has run less than `until` instructions. It takes those numbers.
+    #[inline]
+    pub fn start_some<'a>(
+        &mut self,
+        machine: &mut Machine<'a>,
+        code: &Code,
+        observer: Option<&'a dyn Observer>,
+        (numbers, seat): (&mut Range<u64>, u32),
+        (turn, until): (u32, u64),
+    ) -> Result<Slice, Failure> {
+        let first = numbers.start;
+        numbers.start += 1;
+        if self.blocks.len() > 1 {
+            return self.start(machine, code, observer, (first, seat), turn);
+        }
+        machine.handover.followers = Followers { count: numbers.end - numbers.start, until, ..Followers::default() };
+        let slice = self.start(machine, code, observer, (first, seat), turn)?;
+        self.number = self.blocks[0].number;
+        self.cycles = self.cycles.max(cycles_of(machine.handover.followers.longest));
+        numbers.start = self.number + 1;
+        Ok(slice)
     }
 
     /// Gives each block a slice, and again until the cluster has used `turn` instructions in all.

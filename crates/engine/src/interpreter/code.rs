@@ -5,13 +5,14 @@ use std::sync::{Arc, OnceLock};
 use ir::analysis::{Shape, WarpShape};
 use ir::{BarrierKind, BlockId, Collective, FunctionId, IndexVec, SiteId, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::annex::AnnexSlots;
 use super::machine::Machine;
 use super::registers::{FrameBytes, Slot};
 use super::slots::Slots;
 use crate::native::Native;
-use crate::{Fault, FaultKind, Launch, Point, PointId, Schedule};
+use crate::{Dim, Fault, FaultKind, Launch, Point, PointId, Schedule};
 
 pub type Outcome = Result<(), Box<Fault>>;
 
@@ -25,7 +26,7 @@ pub type SegmentId = u32;
 pub const NOWHERE: SegmentId = SegmentId::MAX;
 
 /// How the code tells an observer what it does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Events {
     None,
     Traced,
@@ -39,34 +40,53 @@ impl Events {
     }
 }
 
-/// What code is specialised for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// What code is specialised for. Blocks of different sizes can be the same variant.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Variant {
-    pub warp: WarpShape,
-    pub events: Events,
-    pub control_flow: bool,
+    block: Dim,
+    pub(super) events: Events,
+    pub(super) control_flow: bool,
     /// Whether clusters have several blocks, so that shared addresses differ from block to block.
-    pub has_ranks: bool,
+    pub(super) has_ranks: bool,
 }
 
 impl Variant {
-    /// The `schedule` is the observer's, if there is one.
-    pub fn of(launch: &Launch<'_>, schedule: Option<Schedule>) -> Variant {
+    /// For a launch without clusters. The `schedule` is the observer's, if there is one.
+    pub fn new(block: Dim, schedule: Option<Schedule>) -> Variant {
+        let events = match schedule {
+            None => Events::None,
+            Some(Schedule { is_traced: true, .. }) => Events::Traced,
+            Some(Schedule { is_traced: false, .. }) => Events::Announced,
+        };
         Variant {
-            warp: WarpShape::of_block(launch.block),
-            events: match schedule {
-                None => Events::None,
-                Some(Schedule { is_traced: true, .. }) => Events::Traced,
-                Some(Schedule { is_traced: false, .. }) => Events::Announced,
-            },
+            block,
+            events,
             control_flow: schedule.is_some_and(|schedule| schedule.control_flow),
-            has_ranks: launch.cluster_blocks() > 1,
+            has_ranks: false,
         }
+    }
+
+    pub(crate) fn of(launch: &Launch<'_>, schedule: Option<Schedule>) -> Variant {
+        Variant { has_ranks: launch.cluster_blocks() > 1, ..Variant::new(launch.block, schedule) }
+    }
+
+    pub(super) fn warp(self) -> WarpShape {
+        WarpShape::of_block(self.block)
+    }
+}
+
+impl PartialEq for Variant {
+    fn eq(&self, other: &Variant) -> bool {
+        let essence = |variant: &Variant| (variant.warp(), variant.events, variant.control_flow, variant.has_ranks);
+        essence(self) == essence(other)
     }
 }
 
 pub struct Code {
     pub kernel: ir::Kernel,
+    /// See [`crate::Kernel::with_origin`].
+    pub origin: Option<Arc<str>>,
+    pub variant: Variant,
     pub warp: WarpShape,
     /// See [`ir::Kernel::shared_layout`].
     pub shared_gap: u32,
@@ -77,6 +97,8 @@ pub struct Code {
     /// These fill the invariant file: the first once a launch, the second once a block.
     pub launch_prologue: Vec<Step>,
     pub block_prologue: Vec<Step>,
+    /// The instructions of the second, each by its function, its block, and its position there.
+    pub block_prologue_sources: Vec<(FunctionId, BlockId, usize)>,
     pub invariant_bytes: usize,
     pub scratch_bytes: usize,
     /// How many regions its pointers remember.

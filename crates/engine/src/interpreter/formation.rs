@@ -26,6 +26,23 @@ pub struct Formation {
     pub is_ready: bool,
 }
 
+/// The next blocks in a row of the grid, which machine code may run in the same formation. For each it counts the
+/// machine's block on, computes the block's prologue, and restarts the warps.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Followers {
+    pub count: u64,
+    /// None starts once the count of instructions is here.
+    pub until: u64,
+    /// That count when the running block started.
+    pub started_at: u64,
+    /// The instructions of the longest block before it.
+    pub longest: u64,
+    /// How many instructions a block gets before its loops give way.
+    pub allowance: u64,
+    pub last_lanes: Lanes,
+}
+
 /// How a formation stood when one of its warps needed the interpreter.
 pub struct Breakup {
     /// That warp's place among the block's. It is whole, and the machine is attached to it.
@@ -70,6 +87,7 @@ impl Formation {
         (0..last).for_each(|member| self.member(native, member).restart(entry, Lanes::ALL));
         self.member(native, last).restart(entry, self.last_lanes);
         self.unfinished = self.members as u32;
+        machine.handover.followers.last_lanes = self.last_lanes;
     }
 
     #[cold]
@@ -128,7 +146,9 @@ impl Formation {
         machine.calls.clear();
         (machine.frame_start, machine.poll, machine.has_other_strands) = (0, None, false);
         machine.handover.turn = turn.into();
-        machine.loop_limit = machine.executed + u64::from(if machine.is_traced { 1 } else { TURNS }) * u64::from(turn);
+        let allowance = u64::from(if machine.is_traced { 1 } else { TURNS }) * u64::from(turn);
+        machine.handover.followers.allowance = allowance;
+        machine.loop_limit = machine.executed + allowance;
         let Some(stopped) = handover::run(machine, code, native)? else {
             if !self.is_ready {
                 warps.iter_mut().for_each(|warp| warp.live = Lanes::NONE);

@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 use ir::SiteId;
 
 use super::code::{Code, NOWHERE, Outcome, SegmentId};
+use super::formation::Followers;
 use super::guard::Clearance;
 use super::machine::Machine;
 use super::memory::LocalRow;
@@ -53,6 +54,7 @@ pub struct Handover {
     /// on to another warp only while their count is below the end of the slice.
     pub turn: u64,
     pub slice_end: u64,
+    pub followers: Followers,
     /// Of the active lanes.
     pub rejoin: SegmentId,
     pub waiting: u32,
@@ -78,6 +80,7 @@ impl Default for Handover {
             unfinished: 0,
             turn: 0,
             slice_end: 0,
+            followers: Followers::default(),
             rejoin: NOWHERE,
             waiting: 0,
             paths: [WaitingPath::default(); _],

@@ -11,11 +11,16 @@ use super::registers::{Buffer, Registers};
 use crate::speculation::Journal;
 use crate::texture::TextureUnit;
 use crate::trace::TraceBuffer;
+use crate::waiting::Rereads;
 use crate::{Activity, At, ClusterObserver, Device, Dim, Event, Fault, FaultKind, Lanes, Launch};
 use crate::{PointId, Rows, Thread, Trail, WARP};
 
 /// The device clock is not a measurement. It only has to advance, the same way on every run.
 const CYCLES_PER_INSTRUCTION: u64 = 4;
+
+pub fn cycles_of(instructions: u64) -> u64 {
+    instructions * CYCLES_PER_INSTRUCTION
+}
 
 /// All that the CPU threads of a launch share.
 pub struct Grid<'a> {
@@ -120,6 +125,7 @@ pub struct Machine<'a> {
     /// Counts what other blocks or the host could notice: global stores, atomics that change something, services.
     pub effects: u64,
     pub poll: Option<Poll>,
+    pub(crate) rereads: Rereads,
     /// The lanes for which the last atomic stored.
     pub stored: Lanes,
     /// Where an observer leaves the shadows of an instruction's results. All zeros between two instructions.
@@ -160,6 +166,7 @@ impl<'a> Machine<'a> {
             clock_reads: 0,
             effects: 0,
             poll: None,
+            rereads: Rereads::default(),
             stored: Lanes::NONE,
             result_shadows: Vec::new(),
             handover: Handover::default(),
@@ -179,7 +186,8 @@ impl<'a> Machine<'a> {
     pub fn note_poll(&mut self, site: SiteId, address: u64, value: u64) {
         let earlier = self.poll.map_or(0, |poll| poll.signature);
         let signature = (earlier.rotate_left(5) ^ address ^ value.rotate_left(32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (self.poll, self.loop_limit) = (Some(Poll { signature, site, wait: None }), 0);
+        self.poll = Some(Poll { signature, site, wait: None });
+        self.loop_limit = 0;
     }
 
     pub fn note_failed_wait(&mut self, site: SiteId, wait: PhaseWait) {

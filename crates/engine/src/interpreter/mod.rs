@@ -26,6 +26,7 @@ pub use block::Slice;
 pub use cluster::Cluster;
 pub use code::{Code, Control, ControlKind, Events, Exit, NOWHERE, Segment, SegmentId, Source, Variant};
 pub use compile::compile;
+pub use formation::Followers;
 pub use guard::{Clearance, Guard, Guards, Key};
 pub use handover::{Handover, WaitingPath, WarpHeader};
 pub use machine::{Grid, Machine};

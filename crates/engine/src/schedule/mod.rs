@@ -3,20 +3,22 @@
 //! Clusters start in index order, and a CPU thread normally finishes one before it starts the next. But a cluster may wait
 //! for another, as in a grid-wide barrier. So one that only polls is put aside and more are made resident, up to the
 //! device's limit. A launch is deadlocked when no more fit and every resident cluster is proved to repeat itself.
+//! Before that the device hears that it is [`Waiting`](crate::Waiting), since the host or another launch may yet help.
 
 mod cores;
 mod queue;
+mod resident;
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
-use std::time::Duration;
 
 pub use cores::Core;
-use queue::{Queue, Resident, Work};
+use queue::{Queue, Work};
+use resident::{Outcome, Proof, Resident};
 
 use crate::interpreter::{Cluster, Code, Events, Grid, Machine, Slice};
-use crate::{Failure, Observer, Schedule, Stall};
+use crate::{Certainty, Failure, Observer, OwnThread, Schedule};
 
 /// A CPU thread reports to the device, and calls in another, after this many warp instructions. That is long enough
 /// to be worth a thread's start, so small launches stay on the calling thread.
@@ -26,13 +28,6 @@ const NATIVE_SPEED: u64 = 8;
 /// Roughly. On a busy machine, a helper that is sent to another core waits there for a time slice, and its launch waits
 /// for it. So only longer launches send theirs.
 const REPORTS_PER_TIME_SLICE: u64 = 32;
-
-/// A cluster that is to be proved stuck must come back to an earlier state within this many iterations.
-const LONGEST_CYCLE: u32 = 64;
-
-/// A cluster that reads the clock never comes back to an earlier state, and libcu++'s waits read it to choose how long to
-/// sleep. One that has only polled for this many seconds of its own clock is taken to have no timeout.
-const LONGEST_TIMEOUT: u64 = 10;
 
 /// In warp instructions.
 pub struct Progress {
@@ -135,6 +130,7 @@ impl<'s, 'a> Worker<'s, 'a> {
         let launch = self.launch;
         let core_to_leave = (self.forecast() >= REPORTS_PER_TIME_SLICE * launch.report_interval()).then(Core::current);
         let help = move || {
+            let _own = OwnThread::enter();
             core_to_leave.into_iter().for_each(Core::leave);
             Worker::new(launch).work(scope);
         };
@@ -164,13 +160,15 @@ impl<'s, 'a> Worker<'s, 'a> {
         let mut cluster =
             self.spare.take().map_or_else(|| Cluster::new(machine, launch.code), Ok).map_err(Failure::Fault)?;
         let (first, before, mut longest, mut unfinished) = (numbers.start, machine.executed, None, None);
-        for number in numbers.by_ref() {
-            let effects = machine.effects;
-            let slice = cluster.start(machine, launch.code, launch.observer, (number, seat), launch.turn)?;
+        let limits = (launch.turn, before + 4 * interval);
+        while !numbers.is_empty() {
+            let mark = Mark::of(machine);
+            let slice = cluster.start_some(machine, launch.code, launch.observer, (&mut numbers, seat), limits)?;
             if slice != Slice::Finished {
-                unfinished = Some((slice, machine.effects != effects));
+                unfinished = Some(mark.outcome(machine, slice, None));
                 break;
             }
+            machine.rereads.restart();
             longest = longest.max(Some(cluster.cycles));
             if machine.executed - before > 4 * interval {
                 break;
@@ -187,7 +185,7 @@ impl<'s, 'a> Worker<'s, 'a> {
         drop(queue);
         match unfinished {
             None => self.retire(cluster),
-            Some((slice, had_effect)) => self.put_back(Resident::new(cluster), slice, had_effect),
+            Some(outcome) => self.put_back(Resident::new(cluster), outcome),
         }
         Ok(())
     }
@@ -195,16 +193,17 @@ impl<'s, 'a> Worker<'s, 'a> {
     /// Runs a cluster for one more slice.
     fn resume(&mut self, mut resident: Resident<'a>) -> Result<(), Failure> {
         self.machine.observer = resident.observer.take();
-        let effects = self.machine.effects;
-        let slice = match resident.to_probe {
-            Some(_) => self.probe(&mut resident)?,
-            None => resident.cluster.run(&mut self.machine, self.launch.code, self.launch.turn)?,
+        let mark = Mark::of(&self.machine);
+        let (slice, proof) = match resident.conduct.is_to_be_probed {
+            true => resident.probe(&mut self.machine, self.launch.code)?,
+            false => (resident.cluster.run(&mut self.machine, self.launch.code, self.launch.turn)?, None),
         };
         if slice == Slice::Finished {
+            self.machine.rereads.restart();
             self.launch.queue().note_finished(resident.cluster.cycles);
             self.retire(resident.cluster);
         } else {
-            self.put_back(resident, slice, self.machine.effects != effects);
+            self.put_back(resident, mark.outcome(&self.machine, slice, proof));
         }
         Ok(())
     }
@@ -217,52 +216,44 @@ impl<'s, 'a> Worker<'s, 'a> {
         self.spare = Some(cluster);
     }
 
-    fn put_back(&mut self, mut resident: Resident<'a>, slice: Slice, had_effect: bool) {
+    fn put_back(&mut self, mut resident: Resident<'a>, outcome: Outcome) {
         resident.observer = self.machine.observer.take();
-        let stall = self.launch.queue().put_back(resident, slice, had_effect);
-        if let Some(stall) = stall {
-            self.wait(stall);
+        self.machine.rereads.advance(outcome.instructions);
+        let is_idle = outcome.is_idle;
+        let mut queue = self.launch.queue();
+        queue.put_back(resident, outcome);
+        let Some(waiting) = queue.waiting(&mut self.machine.rereads) else { return };
+        drop(queue);
+        let is_stuck = !matches!(waiting.certainty, Certainty::Suspected(_));
+        if is_stuck {
+            // The launch may be out of its budget, or have been told to stop while it last waited.
+            self.report();
+        } else if is_idle && self.launch.observer.is_none() {
+            // The cluster that this one waits for may be on a thread that has no core.
+            thread::yield_now();
         }
+        let may_be_helped = self.launch.grid.device.wait(&waiting);
+        self.launch.queue().answer(may_be_helped);
+    }
+}
+
+/// A machine's counts before a slice.
+struct Mark {
+    effects: u64,
+    executed: u64,
+}
+
+impl Mark {
+    fn of(machine: &Machine<'_>) -> Mark {
+        Mark { effects: machine.effects, executed: machine.executed }
     }
 
-    /// Runs a cluster one loop iteration at a time, looking for a state that it has been in before (Brent's method).
-    fn probe(&mut self, resident: &mut Resident<'a>) -> Result<Slice, Failure> {
-        let has_timed_out =
-            resident.idle_cycles() > LONGEST_TIMEOUT * 1_000_000 * u64::from(self.launch.grid.launch.clock_mhz);
-        let (machine, cluster) = (&mut self.machine, &mut resident.cluster);
-        machine.memory.forget_regions();
-        let (effects, clock_reads, mut earlier) = (machine.effects, machine.clock_reads, cluster.fingerprint());
-        for iteration in 1..=LONGEST_CYCLE {
-            let slice = cluster.run(machine, self.launch.code, 0)?;
-            let reads_clock = machine.clock_reads != clock_reads;
-            if slice == Slice::Finished || machine.effects != effects || reads_clock && !has_timed_out {
-                return Ok(slice);
-            }
-            let state = cluster.fingerprint();
-            if state == earlier || reads_clock {
-                // Lanes that wait to rejoin may be the very ones that the others spin for.
-                if !cluster.release_rejoining_lanes() {
-                    (resident.repeats, resident.reads_host_memory) =
-                        (resident.to_probe, machine.memory.met_host_memory);
-                }
-                return Ok(Slice::Idle);
-            }
-            if iteration.is_power_of_two() {
-                earlier = state;
-            }
-        }
-        Ok(Slice::Busy)
-    }
-
-    fn wait(&mut self, stall: Stall) {
-        self.report();
-        let may_be_woken = self.launch.grid.device.may_be_woken(stall);
-        if !stall.is_certain {
-            return thread::yield_now();
-        }
-        self.launch.queue().hear_from_device(may_be_woken);
-        if may_be_woken {
-            thread::sleep(Duration::from_micros(50));
+    fn outcome(self, machine: &Machine<'_>, slice: Slice, proof: Option<Proof>) -> Outcome {
+        Outcome {
+            is_idle: slice == Slice::Idle,
+            had_effect: machine.effects != self.effects,
+            instructions: machine.executed - self.executed,
+            proof,
         }
     }
 }

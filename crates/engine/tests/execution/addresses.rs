@@ -25,13 +25,16 @@ const OPERATIONS: [&str; 15] = [
 ];
 
 pub fn block(rng: &mut Rng) -> [u32; 3] {
-    rng.choice([[64, 1, 1], [96, 1, 1], [50, 1, 1], [32, 2, 1], [16, 4, 1], [8, 4, 2], [24, 3, 1], [10, 7, 1]]).unwrap()
+    let even = [[64, 1, 1], [96, 1, 1], [50, 1, 1], [32, 2, 1], [16, 4, 1], [8, 4, 2], [24, 3, 1]];
+    let ragged = [[10, 7, 1], [20, 4, 1], [12, 8, 1]];
+    rng.choice([&even[..], &ragged].concat()).unwrap()
 }
 
 /// For [`super::kernel`].
 pub fn body(rng: &mut Rng, block: [u32; 3]) -> String {
     let start = "mov.u32 %r2, %ctaid.x; mov.u32 %r3, %laneid; mov.u32 %r4, %t; mov.u32 %r5, %r0; mov.u32 %r6, %r1;
         mov.u32 %r7, 0; .reg .b32 %x, %y, %z, %sum, %trips<4>; mov.u32 %sum, 0;
+        .local .align 8 .b8 pointer[8]; ld.global.u32 %x, [%out+32764]; cvt.u64.u32 %d7, %x;
         st.local.v4.u32 [array], {1, 2, 3, 4}; st.local.v4.u32 [array+16], {5, 6, 7, 8};
         mov.u32 %x, %t; clear: mov.u32 %y, tile; mad.lo.u32 %y, %x, 4, %y; st.shared.u32 [%y], %x;
         add.u32 %x, %x, 50; setp.lt.u32 %p0, %x, 2048; @%p0 bra clear; bar.sync 0;";
@@ -133,6 +136,19 @@ fn walk(rng: &mut Rng, label: &str, index: &str, value: &str) -> String {
     )
 }
 
+/// Puts the generic form of a pointer in `%d1`, as code under `-G` comes by it. Nothing can know that `%d7` is zero.
+fn disguise(rng: &mut Rng, space: &str, pointer: &str) -> String {
+    let widen = if pointer == "%d1" { String::new() } else { format!("cvt.u64.u32 %d1, {pointer};") };
+    let detour = rng.choice([
+        "xor.b64 %d1, %d1, %d7;",
+        "add.u64 %d1, %d7, %d1;",
+        "st.local.u64 [pointer], %d1; ld.local.u64 %d1, [pointer];",
+        "cvta.local.u64 %d2, pointer; xor.b64 %d2, %d2, %d7; st.local.u64 [pointer], %out; st.u64 [%d2], %d1;
+         ld.local.u64 %d1, [pointer];",
+    ]);
+    format!("{widen} cvta.{space}.u64 %d1, %d1; {}", detour.unwrap())
+}
+
 /// Keeps `index` in bounds by a mask, or by a branch that leaves the lanes which stray inactive.
 fn access(rng: &mut Rng, label: &str, index: &str, value: &str) -> String {
     let space = rng.choice(["shared", "shared", "global", "global", "local"]).unwrap();
@@ -159,18 +175,23 @@ fn access(rng: &mut Rng, label: &str, index: &str, value: &str) -> String {
             "%x",
         ),
     };
+    let is_local = space == "local";
+    let (space, address, pointer) = match rng.u32(..3) {
+        0 => (String::new(), format!("{address} {}", disguise(rng, space, pointer)), "%d1"),
+        _ => (format!(".{space}"), address, pointer),
+    };
     let mut member = |_| {
         let place = format!("[{pointer}+{}]", bytes * rng.u32(..3));
         match rng.u32(..7) {
-            0 | 1 => format!("mov.u32 %y, {value}; mov.u32 %z, %sum; st.{space}.{ty} {place}, {data};"),
-            2 if bytes == 4 && space != "local" => {
+            0 | 1 => format!("mov.u32 %y, {value}; mov.u32 %z, %sum; st{space}.{ty} {place}, {data};"),
+            2 if bytes == 4 && !is_local => {
                 let op = rng.choice(["add.u32", "max.s32", "add.f32"]).unwrap();
                 format!(
-                    "atom.{space}.{op} %y, {place}, {value}; {}",
+                    "atom{space}.{op} %y, {place}, {value}; {}",
                     if rng.bool() { fold("%y") } else { String::new() }
                 )
             }
-            _ => format!("mov.u32 %z, 0; ld.{space}.{ty} {data}, {place}; {}{}", fold("%y"), fold("%z")),
+            _ => format!("mov.u32 %z, 0; ld{space}.{ty} {data}, {place}; {}{}", fold("%y"), fold("%z")),
         }
     };
     format!("{guard} {reverse} {address} {} {label}:", (0..3).map(&mut member).collect::<String>())

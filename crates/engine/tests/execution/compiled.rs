@@ -166,6 +166,71 @@ fn a_nan_leaves_a_loop_canonical_unless_no_round_has_touched_it() {
 }
 
 #[test]
+fn blocks_that_follow_each_other_in_machine_code_keep_their_indices_and_their_clocks() {
+    // Some blocks are long, and some hand a warp back at a barrier that is no plain one.
+    let body = "mov.u32 %r3, %ctaid.y; mov.u32 %r4, %ctaid.x; mad.lo.u32 %r3, %r3, 40, %r4; rem.u32 %r5, %r3, 13;
+        mov.u32 %r6, 0; again: add.u32 %r6, %r6, 1; setp.le.u32 %p0, %r6, %r5; @%p0 bra again;
+        setp.eq.u32 %p1, %r5, 7; @%p1 bar.sync 1; BARRIER
+        mul.lo.u32 %r6, %r6, %r4; mad.wide.u32 %d1, %r3, 4, %out; red.global.add.u32 [%d1], %r6;";
+    for (threads, barrier, words) in [(32, "", 120), (7, "", 120), (80, "bar.sync 0;", 120), (80, "", 99)] {
+        let mut device = jit::testing::device();
+        let parameters = [0, device.word_buffer(&vec![0; words])];
+        let loaded = device.load(&kernel(&body.replace("BARRIER", barrier)));
+        let outcome = device.run_with(&loaded, &parameters, None, |launch| {
+            launch.grid = [40, 3, 1];
+            launch.block = [threads, 1, 1];
+        });
+        let expected: Vec<u32> = (0..words as u32).map(|block| threads * (block % 13 + 1) * (block % 40)).collect();
+        assert_eq!(device.words(parameters[1]), expected);
+        let guilty = if let Err(Failure::Fault(fault)) = outcome { fault.thread.block } else { 120 };
+        assert_eq!(guilty, words as u64);
+    }
+}
+
+#[test]
+fn a_product_that_is_added_to_a_constant_is_rounded_down_however_small_it_is() {
+    let mut rng = Rng::with_seed(4);
+    let edges = [0.0, -0.0, 1e-30, -1e-30, 1e-45, -1e-45, 0.5, -0.5, 1.0, -3.0];
+    let mut factor = |_| if rng.bool() { rng.choice(edges).unwrap() } else { 40.0 * rng.f32() - 20.0 };
+    let mut factors: Vec<f32> = (0..2048).map(&mut factor).collect();
+    factors[2000] = 1e30;
+    factors[1900] = f32::NAN;
+    let input: Vec<u8> = factors.iter().flat_map(|factor| factor.to_le_bytes()).collect();
+    for addend in [12_582_913f32, 8_388_608.0, 1.5].map(f32::to_bits) {
+        let body = format!(
+            "mad.wide.u32 %d0, %t, 8, %in; ld.global.v2.u32 {{%r4, %r5}}, [%d0];
+            fma.rm.f32 %r4, %r4, %r5, 0f{addend:08x}; mad.wide.u32 %d1, %t, 4, %out; st.global.u32 [%d1], %r4;"
+        );
+        let op = ir::Arith::Fma(numeric::Mode { rounding: numeric::Rounding::Down, ..numeric::Mode::F32 });
+        let exact = |pair: &[f32]| op.eval([pair[0].to_bits(), pair[1].to_bits(), addend].map(u64::from)) as u32;
+        assert_eq!(
+            both(&kernel(&body), &input, 1024, (1, [1024, 1, 1])).1,
+            Vec::from_iter(factors.chunks(2).map(exact))
+        );
+    }
+}
+
+#[test]
+fn the_rows_of_a_ragged_block_reach_their_items_and_no_others() {
+    for (width, height, (ty, value, bytes)) in
+        [(20, 8, ("u32", "%r4", 4)), (9, 7, ("u64", "%d4", 8)), (33, 2, ("u32", "%r4", 4)), (5, 9, ("u32", "%r4", 4))]
+    {
+        // Three blocks tile a picture whose last columns are missing, and whose rows end where the buffers do.
+        let columns = 3 * width - 2;
+        let body = format!(
+            "mov.u32 %r3, %ctaid.x; mad.lo.u32 %r3, %r3, %r2, %r0; setp.ge.u32 %p0, %r3, {columns}; @%p0 ret;
+            mad.lo.u32 %r3, %r1, {columns}, %r3; mad.wide.u32 %d0, %r3, {bytes}, %in; ld.global.{ty} {value}, [%d0];
+            mad.wide.u32 %d0, %r1, 4, %in; ld.global.u32 %r5, [%d0]; setp.eq.u32 %p1, %r5, %r1; @!%p1 trap;
+            mad.wide.u32 %d1, %r3, {bytes}, %out; st.global.{ty} [%d1], {value};"
+        );
+        let words: Vec<u32> = (0..columns * height * bytes / 4).collect();
+        let (outcome, output) =
+            both(&kernel(&body), bytemuck::cast_slice(&words), words.len(), (3, [width, height, 1]));
+        assert!(outcome.is_ok() && output == words, "{width} x {height}: {outcome:?}");
+    }
+}
+
+#[test]
 fn lanes_that_end_inside_a_branch_stay_out_of_what_follows() {
     let body = "setp.ge.u32 %p0, %t, 40; @%p0 bra join; st.global.u32 [%out+400], 1; and.b32 %r3, %t, 3;
         setp.eq.u32 %p1, %r3, 0; @%p1 ret; st.global.u32 [%out+404], 1;

@@ -107,7 +107,7 @@ impl Program {
                 statements.extend(rng.bool().then(|| Statement::Repeat { target: start, times: rng.u32(1..3) }));
             }
         }
-        Program { statements, block, blocks: rng.u32(1..4), is_called: style != Style::Plain && rng.u32(..4) == 0 }
+        Program { statements, block, blocks: rng.u32(1..5), is_called: style != Style::Plain && rng.u32(..4) == 0 }
     }
 
     pub fn block_threads(&self) -> u32 {
@@ -265,7 +265,7 @@ fn statement(rng: &mut Rng, region: std::ops::RangeInclusive<usize>, position: u
     let (offset, bytes) = (rng.u32(..5), rng.choice([1, 2, 4, 4]).unwrap());
     let kinds = match style {
         Style::Plain => 0..27,
-        Style::Rich => 0..32,
+        Style::Rich => 0..33,
         Style::Knotted => 15..27,
     };
     match rng.u32(kinds) {
@@ -287,8 +287,8 @@ fn statement(rng: &mut Rng, region: std::ops::RangeInclusive<usize>, position: u
             let mask = rng.choice([1, 3, 15, 63, u32::MAX]).unwrap();
             Statement::Jump { register: to, mask, limit: rng.u32(1..=mask.min(50)), target }
         }
-        27 => Statement::LocalLoad(to, a),
-        28 | 29 => Statement::LocalStore(a, other),
+        27 | 28 => Statement::LocalLoad(to, a),
+        29 | 30 => Statement::LocalStore(a, other),
         _ => Statement::Call { to, argument: other, indirect: rng.bool() },
     }
 }

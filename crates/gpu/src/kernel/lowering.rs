@@ -4,11 +4,18 @@
 //! rewriting leaves marks on the observer, and so waits for the launch that needs it.
 
 use std::any::Any;
+use std::sync::Arc;
 
-use super::Kernel;
+use super::{Kernel, Module};
 use crate::HostObserver;
 use crate::observer::{Instrumented, Survey};
 use crate::platform::Shared;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Form {
+    Plain,
+    Rewritten,
+}
 
 pub(super) struct Lowered {
     plain: engine::Kernel,
@@ -55,7 +62,7 @@ impl Shared {
         }
         ir::passes::optimise(&mut code);
         let enqueues = code.functions.iter().flat_map(|function| function.instructions()).any(|it| it.op.enqueues());
-        let plain = self.for_engine(kernel, code);
+        let plain = self.for_engine(kernel, code).with_origin(self.origin(&kernel.module, Form::Plain));
         let survey = self.observer_of(kernel).map(|observer| observer.survey(kernel, plain.ir())).unwrap_or_default();
         Lowered { plain, survey, largest_frame_bytes, enqueues }
     }
@@ -64,7 +71,13 @@ impl Shared {
         let observer = self.observer_of(kernel)?;
         let mut code = self.plain(kernel).ir().clone();
         let Instrumented { plan } = observer.instrument(kernel, &mut code);
-        plan.map(|plan| Rewritten { code: self.for_engine(kernel, code), plan })
+        let origin = self.origin(&kernel.module, Form::Rewritten);
+        plan.map(|plan| Rewritten { code: self.for_engine(kernel, code).with_origin(origin), plan })
+    }
+
+    /// See [`engine::Kernel::with_origin`].
+    pub(super) fn origin(&self, module: &Module, form: Form) -> Arc<str> {
+        format!("{} {:?} {form:?}", module.digest(), self.settings.mode).into()
     }
 
     fn for_engine(&self, kernel: &Kernel, code: ir::Kernel) -> engine::Kernel {

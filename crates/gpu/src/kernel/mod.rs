@@ -1,12 +1,14 @@
 //! Kernels: what they need, and what the program has set for them.
 
+mod ahead;
 mod cluster;
 mod launch;
 mod lowering;
 mod module;
 mod running;
+mod snapshot;
 mod tensors;
-mod vigil;
+mod waiting;
 
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -19,8 +21,10 @@ pub use launch::{Launch, Shape};
 use lowering::{Lowered, Rewritten};
 pub use module::{Module, Source};
 pub use running::Running;
+pub use snapshot::Snapshot;
 pub use tensors::{KnownTensor, Language, LaunchTensors};
 
+use crate::platform::Shared;
 use crate::sync::lock;
 use crate::{Call, Code, Error, Result, require};
 
@@ -35,7 +39,8 @@ pub struct Kernel {
     name: String,
     observed: bool,
     architecture: u32,
-    lowered: OnceLock<Lowered>,
+    /// The module keeps it too.
+    lowered: Arc<OnceLock<Lowered>>,
     /// None if no observer rewrites it.
     rewritten: OnceLock<Option<Rewritten>>,
     resources: OnceLock<Result<toolkit::Resources, String>>,
@@ -100,14 +105,36 @@ impl fmt::Debug for Kernel {
     }
 }
 
+impl Shared {
+    fn new_kernel(&self, module: &Arc<Module>, signature: &ir::KernelSignature) -> Kernel {
+        let name = report::kernel_name(&signature.name);
+        let wanted = self.observed_kernels.as_ref().is_none_or(|pattern| pattern.is_match(&name));
+        Kernel {
+            module: module.clone(),
+            signature: signature.clone(),
+            name,
+            observed: wanted && self.observer.is_some(),
+            architecture: self.model.sm_version(),
+            lowered: lock(&module.lowered).entry(signature.name.clone()).or_default().clone(),
+            rewritten: OnceLock::new(),
+            resources: OnceLock::new(),
+            options: Mutex::new(vec![KernelOptions::default(); self.devices.len()]),
+            sites_left: AtomicU32::new(LAUNCHES_WITH_SITE),
+        }
+    }
+}
+
 impl Call<'_> {
-    /// The kernel with this name in the PTX. Keep it: its options and its lowered code go with it.
+    /// The kernel with this name in the PTX. Keep it: its options go with it.
     pub fn kernel(&self, module: &Arc<Module>, symbol: &str) -> Result<Arc<Kernel>> {
         let mut known = lock(&module.kernels);
         if let Some(kernel) = known.get(symbol).and_then(Weak::upgrade) {
             return Ok(kernel);
         }
-        let kernel = self.new_kernel(module, symbol)?;
+        let signature = module.program.find_kernel(symbol);
+        let signature = signature
+            .ok_or_else(|| Code::SymbolNotFound.because(format!("the device code has no kernel `{symbol}`")))?;
+        let kernel = Arc::new(self.shared.new_kernel(module, signature));
         known.insert(kernel.signature.name.clone(), Arc::downgrade(&kernel));
         Ok(kernel)
     }
@@ -120,26 +147,6 @@ impl Call<'_> {
             kept.push(kernel.clone());
         }
         Some(kernel)
-    }
-
-    fn new_kernel(&self, module: &Arc<Module>, symbol: &str) -> Result<Arc<Kernel>> {
-        let signature = module.program.find_kernel(symbol).cloned();
-        let signature = signature
-            .ok_or_else(|| Code::SymbolNotFound.because(format!("the device code has no kernel `{symbol}`")))?;
-        let name = report::kernel_name(symbol);
-        let wanted = self.shared.observed_kernels.as_ref().is_none_or(|pattern| pattern.is_match(&name));
-        Ok(Arc::new(Kernel {
-            module: module.clone(),
-            signature,
-            name,
-            observed: wanted && self.shared.observer.is_some(),
-            architecture: self.model().sm_version(),
-            lowered: OnceLock::new(),
-            rewritten: OnceLock::new(),
-            resources: OnceLock::new(),
-            options: Mutex::new(vec![KernelOptions::default(); self.device_count()]),
-            sites_left: AtomicU32::new(LAUNCHES_WITH_SITE),
-        }))
     }
 
     pub fn kernel_options(&self, kernel: &Kernel) -> KernelOptions {

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use ir::{GlobalId, Space};
 use rustc_hash::FxHashMap;
+use toolkit::Key;
 
+use super::lowering::Lowered;
 use crate::sync::lock;
 use crate::{Allocation, Call, Code, DeviceId, Doomed, Error, Kernel, MemoryKind, Mistake, Request, Result, Site};
 
@@ -45,6 +47,8 @@ pub struct Module {
     placed: Mutex<Placed>,
     /// By their names in the PTX, those that are in use.
     pub(super) kernels: Mutex<FxHashMap<Arc<str>, Weak<Kernel>>>,
+    pub(super) lowered: Mutex<FxHashMap<Arc<str>, Arc<OnceLock<Lowered>>>>,
+    digest: OnceLock<Key>,
     unloaded_at: OnceLock<Site>,
 }
 
@@ -98,6 +102,15 @@ impl Module {
         self.program.globals().iter().filter(|global| global.space == Space::Constant).map(|global| global.bytes).sum()
     }
 
+    /// Of its PTX.
+    pub(super) fn digest(&self) -> Key {
+        *self.digest.get_or_init(|| Key::of(self.units.iter().map(|unit| unit.ptx.text()).collect::<Vec<_>>()))
+    }
+
+    pub(super) fn text_bytes(&self) -> usize {
+        self.units.iter().map(|unit| unit.ptx.text().len()).sum()
+    }
+
     /// What `ptxas` says of a kernel, or why it cannot be asked.
     pub(super) fn resources(
         &self,
@@ -112,7 +125,8 @@ impl Module {
 }
 
 impl Call<'_> {
-    /// Parses and links device code. Kernels are lowered, and variables placed, when they are first needed.
+    /// Parses and links device code. Its kernels are prepared in the background, and its variables placed when they
+    /// are first needed.
     pub fn load(&self, sources: Vec<Source>) -> Result<Arc<Module>> {
         let invalid =
             |error: &dyn std::fmt::Display| Code::InvalidPtx.because(format!("the PTX is not valid: {error}"));
@@ -135,13 +149,17 @@ impl Call<'_> {
         }
         let program =
             ir::Program::link(units.iter().map(|unit| unit.ptx.clone()).collect()).map_err(|error| invalid(&error))?;
-        Ok(Arc::new(Module {
+        let module = Arc::new(Module {
             program,
             units,
             placed: Mutex::default(),
             kernels: Mutex::default(),
+            lowered: Mutex::default(),
+            digest: OnceLock::new(),
             unloaded_at: OnceLock::new(),
-        }))
+        });
+        self.shared.prepare_ahead(&module);
+        Ok(module)
     }
 
     /// The variable with this name in the PTX, on the current device.

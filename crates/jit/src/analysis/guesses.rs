@@ -91,7 +91,6 @@ impl Guesses {
         let spans_a_row = |size: Option<u64>| slope(1) == FLAT && size.is_none_or(|size| size % warp.row() as u64 == 0);
         let is_gentle = matches!(slope(0), Slope::Of(-1 | 1));
         let op = match instruction.op {
-            Op::Special(Special::ThreadIndex(_)) if warp.is_ragged() => return Slope::Irregular,
             Op::Special(Special::ThreadIndex(Axis::X) | Special::Lane) => return Slope::Of(1),
             Op::Special(_) => return FLAT,
             Op::Load(access) if is_flat && access.space != Space::Local => return FLAT,

@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use engine::native::{File, Handover, Host, Listing, NOWHERE, SegmentId, WarpHeader, layout, stop};
 
 use super::control::{body, gate};
+use super::followers::{LEADER, NEXT_BLOCK, Prologue};
 use super::paths::{Path, WAITING, word};
 use super::registers::file;
 use super::text::{Text, Ty, Val};
@@ -18,21 +19,36 @@ pub const NEXT_PATH: &str = "next_path";
 pub const ENDED: &str = "ended";
 pub const NEXT_WARP: &str = "next_warp";
 
-const FIRST_WARP: usize = layout::HANDOVER + offset_of!(Handover, first);
+/// Goes on where `%warp` stands.
+pub const DISPATCH: &str = "dispatch";
+
+pub const FIRST_WARP: usize = layout::HANDOVER + offset_of!(Handover, first);
+pub const LAST_WARP: usize = layout::HANDOVER + offset_of!(Handover, last);
+pub const UNFINISHED: usize = layout::HANDOVER + offset_of!(Handover, unfinished);
 
 /// The function's first block is among them. Each warp has `heads` after its header.
-pub fn shared_blocks(text: &mut Text, listing: &Listing, flows: &[Flow], heads: usize) {
+pub fn shared_blocks(
+    text: &mut Text,
+    listing: &Listing,
+    flows: &[Flow],
+    heads: usize,
+    prologue: Option<&Prologue<'_>>,
+) {
     text.begin_entry();
     text.load_as(&file(File::Scratch), "%host", offset_of!(Host, scratch));
     text.load_as(&file(File::Invariant), "%host", offset_of!(Host, invariant));
     text.load_as("%clearances", "%host", offset_of!(Host, clearances));
     text.load_as("%given", "%machine", layout::HANDOVER + offset_of!(Handover, warp));
-    text.jump("dispatch");
+    text.jump(DISPATCH);
 
-    dispatch(text, listing);
+    dispatch(text, listing, prologue.is_some());
     next_warp(text, listing, heads);
     next_path(text, flows);
     ended(text, listing);
+    match prologue {
+        Some(prologue) => prologue.go_on(text, WarpHeader::stride(heads)),
+        None => text.stop(stop::FINISHED, 0),
+    }
     text.label(FAULT);
     text.stop(stop::FAULT, 0);
 }
@@ -53,11 +69,12 @@ pub fn can_switch_warps(text: &mut Text, listing: &Listing) -> Val {
     text.all(conditions).expect("there are some")
 }
 
-fn dispatch(text: &mut Text, listing: &Listing) {
+fn dispatch(text: &mut Text, listing: &Listing, has_followers: bool) {
     /// Up to this many comparisons are quicker than a jump through a table.
     const FEW: usize = 4;
-    text.label("dispatch");
-    text.line(format_args!("%warp = phi ptr [%given, %entry], [%following, %{NEXT_WARP}]"));
+    text.label(DISPATCH);
+    let from_next_block = if has_followers { format!(", [{LEADER}, %{NEXT_BLOCK}]") } else { String::new() };
+    text.line(format_args!("%warp = phi ptr [%given, %entry], [%following, %{NEXT_WARP}]{from_next_block}"));
     for own in [File::Scalars, File::Masks, File::Words, File::Doubles] {
         text.load_as(&file(own), "%warp", offset_of!(WarpHeader, files) + own as usize * size_of::<usize>());
     }
@@ -79,14 +96,13 @@ fn next_warp(text: &mut Text, listing: &Listing, heads: usize) {
         let limit = text.binary("add", &executed, &turn);
         text.store(&limit, "%machine", layout::LOOP_LIMIT);
     }
-    let [first, last] =
-        [FIRST_WARP, layout::HANDOVER + offset_of!(Handover, last)].map(|field| text.load(Ty::PTR, "%machine", field));
+    let [first, last] = [FIRST_WARP, LAST_WARP].map(|field| text.load(Ty::PTR, "%machine", field));
     let (is_last, after) =
         (text.compare("eq", &last, &Val::named(Ty::PTR, "%warp")), text.offset("%warp", WarpHeader::stride(heads)));
     text.line(format_args!("%following = select {is_last}, {first}, ptr {after}"));
     let live = text.load(Ty::I32, "%following", offset_of!(WarpHeader, live));
     text.activate(&live);
-    text.jump("dispatch");
+    text.jump(DISPATCH);
 }
 
 fn next_path(text: &mut Text, flows: &[Flow]) {
@@ -108,8 +124,8 @@ fn next_path(text: &mut Text, flows: &[Flow]) {
     text.line(format_args!("unreachable"));
 }
 
+/// Leaves open the basic block in which all warps have ended.
 fn ended(text: &mut Text, listing: &Listing) {
-    const UNFINISHED: usize = layout::HANDOVER + offset_of!(Handover, unfinished);
     text.label(ENDED);
     let can_switch = can_switch_warps(text, listing);
     text.unless(&can_switch, false, |text| text.stop(stop::ENDED, 0));
@@ -118,6 +134,7 @@ fn ended(text: &mut Text, listing: &Listing) {
     let unfinished = text.with_constant("sub", &unfinished, 1);
     text.store(&unfinished, "%machine", UNFINISHED);
     let is_finished = text.compare("eq", &unfinished, &word(0));
-    text.unless(&is_finished, true, |text| text.stop(stop::FINISHED, 0));
-    text.jump(NEXT_WARP);
+    let finished = text.fresh_label();
+    text.branch(&is_finished, &finished, NEXT_WARP);
+    text.label(&finished);
 }

@@ -10,7 +10,9 @@ mod ahead;
 mod arith;
 mod collective;
 mod control;
+mod directed;
 mod dispatch;
+mod followers;
 mod hook;
 mod likely;
 mod memory;
@@ -69,7 +71,8 @@ pub fn translate(listing: &Listing) -> Translation {
         };
         translator.translate();
     }
-    dispatch::shared_blocks(&mut text, listing, &flows, ramps.heads());
+    let prologue = followers::Prologue::of(listing, &facts);
+    dispatch::shared_blocks(&mut text, listing, &flows, ramps.heads(), prologue.as_ref());
     Translation {
         text: text.into_function(ENTRY),
         ramps: ramps.finish(),
@@ -128,7 +131,7 @@ impl<'a> Translator<'a> {
     }
 
     fn instruction(&mut self, instruction: &'a Instruction) {
-        if let Some(value) = self.value(instruction) {
+        if let Some(value) = self.value(instruction).or_else(|| self.fma_rounded_down(instruction)) {
             self.write(instruction.results[0], value);
         } else if let Op::Hook { guards: guards @ 1.., .. } = instruction.op {
             self.guarded_hook(instruction, guards.into());

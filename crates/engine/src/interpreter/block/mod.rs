@@ -12,7 +12,7 @@ use ir::cluster::address_in;
 use super::code::{Code, Events, Step};
 use super::collective;
 use super::formation::{Breakup, Formation};
-use super::machine::{Grid, Machine};
+use super::machine::{Grid, Machine, cycles_of};
 use super::registers::{Buffer, Registers};
 use super::run::BARRIERS;
 use super::turn::{Round, finish_whole, run_strands, run_whole};
@@ -65,7 +65,8 @@ impl Block {
         Ok(block)
     }
 
-    /// Becomes another block of the grid, and runs that for its first slice.
+    /// Becomes another block of the grid, and runs that for its first slice. If the machine has been offered
+    /// [`Followers`](super::Followers), it may finish that and end up as one of them.
     #[inline]
     pub fn start(
         &mut self,
@@ -75,6 +76,7 @@ impl Block {
         turn: u32,
     ) -> Result<Slice, Failure> {
         let launch = machine.grid.launch;
+        let offered = std::mem::take(&mut machine.handover.followers.count);
         // Short blocks would spend more on the divisions than on their work.
         let ([x, y, z], is_next) = (self.index, number == self.number + 1);
         let [x, y, z] =
@@ -88,8 +90,16 @@ impl Block {
         }
         machine.handover.slice_end = machine.executed + u64::from(turn);
         if let Some(native) = code.native.get().filter(|_| code.events != Events::Announced) {
+            let followers = &mut machine.handover.followers;
+            followers.count = offered.min((launch.grid[0] - 1 - x).into());
+            followers.started_at = machine.executed;
             self.formation.start(machine, code, native, &mut self.warps);
-            self.breakup = self.formation.run(machine, code, native, &mut self.warps, turn).map_err(Failure::Fault)?;
+            let outcome = self.formation.run(machine, code, native, &mut self.warps, turn);
+            machine.handover.followers.count = 0;
+            self.breakup = outcome.map_err(Failure::Fault)?;
+            if machine.block != number {
+                self.catch_up(machine);
+            }
             self.cycles = machine.cycles();
             if self.breakup.is_none() {
                 return Ok(Slice::Finished);
@@ -99,6 +109,13 @@ impl Block {
         self.barriers[..std::mem::take(&mut self.barriers_used)].fill_with(Barrier::default);
         self.in_cluster = ClusterArrivals::default();
         if machine.is_traced { self.finish_slice(machine, code, turn) } else { self.run(machine, code, turn) }
+    }
+
+    /// Becomes the follower that machine code has got to.
+    fn catch_up(&mut self, machine: &mut Machine<'_>) {
+        self.number = machine.block;
+        self.index = machine.block_index;
+        machine.set_cycles(cycles_of(machine.executed - machine.handover.followers.started_at));
     }
 
     /// Else a block that reads what it has not written would find what the last one on its CPU thread has left.

@@ -72,7 +72,7 @@ impl Translator<'_> {
                 let [old, new] = update(text, &item, ty, is_global, |text, old| text.for_each_lane(active, old, turn));
                 text.binary("xor", &old, &new)
             }
-            Location::RegularIf(..) => unreachable!("an atomic makes no guess"),
+            Location::RegularIf(..) | Location::Ragged(..) => unreachable!("an atomic makes no guess"),
             Location::Scattered(lanes) => {
                 let item_of = lanes.by_lane(text, distance);
                 text.for_each_lane(active, Val::constant(ty, 0), |text, lane, changed_bits| {

@@ -58,6 +58,7 @@ impl Translator<'_> {
             (&self.facts.shapes, family.index.map_or((family.address, 1), |(v, s)| (v, s.bytes)));
         let (row, slope, is_guess) = match shapes[key] {
             Some(shape) => (shape.row, shape.slope, false),
+            None if self.listing.warp_shape().is_ragged() => return None,
             None => (self.listing.warp_shape().row(), self.facts.guesses.slope(key)?, true),
         };
         let spacing = slope.checked_mul(scale.into())?.checked_abs().filter(|&spacing| spacing < WIDEST_SPACING)?;

@@ -5,14 +5,16 @@
 //! (`guards`). If it fails, the interpreter finishes the segment, and finds the right region or the fault.
 //!
 //! Lanes are [`Regular`] where a shape proves it or a guess suggests it, and then go by rows. Otherwise they are
-//! [`Scattered`], and go lane by lane.
+//! [`Scattered`], and go lane by lane unless they turn out to be the [`Pieces`] of a ragged block's rows.
 
 mod atomic;
+mod generic;
 mod guards;
 mod locate_lanes;
 mod locate_rows;
 mod move_lanes;
 mod move_rows;
+mod ragged;
 mod record;
 
 use std::ops::RangeInclusive;
@@ -22,6 +24,7 @@ pub use guards::GuardTable;
 use ir::{Access, Instruction, Op, Order, Space, Stride, Value};
 use locate_rows::Regular;
 pub use move_lanes::Scattered;
+use ragged::Pieces;
 
 use super::Translator;
 use super::operand::Operand;
@@ -54,13 +57,31 @@ pub struct Members {
 enum Location {
     Regular(Regular),
     Scattered(Scattered),
+    Ragged(Scattered, Box<Pieces>),
     /// Unless the condition holds, each member is left to the interpreter.
     RegularIf(Val, Regular),
+}
+
+impl Members {
+    fn first(step: u32, offset: i32) -> Members {
+        Members {
+            offsets: offset..=offset,
+            steps: step..=step,
+            elements: Vec::new(),
+            prefetched: Vec::new(),
+            location: None,
+        }
+    }
 }
 
 impl Family {
     fn bytes(&self) -> u32 {
         self.element_bytes * self.count
+    }
+
+    /// Machine code makes a generic access only if it is.
+    fn is_global(&self) -> bool {
+        matches!(self.space, Space::Global | Space::Generic)
     }
 
     fn address_bits(&self) -> u32 {
@@ -88,8 +109,8 @@ impl Translator<'_> {
         let is_translated = match access.space {
             _ if self.is_announced() || access.is_mbarrier => false,
             // It may have to be put off.
-            Space::Global if kind == AccessKind::Atomic && self.listing.is_traced() => false,
-            Space::Parameter | Space::Generic => false,
+            Space::Global | Space::Generic if kind == AccessKind::Atomic && self.listing.is_traced() => false,
+            Space::Parameter => false,
             Space::Local => {
                 kind != AccessKind::Atomic && (access.bytes() <= 4 || self.is_local_row(instruction, access))
             }
@@ -112,9 +133,7 @@ impl Translator<'_> {
     /// To be called for each instruction before any is translated.
     pub fn enrol(&mut self, step: u32, instruction: &Instruction) {
         if let Some((family, Access { offset, .. })) = self.family(instruction) {
-            let (elements, prefetched, location) = Default::default();
-            let first = Members { offsets: offset..=offset, steps: step..=step, elements, prefetched, location };
-            let members = self.families.entry(family).or_insert(first);
+            let members = self.families.entry(family).or_insert_with(|| Members::first(step, offset));
             members.offsets = offset.min(*members.offsets.start())..=offset.max(*members.offsets.end());
             members.steps = *members.steps.start()..=step;
         }
@@ -127,7 +146,7 @@ impl Translator<'_> {
 
     /// Whether the segment loads from global memory lane by lane.
     pub fn gathers(&self) -> bool {
-        let is_global_load = |family: &&Family| (family.kind, family.space) == (AccessKind::Load, Space::Global);
+        let is_global_load = |family: &&Family| family.kind == AccessKind::Load && family.is_global();
         self.families.keys().filter(is_global_load).any(|&family| self.pattern(family).is_none())
     }
 
@@ -154,7 +173,7 @@ impl Translator<'_> {
 
     fn gather(&mut self, family: Family, lanes: &Scattered, distance: i64) -> Vec<Operand> {
         // Unrolled sorts and scans have dozens of gathers from shared memory, where compiling would cost more.
-        if lanes.has_words_at_words(family) && (self.flow.may_be_in_a_loop || family.space == Space::Global) {
+        if lanes.has_words_at_words(family) && (self.flow.may_be_in_a_loop || family.is_global()) {
             return vec![Operand::Lanes(lanes.gather_words(self.text, distance))];
         }
         let vectors = lanes.gather(self.text, &self.active, family.element(), family.count, distance);
@@ -164,35 +183,51 @@ impl Translator<'_> {
     /// Gives none, having written nothing, for an access that is left to the interpreter.
     pub fn access(&mut self, instruction: &Instruction) -> Option<()> {
         let (family, access) = self.family(instruction)?;
+        let results = match family.space {
+            Space::Generic => self.generic_access(instruction, family, access),
+            _ => self.member(instruction, family, access),
+        };
+        instruction.results.iter().zip(results).for_each(|(&result, value)| self.write(result, value));
+        Some(())
+    }
+
+    /// Leaves an access to the interpreter on a side path, and gives its results.
+    fn interpret_access(&mut self, instruction: &Instruction) -> Vec<Val> {
+        self.interpret(&instruction.operands);
+        instruction.results.iter().map(|&result| self.read_lanes(result)).collect()
+    }
+
+    /// Makes one access of a family, and gives its results.
+    fn member(&mut self, instruction: &Instruction, family: Family, access: Access) -> Vec<Operand> {
         if self.families[&family].location.is_none() {
             let location = self.locate(family);
             let elements = self.load_as_one(family, &location).unwrap_or_default();
-            let members = self.families.get_mut(&family)?;
+            let members = self.families.get_mut(&family).expect("it is enrolled");
             (members.location, members.elements) = (Some(location), elements);
         }
         let members = &self.families[&family];
-        let (location, distance) =
-            (members.location.clone()?, i64::from(access.offset) - i64::from(*members.offsets.start()));
+        let location = members.location.clone().expect("it has been tested");
+        let distance = i64::from(access.offset) - i64::from(*members.offsets.start());
         let element = members.elements.get(distance as usize / family.element_bytes as usize).cloned();
         match &location {
             Location::Regular(rows) => self.record_access(family, access, Some(rows)),
-            Location::Scattered(_) => self.record_access(family, access, None),
+            Location::Scattered(_) | Location::Ragged(..) => self.record_access(family, access, None),
             Location::RegularIf(..) => {}
         }
         if let Some(element) = element {
-            self.write(instruction.results[0], element);
-            return Some(());
+            return vec![element];
         }
         let distance = if family.space == Space::Local { distance * WARP as i64 } else { distance };
         let values = &instruction.operands[access.address_operands()..];
 
-        let results = match (family.kind, &location) {
+        match (family.kind, &location) {
             (AccessKind::Atomic, _) => self.atomic(instruction, family, &location, distance, values[0]),
             (AccessKind::Load, Location::Scattered(lanes)) => self.gather(family, lanes, distance),
             (AccessKind::Store, Location::Scattered(lanes)) => {
                 self.scatter(family, lanes, distance, values);
                 Vec::new()
             }
+            (_, Location::Ragged(lanes, pieces)) => self.move_pieces(family, lanes, pieces, distance, values),
             (_, Location::Regular(rows)) => self.move_rows(family, rows, distance, values),
             (_, Location::RegularIf(is_regular, rows)) => {
                 let vectors = self.either(is_regular, true, |this, is_regular| {
@@ -201,20 +236,23 @@ impl Translator<'_> {
                         let loaded = this.move_rows(family, rows, distance, values);
                         return loaded.iter().map(|value| value.lanes(this.text)).collect();
                     }
-                    this.interpret(&instruction.operands);
-                    instruction.results.iter().map(|&result| this.read_lanes(result)).collect()
+                    this.interpret_access(instruction)
                 });
                 vectors.into_iter().map(Operand::Lanes).collect()
             }
-        };
-        instruction.results.iter().zip(results).for_each(|(&result, value)| self.write(result, value));
-        Some(())
+        }
     }
 
     /// Makes the family's test.
     fn locate(&mut self, family: Family) -> Location {
         let location = match self.pattern(family) {
-            None => Location::Scattered(self.locate_lanes(family)),
+            None => {
+                let lanes = self.locate_lanes(family);
+                match self.find_pieces(family, &lanes) {
+                    Some(pieces) => Location::Ragged(lanes, pieces.into()),
+                    None => Location::Scattered(lanes),
+                }
+            }
             Some(pattern) => {
                 let (conditions, rows) = self.locate_rows(family, pattern);
                 if pattern.is_dependable {

@@ -47,7 +47,7 @@ impl Scattered {
         (self.offsets.ty.bits, family.element_bytes, family.count) == (32, 4, 1)
     }
 
-    fn at(&self, text: &mut Text, offset: &Val, distance: i64) -> Pointer {
+    pub(super) fn at(&self, text: &mut Text, offset: &Val, distance: i64) -> Pointer {
         let offset = text.widen(offset, self.are_signed);
         let offset = text.with_constant("mul", &offset, self.scale);
         let item = text.offset(&self.data, offset.name);

@@ -31,7 +31,7 @@ impl Regular {
     /// The bytes that a row spans, if it is worth fetching ahead.
     fn prefetched_bytes(&self, family: Family) -> Option<usize> {
         let bytes = self.spacing * self.row();
-        (family.space == Space::Global && (CACHE_LINE..=4 * CACHE_LINE).contains(&bytes)).then_some(bytes)
+        (family.is_global() && (CACHE_LINE..=4 * CACHE_LINE).contains(&bytes)).then_some(bytes)
     }
 }
 

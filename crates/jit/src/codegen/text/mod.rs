@@ -354,6 +354,12 @@ impl Text {
         self.line(format_args!("call {function}({lanes}, ptr {pointer}, i32 1, {chosen})"));
     }
 
+    /// Touches only the bytes of the `chosen` lanes, and gives zero in the others.
+    pub fn load_masked(&mut self, ty: Ty, pointer: &str, chosen: &Val) -> Val {
+        let operands = [&Val::named(Ty::PTR, pointer), &Val::constant(Ty::I32, 1), chosen, &Val::constant(ty, 0)];
+        self.call(ty, &format!("llvm.masked.load.{}.p0", ty.suffix()), &operands)
+    }
+
     pub fn prefetch(&mut self, pointer: &str, offset: usize) {
         self.declarations.insert("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)\n".into());
         let pointer = self.offset(pointer, offset);

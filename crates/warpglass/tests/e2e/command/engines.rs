@@ -45,7 +45,8 @@ fn machine_code_is_cached_and_not_needed() {
     run("--engine jit").finish().exits(0).prints("total=89700");
     without_llvm("--timeout 1 -- endless").exits(124).never_says("interpreted");
     let added: Vec<_> = project.listing("cache/entries").into_iter().filter(|name| !before.contains(name)).collect();
-    assert_eq!(added.len(), 2);
+    // Two kernels, and the note that names them.
+    assert_eq!(added.len(), 3);
     for path in added.iter().map(|name| project.path("cache/entries").join(name)) {
         let mut bytes = fs::read(&path).unwrap();
         bytes[100] ^= 1;

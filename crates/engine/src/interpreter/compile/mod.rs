@@ -1,28 +1,37 @@
 //! Decodes a kernel's IR into segments of steps.
 
+mod exits;
+
 use std::sync::OnceLock;
 
 use ir::analysis::{Cfg, Shape, Uniformity, endless_waits, polled_values};
-use ir::{BarrierKind, BlockId, Edge, Function, FunctionId, IndexVec, Instruction, Op, SiteId, Terminator, Value};
+use ir::passes::SpareAccesses;
+use ir::{BarrierKind, BlockId, Function, FunctionId, IndexVec, Instruction, Op, SiteId, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::annex::AnnexSlots;
 use super::code::Variant;
-use super::code::{Code, Control, ControlKind, Events, Exit, FunctionCode, NOWHERE, Segment, SegmentId, Source, Step};
+use super::code::{Code, Control, ControlKind, Events, Exit, FunctionCode, Segment, SegmentId, Source, Step};
 use super::memory::COMMON_MEMO;
 use super::registers::Slot;
 use super::slots::Slots;
 use super::steps::{self, Decoded};
-use crate::{AccessKind, FaultKind, Point, PointId, PointKind};
+use crate::{AccessKind, Point, PointId, PointKind};
 
 pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
-    let Variant { warp, events, control_flow, has_ranks } = variant;
+    let Variant { events, control_flow, has_ranks, .. } = variant;
+    let warp = variant.warp();
     let mut kernel = kernel.clone();
+    // An event has every address and value anyway, and names blocks as they were.
+    let may_reshape = events != Events::Announced && !control_flow;
+    if may_reshape {
+        let spare = if events == Events::None { SpareAccesses::Dropped } else { SpareAccesses::Kept };
+        ir::passes::forward_locals(&mut kernel, spare);
+    }
     if has_ranks {
         ir::passes::add_ranks(&mut kernel);
     }
-    // An event has every address and value anyway, and names blocks as they were.
-    if events != Events::Announced && !control_flow {
+    if may_reshape {
         ir::passes::settle_nans_after_loops(&mut kernel);
         ir::passes::regroup_addresses(&mut kernel, warp);
     }
@@ -56,7 +65,7 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
     });
     let functions: IndexVec<FunctionId, FunctionCode> = functions.collect();
     let scratch_bytes = functions.iter().map(|function| function.slots.scratch_bytes as usize).fold(0, usize::max);
-    let Output { segments, launch_prologue, block_prologue, memos, points } = output;
+    let Output { segments, launch_prologue, block_prologue, block_prologue_sources, memos, points } = output;
     let has_cluster_barrier = kernel.functions.iter().flat_map(Function::instructions).any(arrives_in_cluster);
     Code {
         has_plain_barrier: segments.iter().any(|segment| segment.after_barrier.is_some()),
@@ -65,6 +74,8 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
         most_records: segments.iter().map(|segment| segment.points.len()).fold(0, usize::max),
         has_ranks,
         kernel,
+        origin: None,
+        variant,
         warp,
         shared_gap,
         events,
@@ -72,6 +83,7 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
         functions,
         launch_prologue,
         block_prologue,
+        block_prologue_sources,
         invariant_bytes,
         scratch_bytes,
         memos: memos + 1,
@@ -84,6 +96,7 @@ struct Output {
     segments: Vec<Segment>,
     launch_prologue: Vec<Step>,
     block_prologue: Vec<Step>,
+    block_prologue_sources: Vec<(FunctionId, BlockId, usize)>,
     /// The last one given out. They count on from [`COMMON_MEMO`].
     memos: usize,
     points: Vec<Point>,
@@ -325,7 +338,12 @@ impl Compiler<'_> {
         let step = steps::decode(decoded, self.function, self.events != Events::None);
         match instruction.results.iter().map(|&result| self.uniformity.shapes[result]).max() {
             Some(Shape::Launch) => self.output.launch_prologue.extend(step),
-            Some(Shape::Block) => self.output.block_prologue.extend(step),
+            Some(Shape::Block) => {
+                self.output.block_prologue.extend(step);
+                if let Source::Instruction(block, position) = source {
+                    self.output.block_prologue_sources.push((self.id, block, position));
+                }
+            }
             _ => {
                 open.cost += 1;
                 open.steps.extend(step.map(|step| (step, source)));
@@ -343,69 +361,5 @@ impl Compiler<'_> {
             self.output.memos += 1;
             self.output.memos
         })
-    }
-
-    fn terminator(&mut self, open: &mut Open, id: BlockId) -> Exit {
-        let block = &self.function.blocks[id];
-        match &block.terminator {
-            Terminator::Jump(edge) => {
-                open.steps.extend(self.moves(edge));
-                Exit::Jump(self.start_of(edge.target))
-            }
-            Terminator::Branch { condition, edges, guard } => {
-                let condition = self.slots.of(*condition);
-                let site = block.terminator_site;
-                match self.events {
-                    _ if !self.control_flow || *guard => {}
-                    Events::Traced => self.record(open, site, PointKind::Branch, Some(condition)),
-                    _ => open.steps.push((steps::announce_branch(site, condition), Source::Event(Some(condition)))),
-                }
-                let targets = [0, 1].map(|number| self.edge(id, number, &edges[number]));
-                match self.uniformity.forks[id] {
-                    None => Exit::UniformBranch { condition, targets },
-                    Some(fork) => {
-                        let rejoin = fork.rejoin.map_or(NOWHERE, |block| self.start_of(block));
-                        Exit::Fork { condition, targets, first: fork.first, rejoin }
-                    }
-                }
-            }
-            Terminator::Return(values) => Exit::Return(self.slots.of_all(values)),
-            Terminator::Exit => Exit::End,
-            Terminator::Trap => Exit::Fail(FaultKind::Trap.into()),
-            Terminator::Unsupported(what) => Exit::Fail(FaultKind::Unsupported(what.clone()).into()),
-        }
-    }
-
-    /// The segment that a branch's edge starts with: one that passes on its arguments, if it has any.
-    fn edge(&mut self, block: BlockId, number: usize, edge: &Edge) -> SegmentId {
-        let (target, site) = (self.start_of(edge.target), self.function.blocks[block].terminator_site);
-        if edge.arguments.is_empty() {
-            return target;
-        }
-        let id = self.reserve(block, site);
-        self.output.segments[id as usize].edge = Some(number);
-        self.close(Open { steps: self.moves(edge), ..Open::new(id) }, Exit::Jump(target), site);
-        id
-    }
-
-    /// Copies an edge's arguments to its target's parameters, as if all at once.
-    fn moves(&self, edge: &Edge) -> Vec<(Step, Source)> {
-        let pairs = self.function.blocks[edge.target].parameters.iter().zip(&edge.arguments);
-        let mut pending: Vec<(Slot, Slot)> =
-            pairs.map(|(&to, &from)| (self.slots.of(to), self.slots.of(from))).collect();
-        pending.retain(|(to, from)| to != from);
-        let mut moves = Vec::new();
-        while let Some(&(blocked, _)) = pending.first() {
-            match pending.iter().position(|&(to, _)| pending.iter().all(|&(_, from)| from != to)) {
-                Some(ready) => moves.push(pending.swap_remove(ready)),
-                // Only cycles are left. Saving one value unwinds its cycle before the spare slot is needed again.
-                None => {
-                    let spare = Slot::spare(blocked.form);
-                    moves.push((spare, blocked));
-                    pending.iter_mut().filter(|(_, from)| *from == blocked).for_each(|(_, from)| *from = spare);
-                }
-            }
-        }
-        moves.into_iter().map(|(to, from)| (steps::copy(to, from), Source::Copy { to, from })).collect()
     }
 }

@@ -1,0 +1,119 @@
+//! A thread with a [`Workshop`], and the jobs that wait for it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use engine::OwnThread;
+
+use crate::workshop::Workshop;
+
+/// LLVM takes about this long to load and to compile a small kernel. A program that ends sooner would only lose a core
+/// to it, on every run.
+const SERVER_DELAY: Duration = Duration::from_millis(60);
+/// A program may load modules without end.
+const MOST_OFFERS: usize = 64;
+
+type Job = Box<dyn FnOnce(&mut Workshop) + Send>;
+
+pub struct Line(Arc<Shared>);
+
+struct Shared {
+    state: Mutex<State>,
+    has_changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// Until the thread starts.
+    workshop: Option<Workshop>,
+    /// The latest comes first, since the program is most likely to be still at it.
+    submitted: Vec<Job>,
+    offered: VecDeque<Job>,
+    /// Whether the program has shown that it is no short one.
+    is_hurried: bool,
+    is_closed: bool,
+}
+
+impl Line {
+    pub fn new(workshop: Workshop) -> Line {
+        let state = Mutex::new(State { workshop: Some(workshop), ..State::default() });
+        Line(Arc::new(Shared { state, has_changed: Condvar::new() }))
+    }
+
+    /// If there is no thread to do it, the job is dropped.
+    pub fn submit(&self, job: impl FnOnce(&mut Workshop) + Send + 'static) {
+        self.change(|state| state.submitted.push(Box::new(job)));
+    }
+
+    /// The job is done only once LLVM is worth its start, and there is nothing else to do.
+    pub fn offer(&self, job: impl FnOnce(&mut Workshop) + Send + 'static) {
+        self.change(|state| {
+            if state.offered.len() == MOST_OFFERS {
+                state.offered.pop_front();
+            }
+            state.offered.push_back(Box::new(job));
+        });
+    }
+
+    /// From now on LLVM is worth its start.
+    pub fn hurry(&self) {
+        self.change(|state| state.is_hurried = true);
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.0.lock();
+        change(&mut state);
+        if let Some(workshop) = state.has_work().then(|| state.workshop.take()).flatten() {
+            let shared = self.0.clone();
+            let thread = std::thread::Builder::new().name("warpglass-jit".into());
+            state.is_closed = thread.spawn(move || shared.work(workshop)).is_err();
+        }
+        if state.is_closed {
+            state.submitted.clear();
+            state.offered.clear();
+        }
+        self.0.has_changed.notify_one();
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+impl State {
+    fn has_work(&self) -> bool {
+        !self.submitted.is_empty() || self.is_hurried && !self.offered.is_empty()
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn close(&self) {
+        *self.lock() = State { is_closed: true, ..State::default() };
+        self.has_changed.notify_one();
+    }
+
+    fn work(self: Arc<Shared>, mut workshop: Workshop) {
+        let _own = OwnThread::enter();
+        // After a panic, nobody must wait for this thread.
+        let line = Line(self);
+        while let Some(job) = line.0.next(&mut workshop) {
+            job(&mut workshop);
+        }
+    }
+
+    fn next(&self, workshop: &mut Workshop) -> Option<Job> {
+        let mut state = self.lock();
+        state.is_hurried |= workshop.has_server();
+        let must_wait = |state: &mut State| !state.has_work() && !state.is_closed;
+        let mut state = self.has_changed.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
+        workshop.server_delay = if state.is_hurried { Duration::ZERO } else { SERVER_DELAY };
+        state.submitted.pop().or_else(|| state.offered.pop_front())
+    }
+}
