@@ -11,6 +11,7 @@ mod hints;
 mod host;
 mod launch;
 mod memory;
+mod pipeline;
 mod plan;
 mod ranges;
 mod request;

@@ -29,7 +29,7 @@ fn worst_cost(tally: &Tally) -> String {
 impl Adviser<'_> {
     fn pattern(&self, tally: &Tally) -> Pattern {
         let request = tally.worst_request();
-        let start_of = |address| self.model.counter.memory.objects.object_at(address).map(|object| object.start());
+        let start_of = |address| self.model.counter.setup.objects.object_at(address).map(|object| object.start());
         // The distance between two allocations means nothing.
         if tally.space == Space::Global && start_of(request.spread.lowest) != start_of(request.spread.highest) {
             return Pattern::Scattered;

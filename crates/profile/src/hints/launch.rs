@@ -41,9 +41,9 @@ impl Adviser<'_> {
     }
 
     pub(super) fn low_occupancy(&mut self) {
-        let (setup, occupancy) = (&self.model.counter.setup, &self.model.counter.occupancy);
+        let (setup, occupancy) = (&self.model.counter.setup, &self.model.counter.setup.occupancy);
         // Asynchronous work hides its latency without further warps.
-        if occupancy.fraction > LOW_OCCUPANCY || !self.model.counter.asynchronous.is_empty() {
+        if occupancy.fraction > LOW_OCCUPANCY || self.model.counter.tallies.asynchronous().next().is_some() {
             return;
         }
         let block = setup.resources;
@@ -83,7 +83,7 @@ impl Adviser<'_> {
             counted(occupancy.warps_per_sm.into(), "warp"),
             percent(occupancy.fraction)
         );
-        let waves = setup.blocks().div_ceil(self.model.counter.seats().into()) as f64;
+        let waves = setup.blocks().div_ceil(self.model.counter.setup.seats().into()) as f64;
         let fewer_waves = (waves * occupancy.fraction / FAIR_OCCUPANCY).ceil();
         self.advise_launch(
             Kind::LowOccupancy,
@@ -106,7 +106,7 @@ impl Adviser<'_> {
             // With one block there is no other work to fill the lanes with.
             let share = f64::from(lanes - threads) / f64::from(lanes) * (1.0 - 1.0 / setup.blocks() as f64);
             let on_sms = self.model.of_arithmetic() + self.model.total.only(&[Resource::Dispatch, Resource::L1]);
-            let waves = setup.blocks().div_ceil(self.model.counter.seats().into()) as f64;
+            let waves = setup.blocks().div_ceil(self.model.counter.setup.seats().into()) as f64;
             let saved = (on_sms + self.model.total.only(&[Resource::Latency]) * (1.0 - 1.0 / waves)) * share;
             self.advise_launch(Kind::PartialWarp, saved, message);
         }

@@ -77,7 +77,7 @@ impl<'a> Adviser<'a> {
         if locations.is_empty() {
             return;
         }
-        let (kernel, gain_seconds) = (self.model.counter.setup.kernel.to_owned(), self.model.gain(saved));
+        let (kernel, gain_seconds) = (self.model.counter.setup.kernel.clone(), self.model.gain(saved));
         self.hints.push(Hint { kind, message, locations, kernel, count: 1, gain_seconds });
     }
 

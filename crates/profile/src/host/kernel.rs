@@ -1,90 +1,112 @@
-//! Hands the engine's events to a [`Counter`], and its results to the report.
+//! Hands the engine's events to a [`Log`], and the results to the report.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use engine::{ClusterObserver, Event, Failure, Schedule};
-use gpu::sync::{into_inner, lock};
-use gpu::{Kernel, LaunchObserver, Running};
+use gpu::sync::lock;
+use gpu::{Kernel, LaunchObserver, Running, Survey};
 use hardware::BlockResources;
 use ir::SharedLayout;
-use rustc_hash::FxHashMap;
 
-use super::Profiler;
+use super::{Profiler, State};
 use crate::hints;
-use crate::launch::{Counter, Model, Setup, Signals};
+use crate::launch::{self, Chain, Log, Model, Setup};
 use crate::memory::{Hierarchy, Object, Objects};
 use crate::plan::Plan;
+use crate::request::Memo;
 use crate::timeline::{Engine, Job};
 
 /// For when `ptxas` cannot be asked.
 const GUESSED_REGISTERS: u32 = 32;
 
-/// By the kernel's address, which the weak pointer keeps from being reused. The number counts its launches.
-pub type Plans = FxHashMap<usize, (Weak<Kernel>, Arc<Plan>, u64)>;
+/// What a kernel keeps for the profiler.
+struct Surveyed {
+    plan: Arc<Plan>,
+    launches: AtomicU64,
+}
 
 pub struct Observer<'a> {
     profiler: &'a Profiler,
     running: &'a Running<'a>,
+    schedule: Schedule,
     /// All clusters go through the same caches.
-    counter: Mutex<Counter<'a>>,
+    log: Arc<Mutex<Log>>,
 }
 
-struct CountedCluster<'l, 'a> {
-    running: &'a Running<'a>,
-    counter: &'l Mutex<Counter<'a>>,
+struct LoggedCluster<'l> {
+    /// If the kernel launches others, it also writes to memory that is the runtime's.
+    parent: Option<&'l Running<'l>>,
+    log: &'l Mutex<Log>,
     /// Of its first block.
     seat: u32,
-    signals: Signals,
 }
 
-impl Objects for Profiler {
+impl Objects for Mutex<State> {
     fn object_at(&self, address: u64) -> Option<Arc<Object>> {
-        self.state().directory.object_at(address)
+        lock(self).directory.object_at(address)
     }
 }
 
 impl Profiler {
-    pub(super) fn observe<'a>(&'a self, running: &'a Running<'a>) -> Observer<'a> {
-        let (launch, kernel, ordinal) = (running.launch, &running.launch.kernel, running.launch.device as u32);
+    pub(super) fn plan(&self, code: &ir::Kernel) -> Survey {
+        let plan = Arc::new(Plan::new(code, &code.shared_layout(0, 0), &self.device.timing));
+        let first = Some(launch::schedule(1, plan.can_be_traced));
+        Survey { plan: Some(Box::new(Surveyed { plan, launches: AtomicU64::new(0) })), first }
+    }
+
+    pub(super) fn observe<'a>(&'a self, running: &'a Running<'a>) -> Option<Observer<'a>> {
+        let launch = running.launch;
+        let kernel = &launch.kernel;
+        let ordinal = launch.device as u32;
         let dynamic_shared_bytes = launch.shape.dynamic_shared_bytes as u32;
         let shared = running.code().shared_layout(dynamic_shared_bytes, 0);
         let resources = kernel.resources();
         let launched_at = running.operation.task.site.location().unwrap_or_default();
 
-        let mut state = self.state();
-        let (_, plan, launches) = state.plans.entry(Arc::as_ptr(kernel) as usize).or_insert_with(|| {
-            let plan = Plan::new(running.code(), &shared, &self.device.timing);
+        let surveyed: &Surveyed = running.survey()?;
+        let plan = surveyed.plan.clone();
+        let launches = surveyed.launches.fetch_add(1, Ordering::Relaxed) + 1;
+        if launches == 1 {
             self.warn_of_guesses(kernel, &plan, resources.as_ref().err());
-            (Arc::downgrade(kernel), Arc::new(plan), 0)
-        });
-        *launches += 1;
-        let (plan, launches) = (plan.clone(), *launches);
+        }
+
+        let mut state = self.state();
         // Another launch has the caches only while it waits for this one.
         let hierarchy = state.hierarchies.remove(&ordinal).unwrap_or_else(|| Hierarchy::new(&self.device));
         let frame_bytes = running.code().functions[ir::Kernel::ENTRY].frame_bytes;
+        let block = BlockResources {
+            threads: launch.shape.block_threads() as u32,
+            registers: resources.as_ref().map_or(GUESSED_REGISTERS, |resources| resources.registers),
+            shared_bytes: launch.static_shared_bytes + dynamic_shared_bytes,
+            preferred_carveout: launch.preferred_carveout,
+        };
+        let is_traced = plan.can_be_traced && launch.cluster.is_none();
         let setup = Setup {
-            device: &self.device,
+            device: self.device.clone(),
             ordinal,
-            kernel: kernel.name(),
-            symbol: &running.code().name,
+            kernel: kernel.name().to_owned(),
+            symbol: running.code().name.clone(),
             launched_at,
-            parent: running.operation.parent.as_ref().map(|parent| parent.lineage.kernel()),
+            parent: running.operation.parent.as_ref().map(|parent| parent.lineage.kernel().to_owned()),
             launches,
             grid: launch.shape.grid,
             block: launch.shape.block,
-            resources: BlockResources {
-                threads: launch.shape.block_threads() as u32,
-                registers: resources.as_ref().map_or(GUESSED_REGISTERS, |resources| resources.registers),
-                shared_bytes: launch.static_shared_bytes + dynamic_shared_bytes,
-                preferred_carveout: launch.preferred_carveout,
-            },
+            resources: block,
+            occupancy: self.device.occupancy(block),
             stack_bytes: resources.as_ref().map_or(frame_bytes, |resources| resources.stack_bytes),
             spill_store_bytes: resources.as_ref().map_or(0, |resources| resources.spill_store_bytes),
             spill_load_bytes: resources.as_ref().map_or(0, |resources| resources.spill_load_bytes),
             shared,
             plan,
+            objects: self.state.clone(),
+            constants: state.directory.constants.clone(),
         };
-        Observer { profiler: self, running, counter: Mutex::new(Counter::new(setup, hierarchy, self)) }
+        let schedule = launch::schedule(setup.interleaved_blocks(frame_bytes), is_traced);
+        let chain = Chain::new(setup, hierarchy, state.memo.take().unwrap_or_else(Memo::new));
+        let log = Arc::new(Mutex::new(Log::new(chain, self.crew.clone(), std::mem::take(&mut state.batches))));
+        state.logs.push(log.clone());
+        Some(Observer { profiler: self, running, schedule, log })
     }
 
     fn warn_of_guesses(&self, kernel: &Kernel, plan: &Plan, ptxas_failure: Option<&String>) {
@@ -110,55 +132,42 @@ impl Profiler {
 }
 
 impl engine::Observer for Observer<'_> {
-    fn begin(&mut self, kernel: &ir::Kernel, _: &engine::Launch<'_>, _: &SharedLayout) -> Schedule {
-        lock(&self.counter).schedule(kernel.functions[ir::Kernel::ENTRY].frame_bytes)
+    fn begin(&mut self, _: &ir::Kernel, _: &engine::Launch<'_>, _: &SharedLayout) -> Schedule {
+        self.schedule
     }
 
     fn cluster_begins(&self, blocks: &[u64], seat: u32) -> Box<dyn ClusterObserver + '_> {
-        let counter = &mut lock(&self.counter);
-        blocks.iter().zip(seat..).for_each(|(&block, seat)| counter.block_begins(block, seat));
-        Box::new(CountedCluster { running: self.running, counter: &self.counter, seat, signals: Signals::default() })
+        let log = &mut lock(&self.log);
+        blocks.iter().zip(seat..).for_each(|(&block, seat)| log.block_begins(block, seat));
+        Box::new(LoggedCluster { parent: self.running.may_enqueue().then_some(self.running), log: &self.log, seat })
     }
 }
 
-impl ClusterObserver for CountedCluster<'_, '_> {
+impl ClusterObserver for LoggedCluster<'_> {
     fn hear(&mut self, event: &mut Event<'_, '_>) {
-        let counter = || lock(self.counter);
-        match *event {
-            Event::Enters { at, function, block } => counter().enters(at, function, block),
-            Event::Branches { at, taken } => counter().branches(at, taken),
-            Event::Requests { request, .. } if self.running.is_for_runtime(request.spread.lowest) => {}
-            Event::Requests { at, request, .. } => counter().requests(at, request, &mut self.signals),
-            Event::Transfers { at, transfer, .. } => counter().transfers(at, transfer, &mut self.signals),
-            Event::Multiplies { at, product, .. } => counter().multiplies(at, product),
-            Event::OrdersAsync { at, op, .. } => counter().orders(at, op),
-            Event::ArrivesInCluster { at, releases } => counter().arrives_in_cluster(at, releases, &mut self.signals),
-            Event::ClusterBarrierOpens => self.signals.open(),
-            Event::LeavesClusterBarrier { at } => counter().leaves_cluster_barrier(at, &self.signals),
-            Event::RequestsTexels { at, request, .. } => counter().requests_texels(at, request),
-            Event::Arrives { arrival, .. } => counter().arrives(arrival),
-            Event::BarrierOpens { arrivals, .. } => counter().warps.meet(arrivals),
-            Event::BlockEnds { rank } => counter().warps.end_block(self.seat + rank),
-            Event::Exits { .. }
-            | Event::Enqueued { .. }
-            | Event::Updated { .. }
-            | Event::Fences { .. }
-            | Event::WarpgroupMeets { .. }
-            | Event::Collects { .. }
-            | Event::BlockIsStuck { .. }
-            | Event::Traced { .. }
-            | Event::Hook { .. } => {}
+        match (self.parent, &*event) {
+            (Some(parent), Event::Requests { request, .. }) if parent.is_for_runtime(request.spread.lowest) => {}
+            _ => lock(self.log).hear(event, self.seat),
         }
     }
 
     fn end(self: Box<Self>) {}
 }
 
+impl Drop for Observer<'_> {
+    fn drop(&mut self) {
+        self.profiler.state().logs.retain(|log| !Arc::ptr_eq(log, &self.log));
+    }
+}
+
 impl LaunchObserver for Observer<'_> {
     fn end(self: Box<Self>, failure: Option<&Failure>) -> bool {
-        let Observer { profiler, running, counter } = *self;
-        let counter = into_inner(counter);
-        let (model, ordinal) = (Model::new(&counter), counter.setup.ordinal);
+        let Observer { profiler, running, .. } = *self;
+        let mut log = lock(&self.log);
+        let batches = log.close();
+        let (mut counter, hierarchy) = log.pipeline.stages.finish();
+        let model = Model::new(&counter);
+        let ordinal = counter.setup.ordinal;
         let job =
             Job { exclusive_seconds: model.exclusive_seconds(), ..Job::new(Engine::Compute(ordinal), model.seconds()) };
         let results = profiler.recorder.as_ref().map(|recorder| {
@@ -183,7 +192,9 @@ impl LaunchObserver for Observer<'_> {
             hints.into_iter().for_each(|hint| state.costs.add_hint(hint));
         }
         counter.memory.moved_objects.iter().for_each(|&start| state.directory.protect_object(start));
-        state.hierarchies.insert(ordinal, counter.memory.hierarchy);
+        state.hierarchies.insert(ordinal, hierarchy);
+        state.memo = Some(std::mem::take(&mut counter.memo));
+        state.batches = batches;
         if failure.is_some() {
             profiler.record(&mut state);
         }

@@ -12,17 +12,19 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use gpu::sync::lock;
 use gpu::{
     Allocation, Annotation, HostFault, HostObserver, HostThread, LaunchObserver, OperandUse, Operation, OperationId,
-    Resume, Routine, Running, StreamId, Work,
+    Resume, Routine, Running, StreamId, Survey, Work,
 };
 use hardware::Device;
-use kernel::Plans;
 use objects::Directory;
 use report::{Clock, Costs, Mode, Record, Recorder, Settings, Span, SpanKind, Stop};
 use rustc_hash::FxHashMap;
 
 use crate::hints::transfer::Copies;
+use crate::launch::{Batch, Chain, Log};
 use crate::memory::Hierarchy;
+use crate::pipeline::Crew;
 use crate::ranges::Ranges;
+use crate::request::Memo;
 use crate::timeline::{Clocks, Engine, Job};
 
 /// Each of the first operations is recorded at once, so that a crash loses nothing of a program of ordinary length.
@@ -31,11 +33,12 @@ const OPERATIONS_PER_RECORD: u64 = 256;
 
 /// Counts and models all that a platform does.
 pub struct Profiler {
-    device: Device,
+    device: Arc<Device>,
     /// None when the profiler only drives the model clock.
     recorder: Option<Arc<Recorder>>,
     has_clock: bool,
-    state: Mutex<State>,
+    state: Arc<Mutex<State>>,
+    crew: Arc<Crew<Chain>>,
 }
 
 #[derive(Default)]
@@ -43,7 +46,11 @@ struct State {
     directory: Directory,
     /// By device. A running launch takes its device's out.
     hierarchies: FxHashMap<u32, Hierarchy>,
-    plans: Plans,
+    /// What the last launch has left for the next to use.
+    memo: Option<Memo>,
+    batches: Vec<Box<Batch>>,
+    /// Of the launches that are under way.
+    logs: Vec<Arc<Mutex<Log>>>,
     clocks: Clocks,
     streams: FxHashMap<StreamId, u32>,
     stream_names: FxHashMap<StreamId, Arc<str>>,
@@ -69,12 +76,27 @@ impl Profiler {
             recorder.notice("on the model clock, a kernel that `--kernel` leaves out takes as long as an empty one");
         }
         let hierarchies = FxHashMap::from_iter([(0, Hierarchy::new(&device))]);
-        let state = Mutex::new(State { hierarchies, ..State::default() });
-        Ok(Some(Profiler { device, recorder: reports.then(|| recorder.clone()), has_clock, state }))
+        let state = Arc::new(Mutex::new(State { hierarchies, ..State::default() }));
+        let threads = settings.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let crew = Arc::new(Crew::new(threads));
+        Ok(Some(Profiler {
+            device: Arc::new(device),
+            recorder: reports.then(|| recorder.clone()),
+            has_clock,
+            state,
+            crew,
+        }))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
+    }
+
+    /// The model of a launch lags behind it. So it catches up before anything else changes where memory is: a kernel
+    /// may free some, or let the host and other work go on.
+    fn settle(&self) {
+        let logs = self.state().logs.clone();
+        logs.iter().for_each(|log| lock(log).settle());
     }
 
     fn record_now_and_then(&self, state: &mut State) {
@@ -122,6 +144,7 @@ impl HostObserver for Profiler {
     }
 
     fn freed(&self, allocation: &Arc<Allocation>) {
+        self.settle();
         self.state().directory.remove(allocation);
     }
 
@@ -141,6 +164,10 @@ impl HostObserver for Profiler {
         if let Some(caller) = state.last_caller.filter(|_| is_work) {
             state.ranges.enqueued(operation.id, caller);
         }
+    }
+
+    fn started(&self, _: &Operation) {
+        self.settle();
     }
 
     fn children_finished(&self, parent: OperationId, children: &[OperationId]) {
@@ -178,6 +205,7 @@ impl HostObserver for Profiler {
     }
 
     fn advised(&self, allocation: &Arc<Allocation>, addresses: Range<u64>, advice: gpu::Advice) {
+        self.settle();
         self.state().directory.advise(allocation, addresses, advice);
     }
 
@@ -194,6 +222,7 @@ impl HostObserver for Profiler {
     }
 
     fn host_fault(&self, fault: &HostFault<'_>) -> Resume {
+        self.settle();
         if fault.allocation.kind.is_managed() && self.serve_host_fault(fault) { Resume::Freely } else { Resume::No }
     }
 
@@ -202,7 +231,11 @@ impl HostObserver for Profiler {
         self.has_clock.then(|| state.clocks.time(end.0) - state.clocks.time(start.0))
     }
 
+    fn survey(&self, _: &gpu::Kernel, code: &ir::Kernel) -> Survey {
+        self.plan(code)
+    }
+
     fn launch<'a>(&'a self, running: &'a Running<'a>) -> Option<Box<dyn LaunchObserver + 'a>> {
-        Some(Box::new(self.observe(running)))
+        Some(Box::new(self.observe(running)?))
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use gpu::sync::lock;
-use gpu::{Allocation, HostAccess, Processor};
+use gpu::{Allocation, HostAccess, MemoryKind, Processor};
 
 use crate::memory::{Advice, Home, Object, Pages, Place};
 use crate::plan::variable_name;
@@ -16,6 +16,8 @@ pub struct Directory {
     /// By address.
     objects: BTreeMap<u64, Arc<Object>>,
     managed: BTreeMap<u64, Arc<Allocation>>,
+    /// The addresses of the `__constant__` variables, in order.
+    pub constants: Arc<Vec<Range<u64>>>,
     next_line: u64,
 }
 
@@ -48,11 +50,18 @@ impl Directory {
         if allocation.kind.is_managed() {
             self.protect(allocation);
         }
+        if allocation.kind == MemoryKind::Constant {
+            let position = self.constants.partition_point(|other| other.start < allocation.address);
+            Arc::make_mut(&mut self.constants).insert(position, allocation.range());
+        }
     }
 
     pub fn remove(&mut self, allocation: &Allocation) {
         self.objects.remove(&allocation.address);
         self.managed.remove(&allocation.address);
+        if allocation.kind == MemoryKind::Constant {
+            Arc::make_mut(&mut self.constants).retain(|other| other.start != allocation.address);
+        }
     }
 
     /// The object that holds `address`, or else some byte of its cache line.

@@ -36,7 +36,7 @@ impl State {
     pub(super) fn overwrite(&mut self, addresses: std::ops::Range<u64>) {
         if let Some(object) = self.directory.object_at(addresses.start) {
             let lines = object.physical_lines(addresses.start - object.start()..addresses.end - object.start());
-            self.hierarchies.values_mut().for_each(|hierarchy| hierarchy.invalidate(lines.clone()));
+            self.hierarchies.values_mut().for_each(|hierarchy| hierarchy.l2.invalidate(lines.clone()));
         }
     }
 }

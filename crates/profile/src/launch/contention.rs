@@ -53,7 +53,7 @@ impl Contention {
                 self.culprit = Some(index);
             }
         }
-        for piece in cost.lines() {
+        for piece in cost.lines(request.first_address() / LINE) {
             self.lines.add(object.physical(piece.line), piece.sectors.count_ones().into());
         }
     }

@@ -11,7 +11,7 @@ use crate::time::{self, Demand, Resource};
 const CYCLES_PER_WRITE_PACKET: f64 = 4.0;
 
 pub struct Model<'a> {
-    pub counter: &'a Counter<'a>,
+    pub counter: &'a Counter,
     /// What one cycle of an SM's unit, spent anywhere in the grid, adds to the time of the busiest SM.
     sm_cycle: f64,
     /// What one cycle on a warp's clock adds to the time that the blocks need, wave after wave.
@@ -22,23 +22,23 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(counter: &'a Counter<'a>) -> Self {
-        let (device, blocks, warps) = (counter.setup.device, counter.setup.blocks(), &counter.warps);
+    pub fn new(counter: &'a Counter) -> Self {
+        let (device, blocks, times) = (&counter.setup.device, counter.setup.blocks(), &counter.times);
         let cycle = 1.0 / device.clock_hz();
-        let waves = blocks.div_ceil(counter.seats().into()) as f64;
-        let block_cycles = (warps.total_block_cycles / blocks as f64 * waves).max(warps.longest_block_cycles);
+        let waves = blocks.div_ceil(counter.setup.seats().into()) as f64;
+        let block_cycles = (times.total / blocks as f64 * waves).max(times.longest);
         let entered = counter.setup.plan.blocks.iter().zip(&counter.entries);
         let mut model = Model {
             counter,
             sm_cycle: cycle * blocks.div_ceil(device.sms.into()) as f64 / blocks as f64,
-            warp_cycle: cycle * block_cycles / warps.total_warp_cycles.max(1.0),
+            warp_cycle: cycle * block_cycles / times.total_of_warps.max(1.0),
             instructions: entered.map(|(block, entries)| block.mix.instructions * entries.warps as f64).sum(),
             total: Demand::default(),
         };
 
         let mut total =
             counter.tallies.iter().map(|tally| model.of_tally(tally)).sum::<Demand>() + model.of_arithmetic();
-        total = total + counter.asynchronous.iter().map(|(_, counts, tally)| model.of_async(counts, tally)).sum();
+        total = total + counter.tallies.asynchronous().map(|(_, counts, tally)| model.of_async(counts, tally)).sum();
         total[Resource::Latency] = (block_cycles + waves * device.timing.block_start_cycles) * cycle;
         total[Resource::Dispatch] = blocks as f64 * device.timing.block_dispatch_cycles * cycle;
         total[Resource::Atomics] = counter.contention.serial_time() * device.timing.atomic_cycles * cycle;
@@ -59,7 +59,7 @@ impl<'a> Model<'a> {
 
     /// For how long the launch leaves no room for another: not while it only waits, on a device that is not full.
     pub fn exclusive_seconds(&self) -> f64 {
-        let filled = (self.counter.setup.blocks() as f64 / f64::from(self.counter.seats())).min(1.0);
+        let filled = (self.counter.setup.blocks() as f64 / f64::from(self.counter.setup.seats())).min(1.0);
         let sms_used = (self.counter.setup.blocks() as f64 / f64::from(self.counter.setup.device.sms)).min(1.0);
         let device_wide = self.total.only(&[Resource::L2, Resource::Dram, Resource::Pcie, Resource::Faults]);
         let waiting = self.total.only(&[Resource::Latency, Resource::Launch, Resource::Atomics]);
@@ -68,7 +68,7 @@ impl<'a> Model<'a> {
     }
 
     pub fn of_tally(&self, tally: &Tally) -> Demand {
-        let (device, traffic) = (self.counter.setup.device, &tally.flow.traffic);
+        let (device, traffic) = (&self.counter.setup.device, &tally.flow.traffic);
         let unit = match tally.space {
             Space::Shared => Resource::Shared,
             Space::Constant => Resource::Constant,
@@ -132,10 +132,10 @@ impl<'a> Model<'a> {
             [setup.spill_store_bytes, setup.spill_load_bytes].map(|bytes| f64::from(bytes / 4) * runs);
         // What the resident threads spill beyond L1's size travels to L2 and back.
         let resident_threads = (setup.blocks().div_ceil(setup.device.sms.into()) as f64)
-            .min(self.counter.occupancy.blocks_per_sm.into())
+            .min(self.counter.setup.occupancy.blocks_per_sm.into())
             * f64::from(setup.resources.threads);
         let spilled_bytes = f64::from(setup.stack_bytes.min(setup.spill_store_bytes)) * resident_threads;
-        let missing = (1.0 - f64::from(self.counter.occupancy.l1_bytes) / spilled_bytes.max(1.0)).max(0.0);
+        let missing = (1.0 - f64::from(self.counter.setup.occupancy.l1_bytes) / spilled_bytes.max(1.0)).max(0.0);
         let mut demand = Demand::default();
         demand[Resource::Spills] =
             (stores + loads) * f64::from(WARP_SIZE) / timing.load_store_lanes_per_sm * self.sm_cycle;

@@ -23,8 +23,16 @@ pub struct BranchTally {
 
 impl BranchTally {
     fn new(user_site: SiteId) -> BranchTally {
-        let (executed, divergent, clean_cuts, lone_lanes, repeated, work, idle_work) = Default::default();
-        BranchTally { user_site, executed, divergent, clean_cuts, lone_lanes, repeated, work, idle_work }
+        BranchTally {
+            user_site,
+            executed: 0,
+            divergent: 0,
+            clean_cuts: 0,
+            lone_lanes: 0,
+            repeated: 0,
+            work: [0.0; 2],
+            idle_work: 0.0,
+        }
     }
 
     pub fn absorb(&mut self, other: &BranchTally) {
@@ -54,15 +62,20 @@ pub struct Divergence {
 }
 
 impl Divergence {
+    /// The index of a branch's tally.
     #[inline]
-    pub fn branches(&mut self, splits: &mut Vec<Split>, at: &At, taken: Lanes, row_lanes: usize) {
-        let index = *self.indices.entry((at.site, at.user_site)).or_insert_with(|| {
+    pub fn find(&mut self, at: &At) -> u32 {
+        *self.indices.entry((at.site, at.user_site)).or_insert_with(|| {
             self.branches.push(BranchTally::new(at.user_site));
             self.branches.len() as u32 - 1
-        });
+        })
+    }
+
+    #[inline(always)]
+    pub fn branches(&mut self, splits: &mut Vec<Split>, index: u32, lanes: Lanes, taken: Lanes, row_lanes: usize) {
         let branch = &mut self.branches[index as usize];
         branch.executed += 1;
-        let sides = [at.lanes & taken, at.lanes - taken];
+        let sides = [lanes & taken, lanes - taken];
         if sides[0].is_empty() || sides[1].is_empty() {
             return;
         }
@@ -74,12 +87,12 @@ impl Divergence {
         if splits.iter().any(|split| split.branch == index) {
             branch.repeated += 1;
         } else {
-            splits.push(Split { branch: index, sides, per_lane: 1.0 / at.lanes.len() as f32 });
+            splits.push(Split { branch: index, sides, per_lane: 1.0 / lanes.len() as f32 });
         }
     }
 
     /// Lanes start on a basic block of this many instructions.
-    #[inline]
+    #[inline(always)]
     pub fn enters(&mut self, splits: &mut Vec<Split>, lanes: Lanes, instructions: f64) {
         if splits.is_empty() {
             return;

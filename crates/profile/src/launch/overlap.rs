@@ -3,15 +3,57 @@
 
 use std::collections::VecDeque;
 
-use engine::{AccessKind, At};
-use ir::{Async, Group};
+use engine::Completion;
+use hardware::{SCHEDULERS_PER_SM, Timing};
+use ir::Group;
 use rustc_hash::FxHashMap;
 
-use super::Counter;
+use super::clocks::{Clock, later};
+
+/// The depth of every `wgmma` costs as much as that of 16 half-precision floats, and a warp has 16 rows.
+const WORK_PER_COLUMN: f64 = 16.0 * 16.0;
+
+/// A warp starts such work, or waits for it.
+#[derive(Clone, Copy, Debug)]
+pub enum Overlap {
+    Copy {
+        source: Source,
+        bytes: u32,
+        completion: Completion,
+    },
+    Multiply {
+        columns: u16,
+    },
+    Commit(Group),
+    /// All but the latest that may be `pending`.
+    AwaitGroups {
+        group: Group,
+        pending: u32,
+    },
+    /// At the mbarrier with this address.
+    Signal(u32),
+    AwaitSignal(u32),
+    ArriveInCluster {
+        releases: bool,
+    },
+    OpenCluster,
+    LeaveCluster,
+}
+
+/// What a copy's latency depends on.
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    Global {
+        trip: u32,
+    },
+    Cluster,
+    /// A further block gets the copy before it.
+    Multicast,
+}
 
 /// One kind of a warp's operations that are waited for by groups.
 #[derive(Clone, Debug, Default)]
-pub struct Groups {
+struct Groups {
     /// When all that has been issued will be done.
     latest: f64,
     /// The same as of each commit, oldest first.
@@ -22,11 +64,11 @@ impl Groups {
     /// No wait leaves as many pending, and a warp that never waits must not pile them up.
     const MOST: usize = 64;
 
-    pub fn add(&mut self, done: f64) {
+    fn add(&mut self, done: f64) {
         self.latest = self.latest.max(done);
     }
 
-    pub fn commit(&mut self) {
+    fn commit(&mut self) {
         if self.committed.len() == Groups::MOST {
             self.committed.pop_front();
         }
@@ -34,31 +76,26 @@ impl Groups {
     }
 
     /// When all but the latest `pending` groups are done.
-    pub fn settle(&mut self, pending: u32) -> f64 {
+    fn settle(&mut self, pending: u32) -> f64 {
         let settled = self.committed.len().saturating_sub(pending as usize);
         self.committed.drain(..settled).next_back().unwrap_or(0.0)
-    }
-
-    pub fn clear(&mut self) {
-        self.latest = 0.0;
-        self.committed.clear();
     }
 }
 
 /// What the warps of one cluster wait for together.
 #[derive(Debug, Default)]
-pub struct Signals {
+struct Signals {
     /// By an mbarrier's address, its latest arrival or completion. The next phase seldom has any before a wait ends.
     mbarriers: FxHashMap<u32, f64>,
     /// At the cluster's barrier: the latest arrival, and that of the phase that opened last.
     arrived: f64,
     opened: f64,
     /// Of the last copy, for the further blocks of a multicast.
-    pub copy_latency: f64,
+    copy_latency: f64,
 }
 
 impl Signals {
-    pub fn signal(&mut self, mbarrier: u32, cycle: f64) {
+    fn signal(&mut self, mbarrier: u32, cycle: f64) {
         let latest = self.mbarriers.entry(mbarrier).or_default();
         *latest = latest.max(cycle);
     }
@@ -66,51 +103,96 @@ impl Signals {
     fn signalled(&self, mbarrier: u32) -> f64 {
         self.mbarriers.get(&mbarrier).copied().unwrap_or(0.0)
     }
-
-    pub fn open(&mut self) {
-        self.opened = self.arrived;
-    }
 }
 
-impl Counter<'_> {
-    pub(super) fn follow_mbarrier(&mut self, at: &At, event: &engine::Request, signals: &mut Signals) {
-        let warp = self.warps.get(at);
-        for lane in at.lanes {
-            let address = event.addresses[lane] as u32;
-            let parity = || event.current(lane, 0).map(|state| state >> ir::mbarrier::PHASE_SHIFT);
-            match event.kind {
-                AccessKind::Atomic => signals.signal(address, warp.clock()),
-                AccessKind::Load if parity() != Some(event.values[0].lane(lane)) => {
-                    warp.wait_until(signals.signalled(address))
+/// The units of a block's SM that work asynchronously, and its warps' groups.
+#[derive(Debug, Default)]
+struct Block {
+    /// Until when they are taken.
+    copy_engine: f64,
+    tensor_cores: [f64; SCHEDULERS_PER_SM as usize],
+    /// By warp, for copies and for products. `cp.async` has none here: it counts among the loads.
+    groups: Vec<[Groups; 2]>,
+}
+
+/// Takes a unit for so many cycles, and says when they are over.
+fn occupy(taken_until: &mut f64, now: f64, cycles: f64) -> f64 {
+    *taken_until = later(*taken_until, now) + cycles;
+    *taken_until
+}
+
+/// Only the resident blocks and clusters that have done any of this are here, by their seats.
+#[derive(Debug)]
+pub struct Overlaps {
+    block_warps: u32,
+    blocks: FxHashMap<u32, Block>,
+    clusters: FxHashMap<u32, Signals>,
+}
+
+impl Overlaps {
+    pub fn new(block_warps: u32) -> Overlaps {
+        Overlaps { block_warps, blocks: FxHashMap::default(), clusters: FxHashMap::default() }
+    }
+
+    pub fn begin_block(&mut self, seat: u32) {
+        self.blocks.remove(&seat);
+        self.clusters.remove(&seat);
+    }
+
+    /// `warp` counts over all resident blocks. `latency` is that of a trip.
+    #[inline(never)]
+    pub fn follow(
+        &mut self,
+        overlap: Overlap,
+        cluster: u32,
+        warp: u32,
+        clock: &mut Clock,
+        timing: &Timing,
+        latency: &dyn Fn(u32) -> f32,
+    ) {
+        let signals = self.clusters.entry(cluster).or_default();
+        let block = self.blocks.entry(warp / self.block_warps).or_default();
+        block.groups.resize_with(self.block_warps as usize, Default::default);
+        let warp = (warp % self.block_warps) as usize;
+        let [copies, products] = &mut block.groups[warp];
+        match overlap {
+            Overlap::Copy { source, bytes, completion } => {
+                let busy = match source {
+                    Source::Global { trip } => {
+                        signals.copy_latency = f64::from(latency(trip)) + timing.bulk_latency_cycles;
+                        f64::from(bytes) / timing.bulk_bytes_per_sm
+                    }
+                    Source::Cluster => {
+                        signals.copy_latency = timing.remote_latency_cycles;
+                        f64::from(bytes) / timing.remote_bytes_per_sm
+                    }
+                    Source::Multicast => 0.0,
+                };
+                let done = occupy(&mut block.copy_engine, clock.now, busy) + signals.copy_latency;
+                match completion {
+                    Completion::Barrier { address, .. } => signals.signal(address, done),
+                    Completion::Group => copies.add(done),
                 }
-                _ => {}
             }
-        }
-    }
-
-    pub fn orders(&mut self, at: &At, op: Async) {
-        let warp = self.warps.get(at);
-        match op {
-            Async::Commit(group) if group != Group::Copies => warp.groups(group).commit(),
-            Async::Await { group, pending, .. } if group != Group::Copies => {
-                let done = warp.groups(group).settle(pending);
-                warp.wait_until(done);
+            Overlap::Multiply { columns } => {
+                let rate = timing.tensor_fma_per_sm / f64::from(SCHEDULERS_PER_SM);
+                let core = &mut block.tensor_cores[warp % SCHEDULERS_PER_SM as usize];
+                let done = occupy(core, clock.now, f64::from(columns) * WORK_PER_COLUMN / rate);
+                products.add(done + timing.shared_latency_cycles);
             }
-            // A `cp.async` counts among the loads, and fences cost nothing here.
-            _ => {}
+            Overlap::Commit(Group::Products) => products.commit(),
+            Overlap::Commit(_) => copies.commit(),
+            Overlap::AwaitGroups { group: Group::Products, pending } => clock.wait_until(products.settle(pending)),
+            Overlap::AwaitGroups { pending, .. } => clock.wait_until(copies.settle(pending)),
+            Overlap::Signal(address) => signals.signal(address, clock.now),
+            Overlap::AwaitSignal(address) => clock.wait_until(signals.signalled(address)),
+            Overlap::ArriveInCluster { releases } => {
+                clock.now += if releases { timing.cluster_release_cycles } else { 0.0 };
+                signals.arrived = signals.arrived.max(clock.now);
+            }
+            Overlap::OpenCluster => signals.opened = signals.arrived,
+            Overlap::LeaveCluster => clock.wait_until(signals.opened + timing.remote_latency_cycles),
         }
-    }
-
-    pub fn arrives_in_cluster(&mut self, at: &At, releases: bool, signals: &mut Signals) {
-        let warp = self.warps.get(at);
-        if releases {
-            warp.spend(self.setup.device.timing.cluster_release_cycles as f32);
-        }
-        signals.arrived = signals.arrived.max(warp.clock());
-    }
-
-    pub fn leaves_cluster_barrier(&mut self, at: &At, signals: &Signals) {
-        self.warps.get(at).wait_until(signals.opened + self.setup.device.timing.remote_latency_cycles);
     }
 }
 

@@ -8,7 +8,7 @@ use report::Operation;
 use rustc_hash::FxHashMap;
 
 use super::Tally;
-use crate::request::{Cost, LINE, Request, spread};
+use crate::request::{Cost, LINE, Outline, Request, spread};
 
 /// From this many reads on, a word counts as much read.
 pub const MANY_READS: u8 = 12;
@@ -57,27 +57,32 @@ impl Reuse {
         Reuse { blocks, followed: Default::default() }
     }
 
-    #[inline]
-    pub fn add(&mut self, at: &At, request: &Request, cost: &Cost, tally: &mut Tally) {
-        if let Some(index) = self.blocks.iter().position(|&block| block == at.block) {
-            engine::vectorised(
+    #[inline(always)]
+    pub fn add(&mut self, at: &At, request: Outline, cost: &Cost, tally: &mut Tally) {
+        let Some(index) = self.blocks.iter().position(|&block| block == at.block) else { return };
+        let followed = &mut self.followed[index];
+        let Some(object) = &tally.object else { return };
+        if cost.lines(object.physical(request.base_line())).any(|piece| is_followed(piece.line, followed.halvings)) {
+            let warp = at.warp;
+            request.spelt_out(
                 #[inline(always)]
-                || self.followed[index].add(at, request, cost, tally),
+                |request| followed.add(warp, request, cost, tally),
             );
         }
     }
 }
 
+#[inline(always)]
 fn is_followed(line: u64, halvings: u32) -> bool {
     spread(line, 1 << halvings) == 0
 }
 
 impl Followed {
     #[inline(always)]
-    fn add(&mut self, at: &At, request: &Request, cost: &Cost, tally: &mut Tally) {
+    fn add(&mut self, warp: u32, request: &Request, cost: &Cost, tally: &mut Tally) {
         let Some(object) = &tally.object else { return };
         let is_load = request.op == Operation::Load;
-        for piece in cost.lines() {
+        for piece in cost.lines(request.first_address() / LINE) {
             let line = object.physical(piece.line);
             let has_room = is_load && self.lines.len() < MAX_LINES;
             if !is_followed(line, self.halvings) || !has_room && !self.lines.contains_key(&line) {
@@ -93,7 +98,7 @@ impl Followed {
                 let alike = if request.is_broadcast() { rest } else { Lanes::only(rest.first()) };
                 let offset = (request.addresses[rest.first()] % LINE) as usize;
                 if is_load {
-                    words[offset / 4].read(offset as u8 % 4, at.warp, alike, 1 << self.halvings, &mut tally.rereads);
+                    words[offset / 4].read(offset as u8 % 4, warp, alike, 1 << self.halvings, &mut tally.rereads);
                 } else {
                     let stored = words[offset / 4..].iter_mut().take(request.bytes.div_ceil(4) as usize);
                     stored.for_each(|word| *word = Word::default());
@@ -102,7 +107,8 @@ impl Followed {
             }
         }
         if self.lanes >= LANES_PER_HALVING && self.halvings < MAX_HALVINGS {
-            (self.lanes, self.halvings) = (0, self.halvings + 1);
+            self.lanes = 0;
+            self.halvings += 1;
             self.lines.retain(|&line, _| is_followed(line, self.halvings));
         }
     }

@@ -5,7 +5,7 @@
 use engine::At;
 use report::Operation;
 
-use crate::request::Request;
+use crate::request::{Outline, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Byte {
@@ -32,10 +32,11 @@ impl Staging {
     }
 
     /// `tally` is the index of the request's.
-    #[inline]
-    pub fn add(&mut self, at: &At, request: &Request, tally: usize) {
+    #[inline(always)]
+    pub fn add(&mut self, at: &At, request: Outline, tally: usize) {
         if let Some(index) = self.blocks.iter().position(|&block| block == at.block).filter(|_| !self.is_disproved) {
-            self.is_disproved = !self.follow(index, at, request, tally);
+            let at = *at;
+            self.is_disproved = !request.spelt_out(|request| self.follow(index, &at, request, tally));
         }
     }
 

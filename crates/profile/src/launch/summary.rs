@@ -13,11 +13,11 @@ impl Model<'_> {
         let (setup, traffic) = (&self.counter.setup, self.traffic());
         let ranked = self.total.ranked();
         Launch {
-            kernel: setup.kernel.to_owned(),
-            symbol: setup.symbol.to_owned(),
+            kernel: setup.kernel.clone(),
+            symbol: setup.symbol.to_string(),
             device: setup.ordinal,
             launched_at: setup.launched_at.clone(),
-            parent: setup.parent.map(str::to_owned),
+            parent: setup.parent.clone(),
             count: 1,
             varied: false,
             grid: setup.grid,
@@ -26,7 +26,7 @@ impl Model<'_> {
             stack_bytes: setup.stack_bytes,
             spill_bytes: setup.spill_store_bytes,
             shared_bytes: setup.resources.shared_bytes,
-            occupancy: self.counter.occupancy.fraction,
+            occupancy: self.counter.setup.occupancy.fraction,
             residency: self.residency(),
             l1_hit_rate: traffic.l1_hit_rate(),
             l2_hit_rate: traffic.l2_hit_rate(),
@@ -63,10 +63,10 @@ impl Model<'_> {
             (Side::Device, Side::Device, memory.peer_bytes),
         ];
         let zero_copy = reached.into_iter().filter(|&(.., bytes)| bytes > 0).map(|(from, to, bytes)| {
-            transfer(TransferKind::ZeroCopy, from, to, bytes, time::bus_seconds(setup.device, bytes))
+            transfer(TransferKind::ZeroCopy, from, to, bytes, time::bus_seconds(&setup.device, bytes))
         });
         let migrations = memory.migrations.iter().map(|(&from, moved)| {
-            let seconds = time::migration_seconds(setup.device, moved.bytes, moved.faults);
+            let seconds = time::migration_seconds(&setup.device, moved.bytes, moved.faults);
             let migration = transfer(TransferKind::Migration, from.side(), Side::Device, moved.bytes, seconds);
             Transfer { count: moved.faults, faults: moved.faults, ..migration }
         });
@@ -84,13 +84,13 @@ impl Model<'_> {
         match tally.space {
             Space::Shared => setup.shared_variable(address).map(|(name, _)| name.to_owned()),
             Space::Local => setup.plan.local_names.iter().find(holds).map(|variable| variable.name.to_string()),
-            _ => self.counter.memory.objects.object_at(address).map(|object| object.name.clone()),
+            _ => self.counter.setup.objects.object_at(address).map(|object| object.name.clone()),
         }
         .unwrap_or_default()
     }
 
     fn residency(&self) -> Residency {
-        let (setup, occupancy) = (&self.counter.setup, &self.counter.occupancy);
+        let (setup, occupancy) = (&self.counter.setup, &self.counter.setup.occupancy);
         Residency {
             sms: setup.device.sms,
             blocks_per_sm: occupancy.blocks_per_sm,
@@ -123,7 +123,7 @@ impl Model<'_> {
             *stored += if tally.op == Operation::Load { 0 } else { tally.lane_bytes };
             traffic.remote_shared_bytes += tally.remote_bytes;
         }
-        for (kind, counts, tally) in self.counter.asynchronous.iter() {
+        for (kind, counts, tally) in self.counter.tallies.asynchronous() {
             traffic += tally.flow.traffic;
             traffic.remote_shared_bytes += counts.remote_bytes;
             match kind {
@@ -178,7 +178,7 @@ impl Model<'_> {
 
     fn asynchronous(&self) -> Vec<AsyncWork> {
         let mut by_line: BTreeMap<_, (report::AsyncCounts, time::Demand)> = BTreeMap::new();
-        for (kind, counts, tally) in self.counter.asynchronous.iter() {
+        for (kind, counts, tally) in self.counter.tallies.asynchronous() {
             let Location { file, line, .. } = self.location(tally);
             let (total, demand) = by_line.entry((file, line, kind)).or_default();
             *total += counts;
@@ -192,7 +192,7 @@ impl Model<'_> {
     }
 
     fn sample(&self, tally: &Tally) -> Option<Sample> {
-        let (worst, objects) = (&tally.worst, &self.counter.memory.objects);
+        let (worst, objects) = (&tally.worst, &self.counter.setup.objects);
         let origin = match tally.space {
             _ if worst.lanes.is_empty() => return None,
             Space::Shared | Space::Local => 0,

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use engine::{At, Lanes, Texel};
 use ir::SiteId;
-use report::{Counts, Operation, Space};
+use report::{AsyncCounts, AsyncKind, Counts, Operation, Space};
 
 use super::reuse::Rereads;
 use crate::memory::{Flow, Object};
-use crate::request::{Addresses, Cost, Memo, Request, SECTOR};
+use crate::request::{Addresses, Cost, Outline, Request, SECTOR};
 
 /// One instruction in one space, for one line of the user's.
 #[derive(Debug)]
@@ -18,7 +18,10 @@ pub struct Tally {
     pub user_site: SiteId,
     pub space: Space,
     pub op: Operation,
+    /// Of a bulk copy or a `wgmma`, which has the second counts and not the first.
+    pub asynchronous: Option<AsyncKind>,
     pub counts: Counts,
+    pub async_counts: AsyncCounts,
     /// What the lanes asked for.
     pub lane_bytes: u64,
     /// Those of them in the shared memory of another block.
@@ -44,11 +47,11 @@ pub struct Tally {
     pub rereads: Rereads,
     /// The allocation that it touched last.
     pub object: Option<Arc<Object>>,
-    /// In which its last request began.
-    pub last_line: u64,
     pub faults: u64,
     /// The most times that any page which it faulted on had come to the device.
     pub trips: u32,
+    /// The one before it of the same site.
+    earlier: Option<u32>,
 }
 
 /// The first warp to reach an instruction, against which the others are compared.
@@ -73,34 +76,41 @@ pub struct Example {
 }
 
 impl Example {
+    #[inline(always)]
     fn rank(counts: &Counts) -> (u64, u64) {
         (counts.cost() - counts.ideal(), counts.active_lanes)
     }
 }
 
 impl Tally {
-    #[inline]
-    pub fn add(&mut self, at: &At, request: &Request, cost: &Cost, row_lanes: usize) {
+    #[inline(always)]
+    pub fn add(&mut self, at: &At, request: &Outline, cost: &Cost, busy_cycles: f32) {
         self.counts += cost.counts;
+        self.busy_cycles += f64::from(busy_cycles);
         self.lane_bytes += cost.counts.active_lanes * u64::from(request.bytes);
-        self.broadcasts += u64::from(request.is_broadcast());
+        self.broadcasts += u64::from(cost.is_broadcast);
         if Example::rank(&cost.counts) > Example::rank(&self.worst.counts) {
-            self.keep(at, request.lanes, *request.addresses, request.bytes, cost);
-        }
-        if request.space == Space::Global {
-            let first = request.first_address();
-            let idle_before = (request.lanes.first() & (row_lanes - 1)) as u64;
-            self.row_starts |= 1 << (first.wrapping_sub(idle_before * u64::from(request.bytes)) % SECTOR);
-            self.straddling += u64::from(cost.straddles);
-            self.span.start = self.span.start.min(request.spread.lowest);
-            self.span.end = self.span.end.max(request.spread.highest.saturating_add(request.bytes.into()));
-            self.pioneer.requests += u64::from(self.pioneer.warp == (at.block, at.warp));
-            self.pioneer.followers += u64::from(*self.pioneer.first_address.get_or_insert(first) == first);
+            let at = *at;
+            request.spelt_out(move |request| self.keep(&at, request.lanes, *request.addresses, request.bytes, cost));
         }
     }
 
-    pub fn add_texels(&mut self, at: &At, texels: &[Texel], cost: &Cost) {
+    /// Notes where a request lies in global memory.
+    #[inline(always)]
+    pub fn locate(&mut self, at: &At, request: &Outline, cost: &Cost, row_lanes: usize) {
+        let first = request.first;
+        let idle_before = (request.lanes.first() & (row_lanes - 1)) as u64;
+        self.row_starts |= 1 << (first.wrapping_sub(idle_before * u64::from(request.bytes)) % SECTOR);
+        self.straddling += u64::from(cost.straddles);
+        self.span.start = self.span.start.min(first - cost.below);
+        self.span.end = self.span.end.max((first + cost.above).saturating_add(request.bytes.into()));
+        self.pioneer.requests += u64::from(self.pioneer.warp == (at.block, at.warp));
+        self.pioneer.followers += u64::from(*self.pioneer.first_address.get_or_insert(first) == first);
+    }
+
+    pub fn add_texels(&mut self, at: &At, texels: &[Texel], cost: &Cost, busy_cycles: f32) {
         self.counts += cost.counts;
+        self.busy_cycles += f64::from(busy_cycles);
         self.lane_bytes += texels.iter().map(|texel| u64::from(texel.bytes)).sum::<u64>();
         if let Some(first) = texels.first().filter(|_| Example::rank(&cost.counts) > Example::rank(&self.worst.counts))
         {
@@ -136,44 +146,39 @@ impl Tally {
 /// The tallies of a launch, in the order in which they were first needed.
 #[derive(Debug)]
 pub struct Tallies {
-    entries: Vec<Entry>,
-    /// By site, its latest entry. Few sites have more than one.
+    all: Vec<Tally>,
+    /// By site, its latest. Few sites have more than one.
     latest: Vec<Option<u32>>,
-}
-
-#[derive(Debug)]
-struct Entry {
-    tally: Tally,
-    memo: Memo,
-    earlier: Option<u32>,
 }
 
 impl Tallies {
     pub fn new(sites: usize) -> Tallies {
-        Tallies { entries: Vec::new(), latest: vec![None; sites] }
+        Tallies { all: Vec::new(), latest: vec![None; sites] }
     }
 
-    #[inline]
-    pub fn find(&mut self, at: &At, space: Space, op: Operation) -> usize {
+    #[inline(always)]
+    pub fn find(&mut self, at: &At, space: Space, op: Operation, asynchronous: Option<AsyncKind>) -> usize {
         let mut next = self.latest[at.site.index()];
         while let Some(index) = next {
-            let Entry { tally, earlier, .. } = &self.entries[index as usize];
-            if (tally.user_site, tally.space, tally.op) == (at.user_site, space, op) {
+            let tally = &self.all[index as usize];
+            if (tally.user_site, tally.space, tally.op, tally.asynchronous) == (at.user_site, space, op, asynchronous) {
                 return index as usize;
             }
-            next = *earlier;
+            next = tally.earlier;
         }
-        self.insert(at, space, op)
+        self.insert(*at, space, op, asynchronous)
     }
 
     #[cold]
-    fn insert(&mut self, at: &At, space: Space, op: Operation) -> usize {
+    fn insert(&mut self, at: At, space: Space, op: Operation, asynchronous: Option<AsyncKind>) -> usize {
         let tally = Tally {
             site: at.site,
             user_site: at.user_site,
             space,
             op,
+            asynchronous,
             counts: Counts::default(),
+            async_counts: AsyncCounts::default(),
             lane_bytes: 0,
             remote_bytes: 0,
             busy_cycles: 0.0,
@@ -189,26 +194,39 @@ impl Tallies {
             turns: 0,
             rereads: Rereads::default(),
             object: None,
-            last_line: 0,
             faults: 0,
             trips: 0,
+            earlier: self.latest[at.site.index()].replace(self.all.len() as u32),
         };
-        let earlier = self.latest[at.site.index()].replace(self.entries.len() as u32);
-        self.entries.push(Entry { tally, memo: Memo::default(), earlier });
-        self.entries.len() - 1
+        self.all.push(tally);
+        self.all.len() - 1
     }
 
-    #[inline]
-    pub fn get_mut(&mut self, index: usize) -> (&mut Tally, &mut Memo) {
-        let entry = &mut self.entries[index];
-        (&mut entry.tally, &mut entry.memo)
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, index: usize) -> &mut Tally {
+        &mut self.all[index]
     }
 
     pub fn get(&self, index: usize) -> &Tally {
-        &self.entries[index].tally
+        &self.all[index]
     }
 
+    /// Those of requests, which hints look at.
     pub fn iter(&self) -> impl Iterator<Item = &Tally> + Clone {
-        self.entries.iter().map(|entry| &entry.tally)
+        self.all.iter().filter(|tally| tally.asynchronous.is_none())
+    }
+
+    /// The others, with counts that have what reached L2 and DRAM.
+    pub fn asynchronous(&self) -> impl Iterator<Item = (AsyncKind, AsyncCounts, &Tally)> {
+        self.all.iter().filter_map(|tally| {
+            let traffic = &tally.flow.traffic;
+            let l2_bytes = traffic.l2_read_bytes + traffic.l2_write_bytes;
+            let counts = AsyncCounts { l2_bytes, dram_bytes: traffic.dram_bytes(), ..tally.async_counts };
+            Some((tally.asynchronous?, counts, tally))
+        })
     }
 }

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use gpu::sync::lock;
-use hardware::Device;
-use report::Space;
 
 use super::Tally;
-use crate::memory::{Hierarchy, Home, Level, Object, Objects, Place, Route, Touch};
-use crate::request::{Cost, LINE, Piece, Request, SECTOR};
+use super::batch::Work;
+use crate::memory::{Home, Level, Object, Objects, Place, Route, Touch, Trip, Visit};
+use crate::request::{Cost, LINE, Outline, Piece, SECTOR};
 
 /// The caches know a warp's local memory by lines from here on, far above any allocation.
 const LOCAL_LINES: u64 = 1 << 50;
@@ -22,12 +21,44 @@ pub struct Migrations {
     pub faults: u64,
 }
 
-pub struct MemorySystem<'a> {
-    pub hierarchy: Hierarchy,
-    pub objects: &'a dyn Objects,
+/// A request on its trip.
+#[derive(Clone, Copy)]
+pub struct Traveller {
+    pub trip: u32,
+    sm: u16,
+    route: Route,
+}
+
+impl Traveller {
+    #[inline(always)]
+    pub fn new(tally: usize, sm: u16, route: Route, work: &mut Work) -> Traveller {
+        work.trips.push(Trip { flow: tally as u32, level: Level::L1 });
+        Traveller { trip: work.trips.len() as u32 - 1, sm, route }
+    }
+
+    /// `warp` numbers the resident warps.
+    #[inline(always)]
+    pub fn visit_local(self, warp: usize, request: &Outline, cost: &Cost, work: &mut Work) {
+        self.visit_from(LOCAL_LINES + warp as u64 * LOCAL_LINES_PER_WARP + request.base_line(), cost, work);
+    }
+
+    /// `base_line` is a number that the caches know.
+    #[inline(always)]
+    fn visit_from(self, base_line: u64, cost: &Cost, work: &mut Work) {
+        for piece in cost.lines(base_line) {
+            work.visits.push(self.to(piece));
+        }
+    }
+
+    #[inline(always)]
+    fn to(self, Piece { line, sectors }: Piece) -> Visit {
+        Visit { line, trip: self.trip, sm: self.sm, sectors, route: self.route }
+    }
+}
+
+pub struct MemorySystem {
+    objects: Arc<dyn Objects>,
     here: u32,
-    /// By [`Level`].
-    latencies: [f32; 5],
     /// By where the pages came from.
     pub migrations: BTreeMap<Place, Migrations>,
     /// Bytes read from and written to another device's memory.
@@ -36,105 +67,70 @@ pub struct MemorySystem<'a> {
     pub moved_objects: BTreeSet<u64>,
 }
 
-impl<'a> MemorySystem<'a> {
-    pub fn new(device: &Device, ordinal: u32, hierarchy: Hierarchy, objects: &'a dyn Objects) -> Self {
-        let timing = &device.timing;
-        let latencies = [
-            timing.l1_latency_cycles,
-            timing.l2_latency_cycles,
-            (2.0 * timing.l2_latency_cycles).min(timing.dram_latency_cycles),
-            timing.dram_latency_cycles,
-            timing.pcie_latency_us * f64::from(device.clock_mhz),
-        ];
-        let latencies = latencies.map(|cycles| cycles as f32);
+impl MemorySystem {
+    pub fn new(ordinal: u32, objects: Arc<dyn Objects>) -> Self {
         MemorySystem {
-            hierarchy,
             objects,
             here: ordinal,
-            latencies,
             migrations: BTreeMap::new(),
             peer_bytes: 0,
             moved_objects: BTreeSet::new(),
         }
     }
 
-    /// Gives the cycles until the last line is there. `warp` numbers the resident warps; a texture has no `request`.
-    #[inline]
-    pub fn visit(
-        &mut self,
-        sm: usize,
-        warp: usize,
-        cost: &Cost,
-        route: Route,
-        request: Option<&Request>,
-        tally: &mut Tally,
-    ) -> f32 {
-        let is_scattered = cost.pieces.len() > 2;
-        if is_scattered {
-            // The CPU then waits for all of their sets at once.
-            self.expect(sm, cost, 0, tally);
-        }
-        let level = engine::vectorised(
-            #[inline(always)]
-            || {
-                let mut level = Level::L1;
-                for piece in cost.lines() {
-                    let line = match tally.space {
-                        Space::Local => Ok(LOCAL_LINES + warp as u64 * LOCAL_LINES_PER_WARP + piece.line),
-                        _ => self.physical_line(piece, route, request, tally),
-                    };
-                    level = level.max(match line {
-                        Ok(line) => self.hierarchy.access(sm, Piece { line, ..piece }, route, &mut tally.flow),
-                        Err(level) => level,
-                    });
-                }
-                level
-            },
-        );
-        // The next warp mostly goes as much further as this one did.
-        let step = cost.base_line.wrapping_sub(std::mem::replace(&mut tally.last_line, cost.base_line));
-        if level > Level::L1 && !is_scattered {
-            self.expect(sm, cost, step, tally);
-        }
-        self.latencies[level as usize]
-    }
-
-    /// Makes a visit to the lines `step` beyond these quicker, if they lie in the instruction's last object.
-    #[inline]
-    fn expect(&self, sm: usize, cost: &Cost, step: u64, tally: &Tally) {
-        if let Some(object) = &tally.object {
-            cost.lines().for_each(|piece| self.hierarchy.expect(sm, object.physical(piece.line.wrapping_add(step))));
-        }
-    }
-
-    /// The number by which the caches know a line, or else how far an access goes that passes them by.
     #[inline(always)]
-    fn physical_line(
-        &mut self,
-        piece: Piece,
-        route: Route,
-        request: Option<&Request>,
-        tally: &mut Tally,
-    ) -> Result<u64, Level> {
-        if !tally.object.as_ref().is_some_and(|object| object.lines.contains(&piece.line)) {
-            tally.object = self.objects.object_at(piece.line.wrapping_mul(LINE));
+    fn is_here(&self, object: &Object) -> bool {
+        matches!(object.home, Home::Device(ordinal) if ordinal == self.here)
+    }
+
+    /// Most requests stay within the allocation that their instruction touched last.
+    #[inline(always)]
+    pub fn visit_global(&mut self, who: Traveller, request: &Outline, cost: &Cost, tally: &mut Tally, work: &mut Work) {
+        let lowest = (request.first - cost.below) / LINE;
+        let highest = (request.first + cost.above) / LINE;
+        match &tally.object {
+            Some(object) if object.lines.start <= lowest && highest < object.lines.end && self.is_here(object) => {
+                who.visit_from(object.physical(request.base_line()), cost, work)
+            }
+            _ => self.visit_each(who, Some(*request), cost, tally, work),
         }
-        // Without one it is a wild pointer, on which the launch is about to end.
-        let object = tally.object.as_ref().ok_or(Level::L1)?;
-        let line = object.physical(piece.line);
-        let is_here = matches!(object.home, Home::Device(ordinal) if ordinal == self.here);
-        if is_here || self.fetch(object.clone(), piece, route, request, tally) { Ok(line) } else { Err(Level::Host) }
+    }
+
+    /// Without a `request`, the cost's lines count from 0.
+    #[inline(never)]
+    pub fn visit_each(
+        &mut self,
+        who: Traveller,
+        request: Option<Outline>,
+        cost: &Cost,
+        tally: &mut Tally,
+        work: &mut Work,
+    ) {
+        let mut object = tally.object.take();
+        for piece in cost.lines(request.map_or(0, |request| request.base_line())) {
+            if !object.as_ref().is_some_and(|object| object.lines.contains(&piece.line)) {
+                object = self.objects.object_at(piece.line.wrapping_mul(LINE));
+            }
+            // Without one it is a wild pointer, on which the launch is about to end.
+            let Some(object) = &object else { continue };
+            if self.is_here(object) || self.fetch(object, piece, who.route, request, tally, work) {
+                work.visits.push(who.to(Piece { line: object.physical(piece.line), ..piece }));
+            } else {
+                work.trips[who.trip as usize].level = Level::Host;
+            }
+        }
+        tally.object = object;
     }
 
     /// True if the line is on this device now. Otherwise the access has crossed the bus.
-    #[inline(never)]
     fn fetch(
         &mut self,
-        object: Arc<Object>,
+        object: &Object,
         piece: Piece,
         route: Route,
-        request: Option<&Request>,
+        request: Option<Outline>,
         tally: &mut Tally,
+        work: &mut Work,
     ) -> bool {
         let reads = !matches!(route, Route::Store | Route::BulkStore);
         let writes = !reads || route == Route::Atomic;
@@ -152,10 +148,12 @@ impl<'a> MemorySystem<'a> {
                     Touch::Remote => {}
                     Touch::Fault { moved, trips } => {
                         let migrations = self.migrations.entry(moved.from).or_default();
-                        (migrations.bytes, migrations.faults) = (migrations.bytes + moved.bytes, migrations.faults + 1);
+                        migrations.bytes += moved.bytes;
+                        migrations.faults += 1;
                         tally.flow.traffic.migrated_bytes += moved.bytes;
-                        (tally.faults, tally.trips) = (tally.faults + 1, tally.trips.max(trips));
-                        self.hierarchy.invalidate(object.physical_lines(moved.offsets));
+                        tally.faults += 1;
+                        tally.trips = tally.trips.max(trips);
+                        work.replaced.push((work.visits.len(), object.physical_lines(moved.offsets)));
                         return true;
                     }
                 }
@@ -163,8 +161,10 @@ impl<'a> MemorySystem<'a> {
             Home::Host(count) => {
                 if let Some(request) = request.filter(|_| route == Route::Load) {
                     let mut count = lock(count);
-                    let in_line = request.active_addresses().filter(|address| address / LINE == piece.line);
-                    in_line.for_each(|address| count.add(address, request.bytes));
+                    request.spelt_out(|request| {
+                        let in_line = request.active_addresses().filter(|address| address / LINE == piece.line);
+                        in_line.for_each(|address| count.add(address, request.bytes));
+                    });
                 }
             }
             Home::Device(_) => {

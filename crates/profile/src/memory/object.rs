@@ -9,7 +9,7 @@ use super::Pages;
 use crate::request::LINE;
 
 /// Finds the allocation behind an address.
-pub trait Objects: Sync {
+pub trait Objects: Send + Sync {
     fn object_at(&self, address: u64) -> Option<Arc<Object>>;
 }
 

@@ -8,7 +8,7 @@ mod waits;
 
 use hardware::Timing;
 pub use instructions::{Mix, Pipe};
-use ir::{BlockId, FunctionId, IndexVec, Op, SharedLayout, SiteId, index_vec};
+use ir::{BarrierKind, BlockId, FunctionId, IndexVec, Op, SharedLayout, SiteId, index_vec};
 pub use merge::Merge;
 use report::Location;
 
@@ -25,6 +25,7 @@ pub struct Plan {
     /// Whether a header of the toolkit defines the kernel.
     pub is_library: bool,
     pub has_lines: bool,
+    pub can_be_traced: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -81,6 +82,7 @@ impl Plan {
                 .unwrap_or_default(),
             is_library,
             has_lines: last_place.is_some(),
+            can_be_traced: can_be_traced(kernel),
         }
     }
 
@@ -108,6 +110,25 @@ fn last_place(kernel: &ir::Kernel) -> Option<ir::Place> {
     let entry = &kernel.functions[ir::Kernel::ENTRY];
     let sites = entry.instructions().map(|i| i.site).chain(entry.blocks.iter().map(|block| block.terminator_site));
     sites.filter_map(|site| kernel.sites.places(site).last()).max_by_key(|place| place.line)
+}
+
+/// Whether the engine's records have all that must be known of a kernel, in a launch without clusters.
+///
+/// They do not name a barrier, or tell an mbarrier's state. And they come late: when a kernel has freed memory, it is
+/// no longer known what they point into.
+fn can_be_traced(kernel: &ir::Kernel) -> bool {
+    kernel.functions.iter().all(|function| {
+        let definitions = function.definitions();
+        let is_zero = |&operand: &ir::Value| definitions[operand].is_some_and(|found| found.op == Op::Constant(0));
+        function.instructions().all(|instruction| match instruction.op {
+            Op::Barrier {
+                kind: BarrierKind::Wait | BarrierKind::Count | BarrierKind::All | BarrierKind::Any, ..
+            } => instruction.operands.iter().take(2).all(is_zero),
+            Op::Barrier { .. } => false,
+            Op::Service(service) if service.frees() => false,
+            ref op => !op.enqueues() && !op.access().is_some_and(|access| access.is_mbarrier),
+        })
+    })
 }
 
 fn mark_fixed_locals(function: &ir::Function, sites: &mut IndexVec<SiteId, SitePlan>) {

@@ -1,9 +1,10 @@
 //! Passes over the 32 banks of shared memory, and replays of a constant load.
 
-use engine::{Lanes, WARP};
+use engine::{Lanes, WARP, each_lane};
 use report::Operation;
 
-use super::{Request, spread};
+use super::Request;
+use super::alike::{alike, leaders};
 
 /// The bytes that one pass can move: 32 banks of one word.
 const PASS_BYTES: u32 = 128;
@@ -11,6 +12,7 @@ const PASS_BYTES: u32 = 128;
 /// The passes that a request takes, and the fewest that its width allows.
 ///
 /// Wide accesses are served in groups of lanes that fill one pass. Within a group, each bank serves one word a pass.
+#[inline(always)]
 pub fn wavefronts(request: &Request) -> (u32, u32) {
     let unit = request.bytes.clamp(4, PASS_BYTES);
     if unit == 4 && (request.spread.highest / 4 - request.spread.lowest / 4) < WARP as u64 {
@@ -21,21 +23,33 @@ pub fn wavefronts(request: &Request) -> (u32, u32) {
     if unit > 4 && request.op == Operation::Load && (shares_with(request, 1) || shares_with(request, 2)) {
         group *= 2;
     }
-    let groups =
-        (0..WARP as u32).step_by(group as usize).map(|start| request.lanes & Lanes(Lanes::lowest(group).0 << start));
-    let passes = |lanes| deepest_bank(lanes, |lane| request.addresses[lane] >> unit.ilog2(), PASS_BYTES / unit);
-    groups.filter(|lanes| !lanes.is_empty()).fold((0, 0), |(total, ideal), lanes| (total + passes(lanes), ideal + 1))
+    let units: [u64; WARP] = each_lane(|lane| request.addresses[lane] >> unit.ilog2());
+    let on_unit = alike(&units, request.lanes);
+    let mut total = 0;
+    let mut ideal = 0;
+    for start in (0..WARP as u32).step_by(group as usize) {
+        let lanes = request.lanes & Lanes(Lanes::lowest(group).0 << start);
+        total += deepest_bank(leaders(&on_unit, lanes), &units, PASS_BYTES / unit);
+        ideal += u32::from(!lanes.is_empty());
+    }
+    (total, ideal)
+}
+
+/// False if it is quick to see that a request takes no more wavefronts than `passes`.
+#[inline(always)]
+pub fn may_take_longer(request: &Request, passes: f32) -> bool {
+    request.bytes > 4 || turns(request) as f32 > passes
 }
 
 /// The passes of a shared atomic, whose lanes take turns even on one word.
+#[inline(always)]
 pub fn turns(request: &Request) -> u32 {
-    let mut depths = [0; WARP];
-    request.active_addresses().for_each(|address| depths[address as usize / 4 % WARP] += 1);
-    depths.into_iter().max().unwrap_or(0)
+    deepest_bank(request.lanes, &each_lane(|lane| request.addresses[lane] / 4), WARP as u32)
 }
 
+#[inline(always)]
 pub fn distinct_addresses(request: &Request) -> u32 {
-    deepest_bank(request.lanes, |lane| request.addresses[lane], 1)
+    leaders(&alike(request.addresses, request.lanes), request.lanes).len()
 }
 
 /// Whether every active lane has the address of lane `n ^ partner`, where that one is active too.
@@ -44,20 +58,15 @@ fn shares_with(request: &Request, partner: usize) -> bool {
     request.lanes.into_iter().all(|lane| !request.lanes.contains(lane ^ partner) || shares(lane))
 }
 
-/// The most distinct units that any one of `banks`, a power of two, is asked for.
-#[inline]
-fn deepest_bank(lanes: Lanes, unit_of: impl Fn(usize) -> u64, banks: u32) -> u32 {
+/// The most lanes whose units lie in any one of `banks`, a power of two.
+#[inline(always)]
+fn deepest_bank(lanes: Lanes, units: &[u64; WARP], banks: u32) -> u32 {
+    // Idle lanes get a number that no bank has.
+    let active = lanes.words();
+    let bank: [u8; WARP] = each_lane(|lane| (units[lane] as u32 & (banks - 1) | !active[lane]) as u8);
     let mut depths = [0u8; WARP];
-    // One bit for each class of unit that has been seen, which spares most new units the search.
-    let mut seen = [0u64; 16];
-    for lane in lanes {
-        let unit = unit_of(lane);
-        let class = spread(unit, 1024);
-        let (word, bit) = (&mut seen[class / 64], 1 << (class % 64));
-        let is_new = *word & bit == 0
-            || (lanes & Lanes::lowest(lane as u32)).into_iter().all(|earlier| unit_of(earlier) != unit);
-        *word |= bit;
-        depths[(unit as u32 & (banks - 1)) as usize % WARP] += u8::from(is_new);
+    for &asked in &bank {
+        depths = each_lane(|other| depths[other] + u8::from(other as u8 == asked));
     }
-    depths.into_iter().max().unwrap_or(0).into()
+    depths.into_iter().fold(0, u8::max).into()
 }

@@ -1,6 +1,9 @@
 //! Which sectors of which cache lines a request touches.
 
+use engine::{Lanes, WARP, each_lane};
+
 use super::Request;
+use super::alike::{alike, leaders};
 
 pub const SECTOR: u64 = 32;
 pub const LINE: u64 = 128;
@@ -20,27 +23,45 @@ pub fn spread(number: u64, buckets: usize) -> usize {
     (((number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) * buckets as u64) >> 32) as usize
 }
 
-/// An access is aligned to its size, so it never leaves the sector of its first byte.
-pub fn of_global(addresses: impl Iterator<Item = u64>, base_line: u64, pieces: &mut Vec<Piece>) {
-    let sector = |address: u64| ((address / LINE).wrapping_sub(base_line), address % LINE / SECTOR);
-    collect(addresses.map(sector), pieces);
-}
-
-/// Accesses that start at `first` in line 0, and at every sector up to `further` bytes on.
-pub fn of_range(first: u64, further: u64, pieces: &mut Vec<Piece>) {
-    let (from, to) = (first / SECTOR, (first + further) / SECTOR);
-    for line in 0..=to / 4 {
-        let (skipped, kept) = (from.saturating_sub(4 * line), (to + 1 - 4 * line).min(4));
-        pieces.push(Piece { line, sectors: (1 << kept) - (1 << skipped) });
+/// In the order of first touch, and counted from the first lane's line. An access is aligned to its size, so it never
+/// leaves the sector of its first byte.
+#[inline(always)]
+pub fn of_global(request: &Request, pieces: &mut Vec<Piece>) {
+    let lines: [u64; WARP] = each_lane(|lane| request.addresses[lane] / LINE);
+    let in_line = alike(&lines, request.lanes);
+    let own: [u32; WARP] = each_lane(|lane| (request.addresses[lane] % LINE / SECTOR) as u32);
+    let mut sectors = [0u32; WARP];
+    for sector in 0..(LINE / SECTOR) as u32 {
+        let users = Lanes::matching(|lane| own[lane] == sector);
+        sectors = each_lane(|lane| sectors[lane] | u32::from(in_line[lane] & users.0 != 0) << sector);
+    }
+    let base_line = lines[request.lanes.first()];
+    for lane in leaders(&in_line, request.lanes) {
+        pieces.push(Piece { line: lines[lane].wrapping_sub(base_line), sectors: sectors[lane] as u8 });
     }
 }
 
+/// The same for any number of addresses, and counted from line 0.
+pub fn of_addresses(addresses: impl Iterator<Item = u64>, pieces: &mut Vec<Piece>) {
+    collect(addresses.map(|address| (address / LINE, address % LINE / SECTOR)), pieces);
+}
+
 /// A warp's frames are interleaved word by word: line `n` holds word `n` of all 32 lanes.
+#[inline(always)]
 pub fn of_local(request: &Request, pieces: &mut Vec<Piece>) {
-    let words = 0..u64::from(request.bytes.div_ceil(4));
-    let sectors =
-        |word| request.lanes.into_iter().map(move |lane| (request.addresses[lane] / 4 + word, lane as u64 / 8));
-    collect(words.flat_map(sectors), pieces);
+    let base_line = request.first_address() / 4;
+    let lines: [u64; WARP] = each_lane(|lane| (request.addresses[lane] / 4).wrapping_sub(base_line));
+    let in_line = alike(&lines, request.lanes);
+    let sectors: [u32; WARP] = each_lane(|lane| {
+        (0..4).fold(0, |sectors, sector| sectors | u32::from(in_line[lane] >> (8 * sector) & 0xff != 0) << sector)
+    });
+    let leaders = leaders(&in_line, request.lanes);
+    // Wide accesses are aligned, so no word of one lane is another word of another.
+    for word in 0..u64::from(request.bytes.div_ceil(4)) {
+        for lane in leaders {
+            pieces.push(Piece { line: lines[lane].wrapping_add(word), sectors: sectors[lane] as u8 });
+        }
+    }
 }
 
 /// Groups pairs of line and sector by line, in the order of first touch.

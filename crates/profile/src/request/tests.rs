@@ -1,11 +1,19 @@
 use std::collections::BTreeSet;
 
+use engine::Rows;
+
 use super::*;
 
 fn cost_of(space: Space, op: Operation, bytes: u32, lanes: u32, index: impl Fn(u64) -> u64) -> Cost {
     let addresses = std::array::from_fn(|lane| 4096 + index(lane as u64) * u64::from(bytes));
     let request = Request::new(space, op, Lanes::lowest(lanes), &addresses, bytes);
-    Memo::default().cost(&request, WARP).clone()
+    afresh(&request)
+}
+
+fn afresh(request: &Request) -> Cost {
+    let mut cost = Cost::default();
+    cost.compute(request, WARP);
+    cost
 }
 
 fn load(space: Space, bytes: u32, index: impl Fn(u64) -> u64) -> (u64, u64) {
@@ -63,16 +71,22 @@ fn patterns_are_named_as_a_reader_would() {
 #[test]
 fn the_memo_agrees_with_counting_afresh() {
     let mut random = fastrand::Rng::with_seed(7);
+    let mut memo = Memo::new();
     for space in [Space::Global, Space::Shared, Space::Local, Space::Constant] {
-        let mut memo = Memo::default();
-        for _ in 0..2000 {
-            let (bytes, lanes) = ([4, 4, 4, 1, 16][random.usize(..5)], Lanes([!0, !0, 0x00ff_0f02][random.usize(..3)]));
-            let (base, stride, noise) = (random.u64(..6) * 16, random.u64(..3), [1, 1, 1, 300][random.usize(..4)]);
-            let addresses =
-                std::array::from_fn(|n| (base + n as u64 * stride + random.u64(..noise)) * u64::from(bytes));
+        for _ in 0..4000 {
+            let bytes = [4, 4, 4, 1, 16][random.usize(..5)];
+            let lanes = Lanes([!0, !0, 0x00ff_0f02][random.usize(..3)]);
+            let head = (random.u64(..6) * 16 + 64) * u64::from(bytes);
+            let pitch = [0, 64, 1 << 39][random.usize(..3)];
+            let heads = [0, 1, 2, 3].map(|row| head + row * pitch);
+            let rows = Rows { heads: &heads[..1 << random.u32(..3)], spacing: random.i64(-1..3) * i64::from(bytes) };
+            let noise = [1, 1, 1, 300][random.usize(..4)];
+            let addresses = std::array::from_fn(|lane| rows.lane(lane) + random.u64(..noise) * u64::from(bytes));
             let request = Request::new(space, Operation::Load, lanes, &addresses, bytes);
-            let fresh = Memo::default().cost(&request, WARP).clone();
-            assert_eq!(memo.cost(&request, WARP), &fresh);
+            let rows = if noise == 1 && random.bool() { rows } else { Rows { heads: &addresses, spacing: 0 } };
+            let outline = Outline { space, op: request.op, lanes, bytes, first: request.first_address(), rows };
+            let fresh = afresh(&request);
+            assert_eq!(memo.cost(&outline, WARP), &fresh);
             if space == Space::Shared && bytes <= 4 {
                 let words: BTreeSet<_> = request.active_addresses().map(|address| address / 4).collect();
                 let depths = (0..32).map(|bank| words.iter().filter(|&word| word % 32 == bank).count());
@@ -81,7 +95,7 @@ fn the_memo_agrees_with_counting_afresh() {
             if space == Space::Global {
                 let sectors: BTreeSet<_> = request.active_addresses().map(|address| address / SECTOR).collect();
                 let listed = fresh
-                    .lines()
+                    .lines(outline.base_line())
                     .flat_map(|p| (0..4).filter(move |s| p.sectors >> s & 1 == 1).map(move |s| p.line * 4 + s));
                 assert_eq!(listed.collect::<BTreeSet<_>>(), sectors);
             }

@@ -1,0 +1,186 @@
+//! A stretch of a launch, and what each stage works out from it for the next.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use engine::{AccessKind, At, Completion, Lanes, Point, Texel};
+use ir::{Atomic, BlockId, FunctionId, Order, Scope};
+use report::{AsyncKind, Operation};
+
+use super::clocks::Tick;
+use super::overlap::Overlap;
+use crate::memory::{Trip, Visit};
+
+#[derive(Default)]
+pub struct Batch {
+    pub heard: Heard,
+    pub work: Work,
+}
+
+/// What the engine has told, in its order. Entries take their longer parts from the other lists, in turn.
+#[derive(Default)]
+pub struct Heard {
+    pub entries: Vec<Entry>,
+    /// Records, and the heads of requests.
+    pub words: Vec<u64>,
+    pub texels: Vec<Texel>,
+    /// Of addresses in global memory.
+    pub runs: Vec<Range<u64>>,
+    /// They come with a launch's first records.
+    pub points: Option<Arc<[Point]>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Entry {
+    BlockBegins {
+        block: u64,
+        seat: u32,
+    },
+    BlockEnds {
+        seat: u32,
+    },
+    Records {
+        block: u64,
+        seat: u32,
+        words: u32,
+    },
+    Enters {
+        at: At,
+        function: FunctionId,
+        block: BlockId,
+    },
+    Branches {
+        at: At,
+        taken: Lanes,
+    },
+    Requests {
+        at: At,
+        access: Access,
+        heads: u8,
+        spacing: i32,
+    },
+    RequestsTexels {
+        at: At,
+        op: Operation,
+        texels: u32,
+    },
+    Transfers {
+        at: At,
+        transfer: Transfer,
+        runs: u32,
+    },
+    /// Reads so many bytes of shared memory.
+    Multiplies {
+        at: At,
+        columns: u16,
+        bytes: u32,
+    },
+    Overlaps {
+        at: At,
+        overlap: Overlap,
+    },
+    /// At a barrier.
+    Arrives {
+        at: At,
+    },
+    /// One of those for whom the next barrier opens.
+    Meets {
+        at: At,
+        waits: bool,
+    },
+    BarrierOpens,
+}
+
+/// All that matters here of a load, a store or an atomic.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub space: ir::Space,
+    pub op: Operation,
+    pub bytes: u8,
+    /// If it loads from global memory.
+    pub bypasses_l1: bool,
+    pub is_strong: bool,
+    /// Whether it is an atomic that does arithmetic, on floats or else on integers.
+    pub adds_floats: bool,
+    pub combines_integers: bool,
+}
+
+impl Access {
+    #[inline]
+    pub fn new(kind: AccessKind, atomic: Option<Atomic>, access: &ir::Access) -> Access {
+        let stays_in_block = matches!(
+            access.order,
+            Order::Plain | Order::Async | Order::Relaxed(Scope::Block) | Order::Acquire(Scope::Block)
+        );
+        let adds_floats = matches!(atomic, Some(Atomic::Combine(numeric::Arith::FAdd(_)) | Atomic::CombineHalves(_)));
+        Access {
+            space: access.space,
+            op: operation_of(kind),
+            bytes: access.bytes() as u8,
+            bypasses_l1: access.bypasses_l1 || !stays_in_block,
+            is_strong: access.order.is_strong(),
+            adds_floats,
+            combines_integers: !adds_floats && matches!(atomic, Some(Atomic::Combine(_))),
+        }
+    }
+}
+
+pub fn operation_of(kind: AccessKind) -> Operation {
+    match kind {
+        AccessKind::Load => Operation::Load,
+        AccessKind::Store => Operation::Store,
+        AccessKind::Atomic => Operation::Atomic,
+    }
+}
+
+/// The same of a bulk copy.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub kind: AsyncKind,
+    pub bytes: u32,
+    pub reads_shared: bool,
+    pub writes_shared: bool,
+    pub completion: Completion,
+    /// An earlier one of the same multicast has read the source.
+    pub is_repeat: bool,
+}
+
+/// What the counter leaves for the caches and the clocks.
+#[derive(Default)]
+pub struct Work {
+    /// How many the launch has so far. Trips name a tally's flow by its number.
+    pub tallies: usize,
+    pub trips: Vec<Trip>,
+    /// First those to L1, and once it has served them, those to L2.
+    pub visits: Vec<Visit>,
+    /// Lines that a page fault has replaced, each after so many of the visits.
+    pub replaced: Vec<(usize, Range<u64>)>,
+    pub ticks: Vec<Tick>,
+    /// For the ticks that ask for one, with the seat of their cluster.
+    pub overlaps: Vec<(u32, Overlap)>,
+    /// What all of this took when it was made.
+    pub bytes: usize,
+}
+
+impl Heard {
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.entries) + size_of_val(&*self.words) + size_of_val(&*self.texels) + size_of_val(&*self.runs)
+    }
+}
+
+impl Batch {
+    pub fn clear(&mut self) {
+        let Batch { heard, work } = self;
+        heard.entries.clear();
+        heard.words.clear();
+        heard.texels.clear();
+        heard.runs.clear();
+        heard.points = None;
+        work.trips.clear();
+        work.visits.clear();
+        work.replaced.clear();
+        work.ticks.clear();
+        work.overlaps.clear();
+    }
+}

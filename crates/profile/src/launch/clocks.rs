@@ -1,0 +1,240 @@
+//! The last stage. A clock for each resident warp tells how long its block would take with an SM to itself.
+
+use std::sync::Arc;
+
+use hardware::Device;
+
+use super::Setup;
+use super::batch::Work;
+use super::overlap::Overlaps;
+
+/// `max` would spend as long again on looking for NaNs.
+#[inline(always)]
+pub fn later(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+/// What a warp does between two ticks, in which it starts no load.
+#[derive(Clone, Copy, Debug)]
+pub struct Stretch {
+    cycles: f64,
+    /// Those of them after it first waited for its loads. Minus infinity if it has not.
+    after_loads: f64,
+}
+
+impl Default for Stretch {
+    #[inline(always)]
+    fn default() -> Stretch {
+        Stretch { cycles: 0.0, after_loads: f64::NEG_INFINITY }
+    }
+}
+
+impl Stretch {
+    #[inline(always)]
+    pub fn spend(&mut self, cycles: f64) {
+        self.cycles += cycles;
+        self.after_loads += cycles;
+    }
+
+    #[inline(always)]
+    pub fn await_loads(&mut self) {
+        self.after_loads = later(self.after_loads, 0.0);
+    }
+}
+
+/// A warp does something that takes an unknown time, or needs the time to be known.
+#[derive(Clone, Copy, Debug)]
+pub struct Tick {
+    /// Comes first.
+    pub stretch: Stretch,
+    pub warp: u32,
+    pub action: Action,
+}
+
+impl Tick {
+    #[inline(always)]
+    pub fn of(warp: u32, action: Action) -> Tick {
+        Tick { stretch: Stretch::default(), warp, action }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    Load {
+        trip: u32,
+    },
+    LoadTexels {
+        trip: u32,
+    },
+    /// From another block's shared memory.
+    LoadRemote {
+        tally: u32,
+    },
+    /// The next of the batch's.
+    Overlap,
+    /// At the barrier that opens next.
+    Meet {
+        waits: bool,
+    },
+    OpenBarrier,
+    BeginBlock {
+        seat: u32,
+    },
+    /// Of the block that ends next.
+    EndWarp,
+    EndBlock,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clock {
+    pub now: f64,
+    /// When the warp's loads so far will all have returned.
+    loaded_at: f64,
+}
+
+impl Clock {
+    #[inline(always)]
+    pub fn wait_until(&mut self, cycle: f64) {
+        self.now = later(self.now, cycle);
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, stretch: Stretch) {
+        self.now = later(self.now + stretch.cycles, self.loaded_at + stretch.after_loads);
+    }
+
+    /// Starts a load, and gives the cycles by which it outlasts those under way.
+    #[inline(always)]
+    fn load(&mut self, latency: f32) -> f64 {
+        let before = later(self.loaded_at, self.now);
+        self.loaded_at = later(before, self.now + f64::from(latency));
+        self.loaded_at - before
+    }
+}
+
+/// In cycles, over the blocks that have ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlockTimes {
+    pub total: f64,
+    pub longest: f64,
+    pub total_of_warps: f64,
+}
+
+pub struct Clocks {
+    pub times: BlockTimes,
+    /// By tally: for how long warps have waited for its values.
+    pub stall_cycles: Vec<f64>,
+    device: Arc<Device>,
+    /// By [`Level`](crate::memory::Level).
+    latencies: [f32; 5],
+    block_warps: usize,
+    /// By seat, then by warp.
+    clocks: Vec<Clock>,
+    /// The latest of the warps that meet or end together, and those that wait for it.
+    latest: f64,
+    waiting: Vec<u32>,
+    overlaps: Overlaps,
+}
+
+impl Clocks {
+    pub fn new(setup: &Setup) -> Clocks {
+        let timing = &setup.device.timing;
+        let latencies = [
+            timing.l1_latency_cycles,
+            timing.l2_latency_cycles,
+            (2.0 * timing.l2_latency_cycles).min(timing.dram_latency_cycles),
+            timing.dram_latency_cycles,
+            timing.pcie_latency_us * f64::from(setup.device.clock_mhz),
+        ];
+        Clocks {
+            times: BlockTimes::default(),
+            stall_cycles: Vec::new(),
+            device: setup.device.clone(),
+            latencies: latencies.map(|cycles| cycles as f32),
+            block_warps: setup.block_warps() as usize,
+            clocks: vec![Clock::default()],
+            latest: 0.0,
+            waiting: Vec::new(),
+            overlaps: Overlaps::new(setup.block_warps()),
+        }
+    }
+
+    pub fn advance(&mut self, work: &Work) {
+        self.stall_cycles.resize(work.tallies, 0.0);
+        let timing = &self.device.timing;
+        let latency = |trip: u32| self.latencies[work.trips[trip as usize].level as usize];
+        let tally_of = |trip: u32| work.trips[trip as usize].flow as usize;
+        let mut overlaps = work.overlaps.iter();
+        for tick in &work.ticks {
+            let clock = &mut self.clocks[tick.warp as usize];
+            clock.pass(tick.stretch);
+            match tick.action {
+                Action::Load { trip } => self.stall_cycles[tally_of(trip)] += clock.load(latency(trip)),
+                Action::LoadTexels { trip } => {
+                    self.stall_cycles[tally_of(trip)] +=
+                        clock.load(latency(trip) + timing.texture_latency_cycles as f32)
+                }
+                Action::LoadRemote { tally } => {
+                    self.stall_cycles[tally as usize] += clock.load(timing.remote_latency_cycles as f32)
+                }
+                Action::Overlap => {
+                    if let Some(&(cluster, overlap)) = overlaps.next() {
+                        self.overlaps.follow(overlap, cluster, tick.warp, clock, timing, &latency);
+                    }
+                }
+                Action::Meet { waits } => {
+                    self.latest = later(self.latest, clock.now);
+                    if waits {
+                        self.waiting.push(tick.warp);
+                    }
+                }
+                Action::OpenBarrier => {
+                    let opens = std::mem::take(&mut self.latest) + timing.barrier_cycles;
+                    self.waiting.drain(..).for_each(|warp| self.clocks[warp as usize].now = opens);
+                }
+                Action::BeginBlock { seat } => {
+                    let warps = (seat as usize + 1) * self.block_warps;
+                    self.clocks.resize(self.clocks.len().max(warps), Clock::default());
+                    self.overlaps.begin_block(seat);
+                }
+                Action::EndWarp => {
+                    let cycles = std::mem::take(clock).now;
+                    self.latest = later(self.latest, cycles);
+                    self.times.total_of_warps += cycles;
+                }
+                Action::EndBlock => {
+                    let cycles = std::mem::take(&mut self.latest);
+                    self.times.total += cycles;
+                    self.times.longest = later(self.times.longest, cycles);
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stretch_takes_as_long_as_its_steps_one_by_one() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..500 {
+            let mut at_once = Clock { now: 100.0, loaded_at: random.u8(..).into() };
+            let mut one_by_one = at_once;
+            let mut stretch = Stretch::default();
+            for _ in 0..random.usize(..8) {
+                if random.u8(..3) == 0 {
+                    stretch.await_loads();
+                    one_by_one.wait_until(one_by_one.loaded_at);
+                } else {
+                    let cycles = random.u8(..40).into();
+                    stretch.spend(cycles);
+                    one_by_one.now += cycles;
+                }
+            }
+            at_once.pass(stretch);
+            assert_eq!(at_once.now, one_by_one.now);
+        }
+    }
+}

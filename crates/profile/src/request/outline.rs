@@ -1,0 +1,40 @@
+//! A request as it is first met. Most are never spelt out lane by lane.
+
+use engine::{Lanes, Rows, each_lane};
+use report::{Operation, Space};
+
+use super::{LINE, Request};
+
+/// A [`Request`], in short.
+#[derive(Clone, Copy)]
+pub struct Outline<'a> {
+    pub space: Space,
+    pub op: Operation,
+    pub lanes: Lanes,
+    pub bytes: u32,
+    /// The address of the first active lane. The rows only say how far from it the others lie.
+    pub first: u64,
+    pub rows: Rows<'a>,
+}
+
+impl Outline<'_> {
+    /// What the [pieces](super::Cost::pieces) count from. A line of local memory holds one word of each lane.
+    #[inline(always)]
+    pub fn base_line(&self) -> u64 {
+        if self.space == Space::Local { self.first / 4 } else { self.first / LINE }
+    }
+
+    /// Kept out of line, so that the usual request does not make room for 32 addresses.
+    #[inline(never)]
+    pub fn spelt_out<T>(self, act: impl FnOnce(&Request) -> T) -> T {
+        engine::vectorised(
+            #[inline(always)]
+            || {
+                let addresses = self.rows.to_array();
+                let shift = self.first.wrapping_sub(addresses[self.lanes.first()]);
+                let addresses = each_lane(|lane| addresses[lane].wrapping_add(shift));
+                act(&Request::new(self.space, self.op, self.lanes, &addresses, self.bytes))
+            },
+        )
+    }
+}
