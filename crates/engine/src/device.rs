@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ir::RuntimeCall;
 
-use crate::{At, Request, Texture, Thread, Trail};
+use crate::{Texture, Thread, Trail, Waiting};
 
 /// The memory and services of one device, for one launch. Several CPU threads call it at once.
 pub trait Device: Sync {
@@ -34,12 +34,11 @@ pub trait Device: Sync {
     /// has run since its last call. False stops the launch.
     fn proceed(&self, instructions: u64) -> bool;
 
-    /// In an observed launch, hears of each volatile or atomic read of global memory: it may be a wait for the host.
-    fn note_strong_read(&self, _at: &At, _request: &Request<'_>) {}
-
-    /// Called when the launch has done nothing but poll for a while. It may block, or give other work a turn.
-    /// When `stall.is_certain`, answering false declares a deadlock; otherwise the answer does not matter.
-    fn may_be_woken(&self, stall: Stall) -> bool;
+    /// Hears, from one CPU thread at a time, that the launch may be waiting. It may block, or give other work a turn.
+    /// Unless that is only suspected, false says that nothing outside can help, which makes it a deadlock.
+    fn wait(&self, _: &Waiting) -> bool {
+        false
+    }
 }
 
 /// What comes of a [`RuntimeCall`]. The default is plain success.
@@ -57,16 +56,6 @@ impl Answer {
         answer.results[..results.len()].copy_from_slice(results);
         answer
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stall {
-    /// Every resident thread repeats itself exactly, so that only a write from outside the launch can help.
-    pub is_certain: bool,
-    /// Whether they read memory that the host can write directly.
-    pub reads_host_memory: bool,
-    /// Whether the launch has had an effect since its last stall, which others may be waiting for.
-    pub progressed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::native::Compiler;
-use crate::{Device, Dim, Failure, Kernel, Launch, Observer, Region, RegionKind, Stall, Thread, Trail};
+use crate::{Device, Dim, Failure, Kernel, Launch, Observer, Region, RegionKind, Thread, Trail};
 
 /// Buffer `n` starts at `n + 1` times this.
 const SPACING: u64 = 1 << 36;
@@ -216,9 +216,5 @@ impl Device for TestDevice {
 
     fn proceed(&self, instructions: u64) -> bool {
         self.executed.fetch_add(instructions, Ordering::Relaxed) + instructions < self.budget
-    }
-
-    fn may_be_woken(&self, _: Stall) -> bool {
-        false
     }
 }

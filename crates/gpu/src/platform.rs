@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once, RwLock};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use report::{Gap, Mode, Recorder, Settings, Stop, Unchecked};
 
@@ -13,16 +13,12 @@ use crate::host_buffer::{Doubts, Images};
 use crate::memory::{Abandoned, AddressSpace, Hints, Mappings, Pools};
 use crate::output::Output;
 use crate::queue::Queue;
+use crate::queue::policy::{PATIENCE_AT_EXIT, PATIENCE_FOR_STOP, Process};
 use crate::site::Symbols;
 use crate::stream::Ordering;
 use crate::sync::read;
 use crate::texture::Textures;
 use crate::{Call, Code, Host, HostObserver, Kernel};
-
-/// How long work that is still queued when the program ends may go on, so that its faults are reported.
-const PATIENCE_AT_EXIT: Duration = Duration::from_secs(2);
-/// How long a kernel may take to notice that it must stop.
-const PATIENCE_FOR_STOP: Duration = Duration::from_secs(1);
 
 pub struct Config {
     pub settings: Settings,
@@ -46,6 +42,8 @@ pub(crate) struct Shared {
     pub recorder: Arc<Recorder>,
     pub observer: Option<Box<dyn HostObserver>>,
     pub compiler: Option<Arc<dyn engine::native::Compiler>>,
+    /// Of the launch that has a [`Snapshot`](crate::Snapshot).
+    pub originals: engine::Originals,
     pub devices: Vec<Device>,
     pub ordering: Mutex<Ordering>,
     pub memory: RwLock<AddressSpace>,
@@ -96,7 +94,7 @@ impl Platform {
             textures: Mutex::default(),
             child_kernels: Mutex::default(),
             ledger: Mutex::default(),
-            queue: Queue::new(observer.is_some()),
+            queue: Queue::new(observer.is_some(), Process::default()),
             output: Output::new(host),
             symbols: Arc::default(),
             images: Images::default(),
@@ -109,6 +107,7 @@ impl Platform {
             handles,
             observer,
             compiler,
+            originals: engine::Originals::default(),
             settings,
         });
         if let Some(deadline) = shared.settings.deadline {
@@ -134,6 +133,8 @@ impl Platform {
         }
         if !shared.queue.drain(PATIENCE_AT_EXIT) {
             shared.recorder.notice("the program ended while the device was still at work, and the rest was not run");
+        }
+        if !shared.queue.is_empty() {
             shared.unchecked(Gap::UnfinishedWork, None);
         }
         shared.queue.stop();
@@ -202,6 +203,7 @@ pub(crate) fn no_thread(cause: &std::io::Error) -> Stop {
 fn watch(shared: &Arc<Shared>, deadline: SystemTime) -> std::io::Result<()> {
     let shared = Arc::downgrade(shared);
     let watcher = move || {
+        let _own = engine::OwnThread::enter();
         std::thread::sleep(deadline.duration_since(SystemTime::now()).unwrap_or_default());
         let Some(shared) = shared.upgrade().filter(|shared| !shared.finished.load(Relaxed)) else { return };
         shared.timed_out.store(true, Relaxed);

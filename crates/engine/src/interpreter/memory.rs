@@ -1,5 +1,7 @@
 //! From a lane's address to its bytes. Every access of the interpreter is checked here or against a [`Region`].
 
+use std::collections::BTreeSet;
+
 use ir::Space;
 use ir::cluster::{OFFSET_MASK, rank_of};
 
@@ -28,8 +30,8 @@ pub struct Memory<'a> {
     pub changed: Changed,
     /// The latest regions that the device gave, which spares asking it again.
     recent: [Region; 16],
-    /// Whether host-visible memory has been looked up since [`Memory::forget_regions`].
-    pub met_host_memory: bool,
+    /// While they are listed: the start of each region that the device has given.
+    listed: Option<BTreeSet<u64>>,
 }
 
 /// Of the remembered regions.
@@ -60,7 +62,7 @@ impl<'a> Memory<'a> {
             remembered: vec![Region::EMPTY; memos],
             changed: Changed::None,
             recent: [Region::EMPTY; _],
-            met_host_memory: false,
+            listed: None,
         }
     }
 
@@ -113,7 +115,19 @@ impl<'a> Memory<'a> {
 
     pub fn forget_regions(&mut self) {
         self.remembered.fill(Region::EMPTY);
-        (self.recent, self.met_host_memory, self.changed) = ([Region::EMPTY; _], false, Changed::All);
+        self.recent = [Region::EMPTY; _];
+        self.changed = Changed::All;
+    }
+
+    /// Of those that are used from now on.
+    pub fn begin_to_list_regions(&mut self) {
+        self.forget_regions();
+        self.listed = Some(BTreeSet::new());
+    }
+
+    /// Ends the list.
+    pub fn listed_regions(&mut self) -> Vec<u64> {
+        self.listed.take().into_iter().flatten().collect()
     }
 
     /// The device's region that holds `address`, or one that does not.
@@ -133,7 +147,9 @@ impl<'a> Memory<'a> {
             self.recent[0] = self.device.region(address).unwrap_or(Region::EMPTY);
             self.recent[0]
         });
-        self.met_host_memory |= region.kind == RegionKind::HostVisible;
+        if let Some(listed) = &mut self.listed {
+            listed.insert(region.start);
+        }
         self.remembered[memo] = region;
         self.changed =
             if [Changed::None, Changed::One(memo)].contains(&self.changed) { Changed::One(memo) } else { Changed::All };

@@ -1,55 +1,17 @@
 //! The scheduler's decisions: which cluster runs next, when to admit another, and when to give up.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 use std::ops::Range;
 
-use crate::interpreter::{Cluster, Code, Slice};
-use crate::{ClusterObserver, Failure, Launch, Schedule, Stall};
+use super::resident::{Conduct, Outcome, Resident};
+use crate::interpreter::Code;
+use crate::waiting::{Rereads, SUSPICION_INTERVAL};
+use crate::{Certainty, Failure, Launch, Schedule, Suspicion, Waiting};
 
 /// A cluster may be waiting for another in a loop that does not look like polling. After this many instructions of
 /// each of its warps, another cluster is admitted, and the cluster is probed if the launch has had no effect meanwhile.
 const PATIENCE: u64 = 1 << 21;
-
-/// A stretch of time in which no cluster had an effect. Proofs that a cluster repeats itself hold for one epoch.
-type Epoch = u64;
-
-pub struct Resident<'a> {
-    pub cluster: Box<Cluster>,
-    /// While it is paused.
-    pub observer: Option<Box<dyn ClusterObserver + 'a>>,
-    /// Set if its next slice is to be a probe.
-    pub to_probe: Option<Epoch>,
-    pub repeats: Option<Epoch>,
-    pub reads_host_memory: bool,
-    busy_slices: u64,
-    /// The cluster's clock when it began to do nothing but poll.
-    idle_since: Option<(Epoch, u64)>,
-    /// Its slices in this epoch, with a busy one counting as less than an idle one.
-    quiet: (Epoch, u64),
-}
-
-impl Resident<'_> {
-    pub fn new(cluster: Box<Cluster>) -> Self {
-        let (to_probe, repeats, idle_since) = Default::default();
-        Resident {
-            cluster,
-            observer: None,
-            to_probe,
-            repeats,
-            reads_host_memory: false,
-            busy_slices: 0,
-            idle_since,
-            quiet: (0, 0),
-        }
-    }
-
-    /// For how long it has only polled, in the epoch of its probe.
-    pub fn idle_cycles(&self) -> u64 {
-        let since = self.idle_since.filter(|&(epoch, _)| Some(epoch) == self.to_probe);
-        since.map_or(0, |(_, cycles)| self.cluster.cycles - cycles)
-    }
-}
 
 pub enum Work<'a> {
     /// One cluster after the other, in the same seat.
@@ -64,6 +26,19 @@ enum Ending {
     Failed(Failure),
     Stopped,
     Deadlocked,
+}
+
+/// A stretch in which no cluster has had an effect. The proof that one repeats itself holds until its end.
+#[derive(Default)]
+struct Lull {
+    number: u64,
+    instructions: u64,
+    /// The resident clusters that are proved to repeat themselves, and what those proofs say.
+    repeating: u32,
+    addresses: BTreeSet<u64>,
+    reads_clock: bool,
+    /// The device has said that nothing outside can help. It may have helped just before, so all is proved again.
+    is_last_chance: bool,
 }
 
 pub struct Queue<'a> {
@@ -85,14 +60,13 @@ pub struct Queue<'a> {
     wants_a_cluster: bool,
     longest_cycles: u64,
 
-    epoch: Epoch,
-    quiet_slices: u64,
-    /// The resident clusters that are proved to repeat themselves in this epoch.
-    repeating: u32,
-    reads_host_memory: bool,
-    /// The device has said that nothing outside can help. It may have helped just before, so all is proved again.
-    is_abandoned: bool,
-    progressed: bool,
+    lull: Lull,
+    /// Warp instructions since a cluster last ended, and since the device last heard of a wait.
+    unfinished_for: u64,
+    untold_for: u64,
+    has_progressed: bool,
+    /// What a CPU thread is telling the device.
+    telling: Option<Certainty>,
     ending: Option<Ending>,
 }
 
@@ -113,12 +87,12 @@ impl<'a> Queue<'a> {
             free_seats: BinaryHeap::new(),
             wants_a_cluster: false,
             longest_cycles: 0,
-            epoch: 0,
-            quiet_slices: 0,
-            repeating: 0,
-            reads_host_memory: false,
-            is_abandoned: false,
-            progressed: false,
+            lull: Lull::default(),
+            unfinished_for: 0,
+            untold_for: 0,
+            // A grid that launched this one may have.
+            has_progressed: true,
+            telling: None,
             ending: None,
         }
     }
@@ -134,6 +108,11 @@ impl<'a> Queue<'a> {
     /// None when there is nothing left for this CPU thread, which can do with up to `batch` fresh clusters.
     pub fn take(&mut self, batch: u64) -> Option<Work<'a>> {
         if self.ending.is_some() {
+            return None;
+        }
+        if matches!(self.telling, Some(Certainty::Presumed | Certainty::Proved)) {
+            // The thread that tells the device will go on, and can call in another.
+            self.threads_left += 1;
             return None;
         }
         let wants_a_cluster = std::mem::take(&mut self.wants_a_cluster) || self.resident < self.interleaved;
@@ -159,9 +138,18 @@ impl<'a> Queue<'a> {
 
     /// Hears that clusters have finished, the slowest after this many cycles.
     pub fn note_finished(&mut self, cycles: u64) {
-        self.progressed = true;
         self.longest_cycles = self.longest_cycles.max(cycles);
-        self.begin_epoch(false);
+        self.unfinished_for = 0;
+        self.note_effect();
+    }
+
+    fn note_effect(&mut self) {
+        self.has_progressed = true;
+        self.begin_lull(false);
+    }
+
+    fn begin_lull(&mut self, is_last_chance: bool) {
+        self.lull = Lull { number: self.lull.number + 1, is_last_chance, ..Lull::default() };
     }
 
     pub fn vacate(&mut self, seat: u32) {
@@ -173,64 +161,74 @@ impl<'a> Queue<'a> {
         self.returned.extend(unstarted.map(Reverse));
     }
 
-    /// Takes back an unfinished cluster, and says if the device should hear of a stall.
-    pub fn put_back(&mut self, mut resident: Resident<'a>, slice: Slice, had_effect: bool) -> Option<Stall> {
-        self.progressed |= had_effect;
-        if had_effect {
-            self.begin_epoch(false);
+    /// Takes back a cluster that has not ended.
+    pub fn put_back(&mut self, mut resident: Resident<'a>, outcome: Outcome) {
+        self.unfinished_for += outcome.instructions;
+        self.untold_for += outcome.instructions;
+        self.lull.instructions += outcome.instructions;
+        if outcome.had_effect {
+            self.note_effect();
         }
-        let was_probed = resident.to_probe.take().is_some();
-        let repeats = resident.repeats == Some(self.epoch);
-        if was_probed && repeats {
-            self.repeating += 1;
-            self.reads_host_memory |= resident.reads_host_memory;
+
+        let conduct = &mut resident.conduct;
+        if conduct.lull != self.lull.number {
+            *conduct = Conduct::in_lull(self.lull.number);
+        } else if let Some(proof) = outcome.proof {
+            conduct.repeats = true;
+            self.lull.repeating += 1;
+            self.lull.addresses.extend(proof.addresses);
+            self.lull.reads_clock |= proof.reads_clock;
         }
-        let is_idle = slice == Slice::Idle || repeats;
-        let since = resident.idle_since.filter(|&(epoch, _)| epoch == self.epoch);
-        resident.idle_since = (is_idle || was_probed).then(|| since.unwrap_or((self.epoch, resident.cluster.cycles)));
+
+        let is_idle = outcome.is_idle || conduct.repeats;
         resident.busy_slices += u64::from(!is_idle);
-        let is_suspect = is_idle || resident.busy_slices.is_multiple_of(self.patience);
-        self.wants_a_cluster |= is_suspect;
-        // A cluster that waits for its neighbour would wait for a whole batch.
-        self.shares = self.shares.filter(|_| !is_suspect);
-
-        // Probes are costly, so they come at doubling intervals, and only when admitting clusters cannot help.
-        let earlier = if resident.quiet.0 == self.epoch { resident.quiet.1 } else { 0 };
-        let quiet = earlier + if is_idle { self.patience.div_ceil(4) } else { 1 };
-        resident.quiet = (self.epoch, quiet);
-        let has_doubled = (quiet / self.patience).checked_ilog2() > (earlier / self.patience).checked_ilog2();
-        if has_doubled && !repeats && !(is_idle && self.can_admit()) {
-            resident.to_probe = Some(self.epoch);
+        if is_idle || resident.busy_slices.is_multiple_of(self.patience) {
+            self.make_room();
         }
+        let deserves_probe = conduct.note(is_idle, resident.cluster.cycles, self.patience);
+        conduct.is_to_be_probed = deserves_probe && !(is_idle && self.can_admit());
         self.paused.push_back(resident);
-
-        self.quiet_slices += u64::from(is_suspect);
-        let is_certain =
-            self.repeating == self.resident && self.paused.len() == self.resident as usize && !self.can_admit();
-        let has_all_waited =
-            is_suspect && self.quiet_slices.is_multiple_of(2 * u64::from(self.resident)) && !self.can_admit();
-        let reads_host_memory = self.reads_host_memory;
-        (is_certain || has_all_waited).then(|| Stall {
-            is_certain,
-            reads_host_memory,
-            progressed: std::mem::take(&mut self.progressed),
-        })
     }
 
-    /// Takes the device's answer to a certain stall.
-    pub fn hear_from_device(&mut self, may_be_woken: bool) {
-        if self.repeating < self.resident || self.resident == 0 {
+    /// A cluster may be waiting for one that has not started.
+    fn make_room(&mut self) {
+        self.wants_a_cluster = true;
+        // If that is its neighbour, it would wait for a whole batch.
+        self.shares = None;
+    }
+
+    fn is_stuck(&self) -> bool {
+        self.lull.repeating == self.resident && self.paused.len() == self.resident as usize && !self.can_admit()
+    }
+
+    /// What the device should hear now, after a cluster has been put back. It must be followed by [`Queue::answer`].
+    pub fn waiting(&mut self, rereads: &mut Rereads) -> Option<Waiting> {
+        let is_suspected = self.unfinished_for.min(self.untold_for) >= SUSPICION_INTERVAL;
+        if self.telling.is_some() || !(is_suspected || self.is_stuck()) {
+            return None;
+        }
+        let elapsed = std::mem::take(&mut self.untold_for);
+        let (on, certainty) = if self.is_stuck() {
+            let certainty = if self.lull.reads_clock { Certainty::Presumed } else { Certainty::Proved };
+            (self.lull.addresses.iter().copied().collect(), certainty)
+        } else {
+            let (words, unchanged_for) = rereads.take();
+            let quiet_for = if self.can_admit() { 0 } else { self.lull.instructions };
+            let suspicion = Suspicion { elapsed, unchanged_for, quiet_for, unfinished_for: self.unfinished_for };
+            (words, Certainty::Suspected(suspicion))
+        };
+        self.telling = Some(certainty);
+        Some(Waiting { on, certainty, has_progressed: std::mem::take(&mut self.has_progressed) })
+    }
+
+    pub fn answer(&mut self, may_be_helped: bool) {
+        if let Some(Certainty::Suspected(_)) = self.telling.take() {
             return;
         }
-        if !may_be_woken && self.is_abandoned {
+        if !may_be_helped && self.lull.is_last_chance {
             self.ending.get_or_insert(Ending::Deadlocked);
         }
-        self.begin_epoch(!may_be_woken);
-    }
-
-    fn begin_epoch(&mut self, is_abandoned: bool) {
-        (self.epoch, self.quiet_slices, self.repeating) = (self.epoch + 1, 0, 0);
-        (self.reads_host_memory, self.is_abandoned) = (false, is_abandoned);
+        self.begin_lull(!may_be_helped);
     }
 
     /// Even a launch that has just finished ends so. Otherwise a budget's verdict would depend on when it was asked.

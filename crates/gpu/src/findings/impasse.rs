@@ -1,5 +1,7 @@
 //! What the threads of a deadlocked launch are held up by.
 
+use std::time::Duration;
+
 use engine::{Activity, Standing};
 use ir::cluster::offset_of;
 use ir::mbarrier::Counts;
@@ -8,8 +10,8 @@ use crate::Running;
 use crate::sync::lock;
 
 pub(crate) enum Impasse {
-    /// Some thread spins on memory.
-    Polling { has_children: bool },
+    /// Some thread spins on memory. With a `grace`, the program's other threads did nothing about it for that long.
+    Polling { has_children: bool, grace: Option<Duration> },
     /// At least one, and the likeliest cause first.
     Mbarriers(Vec<StuckMbarrier>),
     /// This warp of this block does not arrive.
@@ -27,7 +29,7 @@ pub(crate) struct StuckMbarrier {
 impl Running<'_> {
     pub(super) fn impasse(&self, standings: &[Standing]) -> Impasse {
         if standings.iter().any(|standing| standing.activity == Activity::Polling) {
-            return Impasse::Polling { has_children: lock(&self.runtime).has_children() };
+            return Impasse::Polling { has_children: lock(&self.runtime).has_children(), grace: self.grace() };
         }
         let mbarriers = stuck_mbarriers(standings);
         if !mbarriers.is_empty() {

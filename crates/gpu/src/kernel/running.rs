@@ -1,33 +1,26 @@
 //! A launch while it runs: the device as the engine sees it, and the launch as an observer sees it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use engine::{Answer, At, Dim, Region, RegionKind, Stall, Thread, Trail};
-use ir::{Atomic, SiteId, Sites};
+use engine::{Answer, Dim, Region, RegionKind, Thread, Trail, Waiting};
+use ir::{SiteId, Sites};
 use report::terminal::ProgressLine;
 use report::text::{counted, dimensions};
 use report::{Finding, Location};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::vigil::{Poll, Vigil};
+use super::waiting::Waits;
 use crate::memory::{HEAP_GRAIN, Storage};
 use crate::nested::{Child, Runtime};
 use crate::platform::{Shared, no_thread};
 use crate::queue::Turn;
 use crate::sync::{into_inner, lock, read};
-use crate::{Allocation, Code, Error, Launch, MemoryKind, Operation, Reach, Request, Site};
+use crate::{Allocation, Code, Error, HostObserver, Launch, MemoryKind, Operation, Reach, Request, Site, Snapshot};
 
 /// What the device clock advances by between two launches.
 const LAUNCH_CYCLES: u64 = 4000;
-/// A kernel may wait for the host in a way that looks like work. So an observed one gives way after this many warp
-/// instructions, or a sixteenth as many if it looks suspicious, and again whenever their number has doubled.
-const FIRST_TURN: u64 = 1 << 29;
-/// It gives way after this many if it polls a flag in vain all the while. Flags in device memory are mostly the kernel's
-/// own. Once it has given way, each call of the host's costs it only a short turn.
-const WAIT_ON_HOST_FLAG: u64 = 1 << 20;
-const WAIT_ON_DEVICE_FLAG: u64 = 1 << 22;
-const LATER_WAIT: u64 = 1 << 14;
 /// A size and a barrier counter, with room to spare.
 const GRID_WORKSPACE_BYTES: u64 = 256;
 
@@ -35,16 +28,10 @@ pub struct Running<'a> {
     pub operation: &'a Operation,
     pub launch: &'a Launch,
     pub(crate) shared: &'a Arc<Shared>,
-    code: &'a engine::Kernel,
     turn: &'a Turn,
-    /// Counted only under an observer.
-    instructions: AtomicU64,
     /// On a terminal: the progress line, and the warp instructions to show on it.
     progress: Option<Mutex<(ProgressLine, u64)>>,
-    gave_way_at: AtomicU64,
-    vigil: Mutex<Vigil>,
-    /// It has polled in vain for long enough to give way.
-    is_waiting: AtomicBool,
+    waits: Mutex<Waits>,
     /// The engine uses regions until the launch ends, whatever is freed meanwhile. By the address of their bytes.
     held: Mutex<FxHashMap<usize, Arc<Storage>>>,
     /// Heap blocks that the launch has freed, by capacity. They are held, so its next blocks had better use them.
@@ -60,19 +47,14 @@ pub struct Running<'a> {
 impl Shared {
     /// Gives the work that the kernel has enqueued.
     pub(crate) fn run_launch(self: &Arc<Shared>, operation: &Operation, launch: &Launch, turn: &Turn) -> Vec<Child> {
-        let code = self.code(&launch.kernel);
         let progress = ProgressLine::start().map(|line| Mutex::new((line, 0)));
         let running = Running {
             operation,
             launch,
             shared: self,
-            code,
             turn,
-            instructions: AtomicU64::new(0),
             progress,
-            gave_way_at: AtomicU64::new(0),
-            vigil: Mutex::default(),
-            is_waiting: AtomicBool::new(false),
+            waits: Mutex::default(),
             held: Mutex::default(),
             recyclable: Mutex::default(),
             textures: Mutex::default(),
@@ -122,10 +104,16 @@ impl Running<'_> {
             clock_mhz: model.clock_mhz,
             start_cycle: clock.fetch_add(LAUNCH_CYCLES, Relaxed) + LAUNCH_CYCLES,
         };
-        let host_observer = self.shared.observer.as_ref().filter(|_| launch.kernel.is_observed());
-        let mut observer = host_observer.and_then(|observer| observer.launch(self));
-        let outcome =
-            self.code.run(&plan, self, observer.as_mut().map(|observer| &mut **observer as &mut dyn engine::Observer));
+        let host_observer = self.shared.observer.as_deref().filter(|_| launch.kernel.is_observed());
+        // A budget would be charged for attempts that are undone.
+        let may_attempt = self.shared.settings.max_instructions.is_none() && !self.may_enqueue();
+        let attempt = |observer: &dyn HostObserver| observer.attempt(self, &Snapshot::take(self, &plan));
+        let attempted = host_observer.filter(|_| may_attempt).and_then(attempt);
+        let mut observer = host_observer.filter(|_| attempted.is_none()).and_then(|observer| observer.launch(self));
+        let outcome = attempted.unwrap_or_else(|| {
+            let observer = observer.as_mut().map(|observer| &mut **observer as &mut dyn engine::Observer);
+            self.instrumented().run(&plan, self, observer)
+        });
         self.progress.iter().for_each(|progress| lock(progress).0.erase());
         if let Some(cause) = self.turn.starvation() {
             self.shared.stop(no_thread(cause).note(format!("{} waits for work that needs it", self.context())));
@@ -144,11 +132,17 @@ impl Running<'_> {
 
     /// The code that runs, after [`crate::HostObserver::instrument`].
     pub fn code(&self) -> &ir::Kernel {
-        self.code.ir()
+        self.instrumented().ir()
+    }
+
+    /// The same, ready to launch.
+    pub fn instrumented(&self) -> &engine::Kernel {
+        self.shared.code(&self.launch.kernel)
     }
 
     /// What [`crate::HostObserver::instrument`] has worked out for the kernel.
     pub fn plan<Plan: 'static>(&self) -> Option<&Plan> {
+        self.instrumented();
         self.launch.kernel.plan()?.downcast_ref()
     }
 
@@ -168,7 +162,7 @@ impl Running<'_> {
     }
 
     pub fn shared_layout(&self) -> ir::SharedLayout {
-        self.code.shared_layout(self.launch.shape.dynamic_shared_bytes as u32)
+        self.plain().shared_layout(self.launch.shape.dynamic_shared_bytes as u32)
     }
 
     pub fn sites(&self) -> &Sites {
@@ -245,37 +239,16 @@ impl Running<'_> {
         lock(&self.textures).iter().copied().collect()
     }
 
-    fn patience(&self, flag: u64) -> u64 {
-        match self.nearest(flag).map(|(allocation, _)| allocation.kind) {
-            // The barrier of a cooperative launch.
-            Some(MemoryKind::Internal) => u64::MAX,
-            _ if self.gave_way_at.load(Relaxed) > 0 => LATER_WAIT,
-            Some(kind) if kind.is_host_visible() => WAIT_ON_HOST_FLAG,
-            _ => WAIT_ON_DEVICE_FLAG,
-        }
+    /// The time that other host threads were given to end its deadlock, if it had to rest on that.
+    pub(crate) fn grace(&self) -> Option<Duration> {
+        lock(&self.waits).deadlock?.grace
     }
 
-    fn give_way_if_waiting(&self) {
-        if self.is_waiting.swap(false, Relaxed) && (self.turn.share(true) || self.turn.holds_the_host_back()) {
-            self.gave_way_at.store(self.instructions.load(Relaxed), Relaxed);
-            self.turn.give_way();
-        }
-    }
-
-    fn give_way_after(&self, first: u64) {
-        let instructions = self.instructions.load(Relaxed);
-        if instructions >= first.max(2 * self.gave_way_at.load(Relaxed)) {
-            self.gave_way_at.store(instructions, Relaxed);
-            self.turn.share(true);
-            self.turn.give_way();
-        }
-    }
-
-    fn must_stop(&self) -> bool {
+    pub(super) fn must_stop(&self) -> bool {
         self.shared.queue.is_stopping() || self.turn.starvation().is_some()
     }
 
-    fn show_progress(&self, instructions: u64) {
+    pub(super) fn show_progress(&self, instructions: u64) {
         let Some(progress) = &self.progress else { return };
         let (line, total) = &mut *lock(progress);
         *total += instructions;
@@ -362,37 +335,10 @@ impl engine::Device for Running<'_> {
         {
             return false;
         }
-        if shared.observer.is_some() {
-            self.instructions.fetch_add(instructions, Relaxed);
-            self.give_way_if_waiting();
-            self.give_way_after(FIRST_TURN);
-        }
         !self.must_stop()
     }
 
-    fn note_strong_read(&self, at: &At, request: &engine::Request<'_>) {
-        let Some(lane) = at.lanes.into_iter().next() else { return };
-        // An `atomicMax` in a loop changes nothing either, but only these atomics are used to read.
-        let reads = matches!(request.atomic, None | Some(Atomic::CompareExchange))
-            || request.values.iter().all(|operand| operand.lane(lane) == 0);
-        let Some(value) = request.current(lane, 0).filter(|_| reads) else { return };
-        let (address, mut vigil) = (request.addresses[lane], lock(&self.vigil));
-        let poll = Poll { reader: (at.block, at.warp), address, value };
-        if vigil.hear(poll, self.instructions.load(Relaxed)).is_some_and(|waited| waited >= self.patience(address)) {
-            vigil.restart();
-            self.is_waiting.store(true, Relaxed);
-        }
-    }
-
-    fn may_be_woken(&self, stall: Stall) -> bool {
-        if stall.is_certain && !self.must_stop() {
-            return self.turn.await_change(stall.progressed, stall.reads_host_memory);
-        }
-        if self.turn.share(stall.progressed) {
-            self.turn.give_way()
-        } else {
-            self.give_way_after(FIRST_TURN / 16)
-        }
-        true
+    fn wait(&self, waiting: &Waiting) -> bool {
+        self.must_stop() || lock(&self.waits).hear(waiting, self.shared, self.turn)
     }
 }

@@ -2,21 +2,23 @@
 //!
 //! A *concurrent* queue starts every job as soon as it is ready. A *serial* queue, which observed runs use, gives one
 //! job the turn at a time, in the order of submission, and its host waits in [`Queue::settle`] after each: so what
-//! happens does not depend on timing. A kernel that only spins gives up the turn (see [`Turn`]).
+//! happens does not depend on timing. A kernel that waits gives up its [`Turn`], as the [`policy`] says.
 
+pub(crate) mod policy;
+mod state;
 #[cfg(test)]
 mod tests;
 mod turn;
 
-use std::collections::BTreeSet;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use engine::OwnThread;
+use policy::{LOOK, Outside};
 use smallvec::SmallVec;
-
+use state::{Pending, State};
 pub(crate) use turn::Turn;
 
 use crate::OperationId;
@@ -27,8 +29,6 @@ const MOST_PENDING: usize = 8192;
 const MOST_RUNNING: usize = 16;
 /// Waking a sleeping thread costs more than a small job, so threads look out for this long first.
 const SPIN: Duration = Duration::from_micros(25);
-/// How long a serial queue's host waits for a callback, which may itself be waiting for the host.
-const CALLBACK_PATIENCE: Duration = Duration::from_millis(200);
 const WORKER_STACK: usize = 8 << 20;
 
 pub(crate) type Operations = SmallVec<[OperationId; 2]>;
@@ -42,37 +42,6 @@ pub(crate) enum Job {
     Here,
 }
 
-struct Pending {
-    /// Taken when a worker starts it.
-    job: Option<Job>,
-    unfinished_dependencies: usize,
-    dependents: Operations,
-    /// A host thread sleeps until this finishes.
-    watched: bool,
-}
-
-#[derive(Default)]
-struct State {
-    pending: FxHashMap<OperationId, Pending>,
-    ready: BTreeSet<OperationId>,
-    /// Device jobs that are executing and not paused.
-    running: usize,
-    callbacks: usize,
-    callback_started: Option<Instant>,
-    paused: Vec<turn::Paused>,
-    /// Counts the moments at which memory may have changed.
-    epoch: u64,
-    /// What each blocked host thread waits for.
-    awaited: Vec<OperationId>,
-    /// Host threads that wait only because the queue is serial.
-    held_back: usize,
-    /// Threads that sleep until `changed` is notified.
-    listeners: usize,
-    sleeping_workers: usize,
-    /// Workers that will look at `ready` without being woken.
-    searching_workers: usize,
-}
-
 pub(crate) struct Queue {
     state: Mutex<State>,
     work_ready: Condvar,
@@ -81,6 +50,7 @@ pub(crate) struct Queue {
     readied: AtomicU64,
     finished: AtomicU64,
     serial: bool,
+    outside: Box<dyn Outside>,
     has_worker: AtomicBool,
     stopping: AtomicBool,
 }
@@ -88,7 +58,7 @@ pub(crate) struct Queue {
 type Guard<'a> = MutexGuard<'a, State>;
 
 impl Queue {
-    pub fn new(serial: bool) -> Arc<Queue> {
+    pub fn new(serial: bool, outside: impl Outside + 'static) -> Arc<Queue> {
         Arc::new(Queue {
             state: Mutex::default(),
             work_ready: Condvar::new(),
@@ -96,6 +66,7 @@ impl Queue {
             readied: AtomicU64::new(0),
             finished: AtomicU64::new(0),
             serial,
+            outside: Box::new(outside),
             has_worker: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
         })
@@ -115,10 +86,13 @@ impl Queue {
                 unfinished_dependencies += 1;
             }
         }
-        let ready = unfinished_dependencies == 0 && !matches!(job, Job::Here);
+        let is_for_a_worker = !matches!(job, Job::Here);
+        if is_for_a_worker {
+            self.note_call(&mut state);
+        }
         let dependents = Operations::new();
         state.pending.insert(id, Pending { job: Some(job), unfinished_dependencies, dependents, watched: false });
-        if ready {
+        if is_for_a_worker && unfinished_dependencies == 0 {
             state.ready.insert(id);
             self.find_worker(&mut state);
         }
@@ -131,10 +105,7 @@ impl Queue {
 
     /// The host asks about work without waiting for it. Paused jobs get another look, as they do when it waits.
     pub fn nudge(&self) {
-        let mut state = lock(&self.state);
-        state.epoch += u64::from(!state.paused.is_empty());
-        self.announce(&state);
-        drop(state);
+        self.note_interest(&mut lock(&self.state));
         self.settle_serial();
         // A host that asks in a loop should leave its core to the work that it asks about.
         std::thread::yield_now();
@@ -152,9 +123,7 @@ impl Queue {
             return state;
         }
         state.awaited.push(id);
-        // The host may have set a flag just before it began to wait.
-        state.epoch += 1;
-        self.announce(&state);
+        self.note_interest(&mut state);
         state = self.spin(state, &self.finished);
         while let Some(pending) = state.pending.get_mut(&id) {
             pending.watched = true;
@@ -182,6 +151,7 @@ impl Queue {
         work();
         let mut state = lock(&self.state);
         state.running -= 1;
+        self.note_call(&mut state);
         self.finish(&mut state, id);
         self.find_worker(&mut state);
     }
@@ -200,39 +170,69 @@ impl Queue {
         if self.serial {
             let mut state = lock(&self.state);
             state.held_back += 1;
-            while state.is_busy() || state.has_young_callback() {
-                state = self.sleep_at_most(state, CALLBACK_PATIENCE);
+            while state.is_busy() || policy::waits_for_callback(&state, &*self.outside) {
+                state = if state.callbacks > 0 { self.sleep_at_most(state, LOOK) } else { self.sleep(state) };
             }
             state.held_back -= 1;
+            self.note_departure(&mut state);
         }
     }
 
     /// Waits, no longer than `patience`, until no job can go on without the host. Says whether that came about.
     pub fn drain(&self, patience: Duration) -> bool {
-        let started = Instant::now();
+        let deadline = self.outside.now() + patience;
         let mut state = lock(&self.state);
+        self.note_interest(&mut state);
         while state.is_busy() || state.callbacks > 0 {
-            let Some(left) = patience.checked_sub(started.elapsed()) else { return false };
-            state = self.sleep_at_most(state, left.min(Duration::from_micros(500)));
+            if self.outside.now() >= deadline {
+                return false;
+            }
+            state = self.sleep_at_most(state, LOOK);
         }
         true
+    }
+
+    pub fn is_empty(&self) -> bool {
+        lock(&self.state).pending.is_empty()
     }
 
     /// Asks every job to end early, and the workers to leave when none is left.
     pub fn stop(&self) {
         self.stopping.store(true, Ordering::Relaxed);
-        lock(&self.state).epoch += 1;
+        self.note_interest(&mut lock(&self.state));
         self.changed.notify_all();
         self.work_ready.notify_all();
     }
 
     /// Whether a running job is holding the host up, as in a serial queue it always does.
     pub fn host_is_waiting(&self) -> bool {
-        self.serial || lock(&self.state).host_is_blocked()
+        self.serial || lock(&self.state).blocked_threads() > 0
     }
 
     pub fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Relaxed)
+    }
+
+    /// Each call of the host's gives a turn to the kernels that work while they wait.
+    fn note_call(&self, state: &mut State) {
+        state.calls += 1;
+        state.stuck_since = None;
+        self.note_departure(state);
+        if !state.paused.is_empty() {
+            self.announce(state);
+        }
+    }
+
+    /// The host waits for work or asks about it, and may have set a flag just before.
+    fn note_interest(&self, state: &mut State) {
+        state.note_change();
+        self.note_call(state);
+    }
+
+    fn note_departure(&self, state: &mut State) {
+        if !state.paused.is_empty() {
+            state.host_left_at = self.outside.now();
+        }
     }
 
     fn may_start(&self, state: &State) -> bool {
@@ -259,7 +259,7 @@ impl Queue {
     fn rescue_ready_work(self: &Arc<Queue>, state: &mut State) -> io::Result<()> {
         let active = state.running + state.callbacks + state.searching_workers + state.sleeping_workers;
         // In a serial queue no paused job resumes before the ready ones have run.
-        let one_resumes = !self.serial && state.paused.iter().any(|paused| paused.seen != state.epoch);
+        let one_resumes = !self.serial && state.due().next().is_some();
         if state.ready.is_empty() || active > 0 || one_resumes { Ok(()) } else { self.spawn_worker(state) }
     }
 
@@ -272,6 +272,7 @@ impl Queue {
     }
 
     fn work(self: Arc<Queue>) {
+        let _own = OwnThread::enter();
         let mut state = lock(&self.state);
         state.searching_workers -= 1;
         loop {
@@ -297,7 +298,7 @@ impl Queue {
         match state.pending.get_mut(&id).and_then(|pending| pending.job.take()) {
             Some(Job::Device(job)) => {
                 state.running += 1;
-                let turn = Turn::new(self, id, state.epoch);
+                let turn = Turn::new(self, id, &state);
                 self.find_worker(&mut state);
                 drop(state);
                 job(&turn);
@@ -306,7 +307,7 @@ impl Queue {
             }
             Some(Job::Callback(job)) => {
                 state.callbacks += 1;
-                state.callback_started = Some(Instant::now());
+                state.callback_started = self.outside.now();
                 self.find_worker(&mut state);
                 drop(state);
                 job();
@@ -328,7 +329,7 @@ impl Queue {
                 state.ready.insert(dependent);
             }
         }
-        state.epoch += 1;
+        state.note_change();
         self.finished.fetch_add(1, Ordering::Relaxed);
         if finished.watched { self.changed.notify_all() } else { self.announce(state) }
     }
@@ -342,7 +343,8 @@ impl Queue {
 
     /// Lets go of the lock until `counter` moves, or for a moment.
     fn spin<'a>(&'a self, state: Guard<'a>, counter: &AtomicU64) -> Guard<'a> {
-        let (seen, started) = (counter.load(Ordering::Relaxed), Instant::now());
+        let seen = counter.load(Ordering::Relaxed);
+        let started = Instant::now();
         drop(state);
         while counter.load(Ordering::Relaxed) == seen && started.elapsed() < SPIN {
             std::hint::spin_loop();
@@ -362,20 +364,5 @@ impl Queue {
         state = self.changed.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0;
         state.listeners -= 1;
         state
-    }
-}
-
-impl State {
-    /// Whether a device job is running, or is about to.
-    fn is_busy(&self) -> bool {
-        self.running > 0 || !self.ready.is_empty() || self.paused.iter().any(|paused| paused.seen != self.epoch)
-    }
-
-    fn has_young_callback(&self) -> bool {
-        self.callbacks > 0 && self.callback_started.is_some_and(|started| started.elapsed() < CALLBACK_PATIENCE)
-    }
-
-    fn host_is_blocked(&self) -> bool {
-        self.awaited.iter().any(|id| self.pending.contains_key(id))
     }
 }

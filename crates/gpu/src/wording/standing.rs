@@ -74,10 +74,14 @@ impl Running<'_> {
         };
         let (locations, notes) = self.standings(standings);
         finding.notes.extend(notes);
-        if let Impasse::Polling { has_children: true } = impasse {
+        if let Impasse::Polling { has_children: true, .. } = impasse {
             let note = "its children start only when it has ended, since CUDA does not promise that they run beside it: \
                         what needs their results belongs in `cudaStreamTailLaunch`";
             finding = finding.note(note);
+        }
+        if let Impasse::Polling { grace: Some(grace), .. } = impasse {
+            let seconds = grace.as_secs();
+            finding = finding.note(format!("the program's other threads were given {seconds} s to end the wait"));
         }
         let first = standings.iter().min_by_key(|it| (activity(it.activity).0, it.first_thread()));
         finding.evidence = first.map(|standing| self.evidence(Action::Synchronise, standing.first_thread()));

@@ -11,7 +11,7 @@ use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::{Memory, resolve_space};
 use crate::interpreter::registers::{Registers, Slot};
-use crate::{AccessKind, At, Event, Lanes, Region, RegionKind, Request, Shadows, Spread, WARP};
+use crate::{At, Event, Lanes, Region, RegionKind, Request, Shadows, Spread, WARP};
 
 fn event(site: SiteId, send: impl Fn(&mut Machine<'_>, &At) + Send + Sync + 'static) -> Step {
     Box::new(move |machine| {
@@ -81,7 +81,7 @@ impl Announcer {
     #[inline(always)]
     fn ask(&self, machine: &mut Machine<'_>, addresses: &[u64; WARP]) -> Lanes {
         let at = machine.at(self.transfer.site);
-        let Machine { registers, memory, observer, result_shadows, grid, .. } = machine;
+        let Machine { registers, memory, observer, result_shadows, .. } = machine;
         let Some(observer) = observer else { return Lanes::NONE };
         let operands = self.annex.read(registers, at.lanes);
         let mut shadows = Shadows::new(&operands, self.annex.room(result_shadows));
@@ -90,9 +90,6 @@ impl Announcer {
             let mut vetoed = Lanes::NONE;
             observer.hear(&mut Event::Requests { at, request, shadows: &mut shadows, vetoed: &mut vetoed });
             all_vetoed |= vetoed & at.lanes;
-            if request.access.order.is_strong() && request.kind != AccessKind::Store && request.space == Space::Global {
-                grid.device.note_strong_read(at, request);
-            }
         });
         let has_answer = shadows.has_answer();
         drop(operands);

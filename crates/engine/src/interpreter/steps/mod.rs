@@ -18,6 +18,7 @@ mod special;
 mod speculative;
 mod texture;
 mod trace;
+mod watch;
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -78,6 +79,7 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool) -> O
             }
             None => quick::transfer(transfer.clone()),
         };
+        let step = watch::polls(&transfer, atomic, step);
         if !is_observed || access.space == Space::Parameter {
             return step;
         }
