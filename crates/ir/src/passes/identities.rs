@@ -11,6 +11,7 @@ impl Simplifier<'_> {
         match op {
             Arith::Select(ty) => self.select(ty, a, b, c),
             Arith::Truncate => self.low_half(a),
+            Arith::Or(Type::B64) if self.as_constant(b).is_none() => self.rejoined(a, b),
             _ if op.operands().len() == 2 => {
                 let constant = self.as_constant(b)?;
                 self.by_constant(op, a, constant).or_else(|| self.of_choice(op, a, constant))
@@ -64,6 +65,16 @@ impl Simplifier<'_> {
             (_, Type::Pred, Some(0), Some(1)) => Some(self.arith(Arith::Xor(ty), &[condition, no])),
             _ => None,
         }
+    }
+
+    /// The number whose two words are packed again, as after a structure has been passed to a function.
+    fn rejoined(&mut self, low: Value, high: Value) -> Option<Value> {
+        let operand = |op, value| self.as_arith(value).filter(|&(found, _)| found == op).map(|(_, [first, ..])| first);
+        let shifted = |op, value| self.with_constant(op, value).filter(|&(_, bits)| bits == 32).map(|(first, _)| first);
+        let low = operand(Arith::ZeroExtend, low)?;
+        let high = operand(Arith::ZeroExtend, shifted(Arith::Shl(Type::B64), high)?)?;
+        let whole = shifted(Arith::Shr(Int::U64), operand(Arith::Truncate, high)?)?;
+        (self.arith(Arith::Truncate, &[whole]) == low).then_some(whole)
     }
 
     /// Sees through extension, and through the packing of two words into a pair.

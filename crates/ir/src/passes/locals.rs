@@ -11,8 +11,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use index_vec::{IndexVec, index_vec};
+use numeric::{Arith, Int, Type};
 use rustc_hash::FxHashSet;
 
+use super::emitter::Emitter;
 use super::{Aliases, spaces, tidy};
 use crate::analysis::Cfg;
 use crate::{Access, Block, BlockId, Function, Instruction, Kernel, Op, Order, SiteId, Space, Value};
@@ -112,13 +114,45 @@ impl Frame {
     }
 }
 
-/// By offset, the whole words and double words that are known to be in the frame.
-type Cells = BTreeMap<u32, Cell>;
+/// By offset, the words that are known to be in the frame.
+type Cells = BTreeMap<u32, Word>;
 
 #[derive(Clone, Copy, PartialEq)]
-struct Cell {
-    bytes: u32,
-    value: Value,
+enum Word {
+    Whole(Value),
+    Low(Value),
+    High(Value),
+}
+
+impl Word {
+    fn emit(self, code: &mut Emitter<'_>) -> Value {
+        match self {
+            Word::Whole(value) => value,
+            Word::Low(value) => code.arith(Arith::Truncate, &[value]),
+            Word::High(value) => {
+                let bits = code.constant(Type::B32, 32);
+                let shifted = code.arith(Arith::Shr(Int::U64), &[value, bits]);
+                code.arith(Arith::Truncate, &[shifted])
+            }
+        }
+    }
+}
+
+/// The element that one or two words make up.
+fn join(code: &mut Emitter<'_>, words: &[Word]) -> Value {
+    match *words {
+        [Word::Low(low), Word::High(high)] if low == high => low,
+        [low, high] => {
+            let [low, high] = [low, high].map(|word| {
+                let word = word.emit(code);
+                code.arith(Arith::ZeroExtend, &[word])
+            });
+            let bits = code.constant(Type::B32, 32);
+            let high = code.arith(Arith::Shl(Type::B64), &[high, bits]);
+            code.arith(Arith::Or(Type::B64), &[low, high])
+        }
+        _ => words[0].emit(code),
+    }
 }
 
 struct Walk<'a> {
@@ -130,11 +164,14 @@ impl Walk<'_> {
     fn step(&self, cells: &mut Cells, instruction: &Instruction) {
         match (&instruction.op, self.frame.reach(instruction)) {
             (Op::Store(access), Some(reach)) => {
-                cells.retain(|&start, cell| start >= reach.end || start + cell.bytes <= reach.start);
-                let bytes = u32::from(access.element_bytes);
-                if bytes >= 4 && cells.len() < MOST_CELLS {
-                    let stored = instruction.operands[1..].iter().map(|&value| Cell { bytes, value });
-                    cells.extend(reach.step_by(bytes as usize).zip(stored));
+                cells.retain(|&start, _| start >= reach.end || start + 4 <= reach.start);
+                let words = |&value: &Value| match access.element_bytes {
+                    4 => vec![Word::Whole(value)],
+                    8 => vec![Word::Low(value), Word::High(value)],
+                    _ => Vec::new(),
+                };
+                if cells.len() < MOST_CELLS {
+                    cells.extend(reach.step_by(4).zip(instruction.operands[1..].iter().flat_map(words)));
                 }
             }
             (Op::Store(access) | Op::Atomic(_, access), _) => {
@@ -148,12 +185,10 @@ impl Walk<'_> {
         }
     }
 
-    /// What a load gives, if all of it is known.
-    fn recall(&self, cells: &Cells, instruction: &Instruction) -> Option<Vec<Value>> {
-        let Op::Load(access) = instruction.op else { return None };
-        let bytes = u32::from(access.element_bytes);
-        let element = |start| cells.get(&start).filter(|cell| cell.bytes == bytes).map(|cell| cell.value);
-        self.frame.reach(instruction)?.step_by(bytes as usize).map(element).collect()
+    /// The words that a load gives, if all are known.
+    fn recall(&self, cells: &Cells, instruction: &Instruction) -> Option<Vec<Word>> {
+        let Op::Load(Access { element_bytes: 4.., .. }) = instruction.op else { return None };
+        self.frame.reach(instruction)?.step_by(4).map(|start| cells.get(&start).copied()).collect()
     }
 
     /// What holds on every way into each block. A value that was stored on every way is defined on every way too.
@@ -188,15 +223,22 @@ fn forward(function: &mut Function, suspects: &FxHashSet<SiteId>, spare: SpareAc
     let mut has_replaced = false;
     for (block, cells) in function.blocks.iter_mut().zip(on_entry) {
         let mut cells = cells.unwrap_or_default();
-        block.instructions.retain(|instruction| {
-            walk.step(&mut cells, instruction);
-            let Some(values) = walk.recall(&cells, instruction) else { return true };
-            for (&result, value) in instruction.results.iter().zip(values) {
-                has_replaced |= used.contains(&result);
-                aliases.replace(result, value);
+        for instruction in std::mem::take(&mut block.instructions) {
+            walk.step(&mut cells, &instruction);
+            let words = walk.recall(&cells, &instruction);
+            if let Some(words) = &words {
+                let instructions = &mut block.instructions;
+                let mut code = Emitter { types: &mut function.types, instructions, site: instruction.site };
+                let elements = words.chunks(words.len() / instruction.results.len());
+                for (&result, words) in instruction.results.iter().zip(elements).filter(|(it, _)| used.contains(it)) {
+                    aliases.replace(result, join(&mut code, words));
+                    has_replaced = true;
+                }
             }
-            spare == SpareAccesses::Kept
-        });
+            if words.is_none() || spare == SpareAccesses::Kept {
+                block.instructions.push(instruction);
+            }
+        }
     }
     aliases.apply(function);
     has_replaced

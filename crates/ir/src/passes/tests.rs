@@ -49,6 +49,7 @@ fn a_pointer_is_traced_through_the_frame_unless_a_store_may_have_changed_it() {
         ("ld.u64 d3, [d0+8]; ld.u64 d3, [d3];", Space::Global),
         ("again: ld.u64 d3, [d0]; st.u32 [d3], 0; @p bra again;", Space::Global),
         ("ld.u64 d3, [d0+8]; cvta.shared.u64 d1, s; st.u64 [d3], d1; ld.u64 d3, [d0];", Space::Shared),
+        ("ld.u32 r, [d0+4]; st.u32 [d0+12], r; ld.u32 r, [d0]; st.u32 [d0+8], r; ld.u64 d3, [d0+8];", Space::Global),
         ("st.u32 [d2], 0; ld.u64 d3, [d0];", Space::Generic),
         ("st.u8 [d0+7], 0; ld.u64 d3, [d0];", Space::Generic),
         ("and.b64 d3, d1, 8; add.u64 d3, d0, d3; st.u32 [d3], 0; ld.u64 d3, [d0];", Space::Generic),
