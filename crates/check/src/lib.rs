@@ -15,6 +15,7 @@ mod pools;
 mod prefetch;
 mod race;
 mod scene;
+mod screen;
 mod tally;
 mod tensors;
 mod unset;

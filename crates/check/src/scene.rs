@@ -46,12 +46,12 @@ pub struct Target {
 }
 
 impl<'a> Scene<'a> {
-    pub fn of(running: &'a Running<'a>, shared: SharedLayout, pools: Option<Arc<Layout>>) -> Scene<'a> {
+    pub fn of(running: &'a Running<'a>, code: &'a ir::Kernel, pools: Option<Arc<Layout>>) -> Scene<'a> {
         let gpu::Shape { grid, block, .. } = running.launch.shape;
         let tensors = tensors::of_launch(running.launch);
         Scene {
-            code: running.code(),
-            shared,
+            code,
+            shared: running.shared_layout(),
             pools,
             tensors,
             arguments: None,

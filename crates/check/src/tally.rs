@@ -32,6 +32,10 @@ impl<Key: Hash + Eq> Tally<Key> {
         &mut self.findings[position]
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.findings.is_empty()
+    }
+
     /// Hands the findings over, and starts afresh.
     pub fn take(&mut self) -> Vec<Finding> {
         std::mem::take(self).findings

@@ -16,7 +16,7 @@ use engine::Failure;
 
 use crate::{
     Advice, Allocation, Annotation, CallKind, Error, HostBuffer, HostFault, HostThread, Kernel, Mapping, Module,
-    OperandUse, Operation, OperationId, PoolChange, Resume, Routine, Running, Site, Withdrawal,
+    OperandUse, Operation, OperationId, PoolChange, Resume, Routine, Running, Site, Snapshot, Withdrawal,
 };
 
 /// Methods are called from any thread and must not call the platform. `allocated` and `freed` also come in the middle
@@ -126,7 +126,12 @@ pub trait HostObserver: Send + Sync {
         Instrumented::default()
     }
 
-    /// Comes between `started` and `finished` of each launch whose kernel [`Kernel::is_observed`].
+    /// May try a launch on all cores first. Gives the outcome of an attempt that stands, and must restore any other.
+    fn attempt(&self, running: &Running<'_>, snapshot: &Snapshot<'_>) -> Option<Result<u64, Failure>> {
+        None
+    }
+
+    /// Comes between `started` and `finished` of each launch whose kernel [`Kernel::is_observed`], if no attempt stands.
     fn launch<'a>(&'a self, running: &'a Running<'a>) -> Option<Box<dyn LaunchObserver + 'a>> {
         None
     }

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use engine::{AccessKind, AsyncTransfer, At, Lanes, Request, TextureRequest, TransferKind};
 use gpu::sync::lock;
 use gpu::{Allocation, AllocationId, MemoryKind, Running};
-use ir::{Access, Atomic, Order, Scope, SiteId, Space, TensorMap};
+use ir::{Access, Atomic, Order, Scope, SiteId, Sites, Space, TensorMap};
 use report::Location;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checker;
 use super::padding::Stores;
 use super::sync::{Gathered, Mode, Touch};
+use crate::screen::Use;
+use crate::screen::claims::LaunchClaims;
 
 /// Instructions whose last target is remembered. A power of two.
 const CURSORS: usize = 64;
@@ -22,6 +24,7 @@ const SWEEP_FROM: usize = 256;
 pub struct Gatherer<'a> {
     checker: &'a Checker,
     running: &'a Running<'a>,
+    sites: &'a Sites,
     parts: Vec<Part>,
     index: FxHashMap<(AllocationId, Mode), usize>,
     cursors: [Option<Cursor>; CURSORS],
@@ -95,10 +98,11 @@ impl Manner {
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(checker: &'a Checker, running: &'a Running<'a>) -> Gatherer<'a> {
+    pub fn new(checker: &'a Checker, running: &'a Running<'a>, sites: &'a Sites) -> Gatherer<'a> {
         Gatherer {
             checker,
             running,
+            sites,
             parts: Vec::new(),
             index: FxHashMap::default(),
             cursors: [None; CURSORS],
@@ -171,6 +175,19 @@ impl<'a> Gatherer<'a> {
         }
     }
 
+    /// Takes all of a launch that a screen has passed, in which nothing is strong but dropped atomics.
+    pub fn adopt(&mut self, uses: &[Use], claims: &LaunchClaims<'_>) {
+        let mut adopted = FxHashSet::default();
+        for &Use { site, kind, stores, address } in uses {
+            let scope = (kind == AccessKind::Atomic).then_some(Scope::Device);
+            let manner = Manner { kind, scope, is_exchange: false, fence: None, stores };
+            let Some((cursor, claims)) = self.find(site, manner, address).zip(claims.at(address)) else { continue };
+            if adopted.insert((address, kind)) {
+                self.parts[cursor.part].bytes.append(claims.footprint(kind));
+            }
+        }
+    }
+
     pub fn fence(&mut self, at: &At, scope: Scope) {
         if scope >= Scope::Device {
             self.publishes = true;
@@ -237,7 +254,7 @@ impl<'a> Gatherer<'a> {
             });
             self.parts.len() - 1
         });
-        let line = |site| self.running.sites().shown_place(site).map(|place| (place.file, place.line));
+        let line = |site| self.sites.shown_place(site).map(|place| (place.file, place.line));
         let known = &mut self.parts[part];
         known.site.take_if(|known| *known != site && line(*known) != line(site));
         known.stores.add(manner.stores);
@@ -264,8 +281,9 @@ impl<'a> Gatherer<'a> {
             }
             let mode =
                 if all_signal && mode.writes() && allocation.kind.is_host_visible() { Mode::Signal } else { mode };
-            let site = site.filter(|&site| self.running.sites().user_place(site).is_some());
-            let line = site.and_then(|site| self.running.location(site)).map(|line| Location { column: 0, ..line });
+            let site = site.filter(|&site| self.sites.user_place(site).is_some());
+            let line =
+                site.and_then(|site| gpu::device_location(self.sites, site)).map(|line| Location { column: 0, ..line });
             touches.push(Touch { allocation, mode, line, blocks: bytes.finish() });
         }
         lock(&self.checker.sync).launched(self.running, self.publishes, touches);

@@ -3,6 +3,7 @@
 //! Calls that a GPU would refuse are not here. `gpu` has to decide on those anyway, and words them itself.
 
 mod accesses;
+mod attempt;
 mod copies;
 mod freed;
 mod gather;
@@ -16,23 +17,29 @@ mod pools;
 mod prologue;
 mod routine;
 pub mod sync;
+#[cfg(test)]
+pub mod tests;
 mod watch;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use engine::Failure;
 use gpu::sync::lock;
 use gpu::{
     Allocation, CallKind, Destruction, Error, HostBuffer, HostFault, HostObserver, HostThread, LaunchObserver, Mapping,
-    Memcpy, Mistake, OperandUse, Operation, OperationId, PoolChange, Resume, Routine, Running, Site, Span, Task,
+    Memcpy, Mistake, OperandUse, Operation, OperationId, PoolChange, Resume, Routine, Running, Site, Snapshot, Span, Task,
     Withdrawal, Work,
 };
 use report::{Clock, Finding, Gap, Recorder, Settings, Unchecked};
 
 use crate::allowance::{Allowance, Allowances};
 use crate::kernel::KernelChecker;
+use crate::screen::survey::Survey;
+use crate::screen::traced;
 use mappings::Mappings;
 use output::Outputs;
+pub use padding::Stores;
 use sync::Synchronisation;
 use watch::Watched;
 
@@ -60,6 +67,17 @@ impl Checker {
             outputs: Mutex::default(),
             mappings: Mutex::default(),
             allowances,
+        }
+    }
+
+    fn note_what_the_code_hides(&self, running: &Running<'_>) {
+        let kernel = &running.launch.kernel;
+        if running.survey().is_some_and(|survey: &Survey| survey.is_presumed_library) {
+            self.recorder.unchecked(Unchecked::new(Gap::PresumedLibrary).in_kernel(kernel.name()));
+        }
+        // Triton has no build that is not optimised.
+        if !kernel.ptx().debug && running.launch.language() == gpu::Language::Cuda {
+            self.recorder.unchecked(Unchecked::new(Gap::Optimised).in_kernel(kernel.name()));
         }
     }
 
@@ -253,15 +271,22 @@ impl HostObserver for Checker {
         self.kernels.prepare(kernel, code);
     }
 
+    fn survey(&self, _: &gpu::Kernel, code: &ir::Kernel) -> gpu::Survey {
+        let survey = Survey::of(code, self.allowances);
+        gpu::Survey { first: survey.traced.is_some().then_some(traced::SCHEDULE), plan: Some(Box::new(survey)) }
+    }
+
     fn instrument(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) -> gpu::Instrumented {
         self.kernels.instrument(kernel, code)
     }
 
+    fn attempt(&self, running: &Running<'_>, snapshot: &Snapshot<'_>) -> Option<Result<u64, Failure>> {
+        self.note_what_the_code_hides(running);
+        self.screen(running, snapshot)
+    }
+
     fn launch<'a>(&'a self, running: &'a Running<'a>) -> Option<Box<dyn LaunchObserver + 'a>> {
-        // Triton has no build that is not optimised.
-        if !running.launch.kernel.ptx().debug && running.launch.language() == gpu::Language::Cuda {
-            self.recorder.unchecked(Unchecked::new(Gap::Optimised).in_kernel(running.launch.kernel.name()));
-        }
+        self.note_what_the_code_hides(running);
         Some(Box::new(Watched::new(self, running, self.kernels.launch(running)?)))
     }
 }

@@ -11,7 +11,7 @@ const LARGEST_PERIOD: u64 = 128;
 const WIDEST_ALIGNMENT: u64 = 16;
 
 /// What the stores to an allocation say of its type.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stores {
     widest_element: u8,
     /// An element of an array is reached by an index, and a member of a struct by a constant offset. This is where the

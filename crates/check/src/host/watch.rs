@@ -41,7 +41,7 @@ impl<'a> Watched<'a> {
             checker,
             running,
             inside,
-            gatherer: Mutex::new(Gatherer::new(checker, running)),
+            gatherer: Mutex::new(Gatherer::new(checker, running, running.sites())),
             prologue: overlaps.then(|| Mutex::new(Prologue::new(running))),
             log: running.may_enqueue().then(Mutex::default),
             has_triggered: AtomicBool::new(false),

@@ -1,6 +1,7 @@
 //! What bulk copies and products do to the shadows of memory and of registers, and the bounds of products.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use engine::{AsyncTransfer, At, Piece, Product, Strip, TransferKind};
 use gpu::sync::lock;
@@ -78,6 +79,8 @@ impl Inspection<'_, '_> {
             let rank = rank_of(word.address as u32);
             let cells = &mut self.seats[rank as usize].shared;
             with_shared(self.scene, rank, cells, |mut memory| self.carrier.put_unset(&mut memory, word));
+        } else if let Some(has_stored_unset) = self.screened {
+            has_stored_unset.store(true, Relaxed);
         } else if let Some(object) = self.object_at(at, word.address).cloned() {
             self.checker.objects.expect_unset();
             with_memory(self.scene, at, &object, |mut memory| self.carrier.put_unset(&mut memory, word));

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use engine::{At, Event, Lanes, Request, Shadows, WARP};
+use engine::{At, Event, Lanes, Operand, Request, Shadows, WARP};
 use gpu::sync::lock;
 use ir::{HookId, Order, Space};
 
@@ -47,10 +47,10 @@ impl<'a> CheckedCluster<'a> {
 
     #[inline]
     fn inspection<'r, 's>(&'r mut self, shadows: &'r mut Shadows<'s>) -> Inspection<'r, 's> {
-        let CheckedLaunch { checker, running, plan, scene, mistakes, tracker, .. } = self.launch;
+        let CheckedLaunch { checker, running, plan, scene, mistakes, tracker, screened, .. } = self.launch;
         let Room { seats, recent, .. } = &mut *self.room;
         let carrier = Carrier::new(tracker, shadows);
-        Inspection { checker, running, plan, scene, mistakes, recent, seats, carrier }
+        Inspection { checker, running, plan, scene, mistakes, screened: screened.as_ref(), recent, seats, carrier }
     }
 
     /// Gives the lanes to veto.
@@ -91,6 +91,15 @@ impl<'a> CheckedCluster<'a> {
             return Lanes::NONE;
         }
         astray
+    }
+
+    /// For the address and the values of a request that it is not to hear of.
+    #[inline]
+    pub fn are_set(&mut self, at: &At, shadows: &[Operand<'_>]) -> bool {
+        if !shadows.is_empty() {
+            self.inspection(&mut Shadows::none()).check_use(at, shadows);
+        }
+        (unset_lanes(shadows) & at.lanes).is_empty()
     }
 
     #[inline]

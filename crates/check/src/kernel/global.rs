@@ -19,14 +19,6 @@ const REMEMBERED: usize = 32;
 #[derive(Default)]
 pub struct RecentObjects {
     places: [Option<Recent>; REMEMBERED],
-    /// Those that count as unset for this launch only.
-    untouched: Vec<Arc<Object>>,
-}
-
-impl Drop for RecentObjects {
-    fn drop(&mut self) {
-        self.untouched.iter().for_each(|object| object.define_all());
-    }
 }
 
 /// An object, or of a reserved range one run of mappings.
@@ -87,9 +79,7 @@ impl RecentObjects {
         let Reach { addresses, is_writable } = running.reach(&allocation, address)?;
         let is_ordinary = allocation.rows.is_none() && is_writable;
         let object = objects.get(&allocation)?;
-        if object.unset_if_untouched() {
-            self.untouched.push(object.clone());
-        }
+        objects.launch_meets(&object);
         let size = addresses.end - addresses.start;
         Some(Recent { start: addresses.start, size, is_ordinary, is_read_only: !is_writable, object })
             .filter(|recent| recent.holds(address))
@@ -184,6 +174,9 @@ impl Inspection<'_, '_> {
 
     #[inline]
     pub(super) fn object_with_unset_bytes(&mut self, at: &At, address: u64) -> Option<Arc<Object>> {
+        if self.screened.is_some() {
+            return None;
+        }
         let object = self.object_at(at, address).filter(|object| !object.is_wholly_set())?.clone();
         self.allow_for_the_host(&object);
         Some(object)

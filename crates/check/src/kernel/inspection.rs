@@ -1,6 +1,7 @@
 //! One request on its way past the bounds of its objects and the shadows of their bytes.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
 use engine::{At, Lanes, Request};
 use gpu::Running;
@@ -21,6 +22,8 @@ pub struct Inspection<'a, 's> {
     pub plan: &'a Plan,
     pub scene: &'a Scene<'a>,
     pub mistakes: &'a Mutex<Mistakes>,
+    /// See [`CheckedLaunch::for_a_screen`](super::CheckedLaunch::for_a_screen).
+    pub screened: Option<&'a AtomicBool>,
     pub recent: &'a mut RecentObjects,
     /// By rank.
     pub seats: &'a mut [Seat],

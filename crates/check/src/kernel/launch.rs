@@ -1,17 +1,17 @@
 //! The observer of one launch: what its clusters have in common, and the findings of them all.
 
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use engine::{Failure, FaultKind, Schedule};
 use gpu::Running;
 use gpu::sync::{into_inner, lock};
 
+use super::KernelChecker;
 use super::cluster::Room;
 use super::mistakes::Mistakes;
 use super::plan::Plan;
 use super::views::Views;
-use super::{KernelChecker, SHARED_GAP};
 use crate::allowance::Allowances;
 use crate::barrier::BarrierChecker;
 use crate::race::RaceDetector;
@@ -34,12 +34,13 @@ pub struct CheckedLaunch<'a> {
     pub(super) has_lost_a_cluster: AtomicBool,
     /// Then the fault that follows from that mistake is no news.
     pub(super) has_blamed_an_mbarrier: AtomicBool,
+    /// If global memory is left to a screen: whether a bulk copy has taken something unset there.
+    pub(super) screened: Option<AtomicBool>,
 }
 
 impl<'a> CheckedLaunch<'a> {
     pub(super) fn new(checker: &'a KernelChecker, running: &'a Running<'a>, plan: &'a Plan) -> CheckedLaunch<'a> {
-        let shared = running.code().shared_layout(running.launch.shape.dynamic_shared_bytes as u32, SHARED_GAP);
-        let mut scene = Scene::of(running, shared, checker.pools.layout_for(running.operation.id));
+        let mut scene = Scene::of(running, running.code(), checker.pools.layout_for(running.operation.id));
         scene.is_strict = checker.is_strict;
         if !scene.tensors.is_empty() {
             scene.arguments = plan.arguments(scene.code).cloned();
@@ -57,11 +58,30 @@ impl<'a> CheckedLaunch<'a> {
             spare_rooms: Mutex::default(),
             has_lost_a_cluster: AtomicBool::new(false),
             has_blamed_an_mbarrier: AtomicBool::new(false),
+            screened: None,
         }
     }
 
     pub fn begin(&mut self, launch: &engine::Launch<'_>) -> Schedule {
         self.races.begin(self.plan.study.clone(), launch)
+    }
+
+    /// Begins as one that leaves the shadows of global memory alone, and is to hear of no request there.
+    pub fn for_a_screen(mut self, launch: &engine::Launch<'_>) -> CheckedLaunch<'a> {
+        self.begin(launch);
+        CheckedLaunch { screened: Some(AtomicBool::new(false)), ..self }
+    }
+
+    /// Whether it has nothing to report so far, and has left nothing out.
+    pub fn is_clean(&self) -> bool {
+        let has_stored_unset = self.screened.as_ref().is_some_and(|flag| flag.load(Relaxed));
+        let has_findings = !lock(&self.mistakes).is_empty() || self.barriers.has_findings();
+        !has_stored_unset && !has_findings && self.tracker.is_clean() && self.races.is_clean()
+    }
+
+    /// Ends without a word.
+    pub fn discard(self) {
+        lock(&self.checker.idle_detectors).push(self.races);
     }
 
     /// Records the findings. True if one explains the failure.
@@ -81,6 +101,7 @@ impl<'a> CheckedLaunch<'a> {
             checker.recorder.finding(running.on_users_line(finding));
         }
         lock(&checker.idle_detectors).push(races);
+        checker.objects.launch_ends();
         let has_strayed =
             matches!(failure, Some(Failure::Fault(it)) if matches!(it.kind, FaultKind::IllegalAddress(_)));
         let is_explained = has_strayed && self.has_lost_a_cluster.into_inner();

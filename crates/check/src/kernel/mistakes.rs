@@ -97,6 +97,10 @@ pub enum VariableKind {
 pub struct Mistakes(Tally<(SiteId, Kind, u64)>);
 
 impl Mistakes {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn take(&mut self) -> Vec<Finding> {
         self.0.take()
     }

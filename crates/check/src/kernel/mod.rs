@@ -31,12 +31,15 @@ use gpu::sync::lock;
 use gpu::{Instrumented, Running};
 pub use launch::CheckedLaunch;
 use plan::Plan;
-use report::{Gap, Recorder, Unchecked};
+pub use plan::{Intended, add_intentions};
+use report::Recorder;
+use views::Views;
 
 use crate::allowance::Allowances;
 use crate::objects::Objects;
 use crate::pools::Pools;
 use crate::race::RaceDetector;
+use crate::scene::Scene;
 use crate::unset::History;
 
 /// The unused bytes before each `__shared__` variable. They catch the overruns of pointers whose origin is not known.
@@ -77,11 +80,14 @@ impl KernelChecker {
 
     /// See [`gpu::HostObserver::instrument`].
     pub fn instrument(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) -> Instrumented {
-        if crate::authors::is_presumed_library(code) {
-            self.recorder.unchecked(Unchecked::new(Gap::PresumedLibrary).in_kernel(kernel.name()));
-        }
         let plan = Plan::new(code, kernel.ptx().debug, Allowances::new(self.is_strict), &mut lock(&self.history));
         Instrumented { plan: Some(Box::new(plan)) }
+    }
+
+    /// Whether the launch is held to the regions of pools, or to the elements of views, which no screen knows of.
+    pub fn needs_finer_bounds(&self, running: &Running<'_>) -> bool {
+        let has_views = || Views::of(&Scene::of(running, running.plain().ir(), None), running).is_some();
+        self.pools.layout_for(running.operation.id).is_some() || running.launch.tensors.is_some() && has_views()
     }
 
     pub fn launch<'a>(&'a self, running: &'a Running<'a>) -> Option<CheckedLaunch<'a>> {

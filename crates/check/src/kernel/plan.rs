@@ -78,7 +78,7 @@ impl Plan {
         for (id, function) in code.functions.iter_mut_enumerated() {
             let (cfg, first_local, is_kernel) = (Cfg::of(function), plan.locals.len(), id == ir::Kernel::ENTRY);
             plan.add_locals(function, is_kernel, |site| all_start_unset || authors.is_user(&code.sites, site));
-            plan.add_intentions(function, &cfg, first_local);
+            add_intentions(&mut plan.intended, function, &cfg, first_local);
             let (sites, hooks) = (&code.sites, &mut plan.hooks);
             let choices = if has_shuffles { Choices::of(function, &cfg, is_kernel) } else { Choices::default() };
             let instrumenter = Instrumenter { sites, authors, allowances, is_debug, first_local, hooks, history };
@@ -121,21 +121,27 @@ impl Plan {
         };
         self.locals.extend(function.locals.iter().zip(is_users).map(object));
     }
+}
 
-    fn add_intentions(&mut self, function: &Function, cfg: &Cfg, first_local: usize) {
-        let sources = trace(function, cfg);
-        for instruction in function.instructions() {
-            let space = instruction.op.access().map(|access| access.space);
-            if matches!(space, Some(Space::Shared | Space::Local | Space::Generic)) {
-                let intended = match sources[instruction.operands[0]] {
-                    Source::Shared(id) => Intended::Shared(id),
-                    Source::Local(id) => Intended::Local(first_local + id.index()),
-                    _ => Intended::Unknown,
-                };
-                // One instruction of the program may make several accesses.
-                let entry = &mut self.intended[instruction.site];
-                *entry = Some(if entry.is_none_or(|other| other == intended) { intended } else { Intended::Unknown });
-            }
+/// `first_local` is the number, in the plan, of the function's first local object.
+pub fn add_intentions(
+    all: &mut IndexVec<SiteId, Option<Intended>>,
+    function: &Function,
+    cfg: &Cfg,
+    first_local: usize,
+) {
+    let sources = trace(function, cfg);
+    for instruction in function.instructions() {
+        let space = instruction.op.access().map(|access| access.space);
+        if matches!(space, Some(Space::Shared | Space::Local | Space::Generic)) {
+            let intended = match sources[instruction.operands[0]] {
+                Source::Shared(id) => Intended::Shared(id),
+                Source::Local(id) => Intended::Local(first_local + id.index()),
+                _ => Intended::Unknown,
+            };
+            // One instruction of the program may make several accesses.
+            let entry = &mut all[instruction.site];
+            *entry = Some(if entry.is_none_or(|other| other == intended) { intended } else { Intended::Unknown });
         }
     }
 }

@@ -23,6 +23,8 @@ pub struct Objects {
     live: Mutex<FxHashMap<AllocationId, Arc<Object>>>,
     /// Whether any object may have had an unset bit since [`Objects::define_everything`].
     has_unset: AtomicBool,
+    /// Those that count as unset only until the running launch ends.
+    untouched: Mutex<Vec<Arc<Object>>>,
 }
 
 pub struct Object {
@@ -136,6 +138,19 @@ impl Objects {
         }
     }
 
+    /// Must come before a launch touches the object. Memory that the host can write is unset, if this is its first
+    /// use by anyone.
+    pub fn launch_meets(&self, object: &Arc<Object>) {
+        if object.unset_at_first_use(|| object.allocation.is_untouched()) {
+            lock(&self.untouched).push(object.clone());
+        }
+    }
+
+    /// The host may now write such memory unseen.
+    pub fn launch_ends(&self) {
+        lock(&self.untouched).drain(..).for_each(|object| object.define_all());
+    }
+
     /// A kernel is about to store unset bits.
     pub fn expect_unset(&self) {
         self.has_unset.store(true, Relaxed);
@@ -165,13 +180,8 @@ impl Object {
         result
     }
 
-    /// Makes memory that the host can write unset, if this is its first use by anyone. That holds only until the
-    /// launch ends, which must then call [`Object::define_all`].
-    pub fn unset_if_untouched(&self) -> bool {
-        self.unset_at_first_use(|| self.allocation.is_untouched())
-    }
-
-    /// The same for a use that is over, so that the pages themselves can no longer tell.
+    /// Makes memory that the host can write unset, if this is its first use by anyone. That holds only until the use
+    /// ends, which must then call [`Object::define_all`].
     pub fn unset_at_first_use(&self, was_untouched: impl FnOnce() -> bool) -> bool {
         let is_untouched = self.may_be_untouched.swap(false, Relaxed) && was_untouched();
         if is_untouched {

@@ -38,8 +38,14 @@ impl Pages {
             return;
         }
         for (page, part) in parts(bytes) {
-            if self.uniform(page) != Some(if is_fresh { FRESH } else { SET }) {
-                self.change(page, |words| words.mark(part, is_fresh));
+            match self.uniform(page) {
+                Some(shadow) if shadow == if is_fresh { FRESH } else { SET } => {}
+                // The last page is left to `change`, which knows what to do once all are set.
+                Some(FRESH) if part == (0..PAGE_BYTES) && self.unset > 1 => {
+                    self.listed.insert(page, Words::default());
+                    self.unset -= 1;
+                }
+                _ => self.change(page, |words| words.mark(part, is_fresh)),
             }
         }
     }

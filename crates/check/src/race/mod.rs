@@ -79,7 +79,8 @@ use self::origin::Origins;
 pub use self::past::Past;
 use self::roles::Roles;
 use self::signals::GridReleases;
-use self::targets::{Roots, Targets};
+use self::targets::Roots;
+pub use self::targets::Targets;
 use self::visits::Trespasses;
 use crate::allowance::Allowances;
 use crate::scene::Scene;
@@ -119,7 +120,21 @@ impl Study {
         Study { allowances, roles: Roles::of(&flow, allowances), roots: Roots::of(&flow) }
     }
 
-    fn schedule(&self) -> Schedule {
+    /// Whether any loop waits on a strong read.
+    pub fn polls(&self) -> bool {
+        self.roles.poll
+    }
+
+    /// Whether anything uses what the instruction reads.
+    pub fn heeds(&self, site: ir::SiteId) -> bool {
+        self.roles.at(site).is_heeded
+    }
+
+    pub fn targets(&self, launch: &Launch<'_>) -> Targets {
+        self.roots.in_launch(launch)
+    }
+
+    pub fn schedule(&self) -> Schedule {
         if self.roles.poll { Schedule { turn: SHORT_TURN, ..Schedule::SEQUENTIAL } } else { Schedule::SEQUENTIAL }
     }
 }
@@ -178,7 +193,7 @@ impl RaceDetector {
         detector.global.reset();
         detector.launch = LaunchState {
             block_threads: launch.block_threads(),
-            targets: study.roots.in_launch(launch),
+            targets: study.targets(launch),
             strong_may_conflict: study.roles.have_volatile_data,
             origins: Origins::new(study.roles.have_narrow_scopes),
             ..LaunchState::default()
@@ -210,6 +225,17 @@ impl RaceDetector {
     /// Any further access to these addresses is a use after free, and never comes here.
     pub fn forget_freed(&self, addresses: std::ops::Range<u64>) {
         lock(&self.0).global.forget(addresses);
+    }
+
+    /// For a launch in which something else tells the clusters apart.
+    pub fn forget_global_memory(&self) {
+        lock(&self.0).global.reset();
+    }
+
+    /// Whether the launch has nothing to report so far, and nothing has been left out.
+    pub fn is_clean(&self) -> bool {
+        let LaunchState { clashes, trespasses, gaps, origins, .. } = &lock(&self.0).launch;
+        clashes.all.is_empty() && trespasses.0.is_empty() && gaps.0.is_empty() && origins.reason_to_give_up.is_none()
     }
 
     /// What has been left out of the launch so far.

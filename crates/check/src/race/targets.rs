@@ -92,12 +92,16 @@ pub struct Targets {
 }
 
 impl Targets {
+    #[inline]
+    pub fn may_include(&self, allocation: &Range<u64>) -> bool {
+        let near = allocation.start.saturating_sub(MARGIN)..allocation.end.saturating_add(MARGIN);
+        self.pointers.as_ref().is_none_or(|pointers| pointers.iter().any(|pointer| near.contains(pointer)))
+    }
+
     /// Whether to check an access that lies in one allocation, or in several if there is no `extent`.
     #[inline]
     pub fn concern(&mut self, extent: Option<Range<u64>>, writes: bool) -> bool {
-        let (Some(pointers), Some(extent)) = (&self.pointers, extent) else { return true };
-        let near = extent.start.saturating_sub(MARGIN)..extent.end.saturating_add(MARGIN);
-        if pointers.iter().any(|pointer| near.contains(pointer)) {
+        if extent.is_none_or(|extent| self.may_include(&extent)) {
             return true;
         }
         if writes {

@@ -49,6 +49,10 @@ impl Findings {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.tally.is_empty()
+    }
+
     pub fn take(&mut self) -> Vec<Finding> {
         self.tally.take()
     }

@@ -46,6 +46,15 @@ impl<'a> Tracker<'a> {
         (lock(self.history), lock(&self.notes))
     }
 
+    /// Whether it has no finding, and has lost track of nothing.
+    pub fn is_clean(&self) -> bool {
+        let notes = lock(&self.notes);
+        let is_clean = notes.findings.is_empty();
+        let has_met_unset_values = !notes.origins.is_empty() || !notes.lines.is_empty();
+        drop(notes);
+        is_clean && !(has_met_unset_values && lock(self.history).has_overflowed)
+    }
+
     pub fn take_gap(&self) -> Option<Gap> {
         std::mem::take(&mut lock(self.history).has_overflowed).then_some(Gap::ManyUnsetValues)
     }

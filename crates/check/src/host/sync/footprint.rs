@@ -84,6 +84,11 @@ pub struct Gathered {
 }
 
 impl Gathered {
+    /// Adds blocks that it does not have yet. Nothing may be inserted after that.
+    pub fn append(&mut self, mut blocks: Vec<(u64, Bytes)>) {
+        self.blocks.append(&mut blocks);
+    }
+
     #[inline(always)]
     pub fn insert(&mut self, addresses: Range<u64>) {
         let block = addresses.start / BLOCK;

@@ -31,7 +31,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::allowance::{Allowance, Allowances};
 use crate::wording;
-pub use bytes::blocks;
+pub use bytes::{BLOCK, Bytes, blocks};
 use destruction::Needs;
 use family::Families;
 pub use footprint::{Gathered, Mode, Touch};

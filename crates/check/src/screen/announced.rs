@@ -1,0 +1,217 @@
+//! The screen for kernels of every other kind. Each CPU thread has a full checker of its own, which hears of all but
+//! global memory, and whatever that would report is a doubt.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use engine::{AccessKind, Arrival, AsyncTransfer, At, ClusterObserver, Event, Lanes, Launch, Observer, Request, Rows};
+use engine::{Schedule, Screen, TransferKind, WARP, vectorised};
+use gpu::Running;
+use ir::{Access, Async, Collective, Scope, SharedLayout, SiteId, Space, TensorMap};
+use rustc_hash::FxHashMap;
+
+use super::claims::LaunchClaims;
+use super::global::{BlockState, GlobalScreen, Pointer, Use, uses_in_order};
+use super::seats::Seats;
+use super::{Doubt, Verdict, require};
+use crate::kernel::{CheckedCluster, CheckedLaunch, KernelChecker};
+
+pub struct AnnouncedScreen<'a> {
+    checker: &'a KernelChecker,
+    running: &'a Running<'a>,
+    launch: &'a Launch<'a>,
+    claims: &'a LaunchClaims<'a>,
+    schedule: Schedule,
+    /// By seat.
+    checkers: Vec<OnceLock<Option<CheckedLaunch<'a>>>>,
+    outsides: Seats<Outside<'a>>,
+    has_doubts: AtomicBool,
+}
+
+/// What one CPU thread knows of global memory.
+struct Outside<'a> {
+    global: GlobalScreen<'a>,
+    pointers: FxHashMap<(SiteId, AccessKind, Access), Option<Pointer<'a>>>,
+    /// By rank.
+    blocks: Vec<BlockState<'a>>,
+}
+
+impl<'a> AnnouncedScreen<'a> {
+    pub fn new(
+        checker: &'a KernelChecker,
+        running: &'a Running<'a>,
+        launch: &'a Launch<'a>,
+        claims: &'a LaunchClaims<'a>,
+        schedule: Schedule,
+    ) -> Self {
+        AnnouncedScreen {
+            checker,
+            running,
+            launch,
+            claims,
+            schedule,
+            checkers: (0..launch.cpu_threads.max(1)).map(|_| OnceLock::new()).collect(),
+            outsides: Seats::new(launch.cpu_threads),
+            has_doubts: AtomicBool::new(false),
+        }
+    }
+
+    pub fn into_uses(self) -> Vec<Use> {
+        self.checkers.into_iter().filter_map(|checker| checker.into_inner()?).for_each(CheckedLaunch::discard);
+        uses_in_order(self.outsides.into_all().map(|outside| outside.global))
+    }
+
+    fn note(&self, verdict: Verdict) {
+        if verdict.is_err() {
+            self.has_doubts.store(true, Relaxed);
+        }
+    }
+}
+
+impl Observer for AnnouncedScreen<'_> {
+    fn begin(&mut self, _: &ir::Kernel, _: &Launch<'_>, _: &SharedLayout) -> Schedule {
+        self.schedule
+    }
+
+    fn cluster_begins(&self, blocks: &[u64], seat: u32) -> Box<dyn ClusterObserver + '_> {
+        let seat = seat as usize / blocks.len();
+        let new_checker = || self.checker.launch(self.running).map(|checker| checker.for_a_screen(self.launch));
+        let checker = self.checkers[seat].get_or_init(new_checker).as_ref().expect("the kernel is instrumented");
+        let mut outside = self.outsides.take(seat, || Outside {
+            global: GlobalScreen::new(self.claims),
+            pointers: FxHashMap::default(),
+            blocks: blocks.iter().map(|_| BlockState::default()).collect(),
+        });
+        outside.global.cluster = blocks[0];
+        outside.blocks.iter_mut().for_each(|block| block.timeline_mut().block_begins());
+        Box::new(ScreenedCluster {
+            screen: self,
+            seat,
+            checker,
+            inside: CheckedCluster::new(checker, blocks, 0),
+            outside,
+        })
+    }
+}
+
+impl Screen for AnnouncedScreen<'_> {
+    fn has_doubts(&self) -> bool {
+        self.has_doubts.load(Relaxed)
+    }
+}
+
+struct ScreenedCluster<'s, 'a> {
+    screen: &'s AnnouncedScreen<'a>,
+    seat: usize,
+    checker: &'s CheckedLaunch<'s>,
+    inside: CheckedCluster<'s>,
+    outside: Box<Outside<'a>>,
+}
+
+fn is_outside(request: &Request<'_>) -> bool {
+    matches!(request.space, Space::Global | Space::Constant)
+}
+
+impl ScreenedCluster<'_, '_> {
+    fn follow(&mut self, event: &mut Event<'_, '_>) -> Verdict {
+        match event {
+            Event::Requests { at, request, shadows, .. } if is_outside(request) => {
+                require(self.inside.are_set(at, shadows.operands))?;
+                return self.outside.request(at, request);
+            }
+            Event::Updated { request, .. } if is_outside(request) => return Ok(()),
+            Event::RequestsTexels { at, request, .. } => return self.outside.global.texels(at.user_site, request),
+            _ => self.inside.hear(event),
+        }
+        match *event {
+            Event::Transfers { at, transfer, .. } => self.outside.transfer(at, transfer)?,
+            Event::Fences { fence, .. } => require(fence.scope < Scope::Device)?,
+            Event::OrdersAsync { op: Async::ReleaseDependents, .. } | Event::Enqueued { .. } => return Err(Doubt),
+            Event::BlockIsStuck { .. } => return Err(Doubt),
+            Event::BarrierOpens { arrivals, .. } => {
+                self.outside.barrier_opens(arrivals, self.screen.launch.block_threads())
+            }
+            Event::Collects { collective: Collective::Sync, groups: [at], operands, .. } => {
+                if at.lanes == Lanes::ALL && operands[0] == [Lanes::ALL.0; WARP] {
+                    self.outside.blocks[at.rank as usize].timeline_mut().warp_synchronises(at.warp);
+                }
+            }
+            Event::Traced { .. }
+            | Event::Enters { .. }
+            | Event::Branches { .. }
+            | Event::Exits { .. }
+            | Event::BlockEnds { .. }
+            | Event::Requests { .. }
+            | Event::Updated { .. }
+            | Event::RequestsTexels { .. }
+            | Event::Multiplies { .. }
+            | Event::OrdersAsync { .. }
+            | Event::Arrives { .. }
+            | Event::WarpgroupMeets { .. }
+            | Event::ArrivesInCluster { .. }
+            | Event::ClusterBarrierOpens
+            | Event::LeavesClusterBarrier { .. }
+            | Event::Collects { .. }
+            | Event::Hook { .. } => {}
+        }
+        Ok(())
+    }
+}
+
+impl ClusterObserver for ScreenedCluster<'_, '_> {
+    fn hear(&mut self, event: &mut Event<'_, '_>) {
+        let verdict = self.follow(event);
+        self.screen.note(verdict);
+    }
+
+    fn end(mut self: Box<Self>) {
+        self.inside.end();
+        self.screen.note(require(self.checker.is_clean()));
+        self.checker.races.forget_global_memory();
+        self.outside.blocks.iter_mut().for_each(|block| block.ledger.close());
+        self.screen.outsides.put_back(self.seat, self.outside);
+    }
+}
+
+impl Outside<'_> {
+    fn request(&mut self, at: &At, request: &Request<'_>) -> Verdict {
+        let Request { kind, access, .. } = *request;
+        let new_pointer = || Pointer::new(at.user_site, kind, access);
+        let pointer =
+            self.pointers.entry((at.user_site, kind, *access)).or_insert_with(new_pointer).as_mut().ok_or(Doubt)?;
+        let block = &mut self.blocks[at.rank as usize];
+        vectorised(
+            #[inline(always)]
+            || self.global.access(pointer, block, at.warp, at.lanes, Rows::of(request.addresses, at.lanes, &mut 0)),
+        )
+    }
+
+    fn transfer(&mut self, at: &At, transfer: &AsyncTransfer<'_>) -> Verdict {
+        let map = transfer.map.filter(|&address| Space::of_window(address).is_none());
+        self.global.unordered(
+            at.user_site,
+            AccessKind::Load,
+            map.map(|map| (map, TensorMap::BYTES as u32)).into_iter(),
+        )?;
+        let pieces = transfer.pieces.iter().filter(|piece| piece.bytes > 0);
+        if transfer.to == Space::Global {
+            require(transfer.kind == TransferKind::Copy)?;
+            self.global.unordered(at.user_site, AccessKind::Store, pieces.map(|piece| (piece.to, piece.bytes)))
+        } else if transfer.from == Some(Space::Global) && !transfer.is_repeat {
+            let sources = pieces.filter_map(|piece| Some((piece.from?, piece.bytes)));
+            self.global.unordered(at.user_site, AccessKind::Load, sources)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Only a barrier of the whole block counts.
+    fn barrier_opens(&mut self, arrivals: &[Arrival], block_threads: u32) {
+        let is_for_all =
+            |arrival: &Arrival| arrival.waits && (arrival.threads == 0 || arrival.threads >= block_threads);
+        let Some(first) = arrivals.first().filter(|_| arrivals.iter().all(is_for_all)) else { return };
+        let mut arrived = [Lanes::NONE; WARP];
+        arrivals.iter().for_each(|Arrival { at, .. }| arrived[at.warp as usize] |= at.lanes);
+        self.blocks[first.at.rank as usize].timeline_mut().barrier_opens(&arrived);
+    }
+}

@@ -1,0 +1,230 @@
+//! One CPU thread's accesses to global and constant memory, on their way to the launch's claims.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use engine::{AccessKind, Lanes, Rows, Span, TextureRequest};
+use ir::{Access, Order, Scope, SiteId};
+use rustc_hash::FxHashMap;
+
+use super::bitmap::{Bitmap, each_line};
+use super::cells::Timeline;
+use super::claims::{Claim, Claims, LaunchClaims};
+use super::ledger::Ledger;
+use super::survey::{Parts, parts};
+use super::{Doubt, Verdict, require};
+use crate::host::Stores;
+
+pub struct GlobalScreen<'a> {
+    launch: &'a LaunchClaims<'a>,
+    /// By their first address.
+    known: BTreeMap<u64, &'a Claims>,
+    /// The first block of the running cluster.
+    pub cluster: u64,
+    /// Each with when it came first: the cluster, and a number that rises within that.
+    pub uses: FxHashMap<Use, (u64, usize)>,
+    /// For what is no load, store or atomic.
+    others: FxHashMap<(SiteId, AccessKind), Pointer<'a>>,
+}
+
+/// That an instruction has touched the memory at some address, for the footprint's sake.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Use {
+    pub site: SiteId,
+    pub kind: AccessKind,
+    pub stores: Stores,
+    pub address: u64,
+}
+
+/// What is known of the threads of one block.
+#[derive(Default)]
+pub struct BlockState<'a> {
+    pub timeline: Timeline,
+    pub ledger: Ledger<'a>,
+}
+
+impl BlockState<'_> {
+    /// With time left for one more step. For a screen that has no other cells than the ledger's.
+    pub fn timeline_mut(&mut self) -> &mut Timeline {
+        if self.timeline.has_run_out() {
+            self.timeline.rewind(self.ledger.cells());
+        }
+        &mut self.timeline
+    }
+}
+
+/// One instruction, with the memory that it last reached.
+pub struct Pointer<'a> {
+    site: SiteId,
+    kind: AccessKind,
+    stores: Stores,
+    parts: Parts,
+    /// No barrier orders it: it goes through a cache that is not kept coherent, or goes on beside its thread.
+    is_unordered: bool,
+    /// Of a pitched allocation, one row.
+    extent: Range<u64>,
+    target: Option<Target<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct Target<'a> {
+    claims: &'a Claims,
+    route: Route<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Route<'a> {
+    /// Who made the access does not matter.
+    Into(&'a Bitmap),
+    ByLedger,
+    /// A store that is like a block of its own.
+    Alone,
+}
+
+impl<'a> Pointer<'a> {
+    /// None for an access by which threads communicate. The engine sees to it that an atomic is one that can wait.
+    pub fn new(site: SiteId, kind: AccessKind, access: &Access) -> Option<Pointer<'a>> {
+        let is_private = match access.order {
+            Order::Plain | Order::Async => kind != AccessKind::Atomic,
+            order => kind == AccessKind::Atomic && order == Order::Relaxed(Scope::Device),
+        };
+        let is_unordered = access.is_read_only || access.order == Order::Async;
+        let stores = Stores::of(access);
+        is_private.then(|| Pointer {
+            site,
+            kind,
+            stores,
+            parts: parts(access),
+            is_unordered,
+            extent: 0..0,
+            target: None,
+        })
+    }
+}
+
+impl<'a> GlobalScreen<'a> {
+    pub fn new(launch: &'a LaunchClaims<'a>) -> GlobalScreen<'a> {
+        GlobalScreen {
+            launch,
+            known: BTreeMap::new(),
+            cluster: 0,
+            uses: FxHashMap::default(),
+            others: FxHashMap::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn access(
+        &mut self,
+        pointer: &mut Pointer<'a>,
+        block: &mut BlockState<'a>,
+        warp: u32,
+        lanes: Lanes,
+        addresses: Rows<'_>,
+    ) -> Verdict {
+        let mut is_fine = true;
+        for part in pointer.parts {
+            addresses.each_span(
+                lanes,
+                part.bytes,
+                #[inline(always)]
+                |span| {
+                    let span = Span { start: span.start.wrapping_add(part.offset.into()), ..span };
+                    is_fine &= match self.target(pointer, span) {
+                        Ok(Target { claims, route: Route::ByLedger }) => {
+                            let visitor = block.timeline.visitor(warp, lanes, pointer.kind);
+                            block.ledger.visit(claims, pointer.kind, visitor, span, part.bytes)
+                        }
+                        target => target.inspect(|target| target.claim(span)).is_ok(),
+                    };
+                },
+            );
+        }
+        require(is_fine)
+    }
+
+    pub fn texels(&mut self, site: SiteId, request: &TextureRequest<'_>) -> Verdict {
+        require(request.kind == AccessKind::Load)?;
+        self.unordered(site, request.kind, request.texels.iter().map(|texel| (texel.address, texel.bytes.into())))
+    }
+
+    /// For the loads or stores of no thread in particular, each with its address and its bytes.
+    pub fn unordered(&mut self, site: SiteId, kind: AccessKind, mut all: impl Iterator<Item = (u64, u32)>) -> Verdict {
+        let mut pointer = self.others.remove(&(site, kind)).unwrap_or(Pointer {
+            site,
+            kind,
+            stores: Stores::TEXELS,
+            parts: Parts::NONE,
+            is_unordered: true,
+            extent: 0..0,
+            target: None,
+        });
+        all.try_for_each(|(start, bytes)| {
+            let span = Span::of_lane(0, start, bytes);
+            self.target(&mut pointer, span).map(|target| target.claim(span))
+        })?;
+        self.others.insert((site, kind), pointer);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn target(&mut self, pointer: &mut Pointer<'a>, span: Span) -> Result<Target<'a>, Doubt> {
+        if span.start < pointer.extent.start || pointer.extent.end < span.end() {
+            self.look_up(pointer, span)?;
+        }
+        pointer.target.ok_or(Doubt)
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, pointer: &mut Pointer<'a>, span: Span) -> Verdict {
+        let claims = match pointer.target {
+            Some(Target { claims, .. }) if claims.addresses.contains(&span.start) => claims,
+            _ => self.turn_to(pointer, span.start)?,
+        };
+        pointer.extent = claims.addresses.clone();
+        if let Some(rows) = claims.object.allocation.rows.filter(|rows| rows.width < rows.pitch) {
+            let row = span.start - (span.start - claims.addresses.start) % rows.pitch;
+            pointer.extent = row..claims.addresses.end.min(row + rows.width);
+        }
+        require(pointer.extent.start <= span.start && span.end() <= pointer.extent.end)
+    }
+
+    fn turn_to(&mut self, pointer: &mut Pointer<'a>, address: u64) -> Result<&'a Claims, Doubt> {
+        let below = self.known.range(..=address).next_back().map(|(_, &claims)| claims);
+        let claims = below.filter(|claims| claims.addresses.contains(&address)).or_else(|| self.launch.at(address));
+        let claims = claims.filter(|claims| claims.addresses.contains(&address)).ok_or(Doubt)?;
+        self.known.insert(claims.addresses.start, claims);
+        let Pointer { site, kind, stores, is_unordered, .. } = *pointer;
+        let route = match kind {
+            AccessKind::Load if is_unordered || !claims.is_target => Route::Into(claims.bitmap(Claim::Fetched)),
+            AccessKind::Atomic => Route::Into(claims.bitmap(Claim::Updated)),
+            AccessKind::Store if is_unordered => Route::Alone,
+            AccessKind::Load | AccessKind::Store => Route::ByLedger,
+        };
+        pointer.target = Some(Target { claims, route });
+        let when = (self.cluster, self.uses.len());
+        self.uses.entry(Use { site, kind, stores, address: claims.addresses.start }).or_insert(when);
+        Ok(claims)
+    }
+}
+
+impl Target<'_> {
+    #[inline(always)]
+    fn claim(self, span: Span) {
+        each_line(
+            self.claims.granules(span),
+            #[inline(always)]
+            |line, bits| match self.route {
+                Route::Into(bitmap) => bitmap.add(line, bits),
+                Route::ByLedger | Route::Alone => self.claims.add_block(line, 0, bits),
+            },
+        );
+    }
+}
+
+/// Those of all CPU threads, in the order in which one thread would have come to them.
+pub fn uses_in_order<'a>(screens: impl Iterator<Item = GlobalScreen<'a>>) -> Vec<Use> {
+    let mut all: Vec<_> = screens.flat_map(|screen| screen.uses).collect();
+    all.sort_unstable_by_key(|&(_, when)| when);
+    all.into_iter().map(|(used, _)| used).collect()
+}

@@ -1,0 +1,157 @@
+//! The bounds of traced accesses to shared and local memory, and whether they read only what has been written.
+
+use std::ops::Range;
+
+use engine::{AccessKind, Lanes, Record, Span};
+use ir::SharedLayout;
+
+use super::cells::{Cell, Timeline};
+use super::survey::Parts;
+use super::{Verdict, require};
+
+/// One instruction's access.
+pub struct Pointer {
+    pub kind: AccessKind,
+    pub parts: Parts,
+    /// Its variable, if the code shows which.
+    pub extent: Option<Range<u32>>,
+}
+
+#[inline(always)]
+fn granules(span: Span, log_granule: u32) -> Range<usize> {
+    (span.start >> log_granule) as usize..((span.end() - 1) >> log_granule) as usize + 1
+}
+
+/// Calls `visit` with each span of an access, by offsets, and the bytes of each lane. Says whether all is well.
+#[inline(always)]
+fn each_span(pointer: &Pointer, record: &Record<'_>, mut visit: impl FnMut(Span, u32) -> bool) -> Verdict {
+    let mut is_fine = true;
+    for part in pointer.parts {
+        record.values.each_span(
+            record.lanes,
+            part.bytes,
+            #[inline(always)]
+            |span| {
+                let start = u64::from(span.start as u32) + u64::from(part.offset);
+                is_fine &= visit(Span { start, ..span }, part.bytes);
+            },
+        );
+    }
+    require(is_fine)
+}
+
+#[inline(always)]
+fn holds(extent: &Range<u32>, span: Span) -> bool {
+    u64::from(extent.start) <= span.start && span.end() <= extent.end.into()
+}
+
+pub struct SharedMemory<'a> {
+    layout: &'a SharedLayout,
+    log_granule: u32,
+    pub cells: Vec<Cell>,
+}
+
+impl<'a> SharedMemory<'a> {
+    pub fn new(layout: &'a SharedLayout, granule: u32) -> SharedMemory<'a> {
+        SharedMemory { layout, log_granule: granule.ilog2(), cells: vec![0; layout.bytes.div_ceil(granule) as usize] }
+    }
+
+    #[inline(always)]
+    pub fn access(&mut self, pointer: &Pointer, timeline: &mut Timeline, record: &Record<'_>) -> Verdict {
+        let visitor = timeline.visitor_on_chip(record.warp, record.lanes, pointer.kind);
+        let extent =
+            pointer.extent.clone().unwrap_or_else(|| self.variable_at(record.values.lane(record.lanes.first()) as u32));
+        let log_granule = self.log_granule;
+        each_span(
+            pointer,
+            record,
+            #[inline(always)]
+            |span, lane_bytes| {
+                let cells = self.cells.get_mut(granules(span, log_granule)).filter(|_| holds(&extent, span));
+                cells.is_some_and(
+                    #[inline(always)]
+                    |cells| visitor.visit(cells, span, lane_bytes.ilog2().saturating_sub(log_granule), 0),
+                )
+            },
+        )
+    }
+
+    fn variable_at(&self, offset: u32) -> Range<u32> {
+        self.layout.variables.iter().find(|variable| variable.contains(&offset)).cloned().unwrap_or(0..0)
+    }
+}
+
+/// That of the kernel's own frame.
+pub struct LocalMemory {
+    log_granule: u32,
+    frame_granules: usize,
+    /// By warp, and then by granule.
+    granules: Vec<Granule>,
+}
+
+/// The lanes for which it is part of a variable, and those that have written it since that began.
+#[derive(Clone, Copy, Default)]
+struct Granule {
+    usable: Lanes,
+    written: Lanes,
+}
+
+impl LocalMemory {
+    pub fn new(frame_bytes: u32, warps: u32, granule: u32) -> LocalMemory {
+        let frame_granules = frame_bytes.div_ceil(granule) as usize;
+        let granules = vec![Granule::default(); frame_granules * warps as usize];
+        LocalMemory { log_granule: granule.ilog2(), frame_granules, granules }
+    }
+
+    pub fn block_begins(&mut self) {
+        self.granules.fill(Granule::default());
+    }
+
+    #[inline(always)]
+    fn frame(&mut self, warp: u32) -> &mut [Granule] {
+        &mut self.granules[warp as usize * self.frame_granules..][..self.frame_granules]
+    }
+
+    /// Of the bytes of an `object`, only those of its `variable` may be used.
+    pub fn object_begins(&mut self, record: &Record<'_>, object: &Range<u32>, variable: &Range<u32>) {
+        let granule = 1 << self.log_granule;
+        let all = (object.start / granule) as usize..object.end.div_ceil(granule) as usize;
+        let usable = variable.start.div_ceil(granule) as usize..(variable.end / granule) as usize;
+        for (number, granule) in self.frame(record.warp).iter_mut().enumerate().take(all.end).skip(all.start) {
+            granule.written -= record.lanes;
+            granule.usable -= record.lanes;
+            if usable.contains(&number) {
+                granule.usable |= record.lanes;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn access(&mut self, pointer: &Pointer, record: &Record<'_>) -> Verdict {
+        let log_granule = self.log_granule;
+        let frame = self.frame(record.warp);
+        each_span(
+            pointer,
+            record,
+            #[inline(always)]
+            |span, lane_bytes| {
+                let is_inside = pointer.extent.as_ref().is_none_or(|extent| holds(extent, span));
+                let Some(touched) = frame.get_mut(granules(span, log_granule)).filter(|_| is_inside) else {
+                    return false;
+                };
+                let all = record.lanes & (Lanes::lowest(span.last_lane + 1) - Lanes::lowest(span.first_lane));
+                let log_share = lane_bytes.ilog2().saturating_sub(log_granule);
+                let mut strays = Lanes::NONE;
+                for (position, granule) in touched.iter_mut().enumerate() {
+                    let owner = span.first_lane as usize + (position >> log_share);
+                    let lanes = if span.is_divided { Lanes::only(owner % engine::WARP) } else { all };
+                    if pointer.kind == AccessKind::Store {
+                        granule.written |= lanes & granule.usable;
+                    }
+                    strays |= lanes - granule.written;
+                }
+                strays.is_empty()
+            },
+        )
+    }
+}

@@ -1,0 +1,253 @@
+//! The screen that reads a trace. It is for kernels that the [survey](super::survey) has found simple.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use engine::{ClusterObserver, Event, Lanes, Launch, Observer, Point, PointId, PointKind, Record, Records, Schedule};
+use engine::{Screen, WARP, vectorised};
+use ir::{Collective, LocalId, SharedLayout, Space};
+
+use super::claims::LaunchClaims;
+use super::global::{self, BlockState, GlobalScreen, Use, uses_in_order};
+use super::on_chip::{self, LocalMemory, SharedMemory};
+use super::seats::Seats;
+use super::survey::{OnChip, parts};
+use super::{Doubt, Verdict, require};
+use crate::kernel::Intended;
+
+/// Nothing here waits but at a barrier, so turns only serve to look up now and then.
+pub const SCHEDULE: Schedule = Schedule { turn: 1 << 16, is_traced: true, ..Schedule::SEQUENTIAL };
+
+pub struct TracedScreen<'a> {
+    survey: &'a OnChip,
+    claims: &'a LaunchClaims<'a>,
+    layout: &'a SharedLayout,
+    warps: u32,
+    readers: Seats<Reader<'a>>,
+    has_doubts: AtomicBool,
+}
+
+/// One CPU thread's, for one block after the other.
+struct Reader<'a> {
+    /// By point.
+    actions: Vec<Action<'a>>,
+    global: GlobalScreen<'a>,
+    block: BlockState<'a>,
+    shared: SharedMemory<'a>,
+    local: LocalMemory,
+    /// The barrier that threads wait at, and by warp who they are.
+    barrier: Option<PointId>,
+    arrived: [Lanes; WARP],
+}
+
+enum Action<'a> {
+    Global(global::Pointer<'a>),
+    Shared(on_chip::Pointer),
+    Local(on_chip::Pointer),
+    /// What to do in global, shared and local memory.
+    Generic(Box<[Action<'a>; 3]>),
+    Begin(LocalId),
+    Arrive,
+    SynchroniseWarp,
+    Doubt,
+}
+
+impl<'a> TracedScreen<'a> {
+    pub fn new(
+        survey: &'a OnChip,
+        claims: &'a LaunchClaims<'a>,
+        layout: &'a SharedLayout,
+        launch: &Launch<'_>,
+    ) -> Self {
+        let readers = Seats::new(launch.cpu_threads);
+        TracedScreen {
+            survey,
+            claims,
+            layout,
+            warps: launch.block_warps(),
+            readers,
+            has_doubts: AtomicBool::new(false),
+        }
+    }
+
+    pub fn into_uses(self) -> Vec<Use> {
+        uses_in_order(self.readers.into_all().map(|reader| reader.global))
+    }
+
+    fn reader(&self) -> Reader<'a> {
+        Reader {
+            actions: Vec::new(),
+            global: GlobalScreen::new(self.claims),
+            block: BlockState::default(),
+            shared: SharedMemory::new(self.layout, self.survey.shared_granule),
+            local: LocalMemory::new(self.survey.frame_bytes, self.warps, self.survey.local_granule),
+            barrier: None,
+            arrived: [Lanes::NONE; WARP],
+        }
+    }
+
+    fn action(&self, point: &Point) -> Action<'a> {
+        match point.kind {
+            PointKind::Access { access, .. } => self.access_in(access.space, point),
+            PointKind::Allocate(id) => Action::Begin(id),
+            PointKind::Barrier(_) => Action::Arrive,
+            PointKind::Collective(Collective::Sync) => Action::SynchroniseWarp,
+            // There is a record of the others only if some lanes are absent or unnamed.
+            PointKind::Collective(_) | PointKind::Enters { .. } | PointKind::Branch => Action::Doubt,
+        }
+    }
+
+    fn access_in(&self, space: Space, point: &Point) -> Action<'a> {
+        let PointKind::Access { kind, ref access, .. } = point.kind else { return Action::Doubt };
+        let pointer = |extent| on_chip::Pointer { kind, parts: parts(access), extent };
+        match (space, self.survey.intended[point.site]) {
+            (Space::Generic, _) => Action::Generic(Box::new(
+                [Space::Global, Space::Shared, Space::Local].map(|it| self.access_in(it, point)),
+            )),
+            (Space::Shared, Some(Intended::Shared(id))) => {
+                Action::Shared(pointer(Some(self.layout.variables[id].clone())))
+            }
+            (Space::Shared, _) => Action::Shared(pointer(None)),
+            (Space::Local, Some(Intended::Local(number))) => {
+                Action::Local(pointer(Some(self.survey.locals[LocalId::new(number)].variable.clone())))
+            }
+            (Space::Local, _) => Action::Local(pointer(None)),
+            _ => global::Pointer::new(point.site, kind, access).map_or(Action::Doubt, Action::Global),
+        }
+    }
+}
+
+impl Observer for TracedScreen<'_> {
+    fn begin(&mut self, _: &ir::Kernel, _: &Launch<'_>, _: &SharedLayout) -> Schedule {
+        SCHEDULE
+    }
+
+    fn cluster_begins(&self, blocks: &[u64], seat: u32) -> Box<dyn ClusterObserver + '_> {
+        let mut reader = self.readers.take(seat as usize, || self.reader());
+        reader.block_begins(blocks[0]);
+        Box::new(TracedBlock { screen: self, seat: seat as usize, reader })
+    }
+}
+
+impl Screen for TracedScreen<'_> {
+    fn has_doubts(&self) -> bool {
+        self.has_doubts.load(Relaxed)
+    }
+}
+
+struct TracedBlock<'s, 'a> {
+    screen: &'s TracedScreen<'a>,
+    seat: usize,
+    reader: Box<Reader<'a>>,
+}
+
+impl ClusterObserver for TracedBlock<'_, '_> {
+    fn hear(&mut self, event: &mut Event<'_, '_>) {
+        let verdict = match event {
+            Event::Traced { records, .. } => self.reader.read(self.screen, *records),
+            Event::RequestsTexels { at, request, .. } if at.site == at.user_site => {
+                self.reader.global.texels(at.site, request)
+            }
+            // A fence could only add to the order that is known.
+            Event::BlockEnds { .. } | Event::Fences { .. } => Ok(()),
+            // Whatever else there is, or may come to be.
+            _ => Err(Doubt),
+        };
+        if verdict.is_err() {
+            self.screen.has_doubts.store(true, Relaxed);
+        }
+    }
+
+    fn end(mut self: Box<Self>) {
+        self.reader.block.ledger.close();
+        self.screen.readers.put_back(self.seat, self.reader);
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn block_begins(&mut self, number: u64) {
+        self.global.cluster = number;
+        self.make_time();
+        self.block.timeline.block_begins();
+        self.local.block_begins();
+        if self.barrier.take().is_some() {
+            self.arrived = [Lanes::NONE; WARP];
+        }
+    }
+
+    #[inline(always)]
+    fn make_time(&mut self) {
+        let BlockState { timeline, ledger } = &mut self.block;
+        if timeline.has_run_out() {
+            timeline.rewind(self.shared.cells.iter_mut().chain(ledger.cells()));
+        }
+    }
+
+    fn read(&mut self, screen: &TracedScreen<'a>, records: Records<'_>) -> Verdict {
+        if self.actions.is_empty() {
+            self.actions.extend(records.points.iter().map(|point| screen.action(point)));
+        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for record in records {
+                    self.follow(screen, &record)?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn follow(&mut self, screen: &TracedScreen<'a>, record: &Record<'_>) -> Verdict {
+        let warp = record.warp as usize % WARP;
+        if !(self.arrived[warp] & record.lanes).is_empty() {
+            self.make_time();
+            self.block.timeline.barrier_opens(&self.arrived);
+            self.arrived = [Lanes::NONE; WARP];
+            self.barrier = None;
+        }
+        let mut action = &mut self.actions[record.id as usize];
+        if let Action::Generic(by_space) = action {
+            action = &mut by_space[common_space(record)?];
+        }
+        match action {
+            Action::Global(pointer) => {
+                self.global.access(pointer, &mut self.block, record.warp, record.lanes, record.values)
+            }
+            Action::Shared(pointer) => self.shared.access(pointer, &mut self.block.timeline, record),
+            Action::Local(pointer) => self.local.access(pointer, record),
+            &mut Action::Begin(id) => {
+                let object = &screen.survey.locals[id];
+                self.local.object_begins(record, &object.whole, &object.variable);
+                Ok(())
+            }
+            Action::Arrive => {
+                self.arrived[warp] |= record.lanes;
+                require(*self.barrier.get_or_insert(record.id) == record.id)
+            }
+            Action::SynchroniseWarp => {
+                let names_all = record.values.spacing == 0 && record.values.heads == [u64::from(Lanes::ALL.0)];
+                require(record.lanes == Lanes::ALL && names_all)?;
+                self.make_time();
+                self.block.timeline.warp_synchronises(record.warp);
+                Ok(())
+            }
+            Action::Generic(_) | Action::Doubt => Err(Doubt),
+        }
+    }
+}
+
+/// The position in [`Action::Generic`] of the space that all lanes point into.
+#[inline(always)]
+fn common_space(record: &Record<'_>) -> Result<usize, Doubt> {
+    let addresses = record.values.to_array();
+    let first = addresses[record.lanes.first()];
+    let is_alike = || (record.lanes - Lanes::matching(|lane| addresses[lane] >> 32 == first >> 32)).is_empty();
+    match Space::of_window(first) {
+        // A lane that points elsewhere is in no allocation.
+        None => Ok(0),
+        Some(Space::Shared) if is_alike() => Ok(1),
+        Some(Space::Local) if is_alike() => Ok(2),
+        Some(_) => Err(Doubt),
+    }
+}
