@@ -95,6 +95,8 @@ pub struct Machine<'a> {
     /// That of the running cluster.
     pub observer: Option<Box<dyn ClusterObserver + 'a>>,
     pub is_traced: bool,
+    /// See [`Schedule`](crate::Schedule).
+    pub turns_per_slice: u64,
     pub trace: TraceBuffer,
     /// Only in an [attempt](crate::speculation).
     pub journal: Option<Journal<'a>>,
@@ -147,6 +149,7 @@ impl<'a> Machine<'a> {
             grid,
             observer: None,
             is_traced: code.events == Events::Traced,
+            turns_per_slice: 1,
             trace: TraceBuffer::new(code.points.clone(), code.most_records),
             journal: None,
             scratch,

@@ -15,6 +15,7 @@ pub struct Round {
     pub ran: bool,
     pub idled: bool,
     pub worked: bool,
+    pub has_used_up_a_turn: bool,
 }
 
 impl Round {
@@ -22,6 +23,7 @@ impl Round {
     fn note(&mut self, pause: Pause) {
         self.ran = true;
         self.idled |= pause == Pause::Idle;
+        self.has_used_up_a_turn |= pause == Pause::TurnOver;
         self.worked |= matches!(pause, Pause::TurnOver | Pause::Ended);
     }
 }

@@ -44,6 +44,8 @@ pub struct Schedule {
     pub interleaved_blocks: u32,
     /// The warp instructions after which a warp gives way at the next end of a loop.
     pub turn: u32,
+    /// A block gives way to the next once one of its warps has had to, or it has run this many turns' instructions.
+    pub turns_per_slice: u32,
     pub control_flow: bool,
     /// Whether what is frequent comes in a [trace](crate::trace), and not as events.
     pub is_traced: bool,
@@ -52,5 +54,5 @@ pub struct Schedule {
 impl Schedule {
     /// One block after the other, which is the fastest.
     pub const SEQUENTIAL: Schedule =
-        Schedule { interleaved_blocks: 1, turn: 1 << 14, control_flow: false, is_traced: false };
+        Schedule { interleaved_blocks: 1, turn: 1 << 14, turns_per_slice: 1, control_flow: false, is_traced: false };
 }

@@ -51,6 +51,7 @@ pub fn run<'a>(
         observer,
         note_work,
         turn: schedule.turn,
+        turns_per_slice: schedule.turns_per_slice,
         queue: Mutex::new(Queue::new(grid.launch, schedule, threads)),
     };
     thread::scope(|scope| Worker::new(&launch).work(scope));
@@ -63,6 +64,7 @@ struct Shared<'a, 'c> {
     observer: Option<&'a dyn Observer>,
     note_work: &'c (dyn Fn(Progress) + Sync),
     turn: u32,
+    turns_per_slice: u32,
     queue: Mutex<Queue<'a>>,
 }
 
@@ -96,14 +98,9 @@ struct Worker<'s, 'a> {
 
 impl<'s, 'a> Worker<'s, 'a> {
     fn new(launch: &'s Shared<'a, 's>) -> Self {
-        Worker {
-            launch,
-            machine: Machine::new(launch.grid, launch.code),
-            reported: 0,
-            batch: 1,
-            cluster_cost: 0,
-            spare: None,
-        }
+        let mut machine = Machine::new(launch.grid, launch.code);
+        machine.turns_per_slice = launch.turns_per_slice.into();
+        Worker { launch, machine, reported: 0, batch: 1, cluster_cost: 0, spare: None }
     }
 
     fn work(mut self, scope: &'s Scope<'s, '_>) {

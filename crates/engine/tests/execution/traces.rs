@@ -118,7 +118,8 @@ fn both_engines_write_the_same_trace_whatever_the_turns() {
     for seed in seeds() {
         let case = Case::random(seed);
         let turn = [7, 60, 1 << 14][seed as usize % 3];
-        let schedule = Schedule { turn, interleaved_blocks: 2, control_flow: seed % 4 < 2, ..TRACED };
+        let turns_per_slice = [1, 5][seed as usize / 4 % 2];
+        let schedule = Schedule { turn, turns_per_slice, interleaved_blocks: 2, control_flow: seed % 4 < 2, ..TRACED };
         let expected = case.notes(TestDevice::default(), schedule);
         assert!(!expected.0.is_empty());
         assert!(case.notes(jit::testing::device(), schedule) == expected, "seed {seed}\n{}", case.ptx);

@@ -94,6 +94,7 @@ impl Profiler {
             block: launch.shape.block,
             resources: block,
             occupancy: self.device.occupancy(block),
+            frame_bytes,
             stack_bytes: resources.as_ref().map_or(frame_bytes, |resources| resources.stack_bytes),
             spill_store_bytes: resources.as_ref().map_or(0, |resources| resources.spill_store_bytes),
             spill_load_bytes: resources.as_ref().map_or(0, |resources| resources.spill_load_bytes),
@@ -102,7 +103,7 @@ impl Profiler {
             objects: self.state.clone(),
             constants: state.directory.constants.clone(),
         };
-        let schedule = launch::schedule(setup.interleaved_blocks(frame_bytes), is_traced);
+        let schedule = launch::schedule(setup.interleaved_blocks(), is_traced);
         let chain = Chain::new(setup, hierarchy, state.memo.take().unwrap_or_else(Memo::new));
         let log = Arc::new(Mutex::new(Log::new(chain, self.crew.clone(), std::mem::take(&mut state.batches))));
         state.logs.push(log.clone());

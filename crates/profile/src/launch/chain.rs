@@ -8,25 +8,24 @@ use gpu::sync::lock;
 use super::batch::{Batch, Work};
 use super::clocks::Clocks;
 use super::{Counter, Setup};
-use crate::memory::{Flow, Hierarchy, L1, L2, Visit};
+use crate::memory::{Flow, Hierarchy, L1, L2};
 use crate::pipeline::Stages;
 use crate::request::Memo;
 
 pub struct Chain {
     counter: Mutex<Counter>,
-    /// With room for the visits that go on.
-    l1: Mutex<(L1, Vec<Visit>)>,
+    l1: Mutex<L1>,
     l2: Mutex<L2>,
     clocks: Mutex<Clocks>,
 }
 
 impl Chain {
     pub fn new(setup: Setup, Hierarchy { mut l1, l2 }: Hierarchy, memo: Memo) -> Chain {
-        l1.begin_launch(setup.occupancy.l1_bytes);
+        l1.begin_launch(setup.blocks() as usize, setup.occupancy.l1_bytes);
         Chain {
             clocks: Mutex::new(Clocks::new(&setup)),
             counter: Mutex::new(Counter::new(setup, memo)),
-            l1: Mutex::new((l1, Vec::new())),
+            l1: Mutex::new(l1),
             l2: Mutex::new(l2),
         }
     }
@@ -34,7 +33,7 @@ impl Chain {
     /// Gives the counter, with what the other stages have found, and the caches.
     pub fn finish(&self) -> (MutexGuard<'_, Counter>, Hierarchy) {
         let mut counter = lock(&self.counter);
-        let mut hierarchy = Hierarchy { l1: take(&mut lock(&self.l1).0), l2: take(&mut lock(&self.l2)) };
+        let mut hierarchy = Hierarchy { l1: take(&mut lock(&self.l1)), l2: take(&mut lock(&self.l2)) };
         let clocks = lock(&self.clocks);
         counter.times = clocks.times;
         let flows = hierarchy.l1.flows.drain(..).zip(hierarchy.l2.flows.drain(..));
@@ -52,16 +51,20 @@ impl Chain {
 
     #[inline(always)]
     fn serve_in_l1(&self, work: &mut Work) {
-        let (l1, onward) = &mut *lock(&self.l1);
+        let l1 = &mut *lock(&self.l1);
         l1.flows.resize(work.tallies, Flow::default());
-        onward.clear();
         let mut served = 0;
-        for (position, _) in &mut work.replaced {
-            l1.serve(&work.visits[served..*position], &work.trips, onward);
-            served = std::mem::replace(position, onward.len());
+        let mut onward = 0;
+        let mut last = work.visits.len();
+        for end in work.replaced.iter_mut().map(|(position, _)| position).chain([&mut last]) {
+            let count = l1.serve(&mut work.visits[served..*end], &work.trips);
+            if onward < served {
+                work.visits.copy_within(served..served + count, onward);
+            }
+            onward += count;
+            served = std::mem::replace(end, onward);
         }
-        l1.serve(&work.visits[served..], &work.trips, onward);
-        std::mem::swap(&mut work.visits, onward);
+        work.visits.truncate(onward);
     }
 
     #[inline(always)]
@@ -69,12 +72,11 @@ impl Chain {
         let l2 = &mut *lock(&self.l2);
         l2.flows.resize(work.tallies, Flow::default());
         let mut served = 0;
-        for (position, lines) in work.replaced.drain(..) {
-            l2.serve(&work.visits[served..position], &mut work.trips);
-            l2.invalidate(lines);
-            served = position;
+        for (end, replaced) in work.replaced.drain(..).chain([(work.visits.len(), 0..0)]) {
+            l2.serve(&work.visits[served..end], &mut work.trips);
+            l2.invalidate(replaced);
+            served = end;
         }
-        l2.serve(&work.visits[served..], &mut work.trips);
     }
 }
 

@@ -1,12 +1,14 @@
 //! The last stage. A clock for each resident warp tells how long its block would take with an SM to itself.
 
+use std::slice::Iter;
 use std::sync::Arc;
 
 use hardware::Device;
 
 use super::Setup;
 use super::batch::Work;
-use super::overlap::Overlaps;
+use super::overlap::{Overlap, Overlaps};
+use crate::memory::Trip;
 
 /// `max` would spend as long again on looking for NaNs.
 #[inline(always)]
@@ -161,26 +163,14 @@ impl Clocks {
 
     pub fn advance(&mut self, work: &Work) {
         self.stall_cycles.resize(work.tallies, 0.0);
-        let timing = &self.device.timing;
-        let latency = |trip: u32| self.latencies[work.trips[trip as usize].level as usize];
-        let tally_of = |trip: u32| work.trips[trip as usize].flow as usize;
         let mut overlaps = work.overlaps.iter();
         for tick in &work.ticks {
             let clock = &mut self.clocks[tick.warp as usize];
             clock.pass(tick.stretch);
             match tick.action {
-                Action::Load { trip } => self.stall_cycles[tally_of(trip)] += clock.load(latency(trip)),
-                Action::LoadTexels { trip } => {
-                    self.stall_cycles[tally_of(trip)] +=
-                        clock.load(latency(trip) + timing.texture_latency_cycles as f32)
-                }
-                Action::LoadRemote { tally } => {
-                    self.stall_cycles[tally as usize] += clock.load(timing.remote_latency_cycles as f32)
-                }
-                Action::Overlap => {
-                    if let Some(&(cluster, overlap)) = overlaps.next() {
-                        self.overlaps.follow(overlap, cluster, tick.warp, clock, timing, &latency);
-                    }
+                Action::Load { trip } => {
+                    let Trip { flow, level } = work.trips[trip as usize];
+                    self.stall_cycles[flow as usize] += clock.load(self.latencies[level as usize]);
                 }
                 Action::Meet { waits } => {
                     self.latest = later(self.latest, clock.now);
@@ -188,25 +178,48 @@ impl Clocks {
                         self.waiting.push(tick.warp);
                     }
                 }
-                Action::OpenBarrier => {
-                    let opens = std::mem::take(&mut self.latest) + timing.barrier_cycles;
-                    self.waiting.drain(..).for_each(|warp| self.clocks[warp as usize].now = opens);
-                }
-                Action::BeginBlock { seat } => {
-                    let warps = (seat as usize + 1) * self.block_warps;
-                    self.clocks.resize(self.clocks.len().max(warps), Clock::default());
-                    self.overlaps.begin_block(seat);
-                }
                 Action::EndWarp => {
                     let cycles = std::mem::take(clock).now;
                     self.latest = later(self.latest, cycles);
                     self.times.total_of_warps += cycles;
                 }
-                Action::EndBlock => {
-                    let cycles = std::mem::take(&mut self.latest);
-                    self.times.total += cycles;
-                    self.times.longest = later(self.times.longest, cycles);
+                _ => self.act_otherwise(tick, &work.trips, &mut overlaps),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn act_otherwise(&mut self, tick: &Tick, trips: &[Trip], overlaps: &mut Iter<'_, (u32, Overlap)>) {
+        let timing = &self.device.timing;
+        let latency = |trip: u32| self.latencies[trips[trip as usize].level as usize];
+        let clock = &mut self.clocks[tick.warp as usize];
+        match tick.action {
+            Action::Load { .. } | Action::Meet { .. } | Action::EndWarp => {}
+            Action::LoadTexels { trip } => {
+                let stall = clock.load(latency(trip) + timing.texture_latency_cycles as f32);
+                self.stall_cycles[trips[trip as usize].flow as usize] += stall;
+            }
+            Action::LoadRemote { tally } => {
+                self.stall_cycles[tally as usize] += clock.load(timing.remote_latency_cycles as f32)
+            }
+            Action::Overlap => {
+                if let Some(&(cluster, overlap)) = overlaps.next() {
+                    self.overlaps.follow(overlap, cluster, tick.warp, clock, timing, &latency);
                 }
+            }
+            Action::OpenBarrier => {
+                let opens = std::mem::take(&mut self.latest) + timing.barrier_cycles;
+                self.waiting.drain(..).for_each(|warp| self.clocks[warp as usize].now = opens);
+            }
+            Action::BeginBlock { seat } => {
+                let warps = (seat as usize + 1) * self.block_warps;
+                self.clocks.resize(self.clocks.len().max(warps), Clock::default());
+                self.overlaps.begin_block(seat);
+            }
+            Action::EndBlock => {
+                let cycles = std::mem::take(&mut self.latest);
+                self.times.total += cycles;
+                self.times.longest = later(self.times.longest, cycles);
             }
         }
     }

@@ -1,6 +1,8 @@
 //! The first stage: counts all that is exact, and lists the work of the caches and the clocks.
 
-use engine::{At, Lanes, Records, Rows};
+use std::ops::Range;
+
+use engine::{At, Lanes, Records, Rows, Texel};
 
 use super::Setup;
 use super::batch::{Batch, Entry, Heard, Work};
@@ -14,6 +16,7 @@ use super::tally::Tallies;
 use super::traced::Points;
 use super::visit::MemorySystem;
 use super::warps::Warps;
+use crate::memory::local_lines_per_warp;
 use crate::request::{self, Memo};
 
 /// How often warps entered a basic block, and with how many lanes in all.
@@ -40,9 +43,17 @@ pub struct Counter {
     pub(super) warps: Warps,
     /// The least that a request holds the load and store unit.
     pub(super) request_cycles: f32,
+    pub(super) local_lines_per_warp: u32,
     /// The batch's, while it is counted.
     pub(super) work: Work,
     points: Option<Points>,
+}
+
+/// What the entries so far have left of a batch's other lists.
+struct Rest<'a> {
+    words: &'a [u64],
+    texels: &'a [Texel],
+    runs: &'a [Range<u64>],
 }
 
 /// Takes the first `count` off a list.
@@ -66,6 +77,7 @@ impl Counter {
             reuse: Reuse::new(sampled_blocks),
             warps: Warps::new(setup.block_warps()),
             request_cycles: (f64::from(hardware::WARP_SIZE) / setup.device.timing.load_store_lanes_per_sm) as f32,
+            local_lines_per_warp: local_lines_per_warp(setup.interleaved_blocks() * setup.block_warps()),
             work: Work::default(),
             points: None,
             setup,
@@ -82,22 +94,16 @@ impl Counter {
         std::mem::swap(&mut self.work, work);
         self.points = points;
         work.tallies = self.tallies.len();
-        work.bytes = size_of_val(&*work.trips) + 2 * size_of_val(&*work.visits) + size_of_val(&*work.ticks);
+        work.bytes = size_of_val(&*work.trips) + size_of_val(&*work.visits) + size_of_val(&*work.ticks);
     }
 
+    /// Here and in the other loops over many items, at most three cases are in line. A jump through a table takes some
+    /// CPUs as long as the rest.
     #[inline(always)]
     fn count_entries(&mut self, heard: &Heard, points: &mut Option<Points>) {
-        let mut all_words = &*heard.words;
-        let mut all_texels = &*heard.texels;
-        let mut all_runs = &*heard.runs;
+        let mut rest = Rest { words: &heard.words, texels: &heard.texels, runs: &heard.runs };
         for entry in &heard.entries {
             match *entry {
-                Entry::BlockBegins { block, seat } => self.block_begins(block, seat),
-                Entry::BlockEnds { seat } => self.warps.end_block(seat, &mut self.work.ticks),
-                Entry::Records { block, seat, words } => {
-                    let Some(Points { all, plans }) = points else { continue };
-                    self.count_records(block, seat, Records { words: take(&mut all_words, words), points: all }, plans);
-                }
                 Entry::Enters { ref at, function, block } => {
                     let warp = self.warp_of(at);
                     self.enters(warp, at.lanes, self.setup.plan.block_index(function, block));
@@ -108,28 +114,46 @@ impl Counter {
                     self.branches(warp, at.lanes, branch, taken);
                 }
                 Entry::Requests { ref at, access, heads, spacing } => {
-                    let rows = Rows { heads: take(&mut all_words, heads.into()), spacing: spacing.into() };
+                    let rows = Rows { heads: take(&mut rest.words, heads.into()), spacing: spacing.into() };
                     let warp = self.warp_of(at);
                     self.requests(at, warp, access, rows);
                 }
-                Entry::RequestsTexels { ref at, op, texels } => {
-                    self.requests_texels(at, op, take(&mut all_texels, texels))
-                }
-                Entry::Transfers { ref at, transfer, runs } => self.transfers(at, transfer, take(&mut all_runs, runs)),
-                Entry::Multiplies { ref at, columns, bytes } => self.multiplies(at, columns, bytes),
-                Entry::Overlaps { ref at, overlap } => self.overlaps(at, overlap),
-                Entry::Arrives { ref at } => {
-                    if self.setup.plan.sites[at.site].waits {
-                        let warp = self.warp_of(at);
-                        self.warps[warp].await_loads();
-                    }
-                }
-                Entry::Meets { ref at, waits } => {
-                    let warp = self.warp_of(at);
-                    self.warps.tick(warp, Action::Meet { waits }, &mut self.work.ticks);
-                }
-                Entry::BarrierOpens => self.work.ticks.push(Tick::of(0, Action::OpenBarrier)),
+                _ => self.count_other(entry, &mut rest, points),
             }
+        }
+    }
+
+    #[inline(never)]
+    fn count_other(&mut self, entry: &Entry, rest: &mut Rest<'_>, points: &mut Option<Points>) {
+        match *entry {
+            Entry::Enters { .. } | Entry::Branches { .. } | Entry::Requests { .. } => {}
+            Entry::BlockBegins { block, seat } => self.block_begins(block, seat),
+            Entry::BlockEnds { seat } => self.warps.end_block(seat, &mut self.work.ticks),
+            Entry::Records { block, seat, words } => {
+                let Some(Points { all, plans }) = points else { return };
+                let records = Records { words: take(&mut rest.words, words), points: all };
+                engine::vectorised(
+                    #[inline(always)]
+                    move || self.count_records(block, seat, records, plans),
+                );
+            }
+            Entry::RequestsTexels { ref at, op, texels } => {
+                self.requests_texels(at, op, take(&mut rest.texels, texels))
+            }
+            Entry::Transfers { ref at, transfer, runs } => self.transfers(at, transfer, take(&mut rest.runs, runs)),
+            Entry::Multiplies { ref at, columns, bytes } => self.multiplies(at, columns, bytes),
+            Entry::Overlaps { ref at, overlap } => self.overlaps(at, overlap),
+            Entry::Arrives { ref at } => {
+                if self.setup.plan.sites[at.site].waits {
+                    let warp = self.warp_of(at);
+                    self.warps[warp].await_loads();
+                }
+            }
+            Entry::Meets { ref at, waits } => {
+                let warp = self.warp_of(at);
+                self.warps.tick(warp, Action::Meet { waits }, &mut self.work.ticks);
+            }
+            Entry::BarrierOpens => self.work.ticks.push(Tick::of(0, Action::OpenBarrier)),
         }
     }
 

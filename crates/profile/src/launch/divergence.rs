@@ -94,18 +94,17 @@ impl Divergence {
     /// Lanes start on a basic block of this many instructions.
     #[inline(always)]
     pub fn enters(&mut self, splits: &mut Vec<Split>, lanes: Lanes, instructions: f64) {
-        if splits.is_empty() {
-            return;
-        }
-        let count = lanes.len() as f32;
-        splits.retain(|split| {
-            let side = split.sides.iter().position(|&side| (lanes - side).is_empty());
-            if let Some(side) = side {
-                let branch = &mut self.branches[split.branch as usize];
-                branch.work[side] += instructions;
-                branch.idle_work += instructions * f64::from(1.0 - count * split.per_lane);
+        let mut position = 0;
+        while let Some(split) = splits.get(position) {
+            let [is_taken, is_other] = split.sides.map(|side| (lanes - side).is_empty());
+            if !is_taken && !is_other {
+                splits.swap_remove(position);
+                continue;
             }
-            side.is_some()
-        });
+            let branch = &mut self.branches[split.branch as usize];
+            branch.work[usize::from(!is_taken)] += instructions;
+            branch.idle_work += instructions * f64::from(1.0 - lanes.len() as f32 * split.per_lane);
+            position += 1;
+        }
     }
 }

@@ -48,10 +48,13 @@ use crate::plan::Plan;
 /// Warp instructions in a turn. Short turns keep the warps of an SM abreast, as its schedulers do, which decides
 /// what they find in the caches; long ones run faster.
 const TURN: u32 = 256;
+/// The warps of a block that often passes a barrier are abreast anyway. Most such blocks end within this many turns'
+/// instructions, and so need not be put aside.
+const TURNS_PER_SLICE: u32 = 16;
 const MAX_RESIDENT_LOCAL_BYTES: u32 = 256 << 20;
 
 pub fn schedule(interleaved_blocks: u32, is_traced: bool) -> Schedule {
-    Schedule { interleaved_blocks, turn: TURN, control_flow: true, is_traced }
+    Schedule { interleaved_blocks, turn: TURN, turns_per_slice: TURNS_PER_SLICE, control_flow: true, is_traced }
 }
 
 /// What is known of a launch before it runs.
@@ -69,6 +72,8 @@ pub struct Setup {
     pub block: Dim,
     pub resources: BlockResources,
     pub occupancy: Occupancy,
+    /// Of the kernel's own function, in the PTX.
+    pub frame_bytes: u32,
     /// From `ptxas`, per thread.
     pub stack_bytes: u32,
     pub spill_store_bytes: u32,
@@ -95,9 +100,9 @@ impl Setup {
     }
 
     /// As many blocks take turns as the device would hold, unless their local memory would swamp this machine.
-    pub fn interleaved_blocks(&self, frame_bytes: u32) -> u32 {
-        let affordable = MAX_RESIDENT_LOCAL_BYTES / frame_bytes.saturating_mul(self.resources.threads).max(1);
-        self.seats().min(affordable).max(1)
+    pub fn interleaved_blocks(&self) -> u32 {
+        let affordable = MAX_RESIDENT_LOCAL_BYTES / self.frame_bytes.saturating_mul(self.resources.threads).max(1);
+        (self.blocks().min(self.seats().min(affordable).into()) as u32).max(1)
     }
 
     /// The name of the shared variable that holds `offset`, and its bytes unless it is dynamic.

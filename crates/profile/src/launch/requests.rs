@@ -116,7 +116,12 @@ impl Counter {
             tally.locate(at, &request, cost, self.row_lanes);
             self.memory.visit_global(traveller, &request, cost, tally, &mut self.work);
         } else {
-            traveller.visit_local(warp, &request, cost, &mut self.work);
+            traveller.visit_local(
+                (warp as u32).wrapping_mul(self.local_lines_per_warp),
+                &request,
+                cost,
+                &mut self.work,
+            );
         }
         if request.op != Operation::Store {
             self.warps.tick(warp, Action::Load { trip: traveller.trip }, &mut self.work.ticks);

@@ -8,7 +8,7 @@ use report::Operation;
 use rustc_hash::FxHashMap;
 
 use super::Tally;
-use crate::request::{Cost, LINE, Outline, Request, spread};
+use crate::request::{Cost, LINE, Outline, spread};
 
 /// From this many reads on, a word counts as much read.
 pub const MANY_READS: u8 = 12;
@@ -60,14 +60,11 @@ impl Reuse {
     #[inline(always)]
     pub fn add(&mut self, at: &At, request: Outline, cost: &Cost, tally: &mut Tally) {
         let Some(index) = self.blocks.iter().position(|&block| block == at.block) else { return };
-        let followed = &mut self.followed[index];
         let Some(object) = &tally.object else { return };
-        if cost.lines(object.physical(request.base_line())).any(|piece| is_followed(piece.line, followed.halvings)) {
-            let warp = at.warp;
-            request.spelt_out(
-                #[inline(always)]
-                |request| followed.add(warp, request, cost, tally),
-            );
+        let followed = &mut self.followed[index];
+        let shift = object.physical(0);
+        if cost.lines(request.base_line().wrapping_add(shift)).any(|piece| is_followed(piece.line, followed.halvings)) {
+            followed.add(at.warp, request, cost.is_broadcast, shift, &mut tally.rereads);
         }
     }
 }
@@ -78,48 +75,72 @@ fn is_followed(line: u64, halvings: u32) -> bool {
 }
 
 impl Followed {
-    #[inline(always)]
-    fn add(&mut self, warp: u32, request: &Request, cost: &Cost, tally: &mut Tally) {
-        let Some(object) = &tally.object else { return };
-        let is_load = request.op == Operation::Load;
-        for piece in cost.lines(request.first_address() / LINE) {
-            let line = object.physical(piece.line);
-            let has_room = is_load && self.lines.len() < MAX_LINES;
-            if !is_followed(line, self.halvings) || !has_room && !self.lines.contains_key(&line) {
-                continue;
-            }
-            let words = self.lines.entry(line).or_default();
-            let mut rest = match cost.pieces.len() {
-                1 => request.lanes,
-                _ => request.lanes & Lanes::matching(|lane| request.addresses[lane] / LINE == piece.line),
-            };
-            self.lanes += rest.len();
-            while !rest.is_empty() {
-                let alike = if request.is_broadcast() { rest } else { Lanes::only(rest.first()) };
-                let offset = (request.addresses[rest.first()] % LINE) as usize;
-                if is_load {
-                    words[offset / 4].read(offset as u8 % 4, warp, alike, 1 << self.halvings, &mut tally.rereads);
-                } else {
-                    let stored = words[offset / 4..].iter_mut().take(request.bytes.div_ceil(4) as usize);
-                    stored.for_each(|word| *word = Word::default());
+    /// The caches know a line by its address's number plus `shift`.
+    #[inline(never)]
+    fn add(&mut self, warp: u32, request: Outline, is_broadcast: bool, shift: u64, rereads: &mut Rereads) {
+        engine::vectorised(
+            #[inline(always)]
+            || {
+                let mut rest = request.lanes;
+                while !rest.is_empty() {
+                    let line = request.rows.lane(rest.first()) / LINE;
+                    rest = self.add_in_line(warp, &request, rest, is_broadcast, (line, shift), rereads);
                 }
-                rest -= alike;
-            }
-        }
+            },
+        );
         if self.lanes >= LANES_PER_HALVING && self.halvings < MAX_HALVINGS {
             self.lanes = 0;
             self.halvings += 1;
             self.lines.retain(|&line, _| is_followed(line, self.halvings));
         }
     }
+
+    /// Takes the lowest of the lanes for as long as they stay in one line, and gives the others.
+    #[inline(always)]
+    fn add_in_line(
+        &mut self,
+        warp: u32,
+        request: &Outline,
+        mut rest: Lanes,
+        is_broadcast: bool,
+        (line, shift): (u64, u64),
+        rereads: &mut Rereads,
+    ) -> Lanes {
+        let is_load = request.op == Operation::Load;
+        let physical = line.wrapping_add(shift);
+        let mut words = match is_followed(physical, self.halvings) {
+            false => None,
+            true if is_load && self.lines.len() < MAX_LINES => Some(self.lines.entry(physical).or_default()),
+            true => self.lines.get_mut(&physical),
+        };
+        while !rest.is_empty() {
+            let address = request.rows.lane(rest.first());
+            if address / LINE != line {
+                break;
+            }
+            let alike = if is_broadcast { rest } else { Lanes::only(rest.first()) };
+            rest -= alike;
+            let Some(words) = &mut words else { continue };
+            self.lanes += alike.len();
+            let offset = (address % LINE) as usize;
+            if is_load {
+                words[offset / 4].read(offset as u8 % 4, warp, alike, 1 << self.halvings, rereads);
+            } else {
+                let stored = words[offset / 4..].iter_mut().take(request.bytes.div_ceil(4) as usize);
+                stored.for_each(|word| *word = Word::default());
+            }
+        }
+        rest
+    }
 }
 
 impl Word {
     /// By some lanes of a warp, lowest first. `weight` is the number of words that this one stands for.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, byte: u8, warp: u32, lanes: Lanes, weight: u64, rereads: &mut Rereads) {
         if self.own_reads == 0 {
-            (self.first_reader, self.byte) = ((warp as usize * WARP + lanes.first()) as u16, byte);
+            self.first_reader = (warp as usize * WARP + lanes.first()) as u16;
+            self.byte = byte;
         } else if self.byte != byte {
             return;
         }

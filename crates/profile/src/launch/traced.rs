@@ -7,7 +7,7 @@ use ir::Space;
 
 use super::Counter;
 use super::batch::Access;
-use crate::plan::Plan;
+use crate::plan::{Merge, Plan};
 
 pub struct Points {
     pub all: Arc<[Point]>,
@@ -15,10 +15,14 @@ pub struct Points {
 }
 
 /// What need not be looked up for each record.
+#[derive(Clone, Copy, Default)]
+pub struct PointPlan {
+    access: Option<Access>,
+    control: Option<Control>,
+}
+
 #[derive(Clone, Copy)]
-pub enum PointPlan {
-    Access(Access),
-    GenericAccess(Access),
+enum Control {
     /// By the plan's index.
     Enters(u32),
     /// With its tally, once it has one.
@@ -26,21 +30,21 @@ pub enum PointPlan {
     Barrier {
         awaits_loads: bool,
     },
-    Ignored,
 }
 
 impl Points {
     pub fn new(all: Arc<[Point]>, plan: &Plan) -> Points {
+        let control = |control| PointPlan { access: None, control: Some(control) };
         let plan_point = |point: &Point| match point.kind {
-            PointKind::Access { kind, atomic, ref access } => match access.space {
-                Space::Generic => PointPlan::GenericAccess(Access::new(kind, atomic, access)),
-                Space::Parameter => PointPlan::Ignored,
-                _ => PointPlan::Access(Access::new(kind, atomic, access)),
-            },
-            PointKind::Enters { function, block } => PointPlan::Enters(plan.block_index(function, block) as u32),
-            PointKind::Branch => PointPlan::Branch(None),
-            PointKind::Barrier(_) => PointPlan::Barrier { awaits_loads: plan.sites[point.site].waits },
-            PointKind::Allocate(_) | PointKind::Collective(_) => PointPlan::Ignored,
+            PointKind::Access { kind, atomic, ref access } => {
+                let is_absorbed = plan.sites[point.site].merge == Merge::Absorbed;
+                let counts = access.space != Space::Parameter && !is_absorbed;
+                PointPlan { access: counts.then(|| Access::new(kind, atomic, access)), control: None }
+            }
+            PointKind::Enters { function, block } => control(Control::Enters(plan.block_index(function, block) as u32)),
+            PointKind::Branch => control(Control::Branch(None)),
+            PointKind::Barrier(_) => control(Control::Barrier { awaits_loads: plan.sites[point.site].waits }),
+            PointKind::Allocate(_) | PointKind::Collective(_) => PointPlan::default(),
         };
         Points { plans: all.iter().map(plan_point).collect(), all }
     }
@@ -53,16 +57,20 @@ impl Counter {
             let site = record.point.site;
             let at = At { block, rank: 0, seat, warp: record.warp, lanes: record.lanes, site, user_site: site };
             let warp = self.warp_of(&at);
-            match plans[record.id as usize] {
-                PointPlan::Access(access) => self.requests(&at, warp, access, record.values),
-                PointPlan::GenericAccess(access) => self.requests_generic(at, warp, access, record.values),
-                PointPlan::Enters(block) => self.enters(warp, at.lanes, block as usize),
-                PointPlan::Branch(ref mut known) => {
-                    let branch = *known.get_or_insert_with(|| self.divergence.find(&at));
-                    self.branches(warp, at.lanes, branch, Lanes(record.values.heads[0] as u32));
+            let plan = &mut plans[record.id as usize];
+            if let Some(access) = plan.access {
+                if access.space == Space::Generic {
+                    self.requests_generic(at, warp, access, record.values);
+                } else {
+                    self.requests(&at, warp, access, record.values);
                 }
-                PointPlan::Barrier { awaits_loads } => self.warps[warp].arrive(at.lanes, awaits_loads),
-                PointPlan::Ignored => {}
+            } else if let Some(Control::Enters(block)) = plan.control {
+                self.enters(warp, at.lanes, block as usize);
+            } else if let Some(Control::Branch(known)) = &mut plan.control {
+                let branch = *known.get_or_insert_with(|| self.divergence.find(&at));
+                self.branches(warp, at.lanes, branch, Lanes(record.values.heads[0] as u32));
+            } else if let Some(Control::Barrier { awaits_loads }) = plan.control {
+                self.warps[warp].arrive(at.lanes, awaits_loads);
             }
         }
     }

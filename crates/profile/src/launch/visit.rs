@@ -7,13 +7,8 @@ use gpu::sync::lock;
 
 use super::Tally;
 use super::batch::Work;
-use crate::memory::{Home, Level, Object, Objects, Place, Route, Touch, Trip, Visit};
+use crate::memory::{Home, Level, Object, Objects, Place, Route, Touch, Trip, Visit, local_line};
 use crate::request::{Cost, LINE, Outline, Piece, SECTOR};
-
-/// The caches know a warp's local memory by lines from here on, far above any allocation.
-const LOCAL_LINES: u64 = 1 << 50;
-/// A line for each word of the largest frame, and some more so that warps do not start on the same set.
-const LOCAL_LINES_PER_WARP: u64 = hardware::MAX_LOCAL_PER_THREAD as u64 / 4 + 61;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Migrations {
@@ -36,23 +31,19 @@ impl Traveller {
         Traveller { trip: work.trips.len() as u32 - 1, sm, route }
     }
 
-    /// `warp` numbers the resident warps.
+    /// The lines of the warp's local memory start at `first`.
     #[inline(always)]
-    pub fn visit_local(self, warp: usize, request: &Outline, cost: &Cost, work: &mut Work) {
-        self.visit_from(LOCAL_LINES + warp as u64 * LOCAL_LINES_PER_WARP + request.base_line(), cost, work);
+    pub fn visit_local(self, first: u32, request: &Outline, cost: &Cost, work: &mut Work) {
+        let pieces = cost.lines(request.base_line().wrapping_add(first.into()));
+        self.visit(pieces, local_line, work);
     }
 
-    /// `base_line` is a number that the caches know.
+    /// `number` gives the one that the caches know a line by.
     #[inline(always)]
-    fn visit_from(self, base_line: u64, cost: &Cost, work: &mut Work) {
-        for piece in cost.lines(base_line) {
-            work.visits.push(self.to(piece));
+    fn visit(self, pieces: impl Iterator<Item = Piece>, number: impl Fn(u32) -> u32, work: &mut Work) {
+        for piece in pieces {
+            work.visits.push(Visit::new(number(piece.line as u32), piece.sectors, self.sm, self.route, self.trip));
         }
-    }
-
-    #[inline(always)]
-    fn to(self, Piece { line, sectors }: Piece) -> Visit {
-        Visit { line, trip: self.trip, sm: self.sm, sectors, route: self.route }
     }
 }
 
@@ -90,7 +81,7 @@ impl MemorySystem {
         let highest = (request.first + cost.above) / LINE;
         match &tally.object {
             Some(object) if object.lines.start <= lowest && highest < object.lines.end && self.is_here(object) => {
-                who.visit_from(object.physical(request.base_line()), cost, work)
+                who.visit(cost.lines(object.physical(request.base_line())), |line| line, work)
             }
             _ => self.visit_each(who, Some(*request), cost, tally, work),
         }
@@ -114,7 +105,13 @@ impl MemorySystem {
             // Without one it is a wild pointer, on which the launch is about to end.
             let Some(object) = &object else { continue };
             if self.is_here(object) || self.fetch(object, piece, who.route, request, tally, work) {
-                work.visits.push(who.to(Piece { line: object.physical(piece.line), ..piece }));
+                work.visits.push(Visit::new(
+                    object.physical(piece.line) as u32,
+                    piece.sectors,
+                    who.sm,
+                    who.route,
+                    who.trip,
+                ));
             } else {
                 work.trips[who.trip as usize].level = Level::Host;
             }

@@ -1,4 +1,4 @@
-//! A set-associative cache of 128-byte lines whose four sectors are valid separately. It holds tags, never data.
+//! Set-associative caches of 128-byte lines whose four sectors are valid separately. They hold tags, never data.
 
 use std::ops::Range;
 
@@ -6,141 +6,168 @@ use engine::Lanes;
 
 use crate::request::{LINE, spread};
 
-/// A line's number, then four dirty bits, then four valid bits. With no valid bit it is as good as empty.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Entry(u64);
+const WAYS: usize = 16;
+/// A line is known by its set and by this many low bits of its number. Lines 2 GiB apart fall in different sets.
+pub const TAG_BITS: u32 = 24;
+pub const TAG_MASK: u32 = (1 << TAG_BITS) - 1;
+
+/// A tag, then four dirty bits, then four valid bits. With no valid bit it is as good as empty.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Entry(u32);
 
 impl Entry {
-    const EMPTY: Entry = Entry(!0xff);
+    const STATE: u32 = 0xff;
 
-    pub fn line(self) -> u64 {
+    #[inline(always)]
+    pub fn new(line: u32, sectors: u8, is_dirty: bool) -> Entry {
+        Entry(line << 8 | u32::from(if is_dirty { sectors << 4 | sectors } else { sectors }))
+    }
+
+    #[inline(always)]
+    pub fn tag(self) -> u32 {
         self.0 >> 8
     }
 
+    #[inline(always)]
     pub fn valid(self) -> u8 {
         self.0 as u8 & 0xf
     }
 
+    #[inline(always)]
     pub fn dirty(self) -> u8 {
         self.0 as u8 >> 4
     }
-
-    /// Gives the sectors that were valid before.
-    pub fn fill(&mut self, sectors: u8) -> u8 {
-        std::mem::replace(self, Entry(self.0 | u64::from(sectors))).valid()
-    }
-
-    pub fn write(&mut self, sectors: u8) {
-        self.0 |= u64::from(sectors << 4 | sectors);
-    }
 }
 
-const WAYS: usize = 16;
-
-/// Finding a line and keeping the order of use are a few operations on whole words, with no loop over the ways.
-/// The first ways share a line of the CPU's cache with the rest, so a set that is hardly used costs one miss.
+/// Its entries, the latest used first. They fill one line of the CPU's cache, and move as two of its vectors.
 #[derive(Clone, Copy, Debug)]
-#[repr(C, align(64))]
-struct Set {
-    /// It is empty unless this is the cache's.
-    generation: u64,
-    /// A byte of each way's line number. With 0, the way's entry means nothing.
-    marks: [u8; WAYS],
-    /// The ways, four bits each, from the latest used in the lowest bits.
-    order: u64,
-    entries: [Entry; WAYS],
-}
+#[repr(align(64))]
+struct Set([u32; WAYS]);
+
+/// By way: all ones for that way and for those before it.
+static UP_TO: [Set; WAYS] = {
+    let mut masks = [Set([0; WAYS]); WAYS];
+    let mut cell = 0;
+    while cell < WAYS * WAYS {
+        masks[cell / WAYS].0[cell % WAYS] = if cell % WAYS <= cell / WAYS { u32::MAX } else { 0 };
+        cell += 1;
+    }
+    masks
+};
 
 impl Set {
-    const EMPTY: Set =
-        Set { generation: 0, marks: [0; WAYS], order: 0x0123_4567_89ab_cdef, entries: [Entry::EMPTY; WAYS] };
+    const EMPTY: Set = Set([!Entry::STATE; WAYS]);
+
+    /// One bit for each way that has the entry's tag.
+    #[inline(always)]
+    fn find(&self, entry: Entry) -> u32 {
+        Lanes::matching(|way| way < WAYS && Entry(self.0[way]).tag() == entry.tag()).0
+    }
 
     #[inline(always)]
-    fn find(&self, line: u64) -> Option<usize> {
-        let candidates = Lanes::matching(|way| way < WAYS && self.marks[way] == mark(line));
-        candidates.into_iter().find(|&way| self.entries[way % WAYS].line() == line).map(|way| way % WAYS)
-    }
-
-    #[inline]
-    fn promote(&mut self, way: usize) {
-        const ONES: u64 = u64::MAX / 0xf;
-        let differences = self.order ^ (way as u64 * ONES);
-        let position = (differences.wrapping_sub(ONES) & !differences & (ONES << 3)).trailing_zeros() & 60;
-        let later = (1 << position) - 1;
-        self.order = self.order & !(later << 4 | 0xf) | (self.order & later) << 4 | way as u64;
+    fn touch(&mut self, wanted: Entry) -> Touched {
+        if Entry(self.0[0]).tag() == wanted.tag() {
+            let before = Entry(self.0[0]);
+            self.0[0] |= wanted.0;
+            return Touched { before, evicted: Entry::default() };
+        }
+        // Hits and misses may come at random, so nothing branches on them.
+        let found = self.find(wanted);
+        let way = (found | 1 << (WAYS - 1)).trailing_zeros() as usize;
+        let is_hit = u32::from(found != 0).wrapping_neg();
+        let old = self.0;
+        let before = Entry(old[way] & is_hit);
+        let mut shifted = [wanted.0 | before.0; WAYS];
+        shifted[1..].copy_from_slice(&old[..WAYS - 1]);
+        for (position, moves) in UP_TO[way].0.into_iter().enumerate() {
+            self.0[position] = shifted[position] & moves | old[position] & !moves;
+        }
+        Touched { before, evicted: Entry(old[way] & !is_hit) }
     }
 }
 
-/// Never 0, which empty ways have.
-#[inline]
-fn mark(line: u64) -> u8 {
-    ((line.wrapping_mul(0xff51_afd7_ed55_8ccd) >> 56) as u8).max(1)
+/// Either may be empty.
+#[derive(Clone, Copy, Debug)]
+pub struct Touched {
+    /// The line as it was.
+    pub before: Entry,
+    pub evicted: Entry,
 }
 
-#[derive(Clone, Debug)]
-pub struct Cache {
+/// Some caches of one size.
+#[derive(Clone, Debug, Default)]
+pub struct Caches {
     sets: Vec<Set>,
-    /// How many of them its present size takes.
-    used: usize,
-    generation: u64,
+    count: usize,
+    /// Of each.
+    size: usize,
 }
 
 fn sets_in(bytes: u64) -> usize {
     (bytes / LINE / WAYS as u64).max(1) as usize
 }
 
-impl Cache {
-    pub fn new(bytes: u64) -> Cache {
-        Cache { sets: vec![Set::EMPTY; sets_in(bytes)], used: sets_in(bytes), generation: 0 }
+impl Caches {
+    pub fn new(count: usize, bytes: u64) -> Caches {
+        Caches { sets: vec![Set::EMPTY; count * sets_in(bytes)], count, size: sets_in(bytes) }
     }
 
-    /// Empties it, without touching a set, and gives it a size no larger than its first.
-    pub fn reset(&mut self, bytes: u64) {
-        self.used = sets_in(bytes).min(self.sets.len());
-        self.generation += 1;
-    }
-
-    /// Makes `line` the latest used, and gives its entry and the one that had to leave, which may be empty.
     #[inline(always)]
-    pub fn touch(&mut self, line: u64) -> (&mut Entry, Entry) {
-        let set = self.set_of(line);
-        if let Some(way) = set.find(line) {
-            set.promote(way);
-            return (&mut set.entries[way], Entry::EMPTY);
-        }
-        set.order = set.order.rotate_left(4);
-        let way = set.order as usize % WAYS;
-        let evicted = if set.marks[way] == 0 { Entry::EMPTY } else { set.entries[way] };
-        (set.marks[way], set.entries[way]) = (mark(line), Entry(line << 8));
-        (&mut set.entries[way], evicted)
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Gives them a size no larger than their first, and empties those that will be `used`.
+    pub fn reset(&mut self, used: usize, bytes: u64) {
+        self.size = sets_in(bytes).min(self.sets.len() / self.count);
+        self.sets[..used.min(self.count) * self.size].fill(Set::EMPTY);
+    }
+
+    /// Makes a line the latest used in one of the caches, with these sectors among its valid or dirty ones.
+    #[inline(always)]
+    pub fn touch(&mut self, cache: usize, line: u32, sectors: u8, is_dirty: bool) -> Touched {
+        let index = self.set_of(cache, line);
+        self.sets[index].touch(Entry::new(line, sectors, is_dirty))
     }
 
     /// Only makes a later touch quicker.
-    #[inline]
-    pub fn expect(&self, line: u64) {
-        engine::prefetch(&self.sets[spread(line, self.used)]);
+    #[inline(always)]
+    pub fn expect(&self, cache: usize, line: u32) {
+        engine::prefetch(self.sets.as_ptr().wrapping_add(self.set_of(cache, line)));
     }
 
+    /// In all of them.
     pub fn invalidate(&mut self, lines: Range<u64>) {
-        if lines.end - lines.start < (self.sets.len() * WAYS) as u64 {
-            for line in lines {
-                let set = self.set_of(line);
-                set.find(line).into_iter().for_each(|way| set.entries[way].0 &= !0xff);
+        for cache in 0..self.count {
+            if lines.end - lines.start < (self.size * WAYS / 4) as u64 {
+                lines.clone().for_each(|line| self.invalidate_line(cache, line as u32));
+            } else {
+                (0..self.size).for_each(|set| self.invalidate_in_set(cache, set, &lines));
             }
-        } else {
-            let entries = self.sets.iter_mut().flat_map(|set| &mut set.entries);
-            entries.filter(|entry| lines.contains(&entry.line())).for_each(|entry| entry.0 &= !0xff);
+        }
+    }
+
+    fn invalidate_line(&mut self, cache: usize, line: u32) {
+        let index = self.set_of(cache, line);
+        let set = &mut self.sets[index];
+        Lanes(set.find(Entry::new(line, 0, false))).into_iter().for_each(|way| set.0[way] &= !Entry::STATE);
+    }
+
+    fn invalidate_in_set(&mut self, cache: usize, set: usize, lines: &Range<u64>) {
+        let size = self.size;
+        for entry in self.sets[cache * size + set].0.iter_mut().filter(|entry| Entry(**entry).valid() != 0) {
+            let first = lines.start + u64::from(Entry(*entry).tag().wrapping_sub(lines.start as u32) & TAG_MASK);
+            let mut with_its_tag = (first..lines.end).step_by(1 << TAG_BITS);
+            if with_its_tag.any(|line| spread((line as u32).into(), size) == set) {
+                *entry &= !Entry::STATE;
+            }
         }
     }
 
     /// GPUs hash addresses to sets, so that no stride is unlucky.
     #[inline(always)]
-    fn set_of(&mut self, line: u64) -> &mut Set {
-        let set = &mut self.sets[spread(line, self.used)];
-        if set.generation != self.generation {
-            (set.generation, set.marks, set.order) = (self.generation, Set::EMPTY.marks, Set::EMPTY.order);
-        }
-        set
+    fn set_of(&self, cache: usize, line: u32) -> usize {
+        cache * self.size + spread(line.into(), self.size)
     }
 }
 
@@ -148,11 +175,13 @@ impl Cache {
 mod tests {
     use super::*;
 
+    fn hits(cache: &mut Caches, lines: impl Iterator<Item = u32>) -> usize {
+        lines.filter(|&line| cache.touch(0, line, 1, false).before.valid() == 1).count()
+    }
+
     /// The hits of a second pass over `lines` lines that are `stride` apart, in a cache of 1024.
-    fn second_pass_hits(lines: u64, stride: u64) -> usize {
-        let mut cache = Cache::new(1024 * LINE);
-        let mut visit = |n: &u64| cache.touch(n * stride).0.fill(1) == 1;
-        (0..lines).chain(0..lines).filter(&mut visit).count()
+    fn second_pass_hits(lines: u32, stride: u32) -> usize {
+        hits(&mut Caches::new(1, 1024 * LINE), (0..lines).chain(0..lines).map(|line| line * stride))
     }
 
     #[test]
@@ -162,19 +191,29 @@ mod tests {
     }
 
     #[test]
+    fn lines_with_one_tag_are_told_apart() {
+        let mut cache = Caches::new(1, 4 << 20);
+        let far_apart = || (0..200).map(|step| 7 + (step << TAG_BITS));
+        assert_eq!(hits(&mut cache, far_apart()), 0);
+        cache.invalidate(8..50 << TAG_BITS);
+        assert_eq!(hits(&mut cache, far_apart()), 151);
+    }
+
+    #[test]
     fn a_set_behaves_as_a_list_in_order_of_use() {
-        let (mut cache, mut list, mut random) = (Cache::new(1024 * LINE), Vec::new(), fastrand::Rng::with_seed(3));
-        cache.reset(WAYS as u64 * LINE);
+        let mut cache = Caches::new(2, 1024 * LINE);
+        let mut list = Vec::new();
+        let mut random = fastrand::Rng::with_seed(3);
+        cache.reset(2, WAYS as u64 * LINE);
         for _ in 0..5000 {
-            let line = random.u64(..24) * 977;
+            let line = random.u32(..24) * 977;
             let known = list.iter().position(|&other| other == line).map(|position| list.remove(position));
             list.push(line);
-            let (entry, evicted) = cache.touch(line);
-            assert_eq!(entry.dirty(), if known.is_some() { 0b0110 } else { 0 });
-            entry.write(0b0110);
-            assert_eq!((evicted.dirty() != 0).then(|| evicted.line()), (list.len() > WAYS).then(|| list.remove(0)));
+            let Touched { before, evicted } = cache.touch(1, line, 0b0110, true);
+            assert_eq!(before.dirty(), if known.is_some() { 0b0110 } else { 0 });
+            assert_eq!((evicted.dirty() != 0).then(|| evicted.tag()), (list.len() > WAYS).then(|| list.remove(0)));
         }
-        cache.invalidate(list[0]..list[0] + 1);
-        assert_eq!([cache.touch(list[0]).0.valid(), cache.touch(list[1]).0.valid()], [0, 0b0110]);
+        cache.invalidate(list[0].into()..u64::from(list[0]) + 1);
+        assert_eq!([0, 1].map(|age| cache.touch(1, list[age], 0, false).before.valid()), [0, 0b0110]);
     }
 }

@@ -8,11 +8,22 @@ use std::ops::Range;
 use hardware::Device;
 use report::Traffic;
 
-use super::cache::Cache;
+use super::cache::{Caches, Entry, TAG_MASK, Touched};
 use crate::request::{SECTOR, spread};
 
 /// How many visits ahead a level fetches.
 const LOOKAHEAD: usize = 12;
+
+/// The number by which the caches know a line of local memory. Only those are dirty in L1, so a tag tells it.
+#[inline(always)]
+pub fn local_line(index: u32) -> u32 {
+    index | !TAG_MASK
+}
+
+/// How many of those each of the resident warps has: enough for 7 KiB a thread on a full device.
+pub fn local_lines_per_warp(warps: u32) -> u32 {
+    (TAG_MASK / warps.max(1) - 1) | 1
+}
 
 /// How an access uses L1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,12 +83,27 @@ pub struct Trip {
 /// A request comes to one line.
 #[derive(Clone, Copy, Debug)]
 pub struct Visit {
-    pub line: u64,
+    /// Numbers repeat after 512 GiB, when their lines are long gone.
+    line: u32,
     /// The number of its [`Trip`].
-    pub trip: u32,
-    pub sm: u16,
-    pub sectors: u8,
-    pub route: Route,
+    trip: u32,
+    sm: u16,
+    sectors: u8,
+    route: Route,
+    /// From L1, to make room for it.
+    evicted: Entry,
+}
+
+impl Visit {
+    #[inline(always)]
+    pub fn new(line: u32, sectors: u8, sm: u16, route: Route, trip: u32) -> Visit {
+        Visit { line, trip, sm, sectors, route, evicted: Entry::default() }
+    }
+
+    #[inline(always)]
+    fn reads(self) -> bool {
+        matches!(self.route, Route::Load | Route::UncachedLoad)
+    }
 }
 
 #[derive(Debug)]
@@ -88,67 +114,64 @@ pub struct Hierarchy {
 
 impl Hierarchy {
     pub fn new(device: &Device) -> Hierarchy {
-        let l1 = Cache::new(u64::from(device.l1_and_shared_kib) << 10);
-        let partition = Cache::new(device.l2_bytes() / u64::from(device.l2_partitions));
         let sms = device.sms as usize;
         let partitions = device.l2_partitions as usize;
+        let l1 = Caches::new(sms, u64::from(device.l1_and_shared_kib) << 10);
+        let l2 = Caches::new(partitions, device.l2_bytes() / partitions as u64);
         let nearest = (0..sms).map(|sm| sm % partitions).collect();
         Hierarchy {
-            l1: L1 { caches: vec![l1; sms], flows: Vec::new() },
-            l2: L2 { partitions: Partitions { caches: vec![partition; partitions], nearest }, flows: Vec::new() },
+            l1: L1 { caches: l1, flows: Vec::new() },
+            l2: L2 { partitions: Partitions { caches: l2, nearest }, flows: Vec::new() },
         }
     }
 }
 
 /// The number of sectors in a mask of four.
-#[inline]
+#[inline(always)]
 fn count(sectors: u8) -> u64 {
-    0x4332_3221_3221_2110 >> (sectors * 4) & 0xf
+    sectors.count_ones().into()
 }
 
 #[derive(Debug, Default)]
 pub struct L1 {
     /// By SM.
-    caches: Vec<Cache>,
+    caches: Caches,
     pub flows: Vec<Flow>,
 }
 
 impl L1 {
-    /// Empties each, and gives it what the carve-out leaves. Only L2 keeps its contents between launches.
-    pub fn begin_launch(&mut self, bytes: u32) {
-        self.caches.iter_mut().for_each(|cache| cache.reset(bytes.into()));
+    /// Empties those of the first `sms`, and gives them what the carve-out leaves. Only L2 keeps its contents.
+    pub fn begin_launch(&mut self, sms: usize, bytes: u32) {
+        self.caches.reset(sms, bytes.into());
     }
 
-    /// Adds those that go on to L2 to `onward`.
+    /// Moves the visits that go on to L2 to the front, and counts them.
     #[inline(always)]
-    pub fn serve(&mut self, visits: &[Visit], trips: &[Trip], onward: &mut Vec<Visit>) {
-        for (index, &visit) in visits.iter().enumerate() {
+    pub fn serve(&mut self, visits: &mut [Visit], trips: &[Trip]) -> usize {
+        let mut onward = 0;
+        for index in 0..visits.len() {
             if let Some(later) = visits.get(index + LOOKAHEAD) {
-                self.caches[usize::from(later.sm)].expect(later.line);
+                self.caches.expect(later.sm.into(), later.line);
             }
+            let mut visit = visits[index];
             let traffic = &mut self.flows[trips[visit.trip as usize].flow as usize].traffic;
             traffic.l1_lookups += count(visit.sectors);
-            if matches!(visit.route, Route::UncachedLoad | Route::BulkStore | Route::Atomic) {
-                onward.push(visit);
-                continue;
+            if matches!(visit.route, Route::Load | Route::Store | Route::LocalStore) {
+                let is_kept = visit.route == Route::LocalStore;
+                let Touched { before, evicted } =
+                    self.caches.touch(visit.sm.into(), visit.line, visit.sectors, is_kept);
+                traffic.l1_hits += count(visit.sectors & before.valid());
+                visit.evicted = evicted;
+                visit.sectors &= match visit.route {
+                    Route::Load => !before.valid(),
+                    Route::LocalStore => 0,
+                    _ => u8::MAX,
+                };
             }
-            let (entry, evicted) = self.caches[usize::from(visit.sm)].touch(visit.line);
-            let missing = visit.sectors & !entry.valid();
-            traffic.l1_hits += count(visit.sectors & !missing);
-            if visit.route == Route::LocalStore {
-                entry.write(visit.sectors);
-            } else {
-                entry.fill(visit.sectors);
-            }
-            if evicted.dirty() != 0 {
-                onward.push(Visit { line: evicted.line(), sectors: evicted.dirty(), route: Route::Store, ..visit });
-            }
-            match visit.route {
-                Route::Store => onward.push(visit),
-                Route::Load if missing != 0 => onward.push(Visit { sectors: missing, ..visit }),
-                _ => {}
-            }
+            visits[onward] = visit;
+            onward += usize::from(visit.sectors | visit.evicted.dirty() != 0);
         }
+        onward
     }
 }
 
@@ -161,7 +184,7 @@ pub struct L2 {
 impl L2 {
     /// Drops lines that something other than a kernel has replaced.
     pub fn invalidate(&mut self, lines: Range<u64>) {
-        self.partitions.caches.iter_mut().for_each(|partition| partition.invalidate(lines.clone()));
+        self.partitions.caches.invalidate(lines);
     }
 
     #[inline(always)]
@@ -172,17 +195,22 @@ impl L2 {
             }
             let trip = &mut trips[visit.trip as usize];
             let flow = &mut self.flows[trip.flow as usize];
-            trip.level = trip.level.max(match visit.route {
-                Route::Load | Route::UncachedLoad => self.partitions.read(visit, flow),
-                _ => self.partitions.write(visit, flow),
-            });
+            if visit.evicted.dirty() != 0 {
+                self.partitions.write(local_line(visit.evicted.tag()), visit.evicted.dirty(), false, flow);
+            }
+            let level = match visit {
+                Visit { sectors: 0, .. } => continue,
+                _ if visit.reads() => self.partitions.read(visit, flow),
+                _ => self.partitions.write(visit.line, visit.sectors, visit.route == Route::Atomic, flow),
+            };
+            trip.level = trip.level.max(level);
         }
     }
 }
 
 #[derive(Debug, Default)]
 struct Partitions {
-    caches: Vec<Cache>,
+    caches: Caches,
     /// By SM.
     nearest: Vec<usize>,
 }
@@ -190,9 +218,9 @@ struct Partitions {
 impl Partitions {
     #[inline(always)]
     fn expect(&self, visit: Visit) {
-        self.caches[self.home_of(visit.line)].expect(visit.line);
-        if matches!(visit.route, Route::Load | Route::UncachedLoad) {
-            self.caches[self.nearest[usize::from(visit.sm)]].expect(visit.line);
+        self.caches.expect(self.home_of(visit.line), visit.line);
+        if visit.reads() {
+            self.caches.expect(self.nearest[usize::from(visit.sm)], visit.line);
         }
     }
 
@@ -201,10 +229,10 @@ impl Partitions {
     fn read(&mut self, Visit { line, sm, sectors, .. }: Visit, flow: &mut Flow) -> Level {
         let near = self.nearest[usize::from(sm)];
         let home = self.home_of(line);
-        let mut held = self.caches[near].touch(line).0.fill(sectors);
+        let mut held = self.caches.touch(near, line, sectors, false).before.valid();
         let mut level = Level::L2;
         if sectors & !held != 0 && home != near {
-            held |= self.caches[home].touch(line).0.fill(sectors & !held);
+            held |= self.caches.touch(home, line, sectors & !held, false).before.valid();
             level = Level::FarL2;
         }
         flow.traffic.l2_read_bytes += count(sectors) * SECTOR;
@@ -213,13 +241,11 @@ impl Partitions {
 
     /// L2 takes a store without reading DRAM, and counts it as a hit. An atomic needs the old value.
     #[inline(always)]
-    fn write(&mut self, Visit { line, sectors, route, .. }: Visit, flow: &mut Flow) -> Level {
-        let home = self.home_of(line);
-        let (entry, _) = self.caches[home].touch(line);
-        let held = if route == Route::Atomic { entry.valid() } else { sectors };
+    fn write(&mut self, line: u32, sectors: u8, is_atomic: bool, flow: &mut Flow) -> Level {
+        let before = self.caches.touch(self.home_of(line), line, sectors, true).before;
+        let held = if is_atomic { before.valid() } else { sectors };
         // A dirty sector reaches DRAM sooner or later. Charging it now blames the kernel that wrote it.
-        flow.traffic.dram_write_bytes += count(sectors & !entry.dirty()) * SECTOR;
-        entry.write(sectors);
+        flow.traffic.dram_write_bytes += count(sectors & !before.dirty()) * SECTOR;
         flow.traffic.l2_write_bytes += count(sectors) * SECTOR;
         flow.write_packets += 1;
         look_up(sectors, held, flow)
@@ -227,8 +253,8 @@ impl Partitions {
 
     /// Each 4 KiB belongs to one partition.
     #[inline(always)]
-    fn home_of(&self, line: u64) -> usize {
-        spread(line / 32, self.caches.len())
+    fn home_of(&self, line: u32) -> usize {
+        spread((line / 32).into(), self.caches.count())
     }
 }
 
@@ -258,23 +284,23 @@ mod tests {
 
     fn hierarchy(name: &str) -> Hierarchy {
         let mut hierarchy = Hierarchy::new(&Device::load(name).unwrap());
-        hierarchy.l1.begin_launch(64 << 10);
+        hierarchy.l1.begin_launch(2, 64 << 10);
         hierarchy
     }
 
     fn access(Hierarchy { l1, l2 }: &mut Hierarchy, visit: Visit, flow: &mut Flow) -> Level {
         let mut trips = [Trip { flow: 0, level: Level::L1 }];
-        let mut onward = Vec::new();
+        let mut visits = [visit];
         l1.flows = vec![*flow];
-        l1.serve(&[visit], &trips, &mut onward);
+        let onward = l1.serve(&mut visits, &trips);
         l2.flows = l1.flows.clone();
-        l2.serve(&onward, &mut trips);
+        l2.serve(&visits[..onward], &mut trips);
         *flow = l2.flows[0];
         trips[0].level
     }
 
     fn sweep(hierarchy: &mut Hierarchy, sm: u16, lines: Range<u64>, route: Route, flow: &mut Flow) {
-        lines.for_each(|line| _ = access(hierarchy, Visit { line, trip: 0, sm, sectors: 0xf, route }, flow));
+        lines.for_each(|line| _ = access(hierarchy, Visit::new(line as u32, 0xf, sm, route, 0), flow));
     }
 
     #[test]
@@ -287,15 +313,28 @@ mod tests {
     }
 
     #[test]
+    fn local_stores_reach_l2_only_when_they_are_evicted_and_are_found_there() {
+        let mut hierarchy = hierarchy("t4");
+        let mut flow = Flow::default();
+        let first = u64::from(local_line(0));
+        sweep(&mut hierarchy, 0, first..first + 300, Route::LocalStore, &mut flow);
+        assert_eq!(flow.traffic.l2_write_bytes, 0);
+        sweep(&mut hierarchy, 0, 0..1000, Route::Load, &mut flow);
+        assert_eq!(flow.traffic.l2_write_bytes, 300 * LINE);
+        sweep(&mut hierarchy, 0, first..first + 300, Route::Load, &mut flow);
+        assert_eq!(flow.traffic.dram_read_bytes, 1000 * LINE);
+    }
+
+    #[test]
     fn sectors_are_valid_separately_and_only_l2_outlives_a_launch() {
         let mut hierarchy = hierarchy("t4");
         let load = |hierarchy: &mut Hierarchy, sm, sectors| {
-            access(hierarchy, Visit { line: 9, trip: 0, sm, sectors, route: Route::Load }, &mut Flow::default())
+            access(hierarchy, Visit::new(9, sectors, sm, Route::Load, 0), &mut Flow::default())
         };
         let levels =
             [(0, 0b01), (0, 0b01), (0, 0b11), (1, 0b11)].map(|(sm, sectors)| load(&mut hierarchy, sm, sectors));
         assert_eq!(levels, [Level::Dram, Level::L1, Level::Dram, Level::L2]);
-        hierarchy.l1.begin_launch(64 << 10);
+        hierarchy.l1.begin_launch(2, 64 << 10);
         assert_eq!(load(&mut hierarchy, 0, 0b01), Level::L2);
         hierarchy.l2.invalidate(9..10);
         assert_eq!(load(&mut hierarchy, 1, 0b01), Level::Dram);

@@ -88,7 +88,7 @@ impl Block {
         if machine.journal.is_some() && !machine.is_traced {
             self.clear_memory();
         }
-        machine.handover.slice_end = machine.executed + u64::from(turn);
+        machine.handover.slice_end = machine.executed + machine.turns_per_slice * u64::from(turn);
         if let Some(native) = code.native.get().filter(|_| code.events != Events::Announced) {
             let followers = &mut machine.handover.followers;
             followers.count = offered.min((launch.grid[0] - 1 - x).into());
@@ -150,9 +150,9 @@ impl Block {
         prologue.iter().try_for_each(|step| step(machine))
     }
 
-    /// Gives each strand a turn, and again until the block has used `turn` instructions in all.
+    /// Gives each strand a turn, and again until the block's slice is over.
     pub fn run(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Slice, Failure> {
-        machine.handover.slice_end = machine.executed + u64::from(turn);
+        machine.handover.slice_end = machine.executed + machine.turns_per_slice * u64::from(turn);
         self.finish_slice(machine, code, turn)
     }
 
@@ -168,7 +168,7 @@ impl Block {
                 break Slice::Stuck;
             } else if round.idled && !round.worked && machine.effects == effects {
                 break Slice::Idle;
-            } else if machine.executed >= machine.handover.slice_end {
+            } else if round.has_used_up_a_turn || machine.executed >= machine.handover.slice_end {
                 break Slice::Busy;
             }
         };

@@ -45,7 +45,10 @@ pub fn prefetch<T>(data: *const T) {
 #[inline]
 fn has_avx2() -> bool {
     use std::arch::is_x86_feature_detected as has;
-    has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+    static HAS_ALL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+    });
+    *HAS_ALL
 }
 
 #[cfg(target_arch = "x86_64")]
