@@ -49,7 +49,7 @@ pub use handle::{
 pub use host_access::{HostFault, HostTouch, Resume};
 pub use host_buffer::{Allocator, BufferKind, Ending, HostBuffer, HostHeap};
 pub use kernel::{ClusterOptions, ClusterRequest};
-pub use kernel::{Kernel, KernelOptions, Launch, Module, Running, Shape, Source};
+pub use kernel::{Kernel, KernelOptions, Launch, Module, Running, Shape, Snapshot, Source};
 pub use kernel::{KnownTensor, Language, LaunchTensors};
 pub use memory::{ALIGNMENT, Allocation, HostAccess, MemoryKind, Request, Rows, Usage, page_size};
 pub use memory::{Advice, PoolSettings, PoolState, Prefetch, Processor, RangeHints, Tenancy};
