@@ -12,6 +12,8 @@ use crate::codegen::text::{Pointer, Text, Ty, Val};
 const CACHE_LINE: usize = 64;
 /// In warps.
 const STREAM_LEAD: i64 = 16;
+/// In bytes. A narrow block is over before memory has answered for the next one.
+const LEAST_LEAD: i64 = 256;
 
 impl Regular {
     fn row(&self) -> usize {
@@ -31,7 +33,7 @@ impl Regular {
     /// The bytes that a row spans, if it is worth fetching ahead.
     fn prefetched_bytes(&self, family: Family) -> Option<usize> {
         let bytes = self.spacing * self.row();
-        (family.is_global() && (CACHE_LINE..=4 * CACHE_LINE).contains(&bytes)).then_some(bytes)
+        (family.is_global() && (CACHE_LINE / 2..=4 * CACHE_LINE).contains(&bytes)).then_some(bytes)
     }
 }
 
@@ -43,7 +45,7 @@ impl Translator<'_> {
         if !self.flow.may_be_in_a_loop {
             // Warps of one row follow each other too quickly for the next one to be far enough.
             let is_stream = self.facts.has_one_row && self.reach(family).count() <= CACHE_LINE;
-            let lead = bytes * if is_stream { STREAM_LEAD } else { 1 };
+            let lead = if is_stream { bytes * STREAM_LEAD } else { bytes.max(LEAST_LEAD) };
             return Some(Val::constant(Ty::I64, if rows.is_reversed { -lead } else { lead } as u64));
         }
         let (note, text) = (self.ramps.spare_head(), &mut *self.text);
