@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use engine::{Lanes, WARP, each_lane};
+
 /// The granules of one word, which is called their *line*.
 pub const LINE: u64 = 32;
 pub const CHUNK_LINES: usize = 2048;
@@ -15,13 +17,16 @@ pub struct Bitmap {
 
 /// Each line of some granules, with their bits in it.
 #[inline(always)]
-pub fn each_line(granules: Range<u64>, mut visit: impl FnMut(usize, u32)) {
-    let mut first = granules.start;
-    while first < granules.end {
-        let count = (granules.end - first).min(LINE - first % LINE);
-        visit((first / LINE) as usize, u32::MAX >> (LINE - count) << (first % LINE));
-        first += count;
-    }
+pub fn lines_of(mut granules: Range<u64>) -> impl Iterator<Item = (usize, u32)> {
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let first = Some(granules.start).filter(|&first| first < granules.end)?;
+            let count = (granules.end - first).min(LINE - first % LINE);
+            granules.start += count;
+            Some(((first / LINE) as usize, u32::MAX >> (LINE - count) << (first % LINE)))
+        },
+    )
 }
 
 impl Bitmap {
@@ -32,8 +37,13 @@ impl Bitmap {
     #[inline(always)]
     pub fn word(&self, line: usize) -> &AtomicU32 {
         let number = line / CHUNK_LINES;
-        let length = || CHUNK_LINES.min(self.lines - number * CHUNK_LINES);
-        &self.chunks[number].get_or_init(|| (0..length()).map(|_| AtomicU32::new(0)).collect())[line % CHUNK_LINES]
+        &self.chunk(number).unwrap_or_else(|| self.new_chunk(number))[line % CHUNK_LINES]
+    }
+
+    #[cold]
+    fn new_chunk(&self, number: usize) -> &[AtomicU32] {
+        let lines = CHUNK_LINES.min(self.lines - number * CHUNK_LINES);
+        self.chunks[number].get_or_init(|| (0..lines).map(|_| AtomicU32::new(0)).collect())
     }
 
     /// It only reads a word that has the bits already, so that the CPU threads can share its cache line.
@@ -42,6 +52,27 @@ impl Bitmap {
         let word = self.word(line);
         if word.load(Ordering::Relaxed) & bits != bits {
             word.fetch_or(bits, Ordering::Relaxed);
+        }
+    }
+
+    /// Adds `count` granules from each lane's on, which lie in one line.
+    #[inline(always)]
+    pub fn add_by_lane(&self, granules: &[u64; WARP], lanes: Lanes, count: u32) {
+        let line = |lane: usize| (granules[lane] / LINE) as usize;
+        let bits = each_lane(|lane| u32::MAX >> (u32::BITS - count) << (granules[lane] % LINE));
+        // An atomic waits for its word, but loads do so side by side.
+        let mut lacking = Lanes::NONE;
+        for lane in lanes {
+            lacking.0 |= u32::from(bits[lane] & !self.word(line(lane)).load(Ordering::Relaxed) != 0) << lane;
+        }
+        let mut pending = 0;
+        let mut rest = lacking;
+        for lane in lacking {
+            rest -= Lanes::only(lane);
+            pending |= bits[lane];
+            if rest.is_empty() || line(rest.first()) != line(lane) {
+                self.word(line(lane)).fetch_or(std::mem::take(&mut pending), Ordering::Relaxed);
+            }
         }
     }
 
@@ -97,7 +128,7 @@ mod tests {
                 for _ in 0..rng.usize(..5) {
                     let start = rng.u64(edge - 300..edge + 300);
                     let run = start..start + rng.u64(1..80);
-                    each_line(run.clone(), |line, bits| bitmap.add(line, bits));
+                    lines_of(run.clone()).for_each(|(line, bits)| bitmap.add(line, bits));
                     model.extend(run);
                 }
                 (bitmap, model)

@@ -3,7 +3,7 @@
 //! A granule is the most bytes of which each access of the kernel takes all or none. Its cell says who has touched it
 //! since the block's last barrier and how, and the same within that warp since its last `__syncwarp`.
 
-use engine::{AccessKind, Lanes, Span, WARP};
+use engine::{AccessKind, Lanes, Span, WARP, each_lane};
 
 pub type Cell = u32;
 
@@ -149,6 +149,26 @@ impl Visitor {
         let mut trouble = troubles.into_iter().fold(0, |all, trouble| all | trouble);
         for (position, cell) in (groups.len() * AT_ONCE..).zip(rest) {
             trouble |= self.visit_one(cell, own(position));
+        }
+        trouble == 0
+    }
+
+    /// For lanes that each take one cell, which may be the same. Those of all 32 must exist.
+    #[inline(always)]
+    pub fn visit_by_lane(self, cells: &mut [Cell], positions: &[u32; WARP], lanes: Lanes) -> bool {
+        let mut visited = each_lane(|lane| cells[positions[lane] as usize]);
+        let active = lanes.words();
+        let mut trouble = 0;
+        for (lane, cell) in visited.iter_mut().enumerate() {
+            trouble |= self.visit_one(cell, self.stamp | lane as Cell) & active[lane];
+        }
+        lanes.into_iter().for_each(|lane| cells[positions[lane] as usize] = visited[lane]);
+        // Of the lanes that share a cell, only the last has left its mark so far.
+        let kept = each_lane(|lane| cells[positions[lane] as usize]);
+        for lane in lanes & Lanes::matching(|lane| kept[lane] != visited[lane]) {
+            let cell = &mut cells[positions[lane] as usize];
+            *cell |= MANY_LANES;
+            trouble |= mask(*cell & KINDS_IN_WARP == KINDS_IN_WARP);
         }
         trouble == 0
     }

@@ -1,7 +1,8 @@
 //! What the blocks of a launch have done to global memory, for each allocation. None may claim what another writes.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use engine::{AccessKind, Span};
@@ -110,37 +111,34 @@ impl Claims {
     }
 
     /// Adds all that one block has done to a line. Of two blocks that meet there, one at least sees the other.
-    #[inline(always)]
     pub(super) fn add_block(&self, line: usize, read: u32, written: u32) {
-        let add = |claim, bits| match bits {
-            0 => self.bitmap(claim).word(line).load(Ordering::SeqCst),
-            _ => self.bitmap(claim).word(line).fetch_or(bits, Ordering::SeqCst),
-        };
-        let mut shared = 0;
-        if written != 0 {
-            shared |= add(Claim::Written, written) & written;
-        }
-        shared |= add(Claim::Read, read) & written;
-        if read & !written != 0 {
-            shared |= add(Claim::Written, 0) & read & !written;
-        }
+        let all_read = self.bitmap(Claim::Read).word(line);
+        let all_written = self.bitmap(Claim::Written).word(line);
+        let add = |word: &AtomicU32, bits| if bits == 0 { word.load(SeqCst) } else { word.fetch_or(bits, SeqCst) };
+        let mut shared = add(all_written, written) & written;
+        shared |= add(all_read, read) & written;
+        shared |= all_written.load(SeqCst) & read & !written;
         if shared != 0 {
-            self.have_blocks_met.store(true, Ordering::Relaxed);
+            self.have_blocks_met.store(true, Relaxed);
         }
     }
 
     /// Of a span that lies in its addresses.
     #[inline(always)]
     pub(super) fn granules(&self, span: Span) -> Range<u64> {
-        let first = span.start - self.origin;
-        first >> self.log_granule..((first + u64::from(span.bytes) - 1) >> self.log_granule) + 1
+        self.granule(span.start)..self.granule(span.start + u64::from(span.bytes) - 1) + 1
+    }
+
+    #[inline(always)]
+    pub(super) fn granule(&self, address: u64) -> u64 {
+        address.wrapping_sub(self.origin) >> self.log_granule
     }
 
     fn overlap(&self) -> bool {
         use Claim::*;
         let overlap = |(a, b)| self.made(a).zip(self.made(b)).is_some_and(|(a, b)| a.overlaps(b));
         let rivals = [(Fetched, Written), (Fetched, Updated), (Updated, Read), (Updated, Written)];
-        self.have_blocks_met.load(Ordering::Relaxed) || rivals.into_iter().any(overlap)
+        self.have_blocks_met.load(Relaxed) || rivals.into_iter().any(overlap)
     }
 
     /// As offsets into the allocation.
@@ -180,7 +178,7 @@ impl Claims {
             words.clear();
             for chunk in claims.iter().filter_map(|&claim| self.made(claim)?.chunk(number)) {
                 words.resize(chunk.len(), 0);
-                words.iter_mut().zip(chunk).for_each(|(all, word)| *all |= word.load(Ordering::Relaxed));
+                words.iter_mut().zip(chunk).for_each(|(all, word)| *all |= word.load(Relaxed));
             }
             let first_block = self.origin / BLOCK + (number * CHUNK_LINES / block_lines) as u64;
             let touched = (first_block..).zip(words.chunks(block_lines));

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use engine::{AccessKind, Lanes, Rows, Span, TextureRequest};
+use engine::{AccessKind, Lanes, Rows, Span, TextureRequest, vectorised};
 use ir::{Access, Order, Scope, SiteId};
 use rustc_hash::FxHashMap;
 
-use super::bitmap::{Bitmap, each_line};
+use super::bitmap::{Bitmap, lines_of};
 use super::cells::Timeline;
 use super::claims::{Claim, Claims, LaunchClaims};
 use super::ledger::Ledger;
-use super::survey::{Parts, parts};
+use super::survey::{Part, Parts, parts};
 use super::{Doubt, Verdict, require};
 use crate::host::Stores;
 
@@ -102,6 +102,27 @@ impl<'a> Pointer<'a> {
     }
 }
 
+impl Pointer<'_> {
+    /// The usual gather, which stays in the memory that it last reached and needs no ledger. False if it is another.
+    #[inline(never)]
+    fn claim_scattered(&self, addresses: Rows<'_>, lanes: Lanes, part: Part) -> bool {
+        let Some(Target { claims, route: Route::Into(bitmap) }) = self.target else { return false };
+        vectorised(
+            #[inline(always)]
+            || {
+                let starts = addresses.to_array().map(|address| address.wrapping_add(part.offset.into()));
+                let room = (self.extent.end - self.extent.start).saturating_sub(u64::from(part.bytes) - 1);
+                if !(lanes - Lanes::matching(|lane| starts[lane].wrapping_sub(self.extent.start) < room)).is_empty() {
+                    return false;
+                }
+                let granules = starts.map(|start| claims.granule(start));
+                bitmap.add_by_lane(&granules, lanes, part.bytes >> claims.log_granule);
+                true
+            },
+        )
+    }
+}
+
 impl<'a> GlobalScreen<'a> {
     pub fn new(launch: &'a LaunchClaims<'a>) -> GlobalScreen<'a> {
         GlobalScreen {
@@ -124,19 +145,23 @@ impl<'a> GlobalScreen<'a> {
     ) -> Verdict {
         let mut is_fine = true;
         for part in pointer.parts {
+            if addresses.is_scattered(part.bytes) && pointer.claim_scattered(addresses, lanes, part) {
+                continue;
+            }
             addresses.each_span(
                 lanes,
                 part.bytes,
                 #[inline(always)]
                 |span| {
                     let span = Span { start: span.start.wrapping_add(part.offset.into()), ..span };
-                    is_fine &= match self.target(pointer, span) {
+                    match self.target(pointer, span) {
                         Ok(Target { claims, route: Route::ByLedger }) => {
                             let visitor = block.timeline.visitor(warp, lanes, pointer.kind);
-                            block.ledger.visit(claims, pointer.kind, visitor, span, part.bytes)
+                            is_fine &= block.ledger.visit(claims, pointer.kind, visitor, span, part.bytes);
                         }
-                        target => target.inspect(|target| target.claim(span)).is_ok(),
-                    };
+                        Ok(target) => target.claim(span),
+                        Err(Doubt) => is_fine = false,
+                    }
                 },
             );
         }
@@ -211,14 +236,12 @@ impl<'a> GlobalScreen<'a> {
 impl Target<'_> {
     #[inline(always)]
     fn claim(self, span: Span) {
-        each_line(
-            self.claims.granules(span),
-            #[inline(always)]
-            |line, bits| match self.route {
+        for (line, bits) in lines_of(self.claims.granules(span)) {
+            match self.route {
                 Route::Into(bitmap) => bitmap.add(line, bits),
                 Route::ByLedger | Route::Alone => self.claims.add_block(line, 0, bits),
-            },
-        );
+            }
+        }
     }
 }
 

@@ -1,9 +1,9 @@
 //! The lines of global memory that one block has touched, in the allocations that its launch may write.
 
-use engine::{AccessKind, Span};
+use engine::{AccessKind, Span, vectorised};
 use rustc_hash::FxHashMap;
 
-use super::bitmap::{LINE, each_line};
+use super::bitmap::{LINE, lines_of};
 use super::cells::{Cell, Visitor};
 use super::claims::{Claim, Claims};
 
@@ -26,7 +26,7 @@ struct Line<'a> {
 
 impl<'a> Ledger<'a> {
     /// For a load or a store of `lane_bytes` that lies in the claims. Says whether all is well within the block.
-    #[inline(always)]
+    #[inline(never)]
     pub fn visit(
         &mut self,
         claims: &'a Claims,
@@ -35,28 +35,27 @@ impl<'a> Ledger<'a> {
         span: Span,
         lane_bytes: u32,
     ) -> bool {
-        let granules = claims.granules(span);
-        let log_share = lane_bytes.ilog2().saturating_sub(claims.log_granule);
-        let mut skipped = 0;
-        let mut is_fine = true;
-        each_line(
-            granules,
+        vectorised(
             #[inline(always)]
-            |number, bits| {
-                let line = self.line(claims, number);
-                let cells =
-                    &mut line.cells[bits.trailing_zeros() as usize..(u32::BITS - bits.leading_zeros()) as usize];
-                is_fine &= visitor.visit(cells, span, log_share, skipped);
-                skipped += bits.count_ones();
-                if kind == AccessKind::Load {
-                    line.read |= bits;
-                    line.needed |= bits & !line.written;
-                } else {
-                    line.written |= bits;
+            || {
+                let log_share = lane_bytes.ilog2().saturating_sub(claims.log_granule);
+                let mut skipped = 0;
+                let mut is_fine = true;
+                for (number, bits) in lines_of(claims.granules(span)) {
+                    let line = self.line(claims, number);
+                    let cells = &mut line.cells[bits.trailing_zeros() as usize..=bits.ilog2() as usize];
+                    is_fine &= visitor.visit(cells, span, log_share, skipped);
+                    skipped += bits.count_ones();
+                    if kind == AccessKind::Load {
+                        line.read |= bits;
+                        line.needed |= bits & !line.written;
+                    } else {
+                        line.written |= bits;
+                    }
                 }
+                is_fine
             },
-        );
-        is_fine
+        )
     }
 
     #[inline(always)]

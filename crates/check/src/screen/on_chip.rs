@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use engine::{AccessKind, Lanes, Record, Span};
+use engine::{AccessKind, Lanes, Record, Span, WARP, each_lane, vectorised};
 use ir::SharedLayout;
 
-use super::cells::{Cell, Timeline};
-use super::survey::Parts;
+use super::cells::{Cell, Timeline, Visitor};
+use super::survey::{Part, Parts};
 use super::{Verdict, require};
 
 /// One instruction's access.
@@ -22,22 +22,10 @@ fn granules(span: Span, log_granule: u32) -> Range<usize> {
     (span.start >> log_granule) as usize..((span.end() - 1) >> log_granule) as usize + 1
 }
 
-/// Calls `visit` with each span of an access, by offsets, and the bytes of each lane. Says whether all is well.
+/// Leaves out the window of a generic address.
 #[inline(always)]
-fn each_span(pointer: &Pointer, record: &Record<'_>, mut visit: impl FnMut(Span, u32) -> bool) -> Verdict {
-    let mut is_fine = true;
-    for part in pointer.parts {
-        record.values.each_span(
-            record.lanes,
-            part.bytes,
-            #[inline(always)]
-            |span| {
-                let start = u64::from(span.start as u32) + u64::from(part.offset);
-                is_fine &= visit(Span { start, ..span }, part.bytes);
-            },
-        );
-    }
-    require(is_fine)
+fn by_offset(span: Span, part: Part) -> Span {
+    Span { start: u64::from(span.start as u32) + u64::from(part.offset), ..span }
 }
 
 #[inline(always)]
@@ -62,16 +50,47 @@ impl<'a> SharedMemory<'a> {
         let extent =
             pointer.extent.clone().unwrap_or_else(|| self.variable_at(record.values.lane(record.lanes.first()) as u32));
         let log_granule = self.log_granule;
-        each_span(
-            pointer,
-            record,
+        let mut is_fine = true;
+        for part in pointer.parts {
+            if record.values.is_scattered(part.bytes) {
+                is_fine &= self.scattered_access(visitor, extent.clone(), part, *record);
+                continue;
+            }
+            let log_share = part.bytes.ilog2().saturating_sub(log_granule);
+            record.values.each_span(
+                record.lanes,
+                part.bytes,
+                #[inline(always)]
+                |span| {
+                    let span = by_offset(span, part);
+                    is_fine &= match self.cells.get_mut(granules(span, log_granule)) {
+                        Some(cells) if holds(&extent, span) => visitor.visit(cells, span, log_share, 0),
+                        _ => false,
+                    };
+                },
+            );
+        }
+        require(is_fine)
+    }
+
+    #[inline(never)]
+    fn scattered_access(&mut self, visitor: Visitor, extent: Range<u32>, part: Part, record: Record<'_>) -> bool {
+        vectorised(
             #[inline(always)]
-            |span, lane_bytes| {
-                let cells = self.cells.get_mut(granules(span, log_granule)).filter(|_| holds(&extent, span));
-                cells.is_some_and(
-                    #[inline(always)]
-                    |cells| visitor.visit(cells, span, lane_bytes.ilog2().saturating_sub(log_granule), 0),
-                )
+            || {
+                let addresses = record.values.to_array();
+                let starts = each_lane(|lane| (addresses[lane] as u32).wrapping_add(part.offset));
+                let room = (extent.len() as u32).saturating_sub(part.bytes - 1);
+                if !(record.lanes - Lanes::matching(|lane| starts[lane].wrapping_sub(extent.start) < room)).is_empty() {
+                    return false;
+                }
+                let active = record.lanes.words();
+                let mut is_fine = true;
+                for granule in 0..part.bytes >> self.log_granule {
+                    let positions = each_lane(|lane| (starts[lane] >> self.log_granule).wrapping_add(granule) & active[lane]);
+                    is_fine &= visitor.visit_by_lane(&mut self.cells, &positions, record.lanes);
+                }
+                is_fine
             },
         )
     }
@@ -126,32 +145,32 @@ impl LocalMemory {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn access(&mut self, pointer: &Pointer, record: &Record<'_>) -> Verdict {
         let log_granule = self.log_granule;
         let frame = self.frame(record.warp);
-        each_span(
-            pointer,
-            record,
-            #[inline(always)]
-            |span, lane_bytes| {
+        let mut strays = Lanes::NONE;
+        for part in pointer.parts {
+            let log_share = part.bytes.ilog2().saturating_sub(log_granule);
+            let visit = |span: Span| {
+                let span = by_offset(span, part);
                 let is_inside = pointer.extent.as_ref().is_none_or(|extent| holds(extent, span));
                 let Some(touched) = frame.get_mut(granules(span, log_granule)).filter(|_| is_inside) else {
-                    return false;
+                    strays = Lanes::ALL;
+                    return;
                 };
                 let all = record.lanes & (Lanes::lowest(span.last_lane + 1) - Lanes::lowest(span.first_lane));
-                let log_share = lane_bytes.ilog2().saturating_sub(log_granule);
-                let mut strays = Lanes::NONE;
                 for (position, granule) in touched.iter_mut().enumerate() {
                     let owner = span.first_lane as usize + (position >> log_share);
-                    let lanes = if span.is_divided { Lanes::only(owner % engine::WARP) } else { all };
+                    let lanes = if span.is_divided { Lanes::only(owner % WARP) } else { all };
                     if pointer.kind == AccessKind::Store {
                         granule.written |= lanes & granule.usable;
                     }
                     strays |= lanes - granule.written;
                 }
-                strays.is_empty()
-            },
-        )
+            };
+            record.values.each_span(record.lanes, part.bytes, visit);
+        }
+        require(strays.is_empty())
     }
 }

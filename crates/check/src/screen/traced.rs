@@ -206,6 +206,23 @@ impl<'a> Reader<'a> {
             self.arrived = [Lanes::NONE; WARP];
             self.barrier = None;
         }
+        // A table of jumps would cost more than most of these.
+        match &mut self.actions[record.id as usize] {
+            Action::Global(pointer) => {
+                self.global.access(pointer, &mut self.block, record.warp, record.lanes, record.values)
+            }
+            Action::Shared(pointer) => self.shared.access(pointer, &mut self.block.timeline, record),
+            Action::Arrive => {
+                self.arrived[warp] |= record.lanes;
+                require(*self.barrier.get_or_insert(record.id) == record.id)
+            }
+            _ => self.follow_the_rest(screen, *record),
+        }
+    }
+
+    #[inline(never)]
+    fn follow_the_rest(&mut self, screen: &TracedScreen<'a>, record: Record<'_>) -> Verdict {
+        let record = &record;
         let mut action = &mut self.actions[record.id as usize];
         if let Action::Generic(by_space) = action {
             action = &mut by_space[common_space(record)?];
@@ -221,10 +238,6 @@ impl<'a> Reader<'a> {
                 self.local.object_begins(record, &object.whole, &object.variable);
                 Ok(())
             }
-            Action::Arrive => {
-                self.arrived[warp] |= record.lanes;
-                require(*self.barrier.get_or_insert(record.id) == record.id)
-            }
             Action::SynchroniseWarp => {
                 let names_all = record.values.spacing == 0 && record.values.heads == [u64::from(Lanes::ALL.0)];
                 require(record.lanes == Lanes::ALL && names_all)?;
@@ -232,7 +245,7 @@ impl<'a> Reader<'a> {
                 self.block.timeline.warp_synchronises(record.warp);
                 Ok(())
             }
-            Action::Generic(_) | Action::Doubt => Err(Doubt),
+            Action::Generic(_) | Action::Arrive | Action::Doubt => Err(Doubt),
         }
     }
 }

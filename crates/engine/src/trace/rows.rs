@@ -5,7 +5,7 @@ use crate::{Lanes, WARP, each_lane};
 /// Only the values of active lanes mean anything.
 #[derive(Clone, Copy, Debug)]
 pub struct Rows<'a> {
-    /// The value of each row's first lane. Their number is a power of two, and is 32 if the lanes lie anywhere.
+    /// The value of each row's first lane. There are 1, 2 or 4, or 32 if the lanes lie anywhere.
     pub heads: &'a [u64],
     /// From one lane of a row to the next.
     pub spacing: i64,
@@ -72,35 +72,49 @@ impl<'a> Rows<'a> {
 
     #[inline(always)]
     pub fn to_array(self) -> [u64; WARP] {
-        self.heads.try_into().unwrap_or_else(|_| each_lane(|lane| self.lane(lane)))
+        if let Ok(values) = self.heads.try_into() {
+            return values;
+        }
+        // No row is shorter than a quarter, unless it is one lane.
+        let quarters = [0, 8, 16, 24].map(|lane| self.lane(lane));
+        let steps: [u64; 8] = std::array::from_fn(|lane| (lane as i64 * self.spacing) as u64);
+        each_lane(|lane| quarters[lane / 8].wrapping_add(steps[lane % 8]))
+    }
+
+    /// Whether each lane's access of so many bytes is a span of its own.
+    #[inline(always)]
+    pub fn is_scattered(self, bytes: u32) -> bool {
+        self.heads.len() == WARP || self.spacing != 0 && self.spacing != i64::from(bytes)
     }
 
     /// Cuts an access of `bytes` a lane into spans, lowest lanes first. `visit` should be marked `#[inline(always)]`.
     #[inline(always)]
     pub fn each_span(self, lanes: Lanes, bytes: u32, mut visit: impl FnMut(Span)) {
-        let width = self.width() as u32;
-        let is_divided = self.spacing == i64::from(bytes);
-        if width == 1 || !is_divided && self.spacing != 0 {
+        if self.is_scattered(bytes) {
             let addresses = self.to_array();
             for lane in lanes {
                 visit(Span::of_lane(lane as u32, addresses[lane], bytes));
             }
             return;
         }
-        let mut rest = lanes.0;
-        while rest != 0 {
-            let first_lane = rest.trailing_zeros();
-            let in_row = rest & Lanes::lowest((first_lane | (width - 1)) + 1).0;
-            let count = if is_divided { (in_row >> first_lane).trailing_ones() } else { 1 };
-            let last_lane = if is_divided { first_lane + count - 1 } else { in_row.ilog2() };
-            visit(Span {
-                start: self.lane(first_lane as usize),
-                bytes: count * bytes,
-                first_lane,
-                last_lane,
-                is_divided,
-            });
-            rest &= !Lanes::lowest(last_lane + 1).0;
+        let width = self.width() as u32;
+        let is_divided = self.spacing != 0;
+        let mut row_start = 0;
+        for &head in self.heads {
+            let mut rest = lanes.0 >> row_start & u32::MAX >> (u32::BITS - width);
+            while rest != 0 {
+                let first = rest.trailing_zeros();
+                let end = if is_divided { first + (rest >> first).trailing_ones() } else { rest.ilog2() + 1 };
+                visit(Span {
+                    start: head.wrapping_add(u64::from(first) * self.spacing as u64),
+                    bytes: if is_divided { (end - first) * bytes } else { bytes },
+                    first_lane: row_start + first,
+                    last_lane: row_start + end - 1,
+                    is_divided,
+                });
+                rest = (u64::from(rest) >> end << end) as u32;
+            }
+            row_start += width;
         }
     }
 }
