@@ -308,6 +308,7 @@ impl Queue {
             Some(Job::Callback(job)) => {
                 state.callbacks += 1;
                 state.callback_started = self.outside.now();
+                self.announce(&state);
                 self.find_worker(&mut state);
                 drop(state);
                 job();

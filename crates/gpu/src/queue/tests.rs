@@ -106,6 +106,21 @@ fn a_serial_queue_lets_the_host_set_a_polled_flag_and_release_a_callback() {
 }
 
 #[test]
+fn a_host_that_sleeps_before_a_callback_starts_still_gets_to_release_it() {
+    let queue = serial_queue(Duration::from_millis(50), 1);
+    let (release, released) = mpsc::channel();
+    let weak = Arc::downgrade(&queue);
+    let until_the_host_sleeps = move |_: &Turn| while lock(&weak.upgrade().unwrap().state).listeners == 0 {};
+    queue.submit(OperationId(0), &[], device(until_the_host_sleeps));
+    queue.submit(OperationId(1), &[OperationId(0)], Job::Callback(Box::new(move || released.recv().unwrap())));
+    queue.settle(OperationId(1));
+    assert!(!queue.is_empty());
+    release.send(()).unwrap();
+    queue.wait(&[OperationId(1)]);
+    queue.stop();
+}
+
+#[test]
 fn a_deadlock_rests_on_the_clock_only_if_the_program_has_another_thread() {
     let verdict = |queue: Arc<Queue>, flag| {
         let (sender, verdict) = mpsc::channel();
