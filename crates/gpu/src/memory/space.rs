@@ -16,6 +16,8 @@ use crate::sync::lock;
 use crate::{AllocationId, Code, DeviceId, Result, Site};
 
 const REMEMBERED_FREES: usize = 1 << 14;
+/// A quarter of the smaller range of addresses, so that new allocations still find room.
+const REMEMBERED_BYTES: u64 = 2 << 40;
 /// What allocations leave of the host's memory, so that a program which takes all that it can is refused in time, and
 /// can go on. It is looked for again whenever they have grown by a step.
 const HEADROOM: usize = 32 << 20;
@@ -50,6 +52,7 @@ pub(crate) struct AddressSpace {
     entries: BTreeMap<u64, Entry>,
     /// Freed allocations, oldest first. Their addresses are reused only after they are forgotten.
     freed: VecDeque<Arc<Allocation>>,
+    freed_bytes: u64,
     next_id: u64,
     placement: Placement,
     pub accounts: Accounts,
@@ -63,6 +66,7 @@ impl AddressSpace {
         AddressSpace {
             entries: BTreeMap::new(),
             freed: VecDeque::new(),
+            freed_bytes: 0,
             next_id: 0,
             placement: Placement::new(),
             accounts: Accounts::default(),
@@ -217,11 +221,14 @@ impl AddressSpace {
             return;
         }
         self.freed.push_back(allocation.clone());
-        if self.freed.len() > REMEMBERED_FREES
+        self.freed_bytes += allocation.capacity;
+        while (self.freed.len() > REMEMBERED_FREES || self.freed_bytes > REMEMBERED_BYTES)
             && let Some(oldest) = self.freed.pop_front()
-            && self.entry_of(&oldest).is_some()
         {
-            self.entries.remove(&oldest.address);
+            self.freed_bytes -= oldest.capacity;
+            if self.entry_of(&oldest).is_some() {
+                self.entries.remove(&oldest.address);
+            }
         }
     }
 
