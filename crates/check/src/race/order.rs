@@ -15,7 +15,7 @@ use super::prune::Pruner;
 use crate::allowance::{Allowance, Allowances};
 
 /// Time stands still here, after billions of barriers. The block's later accesses cannot be placed.
-pub const END_OF_TIME: Time = Time::MAX - 1;
+pub const END_OF_TIME: Time = if cfg!(test) { 1 << 15 } else { Time::MAX - 1 };
 
 #[derive(Default)]
 pub struct BlockOrder {

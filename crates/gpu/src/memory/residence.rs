@@ -9,6 +9,14 @@ const PAGES_AT_ONCE: usize = 1024;
 
 /// False if that cannot be told.
 pub fn is_untouched(start: *mut u8, length: usize) -> bool {
+    // Each of these questions costs more than the one before it.
+    let is_clear_in = |file: &str| File::open(file).is_ok_and(|file| has_no_swap(BufReader::new(file), start as u64));
+    let is_in_swap =
+        || machine_has_swapped() && !is_clear_in("/proc/self/smaps_rollup") && !is_clear_in("/proc/self/smaps");
+    is_nowhere(start, length, is_in_swap)
+}
+
+fn is_nowhere(start: *mut u8, length: usize, is_in_swap: impl FnOnce() -> bool) -> bool {
     let step = PAGES_AT_ONCE * page_size();
     let has_nothing_resident = (0..length).step_by(step).all(|offset| {
         let part = start.wrapping_add(offset).cast();
@@ -17,10 +25,8 @@ pub fn is_untouched(start: *mut u8, length: usize) -> bool {
         let is_known = unsafe { libc::mincore(part, step.min(length - offset), resident.as_mut_ptr()) } == 0;
         is_known && resident.iter().all(|page| page & 1 == 0)
     });
-    // Each of these questions costs more than the one before it.
-    let is_clear_in = |file: &str| File::open(file).is_ok_and(|file| has_no_swap(BufReader::new(file), start as u64));
-    has_nothing_resident
-        && (!machine_has_swapped() || is_clear_in("/proc/self/smaps_rollup") || is_clear_in("/proc/self/smaps"))
+    // In this order, a page that is swapped out meanwhile is still found.
+    has_nothing_resident && !is_in_swap()
 }
 
 fn machine_has_swapped() -> bool {
@@ -45,6 +51,24 @@ fn has_no_swap(mappings: impl BufRead, address: u64) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_touched_page_counts_wherever_the_system_has_put_it() {
+        let length = 2 * PAGES_AT_ONCE * page_size();
+        let storage = super::super::Storage::mappable(length).unwrap();
+        let start = storage.bytes();
+        assert!(is_untouched(start, length));
+        assert!(!is_nowhere(start, length, || true), "none of it is in memory, and some is in swap");
+        // SAFETY: the byte is the mapping's last.
+        unsafe { start.add(length - 1).write(0) };
+        assert!(!is_untouched(start, length));
+        // The first sends the page to swap if the machine has any, and the second takes it out of this view.
+        for advice in [libc::MADV_PAGEOUT, libc::MADV_DONTNEED] {
+            // SAFETY: neither loses the contents of a shared mapping.
+            unsafe { libc::madvise(start.cast(), length, advice) };
+            assert!(!is_untouched(start, length));
+        }
+    }
 
     #[test]
     fn only_the_mappings_own_swap_counts() {

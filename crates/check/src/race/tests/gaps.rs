@@ -3,6 +3,7 @@
 use report::Gap;
 
 use super::{Detecting, Program, summary};
+use crate::race::order::END_OF_TIME;
 
 #[track_caller]
 fn outcome(program: &Program, detecting: Detecting) -> (Vec<Gap>, Vec<String>) {
@@ -74,4 +75,30 @@ fn an_atomic_of_one_block_does_not_stand_for_those_of_others() {
         setp.eq.u32 %p, %warp, 15; @!%p atom.global.add.u32 %r0, [%g], 1; @!%p st.shared.u32 [%st], %r0;
         @%p red.cta.global.add.u32 [%g], 1;";
     assert_eq!(outcome(&Program::new(2, 512, body), Detecting::default()), (vec![], vec!["data-race 1 3".to_owned()]));
+}
+
+#[test]
+fn too_many_barriers() {
+    let barriers = |count: u32| {
+        let body = "mov.u32 %r0, 0; A: st.shared.u32 [%st], %r0; bar.sync 0; add.u32 %r0, %r0, 1;";
+        gaps(1, 1, &format!("{body} setp.lt.u32 %p, %r0, {count}; @%p bra A;"))
+    };
+    assert_eq!(barriers(END_OF_TIME), []);
+    assert_eq!(barriers(END_OF_TIME + 1), [Gap::ManyBarriers]);
+}
+
+#[test]
+fn too_many_mbarriers() {
+    let mbarriers = |count: u32| {
+        let body = "
+            .shared .align 8 .b8 many[39000]; mov.u32 %r0, 0;
+            A: mov.u32 %r1, many; mad.lo.u32 %r1, %r0, 8, %r1; mbarrier.init.shared.b64 [%r1], 1;
+            mbarrier.arrive.expect_tx.shared.b64 _, [%r1], 16;
+            cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%s], [%g], 16, [%r1];
+            B: mbarrier.try_wait.parity.shared.b64 %q, [%r1], 0; @!%q bra B; add.u32 %r0, %r0, 1;";
+        gaps(1, 1, &format!("{body} setp.lt.u32 %p, %r0, {count}; @%p bra A;"))
+    };
+    // They count as locks too, of which tests allow few.
+    assert!(!mbarriers(4832).contains(&Gap::ManyMbarriers));
+    assert!(mbarriers(4833).contains(&Gap::ManyMbarriers));
 }

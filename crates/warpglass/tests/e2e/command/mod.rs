@@ -19,7 +19,9 @@ mod routines;
 mod sources;
 mod stored;
 mod terminal;
+mod unchecked;
 mod usage;
+mod waiting;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
@@ -42,7 +44,9 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         sources::trials,
         stored::trials,
         terminal::trials,
+        unchecked::trials,
         usage::trials,
+        waiting::trials,
     ];
     modules.into_iter().flat_map(|trials| trials()).collect()
 }
