@@ -239,7 +239,7 @@ mod tests {
         let heap = HostHeap::new();
         let [first, second, huge] = [1, 2, 3].map(|place| place << 32);
         heap.allocated(first, MOST_HELD_BYTES);
-        heap.allocated(second, 2000);
+        heap.allocated(second, 1 << 20);
         heap.allocated(huge, 2 * MOST_HELD_BYTES);
         let known = heap.block_at(first, &Arc::default()).unwrap();
         assert!(known.ending().is_none());

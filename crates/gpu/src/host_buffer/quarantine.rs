@@ -8,11 +8,12 @@ use std::ops::Range;
 
 use super::blocks::SMALL_BYTES;
 
-/// Small and large blocks are held apart, so that a flood of strings does not push the arrays out.
+/// Blocks of three sizes are held apart, so that a flood of one does not push the others out.
 const MOST_SMALL: usize = 1 << 15;
+const MEDIUM_BYTES: u64 = 64 << 10;
+const MOST_MEDIUM_BYTES: u64 = 32 << 20;
 pub const MOST_HELD_BYTES: u64 = 64 << 20;
 /// A block without its pages still costs the one at its edge, and perhaps a mapping.
-const LEAST_HOLLOWED_BYTES: u64 = 64 << 10;
 const MOST_HOLLOW: usize = 4096;
 pub const MOST_HOLLOW_BYTES: u64 = 2 << 30;
 
@@ -52,6 +53,7 @@ fn size(block: &Range<u64>) -> u64 {
 
 pub struct Quarantine {
     small: Line,
+    medium: Line,
     large: Line,
     hollow: Line,
     /// The end of each block that has been let go, by its start. None lies within another, so the ends ascend too.
@@ -62,6 +64,7 @@ impl Quarantine {
     pub const fn new() -> Quarantine {
         Quarantine {
             small: Line::new(MOST_SMALL, u64::MAX),
+            medium: Line::new(usize::MAX, MOST_MEDIUM_BYTES),
             large: Line::new(usize::MAX, MOST_HELD_BYTES),
             hollow: Line::new(MOST_HOLLOW, MOST_HOLLOW_BYTES),
             released: BTreeMap::new(),
@@ -69,18 +72,22 @@ impl Quarantine {
     }
 
     pub fn hold(&mut self, block: Range<u64>) {
-        if size(&block) <= SMALL_BYTES { self.small.push(block) } else { self.large.push(block) }
+        match size(&block) {
+            ..=SMALL_BYTES => self.small.push(block),
+            bytes if bytes <= MEDIUM_BYTES => self.medium.push(block),
+            _ => self.large.push(block),
+        }
     }
 
     /// Gives up the oldest block, if too much is held. `hollow_out` frees a block's pages, unless it says false.
     pub fn pop_surplus(&mut self, mut hollow_out: impl FnMut(&Range<u64>) -> bool) -> Option<Range<u64>> {
         while let Some(block) = self.large.pop_surplus() {
-            if size(&block) < LEAST_HOLLOWED_BYTES || !hollow_out(&block) {
+            if !hollow_out(&block) {
                 return Some(block);
             }
             self.hollow.push(block);
         }
-        self.small.pop_surplus().or_else(|| self.hollow.pop_surplus())
+        [&mut self.small, &mut self.medium, &mut self.hollow].into_iter().find_map(Line::pop_surplus)
     }
 
     /// The allocator may hand these addresses out again.

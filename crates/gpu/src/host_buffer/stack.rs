@@ -61,28 +61,30 @@ impl Call<'_> {
         if addresses.end <= stack.start || addresses.start >= stack.end {
             return None;
         }
-        let frame = frames.iter().find(|frame| addresses.start < frame.addresses.end)?;
+        let depth = frames.iter().position(|frame| addresses.start < frame.addresses.end)?;
+        let frame = &frames[depth];
         let object = |frame: &Frame| object_holding(frame.instruction as usize);
-        if object(frame) == object(&frames[0]) {
+        let is_ours = |frame: &Frame| object(frame) == object(&frames[0]);
+        if is_ours(frame) {
             // Our own frames lie where those of the functions that have returned did.
             return Some(HostBuffer::new(BufferKind::Frame, addresses, Life::Over));
         }
-
-        let scope = |code: Option<(Code, u64)>| {
-            let thread = PRESENCE.try_with(Arc::downgrade).ok();
-            Life::Scope(Scope { thread, stack_end: stack.end, frame_end: frame.addresses.end, code })
-        };
-        let whole = |code| HostBuffer::new(BufferKind::Frame, frame.addresses.start..frame.limit(), scope(code));
+        // A structure that is passed by value lies in the caller's frame, and is described by the callee.
+        let callee = frames[..depth].last().filter(|callee| !is_ours(callee));
+        let variable = |frame: &Frame| self.variable_in(frame, addresses.start, stack.end);
+        if let Some(buffer) = variable(frame).or_else(|| variable(callee?)) {
+            return Some(buffer);
+        }
         let described = self.shared.images.layout_at(frame.instruction);
-        let Some((layout, bias)) = described else {
-            self.doubt_bounds(Gap::UndescribedFrame, &addresses);
-            return Some(whole(None));
-        };
-        let Some(variable) = frame.variable_at(addresses.start, &layout, bias) else {
-            let gap = if layout.variables.is_empty() { Gap::UndescribedFrame } else { Gap::UnknownBuffer };
-            self.doubt_bounds(gap, &addresses);
-            return Some(whole(Some((layout.code.clone(), bias))));
-        };
+        let has_variables = described.as_ref().is_some_and(|(layout, _)| !layout.variables.is_empty());
+        self.doubt_bounds(if has_variables { Gap::UnknownBuffer } else { Gap::UndescribedFrame }, &addresses);
+        let life = frame.life(stack.end, described.map(|(layout, bias)| (layout.code.clone(), bias)));
+        Some(HostBuffer::new(BufferKind::Frame, frame.addresses.start..frame.limit(), life))
+    }
+
+    fn variable_in(&self, frame: &Frame, address: u64, stack_end: u64) -> Option<HostBuffer> {
+        let (layout, bias) = self.shared.images.layout_at(frame.instruction)?;
+        let variable = frame.variable_at(address, &layout, bias)?;
         let place = frame.place_of(variable);
         let code = if layout.has_exact_scopes { &variable.scope } else { &layout.code };
         let declared_at = variable.declared_at.as_ref();
@@ -92,12 +94,17 @@ impl Call<'_> {
             tail_padding: variable.tail_padding,
             name: variable.name.clone(),
             origin: declared_at.map(Site::at).unwrap_or_default(),
-            ..HostBuffer::new(BufferKind::Local, place, scope(Some((code.clone(), bias))))
+            ..HostBuffer::new(BufferKind::Local, place, frame.life(stack_end, Some((code.clone(), bias))))
         })
     }
 }
 
 impl Frame {
+    fn life(&self, stack_end: u64, code: Option<(Code, u64)>) -> Life {
+        let thread = PRESENCE.try_with(Arc::downgrade).ok();
+        Life::Scope(Scope { thread, stack_end, frame_end: self.addresses.end, code })
+    }
+
     fn limit(&self) -> u64 {
         self.addresses.end.saturating_sub(RETURN_ADDRESS_BYTES).max(self.addresses.start)
     }

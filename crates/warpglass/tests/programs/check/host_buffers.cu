@@ -191,7 +191,7 @@ void unusual_but_right(int length) {
   cudaMemcpy(mapped, device, BYTES, DOWN);
   munmap(mapped, PAGE);
 
-  // Enough to push freed blocks out, so that their addresses come round.
+  // Enough to push large freed blocks out, so that they lose their pages.
   for (int i = 0; i < 5000; i++) {
     std::vector<char> brief(1 + i % (2 * BYTES), 0), large(i % 64 ? 0 : 1 << 20);
     cudaMemcpy(brief.data(), device, brief.size(), DOWN);
