@@ -37,10 +37,14 @@ impl Bitmap {
     #[inline(always)]
     pub fn word(&self, line: usize) -> &AtomicU32 {
         let number = line / CHUNK_LINES;
-        &self.chunk(number).unwrap_or_else(|| self.new_chunk(number))[line % CHUNK_LINES]
+        match self.chunk(number) {
+            Some(chunk) => &chunk[line % CHUNK_LINES],
+            None => &self.new_chunk(number)[line % CHUNK_LINES],
+        }
     }
 
     #[cold]
+    #[inline(never)]
     fn new_chunk(&self, number: usize) -> &[AtomicU32] {
         let lines = CHUNK_LINES.min(self.lines - number * CHUNK_LINES);
         self.chunks[number].get_or_init(|| (0..lines).map(|_| AtomicU32::new(0)).collect())

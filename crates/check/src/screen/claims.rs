@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use engine::{AccessKind, Span};
+use engine::{AccessKind, Span, vectorised};
 use gpu::sync::lock;
 use gpu::{Reach, Running};
 use rustc_hash::FxHashMap;
@@ -182,30 +182,39 @@ impl Claims {
             }
             let first_block = self.origin / BLOCK + (number * CHUNK_LINES / block_lines) as u64;
             let touched = (first_block..).zip(words.chunks(block_lines));
-            blocks.extend(touched.filter_map(|(block, words)| Some((block, bytes_of(words, self.log_granule)?))));
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (block, words) in touched {
+                        blocks.extend(bytes_of(words, self.log_granule).map(|bytes| (block, bytes)));
+                    }
+                },
+            );
         }
         blocks
     }
 }
 
 /// Of the words of one block of addresses. None if they are zero.
+#[inline(always)]
 fn bytes_of(words: &[u32], log_granule: u32) -> Option<Bytes> {
-    let any = words.iter().fold(0, |any, word| any | word);
-    if words.iter().fold(any, |all, word| all & word) == u32::MAX {
-        return Some(Bytes::Run(0..BLOCK as u16));
+    let first = words.iter().position(|&word| word != 0)?;
+    let last = words.iter().rposition(|&word| word != 0)?;
+    let hull = 32 * first as u32 + words[first].trailing_zeros()..32 * (last as u32 + 1) - words[last].leading_zeros();
+    if words.iter().map(|word| word.count_ones()).sum::<u32>() as usize == hull.len() {
+        return Some(Bytes::Run((hull.start << log_granule) as u16..(hull.end << log_granule) as u16));
     }
-    let bits_of = |position: usize| match log_granule {
-        0 => u64::from(words[2 * position]) | u64::from(words[2 * position + 1]) << 32,
-        _ => {
-            let count = 64 >> log_granule;
-            let first = position * count;
-            let granules = words[first / 32] >> (first % 32) & u32::MAX >> (32 - count);
-            (0..log_granule).fold(granules.into(), |bits, _| doubled(bits))
-        }
-    };
-    let mut bytes = (any != 0).then(|| Bytes::Scattered(Box::new(std::array::from_fn(bits_of))))?;
-    bytes.compact();
-    Some(bytes)
+    let mut bits = Box::new([0; BLOCK as usize / 64]);
+    let count = 64 >> log_granule;
+    for (position, bits) in bits.iter_mut().enumerate() {
+        let word = position * count / 32;
+        let pair = u64::from(words[word]) | u64::from(words[word | 1]) << 32;
+        *bits = pair >> (position * count % 32) & u64::MAX >> (64 - count);
+    }
+    for _ in 0..log_granule {
+        bits.iter_mut().for_each(|bits| *bits = doubled(*bits));
+    }
+    Some(Bytes::Scattered(bits))
 }
 
 /// Each of the lower 32 bits, twice.
@@ -218,7 +227,8 @@ fn doubled(bits: u64) -> u64 {
         (2, 0x3333_3333_3333_3333),
         (1, 0x5555_5555_5555_5555),
     ];
-    3 * EVERY_OTHER.iter().fold(bits, |bits, (shift, mask)| (bits | bits << shift) & mask)
+    let apart = EVERY_OTHER.iter().fold(bits, |bits, (shift, mask)| (bits | bits << shift) & mask);
+    apart | apart << 1
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use engine::{AccessKind, Lanes, Rows, Span, TextureRequest, vectorised};
+use engine::{AccessKind, Lanes, Rows, Span, TextureRequest, each_lane, vectorised};
 use ir::{Access, Order, Scope, SiteId};
 use rustc_hash::FxHashMap;
 
@@ -64,6 +64,8 @@ pub struct Pointer<'a> {
     /// Of a pitched allocation, one row.
     extent: Range<u64>,
     target: Option<Target<'a>>,
+    /// See [`Parts::bytes_if_whole`].
+    whole_bytes: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -95,6 +97,7 @@ impl<'a> Pointer<'a> {
             kind,
             stores,
             parts: parts(access),
+            whole_bytes: parts(access).bytes_if_whole(),
             is_unordered,
             extent: 0..0,
             target: None,
@@ -103,23 +106,23 @@ impl<'a> Pointer<'a> {
 }
 
 impl Pointer<'_> {
+    #[inline(always)]
+    fn holds(&self, span: Span) -> bool {
+        self.extent.start <= span.start && span.end() <= self.extent.end
+    }
+
     /// The usual gather, which stays in the memory that it last reached and needs no ledger. False if it is another.
-    #[inline(never)]
+    #[inline(always)]
     fn claim_scattered(&self, addresses: Rows<'_>, lanes: Lanes, part: Part) -> bool {
         let Some(Target { claims, route: Route::Into(bitmap) }) = self.target else { return false };
-        vectorised(
-            #[inline(always)]
-            || {
-                let starts = addresses.to_array().map(|address| address.wrapping_add(part.offset.into()));
-                let room = (self.extent.end - self.extent.start).saturating_sub(u64::from(part.bytes) - 1);
-                if !(lanes - Lanes::matching(|lane| starts[lane].wrapping_sub(self.extent.start) < room)).is_empty() {
-                    return false;
-                }
-                let granules = starts.map(|start| claims.granule(start));
-                bitmap.add_by_lane(&granules, lanes, part.bytes >> claims.log_granule);
-                true
-            },
-        )
+        let addresses = addresses.to_array();
+        let starts = each_lane(|lane| addresses[lane].wrapping_add(part.offset.into()));
+        let room = (self.extent.end - self.extent.start).saturating_sub(u64::from(part.bytes) - 1);
+        if !(lanes - Lanes::matching(|lane| starts[lane].wrapping_sub(self.extent.start) < room)).is_empty() {
+            return false;
+        }
+        bitmap.add_by_lane(&each_lane(|lane| claims.granule(starts[lane])), lanes, part.bytes >> claims.log_granule);
+        true
     }
 }
 
@@ -136,6 +139,56 @@ impl<'a> GlobalScreen<'a> {
 
     #[inline(always)]
     pub fn access(
+        &mut self,
+        pointer: &mut Pointer<'a>,
+        block: &mut BlockState<'a>,
+        warp: u32,
+        lanes: Lanes,
+        addresses: Rows<'_>,
+    ) -> Verdict {
+        let bytes = pointer.whole_bytes;
+        let Some(target) =
+            pointer.target.filter(|_| lanes == Lanes::ALL && bytes > 0 && !addresses.is_scattered(bytes))
+        else {
+            return self.access_anyhow(pointer, block, warp, lanes, addresses);
+        };
+        // The usual access, in whole rows that stay where it last was. Doing some of it twice is harmless.
+        let width = addresses.width() as u32;
+        let is_divided = addresses.spacing != 0;
+        let row_bytes = if is_divided { width * bytes } else { bytes };
+        let mut is_fine = true;
+        for (first_lane, &start) in (0..).step_by(width as usize).zip(addresses.heads) {
+            let span = Span { start, bytes: row_bytes, first_lane, last_lane: first_lane + width - 1, is_divided };
+            if !pointer.holds(span) {
+                return self.access_anyhow(pointer, block, warp, lanes, addresses).and(require(is_fine));
+            }
+            if let Route::ByLedger = target.route {
+                let visitor = block.timeline.visitor(warp, lanes, pointer.kind);
+                is_fine &= block.ledger.visit(target.claims, pointer.kind, visitor, span, bytes);
+            } else {
+                target.claim(span);
+            }
+        }
+        require(is_fine)
+    }
+
+    #[inline(never)]
+    fn access_anyhow(
+        &mut self,
+        pointer: &mut Pointer<'a>,
+        block: &mut BlockState<'a>,
+        warp: u32,
+        lanes: Lanes,
+        addresses: Rows<'_>,
+    ) -> Verdict {
+        vectorised(
+            #[inline(always)]
+            || self.access_by_spans(pointer, block, warp, lanes, addresses),
+        )
+    }
+
+    #[inline(always)]
+    fn access_by_spans(
         &mut self,
         pointer: &mut Pointer<'a>,
         block: &mut BlockState<'a>,
@@ -180,6 +233,7 @@ impl<'a> GlobalScreen<'a> {
             kind,
             stores: Stores::TEXELS,
             parts: Parts::NONE,
+            whole_bytes: 0,
             is_unordered: true,
             extent: 0..0,
             target: None,
@@ -194,24 +248,25 @@ impl<'a> GlobalScreen<'a> {
 
     #[inline(always)]
     fn target(&mut self, pointer: &mut Pointer<'a>, span: Span) -> Result<Target<'a>, Doubt> {
-        if span.start < pointer.extent.start || pointer.extent.end < span.end() {
-            self.look_up(pointer, span)?;
+        if !pointer.holds(span) {
+            self.look_up(pointer, span.start)?;
+            require(pointer.holds(span))?;
         }
         pointer.target.ok_or(Doubt)
     }
 
     #[inline(never)]
-    fn look_up(&mut self, pointer: &mut Pointer<'a>, span: Span) -> Verdict {
+    fn look_up(&mut self, pointer: &mut Pointer<'a>, address: u64) -> Verdict {
         let claims = match pointer.target {
-            Some(Target { claims, .. }) if claims.addresses.contains(&span.start) => claims,
-            _ => self.turn_to(pointer, span.start)?,
+            Some(Target { claims, .. }) if claims.addresses.contains(&address) => claims,
+            _ => self.turn_to(pointer, address)?,
         };
         pointer.extent = claims.addresses.clone();
         if let Some(rows) = claims.object.allocation.rows.filter(|rows| rows.width < rows.pitch) {
-            let row = span.start - (span.start - claims.addresses.start) % rows.pitch;
+            let row = address - (address - claims.addresses.start) % rows.pitch;
             pointer.extent = row..claims.addresses.end.min(row + rows.width);
         }
-        require(pointer.extent.start <= span.start && span.end() <= pointer.extent.end)
+        Ok(())
     }
 
     fn turn_to(&mut self, pointer: &mut Pointer<'a>, address: u64) -> Result<&'a Claims, Doubt> {

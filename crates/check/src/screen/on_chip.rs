@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 
-use engine::{AccessKind, Lanes, Record, Span, WARP, each_lane, vectorised};
+use engine::{AccessKind, Lanes, Record, Rows, Span, WARP, each_lane, vectorised};
 use ir::SharedLayout;
 
 use super::cells::{Cell, Timeline, Visitor};
 use super::survey::{Part, Parts};
-use super::{Verdict, require};
+use super::{Doubt, Verdict, require};
 
 /// One instruction's access.
 pub struct Pointer {
     pub kind: AccessKind,
     pub parts: Parts,
+    /// See [`Parts::bytes_if_whole`].
+    pub whole_bytes: u32,
     /// Its variable, if the code shows which.
     pub extent: Option<Range<u32>>,
 }
@@ -47,52 +49,88 @@ impl<'a> SharedMemory<'a> {
     #[inline(always)]
     pub fn access(&mut self, pointer: &Pointer, timeline: &mut Timeline, record: &Record<'_>) -> Verdict {
         let visitor = timeline.visitor_on_chip(record.warp, record.lanes, pointer.kind);
-        let extent =
-            pointer.extent.clone().unwrap_or_else(|| self.variable_at(record.values.lane(record.lanes.first()) as u32));
-        let log_granule = self.log_granule;
+        let extent = match pointer.extent.clone() {
+            Some(extent) => extent,
+            None => self.variable_at(record.values.lane(record.lanes.first()) as u32),
+        };
+        let Record { lanes, values: addresses, .. } = *record;
+        let bytes = pointer.whole_bytes;
+        if lanes != Lanes::ALL || bytes == 0 || addresses.is_scattered(bytes) {
+            return require(self.access_anyhow(pointer.parts, visitor, extent, lanes, addresses));
+        }
+        let width = addresses.width() as u32;
+        let is_divided = addresses.spacing != 0;
+        let row_bytes = if is_divided { width * bytes } else { bytes };
         let mut is_fine = true;
-        for part in pointer.parts {
-            if record.values.is_scattered(part.bytes) {
-                is_fine &= self.scattered_access(visitor, extent.clone(), part, *record);
-                continue;
-            }
-            let log_share = part.bytes.ilog2().saturating_sub(log_granule);
-            record.values.each_span(
-                record.lanes,
-                part.bytes,
-                #[inline(always)]
-                |span| {
-                    let span = by_offset(span, part);
-                    is_fine &= match self.cells.get_mut(granules(span, log_granule)) {
-                        Some(cells) if holds(&extent, span) => visitor.visit(cells, span, log_share, 0),
-                        _ => false,
-                    };
-                },
-            );
+        for (first_lane, &head) in (0..).step_by(width as usize).zip(addresses.heads) {
+            let start = u64::from(head as u32);
+            let span = Span { start, bytes: row_bytes, first_lane, last_lane: first_lane + width - 1, is_divided };
+            is_fine &= self.visit(visitor, &extent, span, bytes);
         }
         require(is_fine)
     }
 
+    #[inline(always)]
+    fn visit(&mut self, visitor: Visitor, extent: &Range<u32>, span: Span, lane_bytes: u32) -> bool {
+        match self.cells.get_mut(granules(span, self.log_granule)) {
+            Some(cells) if holds(extent, span) => {
+                visitor.visit(cells, span, lane_bytes.ilog2().saturating_sub(self.log_granule), 0)
+            }
+            _ => false,
+        }
+    }
+
     #[inline(never)]
-    fn scattered_access(&mut self, visitor: Visitor, extent: Range<u32>, part: Part, record: Record<'_>) -> bool {
+    fn access_anyhow(
+        &mut self,
+        parts: Parts,
+        visitor: Visitor,
+        extent: Range<u32>,
+        lanes: Lanes,
+        addresses: Rows<'_>,
+    ) -> bool {
         vectorised(
             #[inline(always)]
             || {
-                let addresses = record.values.to_array();
-                let starts = each_lane(|lane| (addresses[lane] as u32).wrapping_add(part.offset));
-                let room = (extent.len() as u32).saturating_sub(part.bytes - 1);
-                if !(record.lanes - Lanes::matching(|lane| starts[lane].wrapping_sub(extent.start) < room)).is_empty() {
-                    return false;
-                }
-                let active = record.lanes.words();
                 let mut is_fine = true;
-                for granule in 0..part.bytes >> self.log_granule {
-                    let positions = each_lane(|lane| (starts[lane] >> self.log_granule).wrapping_add(granule) & active[lane]);
-                    is_fine &= visitor.visit_by_lane(&mut self.cells, &positions, record.lanes);
+                for part in parts {
+                    if addresses.is_scattered(part.bytes) {
+                        is_fine &= self.visit_by_lane(visitor, &extent, part, lanes, &addresses.to_array());
+                        continue;
+                    }
+                    addresses.each_span(
+                        lanes,
+                        part.bytes,
+                        #[inline(always)]
+                        |span| is_fine &= self.visit(visitor, &extent, by_offset(span, part), part.bytes),
+                    );
                 }
                 is_fine
             },
         )
+    }
+
+    #[inline(always)]
+    fn visit_by_lane(
+        &mut self,
+        visitor: Visitor,
+        extent: &Range<u32>,
+        part: Part,
+        lanes: Lanes,
+        addresses: &[u64; WARP],
+    ) -> bool {
+        let starts = each_lane(|lane| (addresses[lane] as u32).wrapping_add(part.offset));
+        let room = (extent.len() as u32).saturating_sub(part.bytes - 1);
+        if !(lanes - Lanes::matching(|lane| starts[lane].wrapping_sub(extent.start) < room)).is_empty() {
+            return false;
+        }
+        let active = lanes.words();
+        let mut is_fine = true;
+        for granule in 0..part.bytes >> self.log_granule {
+            let positions = each_lane(|lane| (starts[lane] >> self.log_granule).wrapping_add(granule) & active[lane]);
+            is_fine &= visitor.visit_by_lane(&mut self.cells, &positions, lanes);
+        }
+        is_fine
     }
 
     fn variable_at(&self, offset: u32) -> Range<u32> {
@@ -150,26 +188,25 @@ impl LocalMemory {
         let log_granule = self.log_granule;
         let frame = self.frame(record.warp);
         let mut strays = Lanes::NONE;
+        let mut visit = |granule: &mut Granule, lanes: Lanes| {
+            if pointer.kind == AccessKind::Store {
+                granule.written |= lanes & granule.usable;
+            }
+            strays |= lanes - granule.written;
+        };
+        let extent = pointer.extent.clone().unwrap_or(0..u32::MAX);
         for part in pointer.parts {
-            let log_share = part.bytes.ilog2().saturating_sub(log_granule);
-            let visit = |span: Span| {
-                let span = by_offset(span, part);
-                let is_inside = pointer.extent.as_ref().is_none_or(|extent| holds(extent, span));
-                let Some(touched) = frame.get_mut(granules(span, log_granule)).filter(|_| is_inside) else {
-                    strays = Lanes::ALL;
-                    return;
-                };
-                let all = record.lanes & (Lanes::lowest(span.last_lane + 1) - Lanes::lowest(span.first_lane));
-                for (position, granule) in touched.iter_mut().enumerate() {
-                    let owner = span.first_lane as usize + (position >> log_share);
-                    let lanes = if span.is_divided { Lanes::only(owner % WARP) } else { all };
-                    if pointer.kind == AccessKind::Store {
-                        granule.written |= lanes & granule.usable;
-                    }
-                    strays |= lanes - granule.written;
-                }
-            };
-            record.values.each_span(record.lanes, part.bytes, visit);
+            let is_uniform = record.values.heads.len() == 1 && record.values.spacing == 0;
+            let mut rest = record.lanes;
+            while !rest.is_empty() {
+                let lane = rest.first();
+                let lanes = if is_uniform { rest } else { Lanes::only(lane) };
+                let span = by_offset(Span::of_lane(0, record.values.lane(lane), part.bytes), part);
+                let touched =
+                    frame.get_mut(granules(span, log_granule)).filter(|_| holds(&extent, span)).ok_or(Doubt)?;
+                touched.iter_mut().for_each(|granule| visit(granule, lanes));
+                rest -= lanes;
+            }
         }
         require(strays.is_empty())
     }

@@ -137,6 +137,13 @@ pub fn parts(access: &Access) -> Parts {
 
 impl Parts {
     pub const NONE: Parts = Parts(0);
+
+    /// How many bytes they have, if they are one that starts where the access does. Else 0.
+    pub fn bytes_if_whole(self) -> u32 {
+        Some(self.0.trailing_ones())
+            .filter(|&bytes| bytes == self.0.count_ones() && bytes.is_power_of_two())
+            .unwrap_or(0)
+    }
 }
 
 impl Iterator for Parts {

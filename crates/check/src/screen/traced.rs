@@ -39,6 +39,7 @@ struct Reader<'a> {
     arrived: [Lanes; WARP],
 }
 
+#[repr(u8)]
 enum Action<'a> {
     Global(global::Pointer<'a>),
     Shared(on_chip::Pointer),
@@ -98,7 +99,12 @@ impl<'a> TracedScreen<'a> {
 
     fn access_in(&self, space: Space, point: &Point) -> Action<'a> {
         let PointKind::Access { kind, ref access, .. } = point.kind else { return Action::Doubt };
-        let pointer = |extent| on_chip::Pointer { kind, parts: parts(access), extent };
+        let pointer = |extent| on_chip::Pointer {
+            kind,
+            parts: parts(access),
+            whole_bytes: parts(access).bytes_if_whole(),
+            extent,
+        };
         match (space, self.survey.intended[point.site]) {
             (Space::Generic, _) => Action::Generic(Box::new(
                 [Space::Global, Space::Shared, Space::Local].map(|it| self.access_in(it, point)),

@@ -21,7 +21,7 @@ use updates::{Sequencer, Updates};
 
 use crate::interpreter::{Cluster, Code, Grid, Machine, Slice};
 use crate::schedule::{Core, Progress};
-use crate::{Failure, Lanes, Observer, OwnThread, Rows, Standing};
+use crate::{Failure, Lanes, Observer, OwnThread, Rows, Standing, WARP};
 
 /// A cluster that runs more warp instructions than this may be waiting for one that has not started, or for the host.
 const LONGEST_CLUSTER: u64 = 1 << 27;
@@ -48,6 +48,16 @@ impl Journal<'_> {
     /// Must come before a store of `bytes` a lane to global or generic addresses.
     #[inline(always)]
     pub fn keep(&mut self, addresses: Rows<'_>, lanes: Lanes, bytes: u32) {
+        if let ([head], true) = (addresses.heads, addresses.spacing == bytes.into())
+            && self.keeper.has_kept(*head..head.saturating_add(u64::from(bytes) * WARP as u64))
+        {
+            return;
+        }
+        self.keep_spans(addresses, lanes, bytes);
+    }
+
+    #[inline(never)]
+    fn keep_spans(&mut self, addresses: Rows<'_>, lanes: Lanes, bytes: u32) {
         addresses.each_span(
             lanes,
             bytes,

@@ -110,9 +110,15 @@ impl<'a> Keeper<'a> {
     /// Must come before a store to these addresses.
     #[inline(always)]
     pub fn keep(&mut self, addresses: Range<u64>) {
-        if addresses.start < self.kept.start || self.kept.end < addresses.end {
+        if !self.has_kept(addresses.clone()) {
             self.keep_pages(addresses);
         }
+    }
+
+    /// Whether it sees at a glance that such a store needs nothing more.
+    #[inline(always)]
+    pub fn has_kept(&self, addresses: Range<u64>) -> bool {
+        self.kept.start <= addresses.start && addresses.end <= self.kept.end
     }
 
     #[inline(never)]

@@ -47,6 +47,11 @@ impl Bytes {
     }
 
     pub fn remove(&mut self, other: &Bytes) {
+        if let (Bytes::Scattered(own), Bytes::Scattered(cut)) = (&*self, other)
+            && own.iter().zip(cut.iter()).fold(0, |left, (own, cut)| left | own & !cut) == 0
+        {
+            *self = Bytes::NONE;
+        }
         if self.first_shared(other).is_none() {
             return;
         }

@@ -81,12 +81,13 @@ pub struct Gathered {
     /// Has all blocks, once there are several.
     index: FxHashMap<u64, usize>,
     last: usize,
+    compact: Vec<(u64, Bytes)>,
 }
 
 impl Gathered {
-    /// Adds blocks that it does not have yet. Nothing may be inserted after that.
+    /// Adds compact blocks that it does not have yet. Nothing may be inserted after that.
     pub fn append(&mut self, mut blocks: Vec<(u64, Bytes)>) {
-        self.blocks.append(&mut blocks);
+        self.compact.append(&mut blocks);
     }
 
     #[inline(always)]
@@ -132,8 +133,9 @@ impl Gathered {
     }
 
     pub fn finish(mut self) -> Vec<(u64, Bytes)> {
-        self.blocks.sort_unstable_by_key(|(block, _)| *block);
         self.blocks.iter_mut().for_each(|(_, bytes)| bytes.compact());
-        self.blocks
+        self.compact.append(&mut self.blocks);
+        self.compact.sort_unstable_by_key(|(block, _)| *block);
+        self.compact
     }
 }

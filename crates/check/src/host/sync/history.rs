@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use gpu::{HostAccess, Launch, Lineage, OperationId, Return, Site, StreamId, StreamKind};
 use report::Location;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::bytes::{BLOCK, Bytes};
 use super::footprint::Mode;
@@ -111,9 +112,20 @@ pub struct History {
     /// The stream-ordered allocation, which every use must follow.
     pub birth: Option<Arc<Use>>,
     blocks: Blocks,
+    /// Every mark is by one of these, or by what one of them follows. It stops growing beyond [`WIDEST_FRONT`].
+    front: SmallVec<[Stamp; 1]>,
 }
 
+/// With more streams than this at one allocation, each operation is set against all its blocks.
+const WIDEST_FRONT: usize = 8;
+
 impl History {
+    /// Whether it is plain that every pending use comes before this point.
+    pub fn is_before(&self, order: &Order, point: &Point) -> bool {
+        self.front.len() <= WIDEST_FRONT
+            && self.front.iter().all(|&stamp| point.follows(stamp) || order.is_awaited(stamp))
+    }
+
     /// The pending uses of some of these bytes whose sort is `wanted`, each once.
     pub fn meetings<'a>(
         &self,
@@ -155,6 +167,10 @@ impl History {
     }
 
     pub fn record(&mut self, order: &Order, point: &Point, by: &Arc<Use>, blocks: Vec<(u64, Bytes)>) {
+        if self.front.len() <= WIDEST_FRONT {
+            self.front.retain(|&mut stamp| !point.follows(stamp) && !order.is_awaited(stamp));
+            self.front.push(by.actor.stamp);
+        }
         for (block, bytes) in blocks {
             self.blocks.get_or_add(block).record(order, point, by, bytes);
         }

@@ -299,7 +299,8 @@ impl Synchronisation {
             let Some(history) = self.histories.get(&touch.allocation.id) else { continue };
             let birth = history.birth.iter().filter(|birth| birth.is_pending(&self.order));
             let birth = birth.map(|birth| (birth.clone(), touch.allocation.address));
-            let meetings = history.meetings(&self.order, &touch.blocks, |sort| sort.concerns(Sort::of(later)));
+            let blocks = if history.is_before(&self.order, point) { &[] } else { &touch.blocks[..] };
+            let meetings = history.meetings(&self.order, blocks, |sort| sort.concerns(Sort::of(later)));
             for (earlier, address) in birth.chain(meetings).filter(|(it, _)| !point.follows(it.actor.stamp)) {
                 match verdict(&earlier, later, self.allowances) {
                     Verdict::Conflict => conflicts.push((earlier, later, &touch.allocation, address)),

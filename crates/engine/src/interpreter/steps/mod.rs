@@ -86,6 +86,7 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool) -> O
         let step = match atomic {
             _ if kind == AccessKind::Load || !matches!(access.space, Space::Global | Space::Generic) => step,
             Some(atomic) => speculative::atomic(atomic, transfer.clone(), decoded.is_dropped, step),
+            None if decoded.point.is_some() => step,
             None => speculative::store(transfer.clone(), step),
         };
         match decoded.point {

@@ -8,6 +8,7 @@ use crate::interpreter::code::{Outcome, Step};
 use crate::interpreter::machine::Machine;
 use crate::{FaultKind, Lanes, RegionKind, Rows};
 
+/// For one that is announced. The step of a traced one has the rows at hand.
 pub fn store(transfer: Transfer, store: Step) -> Step {
     simd_step!(|machine| {
         if let Some(journal) = &mut machine.journal {
