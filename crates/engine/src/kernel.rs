@@ -1,6 +1,6 @@
 //! A kernel that is ready to launch.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::interpreter::{Code, Grid, Variant, compile};
@@ -21,8 +21,9 @@ pub struct Kernel {
 
 struct Prepared {
     code: Arc<Code>,
-    /// The warp instructions that it may still run before it is hot.
-    cold_for: AtomicU64,
+    /// In warp instructions.
+    hot_after: u64,
+    is_hot: AtomicBool,
     /// What the compiler said before its first launch.
     verdict: OnceLock<Result<(), String>>,
 }
@@ -98,11 +99,11 @@ impl Kernel {
     }
 
     fn note_work(&self, prepared: &Prepared, Progress { since_last, forecast }: Progress) {
-        let warmed = |left: u64| if left <= forecast { 0 } else { left.saturating_sub(since_last) };
-        let before = prepared
-            .cold_for
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| (left > 0).then(|| warmed(left)));
-        if let Some(compiler) = self.compiler.as_ref().filter(|_| before.is_ok_and(|left| warmed(left) == 0)) {
+        let executed = prepared.code.executed.fetch_add(since_last, Ordering::Relaxed) + since_last;
+        if let Some(compiler) = &self.compiler
+            && executed.saturating_add(forecast) >= prepared.hot_after
+            && !prepared.is_hot.swap(true, Ordering::Relaxed)
+        {
             compiler.is_hot(Listing(prepared.code.clone()));
         }
     }
@@ -126,8 +127,12 @@ impl Kernel {
         }
         let code = Code { origin: self.origin.clone(), ..compile(&self.ir, self.shared_gap, variant) };
         let size: u64 = code.segments.iter().map(|segment| u64::from(segment.cost)).sum();
-        let cold_for = AtomicU64::new(HOT_AFTER.0 + HOT_AFTER.1 * size);
-        let prepared = Arc::new(Prepared { code: Arc::new(code), cold_for, verdict: OnceLock::new() });
+        let prepared = Arc::new(Prepared {
+            code: Arc::new(code),
+            hot_after: HOT_AFTER.0 + HOT_AFTER.1 * size,
+            is_hot: AtomicBool::new(false),
+            verdict: OnceLock::new(),
+        });
         known.push(prepared.clone());
         prepared
     }

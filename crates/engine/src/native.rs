@@ -16,6 +16,7 @@
 
 use std::mem::offset_of;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use ir::analysis::{Shape, WarpShape};
 use ir::{BlockId, FunctionId, Instruction, SharedLayout, Value};
@@ -42,6 +43,9 @@ pub trait Compiler: Send + Sync {
 
     /// The kernels of an [origin](crate::Kernel::with_origin) for which earlier runs have left machine code.
     fn remembered(&self, origin: &str) -> Vec<(String, Variant)>;
+
+    /// Called when a program has come to its end in good order, to leave something for the next run. It may wait briefly.
+    fn finish(&self);
 }
 
 /// A kernel as the interpreter runs it.
@@ -65,6 +69,11 @@ impl Listing {
     /// A measure of what it costs to compile.
     pub fn steps(&self) -> usize {
         self.segments().iter().map(|segment| segment.sources.len()).sum()
+    }
+
+    /// The warp instructions that it has run so far.
+    pub fn executed(&self) -> u64 {
+        self.0.executed.load(Ordering::Relaxed)
     }
 
     pub fn is_installed(&self) -> bool {

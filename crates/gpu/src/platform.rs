@@ -144,7 +144,11 @@ impl Platform {
                 "what a kernel printed was lost, as on a GPU: call `cudaDeviceSynchronize()` before the program ends",
             );
         }
-        shared.conclude(shared.devices.iter().all(|device| device.fault().is_none()));
+        let is_orderly = shared.devices.iter().all(|device| device.fault().is_none());
+        shared.conclude(is_orderly);
+        if let Some(compiler) = shared.compiler.as_ref().filter(|_| is_orderly && shared.settings.deadline.is_none()) {
+            compiler.finish();
+        }
     }
 }
 

@@ -6,17 +6,20 @@
 mod analysis;
 mod codegen;
 mod image;
+mod leftovers;
 mod line;
+mod notes;
 mod store;
 pub mod testing;
 mod workshop;
 
-use std::sync::mpsc::channel;
-use std::sync::{Arc, Once};
+use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, Mutex, Once, PoisonError};
 
 use engine::native::{Compiler, Listing, Variant};
 use line::Line;
 pub use llvm::Llvm;
+use notes::Standing;
 use store::Store;
 use toolkit::Cache;
 pub use workshop::Backend;
@@ -49,6 +52,9 @@ const MOST_STEPS_EXPECTED: usize = 2000;
 /// LLVM would take minutes over more steps than this, and hold up the kernels behind.
 const MOST_STEPS_UNASKED: usize = 20_000;
 
+/// A program may load modules without end.
+const MOST_LAUNCHED: usize = 256;
+
 pub struct Jit {
     policy: Policy,
     store: Arc<Store>,
@@ -56,6 +62,8 @@ pub struct Jit {
     small: Line,
     large: Line,
     has_failed: Arc<Once>,
+    /// The first of those that have started without machine code from an earlier run.
+    launched: Mutex<Vec<Listing>>,
 }
 
 impl Jit {
@@ -63,45 +71,69 @@ impl Jit {
     pub fn new(policy: Policy, backend: Backend, open_cache: fn() -> Option<Cache>) -> Jit {
         let store = Arc::new(Store::new(open_cache));
         let line = || Line::new(Workshop::new(backend.clone(), store.clone()));
-        Jit { policy, small: line(), large: line(), store, has_failed: Arc::new(Once::new()) }
+        Jit {
+            policy,
+            small: line(),
+            large: line(),
+            store,
+            has_failed: Arc::new(Once::new()),
+            launched: Mutex::default(),
+        }
     }
 
     fn line_for(&self, listing: &Listing) -> &Line {
         if listing.steps() < LARGE { &self.small } else { &self.large }
     }
 
-    fn compile_now(&self, listing: Listing) -> Result<(), String> {
+    fn compile_at_once(&self, listing: Listing) -> Receiver<Result<(), Error>> {
         let (answer, outcome) = channel();
-        self.small.hurry();
-        self.small.submit(move |workshop| _ = answer.send(workshop.install_and_remember(&listing)));
-        outcome.recv().map_or(Err("its thread has ended".into()), |result| result.map_err(|error| error.to_string()))
+        let line = self.line_for(&listing);
+        line.hurry();
+        line.submit(move |workshop| _ = answer.send(workshop.install_and_remember(&listing)));
+        outcome
+    }
+
+    fn is_cached(&self, listing: &Listing) -> bool {
+        self.store.notes().standing(listing) == Some(Standing::Cached)
+    }
+
+    fn prepare_or_fail(&self, listing: Listing) -> Result<(), String> {
+        if listing.is_installed() || self.is_cached(&listing) && self.store.recall(&listing) {
+            return Ok(());
+        }
+        let outcome = self.compile_at_once(listing).recv().map_err(|_| "its thread has ended")?;
+        outcome.map_err(|error| error.to_string())
+    }
+
+    fn prepare_if_cached(&self, listing: Listing) {
+        if self.is_cached(&listing) {
+            if listing.steps() > MOST_STEPS_AWAITED {
+                let store = self.store.clone();
+                return self.large.submit(move |_| _ = store.recall(&listing));
+            }
+            if self.store.recall(&listing) {
+                return;
+            }
+        }
+        let mut launched = self.launched.lock().unwrap_or_else(PoisonError::into_inner);
+        if launched.len() < MOST_LAUNCHED {
+            launched.push(listing);
+        }
     }
 }
 
 impl Compiler for Jit {
     fn prepare(&self, listing: Listing) -> Result<(), String> {
-        if listing.is_installed() {
-            return Ok(());
+        if let Policy::Always = self.policy {
+            return self.prepare_or_fail(listing).map_err(|reason| format!("`--engine jit`, because {reason}"));
         }
-        if self.store.remembers(&listing) {
-            if listing.steps() > MOST_STEPS_AWAITED && matches!(self.policy, Policy::WhenHot(_)) {
-                let store = self.store.clone();
-                self.small.submit(move |_| _ = store.recall(&listing));
-                return Ok(());
-            }
-            if self.store.recall(&listing) {
-                return Ok(());
-            }
-        }
-        match self.policy {
-            Policy::Always => self.compile_now(listing).map_err(|reason| format!("`--engine jit`, because {reason}")),
-            Policy::WhenHot(_) => Ok(()),
-        }
+        self.prepare_if_cached(listing);
+        Ok(())
     }
 
     fn is_hot(&self, listing: Listing) {
         let Policy::WhenHot(tell) = &self.policy else { return };
-        if listing.steps() > MOST_STEPS_UNASKED || listing.is_installed() && self.store.remembers(&listing) {
+        if listing.steps() > MOST_STEPS_UNASKED || listing.is_installed() && self.is_cached(&listing) {
             return;
         }
         let tell = tell.clone();
@@ -126,6 +158,13 @@ impl Compiler for Jit {
     }
 
     fn remembered(&self, origin: &str) -> Vec<(String, Variant)> {
-        self.store.remembered(origin)
+        self.store.notes().cached(origin)
+    }
+
+    fn finish(&self) {
+        let launched = std::mem::take(&mut *self.launched.lock().unwrap_or_else(PoisonError::into_inner));
+        if !launched.is_empty() {
+            self.settle(launched);
+        }
     }
 }

@@ -1,34 +1,27 @@
-//! Machine code in the cache, and a note for each module of which kernels have needed it.
-//!
-//! Code is found by its LLVM text, which holds all that it depends on, so an entry is never stale. The notes only say
-//! for which kernels that text is worth writing before they are hot. A wrong or a lost one costs nothing but time.
+//! Machine code in the cache. It is found by its LLVM text, which holds all that it depends on, so it is never stale.
 
 use std::io::Write;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use engine::native::{Listing, Native, Variant};
-use rustc_hash::FxHashMap;
+use engine::native::{Listing, Native};
 use toolkit::{Cache, Key};
 
 use crate::codegen::{self, Translation};
+use crate::notes::{Known, Notes};
 use crate::{Error, image};
 
 /// Names a folder to which the LLVM IR of each compiled kernel is written.
 const DUMP: &str = "WARPGLASS_DUMP_LLVM";
 
-/// Kernels by their names in the PTX, in the order in which they were first needed.
-type Notes = Vec<(String, Variant)>;
-
 pub struct Store {
     cache: LazyLock<Option<Cache>>,
-    /// By origin.
-    notes: Mutex<FxHashMap<String, Notes>>,
+    known: Mutex<Known>,
 }
 
 impl Store {
     pub fn new(open_cache: fn() -> Option<Cache>) -> Store {
-        Store { cache: LazyLock::new(open_cache), notes: Mutex::default() }
+        Store { cache: LazyLock::new(open_cache), known: Mutex::default() }
     }
 
     /// Installs the cached code, or else what `compile` makes of the text. Without either, it gives false.
@@ -65,49 +58,15 @@ impl Store {
     pub fn recall(&self, listing: &Listing) -> bool {
         let is_there = self.install(listing, |_| None).unwrap_or(false);
         if !is_there {
-            self.note(listing, false);
+            self.notes().set(listing, None);
         }
         is_there
     }
 
-    pub fn remembered(&self, origin: &str) -> Notes {
-        self.with_notes(origin, |notes| notes.clone())
+    /// Their changes are written when they are dropped.
+    pub fn notes(&self) -> Notes<'_> {
+        Notes::new(self.cache.as_ref(), self.known.lock().unwrap_or_else(PoisonError::into_inner))
     }
-
-    pub fn remembers(&self, listing: &Listing) -> bool {
-        listing.origin().is_some_and(|origin| self.with_notes(origin, |notes| notes.contains(&note_of(listing))))
-    }
-
-    /// Notes whether the cache has the code of a kernel that has needed it.
-    pub fn note(&self, listing: &Listing, is_cached: bool) {
-        let (Some(origin), Some(cache)) = (listing.origin(), &*self.cache) else { return };
-        let note = note_of(listing);
-        let changed = self.with_notes(origin, |notes| {
-            match (notes.iter().position(|other| *other == note), is_cached) {
-                (None, true) => notes.push(note),
-                (Some(position), false) => drop(notes.remove(position)),
-                _ => return None,
-            }
-            serde_json::to_vec(notes).ok()
-        });
-        if let Some(bytes) = changed {
-            _ = cache.write_small(key_of_notes(origin), &bytes);
-        }
-    }
-
-    fn with_notes<T>(&self, origin: &str, look: impl FnOnce(&mut Notes) -> T) -> T {
-        let read = || serde_json::from_slice(&self.cache.as_ref()?.read(key_of_notes(origin))?).ok();
-        let mut notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
-        look(notes.entry(origin.into()).or_insert_with(|| read().unwrap_or_default()))
-    }
-}
-
-fn note_of(listing: &Listing) -> (String, Variant) {
-    (listing.kernel().name.to_string(), listing.variant())
-}
-
-fn key_of_notes(origin: &str) -> Key {
-    Key::of(("kernels with machine code", origin))
 }
 
 fn dump_if_asked(listing: &Listing, key: Key, text: &str) {

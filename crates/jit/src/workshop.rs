@@ -9,6 +9,7 @@ use llvm::Llvm;
 use llvm::server::Server;
 
 use crate::Error;
+use crate::notes::Standing;
 use crate::store::Store;
 
 /// Where LLVM runs.
@@ -43,7 +44,7 @@ impl Workshop {
 
     /// The same for code that later runs should start with.
     pub fn install_and_remember(&mut self, listing: &Listing) -> Result<(), Error> {
-        self.install(listing).map(|()| self.store.note(listing, true))
+        self.install(listing).map(|()| self.store.notes().set(listing, Some(Standing::Cached)))
     }
 
     fn compile(&mut self, text: &str) -> Result<Vec<u8>, llvm::Error> {

@@ -1,5 +1,6 @@
 //! A kernel, decoded for the interpreter.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use ir::analysis::{Shape, WarpShape};
@@ -110,6 +111,8 @@ pub struct Code {
     pub has_plain_barrier: bool,
     pub has_cluster_barrier: bool,
     pub native: OnceLock<Native>,
+    /// The warp instructions that all its launches have run.
+    pub executed: AtomicU64,
 }
 
 pub struct FunctionCode {

@@ -88,6 +88,7 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
         scratch_bytes,
         memos: memos + 1,
         native: OnceLock::new(),
+        executed: 0.into(),
     }
 }
 

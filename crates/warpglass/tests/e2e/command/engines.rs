@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::support::{Finish, Project, real_nvcc, trials};
 
-trials![machine_code_is_cached_and_not_needed];
+trials![machine_code_is_cached_and_not_needed, a_short_program_has_machine_code_after_its_second_run];
 
 /// Two hot kernels, and on request a wild store on line 7 or an endless loop on line 8.
 const HOT: &str = r#"#include <cstdio>
@@ -58,4 +58,38 @@ fn machine_code_is_cached_and_not_needed() {
     run("--engine jit -- wild").finish().exits(1).says("out-of-bounds").says("hot.cu:7").says("block (9,0,0)");
     run("--engine jit --timeout 1 -- endless").finish().exits(124).says("hot.cu:8");
     run("--engine jit --max-instructions 1e5").finish().exits(124);
+}
+
+/// The argument is the number of blocks. One is far from making the kernel hot.
+const SHORT: &str = r#"#include <cstdlib>
+__global__ void unused(int* data) { *data = 1; }
+__global__ void sum(int* data) {
+    #pragma unroll 1
+    for (int i = 0; i < 100; i++) data[blockIdx.x * blockDim.x + threadIdx.x] += i % 7 * threadIdx.x;
+}
+int main(int, char** arguments) {
+    int* data;
+    cudaMalloc(&data, 1 << 20);
+    sum<<<atoi(arguments[1]), 256>>>(data);
+    return cudaDeviceSynchronize();
+}
+"#;
+
+fn a_short_program_has_machine_code_after_its_second_run() {
+    let project = Project::new();
+    project.write("short.cu", SHORT);
+    let run = |blocks: u32| {
+        let mut command = project.warpglass(&format!("run short.cu -- {blocks}"));
+        command.env("WARPGLASS_CACHE", project.path("cache")).env("WARPGLASS_NVCC", real_nvcc());
+        command
+    };
+    let starts_in_machine_code = |folder: &str| {
+        run(1).env("WARPGLASS_LLVM", "none").env("WARPGLASS_DUMP_LLVM", project.path(folder)).finish().exits(0);
+        project.path(folder).exists()
+    };
+    assert!(!starts_in_machine_code("first"));
+    run(200).finish().exits(0);
+    run(200).finish().exits(0);
+    assert!(starts_in_machine_code("last"));
+    assert_eq!(project.listing("last").len(), 1);
 }
