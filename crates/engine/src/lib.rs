@@ -6,6 +6,7 @@
 
 mod bulk;
 mod device;
+mod helpers;
 mod interpreter;
 mod kernel;
 mod lanes;

@@ -7,10 +7,9 @@ use gpu::{Running, Snapshot};
 use super::Checker;
 use super::gather::Gatherer;
 use super::sync::Handover;
-use crate::screen::Use;
 use crate::screen::announced::AnnouncedScreen;
-use crate::screen::claims::LaunchClaims;
 use crate::screen::survey::{Backoff, Survey};
+use crate::screen::territory::{AllClaims, Territory};
 use crate::screen::traced::TracedScreen;
 
 type Outcome = Result<u64, Failure>;
@@ -26,7 +25,7 @@ struct Attempts<'a> {
     checker: &'a Checker,
     running: &'a Running<'a>,
     snapshot: &'a Snapshot<'a>,
-    survey: &'a Survey,
+    territory: &'a Territory<'a>,
 }
 
 impl Checker {
@@ -37,16 +36,17 @@ impl Checker {
         if overlaps_another || self.kernels.needs_finer_bounds(running) {
             return None;
         }
-        let attempts = Attempts { checker: self, running, snapshot, survey };
         let launch = snapshot.launch();
+        let targets = survey.study.targets(launch);
+        let territory = &Territory::new(running, &self.kernels.objects, targets, survey.global_granule);
+        let attempts = Attempts { checker: self, running, snapshot, territory };
         let clusters = launch.blocks() / u64::from(launch.cluster_blocks());
         let traced = survey.traced.as_ref().filter(|(_, backoff)| launch.cluster_blocks() == 1 && backoff.is_due());
         let announced = survey.announced.as_ref().filter(|backoff| clusters > 1 && backoff.is_due());
         if let Some((on_chip, backoff)) = traced {
-            let claims = attempts.claims();
             let layout = running.plain().shared_layout(launch.dynamic_shared_bytes);
-            let screen = TracedScreen::new(on_chip, &claims, &layout, launch);
-            match attempts.run(running.plain(), &claims, screen, TracedScreen::into_uses, backoff) {
+            let screen = TracedScreen::new(on_chip, territory, &layout, launch);
+            match attempts.run(running.plain(), screen, TracedScreen::into_claims, backoff) {
                 Ok(outcome) => return Some(outcome),
                 Err(Refusal::Doubt) => {}
                 Err(Refusal::Final) => {
@@ -56,50 +56,43 @@ impl Checker {
             }
         }
         let backoff = announced?;
-        let claims = attempts.claims();
-        let screen = AnnouncedScreen::new(&self.kernels, running, launch, &claims, survey.study.schedule());
-        attempts.run(running.instrumented(), &claims, screen, AnnouncedScreen::into_uses, backoff).ok()
+        let screen = AnnouncedScreen::new(&self.kernels, running, launch, territory, survey.study.schedule());
+        attempts.run(running.instrumented(), screen, AnnouncedScreen::into_claims, backoff).ok()
     }
 }
 
-impl<'a> Attempts<'a> {
-    fn claims(&self) -> LaunchClaims<'a> {
-        let targets = self.survey.study.targets(self.snapshot.launch());
-        LaunchClaims::new(self.running, &self.checker.kernels.objects, targets, self.survey.global_granule)
-    }
-
+impl Attempts<'_> {
     fn run<S: Screen>(
         &self,
         code: &engine::Kernel,
-        claims: &LaunchClaims<'_>,
         mut screen: S,
-        into_uses: fn(S) -> Vec<Use>,
+        into_claims: fn(S) -> AllClaims,
         backoff: &Backoff,
     ) -> Result<Outcome, Refusal> {
-        let outcome = self.snapshot.attempt(code, &mut screen, &|address| _ = claims.at(address));
-        let uses = into_uses(screen);
+        let outcome = self.snapshot.attempt(code, &mut screen, &|address| _ = self.territory.claims_at(address));
+        let claims = into_claims(screen);
         let outcome = match outcome {
             None => Err(Refusal::Doubt),
-            Some(Ok(_)) if claims.verdict().is_err() => Err(Refusal::Final),
+            Some(Ok(_)) if !claims.by_address.values().all(|claims| claims.are_sound()) => Err(Refusal::Final),
             Some(outcome) => Ok(outcome),
         };
         backoff.note(outcome.is_ok());
         match outcome {
-            Ok(_) => self.accept(code.ir(), claims, &uses),
+            Ok(_) => self.accept(code.ir(), &claims),
             Err(_) => self.snapshot.restore(),
         }
         outcome
     }
 
-    fn accept(&self, code: &ir::Kernel, claims: &LaunchClaims<'_>, uses: &[Use]) {
+    fn accept(&self, code: &ir::Kernel, claims: &AllClaims) {
         let Attempts { checker, running, .. } = *self;
         #[cfg(test)]
         crate::screen::tests::note_pass(code, std::ptr::eq(code, running.plain().ir()));
-        claims.all().for_each(|claims| claims.define_written_bytes());
+        claims.by_address.values().for_each(|claims| claims.define_written_bytes());
         checker.kernels.objects.launch_ends();
         lock(&checker.sync).hands_over(running.operation.id, Handover { is_triggered: false, overlapped: Vec::new() });
         let mut gatherer = Gatherer::new(checker, running, &code.sites);
-        gatherer.adopt(uses, claims);
+        gatherer.adopt(claims);
         gatherer.finish();
     }
 }

@@ -13,8 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Checker;
 use super::padding::Stores;
 use super::sync::{Gathered, Mode, Touch};
-use crate::screen::Use;
-use crate::screen::claims::LaunchClaims;
+use crate::screen::territory::{AllClaims, Use};
 
 /// Instructions whose last target is remembered. A power of two.
 const CURSORS: usize = 64;
@@ -176,14 +175,14 @@ impl<'a> Gatherer<'a> {
     }
 
     /// Takes all of a launch that a screen has passed, in which nothing is strong but dropped atomics.
-    pub fn adopt(&mut self, uses: &[Use], claims: &LaunchClaims<'_>) {
+    pub fn adopt(&mut self, claims: &AllClaims) {
         let mut adopted = FxHashSet::default();
-        for &Use { site, kind, stores, address } in uses {
+        for &Use { site, kind, stores, address } in &claims.uses {
             let scope = (kind == AccessKind::Atomic).then_some(Scope::Device);
             let manner = Manner { kind, scope, is_exchange: false, fence: None, stores };
-            let Some((cursor, claims)) = self.find(site, manner, address).zip(claims.at(address)) else { continue };
+            let Some(cursor) = self.find(site, manner, address) else { continue };
             if adopted.insert((address, kind)) {
-                self.parts[cursor.part].bytes.append(claims.footprint(kind));
+                self.parts[cursor.part].bytes.append(claims.by_address[&address].footprint(kind));
             }
         }
     }

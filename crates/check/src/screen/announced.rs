@@ -10,9 +10,9 @@ use gpu::Running;
 use ir::{Access, Async, Collective, Scope, SharedLayout, SiteId, Space, TensorMap};
 use rustc_hash::FxHashMap;
 
-use super::claims::LaunchClaims;
-use super::global::{BlockState, GlobalScreen, Pointer, Use, uses_in_order};
+use super::global::{BlockState, GlobalScreen, Pointer};
 use super::seats::Seats;
+use super::territory::{AllClaims, Territory};
 use super::{Doubt, Verdict, require};
 use crate::kernel::{CheckedCluster, CheckedLaunch, KernelChecker};
 
@@ -20,7 +20,7 @@ pub struct AnnouncedScreen<'a> {
     checker: &'a KernelChecker,
     running: &'a Running<'a>,
     launch: &'a Launch<'a>,
-    claims: &'a LaunchClaims<'a>,
+    territory: &'a Territory<'a>,
     schedule: Schedule,
     /// By seat.
     checkers: Vec<OnceLock<Option<CheckedLaunch<'a>>>>,
@@ -31,9 +31,9 @@ pub struct AnnouncedScreen<'a> {
 /// What one CPU thread knows of global memory.
 struct Outside<'a> {
     global: GlobalScreen<'a>,
-    pointers: FxHashMap<(SiteId, AccessKind, Access), Option<Pointer<'a>>>,
+    pointers: FxHashMap<(SiteId, AccessKind, Access), Option<Pointer>>,
     /// By rank.
-    blocks: Vec<BlockState<'a>>,
+    blocks: Vec<BlockState>,
 }
 
 impl<'a> AnnouncedScreen<'a> {
@@ -41,14 +41,14 @@ impl<'a> AnnouncedScreen<'a> {
         checker: &'a KernelChecker,
         running: &'a Running<'a>,
         launch: &'a Launch<'a>,
-        claims: &'a LaunchClaims<'a>,
+        territory: &'a Territory<'a>,
         schedule: Schedule,
     ) -> Self {
         AnnouncedScreen {
             checker,
             running,
             launch,
-            claims,
+            territory,
             schedule,
             checkers: (0..launch.cpu_threads.max(1)).map(|_| OnceLock::new()).collect(),
             outsides: Seats::new(launch.cpu_threads),
@@ -56,9 +56,9 @@ impl<'a> AnnouncedScreen<'a> {
         }
     }
 
-    pub fn into_uses(self) -> Vec<Use> {
+    pub fn into_claims(self) -> AllClaims {
         self.checkers.into_iter().filter_map(|checker| checker.into_inner()?).for_each(CheckedLaunch::discard);
-        uses_in_order(self.outsides.into_all().map(|outside| outside.global))
+        AllClaims::of(self.outsides.into_all().map(|outside| outside.global))
     }
 
     fn note(&self, verdict: Verdict) {
@@ -78,7 +78,7 @@ impl Observer for AnnouncedScreen<'_> {
         let new_checker = || self.checker.launch(self.running).map(|checker| checker.for_a_screen(self.launch));
         let checker = self.checkers[seat].get_or_init(new_checker).as_ref().expect("the kernel is instrumented");
         let mut outside = self.outsides.take(seat, || Outside {
-            global: GlobalScreen::new(self.claims),
+            global: GlobalScreen::new(self.territory),
             pointers: FxHashMap::default(),
             blocks: blocks.iter().map(|_| BlockState::default()).collect(),
         });
@@ -168,7 +168,8 @@ impl ClusterObserver for ScreenedCluster<'_, '_> {
         self.inside.end();
         self.screen.note(require(self.checker.is_clean()));
         self.checker.races.forget_global_memory();
-        self.outside.blocks.iter_mut().for_each(|block| block.ledger.close());
+        let Outside { global, blocks, .. } = &mut *self.outside;
+        blocks.iter_mut().for_each(|block| block.ledger.close(&mut global.claims));
         self.screen.outsides.put_back(self.seat, self.outside);
     }
 }
@@ -176,7 +177,7 @@ impl ClusterObserver for ScreenedCluster<'_, '_> {
 impl Outside<'_> {
     fn request(&mut self, at: &At, request: &Request<'_>) -> Verdict {
         let Request { kind, access, .. } = *request;
-        let new_pointer = || Pointer::new(at.user_site, kind, access);
+        let new_pointer = || Pointer::of_access(at.user_site, kind, access);
         let pointer =
             self.pointers.entry((at.user_site, kind, *access)).or_insert_with(new_pointer).as_mut().ok_or(Doubt)?;
         let block = &mut self.blocks[at.rank as usize];

@@ -1,18 +1,15 @@
-//! A set of granules that all CPU threads add to. Parts that nobody touches cost next to nothing.
+//! A set of granules. Parts that are not touched cost next to nothing.
 
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
-
-use engine::{Lanes, WARP, each_lane};
 
 /// The granules of one word, which is called their *line*.
 pub const LINE: u64 = 32;
-pub const CHUNK_LINES: usize = 2048;
+pub const CHUNK_LINES: usize = 1024;
 
 pub struct Bitmap {
     lines: usize,
-    chunks: Box<[OnceLock<Box<[AtomicU32]>>]>,
+    /// It grows as far as it is needed, and those that are not needed are empty.
+    chunks: Vec<Box<[u32]>>,
 }
 
 /// Each line of some granules, with their bits in it.
@@ -31,79 +28,71 @@ pub fn lines_of(mut granules: Range<u64>) -> impl Iterator<Item = (usize, u32)> 
 
 impl Bitmap {
     pub fn new(lines: usize) -> Bitmap {
-        Bitmap { lines, chunks: (0..lines.div_ceil(CHUNK_LINES)).map(|_| OnceLock::new()).collect() }
+        Bitmap { lines, chunks: Vec::new() }
     }
 
     #[inline(always)]
-    pub fn word(&self, line: usize) -> &AtomicU32 {
-        let number = line / CHUNK_LINES;
-        match self.chunk(number) {
-            Some(chunk) => &chunk[line % CHUNK_LINES],
-            None => &self.new_chunk(number)[line % CHUNK_LINES],
+    pub fn get(&self, line: usize) -> u32 {
+        self.chunk(line / CHUNK_LINES).get(line % CHUNK_LINES).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, line: usize, bits: u32) {
+        match self.chunks.get_mut(line / CHUNK_LINES).and_then(|chunk| chunk.get_mut(line % CHUNK_LINES)) {
+            Some(word) => *word |= bits,
+            None => self.add_to_new_chunk(line, bits),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn new_chunk(&self, number: usize) -> &[AtomicU32] {
-        let lines = CHUNK_LINES.min(self.lines - number * CHUNK_LINES);
-        self.chunks[number].get_or_init(|| (0..lines).map(|_| AtomicU32::new(0)).collect())
+    fn add_to_new_chunk(&mut self, line: usize, bits: u32) {
+        let number = line / CHUNK_LINES;
+        self.chunks.resize_with(self.chunks.len().max(number + 1), Box::default);
+        self.chunks[number] = vec![0; CHUNK_LINES.min(self.lines - number * CHUNK_LINES)].into();
+        self.chunks[number][line % CHUNK_LINES] = bits;
     }
 
-    /// It only reads a word that has the bits already, so that the CPU threads can share its cache line.
-    #[inline(always)]
-    pub fn add(&self, line: usize, bits: u32) {
-        let word = self.word(line);
-        if word.load(Ordering::Relaxed) & bits != bits {
-            word.fetch_or(bits, Ordering::Relaxed);
-        }
-    }
-
-    /// Adds `count` granules from each lane's on, which lie in one line.
-    #[inline(always)]
-    pub fn add_by_lane(&self, granules: &[u64; WARP], lanes: Lanes, count: u32) {
-        let line = |lane: usize| (granules[lane] / LINE) as usize;
-        let bits = each_lane(|lane| u32::MAX >> (u32::BITS - count) << (granules[lane] % LINE));
-        // An atomic waits for its word, but loads do so side by side.
-        let mut lacking = Lanes::NONE;
-        for lane in lanes {
-            lacking.0 |= u32::from(bits[lane] & !self.word(line(lane)).load(Ordering::Relaxed) != 0) << lane;
-        }
-        let mut pending = 0;
-        let mut rest = lacking;
-        for lane in lacking {
-            rest -= Lanes::only(lane);
-            pending |= bits[lane];
-            if rest.is_empty() || line(rest.first()) != line(lane) {
-                self.word(line(lane)).fetch_or(std::mem::take(&mut pending), Ordering::Relaxed);
-            }
-        }
+    /// None from this number on has a bit.
+    pub fn chunks(&self) -> usize {
+        self.chunks.len()
     }
 
     #[inline(always)]
-    pub fn chunk(&self, number: usize) -> Option<&[AtomicU32]> {
-        self.chunks[number].get().map(|chunk| &**chunk)
+    pub fn chunk(&self, number: usize) -> &[u32] {
+        self.chunks.get(number).map_or(&[], |chunk| chunk)
     }
 
     pub fn overlaps(&self, other: &Bitmap) -> bool {
-        let shares_a_bit =
-            |(a, b): (&AtomicU32, &AtomicU32)| a.load(Ordering::Relaxed) & b.load(Ordering::Relaxed) != 0;
-        let mut pairs = (0..self.chunks.len()).filter_map(|number| self.chunk(number).zip(other.chunk(number)));
-        pairs.any(|(own, others)| own.iter().zip(others).any(shares_a_bit))
+        let common = |own: &[u32], others: &[u32]| own.iter().zip(others).fold(0, |common, (a, b)| common | a & b);
+        self.chunks.iter().zip(&other.chunks).any(|(own, others)| common(own, others) != 0)
+    }
+
+    pub fn absorb(&mut self, other: Bitmap) {
+        self.chunks.resize_with(self.chunks.len().max(other.chunks.len()), Box::default);
+        for (own, others) in self.chunks.iter_mut().zip(other.chunks) {
+            if own.is_empty() {
+                *own = others;
+            } else {
+                own.iter_mut().zip(&others).for_each(|(own, others)| *own |= others);
+            }
+        }
     }
 
     /// Its granules, in order and in runs that lie apart.
     pub fn each_run(&self, mut visit: impl FnMut(Range<u64>)) {
         let mut run = 0..0;
-        for (number, chunk) in (0..self.chunks.len()).filter_map(|number| Some((number, self.chunk(number)?))) {
-            for (line, word) in ((number * CHUNK_LINES) as u64..).zip(chunk) {
-                let mut bits = word.load(Ordering::Relaxed);
+        for (number, chunk) in self.chunks.iter().enumerate() {
+            for (line, mut bits) in ((number * CHUNK_LINES) as u64..).zip(chunk.iter().copied()) {
                 while bits != 0 {
                     let skipped = bits.trailing_zeros();
                     let count = (bits >> skipped).trailing_ones();
                     let start = line * LINE + u64::from(skipped);
                     if start != run.end {
-                        Some(std::mem::replace(&mut run, start..start)).filter(|run| !run.is_empty()).map(&mut visit);
+                        if !run.is_empty() {
+                            visit(run);
+                        }
+                        run = start..start;
                     }
                     run.end += u64::from(count);
                     bits &= u32::MAX.unbounded_shl(skipped + count);
@@ -127,8 +116,9 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let edge = CHUNK_LINES as u64 * LINE;
         for _ in 0..200 {
-            let [(a, model_a), (b, model_b)] = [(); 2].map(|()| {
-                let (bitmap, mut model) = (Bitmap::new(CHUNK_LINES + 20), BTreeSet::new());
+            let [(mut a, model_a), (b, model_b)] = [(); 2].map(|()| {
+                let mut bitmap = Bitmap::new(CHUNK_LINES + 20);
+                let mut model = BTreeSet::new();
                 for _ in 0..rng.usize(..5) {
                     let start = rng.u64(edge - 300..edge + 300);
                     let run = start..start + rng.u64(1..80);
@@ -137,11 +127,12 @@ mod tests {
                 }
                 (bitmap, model)
             });
+            assert_eq!(a.overlaps(&b), !model_a.is_disjoint(&model_b));
+            a.absorb(b);
             let mut runs = Vec::new();
             a.each_run(|run| runs.push(run));
             assert!(runs.windows(2).all(|pair| pair[0].end < pair[1].start));
-            assert!(runs.into_iter().flatten().eq(model_a.iter().copied()));
-            assert_eq!(a.overlaps(&b), !model_a.is_disjoint(&model_b));
+            assert!(runs.into_iter().flatten().eq(model_a.union(&model_b).copied()));
         }
     }
 }

@@ -1,192 +1,151 @@
-//! What the blocks of a launch have done to global memory, for each allocation. None may claim what another writes.
+//! What blocks have done to one allocation. None may touch what another writes.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
 use engine::{AccessKind, Span, vectorised};
-use gpu::sync::lock;
-use gpu::{Reach, Running};
-use rustc_hash::FxHashMap;
 
 use super::bitmap::{Bitmap, CHUNK_LINES, LINE};
-use super::{Verdict, require};
 use crate::host::sync::{BLOCK, Bytes};
-use crate::objects::{Object, Objects};
-use crate::race::Targets;
+use crate::objects::Object;
 
-/// The table of a larger one's chunks would cost more than the launch is likely to gain.
-const LARGEST_EXTENT: u64 = 1 << 37;
-
-pub struct LaunchClaims<'a> {
-    running: &'a Running<'a>,
-    objects: &'a Objects,
-    targets: Targets,
-    /// Of the bytes in a granule.
-    log_granule: u32,
-    all: boxcar::Vec<Claims>,
-    /// By their first address.
-    numbers: Mutex<FxHashMap<u64, usize>>,
-}
-
-/// Those on one allocation, or on one run of mappings of a reserved range.
+/// Those of one CPU thread's blocks, until the launch ends.
 pub struct Claims {
     pub object: Arc<Object>,
+    /// The allocation's, or those of one run of mappings of a reserved range.
     pub addresses: Range<u64>,
     /// Whether the code shows that the launch may write here.
-    pub(super) is_target: bool,
-    /// The address of granule 0, where a block of the footprint starts.
-    origin: u64,
-    pub(super) log_granule: u32,
-    bitmaps: [OnceLock<Bitmap>; 5],
-    have_blocks_met: AtomicBool,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Claim {
+    pub is_target: bool,
+    pub granules: Granules,
     /// Read where nobody may write, not even the same thread.
-    Fetched,
-    /// By a dropped atomic, where nobody may do anything else.
-    Updated,
-    /// These three are made by a block as a whole, once its own threads have been told apart.
-    Read,
-    Written,
+    pub fetched: Bitmap,
+    /// By dropped atomics, where nobody may do anything else.
+    pub updated: Bitmap,
+    /// These two are claimed by a block as a whole, once its own threads have been told apart.
+    read: Bitmap,
+    written: Bitmap,
     /// Read before the block has written it. It is kept only where something is unset.
-    Needed,
+    pub needed: Bitmap,
+    have_blocks_met: bool,
 }
 
-impl<'a> LaunchClaims<'a> {
-    pub fn new(running: &'a Running<'a>, objects: &'a Objects, targets: Targets, granule: u32) -> LaunchClaims<'a> {
-        let log_granule = granule.ilog2();
-        LaunchClaims { running, objects, targets, log_granule, all: boxcar::Vec::new(), numbers: Mutex::default() }
+/// How addresses become the numbers of granules.
+#[derive(Clone, Copy, Default)]
+pub struct Granules {
+    /// The address of number 0, where a block of the footprint starts.
+    origin: u64,
+    pub log_bytes: u32,
+}
+
+impl Granules {
+    #[inline(always)]
+    pub fn at(self, address: u64) -> u64 {
+        address.wrapping_sub(self.origin) >> self.log_bytes
     }
 
-    /// None where the kernel has no business.
-    pub fn at(&self, address: u64) -> Option<&Claims> {
-        let (allocation, _) = self.running.nearest(address).filter(|(_, is_live)| *is_live)?;
-        let Reach { addresses, .. } = self.running.reach(&allocation, address)?;
-        let mut numbers = lock(&self.numbers);
-        if let Some(&number) = numbers.get(&addresses.start) {
-            return Some(&self.all[number]);
-        }
-        let object = self.objects.get(&allocation).filter(|_| addresses.end - addresses.start <= LARGEST_EXTENT)?;
-        self.objects.launch_meets(&object);
-        let start = addresses.start;
-        let number = self.all.push(Claims {
-            object,
-            is_target: self.targets.may_include(&addresses),
-            origin: start / BLOCK * BLOCK,
-            addresses,
-            log_granule: self.log_granule,
-            bitmaps: Default::default(),
-            have_blocks_met: AtomicBool::new(false),
-        });
-        numbers.insert(start, number);
-        Some(&self.all[number])
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Claims> {
-        self.all.iter().map(|(_, claims)| claims)
-    }
-
-    /// Once the launch has ended: whether no blocks have met, and nothing was read that is unset.
-    pub fn verdict(&self) -> Verdict {
-        require(self.all().all(|claims| !claims.overlap() && !claims.need_unset_bytes()))
+    #[inline(always)]
+    pub fn of(self, span: Span) -> Range<u64> {
+        self.at(span.start)..self.at(span.start + u64::from(span.bytes) - 1) + 1
     }
 }
 
 impl Claims {
-    #[inline(always)]
-    pub(super) fn bitmap(&self, claim: Claim) -> &Bitmap {
-        self.bitmaps[claim as usize].get_or_init(|| Bitmap::new(self.lines()))
-    }
-
-    fn made(&self, claim: Claim) -> Option<&Bitmap> {
-        self.bitmaps[claim as usize].get()
-    }
-
-    fn lines(&self) -> usize {
-        (((self.addresses.end - self.origin).next_multiple_of(BLOCK) >> self.log_granule) / LINE) as usize
-    }
-
-    /// Adds all that one block has done to a line. Of two blocks that meet there, one at least sees the other.
-    pub(super) fn add_block(&self, line: usize, read: u32, written: u32) {
-        let all_read = self.bitmap(Claim::Read).word(line);
-        let all_written = self.bitmap(Claim::Written).word(line);
-        let add = |word: &AtomicU32, bits| if bits == 0 { word.load(SeqCst) } else { word.fetch_or(bits, SeqCst) };
-        let mut shared = add(all_written, written) & written;
-        shared |= add(all_read, read) & written;
-        shared |= all_written.load(SeqCst) & read & !written;
-        if shared != 0 {
-            self.have_blocks_met.store(true, Relaxed);
+    pub fn new(object: Arc<Object>, addresses: Range<u64>, is_target: bool, granule: u32) -> Claims {
+        let granules = Granules { origin: addresses.start / BLOCK * BLOCK, log_bytes: granule.ilog2() };
+        let lines = (granules.at(addresses.end.next_multiple_of(BLOCK)) / LINE) as usize;
+        let [fetched, updated, read, written, needed] = [lines; 5].map(Bitmap::new);
+        Claims {
+            object,
+            addresses,
+            is_target,
+            granules,
+            fetched,
+            updated,
+            read,
+            written,
+            needed,
+            have_blocks_met: false,
         }
     }
 
-    /// Of a span that lies in its addresses.
+    /// Adds all that one block has done to a line.
     #[inline(always)]
-    pub(super) fn granules(&self, span: Span) -> Range<u64> {
-        self.granule(span.start)..self.granule(span.start + u64::from(span.bytes) - 1) + 1
+    pub fn add_block(&mut self, line: usize, read: u32, written: u32) {
+        self.have_blocks_met |= self.written.get(line) & (read | written) | self.read.get(line) & written != 0;
+        if read != 0 {
+            self.read.add(line, read);
+        }
+        if written != 0 {
+            self.written.add(line, written);
+        }
     }
 
-    #[inline(always)]
-    pub(super) fn granule(&self, address: u64) -> u64 {
-        address.wrapping_sub(self.origin) >> self.log_granule
+    /// Adds those of other blocks on the same addresses.
+    pub fn absorb(&mut self, other: Claims) {
+        let pairs = [(&self.written, &other.written), (&self.written, &other.read), (&self.read, &other.written)];
+        self.have_blocks_met |= other.have_blocks_met || pairs.iter().any(|(own, others)| own.overlaps(others));
+        self.fetched.absorb(other.fetched);
+        self.updated.absorb(other.updated);
+        self.read.absorb(other.read);
+        self.written.absorb(other.written);
+        self.needed.absorb(other.needed);
     }
 
-    fn overlap(&self) -> bool {
-        use Claim::*;
-        let overlap = |(a, b)| self.made(a).zip(self.made(b)).is_some_and(|(a, b)| a.overlaps(b));
-        let rivals = [(Fetched, Written), (Fetched, Updated), (Updated, Read), (Updated, Written)];
-        self.have_blocks_met.load(Relaxed) || rivals.into_iter().any(overlap)
+    /// Of all a launch's blocks: whether none have met, and nothing was read that is unset.
+    pub fn are_sound(&self) -> bool {
+        let Claims { fetched, updated, read, written, .. } = self;
+        let rivals = [(fetched, written), (fetched, updated), (updated, read), (updated, written)];
+        !self.have_blocks_met && !rivals.iter().any(|(a, b)| a.overlaps(b)) && !self.need_unset_bytes()
     }
 
     /// As offsets into the allocation.
-    fn each_run(&self, claim: Claim, mut visit: impl FnMut(Range<u64>)) {
-        let offset = |granule: u64| self.origin + (granule << self.log_granule) - self.object.allocation.address;
-        self.made(claim).inspect(|bitmap| bitmap.each_run(|run| visit(offset(run.start)..offset(run.end))));
+    fn each_run(&self, bitmap: &Bitmap, mut visit: impl FnMut(Range<u64>)) {
+        let Granules { origin, log_bytes } = self.granules;
+        let offset = |granule: u64| origin + (granule << log_bytes) - self.object.allocation.address;
+        bitmap.each_run(|run| visit(offset(run.start)..offset(run.end)));
     }
 
     fn need_unset_bytes(&self) -> bool {
-        !self.object.is_wholly_set()
-            && self.object.with_pages(|pages| {
-                let mut is_unset = false;
-                for claim in [Claim::Fetched, Claim::Updated, Claim::Needed] {
-                    self.each_run(claim, |run| is_unset = is_unset || !pages.unset_runs(run).is_empty());
+        let mut is_unset = false;
+        if !self.object.is_wholly_set() {
+            self.object.with_pages(|pages| {
+                for bitmap in [&self.fetched, &self.updated, &self.needed] {
+                    self.each_run(bitmap, |run| is_unset = is_unset || !pages.unset_runs(run).is_empty());
                 }
-                is_unset
-            })
+            });
+        }
+        is_unset
     }
 
     pub fn define_written_bytes(&self) {
         if !self.object.is_wholly_set() {
-            self.object.with_pages(|pages| self.each_run(Claim::Written, |run| pages.mark(run, false)));
+            self.object.with_pages(|pages| self.each_run(&self.written, |run| pages.mark(run, false)));
         }
     }
 
     /// The bytes that accesses of one kind have touched, by the number of their block of addresses.
     pub fn footprint(&self, kind: AccessKind) -> Vec<(u64, Bytes)> {
-        let claims: &[Claim] = match kind {
-            AccessKind::Load => &[Claim::Fetched, Claim::Read],
-            AccessKind::Store => &[Claim::Written],
-            AccessKind::Atomic => &[Claim::Updated],
+        let bitmaps: &[&Bitmap] = match kind {
+            AccessKind::Load => &[&self.fetched, &self.read],
+            AccessKind::Store => &[&self.written],
+            AccessKind::Atomic => &[&self.updated],
         };
-        let block_lines = ((BLOCK >> self.log_granule) / LINE) as usize;
+        let Granules { origin, log_bytes } = self.granules;
+        let block_lines = ((BLOCK >> log_bytes) / LINE) as usize;
         let mut blocks = Vec::new();
         let mut words: Vec<u32> = Vec::new();
-        for number in 0..self.lines().div_ceil(CHUNK_LINES) {
+        for number in 0..bitmaps.iter().map(|bitmap| bitmap.chunks()).fold(0, usize::max) {
             words.clear();
-            for chunk in claims.iter().filter_map(|&claim| self.made(claim)?.chunk(number)) {
-                words.resize(chunk.len(), 0);
-                words.iter_mut().zip(chunk).for_each(|(all, word)| *all |= word.load(Relaxed));
+            for chunk in bitmaps.iter().map(|bitmap| bitmap.chunk(number)) {
+                words.resize(words.len().max(chunk.len()), 0);
+                words.iter_mut().zip(chunk).for_each(|(all, word)| *all |= word);
             }
-            let first_block = self.origin / BLOCK + (number * CHUNK_LINES / block_lines) as u64;
-            let touched = (first_block..).zip(words.chunks(block_lines));
+            let first_block = origin / BLOCK + (number * CHUNK_LINES / block_lines) as u64;
             vectorised(
                 #[inline(always)]
                 || {
-                    for (block, words) in touched {
-                        blocks.extend(bytes_of(words, self.log_granule).map(|bytes| (block, bytes)));
+                    for (block, words) in (first_block..).zip(words.chunks(block_lines)) {
+                        blocks.extend(bytes_of(words, log_bytes).map(|bytes| (block, bytes)));
                     }
                 },
             );

@@ -5,50 +5,52 @@ use rustc_hash::FxHashMap;
 
 use super::bitmap::{LINE, lines_of};
 use super::cells::{Cell, Visitor};
-use super::claims::{Claim, Claims};
+use super::claims::{Claims, Granules};
 
 const RECENT: usize = 128;
 
-pub struct Ledger<'a> {
-    /// By the address of a line's claims, and its number there.
-    positions: FxHashMap<(usize, usize), u32>,
+/// A line, by the position of its claims among the CPU thread's, and its number there.
+type Key = (usize, usize);
+
+pub struct Ledger {
+    positions: FxHashMap<Key, u32>,
     /// Where lines were last found, which spares most look-ups.
     recent: [u32; RECENT],
-    lines: Vec<Line<'a>>,
+    lines: Vec<Line>,
 }
 
-impl Default for Ledger<'_> {
-    fn default() -> Self {
+impl Default for Ledger {
+    fn default() -> Ledger {
         Ledger { positions: FxHashMap::default(), recent: [0; RECENT], lines: Vec::new() }
     }
 }
 
-struct Line<'a> {
+struct Line {
     cells: [Cell; LINE as usize],
-    claims: &'a Claims,
-    number: usize,
+    key: Key,
     read: u32,
     written: u32,
     /// Read before it was written.
     needed: u32,
 }
 
-impl<'a> Ledger<'a> {
-    /// For a load or a store of `lane_bytes` that lies in the claims. Says whether all is well within the block.
+impl Ledger {
+    /// For a load or a store of `lane_bytes` that lies in those claims. Says whether all is well within the block.
     #[inline(always)]
     pub fn visit(
         &mut self,
-        claims: &'a Claims,
+        claims: usize,
+        granules: Granules,
         kind: AccessKind,
         visitor: Visitor,
         span: Span,
         lane_bytes: u32,
     ) -> bool {
-        let log_share = lane_bytes.ilog2().saturating_sub(claims.log_granule);
+        let log_share = lane_bytes.ilog2().saturating_sub(granules.log_bytes);
         let mut skipped = 0;
         let mut is_fine = true;
-        for (number, bits) in lines_of(claims.granules(span)) {
-            let line = self.line(claims, number);
+        for (number, bits) in lines_of(granules.of(span)) {
+            let line = self.line((claims, number));
             let cells = &mut line.cells[bits.trailing_zeros() as usize..=bits.ilog2() as usize];
             is_fine &= visitor.visit(cells, span, log_share, skipped);
             skipped += bits.count_ones();
@@ -63,21 +65,21 @@ impl<'a> Ledger<'a> {
     }
 
     #[inline(always)]
-    fn line(&mut self, claims: &'a Claims, number: usize) -> &mut Line<'a> {
-        let is_it = |line: &Line<'_>| line.number == number && std::ptr::eq(line.claims, claims);
-        let guess = (std::ptr::from_ref(claims).addr() / size_of::<Claims>() * 37 + number + number / RECENT) % RECENT;
-        if !self.lines.get(self.recent[guess] as usize).is_some_and(is_it) {
-            self.recent[guess] = self.find(claims, number);
+    fn line(&mut self, key @ (claims, number): Key) -> &mut Line {
+        // The rows of a matrix lie a power of two apart.
+        let guess = (37 * claims + number + number / RECENT) % RECENT;
+        if self.lines.get(self.recent[guess] as usize).is_none_or(|line| line.key != key) {
+            self.recent[guess] = self.find(key);
         }
         &mut self.lines[self.recent[guess] as usize]
     }
 
     #[inline(never)]
-    fn find(&mut self, claims: &'a Claims, number: usize) -> u32 {
+    fn find(&mut self, key: Key) -> u32 {
         let next = self.lines.len() as u32;
-        let position = *self.positions.entry((std::ptr::from_ref(claims).addr(), number)).or_insert(next);
+        let position = *self.positions.entry(key).or_insert(next);
         if position == next {
-            self.lines.push(Line { cells: [0; _], claims, number, read: 0, written: 0, needed: 0 });
+            self.lines.push(Line { cells: [0; _], key, read: 0, written: 0, needed: 0 });
         }
         position
     }
@@ -86,12 +88,13 @@ impl<'a> Ledger<'a> {
         self.lines.iter_mut().flat_map(|line| &mut line.cells)
     }
 
-    /// Adds what the block has done to the launch's claims, and is then ready for the next.
-    pub fn close(&mut self) {
-        for &Line { claims, number, read, written, needed, .. } in &self.lines {
+    /// Adds what the block has done to the CPU thread's claims, and is then ready for the next.
+    pub fn close(&mut self, all: &mut [Claims]) {
+        for &Line { key: (claims, number), read, written, needed, .. } in &self.lines {
+            let claims = &mut all[claims];
             claims.add_block(number, read, written);
             if needed != 0 && !claims.object.is_wholly_set() {
-                claims.bitmap(Claim::Needed).add(number, needed);
+                claims.needed.add(number, needed);
             }
         }
         self.lines.clear();

@@ -14,17 +14,17 @@
 pub mod announced;
 mod bitmap;
 mod cells;
-pub mod claims;
+mod claims;
 mod global;
 mod ledger;
 mod on_chip;
+mod parts;
 mod seats;
 pub mod survey;
+pub mod territory;
 #[cfg(test)]
 pub mod tests;
 pub mod traced;
-
-pub use global::Use;
 
 /// A reason to run the launch again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,15 +6,13 @@ use engine::{AccessKind, Lanes, Record, Rows, Span, WARP, each_lane, vectorised}
 use ir::SharedLayout;
 
 use super::cells::{Cell, Timeline, Visitor};
-use super::survey::{Part, Parts};
+use super::parts::{Part, Parts};
 use super::{Doubt, Verdict, require};
 
 /// One instruction's access.
 pub struct Pointer {
     pub kind: AccessKind,
     pub parts: Parts,
-    /// See [`Parts::bytes_if_whole`].
-    pub whole_bytes: u32,
     /// Its variable, if the code shows which.
     pub extent: Option<Range<u32>>,
 }
@@ -54,20 +52,13 @@ impl<'a> SharedMemory<'a> {
             None => self.variable_at(record.values.lane(record.lanes.first()) as u32),
         };
         let Record { lanes, values: addresses, .. } = *record;
-        let bytes = pointer.whole_bytes;
-        if lanes != Lanes::ALL || bytes == 0 || addresses.is_scattered(bytes) {
+        let Some(bytes) = pointer.parts.bytes_of_rows(lanes, addresses) else {
             return require(self.access_anyhow(pointer.parts, visitor, extent, lanes, addresses));
+        };
+        for span in addresses.whole_rows(bytes) {
+            require(self.visit(visitor, &extent, by_offset(span, Part { offset: 0, bytes }), bytes))?;
         }
-        let width = addresses.width() as u32;
-        let is_divided = addresses.spacing != 0;
-        let row_bytes = if is_divided { width * bytes } else { bytes };
-        let mut is_fine = true;
-        for (first_lane, &head) in (0..).step_by(width as usize).zip(addresses.heads) {
-            let start = u64::from(head as u32);
-            let span = Span { start, bytes: row_bytes, first_lane, last_lane: first_lane + width - 1, is_divided };
-            is_fine &= self.visit(visitor, &extent, span, bytes);
-        }
-        require(is_fine)
+        Ok(())
     }
 
     #[inline(always)]

@@ -5,9 +5,10 @@ use std::sync::Mutex;
 
 use gpu::sync::lock;
 use ir::analysis::Cfg;
-use ir::{Access, BarrierKind, Collective, Function, IndexVec, Instruction, LocalId, Op, Order, Scope, SiteId, Space};
+use ir::{BarrierKind, Collective, Function, IndexVec, Instruction, LocalId, Op, Order, Scope, SiteId, Space};
 use ir::{TextureOp, index_vec};
 
+use super::parts::Parts;
 use crate::allowance::{Allowance, Allowances};
 use crate::authors::{Authors, is_presumed_library};
 use crate::kernel::{Intended, add_intentions};
@@ -116,46 +117,9 @@ fn granule(code: &ir::Kernel, spaces: &[Space]) -> u32 {
     let accesses = code.functions.iter().flat_map(Function::instructions).filter_map(|it| it.op.access());
     let concerned = accesses.filter(|access| access.space == Space::Generic || spaces.contains(&access.space));
     1 << concerned
-        .flat_map(parts)
+        .flat_map(Parts::of)
         .fold(LARGEST_GRANULE, |edges, part| edges | part.offset | part.bytes)
         .trailing_zeros()
-}
-
-/// The runs of an access's bytes that the program asked for: the compiler widens some loads.
-#[derive(Clone, Copy)]
-pub struct Parts(u32);
-
-#[derive(Clone, Copy)]
-pub struct Part {
-    pub offset: u32,
-    pub bytes: u32,
-}
-
-pub fn parts(access: &Access) -> Parts {
-    Parts(access.used_bytes & u32::MAX >> (u32::BITS - access.bytes()))
-}
-
-impl Parts {
-    pub const NONE: Parts = Parts(0);
-
-    /// How many bytes they have, if they are one that starts where the access does. Else 0.
-    pub fn bytes_if_whole(self) -> u32 {
-        Some(self.0.trailing_ones())
-            .filter(|&bytes| bytes == self.0.count_ones() && bytes.is_power_of_two())
-            .unwrap_or(0)
-    }
-}
-
-impl Iterator for Parts {
-    type Item = Part;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Part> {
-        let offset = Some(self.0.trailing_zeros()).filter(|_| self.0 != 0)?;
-        let bytes = (self.0 >> offset).trailing_ones();
-        self.0 &= u32::MAX.unbounded_shl(offset + bytes);
-        Some(Part { offset, bytes })
-    }
 }
 
 /// A screen that has failed a kernel is left out of more and more of its launches.

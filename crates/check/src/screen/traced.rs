@@ -6,11 +6,12 @@ use engine::{ClusterObserver, Event, Lanes, Launch, Observer, Point, PointId, Po
 use engine::{Screen, WARP, vectorised};
 use ir::{Collective, LocalId, SharedLayout, Space};
 
-use super::claims::LaunchClaims;
-use super::global::{self, BlockState, GlobalScreen, Use, uses_in_order};
+use super::global::{self, BlockState, GlobalScreen};
 use super::on_chip::{self, LocalMemory, SharedMemory};
+use super::parts::Parts;
 use super::seats::Seats;
-use super::survey::{OnChip, parts};
+use super::survey::OnChip;
+use super::territory::{AllClaims, Territory};
 use super::{Doubt, Verdict, require};
 use crate::kernel::Intended;
 
@@ -19,7 +20,7 @@ pub const SCHEDULE: Schedule = Schedule { turn: 1 << 16, is_traced: true, ..Sche
 
 pub struct TracedScreen<'a> {
     survey: &'a OnChip,
-    claims: &'a LaunchClaims<'a>,
+    territory: &'a Territory<'a>,
     layout: &'a SharedLayout,
     warps: u32,
     readers: Seats<Reader<'a>>,
@@ -29,9 +30,9 @@ pub struct TracedScreen<'a> {
 /// One CPU thread's, for one block after the other.
 struct Reader<'a> {
     /// By point.
-    actions: Vec<Action<'a>>,
+    actions: Vec<Action>,
     global: GlobalScreen<'a>,
-    block: BlockState<'a>,
+    block: BlockState,
     shared: SharedMemory<'a>,
     local: LocalMemory,
     /// The barrier that threads wait at, and by warp who they are.
@@ -40,12 +41,12 @@ struct Reader<'a> {
 }
 
 #[repr(u8)]
-enum Action<'a> {
-    Global(global::Pointer<'a>),
+enum Action {
+    Global(global::Pointer),
     Shared(on_chip::Pointer),
     Local(on_chip::Pointer),
     /// What to do in global, shared and local memory.
-    Generic(Box<[Action<'a>; 3]>),
+    Generic(Box<[Action; 3]>),
     Begin(LocalId),
     Arrive,
     SynchroniseWarp,
@@ -55,14 +56,14 @@ enum Action<'a> {
 impl<'a> TracedScreen<'a> {
     pub fn new(
         survey: &'a OnChip,
-        claims: &'a LaunchClaims<'a>,
+        territory: &'a Territory<'a>,
         layout: &'a SharedLayout,
         launch: &Launch<'_>,
     ) -> Self {
         let readers = Seats::new(launch.cpu_threads);
         TracedScreen {
             survey,
-            claims,
+            territory,
             layout,
             warps: launch.block_warps(),
             readers,
@@ -70,14 +71,14 @@ impl<'a> TracedScreen<'a> {
         }
     }
 
-    pub fn into_uses(self) -> Vec<Use> {
-        uses_in_order(self.readers.into_all().map(|reader| reader.global))
+    pub fn into_claims(self) -> AllClaims {
+        AllClaims::of(self.readers.into_all().map(|reader| reader.global))
     }
 
     fn reader(&self) -> Reader<'a> {
         Reader {
             actions: Vec::new(),
-            global: GlobalScreen::new(self.claims),
+            global: GlobalScreen::new(self.territory),
             block: BlockState::default(),
             shared: SharedMemory::new(self.layout, self.survey.shared_granule),
             local: LocalMemory::new(self.survey.frame_bytes, self.warps, self.survey.local_granule),
@@ -86,7 +87,7 @@ impl<'a> TracedScreen<'a> {
         }
     }
 
-    fn action(&self, point: &Point) -> Action<'a> {
+    fn action(&self, point: &Point) -> Action {
         match point.kind {
             PointKind::Access { access, .. } => self.access_in(access.space, point),
             PointKind::Allocate(id) => Action::Begin(id),
@@ -97,14 +98,9 @@ impl<'a> TracedScreen<'a> {
         }
     }
 
-    fn access_in(&self, space: Space, point: &Point) -> Action<'a> {
+    fn access_in(&self, space: Space, point: &Point) -> Action {
         let PointKind::Access { kind, ref access, .. } = point.kind else { return Action::Doubt };
-        let pointer = |extent| on_chip::Pointer {
-            kind,
-            parts: parts(access),
-            whole_bytes: parts(access).bytes_if_whole(),
-            extent,
-        };
+        let pointer = |extent| on_chip::Pointer { kind, parts: Parts::of(access), extent };
         match (space, self.survey.intended[point.site]) {
             (Space::Generic, _) => Action::Generic(Box::new(
                 [Space::Global, Space::Shared, Space::Local].map(|it| self.access_in(it, point)),
@@ -117,7 +113,7 @@ impl<'a> TracedScreen<'a> {
                 Action::Local(pointer(Some(self.survey.locals[LocalId::new(number)].variable.clone())))
             }
             (Space::Local, _) => Action::Local(pointer(None)),
-            _ => global::Pointer::new(point.site, kind, access).map_or(Action::Doubt, Action::Global),
+            _ => global::Pointer::of_access(point.site, kind, access).map_or(Action::Doubt, Action::Global),
         }
     }
 }
@@ -164,7 +160,7 @@ impl ClusterObserver for TracedBlock<'_, '_> {
     }
 
     fn end(mut self: Box<Self>) {
-        self.reader.block.ledger.close();
+        self.reader.block.ledger.close(&mut self.reader.global.claims);
         self.screen.readers.put_back(self.seat, self.reader);
     }
 }

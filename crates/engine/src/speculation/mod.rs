@@ -12,16 +12,16 @@ mod updates;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
-use std::thread::{self, Scope};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use originals::Keeper;
 pub use originals::Originals;
 use updates::{Sequencer, Updates};
 
+use crate::helpers::{Crew, with_helpers};
 use crate::interpreter::{Cluster, Code, Grid, Machine, Slice};
-use crate::schedule::{Core, Progress};
-use crate::{Failure, Lanes, Observer, OwnThread, Rows, Standing, WARP};
+use crate::schedule::Progress;
+use crate::{Failure, Lanes, Observer, Rows, Standing, WARP};
 
 /// A cluster that runs more warp instructions than this may be waiting for one that has not started, or for the host.
 const LONGEST_CLUSTER: u64 = 1 << 27;
@@ -29,8 +29,8 @@ const LONGEST_CLUSTER: u64 = 1 << 27;
 const LONG_CLUSTER: u64 = 1 << 20;
 /// A CPU thread takes clusters for about this many at once, and reports to the device after them.
 const BATCH: u64 = 1 << 16;
-/// Another thread is started only if there are this many for it.
-const WORTH_A_THREAD: u64 = 1 << 13;
+/// Another thread is called in only if there are this many for it.
+const WORTH_A_THREAD: u64 = 1 << 12;
 
 /// The observer of an attempt. Its clusters begin on any CPU thread, and each such thread keeps to one seat.
 pub trait Screen: Observer {
@@ -83,17 +83,24 @@ pub struct Attempt<'a, 'c> {
 #[derive(Default)]
 struct Shared {
     next_cluster: AtomicU64,
+    /// Those that have been called in, and the threads that have come.
     helpers: AtomicU32,
+    seats: AtomicU32,
     longest_cycles: AtomicU64,
-    is_over: AtomicBool,
+    is_over: Flag,
     /// If the device has stopped the launch: the lowest cluster that was under way, and where its threads stood.
     stopped: Mutex<Option<(u64, Vec<Standing>)>>,
     sequencer: Sequencer,
 }
 
+/// All threads read it all the time, so it has a cache line to itself.
+#[derive(Default)]
+#[repr(align(128))]
+struct Flag(AtomicBool);
+
 impl Shared {
     fn end(&self) {
-        self.is_over.store(true, Relaxed);
+        self.is_over.0.store(true, Relaxed);
         self.sequencer.abandon();
     }
 }
@@ -102,11 +109,11 @@ impl Attempt<'_, '_> {
     /// None if it has been given up. The only failure is that the device has stopped it.
     pub fn run(&self) -> Option<Result<u64, Failure>> {
         let shared = Shared::default();
-        thread::scope(|scope| Worker::new(self, &shared, 0).work(scope));
+        with_helpers(&|crew| Worker::new(self, &shared, crew).work());
         match shared.stopped.into_inner().unwrap_or_else(PoisonError::into_inner) {
             _ if self.screen.has_doubts() => None,
             Some((_, standings)) => Some(Err(Failure::Stopped(standings))),
-            None => (!shared.is_over.into_inner()).then(|| Ok(shared.longest_cycles.into_inner())),
+            None => (!shared.is_over.0.into_inner()).then(|| Ok(shared.longest_cycles.into_inner())),
         }
     }
 
@@ -119,6 +126,7 @@ impl Attempt<'_, '_> {
 struct Worker<'s, 'a> {
     attempt: &'s Attempt<'a, 's>,
     shared: &'s Shared,
+    crew: &'s Arc<Crew>,
     machine: Machine<'a>,
     seat: u32,
     reported: u64,
@@ -136,33 +144,41 @@ impl Drop for GiveUp<'_> {
 }
 
 impl<'s, 'a> Worker<'s, 'a> {
-    fn new(attempt: &'s Attempt<'a, 's>, shared: &'s Shared, seat: u32) -> Self {
+    fn new(attempt: &'s Attempt<'a, 's>, shared: &'s Shared, crew: &'s Arc<Crew>) -> Self {
         let mut machine = Machine::new(attempt.grid, attempt.code);
         let keeper = Keeper::new(attempt.originals, attempt.grid.device);
         machine.journal = Some(Journal { keeper, updates: Updates::default() });
-        Worker { attempt, shared, machine, seat, reported: 0, cluster_cost: 0 }
+        let seat = shared.seats.fetch_add(1, Relaxed);
+        Worker { attempt, shared, crew, machine, seat, reported: 0, cluster_cost: 0 }
     }
 
-    fn work(mut self, scope: &'s Scope<'s, '_>) {
+    fn work(mut self) {
         let give_up = GiveUp(self.shared);
-        if self.run_batches(scope).is_some() {
+        if self.run_batches().is_some() {
             std::mem::forget(give_up);
         }
     }
 
-    fn run_batches(&mut self, scope: &'s Scope<'s, '_>) -> Option<()> {
+    fn run_batches(&mut self) -> Option<()> {
+        let launch = self.attempt.grid.launch;
+        let warps = self.unstarted_clusters().saturating_mul((launch.cluster_blocks() * launch.block_warps()).into());
+        let size: u64 = self.attempt.code.segments.iter().map(|segment| u64::from(segment.cost)).sum();
+        // Until a cluster has run, each warp is taken to pass through the code once.
+        self.call_in_helpers(
+            (warps.saturating_mul(size) / WORTH_A_THREAD).min(self.unstarted_clusters().saturating_sub(1)),
+        );
         let mut cluster = Cluster::new(&mut self.machine, self.attempt.code).ok()?;
         while let Some(batch) = self.take() {
             let before = self.machine.executed;
             let mut longest_cycles = 0;
             for number in batch.clone() {
-                self.run_cluster(&mut cluster, number, batch.start, scope)?;
+                self.run_cluster(&mut cluster, number, batch.start)?;
                 longest_cycles = longest_cycles.max(cluster.cycles);
             }
             self.shared.longest_cycles.fetch_max(longest_cycles, Relaxed);
             self.cluster_cost = (self.machine.executed - before).div_ceil(batch.end - batch.start);
             self.shared.sequencer.hand_in(batch, &mut self.machine.journal.as_mut()?.updates);
-            self.report(&cluster, scope)?;
+            self.report(&cluster)?;
         }
         Some(())
     }
@@ -179,13 +195,7 @@ impl<'s, 'a> Worker<'s, 'a> {
         Some(first..self.attempt.clusters().min(first + count)).filter(|batch| !batch.is_empty())
     }
 
-    fn run_cluster(
-        &mut self,
-        cluster: &mut Cluster,
-        number: u64,
-        first_of_batch: u64,
-        scope: &'s Scope<'s, '_>,
-    ) -> Option<()> {
+    fn run_cluster(&mut self, cluster: &mut Cluster, number: u64, first_of_batch: u64) -> Option<()> {
         let &Attempt { code, turn, screen, .. } = self.attempt;
         let before = self.machine.executed;
         let mut slice = cluster.start(&mut self.machine, code, Some(screen), (number, self.seat), turn).ok()?;
@@ -195,7 +205,7 @@ impl<'s, 'a> Worker<'s, 'a> {
             if slice == Slice::Finished {
                 self.machine.observer.take()?.end();
             }
-            if cost > LONGEST_CLUSTER || screen.has_doubts() || self.shared.is_over.load(Relaxed) {
+            if cost > LONGEST_CLUSTER || screen.has_doubts() || self.shared.is_over.0.load(Relaxed) {
                 return None;
             }
             let updates = &mut self.machine.journal.as_mut()?.updates;
@@ -207,7 +217,7 @@ impl<'s, 'a> Worker<'s, 'a> {
                 Slice::Idle | Slice::Stuck => return None,
                 Slice::Busy => self.cluster_cost = self.cluster_cost.max(cost),
             }
-            self.report(cluster, scope)?;
+            self.report(cluster)?;
             let effects = self.machine.effects;
             slice = cluster.run(&mut self.machine, code, turn).ok()?;
             let is_suspect = cost > LONG_CLUSTER && self.machine.effects == effects && turn >= 1 << 10;
@@ -220,11 +230,11 @@ impl<'s, 'a> Worker<'s, 'a> {
     }
 
     /// None if the device stops the launch.
-    fn report(&mut self, cluster: &Cluster, scope: &'s Scope<'s, '_>) -> Option<()> {
+    fn report(&mut self, cluster: &Cluster) -> Option<()> {
         let since_last = self.machine.executed - std::mem::replace(&mut self.reported, self.machine.executed);
         let unstarted = self.unstarted_clusters();
         let forecast = self.cluster_cost.saturating_mul(unstarted);
-        self.call_in_helpers(unstarted.min(forecast / WORTH_A_THREAD), scope);
+        self.call_in_helpers(unstarted.min(forecast / WORTH_A_THREAD));
         (self.attempt.note_work)(Progress { since_last, forecast });
         if self.attempt.grid.device.proceed(since_last) {
             return Some(());
@@ -236,22 +246,12 @@ impl<'s, 'a> Worker<'s, 'a> {
         None
     }
 
-    /// Each thread starts two, which spreads the cost of starting many.
-    fn call_in_helpers(&self, useful: u64, scope: &'s Scope<'s, '_>) {
-        let Worker { attempt, shared, .. } = *self;
-        let wanted = useful.min(attempt.grid.launch.cpu_threads.saturating_sub(1) as u64) as u32;
-        let core = Core::current();
+    /// Each thread calls two at most, which spreads the cost of waking many.
+    fn call_in_helpers(&self, useful: u64) {
+        let wanted = useful.min(self.attempt.grid.launch.cpu_threads.saturating_sub(1) as u64) as u32;
         let admit = |helpers: u32| (helpers < wanted).then_some(helpers + 1);
-        for earlier in (0..2).map_while(|_| shared.helpers.fetch_update(Relaxed, Relaxed, admit).ok()) {
-            let help = move || {
-                let _own = OwnThread::enter();
-                core.leave();
-                Worker::new(attempt, shared, earlier + 1).work(scope);
-            };
-            // Without the thread the launch is only slower.
-            drop(thread::Builder::new().name("warpglass-blocks".into()).spawn_scoped(scope, help));
-            // A helper that is queued behind this thread must run in order to leave.
-            thread::yield_now();
+        for _ in (0..2).map_while(|_| self.shared.helpers.fetch_update(Relaxed, Relaxed, admit).ok()) {
+            self.crew.call_in_helper();
         }
     }
 }

@@ -69,9 +69,8 @@ impl Originals {
 
     /// None where a store would fault.
     #[cold]
-    fn page(&self, device: &dyn Device, address: u64) -> Option<Arc<Page>> {
-        let region = device.region(address).filter(|region| region.kind != RegionKind::Constant)?;
-        region.locate(address, 1)?;
+    fn page(&self, region: Region, address: u64) -> Option<Arc<Page>> {
+        region.locate(address, 1).filter(|_| region.kind != RegionKind::Constant)?;
         let start = region.start.max(address / PAGE_BYTES * PAGE_BYTES);
         let bytes = (region.start + region.bytes).min((address / PAGE_BYTES + 1) * PAGE_BYTES) - start;
         let memory = Region { start, bytes, data: region.locate(start, bytes)?, kind: region.kind };
@@ -96,6 +95,8 @@ impl Originals {
 pub struct Keeper<'a> {
     originals: &'a Originals,
     device: &'a dyn Device,
+    /// The last that the device gave.
+    region: Region,
     /// By their number.
     known: FxHashMap<u64, Arc<Page>>,
     /// Those of the last page, if a store there needs nothing more.
@@ -104,7 +105,7 @@ pub struct Keeper<'a> {
 
 impl<'a> Keeper<'a> {
     pub fn new(originals: &'a Originals, device: &'a dyn Device) -> Keeper<'a> {
-        Keeper { originals, device, known: FxHashMap::default(), kept: 0..0 }
+        Keeper { originals, device, region: Region::EMPTY, known: FxHashMap::default(), kept: 0..0 }
     }
 
     /// Must come before a store to these addresses.
@@ -127,10 +128,13 @@ impl<'a> Keeper<'a> {
             let number = addresses.start / PAGE_BYTES;
             let page = match self.known.get(&number) {
                 Some(page) if page.memory.locate(addresses.start, 1).is_some() => page,
-                _ => match self.originals.page(self.device, addresses.start) {
-                    Some(page) => &*self.known.entry(number).insert_entry(page).into_mut(),
-                    None => return,
-                },
+                _ => {
+                    if self.region.locate(addresses.start, 1).is_none() {
+                        self.region = self.device.region(addresses.start).unwrap_or(Region::EMPTY);
+                    }
+                    let Some(page) = self.originals.page(self.region, addresses.start) else { return };
+                    &*self.known.entry(number).insert_entry(page).into_mut()
+                }
             };
             let Region { start, bytes, .. } = page.memory;
             let end = addresses.end.min(start + bytes);

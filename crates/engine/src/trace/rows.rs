@@ -87,6 +87,21 @@ impl<'a> Rows<'a> {
         self.heads.len() == WARP || self.spacing != 0 && self.spacing != i64::from(bytes)
     }
 
+    /// The spans of an access of `bytes` a lane that is not scattered, and that all lanes make.
+    #[inline(always)]
+    pub fn whole_rows(self, bytes: u32) -> impl Iterator<Item = Span> {
+        let width = self.width() as u32;
+        let is_divided = self.spacing != 0;
+        let bytes = if is_divided { width * bytes } else { bytes };
+        self.heads.iter().enumerate().map(
+            #[inline(always)]
+            move |(row, &start)| {
+                let first_lane = row as u32 * width;
+                Span { start, bytes, first_lane, last_lane: first_lane + width - 1, is_divided }
+            },
+        )
+    }
+
     /// Cuts an access of `bytes` a lane into spans, lowest lanes first. `visit` should be marked `#[inline(always)]`.
     #[inline(always)]
     pub fn each_span(self, lanes: Lanes, bytes: u32, mut visit: impl FnMut(Span)) {
