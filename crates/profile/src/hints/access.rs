@@ -34,7 +34,7 @@ impl Adviser<'_> {
         if tally.space == Space::Global && start_of(request.spread.lowest) != start_of(request.spread.highest) {
             return Pattern::Scattered;
         }
-        Pattern::of(&request, self.model.counter.row_lanes)
+        Pattern::of(&request, self.model.counter.rates.row_lanes)
     }
 
     pub(super) fn uncoalesced(&mut self) {

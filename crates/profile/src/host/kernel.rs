@@ -14,7 +14,6 @@ use crate::hints;
 use crate::launch::{self, Chain, Log, Model, Setup};
 use crate::memory::{Hierarchy, Object, Objects};
 use crate::plan::Plan;
-use crate::request::Memo;
 use crate::timeline::{Engine, Job};
 
 /// For when `ptxas` cannot be asked.
@@ -104,7 +103,7 @@ impl Profiler {
             constants: state.directory.constants.clone(),
         };
         let schedule = launch::schedule(setup.interleaved_blocks(), is_traced);
-        let chain = Chain::new(setup, hierarchy, state.memo.take().unwrap_or_else(Memo::new));
+        let chain = Chain::new(setup, hierarchy);
         let log = Arc::new(Mutex::new(Log::new(chain, self.crew.clone(), std::mem::take(&mut state.batches))));
         state.logs.push(log.clone());
         Some(Observer { profiler: self, running, schedule, log })
@@ -166,7 +165,7 @@ impl LaunchObserver for Observer<'_> {
         let Observer { profiler, running, .. } = *self;
         let mut log = lock(&self.log);
         let batches = log.close();
-        let (mut counter, hierarchy) = log.pipeline.stages.finish();
+        let (counter, hierarchy) = log.pipeline.stages.finish();
         let model = Model::new(&counter);
         let ordinal = counter.setup.ordinal;
         let job =
@@ -194,7 +193,6 @@ impl LaunchObserver for Observer<'_> {
         }
         counter.memory.moved_objects.iter().for_each(|&start| state.directory.protect_object(start));
         state.hierarchies.insert(ordinal, hierarchy);
-        state.memo = Some(std::mem::take(&mut counter.memo));
         state.batches = batches;
         if failure.is_some() {
             profiler.record(&mut state);

@@ -24,7 +24,6 @@ use crate::launch::{Batch, Chain, Log};
 use crate::memory::Hierarchy;
 use crate::pipeline::Crew;
 use crate::ranges::Ranges;
-use crate::request::Memo;
 use crate::timeline::{Clocks, Engine, Job};
 
 /// Each of the first operations is recorded at once, so that a crash loses nothing of a program of ordinary length.
@@ -47,7 +46,6 @@ struct State {
     /// By device. A running launch takes its device's out.
     hierarchies: FxHashMap<u32, Hierarchy>,
     /// What the last launch has left for the next to use.
-    memo: Option<Memo>,
     batches: Vec<Box<Batch>>,
     /// Of the launches that are under way.
     logs: Vec<Arc<Mutex<Log>>>,

@@ -10,8 +10,7 @@ use report::{AsyncKind, Operation, Space};
 use super::Counter;
 use super::batch::Transfer;
 use super::overlap::{Overlap, Source};
-use super::visit::Traveller;
-use crate::memory::Route;
+use crate::memory::{Route, Trip};
 use crate::request::{Cost, LINE};
 
 impl Counter {
@@ -46,9 +45,9 @@ impl Counter {
         tally.busy_cycles += (read + written) as f64 / LINE as f64;
 
         let mut visit = |route| {
-            let traveller = Traveller::new(index, self.warps[warp].sm, route, &mut self.work);
-            self.memory.visit_each(traveller, None, &Cost::of_runs(runs.iter().cloned()), tally, &mut self.work);
-            Source::Global { trip: traveller.trip }
+            let trip = Trip::new(index as u32, self.warps[warp].sm, route);
+            let cost = Cost::of_runs(runs.iter().cloned());
+            Source::Global { trip: self.memory.visit_each(trip, None, &cost, tally, &mut self.work.itinerary) }
         };
         let source = match kind {
             _ if is_repeat => Source::Multicast,

@@ -9,7 +9,7 @@ use report::{AsyncKind, Operation};
 
 use super::clocks::Tick;
 use super::overlap::Overlap;
-use crate::memory::{Trip, Visit};
+use crate::memory::Itinerary;
 
 #[derive(Default)]
 pub struct Batch {
@@ -148,13 +148,8 @@ pub struct Transfer {
 /// What the counter leaves for the caches and the clocks.
 #[derive(Default)]
 pub struct Work {
-    /// How many the launch has so far. Trips name a tally's flow by its number.
-    pub tallies: usize,
-    pub trips: Vec<Trip>,
-    /// First those to L1, and once it has served them, those to L2.
-    pub visits: Vec<Visit>,
-    /// Lines that a page fault has replaced, each after so many of the visits.
-    pub replaced: Vec<(usize, Range<u64>)>,
+    /// Its flows are the tallies'.
+    pub itinerary: Itinerary,
     pub ticks: Vec<Tick>,
     /// For the ticks that ask for one, with the seat of their cluster.
     pub overlaps: Vec<(u32, Overlap)>,
@@ -177,9 +172,7 @@ impl Batch {
         heard.texels.clear();
         heard.runs.clear();
         heard.points = None;
-        work.trips.clear();
-        work.visits.clear();
-        work.replaced.clear();
+        work.itinerary.clear();
         work.ticks.clear();
         work.overlaps.clear();
     }

@@ -5,78 +5,47 @@ use std::sync::{Mutex, MutexGuard};
 
 use gpu::sync::lock;
 
-use super::batch::{Batch, Work};
+use super::batch::Batch;
 use super::clocks::Clocks;
 use super::{Counter, Setup};
-use crate::memory::{Flow, Hierarchy, L1, L2};
-use crate::pipeline::Stages;
-use crate::request::Memo;
+use crate::memory::{Hierarchy, L1, L2};
+use crate::pipeline::{Apart, Stages};
 
 pub struct Chain {
-    counter: Mutex<Counter>,
-    l1: Mutex<L1>,
-    l2: Mutex<L2>,
-    clocks: Mutex<Clocks>,
+    counter: Apart<Mutex<Counter>>,
+    l1: Apart<Mutex<L1>>,
+    l2: Apart<Mutex<L2>>,
+    clocks: Apart<Mutex<Clocks>>,
 }
 
 impl Chain {
-    pub fn new(setup: Setup, Hierarchy { mut l1, l2 }: Hierarchy, memo: Memo) -> Chain {
-        l1.begin_launch(setup.blocks() as usize, setup.occupancy.l1_bytes);
+    pub fn new(setup: Setup, mut hierarchy: Hierarchy) -> Chain {
+        hierarchy.begin_launch(setup.blocks() as usize, setup.occupancy.l1_bytes);
         Chain {
-            clocks: Mutex::new(Clocks::new(&setup)),
-            counter: Mutex::new(Counter::new(setup, memo)),
-            l1: Mutex::new(l1),
-            l2: Mutex::new(l2),
+            clocks: Apart(Mutex::new(Clocks::new(&setup))),
+            counter: Apart(Mutex::new(Counter::new(setup))),
+            l1: Apart(Mutex::new(hierarchy.l1)),
+            l2: Apart(Mutex::new(hierarchy.l2)),
         }
     }
 
     /// Gives the counter, with what the other stages have found, and the caches.
     pub fn finish(&self) -> (MutexGuard<'_, Counter>, Hierarchy) {
-        let mut counter = lock(&self.counter);
-        let mut hierarchy = Hierarchy { l1: take(&mut lock(&self.l1)), l2: take(&mut lock(&self.l2)) };
-        let clocks = lock(&self.clocks);
+        let mut counter = lock(&self.counter.0);
+        let hierarchy = Hierarchy { l1: take(&mut lock(&self.l1.0)), l2: take(&mut lock(&self.l2.0)) };
+        let clocks = lock(&self.clocks.0);
         counter.times = clocks.times;
-        let flows = hierarchy.l1.flows.drain(..).zip(hierarchy.l2.flows.drain(..));
-        for (index, ((in_l1, in_l2), &stall_cycles)) in flows.zip(&clocks.stall_cycles).enumerate() {
+        counter.tallies.close();
+        for (index, &Apart(stall_cycles)) in clocks.stall_cycles.iter().enumerate() {
             let tally = counter.tallies.get_mut(index);
             tally.stall_cycles = stall_cycles;
-            tally.flow += in_l2;
+            tally.flow += hierarchy.l2.flow(index);
             // A bulk copy does not even look.
             if tally.asynchronous.is_none() {
-                tally.flow += in_l1;
+                tally.flow += hierarchy.l1.flow(index);
             }
         }
         (counter, hierarchy)
-    }
-
-    #[inline(always)]
-    fn serve_in_l1(&self, work: &mut Work) {
-        let l1 = &mut *lock(&self.l1);
-        l1.flows.resize(work.tallies, Flow::default());
-        let mut served = 0;
-        let mut onward = 0;
-        let mut last = work.visits.len();
-        for end in work.replaced.iter_mut().map(|(position, _)| position).chain([&mut last]) {
-            let count = l1.serve(&mut work.visits[served..*end], &work.trips);
-            if onward < served {
-                work.visits.copy_within(served..served + count, onward);
-            }
-            onward += count;
-            served = std::mem::replace(end, onward);
-        }
-        work.visits.truncate(onward);
-    }
-
-    #[inline(always)]
-    fn serve_in_l2(&self, work: &mut Work) {
-        let l2 = &mut *lock(&self.l2);
-        l2.flows.resize(work.tallies, Flow::default());
-        let mut served = 0;
-        for (end, replaced) in work.replaced.drain(..).chain([(work.visits.len(), 0..0)]) {
-            l2.serve(&work.visits[served..end], &mut work.trips);
-            l2.invalidate(replaced);
-            served = end;
-        }
     }
 }
 
@@ -86,16 +55,10 @@ impl Stages for Chain {
 
     fn run(&self, stage: usize, batch: &mut Box<Batch>) {
         match stage {
-            0 => lock(&self.counter).count(batch),
-            1 => engine::vectorised(
-                #[inline(always)]
-                || self.serve_in_l1(&mut batch.work),
-            ),
-            2 => engine::vectorised(
-                #[inline(always)]
-                || self.serve_in_l2(&mut batch.work),
-            ),
-            _ => lock(&self.clocks).advance(&batch.work),
+            0 => lock(&self.counter.0).count(batch),
+            1 => lock(&self.l1.0).serve(&mut batch.work.itinerary),
+            2 => lock(&self.l2.0).serve(&mut batch.work.itinerary),
+            _ => lock(&self.clocks.0).advance(&batch.work),
         }
     }
 }

@@ -9,6 +9,7 @@ use super::Setup;
 use super::batch::Work;
 use super::overlap::{Overlap, Overlaps};
 use crate::memory::Trip;
+use crate::pipeline::Apart;
 
 /// `max` would spend as long again on looking for NaNs.
 #[inline(always)]
@@ -47,16 +48,22 @@ impl Stretch {
 /// A warp does something that takes an unknown time, or needs the time to be known.
 #[derive(Clone, Copy, Debug)]
 pub struct Tick {
-    /// Comes first.
-    pub stretch: Stretch,
+    /// The [`Stretch`] that comes first, in fewer bytes.
+    stretch: [f32; 2],
     pub warp: u32,
     pub action: Action,
 }
 
 impl Tick {
     #[inline(always)]
-    pub fn of(warp: u32, action: Action) -> Tick {
-        Tick { stretch: Stretch::default(), warp, action }
+    pub fn new(stretch: Stretch, warp: u32, action: Action) -> Tick {
+        Tick { stretch: [stretch.cycles as f32, stretch.after_loads as f32], warp, action }
+    }
+
+    /// Of no warp in particular.
+    #[inline(always)]
+    pub fn of(action: Action) -> Tick {
+        Tick::new(Stretch::default(), 0, action)
     }
 }
 
@@ -101,8 +108,8 @@ impl Clock {
     }
 
     #[inline(always)]
-    fn pass(&mut self, stretch: Stretch) {
-        self.now = later(self.now + stretch.cycles, self.loaded_at + stretch.after_loads);
+    fn pass(&mut self, [cycles, after_loads]: [f32; 2]) {
+        self.now = later(self.now + f64::from(cycles), self.loaded_at + f64::from(after_loads));
     }
 
     /// Starts a load, and gives the cycles by which it outlasts those under way.
@@ -125,17 +132,22 @@ pub struct BlockTimes {
 pub struct Clocks {
     pub times: BlockTimes,
     /// By tally: for how long warps have waited for its values.
-    pub stall_cycles: Vec<f64>,
+    pub stall_cycles: Vec<Apart<f64>>,
     device: Arc<Device>,
     /// By [`Level`](crate::memory::Level).
     latencies: [f32; 5],
     block_warps: usize,
     /// By seat, then by warp.
-    clocks: Vec<Clock>,
+    clocks: Vec<Apart<[Clock; 4]>>,
     /// The latest of the warps that meet or end together, and those that wait for it.
     latest: f64,
     waiting: Vec<u32>,
     overlaps: Overlaps,
+}
+
+#[inline(always)]
+fn clock_of(clocks: &mut [Apart<[Clock; 4]>], warp: u32) -> &mut Clock {
+    &mut clocks[warp as usize / 4].0[warp as usize % 4]
 }
 
 impl Clocks {
@@ -154,7 +166,7 @@ impl Clocks {
             device: setup.device.clone(),
             latencies: latencies.map(|cycles| cycles as f32),
             block_warps: setup.block_warps() as usize,
-            clocks: vec![Clock::default()],
+            clocks: vec![Apart::default()],
             latest: 0.0,
             waiting: Vec::new(),
             overlaps: Overlaps::new(setup.block_warps()),
@@ -162,15 +174,15 @@ impl Clocks {
     }
 
     pub fn advance(&mut self, work: &Work) {
-        self.stall_cycles.resize(work.tallies, 0.0);
+        self.stall_cycles.resize(work.itinerary.flows, Apart(0.0));
         let mut overlaps = work.overlaps.iter();
         for tick in &work.ticks {
-            let clock = &mut self.clocks[tick.warp as usize];
+            let clock = clock_of(&mut self.clocks, tick.warp);
             clock.pass(tick.stretch);
             match tick.action {
                 Action::Load { trip } => {
-                    let Trip { flow, level } = work.trips[trip as usize];
-                    self.stall_cycles[flow as usize] += clock.load(self.latencies[level as usize]);
+                    let Trip { flow, level, .. } = work.itinerary.trips[trip as usize];
+                    self.stall_cycles[flow as usize].0 += clock.load(self.latencies[level as usize]);
                 }
                 Action::Meet { waits } => {
                     self.latest = later(self.latest, clock.now);
@@ -183,7 +195,7 @@ impl Clocks {
                     self.latest = later(self.latest, cycles);
                     self.times.total_of_warps += cycles;
                 }
-                _ => self.act_otherwise(tick, &work.trips, &mut overlaps),
+                _ => self.act_otherwise(tick, &work.itinerary.trips, &mut overlaps),
             }
         }
     }
@@ -192,15 +204,15 @@ impl Clocks {
     fn act_otherwise(&mut self, tick: &Tick, trips: &[Trip], overlaps: &mut Iter<'_, (u32, Overlap)>) {
         let timing = &self.device.timing;
         let latency = |trip: u32| self.latencies[trips[trip as usize].level as usize];
-        let clock = &mut self.clocks[tick.warp as usize];
+        let clock = clock_of(&mut self.clocks, tick.warp);
         match tick.action {
             Action::Load { .. } | Action::Meet { .. } | Action::EndWarp => {}
             Action::LoadTexels { trip } => {
                 let stall = clock.load(latency(trip) + timing.texture_latency_cycles as f32);
-                self.stall_cycles[trips[trip as usize].flow as usize] += stall;
+                self.stall_cycles[trips[trip as usize].flow as usize].0 += stall;
             }
             Action::LoadRemote { tally } => {
-                self.stall_cycles[tally as usize] += clock.load(timing.remote_latency_cycles as f32)
+                self.stall_cycles[tally as usize].0 += clock.load(timing.remote_latency_cycles as f32)
             }
             Action::Overlap => {
                 if let Some(&(cluster, overlap)) = overlaps.next() {
@@ -209,11 +221,11 @@ impl Clocks {
             }
             Action::OpenBarrier => {
                 let opens = std::mem::take(&mut self.latest) + timing.barrier_cycles;
-                self.waiting.drain(..).for_each(|warp| self.clocks[warp as usize].now = opens);
+                self.waiting.drain(..).for_each(|warp| clock_of(&mut self.clocks, warp).now = opens);
             }
             Action::BeginBlock { seat } => {
                 let warps = (seat as usize + 1) * self.block_warps;
-                self.clocks.resize(self.clocks.len().max(warps), Clock::default());
+                self.clocks.resize(self.clocks.len().max(warps.div_ceil(4)), Apart::default());
                 self.overlaps.begin_block(seat);
             }
             Action::EndBlock => {
@@ -246,7 +258,7 @@ mod tests {
                     one_by_one.now += cycles;
                 }
             }
-            at_once.pass(stretch);
+            at_once.pass(Tick::new(stretch, 0, Action::EndWarp).stretch);
             assert_eq!(at_once.now, one_by_one.now);
         }
     }

@@ -10,6 +10,7 @@ use super::clocks::{Action, BlockTimes, Tick};
 use super::contention::Contention;
 use super::divergence::Divergence;
 use super::overlap::Overlap;
+use super::requests::Rates;
 use super::reuse::Reuse;
 use super::staging::Staging;
 use super::tally::Tallies;
@@ -17,7 +18,7 @@ use super::traced::Points;
 use super::visit::MemorySystem;
 use super::warps::Warps;
 use crate::memory::local_lines_per_warp;
-use crate::request::{self, Memo};
+use crate::request;
 
 /// How often warps entered a basic block, and with how many lanes in all.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,7 +29,7 @@ pub struct Entries {
 
 pub struct Counter {
     pub setup: Setup,
-    pub row_lanes: usize,
+    pub rates: Rates,
     pub tallies: Tallies,
     /// By [`Plan::block_index`](crate::plan::Plan::block_index).
     pub entries: Vec<Entries>,
@@ -38,11 +39,8 @@ pub struct Counter {
     pub memory: MemorySystem,
     /// From the clocks, once the launch is over.
     pub times: BlockTimes,
-    pub memo: Memo,
     pub(super) reuse: Reuse,
     pub(super) warps: Warps,
-    /// The least that a request holds the load and store unit.
-    pub(super) request_cycles: f32,
     pub(super) local_lines_per_warp: u32,
     /// The batch's, while it is counted.
     pub(super) work: Work,
@@ -62,10 +60,13 @@ fn take<'a, T>(list: &mut &'a [T], count: u32) -> &'a [T] {
 }
 
 impl Counter {
-    pub fn new(setup: Setup, memo: Memo) -> Self {
+    pub fn new(setup: Setup) -> Self {
         let sampled_blocks = [0, setup.blocks() / 2];
+        let request_cycles = f64::from(hardware::WARP_SIZE) / setup.device.timing.load_store_lanes_per_sm;
+        // Sums of such fractions are exact, and so the same however the memos group them.
+        let request_cycles = (request_cycles * 256.0).round() / 256.0;
         Counter {
-            row_lanes: request::row_lanes(setup.block[0]),
+            rates: Rates { row_lanes: request::row_lanes(setup.block[0]), request_cycles: request_cycles as f32 },
             tallies: Tallies::new(setup.plan.sites.len()),
             entries: vec![Entries::default(); setup.plan.blocks.len()],
             divergence: Divergence::default(),
@@ -73,10 +74,8 @@ impl Counter {
             staging: Staging::new(sampled_blocks),
             memory: MemorySystem::new(setup.ordinal, setup.objects.clone()),
             times: BlockTimes::default(),
-            memo,
             reuse: Reuse::new(sampled_blocks),
             warps: Warps::new(setup.block_warps()),
-            request_cycles: (f64::from(hardware::WARP_SIZE) / setup.device.timing.load_store_lanes_per_sm) as f32,
             local_lines_per_warp: local_lines_per_warp(setup.interleaved_blocks() * setup.block_warps()),
             work: Work::default(),
             points: None,
@@ -93,8 +92,8 @@ impl Counter {
         );
         std::mem::swap(&mut self.work, work);
         self.points = points;
-        work.tallies = self.tallies.len();
-        work.bytes = size_of_val(&*work.trips) + size_of_val(&*work.visits) + size_of_val(&*work.ticks);
+        work.itinerary.flows = self.tallies.len();
+        work.bytes = work.itinerary.bytes() + size_of_val(&*work.ticks);
     }
 
     /// Here and in the other loops over many items, at most three cases are in line. A jump through a table takes some
@@ -153,7 +152,7 @@ impl Counter {
                 let warp = self.warp_of(at);
                 self.warps.tick(warp, Action::Meet { waits }, &mut self.work.ticks);
             }
-            Entry::BarrierOpens => self.work.ticks.push(Tick::of(0, Action::OpenBarrier)),
+            Entry::BarrierOpens => self.work.ticks.push(Tick::of(Action::OpenBarrier)),
         }
     }
 
@@ -175,8 +174,9 @@ impl Counter {
     #[inline(always)]
     pub(super) fn enters(&mut self, warp: usize, lanes: Lanes, block: usize) {
         let plan = &self.setup.plan.blocks[block];
-        self.entries[block].warps += 1;
-        self.entries[block].lanes += u64::from(lanes.len());
+        let entries = &mut self.entries[block];
+        entries.warps += 1;
+        entries.lanes += u64::from(lanes.len());
         let warp = &mut self.warps[warp];
         warp.enter(plan);
         self.divergence.enters(&mut warp.splits, lanes, plan.mix.instructions);
@@ -184,7 +184,7 @@ impl Counter {
 
     #[inline(always)]
     pub(super) fn branches(&mut self, warp: usize, lanes: Lanes, branch: u32, taken: Lanes) {
-        self.divergence.branches(&mut self.warps[warp].splits, branch, lanes, taken, self.row_lanes);
+        self.divergence.branches(&mut self.warps[warp].splits, branch, lanes, taken, self.rates.row_lanes);
     }
 
     pub(super) fn overlaps(&mut self, at: &At, overlap: Overlap) {

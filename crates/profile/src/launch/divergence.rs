@@ -4,6 +4,9 @@ use engine::{At, Lanes};
 use ir::SiteId;
 use rustc_hash::FxHashMap;
 
+/// The lanes that start a row, for rows of 1, 2, 4 and so on.
+const ROW_STARTS: [u32; 6] = [u32::MAX, 0x5555_5555, 0x1111_1111, 0x0101_0101, 0x0001_0001, 1];
+
 #[derive(Clone, Debug)]
 pub struct BranchTally {
     pub user_site: SiteId,
@@ -82,7 +85,7 @@ impl Divergence {
         branch.divergent += 1;
         branch.lone_lanes += u64::from(sides.iter().any(|side| side.0.is_power_of_two()));
         let changes = (sides[0].0 & sides[1].0 << 1) | (sides[1].0 & sides[0].0 << 1);
-        let row_starts = (u64::from(u32::MAX) / ((1u64 << row_lanes) - 1)) as u32;
+        let row_starts = ROW_STARTS[row_lanes.ilog2() as usize];
         branch.clean_cuts += u64::from(((changes & !row_starts).count_ones() as usize) * row_lanes <= engine::WARP);
         if splits.iter().any(|split| split.branch == index) {
             branch.repeated += 1;

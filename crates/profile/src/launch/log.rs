@@ -25,6 +25,7 @@ pub struct Log {
     batch: Box<Batch>,
     /// What the batch may hear. The results do not depend on where batches end.
     room: usize,
+
     has_points: bool,
 }
 
@@ -36,6 +37,7 @@ impl Log {
             pipeline: Arc::new(Pipeline::new(chain, crew.size(), spare)),
             crew: Some(crew),
             room: FIRST_BYTES,
+
             has_points: false,
         }
     }

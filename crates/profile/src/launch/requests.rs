@@ -7,133 +7,250 @@ use report::{Operation, Space};
 use super::Counter;
 use super::batch::Access;
 use super::clocks::Action;
-use super::visit::Traveller;
-use crate::memory::Route;
+use super::tally::Account;
+use super::visit::visit_local;
+use crate::memory::{Route, Trip};
 use crate::plan::Merge;
-use crate::request::{Cost, Outline};
+use crate::request::{Cost, Likeness, Outline};
+
+/// What all the requests of one tally have in common.
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    tally: u32,
+    space: Space,
+    route: Route,
+    access: Access,
+    /// Whether it cannot issue until the loads before it have returned.
+    waits: bool,
+    /// How far ahead of its own address the access starts, once ptxas has merged others with it.
+    before: u8,
+}
+
+/// What decides the cycles for which a request holds its SM's path to L1 and shared memory, or its constant cache.
+#[derive(Clone, Copy, Debug)]
+pub struct Rates {
+    /// Of a warp, in one row of their block.
+    pub row_lanes: usize,
+    /// The least that a request holds the load and store unit.
+    pub request_cycles: f32,
+}
+
+impl Instruction {
+    #[inline(always)]
+    fn busy_cycles(&self, passes: f32, rates: Rates) -> f32 {
+        match (self.space, self.access.op) {
+            // One address is an operand like any other. Each further one replays the instruction.
+            (Space::Constant, _) => (passes - 1.0) * 2.0,
+            // An atomic reads and writes. On floats it is a loop of a load and a compare-and-swap.
+            (Space::Shared, Operation::Atomic) => passes * if self.access.adds_floats { 6.0 } else { 2.0 },
+            _ => passes.max(rates.request_cycles),
+        }
+    }
+}
+
+impl Account {
+    /// Counts a request, and gives the place of its shape in the memo.
+    #[inline(always)]
+    fn count(&mut self, at: &At, instruction: &Instruction, request: &Outline, rates: &Rates) -> usize {
+        let mut room = None;
+        let likeness = Likeness::of(request, &mut room);
+        let place = match self.memo.find(request, &likeness) {
+            Some(place) => place,
+            None => self.learn(*at, instruction, *request, likeness, rates),
+        };
+        self.memo.shape(place).repeats += 1;
+        place
+    }
+
+    #[inline(never)]
+    fn learn(
+        &mut self,
+        at: At,
+        instruction: &Instruction,
+        request: Outline,
+        likeness: Likeness,
+        rates: &Rates,
+    ) -> usize {
+        engine::vectorised(
+            #[inline(always)]
+            || {
+                let Account { tally, memo } = self;
+                let place = memo.learn(&request, &likeness, rates.row_lanes, |old| tally.add_repeats(old));
+                let shape = memo.shape(place);
+                shape.busy_cycles = instruction.busy_cycles(shape.cost.passes, *rates).into();
+                tally.meet(&at, &request, &shape.cost, rates.row_lanes);
+                place
+            },
+        )
+    }
+}
 
 impl Counter {
+    /// For an access whose space is not generic. None if ptxas has merged it into another.
+    #[inline(always)]
+    pub(super) fn instruction(&mut self, at: &At, mut access: Access) -> Option<Instruction> {
+        let site = self.setup.plan.sites[at.site];
+        let before = match site.merge {
+            Merge::Absorbed => return None,
+            Merge::Alone => 0,
+            Merge::Leads { before, bytes } => {
+                access.bytes = bytes;
+                before
+            }
+        };
+        let space = match access.space {
+            ir::Space::Shared => Space::Shared,
+            ir::Space::Local => Space::Local,
+            ir::Space::Constant => Space::Constant,
+            _ => Space::Global,
+        };
+        let route = match access.op {
+            Operation::Load if space == Space::Global && access.bypasses_l1 => Route::UncachedLoad,
+            Operation::Load => Route::Load,
+            _ if space == Space::Local => Route::LocalStore,
+            Operation::Store => Route::Store,
+            Operation::Atomic => Route::Atomic,
+        };
+        let tally = self.tallies.find(at, space, access.op, None);
+        self.tallies.get_mut(tally).is_float |= access.adds_floats;
+        Some(Instruction { tally: tally as u32, space, route, access, waits: site.waits, before })
+    }
+
+    /// Whether a global or generic pointer is to a `__constant__` variable.
+    #[inline(always)]
+    pub(super) fn is_constant(&self, address: u64) -> bool {
+        let constants = &self.setup.constants;
+        constants.last().is_some_and(|last| address < last.end) && {
+            let after = constants.partition_point(|variable| variable.start <= address);
+            after > 0 && address < constants[after - 1].end
+        }
+    }
+
     /// The access's space is not generic, and its lanes point into one block if it is shared.
     #[inline(always)]
-    pub(super) fn requests(&mut self, at: &At, warp: usize, access: Access, rows: Rows<'_>) {
-        let site = self.setup.plan.sites[at.site];
-        if site.merge == Merge::Absorbed || at.lanes.is_empty() {
-            return;
+    pub(super) fn requests(&mut self, at: &At, warp: usize, mut access: Access, rows: Rows<'_>) {
+        if access.space == ir::Space::Global && self.is_constant(rows.lane(at.lanes.first())) {
+            access.space = ir::Space::Constant;
         }
-        if site.waits {
+        if let Some(instruction) = self.instruction(at, access) {
+            self.issues(at, warp, &instruction, rows);
+        }
+    }
+
+    /// The same, once the instruction is known.
+    #[inline(always)]
+    pub(super) fn issues(&mut self, at: &At, warp: usize, instruction: &Instruction, rows: Rows<'_>) {
+        match rows.heads {
+            _ if at.lanes.is_empty() => {}
+            // Each gets code that knows its number of rows.
+            [_] => self.count_request(at, warp, instruction, rows),
+            [_, _] => self.count_request(at, warp, instruction, rows),
+            _ => self.count_rows(*at, warp, instruction, rows),
+        }
+    }
+
+    #[inline(never)]
+    fn count_rows(&mut self, at: At, warp: usize, instruction: &Instruction, rows: Rows<'_>) {
+        engine::vectorised(
+            #[inline(always)]
+            || self.count_request(&at, warp, instruction, rows),
+        )
+    }
+
+    #[inline(always)]
+    fn count_request(&mut self, at: &At, warp: usize, instruction: &Instruction, rows: Rows<'_>) {
+        let Access { op, bytes, .. } = instruction.access;
+        let first = rows.lane(at.lanes.first());
+        let request = |space| Outline { space, op, lanes: at.lanes, bytes: bytes.into(), first, rows };
+        if instruction.waits {
             self.warps[warp].await_loads();
         }
-        let first = rows.lane(at.lanes.first());
-        let in_space =
-            |space| Outline { space, op: access.op, lanes: at.lanes, bytes: access.bytes.into(), first, rows };
-        match access.space {
-            ir::Space::Shared => self.count_shared(at, warp, access, in_space(Space::Shared), site.merge),
-            ir::Space::Local => self.count_cached(at, warp, access, in_space(Space::Local)),
-            ir::Space::Global if !self.is_constant(first) => {
-                self.count_cached(at, warp, access, in_space(Space::Global))
-            }
-            _ => self.count_constant(at, warp, in_space(Space::Constant)),
+        match instruction.space {
+            Space::Global if self.is_constant(first) => self.requests_constant(*at, warp, instruction.access, rows),
+            Space::Global => self.count_global(at, warp, instruction, request(Space::Global)),
+            Space::Shared => self.count_shared(at, warp, instruction, request(Space::Shared)),
+            space => self.count_local_or_constant(at, warp, instruction, request(space)),
+        }
+    }
+
+    #[cold]
+    fn requests_constant(&mut self, at: At, warp: usize, access: Access, rows: Rows<'_>) {
+        if let Some(instruction) = self.instruction(&at, Access { space: ir::Space::Constant, ..access }) {
+            self.count_rows(at, warp, &instruction, rows);
         }
     }
 
     #[inline(always)]
-    fn is_constant(&self, address: u64) -> bool {
-        let constants = &self.setup.constants;
-        let after = constants.partition_point(|variable| variable.start <= address);
-        after > 0 && address < constants[after - 1].end
+    fn count_global(&mut self, at: &At, warp: usize, instruction: &Instruction, request: Outline<'_>) {
+        let index = instruction.tally as usize;
+        let account = self.tallies.account(index);
+        let place = account.count(at, instruction, &request, &self.rates);
+        let Account { tally, memo } = account;
+        let shape = memo.shape(place);
+        let cost = &shape.cost;
+        tally.locate(at, &request, cost);
+
+        let state = &mut self.warps[warp];
+        state.spend(shape.busy_cycles);
+        let trip = Trip::new(instruction.tally, state.sm, instruction.route);
+        let trip = self.memory.visit_global(trip, &request, cost, tally, &mut self.work.itinerary);
+        if request.op != Operation::Store {
+            self.work.ticks.push(state.tick(warp, Action::Load { trip }));
+        }
+
+        if request.op == Operation::Atomic {
+            // ptxas lets one lane do the integer arithmetic of a warp on one address.
+            let is_combined = cost.is_broadcast && instruction.access.combines_integers;
+            request.spelt_out(|request| self.contention.add(request, cost, is_combined, index, tally));
+        }
+        if self.reuse.follows(at.block) && (request.op != Operation::Load || !instruction.access.is_strong) {
+            self.reuse.add(at, request, cost, tally);
+        }
     }
 
     #[inline(always)]
-    fn count_shared(&mut self, at: &At, warp: usize, access: Access, mut request: Outline<'_>, merge: Merge) {
+    fn count_shared(&mut self, at: &At, warp: usize, instruction: &Instruction, mut request: Outline<'_>) {
         let is_remote = rank_of(request.first as u32) != at.rank;
         // Banks and variables are the same in every block of a cluster.
-        request.first = offset_of(request.first as u32).into();
-        if let Merge::Leads { before, bytes } = merge {
-            request.first = request.first.wrapping_sub(before.into());
-            request.bytes = bytes.into();
-        }
-        let index = self.tallies.find(at, Space::Shared, request.op, None);
-        let tally = self.tallies.get_mut(index);
-        let cost = self.memo.cost(&request, self.row_lanes);
-        let cycles = match request.op {
-            // It reads and writes. On floats it is a loop of a load and a compare-and-swap.
-            Operation::Atomic => cost.passes * if access.adds_floats { 6.0 } else { 2.0 },
-            _ => cost.passes.max(self.request_cycles),
-        };
-        tally.add(at, &request, cost, cycles);
-        self.warps[warp].spend(cycles);
+        request.first = u64::from(offset_of(request.first as u32)).wrapping_sub(instruction.before.into());
+        let index = instruction.tally as usize;
+        let account = self.tallies.account(index);
+        let place = account.count(at, instruction, &request, &self.rates);
+        self.warps[warp].spend(account.memo.shape(place).busy_cycles);
 
+        let tally = &mut account.tally;
         if is_remote {
             self.staging.disprove();
             tally.counts.remote_requests += 1;
-            tally.remote_bytes += cost.counts.active_lanes * u64::from(request.bytes);
+            tally.remote_bytes += u64::from(request.lanes.len() * request.bytes);
             if request.op == Operation::Load {
                 // The plan took it to be quick, and so has placed no wait for it.
                 self.warps[warp].uses_loads = true;
-                self.warps.tick(warp, Action::LoadRemote { tally: index as u32 }, &mut self.work.ticks);
+                self.warps.tick(warp, Action::LoadRemote { tally: instruction.tally }, &mut self.work.ticks);
             }
         } else {
             self.staging.add(at, request, index);
         }
-        if access.adds_floats {
-            tally.is_float = true;
-            if at.block == 0 {
-                request.spelt_out(|request| self.contention.add_shared(request, tally));
+        if instruction.access.adds_floats && at.block == 0 {
+            request.spelt_out(|request| self.contention.add_shared(request, tally));
+        }
+    }
+
+    #[inline(always)]
+    fn count_local_or_constant(&mut self, at: &At, warp: usize, instruction: &Instruction, request: Outline<'_>) {
+        let index = instruction.tally as usize;
+        let account = self.tallies.account(index);
+        let place = account.count(at, instruction, &request, &self.rates);
+        let shape = account.memo.shape(place);
+        let state = &mut self.warps[warp];
+        state.spend(shape.busy_cycles);
+        if request.space == Space::Local {
+            let trip = Trip::new(instruction.tally, state.sm, instruction.route);
+            let first_line = (warp as u32).wrapping_mul(self.local_lines_per_warp);
+            let trip = visit_local(trip, first_line, &request, &shape.cost, &mut self.work.itinerary);
+            if request.op != Operation::Store {
+                self.work.ticks.push(state.tick(warp, Action::Load { trip }));
             }
-        }
-    }
-
-    #[inline(always)]
-    fn count_constant(&mut self, at: &At, warp: usize, request: Outline<'_>) {
-        let index = self.tallies.find(at, Space::Constant, request.op, None);
-        let cost = self.memo.cost(&request, self.row_lanes);
-        // One address is an operand like any other. Each further one replays the instruction.
-        let cycles = (cost.passes - 1.0) * 2.0;
-        self.tallies.get_mut(index).add(at, &request, cost, cycles);
-        self.warps[warp].spend(cycles);
-    }
-
-    /// In global or local memory.
-    #[inline(always)]
-    fn count_cached(&mut self, at: &At, warp: usize, access: Access, request: Outline<'_>) {
-        let index = self.tallies.find(at, request.space, request.op, None);
-        let tally = self.tallies.get_mut(index);
-        let cost = self.memo.cost(&request, self.row_lanes);
-        let cycles = cost.passes.max(self.request_cycles);
-        tally.add(at, &request, cost, cycles);
-        self.warps[warp].spend(cycles);
-
-        let is_global = request.space == Space::Global;
-        let route = match request.op {
-            Operation::Load if is_global && access.bypasses_l1 => Route::UncachedLoad,
-            Operation::Load => Route::Load,
-            _ if !is_global => Route::LocalStore,
-            Operation::Store => Route::Store,
-            Operation::Atomic => Route::Atomic,
-        };
-        let traveller = Traveller::new(index, self.warps[warp].sm, route, &mut self.work);
-        if is_global {
-            tally.locate(at, &request, cost, self.row_lanes);
-            self.memory.visit_global(traveller, &request, cost, tally, &mut self.work);
-        } else {
-            traveller.visit_local(
-                (warp as u32).wrapping_mul(self.local_lines_per_warp),
-                &request,
-                cost,
-                &mut self.work,
-            );
-        }
-        if request.op != Operation::Store {
-            self.warps.tick(warp, Action::Load { trip: traveller.trip }, &mut self.work.ticks);
-        }
-        if request.op == Operation::Atomic {
-            tally.is_float |= access.adds_floats;
-            // ptxas lets one lane do the integer arithmetic of a warp on one address.
-            let is_combined = cost.is_broadcast && access.combines_integers;
-            request.spelt_out(|request| self.contention.add(request, cost, is_combined, index, tally));
-        }
-        if is_global && (request.op != Operation::Load || !access.is_strong) {
-            self.reuse.add(at, request, cost, tally);
         }
     }
 
@@ -148,13 +265,13 @@ impl Counter {
         if self.setup.plan.sites[at.site].waits {
             self.warps[warp].await_loads();
         }
-        self.warps[warp].spend(cycles);
+        self.warps[warp].spend(cycles.into());
 
         let route = if op == Operation::Load { Route::Load } else { Route::Store };
-        let traveller = Traveller::new(index, self.warps[warp].sm, route, &mut self.work);
-        self.memory.visit_each(traveller, None, &cost, tally, &mut self.work);
+        let trip = Trip::new(index as u32, self.warps[warp].sm, route);
+        let trip = self.memory.visit_each(trip, None, &cost, tally, &mut self.work.itinerary);
         if op == Operation::Load {
-            self.warps.tick(warp, Action::LoadTexels { trip: traveller.trip }, &mut self.work.ticks);
+            self.warps.tick(warp, Action::LoadTexels { trip }, &mut self.work.ticks);
         }
     }
 }

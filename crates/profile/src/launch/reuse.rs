@@ -58,10 +58,15 @@ impl Reuse {
     }
 
     #[inline(always)]
+    pub fn follows(&self, block: u64) -> bool {
+        block == self.blocks[0] || block == self.blocks[1]
+    }
+
+    /// For a block that it follows.
+    #[inline(always)]
     pub fn add(&mut self, at: &At, request: Outline, cost: &Cost, tally: &mut Tally) {
-        let Some(index) = self.blocks.iter().position(|&block| block == at.block) else { return };
         let Some(object) = &tally.object else { return };
-        let followed = &mut self.followed[index];
+        let followed = &mut self.followed[usize::from(at.block != self.blocks[0])];
         let shift = object.physical(0);
         if cost.lines(request.base_line().wrapping_add(shift)).any(|piece| is_followed(piece.line, followed.halvings)) {
             followed.add(at.warp, request, cost.is_broadcast, shift, &mut tally.rereads);

@@ -34,7 +34,9 @@ impl Staging {
     /// `tally` is the index of the request's.
     #[inline(always)]
     pub fn add(&mut self, at: &At, request: Outline, tally: usize) {
-        if let Some(index) = self.blocks.iter().position(|&block| block == at.block).filter(|_| !self.is_disproved) {
+        if !self.is_disproved
+            && let Some(index) = self.blocks.iter().position(|&block| block == at.block)
+        {
             let at = *at;
             self.is_disproved = !request.spelt_out(|request| self.follow(index, &at, request, tally));
         }

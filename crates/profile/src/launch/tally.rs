@@ -8,8 +8,9 @@ use ir::SiteId;
 use report::{AsyncCounts, AsyncKind, Counts, Operation, Space};
 
 use super::reuse::Rereads;
+use super::visit::Window;
 use crate::memory::{Flow, Object};
-use crate::request::{Addresses, Cost, Outline, Request, SECTOR};
+use crate::request::{Addresses, Cost, Memo, Outline, Request, SECTOR, Shape};
 
 /// One instruction in one space, for one line of the user's.
 #[derive(Debug)]
@@ -47,6 +48,7 @@ pub struct Tally {
     pub rereads: Rereads,
     /// The allocation that it touched last.
     pub object: Option<Arc<Object>>,
+    pub window: Window,
     pub faults: u64,
     /// The most times that any page which it faulted on had come to the device.
     pub trips: u32,
@@ -83,29 +85,51 @@ impl Example {
 }
 
 impl Tally {
+    /// Takes the first request of a shape, or one that the memo has forgotten.
     #[inline(always)]
-    pub fn add(&mut self, at: &At, request: &Outline, cost: &Cost, busy_cycles: f32) {
-        self.counts += cost.counts;
-        self.busy_cycles += f64::from(busy_cycles);
-        self.lane_bytes += cost.counts.active_lanes * u64::from(request.bytes);
-        self.broadcasts += u64::from(cost.is_broadcast);
+    pub fn meet(&mut self, at: &At, request: &Outline, cost: &Cost, row_lanes: usize) {
         if Example::rank(&cost.counts) > Example::rank(&self.worst.counts) {
-            let at = *at;
-            request.spelt_out(move |request| self.keep(&at, request.lanes, *request.addresses, request.bytes, cost));
+            request.spelt_out(|request| self.keep(at, request.lanes, *request.addresses, request.bytes, cost));
         }
+        if request.space == Space::Global {
+            let idle_before = (request.lanes.first() & (row_lanes - 1)) as u64;
+            self.row_starts |= 1 << (request.first.wrapping_sub(idle_before * u64::from(request.bytes)) % SECTOR);
+            self.pioneer.first_address.get_or_insert(request.first);
+        }
+    }
+
+    /// Counts all the requests that have had a shape.
+    #[inline(always)]
+    pub fn add_repeats(&mut self, &Shape { repeats, ref cost, busy_cycles, bytes, .. }: &Shape) {
+        let each = cost.counts;
+        self.counts += Counts {
+            requests: repeats,
+            active_lanes: repeats * each.active_lanes,
+            sectors: repeats * each.sectors,
+            ideal_sectors: repeats * each.ideal_sectors,
+            cache_lines: repeats * each.cache_lines,
+            wavefronts: repeats * each.wavefronts,
+            ideal_wavefronts: repeats * each.ideal_wavefronts,
+            remote_requests: 0,
+        };
+        self.busy_cycles += repeats as f64 * busy_cycles;
+        self.lane_bytes += repeats * each.active_lanes * u64::from(bytes);
+        self.broadcasts += repeats * u64::from(cost.is_broadcast);
+        self.straddling += repeats * u64::from(cost.straddles);
     }
 
     /// Notes where a request lies in global memory.
     #[inline(always)]
-    pub fn locate(&mut self, at: &At, request: &Outline, cost: &Cost, row_lanes: usize) {
-        let first = request.first;
-        let idle_before = (request.lanes.first() & (row_lanes - 1)) as u64;
-        self.row_starts |= 1 << (first.wrapping_sub(idle_before * u64::from(request.bytes)) % SECTOR);
-        self.straddling += u64::from(cost.straddles);
-        self.span.start = self.span.start.min(first - cost.below);
-        self.span.end = self.span.end.max((first + cost.above).saturating_add(request.bytes.into()));
-        self.pioneer.requests += u64::from(self.pioneer.warp == (at.block, at.warp));
-        self.pioneer.followers += u64::from(*self.pioneer.first_address.get_or_insert(first) == first);
+    pub fn locate(&mut self, at: &At, request: &Outline, cost: &Cost) {
+        let lowest = request.first - cost.below;
+        let end = (request.first + cost.above).wrapping_add(request.bytes.into());
+        if lowest < self.span.start || self.span.end < end {
+            self.span = self.span.start.min(lowest)..self.span.end.max(end);
+        }
+        if self.pioneer.warp == (at.block, at.warp) {
+            self.pioneer.requests += 1;
+        }
+        self.pioneer.followers += u64::from(self.pioneer.first_address.unwrap_or(0) == request.first);
     }
 
     pub fn add_texels(&mut self, at: &At, texels: &[Texel], cost: &Cost, busy_cycles: f32) {
@@ -146,9 +170,16 @@ impl Tally {
 /// The tallies of a launch, in the order in which they were first needed.
 #[derive(Debug)]
 pub struct Tallies {
-    all: Vec<Tally>,
+    all: Vec<Account>,
     /// By site, its latest. Few sites have more than one.
     latest: Vec<Option<u32>>,
+}
+
+/// A tally, and the requests that it has not taken yet.
+#[derive(Debug)]
+pub struct Account {
+    pub tally: Tally,
+    pub memo: Memo,
 }
 
 impl Tallies {
@@ -160,7 +191,7 @@ impl Tallies {
     pub fn find(&mut self, at: &At, space: Space, op: Operation, asynchronous: Option<AsyncKind>) -> usize {
         let mut next = self.latest[at.site.index()];
         while let Some(index) = next {
-            let tally = &self.all[index as usize];
+            let tally = &self.all[index as usize].tally;
             if (tally.user_site, tally.space, tally.op, tally.asynchronous) == (at.user_site, space, op, asynchronous) {
                 return index as usize;
             }
@@ -194,11 +225,12 @@ impl Tallies {
             turns: 0,
             rereads: Rereads::default(),
             object: None,
+            window: Window::default(),
             faults: 0,
             trips: 0,
             earlier: self.latest[at.site.index()].replace(self.all.len() as u32),
         };
-        self.all.push(tally);
+        self.all.push(Account { tally, memo: Memo::default() });
         self.all.len() - 1
     }
 
@@ -208,21 +240,33 @@ impl Tallies {
 
     #[inline(always)]
     pub fn get_mut(&mut self, index: usize) -> &mut Tally {
+        &mut self.all[index].tally
+    }
+
+    #[inline(always)]
+    pub fn account(&mut self, index: usize) -> &mut Account {
         &mut self.all[index]
     }
 
+    /// Must come once, after the last request.
+    pub fn close(&mut self) {
+        for Account { tally, memo } in &mut self.all {
+            memo.shapes().iter().for_each(|shape| tally.add_repeats(shape));
+        }
+    }
+
     pub fn get(&self, index: usize) -> &Tally {
-        &self.all[index]
+        &self.all[index].tally
     }
 
     /// Those of requests, which hints look at.
     pub fn iter(&self) -> impl Iterator<Item = &Tally> + Clone {
-        self.all.iter().filter(|tally| tally.asynchronous.is_none())
+        self.all.iter().map(|account| &account.tally).filter(|tally| tally.asynchronous.is_none())
     }
 
     /// The others, with counts that have what reached L2 and DRAM.
     pub fn asynchronous(&self) -> impl Iterator<Item = (AsyncKind, AsyncCounts, &Tally)> {
-        self.all.iter().filter_map(|tally| {
+        self.all.iter().filter_map(|Account { tally, .. }| {
             let traffic = &tally.flow.traffic;
             let l2_bytes = traffic.l2_read_bytes + traffic.l2_write_bytes;
             let counts = AsyncCounts { l2_bytes, dram_bytes: traffic.dram_bytes(), ..tally.async_counts };

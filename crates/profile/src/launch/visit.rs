@@ -6,8 +6,7 @@ use std::sync::Arc;
 use gpu::sync::lock;
 
 use super::Tally;
-use super::batch::Work;
-use crate::memory::{Home, Level, Object, Objects, Place, Route, Touch, Trip, Visit, local_line};
+use crate::memory::{Home, Itinerary, Level, Object, Objects, Place, Route, Touch, Trip, local_line};
 use crate::request::{Cost, LINE, Outline, Piece, SECTOR};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,40 +15,27 @@ pub struct Migrations {
     pub faults: u64,
 }
 
-/// A request on its trip.
-#[derive(Clone, Copy)]
-pub struct Traveller {
-    pub trip: u32,
-    sm: u16,
-    route: Route,
+/// The addresses of a tally's object if that is on this device, in which most of its requests stay.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Window {
+    start: u64,
+    end: u64,
+    /// From a line's own number to the one that the caches know it by.
+    shift: u64,
 }
 
-impl Traveller {
-    #[inline(always)]
-    pub fn new(tally: usize, sm: u16, route: Route, work: &mut Work) -> Traveller {
-        work.trips.push(Trip { flow: tally as u32, level: Level::L1 });
-        Traveller { trip: work.trips.len() as u32 - 1, sm, route }
-    }
-
-    /// The lines of the warp's local memory start at `first`.
-    #[inline(always)]
-    pub fn visit_local(self, first: u32, request: &Outline, cost: &Cost, work: &mut Work) {
-        let pieces = cost.lines(request.base_line().wrapping_add(first.into()));
-        self.visit(pieces, local_line, work);
-    }
-
-    /// `number` gives the one that the caches know a line by.
-    #[inline(always)]
-    fn visit(self, pieces: impl Iterator<Item = Piece>, number: impl Fn(u32) -> u32, work: &mut Work) {
-        for piece in pieces {
-            work.visits.push(Visit::new(number(piece.line as u32), piece.sectors, self.sm, self.route, self.trip));
-        }
-    }
+/// The lines of the warp's local memory start at `first`.
+#[inline(always)]
+pub fn visit_local(trip: Trip, first: u32, request: &Outline, cost: &Cost, itinerary: &mut Itinerary) -> u32 {
+    let pieces = cost.lines(request.base_line().wrapping_add(first.into()));
+    itinerary.add(trip, pieces.map(|piece| (local_line(piece.line as u32), piece.sectors)))
 }
 
 pub struct MemorySystem {
     objects: Arc<dyn Objects>,
     here: u32,
+    /// Those lines of one request that go through the caches.
+    cached: Vec<(u32, u8)>,
     /// By where the pages came from.
     pub migrations: BTreeMap<Place, Migrations>,
     /// Bytes read from and written to another device's memory.
@@ -63,6 +49,7 @@ impl MemorySystem {
         MemorySystem {
             objects,
             here: ordinal,
+            cached: Vec::new(),
             migrations: BTreeMap::new(),
             peer_bytes: 0,
             moved_objects: BTreeSet::new(),
@@ -74,16 +61,22 @@ impl MemorySystem {
         matches!(object.home, Home::Device(ordinal) if ordinal == self.here)
     }
 
-    /// Most requests stay within the allocation that their instruction touched last.
+    /// Like the others here, it gives the trip's number.
     #[inline(always)]
-    pub fn visit_global(&mut self, who: Traveller, request: &Outline, cost: &Cost, tally: &mut Tally, work: &mut Work) {
-        let lowest = (request.first - cost.below) / LINE;
-        let highest = (request.first + cost.above) / LINE;
-        match &tally.object {
-            Some(object) if object.lines.start <= lowest && highest < object.lines.end && self.is_here(object) => {
-                who.visit(cost.lines(object.physical(request.base_line())), |line| line, work)
-            }
-            _ => self.visit_each(who, Some(*request), cost, tally, work),
+    pub fn visit_global(
+        &mut self,
+        trip: Trip,
+        request: &Outline,
+        cost: &Cost,
+        tally: &mut Tally,
+        itinerary: &mut Itinerary,
+    ) -> u32 {
+        let Window { start, end, shift } = tally.window;
+        if start <= request.first - cost.below && request.first + cost.above < end {
+            let pieces = cost.lines(request.base_line().wrapping_add(shift));
+            itinerary.add(trip, pieces.map(|piece| (piece.line as u32, piece.sectors)))
+        } else {
+            self.visit_each(trip, Some(*request), cost, tally, itinerary)
         }
     }
 
@@ -91,32 +84,31 @@ impl MemorySystem {
     #[inline(never)]
     pub fn visit_each(
         &mut self,
-        who: Traveller,
+        mut trip: Trip,
         request: Option<Outline>,
         cost: &Cost,
         tally: &mut Tally,
-        work: &mut Work,
-    ) {
+        itinerary: &mut Itinerary,
+    ) -> u32 {
         let mut object = tally.object.take();
+        self.cached.clear();
         for piece in cost.lines(request.map_or(0, |request| request.base_line())) {
             if !object.as_ref().is_some_and(|object| object.lines.contains(&piece.line)) {
                 object = self.objects.object_at(piece.line.wrapping_mul(LINE));
             }
             // Without one it is a wild pointer, on which the launch is about to end.
             let Some(object) = &object else { continue };
-            if self.is_here(object) || self.fetch(object, piece, who.route, request, tally, work) {
-                work.visits.push(Visit::new(
-                    object.physical(piece.line) as u32,
-                    piece.sectors,
-                    who.sm,
-                    who.route,
-                    who.trip,
-                ));
+            if self.is_here(object) || self.fetch(object, piece, trip.route, request, tally, itinerary) {
+                self.cached.push((object.physical(piece.line) as u32, piece.sectors));
             } else {
-                work.trips[who.trip as usize].level = Level::Host;
+                trip.level = Level::Host;
             }
         }
+        tally.window = object.as_ref().filter(|object| self.is_here(object)).map_or_else(Window::default, |object| {
+            Window { start: object.start(), end: object.lines.end * LINE, shift: object.physical(0) }
+        });
         tally.object = object;
+        itinerary.add(trip, self.cached.iter().copied())
     }
 
     /// True if the line is on this device now. Otherwise the access has crossed the bus.
@@ -127,7 +119,7 @@ impl MemorySystem {
         route: Route,
         request: Option<Outline>,
         tally: &mut Tally,
-        work: &mut Work,
+        itinerary: &mut Itinerary,
     ) -> bool {
         let reads = !matches!(route, Route::Store | Route::BulkStore);
         let writes = !reads || route == Route::Atomic;
@@ -150,7 +142,7 @@ impl MemorySystem {
                         tally.flow.traffic.migrated_bytes += moved.bytes;
                         tally.faults += 1;
                         tally.trips = tally.trips.max(trips);
-                        work.replaced.push((work.visits.len(), object.physical_lines(moved.offsets)));
+                        itinerary.replace(object.physical_lines(moved.offsets));
                         return true;
                     }
                 }

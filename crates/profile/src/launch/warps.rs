@@ -27,12 +27,18 @@ impl Warp {
             self.await_loads();
         }
         self.uses_loads = block.waits_at_end;
-        self.spend(block.cycles);
+        self.spend(block.cycles.into());
     }
 
     #[inline(always)]
-    pub fn spend(&mut self, cycles: f32) {
-        self.stretch.spend(cycles.into());
+    pub fn spend(&mut self, cycles: f64) {
+        self.stretch.spend(cycles);
+    }
+
+    /// `number` is its own.
+    #[inline(always)]
+    pub fn tick(&mut self, number: usize, action: Action) -> Tick {
+        Tick::new(std::mem::take(&mut self.stretch), number as u32, action)
     }
 
     #[inline(always)]
@@ -79,7 +85,7 @@ impl Warps {
 
     #[inline(always)]
     pub fn tick(&mut self, number: usize, action: Action, ticks: &mut Vec<Tick>) {
-        ticks.push(Tick { stretch: std::mem::take(&mut self.warps[number].stretch), warp: number as u32, action });
+        ticks.push(self.warps[number].tick(number, action));
     }
 
     #[inline(never)]
@@ -89,13 +95,13 @@ impl Warps {
                 self.tick(number, Action::Meet { waits: true }, ticks);
             }
         }
-        ticks.push(Tick::of(0, Action::OpenBarrier));
+        ticks.push(Tick::of(Action::OpenBarrier));
     }
 
     pub fn begin_block(&mut self, seat: u32, sm: u16, ticks: &mut Vec<Tick>) {
         let numbers = self.of_seat(seat);
         self.warps.resize_with(self.warps.len().max(numbers.end), Warp::default);
-        ticks.push(Tick::of(0, Action::BeginBlock { seat }));
+        ticks.push(Tick::of(Action::BeginBlock { seat }));
         self.warps[numbers].iter_mut().for_each(|warp| warp.sm = sm);
     }
 
@@ -111,7 +117,7 @@ impl Warps {
             warp.splits.clear();
             self.tick(number, Action::EndWarp, ticks);
         }
-        ticks.push(Tick::of(0, Action::EndBlock));
+        ticks.push(Tick::of(Action::EndBlock));
     }
 }
 

@@ -8,11 +8,12 @@ use std::ops::Range;
 use hardware::Device;
 use report::Traffic;
 
-use super::cache::{Caches, Entry, TAG_MASK, Touched};
-use crate::request::{SECTOR, spread};
+use super::cache::TAG_MASK;
+use super::l1::L1;
+use super::l2::L2;
 
 /// How many visits ahead a level fetches.
-const LOOKAHEAD: usize = 12;
+pub const LOOKAHEAD: usize = 20;
 
 /// The number by which the caches know a line of local memory. Only those are dirty in L1, so a tag tells it.
 #[inline(always)]
@@ -76,33 +77,75 @@ impl std::ops::AddAssign for Flow {
 pub struct Trip {
     /// The number of the [`Flow`] that it adds to.
     pub flow: u32,
+    pub route: Route,
     /// So far.
     pub level: Level,
+    pub(super) sm: u16,
+    pub(super) visits: u32,
+}
+
+impl Trip {
+    #[inline(always)]
+    pub fn new(flow: u32, sm: u16, route: Route) -> Trip {
+        Trip { flow, route, level: Level::L1, sm, visits: 0 }
+    }
 }
 
 /// A request comes to one line.
 #[derive(Clone, Copy, Debug)]
-pub struct Visit {
+pub(super) struct Visit {
     /// Numbers repeat after 512 GiB, when their lines are long gone.
-    line: u32,
-    /// The number of its [`Trip`].
-    trip: u32,
-    sm: u16,
-    sectors: u8,
-    route: Route,
-    /// From L1, to make room for it.
-    evicted: Entry,
+    pub line: u32,
+    pub sectors: u8,
+    pub sm: u16,
 }
 
-impl Visit {
+/// One that goes on to L2, or a line that it has pushed out of L1.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Onward {
+    pub visit: Visit,
+    pub route: Route,
+    pub trip: u32,
+}
+
+/// Some trips, in order.
+#[derive(Debug, Default)]
+pub struct Itinerary {
+    /// How many the launch has so far.
+    pub flows: usize,
+    pub trips: Vec<Trip>,
+    pub(super) visits: Vec<Visit>,
+    /// Lines that a page fault has replaced, each before the trip with that number.
+    pub(super) replaced: Vec<(u32, Range<u64>)>,
+    /// Only so many count. The rest is room, which L1 writes to before it knows whether to keep a visit.
+    pub(super) onward: Vec<Onward>,
+    pub(super) onward_count: usize,
+}
+
+impl Itinerary {
+    /// Takes a trip to some sectors of some lines, and gives its number.
     #[inline(always)]
-    pub fn new(line: u32, sectors: u8, sm: u16, route: Route, trip: u32) -> Visit {
-        Visit { line, trip, sm, sectors, route, evicted: Entry::default() }
+    pub fn add(&mut self, trip: Trip, lines: impl ExactSizeIterator<Item = (u32, u8)>) -> u32 {
+        self.trips.push(Trip { visits: lines.len() as u32, ..trip });
+        for (line, sectors) in lines {
+            self.visits.push(Visit { line, sectors, sm: trip.sm });
+        }
+        self.trips.len() as u32 - 1
     }
 
-    #[inline(always)]
-    fn reads(self) -> bool {
-        matches!(self.route, Route::Load | Route::UncachedLoad)
+    pub fn replace(&mut self, lines: Range<u64>) {
+        self.replaced.push((self.trips.len() as u32, lines));
+    }
+
+    /// If half of the visits go on.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.trips) + size_of_val(&*self.visits) + self.visits.len() * size_of::<Onward>() / 2
+    }
+
+    pub fn clear(&mut self) {
+        self.trips.clear();
+        self.visits.clear();
+        self.replaced.clear();
     }
 }
 
@@ -114,167 +157,20 @@ pub struct Hierarchy {
 
 impl Hierarchy {
     pub fn new(device: &Device) -> Hierarchy {
-        let sms = device.sms as usize;
-        let partitions = device.l2_partitions as usize;
-        let l1 = Caches::new(sms, u64::from(device.l1_and_shared_kib) << 10);
-        let l2 = Caches::new(partitions, device.l2_bytes() / partitions as u64);
-        let nearest = (0..sms).map(|sm| sm % partitions).collect();
-        Hierarchy {
-            l1: L1 { caches: l1, flows: Vec::new() },
-            l2: L2 { partitions: Partitions { caches: l2, nearest }, flows: Vec::new() },
-        }
+        Hierarchy { l1: L1::new(device), l2: L2::new(device) }
+    }
+
+    /// The first `sms` get an empty L1, with what the carve-out leaves. L2 keeps its contents.
+    pub fn begin_launch(&mut self, sms: usize, l1_bytes: u32) {
+        self.l1.begin_launch(sms, l1_bytes);
+        self.l2.begin_launch();
     }
 }
 
 /// The number of sectors in a mask of four.
 #[inline(always)]
-fn count(sectors: u8) -> u64 {
+pub fn count(sectors: u8) -> u64 {
     sectors.count_ones().into()
-}
-
-#[derive(Debug, Default)]
-pub struct L1 {
-    /// By SM.
-    caches: Caches,
-    pub flows: Vec<Flow>,
-}
-
-impl L1 {
-    /// Empties those of the first `sms`, and gives them what the carve-out leaves. Only L2 keeps its contents.
-    pub fn begin_launch(&mut self, sms: usize, bytes: u32) {
-        self.caches.reset(sms, bytes.into());
-    }
-
-    /// Moves the visits that go on to L2 to the front, and counts them.
-    #[inline(always)]
-    pub fn serve(&mut self, visits: &mut [Visit], trips: &[Trip]) -> usize {
-        let mut onward = 0;
-        for index in 0..visits.len() {
-            if let Some(later) = visits.get(index + LOOKAHEAD) {
-                self.caches.expect(later.sm.into(), later.line);
-            }
-            let mut visit = visits[index];
-            let traffic = &mut self.flows[trips[visit.trip as usize].flow as usize].traffic;
-            traffic.l1_lookups += count(visit.sectors);
-            if matches!(visit.route, Route::Load | Route::Store | Route::LocalStore) {
-                let is_kept = visit.route == Route::LocalStore;
-                let Touched { before, evicted } =
-                    self.caches.touch(visit.sm.into(), visit.line, visit.sectors, is_kept);
-                traffic.l1_hits += count(visit.sectors & before.valid());
-                visit.evicted = evicted;
-                visit.sectors &= match visit.route {
-                    Route::Load => !before.valid(),
-                    Route::LocalStore => 0,
-                    _ => u8::MAX,
-                };
-            }
-            visits[onward] = visit;
-            onward += usize::from(visit.sectors | visit.evicted.dirty() != 0);
-        }
-        onward
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct L2 {
-    partitions: Partitions,
-    pub flows: Vec<Flow>,
-}
-
-impl L2 {
-    /// Drops lines that something other than a kernel has replaced.
-    pub fn invalidate(&mut self, lines: Range<u64>) {
-        self.partitions.caches.invalidate(lines);
-    }
-
-    #[inline(always)]
-    pub fn serve(&mut self, visits: &[Visit], trips: &mut [Trip]) {
-        for (index, &visit) in visits.iter().enumerate() {
-            if let Some(&later) = visits.get(index + LOOKAHEAD) {
-                self.partitions.expect(later);
-            }
-            let trip = &mut trips[visit.trip as usize];
-            let flow = &mut self.flows[trip.flow as usize];
-            if visit.evicted.dirty() != 0 {
-                self.partitions.write(local_line(visit.evicted.tag()), visit.evicted.dirty(), false, flow);
-            }
-            let level = match visit {
-                Visit { sectors: 0, .. } => continue,
-                _ if visit.reads() => self.partitions.read(visit, flow),
-                _ => self.partitions.write(visit.line, visit.sectors, visit.route == Route::Atomic, flow),
-            };
-            trip.level = trip.level.max(level);
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-struct Partitions {
-    caches: Caches,
-    /// By SM.
-    nearest: Vec<usize>,
-}
-
-impl Partitions {
-    #[inline(always)]
-    fn expect(&self, visit: Visit) {
-        self.caches.expect(self.home_of(visit.line), visit.line);
-        if visit.reads() {
-            self.caches.expect(self.nearest[usize::from(visit.sm)], visit.line);
-        }
-    }
-
-    /// An SM reads through the partition nearest to it, which keeps a copy of what belongs to another.
-    #[inline(always)]
-    fn read(&mut self, Visit { line, sm, sectors, .. }: Visit, flow: &mut Flow) -> Level {
-        let near = self.nearest[usize::from(sm)];
-        let home = self.home_of(line);
-        let mut held = self.caches.touch(near, line, sectors, false).before.valid();
-        let mut level = Level::L2;
-        if sectors & !held != 0 && home != near {
-            held |= self.caches.touch(home, line, sectors & !held, false).before.valid();
-            level = Level::FarL2;
-        }
-        flow.traffic.l2_read_bytes += count(sectors) * SECTOR;
-        level.max(look_up(sectors, held, flow))
-    }
-
-    /// L2 takes a store without reading DRAM, and counts it as a hit. An atomic needs the old value.
-    #[inline(always)]
-    fn write(&mut self, line: u32, sectors: u8, is_atomic: bool, flow: &mut Flow) -> Level {
-        let before = self.caches.touch(self.home_of(line), line, sectors, true).before;
-        let held = if is_atomic { before.valid() } else { sectors };
-        // A dirty sector reaches DRAM sooner or later. Charging it now blames the kernel that wrote it.
-        flow.traffic.dram_write_bytes += count(sectors & !before.dirty()) * SECTOR;
-        flow.traffic.l2_write_bytes += count(sectors) * SECTOR;
-        flow.write_packets += 1;
-        look_up(sectors, held, flow)
-    }
-
-    /// Each 4 KiB belongs to one partition.
-    #[inline(always)]
-    fn home_of(&self, line: u32) -> usize {
-        spread((line / 32).into(), self.caches.count())
-    }
-}
-
-/// Counts a lookup of `wanted` in an L2 line that `held` some sectors, and what DRAM must add.
-#[inline(always)]
-fn look_up(wanted: u8, held: u8, flow: &mut Flow) -> Level {
-    let missing = wanted & !held;
-    flow.traffic.l2_lookups += count(wanted);
-    flow.traffic.l2_hits += count(wanted & held);
-    if missing == 0 {
-        return Level::L2;
-    }
-    flow.traffic.dram_read_bytes += count(missing) * SECTOR;
-    // Padding is charged for a line's first sector, and refunded when the second proves wanted too.
-    match (count(held), count(missing)) {
-        (0, 1) => flow.dram_padding_bytes += SECTOR as i64,
-        (1, _) => flow.dram_padding_bytes -= SECTOR as i64,
-        _ => {}
-    }
-    Level::Dram
 }
 
 #[cfg(test)]
@@ -284,57 +180,58 @@ mod tests {
 
     fn hierarchy(name: &str) -> Hierarchy {
         let mut hierarchy = Hierarchy::new(&Device::load(name).unwrap());
-        hierarchy.l1.begin_launch(2, 64 << 10);
+        hierarchy.begin_launch(2, 64 << 10);
         hierarchy
     }
 
-    fn access(Hierarchy { l1, l2 }: &mut Hierarchy, visit: Visit, flow: &mut Flow) -> Level {
-        let mut trips = [Trip { flow: 0, level: Level::L1 }];
-        let mut visits = [visit];
-        l1.flows = vec![*flow];
-        let onward = l1.serve(&mut visits, &trips);
-        l2.flows = l1.flows.clone();
-        l2.serve(&visits[..onward], &mut trips);
-        *flow = l2.flows[0];
-        trips[0].level
+    /// Gives the level of the last line.
+    fn access(hierarchy: &mut Hierarchy, sm: u16, lines: Range<u64>, sectors: u8, route: Route) -> Level {
+        let mut itinerary = Itinerary { flows: 1, ..Itinerary::default() };
+        lines.for_each(|line| _ = itinerary.add(Trip::new(0, sm, route), [(line as u32, sectors)].into_iter()));
+        hierarchy.l1.serve(&mut itinerary);
+        hierarchy.l2.serve(&mut itinerary);
+        itinerary.trips[itinerary.trips.len() - 1].level
     }
 
-    fn sweep(hierarchy: &mut Hierarchy, sm: u16, lines: Range<u64>, route: Route, flow: &mut Flow) {
-        lines.for_each(|line| _ = access(hierarchy, Visit::new(line as u32, 0xf, sm, route, 0), flow));
+    fn sweep(hierarchy: &mut Hierarchy, sm: u16, lines: Range<u64>, route: Route) {
+        access(hierarchy, sm, lines, 0xf, route);
+    }
+
+    fn traffic(hierarchy: &Hierarchy) -> Traffic {
+        let mut flow = hierarchy.l1.flow(0);
+        flow += hierarchy.l2.flow(0);
+        flow.traffic
     }
 
     #[test]
     fn a_plain_copy_hits_nothing_in_l1_and_half_in_l2() {
-        let (mut hierarchy, mut flow) = (hierarchy("t4"), Flow::default());
-        sweep(&mut hierarchy, 0, 0..1000, Route::Load, &mut flow);
-        sweep(&mut hierarchy, 0, 5000..6000, Route::Store, &mut flow);
-        let traffic = flow.traffic;
+        let mut hierarchy = hierarchy("t4");
+        sweep(&mut hierarchy, 0, 0..1000, Route::Load);
+        sweep(&mut hierarchy, 0, 5000..6000, Route::Store);
+        let traffic = traffic(&hierarchy);
         assert_eq!((traffic.l1_hit_rate(), traffic.l2_hit_rate(), traffic.dram_bytes()), (0.0, 0.5, 2000 * LINE));
     }
 
     #[test]
     fn local_stores_reach_l2_only_when_they_are_evicted_and_are_found_there() {
         let mut hierarchy = hierarchy("t4");
-        let mut flow = Flow::default();
         let first = u64::from(local_line(0));
-        sweep(&mut hierarchy, 0, first..first + 300, Route::LocalStore, &mut flow);
-        assert_eq!(flow.traffic.l2_write_bytes, 0);
-        sweep(&mut hierarchy, 0, 0..1000, Route::Load, &mut flow);
-        assert_eq!(flow.traffic.l2_write_bytes, 300 * LINE);
-        sweep(&mut hierarchy, 0, first..first + 300, Route::Load, &mut flow);
-        assert_eq!(flow.traffic.dram_read_bytes, 1000 * LINE);
+        sweep(&mut hierarchy, 0, first..first + 300, Route::LocalStore);
+        assert_eq!(traffic(&hierarchy).l2_write_bytes, 0);
+        sweep(&mut hierarchy, 0, 0..1000, Route::Load);
+        assert_eq!(traffic(&hierarchy).l2_write_bytes, 300 * LINE);
+        sweep(&mut hierarchy, 0, first..first + 300, Route::Load);
+        assert_eq!(traffic(&hierarchy).dram_read_bytes, 1000 * LINE);
     }
 
     #[test]
     fn sectors_are_valid_separately_and_only_l2_outlives_a_launch() {
         let mut hierarchy = hierarchy("t4");
-        let load = |hierarchy: &mut Hierarchy, sm, sectors| {
-            access(hierarchy, Visit::new(9, sectors, sm, Route::Load, 0), &mut Flow::default())
-        };
+        let load = |hierarchy: &mut Hierarchy, sm, sectors| access(hierarchy, sm, 9..10, sectors, Route::Load);
         let levels =
             [(0, 0b01), (0, 0b01), (0, 0b11), (1, 0b11)].map(|(sm, sectors)| load(&mut hierarchy, sm, sectors));
         assert_eq!(levels, [Level::Dram, Level::L1, Level::Dram, Level::L2]);
-        hierarchy.l1.begin_launch(2, 64 << 10);
+        hierarchy.begin_launch(2, 64 << 10);
         assert_eq!(load(&mut hierarchy, 0, 0b01), Level::L2);
         hierarchy.l2.invalidate(9..10);
         assert_eq!(load(&mut hierarchy, 1, 0b01), Level::Dram);
@@ -343,14 +240,14 @@ mod tests {
     #[test]
     fn data_that_all_sms_read_fits_only_half_of_a_partitioned_l2() {
         let second_pass_hit_rate = |mib: u64| {
-            let (mut hierarchy, mut flow) = (hierarchy("a100"), Flow::default());
+            let mut hierarchy = hierarchy("a100");
             for _ in 0..2 {
-                flow = Flow::default();
+                hierarchy.begin_launch(2, 64 << 10);
                 for line in 0..(mib << 20) / LINE {
-                    (0..2).for_each(|sm| sweep(&mut hierarchy, sm, line..line + 1, Route::UncachedLoad, &mut flow));
+                    (0..2).for_each(|sm| sweep(&mut hierarchy, sm, line..line + 1, Route::UncachedLoad));
                 }
             }
-            flow.traffic.l2_hit_rate()
+            traffic(&hierarchy).l2_hit_rate()
         };
         assert!(second_pass_hit_rate(16) > 0.99 && second_pass_hit_rate(30) < 0.55);
     }

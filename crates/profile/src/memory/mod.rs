@@ -2,9 +2,13 @@
 
 mod cache;
 mod hierarchy;
+mod l1;
+mod l2;
 mod managed;
 mod object;
 
-pub use hierarchy::{Flow, Hierarchy, L1, L2, Level, Route, Trip, Visit, local_line, local_lines_per_warp};
+pub use hierarchy::{Flow, Hierarchy, Itinerary, Level, Route, Trip, local_line, local_lines_per_warp};
+pub use l1::L1;
+pub use l2::L2;
 pub use managed::{Advice, Moved, Pages, Place, Touch};
 pub use object::{Home, Object, Objects};

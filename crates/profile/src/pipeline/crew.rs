@@ -22,16 +22,16 @@ impl<S: Stages + Send + 'static> Crew<S> {
 
     /// Those who are still busy with another pipeline may never come, which only makes this one slower.
     pub fn call_to(&self, pipeline: &Arc<Pipeline<S>>) {
-        let helpers = self.helpers.get_or_init(|| (0..self.size).map(|_| start_helper()).collect());
+        let helpers = self.helpers.get_or_init(|| (0..self.size).map(start_helper).collect());
         helpers.iter().for_each(|helper| _ = helper.try_send(pipeline.clone()));
     }
 }
 
-fn start_helper<S: Stages + Send + 'static>() -> SyncSender<Arc<Pipeline<S>>> {
+fn start_helper<S: Stages + Send + 'static>(number: usize) -> SyncSender<Arc<Pipeline<S>>> {
     let (helper, calls) = sync_channel::<Arc<Pipeline<S>>>(1);
     let work = move || {
         let _own = engine::OwnThread::enter();
-        calls.into_iter().for_each(|pipeline| pipeline.help());
+        calls.into_iter().for_each(|pipeline| pipeline.help(number));
     };
     _ = std::thread::Builder::new().name("warpglass-model".into()).spawn(work);
     helper

@@ -1,8 +1,11 @@
 //! Takes batches through a row of stages, on as many threads as care to help.
 //!
 //! Each stage gets the batches one at a time and in the order in which they were made. So what the stages work out
-//! does not depend on the number of threads, or on which of them did what. Whoever makes the batches works too when it
-//! is too far ahead, which bounds memory, and does all the work if nobody helps.
+//! does not depend on the number of threads, or on which of them did what.
+//!
+//! A stage's state is slow to move between cores, so each stage has a helper of its own as far as they go round. Whoever
+//! makes the batches works too when it is too far ahead, which bounds memory: on the first stage, and on any whose
+//! helper is not there. So it does all the work if nobody helps.
 
 mod crew;
 
@@ -16,7 +19,14 @@ pub use crew::Crew;
 use gpu::sync::lock;
 
 /// How often a thread looks for work before it sleeps. Waking it takes about as long as a batch does.
-const LOOKS: u32 = 500;
+const LOOKS: u32 = 4000;
+/// With helpers, so many batches may be under way while another is being filled.
+const DEPTH: u64 = 6;
+
+/// Keeps what one thread writes out of the lines of the CPU's cache that others use.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub struct Apart<T>(pub T);
 
 pub trait Stages: Sync {
     const COUNT: usize;
@@ -27,11 +37,10 @@ pub trait Stages: Sync {
 
 pub struct Pipeline<S: Stages> {
     pub stages: S,
-    /// The most batches that may be under way while another is being filled.
-    depth: u64,
+    helpers: usize,
     state: Mutex<State<S::Batch>>,
     /// Counts changes of the state, for those who watch it without the lock.
-    changes: AtomicU64,
+    changes: Apart<AtomicU64>,
     changed: Condvar,
 }
 
@@ -44,11 +53,9 @@ struct State<Batch> {
     is_closed: bool,
     /// Of a stage, until the maker of the batches takes it over.
     panic: Option<Box<dyn Any + Send>>,
-    /// Threads that have nothing to do, awake and asleep.
-    watchers: u32,
+    /// One bit for each helper that is at work or looking for some.
+    awake: u32,
     sleepers: u32,
-    /// Threads that wait for a batch to finish.
-    waiters: u32,
 }
 
 #[derive(Default)]
@@ -58,9 +65,8 @@ struct Queue<Batch> {
 }
 
 impl<Batch> State<Batch> {
-    /// The last one that has work, so that a batch goes on while it is in this core's cache.
-    fn ready_stage(&self) -> Option<usize> {
-        self.queues.iter().rposition(|queue| !queue.is_busy && !queue.batches.is_empty())
+    fn is_ready(&self, stage: usize) -> bool {
+        !self.queues[stage].is_busy && !self.queues[stage].batches.is_empty()
     }
 }
 
@@ -76,22 +82,15 @@ impl<S: Stages> Pipeline<S> {
             finished: 0,
             is_closed: false,
             panic: None,
-            watchers: 0,
+            awake: 0,
             sleepers: 0,
-            waiters: 0,
         };
-        Pipeline {
-            stages,
-            depth: if helpers == 0 { 0 } else { 2 * helpers as u64 + 2 },
-            state: Mutex::new(state),
-            changes: AtomicU64::new(0),
-            changed: Condvar::new(),
-        }
+        Pipeline { stages, helpers, state: Mutex::new(state), changes: Apart::default(), changed: Condvar::new() }
     }
 
     /// Sends a batch on its way, and puts in its place one that has been through, or a new one.
     pub fn submit(&self, batch: &mut S::Batch) {
-        self.exchange(batch, self.depth);
+        self.exchange(batch, if self.helpers == 0 { 0 } else { DEPTH });
     }
 
     /// The same, but returns only when that batch has been through all stages.
@@ -99,11 +98,16 @@ impl<S: Stages> Pipeline<S> {
         self.exchange(batch, 0);
     }
 
-    /// Works until the pipeline is closed.
-    pub fn help(&self) {
+    /// Works as the helper with this number, until the pipeline is closed.
+    pub fn help(&self, number: usize) {
         let mut state = lock(&self.state);
+        state.awake |= 1 << number;
         while !state.is_closed {
-            state = self.work_or_wait(state, false);
+            // The last stage first, so that a batch goes on while it is in this core's cache.
+            state = match (0..S::COUNT).rfind(|&stage| self.helper_of(stage) == number && state.is_ready(stage)) {
+                Some(stage) => self.work(state, stage),
+                None => self.wait(state, 1 << number),
+            };
         }
     }
 
@@ -115,27 +119,39 @@ impl<S: Stages> Pipeline<S> {
         std::mem::take(&mut state.spare)
     }
 
+    fn helper_of(&self, stage: usize) -> usize {
+        stage.min(self.helpers.saturating_sub(1))
+    }
+
     fn exchange(&self, batch: &mut S::Batch, most_under_way: u64) {
         let mut state = lock(&self.state);
         state.queues[0].batches.push_back(std::mem::take(batch));
         state.submitted += 1;
-        state.waiters += 1;
-        while state.submitted - state.finished > most_under_way && !state.is_closed {
-            state = self.work_or_wait(state, true);
+        self.tell_all(&state);
+        let mut has_first_stage = false;
+        while !state.is_closed {
+            // Now that the first stage is on this core, it may as well catch up here.
+            let goes_on = has_first_stage && state.is_ready(0);
+            if !goes_on && state.submitted - state.finished <= most_under_way {
+                break;
+            }
+            let is_left_alone = |&stage: &usize| stage == 0 || state.awake & 1 << self.helper_of(stage) == 0;
+            let stage = (0..S::COUNT).filter(is_left_alone).find(|&stage| state.is_ready(stage));
+            has_first_stage = stage == Some(0);
+            state = match stage {
+                Some(stage) => self.work(state, stage),
+                None => self.wait(state, 0),
+            };
         }
-        state.waiters -= 1;
         if let Some(panic) = state.panic.take() {
             panic::resume_unwind(panic);
         }
-        self.offer_work(&state);
         *batch = state.spare.pop().unwrap_or_default();
     }
 
-    fn work_or_wait<'a>(&'a self, mut state: Guard<'a, S>, is_waiter: bool) -> Guard<'a, S> {
-        let ready = state.ready_stage().and_then(|stage| Some((stage, state.queues[stage].batches.pop_front()?)));
-        let Some((stage, mut batch)) = ready else { return self.wait(state, is_waiter) };
+    fn work<'a>(&'a self, mut state: Guard<'a, S>, stage: usize) -> Guard<'a, S> {
+        let Some(mut batch) = state.queues[stage].batches.pop_front() else { return state };
         state.queues[stage].is_busy = true;
-        self.offer_work(&state);
         drop(state);
 
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.stages.run(stage, &mut batch)));
@@ -145,49 +161,35 @@ impl<S: Stages> Pipeline<S> {
         if let Err(panic) = outcome {
             state.panic = Some(panic);
             state.is_closed = true;
-            self.tell_all(&state);
         } else if let Some(next) = state.queues.get_mut(stage + 1) {
             next.batches.push_back(batch);
         } else {
             state.spare.push(batch);
             state.finished += 1;
-            if state.waiters > u32::from(is_waiter) {
-                self.tell_all(&state);
-            }
         }
+        self.tell_all(&state);
         state
     }
 
-    /// One idle helper stays awake for a while, and the others sleep at once.
-    fn wait<'a>(&'a self, mut state: Guard<'a, S>, is_waiter: bool) -> Guard<'a, S> {
-        let seen = self.changes.load(Relaxed);
-        let is_unchanged = || self.changes.load(Relaxed) == seen;
-        if is_waiter || state.watchers == 0 {
-            state.watchers += 1;
-            drop(state);
-            (0..LOOKS).take_while(|_| is_unchanged()).for_each(|_| std::thread::yield_now());
-            state = lock(&self.state);
-            state.watchers -= 1;
-        }
+    /// Until the state changes. `bit` is the waiter's among the helpers, if it is one.
+    fn wait<'a>(&'a self, state: Guard<'a, S>, bit: u32) -> Guard<'a, S> {
+        let seen = self.changes.0.load(Relaxed);
+        let is_unchanged = || self.changes.0.load(Relaxed) == seen;
+        drop(state);
+        (0..LOOKS).take_while(|_| is_unchanged()).for_each(|_| std::hint::spin_loop());
+        let mut state = lock(&self.state);
         if is_unchanged() {
+            state.awake &= !bit;
             state.sleepers += 1;
             state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
             state.sleepers -= 1;
+            state.awake |= bit;
         }
         state
     }
 
-    fn offer_work(&self, state: &State<S::Batch>) {
-        if state.ready_stage().is_some() {
-            self.changes.fetch_add(1, Relaxed);
-            if state.watchers == 0 && state.sleepers > 0 {
-                self.changed.notify_one();
-            }
-        }
-    }
-
     fn tell_all(&self, state: &State<S::Batch>) {
-        self.changes.fetch_add(1, Relaxed);
+        self.changes.0.fetch_add(1, Relaxed);
         if state.sleepers > 0 {
             self.changed.notify_all();
         }
@@ -216,14 +218,16 @@ mod tests {
     fn run(helpers: usize, batches: u32) -> (std::thread::Result<()>, Pipeline<Lists>) {
         let pipeline = Pipeline::new(Lists::default(), helpers, Vec::new());
         let outcome = std::thread::scope(|scope| {
-            (0..helpers).for_each(|_| _ = scope.spawn(|| pipeline.help()));
+            let pipeline = &pipeline;
+            // A third never comes.
+            (0..helpers.min(2)).for_each(|number| _ = scope.spawn(move || pipeline.help(number)));
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
                 for mut number in 0..batches - 1 {
                     pipeline.submit(&mut number);
                 }
                 pipeline.settle(&mut (batches - 1));
             }));
-            assert!(pipeline.close().len() as u64 <= pipeline.depth + 1);
+            assert!(pipeline.close().len() as u64 <= DEPTH + 1);
             outcome
         });
         (outcome, pipeline)
@@ -231,7 +235,7 @@ mod tests {
 
     #[test]
     fn each_stage_sees_every_batch_in_order_with_any_number_of_helpers() {
-        for helpers in [0, 1, 6] {
+        for helpers in 0..=3 {
             let (outcome, pipeline) = run(helpers, 300);
             assert!(outcome.is_ok());
             for (first, seen) in (0..).step_by(1000).zip(&pipeline.stages.0) {

@@ -15,8 +15,7 @@ const PASS_BYTES: u32 = 128;
 #[inline(always)]
 pub fn wavefronts(request: &Request) -> (u32, u32) {
     let unit = request.bytes.clamp(4, PASS_BYTES);
-    if unit == 4 && (request.spread.highest / 4 - request.spread.lowest / 4) < WARP as u64 {
-        // Up to 32 neighbouring words never share a bank.
+    if unit == 4 && is_within_32_words(request) {
         return (1, 1);
     }
     let mut group = PASS_BYTES / unit;
@@ -35,10 +34,16 @@ pub fn wavefronts(request: &Request) -> (u32, u32) {
     (total, ideal)
 }
 
+/// Those never share a bank.
+#[inline(always)]
+fn is_within_32_words(request: &Request) -> bool {
+    request.spread.highest / 4 - request.spread.lowest / 4 < WARP as u64
+}
+
 /// False if it is quick to see that a request takes no more wavefronts than `passes`.
 #[inline(always)]
 pub fn may_take_longer(request: &Request, passes: f32) -> bool {
-    request.bytes > 4 || turns(request) as f32 > passes
+    request.bytes > 4 || !is_within_32_words(request) && turns(request) as f32 > passes
 }
 
 /// The passes of a shared atomic, whose lanes take turns even on one word.

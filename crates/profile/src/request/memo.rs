@@ -1,166 +1,181 @@
-//! The costs of the requests seen lately. Most repeat one of a few shapes at other addresses, and finding a shape is
-//! much cheaper than costing it.
+//! The shapes of one instruction's requests. Most repeat one or a few at other addresses, and recognising a shape is much
+//! cheaper than costing it.
 
 use engine::{Lanes, Rows, WARP, each_lane};
-use report::Space;
 
-use super::{Addresses, Cost, LINE, Outline};
+use super::{Addresses, Cost, Outline};
 
 /// A request with more is compared lane by lane.
 const MOST_ROWS: usize = 4;
-const SHAPES: usize = 512;
-/// So many more than shapes that those of one loop seldom meet.
-const SLOTS: usize = 4096;
-/// The place of a shape that is met for the first time. Random ones then push out no others.
-const STRANGER: usize = 0;
+/// Enough for bytes at each place in a line.
+const MOST_SHAPES: usize = 128;
+const GHOSTS: usize = 32;
 
-/// From the first active lane, or zero for an idle one.
-type Distances = [i32; WARP];
-
-/// With the distances if it has no rows, all that a cost depends on.
+/// All that a cost depends on, unless the request has more than two rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Key {
-    /// A byte each for the space, the operation, the width, the first address's phase, a block's width and the rows.
+    /// The lanes, then a byte each for their width, the first address's phase and the number of rows.
     form: u64,
-    lanes: Lanes,
-    spacing: i32,
-    /// From the first head to the others.
-    row_distances: [u64; MOST_ROWS - 1],
+    spacing: i64,
+    /// From the first row to the second.
+    pitch: u64,
 }
 
-#[derive(Debug, Default)]
-struct Shape {
+/// What each request needs comes first.
+#[derive(Clone, Debug, Default)]
+#[repr(C, align(64))]
+pub struct Shape {
     key: Key,
-    cost: Cost,
-    distances: Distances,
+    /// The requests that have had it.
+    pub repeats: u64,
+    /// For how long each holds its SM's path to memory. The memo's owner works that out.
+    pub busy_cycles: f64,
+    pub cost: Cost,
+    pub bytes: u32,
+    /// Its low bits are the shape's place.
+    hash: u32,
+    /// From the first row's head to the next ones. With more rows, from the first active lane to each other.
+    distances: Vec<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Slot {
-    /// More bits of the hash.
-    check: u16,
-    shape: u16,
-}
-
-/// It holds nothing that is of one launch.
-#[derive(Debug, Default)]
+/// All the requests given to one must have the same space and operation.
+#[derive(Debug)]
 pub struct Memo {
-    slots: Vec<Slot>,
+    /// A power of two of them.
     shapes: Vec<Shape>,
-    /// The shape that was admitted last. The next takes the place after it.
-    latest: usize,
+    /// The hashes of some that were pushed out. More room helps only if one of these comes back.
+    ghosts: [u32; GHOSTS],
+}
+
+impl Default for Memo {
+    fn default() -> Memo {
+        Memo { shapes: vec![Shape::default()], ghosts: [0; GHOSTS] }
+    }
+}
+
+/// A request, as a memo compares it.
+#[derive(Clone, Copy)]
+pub struct Likeness<'a> {
+    key: Key,
+    hash: u32,
+    distances: Option<&'a Addresses>,
+}
+
+impl<'a> Likeness<'a> {
+    #[inline(always)]
+    pub fn of(request: &Outline, room: &'a mut Option<Addresses>) -> Likeness<'a> {
+        let Rows { heads, spacing } = request.rows;
+        let phase = request.phase();
+        let form =
+            u64::from(request.lanes.0) | u64::from(request.bytes) << 32 | phase << 40 | (heads.len() as u64) << 48;
+        let distances = if heads.len() > MOST_ROWS {
+            Some(&*room.insert(distances(&request.rows.to_array(), request.lanes)))
+        } else {
+            None
+        };
+        let digest = match distances {
+            Some(distances) => digest(distances),
+            None => 0,
+        };
+        // A walk along an array takes the places in turn.
+        let step = phase as u32 >> request.bytes.trailing_zeros();
+        let hash = (request.lanes.0 ^ digest).wrapping_mul(0x9e37_79b9).swap_bytes().wrapping_add(step);
+        let pitch = if let &[first, second] = heads { second.wrapping_sub(first) } else { 0 };
+        Likeness { key: Key { form, spacing, pitch }, hash, distances }
+    }
+}
+
+#[inline(always)]
+fn row_distances(heads: &[u64]) -> impl Iterator<Item = u64> {
+    heads.iter().skip(1).map(|head| head.wrapping_sub(heads[0]))
+}
+
+/// Zero for an idle lane.
+#[inline(always)]
+fn distances(addresses: &Addresses, lanes: Lanes) -> Addresses {
+    let first = addresses[lanes.first()];
+    let active = lanes.words();
+    each_lane(|lane| addresses[lane].wrapping_sub(first) & active[lane] as i32 as u64)
+}
+
+#[inline(always)]
+fn digest(distances: &Addresses) -> u32 {
+    let weight = |lane: usize| u64::from((2 * lane as u32 + 1).wrapping_pow(7));
+    let sum = (0..WARP).fold(0u64, |sum, lane| sum.wrapping_add(u64::from(distances[lane] as u32) * weight(lane)));
+    (sum ^ sum >> 32) as u32
 }
 
 impl Memo {
-    pub fn new() -> Memo {
-        Memo { slots: vec![Slot::default(); SLOTS], shapes: vec![Shape::default()], latest: STRANGER }
+    /// The place of the request's shape, if it is known.
+    #[inline(always)]
+    pub fn find(&self, request: &Outline, likeness: &Likeness) -> Option<usize> {
+        let place = likeness.hash as usize & (self.shapes.len() - 1);
+        let shape = &self.shapes[place];
+        let is_same = shape.key == likeness.key
+            && match (likeness.distances, shape.distances.first_chunk::<WARP>()) {
+                (Some(own), Some(known)) => (0..WARP).fold(0, |bits, lane| bits | own[lane] ^ known[lane]) == 0,
+                _ if request.rows.heads.len() <= 2 => true,
+                _ => row_distances(request.rows.heads).zip(&shape.distances).all(|(own, &known)| own == known),
+            };
+        is_same.then_some(place)
     }
 
+    /// Costs a new shape, with no repeats yet, and gives its place. `retire` gets the one that has to leave.
     /// `row_lanes` of a warp lie in one row of their block.
     #[inline(always)]
-    pub fn cost(&mut self, request: &Outline, row_lanes: usize) -> &Cost {
-        let phase = if request.space == Space::Global { request.first % LINE } else { request.first % 4 };
-        let bytes = [request.space as u8, request.op as u8, request.bytes as u8, phase as u8, row_lanes as u8, 0, 0, 0];
-        let mut key = Key { form: u64::from_le_bytes(bytes), lanes: request.lanes, ..Key::default() };
-        let Rows { heads, spacing } = request.rows;
-        let index = if heads.len() <= MOST_ROWS {
-            key.form |= (heads.len() as u64) << 40;
-            key.spacing = spacing as i32;
-            key.row_distances = std::array::from_fn(|row| heads[(row + 1) & (heads.len() - 1)].wrapping_sub(heads[0]));
-            let [second, third, fourth] = key.row_distances;
-            let digest = second.wrapping_add(third << 7).wrapping_add(fourth << 13);
-            self.find(request, row_lanes, key, None, (digest as u32).rotate_left(9) ^ spacing as u32)
-        } else {
-            self.find_by_lanes(*request, row_lanes, key)
-        };
-        &self.shapes[index].cost
-    }
-
-    #[inline(never)]
-    fn find_by_lanes(&mut self, request: Outline, row_lanes: usize, key: Key) -> usize {
-        engine::vectorised(
-            #[inline(always)]
-            || match distances(&request.rows.to_array(), request.lanes) {
-                Some(distances) => self.find(&request, row_lanes, key, Some(&distances), digest(&distances)),
-                None => self.compute(&request, row_lanes, STRANGER),
-            },
-        )
-    }
-
-    #[inline(always)]
-    fn find(
+    pub fn learn(
         &mut self,
         request: &Outline,
+        likeness: &Likeness,
         row_lanes: usize,
-        key: Key,
-        distances: Option<&Distances>,
-        digest: u32,
+        retire: impl FnOnce(&Shape),
     ) -> usize {
-        let layout = u64::from(key.lanes.0) << 32 | u64::from(digest);
-        let hash = fold(key.form ^ 0x243f_6a88_85a3_08d3, layout ^ 0x1319_8a2e_0370_7344);
-        let slot = &mut self.slots[hash as usize % SLOTS];
-        let known = &self.shapes[usize::from(slot.shape)];
-        if known.key == key && distances.is_none_or(|distances| are_equal(distances, &known.distances)) {
-            return slot.shape.into();
+        let hash = likeness.hash;
+        if self.ghosts[hash as usize % GHOSTS] == hash && self.shapes.len() < MOST_SHAPES {
+            self.grow(hash);
         }
-        let check = (hash >> 32) as u16;
-        if std::mem::replace(&mut slot.check, check) != check {
-            return self.compute(request, row_lanes, STRANGER);
+        let place = hash as usize & (self.shapes.len() - 1);
+        let shape = &mut self.shapes[place];
+        self.ghosts[shape.hash as usize % GHOSTS] = shape.hash;
+        retire(shape);
+        shape.key = likeness.key;
+        shape.hash = hash;
+        shape.repeats = 0;
+        shape.bytes = request.bytes;
+        shape.distances.clear();
+        match likeness.distances {
+            Some(distances) => shape.distances.extend_from_slice(distances),
+            None => shape.distances.extend(row_distances(request.rows.heads)),
         }
-        self.latest = self.latest % (SHAPES - 1) + 1;
-        slot.shape = self.latest as u16;
-        self.admit(key, distances.copied().unwrap_or_default());
-        self.compute(request, row_lanes, self.latest)
+        request.spelt_out(
+            #[inline(always)]
+            |request| shape.cost.compute(request, row_lanes),
+        );
+        place
     }
 
+    /// Doubles the room, unless no room would part this hash from the one in its place.
     #[cold]
-    fn admit(&mut self, key: Key, distances: Distances) {
-        if self.latest == self.shapes.len() {
-            self.shapes.push(Shape::default());
+    fn grow(&mut self, hash: u32) {
+        let size = self.shapes.len();
+        if (self.shapes[hash as usize % size].hash ^ hash) as usize % MOST_SHAPES == 0 {
+            return;
         }
-        self.shapes[self.latest].key = key;
-        self.shapes[self.latest].distances = distances;
+        self.shapes.resize_with(2 * size, Shape::default);
+        for place in 0..size {
+            if self.shapes[place].hash as usize & size != 0 {
+                self.shapes.swap(place, place + size);
+            }
+        }
+        self.ghosts = [0; GHOSTS];
     }
 
     #[inline(always)]
-    fn compute(&mut self, request: &Outline, row_lanes: usize, index: usize) -> usize {
-        let cost = &mut self.shapes[index].cost;
-        request.spelt_out(
-            #[inline(always)]
-            |request| cost.compute(request, row_lanes),
-        );
-        index
+    pub fn shape(&mut self, place: usize) -> &mut Shape {
+        &mut self.shapes[place]
     }
-}
 
-/// Each bit of the result depends on all bits of both.
-#[inline(always)]
-fn fold(a: u64, b: u64) -> u64 {
-    let product = u128::from(a) * u128::from(b);
-    (product >> 64) as u64 ^ product as u64
-}
-
-/// None if some do not fit.
-#[inline(always)]
-fn distances(addresses: &Addresses, lanes: Lanes) -> Option<Distances> {
-    let first = addresses[lanes.first()];
-    let active = lanes.words();
-    let wide: [u64; WARP] = each_lane(|lane| addresses[lane].wrapping_sub(first) & active[lane] as i32 as u64);
-    let are_near = wide.iter().fold(0, |bits, distance| bits | distance.wrapping_add(1 << 31)) >> 32 == 0;
-    are_near.then(
-        #[inline(always)]
-        || each_lane(|lane| wide[lane] as i32),
-    )
-}
-
-#[inline(always)]
-fn digest(distances: &Distances) -> u32 {
-    let weight = |lane: usize| (2 * lane as u32 + 1).wrapping_pow(7);
-    (0..WARP).fold(0, |sum, lane| sum.wrapping_add((distances[lane] as u32).wrapping_mul(weight(lane))))
-}
-
-/// `==` would call `memcmp`.
-#[inline(always)]
-fn are_equal(a: &Distances, b: &Distances) -> bool {
-    (0..WARP).fold(0, |bits, lane| bits | a[lane] ^ b[lane]) == 0
+    pub fn shapes(&self) -> &[Shape] {
+        &self.shapes
+    }
 }

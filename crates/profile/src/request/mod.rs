@@ -8,7 +8,7 @@ mod pattern;
 mod sectors;
 
 use engine::{Lanes, Spread, Texel, WARP};
-pub use memo::Memo;
+pub use memo::{Likeness, Memo, Shape};
 pub use outline::Outline;
 pub use pattern::{Pattern, row_lanes};
 use report::{Counts, Operation, Space};
@@ -53,10 +53,8 @@ impl<'a> Request<'a> {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
+#[repr(C)]
 pub struct Cost {
-    pub counts: Counts,
-    /// The cycles for which it holds the banks of L1 and shared memory, or the constant cache.
-    pub passes: f32,
     /// The cache lines that it touches, counted from [`Outline::base_line`].
     pub pieces: Vec<Piece>,
     /// How far its lowest address lies below the first lane's, and its highest above.
@@ -65,12 +63,15 @@ pub struct Cost {
     /// Whether it has more sectors than the ideal, though its lanes are adjacent.
     pub straddles: bool,
     pub is_broadcast: bool,
+    /// The cycles for which it holds the banks of L1 and shared memory, or the constant cache.
+    pub passes: f32,
+    pub counts: Counts,
 }
 
 impl Cost {
     /// The lines by their own numbers.
     #[inline(always)]
-    pub fn lines(&self, base_line: u64) -> impl Iterator<Item = Piece> {
+    pub fn lines(&self, base_line: u64) -> impl ExactSizeIterator<Item = Piece> {
         self.pieces.iter().map(move |piece| Piece { line: piece.line.wrapping_add(base_line), ..*piece })
     }
 
@@ -89,12 +90,14 @@ impl Cost {
         match request.space {
             Space::Shared => {
                 let (wavefronts, ideal) = banks::wavefronts(request);
-                (self.counts.wavefronts, self.counts.ideal_wavefronts) = (wavefronts.into(), ideal.into());
+                self.counts.wavefronts = wavefronts.into();
+                self.counts.ideal_wavefronts = ideal.into();
                 self.passes = if request.op == Operation::Atomic { banks::turns(request) } else { wavefronts } as f32;
             }
             Space::Constant => {
                 let addresses = banks::distinct_addresses(request);
-                (self.counts.wavefronts, self.counts.ideal_wavefronts) = (addresses.into(), 1);
+                self.counts.wavefronts = addresses.into();
+                self.counts.ideal_wavefronts = 1;
                 self.passes = addresses as f32;
             }
             Space::Local => {

@@ -24,16 +24,27 @@ impl Outline<'_> {
         if self.space == Space::Local { self.first / 4 } else { self.first / LINE }
     }
 
+    /// The part of the first address on which the cost depends.
+    #[inline(always)]
+    pub fn phase(&self) -> u64 {
+        self.first % if self.space == Space::Global { LINE } else { 4 }
+    }
+
     /// Kept out of line, so that the usual request does not make room for 32 addresses.
     #[inline(never)]
     pub fn spelt_out<T>(self, act: impl FnOnce(&Request) -> T) -> T {
         engine::vectorised(
             #[inline(always)]
             || {
-                let addresses = self.rows.to_array();
-                let shift = self.first.wrapping_sub(addresses[self.lanes.first()]);
-                let addresses = each_lane(|lane| addresses[lane].wrapping_add(shift));
-                act(&Request::new(self.space, self.op, self.lanes, &addresses, self.bytes))
+                let shift = self.first.wrapping_sub(self.rows.lane(self.lanes.first()));
+                let addresses = match self.rows.heads.try_into() {
+                    Ok(addresses) if shift == 0 => addresses,
+                    _ => {
+                        let addresses = self.rows.to_array();
+                        &each_lane(|lane| addresses[lane].wrapping_add(shift))
+                    }
+                };
+                act(&Request::new(self.space, self.op, self.lanes, addresses, self.bytes))
             },
         )
     }

@@ -23,10 +23,36 @@ pub fn spread(number: u64, buckets: usize) -> usize {
     (((number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) * buckets as u64) >> 32) as usize
 }
 
-/// In the order of first touch, and counted from the first lane's line. An access is aligned to its size, so it never
-/// leaves the sector of its first byte.
+/// Counted from the first lane's line. An access is aligned to its size, so it never leaves the sector of its first byte.
 #[inline(always)]
 pub fn of_global(request: &Request, pieces: &mut Vec<Piece>) {
+    let start = request.spread.lowest / LINE * LINE;
+    if request.spread.highest - start < u64::from(u32::BITS) * SECTOR {
+        of_neighbours(request, start, pieces)
+    } else {
+        of_scattered(request, pieces)
+    }
+}
+
+/// One word has a bit for each sector from `start` on.
+#[inline(always)]
+fn of_neighbours(request: &Request, start: u64, pieces: &mut Vec<Piece>) {
+    let active = request.lanes.words();
+    let sector = |lane: usize| (request.addresses[lane] as u32).wrapping_sub(start as u32) / SECTOR as u32;
+    let mut sectors = (0..WARP).fold(0, |bits, lane| bits | 1u32.wrapping_shl(sector(lane)) & active[lane]);
+    let mut line = (start / LINE).wrapping_sub(request.first_address() / LINE);
+    while sectors != 0 {
+        if sectors & 0xf != 0 {
+            pieces.push(Piece { line, sectors: sectors as u8 & 0xf });
+        }
+        sectors >>= 4;
+        line = line.wrapping_add(1);
+    }
+}
+
+/// In the order of first touch.
+#[inline(always)]
+fn of_scattered(request: &Request, pieces: &mut Vec<Piece>) {
     let lines: [u64; WARP] = each_lane(|lane| request.addresses[lane] / LINE);
     let in_line = alike(&lines, request.lanes);
     let own: [u32; WARP] = each_lane(|lane| (request.addresses[lane] % LINE / SECTOR) as u32);
@@ -36,12 +62,15 @@ pub fn of_global(request: &Request, pieces: &mut Vec<Piece>) {
         sectors = each_lane(|lane| sectors[lane] | u32::from(in_line[lane] & users.0 != 0) << sector);
     }
     let base_line = lines[request.lanes.first()];
-    for lane in leaders(&in_line, request.lanes) {
-        pieces.push(Piece { line: lines[lane].wrapping_sub(base_line), sectors: sectors[lane] as u8 });
-    }
+    let mut rest = leaders(&in_line, request.lanes);
+    pieces.extend((0..rest.len()).map(|_| {
+        let lane = rest.first();
+        rest.0 &= rest.0 - 1;
+        Piece { line: lines[lane].wrapping_sub(base_line), sectors: sectors[lane] as u8 }
+    }));
 }
 
-/// The same for any number of addresses, and counted from line 0.
+/// For any number of addresses, and counted from line 0.
 pub fn of_addresses(addresses: impl Iterator<Item = u64>, pieces: &mut Vec<Piece>) {
     collect(addresses.map(|address| (address / LINE, address % LINE / SECTOR)), pieces);
 }

@@ -71,8 +71,9 @@ fn patterns_are_named_as_a_reader_would() {
 #[test]
 fn the_memo_agrees_with_counting_afresh() {
     let mut random = fastrand::Rng::with_seed(7);
-    let mut memo = Memo::new();
     for space in [Space::Global, Space::Shared, Space::Local, Space::Constant] {
+        let mut memo = Memo::default();
+        let mut retired = 0;
         for _ in 0..4000 {
             let bytes = [4, 4, 4, 1, 16][random.usize(..5)];
             let lanes = Lanes([!0, !0, 0x00ff_0f02][random.usize(..3)]);
@@ -86,7 +87,12 @@ fn the_memo_agrees_with_counting_afresh() {
             let rows = if noise == 1 && random.bool() { rows } else { Rows { heads: &addresses, spacing: 0 } };
             let outline = Outline { space, op: request.op, lanes, bytes, first: request.first_address(), rows };
             let fresh = afresh(&request);
-            assert_eq!(memo.cost(&outline, WARP), &fresh);
+            let mut room = None;
+            let likeness = Likeness::of(&outline, &mut room);
+            let known = memo.find(&outline, &likeness);
+            let place = known.unwrap_or_else(|| memo.learn(&outline, &likeness, WARP, |old| retired += old.repeats));
+            memo.shape(place).repeats += 1;
+            assert_eq!(memo.shape(place).cost, fresh);
             if space == Space::Shared && bytes <= 4 {
                 let words: BTreeSet<_> = request.active_addresses().map(|address| address / 4).collect();
                 let depths = (0..32).map(|bank| words.iter().filter(|&word| word % 32 == bank).count());
@@ -100,5 +106,36 @@ fn the_memo_agrees_with_counting_afresh() {
                 assert_eq!(listed.collect::<BTreeSet<_>>(), sectors);
             }
         }
+        assert_eq!(retired + memo.shapes().iter().map(|shape| shape.repeats).sum::<u64>(), 4000);
     }
+}
+
+#[test]
+fn the_memo_makes_room_for_a_walk_and_none_for_random_requests() {
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut learnt_and_kept = |is_random: bool| {
+        let mut memo = Memo::default();
+        let mut learnt = 0;
+        for step in 0..3000 {
+            let addresses: Addresses =
+                std::array::from_fn(|lane| 4 * if is_random { random.u64(..9999) } else { step + lane as u64 });
+            let rows = Rows { heads: &addresses, spacing: 0 };
+            let outline = Outline {
+                space: Space::Global,
+                op: Operation::Load,
+                lanes: Lanes::ALL,
+                bytes: 4,
+                first: addresses[0],
+                rows,
+            };
+            let mut room = None;
+            let likeness = Likeness::of(&outline, &mut room);
+            if memo.find(&outline, &likeness).is_none() {
+                memo.learn(&outline, &likeness, WARP, |_| learnt += 1);
+            }
+        }
+        (learnt, memo.shapes().len())
+    };
+    assert!(matches!(learnt_and_kept(false), (..300, 32)));
+    assert_eq!(learnt_and_kept(true), (3000, 1));
 }

@@ -8,6 +8,7 @@ use crate::support::{Finish, Project, items, trials};
 
 trials![
     a_profile_repeats_exactly_and_gates_a_change,
+    random_work_has_one_profile_on_any_threads_and_engine,
     the_model_clock_times_kernels_and_overlap,
     occupancy_is_told_for_numbers_and_for_kernels,
 ];
@@ -58,6 +59,65 @@ fn a_profile_repeats_exactly_and_gates_a_change() {
     profile("--baseline strided.cu", 1).exits(125).says("it is not JSON");
     profile("--deny uncoalesced", 32).exits(1).says("error[uncoalesced]: lanes are 128 bytes apart");
     profile("--allow uncoalesced:strided.cu:5", 32).exits(0).never_says("hint[uncoalesced]");
+}
+
+/// Its argument seeds the data and the shapes. Races and atomics decide addresses, so even the order of turns shows.
+const RANDOM: &str = "\
+#include <cstdlib>
+constexpr unsigned COUNT = 1 << 21, MASK = COUNT - 1;
+__constant__ unsigned table[64];
+__device__ __noinline__ unsigned called(const unsigned *any, unsigned at) { return any[at % 64]; }
+__global__ void wander(unsigned *data, unsigned *managed, unsigned *tickets, const unsigned *constants) {
+    __shared__ unsigned tile[512];
+    unsigned thread = threadIdx.y * blockDim.x + threadIdx.x, row = blockIdx.x * 512 + thread, own[24] = {};
+    unsigned x = data[row];
+    for (unsigned round = 0; round < 2 + blockIdx.x % 5; round++) {
+        tile[thread] = x;
+        __syncthreads();
+        for (unsigned step = x % 12; step > 0; step--) x = x * 5 + data[(x >> 7) & MASK] + own[x % 24]++;
+        if (x % 4 == 0) data[atomicAdd(tickets, 33) & MASK] = x;
+        if (x % 8 == 1) managed[(x >> 5) & MASK] = data[row + round];
+        x += tile[x % blockDim.x] + constants[x % 64] + called(x & 16 ? tile : data, thread % blockDim.x);
+        __syncthreads();
+    }
+    data[row] = x;
+}
+int main(int, char **argv) {
+    srand(atoi(argv[1]));
+    unsigned *host = new unsigned[COUNT], *data, *managed, *tickets, *constants;
+    for (unsigned i = 0; i < COUNT; i++) host[i] = rand();
+    cudaMalloc(&data, 4 * COUNT), cudaMallocManaged(&managed, 4 * COUNT), cudaMalloc(&tickets, 4);
+    cudaMemcpy(data, host, 4 * COUNT, cudaMemcpyHostToDevice), cudaMemset(tickets, 0, 4);
+    cudaGetSymbolAddress((void **)&constants, table);
+    dim3 block = rand() % 2 ? dim3(16, 12) : dim3(200);
+    for (int launch = 0; launch < 2; launch++) {
+        wander<<<launch ? 30 : 200 + rand() % 40, block>>>(data, managed, tickets, constants);
+        if (cudaDeviceSynchronize()) return 1;
+        managed[rand() & MASK]++;
+    }
+}
+";
+
+fn random_work_has_one_profile_on_any_threads_and_engine() {
+    let project = Project::new();
+    project.write("random.cu", RANDOM);
+    let profile = |seed: u32, engine: &str, threads: u32| {
+        let options = format!("--gpu t4 --engine {engine} --threads {threads} --json report.json");
+        project.warpglass(&format!("profile {options} random.cu -- {seed}")).finish().exits(0);
+        fs::read(project.path("report.json")).unwrap()
+    };
+    let reports = [1, 2].map(|seed| {
+        let first = profile(seed, "interpreter", 1);
+        for (engine, threads) in [("interpreter", 7), ("jit", 1), ("jit", 2), ("jit", 7)] {
+            assert!(profile(seed, engine, threads) == first, "seed {seed}, {engine} on {threads} threads");
+        }
+        first
+    });
+    assert!(reports[0] != reports[1]);
+    let report = project.report();
+    for space in ["global", "shared", "local", "constant"] {
+        assert!(items(&report["launches"][0]["accesses"]).any(|access| access["space"] == space), "{space}");
+    }
 }
 
 /// Prints milliseconds: two transposes, then four rounds of upload, kernel and download in one stream and in four.

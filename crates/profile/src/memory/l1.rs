@@ -1,0 +1,123 @@
+//! The L1 of each SM. Global stores go through it, and local ones stay until they are evicted.
+
+use hardware::Device;
+use report::Traffic;
+
+use super::cache::{Caches, OpenCaches, Touched};
+use super::hierarchy::{LOOKAHEAD, Onward, Visit, count};
+use super::{Flow, Itinerary, Route, Trip, local_line};
+use crate::pipeline::Apart;
+
+/// In sectors.
+#[derive(Clone, Copy, Debug, Default)]
+struct Counts {
+    lookups: u64,
+    hits: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct L1 {
+    /// By SM.
+    caches: Caches,
+    /// By flow, in this launch.
+    counts: Vec<Apart<Counts>>,
+    /// How many caches the launch needs emptied, and their bytes. That is left to the thread that first uses them.
+    reset: Option<(usize, u32)>,
+    /// In this launch so far. Nothing else makes a line dirty here.
+    has_local_stores: bool,
+}
+
+impl L1 {
+    pub(super) fn new(device: &Device) -> L1 {
+        L1 { caches: Caches::new(device.sms as usize, u64::from(device.l1_and_shared_kib) << 10), ..L1::default() }
+    }
+
+    pub(super) fn begin_launch(&mut self, sms: usize, bytes: u32) {
+        self.counts.clear();
+        self.has_local_stores = false;
+        self.reset = Some((sms, bytes));
+    }
+
+    pub fn flow(&self, number: usize) -> Flow {
+        let Counts { lookups, hits } = self.counts[number].0;
+        Flow { traffic: Traffic { l1_lookups: lookups, l1_hits: hits, ..Traffic::default() }, ..Flow::default() }
+    }
+
+    /// Lists the visits that go on to L2.
+    pub fn serve(&mut self, itinerary: &mut Itinerary) {
+        self.counts.resize(itinerary.flows, Apart::default());
+        if let Some((sms, bytes)) = self.reset.take_if(|_| !itinerary.visits.is_empty()) {
+            self.caches.reset(sms, bytes.into());
+        }
+        self.has_local_stores |= itinerary.trips.iter().any(|trip| trip.route == Route::LocalStore);
+        let most = itinerary.visits.len() * if self.has_local_stores { 2 } else { 1 };
+        if itinerary.onward.len() < most {
+            let visit = Visit { line: 0, sectors: 0, sm: 0 };
+            itinerary.onward.resize(most, Onward { visit, route: Route::Load, trip: 0 });
+        }
+        engine::vectorised(
+            #[inline(always)]
+            || serve(self.caches.open(), &mut self.counts, itinerary, self.has_local_stores),
+        );
+    }
+}
+
+#[inline(always)]
+fn serve(caches: OpenCaches<'_>, counts: &mut [Apart<Counts>], itinerary: &mut Itinerary, may_be_dirty: bool) {
+    let mut pass = Pass { caches, visits: &itinerary.visits, onward: &mut itinerary.onward, served: 0, kept: 0 };
+    for (number, trip) in (0..).zip(&itinerary.trips) {
+        let counts = &mut counts[trip.flow as usize].0;
+        // The usual case gets a loop of its own.
+        match trip.route {
+            Route::Load if !may_be_dirty => pass.serve(number, Trip { route: Route::Load, ..*trip }, false, counts),
+            _ => pass.serve(number, *trip, may_be_dirty, counts),
+        }
+    }
+    itinerary.onward_count = pass.kept;
+}
+
+/// Over the visits of one itinerary.
+struct Pass<'a> {
+    caches: OpenCaches<'a>,
+    visits: &'a [Visit],
+    served: usize,
+    onward: &'a mut [Onward],
+    kept: usize,
+}
+
+impl Pass<'_> {
+    #[inline(always)]
+    fn serve(&mut self, number: u32, Trip { route, sm, visits, .. }: Trip, may_be_dirty: bool, counts: &mut Counts) {
+        let first = self.served;
+        self.served += visits as usize;
+        for (index, &visit) in (first..).zip(&self.visits[first..self.served]) {
+            counts.lookups += count(visit.sectors);
+            let mut sectors = visit.sectors;
+            if matches!(route, Route::Load | Route::Store | Route::LocalStore) {
+                if let Some(later) = self.visits.get(index + LOOKAHEAD) {
+                    self.caches.expect(later.sm.into(), later.line);
+                }
+                let Touched { before, evicted } =
+                    self.caches.touch(sm.into(), visit.line, sectors, route == Route::LocalStore);
+                counts.hits += count(sectors & before.valid());
+                if may_be_dirty {
+                    let visit = Visit { line: local_line(evicted.tag()), sectors: evicted.dirty(), sm };
+                    self.pass_on(Onward { visit, route: Route::Store, trip: number });
+                }
+                sectors &= match route {
+                    Route::Load => !before.valid(),
+                    Route::LocalStore => 0,
+                    _ => u8::MAX,
+                };
+            }
+            self.pass_on(Onward { visit: Visit { sectors, sm, ..visit }, route, trip: number });
+        }
+    }
+
+    /// If it has any sectors. Writing it anyway is quicker than guessing wrongly.
+    #[inline(always)]
+    fn pass_on(&mut self, onward: Onward) {
+        self.onward[self.kept] = onward;
+        self.kept += usize::from(onward.visit.sectors != 0);
+    }
+}
