@@ -1,4 +1,4 @@
-//! The approximate instructions, each defined in IEEE operations alone, without branches.
+//! The approximate instructions, each defined in the operations of a [`Real`] alone, without branches.
 //!
 //! A GPU's tables are unpublished, so these are not its bits: they keep within the error bounds of the PTX manual and
 //! give its special values. Results are not yet canonical. For `.ftz`, flush the operands and the result.
@@ -6,7 +6,7 @@
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 use std::f64::consts::{FRAC_PI_2, LN_2};
 
-use crate::{Function, double, single};
+use crate::{Function, Real, double, single};
 
 /// Adding this rounds a small number to a whole one, and leaves that in the low bits of the sum.
 const ALIGN: f32 = (3 << 22) as f32;
@@ -49,91 +49,104 @@ const QUARTER_TURN: [f32; 2] = {
 const NORMALISE: f32 = (1 << 24) as f32;
 
 #[inline(always)]
-fn horner<const COUNT: usize>(x: f32, series: [f32; COUNT]) -> f32 {
-    let mut sum = series[COUNT - 1];
+fn horner<R: Real, const COUNT: usize>(x: R, series: [f32; COUNT]) -> R {
+    let mut sum = x.number(series[COUNT - 1]);
     for index in (0..COUNT - 1).rev() {
-        sum = sum.mul_add(x, series[index]);
+        sum = sum.times_plus(x, x.number(series[index]));
     }
     sum
 }
 
 #[inline(always)]
-fn power_of_two(exponent: i32) -> f32 {
-    f32::from_bits((exponent.wrapping_add(127) as u32) << 23)
+fn times_power_of_two<R: Real>(x: R, exponent: R::Word) -> R {
+    x * R::of_bits((exponent + x.word(127)) << 23)
 }
 
 #[inline(always)]
-pub fn rcp(x: f32) -> f32 {
-    1.0 / x
+fn is_tiny<R: Real>(x: R) -> R::Test {
+    x.magnitude().is_below(x.number(f32::MIN_POSITIVE))
 }
 
 #[inline(always)]
-pub fn rsqrt(x: f32) -> f32 {
-    1.0 / x.sqrt()
+pub fn rcp<R: Real>(x: R) -> R {
+    x.number(1.0) / x
+}
+
+#[inline(always)]
+pub fn rsqrt<R: Real>(x: R) -> R {
+    rcp(x.root())
 }
 
 /// `a * (1 / b)`, where the reciprocal of anything above 2^126 is zero.
 #[inline(always)]
-pub fn div(a: f32, b: f32) -> f32 {
-    let scale = if b.abs() < f32::MIN_POSITIVE { NORMALISE } else { 1.0 };
-    (a * scale) * single::flush(1.0 / (b * scale))
+pub fn div<R: Real>(a: R, b: R) -> R {
+    let scale = R::choose(is_tiny(b), b.number(NORMALISE), b.number(1.0));
+    let reciprocal = rcp(b * scale);
+    (a * scale) * R::choose(is_tiny(reciprocal), R::of_bits(reciprocal.sign()), reciprocal)
 }
 
 #[inline(always)]
-pub fn ex2(x: f32) -> f32 {
-    let x = x.clamp(-152.0, 129.0);
-    let aligned = x + ALIGN;
-    let whole = aligned.to_bits().wrapping_sub(ALIGN.to_bits()) as i32;
+pub fn ex2<R: Real>(x: R) -> R {
+    let x = x.within(-152.0, 129.0);
+    let align = x.number(ALIGN);
+    let aligned = x + align;
+    let whole = aligned.bits() - align.bits();
     // Two factors, since one could not reach the subnormal numbers or infinity.
-    horner(x - (aligned - ALIGN), EX2_SERIES) * power_of_two(whole >> 1) * power_of_two(whole - (whole >> 1))
+    let half = whole >> 1;
+    times_power_of_two(times_power_of_two(horner(x - (aligned - align), EX2_SERIES), half), whole - half)
 }
 
 #[inline(always)]
-pub fn lg2(x: f32) -> f32 {
-    let (normal, bias) = if x < f32::MIN_POSITIVE { (x * NORMALISE, 24) } else { (x, 0) };
+pub fn lg2<R: Real>(x: R) -> R {
+    let [zero, one] = [x.number(0.0), x.number(1.0)];
+    let normal = R::choose(is_tiny(x), x * x.number(NORMALISE), x);
+    let bias = R::choose(is_tiny(x), x.number(24.0), zero);
     // normal = 2^exponent * near_one, with near_one in [√½, √2).
-    let exponent = normal.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()) as i32 >> 23;
-    let near_one = f32::from_bits(normal.to_bits().wrapping_sub((exponent as u32) << 23));
-    let s = (near_one - 1.0) / (near_one + 1.0);
-    let logarithm = s.mul_add(horner(s * s, LG2_SERIES), (exponent - bias) as f32);
-    let of_positive = if x == f32::INFINITY { x } else { logarithm };
-    let of_others = if x == 0.0 { f32::NEG_INFINITY } else { single::NAN };
-    if x > 0.0 { of_positive } else { of_others }
+    let exponent = (normal.bits() - x.word(FRAC_1_SQRT_2.to_bits())) >> 23;
+    let near_one = R::of_bits(normal.bits() - (exponent << 23));
+    let s = (near_one - one) / (near_one + one);
+    let logarithm = s.times_plus(horner(s * s, LG2_SERIES), R::of_integer(exponent) - bias);
+    let of_positive = R::choose(x.equals(x.number(f32::INFINITY)), x, logarithm);
+    let of_others = R::choose(x.equals(zero), x.number(f32::NEG_INFINITY), x.number(single::NAN));
+    R::choose(zero.is_below(x), of_positive, of_others)
 }
 
 /// The sine of `x` plus `quarters` quarter turns.
 #[inline(always)]
-fn turned_sine(x: f32, quarters: u32) -> f32 {
-    let aligned = x.mul_add(FRAC_2_PI, ALIGN);
-    let turns = aligned - ALIGN;
+fn turned_sine<R: Real>(x: R, quarters: u32) -> R {
+    let aligned = x.times_plus(x.number(FRAC_2_PI), x.number(ALIGN));
+    let turns = aligned - x.number(ALIGN);
+    let roughly = turns.times_plus(x.number(-QUARTER_TURN[0]), x);
     // The clamp keeps the result within [-1, 1] where x is too large to reduce.
-    let rest = turns.mul_add(-QUARTER_TURN[1], turns.mul_add(-QUARTER_TURN[0], x)).clamp(-1.0, 1.0);
-    let quadrant = aligned.to_bits().wrapping_add(quarters);
-    let (sine, cosine) = (rest * horner(rest * rest, SIN_SERIES), horner(rest * rest, COS_SERIES));
-    let unsigned = if quadrant & 1 == 0 { sine } else { cosine };
-    f32::from_bits(unsigned.to_bits() ^ (quadrant & 2) << 30)
+    let rest = turns.times_plus(x.number(-QUARTER_TURN[1]), roughly).within(-1.0, 1.0);
+    let quadrant = aligned.bits() + x.word(quarters);
+    let sine = rest * horner(rest * rest, SIN_SERIES);
+    let cosine = horner(rest * rest, COS_SERIES);
+    let unsigned = R::choose(R::is_zero(quadrant & x.word(1)), sine, cosine);
+    R::of_bits(unsigned.bits() ^ ((quadrant & x.word(2)) << 30))
 }
 
 #[inline(always)]
-pub fn sin(x: f32) -> f32 {
+pub fn sin<R: Real>(x: R) -> R {
     turned_sine(x, 0)
 }
 
 #[inline(always)]
-pub fn cos(x: f32) -> f32 {
+pub fn cos<R: Real>(x: R) -> R {
     turned_sine(x, 1)
 }
 
 #[inline(always)]
-pub fn tanh(x: f32) -> f32 {
+pub fn tanh<R: Real>(x: R) -> R {
+    let one = x.number(1.0);
     let near_zero = x * horner(x * x, TANH_SERIES);
-    let elsewhere = (1.0 - 2.0 / (ex2(x.abs() * (2.0 * LOG2_E)) + 1.0)).copysign(x);
-    if x.abs() < 0.25 { near_zero } else { elsewhere }
+    let unsigned = one - x.number(2.0) / (ex2(x.magnitude() * x.number(2.0 * LOG2_E)) + one);
+    R::choose(x.magnitude().is_below(x.number(0.25)), near_zero, R::of_bits(unsigned.bits() ^ x.sign()))
 }
 
 impl Function {
     #[inline(always)]
-    pub fn of(self, x: f32) -> f32 {
+    pub fn of<R: Real>(self, x: R) -> R {
         match self {
             Self::Rcp => rcp(x),
             Self::Rsqrt => rsqrt(x),

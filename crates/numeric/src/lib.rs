@@ -15,9 +15,11 @@ pub mod half;
 pub mod lane;
 pub mod matrix;
 mod native;
+mod real;
 mod rounded;
 mod types;
 
 pub use arith::{Arith, Function};
 pub use native::{double, single};
+pub use real::{Real, Word};
 pub use types::{Float, FloatRelation, Int, Mode, Relation, Rounding, Type};

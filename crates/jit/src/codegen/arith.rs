@@ -1,8 +1,9 @@
 //! Arithmetic, bit for bit as [`Arith::eval`] defines it. What is missing here is left to the interpreter.
 
 use ir::Arith;
-use numeric::{Float, FloatRelation, Function, Int, Mode, Relation, Rounding};
+use numeric::{Float, FloatRelation, Int, Mode, Relation, Rounding, approx};
 
+use super::real::Tape;
 use super::text::{Text, Ty, Val};
 
 /// One operation to translate.
@@ -89,10 +90,12 @@ impl Operation<'_> {
             FDiv(mode) => self.rounded(mode, |text, [a, b]| text.binary("fdiv", &a, &b)),
             Fma(mode) => self.rounded(mode, |text, [a, b, c]| text.intrinsic("fma", &[&a, &b, &c])),
             Sqrt(mode) => self.rounded(mode, |text, [a]| text.intrinsic("sqrt", &[&a])),
-            Approx { function: Function::Rcp, ftz } => self.rounded(single(ftz), |text, [a]| reciprocal(text, &a)),
-            Approx { function: Function::Rsqrt, ftz } => self.rounded(single(ftz), |text, [a]| {
-                let root = text.intrinsic("sqrt", &[&a]);
-                reciprocal(text, &root)
+            Approx { function, ftz } => {
+                self.rounded(single(ftz), |text, [a]| function.of(Tape::new(text).symbol(a)).value())
+            }
+            DivApprox { ftz } => self.rounded(single(ftz), |text, [a, b]| {
+                let tape = Tape::new(text);
+                approx::div(tape.symbol(a), tape.symbol(b)).value()
             }),
             RoundToIntegral(mode) => {
                 let rounder = rounder(mode.rounding)?;
@@ -264,11 +267,6 @@ fn permute(text: &mut Text, words: [&Val; 2], selector: u64) -> Val {
         let placed = text.with_constant("shl", &byte, 8 * position);
         text.binary("or", &result, &placed)
     })
-}
-
-fn reciprocal(text: &mut Text, value: &Val) -> Val {
-    let one = float(text, value.ty, 1.0);
-    text.binary("fdiv", &one, value)
 }
 
 fn rounder(rounding: Rounding) -> Option<&'static str> {

@@ -18,6 +18,7 @@ mod likely;
 mod memory;
 mod operand;
 mod paths;
+mod real;
 mod registers;
 mod runs;
 mod text;
