@@ -112,6 +112,11 @@ pub trait HostObserver: Send + Sync {
         0
     }
 
+    /// Whether to hear even of the accesses to a thread's local variables that cannot be wrong.
+    fn needs_every_access(&self) -> bool {
+        true
+    }
+
     /// Rewrites a kernel that would be observed, once, while it is still as the compiler wrote it. This may come at any
     /// time, and for a kernel that is never launched, so it must change nothing else.
     fn prepare(&self, kernel: &Kernel, code: &mut ir::Kernel) {}

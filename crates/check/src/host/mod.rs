@@ -267,6 +267,10 @@ impl HostObserver for Checker {
         crate::kernel::SHARED_GAP
     }
 
+    fn needs_every_access(&self) -> bool {
+        false
+    }
+
     fn prepare(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) {
         self.kernels.prepare(kernel, code);
     }

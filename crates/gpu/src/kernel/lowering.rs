@@ -61,6 +61,9 @@ impl Shared {
             observer.prepare(kernel, &mut code);
         }
         ir::passes::optimise(&mut code);
+        if kernel.ptx().debug && self.observer_of(kernel).is_some_and(|observer| !observer.needs_every_access()) {
+            ir::passes::forward_locals(&mut code, ir::passes::Limit::Variable);
+        }
         let enqueues = code.functions.iter().flat_map(|function| function.instructions()).any(|it| it.op.enqueues());
         let plain = self.for_engine(kernel, code).with_origin(self.origin(&kernel.module, Form::Plain));
         let survey = self.observer_of(kernel).map(|observer| observer.survey(kernel, plain.ir())).unwrap_or_default();

@@ -15,35 +15,36 @@ use numeric::{Arith, Int, Type};
 use rustc_hash::FxHashSet;
 
 use super::emitter::Emitter;
-use super::{Aliases, spaces, tidy};
+use super::{Aliases, dead, spaces, tidy};
 use crate::analysis::Cfg;
 use crate::{Access, Block, BlockId, Function, Instruction, Kernel, Op, Order, SiteId, Space, Value};
 
-/// Each round sees through one more level of pointers.
-const MOST_ROUNDS: usize = 6;
+/// Each round sees through one more level of pointers, or of copies.
+const MOST_ROUNDS: usize = 8;
 /// Each attempt trusts fewer stores.
 const MOST_ATTEMPTS: usize = 3;
 /// What is known is copied for each block.
 const MOST_CELLS: usize = 256;
 
-/// What becomes of the accesses that are no longer needed.
+/// An access is dropped only if it cannot be wrong. This says what would be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SpareAccesses {
-    /// An observer is to hear of them.
-    Kept,
-    Dropped,
+pub enum Limit {
+    /// Leaving the frame, which is a fault.
+    Frame,
+    /// Also leaving the variable, which is a finding.
+    Variable,
 }
 
-/// It is not for code in which an observer may veto an access, or adds shadows to it.
-pub fn forward_locals(kernel: &mut Kernel, spare: SpareAccesses) {
+/// Afterwards, bytes that were never written are still read from the frame, if anything uses them.
+pub fn forward_locals(kernel: &mut Kernel, limit: Limit) {
     for function in &mut kernel.functions {
-        if let Some(forwarded) = forwarded(function, spare) {
+        if let Some(forwarded) = forwarded(function, limit) {
             *function = forwarded;
         }
     }
 }
 
-fn forwarded(original: &Function, spare: SpareAccesses) -> Option<Function> {
+fn forwarded(original: &Function, limit: Limit) -> Option<Function> {
     let reads_frame = |found: &Instruction| matches!(found.op, Op::Load(Access { space: Space::Local, .. }));
     if !original.instructions().any(reads_frame) {
         return None;
@@ -52,12 +53,9 @@ fn forwarded(original: &Function, spare: SpareAccesses) -> Option<Function> {
     for _ in 0..MOST_ATTEMPTS {
         let mut function = original.clone();
         let mut trusted = FxHashSet::default();
-        for round in 0..MOST_ROUNDS {
+        for _ in 0..MOST_ROUNDS {
             trusted.extend(writers(&function, Space::Generic).filter(|site| !suspects.contains(site)));
-            if !forward(&mut function, &suspects, spare) {
-                if round == 0 {
-                    return None;
-                }
+            if !forward(&mut function, &suspects, limit) {
                 break;
             }
             tidy(&mut function);
@@ -68,10 +66,7 @@ fn forwarded(original: &Function, spare: SpareAccesses) -> Option<Function> {
         let may_reach_frame = writers(&function, Space::Generic).chain(writers(&function, Space::Local));
         suspects.extend(may_reach_frame.filter(|site| trusted.contains(site)));
         if suspects.len() == known {
-            if spare == SpareAccesses::Dropped {
-                drop_unread_stores(&mut function);
-                tidy(&mut function);
-            }
+            drop_needless_accesses(&mut function, limit);
             return Some(function);
         }
     }
@@ -90,32 +85,55 @@ fn is_opaque(op: &Op) -> bool {
 }
 
 struct Frame {
-    /// Of the values that are the addresses of objects.
-    offsets: IndexVec<Value, Option<u32>>,
-    bytes: u32,
+    /// For the values that are the addresses of objects.
+    objects: IndexVec<Value, Option<Object>>,
+}
+
+/// By offsets in the frame.
+#[derive(Clone)]
+struct Object {
+    whole: Range<u32>,
+    /// What may be reached from its address.
+    allowed: Range<u32>,
 }
 
 impl Frame {
-    fn of(function: &Function) -> Frame {
-        let offset = |definition: Option<&Instruction>| match definition?.op {
-            Op::Allocate(local) => Some(function.locals[local].offset),
-            _ => None,
+    fn of(function: &Function, limit: Limit) -> Frame {
+        let object = |definition: Option<&Instruction>| {
+            let Op::Allocate(local) = definition?.op else { return None };
+            let local = &function.locals[local];
+            let span = |offset: u32, bytes: u32| {
+                let start = local.offset.checked_add(offset)?;
+                Some(start..start.checked_add(bytes)?.min(function.frame_bytes))
+            };
+            let allowed = match (limit, local.variables.first()) {
+                (Limit::Frame, _) => 0..function.frame_bytes,
+                (Limit::Variable, Some(variable)) => span(variable.offset, variable.bytes)?,
+                (Limit::Variable, None) => span(0, local.bytes)?,
+            };
+            Some(Object { whole: span(0, local.bytes)?, allowed })
         };
-        Frame { offsets: function.definitions().into_iter().map(offset).collect(), bytes: function.frame_bytes }
+        Frame { objects: function.definitions().into_iter().map(object).collect() }
     }
 
-    /// The bytes of a plain local access that are always the same, and cannot fault.
+    /// The bytes of a plain local access that are always the same, and within the limit.
     fn reach(&self, instruction: &Instruction) -> Option<Range<u32>> {
         let (Op::Load(access) | Op::Store(access)) = instruction.op else { return None };
-        let start = self.offsets[instruction.operands[0]]?.checked_add_signed(access.offset)?;
+        let Object { whole, allowed } = self.objects[instruction.operands[0]].as_ref()?;
+        let start = whole.start.checked_add_signed(access.offset)?;
         let end = start.checked_add(access.bytes())?;
         let is_plain = access.space == Space::Local && access.order == Order::Plain;
-        (is_plain && end <= self.bytes && start.is_multiple_of(access.bytes())).then_some(start..end)
+        let fits = allowed.start <= start && end <= allowed.end && start.is_multiple_of(access.bytes());
+        (is_plain && fits).then_some(start..end)
     }
 }
 
 /// By offset, the words that are known to be in the frame.
 type Cells = BTreeMap<u32, Word>;
+
+fn forget(cells: &mut Cells, bytes: &Range<u32>) {
+    cells.retain(|&start, _| start >= bytes.end || start + 4 <= bytes.start);
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Word {
@@ -164,7 +182,7 @@ impl Walk<'_> {
     fn step(&self, cells: &mut Cells, instruction: &Instruction) {
         match (&instruction.op, self.frame.reach(instruction)) {
             (Op::Store(access), Some(reach)) => {
-                cells.retain(|&start, _| start >= reach.end || start + 4 <= reach.start);
+                forget(cells, &reach);
                 let words = |&value: &Value| match access.element_bytes {
                     4 => vec![Word::Whole(value)],
                     8 => vec![Word::Low(value), Word::High(value)],
@@ -180,6 +198,10 @@ impl Walk<'_> {
                     cells.clear();
                 }
             }
+            (Op::Allocate(_), _) => match &self.frame.objects[instruction.results[0]] {
+                Some(object) => forget(cells, &object.whole),
+                None => cells.clear(),
+            },
             (op, _) if is_opaque(op) => cells.clear(),
             _ => {}
         }
@@ -214,52 +236,65 @@ impl Walk<'_> {
     }
 }
 
-/// Says whether a result that was in use has been replaced.
-fn forward(function: &mut Function, suspects: &FxHashSet<SiteId>, spare: SpareAccesses) -> bool {
-    let walk = Walk { frame: Frame::of(function), suspects };
+/// Says whether any load has gone.
+fn forward(function: &mut Function, suspects: &FxHashSet<SiteId>, limit: Limit) -> bool {
+    let walk = Walk { frame: Frame::of(function, limit), suspects };
     let on_entry = walk.cells_on_entry(function);
-    let used: FxHashSet<Value> = function.blocks.iter().flat_map(Block::used).collect();
     let mut aliases = Aliases::default();
     let mut has_replaced = false;
     for (block, cells) in function.blocks.iter_mut().zip(on_entry) {
         let mut cells = cells.unwrap_or_default();
         for instruction in std::mem::take(&mut block.instructions) {
             walk.step(&mut cells, &instruction);
-            let words = walk.recall(&cells, &instruction);
-            if let Some(words) = &words {
-                let instructions = &mut block.instructions;
-                let mut code = Emitter { types: &mut function.types, instructions, site: instruction.site };
-                let elements = words.chunks(words.len() / instruction.results.len());
-                for (&result, words) in instruction.results.iter().zip(elements).filter(|(it, _)| used.contains(it)) {
-                    aliases.replace(result, join(&mut code, words));
-                    has_replaced = true;
-                }
-            }
-            if words.is_none() || spare == SpareAccesses::Kept {
+            let Some(words) = walk.recall(&cells, &instruction) else {
                 block.instructions.push(instruction);
+                continue;
+            };
+            let instructions = &mut block.instructions;
+            let mut code = Emitter { types: &mut function.types, instructions, site: instruction.site };
+            for (&result, words) in
+                instruction.results.iter().zip(words.chunks(words.len() / instruction.results.len()))
+            {
+                aliases.replace(result, join(&mut code, words));
             }
+            has_replaced = true;
         }
     }
     aliases.apply(function);
     has_replaced
 }
 
-fn drop_unread_stores(function: &mut Function) {
-    let frame = Frame::of(function);
-    let mut read = FxHashSet::default();
-    for instruction in function.instructions() {
-        let may_read = match instruction.op {
-            Op::Load(access) | Op::Atomic(_, access) => matches!(access.space, Space::Local | Space::Generic),
-            ref op => is_opaque(op),
+/// Structures are copied whole, with their padding, and often to no end. A branch that is left with nothing to do stays,
+/// since its condition may be unset.
+fn drop_needless_accesses(function: &mut Function, limit: Limit) {
+    let frame = Frame::of(function, limit);
+    for _ in 0..MOST_ROUNDS {
+        let size = function.size();
+        let used: FxHashSet<Value> = function.blocks.iter().flat_map(Block::used).collect();
+        let read = bytes_read(function, &frame);
+        let is_needed = |instruction: &Instruction| match (&instruction.op, frame.reach(instruction), &read) {
+            (Op::Load(_), Some(_), _) => instruction.results.iter().any(|result| used.contains(result)),
+            (Op::Store(_), Some(mut reach), Some(read)) => reach.any(|byte| read.contains(&byte)),
+            _ => true,
         };
-        match frame.reach(instruction) {
-            _ if !may_read => {}
-            Some(reach) => read.extend(reach),
-            None => return,
+        function.blocks.iter_mut().for_each(|block| block.instructions.retain(is_needed));
+        dead::drop_dead_values(function);
+        if function.size() == size {
+            break;
         }
     }
-    let is_unread = |instruction: &Instruction| {
-        frame.reach(instruction).is_some_and(|mut reach| reach.all(|byte| !read.contains(&byte)))
+    dead::renumber_values(function);
+}
+
+/// None if any of the frame's may be.
+fn bytes_read(function: &Function, frame: &Frame) -> Option<FxHashSet<u32>> {
+    let may_read = |instruction: &&Instruction| match instruction.op {
+        Op::Load(access) | Op::Atomic(_, access) => matches!(access.space, Space::Local | Space::Generic),
+        ref op => is_opaque(op),
     };
-    function.blocks.iter_mut().for_each(|block| block.instructions.retain(|instruction| !is_unread(instruction)));
+    let mut read = FxHashSet::default();
+    for instruction in function.instructions().filter(may_read) {
+        read.extend(frame.reach(instruction)?);
+    }
+    Some(read)
 }

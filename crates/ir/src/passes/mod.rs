@@ -1,5 +1,5 @@
 //! Rewrites of the IR. None adds or reorders an access to memory, and none picks a value for an unset one. Only
-//! [`forward_locals`] drops any, and only when nobody observes them.
+//! [`forward_locals`] drops any: those to a thread's own frame that cannot be wrong.
 
 mod aliases;
 mod control;
@@ -20,7 +20,7 @@ mod tests;
 pub(crate) use aliases::Aliases;
 pub(crate) use control::drop_unreachable_blocks;
 pub use fuse::fuse_addresses;
-pub use locals::{SpareAccesses, forward_locals};
+pub use locals::{Limit, forward_locals};
 pub use nans::settle_nans_after_loops;
 pub use ranks::add_ranks;
 pub use regroup::regroup_addresses;

@@ -1,7 +1,7 @@
 //! What the passes make of a kernel. That results stay the same is tested by running kernels, in the engine.
 
-use super::{SpareAccesses, forward_locals};
-use crate::{Function, Kernel, Op, Program, Space, Terminator};
+use super::{Limit, forward_locals};
+use crate::{Access, Function, Kernel, Op, Program, Space, Terminator};
 
 fn optimised(items: &str, body: &str) -> Kernel {
     let program = Program::from_text(&format!(
@@ -57,15 +57,38 @@ fn a_pointer_is_traced_through_the_frame_unless_a_store_may_have_changed_it() {
     ];
     for (code, space) in cases {
         let mut kernel = optimised(".shared .b8 s[64];", &format!("{start} {code} ld.u16 r, [d3];"));
-        let accesses = |kernel: &Kernel| -> Vec<_> {
-            kernel.functions[Kernel::ENTRY].instructions().filter_map(|i| i.op.access().copied()).collect()
-        };
-        let (before, mut observed) = (accesses(&kernel), kernel.clone());
-        forward_locals(&mut kernel, SpareAccesses::Dropped);
-        forward_locals(&mut observed, SpareAccesses::Kept);
-        assert_eq!(accesses(&kernel).last().unwrap().space, space, "{code}");
-        assert_eq!(accesses(&kernel).iter().any(|access| access.space == Space::Local), space == Space::Generic);
-        assert_eq!(accesses(&observed).len(), before.len(), "{code}");
+        forward_locals(&mut kernel, Limit::Frame);
+        let accesses = accesses(&kernel);
+        assert_eq!(accesses.last().unwrap().space, space, "{code}");
+        assert_eq!(accesses.iter().any(|access| access.space == Space::Local), space == Space::Generic, "{code}");
+    }
+}
+
+fn accesses(kernel: &Kernel) -> Vec<Access> {
+    kernel.functions[Kernel::ENTRY].instructions().filter_map(|i| i.op.access().copied()).collect()
+}
+
+#[test]
+fn a_local_access_stays_if_it_strays_or_may_read_what_was_never_written() {
+    let sets_once = ".func f(.reg .b64 out, .reg .pred sets) { .reg .b32 r; .local .align 4 .b8 own[4];
+        @sets st.local.u32 [own], 1; ld.local.u32 r, [own]; st.global.u32 [out], r; }";
+    let cases = [
+        ("st.local.u32 [one], 1; ld.local.u32 r, [one];", [0, 0]),
+        ("st.local.u32 [one], 1; ld.local.u32 r, [one]; ld.local.u32 r, [one+4];", [1, 1]),
+        ("ld.local.u8 r, [one]; st.local.u8 [other], r; mov.u32 r, 0;", [0, 0]),
+        ("st.local.u32 [one+8], 1; ld.local.u32 r, [one+8];", [0, 2]),
+        ("st.local.u32 [one+64], 1; ld.local.u32 r, [one+64];", [2, 2]),
+        ("st.local.u32 [one+2], 1; ld.local.u32 r, [one+2];", [2, 2]),
+        ("setp.eq.u32 p, 0, 0; call f, (d1, p); not.pred p, p; call f, (d1, p);", [2, 2]),
+    ];
+    for (code, expected) in cases {
+        let start = ".local .align 8 .b8 one[8], other[8]; ld.param.u64 d1, [argument]; mov.u32 r, other;";
+        let left = [Limit::Frame, Limit::Variable].map(|limit| {
+            let mut kernel = optimised(sets_once, &format!("{start} {code} st.global.u32 [d1], r;"));
+            forward_locals(&mut kernel, limit);
+            accesses(&kernel).into_iter().filter(|access| access.space == Space::Local).count()
+        });
+        assert_eq!(left, expected, "{code}");
     }
 }
 

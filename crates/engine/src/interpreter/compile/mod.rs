@@ -5,7 +5,6 @@ mod exits;
 use std::sync::OnceLock;
 
 use ir::analysis::{Cfg, Shape, Uniformity, endless_waits, polled_values};
-use ir::passes::SpareAccesses;
 use ir::{BarrierKind, BlockId, Function, FunctionId, IndexVec, Instruction, Op, SiteId, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,16 +21,14 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
     let Variant { events, control_flow, has_ranks, .. } = variant;
     let warp = variant.warp();
     let mut kernel = kernel.clone();
-    // An event has every address and value anyway, and names blocks as they were.
-    let may_reshape = events != Events::Announced && !control_flow;
-    if may_reshape {
-        let spare = if events == Events::None { SpareAccesses::Dropped } else { SpareAccesses::Kept };
-        ir::passes::forward_locals(&mut kernel, spare);
+    if events == Events::None {
+        ir::passes::forward_locals(&mut kernel, ir::passes::Limit::Frame);
     }
     if has_ranks {
         ir::passes::add_ranks(&mut kernel);
     }
-    if may_reshape {
+    // An event has every address and value anyway, and names blocks as they were.
+    if events != Events::Announced && !control_flow {
         ir::passes::settle_nans_after_loops(&mut kernel);
         ir::passes::regroup_addresses(&mut kernel, warp);
     }
