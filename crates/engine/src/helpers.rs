@@ -30,8 +30,14 @@ struct Pool {
 
 struct State {
     /// Each is for one thread, with the core that it should keep off.
-    calls: Vec<(Arc<Crew>, Core)>,
+    calls: Vec<(Call, Core)>,
     idle: usize,
+}
+
+enum Call {
+    To(Arc<Crew>),
+    /// Nobody waits for it.
+    Errand(Box<dyn FnOnce() + Send>),
 }
 
 type Work<'a> = dyn Fn(&Arc<Crew>) + Sync + 'a;
@@ -68,7 +74,7 @@ pub fn with_helpers(work: &Work<'_>) {
     crew.take_part();
     loop {
         let mut state = lock(&POOL.state);
-        state.calls.retain(|(called_to, _)| !Arc::ptr_eq(called_to, &crew));
+        state.calls.retain(|(call, _)| !matches!(call, Call::To(other) if Arc::ptr_eq(other, &crew)));
         POOL.calls.store(state.calls.len(), SeqCst);
         if crew.working.load(SeqCst) == 0 {
             break;
@@ -83,24 +89,33 @@ pub fn with_helpers(work: &Work<'_>) {
     }
 }
 
+/// Has a helper do `work`, which must not panic. It may come late or never.
+pub fn send_helper(work: impl FnOnce() + Send + 'static) {
+    call_out(Call::Errand(Box::new(work)));
+}
+
+fn call_out(call: Call) {
+    let mut state = lock(&POOL.state);
+    state.calls.push((call, Core::current()));
+    POOL.calls.store(state.calls.len(), SeqCst);
+    if state.calls.len() <= state.idle {
+        drop(state);
+        POOL.has_calls.notify_one();
+    } else {
+        state.idle += 1;
+        drop(state);
+        // Without the thread the work is only slower.
+        if thread::Builder::new().name("warpglass-blocks".into()).spawn(help).is_err() {
+            lock(&POOL.state).idle -= 1;
+        }
+    }
+    // A helper that is queued behind this thread must run in order to leave its core.
+    thread::yield_now();
+}
+
 impl Crew {
     pub fn call_in_helper(self: &Arc<Crew>) {
-        let mut state = lock(&POOL.state);
-        state.calls.push((self.clone(), Core::current()));
-        POOL.calls.store(state.calls.len(), SeqCst);
-        if state.calls.len() <= state.idle {
-            drop(state);
-            POOL.has_calls.notify_one();
-        } else {
-            state.idle += 1;
-            drop(state);
-            // Without the thread the work is only slower.
-            if thread::Builder::new().name("warpglass-blocks".into()).spawn(help).is_err() {
-                lock(&POOL.state).idle -= 1;
-            }
-        }
-        // A helper that is queued behind this thread must run in order to leave its core.
-        thread::yield_now();
+        call_out(Call::To(self.clone()));
     }
 
     fn take_part(self: &Arc<Crew>) {
@@ -118,16 +133,26 @@ fn help() {
         let waited = POOL.has_calls.wait_timeout_while(lock(&POOL.state), ASLEEP_FOR, |state| state.calls.is_empty());
         let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
         state.idle -= 1;
-        let Some((crew, core)) = state.calls.pop() else { return };
+        let Some((call, core)) = state.calls.pop() else { return };
         POOL.calls.store(state.calls.len(), SeqCst);
-        crew.working.fetch_add(1, SeqCst);
+        if let Call::To(crew) = &call {
+            crew.working.fetch_add(1, SeqCst);
+        }
         drop(state);
 
         core.leave();
-        crew.take_part();
-        lock(&POOL.state).idle += 1;
-        crew.working.fetch_sub(1, SeqCst);
-        crew.leader.unpark();
+        match call {
+            Call::To(crew) => {
+                crew.take_part();
+                lock(&POOL.state).idle += 1;
+                crew.working.fetch_sub(1, SeqCst);
+                crew.leader.unpark();
+            }
+            Call::Errand(work) => {
+                work();
+                lock(&POOL.state).idle += 1;
+            }
+        }
     }
 }
 

@@ -25,6 +25,7 @@ mod waiting;
 
 pub use bulk::{Aligned, BulkFault};
 pub use device::{Answer, Device, Region, RegionKind};
+pub use helpers::send_helper;
 pub use interpreter::{prefetch, vectorised};
 pub use kernel::Kernel;
 pub use lanes::{Lanes, Operand, WARP, WARPGROUP, each_lane};

@@ -31,7 +31,7 @@ impl Adviser<'_> {
         let request = tally.worst_request();
         let start_of = |address| self.model.counter.setup.objects.object_at(address).map(|object| object.start());
         // The distance between two allocations means nothing.
-        if tally.space == Space::Global && start_of(request.spread.lowest) != start_of(request.spread.highest) {
+        if tally.space == Space::Global && start_of(request.lowest) != start_of(request.highest) {
             return Pattern::Scattered;
         }
         Pattern::of(&request, self.model.counter.rates.row_lanes)

@@ -104,7 +104,7 @@ impl Profiler {
         };
         let schedule = launch::schedule(setup.interleaved_blocks(), is_traced);
         let chain = Chain::new(setup, hierarchy);
-        let log = Arc::new(Mutex::new(Log::new(chain, self.crew.clone(), std::mem::take(&mut state.batches))));
+        let log = Arc::new(Mutex::new(Log::new(chain, self.threads, std::mem::take(&mut state.batches))));
         state.logs.push(log.clone());
         Some(Observer { profiler: self, running, schedule, log })
     }

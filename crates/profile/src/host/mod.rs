@@ -20,9 +20,8 @@ use report::{Clock, Costs, Mode, Record, Recorder, Settings, Span, SpanKind, Sto
 use rustc_hash::FxHashMap;
 
 use crate::hints::transfer::Copies;
-use crate::launch::{Batch, Chain, Log};
+use crate::launch::{Batch, Log};
 use crate::memory::Hierarchy;
-use crate::pipeline::Crew;
 use crate::ranges::Ranges;
 use crate::timeline::{Clocks, Engine, Job};
 
@@ -37,7 +36,7 @@ pub struct Profiler {
     recorder: Option<Arc<Recorder>>,
     has_clock: bool,
     state: Arc<Mutex<State>>,
-    crew: Arc<Crew<Chain>>,
+    threads: usize,
 }
 
 #[derive(Default)]
@@ -46,7 +45,7 @@ struct State {
     /// By device. A running launch takes its device's out.
     hierarchies: FxHashMap<u32, Hierarchy>,
     /// What the last launch has left for the next to use.
-    batches: Vec<Box<Batch>>,
+    batches: Vec<Batch>,
     /// Of the launches that are under way.
     logs: Vec<Arc<Mutex<Log>>>,
     clocks: Clocks,
@@ -76,13 +75,12 @@ impl Profiler {
         let hierarchies = FxHashMap::from_iter([(0, Hierarchy::new(&device))]);
         let state = Arc::new(Mutex::new(State { hierarchies, ..State::default() }));
         let threads = settings.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-        let crew = Arc::new(Crew::new(threads));
         Ok(Some(Profiler {
             device: Arc::new(device),
             recorder: reports.then(|| recorder.clone()),
             has_clock,
             state,
-            crew,
+            threads,
         }))
     }
 

@@ -51,9 +51,9 @@ impl Chain {
 
 impl Stages for Chain {
     const COUNT: usize = 4;
-    type Batch = Box<Batch>;
+    type Batch = Batch;
 
-    fn run(&self, stage: usize, batch: &mut Box<Batch>) {
+    fn run(&self, stage: usize, batch: &mut Batch) {
         match stage {
             0 => lock(&self.counter.0).count(batch),
             1 => lock(&self.l1.0).serve(&mut batch.work.itinerary),

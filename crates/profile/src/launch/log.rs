@@ -11,7 +11,7 @@ use report::AsyncKind;
 use super::Chain;
 use super::batch::{Access, Batch, Entry, Transfer, operation_of};
 use super::overlap::Overlap;
-use crate::pipeline::{Crew, Pipeline};
+use crate::pipeline::Pipeline;
 
 /// A batch and the work that comes of it should stay in a core's own cache.
 const BATCH_BYTES: usize = 96 << 10;
@@ -20,9 +20,8 @@ const FIRST_BYTES: usize = 8 << 10;
 
 pub struct Log {
     pub pipeline: Arc<Pipeline<Chain>>,
-    /// Until it has been called.
-    crew: Option<Arc<Crew<Chain>>>,
-    batch: Box<Batch>,
+    has_called_helpers: bool,
+    batch: Batch,
     /// What the batch may hear. The results do not depend on where batches end.
     room: usize,
 
@@ -30,12 +29,12 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(chain: Chain, crew: Arc<Crew<Chain>>, mut spare: Vec<Box<Batch>>) -> Log {
+    pub fn new(chain: Chain, threads: usize, mut spare: Vec<Batch>) -> Log {
         spare.iter_mut().for_each(|batch| batch.clear());
         Log {
             batch: spare.pop().unwrap_or_default(),
-            pipeline: Arc::new(Pipeline::new(chain, crew.size(), spare)),
-            crew: Some(crew),
+            pipeline: Arc::new(Pipeline::new(chain, threads, spare)),
+            has_called_helpers: false,
             room: FIRST_BYTES,
 
             has_points: false,
@@ -49,7 +48,7 @@ impl Log {
     }
 
     /// Settles, and gives the batches for another launch.
-    pub fn close(&mut self) -> Vec<Box<Batch>> {
+    pub fn close(&mut self) -> Vec<Batch> {
         self.settle();
         let mut spare = self.pipeline.close();
         spare.push(std::mem::take(&mut self.batch));
@@ -58,8 +57,8 @@ impl Log {
 
     #[inline(never)]
     fn submit(&mut self) {
-        if let Some(crew) = self.crew.take() {
-            crew.call_to(&self.pipeline);
+        if !std::mem::replace(&mut self.has_called_helpers, true) {
+            self.pipeline.call_helpers();
         }
         self.pipeline.submit(&mut self.batch);
         let heard = self.batch.heard.bytes();
@@ -197,6 +196,8 @@ impl Log {
             }));
         }
         let runs = (runs.len() - before) as u32;
+        // So few words stand for so many lines that they count at once.
+        self.room = self.room.saturating_sub(transfer.bytes as usize / 16);
         self.push(Entry::Transfers { at: *at, transfer, runs });
     }
 

@@ -12,6 +12,8 @@ use super::cache::TAG_MASK;
 use super::l1::L1;
 use super::l2::L2;
 
+/// Up to this many visits are quicker to add one by one.
+const FEW: usize = 4;
 /// How many visits ahead a level fetches.
 pub const LOOKAHEAD: usize = 20;
 
@@ -127,8 +129,13 @@ impl Itinerary {
     #[inline(always)]
     pub fn add(&mut self, trip: Trip, lines: impl ExactSizeIterator<Item = (u32, u8)>) -> u32 {
         self.trips.push(Trip { visits: lines.len() as u32, ..trip });
-        for (line, sectors) in lines {
-            self.visits.push(Visit { line, sectors, sm: trip.sm });
+        let visits = lines.map(|(line, sectors)| Visit { line, sectors, sm: trip.sm });
+        if visits.len() > FEW {
+            self.visits.extend(visits);
+        } else {
+            for visit in visits {
+                self.visits.push(visit);
+            }
         }
         self.trips.len() as u32 - 1
     }

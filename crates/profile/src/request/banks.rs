@@ -37,7 +37,7 @@ pub fn wavefronts(request: &Request) -> (u32, u32) {
 /// Those never share a bank.
 #[inline(always)]
 fn is_within_32_words(request: &Request) -> bool {
-    request.spread.highest / 4 - request.spread.lowest / 4 < WARP as u64
+    request.highest / 4 - request.lowest / 4 < WARP as u64
 }
 
 /// False if it is quick to see that a request takes no more wavefronts than `passes`.
@@ -66,12 +66,10 @@ fn shares_with(request: &Request, partner: usize) -> bool {
 /// The most lanes whose units lie in any one of `banks`, a power of two.
 #[inline(always)]
 fn deepest_bank(lanes: Lanes, units: &[u64; WARP], banks: u32) -> u32 {
-    // Idle lanes get a number that no bank has.
+    // Idle lanes are counted beyond the last bank.
     let active = lanes.words();
-    let bank: [u8; WARP] = each_lane(|lane| (units[lane] as u32 & (banks - 1) | !active[lane]) as u8);
-    let mut depths = [0u8; WARP];
-    for &asked in &bank {
-        depths = each_lane(|other| depths[other] + u8::from(other as u8 == asked));
-    }
-    depths.into_iter().fold(0, u8::max).into()
+    let asked: [u32; WARP] = each_lane(|lane| units[lane] as u32 & (banks - 1) | !active[lane] & WARP as u32);
+    let mut depths = [0u8; 2 * WARP];
+    asked.iter().for_each(|&bank| depths[bank as usize % (2 * WARP)] += 1);
+    depths[..WARP].iter().copied().fold(0, u8::max).into()
 }

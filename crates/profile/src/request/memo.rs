@@ -1,9 +1,9 @@
 //! The shapes of one instruction's requests. Most repeat one or a few at other addresses, and recognising a shape is much
 //! cheaper than costing it.
 
-use engine::{Lanes, Rows, WARP, each_lane};
+use engine::{Rows, WARP};
 
-use super::{Addresses, Cost, Outline};
+use super::{Addresses, Cost, Outline, distances};
 
 /// A request with more is compared lane by lane.
 const MOST_ROWS: usize = 4;
@@ -90,14 +90,6 @@ fn row_distances(heads: &[u64]) -> impl Iterator<Item = u64> {
     heads.iter().skip(1).map(|head| head.wrapping_sub(heads[0]))
 }
 
-/// Zero for an idle lane.
-#[inline(always)]
-fn distances(addresses: &Addresses, lanes: Lanes) -> Addresses {
-    let first = addresses[lanes.first()];
-    let active = lanes.words();
-    each_lane(|lane| addresses[lane].wrapping_sub(first) & active[lane] as i32 as u64)
-}
-
 #[inline(always)]
 fn digest(distances: &Addresses) -> u32 {
     let weight = |lane: usize| u64::from((2 * lane as u32 + 1).wrapping_pow(7));
@@ -158,7 +150,7 @@ impl Memo {
     #[cold]
     fn grow(&mut self, hash: u32) {
         let size = self.shapes.len();
-        if (self.shapes[hash as usize % size].hash ^ hash) as usize % MOST_SHAPES == 0 {
+        if self.shapes[hash as usize % size].hash as usize % MOST_SHAPES == hash as usize % MOST_SHAPES {
             return;
         }
         self.shapes.resize_with(2 * size, Shape::default);

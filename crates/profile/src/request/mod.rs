@@ -7,7 +7,7 @@ mod outline;
 mod pattern;
 mod sectors;
 
-use engine::{Lanes, Spread, Texel, WARP};
+use engine::{Lanes, Texel, WARP, each_lane};
 pub use memo::{Likeness, Memo, Shape};
 pub use outline::Outline;
 pub use pattern::{Pattern, row_lanes};
@@ -29,18 +29,21 @@ pub struct Request<'a> {
     pub addresses: &'a Addresses,
     /// What each lane moves.
     pub bytes: u32,
-    pub spread: Spread,
+    pub lowest: u64,
+    /// The highest address at which a lane's access starts.
+    pub highest: u64,
 }
 
 impl<'a> Request<'a> {
     #[inline(always)]
     pub fn new(space: Space, op: Operation, lanes: Lanes, addresses: &'a Addresses, bytes: u32) -> Self {
-        Request { space, op, lanes, addresses, bytes, spread: Spread::of(addresses, lanes, bytes) }
+        let (lowest, highest) = ends(addresses, lanes);
+        Request { space, op, lanes, addresses, bytes, lowest, highest }
     }
 
     /// Whether several lanes take part and all have one address.
     pub fn is_broadcast(&self) -> bool {
-        self.spread.lowest == self.spread.highest && !self.spread.is_dense
+        self.lowest == self.highest && !self.lanes.0.is_power_of_two()
     }
 
     pub fn first_address(&self) -> u64 {
@@ -50,6 +53,31 @@ impl<'a> Request<'a> {
     pub fn active_addresses(&self) -> impl Iterator<Item = u64> {
         self.lanes.into_iter().map(|lane| self.addresses[lane])
     }
+}
+
+/// The lowest and the highest.
+#[inline(always)]
+fn ends(addresses: &Addresses, lanes: Lanes) -> (u64, u64) {
+    // Distances from the first lane nearly always fit 32 bits, for which there are vector minima and maxima.
+    let first = addresses[lanes.first()];
+    let wide = distances(addresses, lanes);
+    let near: [i32; WARP] = each_lane(|lane| wide[lane] as i32);
+    let lowest = first.wrapping_add_signed(near.iter().copied().fold(0, i32::min).into());
+    let highest = first.wrapping_add_signed(near.iter().copied().fold(0, i32::max).into());
+    if wide.iter().fold(0, |bits, distance| bits | distance.wrapping_add(1 << 31)) >> 32 == 0 && lowest <= highest {
+        return (lowest, highest);
+    }
+    lanes.into_iter().fold((first, first), |(low, high), lane| (low.min(addresses[lane]), high.max(addresses[lane])))
+}
+
+/// From the first active lane's address, and zero for an idle lane.
+#[inline(always)]
+fn distances(addresses: &Addresses, lanes: Lanes) -> Addresses {
+    let first = addresses[lanes.first()];
+    let active = lanes.words();
+    // Or its vectors would be put together word by word.
+    let active = std::hint::black_box(&active);
+    each_lane(|lane| addresses[lane].wrapping_sub(first) & active[lane] as i32 as u64)
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,8 +110,8 @@ impl Cost {
         let lanes = request.lanes.len();
         self.counts = Counts { requests: 1, active_lanes: lanes.into(), ..Counts::default() };
         self.pieces.clear();
-        self.below = first - request.spread.lowest;
-        self.above = request.spread.highest - first;
+        self.below = first - request.lowest;
+        self.above = request.highest - first;
         self.straddles = false;
         self.is_broadcast = request.is_broadcast();
 
@@ -113,7 +141,7 @@ impl Cost {
                     self.passes = self.passes.max(banks::wavefronts(request).0 as f32);
                 }
                 let wasteful = self.counts.sectors > self.counts.ideal_sectors;
-                self.straddles = wasteful && (request.spread.is_dense || pattern::is_adjacent(request, row_lanes));
+                self.straddles = wasteful && pattern::is_adjacent(request, row_lanes);
             }
         }
     }

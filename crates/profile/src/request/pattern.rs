@@ -1,6 +1,6 @@
 //! How the lanes of a request lie, in the terms that a hint uses.
 
-use engine::WARP;
+use engine::{Lanes, WARP};
 
 use super::Request;
 
@@ -30,12 +30,27 @@ impl Pattern {
     }
 }
 
-/// Whether each lane takes the element after its neighbour's, or each the one before, in rows that could fill a sector.
+/// Whether each lane takes the element after its neighbour's, or each the one before: in rows that could fill a
+/// sector, or upwards without a gap in the whole warp.
+#[inline(always)]
 pub fn is_adjacent(request: &Request, row_lanes: usize) -> bool {
-    let bytes = i64::from(request.bytes);
+    // Nearly all others are told by their first two lanes.
+    let first = request.lanes.first();
+    let second = (request.lanes - Lanes::only(first)).first();
+    let is_near = request.addresses[first].abs_diff(request.addresses[second]) == u64::from(request.bytes);
+    (is_near || first ^ second >= row_lanes) && (has_adjacent_rows(request, row_lanes) || is_dense(request))
+}
+
+fn has_adjacent_rows(request: &Request, row_lanes: usize) -> bool {
+    let bytes = u64::from(request.bytes);
     let mut steps = steps(request, row_lanes);
-    row_lanes as i64 * bytes >= 32
-        && steps.next().is_some_and(|first| first.abs() == bytes && steps.all(|step| step == first))
+    row_lanes as u64 * bytes >= 32
+        && steps.next().is_some_and(|first| first.unsigned_abs() == bytes && steps.all(|step| step == first))
+}
+
+fn is_dense(request: &Request) -> bool {
+    let run = request.lanes.0 >> request.lanes.first();
+    run & run.wrapping_add(1) == 0 && steps(request, WARP).all(|step| step == i64::from(request.bytes))
 }
 
 /// The distances between consecutive active lanes of one row.

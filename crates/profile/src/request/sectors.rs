@@ -26,8 +26,8 @@ pub fn spread(number: u64, buckets: usize) -> usize {
 /// Counted from the first lane's line. An access is aligned to its size, so it never leaves the sector of its first byte.
 #[inline(always)]
 pub fn of_global(request: &Request, pieces: &mut Vec<Piece>) {
-    let start = request.spread.lowest / LINE * LINE;
-    if request.spread.highest - start < u64::from(u32::BITS) * SECTOR {
+    let start = request.lowest / LINE * LINE;
+    if request.highest - start < u64::from(u32::BITS) * SECTOR {
         of_neighbours(request, start, pieces)
     } else {
         of_scattered(request, pieces)

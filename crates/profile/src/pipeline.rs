@@ -7,15 +7,12 @@
 //! makes the batches works too when it is too far ahead, which bounds memory: on the first stage, and on any whose
 //! helper is not there. So it does all the work if nobody helps.
 
-mod crew;
-
 use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-pub use crew::Crew;
 use gpu::sync::lock;
 
 /// How often a thread looks for work before it sleeps. Waking it takes about as long as a batch does.
@@ -28,7 +25,7 @@ const DEPTH: u64 = 6;
 #[repr(align(64))]
 pub struct Apart<T>(pub T);
 
-pub trait Stages: Sync {
+pub trait Stages: Send + Sync + 'static {
     const COUNT: usize;
     type Batch: Default + Send;
 
@@ -73,8 +70,8 @@ impl<Batch> State<Batch> {
 type Guard<'a, S> = MutexGuard<'a, State<<S as Stages>::Batch>>;
 
 impl<S: Stages> Pipeline<S> {
-    /// `spare` batches are used before new ones are made.
-    pub fn new(stages: S, helpers: usize, spare: Vec<S::Batch>) -> Self {
+    /// One of the `threads` makes the batches, and each stage has use for one more. `spare` batches are used first.
+    pub fn new(stages: S, threads: usize, spare: Vec<S::Batch>) -> Self {
         let state = State {
             queues: (0..S::COUNT).map(|_| Queue::default()).collect(),
             spare,
@@ -85,7 +82,13 @@ impl<S: Stages> Pipeline<S> {
             awake: 0,
             sleepers: 0,
         };
-        Pipeline { stages, helpers, state: Mutex::new(state), changes: Apart::default(), changed: Condvar::new() }
+        Pipeline {
+            stages,
+            helpers: threads.saturating_sub(1).min(S::COUNT),
+            state: Mutex::new(state),
+            changes: Apart::default(),
+            changed: Condvar::new(),
+        }
     }
 
     /// Sends a batch on its way, and puts in its place one that has been through, or a new one.
@@ -98,8 +101,15 @@ impl<S: Stages> Pipeline<S> {
         self.exchange(batch, 0);
     }
 
-    /// Works as the helper with this number, until the pipeline is closed.
-    pub fn help(&self, number: usize) {
+    /// They work until the pipeline is closed. Without them it is only slower.
+    pub fn call_helpers(self: &Arc<Self>) {
+        for number in 0..self.helpers {
+            let pipeline = self.clone();
+            engine::send_helper(move || pipeline.help(number));
+        }
+    }
+
+    fn help(&self, number: usize) {
         let mut state = lock(&self.state);
         state.awake |= 1 << number;
         while !state.is_closed {
@@ -215,28 +225,23 @@ mod tests {
         }
     }
 
-    fn run(helpers: usize, batches: u32) -> (std::thread::Result<()>, Pipeline<Lists>) {
-        let pipeline = Pipeline::new(Lists::default(), helpers, Vec::new());
-        let outcome = std::thread::scope(|scope| {
-            let pipeline = &pipeline;
-            // A third never comes.
-            (0..helpers.min(2)).for_each(|number| _ = scope.spawn(move || pipeline.help(number)));
-            let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-                for mut number in 0..batches - 1 {
-                    pipeline.submit(&mut number);
-                }
-                pipeline.settle(&mut (batches - 1));
-            }));
-            assert!(pipeline.close().len() as u64 <= DEPTH + 1);
-            outcome
-        });
+    fn run(threads: usize, calls_helpers: bool, batches: u32) -> (std::thread::Result<()>, Arc<Pipeline<Lists>>) {
+        let pipeline = Arc::new(Pipeline::new(Lists::default(), threads, Vec::new()));
+        if calls_helpers {
+            pipeline.call_helpers();
+        }
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            (0..batches - 1).for_each(|mut number| pipeline.submit(&mut number));
+            pipeline.settle(&mut (batches - 1));
+        }));
+        assert!(pipeline.close().len() as u64 <= DEPTH + 1);
         (outcome, pipeline)
     }
 
     #[test]
     fn each_stage_sees_every_batch_in_order_with_any_number_of_helpers() {
-        for helpers in 0..=3 {
-            let (outcome, pipeline) = run(helpers, 300);
+        for (threads, calls_helpers) in [(1, true), (2, true), (3, true), (7, true), (7, false)] {
+            let (outcome, pipeline) = run(threads, calls_helpers, 300);
             assert!(outcome.is_ok());
             for (first, seen) in (0..).step_by(1000).zip(&pipeline.stages.0) {
                 assert_eq!(*lock(seen), Vec::from_iter(first..first + 300));
@@ -246,6 +251,6 @@ mod tests {
 
     #[test]
     fn a_stage_that_panics_ends_the_maker_and_hangs_nobody() {
-        assert!([0, 3].into_iter().all(|helpers| run(helpers, 400).0.is_err()));
+        assert!([1, 4].into_iter().all(|threads| run(threads, true, 400).0.is_err()));
     }
 }
