@@ -22,7 +22,7 @@ fn gaps(program: impl FnOnce(&Call<'_>)) -> Vec<Gap> {
     let observer = Some(Box::new(Checker::new(&settings, &recorder)) as _);
     let platform =
         Platform::new(Config { settings, recorder, host: Box::new(Silent), observer, compiler: None }).unwrap();
-    program(&platform.call("test"));
+    program(&platform.call("test").at(gpu::Site::default()));
     platform.finish();
     let outcome = Outcome { mode: Mode::Check, ..Outcome::default() };
     let report = report::gather(report::read_records(records.path()), outcome, &Policy::default());

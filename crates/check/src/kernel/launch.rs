@@ -76,7 +76,7 @@ impl<'a> CheckedLaunch<'a> {
     pub fn is_clean(&self) -> bool {
         let has_stored_unset = self.screened.as_ref().is_some_and(|flag| flag.load(Relaxed));
         let has_findings = !lock(&self.mistakes).is_empty() || self.barriers.has_findings();
-        !has_stored_unset && !has_findings && self.tracker.is_clean() && self.races.is_clean()
+        !has_stored_unset && !has_findings && self.tracker.is_clean() && self.races.is_clean(&self.scene)
     }
 
     /// Ends without a word.

@@ -149,6 +149,8 @@ struct LaunchState {
     /// Only a scope that is too narrow, or `volatile` data, makes two strong accesses race.
     strong_may_conflict: bool,
     clashes: Clashes,
+    /// So many of the first have been found to lead to no finding.
+    allowed_clashes: usize,
     trespasses: Trespasses,
     gaps: Gaps,
 }
@@ -233,9 +235,15 @@ impl RaceDetector {
     }
 
     /// Whether the launch has nothing to report so far, and nothing has been left out.
-    pub fn is_clean(&self) -> bool {
-        let LaunchState { clashes, trespasses, gaps, origins, .. } = &lock(&self.0).launch;
-        clashes.all.is_empty() && trespasses.0.is_empty() && gaps.0.is_empty() && origins.reason_to_give_up.is_none()
+    pub fn is_clean(&self, scene: &Scene<'_>) -> bool {
+        let Detector { launch, study, .. } = &mut *lock(&self.0);
+        let LaunchState { clashes, allowed_clashes, trespasses, gaps, origins, .. } = launch;
+        let is_allowed = |clash: &&_| crate::wording::race::is_allowed(clash, origins, scene, study.allowances);
+        *allowed_clashes += clashes.all[*allowed_clashes..].iter().take_while(is_allowed).count();
+        *allowed_clashes == clashes.all.len()
+            && trespasses.0.is_empty()
+            && gaps.0.is_empty()
+            && origins.reason_to_give_up.is_none()
     }
 
     /// What has been left out of the launch so far.

@@ -10,7 +10,7 @@ use super::claims::{Claims, Granules};
 const RECENT: usize = 128;
 
 /// A line, by the position of its claims among the CPU thread's, and its number there.
-type Key = (usize, usize);
+type Key = (u32, u32);
 
 pub struct Ledger {
     positions: FxHashMap<Key, u32>,
@@ -50,7 +50,7 @@ impl Ledger {
         let mut skipped = 0;
         let mut is_fine = true;
         for (number, bits) in lines_of(granules.of(span)) {
-            let line = self.line((claims, number));
+            let line = self.line((claims as u32, number as u32));
             let cells = &mut line.cells[bits.trailing_zeros() as usize..=bits.ilog2() as usize];
             is_fine &= visitor.visit(cells, span, log_share, skipped);
             skipped += bits.count_ones();
@@ -67,7 +67,7 @@ impl Ledger {
     #[inline(always)]
     fn line(&mut self, key @ (claims, number): Key) -> &mut Line {
         // The rows of a matrix lie a power of two apart.
-        let guess = (37 * claims + number + number / RECENT) % RECENT;
+        let guess = (37 * claims as usize + number as usize + number as usize / RECENT) % RECENT;
         if self.lines.get(self.recent[guess] as usize).is_none_or(|line| line.key != key) {
             self.recent[guess] = self.find(key);
         }
@@ -91,10 +91,10 @@ impl Ledger {
     /// Adds what the block has done to the CPU thread's claims, and is then ready for the next.
     pub fn close(&mut self, all: &mut [Claims]) {
         for &Line { key: (claims, number), read, written, needed, .. } in &self.lines {
-            let claims = &mut all[claims];
-            claims.add_block(number, read, written);
+            let claims = &mut all[claims as usize];
+            claims.add_block(number as usize, read, written);
             if needed != 0 && !claims.object.is_wholly_set() {
-                claims.needed.add(number, needed);
+                claims.needed.add(number as usize, needed);
             }
         }
         self.lines.clear();

@@ -15,8 +15,8 @@ use crate::host::Stores;
 use crate::objects::Objects;
 use crate::race::Targets;
 
-/// The table of a larger one's chunks would cost more than the launch is likely to gain.
-const LARGEST_EXTENT: u64 = 1 << 37;
+/// The numbers of its lines fit 32 bits.
+const LARGEST_EXTENT: u64 = 1 << 36;
 
 pub struct Territory<'a> {
     running: &'a Running<'a>,

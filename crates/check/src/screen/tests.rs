@@ -109,7 +109,7 @@ impl Writer {
 
     fn statement(&mut self) {
         let (beyond, other_block) = (u32::from(self.slips()), self.threads * SLOT * u32::from(self.slips()));
-        let line = match self.random.u32(..12) {
+        let line = match self.random.u32(..15) {
             0 => format!("and.b32 %r0, %v, {}; mad.wide.u32 %a, %r0, 4, %bins; red.global.add.u32 [%a], %t;", BINS - 1 + BINS * beyond),
             1 => "add.u32 %r1, %t, 1; cvt.rn.f32.u32 %r1, %r1; rcp.rn.f32 %r1, %r1; red.global.add.f32 [%bins+60], %r1;".into(),
             2 => format!(
@@ -125,6 +125,18 @@ impl Writer {
             6 if self.slips() => "ld.global.u32 %r1, [%bins]; add.u32 %v, %v, %r1;".into(),
             // The traced screen leaves this one to the other.
             7 => "mad.wide.u32 %a, %t, 4, %s; cp.async.ca.shared.global [%a], [%in], 4; cp.async.wait_all; bar.sync 0;".into(),
+            8 => format!(
+                "mad.wide.u32 %a, %t, 4, %s; st.shared.u32 [%a], 0; {} and.b32 %r0, %v, 7; mad.wide.u32 %a, %r0, 4, %s;
+                 atom.shared.add.u32 %r1, [%a], 1; {} ld.shared.u32 %r1, [%a]; add.u32 %v, %v, %r1; bar.sync 0;",
+                if self.slips() { "" } else { "bar.sync 0;" },
+                if self.slips() { "" } else { "bar.sync 0;" },
+            ),
+            9 if self.slips() => format!("setp.ge.u32 %p, %t, {}; @%p ret;", self.pick(&[20, 32])),
+            10 if self.slips() => {
+                let load = self.pick(&["ld.global", "ld.global.nc"]);
+                let distance = self.pick(&[0, self.threads * SLOT]);
+                format!("mad.wide.u32 %a, %t, 4, %mine; {load}.u32 %r1, [%a+-{distance}]; add.u32 %v, %v, %r1;")
+            }
             _ => return self.exchange(),
         };
         self.lines.push(line);
@@ -137,7 +149,7 @@ impl Kernel {
         let threads = [32, 64, 96][random.usize(..3)];
         let blocks = [2, 5, 60][random.usize(..3)];
         let probed_word = random.u32(..blocks * threads * SLOT / 4);
-        let mut writer = Writer { random, threads, lines: Vec::new(), care: [12, 1000][seed as usize % 2] };
+        let mut writer = Writer { random, threads, lines: Vec::new(), care: [5, 12, 1000][seed as usize / 3 % 3] };
         (0..writer.random.u32(1..6)).for_each(|_| writer.statement());
         writer.lines.push("setp.eq.u32 %p, %v, 123456789; @%p trap;".into());
         let body = writer.lines.iter().zip(1..).map(|(line, number)| format!(".loc 1 {number} 1\n{line}\n")).collect();
@@ -173,7 +185,7 @@ impl Kernel {
         let compiler = is_compiled.then(|| jit::testing::device().compiler).flatten();
         let host = Box::new(crate::host::tests::Silent);
         let platform = Platform::new(Config { settings, recorder, host, observer, compiler }).unwrap();
-        let call = platform.call("test");
+        let call = platform.call("test").at(gpu::Site::default());
         let sizes = [256, self.blocks * self.threads * SLOT, 4 * BINS];
         let buffers = sizes.map(|bytes| call.allocate(Request::new(MemoryKind::Device, bytes.into())).unwrap().address);
         call.write(buffers[0], &Vec::from_iter(0..=255)).unwrap();
@@ -201,7 +213,7 @@ impl Kernel {
 
 #[test]
 fn screens_change_no_report_and_no_result() {
-    let kernels = std::env::var("WARPGLASS_TEST_KERNELS").map_or(120, |count| count.parse().unwrap());
+    let kernels = std::env::var("WARPGLASS_TEST_KERNELS").map_or(90, |count| count.parse().unwrap());
     let mut wrong = 0;
     for seed in 0..kernels {
         let kernel = Kernel::random(seed);

@@ -66,13 +66,17 @@ struct Tie {
     line: Result<(String, u32), SiteId>,
 }
 
+/// Whether it leads to no finding.
+pub fn is_allowed(clash: &Clash, origins: &Origins, scene: &Scene<'_>, allowances: Allowances) -> bool {
+    Race::new(clash, origins, scene).is_allowed(scene, allowances)
+}
+
 pub fn findings(clashes: &[Clash], origins: &Origins, scene: &Scene<'_>, allowances: Allowances) -> Vec<Finding> {
     // Races on one object that have a line in common are one bug: a missing barrier exposes a write to all its readers.
     let mut bugs: Vec<Vec<Race<'_>>> = Vec::new();
     let mut bug_of: FxHashMap<Tie, usize> = FxHashMap::default();
     let races = clashes.iter().map(|clash| Race::new(clash, origins, scene));
-    let is_habit = |race: &Race<'_>| race.is_toolkits_habit() || race.is_compilers_habit(scene);
-    for race in races.filter(|race| !(is_habit(race) && allowances.has(Allowance::LibraryEqualStores))) {
+    for race in races.filter(|race| !race.is_allowed(scene, allowances)) {
         let mut related: Vec<usize> = race.ties().iter().filter_map(|tie| bug_of.get(tie).copied()).collect();
         related.sort_unstable();
         related.dedup();
@@ -292,6 +296,10 @@ impl<'a> Race<'a> {
                 Language::Triton => self.clash.witness.space == Space::Shared,
                 Language::Inductor => true,
             }
+    }
+
+    fn is_allowed(&self, scene: &Scene<'_>, allowances: Allowances) -> bool {
+        allowances.has(Allowance::LibraryEqualStores) && (self.is_toolkits_habit() || self.is_compilers_habit(scene))
     }
 
     fn has_read(&self) -> bool {
