@@ -11,6 +11,11 @@ use crate::site::Frames;
 pub const SMALL_BYTES: u64 = 1024;
 const ALIGNMENT: u64 = 16;
 
+/// Where a small block that reaches this address could start.
+pub fn small_starts(address: u64) -> impl Iterator<Item = u64> {
+    (address.saturating_sub(SMALL_BYTES) / ALIGNMENT..=address / ALIGNMENT).map(|at| at * ALIGNMENT)
+}
+
 pub struct Block {
     pub size: u64,
     pub made_by: Option<Box<Frames>>,
@@ -66,8 +71,7 @@ impl Blocks {
 
     /// The start of the block that holds `address` or ends there. The C library keeps a header between any two.
     pub fn start_of(&self, address: u64) -> Option<u64> {
-        let starts = (address.saturating_sub(SMALL_BYTES) / ALIGNMENT..=address / ALIGNMENT).map(|at| at * ALIGNMENT);
-        let small = starts.filter_map(|start| self.small.get_key_value(&start));
+        let small = small_starts(address).filter_map(|start| self.small.get_key_value(&start));
         let near = small.chain(self.large.range(..=address).next_back());
         let holders = near.filter(|(start, block)| address <= *start + block.size);
         holders.max_by_key(|(_, block)| block.number).map(|(start, _)| *start)

@@ -6,10 +6,12 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use super::blocks::SMALL_BYTES;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::blocks::{SMALL_BYTES, small_starts};
 
 /// Blocks of three sizes are held apart, so that a flood of one does not push the others out.
-const MOST_SMALL: usize = 1 << 15;
+const MOST_SMALL: usize = 1 << 14;
 const MEDIUM_BYTES: u64 = 64 << 10;
 const MOST_MEDIUM_BYTES: u64 = 32 << 20;
 pub const MOST_HELD_BYTES: u64 = 64 << 20;
@@ -56,7 +58,9 @@ pub struct Quarantine {
     medium: Line,
     large: Line,
     hollow: Line,
-    /// The end of each block that has been let go, by its start. None lies within another, so the ends ascend too.
+    /// The end of the longest small block that has been let go, by its start.
+    released_small: FxHashMap<u64, u64>,
+    /// The same for the others. None lies within another, so the ends ascend too.
     released: BTreeMap<u64, u64>,
 }
 
@@ -67,6 +71,7 @@ impl Quarantine {
             medium: Line::new(usize::MAX, MOST_MEDIUM_BYTES),
             large: Line::new(usize::MAX, MOST_HELD_BYTES),
             hollow: Line::new(MOST_HOLLOW, MOST_HOLLOW_BYTES),
+            released_small: FxHashMap::with_hasher(FxBuildHasher),
             released: BTreeMap::new(),
         }
     }
@@ -92,7 +97,12 @@ impl Quarantine {
 
     /// The allocator may hand these addresses out again.
     pub fn note_release(&mut self, block: Range<u64>) {
-        if self.has_released(&block) {
+        if size(&block) <= SMALL_BYTES {
+            let end = self.released_small.entry(block.start).or_default();
+            *end = block.end.max(*end);
+            return;
+        }
+        if self.has_released_large(&block) {
             return;
         }
         while let Some((&start, &end)) = self.released.range(block.start..).next()
@@ -105,6 +115,11 @@ impl Quarantine {
 
     /// Whether one block that is no longer held had all these addresses.
     pub fn has_released(&self, addresses: &Range<u64>) -> bool {
+        let mut small_ends = small_starts(addresses.start).filter_map(|start| self.released_small.get(&start));
+        small_ends.any(|&end| end >= addresses.end) || self.has_released_large(addresses)
+    }
+
+    fn has_released_large(&self, addresses: &Range<u64>) -> bool {
         self.released.range(..=addresses.start).next_back().is_some_and(|(_, &end)| end >= addresses.end)
     }
 }
@@ -115,11 +130,14 @@ mod tests {
 
     #[test]
     fn addresses_are_in_doubt_only_if_a_single_released_block_had_them() {
-        let mut quarantine = Quarantine::new();
-        for block in [100..110, 120..130, 96..125, 100..104] {
-            quarantine.note_release(block);
+        for unit in [16, 2 * SMALL_BYTES] {
+            let scaled = |range: Range<u64>| range.start * unit..range.end * unit;
+            let mut quarantine = Quarantine::new();
+            for block in [100..110, 120..130, 96..125, 100..104] {
+                quarantine.note_release(scaled(block));
+            }
+            let asked = [96..125, 105..120, 122..130, 110..128, 90..100];
+            assert_eq!(asked.map(|range| quarantine.has_released(&scaled(range))), [true, true, true, false, false]);
         }
-        let answers = [96..125, 105..120, 122..130, 110..128, 90..100].map(|range| quarantine.has_released(&range));
-        assert_eq!(answers, [true, true, true, false, false]);
     }
 }

@@ -37,7 +37,7 @@ int main(int, char** arguments) {
     }
     if (is("flood")) {
         void* first = freed(64);
-        for (int round = 0; round < 32768; round++) freed(32);
+        for (int round = 0; round < 16384; round++) freed(32);
         void* newer = malloc(64);
         upload(first, 64);
         free(newer);
