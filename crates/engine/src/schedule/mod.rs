@@ -10,24 +10,22 @@ mod queue;
 mod resident;
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::{self, Scope};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
 
 pub use cores::Core;
 use queue::{Queue, Work};
 use resident::{Outcome, Proof, Resident};
 
+use crate::helpers::{Crew, with_helpers};
 use crate::interpreter::{Cluster, Code, Events, Grid, Machine, Slice};
-use crate::{Certainty, Failure, Observer, OwnThread, Schedule};
+use crate::{Certainty, Failure, Observer, Schedule};
 
 /// A CPU thread reports to the device, and calls in another, after this many warp instructions. That is long enough
-/// to be worth a thread's start, so small launches stay on the calling thread.
+/// to be worth waking one, so small launches stay on the calling thread.
 const REPORT_INTERVAL: u64 = 1 << 14;
 /// Machine code does about this many times as much in the same time.
 const NATIVE_SPEED: u64 = 8;
-/// Roughly. On a busy machine, a helper that is sent to another core waits there for a time slice, and its launch waits
-/// for it. So only longer launches send theirs.
-const REPORTS_PER_TIME_SLICE: u64 = 32;
 
 /// In warp instructions.
 pub struct Progress {
@@ -54,7 +52,7 @@ pub fn run<'a>(
         turns_per_slice: schedule.turns_per_slice,
         queue: Mutex::new(Queue::new(grid.launch, schedule, threads)),
     };
-    thread::scope(|scope| Worker::new(&launch).work(scope));
+    with_helpers(&|crew| Worker::new(&launch).work(crew));
     launch.queue.into_inner().unwrap_or_else(PoisonError::into_inner).outcome(code)
 }
 
@@ -103,7 +101,7 @@ impl<'s, 'a> Worker<'s, 'a> {
         Worker { launch, machine, reported: 0, batch: 1, cluster_cost: 0, spare: None }
     }
 
-    fn work(mut self, scope: &'s Scope<'s, '_>) {
+    fn work(mut self, crew: &Arc<Crew>) {
         let launch = self.launch;
         while let Some(work) = launch.take(self.batch) {
             let outcome = match work {
@@ -116,27 +114,11 @@ impl<'s, 'a> Worker<'s, 'a> {
             if self.machine.executed - self.reported >= launch.report_interval() {
                 self.report();
                 if launch.queue().wants_a_thread() {
-                    self.call_in_helper(scope);
+                    crew.call_in_helper();
                 }
             }
         }
         self.report();
-    }
-
-    fn call_in_helper(&self, scope: &'s Scope<'s, '_>) {
-        let launch = self.launch;
-        let core_to_leave = (self.forecast() >= REPORTS_PER_TIME_SLICE * launch.report_interval()).then(Core::current);
-        let help = move || {
-            let _own = OwnThread::enter();
-            core_to_leave.into_iter().for_each(Core::leave);
-            Worker::new(launch).work(scope);
-        };
-        // Without the thread the launch is only slower.
-        drop(thread::Builder::new().name("warpglass-blocks".into()).spawn_scoped(scope, help));
-        if core_to_leave.is_some() {
-            // A helper that is queued behind this thread must run in order to leave.
-            thread::yield_now();
-        }
     }
 
     fn forecast(&self) -> u64 {
