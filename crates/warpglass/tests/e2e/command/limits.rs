@@ -36,10 +36,10 @@ fn limits_are_met_and_then_refused() {
     }
     let exhausted = capped("events 8").finish();
     exhausted.exits(125).says("ran out of host memory").says("is empty").prints("so far so good");
-    capped("threads 4").finish().exits(125).says("cannot start a thread");
+    capped("threads 0").finish().exits(125).says("cannot start a thread");
     for mode in ["run", "profile"] {
         let mut command = project.warpglass(&format!("{mode} --timeout 60 -lcuda"));
-        let outcome = command.args([&source, "--", "streams", "6"]).finish();
+        let outcome = command.args([&source, "--", "streams", "0"]).finish();
         outcome.exits(125).says("cannot start a thread").says("await_flag").never_says("deadlock");
     }
     // Endless output is handed over as it comes, so it meets the closed pipe and does not fill the memory.

@@ -1,8 +1,12 @@
 // Goes to the limit that its first argument names, as far as its second says.
 #include <cuda.h>
+#include <dlfcn.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -68,13 +72,21 @@ __global__ void await_flag(int value) {
 
 __global__ void set_flag(int value) { flag = value; }
 
-// The first worker thread has started, and there is no room for a second.
-static void spin_without_second_thread(long room) {
+static std::atomic<bool> refuses_threads;
+
+// A limit on memory would not do: a thread that has ended leaves its stack to the next.
+int pthread_create(pthread_t* thread, const pthread_attr_t* options, void* (*start)(void*), void* data) noexcept {
+    if (refuses_threads) return EAGAIN;
+    return ((decltype(&pthread_create))dlsym(RTLD_NEXT, "pthread_create"))(thread, options, start, data);
+}
+
+// The first worker thread has started, and no second one can.
+static void spin_without_second_thread() {
     cudaStream_t streams[2];
     for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
     await_flag<<<1, 1>>>(0);
     cudaDeviceSynchronize();
-    leave_room(room);
+    refuses_threads = true;
     await_flag<<<1, 1, 0, streams[0]>>>(1);
     set_flag<<<1, 1, 0, streams[1]>>>(1);
 }
@@ -90,7 +102,7 @@ int main(int, char** argv) {
     if (limit == "local") run_ptx(".local .b8 array[" + text + "]; st.local.u8 [array], 1;");
     if (limit == "allocations") allocate_all(amount);
     if (limit == "events") create_events_for_ever(amount);
-    if (limit == "threads") cudaFree(nullptr), leave_room(amount), recurse<<<1, 1>>>(1);
-    if (limit == "streams") spin_without_second_thread(amount);
+    if (limit == "threads") cudaFree(nullptr), refuses_threads = true, recurse<<<1, 1>>>(1);
+    if (limit == "streams") spin_without_second_thread();
     cudaDeviceSynchronize();
 }
