@@ -4,13 +4,27 @@ use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
 use super::control::retain_parameters;
-use crate::{Function, FunctionId, Kernel, Op, Site, SiteId, Value, Values};
+use crate::{Function, FunctionId, Instruction, Kernel, Op, Site, SiteId, Value, Values};
 
 pub(super) fn drop_dead_values(function: &mut Function) {
+    drop_unless(function, |instruction| !instruction.op.is_removable());
+}
+
+/// Drops the instructions that need not stay for their own sake, and whose results nothing else that stays needs.
+pub(super) fn drop_unless(function: &mut Function, must_stay: impl Fn(&Instruction) -> bool) {
+    let used = used_values(function, &must_stay);
+    for block in &mut function.blocks {
+        block.instructions.retain(|i| must_stay(i) || i.results.iter().any(|&result| used[result]));
+    }
+    retain_parameters(function, &used);
+}
+
+/// Those that the terminators and some instructions depend on.
+pub(super) fn used_values(function: &Function, must_stay: impl Fn(&Instruction) -> bool) -> IndexVec<Value, bool> {
     let mut pending: Vec<Value> = Vec::new();
     let mut arguments: FxHashMap<Value, Values> = FxHashMap::default();
     for block in &function.blocks {
-        pending.extend(block.instructions.iter().filter(|i| !i.op.is_removable()).flat_map(|i| &i.operands));
+        pending.extend(block.instructions.iter().filter(|i| must_stay(i)).flat_map(|i| &i.operands));
         pending.extend(block.terminator.operands());
         for edge in block.terminator.edges() {
             for (&parameter, &argument) in function.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
@@ -26,10 +40,7 @@ pub(super) fn drop_dead_values(function: &mut Function) {
             pending.extend(operands.or_else(|| arguments.get(&value)).into_iter().flatten());
         }
     }
-    for block in &mut function.blocks {
-        block.instructions.retain(|i| !i.op.is_removable() || i.results.iter().any(|&result| used[result]));
-    }
-    retain_parameters(function, &used);
+    used
 }
 
 /// Numbers the values afresh, so that tables indexed by them have no holes.

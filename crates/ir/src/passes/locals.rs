@@ -15,14 +15,16 @@ use numeric::{Arith, Int, Type};
 use rustc_hash::FxHashSet;
 
 use super::emitter::Emitter;
-use super::{Aliases, dead, spaces, tidy};
+use super::{Aliases, dead, simplify, spaces, tidy};
 use crate::analysis::Cfg;
 use crate::{Access, Block, BlockId, Function, Instruction, Kernel, Op, Order, SiteId, Space, Value};
 
-/// Each round sees through one more level of pointers, or of copies.
+/// Each round sees through one more level of pointers.
 const MOST_ROUNDS: usize = 8;
 /// Each attempt trusts fewer stores.
 const MOST_ATTEMPTS: usize = 3;
+/// Thrust's larger kernels would spend longer here than most of their launches take.
+const LARGEST_FUNCTION: usize = 2000;
 /// What is known is copied for each block.
 const MOST_CELLS: usize = 256;
 
@@ -46,7 +48,7 @@ pub fn forward_locals(kernel: &mut Kernel, limit: Limit) {
 
 fn forwarded(original: &Function, limit: Limit) -> Option<Function> {
     let reads_frame = |found: &Instruction| matches!(found.op, Op::Load(Access { space: Space::Local, .. }));
-    if !original.instructions().any(reads_frame) {
+    if original.size() > LARGEST_FUNCTION || !original.instructions().any(reads_frame) {
         return None;
     }
     let mut suspects = FxHashSet::default();
@@ -58,7 +60,7 @@ fn forwarded(original: &Function, limit: Limit) -> Option<Function> {
             if !forward(&mut function, &suspects, limit) {
                 break;
             }
-            tidy(&mut function);
+            simplify::simplify(&mut function);
             spaces::infer_spaces(&mut function);
             tidy(&mut function);
         }
@@ -132,7 +134,9 @@ impl Frame {
 type Cells = BTreeMap<u32, Word>;
 
 fn forget(cells: &mut Cells, bytes: &Range<u32>) {
-    cells.retain(|&start, _| start >= bytes.end || start + 4 <= bytes.start);
+    while let Some((&start, _)) = cells.range(bytes.start & !3..bytes.end.max(bytes.start)).next() {
+        cells.remove(&start);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -268,33 +272,28 @@ fn forward(function: &mut Function, suspects: &FxHashSet<SiteId>, limit: Limit) 
 /// since its condition may be unset.
 fn drop_needless_accesses(function: &mut Function, limit: Limit) {
     let frame = Frame::of(function, limit);
-    for _ in 0..MOST_ROUNDS {
-        let size = function.size();
-        let used: FxHashSet<Value> = function.blocks.iter().flat_map(Block::used).collect();
-        let read = bytes_read(function, &frame);
-        let is_needed = |instruction: &Instruction| match (&instruction.op, frame.reach(instruction), &read) {
-            (Op::Load(_), Some(_), _) => instruction.results.iter().any(|result| used.contains(result)),
-            (Op::Store(_), Some(mut reach), Some(read)) => reach.any(|byte| read.contains(&byte)),
-            _ => true,
-        };
-        function.blocks.iter_mut().for_each(|block| block.instructions.retain(is_needed));
-        dead::drop_dead_values(function);
-        if function.size() == size {
+    let may_read_any = function.instructions().any(|instruction| match instruction.op {
+        Op::Load(access) | Op::Atomic(_, access) => {
+            matches!(access.space, Space::Local | Space::Generic) && frame.reach(instruction).is_none()
+        }
+        ref op => is_opaque(op),
+    });
+    let must_stay = |instruction: &Instruction, read: &FxHashSet<u32>| match frame.reach(instruction) {
+        Some(_) if matches!(instruction.op, Op::Load(_)) => false,
+        Some(mut reach) => may_read_any || reach.any(|byte| read.contains(&byte)),
+        None => !instruction.op.is_removable(),
+    };
+    // The bytes that matter: a load of them gives what is stored to others, which may then matter too.
+    let mut read = FxHashSet::default();
+    loop {
+        let used = dead::used_values(function, |instruction| must_stay(instruction, &read));
+        let loads = function.instructions().filter(|found| found.results.iter().any(|&result| used[result]));
+        let before = read.len();
+        read.extend(loads.filter_map(|load| frame.reach(load)).flatten());
+        if read.len() == before {
             break;
         }
     }
+    dead::drop_unless(function, |instruction| must_stay(instruction, &read));
     dead::renumber_values(function);
-}
-
-/// None if any of the frame's may be.
-fn bytes_read(function: &Function, frame: &Frame) -> Option<FxHashSet<u32>> {
-    let may_read = |instruction: &&Instruction| match instruction.op {
-        Op::Load(access) | Op::Atomic(_, access) => matches!(access.space, Space::Local | Space::Generic),
-        ref op => is_opaque(op),
-    };
-    let mut read = FxHashSet::default();
-    for instruction in function.instructions().filter(may_read) {
-        read.extend(frame.reach(instruction)?);
-    }
-    Some(read)
 }
