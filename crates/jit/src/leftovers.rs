@@ -14,7 +14,7 @@ use crate::notes::Standing;
 /// more for each step.
 const WORTH_LOADING: (u64, u64) = (20_000, 200);
 /// Such kernels must have run this many together, which is some milliseconds.
-const WORTH_WAITING: u64 = 500_000;
+const WORTH_WAITING: u64 = 1_000_000;
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// More would hardly be done by then.
 const MOST_STEPS: usize = 1000;

@@ -88,8 +88,8 @@ fn a_short_program_has_machine_code_after_its_second_run() {
         project.path(folder).exists()
     };
     assert!(!starts_in_machine_code("first"));
-    run(200).finish().exits(0);
-    run(200).finish().exits(0);
+    run(400).finish().exits(0);
+    run(400).finish().exits(0);
     assert!(starts_in_machine_code("last"));
     assert_eq!(project.listing("last").len(), 1);
 }
