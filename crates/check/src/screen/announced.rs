@@ -162,6 +162,13 @@ impl ClusterObserver for ScreenedCluster<'_, '_> {
     fn hear(&mut self, event: &mut Event<'_, '_>) {
         let verdict = self.follow(event);
         self.screen.note(verdict);
+        // The slice runs on for a while, and must give the host no signal that is then taken back.
+        match event {
+            _ if !self.screen.has_doubts() => {}
+            Event::Requests { at, request, vetoed, .. } if is_outside(request) => **vetoed = at.lanes,
+            Event::Transfers { vetoed, .. } => **vetoed = true,
+            _ => {}
+        }
     }
 
     fn end(mut self: Box<Self>) {

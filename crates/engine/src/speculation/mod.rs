@@ -27,6 +27,8 @@ use crate::{Failure, Lanes, Observer, Rows, Standing, WARP};
 const LONGEST_CLUSTER: u64 = 1 << 27;
 /// From this many on, it is watched for coming back to an earlier state, which would only take it there.
 const LONG_CLUSTER: u64 = 1 << 20;
+/// After a shorter turn, looking would cost more than the turn did.
+const WORTH_A_FINGERPRINT: u32 = 1 << 10;
 /// A CPU thread takes clusters for about this many at once, and reports to the device after them.
 const BATCH: u64 = 1 << 16;
 /// Another thread is called in only if there are this many for it.
@@ -220,9 +222,9 @@ impl<'s, 'a> Worker<'s, 'a> {
             self.report(cluster)?;
             let effects = self.machine.effects;
             slice = cluster.run(&mut self.machine, code, turn).ok()?;
-            let is_suspect = cost > LONG_CLUSTER && self.machine.effects == effects && turn >= 1 << 10;
+            let is_suspect = cost > LONG_CLUSTER && self.machine.effects == effects && turn >= WORTH_A_FINGERPRINT;
             let state = is_suspect.then(|| cluster.fingerprint());
-            if is_suspect && std::mem::replace(&mut earlier_state, state) == state {
+            if is_suspect && state == earlier_state {
                 return None;
             }
             earlier_state = state;

@@ -156,3 +156,52 @@ fn mark(words: &[AtomicU64], bits: Range<u64>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicU8;
+
+    use super::*;
+    use crate::{Thread, Trail};
+
+    const START: u64 = 5 * PAGE_BYTES - 256;
+
+    /// Memory that the host shares, over the edges of three pages.
+    struct Managed(Vec<AtomicU8>);
+
+    impl Device for Managed {
+        fn region(&self, _: u64) -> Option<Region> {
+            let data = self.0.as_ptr().cast_mut().cast();
+            Some(Region { start: START, bytes: self.0.len() as u64, data, kind: RegionKind::HostVisible })
+        }
+
+        fn print(&self, _: &[u8]) {}
+
+        fn allocate(&self, _: u64, _: Thread, _: &Trail) -> u64 {
+            0
+        }
+
+        fn free(&self, _: u64, _: Thread, _: &Trail) -> bool {
+            false
+        }
+
+        fn proceed(&self, _: u64) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn what_the_host_writes_meanwhile_is_not_undone() {
+        let device = Managed((0..PAGE_BYTES + 1000).map(|_| AtomicU8::new(1)).collect());
+        let stored = [3..4, 200..300, PAGE_BYTES + 250..PAGE_BYTES + 1000];
+        let originals = Originals::default();
+        let mut keeper = Keeper::new(&originals, &device);
+        stored.iter().for_each(|offsets| keeper.keep(START + offsets.start..START + offsets.end));
+        device.0.iter().for_each(|byte| byte.store(2, Relaxed));
+        // SAFETY: nothing runs, and the device is still there.
+        unsafe { originals.restore() };
+        for (offset, byte) in (0..).zip(&device.0) {
+            assert_eq!(byte.load(Relaxed) == 1, stored.iter().any(|offsets| offsets.contains(&offset)), "{offset}");
+        }
+    }
+}

@@ -171,6 +171,18 @@ fn an_attempt_on_any_number_of_threads_leaves_the_bits_of_a_run_in_order() {
 }
 
 #[test]
+fn blocks_with_more_atomics_than_can_wait_still_apply_them_in_order() {
+    let body = "mov.u32 %r3, %ctaid.x; cvt.rn.f32.u32 %r4, %r3; add.f32 %r4, %r4, 0f3dcccccd; mov.u32 %r5, 0;
+        again: red.global.add.f32 [%out], %r4; add.u32 %r5, %r5, 1; setp.lt.u32 %p0, %r5, 9000; @%p0 bra again;";
+    let case = Case { blocks: 3, ..sums(body) };
+    let (_, expected) = case.with(jit::testing::device(), |kernel, launch, device| kernel.run(&launch, device, None));
+    let (outcome, output) = case.with(jit::testing::device(), |kernel, launch, device| {
+        kernel.attempt(&Launch { cpu_threads: 3, ..launch }, device, &mut Notebook::new(TRACED), &Originals::default())
+    });
+    assert!(matches!(outcome, Some(Ok(_))) && output[0] == expected[0] && output[0] != 0);
+}
+
+#[test]
 fn an_attempt_that_is_given_up_can_be_undone() {
     let in_last_block = "mov.u32 %r7, %ctaid.x; setp.eq.u32 %p0, %r7, 2999;";
     for trouble in [
