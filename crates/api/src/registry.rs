@@ -171,8 +171,8 @@ impl Function {
 pub fn load_if_small(call: &Call) {
     const MOST_BYTES: usize = 256 << 10;
     let binaries: Vec<_> = read(&REGISTRY).binaries.values().cloned().collect();
-    let bytes: Option<usize> = binaries.iter().map(|binary| crate::image::size(binary.image)).sum();
-    if bytes.is_some_and(|bytes| bytes <= MOST_BYTES) {
+    let room_after = |room: usize, binary: &Arc<Binary>| room.checked_sub(crate::image::size(binary.image)?);
+    if binaries.iter().try_fold(MOST_BYTES, room_after).is_some() {
         // An error is kept for the call that needs the module.
         binaries.iter().for_each(|binary| _ = binary.module(call));
     }
