@@ -121,6 +121,8 @@ pub struct Machine<'a> {
     pub executed: u64,
     /// Once `executed` is here, lanes stop at the next head of a loop: the end of their turn, or 0 after a poll.
     pub loop_limit: u64,
+    /// What that was before the poll.
+    limit_before_poll: u64,
     /// The running block's clock, less what `executed` accounts for.
     clock_offset: u64,
     pub clock_reads: u64,
@@ -165,6 +167,7 @@ impl<'a> Machine<'a> {
             frame_start: 0,
             executed: 0,
             loop_limit: 0,
+            limit_before_poll: 0,
             clock_offset: 0,
             clock_reads: 0,
             effects: 0,
@@ -190,7 +193,14 @@ impl<'a> Machine<'a> {
         let earlier = self.poll.map_or(0, |poll| poll.signature);
         let signature = (earlier.rotate_left(5) ^ address ^ value.rotate_left(32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         self.poll = Some(Poll { signature, site, wait: None });
+        self.limit_before_poll = self.turn_end();
         self.loop_limit = 0;
+    }
+
+    /// Of a turn that began without a poll under way.
+    #[inline]
+    pub fn turn_end(&self) -> u64 {
+        if self.loop_limit == 0 { self.limit_before_poll } else { self.loop_limit }
     }
 
     pub fn note_failed_wait(&mut self, site: SiteId, wait: PhaseWait) {

@@ -89,6 +89,7 @@ impl Block {
             self.clear_memory();
         }
         machine.handover.slice_end = machine.executed + machine.turns_per_slice * u64::from(turn);
+        let effects = machine.effects;
         if let Some(native) = code.native.get().filter(|_| code.events != Events::Announced) {
             let followers = &mut machine.handover.followers;
             followers.count = offered.min((launch.grid[0] - 1 - x).into());
@@ -108,7 +109,7 @@ impl Block {
         (self.started_warps, self.unfinished_warps) = (0, launch.block_warps());
         self.barriers[..std::mem::take(&mut self.barriers_used)].fill_with(Barrier::default);
         self.in_cluster = ClusterArrivals::default();
-        if machine.is_traced { self.finish_slice(machine, code, turn) } else { self.run(machine, code, turn) }
+        if machine.is_traced { self.finish_slice(machine, code, turn, effects) } else { self.run(machine, code, turn) }
     }
 
     /// Becomes the follower that machine code has got to.
@@ -153,14 +154,20 @@ impl Block {
     /// Gives each strand a turn, and again until the block's slice is over.
     pub fn run(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Slice, Failure> {
         machine.handover.slice_end = machine.executed + machine.turns_per_slice * u64::from(turn);
-        self.finish_slice(machine, code, turn)
+        self.finish_slice(machine, code, turn, machine.effects)
     }
 
+    /// `effects` is the machine's count when the first round began, which may have been in formation.
     #[inline(never)]
-    fn finish_slice(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Slice, Failure> {
+    fn finish_slice(
+        &mut self,
+        machine: &mut Machine<'_>,
+        code: &Code,
+        turn: u32,
+        mut effects: u64,
+    ) -> Result<Slice, Failure> {
         self.attach(machine);
         let slice = loop {
-            let effects = machine.effects;
             let round = self.round(machine, code, turn).map_err(Failure::Fault)?;
             if self.unfinished_warps == 0 {
                 break Slice::Finished;
@@ -171,6 +178,7 @@ impl Block {
             } else if round.has_used_up_a_turn || machine.executed >= machine.handover.slice_end {
                 break Slice::Busy;
             }
+            effects = machine.effects;
         };
         self.cycles = machine.cycles();
         Ok(slice)
@@ -192,10 +200,11 @@ impl Block {
             }
         }
         if let Some(breakup) = self.breakup.take() {
+            round.worked |= breakup.unfinished < self.unfinished_warps;
             self.started_warps = machine.grid.launch.block_warps() - breakup.unstarted;
             (self.unfinished_warps, position) = (breakup.unfinished, breakup.position);
             (self.barriers[0].warps, self.barriers_used) = (breakup.parked, self.barriers_used.max(1));
-            let turn_end = if machine.poll.is_some() { machine.executed + u64::from(turn) } else { machine.loop_limit };
+            let turn_end = machine.turn_end();
             finish_whole(machine, code, &mut self.warps[position], breakup.stopped, (turn, turn_end), &mut round)?;
             position = self.after_turn(machine, code, position)?;
         }

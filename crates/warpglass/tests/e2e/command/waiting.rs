@@ -17,11 +17,12 @@ int main(int, char** arguments) {
     cudaMallocHost(&flag, 4);
     cudaMallocHost(&rounds, 8);
     *flag = rounds[0] = rounds[1] = 0;
-    if (strcmp(arguments[1], "two") == 0) {
-        for (int side = 0; side < 2; side++) {
-            cudaStreamCreate(&streams[side]);
-            work<<<1, 1, 0, streams[side]>>>(flag, rounds + side);
-        }
+    for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+    if (strcmp(arguments[1], "fill") == 0) {
+        work<<<1, 64, 0, streams[0]>>>(flag, rounds);
+        cudaMemsetAsync(flag, 1, 4, streams[1]);
+    } else if (strcmp(arguments[1], "two") == 0) {
+        for (int side = 0; side < 2; side++) work<<<1, 1, 0, streams[side]>>>(flag, rounds + side);
     } else {
         spin<<<1, 1>>>(flag);
     }
@@ -50,4 +51,9 @@ fn waits_end_and_deadlocks_are_told() {
         // Both threads wait in a call, so there is nobody to give time to.
         run("./waits never").exits(1).says("error[deadlock]").never_says("other threads");
     }
+    let [interpreted, compiled] = ["interpreter", "jit"].map(|engine| {
+        project.warpglass(&format!("profile --json report.json --engine {engine} ./waits fill")).finish().exits(0);
+        project.report()["launches"].clone()
+    });
+    assert_eq!(interpreted, compiled, "both engines give way after the same round");
 }
