@@ -1,105 +1,17 @@
 //! Set-associative caches of 128-byte lines whose four sectors are valid separately. They hold tags, never data.
 
-use std::alloc::{Layout, handle_alloc_error};
 use std::ops::Range;
 
-use engine::Lanes;
-use memmap2::{Advice, MmapMut};
-
-use crate::pipeline::Apart;
+use super::set::{EMPTY, Entry, Set, TAG_BITS, TAG_MASK, Touched, WAYS, touch};
 use crate::request::{LINE, spread};
 
-const WAYS: usize = 16;
 const HUGE_PAGE: usize = 2 << 20;
-/// A line is known by its set and by this many low bits of its number. Lines 2 GiB apart fall in different sets.
-pub const TAG_BITS: u32 = 24;
-pub const TAG_MASK: u32 = (1 << TAG_BITS) - 1;
-
-/// A tag, then four dirty bits, then four valid bits. With no valid bit it is as good as empty.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Entry(u32);
-
-impl Entry {
-    const STATE: u32 = 0xff;
-
-    #[inline(always)]
-    pub fn new(line: u32, sectors: u8, is_dirty: bool) -> Entry {
-        Entry(line << 8 | u32::from(if is_dirty { sectors << 4 | sectors } else { sectors }))
-    }
-
-    #[inline(always)]
-    pub fn tag(self) -> u32 {
-        self.0 >> 8
-    }
-
-    #[inline(always)]
-    pub fn valid(self) -> u8 {
-        self.0 as u8 & 0xf
-    }
-
-    #[inline(always)]
-    pub fn dirty(self) -> u8 {
-        self.0 as u8 >> 4
-    }
-}
-
-/// Its entries, the latest used first. They fill one line of the CPU's cache, and move as two of its vectors.
-type Set = [u32; WAYS];
-
-const EMPTY: Set = [!Entry::STATE; WAYS];
-
-/// By way: all ones for that way and for those before it.
-static UP_TO: Apart<[Set; WAYS]> = {
-    let mut masks = [[0; WAYS]; WAYS];
-    let mut cell = 0;
-    while cell < WAYS * WAYS {
-        masks[cell / WAYS][cell % WAYS] = if cell % WAYS <= cell / WAYS { u32::MAX } else { 0 };
-        cell += 1;
-    }
-    Apart(masks)
-};
-
-/// One bit for each way that has the entry's tag.
-#[inline(always)]
-fn find(set: &Set, entry: Entry) -> u32 {
-    Lanes::matching(|way| way < WAYS && set[way] ^ entry.0 <= Entry::STATE).0
-}
-
-#[inline(always)]
-fn touch(set: &mut Set, wanted: Entry) -> Touched {
-    if set[0] ^ wanted.0 <= Entry::STATE {
-        let before = Entry(set[0]);
-        set[0] |= wanted.0;
-        return Touched { before, evicted: Entry::default() };
-    }
-    // Hits and misses may come at random, so nothing branches on them.
-    let found = find(set, wanted);
-    let way = (found | 1 << (WAYS - 1)).trailing_zeros() as usize;
-    let is_hit = u32::from(found != 0).wrapping_neg();
-    let leaving = set[way];
-    // Were it known that one entry is at hand, the vectors would be put together piece by piece.
-    let old = *std::hint::black_box(&*set);
-    let mut shifted = [wanted.0 | leaving & is_hit; WAYS];
-    shifted[1..].copy_from_slice(&old[..WAYS - 1]);
-    for (position, moves) in UP_TO.0[way].into_iter().enumerate() {
-        set[position] = shifted[position] & moves | old[position] & !moves;
-    }
-    Touched { before: Entry(leaving & is_hit), evicted: Entry(leaving & !is_hit) }
-}
-
-/// Either may be empty.
-#[derive(Clone, Copy, Debug)]
-pub struct Touched {
-    /// The line as it was.
-    pub before: Entry,
-    pub evicted: Entry,
-}
 
 /// Some caches of one size.
 #[derive(Debug, Default)]
 pub struct Caches {
-    /// Sets are picked at random, so on small pages the CPU would spend its time on translating their addresses.
-    memory: Option<MmapMut>,
+    /// The sets start at its first huge page.
+    memory: Vec<u8>,
     count: usize,
     /// The sets of each.
     size: usize,
@@ -113,10 +25,11 @@ fn sets_in(bytes: u64) -> usize {
 impl Caches {
     pub fn new(count: usize, bytes: u64) -> Caches {
         let size = sets_in(bytes);
-        let length = (count * size * size_of::<Set>()).next_multiple_of(HUGE_PAGE) + HUGE_PAGE;
-        let memory = MmapMut::map_anon(length).unwrap_or_else(|_| handle_alloc_error(Layout::new::<[u8; HUGE_PAGE]>()));
-        _ = memory.advise(Advice::HugePage);
-        let mut caches = Caches { memory: Some(memory), count, size, first_size: size };
+        let length = (count * size * size_of::<Set>()).next_multiple_of(HUGE_PAGE);
+        let mut caches = Caches { memory: vec![0; length + HUGE_PAGE], count, size, first_size: size };
+        // Sets are picked at random, so on small pages the CPU would spend its time on translating their addresses.
+        // SAFETY: the range lies in the vector, and this advice does not change its contents.
+        unsafe { libc::madvise(caches.bytes().as_mut_ptr().cast(), length, libc::MADV_HUGEPAGE) };
         caches.reset(count, bytes);
         caches
     }
@@ -135,10 +48,14 @@ impl Caches {
 
     #[inline(always)]
     pub fn open(&mut self) -> OpenCaches<'_> {
-        let bytes = self.memory.as_deref_mut().unwrap_or_default();
-        let start = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-        let sets = bytemuck::cast_slice_mut(&mut bytes[start..][..self.count * self.size * size_of::<Set>()]);
-        OpenCaches { sets, size: self.size }
+        let Caches { count, size, .. } = *self;
+        OpenCaches { sets: bytemuck::cast_slice_mut(&mut self.bytes()[..count * size * size_of::<Set>()]), size }
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self) -> &mut [u8] {
+        let start = self.memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        &mut self.memory[start..]
     }
 
     /// In all of them.
@@ -175,8 +92,9 @@ impl OpenCaches<'_> {
 
     fn invalidate_line(&mut self, cache: usize, line: u32) {
         let index = self.set_of(cache, line);
-        let set = &mut self.sets[index];
-        Lanes(find(set, Entry::new(line, 0, false))).into_iter().for_each(|way| set[way] &= !Entry::STATE);
+        for entry in &mut self.sets[index] {
+            *entry &= if Entry(*entry).has_tag_of(Entry::new(line, 0, false)) { !Entry::STATE } else { u32::MAX };
+        }
     }
 
     fn invalidate_in_set(&mut self, cache: usize, set: usize, lines: &Range<u64>) {

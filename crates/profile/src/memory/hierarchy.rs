@@ -8,9 +8,9 @@ use std::ops::Range;
 use hardware::Device;
 use report::Traffic;
 
-use super::cache::TAG_MASK;
 use super::l1::L1;
 use super::l2::L2;
+use super::set::TAG_MASK;
 
 /// Up to this many visits are quicker to add one by one.
 const FEW: usize = 4;
@@ -250,8 +250,8 @@ mod tests {
             let mut hierarchy = hierarchy("a100");
             for _ in 0..2 {
                 hierarchy.begin_launch(2, 64 << 10);
-                for line in 0..(mib << 20) / LINE {
-                    (0..2).for_each(|sm| sweep(&mut hierarchy, sm, line..line + 1, Route::UncachedLoad));
+                for line in (0..(mib << 20) / LINE).step_by(64) {
+                    (0..2).for_each(|sm| sweep(&mut hierarchy, sm, line..line + 64, Route::UncachedLoad));
                 }
             }
             traffic(&hierarchy).l2_hit_rate()

@@ -3,8 +3,9 @@
 use hardware::Device;
 use report::Traffic;
 
-use super::cache::{Caches, OpenCaches, Touched};
+use super::cache::{Caches, OpenCaches};
 use super::hierarchy::{LOOKAHEAD, Onward, Visit, count};
+use super::set::Touched;
 use super::{Flow, Itinerary, Route, Trip, local_line};
 use crate::pipeline::Apart;
 

@@ -6,6 +6,7 @@ mod l1;
 mod l2;
 mod managed;
 mod object;
+mod set;
 
 pub use hierarchy::{Flow, Hierarchy, Itinerary, Level, Route, Trip, local_line, local_lines_per_warp};
 pub use l1::L1;

@@ -62,6 +62,8 @@ fn ends(addresses: &Addresses, lanes: Lanes) -> (u64, u64) {
     let first = addresses[lanes.first()];
     let wide = distances(addresses, lanes);
     let near: [i32; WARP] = each_lane(|lane| wide[lane] as i32);
+    // Or they would be compared one by one.
+    let near = std::hint::black_box(&near);
     let lowest = first.wrapping_add_signed(near.iter().copied().fold(0, i32::min).into());
     let highest = first.wrapping_add_signed(near.iter().copied().fold(0, i32::max).into());
     if wide.iter().fold(0, |bits, distance| bits | distance.wrapping_add(1 << 31)) >> 32 == 0 && lowest <= highest {
