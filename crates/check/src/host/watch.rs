@@ -75,12 +75,13 @@ impl LaunchObserver for Watched<'_> {
         lock(&checker.sync).hands_over(operation.id, handover);
         into_inner(self.gatherer).finish();
         if let Some(log) = self.log.map(into_inner) {
-            if log.is_full() {
-                checker.recorder.unchecked(Unchecked::new(Gap::LongParent).in_kernel(kernel.name()));
+            let is_full = log.is_full();
+            if let Some(record) = log.finish(running) {
+                lock(&checker.sync).families.add_parent(operation, record);
+                if is_full {
+                    checker.recorder.unchecked(Unchecked::new(Gap::LongParent).in_kernel(kernel.name()));
+                }
             }
-            log.finish(running)
-                .into_iter()
-                .for_each(|record| lock(&checker.sync).families.add_parent(operation, record));
         }
         self.inside.end(failure)
     }
