@@ -16,7 +16,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use gpu::sync::lock;
 
 /// How often a thread looks for work before it sleeps. Waking it takes about as long as a batch does.
-const LOOKS: u32 = 4000;
+const LOOKS: u32 = 500;
 /// With helpers, so many batches may be under way while another is being filled.
 const DEPTH: u64 = 6;
 
@@ -186,7 +186,7 @@ impl<S: Stages> Pipeline<S> {
         let seen = self.changes.0.load(Relaxed);
         let is_unchanged = || self.changes.0.load(Relaxed) == seen;
         drop(state);
-        (0..LOOKS).take_while(|_| is_unchanged()).for_each(|_| std::hint::spin_loop());
+        (0..LOOKS).take_while(|_| is_unchanged()).for_each(|_| std::thread::yield_now());
         let mut state = lock(&self.state);
         if is_unchanged() {
             state.awake &= !bit;
