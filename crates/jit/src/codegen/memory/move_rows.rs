@@ -14,6 +14,7 @@ const CACHE_LINE: usize = 64;
 const STREAM_LEAD: i64 = 16;
 /// In bytes. A narrow block is over before memory has answered for the next one.
 const LEAST_LEAD: i64 = 256;
+const LARGEST_TILE: i64 = 32 << 10;
 
 impl Regular {
     fn row(&self) -> usize {
@@ -43,9 +44,14 @@ impl Translator<'_> {
     pub(super) fn lead(&mut self, family: Family, rows: &Regular) -> Option<Val> {
         let bytes = rows.prefetched_bytes(family)? as i64;
         if !self.flow.may_be_in_a_loop {
-            // Warps of one row follow each other too quickly for the next one to be far enough.
-            let is_stream = self.facts.has_one_row && self.reach(family).count() <= CACHE_LINE;
-            let lead = if is_stream { bytes * STREAM_LEAD } else { bytes.max(LEAST_LEAD) };
+            let reach = self.reach(family);
+            let lead = match reach.end - reach.start {
+                // Warps of one row follow each other too quickly for the next one to be far enough.
+                span if self.facts.has_one_row && span <= CACHE_LINE as i64 => bytes * STREAM_LEAD,
+                // A block that takes several items for each thread has a tile to itself, and the next block's follows.
+                span if self.facts.has_one_row && span <= LARGEST_TILE => span.max(LEAST_LEAD),
+                _ => bytes.max(LEAST_LEAD),
+            };
             return Some(Val::constant(Ty::I64, if rows.is_reversed { -lead } else { lead } as u64));
         }
         let (note, text) = (self.ramps.spare_head(), &mut *self.text);
