@@ -46,6 +46,8 @@ class Grade:
 
 def grade(files: Files, rules: Rules) -> Grade:
     """Runs on a worker."""
+    # Ray may hide all GPUs from a task that asks for none, which would hide the virtual one too.
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
     # The command refuses an empty source, which here is only a part that was left undone.
     files = {name: contents for name, contents in files.items() if contents.strip() or not is_source(name)}
     if not any(map(is_source, files)):

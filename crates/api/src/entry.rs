@@ -8,9 +8,11 @@ use gpu::{Call, CallKind, Code, DeviceId, Error, Result};
 use crate::abi::Address;
 use crate::driver::context;
 use crate::driver::error::translated;
+use crate::environment::require_device;
 use crate::libraries::Library;
 use crate::process::{is_forked, platform};
 use crate::registry::Function;
+use crate::runtime::release::IS_CUDA_12;
 use crate::torch::placed;
 
 // None of these needs dropping, so they still work while a thread or the process ends.
@@ -159,13 +161,14 @@ impl Entry {
         let call = platform().call(self.name).of_kind(self.kind).on(DEVICE.get())?;
         let call = if is_placed_late { call } else { placed(call) };
         let call = if self.per_thread { call.per_thread() } else { call };
+        let call = if self.is_driver && context::is_missing() { call.without_context() } else { call };
         let outcome = if IN_CALLBACK.get() {
             Err(Code::NotPermitted.because("a host function in a stream must not call CUDA"))
         } else if self.is_driver {
-            context::ensure_initialised(self.name).and_then(|()| body(&call))
+            require_device(self.name).and_then(|()| context::ensure_ready(self.name)).and_then(|()| body(&call))
         } else {
             context::note_runtime_call();
-            body(&call)
+            require_device(self.name).and_then(|()| body(&call))
         };
         outcome.map_err(|error| self.in_own_codes(error)).inspect_err(|error| match FAILURE.take() {
             Failure::OfCall if is_placed_late => placed(call.clone()).failed(error),
@@ -179,6 +182,10 @@ impl Entry {
         match self.library {
             Some(library) => Error { status: error.status.or_else(|| Some((library.status_of)(&error))), ..error },
             None if self.is_driver => Error { code: translated(error.code), ..error },
+            // Since CUDA 13 the runtime leaves the shape of a launch to the driver, which has no code for it.
+            None if error.code == Code::InvalidConfiguration && !*IS_CUDA_12 => {
+                Error { code: Code::InvalidValue, ..error }
+            }
             None => error,
         }
     }

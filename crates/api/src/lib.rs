@@ -12,6 +12,7 @@ mod compiler;
 mod driver;
 mod embedded;
 mod entry;
+mod environment;
 mod exhaustion;
 mod image;
 mod interpose;

@@ -45,7 +45,8 @@ fn start() -> Platform {
     let settings = Settings::from_env().map_err(|error| Stop::tool_error(error.to_string()));
     let recorder = Arc::new(Recorder::new(settings.as_ref().ok().and_then(|settings| settings.records.as_deref())));
     crate::exhaustion::prepare(Some(&recorder));
-    let platform = settings.and_then(|settings| {
+    let platform = settings.and_then(|mut settings| {
+        crate::environment::hide_devices(&mut settings, &recorder);
         let observer = observer_for(&settings, &recorder)?;
         let compiler = crate::compiler::compiler_for(&settings, &recorder);
         Platform::new(Config { settings, recorder: recorder.clone(), host: Box::new(Process), observer, compiler })

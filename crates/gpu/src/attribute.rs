@@ -38,10 +38,15 @@ macro_rules! attributes {
 }
 
 /// Attributes up to this number that are not listed are features which the device does not have.
-const HIGHEST: i32 = 160;
+const HIGHEST: i32 = 161;
 const YES: u32 = 1;
 const NO: u32 = 0;
 const NONE: u32 = u32::MAX;
+
+/// Such cards are made for data centres.
+fn has_stacked_memory(model: &Device) -> bool {
+    model.memory_bus_bits >= 1024
+}
 
 attributes! { |model, device|
     MaxThreadsPerBlock = 1 => MAX_THREADS_PER_BLOCK,
@@ -75,7 +80,7 @@ attributes! { |model, device|
     Texture2dLayers = 29 => limits::TEXTURE_2D_LAYERED[2],
     SurfaceAlignment = 30 => TEXTURE_ALIGNMENT,
     ConcurrentKernels = 31 => YES,
-    Ecc = 32 => NO,
+    Ecc = 32 => has_stacked_memory(model).into(),
     PciBus = 33 => device + 1,
     PciDevice = 34 => 0,
     TccDriver = 35 => NO,
@@ -83,7 +88,7 @@ attributes! { |model, device|
     MemoryBusWidth = 37 => model.memory_bus_bits,
     L2Size = 38 => model.l2_bytes() as u32,
     ThreadsPerMultiprocessor = 39 => model.threads_per_sm,
-    CopyEngines = 40 => 2,
+    CopyEngines = 40 => if has_stacked_memory(model) { 3 } else { 2 },
     UnifiedAddressing = 41 => YES,
     Texture1dLayeredWidth = 42 => limits::TEXTURE_1D_LAYERED[0],
     Texture1dLayers = 43 => limits::TEXTURE_1D_LAYERED[1],
@@ -141,12 +146,21 @@ attributes! { |model, device|
     HostRegister = 99 => YES,
     VirtualMemoryManagement = 102 => YES,
     BlocksPerMultiprocessor = 106 => model.blocks_per_sm,
-    PersistingL2Size = 108 => if model.sm_version() >= 80 { (model.l2_bytes() / 4 * 3) as u32 } else { 0 },
-    AccessPolicyWindow = 109 => if model.sm_version() >= 80 { (128 << 20) - 4096 } else { 0 },
+    PersistingL2Size = 108 => match model.sm_version() {
+        ..80 => 0,
+        90 => (model.l2_bytes() / 8 * 5) as u32,
+        _ => (model.l2_bytes() / 4 * 3) as u32,
+    },
+    AccessPolicyWindow = 109 => match model.sm_version() {
+        ..80 => 0,
+        80..90 => (128 << 20) - 4096,
+        _ => 128 << 20,
+    },
     ReservedSharedPerBlock = 111 => model.shared_reserved_bytes,
+    HostRegisterReadOnly = 113 => YES,
     MemoryPools = 115 => YES,
     ClusterLaunch = 120 => model.has_clusters().into(),
-    MemorySyncDomains = 126 => 1,
+    MemorySyncDomains = 126 => if model.sm_version() >= 90 { 4 } else { 1 },
     NumaId = 131 => NONE,
     HostNumaId = 134 => 0,
 }

@@ -43,6 +43,10 @@ pub struct Call<'a> {
     pub(crate) default_stream: StreamId,
     /// What it enqueues is a graph's.
     pub(crate) launches_graph: bool,
+    /// The thread has no context, and so no default stream.
+    pub(crate) lacks_context: bool,
+    /// The shared memory that a block of its launch may have, in place of what the kernel has opted in to.
+    pub(crate) shared_limit: Option<u32>,
     script: Option<Script>,
     site: OnceCell<Site>,
 }
@@ -56,6 +60,8 @@ impl<'a> Call<'a> {
             device: 0,
             default_stream: StreamId::LEGACY,
             launches_graph: false,
+            lacks_context: false,
+            shared_limit: None,
             script: None,
             site: OnceCell::new(),
         }
@@ -78,6 +84,16 @@ impl<'a> Call<'a> {
     /// Makes the null stream the calling thread's own, as `--default-stream per-thread` does.
     pub fn per_thread(self) -> Call<'a> {
         Call { default_stream: StreamId::PER_THREAD, ..self }
+    }
+
+    /// For a call of the driver from a thread that has no current context.
+    pub fn without_context(self) -> Call<'a> {
+        Call { lacks_context: true, ..self }
+    }
+
+    /// For a launch that sets its own limit on a block's static and dynamic shared memory.
+    pub fn with_shared_limit(&self, bytes: Option<u32>) -> Call<'a> {
+        Call { shared_limit: bytes, ..self.clone() }
     }
 
     pub fn is_per_thread(&self) -> bool {
@@ -121,7 +137,7 @@ impl<'a> Call<'a> {
             .observe(|observer| observer.destroying(&Destruction { call: self.name, site: self.site(), object }));
     }
 
-    /// The error with which every call fails since the host learnt of a kernel's fault.
+    /// The error with which every call that needs the device fails since the host learnt of a kernel's fault.
     pub fn sticky_error(&self) -> Option<Code> {
         self.shared.devices[self.device].revealed_fault()
     }

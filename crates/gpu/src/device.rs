@@ -6,9 +6,19 @@ use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use crate::memory::Account;
 use crate::platform::Shared;
-use crate::sync::{lock, read};
-use crate::{Allocation, Call, Code, DeviceId, MemoryKind, Result};
+use crate::sync::{lock, read, write};
+use crate::{Allocation, Call, Code, DeviceId, Error, MemoryKind, Result};
+
+/// Values of `cudaLimit`.
+const STACK_BYTES: u32 = 0;
+const PRINTF_BYTES: u32 = 1;
+const HEAP_BYTES: u32 = 2;
+const PENDING_LAUNCHES: u32 = 4;
+const L2_FETCH_BYTES: u32 = 5;
+const PERSISTING_L2_BYTES: u32 = 6;
+const SHARED_BYTES: u32 = 7;
 
 /// What `cudaDeviceSetLimit` sets. Only the heap's size and the pending launches change what a kernel can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,12 +35,12 @@ impl Limits {
     /// By its number in `cudaLimit`.
     pub fn numbered(&mut self, which: u32) -> Result<&mut u64> {
         match which {
-            0 => Ok(&mut self.stack_bytes),
-            1 => Ok(&mut self.printf_bytes),
-            2 => Ok(&mut self.heap_bytes),
-            4 => Ok(&mut self.pending_launches),
-            5 => Ok(&mut self.l2_fetch_bytes),
-            6 => Ok(&mut self.persisting_l2_bytes),
+            STACK_BYTES => Ok(&mut self.stack_bytes),
+            PRINTF_BYTES => Ok(&mut self.printf_bytes),
+            HEAP_BYTES => Ok(&mut self.heap_bytes),
+            PENDING_LAUNCHES => Ok(&mut self.pending_launches),
+            L2_FETCH_BYTES => Ok(&mut self.l2_fetch_bytes),
+            PERSISTING_L2_BYTES => Ok(&mut self.persisting_l2_bytes),
             _ => Err(Code::UnsupportedLimit.into()),
         }
     }
@@ -59,6 +69,17 @@ pub struct DeviceOptions {
     pub(crate) peers: Vec<DeviceId>,
 }
 
+impl DeviceOptions {
+    fn of(model: &hardware::Device) -> DeviceOptions {
+        let limits = Limits {
+            printf_bytes: 32 * u64::from(model.sms) * u64::from(model.threads_per_sm),
+            persisting_l2_bytes: if model.sm_version() == 90 { model.l2_bytes() / 16 * 3 } else { 0 },
+            ..Limits::default()
+        };
+        DeviceOptions { limits, ..DeviceOptions::default() }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Device {
     pub options: Mutex<DeviceOptions>,
@@ -68,12 +89,18 @@ pub(crate) struct Device {
     pub cycle: AtomicU64,
     /// The addresses of the texts that kernels have had from `cudaGetErrorString` and `cudaGetErrorName`.
     pub texts: Mutex<FxHashMap<&'static CStr, u64>>,
+    /// One of its kernels has called `printf`.
+    pub has_printed: AtomicBool,
     fault: OnceLock<Code>,
     /// Calls fail only once the host has waited. Whether the next call hears of a fault would otherwise be a race.
     fault_is_revealed: AtomicBool,
 }
 
 impl Device {
+    pub fn new(model: &hardware::Device) -> Device {
+        Device { options: DeviceOptions::of(model).into(), ..Device::default() }
+    }
+
     pub fn fail(&self, code: Code) {
         self.fault.get_or_init(|| code);
     }
@@ -114,14 +141,51 @@ impl Call<'_> {
     }
 
     pub fn limit(&self, which: u32) -> Result<u64> {
-        self.options(|options| options.limits.numbered(which).copied())
+        self.ensure_usable()?;
+        match which {
+            SHARED_BYTES => Ok(self.model().shared_per_block_optin().into()),
+            _ => self.options(|options| options.limits.numbered(which).copied()),
+        }
+    }
+
+    /// Rounds the value up as a GPU does.
+    pub fn set_limit(&self, which: u32, value: u64) -> Result<()> {
+        self.ensure_usable()?;
+        let (code, most) = match which {
+            STACK_BYTES => (Code::InvalidValue, hardware::MAX_LOCAL_PER_THREAD.into()),
+            L2_FETCH_BYTES => (Code::InvalidValue, 128),
+            _ => (Code::MemoryAllocation, self.model().memory_bytes()),
+        };
+        if value > most {
+            return Err(Error::limit(code, "bytes", value, most));
+        }
+        if matches!(which, PRINTF_BYTES | HEAP_BYTES) && self.has_used_buffer(which)? {
+            let error = Error::invalid("a kernel has used the buffer already");
+            return Err(error.help("set the limit before the first launch that calls `printf` or `malloc`"));
+        }
+        let value = match which {
+            STACK_BYTES => value.next_multiple_of(16),
+            PRINTF_BYTES => value.max(512 << 10),
+            HEAP_BYTES => value.next_multiple_of(64 << 10).max(4 << 20),
+            _ => value,
+        };
+        self.options(|options| options.limits.numbered(which).map(|limit| *limit = value))
+    }
+
+    fn has_used_buffer(&self, which: u32) -> Result<bool> {
+        self.synchronize_implicitly()?;
+        Ok(match which {
+            PRINTF_BYTES => self.shared.devices[self.device].has_printed.load(Ordering::Relaxed),
+            _ => read(&self.shared.memory).accounts.usage(Account::Heap(self.device)).peak > 0,
+        })
     }
 
     /// Lets this device's kernels use the memory of `peer`, or no longer.
     pub fn set_peer_access(&self, peer: DeviceId, enabled: bool) -> Result<()> {
         self.ensure_usable()?;
         if self.on(peer)?.device == self.device {
-            return Err(Code::InvalidDevice.because("a device is not its own peer"));
+            let code = if enabled { Code::PeerAccessUnsupported } else { Code::PeerAccessNotEnabled };
+            return Err(code.because("a device is not its own peer"));
         }
         if !enabled {
             self.synchronize()?;
@@ -148,13 +212,18 @@ impl Call<'_> {
         };
         let mut owned: Vec<_> = read(&self.shared.memory).live().cloned().collect();
         owned.retain(|allocation| allocation.device == self.device && !stays(allocation.kind));
-        owned.iter().for_each(|allocation| self.shared.release(allocation, &self.site()));
+        for allocation in &owned {
+            self.ordering().graphs.note_freed(allocation);
+            self.shared.release(allocation, &self.site());
+        }
+        write(&self.shared.memory).accounts.reset_peak(Account::Heap(self.device));
+        self.shared.devices[self.device].has_printed.store(false, Ordering::Relaxed);
         for device in &self.shared.devices {
             lock(&device.options).peers.retain(|peer| *peer != self.device);
         }
         lock(&self.shared.devices[self.device].texts).clear();
         lock(&self.shared.textures).reset(self.device);
-        self.options(|options| *options = DeviceOptions::default());
+        self.options(|options| *options = DeviceOptions::of(self.model()));
         self.shared.devices[self.device].generation.fetch_add(1, Ordering::Relaxed);
         outcome
     }

@@ -100,6 +100,10 @@ impl Error {
         Error::new(code, Mistake::Sticky, "an earlier kernel failed")
     }
 
+    pub fn no_context() -> Error {
+        Code::DeviceUninitialized.because("the thread has no current context").help("call `cuCtxSetCurrent`")
+    }
+
     pub(crate) fn stale(what: &str) -> Error {
         Code::InvalidResourceHandle.because(format!("the {what} was never created, or has been destroyed"))
     }

@@ -1,6 +1,7 @@
 //! What kernels print, held back until the host synchronises, as on a GPU.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::HostHeap;
 use crate::sync::lock;
@@ -26,6 +27,7 @@ pub trait Host: Send + Sync {
 }
 
 pub(crate) struct Output {
+    prints: AtomicU64,
     pub host: Box<dyn Host>,
     held: Mutex<Held>,
 }
@@ -38,10 +40,16 @@ struct Held {
 
 impl Output {
     pub fn new(host: Box<dyn Host>) -> Output {
-        Output { host, held: Mutex::default() }
+        Output { prints: AtomicU64::new(0), host, held: Mutex::default() }
+    }
+
+    /// How often kernels have printed.
+    pub fn prints(&self) -> u64 {
+        self.prints.load(Relaxed)
     }
 
     pub fn print(&self, text: &[u8]) {
+        self.prints.fetch_add(1, Relaxed);
         let printed = &mut lock(&self.held).printed;
         printed.extend(text);
         if printed.len() > MOST_HELD {

@@ -78,13 +78,13 @@ impl Platform {
             .map_err(|error| Stop::tool_error(format!("`--kernel` is no regular expression: {error}")))?;
         let (count, handles) = (settings.gpus.max(1) as usize, Handles::new());
         let shared = Arc::new(Shared {
+            devices: (0..count).map(|_| Device::new(&model)).collect(),
             model,
             cpu_threads: settings
                 .threads
                 .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
             observed_kernels,
             recorder,
-            devices: (0..count).map(|_| Device::default()).collect(),
             ordering: Mutex::new(Ordering::new(count, &handles)),
             memory: RwLock::new(AddressSpace::new(observer.is_some())),
             pools: Mutex::new(Pools::new(count, &handles)),

@@ -1,7 +1,7 @@
-//! Contexts. All those of a device are names for the device itself, which is reset when the last one goes.
+//! Contexts. Those of a device share its settings and its errors, and it is reset when the last one goes.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::ManuallyDrop;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -10,9 +10,10 @@ use gpu::sync::lock;
 use gpu::{Call, Code, DeviceId, Error, Result, StreamId};
 use smallvec::SmallVec;
 
+use super::owners::{self, Object};
 use crate::abi::{Address, In, Out, known_flags, ordinal};
 use crate::entry::{DEVICE, calls};
-use crate::runtime::device::set_flags;
+use crate::runtime::device::{MAP_HOST, set_flags};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
@@ -31,6 +32,33 @@ static NEXT_CREATED: AtomicU64 = AtomicU64::new(2 * FIRST_PRIMARY);
 static INITIALISED: AtomicBool = AtomicBool::new(false);
 /// The runtime holds on to the primary contexts for good.
 static RUNTIME_IN_USE: AtomicBool = AtomicBool::new(false);
+/// The devices whose primary contexts `cudaDeviceReset` has destroyed, until the runtime or a retain needs them again.
+static RESET: Mutex<BTreeSet<DeviceId>> = Mutex::new(BTreeSet::new());
+static HAS_EVER_RESET: AtomicBool = AtomicBool::new(false);
+
+/// The calls that make something in the current context or ask about it, and are given no stream to tell which.
+const NEED_CONTEXT: &[&str] = &[
+    "cuArray3DCreate",
+    "cuArrayCreate",
+    "cuCtxGetCacheConfig",
+    "cuCtxGetStreamPriorityRange",
+    "cuCtxSetCacheConfig",
+    "cuCtxSetFlags",
+    "cuCtxSetLimit",
+    "cuEventCreate",
+    "cuMemAlloc",
+    "cuMemAllocHost",
+    "cuMemAllocManaged",
+    "cuMemAllocPitch",
+    "cuMemGetInfo",
+    "cuMemHostAlloc",
+    "cuMemHostRegister",
+    "cuMipmappedArrayCreate",
+    "cuStreamCreate",
+    "cuStreamCreateWithPriority",
+    "cuSurfObjectCreate",
+    "cuTexObjectCreate",
+];
 
 thread_local! {
     static STACK: ManuallyDrop<RefCell<SmallVec<[Context; 4]>>> = ManuallyDrop::default();
@@ -38,19 +66,47 @@ thread_local! {
     static BOUND_BY_RUNTIME: Cell<bool> = const { Cell::new(false) };
 }
 
+/// The runtime works in the current context, and binds the primary one if there is none.
 pub fn note_runtime_call() {
+    if Context::current_if_created().is_some() {
+        return;
+    }
     if !BOUND_BY_RUNTIME.replace(true) {
         INITIALISED.store(true, Relaxed);
         RUNTIME_IN_USE.store(true, Relaxed);
     }
+    if HAS_EVER_RESET.load(Relaxed) {
+        lock(&RESET).remove(&DEVICE.get());
+    }
 }
 
-pub fn ensure_initialised(call: &str) -> Result<()> {
+/// Puts the device's primary context in the place of the current one.
+pub fn bind_primary(device: DeviceId) {
+    DEVICE.set(device);
+    STACK.with(|stack| stack.borrow_mut().last_mut().map(|top| *top = Context::primary(device)));
+    note_runtime_call();
+}
+
+pub fn note_reset(device: DeviceId) {
+    HAS_EVER_RESET.store(true, Relaxed);
+    lock(&RESET).insert(device);
+}
+
+fn is_reset(device: DeviceId) -> bool {
+    HAS_EVER_RESET.load(Relaxed) && lock(&RESET).contains(&device)
+}
+
+pub fn is_missing() -> bool {
+    Context::top().is_none()
+}
+
+/// Fails unless the driver's function with this name can be called yet.
+pub fn ensure_ready(call: &str) -> Result<()> {
     let needs_nothing = matches!(call, "cuInit" | "cuDriverGetVersion" | "cuGetProcAddress");
-    if needs_nothing || INITIALISED.load(Relaxed) {
-        return Ok(());
+    if !needs_nothing && !INITIALISED.load(Relaxed) {
+        return Err(Code::InitializationError.because("the driver is not initialised").help("call `cuInit(0)` first"));
     }
-    Err(Code::InitializationError.because("the driver is not initialised").help("call `cuInit(0)` first"))
+    if NEED_CONTEXT.contains(&call) { Context::current().map(drop) } else { Ok(()) }
 }
 
 impl Context {
@@ -58,18 +114,23 @@ impl Context {
         Context(FIRST_PRIMARY + device as u64)
     }
 
-    /// `cudaSetDevice` hides a context of another device.
     fn top() -> Option<Context> {
         let top = STACK.with(|stack| stack.borrow().last().copied());
-        let hidden = BOUND_BY_RUNTIME.get() && top.and_then(Context::device) != Some(DEVICE.get());
-        if hidden { Some(Context::primary(DEVICE.get())) } else { top }
+        top.or_else(|| BOUND_BY_RUNTIME.get().then(|| Context::primary(DEVICE.get())))
+    }
+
+    fn is_created(self) -> bool {
+        self.0 >= 2 * FIRST_PRIMARY
     }
 
     pub fn current() -> Result<Context> {
-        let none =
-            || Code::DeviceUninitialized.because("the thread has no current context").help("call `cuCtxSetCurrent`");
-        let context = Context::top().ok_or_else(none)?;
-        context.device().map(|_| context).ok_or_else(|| Code::ContextIsDestroyed.into())
+        let context = Context::top().ok_or_else(Error::no_context)?;
+        let is_alive = context.device().is_some_and(|device| context.is_created() || !is_reset(device));
+        if is_alive { Ok(context) } else { Err(Code::ContextIsDestroyed.into()) }
+    }
+
+    pub fn current_if_created() -> Option<Context> {
+        Context::top().filter(|context| context.is_created())
     }
 
     /// The one that the program most likely means when it asks whose something on `device` is.
@@ -120,13 +181,17 @@ fn create(call: &Call, out: Out<Context>, flags: u32, device: i32) -> Result<()>
 }
 
 fn destroy(call: &Call, context: Context) -> Result<()> {
+    gpu::require(context.0 != 0, "the context is null")?;
     let foreign = || Code::DeviceUninitialized.because("the context is not one from `cuCtxCreate`");
     let device = lock(&CREATED).remove(&context).ok_or_else(foreign)?;
     lock(&ATTACHED).remove(&context);
     if STACK.with(|stack| stack.borrow().last() == Some(&context)) {
         Context::pop();
     }
-    call.on(device).map(|call| let_go(&call))
+    let call = call.on(device)?;
+    let_go(&call);
+    owners::dissolve(&call, context);
+    Ok(())
 }
 
 /// A context has gone. A fault that the program has not heard of by now is in the report all the same.
@@ -175,6 +240,7 @@ calls! {
 
     fn cuDevicePrimaryCtxRetain(call, out: Out<Context>, device: i32) {
         let device = call.on(ordinal(device))?.device();
+        lock(&RESET).remove(&device);
         out.set(Context::primary(device)).map(|()| *lock(&RETAINED).entry(device).or_default() += 1)
     }
 
@@ -196,7 +262,7 @@ calls! {
         let call = call.on(ordinal(device))?;
         let is_retained = lock(&RETAINED).get(&call.device()).is_some_and(|count| *count > 0);
         flags.set(call.options(|options| options.flags))?;
-        active.set((is_retained || RUNTIME_IN_USE.load(Relaxed)).into())
+        active.set(((is_retained || RUNTIME_IN_USE.load(Relaxed)) && !is_reset(call.device())).into())
     }
 
     fn cuCtxPushCurrent | cuCtxPushCurrent_v2 (call, context: Context) {
@@ -238,7 +304,9 @@ calls! {
     }
 
     fn cuCtxGetFlags(call, out: Out<u32>) {
-        out.set(Context::default().enter(call)?.options(|options| options.flags))
+        let context = Context::current()?;
+        let implied = if context.is_created() { 0 } else { MAP_HOST };
+        out.set(context.enter(call)?.options(|options| options.flags) | implied)
     }
 
     fn cuCtxGetLimit(call, out: Out<u64>, which: u32) {
@@ -263,11 +331,11 @@ calls! {
     }
 
     fn cuStreamGetCtx | cuStreamGetCtx_ptsz (call, stream: StreamId, out: Out<Context>) {
-        out.set(Context::owning(call.stream(stream)?.device))
+        out.set(owners::owner(Object::Stream(stream), call.stream(stream)?.device))
     }
 
     fn cuStreamGetCtx_v2 | cuStreamGetCtx_v2_ptsz (call, stream: StreamId, out: Out<Context>, green: Out<Address>) {
         green.offer(0);
-        call.stream(stream).map(|stream| out.offer(Context::owning(stream.device)))
+        call.stream(stream).map(|info| out.offer(owners::owner(Object::Stream(stream), info.device)))
     }
 }

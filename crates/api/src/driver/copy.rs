@@ -69,7 +69,7 @@ impl Solid {
             address,
             pitch: or(self.pitch, extent.width),
             width: 0,
-            height: or(self.height, extent.height),
+            height: or(self.height, self.position[1].saturating_add(extent.height)),
         };
         Ok((Volume { array: 0, position: self.position, pointer }.layout(extent)?, side))
     }

@@ -9,6 +9,7 @@ use gpu::sync::lock;
 
 use crate::abi::Out;
 use crate::runtime::error::note_fetched;
+use crate::runtime::other_codes::driver_name;
 
 #[cfg(test)]
 pub const CALLS: &[&str] = &["cuGetErrorName", "cuGetErrorString"];
@@ -18,7 +19,7 @@ pub fn translated(code: Code) -> Code {
     match code {
         Code::InvalidSymbol => Code::SymbolNotFound,
         Code::InvalidDeviceFunction => Code::InvalidResourceHandle,
-        Code::InsufficientDriver | Code::DevicesUnavailable => code,
+        Code::DevicesUnavailable => code,
         _ if (5..100).contains(&(code as i32)) => Code::InvalidValue,
         _ => code,
     }
@@ -52,7 +53,11 @@ fn name(code: Code) -> *const c_char {
 
 fn word(number: i32, out: Out<*const c_char>, success: &CStr, of: fn(Code) -> *const c_char) -> i32 {
     let code = Code::from_number(number).filter(|code| translated(*code) == *code).inspect(|code| note_fetched(*code));
-    let text = if number == 0 { Some(success.as_ptr()) } else { code.map(of) };
+    let text = if number == 0 {
+        Some(success.as_ptr())
+    } else {
+        code.map(of).or_else(|| driver_name(number).map(CStr::as_ptr))
+    };
     if out.set(text.unwrap_or(std::ptr::null())).is_ok() && text.is_some() { 0 } else { Code::InvalidValue as i32 }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use gpu::sync::lock;
 use gpu::{Error, Result, Source};
 
-use super::module::{ErrorLog, Options, logged, read_file};
+use super::module::{ErrorLog, Options, logged, read_bytes, read_file};
 use crate::abi::{Address, In, Out};
 use crate::entry::calls;
 use crate::image;
@@ -49,7 +49,7 @@ calls! {
     }
 
     fn cuLinkAddData | cuLinkAddData_v2 (call, link: Address, input_type: u32, data: In<u8>, size: usize) {
-        add(link, input_type, || image::sources_in(call, data.bytes(size)?))
+        add(link, input_type, || read_bytes(call, data.bytes(size)?))
     }
 
     fn cuLinkAddFile | cuLinkAddFile_v2 (call, link: Address, input_type: u32, path: In<c_char>) {

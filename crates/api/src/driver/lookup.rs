@@ -33,6 +33,23 @@ const REVISIONS: &[(&str, &[i32])] = &[
     ("cuStreamUpdateCaptureDependencies", &[12_030]),
 ];
 
+/// Families of functions, by the start of their names, with the release that brought the first of each.
+const FAMILIES: &[(&[&str], i32)] = &[
+    (&["cuMemAddress", "cuMemCreate", "cuMemMap", "cuMemRelease", "cuMemSetAccess", "cuMemUnmap"], 10_020),
+    (&["cuMemAllocAsync", "cuMemAllocFromPoolAsync", "cuMemFreeAsync", "cuMemPool"], 11_020),
+    (&["cuLaunchKernelEx"], 11_060),
+    (&["cuKernel", "cuLibrary", "cuTensorMap"], 12_000),
+];
+
+/// The values of `CUdriverProcAddressQueryResult`.
+const FOUND: u32 = 0;
+const UNKNOWN: u32 = 1;
+const TOO_NEW: u32 = 2;
+
+fn is_newer_than(name: &str, version: i32) -> bool {
+    FAMILIES.iter().any(|(starts, release)| *release > version && starts.iter().any(|start| name.starts_with(start)))
+}
+
 /// The symbols that would do, the best first.
 fn candidates(name: &str, version: i32, per_thread: bool) -> Vec<String> {
     let revised = match REVISIONS.iter().find(|(revised, _)| *revised == name) {
@@ -58,8 +75,16 @@ fn export(symbol: &str) -> Option<Address> {
 
 /// An unknown name is no error: it gives null.
 fn find(name: In<c_char>, out: Out<Address>, version: i32, flags: u64, status: Out<u32>) -> Result<bool> {
-    let found = candidates(&name.text()?, version, flags & PER_THREAD != 0).iter().find_map(|symbol| export(symbol));
-    status.offer(found.is_none().into());
+    gpu::require(version <= CUDA_VERSION, "the version is newer than the driver").map_err(unreported)?;
+    let name = name.text()?;
+    // The version and the flags choose the suffixes, so a name has none.
+    let symbols = if name.contains('_') { Vec::new() } else { candidates(&name, version, flags & PER_THREAD != 0) };
+    let (found, result) = match symbols.iter().find_map(|symbol| export(symbol)) {
+        None => (None, UNKNOWN),
+        Some(_) if is_newer_than(&name, version) => (None, TOO_NEW),
+        found => (found, FOUND),
+    };
+    status.offer(result);
     out.set(found.unwrap_or(0)).map(|()| found.is_some())
 }
 

@@ -1,13 +1,14 @@
 //! The driver's allocations, memsets of wider elements, and questions about pointers.
 
-use gpu::{Allocation, Call, Error, Extent, MemoryKind, Order, Result, StreamId, require};
+use gpu::{Allocation, Call, Code, Error, Extent, MemoryKind, Order, Result, StreamId, require};
 
 use super::context::Context;
 use super::mapping::access_flags;
+use super::owners::{Object, owner};
 use crate::abi::{Address, In, Out};
 use crate::entry::{calls, unreported};
 use crate::runtime::copy::rows;
-use crate::runtime::memory::{allocate, allocate_rows};
+use crate::runtime::memory::{allocate, allocate_managed, allocate_rows};
 
 /// `width` counts elements.
 fn fill<T: Into<u32>>(
@@ -35,7 +36,12 @@ fn pointer_attribute(call: &Call, out: Out<u64>, attribute: u32, address: Addres
     // The header calls these booleans, and programs pass a `bool` or a zeroed `int`.
     let flag = |of: &dyn Fn(&Allocation) -> bool| out.cast().set(allocation.is_some_and(of));
     match attribute {
-        1 => wide(&|allocation| Context::owning(allocation.device).0),
+        1 => wide(&|allocation| match allocation.kind {
+            MemoryKind::Device | MemoryKind::Pinned | MemoryKind::Managed => {
+                owner(Object::Memory(allocation.address), allocation.device).0
+            }
+            _ => Context::owning(allocation.device).0,
+        }),
         2 => narrow(&|allocation| if allocation.kind.is_host() { 1 } else { 2 }),
         3 => wide(&|_| address),
         4 => wide(&|allocation| if allocation.kind.is_host_visible() { address } else { 0 }),
@@ -51,6 +57,8 @@ fn pointer_attribute(call: &Call, out: Out<u64>, attribute: u32, address: Addres
         17 => wide(&|allocation| if let MemoryKind::Pooled(pool) = allocation.kind { pool.0 } else { 0 }),
         18 => wide(&|allocation| mapping.map_or(allocation.size, |mapping| mapping.memory.size)),
         19 => wide(&|allocation| mapping.map_or(allocation.address, |mapping| mapping.addresses.start)),
+        // No memory is tied to a part of the device.
+        22 => narrow(&|_| u32::MAX),
         _ => Err(Error::invalid("there is no such attribute")),
     }
 }
@@ -103,19 +111,24 @@ memsets! {
 
     {
         fn cuMemAlloc_v2(call, out: Out<Address>, size: u64) {
-            Context::current().and(require(size > 0, "the size is 0"))?;
+            require(size > 0, "the size is 0")?;
             allocate(call, out, MemoryKind::Device, size, 0)
         }
 
+        fn cuMemAllocManaged(call, out: Out<Address>, size: u64, flags: u32) {
+            require(size > 0, "the size is 0")?;
+            allocate_managed(call, out, size, flags)
+        }
+
         fn cuMemAllocPitch_v2(call, out: Out<Address>, pitch_out: Out<u64>, width: u64, height: u64, element: u32) {
-            Context::current().and(require(width > 0 && height > 0, "the size is 0"))?;
+            require(width > 0 && height > 0, "the size is 0")?;
             require(matches!(element, 4 | 8 | 16), "the element size is not 4, 8 or 16")?;
             out.set(0).and(pitch_out.set(0))?;
             allocate_rows(call, width, height).and_then(|(address, pitch)| out.set(address).and(pitch_out.set(pitch)))
         }
 
         fn cuMemGetAddressRange_v2(call, start: Out<Address>, size: Out<u64>, address: Address) {
-            let allocation = allocation_at(call, address)?;
+            let allocation = allocation_at(call, address).map_err(|error| Error { code: Code::SymbolNotFound, ..error })?;
             let range = call.mapping_at(address).map_or(allocation.range(), |mapping| mapping.addresses);
             start.offer(range.start);
             size.offer(range.end - range.start);
@@ -123,7 +136,10 @@ memsets! {
         }
 
         fn cuPointerGetAttribute(call, out: Out<u64>, attribute: u32, address: Address) {
-            allocation_at(call, address)?;
+            const HOST_POINTER: u32 = 4;
+            if !allocation_at(call, address)?.kind.is_host_visible() && attribute == HOST_POINTER {
+                return Err(unreported(Error::invalid("the host has no pointer to this memory")));
+            }
             pointer_attribute(call, out, attribute, address)
         }
 

@@ -6,12 +6,16 @@ use std::sync::Arc;
 use gpu::{Call, Code, Result, Source};
 
 use super::context::Context;
+use super::text::judged;
 use crate::abi::{Address, In, Out};
 use crate::entry::calls;
 use crate::image;
 use crate::registry::{Binary, Function};
 
 const LAZY_LOADING: u32 = 2;
+/// The options that give a log's buffer. The next gives its size.
+const INFORMATION_LOG: u32 = 3;
+const ERROR_LOG: u32 = 5;
 
 /// Options for the driver's compiler. None changes a result here, but some ask for its logs.
 #[derive(Clone, Copy)]
@@ -25,20 +29,31 @@ pub struct Options {
 pub type ErrorLog = Option<(Out<c_char>, usize)>;
 
 impl Options {
+    fn value(self, key: u32) -> Option<In<Address>> {
+        let index = (0..self.count as usize).find(|index| self.keys.get_at(*index).ok() == Some(key))?;
+        Some(self.values.readable().skip(index))
+    }
+
     /// Leaves the logs empty.
     pub fn open_logs(self) -> Result<ErrorLog> {
-        const INFORMATION: u32 = 3;
-        const ERRORS: u32 = 5;
-        let keys = self.keys.list(self.count as usize)?;
-        let value =
-            |key: u32| keys.iter().position(|given| *given == key).map(|index| self.values.readable().skip(index));
+        self.keys.list(self.count as usize)?;
         let log = |key| {
-            let (buffer, size) =
-                (value(key)?.cast::<Out<c_char>>().get().ok()?, value(key + 1)?.get().ok()? as u32 as usize);
+            let buffer = self.value(key)?.cast::<Out<c_char>>().get().ok()?;
+            let size = self.value(key + 1)?.get().ok()? as u32 as usize;
             buffer.set_text("", size).ok().map(|()| (buffer, size))
         };
-        log(INFORMATION);
-        Ok(log(ERRORS))
+        log(INFORMATION_LOG);
+        Ok(log(ERROR_LOG))
+    }
+
+    /// Logs the error of `action`, and leaves the length of the text where the size of its buffer was.
+    fn logging(self, action: impl FnOnce() -> Result<()>) -> Result<()> {
+        let log = self.open_logs()?;
+        let outcome = logged(log, action());
+        if let Some(((buffer, _), size)) = log.zip(self.value(ERROR_LOG + 1)).filter(|_| outcome.is_err()) {
+            size.writable().set(buffer.readable().c_str()?.count_bytes() as Address)?;
+        }
+        outcome
     }
 }
 
@@ -52,7 +67,15 @@ pub fn logged<T>(log: ErrorLog, outcome: Result<T>) -> Result<T> {
 pub fn read_file(call: &Call, path: In<c_char>) -> Result<Vec<Source>> {
     let path = path.path()?;
     let unreadable = |error| Code::FileNotFound.because(format!("cannot read {}: {error}", path.display()));
-    image::sources_in(call, &std::fs::read(path).map_err(unreadable)?)
+    read_bytes(call, &std::fs::read(path).map_err(unreadable)?)
+}
+
+pub fn read_bytes(call: &Call, bytes: &[u8]) -> Result<Vec<Source>> {
+    judged(call, bytes, image::sources_in(call, bytes)?)
+}
+
+fn read_image(call: &Call, code: In<u8>) -> Result<Vec<Source>> {
+    judged(call, code.cast().c_str()?.to_bytes(), image::sources(call, code)?)
 }
 
 fn load(call: &Call, out: Out<Address>, sources: Result<Vec<Source>>) -> Result<()> {
@@ -72,24 +95,24 @@ calls! {
     }
 
     fn cuModuleLoadData | cuModuleLoadFatBinary (call, out: Out<Address>, code: In<u8>) {
-        Context::current().and_then(|_| load(call, out, image::sources(call, code)))
+        Context::current().and_then(|_| load(call, out, read_image(call, code)))
     }
 
     fn cuModuleLoadDataEx(call, out: Out<Address>, code: In<u8>, count: u32, keys: In<u32>, values: Out<Address>) {
         Context::current()?;
-        logged(Options { count, keys, values }.open_logs()?, load(call, out, image::sources(call, code)))
+        Options { count, keys, values }.logging(|| load(call, out, read_image(call, code)))
     }
 
     fn cuLibraryLoadData | cudaLibraryLoadData (
         call, out: Out<Address>, code: In<u8>, keys: In<u32>, values: Out<Address>, count: u32,
     ) {
-        logged(Options { count, keys, values }.open_logs()?, load(call, out, image::sources(call, code)))
+        Options { count, keys, values }.logging(|| load(call, out, read_image(call, code)))
     }
 
     fn cuLibraryLoadFromFile | cudaLibraryLoadFromFile (
         call, out: Out<Address>, path: In<c_char>, keys: In<u32>, values: Out<Address>, count: u32,
     ) {
-        logged(Options { count, keys, values }.open_logs()?, load(call, out, read_file(call, path)))
+        Options { count, keys, values }.logging(|| load(call, out, read_file(call, path)))
     }
 
     fn cuModuleUnload | cuLibraryUnload | cudaLibraryUnload (call, module: Address) {

@@ -66,14 +66,18 @@ impl Volume {
     /// Where a box of `extent` bytes lies in pitched memory.
     pub fn layout(self, extent: Extent) -> Result<Layout> {
         let ([x, y, z], PitchedPointer { address, pitch, height, .. }) = (self.position, self.pointer);
-        if (extent.height > 1 || extent.depth > 1) && x.saturating_add(extent.width) > pitch {
+        let has_rows = extent.height > 1 || extent.depth > 1;
+        if has_rows && x.saturating_add(extent.width) > pitch {
             let message = format!("{} bytes from byte {x} of a row do not fit a pitch of {pitch}", extent.width);
-            return Err(Code::InvalidPitchValue
-                .because(message)
-                .help("without an array, widths and x positions count bytes"));
+            let code = if extent.width > pitch { Code::InvalidPitchValue } else { Code::InvalidValue };
+            return Err(code.because(message).help("without an array, widths and x positions count bytes"));
         }
-        let spans_slices = extent.depth > 1 || z > 0;
-        require(!spans_slices || y.saturating_add(extent.height) <= height, "the box is higher than a slice")?;
+        let has_slices = extent.depth > 1 || z > 0 || (height != 0 && extent.bytes() != 0);
+        if has_slices && y.saturating_add(extent.height) > height {
+            let is_pitch = extent.depth > 1 && extent.height > height;
+            let code = if is_pitch { Code::InvalidPitchValue } else { Code::InvalidValue };
+            return Err(code.because("the box is higher than a slice"));
+        }
         let slice_pitch = pitch.saturating_mul(height);
         let offset = z.saturating_mul(slice_pitch).saturating_add(y.saturating_mul(pitch)).saturating_add(x);
         Ok(Layout { address: address.saturating_add(offset), pitch, slice_pitch })
@@ -95,6 +99,18 @@ pub fn plan_linear(call: &Call, to: Address, from: Address, count: u64, kind: Ki
 
 pub fn rows(address: Address, pitch: u64) -> Layout {
     Layout { address, pitch, slice_pitch: 0 }
+}
+
+/// A single row may leave its pitches at 0.
+fn plan_rectangle(call: &Call, to: Layout, from: Layout, extent: Extent, kind: Kind) -> Result<Memcpy> {
+    let fits = |side: Layout| extent.height != 1 || side.pitch == 0 || side.pitch >= extent.width;
+    require(fits(to) && fits(from), "the row is wider than a pitch")?;
+    plan(call, to, from, extent, kind)
+}
+
+/// A copy of no bytes succeeds, whatever else it is given.
+fn copy_bytes(call: &Call, count: u64, order: Order, plan: impl FnOnce() -> Result<Memcpy>) -> Result<()> {
+    if count == 0 { Ok(()) } else { call.copy(plan()?, order) }
 }
 
 pub fn plan_volume(call: &Call, copy: VolumeCopy) -> Result<Memcpy> {
@@ -160,14 +176,14 @@ fn copy_volume_between(call: &Call, copy: PeerVolumeCopy, order: Order) -> Resul
 calls! {
     #[kind(Transfer)]
     fn cudaMemcpy | cudaMemcpy_ptds (call, to: Address, from: Address, count: u64, kind: Kind) {
-        call.copy(plan_linear(call, to, from, count, kind)?, Order::Synchronous)
+        copy_bytes(call, count, Order::Synchronous, || plan_linear(call, to, from, count, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyAsync | cudaMemcpyAsync_ptsz (
         call, to: Address, from: Address, count: u64, kind: Kind, stream: StreamId,
     ) {
-        call.copy(plan_linear(call, to, from, count, kind)?, Order::In(stream))
+        copy_bytes(call, count, Order::In(stream), || plan_linear(call, to, from, count, kind))
     }
 
     #[kind(Transfer)]
@@ -175,7 +191,7 @@ calls! {
         call, to: Address, to_pitch: u64, from: Address, from_pitch: u64, width: u64, height: u64, kind: Kind,
     ) {
         let extent = Extent { width, height, depth: 1 };
-        call.copy(plan(call, rows(to, to_pitch), rows(from, from_pitch), extent, kind)?, Order::Synchronous)
+        call.copy(plan_rectangle(call, rows(to, to_pitch), rows(from, from_pitch), extent, kind)?, Order::Synchronous)
     }
 
     #[kind(Transfer)]
@@ -184,7 +200,7 @@ calls! {
         stream: StreamId,
     ) {
         let extent = Extent { width, height, depth: 1 };
-        call.copy(plan(call, rows(to, to_pitch), rows(from, from_pitch), extent, kind)?, Order::In(stream))
+        call.copy(plan_rectangle(call, rows(to, to_pitch), rows(from, from_pitch), extent, kind)?, Order::In(stream))
     }
 
     #[kind(Transfer)]
@@ -201,28 +217,28 @@ calls! {
     fn cudaMemcpyToSymbol | cudaMemcpyToSymbol_ptds (
         call, symbol: Address, from: Address, count: u64, offset: u64, kind: Kind,
     ) {
-        call.copy(plan_to_symbol(call, symbol, from, count, offset, kind)?, Order::Synchronous)
+        copy_bytes(call, count, Order::Synchronous, || plan_to_symbol(call, symbol, from, count, offset, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyToSymbolAsync | cudaMemcpyToSymbolAsync_ptsz (
         call, symbol: Address, from: Address, count: u64, offset: u64, kind: Kind, stream: StreamId,
     ) {
-        call.copy(plan_to_symbol(call, symbol, from, count, offset, kind)?, Order::In(stream))
+        copy_bytes(call, count, Order::In(stream), || plan_to_symbol(call, symbol, from, count, offset, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyFromSymbol | cudaMemcpyFromSymbol_ptds (
         call, to: Address, symbol: Address, count: u64, offset: u64, kind: Kind,
     ) {
-        call.copy(plan_from_symbol(call, to, symbol, count, offset, kind)?, Order::Synchronous)
+        copy_bytes(call, count, Order::Synchronous, || plan_from_symbol(call, to, symbol, count, offset, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyFromSymbolAsync | cudaMemcpyFromSymbolAsync_ptsz (
         call, to: Address, symbol: Address, count: u64, offset: u64, kind: Kind, stream: StreamId,
     ) {
-        call.copy(plan_from_symbol(call, to, symbol, count, offset, kind)?, Order::In(stream))
+        copy_bytes(call, count, Order::In(stream), || plan_from_symbol(call, to, symbol, count, offset, kind))
     }
 
     #[kind(Transfer)]

@@ -5,23 +5,12 @@ use std::ffi::c_char;
 use gpu::{Attribute, CUDA_VERSION, Call, Code, Error, FOUR_BYTE_BANKS, Result, STREAM_PRIORITIES, require};
 
 use crate::abi::{In, Out, known_flags, ordinal};
+use crate::driver::context;
 use crate::entry::{DEVICE, calls};
+use crate::environment::{has_no_device, no_device};
 
-const MAP_HOST: u32 = 0x08;
+pub const MAP_HOST: u32 = 0x08;
 const DEVICE_FLAGS: u64 = 0xff;
-
-fn set_limit(call: &Call, which: u32, value: u64) -> Result<()> {
-    call.ensure_usable()?;
-    let (code, most) = match which {
-        0 => (Code::InvalidValue, hardware::MAX_LOCAL_PER_THREAD.into()),
-        5 => (Code::InvalidValue, 128),
-        _ => (Code::MemoryAllocation, call.model().memory_bytes()),
-    };
-    if value > most {
-        return Err(Error::limit(code, "bytes", value, most));
-    }
-    call.options(|options| options.limits.numbered(which).map(|limit| *limit = value))
-}
 
 pub fn set_flags(call: &Call, flags: u32) -> Result<()> {
     known_flags(flags, DEVICE_FLAGS)?;
@@ -73,7 +62,7 @@ calls! {
     }
 
     fn cudaGetDeviceCount | cuDeviceGetCount (call, out: Out<i32>) {
-        out.set(call.device_count() as i32)
+        if has_no_device() { out.set(0).and(Err(no_device())) } else { out.set(call.device_count() as i32) }
     }
 
     #[kind(ThreadState)]
@@ -83,7 +72,7 @@ calls! {
 
     #[kind(ThreadState)]
     fn cudaSetDevice(call, device: i32) {
-        call.on(ordinal(device)).map(|call| DEVICE.set(call.device()))
+        call.on(ordinal(device)).map(|call| context::bind_primary(call.device()))
     }
 
     fn cudaInitDevice(call, device: i32, device_flags: u32, flags: u32) {
@@ -115,11 +104,12 @@ calls! {
     }
 
     fn cudaDeviceReset(call) {
+        context::note_reset(call.device());
         call.reset()
     }
 
     fn cudaDeviceSetLimit | cuCtxSetLimit (call, which: u32, value: u64) {
-        set_limit(call, which, value)
+        call.set_limit(which, value)
     }
 
     fn cudaDeviceGetLimit(call, out: Out<u64>, which: u32) {
@@ -150,7 +140,9 @@ calls! {
     }
 
     fn cudaDeviceGetPCIBusId | cuDeviceGetPCIBusId (call, out: Out<c_char>, length: i32, device: i32) {
-        out.set_text(&bus_id(&call.on(ordinal(device))?), length.max(0) as usize)
+        let id = bus_id(&call.on(ordinal(device))?);
+        out.set_text(&id, length.max(0) as usize)?;
+        require(length as usize > id.len(), "the buffer is too short for the bus id")
     }
 
     fn cudaDeviceGetByPCIBusId | cuDeviceGetByPCIBusId (call, out: Out<i32>, id: In<c_char>) {

@@ -4,6 +4,8 @@ use std::ffi::{CStr, c_char};
 
 use gpu::Code;
 
+use super::other_codes::runtime_name;
+use super::release::IS_CUDA_12;
 use crate::entry::{DEVICE, LAST_ERROR, guard};
 use crate::process::started_platform;
 
@@ -12,9 +14,10 @@ pub const CALLS: &[&str] = &["cudaGetLastError", "cudaPeekAtLastError", "cudaGet
 
 const UNRECOGNISED: &CStr = c"unrecognized error code";
 
-/// A sticky error cannot be cleared, and hides any other.
+/// Fetching clears even a sticky error, until the next call fails with it. For CUDA 12 it stays, and hides any other.
 fn fetch(last: Option<Code>) -> i32 {
     let sticky = started_platform().and_then(|platform| platform.call("").on(DEVICE.get()).ok()?.sticky_error());
+    let sticky = sticky.filter(|_| *IS_CUDA_12);
     sticky.or(last).inspect(|code| note_fetched(*code)).map_or(0, |code| code as i32)
 }
 
@@ -25,7 +28,7 @@ pub fn note_fetched(code: Code) {
 /// A program that puts an error into words has seen it.
 fn wording(number: i32, success: &'static CStr, word: fn(Code) -> &'static CStr) -> *const c_char {
     let code = Code::from_number(number).inspect(|code| note_fetched(*code));
-    if number == 0 { success } else { code.map_or(UNRECOGNISED, word) }.as_ptr()
+    if number == 0 { success } else { code.map(word).or_else(|| runtime_name(number)).unwrap_or(UNRECOGNISED) }.as_ptr()
 }
 
 #[unsafe(no_mangle)]

@@ -1,8 +1,9 @@
 //! Events.
 
-use gpu::{Call, EventId, Result, StreamId, require};
+use gpu::{Call, Code, EventId, Result, StreamId, require};
 
 use crate::abi::{Out, known_flags};
+use crate::driver::owners::{self, Object};
 use crate::entry::calls;
 
 const DISABLE_TIMING: u32 = 2;
@@ -12,12 +13,21 @@ fn create(call: &Call, out: Out<EventId>, flags: u32) -> Result<()> {
     known_flags(flags, 7)?;
     let timed = flags & DISABLE_TIMING == 0;
     require(flags & INTERPROCESS == 0 || !timed, "an event for other processes needs `cudaEventDisableTiming`")?;
-    out.set_with(|| call.create_event(timed))
+    out.set_with(|| call.create_event(timed).inspect(|event| owners::adopt(Object::Event(*event))))
+}
+
+/// Reads the flags of a recording or a wait.
+pub fn is_external(call: &Call, stream: StreamId, flags: u32) -> Result<bool> {
+    known_flags(flags, 1)?;
+    if flags == 1 && call.capture_of(stream)?.is_none() {
+        return Err(Code::IllegalState.because("an event can be external only while the stream is being captured"));
+    }
+    Ok(flags == 1)
 }
 
 fn record(call: &Call, event: EventId, stream: StreamId, flags: u32) -> Result<()> {
-    known_flags(flags, 1)?;
-    call.record_event(event, stream, flags == 1)
+    owners::require_same_context(event, stream)?;
+    call.record_event(event, stream, is_external(call, stream, flags)?)
 }
 
 fn elapsed(call: &Call, out: Out<f32>, start: EventId, end: EventId) -> Result<()> {
@@ -35,6 +45,7 @@ calls! {
 
     #[kind(Release)]
     fn cudaEventDestroy | cuEventDestroy | cuEventDestroy_v2 (call, event: EventId) {
+        owners::forget(Object::Event(event));
         call.destroy_event(event)
     }
 

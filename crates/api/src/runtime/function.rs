@@ -1,13 +1,15 @@
 //! A kernel's attributes, parameters and occupancy.
 
 use std::ffi::c_char;
+use std::sync::Arc;
 
-use gpu::{Call, Error, Kernel, Result, require};
+use gpu::{Call, Code, Error, Kernel, Result, require};
 
 use super::cluster;
+use super::release::IS_CUDA_12;
 use crate::abi::{Address, Out, known_flags, ordinal};
 use crate::entry::{calls, unreported};
-use crate::registry::{Function, kernel};
+use crate::registry::{self, Function};
 
 /// `cudaFuncAttributes`
 #[repr(C)]
@@ -27,6 +29,14 @@ pub struct Attributes {
     cluster_policy: u32,
     allows_non_portable_clusters: u32,
     reserve: [u32; 16],
+}
+
+/// Since CUDA 13 an address that is no kernel's is taken for a handle, and refused as one.
+pub fn kernel(call: &Call, function: Address) -> Result<Arc<Kernel>> {
+    registry::kernel(call, function).map_err(|error| {
+        let is_handle = function != 0 && !*IS_CUDA_12 && Function::find(function).is_err();
+        if is_handle { Error { code: Code::InvalidResourceHandle, ..error } } else { error }
+    })
 }
 
 pub fn attributes(call: &Call, kernel: &Kernel) -> Attributes {
@@ -84,7 +94,7 @@ fn parameter(kernel: &Kernel, index: usize, offset: Out<usize>, size: Out<usize>
 
 fn blocks_per_sm(call: &Call, function: Address, threads: i32, shared: u64) -> Result<i32> {
     require(threads > 0, "the block size is not positive")?;
-    Ok(call.blocks_per_sm(&*kernel(call, function)?, threads as u32, shared) as i32)
+    Ok(call.blocks_per_sm_unbounded(&*kernel(call, function)?, threads as u32, shared) as i32)
 }
 
 fn available_shared(call: &Call, function: Address, blocks: i32, threads: i32) -> Result<u64> {
@@ -95,7 +105,9 @@ fn available_shared(call: &Call, function: Address, blocks: i32, threads: i32) -
         let middle = fitting.midpoint(too_much);
         *(if fits(middle)? { &mut fitting } else { &mut too_much }) = middle;
     }
-    Ok(fitting)
+    // CUDA leaves out what each block reserves, so its answer may be too much for that many blocks.
+    let most = call.max_dynamic_shared_bytes(&*kernel(call, function)?);
+    Ok((fitting + u64::from(call.model().shared_reserved_bytes)).min(most.into()))
 }
 
 calls! {

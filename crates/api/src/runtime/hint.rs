@@ -13,6 +13,8 @@ use crate::entry::calls;
 /// `cudaLaunchAttributeValue`
 pub type AttributeValue = [u32; 16];
 
+const ACCESS_WINDOW: u32 = 1;
+const WAY_TO_WAIT: u32 = 3;
 const PRIORITY: u32 = 8;
 
 /// By the handle of their owner, and by attribute.
@@ -22,27 +24,48 @@ pub fn forget(owner: u64) {
     lock(&HINTS).remove(&owner);
 }
 
+fn is_hint(attribute: u32) -> bool {
+    // The last two are about memory domains.
+    matches!(attribute, ACCESS_WINDOW | WAY_TO_WAIT | PRIORITY | 9 | 10)
+}
+
+fn check_for_stream(attribute: u32) -> Result<()> {
+    gpu::require(is_hint(attribute), "a stream has no such attribute")
+}
+
 fn check(attribute: u32) -> Result<()> {
     match attribute {
-        // The access window, the way to wait, the priority, and memory domains.
-        1 | 3 | PRIORITY | 9 | 10 => Ok(()),
-        _ if cluster::is_launch_attribute(attribute) => {
-            Err(Error::invalid("a stream has no attributes about clusters"))
-        }
-        2..=18 => Err(Error::unsupported(format!("launch attribute {attribute}, on a stream or a node,"))),
+        _ if is_hint(attribute) => Ok(()),
+        2..=18 => Err(Error::unsupported(format!("launch attribute {attribute}, on a node,"))),
         _ => Err(Error::invalid("there is no such attribute")),
     }
 }
 
-fn set(owner: u64, attribute: u32, value: In<AttributeValue>) -> Result<()> {
+/// A device that has no such windows takes any size.
+fn check_window(call: &Call, [_, _, low, high, hit_ratio, ..]: AttributeValue) -> Result<()> {
+    let bytes = u64::from(high) << 32 | u64::from(low);
+    let most = gpu::Attribute::AccessPolicyWindow.of(call) as u64;
+    gpu::require(most == 0 || bytes <= most, "the window is larger than `accessPolicyMaxWindowSize`")?;
+    gpu::require((0.0..=1.0).contains(&f32::from_bits(hit_ratio)), "the hit ratio is not between 0 and 1")
+}
+
+fn set(call: &Call, owner: u64, attribute: u32, value: In<AttributeValue>) -> Result<()> {
     let value = check(attribute).and(value.get())?;
+    if attribute == ACCESS_WINDOW {
+        check_window(call, value)?;
+    }
     lock(&HINTS).entry(owner).or_default().insert(attribute, value);
     Ok(())
 }
 
 fn get(owner: u64, attribute: u32, priority: i32) -> Result<AttributeValue> {
     check(attribute)?;
-    let unset = std::array::from_fn(|word| if (attribute, word) == (PRIORITY, 0) { priority as u32 } else { 0 });
+    let mut unset = AttributeValue::default();
+    unset[0] = match attribute {
+        PRIORITY => priority as u32,
+        WAY_TO_WAIT => u32::MAX,
+        _ => 0,
+    };
     Ok(lock(&HINTS).get(&owner).and_then(|hints| hints.get(&attribute)).copied().unwrap_or(unset))
 }
 
@@ -63,12 +86,14 @@ calls! {
     fn cudaStreamSetAttribute | cudaStreamSetAttribute_ptsz | cuStreamSetAttribute | cuStreamSetAttribute_ptsz (
         call, stream: StreamId, attribute: u32, value: In<AttributeValue>,
     ) {
-        set(call.stream(stream)?.id.0, attribute, value)
+        check_for_stream(attribute)?;
+        set(call, call.stream(stream)?.id.0, attribute, value)
     }
 
     fn cudaStreamGetAttribute | cudaStreamGetAttribute_ptsz | cuStreamGetAttribute | cuStreamGetAttribute_ptsz (
         call, stream: StreamId, attribute: u32, out: Out<AttributeValue>,
     ) {
+        check_for_stream(attribute)?;
         let stream = call.stream(stream)?;
         out.set(get(stream.id.0, attribute, stream.priority)?)
     }
@@ -86,7 +111,7 @@ calls! {
         if cluster::is_launch_attribute(attribute) {
             return cluster::set_node_attribute(call, node, attribute, value.get()?);
         }
-        set(owner, attribute, value)
+        set(call, owner, attribute, value)
     }
 
     fn cudaGraphKernelNodeGetAttribute | cuGraphKernelNodeGetAttribute (

@@ -8,10 +8,12 @@ use gpu::{Call, Code, Error, EventId, Kernel, Launch, Result, Shape, StreamId, W
 use smallvec::SmallVec;
 
 use super::cluster::clustered;
+use super::function::kernel;
 use super::hint::AttributeValue;
 use crate::abi::{Address, In, Out};
 use crate::entry::{Entry, calls, failed_launch};
-use crate::{registry, torch};
+use crate::environment::LAUNCHES_BLOCK;
+use crate::torch;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -63,13 +65,21 @@ impl Arguments {
         Arguments { each, extra: In::NULL }
     }
 
-    fn gather(self, kernel: &Kernel) -> Result<Vec<u8>> {
+    fn gather(self, call: &Call, kernel: &Kernel) -> Result<Vec<u8>> {
         let mut space = vec![0; kernel.signature().parameter_bytes as usize];
-        if self.each.is_null() && !self.extra.is_null() {
-            let (buffer, needed) =
-                (self.buffer()?, kernel.signature().parameters.last().map_or(0, |last| last.end as usize));
-            gpu::require(buffer.len() >= needed, "the buffer is smaller than the kernel's parameters")?;
-            space[..needed].copy_from_slice(&buffer[..needed]);
+        if !self.extra.is_null() && self.extra.get()?.address() != 0 {
+            gpu::require(self.each.is_null(), "the arguments are given both one by one and in `extra`")?;
+            let buffer = self.buffer()?;
+            let needed = kernel.signature().parameters.last().map_or(0, |last| last.end as usize);
+            if buffer.len() > needed {
+                let error =
+                    Error::limit(Code::LaunchOutOfResources, "bytes of arguments", buffer.len() as u64, needed as u64);
+                return Err(error.help("end the buffer with the last argument: `sizeof` counts padding too"));
+            }
+            if buffer.len() < needed {
+                call.tolerate(&Error::invalid("the buffer is smaller than the kernel's parameters"));
+            }
+            space[..buffer.len()].copy_from_slice(buffer);
             return Ok(space);
         }
         for (index, place) in kernel.signature().parameters.iter().enumerate() {
@@ -94,20 +104,35 @@ impl Arguments {
 }
 
 pub fn plan(call: &Call, function: Address, shape: Shape, arguments: Arguments) -> Result<Arc<Launch>> {
-    let kernel = registry::kernel(call, function)?;
-    let parameters = arguments.gather(&kernel)?;
+    let kernel = kernel(call, function)?;
+    let parameters = arguments.gather(call, &kernel)?;
     call.plan_launch_on(torch::tensors::of_launch(call, &parameters), &kernel, shape, parameters)
 }
 
 pub fn plan_for_node(call: &Call, function: Address, shape: Shape, arguments: Arguments) -> Result<Arc<Launch>> {
-    let kernel = registry::kernel(call, function)?;
-    let parameters = arguments.gather(&kernel)?;
+    let kernel = kernel(call, function)?;
+    let parameters = arguments.gather(call, &kernel)?;
     call.plan_node_launch(torch::tensors::of_launch(call, &parameters), &kernel, shape, parameters)
 }
 
 pub fn launch(call: &Call, function: Address, shape: Shape, arguments: Arguments, stream: StreamId) -> Result<()> {
     let launched = plan(call, function, shape, arguments).and_then(|launch| call.enqueue(stream, Work::Launch(launch)));
-    launched.map_err(|error| failed_launch(function, error))
+    conclude(call, function, stream, launched)
+}
+
+fn conclude(call: &Call, function: Address, stream: StreamId, launched: Result<()>) -> Result<()> {
+    launched.inspect_err(|_| call.spoil_capture(stream)).map_err(|error| failed_launch(function, error))?;
+    if *LAUNCHES_BLOCK { call.await_launch(stream) } else { Ok(()) }
+}
+
+/// What a `cudaSharedMemoryMode` allows a block, unless it leaves that to the kernel.
+fn shared_limit(call: &Call, mode: u32) -> Result<Option<u32>> {
+    match mode {
+        0 => Ok(None),
+        1 => Ok(Some(hardware::DEFAULT_SHARED_PER_BLOCK)),
+        2 => Ok(Some(call.model().shared_per_block_optin())),
+        _ => Err(Error::invalid("the device has no oversized shared memory")),
+    }
 }
 
 /// Attributes that are not named here are hints. Events are recorded when the kernel has ended.
@@ -123,6 +148,8 @@ pub fn launch_with(
     const STARTS_EARLY: u32 = 6;
     const PROGRAMMATIC_EVENT: u32 = 7;
     const COMPLETION_EVENT: u32 = 12;
+    const SHARED_MEMORY_MODE: u32 = 18;
+    let mut limit = None;
     let mut shape = clustered(shape, attributes)?;
     let mut starts_early = false;
     let mut events = Vec::new();
@@ -130,6 +157,7 @@ pub fn launch_with(
         match *id {
             COOPERATIVE => shape.cooperative = value[0] != 0,
             STARTS_EARLY => starts_early = value[0] != 0,
+            SHARED_MEMORY_MODE => limit = shared_limit(call, value[0])?,
             PROGRAMMATIC_EVENT | COMPLETION_EVENT => {
                 events.push(EventId(u64::from(value[1]) << 32 | u64::from(value[0])))
             }
@@ -140,7 +168,8 @@ pub fn launch_with(
         true => call.enqueue_early(stream, launch),
         false => call.enqueue(stream, Work::Launch(launch)),
     };
-    plan(call, function, shape, arguments).and_then(enqueue).map_err(|error| failed_launch(function, error))?;
+    let launched = plan(&call.with_shared_limit(limit), function, shape, arguments).and_then(enqueue);
+    conclude(call, function, stream, launched)?;
     events.into_iter().try_for_each(|event| call.record_event(event, stream, false))
 }
 

@@ -85,7 +85,11 @@ fn range_attribute(
 fn attach(call: &Call, stream: StreamId, address: Address, length: u64, flags: u32) -> Result<()> {
     call.stream(stream)?;
     require(matches!(flags, 1 | 2 | 4), "the flags are not valid")?;
-    call.range_hints(address, length.max(1)).map(drop)
+    let is_legacy = stream == StreamId::LEGACY || (stream == StreamId::DEFAULT && !call.is_per_thread());
+    require(flags != 4 || !is_legacy, "memory cannot be attached to the legacy stream alone")?;
+    call.range_hints(address, length.max(1))?;
+    let is_whole = length == 0 || call.allocation_at(address).is_some_and(|allocation| allocation.size == length);
+    require(is_whole, "the length is neither 0 nor that of the whole allocation")
 }
 
 calls! {

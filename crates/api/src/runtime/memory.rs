@@ -1,12 +1,14 @@
 //! Allocating and freeing device, pinned and managed memory, and asking about pointers.
 
-use gpu::{Call, Error, Extent, MemoryKind, Request, Result, require};
+use gpu::{Allocation, Call, Error, Extent, MemoryKind, Request, Result, require};
 
 use crate::abi::{Address, Out, known_flags};
+use crate::driver::owners;
 use crate::entry::{calls, unreported};
 use crate::registry;
 
 const HOST_MAPPED: u32 = 0x02;
+const HOST_READ_ONLY: u32 = 0x08;
 const HOST_ALLOC_FLAGS: u64 = 0x07;
 const HOST_REGISTER_FLAGS: u64 = 0x0f;
 const INVALID_DEVICE: i32 = -2;
@@ -51,7 +53,9 @@ pub fn allocate(call: &Call, out: Out<Address>, kind: MemoryKind, size: u64, fla
     if size == 0 {
         return call.ensure_usable();
     }
-    out.set(call.allocate(Request { flags, ..Request::new(kind, size) })?.address)
+    let address = call.allocate(Request { flags, ..Request::new(kind, size) })?.address;
+    owners::adopt(owners::Object::Memory(address));
+    out.set(address)
 }
 
 fn allocate_host(call: &Call, out: Out<Address>, size: u64, flags: u32) -> Result<()> {
@@ -59,7 +63,7 @@ fn allocate_host(call: &Call, out: Out<Address>, size: u64, flags: u32) -> Resul
     allocate(call, out, MemoryKind::Pinned, size, flags)
 }
 
-fn allocate_managed(call: &Call, out: Out<Address>, size: u64, flags: u32) -> Result<()> {
+pub fn allocate_managed(call: &Call, out: Out<Address>, size: u64, flags: u32) -> Result<()> {
     require(matches!(flags, 1 | 2), "the flags are neither `cudaMemAttachGlobal` nor `cudaMemAttachHost`")?;
     allocate(call, out, MemoryKind::Managed, size, flags)
 }
@@ -70,20 +74,27 @@ pub fn allocate_rows(call: &Call, width: u64, count: u64) -> Result<(Address, u6
         return call.ensure_usable().map(|()| (0, 0));
     }
     let allocation = call.allocate_pitched(width, count)?;
+    owners::adopt(owners::Object::Memory(allocation.address));
     Ok((allocation.address, allocation.size / count))
 }
 
 fn free(call: &Call, address: Address) -> Result<()> {
     use MemoryKind::{Device, Graph, Managed, Pooled};
     if address == 0 {
-        call.ensure_usable()
-    } else {
-        call.free(address, |kind| matches!(kind, Device | Managed | Pooled(_) | Graph))
+        call.forbid_during_capture()?;
     }
+    release(call, address, |kind| matches!(kind, Device | Managed | Pooled(_) | Graph))
 }
 
 fn free_host(call: &Call, address: Address) -> Result<()> {
-    if address == 0 { call.ensure_usable() } else { call.free(address, |kind| kind == MemoryKind::Pinned) }
+    release(call, address, |kind| kind == MemoryKind::Pinned)
+}
+
+fn release(call: &Call, address: Address, frees: impl Fn(MemoryKind) -> bool) -> Result<()> {
+    if address == 0 {
+        return call.ensure_usable();
+    }
+    call.free(address, frees).map(|()| owners::forget(owners::Object::Memory(address)))
 }
 
 fn register(call: &Call, address: Address, size: u64, flags: u32) -> Result<()> {
@@ -97,12 +108,15 @@ fn host_flags(call: &Call, address: Address) -> Result<u32> {
     let allocation = call.allocation_at(address).filter(|allocation| allocation.kind.is_host_visible());
     let allocation =
         allocation.ok_or_else(|| unreported(Error::invalid("the memory is neither pinned nor registered")))?;
-    Ok(allocation.flags | HOST_MAPPED)
+    Ok(allocation.flags & !HOST_READ_ONLY | HOST_MAPPED)
 }
 
 fn pointer_attributes(call: &Call, address: Address) -> PointerAttributes {
-    let Some(allocation) = call.allocation_at(address) else {
-        return PointerAttributes { memory_type: 0, device: INVALID_DEVICE, on_device: 0, on_host: 0 };
+    // On a GPU a tensor is part of a larger allocation, and so has no slack to point into.
+    let holds =
+        |allocation: &Allocation| allocation.kind == MemoryKind::Tensor || allocation.range().contains(&address);
+    let Some(allocation) = call.allocation_at(address).filter(|allocation| holds(allocation)) else {
+        return PointerAttributes { memory_type: 0, device: INVALID_DEVICE, on_device: 0, on_host: address };
     };
     let (memory_type, on_host) = match allocation.kind {
         kind if kind.is_host() => (1, address),
@@ -120,7 +134,8 @@ calls! {
 
     fn cudaMallocPitch(call, out: Out<Address>, pitch_out: Out<u64>, width: u64, height: u64) {
         out.set(0).and(pitch_out.set(0))?;
-        let (address, pitch) = allocate_rows(call, width, height)?;
+        let (address, pitch) =
+            allocate_rows(call, width, height).inspect_err(|_| pitch_out.offer(call.pitch_for(width).unwrap_or(0)))?;
         out.set(address).and(pitch_out.set(pitch))
     }
 
@@ -130,7 +145,7 @@ calls! {
         out.set(PitchedPointer { address, pitch, width: size.width, height: size.height })
     }
 
-    fn cudaMallocManaged | cuMemAllocManaged (call, out: Out<Address>, size: u64, flags: u32) {
+    fn cudaMallocManaged(call, out: Out<Address>, size: u64, flags: u32) {
         allocate_managed(call, out, size, flags)
     }
 

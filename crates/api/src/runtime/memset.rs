@@ -1,6 +1,6 @@
 //! Filling memory with a byte.
 
-use gpu::{Call, Extent, Layout, Order, Result, StreamId};
+use gpu::{Call, Extent, Layout, Order, Result, StreamId, require};
 
 use super::copy::rows;
 use super::memory::{PitchedPointer, Size3};
@@ -12,8 +12,11 @@ fn fill(call: &Call, to: Layout, extent: Extent, value: i32, order: Order) -> Re
     call.fill(call.plan_fill(to, extent, value as u32, 1)?, order)
 }
 
-fn volume(PitchedPointer { address, pitch, height, .. }: PitchedPointer) -> Layout {
-    Layout { address, pitch, slice_pitch: pitch.saturating_mul(height) }
+fn fill_volume(call: &Call, to: PitchedPointer, value: i32, size: Size3, order: Order) -> Result<()> {
+    let PitchedPointer { address, pitch, height, .. } = to;
+    let extent = Extent::from(size);
+    require(extent.bytes() == 0 || height == 0 || extent.height <= height, "the box is higher than a slice")?;
+    fill(call, Layout { address, pitch, slice_pitch: pitch.saturating_mul(height) }, extent, value, order)
 }
 
 calls! {
@@ -41,13 +44,13 @@ calls! {
 
     #[kind(Fill)]
     fn cudaMemset3D | cudaMemset3D_ptds (call, to: PitchedPointer, value: i32, size: Size3) {
-        fill(call, volume(to), size.into(), value, Order::Synchronous)
+        fill_volume(call, to, value, size, Order::Synchronous)
     }
 
     #[kind(Fill)]
     fn cudaMemset3DAsync | cudaMemset3DAsync_ptsz (
         call, to: PitchedPointer, value: i32, size: Size3, stream: StreamId,
     ) {
-        fill(call, volume(to), size.into(), value, Order::In(stream))
+        fill_volume(call, to, value, size, Order::In(stream))
     }
 }

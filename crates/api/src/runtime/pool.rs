@@ -1,6 +1,6 @@
 //! Stream-ordered allocation and its pools.
 
-use gpu::{Call, Error, PoolId, Processor, Result, StreamId, require};
+use gpu::{Call, Code, Error, PoolId, Processor, Result, StreamId, require};
 
 use super::managed::Location;
 use crate::abi::{Address, In, Out, ordinal};
@@ -67,7 +67,11 @@ fn owner<'a>(call: &Call<'a>, location: Location, allocation_type: u32) -> Resul
 }
 
 fn create(call: &Call, properties: Properties) -> Result<PoolId> {
-    Ok(properties.owner(call)?.create_pool(Some(properties.max_size).filter(|size| *size > 0)))
+    let owner = properties.owner(call).map_err(|error| match error.code {
+        Code::InvalidDevice => Error { code: Code::InvalidValue, ..error },
+        _ => error,
+    })?;
+    Ok(owner.create_pool(Some(properties.max_size).filter(|size| *size > 0)))
 }
 
 fn allocate(call: &Call, out: Out<Address>, size: u64, pool: Option<PoolId>, stream: StreamId) -> Result<()> {
@@ -84,9 +88,10 @@ fn get_attribute(call: &Call, pool: PoolId, attribute: usize, out: Out<u64>) -> 
     match attribute {
         1..=3 => as_int.set(state.settings.reuse[attribute - 1].into()),
         4 => out.set(state.settings.release_threshold),
-        // Reserved and used bytes are the same: a pool keeps nothing in stock.
-        5 | 7 => out.set(usage.current),
-        6 | 8 => out.set(usage.peak),
+        5 => out.set(call.pool_reserve(Some(pool)).current),
+        6 => out.set(call.pool_reserve(Some(pool)).peak),
+        7 => out.set(usage.current),
+        8 => out.set(usage.peak),
         // The types of allocation and of location.
         9 | 12 => as_int.set(1),
         10 | 14 => as_int.set(0),
@@ -105,21 +110,28 @@ fn set_attribute(call: &Call, pool: PoolId, attribute: usize, value: In<u64>) ->
         4 => value
             .get()
             .and_then(|threshold| call.configure_pool(pool, |settings| settings.release_threshold = threshold)),
-        6 | 8 => call.pool(pool).and_then(|_| reset_peak(call, Some(pool), value)),
+        6 | 8 => call.pool(pool).and_then(|_| reset_peak(call, Some(pool), attribute == 6, value)),
         _ => Err(Error::invalid("the attribute cannot be set")),
     }
 }
 
-fn reset_peak(call: &Call, pool: Option<PoolId>, value: In<u64>) -> Result<()> {
+fn reset_peak(call: &Call, pool: Option<PoolId>, of_reserve: bool, value: In<u64>) -> Result<()> {
     require(value.get()? == 0, "a high-water mark can only be set to 0")?;
-    call.reset_pool_peak(pool);
+    if of_reserve {
+        call.reset_reserve_peak(pool)
+    } else {
+        call.reset_pool_peak(pool)
+    }
     Ok(())
 }
 
 fn set_access(call: &Call, pool: PoolId, accesses: &[Access]) -> Result<()> {
-    call.pool(pool)?;
+    let own = call.pool(pool)?.device;
     for access in accesses {
         let device = owner(call, access.location, PINNED)?.device();
+        if device == own && access.flags == 0 {
+            return Err(Code::InvalidDevice.because("a pool cannot be closed to its own device"));
+        }
         call.configure_pool(pool, |settings| {
             settings.accessible_from.retain(|other| *other != device);
             settings.accessible_from.extend((access.flags != 0).then_some(device));
@@ -157,8 +169,8 @@ calls! {
         call.destroy_pool(pool)
     }
 
-    fn cudaMemPoolTrimTo | cuMemPoolTrimTo (call, pool: PoolId, _bytes_to_keep: u64) {
-        call.pool(pool).map(drop)
+    fn cudaMemPoolTrimTo | cuMemPoolTrimTo (call, pool: PoolId, kept: u64) {
+        call.pool(pool).map(|_| call.trim_pool(pool, kept))
     }
 
     fn cudaMemPoolGetAttribute | cuMemPoolGetAttribute (call, pool: PoolId, attribute: u32, out: Out<u64>) {
@@ -208,7 +220,8 @@ calls! {
         call, device: i32, attribute: u32, out: Out<u64>,
     ) {
         require(attribute <= 3, "there is no such attribute")?;
-        let usage = call.on(ordinal(device))?.pool_usage(None);
+        let call = call.on(ordinal(device))?;
+        let usage = if attribute < 2 { call.pool_usage(None) } else { call.pool_reserve(None) };
         out.set(if attribute.is_multiple_of(2) { usage.current } else { usage.peak })
     }
 
@@ -216,7 +229,7 @@ calls! {
         call, device: i32, attribute: u32, value: In<u64>,
     ) {
         require(matches!(attribute, 1 | 3), "the attribute cannot be set")?;
-        reset_peak(&call.on(ordinal(device))?, None, value)
+        reset_peak(&call.on(ordinal(device))?, None, attribute == 3, value)
     }
 
     fn cudaDeviceGraphMemTrim | cuDeviceGraphMemTrim (call, device: i32) {

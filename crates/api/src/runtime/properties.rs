@@ -13,10 +13,12 @@ enum Fields {
     Size(&'static [Attribute]),
     /// An `int` that CUDA 13 took out.
     Dropped(Attribute),
+    /// Those that it added.
+    Added(&'static [Attribute]),
     TotalMemory,
 }
 
-use Fields::{Dropped, Int, Size, TotalMemory};
+use Fields::{Added, Dropped, Int, Size, TotalMemory};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Release {
@@ -65,8 +67,9 @@ const FIELDS: &[Fields] = &[
     Size(&[SharedPerBlockOptin]),
     Int(&[Absent, Absent, BlocksPerMultiprocessor, AccessPolicyWindow]),
     Size(&[ReservedSharedPerBlock]),
-    Int(&[HostRegister, Absent, Absent, Absent, MemoryPools]),
+    Int(&[HostRegister, Absent, HostRegisterReadOnly, Absent, MemoryPools]),
     Int(&[Absent, Absent, Absent, Absent, Absent, Absent, ClusterLaunch]),
+    Added(&[Absent, Absent, NumaId]),
 ];
 
 /// The same for a model and ordinal in every run.
@@ -89,7 +92,10 @@ fn properties(call: &Call, release: Release) -> Vec<u8> {
     };
     for fields in FIELDS {
         match fields {
-            Int(attributes) => attributes.iter().for_each(|attribute| push(&attribute.of(call).to_ne_bytes())),
+            Added(_) if release == Release::Cuda12 => {}
+            Int(attributes) | Added(attributes) => {
+                attributes.iter().for_each(|attribute| push(&attribute.of(call).to_ne_bytes()))
+            }
             Size(attributes) => {
                 attributes.iter().for_each(|attribute| push(&i64::from(attribute.of(call)).to_ne_bytes()))
             }

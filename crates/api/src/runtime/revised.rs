@@ -106,6 +106,6 @@ calls! {
         call, stream: StreamId, status: Out<u32>, id: Out<u64>, graph: Out<GraphId>, frontier: Out<*const NodeId>,
         count: Out<usize>,
     ) {
-        describe(call.capture_of(stream)?, status, id, graph, frontier, Out::NULL, count)
+        describe(call.capture_status(stream)?, status, id, graph, frontier, Out::NULL, count)
     }
 }

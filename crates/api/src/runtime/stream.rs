@@ -2,8 +2,10 @@
 
 use gpu::{Call, Callback, Error, EventId, Result, StreamId, Work};
 
+use super::event::is_external;
 use super::hint;
 use crate::abi::{Address, Out, known_flags};
+use crate::driver::owners::{self, Object};
 use crate::entry::{as_callback, calls};
 
 const NON_BLOCKING: u32 = 1;
@@ -13,17 +15,19 @@ pub type StatusFunction = Option<extern "C" fn(StreamId, i32, Address)>;
 
 fn create(call: &Call, out: Out<StreamId>, flags: u32, priority: i32) -> Result<()> {
     known_flags(flags, NON_BLOCKING.into())?;
-    out.set_with(|| call.create_stream(flags == NON_BLOCKING, priority))
+    out.set_with(|| {
+        call.create_stream(flags == NON_BLOCKING, priority).inspect(|stream| owners::adopt(Object::Stream(*stream)))
+    })
 }
 
 fn destroy(call: &Call, stream: StreamId) -> Result<()> {
     hint::forget(stream.0);
+    owners::forget(Object::Stream(stream));
     call.destroy_stream(stream)
 }
 
 fn wait_event(call: &Call, stream: StreamId, event: EventId, flags: u32) -> Result<()> {
-    known_flags(flags, 1)?;
-    call.wait_event(stream, event, flags == 1)
+    call.wait_event(stream, event, is_external(call, stream, flags)?)
 }
 
 /// Such a function is not called once the device has failed.
@@ -40,6 +44,7 @@ fn add_callback(call: &Call, stream: StreamId, function: StatusFunction, data: A
     known_flags(flags, 0)?;
     let function = function.ok_or_else(|| Error::invalid("the function is null"))?;
     if call.capture_of(stream)?.is_some() {
+        call.spoil_capture(stream);
         return Err(gpu::Code::StreamCaptureUnsupported
             .because("such a callback cannot be captured")
             .help("use `cudaLaunchHostFunc`"));

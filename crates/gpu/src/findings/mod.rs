@@ -139,7 +139,7 @@ impl Call<'_> {
     }
 
     /// A mistake that a GPU lets pass, and that only `check` reports.
-    pub(crate) fn tolerate(&self, error: &Error) {
+    pub fn tolerate(&self, error: &Error) {
         if self.shared.settings.mode == Mode::Check {
             self.shared.recorder.finding(calls::undefined(self, error));
         }

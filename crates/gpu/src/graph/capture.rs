@@ -59,7 +59,7 @@ impl Ordering {
             return Ok(None);
         }
         if self.is_legacy(stream) {
-            let blocking = self.captures_where(|other| other.device == stream.device && !other.non_blocking);
+            let blocking = self.captures_of_blocking_streams(stream.device);
             return self.refuse_for(&blocking, Code::StreamCaptureImplicit).map(|()| None);
         }
         match self.capture_of(stream.id) {
@@ -71,6 +71,10 @@ impl Ordering {
     fn captures_where(&self, wanted: impl Fn(StreamInfo) -> bool) -> Vec<u64> {
         let streams = self.streams.values().filter(|stream| wanted(stream.info));
         streams.filter_map(|stream| Some(self.capture_of(stream.info.id)?.id)).collect()
+    }
+
+    fn captures_of_blocking_streams(&self, device: DeviceId) -> Vec<u64> {
+        self.captures_where(|stream| stream.device == device && !stream.non_blocking)
     }
 
     /// Fails, and spoils them, if there are any such captures.
@@ -138,6 +142,15 @@ impl Ordering {
         self.refuse_for(capture.as_slice(), Code::StreamCaptureUnsupported)
     }
 
+    /// Nor does an event that was last recorded in a capture stand for any.
+    pub fn forbid_event_wait(&mut self, event: EventId) -> Result<()> {
+        let Recording::Captured(Capturing { capture, .. }) = self.event(event)?.recording else { return Ok(()) };
+        if self.graphs.captures.contains_key(&capture) {
+            return self.refuse_for(&[capture], Code::CapturedEvent);
+        }
+        Err(Error::invalid("the event was last recorded in a capture").help("record it again, outside the capture"))
+    }
+
     pub fn forbid_device_wait(&mut self, device: DeviceId) -> Result<()> {
         if self.graphs.captures.is_empty() {
             return Ok(());
@@ -203,10 +216,9 @@ impl Call<'_> {
         if origin != stream {
             ordering.refuse_for(&[info.id], Code::StreamCaptureUnmatched)?;
         }
-        if mode != CaptureMode::Relaxed && thread != HostThread::current() {
-            return Err(Code::StreamCaptureWrongThread.into());
-        }
-        let outcome = if info.invalidated {
+        let outcome = if mode != CaptureMode::Relaxed && thread != HostThread::current() {
+            Err(Code::StreamCaptureWrongThread.into())
+        } else if info.invalidated {
             Err(Code::StreamCaptureInvalidated.into())
         } else if ordering.is_joined(&info) {
             Ok(info.graph)
@@ -228,6 +240,23 @@ impl Call<'_> {
         Ok(ordering.capture_of(stream.id))
     }
 
+    /// The same as the program is told: the legacy stream has no answer while a blocking stream is being captured.
+    pub fn capture_status(&self, stream: StreamId) -> Result<Option<CaptureInfo>> {
+        let mut ordering = self.ordering();
+        let stream = self.resolve(&mut ordering, stream)?;
+        let is_blocked = !ordering.graphs.captures.is_empty()
+            && ordering.is_legacy(stream)
+            && !ordering.captures_of_blocking_streams(stream.device).is_empty();
+        if is_blocked { Err(Code::StreamCaptureImplicit.into()) } else { Ok(ordering.capture_of(stream.id)) }
+    }
+
+    /// Work for this stream was refused, so a graph that is being captured from it would lack a node.
+    pub fn spoil_capture(&self, stream: StreamId) {
+        if let Ok(Some(capture)) = self.capture_of(stream) {
+            self.ordering().graphs.captures.entry(capture.id).and_modify(|capture| capture.invalidated = true);
+        }
+    }
+
     /// Makes the stream's next node follow `nodes`, as well as or instead of what it would have followed.
     pub fn update_capture_frontier(&self, stream: StreamId, nodes: &[NodeId], replace: bool) -> Result<()> {
         let mut ordering = self.ordering();
@@ -244,7 +273,7 @@ impl Call<'_> {
     }
 
     /// For calls whose effect a graph would not repeat.
-    pub(crate) fn forbid_during_capture(&self) -> Result<()> {
+    pub fn forbid_during_capture(&self) -> Result<()> {
         let (mut ordering, thread) = (self.ordering(), HostThread::current());
         let own_mode = ordering.graphs.capture_modes.get(&thread).copied().unwrap_or_default();
         let forbids = |capture: &Capture| match (own_mode, capture.mode) {

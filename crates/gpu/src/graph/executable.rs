@@ -8,11 +8,15 @@ use super::{Action, Graphs, same_kind};
 use crate::queue::Operations;
 use crate::stream::Ordering;
 use crate::{
-    Call, Error, ExecutableId, GraphId, NodeId, OperationId, Overlap, Result, Return, StreamId, StreamInfo, Task, Work,
-    require,
+    Call, Error, ExecutableId, GraphId, Lease, NodeId, OperationId, Overlap, Result, Return, StreamId, StreamInfo,
+    Task, Work, require,
 };
 
+const AUTO_FREE_ON_LAUNCH: u64 = 1;
+
 pub(super) struct Executable {
+    /// The one that was instantiated.
+    graph: GraphId,
     steps: Vec<Step>,
     flags: u64,
     /// Launches of one executable graph never overlap.
@@ -49,7 +53,8 @@ pub struct UpdateFailure {
 
 impl Graphs {
     /// Of the nodes whose dependencies are placed, the oldest goes next: so equal graphs give equal orders.
-    fn steps(&self, graph: GraphId) -> Result<Vec<Step>> {
+    /// A cycle, and all that follows it, is left out.
+    fn order(&self, graph: GraphId) -> Result<Vec<NodeId>> {
         let members = self.members(graph)?;
         let mut dependents: FxHashMap<NodeId, Vec<NodeId>> = FxHashMap::default();
         let mut unplaced = FxHashMap::default();
@@ -58,22 +63,54 @@ impl Graphs {
             self.nodes[&id].after.iter().for_each(|earlier| dependents.entry(*earlier).or_default().push(id));
         }
         let mut ready: BTreeSet<_> = members.iter().copied().filter(|id| unplaced[id] == 0).collect();
-        let (mut steps, mut index) = (Vec::new(), FxHashMap::default());
+        let mut order = Vec::new();
         while let Some(id) = ready.pop_first() {
-            let node = &self.nodes[&id];
-            let after = node.after.iter().map(|earlier| index[earlier]).collect();
-            let overlapped = node.after.iter().filter(|earlier| node.edge_kind(**earlier).overlaps());
-            let overlapped = overlapped.map(|earlier| index[earlier]).collect();
-            index.insert(id, steps.len());
-            steps.push(Step { node: id, body: self.body(&node.action)?, after, overlapped, enabled: true });
+            order.push(id);
             for later in dependents.remove(&id).unwrap_or_default() {
                 if *unplaced.entry(later).and_modify(|count| *count -= 1).or_default() == 0 {
                     ready.insert(later);
                 }
             }
         }
-        require(steps.len() == members.len(), "the graph has a cycle")?;
-        Ok(steps)
+        Ok(order)
+    }
+
+    fn steps(&self, graph: GraphId) -> Result<Vec<Step>> {
+        let order = self.order(graph)?;
+        require(order.len() == self.members(graph)?.len(), "the graph has a cycle")?;
+        let index: FxHashMap<NodeId, usize> = order.iter().copied().zip(0..).collect();
+        let step = |id: NodeId| {
+            let node = &self.nodes[&id];
+            let after = node.after.iter().map(|earlier| index[earlier]).collect();
+            let overlapped = node.after.iter().filter(|earlier| node.edge_kind(**earlier).overlaps());
+            let overlapped = overlapped.map(|earlier| index[earlier]).collect();
+            Ok(Step { node: id, body: self.body(&node.action)?, after, overlapped, enabled: true })
+        };
+        order.into_iter().map(step).collect()
+    }
+
+    /// What the steps allocate that is still there from an earlier launch.
+    fn unfreed_in(&self, steps: &[Step]) -> Vec<Lease> {
+        let of_step = |step: &Step| match &step.body {
+            Body::Task(Task { work: Work::Allocate(lease), .. }) if self.unfreed.contains(&lease.allocation().id) => {
+                vec![lease.clone()]
+            }
+            Body::Task(_) => Vec::new(),
+            Body::Child(steps) => self.unfreed_in(steps),
+        };
+        steps.iter().flat_map(of_step).collect()
+    }
+
+    /// What a launch must free before it starts.
+    fn to_free_before(&mut self, id: ExecutableId) -> Result<Vec<Lease>> {
+        let frees = self.executable(id)?.flags & AUTO_FREE_ON_LAUNCH != 0;
+        let unfreed = self.unfreed_in(&self.executables[&id].steps);
+        match unfreed.first() {
+            Some(lease) if !frees => Err(Error::invalid("memory from the graph's last launch has not been freed")
+                .help("free it first, or instantiate the graph with `cudaGraphInstantiateFlagAutoFreeOnLaunch`")
+                .about(lease.allocation())),
+            _ => Ok(unfreed),
+        }
     }
 
     fn body(&self, action: &Action) -> Result<Body> {
@@ -142,9 +179,17 @@ impl Call<'_> {
     pub fn instantiate(&self, graph: GraphId, flags: u64) -> Result<ExecutableId> {
         self.ensure_usable()?;
         let graphs = &mut self.ordering().graphs;
+        if graphs.has_memory_nodes(graph) && graphs.executables.values().any(|other| other.graph == graph) {
+            graphs.forbid_with_memory_nodes(graph, "have two instances at once")?;
+        }
         let id = ExecutableId(self.shared.handles.next());
-        graphs.executables.insert(id, Executable { steps: graphs.steps(graph)?, flags, last_launch: None });
+        graphs.executables.insert(id, Executable { graph, steps: graphs.steps(graph)?, flags, last_launch: None });
         Ok(id)
+    }
+
+    pub fn has_cycle(&self, graph: GraphId) -> Result<bool> {
+        let graphs = &self.ordering().graphs;
+        Ok(graphs.order(graph)?.len() < graphs.members(graph)?.len())
     }
 
     pub fn destroy_executable(&self, id: ExecutableId) -> Result<()> {
@@ -205,8 +250,12 @@ impl Call<'_> {
         let stream = self.resolve(&mut ordering, stream)?;
         ordering.forbid_stream_wait(stream)?;
         let mut start = ordering.predecessors(stream);
+        start.extend(ordering.graphs.executable(id)?.last_launch.filter(|last| !start.contains(last)));
+        for lease in ordering.graphs.to_free_before(id)? {
+            let freed = self.enqueue_step(&mut ordering, stream, self.task(Work::Free(lease)), start, None)?;
+            start = Operations::from_slice(&[freed]);
+        }
         let executable = ordering.graphs.executable(id)?;
-        start.extend(executable.last_launch.filter(|last| !start.contains(last)));
         // The steps are lent out, so that enqueueing them can change the rest of the ordering.
         let steps = std::mem::take(&mut executable.steps);
         let mut launcher = self.clone();

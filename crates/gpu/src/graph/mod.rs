@@ -2,17 +2,18 @@
 
 mod capture;
 mod executable;
+mod memory;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use capture::Capturing;
 pub use capture::{CaptureInfo, CaptureMode};
 pub use executable::{Mismatch, UpdateFailure};
 
 use crate::handle::Handles;
-use crate::{Call, Error, ExecutableId, GraphId, HostThread, NodeId, Result, Task, Work, require};
+use crate::{AllocationId, Call, Error, ExecutableId, GraphId, HostThread, NodeId, Result, Task, Work, require};
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -71,6 +72,8 @@ pub(crate) struct Graphs {
     executables: FxHashMap<ExecutableId, executable::Executable>,
     pub captures: BTreeMap<u64, capture::Capture>,
     capture_modes: FxHashMap<HostThread, CaptureMode>,
+    /// What launches have allocated, and nothing has been asked to free.
+    unfreed: FxHashSet<AllocationId>,
 }
 
 impl Graphs {
@@ -168,7 +171,9 @@ impl Call<'_> {
     }
 
     pub fn clone_graph(&self, graph: GraphId) -> Result<GraphId> {
-        self.ordering().graphs.duplicate(&self.shared.handles, graph)
+        let graphs = &mut self.ordering().graphs;
+        graphs.forbid_with_memory_nodes(graph, "be cloned")?;
+        graphs.duplicate(&self.shared.handles, graph)
     }
 
     pub fn destroy_graph(&self, graph: GraphId) -> Result<()> {
@@ -205,7 +210,6 @@ impl Call<'_> {
         Ok(graphs.members(graph)?.iter().map(|id| (*id, graphs.nodes[id].clone())).collect())
     }
 
-    /// Gives a node other work of the same kind.
     /// Gives a node new parameters. It keeps its attributes.
     pub fn set_node(&self, node: NodeId, action: Action) -> Result<()> {
         match self.node(node)?.action {
@@ -227,6 +231,13 @@ impl Call<'_> {
     }
 
     pub fn destroy_node(&self, node: NodeId) -> Result<()> {
+        let graph = self.node(node)?.graph;
+        self.ordering().graphs.forbid_with_memory_nodes(graph, "lose a node")?;
+        self.withdraw_node(node)
+    }
+
+    /// The same for a node that the program has not been given.
+    pub fn withdraw_node(&self, node: NodeId) -> Result<()> {
         let graphs = &mut self.ordering().graphs;
         let graph = graphs.node(node)?.graph;
         graphs.discard(node);
@@ -254,6 +265,7 @@ impl Call<'_> {
     pub fn remove_edge(&self, graph: GraphId, from: NodeId, to: NodeId) -> Result<()> {
         let graphs = &mut self.ordering().graphs;
         graphs.require_members(graph, &[from, to])?;
+        graphs.forbid_with_memory_nodes(graph, "lose an edge")?;
         let node = graphs.node(to)?;
         require(node.after.contains(&from), "there is no such edge")?;
         node.remove_edge(from);

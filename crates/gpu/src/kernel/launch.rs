@@ -170,6 +170,14 @@ impl Call<'_> {
         }))
     }
 
+    /// [`Call::blocks_per_sm`] as CUDA's occupancy calls have it: they overlook `__launch_bounds__`.
+    pub fn blocks_per_sm_unbounded(&self, kernel: &Kernel, threads: u32, dynamic_shared_bytes: u64) -> u32 {
+        if threads > MAX_THREADS_PER_BLOCK || dynamic_shared_bytes > self.max_dynamic_shared_bytes(kernel).into() {
+            return 0;
+        }
+        self.occupancy(kernel, threads, dynamic_shared_bytes as u32, self.registers(kernel)).blocks_per_sm
+    }
+
     fn check_bounds(&self, kernel: &Kernel, shape: Shape) -> Result<()> {
         let bounds = &kernel.signature.bounds;
         if shape.block_threads() > kernel.bound_threads().into() {
@@ -188,7 +196,11 @@ impl Call<'_> {
     }
 
     fn check_shared(&self, kernel: &Kernel, shape: Shape) -> Result<()> {
-        let (asked, limit) = (shape.dynamic_shared_bytes, self.max_dynamic_shared_bytes(kernel).into());
+        let asked = shape.dynamic_shared_bytes;
+        let limit = u64::from(match self.shared_limit {
+            Some(bytes) => bytes.saturating_sub(self.static_shared_bytes(kernel)),
+            None => self.max_dynamic_shared_bytes(kernel),
+        });
         if asked <= limit {
             return Ok(());
         }

@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 use super::{Allocation, MemoryKind};
 use crate::{Code, DeviceId, Error, PoolId, Result};
 
+/// A pool grows and shrinks by this much.
+pub(super) const POOL_STEP: u64 = 32 << 20;
+
 /// Something that allocations are counted against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Account {
@@ -23,15 +26,44 @@ pub struct Usage {
 }
 
 #[derive(Default)]
-pub(crate) struct Accounts(FxHashMap<Account, Usage>);
+pub(crate) struct Accounts {
+    used: FxHashMap<Account, Usage>,
+    /// What a GPU's pools and graphs would have set aside. It counts against no budget.
+    reserved: FxHashMap<Account, Usage>,
+}
+
+impl Account {
+    fn is_pool(self) -> bool {
+        matches!(self, Account::Pool(_) | Account::Graphs(_))
+    }
+
+    fn bytes_of(self, allocation: &Allocation) -> u64 {
+        if self.is_pool() { allocation.size } else { allocation.capacity }
+    }
+}
 
 impl Accounts {
     pub fn usage(&self, account: Account) -> Usage {
-        self.0.get(&account).copied().unwrap_or_default()
+        self.used.get(&account).copied().unwrap_or_default()
     }
 
     pub fn reset_peak(&mut self, account: Account) {
-        self.0.entry(account).and_modify(|usage| usage.peak = usage.current);
+        self.used.entry(account).and_modify(|usage| usage.peak = usage.current);
+    }
+
+    pub fn reserved(&self, account: Account) -> Usage {
+        self.reserved.get(&account).copied().unwrap_or_default()
+    }
+
+    pub fn reset_reserved_peak(&mut self, account: Account) {
+        self.reserved.entry(account).and_modify(|reserved| reserved.peak = reserved.current);
+    }
+
+    /// Gives back what is reserved beyond `kept` bytes, unless it is in use.
+    pub fn trim(&mut self, account: Account, kept: u64) {
+        let needed = self.usage(account).current.next_multiple_of(POOL_STEP);
+        let kept = kept.checked_next_multiple_of(POOL_STEP).unwrap_or(u64::MAX);
+        self.reserved.entry(account).and_modify(|reserved| reserved.current = reserved.current.min(kept).max(needed));
     }
 
     /// Fails if so many more bytes would pass a limit. `budget` gives that of each account, if it has one.
@@ -53,15 +85,20 @@ impl Accounts {
 
     pub(super) fn charge(&mut self, allocation: &Allocation) {
         for account in accounts(allocation.kind, allocation.device) {
-            let usage = self.0.entry(account).or_default();
-            usage.current += allocation.capacity;
+            let usage = self.used.entry(account).or_default();
+            usage.current += account.bytes_of(allocation);
             usage.peak = usage.peak.max(usage.current);
+            if account.is_pool() {
+                let reserved = self.reserved.entry(account).or_default();
+                reserved.current = reserved.current.max(usage.current.next_multiple_of(POOL_STEP));
+                reserved.peak = reserved.peak.max(reserved.current);
+            }
         }
     }
 
     pub(super) fn refund(&mut self, allocation: &Allocation) {
         for account in accounts(allocation.kind, allocation.device) {
-            self.0.entry(account).or_default().current -= allocation.capacity;
+            self.used.entry(account).or_default().current -= account.bytes_of(allocation);
         }
     }
 }

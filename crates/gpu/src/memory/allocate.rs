@@ -112,14 +112,14 @@ impl Call<'_> {
 
     /// Makes device memory for `count` rows of `width` bytes, each starting on a multiple of [`ALIGNMENT`].
     pub fn allocate_pitched(&self, width: u64, count: u64) -> Result<Arc<Allocation>> {
-        let too_large = || Code::MemoryAllocation.because(format!("{count} rows of {width} bytes overflow a size"));
-        let pitch = self.pitch_for(width).ok_or_else(too_large)?;
-        let size = pitch.checked_mul(count).ok_or_else(too_large)?;
+        let too_large = |code: Code| code.because(format!("{count} rows of {width} bytes overflow a size"));
+        let pitch = self.pitch_for(width).ok_or_else(|| too_large(Code::InvalidValue))?;
+        let size = pitch.checked_mul(count).ok_or_else(|| too_large(Code::MemoryAllocation))?;
         self.allocate(Request { rows: Some(Rows { width, pitch, count }), ..Request::new(MemoryKind::Device, size) })
     }
 
     /// Under `check` every pitch has padding, so that using the width in its place always shows.
-    fn pitch_for(&self, width: u64) -> Option<u64> {
+    pub fn pitch_for(&self, width: u64) -> Option<u64> {
         width.checked_add((self.shared.settings.mode == Mode::Check).into())?.checked_next_multiple_of(ALIGNMENT)
     }
 
@@ -140,6 +140,7 @@ impl Call<'_> {
         if !matches!(allocation.kind, MemoryKind::Device | MemoryKind::Managed) {
             self.announce_destruction(Doomed::Memory(&allocation));
         }
+        self.ordering().graphs.note_freed(&allocation);
         self.shared.release(&allocation, &self.site());
         Ok(())
     }
@@ -164,9 +165,12 @@ impl Call<'_> {
     }
 
     pub fn unregister(&self, address: u64) -> Result<()> {
+        let is_pageable = address != 0 && self.allocation_at(address).is_none();
+        let code = if is_pageable { Code::HostMemoryNotRegistered } else { Code::InvalidValue };
         self.free(address, |kind| kind == MemoryKind::Registered).map_err(|error| match error.mistake() {
-            Mistake::InvalidFree => Error { code: Code::HostMemoryNotRegistered, ..error }
-                .help("pass the pointer that was given to `cudaHostRegister`, once"),
+            Mistake::InvalidFree => {
+                Error { code, ..error }.help("pass the pointer that was given to `cudaHostRegister`, once")
+            }
             _ => error,
         })
     }

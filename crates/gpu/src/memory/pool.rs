@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::accounts::POOL_STEP;
 use super::{Account, Allocation, MemoryKind, Request, Usage};
 use crate::handle::Handles;
 use crate::sync::{lock, read, write};
@@ -101,20 +102,47 @@ impl Call<'_> {
     }
 
     pub fn configure_pool(&self, pool: PoolId, change: impl FnOnce(&mut PoolSettings)) -> Result<()> {
+        self.release_excess(pool);
         lock(&self.shared.pools).get(pool).map(|state| change(&mut state.settings))
     }
 
-    /// What a pool holds; with none, what this device's graphs do.
+    /// What a pool has given out; with none, what this device's graphs have, which count in whole steps.
     pub fn pool_usage(&self, pool: Option<PoolId>) -> Usage {
-        read(&self.shared.memory).accounts.usage(self.account_of(pool))
+        let Usage { current, peak } = read(&self.shared.memory).accounts.usage(self.account_of(pool));
+        let grain = if pool.is_some() { 1 } else { POOL_STEP };
+        Usage { current: current.next_multiple_of(grain), peak: peak.next_multiple_of(grain) }
+    }
+
+    /// The same with what it keeps in stock.
+    pub fn pool_reserve(&self, pool: Option<PoolId>) -> Usage {
+        pool.into_iter().for_each(|pool| self.release_excess(pool));
+        read(&self.shared.memory).accounts.reserved(self.account_of(pool))
     }
 
     pub fn reset_pool_peak(&self, pool: Option<PoolId>) {
         write(&self.shared.memory).accounts.reset_peak(self.account_of(pool));
     }
 
+    pub fn reset_reserve_peak(&self, pool: Option<PoolId>) {
+        pool.into_iter().for_each(|pool| self.release_excess(pool));
+        write(&self.shared.memory).accounts.reset_reserved_peak(self.account_of(pool));
+    }
+
+    pub fn trim_pool(&self, pool: PoolId, kept: u64) {
+        write(&self.shared.memory).accounts.trim(Account::Pool(pool), kept);
+    }
+
+    /// A GPU does this whenever the host waits. Only a question about the pool can tell.
+    fn release_excess(&self, pool: PoolId) {
+        if let Ok(state) = self.pool(pool) {
+            self.trim_pool(pool, state.settings.release_threshold);
+        }
+    }
+
     pub fn trim_graph_memory(&self) {
-        write(&self.shared.memory).trim_graph_memory();
+        let mut memory = write(&self.shared.memory);
+        memory.trim_graph_memory();
+        memory.accounts.trim(Account::Graphs(self.device), 0);
     }
 
     fn account_of(&self, pool: Option<PoolId>) -> Account {

@@ -94,7 +94,7 @@ impl Call<'_> {
     }
 
     pub fn synchronize_event(&self, event: EventId) -> Result<()> {
-        let (owner, recording) = self.recording(event)?;
+        let (owner, recording) = self.recording_to_await(event)?;
         let operation = recording.map(|(operation, _)| operation);
         self.shared.queue.wait(operation.as_slice());
         owner.awaited(operation.as_slice())
@@ -102,7 +102,7 @@ impl Call<'_> {
 
     /// Fails with [`Code::NotReady`] until the event's latest recording has been reached.
     pub fn query_event(&self, event: EventId) -> Result<()> {
-        let (owner, recording) = self.recording(event)?;
+        let (owner, recording) = self.recording_to_await(event)?;
         owner.query(recording.map(|(operation, _)| operation).as_slice())
     }
 
@@ -121,6 +121,12 @@ impl Call<'_> {
         let ((first, from), (second, to)) = (reached(start)?, reached(end)?);
         let modelled = self.shared.observer.as_ref().and_then(|observer| observer.elapsed(first, second));
         Ok(modelled.unwrap_or_else(|| (to - from).as_secs_f64() - (from - to).as_secs_f64()))
+    }
+
+    fn recording_to_await(&self, event: EventId) -> Result<(Call<'_>, Option<(OperationId, Stamp)>)> {
+        self.ordering().forbid_event_wait(event)?;
+        self.forbid_during_capture()?;
+        self.recording(event)
     }
 
     fn recording(&self, event: EventId) -> Result<(Call<'_>, Option<(OperationId, Stamp)>)> {

@@ -2,6 +2,7 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::event::Stamp;
@@ -54,7 +55,11 @@ impl Shared {
         let task = &operation.task;
         let mut children = Vec::new();
         match (&task.work, turn) {
-            (Work::Launch(launch), Some(turn)) => children = self.run_launch(operation, launch, turn),
+            (Work::Launch(launch), Some(turn)) => {
+                let prints = self.output.prints();
+                children = self.run_launch(operation, launch, turn);
+                self.devices[operation.device].has_printed.fetch_or(self.output.prints() != prints, Relaxed);
+            }
             (Work::Memcpy(copy), _) if self.is_still_mapped(task, &copy.destination, Some(&copy.source)) => {
                 copy.perform()
             }

@@ -84,6 +84,9 @@ impl Call<'_> {
 
     pub(crate) fn resolve(&self, ordering: &mut Ordering, stream: StreamId) -> Result<StreamInfo> {
         let name = if stream == StreamId::DEFAULT { self.default_stream } else { stream };
+        if self.lacks_context && matches!(name, StreamId::LEGACY | StreamId::PER_THREAD) {
+            return Err(Error::no_context());
+        }
         Ok(ordering.resolve(name, self.device, &self.shared.handles)?.info)
     }
 
@@ -175,6 +178,7 @@ impl Call<'_> {
         if let Work::WaitEvent(event) = task.work {
             after.extend(ordering.event(event)?.operation());
         }
+        ordering.graphs.follow_memory(&task.work);
         let id = self.shared.handles.take_operation();
         let stamp = match task.work {
             Work::RecordEvent(event) => Some(ordering.event(event)?.record(id)),
@@ -201,20 +205,18 @@ impl Call<'_> {
 
     /// Waits for all work on the device.
     pub fn synchronize(&self) -> Result<()> {
+        self.ordering().forbid_device_wait(self.device)?;
         self.wait_for_device(true)
     }
 
     /// The same where a GPU's driver does so before it destroys something, though CUDA does not promise it.
     pub(crate) fn synchronize_implicitly(&self) -> Result<()> {
+        self.forbid_during_capture()?;
         self.wait_for_device(self.shared.observer.as_ref().is_none_or(|observer| observer.counts_implicit_waits()))
     }
 
     fn wait_for_device(&self, is_counted: bool) -> Result<()> {
-        let operations = {
-            let mut ordering = self.ordering();
-            ordering.forbid_device_wait(self.device)?;
-            ordering.unawaited(self.device)
-        };
+        let operations = self.ordering().unawaited(self.device);
         self.shared.queue.wait(&operations);
         if !is_counted {
             return self.awaited(&[]);
@@ -230,6 +232,17 @@ impl Call<'_> {
         owner.awaited(&operations)
     }
 
+    /// Waits for a launch, as under `CUDA_LAUNCH_BLOCKING`. The program cannot rely on that, so it orders nothing.
+    pub fn await_launch(&self, stream: StreamId) -> Result<()> {
+        if self.capture_of(stream)?.is_some() {
+            return Ok(());
+        }
+        let stream = self.stream(stream)?;
+        let operations = self.ordering().outstanding(stream);
+        self.shared.queue.wait(&operations);
+        self.on(stream.device)?.awaited(&[])
+    }
+
     /// Fails with [`Code::NotReady`] while the stream has unfinished work.
     pub fn query_stream(&self, stream: StreamId) -> Result<()> {
         let (owner, operations) = self.outstanding(stream)?;
@@ -240,7 +253,10 @@ impl Call<'_> {
         let mut ordering = self.ordering();
         let stream = self.resolve(&mut ordering, stream)?;
         ordering.forbid_stream_wait(stream)?;
-        Ok((self.on(stream.device)?, ordering.outstanding(stream)))
+        let operations = ordering.outstanding(stream);
+        drop(ordering);
+        self.forbid_during_capture()?;
+        Ok((self.on(stream.device)?, operations))
     }
 
     fn query(&self, operations: &[OperationId]) -> Result<()> {

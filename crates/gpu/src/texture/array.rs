@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::image::Image;
 use super::{ArrayShape, Textures};
 use crate::sync::lock;
-use crate::{ALIGNMENT, Allocation, Call, Code, Error, Extent, Layout, MemoryKind, Mistake, Request, Result, require};
+use crate::{ALIGNMENT, Allocation, Call, Code, Error, Extent, Layout, MemoryKind, Mistake, Request, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -124,7 +124,9 @@ impl Call<'_> {
             return Err(array.overrun(format!("{width} bytes by {height} by {depth} at ({x}, {y}, {z}) do not fit")));
         }
         let is_whole = |bytes: u64| bytes.is_multiple_of(array.shape.format.bytes().into());
-        require(is_whole(at[0]) && is_whole(extent.width), "the offset and width, in bytes, must cover whole texels")?;
+        if !is_whole(at[0]) || !is_whole(extent.width) {
+            self.tolerate(&Error::invalid("the offset and width, in bytes, must cover whole texels"));
+        }
         Ok(array.layout(at))
     }
 

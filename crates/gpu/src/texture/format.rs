@@ -59,18 +59,28 @@ impl TexelFormat {
         self.channel_bytes() * self.channels()
     }
 
-    /// The format under `cudaReadModeNormalizedFloat`, which leaves 32-bit integers and halves as they are.
+    /// The format under `cudaReadModeNormalizedFloat`, which only narrow integers have.
     pub(super) fn normalised(self) -> Result<TexelFormat> {
         let kind = match (self.kind, self.channel_bytes) {
             (ChannelKind::Signed, 1 | 2) => ChannelKind::SignedNormalised,
             (ChannelKind::Unsigned, 1 | 2) => ChannelKind::UnsignedNormalised,
-            (ChannelKind::Float, 4) => {
-                let error = Code::InvalidNormSetting.because("32-bit floats cannot be read as normalised floats");
+            (ChannelKind::Float | ChannelKind::Signed | ChannelKind::Unsigned, _) => {
+                let error =
+                    Code::InvalidNormSetting.because("only integers of 8 and 16 bits can be read as normalised floats");
                 return Err(error.help("set `readMode` to `cudaReadModeElementType`"));
             }
             (kind, _) => kind,
         };
         Ok(TexelFormat { kind, ..self })
+    }
+
+    /// Fails unless texels that are read in this way can be blended.
+    pub(super) fn require_filterable(self, normalised_values: bool) -> Result<()> {
+        if self.reads_as_float() || (normalised_values && self.channel_bytes < 4) {
+            return Ok(());
+        }
+        let error = Code::InvalidFilterSetting.because("a texture that gives integers cannot be filtered linearly");
+        Err(error.help("use `cudaFilterModePoint`, or `cudaReadModeNormalizedFloat` for 8 and 16 bits"))
     }
 
     pub(super) fn reads_as_float(self) -> bool {

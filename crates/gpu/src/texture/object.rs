@@ -54,6 +54,10 @@ impl Call<'_> {
         self.ensure_usable()?;
         let mut texels = self.texels_of(description.resource)?;
         description.view.iter().try_for_each(|view| view.narrow(&mut texels))?;
+        // This goes for linear memory too, though that is never filtered.
+        if description.sampler.filter == Filter::Linear {
+            texels.format.require_filterable(description.sampler.normalised_values)?;
+        }
         let sampler = match (description.resource, description.sampler) {
             (Resource::Linear { .. }, sampler) => {
                 Sampler { address_modes: [AddressMode::Border; 3], filter: Filter::Point, border: [0; 4], ..sampler }
@@ -69,7 +73,7 @@ impl Call<'_> {
         let texels = self.texels_of(Resource::Array(array))?;
         if !texels.has(ArrayFlags::SURFACE) {
             let error = Error::invalid("the array was not allocated for use as a surface");
-            return Err(error.help("give `cudaArraySurfaceLoadStore` as its flag"));
+            self.tolerate(&error.help("give `cudaArraySurfaceLoadStore` as its flag"));
         }
         Ok(self.add_object(Arc::new(Surface(texels)), Origin::Surface(array)))
     }

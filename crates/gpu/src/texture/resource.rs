@@ -47,17 +47,19 @@ impl Call<'_> {
             }
             Resource::Pitched { address, format, width, height, pitch } => {
                 let [widest, tallest, longest_pitch] = limits::TEXTURE_2D_LINEAR;
-                let size = [within("texels of width", width, widest)?, within("rows", height, tallest)?, 1];
+                let size = [within("texels of width", width, widest)?, within("rows", height, tallest)?.max(1), 1];
                 within("bytes of pitch", pitch, longest_pitch)?;
-                require(width != 0 && height != 0, "the width or the height is 0")?;
+                require(width != 0, "the width is 0")?;
+                if height == 0 {
+                    self.tolerate(&Error::invalid("the height is 0"));
+                }
                 if !pitch.is_multiple_of(TEXTURE_PITCH_ALIGNMENT.into()) {
                     let message = format!("the pitch of {pitch} bytes is no multiple of {TEXTURE_PITCH_ALIGNMENT}");
                     return Err(Error::invalid(message).help("allocate the memory with `cudaMallocPitch`"));
                 }
-                require(
-                    width * u64::from(format.bytes()) <= pitch,
-                    "a row is longer than the pitch; the width counts texels",
-                )?;
+                if width * u64::from(format.bytes()) > pitch {
+                    self.tolerate(&Error::invalid("a row is longer than the pitch; the width counts texels"));
+                }
                 self.texels_in_memory(address, format, Image { offset: 0, size, pitch })
             }
         }

@@ -8,7 +8,7 @@ use super::format::linear_light;
 use super::image::Texels;
 use super::taps::Tap;
 use super::{AddressMode, ChannelKind, Filter, Sampler};
-use crate::{Code, Result};
+use crate::Result;
 
 /// The result that each corner of a gather becomes: they go anticlockwise from the lower left.
 const GATHER_ORDER: [usize; 4] = [3, 2, 0, 1];
@@ -31,9 +31,8 @@ impl SampledTexture {
         let format = texels.format;
         let blends =
             sampler.filter == Filter::Linear || (sampler.level_filter == Filter::Linear && texels.levels.len() > 1);
-        if blends && !format.reads_as_float() {
-            let error = Code::InvalidFilterSetting.because("a texture that gives integers cannot be filtered linearly");
-            return Err(error.help("use `cudaFilterModePoint`, or `cudaReadModeNormalizedFloat` for 8 and 16 bits"));
+        if blends {
+            format.require_filterable(false)?;
         }
         for mode in sampler.address_modes.iter_mut().filter(|mode| mode.repeats() && !sampler.normalised_coordinates) {
             *mode = AddressMode::Clamp;

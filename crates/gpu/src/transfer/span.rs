@@ -162,10 +162,7 @@ impl Shared {
             address >= allocation.address
                 && address.checked_add(length).is_some_and(|end| end <= allocation.range().end)
         };
-        // A range that is only partly registered is still the program's own memory.
-        let Some(entry) =
-            entry.filter(|entry| entry.allocation.kind != MemoryKind::Registered || fits(&entry.allocation))
-        else {
+        let Some(entry) = entry else {
             return match address {
                 0 => Err(refuse(Mistake::OutOfBounds, format!("{role} is a null pointer"))
                     .help("check that it was allocated, and that the allocation succeeded")),

@@ -11,7 +11,8 @@ pub fn failed(call: &Call<'_>, error: &Error) -> Finding {
 
 pub fn failed_launch(call: &Call<'_>, kernel: &str, error: &Error) -> Finding {
     let mut finding = finding(call, error, &format!("the launch of `{kernel}` failed")).subject(kernel);
-    if error.code != Code::InvalidDeviceFunction {
+    // What is not a kernel is named by its address.
+    if error.code != Code::InvalidDeviceFunction && !kernel.starts_with("0x") {
         finding.evidence = finding.evidence.map(|evidence| evidence.in_kernel(kernel));
     }
     if call.shared.settings.audience != Audience::Program {

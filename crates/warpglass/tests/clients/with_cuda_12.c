@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <cuda_runtime_api.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 int main(int count, char **arguments) {
   struct cudaDeviceProp gpu;
@@ -19,6 +20,13 @@ int main(int count, char **arguments) {
   assert(!cudaMemPrefetchAsync(sum, sizeof *sum, 0, NULL));
   assert(!cudaLaunchKernel(digits, (dim3){1, 1, 1}, (dim3){64, 1, 1}, (void *[]){&sum}, 0, NULL));
   assert(!cudaDeviceSynchronize());
+  if (getenv("REFUSALS")) {
+    assert(cudaFuncGetAttributes(&(struct cudaFuncAttributes){0}, &clock) == cudaErrorInvalidDeviceFunction);
+    cudaGraph_t graph;
+    struct cudaKernelNodeParams empty = {digits, {0, 1, 1}, {64, 1, 1}, 0, (void *[]){&sum}};
+    assert(!cudaGraphCreate(&graph, 0));
+    assert(cudaGraphAddKernelNode(&(cudaGraphNode_t){0}, graph, NULL, 0, &empty) == cudaErrorInvalidConfiguration);
+  }
   for (int t = 0; t < 64; t++) expected += ((63 - (t ^ 1)) % 10 + (63 - (t ^ 1)) / 10) * t;
   assert(*sum == expected && !cudaFree(sum));
   puts("OK");

@@ -86,7 +86,14 @@ impl Project {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).stdin(Stdio::null());
-        for name in ["WARPGLASS_SETTINGS", "WARPGLASS_BUILD", "CLICOLOR_FORCE", "NO_COLOR"] {
+        for name in [
+            "WARPGLASS_SETTINGS",
+            "CUDA_LAUNCH_BLOCKING",
+            "CUDA_VISIBLE_DEVICES",
+            "WARPGLASS_BUILD",
+            "CLICOLOR_FORCE",
+            "NO_COLOR",
+        ] {
             command.env_remove(name);
         }
         command

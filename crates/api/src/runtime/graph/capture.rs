@@ -83,7 +83,7 @@ calls! {
     fn cudaStreamIsCapturing | cudaStreamIsCapturing_ptsz | cuStreamIsCapturing | cuStreamIsCapturing_ptsz (
         call, stream: StreamId, out: Out<u32>,
     ) {
-        out.set(status(call.capture_of(stream)?.as_ref()))
+        out.set(status(call.capture_status(stream)?.as_ref()))
     }
 
     fn cudaStreamGetCaptureInfo | cudaStreamGetCaptureInfo_ptsz | cudaStreamGetCaptureInfo_v3
@@ -92,7 +92,7 @@ calls! {
         call, stream: StreamId, out: Out<u32>, id: Out<u64>, graph: Out<GraphId>, frontier: Out<*const NodeId>,
         data: Out<*const EdgeData>, count: Out<usize>,
     ) {
-        describe(call.capture_of(stream)?, out, id, graph, frontier, data, count)
+        describe(call.capture_status(stream)?, out, id, graph, frontier, data, count)
     }
 
     fn cudaStreamUpdateCaptureDependencies_v2 | cudaStreamUpdateCaptureDependencies_v2_ptsz

@@ -30,10 +30,13 @@ pub struct UpdateResult {
     from_node: NodeId,
 }
 
+const INVALID_STRUCTURE: u32 = 2;
+const UPLOAD: u64 = 2;
 const DEVICE_LAUNCH: u64 = 4;
 
 fn instantiate(call: &Call, out: Out<ExecutableId>, graph: GraphId, flags: u64) -> Result<()> {
-    known_flags(flags, 0x0f)?;
+    // An upload needs a stream, which only `cudaGraphInstantiateWithParams` is given.
+    known_flags(flags, 0x0f & !UPLOAD)?;
     if flags & DEVICE_LAUNCH != 0 {
         return Err(gpu::Error::unsupported("launching a graph from a kernel"));
     }
@@ -93,6 +96,7 @@ calls! {
     }
 
     fn cudaGraphGetNodes | cuGraphGetNodes (call, graph: GraphId, out: Out<NodeId>, count: Out<usize>) {
+        gpu::require(out.is_null() || count.get()? > 0, "the array has no room")?;
         out.set_list(count, nodes_where(call, graph, |_| true)?.into_iter())
     }
 
@@ -127,8 +131,13 @@ calls! {
         | cuGraphInstantiateWithParams_ptsz
     (call, out: Out<ExecutableId>, graph: GraphId, parameters: Out<Instantiation>) {
         let given = parameters.get()?;
-        let outcome = instantiate(call, out, graph, given.flags);
-        parameters.set(Instantiation { failed_node: NodeId(0), result: outcome.is_err().into(), ..given }).and(outcome)
+        let outcome = instantiate(call, out, graph, given.flags & !UPLOAD);
+        let result = match outcome {
+            Ok(()) => 0,
+            Err(_) if call.has_cycle(graph).unwrap_or(false) => INVALID_STRUCTURE,
+            Err(_) => 1,
+        };
+        parameters.set(Instantiation { failed_node: NodeId(0), result, ..given }).and(outcome)
     }
 
     fn cudaGraphExecGetFlags | cuGraphExecGetFlags (call, executable: ExecutableId, out: Out<u64>) {

@@ -119,7 +119,7 @@ node_calls! {
             out.set_with(|| {
                 let node = call.add_node(graph, AnyParameters::action(call, parameters)?, &[])?;
                 let joined = edges.try_for_each(|(from, kind)| call.add_edge(graph, from, node, kind));
-                joined.map(|()| node).or_else(|error| call.destroy_node(node).and(Err(error)))
+                joined.map(|()| node).or_else(|error| call.withdraw_node(node).and(Err(error)))
             })
         }
 
@@ -140,7 +140,7 @@ node_calls! {
         fn cudaGraphAddChildGraphNode | cuGraphAddChildGraphNode (
             call, out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize, child: GraphId,
         ) {
-            add(call, out, graph, after, count, Action::Child(child))
+            add(call, out, graph, after, count, call.child_action(child)?)
         }
 
         fn cudaGraphExecChildGraphNodeSetParams | cuGraphExecChildGraphNodeSetParams (

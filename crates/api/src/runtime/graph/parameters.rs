@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use gpu::sync::lock;
-use gpu::{Action, Call, Error, EventId, Extent, GraphId, Launch, Memcpy, Memset, NodeId, Result, Span, Work};
+use gpu::{Action, Call, Code, Error, EventId, Extent, GraphId, Launch, Memcpy, Memset, NodeId, Result, Span, Work};
 
 use crate::abi::{Address, In, Out};
 use crate::registry::Function;
@@ -77,7 +77,10 @@ static LENT_ACCESSES: Mutex<BTreeMap<Vec<gpu::DeviceId>, Vec<Access>>> = Mutex::
 impl KernelParameters {
     pub fn work(self, call: &Call) -> Result<Work> {
         let shape = shape(self.grid, self.block, self.shared.into());
-        plan_for_node(call, self.function, shape, self.arguments).map(Work::Launch)
+        plan_for_node(call, self.function, shape, self.arguments).map(Work::Launch).map_err(|error| match error.code {
+            Code::InvalidResourceHandle => Error { code: Code::InvalidValue, ..error },
+            _ => error,
+        })
     }
 
     pub fn of(node: NodeId, launch: Arc<Launch>) -> KernelParameters {
@@ -102,6 +105,7 @@ impl FillParameters {
     pub fn work(self, call: &Call) -> Result<Work> {
         let extent =
             Extent { width: self.width.saturating_mul(self.element_size.into()), height: self.height, depth: 1 };
+        gpu::require(self.width > 0 && self.height > 0, "a node cannot set 0 bytes")?;
         Ok(Work::Memset(call.plan_fill(rows(self.address, self.pitch), extent, self.value, self.element_size)?.into()))
     }
 
@@ -141,7 +145,9 @@ impl AllocationParameters {
 }
 
 pub fn copying(copy: Result<Memcpy>) -> Result<Work> {
-    Ok(Work::Memcpy(copy?.into()))
+    let copy = copy?;
+    gpu::require(copy.source.extent.bytes() > 0, "a node cannot copy 0 bytes")?;
+    Ok(Work::Memcpy(copy.into()))
 }
 
 /// The positions that the program gave are folded into the pointers.
@@ -165,7 +171,11 @@ impl AnyParameters {
             1 => copying(plan_volume(call, union.cast::<u64>().skip(2).cast().get()?))?,
             2 => union.cast::<FillParameters>().get()?.work(call)?,
             3 => union.cast::<HostParameters>().get()?.work()?,
-            4 => return union.cast::<GraphId>().get().map(Action::Child),
+            4 => {
+                let child = union.cast::<GraphId>();
+                let is_moved = child.skip(1).cast::<u32>().get()? != 0;
+                return if is_moved { child.get().map(Action::Child) } else { call.child_action(child.get()?) };
+            }
             5 => Work::Nothing,
             6 => Work::WaitEvent(union.cast::<EventId>().get()?),
             7 => Work::RecordEvent(union.cast::<EventId>().get()?),

@@ -53,10 +53,18 @@ pub fn plan_with_array(call: &Call, VolumeCopy { source, destination, extent, ki
     let sizes = [source, destination].into_iter().filter_map(array).map(texel_bytes).collect::<Result<Vec<_>>>()?;
     require(sizes.iter().all(|&size| size == sizes[0]), "the texels of the two arrays differ in size")?;
     let in_bytes = |texels: u64| texels.saturating_mul(sizes[0]);
+    let texels = extent.width;
     let extent = Extent::from(extent);
     let extent = Extent { width: in_bytes(extent.width), ..extent };
     let layout = |side: Volume| {
-        let Some(array) = array(side) else { return side.layout(extent) };
+        let Some(array) = array(side) else {
+            // The runtime holds the pitch against the width in texels, and the driver against that in bytes.
+            let passes_runtime = texels <= side.pointer.pitch;
+            return side.layout(extent).map_err(|error| match passes_runtime {
+                true => Error { code: Code::InvalidValue, ..error },
+                false => error,
+            });
+        };
         require(side.pointer.address == 0, "one side of the copy is given both as an array and as a pointer")?;
         let [x, y, z] = side.position;
         call.array_box(array, [in_bytes(x), y, z], extent)

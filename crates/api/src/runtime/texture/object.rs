@@ -1,7 +1,7 @@
 //! Texture and surface objects, and the structures that describe them.
 
 use gpu::texture::{AddressMode, ArrayId, Filter, MipmapId, Resource, Sampler, TextureDescription, View};
-use gpu::{Error, Result};
+use gpu::{Call, Code, Error, Result};
 
 use super::format::{Channels, ViewFormat};
 use crate::abi::{Address, In, Out};
@@ -147,11 +147,22 @@ impl ViewDesc {
     }
 }
 
+/// What stands for the view of a texture that was given none.
+fn plain_view(call: &Call, resource: Resource) -> Result<View> {
+    let array = match resource {
+        Resource::Array(array) => array,
+        Resource::Mipmap(mipmap) => call.mipmap_level(mipmap, 0)?,
+        _ => return Err(Error::invalid("only a texture of an array has a view")),
+    };
+    Ok(View { format: None, extent: call.array_shape(array)?.extent, levels: 0..=0, layers: 0..=0 })
+}
+
 calls! {
     fn cudaCreateTextureObject(
         call, texture: Out<u64>, resource: In<ResourceDesc>, sampler: In<TextureDesc>, view: In<ViewDesc>,
     ) {
-        let (resource, sampler) = (resource.get()?.resource()?, sampler.get()?.sampler()?);
+        let resource = resource.get()?.resource()?;
+        let sampler = sampler.get().map_err(|error| Error { code: Code::InvalidResourceHandle, ..error })?.sampler()?;
         let view = view.get().ok().map(ViewDesc::view).transpose()?;
         texture.set_with(|| call.create_texture(TextureDescription { resource, sampler, view }))
     }
@@ -170,8 +181,8 @@ calls! {
     }
 
     fn cudaGetTextureObjectResourceViewDesc(call, view: Out<ViewDesc>, texture: u64) {
-        let given = call.texture_description(texture)?.view;
-        view.set(ViewDesc::of(given.ok_or_else(|| Error::invalid("the texture was created without a view"))?))
+        let description = call.texture_description(texture)?;
+        view.set(ViewDesc::of(description.view.map_or_else(|| plain_view(call, description.resource), Ok)?))
     }
 
     fn cudaCreateSurfaceObject(call, surface: Out<u64>, resource: In<ResourceDesc>) {

@@ -131,4 +131,7 @@ fn a_program_from_cuda_12_runs_ptx_from_clang() {
         let outcome = project.warpglass("check").args([program, &format!("{PROGRAMS}/for_clang.ptx")]).finish();
         outcome.exits(0).prints("OK").says("checked 1 launch: no findings");
     }
+    // Some of its error codes differ too.
+    let mut refused = project.warpglass("run ./elsewhere");
+    refused.arg(format!("{PROGRAMS}/for_clang.ptx")).env("REFUSALS", "1").finish().exits(0).prints("OK");
 }

@@ -15,6 +15,7 @@ mod limits;
 mod processes;
 mod profiling;
 mod ranges;
+mod recorded;
 mod routines;
 mod sources;
 mod stored;
@@ -40,6 +41,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         processes::trials,
         profiling::trials,
         ranges::trials,
+        recorded::trials,
         routines::trials,
         sources::trials,
         stored::trials,

@@ -107,6 +107,9 @@ int main() {
   WORKS(cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, cells + 9)), EQUAL(start, cells);
   code(cells), texture(cells);
   WORKS(cudaFree((void *)cells));
+  WORKS(cuCtxCreate(&own, nullptr, 0, 0)), WORKS(cuMemAlloc(&cells, 16));
+  WORKS(cudaSetDevice(0)), WORKS(cuCtxPopCurrent(&current)), EQUAL(current, primary);
+  WORKS(cuCtxDestroy(own)), EQUAL(cuMemFree(cells), CUDA_ERROR_INVALID_VALUE);  // though another context lives
   WORKS(cuCtxPopCurrent(&current)), EQUAL(current, primary), WORKS(cuDevicePrimaryCtxRelease(0));
   return verdict();
 }

@@ -35,6 +35,10 @@ static void allocation() {
   WORKS(cudaMalloc(&p, 1000)), EQUAL((uintptr_t)p % 512, 0);
   WORKS(cudaMemGetInfo(&free_after, &total)), EQUAL(free_before - free_after, 1024);
   WORKS(cudaMallocPitch(&pitched, &pitch, 1000, 3)), EQUAL(pitch, 1024), WORKS(cudaFree(pitched));
+  WORKS(cudaMallocManaged(&pitched, 64));
+  FAILS(cudaStreamAttachMemAsync(cudaStreamPerThread, pitched, 32), cudaErrorInvalidValue);
+  FAILS(cudaStreamAttachMemAsync(cudaStreamLegacy, pitched), cudaErrorInvalidValue);
+  WORKS(cudaStreamAttachMemAsync(cudaStreamPerThread, pitched, 64)), WORKS(cudaFree(pitched));
   WORKS(cudaMallocHost(&pinned, 64));
   FAILS(cudaFree((char *)p + 4), cudaErrorInvalidValue);
   FAILS(cudaFree(pinned), cudaErrorInvalidValue), FAILS(cudaFreeHost(p), cudaErrorInvalidValue);
@@ -93,17 +97,23 @@ static void handles() {
 
 static void launches() {
   nothing<<<1, 1025>>>();  //~ warning: api-error
-  FAILS(cudaPeekAtLastError(), cudaErrorInvalidConfiguration);
-  nothing<<<0, 1>>>(), FAILS(cudaPeekAtLastError(), cudaErrorInvalidConfiguration);
-  nothing<<<dim3(1, 65536), 1>>>(), FAILS(cudaPeekAtLastError(), cudaErrorInvalidConfiguration);
-  nothing<<<1, dim3(1, 1, 65)>>>(), FAILS(cudaPeekAtLastError(), cudaErrorInvalidConfiguration);
+  FAILS(cudaPeekAtLastError(), cudaErrorInvalidValue);
+  nothing<<<0, 1>>>(), FAILS(cudaPeekAtLastError(), cudaErrorInvalidValue);
+  nothing<<<dim3(1, 65536), 1>>>(), FAILS(cudaPeekAtLastError(), cudaErrorInvalidValue);
+  nothing<<<1, dim3(1, 1, 65)>>>(), FAILS(cudaPeekAtLastError(), cudaErrorInvalidValue);
   nothing<<<1, 1, (48 << 10) + 1>>>(), FAILS(cudaPeekAtLastError(), cudaErrorInvalidValue);
   bounded<<<1, 65>>>(), FAILS(cudaPeekAtLastError(), cudaErrorInvalidValue);
   greedy<<<1, 1024>>>(nullptr), FAILS(cudaPeekAtLastError(), cudaErrorLaunchOutOfResources);
   FAILS(cudaFuncSetAttribute(nothing, cudaFuncAttributeMaxDynamicSharedMemorySize, 1 << 20), cudaErrorInvalidValue);
-  FAILS(cudaLaunchKernel((void *)launches, 1, 1, nullptr), cudaErrorInvalidDeviceFunction);
+  FAILS(cudaLaunchKernel((void *)launches, 1, 1, nullptr), cudaErrorInvalidResourceHandle);
   FAILS(cudaLaunchKernel((void *)greedy, 1, 1, nullptr), cudaErrorInvalidValue);
   FAILS(cudaLaunchCooperativeKernel((void *)nothing, 1 << 20, 32, nullptr), cudaErrorCooperativeLaunchTooLarge);
+#if CUDART_VERSION >= 13040
+  cudaLaunchAttribute mode = {cudaLaunchAttributeSharedMemoryMode};
+  mode.val.sharedMemoryMode = cudaSharedMemoryModeAllowNonPortable;
+  cudaLaunchConfig_t large = {dim3(1), dim3(1), 64 << 10, 0, &mode, 1};
+  WORKS(cudaLaunchKernelEx(&large, nothing));
+#endif
   nothing<<<1, 1024, 48 << 10>>>(), WORKS(cudaGetLastError()), WORKS(cudaDeviceSynchronize());
 }
 

@@ -35,7 +35,7 @@ static void ends_in(cudaError_t error) {
   void *p;
   WORKS(cudaGetLastError());
   EQUAL(cudaDeviceSynchronize(), error), EQUAL(cudaMalloc(&p, 4), error);
-  EQUAL(cudaGetLastError(), error), EQUAL(cudaGetLastError(), error);
+  EQUAL(cudaGetLastError(), error), WORKS(cudaGetLastError()), EQUAL(cudaFree(nullptr), error);
 }
 
 int main() {

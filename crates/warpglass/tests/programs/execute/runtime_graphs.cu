@@ -49,17 +49,18 @@ static void broken_captures(int *cell) {
   WORKS(cudaStreamCreate(&branch)), WORKS(cudaEventCreate(&fork));
   FAILS(cudaStreamBeginCapture(0, cudaStreamCaptureModeGlobal), cudaErrorStreamCaptureUnsupported);
   FAILS(cudaStreamEndCapture(stream, &graph), cudaErrorIllegalState);
-  for (int mistake = 0; mistake < 3; mistake++) {
+  for (int mistake = 0; mistake < 4; mistake++) {
     WORKS(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     if (mistake == 0) FAILS(cudaMalloc(&memory, 4), cudaErrorStreamCaptureUnsupported);
     if (mistake == 1) FAILS(cudaStreamSynchronize(stream), cudaErrorStreamCaptureUnsupported);
     if (mistake == 2) FAILS(cudaMemset(cell, 0, 4), cudaErrorStreamCaptureImplicit);
+    if (mistake == 3) WORKS(cudaEventRecord(fork, stream)), FAILS(cudaEventQuery(fork), cudaErrorCapturedEvent);
     WORKS(cudaStreamIsCapturing(stream, &status)), EQUAL(status, cudaStreamCaptureStatusInvalidated);
     FAILS(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated), EQUAL(graph, nullptr);
   }
   WORKS(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
   WORKS(cudaMalloc(&memory, 4));
-  WORKS(cudaEventRecord(fork, stream)), FAILS(cudaEventQuery(fork), cudaErrorCapturedEvent);
+  WORKS(cudaEventRecord(fork, stream));
   WORKS(cudaStreamWaitEvent(branch, fork)), WORKS(cudaMemsetAsync(cell, 0, 4, branch));
   FAILS(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureUnjoined);
   WORKS(cudaStreamSynchronize(branch)), WORKS(cudaFree(memory));
@@ -103,10 +104,25 @@ static void built(int *cell) {
   WORKS(cudaGraphDestroyNode(host)), WORKS(cudaGraphInstantiate(&graph, outer)), EQUAL(run(graph), 707);
 }
 
+static void freed_on_launch() {
+  cudaGraph_t captured;
+  cudaGraphExec_t graph;
+  int *memory;
+  WORKS(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  WORKS(cudaMallocAsync(&memory, 4, stream)), WORKS(cudaMemsetAsync(memory, 0, 4, stream));
+  WORKS(cudaStreamEndCapture(stream, &captured));
+  WORKS(cudaGraphInstantiate(&graph, captured));
+  WORKS(cudaGraphLaunch(graph, stream)), FAILS(cudaGraphLaunch(graph, stream), cudaErrorInvalidValue);
+  WORKS(cudaGraphExecDestroy(graph));
+  WORKS(cudaGraphInstantiate(&graph, captured, cudaGraphInstantiateFlagAutoFreeOnLaunch));
+  WORKS(cudaGraphLaunch(graph, stream)), WORKS(cudaGraphLaunch(graph, stream));
+  WORKS(cudaFreeAsync(memory, stream)), WORKS(cudaStreamSynchronize(stream));
+}
+
 int main() {
   int *cell;
   WORKS(cudaMalloc(&cell, sizeof(int))), WORKS(cudaStreamCreate(&stream));
-  captured(), broken_captures(cell), built(cell);
+  captured(), broken_captures(cell), built(cell), freed_on_launch();
   WORKS(cudaFree(cell));
   return verdict();
 }
