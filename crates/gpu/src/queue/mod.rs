@@ -112,18 +112,25 @@ impl Queue {
     }
 
     pub fn wait(&self, operations: &[OperationId]) {
-        let mut state = lock(&self.state);
-        for &id in operations {
-            state = self.wait_for(state, id);
-        }
+        drop(self.wait_for(lock(&self.state), operations));
     }
 
-    fn wait_for<'a>(&'a self, mut state: Guard<'a>, id: OperationId) -> Guard<'a> {
+    /// It is one call however many there are. Else a paused job's turns would depend on how soon the host woke.
+    fn wait_for<'a>(&'a self, mut state: Guard<'a>, operations: &[OperationId]) -> Guard<'a> {
+        if operations.iter().any(|id| state.pending.contains_key(id)) {
+            self.note_interest(&mut state);
+        }
+        operations.iter().fold(state, |state, &id| self.block_on(state, id))
+    }
+
+    fn block_on<'a>(&'a self, mut state: Guard<'a>, id: OperationId) -> Guard<'a> {
         if !state.pending.contains_key(&id) {
             return state;
         }
         state.awaited.push(id);
-        self.note_interest(&mut state);
+        if !state.paused.is_empty() {
+            self.announce(&state);
+        }
         state = self.spin(state, &self.finished);
         while let Some(pending) = state.pending.get_mut(&id) {
             pending.watched = true;
@@ -138,9 +145,7 @@ impl Queue {
     /// Does the work of a [`Job::Here`] on this thread, once `after` has finished.
     pub fn run_here(self: &Arc<Queue>, id: OperationId, after: &[OperationId], work: impl FnOnce()) {
         let mut state = lock(&self.state);
-        for &earlier in after {
-            state = self.wait_for(state, earlier);
-        }
+        state = self.wait_for(state, after);
         state.held_back += 1;
         while self.serial && state.running > 0 {
             state = self.sleep(state);
@@ -161,7 +166,7 @@ impl Queue {
         self.settle_serial();
         let state = lock(&self.state);
         if state.pending.len() > MOST_PENDING {
-            drop(self.wait_for(state, OperationId(newest.0.saturating_sub(MOST_PENDING as u64 / 2))));
+            drop(self.wait_for(state, &[OperationId(newest.0.saturating_sub(MOST_PENDING as u64 / 2))]));
         }
     }
 
