@@ -3,6 +3,7 @@
 use engine::{Failure, Screen};
 use gpu::sync::lock;
 use gpu::{Running, Snapshot};
+use report::{Gap, Unchecked};
 
 use super::Checker;
 use super::gather::Gatherer;
@@ -33,7 +34,9 @@ impl Checker {
     pub(super) fn screen(&self, running: &Running<'_>, snapshot: &Snapshot<'_>) -> Option<Outcome> {
         let survey: &Survey = running.survey()?;
         let overlaps_another = !lock(&self.sync).overlapped(running.operation).is_empty();
-        if overlaps_another || self.kernels.needs_finer_bounds(running) {
+        // Claims and originals go by address.
+        let has_aliases = lock(&self.mappings).has_aliases();
+        if overlaps_another || has_aliases || self.kernels.needs_finer_bounds(running) {
             return None;
         }
         let launch = snapshot.launch();
@@ -71,9 +74,15 @@ impl Attempts<'_> {
     ) -> Result<Outcome, Refusal> {
         let outcome = self.snapshot.attempt(code, &mut screen, &|address| _ = self.territory.claims_at(address));
         let claims = into_claims(screen);
+        let are_sound = || claims.by_address.values().all(|claims| claims.are_sound());
         let outcome = match outcome {
             None => Err(Refusal::Doubt),
-            Some(Ok(_)) if !claims.by_address.values().all(|claims| claims.are_sound()) => Err(Refusal::Final),
+            Some(Ok(_)) if !are_sound() => Err(Refusal::Final),
+            Some(Err(stopped)) if !are_sound() => {
+                let kernel = self.running.launch.kernel.name();
+                self.checker.recorder.unchecked(Unchecked::new(Gap::UndecidedLaunch).in_kernel(kernel));
+                Ok(Err(stopped))
+            }
             Some(outcome) => Ok(outcome),
         };
         backoff.note(outcome.is_ok());

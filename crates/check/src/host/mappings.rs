@@ -38,6 +38,10 @@ fn unwritten(objects: &Objects, mapping: &Mapping) -> Vec<Range<u64>> {
 }
 
 impl Mappings {
+    pub fn has_aliases(&self) -> bool {
+        !self.aliased.is_empty()
+    }
+
     pub fn mapped(&mut self, objects: &Objects, mapping: &Mapping) {
         let fresh = || Memory { mappings: Vec::new(), unwritten: std::iter::once(0..mapping.memory.size).collect() };
         let memory = self.memories.entry(mapping.memory.id).or_insert_with(fresh);

@@ -11,7 +11,7 @@ use ir::{Access, Async, Collective, Scope, SharedLayout, SiteId, Space, TensorMa
 use rustc_hash::FxHashMap;
 
 use super::global::{BlockState, GlobalScreen, Pointer};
-use super::seats::Seats;
+use super::seats::{Seated, Seats};
 use super::territory::{AllClaims, Territory};
 use super::{Doubt, Verdict, require};
 use crate::kernel::{CheckedCluster, CheckedLaunch, KernelChecker};
@@ -58,7 +58,7 @@ impl<'a> AnnouncedScreen<'a> {
 
     pub fn into_claims(self) -> AllClaims {
         self.checkers.into_iter().filter_map(|checker| checker.into_inner()?).for_each(CheckedLaunch::discard);
-        AllClaims::of(self.outsides.into_all().map(|outside| outside.global))
+        AllClaims::of(self.outsides.into_all().map(|outside| outside.global.with_unfinished(outside.blocks)))
     }
 
     fn note(&self, verdict: Verdict) {
@@ -84,13 +84,7 @@ impl Observer for AnnouncedScreen<'_> {
         });
         outside.global.cluster = blocks[0];
         outside.blocks.iter_mut().for_each(|block| block.timeline_mut().block_begins());
-        Box::new(ScreenedCluster {
-            screen: self,
-            seat,
-            checker,
-            inside: CheckedCluster::new(checker, blocks, 0),
-            outside,
-        })
+        Box::new(ScreenedCluster { screen: self, checker, inside: CheckedCluster::new(checker, blocks, 0), outside })
     }
 }
 
@@ -102,10 +96,9 @@ impl Screen for AnnouncedScreen<'_> {
 
 struct ScreenedCluster<'s, 'a> {
     screen: &'s AnnouncedScreen<'a>,
-    seat: usize,
     checker: &'s CheckedLaunch<'s>,
     inside: CheckedCluster<'s>,
-    outside: Box<Outside<'a>>,
+    outside: Seated<'s, Outside<'a>>,
 }
 
 fn is_outside(request: &Request<'_>) -> bool {
@@ -176,8 +169,7 @@ impl ClusterObserver for ScreenedCluster<'_, '_> {
         self.screen.note(require(self.checker.is_clean()));
         self.checker.races.forget_global_memory();
         let Outside { global, blocks, .. } = &mut *self.outside;
-        blocks.iter_mut().for_each(|block| block.ledger.close(&mut global.claims));
-        self.screen.outsides.put_back(self.seat, self.outside);
+        self.screen.note(blocks.iter_mut().try_for_each(|block| global.block_ends(block)));
     }
 }
 

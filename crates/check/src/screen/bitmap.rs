@@ -5,11 +5,14 @@ use std::ops::Range;
 /// The granules of one word, which is called their *line*.
 pub const LINE: u64 = 32;
 pub const CHUNK_LINES: usize = 1024;
+/// With one level of tables, a few bytes at the end of a huge allocation would cost as much as its size.
+const TABLE_CHUNKS: usize = 128;
 
+#[derive(Clone)]
 pub struct Bitmap {
     lines: usize,
-    /// It grows as far as it is needed, and those that are not needed are empty.
-    chunks: Vec<Box<[u32]>>,
+    /// Both levels grow as far as they are needed, and chunks that are not needed are empty.
+    tables: Vec<Vec<Box<[u32]>>>,
 }
 
 /// Each line of some granules, with their bits in it.
@@ -28,7 +31,12 @@ pub fn lines_of(mut granules: Range<u64>) -> impl Iterator<Item = (usize, u32)> 
 
 impl Bitmap {
     pub fn new(lines: usize) -> Bitmap {
-        Bitmap { lines, chunks: Vec::new() }
+        Bitmap { lines, tables: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.tables.is_empty()
     }
 
     #[inline(always)]
@@ -38,9 +46,14 @@ impl Bitmap {
 
     #[inline(always)]
     pub fn add(&mut self, line: usize, bits: u32) {
-        match self.chunks.get_mut(line / CHUNK_LINES).and_then(|chunk| chunk.get_mut(line % CHUNK_LINES)) {
-            Some(word) => *word |= bits,
-            None => self.add_to_new_chunk(line, bits),
+        let number = line / CHUNK_LINES;
+        if let Some(table) = self.tables.get_mut(number / TABLE_CHUNKS)
+            && let Some(chunk) = table.get_mut(number % TABLE_CHUNKS)
+            && let Some(word) = chunk.get_mut(line % CHUNK_LINES)
+        {
+            *word |= bits;
+        } else {
+            self.add_to_new_chunk(line, bits);
         }
     }
 
@@ -48,33 +61,42 @@ impl Bitmap {
     #[inline(never)]
     fn add_to_new_chunk(&mut self, line: usize, bits: u32) {
         let number = line / CHUNK_LINES;
-        self.chunks.resize_with(self.chunks.len().max(number + 1), Box::default);
-        self.chunks[number] = vec![0; CHUNK_LINES.min(self.lines - number * CHUNK_LINES)].into();
-        self.chunks[number][line % CHUNK_LINES] = bits;
+        let mut chunk = vec![0; CHUNK_LINES.min(self.lines - number * CHUNK_LINES)];
+        chunk[line % CHUNK_LINES] = bits;
+        *self.place_of(number) = chunk.into();
     }
 
-    /// None from this number on has a bit.
-    pub fn chunks(&self) -> usize {
-        self.chunks.len()
+    fn place_of(&mut self, number: usize) -> &mut Box<[u32]> {
+        self.tables.resize_with(self.tables.len().max(number / TABLE_CHUNKS + 1), Vec::new);
+        let table = &mut self.tables[number / TABLE_CHUNKS];
+        table.resize_with(table.len().max(number % TABLE_CHUNKS + 1), Box::default);
+        &mut table[number % TABLE_CHUNKS]
     }
 
     #[inline(always)]
-    pub fn chunk(&self, number: usize) -> &[u32] {
-        self.chunks.get(number).map_or(&[], |chunk| chunk)
+    fn chunk(&self, number: usize) -> &[u32] {
+        match self.tables.get(number / TABLE_CHUNKS) {
+            Some(table) if number % TABLE_CHUNKS < table.len() => &table[number % TABLE_CHUNKS],
+            _ => &[],
+        }
+    }
+
+    /// Those that are not empty, in order and with their numbers.
+    pub fn chunks(&self) -> impl Iterator<Item = (usize, &[u32])> {
+        let all = (0..).step_by(TABLE_CHUNKS).zip(&self.tables).flat_map(|(first, table)| (first..).zip(table));
+        all.map(|(number, chunk)| (number, &**chunk)).filter(|(_, chunk)| !chunk.is_empty())
     }
 
     pub fn overlaps(&self, other: &Bitmap) -> bool {
         let common = |own: &[u32], others: &[u32]| own.iter().zip(others).fold(0, |common, (a, b)| common | a & b);
-        self.chunks.iter().zip(&other.chunks).any(|(own, others)| common(own, others) != 0)
+        !other.is_empty() && self.chunks().any(|(number, own)| common(own, other.chunk(number)) != 0)
     }
 
-    pub fn absorb(&mut self, other: Bitmap) {
-        self.chunks.resize_with(self.chunks.len().max(other.chunks.len()), Box::default);
-        for (own, others) in self.chunks.iter_mut().zip(other.chunks) {
-            if own.is_empty() {
-                *own = others;
-            } else {
-                own.iter_mut().zip(&others).for_each(|(own, others)| *own |= others);
+    pub fn absorb(&mut self, other: &Bitmap) {
+        for (number, others) in other.chunks() {
+            match self.place_of(number) {
+                own if own.is_empty() => *own = others.into(),
+                own => own.iter_mut().zip(others).for_each(|(own, others)| *own |= others),
             }
         }
     }
@@ -82,7 +104,7 @@ impl Bitmap {
     /// Its granules, in order and in runs that lie apart.
     pub fn each_run(&self, mut visit: impl FnMut(Range<u64>)) {
         let mut run = 0..0;
-        for (number, chunk) in self.chunks.iter().enumerate() {
+        for (number, chunk) in self.chunks() {
             for (line, mut bits) in ((number * CHUNK_LINES) as u64..).zip(chunk.iter().copied()) {
                 while bits != 0 {
                     let skipped = bits.trailing_zeros();
@@ -114,10 +136,10 @@ mod tests {
     #[test]
     fn it_agrees_with_a_plain_set() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let edge = CHUNK_LINES as u64 * LINE;
+        let edge = (TABLE_CHUNKS * CHUNK_LINES) as u64 * LINE;
         for _ in 0..200 {
             let [(mut a, model_a), (b, model_b)] = [(); 2].map(|()| {
-                let mut bitmap = Bitmap::new(CHUNK_LINES + 20);
+                let mut bitmap = Bitmap::new(TABLE_CHUNKS * CHUNK_LINES + 20);
                 let mut model = BTreeSet::new();
                 for _ in 0..rng.usize(..5) {
                     let start = rng.u64(edge - 300..edge + 300);
@@ -128,7 +150,7 @@ mod tests {
                 (bitmap, model)
             });
             assert_eq!(a.overlaps(&b), !model_a.is_disjoint(&model_b));
-            a.absorb(b);
+            a.absorb(&b);
             let mut runs = Vec::new();
             a.each_run(|run| runs.push(run));
             assert!(runs.windows(2).all(|pair| pair[0].end < pair[1].start));

@@ -84,14 +84,14 @@ impl Claims {
     pub fn absorb(&mut self, other: Claims) {
         let pairs = [(&self.written, &other.written), (&self.written, &other.read), (&self.read, &other.written)];
         self.have_blocks_met |= other.have_blocks_met || pairs.iter().any(|(own, others)| own.overlaps(others));
-        self.fetched.absorb(other.fetched);
-        self.updated.absorb(other.updated);
-        self.read.absorb(other.read);
-        self.written.absorb(other.written);
-        self.needed.absorb(other.needed);
+        self.fetched.absorb(&other.fetched);
+        self.updated.absorb(&other.updated);
+        self.read.absorb(&other.read);
+        self.written.absorb(&other.written);
+        self.needed.absorb(&other.needed);
     }
 
-    /// Of all a launch's blocks: whether none have met, and nothing was read that is unset.
+    /// Whether no blocks have met, and nothing was read that is unset.
     pub fn are_sound(&self) -> bool {
         let Claims { fetched, updated, read, written, .. } = self;
         let rivals = [(fetched, written), (fetched, updated), (updated, read), (updated, written)];
@@ -125,21 +125,20 @@ impl Claims {
 
     /// The bytes that accesses of one kind have touched, by the number of their block of addresses.
     pub fn footprint(&self, kind: AccessKind) -> Vec<(u64, Bytes)> {
-        let bitmaps: &[&Bitmap] = match kind {
-            AccessKind::Load => &[&self.fetched, &self.read],
-            AccessKind::Store => &[&self.written],
-            AccessKind::Atomic => &[&self.updated],
+        let bitmap = match kind {
+            AccessKind::Load if self.read.is_empty() => &self.fetched,
+            AccessKind::Load => &{
+                let mut all = self.fetched.clone();
+                all.absorb(&self.read);
+                all
+            },
+            AccessKind::Store => &self.written,
+            AccessKind::Atomic => &self.updated,
         };
         let Granules { origin, log_bytes } = self.granules;
         let block_lines = ((BLOCK >> log_bytes) / LINE) as usize;
         let mut blocks = Vec::new();
-        let mut words: Vec<u32> = Vec::new();
-        for number in 0..bitmaps.iter().map(|bitmap| bitmap.chunks()).fold(0, usize::max) {
-            words.clear();
-            for chunk in bitmaps.iter().map(|bitmap| bitmap.chunk(number)) {
-                words.resize(words.len().max(chunk.len()), 0);
-                words.iter_mut().zip(chunk).for_each(|(all, word)| *all |= word);
-            }
+        for (number, words) in bitmap.chunks() {
             let first_block = origin / BLOCK + (number * CHUNK_LINES / block_lines) as u64;
             vectorised(
                 #[inline(always)]

@@ -16,6 +16,9 @@ use super::territory::{Territory, Use};
 use super::{Doubt, Verdict, require};
 use crate::host::Stores;
 
+/// In blocks.
+const FIRST_JUDGED_AFTER: u64 = 4;
+
 pub struct GlobalScreen<'a> {
     territory: &'a Territory<'a>,
     pub claims: Vec<Claims>,
@@ -23,6 +26,8 @@ pub struct GlobalScreen<'a> {
     positions: BTreeMap<u64, usize>,
     /// The first block of the running cluster.
     pub cluster: u64,
+    /// Those that have ended.
+    blocks: u64,
     /// Each with when it came first: the cluster, and a number that rises within that.
     pub uses: FxHashMap<Use, (u64, usize)>,
     /// For what is no load, store or atomic.
@@ -113,6 +118,7 @@ impl<'a> GlobalScreen<'a> {
             claims: Vec::new(),
             positions: BTreeMap::new(),
             cluster: 0,
+            blocks: 0,
             uses: FxHashMap::default(),
             others: FxHashMap::default(),
         }
@@ -188,6 +194,12 @@ impl<'a> GlobalScreen<'a> {
             self.claim(pointer, span);
             return Ok(());
         }
+        // The atomics have been put off, so a right kernel could go anywhere on what it has read.
+        let updated = &self.claims[pointer.claims].updated;
+        require(
+            updated.is_empty() || lines_of(pointer.granules.of(span)).all(|(line, bits)| updated.get(line) & bits == 0),
+        )?;
+        require(!block.ledger.is_too_large(pointer.granules))?;
         let visitor = block.timeline.visitor(warp, lanes, pointer.kind);
         require(block.ledger.visit(pointer.claims, pointer.granules, pointer.kind, visitor, span, lane_bytes))
     }
@@ -227,6 +239,21 @@ impl<'a> GlobalScreen<'a> {
             bitmap.add((granules[lane] / LINE) as usize, bits << (granules[lane] % LINE));
         }
         true
+    }
+
+    /// Adds what a block has done to the claims. They are judged when the launch ends, and now and then on the way, so
+    /// that one which is wrong from its start is given up early.
+    pub fn block_ends(&mut self, block: &mut BlockState) -> Verdict {
+        block.ledger.close(&mut self.claims);
+        self.blocks += 1;
+        let is_due = self.blocks.is_power_of_two() && self.blocks.ilog2().is_multiple_of(2) && self.blocks >= FIRST_JUDGED_AFTER;
+        require(!is_due || self.claims.iter().all(Claims::are_sound))
+    }
+
+    /// For a launch that may have been stopped.
+    pub fn with_unfinished(mut self, blocks: impl IntoIterator<Item = BlockState>) -> Self {
+        blocks.into_iter().for_each(|mut block| block.ledger.close(&mut self.claims));
+        self
     }
 
     pub fn texels(&mut self, site: SiteId, request: &TextureRequest<'_>) -> Verdict {

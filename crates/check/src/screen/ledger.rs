@@ -84,6 +84,12 @@ impl Ledger {
         position
     }
 
+    /// Whether it takes more memory than the lines are worth.
+    pub fn is_too_large(&self, granules: Granules) -> bool {
+        const MOST_SHORT_LINES: usize = 1 << 18;
+        granules.log_bytes < 2 && self.lines.len() > MOST_SHORT_LINES
+    }
+
     pub fn cells(&mut self) -> impl Iterator<Item = &mut Cell> {
         self.lines.iter_mut().flat_map(|line| &mut line.cells)
     }

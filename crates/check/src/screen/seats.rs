@@ -1,5 +1,6 @@
 //! What each CPU thread of an attempt keeps from one cluster to the next.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
 use gpu::sync::{into_inner, lock};
@@ -10,20 +11,43 @@ pub struct Seats<T>(Vec<Seat<T>>);
 #[repr(align(128))]
 struct Seat<T>(Mutex<Option<Box<T>>>);
 
+/// A seat's state, which goes back there when this is dropped. Unlike a lock's guard, it may change threads.
+pub struct Seated<'a, T> {
+    seat: &'a Seat<T>,
+    state: Option<Box<T>>,
+}
+
 impl<T> Seats<T> {
     pub fn new(cpu_threads: usize) -> Seats<T> {
         Seats((0..cpu_threads.max(1)).map(|_| Seat(Mutex::new(None))).collect())
     }
 
-    pub fn take(&self, seat: usize, new: impl FnOnce() -> T) -> Box<T> {
-        lock(&self.0[seat].0).take().unwrap_or_else(|| Box::new(new()))
+    pub fn take(&self, seat: usize, new: impl FnOnce() -> T) -> Seated<'_, T> {
+        let seat = &self.0[seat];
+        Seated { seat, state: lock(&seat.0).take().or_else(|| Some(Box::new(new()))) }
     }
 
-    pub fn put_back(&self, seat: usize, state: Box<T>) {
-        *lock(&self.0[seat].0) = Some(state);
+    pub fn into_all(self) -> impl Iterator<Item = T> {
+        self.0.into_iter().filter_map(|seat| into_inner(seat.0)).map(|state| *state)
     }
+}
 
-    pub fn into_all(self) -> impl Iterator<Item = Box<T>> {
-        self.0.into_iter().filter_map(|seat| into_inner(seat.0))
+impl<T> Deref for Seated<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.state.as_ref().expect("it is there until this is dropped")
+    }
+}
+
+impl<T> DerefMut for Seated<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.state.as_mut().expect("it is there until this is dropped")
+    }
+}
+
+impl<T> Drop for Seated<'_, T> {
+    fn drop(&mut self) {
+        *lock(&self.seat.0) = self.state.take();
     }
 }

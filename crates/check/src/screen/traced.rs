@@ -9,7 +9,7 @@ use ir::{Collective, LocalId, SharedLayout, Space};
 use super::global::{self, BlockState, GlobalScreen};
 use super::on_chip::{self, LocalMemory, SharedMemory};
 use super::parts::Parts;
-use super::seats::Seats;
+use super::seats::{Seated, Seats};
 use super::survey::OnChip;
 use super::territory::{AllClaims, Territory};
 use super::{Doubt, Verdict, require};
@@ -72,7 +72,7 @@ impl<'a> TracedScreen<'a> {
     }
 
     pub fn into_claims(self) -> AllClaims {
-        AllClaims::of(self.readers.into_all().map(|reader| reader.global))
+        AllClaims::of(self.readers.into_all().map(|reader| reader.global.with_unfinished([reader.block])))
     }
 
     fn reader(&self) -> Reader<'a> {
@@ -126,7 +126,7 @@ impl Observer for TracedScreen<'_> {
     fn cluster_begins(&self, blocks: &[u64], seat: u32) -> Box<dyn ClusterObserver + '_> {
         let mut reader = self.readers.take(seat as usize, || self.reader());
         reader.block_begins(blocks[0]);
-        Box::new(TracedBlock { screen: self, seat: seat as usize, reader })
+        Box::new(TracedBlock { screen: self, reader })
     }
 }
 
@@ -138,8 +138,15 @@ impl Screen for TracedScreen<'_> {
 
 struct TracedBlock<'s, 'a> {
     screen: &'s TracedScreen<'a>,
-    seat: usize,
-    reader: Box<Reader<'a>>,
+    reader: Seated<'s, Reader<'a>>,
+}
+
+impl TracedBlock<'_, '_> {
+    fn note(&self, verdict: Verdict) {
+        if verdict.is_err() {
+            self.screen.has_doubts.store(true, Relaxed);
+        }
+    }
 }
 
 impl ClusterObserver for TracedBlock<'_, '_> {
@@ -154,14 +161,13 @@ impl ClusterObserver for TracedBlock<'_, '_> {
             // Whatever else there is, or may come to be.
             _ => Err(Doubt),
         };
-        if verdict.is_err() {
-            self.screen.has_doubts.store(true, Relaxed);
-        }
+        self.note(verdict);
     }
 
     fn end(mut self: Box<Self>) {
-        self.reader.block.ledger.close(&mut self.reader.global.claims);
-        self.screen.readers.put_back(self.seat, self.reader);
+        let Reader { global, block, .. } = &mut *self.reader;
+        let verdict = global.block_ends(block);
+        self.note(verdict);
     }
 }
 

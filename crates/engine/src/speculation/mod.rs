@@ -25,10 +25,9 @@ use crate::{Failure, Lanes, Observer, Rows, Standing, WARP};
 
 /// A cluster that runs more warp instructions than this may be waiting for one that has not started, or for the host.
 const LONGEST_CLUSTER: u64 = 1 << 27;
-/// From this many on, it is watched for coming back to an earlier state, which would only take it there.
+/// From this many on, it is watched for a few slices. If it comes back to an earlier state, it would only get there.
 const LONG_CLUSTER: u64 = 1 << 20;
-/// After a shorter turn, looking would cost more than the turn did.
-const WORTH_A_FINGERPRINT: u32 = 1 << 10;
+const WATCHED_SLICES: u32 = 4;
 /// A CPU thread takes clusters for about this many at once, and reports to the device after them.
 const BATCH: u64 = 1 << 16;
 /// Another thread is called in only if there are this many for it.
@@ -202,6 +201,7 @@ impl<'s, 'a> Worker<'s, 'a> {
         let before = self.machine.executed;
         let mut slice = cluster.start(&mut self.machine, code, Some(screen), (number, self.seat), turn).ok()?;
         let mut earlier_state = None;
+        let mut watched_slices = 0;
         loop {
             let cost = self.machine.executed - before;
             if slice == Slice::Finished {
@@ -222,7 +222,8 @@ impl<'s, 'a> Worker<'s, 'a> {
             self.report(cluster)?;
             let effects = self.machine.effects;
             slice = cluster.run(&mut self.machine, code, turn).ok()?;
-            let is_suspect = cost > LONG_CLUSTER && self.machine.effects == effects && turn >= WORTH_A_FINGERPRINT;
+            let is_suspect = cost > LONG_CLUSTER && self.machine.effects == effects && watched_slices < WATCHED_SLICES;
+            watched_slices += u32::from(is_suspect);
             let state = is_suspect.then(|| cluster.fingerprint());
             if is_suspect && state == earlier_state {
                 return None;

@@ -73,7 +73,7 @@ struct Case {
 impl Case {
     fn random(seed: u64) -> Case {
         let mut rng = Rng::with_seed(seed);
-        if seed % 2 == 0 {
+        if seed.is_multiple_of(2) {
             let block = addresses::block(&mut rng);
             let ptx = kernel(&addresses::body(&mut rng, block));
             return Case { ptx, input: Vec::new(), output_words: addresses::OUTPUT_WORDS, blocks: 3, block };
@@ -188,6 +188,7 @@ fn an_attempt_that_is_given_up_can_be_undone() {
     for trouble in [
         "@%p0 st.global.u32 [%d1+4096], %t;",
         "@%p0 atom.global.add.u32 %r7, [%out], 1; st.global.u32 [%d1+16], %r7;",
+        "@%p0 red.sys.global.add.u32 [%out], 1;",
         "spin: @%p0 bra spin;",
     ] {
         let case = sums(&format!("{SUMS} {in_last_block} {trouble}"));

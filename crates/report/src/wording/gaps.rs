@@ -114,6 +114,10 @@ gaps! {
         "queued work used registered memory on which the host cannot be watched: part of a page, a read-only range or \
          a stack"
         "register whole pages, as from `aligned_alloc`, or use `cudaMallocHost`",
+    UndecidedLaunch "undecided-launch"
+        "a launch was stopped when it had just shown signs of a race or of an unwritten read, and there was no time to \
+         look into them"
+        "stop it by `--max-instructions` instead",
     AliasedMemory "aliased-memory"
         "some memory is mapped at several addresses at once: it counts as written, and races between two of its \
          addresses are not found"

@@ -1,6 +1,6 @@
 //! What a write to global memory needs in an [attempt](crate::speculation) that may be undone.
 
-use ir::{Atomic, Space};
+use ir::{Atomic, Order, Scope, Space};
 
 use super::access::Transfer;
 use super::simd::simd_step;
@@ -21,7 +21,10 @@ pub fn store(transfer: Transfer, store: Step) -> Step {
 
 /// `is_dropped` says that nothing uses the results.
 pub fn atomic(atomic: Atomic, transfer: Transfer, is_dropped: bool, at_once: Step) -> Step {
-    let can_wait = is_dropped && !matches!(atomic, Atomic::Exchange | Atomic::CompareExchange | Atomic::Arrive);
+    // The host may be making atomics of a wider scope on the same bytes, and restoring would undo those too.
+    let is_for_the_device = transfer.access.order == Order::Relaxed(Scope::Device);
+    let combines = !matches!(atomic, Atomic::Exchange | Atomic::CompareExchange | Atomic::Arrive);
+    let can_wait = is_dropped && is_for_the_device && combines;
     simd_step!(|machine| {
         if machine.journal.is_none() {
             return at_once(machine);

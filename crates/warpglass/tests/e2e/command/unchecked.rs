@@ -13,6 +13,9 @@ __global__ void parent(int* data, int rounds) {
     for (int round = 0; round < rounds; round++) data[threadIdx.x] = round;
     if (threadIdx.x == 0) child<<<1, 1>>>();
 }
+__global__ void endless(int* unwritten) {
+    for (int value = *unwritten; ; value++) __match_any_sync(~0u, value + threadIdx.x);
+}
 int* device;
 void upload(const void* from, size_t bytes) { cudaMemcpy(device, from, bytes, cudaMemcpyHostToDevice); }
 void* freed(size_t bytes) { void* volatile block = malloc(bytes); free(block); return block; }
@@ -43,6 +46,7 @@ int main(int, char** arguments) {
         free(newer);
     }
     if (is("parent")) parent<<<1, 1024>>>(device, 4097);
+    if (is("endless")) endless<<<1, 32>>>(device);
     for (int round = 0; is("allocations") && round < 1100; round++) {
         void* large;
         cudaMalloc(&large, 15ull << 30);
@@ -64,6 +68,7 @@ fn each_limit_is_listed_only_where_it_is_reached() {
         ("./limits stale", 1, ""),
         ("./limits flood", 0, "reused-host-memory"),
         ("./limits parent", 0, "long-parent"),
+        ("--timeout 2 --engine interpreter ./limits endless", 124, "undecided-launch timeout"),
         ("./limits allocations", 0, "reused-addresses"),
     ];
     for (command, status, expected) in cases {
