@@ -102,7 +102,7 @@ impl Graphs {
     }
 
     /// What a launch must free before it starts.
-    fn to_free_before(&mut self, id: ExecutableId) -> Result<Vec<Lease>> {
+    fn leftovers(&mut self, id: ExecutableId) -> Result<Vec<Lease>> {
         let frees = self.executable(id)?.flags & AUTO_FREE_ON_LAUNCH != 0;
         let unfreed = self.unfreed_in(&self.executables[&id].steps);
         match unfreed.first() {
@@ -251,7 +251,7 @@ impl Call<'_> {
         ordering.forbid_stream_wait(stream)?;
         let mut start = ordering.predecessors(stream);
         start.extend(ordering.graphs.executable(id)?.last_launch.filter(|last| !start.contains(last)));
-        for lease in ordering.graphs.to_free_before(id)? {
+        for lease in ordering.graphs.leftovers(id)? {
             let freed = self.enqueue_step(&mut ordering, stream, self.task(Work::Free(lease)), start, None)?;
             start = Operations::from_slice(&[freed]);
         }
