@@ -28,8 +28,8 @@ use engine::Failure;
 use gpu::sync::lock;
 use gpu::{
     Allocation, CallKind, Destruction, Error, HostBuffer, HostFault, HostObserver, HostThread, LaunchObserver, Mapping,
-    Memcpy, Mistake, OperandUse, Operation, OperationId, PoolChange, Resume, Routine, Running, Site, Snapshot, Span, Task,
-    Withdrawal, Work,
+    Memcpy, Mistake, OperandUse, Operation, OperationId, PoolChange, Resume, Routine, Running, Site, Snapshot, Span,
+    Task, Withdrawal, Work,
 };
 use report::{Clock, Finding, Gap, Recorder, Settings, Unchecked};
 

@@ -246,7 +246,8 @@ impl<'a> GlobalScreen<'a> {
     pub fn block_ends(&mut self, block: &mut BlockState) -> Verdict {
         block.ledger.close(&mut self.claims);
         self.blocks += 1;
-        let is_due = self.blocks.is_power_of_two() && self.blocks.ilog2().is_multiple_of(2) && self.blocks >= FIRST_JUDGED_AFTER;
+        let is_due =
+            self.blocks.is_power_of_two() && self.blocks.ilog2().is_multiple_of(2) && self.blocks >= FIRST_JUDGED_AFTER;
         require(!is_due || self.claims.iter().all(Claims::are_sound))
     }
 

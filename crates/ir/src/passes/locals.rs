@@ -180,6 +180,8 @@ fn join(code: &mut Emitter<'_>, words: &[Word]) -> Value {
 struct Walk<'a> {
     frame: Frame,
     suspects: &'a FxHashSet<SiteId>,
+    /// Values that must keep their way through the frame.
+    withheld: FxHashSet<Value>,
 }
 
 impl Walk<'_> {
@@ -192,8 +194,9 @@ impl Walk<'_> {
                     8 => vec![Word::Low(value), Word::High(value)],
                     _ => Vec::new(),
                 };
-                if cells.len() < MOST_CELLS {
-                    cells.extend(reach.step_by(4).zip(instruction.operands[1..].iter().flat_map(words)));
+                let stored = &instruction.operands[1..];
+                if cells.len() < MOST_CELLS && !stored.iter().any(|value| self.withheld.contains(value)) {
+                    cells.extend(reach.step_by(4).zip(stored.iter().flat_map(words)));
                 }
             }
             (Op::Store(access) | Op::Atomic(_, access), _) => {
@@ -242,7 +245,10 @@ impl Walk<'_> {
 
 /// Says whether any load has gone.
 fn forward(function: &mut Function, suspects: &FxHashSet<SiteId>, limit: Limit) -> bool {
-    let walk = Walk { frame: Frame::of(function, limit), suspects };
+    // Under `-G`, storing an unset register is a finding, but copying an unset member is not.
+    let is_withheld = |found: &&Instruction| limit == Limit::Variable && matches!(found.op, Op::Undefined(_));
+    let withheld = function.instructions().filter(is_withheld).map(|found| found.results[0]).collect();
+    let walk = Walk { frame: Frame::of(function, limit), suspects, withheld };
     let on_entry = walk.cells_on_entry(function);
     let mut aliases = Aliases::default();
     let mut has_replaced = false;

@@ -78,6 +78,8 @@ fn a_local_access_stays_if_it_strays_or_may_read_what_was_never_written() {
         ("ld.local.u32 r, [one]; or.b32 r, r, 1; st.local.u32 [one], r; mov.u32 r, 0;", [0, 0]),
         ("ld.local.u8 r, [one]; st.local.u8 [other], r; ld.local.u8 r, [other];", [3, 3]),
         ("ld.local.u8 r, [one]; st.local.u8 [other], r; mov.u32 r, 0;", [0, 0]),
+        ("st.local.u32 [one], r; ld.local.u32 r, [one];", [0, 0]),
+        (".reg .b32 unset; st.local.u32 [one], unset; ld.local.u32 r, [one];", [0, 2]),
         ("st.local.u32 [one+8], 1; ld.local.u32 r, [one+8];", [0, 2]),
         ("st.local.u32 [one+64], 1; ld.local.u32 r, [one+64];", [2, 2]),
         ("st.local.u32 [one+2], 1; ld.local.u32 r, [one+2];", [2, 2]),

@@ -68,7 +68,7 @@ fn each_limit_is_listed_only_where_it_is_reached() {
         ("./limits stale", 1, ""),
         ("./limits flood", 0, "reused-host-memory"),
         ("./limits parent", 0, "long-parent"),
-        ("--timeout 2 --engine interpreter ./limits endless", 124, "undecided-launch timeout"),
+        ("--timeout 2 --engine interpreter ./limits endless", 124, "timeout undecided-launch"),
         ("./limits allocations", 0, "reused-addresses"),
     ];
     for (command, status, expected) in cases {
