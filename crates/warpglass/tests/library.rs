@@ -235,7 +235,11 @@ fn launch_body(gpu: &Device, threads: u32, body: &str) -> Result<()> {
 #[test]
 fn a_kernel_too_long_for_the_race_detector_is_not_wholly_checked() -> Result<()> {
     let body = format!(".shared .u32 x;\n{}", "st.shared.u32 [x], 1;\n".repeat((1 << 16) + 1));
-    let report = warpglass::check(|gpu| launch_body(gpu, 1, &body))?;
+    let screened = warpglass::check(|gpu| launch_body(gpu, 1, &body))?;
+    assert!(screened.is_whole(), "{screened}");
+
+    // No screen passes a fence, so the detector is needed.
+    let report = warpglass::check(|gpu| launch_body(gpu, 1, &format!("{body} membar.gl;")))?;
     let gaps: Vec<_> = report.unchecked.iter().map(|gap| (gap.reason, &*gap.kernels[0])).collect();
     assert!(!report.is_whole() && gaps == [(Gap::ManyInstructions, "k")], "{report}");
     Ok(())

@@ -169,7 +169,8 @@ mod tests {
             let spacing = rng.i64(-40..40);
             let mut values = each_lane(|lane| 100u64.wrapping_add_signed(lane as i64 * spacing));
             assert_eq!(Rows::of(&values, Lanes::ALL, &mut 0).heads.len(), 1);
-            values[rng.usize(..WARP)] += 1 << rng.u32(..40);
+            let stray = rng.usize(..WARP);
+            values[stray] = values[stray].wrapping_add(1 << rng.u32(..40));
             let (lanes, head) = (random_lanes(&mut rng), &mut 0);
             let rows = Rows::of(&values, lanes, head);
             assert!(lanes.into_iter().all(|lane| rows.lane(lane) == values[lane]));
