@@ -8,6 +8,7 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{env, io};
 
@@ -93,9 +94,11 @@ impl Cache {
     }
 
     /// The same for one of many entries that a running program waits for. Making room lists the whole cache, so it is
-    /// done for one key in 32.
+    /// done for a process's first, and then for one in 32.
     pub fn write_small(&self, key: Key, bytes: &[u8]) -> Result<()> {
-        if key.to_bytes()[0].is_multiple_of(32) { self.write(key, bytes) } else { self.put(key, bytes) }
+        static WRITTEN: AtomicUsize = AtomicUsize::new(0);
+        let makes_room = WRITTEN.fetch_add(1, Ordering::Relaxed).is_multiple_of(32);
+        if makes_room { self.write(key, bytes) } else { self.put(key, bytes) }
     }
 
     fn put(&self, key: Key, bytes: &[u8]) -> Result<()> {
