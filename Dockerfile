@@ -1,4 +1,4 @@
-# Warpglass for a machine that is not Linux: see docs/projects.md.
+# Warpglass for a machine that is not Linux: see docs/reference/projects.md.
 FROM rust:1-bookworm AS build
 COPY . /warpglass
 RUN cargo install --locked --path /warpglass/crates/warpglass --root /usr/local

@@ -1,4 +1,4 @@
-//! Keeps `docs/calls.md` true. `UPDATE_DOCS=1 cargo test -p warpglass-api manual_page` rewrites it.
+//! Keeps `docs/reference/calls.md` true. `UPDATE_DOCS=1 cargo test -p warpglass-api manual_page` rewrites it.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -86,12 +86,12 @@ fn manual_page_lists_every_call() {
         table(true),
         libraries_table()
     );
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/calls.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/calls.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &page).unwrap();
     }
     assert!(
         std::fs::read_to_string(path).is_ok_and(|found| found == page),
-        "docs/calls.md is stale: set UPDATE_DOCS=1"
+        "docs/reference/calls.md is stale: set UPDATE_DOCS=1"
     );
 }

@@ -100,7 +100,7 @@ pub fn refuse(symbol: &'static str, library: Option<&'static Library>) -> i32 {
     let entry = Entry { library, ..Entry::of(symbol) };
     // An old form of a function may be missing where the present one is not.
     let name = if entry.is_driver { symbol } else { entry.name };
-    let help = library.map_or("docs/calls.md lists the calls that are", |library| library.alternative);
+    let help = library.map_or("docs/reference/calls.md lists the calls that are", |library| library.alternative);
     entry.run(&|_| Err(Error::unsupported(format!("`{name}`")).help(help)))
 }
 

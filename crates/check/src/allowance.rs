@@ -196,7 +196,7 @@ mod tests {
 
     #[test]
     fn the_manual_page_lists_each_with_its_test() {
-        let path = format!("{REPOSITORY}/docs/allowances.md");
+        let path = format!("{REPOSITORY}/docs/reference/allowances.md");
         let stored = fs::read_to_string(&path).unwrap();
         let mut page = stored.split_once(MARKER).unwrap().0.to_owned() + MARKER;
         for (title, rows) in TABLE {
@@ -208,6 +208,6 @@ mod tests {
         if std::env::var_os("UPDATE_DOCS").is_some() {
             return fs::write(&path, page).unwrap();
         }
-        assert!(stored == page, "docs/allowances.md is stale: set UPDATE_DOCS=1");
+        assert!(stored == page, "docs/reference/allowances.md is stale: set UPDATE_DOCS=1");
     }
 }

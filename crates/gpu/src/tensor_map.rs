@@ -8,7 +8,7 @@ use crate::{Call, Code, Error, Result};
 
 pub type EncodedMap = [u8; TensorMap::BYTES];
 
-const RULES: &str = "docs/hopper.md lists what a tensor map must be like";
+const RULES: &str = "docs/reference/hopper.md lists what a tensor map must be like";
 
 /// The driver's types, which it numbers otherwise than PTX does.
 const ELEMENTS: [Element; 13] = {

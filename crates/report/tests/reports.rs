@@ -273,7 +273,7 @@ fn a_remedy_is_worded_for_its_audience() {
 /// `UPDATE_DOCS=1` rewrites the table.
 #[test]
 fn the_manual_lists_every_gap() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reports.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/reports.md");
     let page = fs::read_to_string(path).unwrap();
     let (before, rest) = page.split_once("<!-- gaps -->").unwrap();
     let (_, after) = rest.split_once("<!-- /gaps -->").unwrap();
@@ -285,5 +285,5 @@ fn the_manual_lists_every_gap() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return fs::write(path, fresh).unwrap();
     }
-    assert!(page == fresh, "docs/reports.md is out of date: run this test with UPDATE_DOCS=1");
+    assert!(page == fresh, "docs/reference/reports.md is out of date: run this test with UPDATE_DOCS=1");
 }

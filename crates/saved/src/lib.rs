@@ -1,7 +1,7 @@
 //! A launch with all that it takes to run it again, and the `.launch` file that holds one.
 //!
 //! Both the virtual GPU and the capture on a real one write these. This crate knows neither, and no PTX.
-//! `docs/saved-launches.md` describes the format, whose fields are those below: add to them, and rename none.
+//! `docs/reference/saved-launches.md` describes the format, whose fields are those below: add to them, and rename none.
 
 mod file;
 mod folder;

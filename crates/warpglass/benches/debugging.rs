@@ -1,5 +1,5 @@
 //! `cargo bench -p warpglass --bench debugging`: how long the debugger takes to reach the last block of a million
-//! threads, beside `check` of the same program, and to answer there. It prints the table in `docs/performance.md`.
+//! threads, beside `check` of the same program, and to answer there. It prints the table in `docs/reference/performance.md`.
 
 use std::error::Error;
 use std::io::{BufRead, BufReader, Write};

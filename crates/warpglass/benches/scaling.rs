@@ -1,5 +1,5 @@
 //! `cargo bench -p warpglass --bench scaling [-- WORK...]`: CPU time and peak memory for each kind of work in
-//! `bench/scaling.cu`, at a usual amount and at ten times that. It prints the table in `docs/limits.md`.
+//! `bench/scaling.cu`, at a usual amount and at ten times that. It prints the table in `docs/reference/limits.md`.
 
 use std::error::Error;
 use std::path::Path;

@@ -75,5 +75,5 @@ pub fn profile(work: impl FnOnce(&Device) -> Result<()>) -> Result<Report> {
 
 /// The manual's examples are tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!("../../../docs/reference/rust.md")]
 struct Manual;

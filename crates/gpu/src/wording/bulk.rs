@@ -52,7 +52,7 @@ impl Running<'_> {
                 )
             }
             BulkFault::BadMap(rule) => illegal(format!("a tensor copy's map is not valid: {rule}"))
-                .help("keep to the rules in docs/hopper.md: `tensormap.replace` checks none of them"),
+                .help("keep to the rules in docs/reference/hopper.md: `tensormap.replace` checks none of them"),
             BulkFault::Illegal(rule, help) => illegal(format!("a bulk copy is illegal: {rule}")).help(*help),
         }
     }

@@ -1,4 +1,4 @@
-//! Every opcode that can be lowered. `docs/instructions.md` is this table, written out.
+//! Every opcode that can be lowered. `docs/reference/instructions.md` is this table, written out.
 
 use std::sync::LazyLock;
 
@@ -187,7 +187,7 @@ exits with status 125.
 
     #[test]
     fn the_manual_page_is_current() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/instructions.md");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/instructions.md");
         if std::env::var_os("UPDATE_DOCS").is_some() {
             std::fs::write(path, manual_page()).unwrap();
         }

@@ -1,6 +1,6 @@
 //! Keeps the examples working, and true what the pages quote of them.
 //!
-//! A `console` block of a page has commands, each after a `$`, and lines of their output. Each line must be in the
+//! A `console` block that names `examples/` has commands, each after a `$`, and lines of their output. Each line must be in the
 //! real output, in that order. It may be just the start of one, and `...` stands for lines left out. A figure in bold
 //! must be in a block of the same section. `UPDATE_DOCS=1` rewrites quoted lines in which only the numbers differ.
 
@@ -13,8 +13,8 @@ use libtest_mimic::Trial;
 
 use crate::support::{Finish, Project, real_nvcc};
 
-const COURSE_PAGES: [&str; 3] = ["examples/README.md", "docs/tutorials.md", "docs/which-memory.md"];
-const OTHER_PAGES: [&str; 4] = ["README.md", "README.zh-CN.md", "docs/profile.md", "docs/debugger.md"];
+const COURSE_PAGES: [&str; 3] = ["examples/README.md", "examples/myths/README.md", "examples/which-memory.md"];
+const PAGE_FOLDERS: [&str; 7] = [".", "bench", "calibration", "docs", "docs/reference", "examples", "examples/myths"];
 
 /// How far an estimated time may lie from the quoted one, since it follows every detail of the compiler's output.
 const TIME_TOLERANCE: f64 = 0.1;
@@ -30,23 +30,44 @@ fn read(page: &str) -> String {
     fs::read_to_string(root().join(page)).unwrap()
 }
 
+/// The Markdown files of a folder, from the root.
+fn pages_in(folder: &str) -> Vec<String> {
+    let names = fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().file_name());
+    let mut pages: Vec<_> = names.map(|name| format!("{folder}/{}", name.display())).collect();
+    pages.retain(|page| page.ends_with(".md"));
+    pages.sort();
+    pages
+}
+
+fn pages() -> Vec<String> {
+    PAGE_FOLDERS.into_iter().flat_map(pages_in).collect()
+}
+
 /// A command of a page, with the lines that are quoted of its output.
 struct Quotation {
-    page: &'static str,
+    page: String,
     command: String,
     lines: Vec<String>,
 }
 
-/// The `console` blocks of some Markdown.
-fn blocks(text: &str) -> impl Iterator<Item = &str> {
-    text.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap())
+/// The fenced blocks of some Markdown that are in one language.
+fn blocks<'a>(text: &'a str, language: &str) -> Vec<&'a str> {
+    text.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
 }
 
-fn quotations(page: &'static str) -> Vec<Quotation> {
+fn is_quoted(line: &&str) -> bool {
+    !["", "..."].contains(&line.trim())
+}
+
+fn quotations(page: String) -> Vec<Quotation> {
+    let text = read(&page);
+    let of_examples = blocks(&text, "console").into_iter().filter(|block| block.contains(" examples/"));
     let mut quotations = Vec::new();
-    for line in blocks(&read(page)).flat_map(str::lines).filter(|line| !["", "..."].contains(&line.trim())) {
+    for line in of_examples.flat_map(str::lines).filter(is_quoted) {
         match line.strip_prefix("$ warpglass ") {
-            Some(command) => quotations.push(Quotation { page, command: command.to_owned(), lines: Vec::new() }),
+            Some(command) => {
+                quotations.push(Quotation { page: page.clone(), command: command.to_owned(), lines: Vec::new() })
+            }
             None => quotations.last_mut().expect("a block starts with a command").lines.push(line.to_owned()),
         }
     }
@@ -56,7 +77,7 @@ fn quotations(page: &'static str) -> Vec<Quotation> {
 /// One trial for each example, so that it is compiled once and each command runs once.
 pub fn trials() -> Vec<Trial> {
     let mut by_example: BTreeMap<String, Vec<Quotation>> = BTreeMap::new();
-    for quotation in COURSE_PAGES.into_iter().chain(OTHER_PAGES).flat_map(quotations) {
+    for quotation in pages().into_iter().flat_map(quotations) {
         let source = quotation.command.split(' ').find(|word| word.ends_with(".cu")).expect("a command has a source");
         by_example.entry(source.to_owned()).or_default().push(quotation);
     }
@@ -70,6 +91,7 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = vec![
         trial("every_example_is_run", Box::new(move || every_example_is_run(&quoted))),
         trial("bold_figures_are_quoted", Box::new(bold_figures_are_quoted)),
+        trial("guides_show_real_kernels", Box::new(guides_show_real_kernels)),
         trial("links_lead_somewhere", Box::new(links_lead_somewhere)),
     ];
     for (source, quotations) in by_example {
@@ -151,7 +173,7 @@ fn update(page: &str, stale: &str, output: &str) -> bool {
 }
 
 fn every_example_is_run(quoted: &[String]) {
-    for folder in ["examples", "examples/myths"] {
+    for folder in ["examples", "examples/guides", "examples/myths"] {
         for entry in fs::read_dir(root().join(folder)).unwrap() {
             let path = format!("{folder}/{}", entry.unwrap().file_name().display());
             assert!(!path.ends_with(".cu") || quoted.contains(&path), "no page runs {path}");
@@ -162,7 +184,7 @@ fn every_example_is_run(quoted: &[String]) {
 fn bold_figures_are_quoted() {
     for page in COURSE_PAGES {
         for section in read(page).split("\n## ") {
-            let quoted: Vec<_> = blocks(section).flat_map(str::split_whitespace).collect();
+            let quoted: Vec<_> = blocks(section, "console").into_iter().flat_map(str::split_whitespace).collect();
             for figure in section.split("**").skip(1).step_by(2) {
                 let wanted: Vec<_> = figure.split_whitespace().collect();
                 let matches =
@@ -173,12 +195,44 @@ fn bold_figures_are_quoted() {
     }
 }
 
-fn links_lead_somewhere() {
-    for page in ["README.md", "README.zh-CN.md", "docs/html.md"].into_iter().chain(COURSE_PAGES) {
-        let text = read(page);
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.contains("://")) {
-            assert!(root().join(page).parent().unwrap().join(target).exists(), "{page} links to {target}");
+/// Each guide shows a kernel, and takes its lines from a program that the tests run.
+fn guides_show_real_kernels() {
+    let folders = ["examples", "examples/guides"].map(|folder| root().join(folder));
+    let files = folders.iter().flat_map(fs::read_dir).flatten().map(|entry| entry.unwrap().path());
+    let programs: Vec<_> = files.flat_map(fs::read_to_string).collect();
+    for page in pages_in("docs").into_iter().filter(|page| !page.ends_with("glossary.md")) {
+        let text = read(&page);
+        let kernels = blocks(&text, "cuda");
+        assert!(!kernels.is_empty(), "{page} shows no kernel");
+        for kernel in kernels {
+            let has_it = |program: &String| kernel.lines().filter(is_quoted).all(|line| program.contains(line.trim()));
+            assert!(programs.iter().any(has_it), "{page} shows lines that no example has:\n{kernel}");
         }
     }
+}
+
+/// As GitHub makes them of the headings.
+fn anchors(text: &str) -> Vec<String> {
+    let headings = text.lines().filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches('#').trim());
+    let is_dropped = |c: char| !c.is_alphanumeric() && !"-_ ".contains(c);
+    headings.map(|heading| heading.to_lowercase().replace(is_dropped, "").replace(' ', "-")).collect()
+}
+
+fn links_lead_somewhere() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        let text = read(&page);
+        let prose: String = text.split('`').step_by(2).collect();
+        let links = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let own = root().join(&page);
+            let target = if file.is_empty() { own } else { own.with_file_name(file) };
+            let has_anchor = || anchors(&fs::read_to_string(&target).unwrap()).iter().any(|found| found == anchor);
+            if !target.exists() || !(anchor.is_empty() || has_anchor()) {
+                broken.push(format!("{page} links to {link}"));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
 }

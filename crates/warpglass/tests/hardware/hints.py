@@ -1,4 +1,4 @@
-"""Times each hint's wrong and right programs on a real GPU, and prints the table in `docs/hints.md`.
+"""Times each hint's wrong and right programs on a real GPU, and prints the table in `docs/reference/hints.md`.
 
 Usage: hints.py WARPGLASS [MODEL]. It needs nvcc on PATH, and fails if a right program is not the faster.
 """

@@ -25,7 +25,7 @@ pub static CUBLAS: Library = Library {
         _ => &status::EXECUTION_FAILED,
     },
     broken: &status::NOT_INITIALIZED,
-    alternative: "docs/libraries.md says what is",
+    alternative: "docs/reference/libraries.md says what is",
 };
 
 /// The release whose headers the toolkit fetches: major, minor and patch.

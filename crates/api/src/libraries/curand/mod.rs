@@ -17,7 +17,7 @@ static CURAND: Library = Library {
         _ => &status::LAUNCH_FAILURE,
     },
     broken: &status::INITIALIZATION_FAILED,
-    alternative: "docs/curand.md says what is",
+    alternative: "docs/reference/curand.md says what is",
 };
 
 /// For what would need numbers that only NVIDIA's library has. Other numbers would do harm silently.

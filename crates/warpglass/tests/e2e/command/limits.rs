@@ -1,4 +1,4 @@
-//! What `docs/limits.md` promises, under caps on memory and CPU time that a missing limit would run into.
+//! What `docs/reference/limits.md` promises, under caps on memory and CPU time that a missing limit would run into.
 
 use std::process::{Command, Stdio};
 

@@ -1,4 +1,4 @@
-// Bugs that public projects have reported and that `check` does not find: docs/limits.md lists each of them.
+// Bugs that public projects have reported and that `check` does not find: docs/reference/limits.md lists each of them.
 // The test pins that silence. Once a bug is found, mark it and strike it from that list.
 //@ options: --gpu t4
 #include <cstdio>
