@@ -11,6 +11,8 @@ use crate::time::{Demand, Resource};
 
 /// The words that a thread loads for each multiply-add if it keeps 4 × 4 sums.
 const TILED_WORDS: f64 = 0.5;
+/// The same for a warp that loads two fragments of 16 × 8 for each product of tensor cores.
+const FRAGMENT_WORDS: f64 = 0.125;
 /// How often a staged word must be read for a kernel to be like a matrix product.
 const FEWEST_READS: u64 = 8;
 const FIRST_WITH_TF32: u32 = 80;
@@ -68,7 +70,10 @@ impl<'a> Adviser<'a> {
             false => ("`half`", device.timing.tensor_fma_per_sm),
         };
         let quicker = (1.0 - device.timing.fp32_lanes_per_sm / rate).max(0.0);
-        let saved = self.model.of_instructions(products, Pipe::Fp32) * quicker;
+        let loads: Vec<_> = self.of_kind(Space::Shared, Operation::Load).collect();
+        let wavefronts: u64 = loads.iter().map(|tally| tally.counts.cost()).sum();
+        let fewer = (1.0 - FRAGMENT_WORDS * products / wavefronts as f64).max(0.0);
+        let saved = self.model.of_instructions(products, Pipe::Fp32) * quicker + self.demand(&loads) * fewer;
         if self.is_worthwhile(saved) {
             let message = format!(
                 "{} of the kernel's instructions multiply tiles in FP32: if factors of 11 significant bits will do, \

@@ -16,6 +16,8 @@ use crate::time::{Demand, Resource};
 const TABLE_BYTES: std::ops::RangeInclusive<u64> = 256..=hardware::CONSTANT_BYTES as u64;
 const ZERO_COPY_READS: f64 = 8.0;
 const THRASHING_TRIPS: u32 = 8;
+/// How far nvcc unrolls a loop of unknown length.
+const UNROLLED_ROUNDS: u64 = 4;
 
 fn is_global_load(tally: &Tally) -> bool {
     (tally.space, tally.op) == (Space::Global, Operation::Load)
@@ -81,7 +83,11 @@ impl Adviser<'_> {
                  and drop the array and its `__syncthreads()`",
                 self.named(first, "shared memory")
             );
-            self.advise(Kind::SharedNoReuse, &stores, self.demand(&shared), message);
+            // With no barrier between them, the loads of several rounds are on their way together.
+            let together = sum(&stores, |tally| tally.pioneer.requests).clamp(1, UNROLLED_ROUNDS) as f64;
+            let loads: Vec<_> = self.tallies().filter(|tally| is_global_load(tally)).collect();
+            let overlapped = self.demand(&loads).only(&[Resource::Latency]) * (1.0 - 1.0 / together);
+            self.advise(Kind::SharedNoReuse, &stores, self.demand(&shared) + overlapped, message);
         }
     }
 

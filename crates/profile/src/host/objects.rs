@@ -8,7 +8,6 @@ use gpu::sync::lock;
 use gpu::{Allocation, HostAccess, MemoryKind, Processor};
 
 use crate::memory::{Advice, Home, Object, Pages, Place};
-use crate::plan::variable_name;
 use crate::request::LINE;
 
 #[derive(Default)]
@@ -44,7 +43,7 @@ impl Directory {
             }
             _ => Home::Device(allocation.device as u32),
         };
-        let (name, physical_line) = (allocation.name.as_deref().map(variable_name).unwrap_or_default(), self.next_line);
+        let (name, physical_line) = (allocation.name.as_deref().map(report::variable_name).unwrap_or_default(), self.next_line);
         self.next_line += (lines.end - lines.start).next_multiple_of(4);
         self.objects.insert(allocation.address, Arc::new(Object { lines, physical_line, name, home }));
         if allocation.kind.is_managed() {

@@ -139,7 +139,7 @@ impl Plan {
             first_blocks,
             phases,
             table: kernel.sites.clone(),
-            shared_names: kernel.shared.iter().map(|variable| variable_name(&variable.name)).collect(),
+            shared_names: kernel.shared.iter().map(|variable| report::variable_name(&variable.name)).collect(),
             local_names: locals.collect(),
             optimised_away: inside.map(|inside| vanished::find(kernel, inside, &tokens)).unwrap_or_default(),
             file: inside.map(|place| place.file),
@@ -171,11 +171,6 @@ impl Plan {
         let own = beyond.filter(|place| Some(place.file) == self.file);
         own.map(|place| Location::new(&*self.table[place.file].path, place.line, 0)).collect()
     }
-}
-
-/// `tile`, from the symbol of `transpose(float*)::tile`.
-pub fn variable_name(symbol: &str) -> String {
-    report::demangle(symbol).rsplit("::").next().unwrap_or_default().to_owned()
 }
 
 /// The last place in the kernel's own body that has any code.
