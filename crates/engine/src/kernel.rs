@@ -36,7 +36,7 @@ const HOT_AFTER: (u64, u64) = (100_000, 2_000);
 impl Kernel {
     /// `shared_gap` unused bytes lie before each `__shared__` variable: see [`ir::Kernel::shared_layout`].
     pub fn new(mut ir: ir::Kernel, shared_gap: u32) -> Kernel {
-        // Steps read registers unchecked, so code that is not well formed must never run.
+        // The last passes take well-formed code for granted.
         if let Err(malformed) = ir.verify() {
             ir.refuse(&malformed.to_string());
         }

@@ -3,17 +3,27 @@
 //! The engine knows the warp IR and CUDA's thread model. It knows no CUDA API and prints nothing: memory and
 //! services come from a [`Device`], events go to an [`Observer`], and a launch that goes wrong returns a [`Failure`].
 //! No kernel, however wrong, touches a byte outside the regions that the device hands out.
+//!
+//! A racy kernel races here too: its loads and stores are plain ones, on raw pointers into memory that no Rust reference
+//! covers. Rust leaves such a race undefined, and we accept that, since atomic accesses would cost the vector moves. An
+//! address is checked only once it is in a register, so a stale or torn value cannot lead an access out of bounds.
 
-mod bulk;
+mod atomic;
+mod block;
 mod device;
+mod fault;
 mod helpers;
 mod interpreter;
+mod journal;
 mod kernel;
 mod lanes;
 mod launch;
 pub mod native;
 mod observer;
 mod printf;
+mod protocol;
+mod region;
+mod registers;
 mod schedule;
 mod speculation;
 mod spread;
@@ -24,19 +34,21 @@ mod threads;
 mod trace;
 mod waiting;
 
-pub use bulk::{Aligned, BulkFault};
-pub use device::{Answer, Device, Region, RegionKind};
+pub use device::{Answer, Device};
+pub use fault::{AccessKind, Activity, Aligned, Assertion, BadAccess, BulkFault, Failure, Fault, FaultKind};
+pub use fault::{RemoteFault, Standing, TextureFaultKind};
 pub use helpers::send_helper;
 pub use interpreter::{prefetch, vectorised};
+pub use journal::{Keeper, Originals, Past};
 pub use kernel::Kernel;
 pub use lanes::{Lanes, Operand, WARP, WARPGROUP, each_lane};
-pub use launch::{AccessKind, Activity, Assertion, BadAccess, Dim, Failure, Fault, FaultKind};
-pub use launch::{Launch, RemoteFault, Standing, Thread, Trail, coordinates};
+pub use launch::{Dim, Launch, Thread, Trail, coordinates};
 pub use observer::{Arrival, AsyncTransfer, At, ClusterObserver, Completion, Event, Observer, OnChip, Piece, Product};
-pub use observer::{Request, Schedule, Shadows, Strip, TransferKind};
-pub use speculation::{Keeper, Originals, Past, Screen};
+pub use observer::{Request, Schedule, Shadows, Strip, TextureRequest, TransferKind};
+pub use region::{Region, RegionKind};
+pub use speculation::Screen;
 pub use spread::Spread;
-pub use texture::{Texel, TexelMemory, Texture, TextureCall, TextureFault, TextureFaultKind, TextureRequest};
+pub use texture::{Texel, TexelMemory, Texture, TextureCall, TextureFault};
 pub use threads::OwnThread;
 pub use trace::{Point, PointId, PointKind, Record, Records, Rows, Span};
 pub use waiting::{Certainty, Suspicion, Waiting};

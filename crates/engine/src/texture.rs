@@ -1,13 +1,8 @@
-//! The device's texture and surface objects, as the engine and its observers see them.
+//! The device's texture and surface objects, as the engine sees them.
 
-use std::collections::hash_map::Entry;
-use std::ops::Range;
-use std::sync::Arc;
+use ir::TextureOp;
 
-use ir::{Access, Space, TextureOp};
-use rustc_hash::FxHashMap;
-
-use crate::{AccessKind, At, Device, Lanes, Operand, Region, Request, Spread, WARP};
+use crate::{Lanes, Operand, Region, TextureFaultKind, WARP};
 
 /// A texture or surface object. It knows its texels' layout and formats; the engine finds and guards their bytes.
 pub trait Texture: Send + Sync {
@@ -58,16 +53,6 @@ pub struct TextureFault {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TextureFaultKind {
-    /// The handle names no object, or one of the wrong sort.
-    BadHandle,
-    /// The object has outlived its memory.
-    Freed,
-    OutOfBounds,
-    Misaligned,
-}
-
 /// Some bytes that one lane reads or writes through a texture or surface. A filtered sample has up to 16 of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Texel {
@@ -78,59 +63,10 @@ pub struct Texel {
     pub cache_address: u64,
 }
 
-/// The event of one texture or surface instruction.
-pub struct TextureRequest<'a> {
-    pub op: TextureOp,
-    pub kind: AccessKind,
-    /// A lane that reads only the border, or is dropped at the boundary, has none.
-    pub texels: &'a [Texel],
-    operands: &'a [Operand<'a>],
-    region: Region,
-}
-
-impl TextureRequest<'_> {
-    /// The addresses of the memory that holds the texels.
-    pub fn extent(&self) -> Range<u64> {
-        self.region.start..self.region.start + self.region.bytes
-    }
-
-    /// The same as ordinary loads or stores, in each of which a lane has at most one texel.
-    pub fn each_request(&self, mut visit: impl FnMut(Lanes, &Request<'_>)) {
-        for texels in self.texels.chunk_by(|a, b| a.lane < b.lane) {
-            let bytes = texels[0].bytes;
-            let (element_bytes, values) = match self.op {
-                TextureOp::Store(access) => {
-                    (access.element_bytes, &self.operands[self.operands.len() - usize::from(access.count)..])
-                }
-                _ => (bytes.min(4), &[][..]),
-            };
-            let lanes = texels.iter().map(|texel| usize::from(texel.lane)).collect();
-            let mut addresses = [0; WARP];
-            for texel in texels {
-                addresses[usize::from(texel.lane)] = texel.address;
-            }
-            let request = Request {
-                kind: self.kind,
-                atomic: None,
-                access: &Access::new(Space::Global, element_bytes, bytes / element_bytes),
-                space: Space::Global,
-                addresses: &addresses,
-                is_uniform: false,
-                spread: Spread::of(&addresses, lanes, bytes.into()),
-                values,
-                users: Lanes::ALL,
-                local_bytes: 0,
-                region: self.region,
-            };
-            visit(lanes, &request);
-        }
-    }
-}
-
 /// The bytes from a texture's address to the end of their allocation. Beyond that, reads give zero and writes are lost.
 #[derive(Clone, Copy)]
 pub struct TexelMemory {
-    region: Region,
+    pub(crate) region: Region,
     address: u64,
 }
 
@@ -157,74 +93,4 @@ impl TexelMemory {
             unsafe { data.copy_from_nonoverlapping(value.to_le_bytes()[..BYTES].as_ptr(), BYTES) };
         }
     }
-}
-
-/// Carries out texture instructions for one CPU thread of one launch, and remembers the objects that it has met.
-#[derive(Default)]
-pub(crate) struct TextureUnit {
-    objects: FxHashMap<u64, (Arc<dyn Texture>, TexelMemory)>,
-}
-
-impl TextureUnit {
-    /// Serves the lanes of `at`, object by object. The first operand is the handle; the results start as zeros.
-    pub fn run(
-        &mut self,
-        op: TextureOp,
-        operands: &[Operand<'_>],
-        at: &At,
-        device: &dyn Device,
-        mut announce: Option<&mut impl FnMut(&At, &TextureRequest<'_>)>,
-        results: &mut [[u64; WARP]],
-    ) -> Result<(), TextureFault> {
-        let (handles, operands) = (operands[0], &operands[1..]);
-        let mut waiting = at.lanes;
-        while !waiting.is_empty() {
-            let handle = handles.lane(waiting.first());
-            let lanes = match handles {
-                Operand::Uniform(_) => waiting,
-                _ => waiting & Lanes::matching(|lane| handles.lane(lane) == handle),
-            };
-            let call = TextureCall { op, lanes, operands };
-            let (texture, memory) = match self.objects.entry(handle) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(place) => place.insert(find(device, handle, &call)?),
-            };
-            if let Some(announce) = &mut announce
-                && !matches!(op, TextureOp::Query(_))
-            {
-                let kind = if matches!(op, TextureOp::Store(_)) { AccessKind::Store } else { AccessKind::Load };
-                let request =
-                    TextureRequest { op, kind, texels: &texture.footprint(&call), operands, region: memory.region };
-                announce(&At { lanes, ..*at }, &request);
-            }
-            let earlier: Vec<_> = match waiting == at.lanes {
-                true => Vec::new(),
-                false => results.iter_mut().map(std::mem::take).collect(),
-            };
-            texture.execute(&call, *memory, results)?;
-            for (result, earlier) in results.iter_mut().zip(&earlier) {
-                (at.lanes - waiting).into_iter().for_each(|lane| result[lane] = earlier[lane]);
-            }
-            waiting -= lanes;
-        }
-        Ok(())
-    }
-}
-
-fn find(
-    device: &dyn Device,
-    handle: u64,
-    call: &TextureCall<'_>,
-) -> Result<(Arc<dyn Texture>, TexelMemory), TextureFault> {
-    let Some(texture) = device.texture(handle) else {
-        return Err(call.bad_handle(format!(
-            "uses a texture or surface object ({handle:#x}) that was never made, or has been destroyed"
-        )));
-    };
-    let Some(region) = device.region(texture.address()) else {
-        let message = "uses a texture or surface object whose memory has been freed".into();
-        return Err(TextureFault { lane: call.lanes.first(), kind: TextureFaultKind::Freed, message });
-    };
-    let memory = TexelMemory::new(region, texture.address());
-    Ok((texture, memory))
 }

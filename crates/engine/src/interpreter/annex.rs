@@ -4,7 +4,7 @@ use ir::Annex;
 use smallvec::SmallVec;
 
 use super::machine::Machine;
-use super::registers::{Registers, Slot};
+use crate::registers::{Registers, Slot};
 use crate::{Lanes, Operand, WARP};
 
 /// The slots of an [`Annex`].

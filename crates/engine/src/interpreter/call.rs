@@ -2,10 +2,11 @@
 
 use ir::{FunctionId, Kernel, SiteId};
 
-use super::code::{Control, NOWHERE, SegmentId, Signature};
-use super::registers::{Registers, Slot};
+use super::code::{Control, Signature};
 use super::run::{Flow, Next, Runner};
 use super::warp::{Frame, Path};
+use crate::protocol::{NOWHERE, SegmentId};
+use crate::registers::{Registers, Slot};
 use crate::{Fault, FaultKind, Lanes};
 
 /// The least stack that a call takes on a GPU: its return address.

@@ -10,21 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use super::annex::AnnexSlots;
 use super::machine::Machine;
-use super::registers::{FrameBytes, Slot};
-use super::slots::Slots;
-use crate::native::Native;
+use crate::protocol::{Native, SegmentId, Stop};
+use crate::registers::Slots;
+use crate::registers::{FrameBytes, Slot};
 use crate::{Dim, Fault, FaultKind, Launch, Point, PointId, Schedule};
 
 pub type Outcome = Result<(), Box<Fault>>;
 
 /// One instruction, with its operands and its code for this CPU already chosen.
 pub type Step = Box<dyn Fn(&mut Machine<'_>) -> Outcome + Send + Sync>;
-
-/// An index into [`Code::segments`].
-pub type SegmentId = u32;
-
-/// The rejoin point of lanes that have none.
-pub const NOWHERE: SegmentId = SegmentId::MAX;
 
 /// How the code tells an observer what it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -110,10 +104,20 @@ pub struct Code {
     pub most_records: usize,
     pub has_plain_barrier: bool,
     pub has_cluster_barrier: bool,
-    pub native: OnceLock<Native>,
+    pub installed: OnceLock<Installed>,
     /// The warp instructions that all its launches have run.
     pub executed: AtomicU64,
 }
+
+/// Machine code for the same segments, which is all that the interpreter knows of a compiler.
+pub struct Installed {
+    pub native: Native,
+    pub run_alone: RunAlone,
+}
+
+/// Runs the active lanes from one segment to another at most. None if their values do not suit the code.
+pub type RunAlone =
+    fn(&mut Machine<'_>, &Code, &Native, SegmentId, SegmentId) -> Result<Option<(SegmentId, Stop)>, Box<Fault>>;
 
 pub struct FunctionCode {
     pub entry: SegmentId,
@@ -209,6 +213,11 @@ pub enum ControlKind {
 }
 
 impl Code {
+    #[inline(always)]
+    pub fn native(&self) -> Option<&Native> {
+        self.installed.get().map(|installed| &installed.native)
+    }
+
     #[inline(always)]
     pub fn segment(&self, id: SegmentId) -> &Segment {
         &self.segments[id as usize]

@@ -5,11 +5,11 @@ use ir::mbarrier::Counts;
 use ir::{SharedLayout, SiteId};
 
 use super::code::{Code, Events};
-use super::handover::Handover;
 use super::memory::Memory;
-use super::registers::{Buffer, Registers};
-use crate::speculation::Journal;
-use crate::texture::TextureUnit;
+use super::texture_unit::TextureUnit;
+use crate::journal::Journal;
+use crate::protocol::Handover;
+use crate::registers::{Buffer, Registers};
 use crate::trace::TraceBuffer;
 use crate::waiting::Rereads;
 use crate::{Activity, At, ClusterObserver, Device, Dim, Event, Fault, FaultKind, Lanes, Launch};
@@ -143,7 +143,8 @@ impl<'a> Machine<'a> {
         let mut scratch = Buffer::default();
         scratch.reserve(code.scratch_bytes);
         Machine {
-            registers: Registers::DETACHED,
+            // SAFETY: whatever runs a step attaches a warp or a block first, which replaces these.
+            registers: unsafe { Registers::new([std::ptr::null_mut(); 6]) },
             active: Lanes::ALL,
             live: Lanes::ALL,
             only: None,

@@ -2,13 +2,14 @@
 
 use ir::{BarrierKind, SiteId};
 
-use super::code::{Code, Control, ControlKind, Exit, NOWHERE, SegmentId};
+use super::code::{Code, Control, ControlKind, Exit};
 use super::collective;
-use super::handover::WaitingPath;
 use super::machine::Machine;
-use super::registers::Slot;
-use super::segments::{Stop, must_give_way, run_segments};
+use super::segments::{must_give_way, run_segments};
 use super::warp::{Path, State, Strand, Warp};
+use crate::protocol::WaitingPath;
+use crate::protocol::{NOWHERE, SegmentId, Stop};
+use crate::registers::Slot;
 use crate::{Arrival, Event, Fault, FaultKind, Lanes, WARP, WARPGROUP};
 
 /// The barriers that a program can name. One for each of a block's warpgroups follows them.

@@ -1,26 +1,9 @@
 //! The inner loop: runs a path's segments for as long as its lanes stay together, or lets machine code do it.
 
-use super::code::{Code, Exit, SegmentId};
-use super::handover;
+use super::code::{Code, Exit, Installed};
 use super::machine::Machine;
+use crate::protocol::{SegmentId, Stop};
 use crate::{Fault, Lanes};
-
-/// Why the loop returned, at the segment that it names.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u32)]
-pub enum Stop {
-    /// The steps have run, and the exit needs the warp's control.
-    Exit,
-    Rejoined,
-    /// At the head of a loop, after a poll or at the end of the turn.
-    LoopHead,
-    /// Machine code has ended all lanes of the path.
-    Ended,
-    /// Machine code has left the segment's later steps to the interpreter.
-    Resume,
-    /// Machine code has parted or ended some lanes, and then stopped. The handover says how.
-    Parted,
-}
 
 /// With `resumed`, that many steps of the first segment have been run.
 #[inline(always)]
@@ -34,8 +17,8 @@ pub fn run_segments(
     loop {
         let segment = code.segment(at);
         if resumed.is_none() {
-            if let Some(native) = code.native.get().filter(|_| !machine.has_other_strands)
-                && let Some(stopped) = handover::run_alone(machine, code, native, at, rejoin)?
+            if let Some(Installed { native, run_alone }) = code.installed.get().filter(|_| !machine.has_other_strands)
+                && let Some(stopped) = run_alone(machine, code, native, at, rejoin)?
             {
                 return Ok(stopped);
             }

@@ -2,11 +2,12 @@
 
 use ir::Kernel;
 
-use super::code::{Code, Exit, NOWHERE, SegmentId};
+use super::code::{Code, Exit};
 use super::machine::Machine;
 use super::run::{Pause, Runner};
-use super::segments::{Stop, run_segments};
+use super::segments::run_segments;
 use super::warp::{Pace, State, Warp};
+use crate::protocol::{NOWHERE, SegmentId, Stop};
 use crate::{Fault, Lanes};
 
 /// What the strands did in one round of turns.

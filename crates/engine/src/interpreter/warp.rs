@@ -10,11 +10,12 @@ use std::hash::{Hash, Hasher};
 use ir::{BarrierKind, Kernel, SiteId};
 use smallvec::SmallVec;
 
-use super::code::{Code, NOWHERE, SegmentId};
+use super::code::Code;
 use super::machine::{Machine, PhaseWait, Poll};
 use super::memory::LocalRow;
-use super::registers::{Buffer, FrameBytes, Registers};
 use super::run::NUMBERED_BARRIERS;
+use crate::protocol::{NOWHERE, SegmentId};
+use crate::registers::{Buffer, FrameBytes, Registers};
 use crate::{Activity, Arrival, At, Lanes, Standing, Trail, WARP};
 
 #[derive(Default)]
@@ -375,7 +376,7 @@ impl Strand {
         let agree_at = |((own, theirs), frame): ((&Path, &Path), &Frame)| {
             let scalar =
                 |strand: &Strand, offset| strand.scalars.bytes()[frame.start[0] + offset..].first_chunk::<8>().copied();
-            let mut live = code.segment(own.segment).live_scalars.iter().map(|slot| slot.offset as usize);
+            let mut live = code.segment(own.segment).live_scalars.iter().map(|slot| slot.offset() as usize);
             own.segment == theirs.segment && live.all(|offset| scalar(self, offset) == scalar(other, offset))
         };
         self.frames == other.frames && self.paths.iter().zip(&other.paths).zip(&self.frames).all(agree_at)

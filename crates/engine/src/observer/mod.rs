@@ -12,12 +12,14 @@ mod asynchronous;
 mod event;
 mod request;
 mod shadows;
+mod texture;
 
 pub use asynchronous::{AsyncTransfer, Completion, Piece, Product, Strip, TransferKind};
 pub use event::{Arrival, At, Event, OnChip};
 use ir::SharedLayout;
 pub use request::Request;
 pub use shadows::Shadows;
+pub use texture::TextureRequest;
 
 use crate::Launch;
 

@@ -5,7 +5,6 @@
 //! device's limit. A launch is deadlocked when no more fit and every resident cluster is proved to repeat itself.
 //! Before that the device hears that it is [`Waiting`](crate::Waiting), since the host or another launch may yet help.
 
-mod cores;
 mod queue;
 mod resident;
 
@@ -13,12 +12,12 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-pub use cores::Core;
 use queue::{Queue, Work};
 use resident::{Outcome, Proof, Resident};
 
+use crate::block::{Cluster, Slice};
 use crate::helpers::{Crew, with_helpers};
-use crate::interpreter::{Cluster, Code, Events, Grid, Machine, Slice};
+use crate::interpreter::{Code, Events, Grid, Machine};
 use crate::sync::lock;
 use crate::{Certainty, Failure, Observer, Schedule};
 
@@ -79,7 +78,7 @@ impl<'a> Shared<'a, '_> {
     }
 
     fn report_interval(&self) -> u64 {
-        let is_native = self.code.native.get().is_some() && self.code.events != Events::Announced;
+        let is_native = self.code.native().is_some() && self.code.events != Events::Announced;
         REPORT_INTERVAL * if is_native { NATIVE_SPEED } else { 1 }
     }
 }

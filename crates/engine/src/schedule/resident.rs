@@ -1,6 +1,7 @@
 //! A cluster between two of its slices, and the probe that proves it stuck.
 
-use crate::interpreter::{Cluster, Code, Machine, Slice};
+use crate::block::{Cluster, Slice};
+use crate::interpreter::{Code, Machine};
 use crate::{ClusterObserver, Failure};
 
 /// A cluster that is to be proved stuck must come back to an earlier state within this many iterations.

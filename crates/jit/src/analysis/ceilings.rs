@@ -15,7 +15,7 @@ pub enum Ceiling {
 }
 
 pub fn find(listing: &Listing, id: FunctionId) -> IndexVec<Value, Option<Ceiling>> {
-    let is_invariant = |&value: &Value| listing.slot(id, value).file == File::Invariant;
+    let is_invariant = |&value: &Value| listing.slot(id, value).file() == File::Invariant;
     let of_result = |Instruction { op, operands, .. }: &Instruction| match *op {
         Op::Load(access) if access.element_bytes < 4 => Some(Ceiling::Constant((1 << (8 * access.element_bytes)) - 1)),
         Op::Arith(Arith::And(Type::B32) | Arith::Min(Int::U32)) => {

@@ -135,7 +135,7 @@ fn find_live_values(listing: &Listing, predecessors: &[Vec<SegmentId>], flows: &
         definitions.extend(instructions().flat_map(|instruction| &instruction.results).map(|&value| (value, id)));
         let operands = instructions().flat_map(|instruction| instruction.operands.iter().copied());
         let is_from_before = |&value: &Value| {
-            !definitions.contains(&(value, id)) && listing.slot(segment.function, value).file != File::Invariant
+            !definitions.contains(&(value, id)) && listing.slot(segment.function, value).file() != File::Invariant
         };
         uses.extend(operands.chain(contents.last_uses()).filter(is_from_before).map(|value| (value, id)));
         definitions.extend(contents.last_definitions().map(|value| (value, id)));
@@ -188,8 +188,8 @@ struct SlotSet(Vec<u64>);
 
 impl SlotSet {
     fn bit(slot: Slot) -> Option<usize> {
-        let file = [File::Masks, File::Words, File::Doubles].iter().position(|&file| file == slot.file)?;
-        Some((slot.offset / slot.form.bytes()) as usize * 3 + file)
+        let file = [File::Masks, File::Words, File::Doubles].iter().position(|&file| file == slot.file())?;
+        Some((slot.offset() / slot.form().bytes()) as usize * 3 + file)
     }
 
     fn of(slots: impl Iterator<Item = Slot>) -> SlotSet {

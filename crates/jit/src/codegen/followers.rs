@@ -39,7 +39,7 @@ impl<'a> Prologue<'a> {
         for (function, instruction) in self.listing.block_prologue()? {
             let value = self.compute(text, function, instruction)?;
             let bits = text.resize(&value, 64);
-            text.store(&bits, &file(File::Invariant), self.listing.slot(function, instruction.results[0]).offset);
+            text.store(&bits, &file(File::Invariant), self.listing.slot(function, instruction.results[0]).offset());
         }
         Some(())
     }
@@ -65,7 +65,7 @@ impl<'a> Prologue<'a> {
         if let Some(bits) = self.facts[function].constants[value] {
             return Val::constant(ty, bits);
         }
-        let bits = text.load(Ty::I64, &file(File::Invariant), self.listing.slot(function, value).offset);
+        let bits = text.load(Ty::I64, &file(File::Invariant), self.listing.slot(function, value).offset());
         text.resize(&bits, ty.bits)
     }
 

@@ -108,7 +108,7 @@ impl Translator<'_> {
             return Operand::Rows { heads, slope };
         }
         let (slot, place) = (self.slot(value), self.place(self.slot(value)));
-        match slot.form {
+        match slot.form() {
             Form::Uniform => Operand::uniform(self.load_scalar(ty, &place, 0)),
             Form::Pred => Operand::Bits(self.text.load(Ty::I32, &place, 0)),
             Form::B32 | Form::B64 => Operand::Lanes(self.text.load(ty.times(WARP), &place, 0)),
@@ -198,12 +198,12 @@ impl Translator<'_> {
     }
 
     fn place(&mut self, slot: Slot) -> Pointer {
-        self.text.offset(&file(slot.file), slot.offset)
+        self.text.offset(&file(slot.file()), slot.offset())
     }
 
     fn store_slot(&mut self, slot: Slot, operand: &Operand) {
         let (place, must_spare) = (self.place(slot), self.flow.must_spare(slot));
-        match slot.form {
+        match slot.form() {
             Form::Uniform => self.store_scalar(operand.as_uniform().expect("a uniform value is a scalar"), &place, 0),
             Form::Pred => {
                 let mut bits = operand.bits(self.text);

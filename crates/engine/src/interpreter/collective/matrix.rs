@@ -7,7 +7,7 @@ use numeric::matrix::{Mma, Register, TileMove};
 use smallvec::SmallVec;
 
 use super::Groups;
-use crate::interpreter::registers::{Form, Registers, Slot};
+use crate::registers::{Form, Registers, Slot};
 use crate::{Lanes, WARP, vectorised};
 
 /// The registers of `C` and `D`, by their numbers. A product is done with one of `C` before it writes that of `D`.
@@ -123,7 +123,7 @@ impl Groups<'_, '_> {
         let old = position.map_or(&[][..], |position| &control.operands[position..][..control.results.len()]);
         if let [group] = &mut *self.0
             && group.lanes == Lanes::ALL
-            && old.iter().all(|&slot| slot.form == Form::B32 || group.registers.get(slot).lane(0) == 0)
+            && old.iter().all(|&slot| slot.form() == Form::B32 || group.registers.get(slot).lane(0) == 0)
         {
             let sums = &mut InSlots { registers: group.registers, old, new: &control.results };
             return multiply(product, a, b, metadata, sums);

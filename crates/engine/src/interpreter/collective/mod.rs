@@ -12,8 +12,8 @@ use numeric::matrix::Register;
 use super::annex::marked;
 use super::code::{Code, Control, ControlKind};
 use super::machine::Machine;
-use super::registers::{Registers, Slot};
 use super::warp::{State, Strand, Warp};
+use crate::registers::{Registers, Slot};
 use crate::{At, ClusterObserver, Event, Fault, FaultKind, Lanes, Operand, Region, Shadows, Trail, WARP, vectorised};
 
 struct Group<'a> {

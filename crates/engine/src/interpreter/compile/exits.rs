@@ -3,9 +3,10 @@
 use ir::{BlockId, Edge, Terminator};
 
 use super::{Compiler, Open};
-use crate::interpreter::code::{Events, Exit, NOWHERE, SegmentId, Source, Step};
-use crate::interpreter::registers::Slot;
+use crate::interpreter::code::{Events, Exit, Source, Step};
 use crate::interpreter::steps;
+use crate::protocol::{NOWHERE, SegmentId};
+use crate::registers::Slot;
 use crate::{FaultKind, PointKind};
 
 impl Compiler<'_> {
@@ -64,7 +65,7 @@ impl Compiler<'_> {
                 Some(ready) => moves.push(pending.swap_remove(ready)),
                 // Only cycles are left. Saving one value unwinds its cycle before the spare slot is needed again.
                 None => {
-                    let spare = Slot::spare(blocked.form);
+                    let spare = Slot::spare(blocked.form());
                     moves.push((spare, blocked));
                     pending.iter_mut().filter(|(_, from)| *from == blocked).for_each(|(_, from)| *from = spare);
                 }

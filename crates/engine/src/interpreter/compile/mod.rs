@@ -10,30 +10,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::annex::AnnexSlots;
 use super::code::Variant;
-use super::code::{Code, Control, ControlKind, Events, Exit, FunctionCode, Segment, SegmentId, Source, Step};
+use super::code::{Code, Control, ControlKind, Events, Exit, FunctionCode, Segment, Source, Step};
 use super::memory::COMMON_MEMO;
-use super::registers::Slot;
-use super::slots::Slots;
 use super::steps::{self, Decoded};
+use crate::protocol::SegmentId;
+use crate::registers::Slot;
+use crate::registers::Slots;
 use crate::{AccessKind, Point, PointId, PointKind};
 
 pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
     let Variant { events, control_flow, has_ranks, .. } = variant;
     let warp = variant.warp();
-    let mut kernel = kernel.clone();
-    ir::passes::order_operands_of_doubles(&mut kernel);
-    if events == Events::None {
-        ir::passes::forward_locals(&mut kernel, ir::passes::Limit::Frame);
-    }
-    if has_ranks {
-        ir::passes::add_ranks(&mut kernel);
-    }
-    // An event has every address and value anyway, and names blocks as they were.
-    if events != Events::Announced && !control_flow {
-        ir::passes::settle_nans_after_loops(&mut kernel);
-        ir::passes::regroup_addresses(&mut kernel, warp);
-    }
-    ir::passes::fuse_addresses(&mut kernel, warp);
+    let kernel = specialised(kernel, variant);
     let (mut output, mut invariant_bytes) = (Output::default(), 0);
     let functions = kernel.functions.iter_enumerated().map(|(id, function)| {
         let cfg = Cfg::of(function);
@@ -85,9 +73,33 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
         invariant_bytes,
         scratch_bytes,
         memos: memos + 1,
-        native: OnceLock::new(),
+        installed: OnceLock::new(),
         executed: 0.into(),
     }
+}
+
+/// Runs the last passes. Steps read registers unchecked, so code that they leave malformed must never run.
+fn specialised(kernel: &ir::Kernel, variant: Variant) -> ir::Kernel {
+    let Variant { events, control_flow, has_ranks, .. } = variant;
+    let warp = variant.warp();
+    let mut kernel = kernel.clone();
+    ir::passes::order_operands_of_doubles(&mut kernel);
+    if events == Events::None {
+        ir::passes::forward_locals(&mut kernel, ir::passes::Limit::Frame);
+    }
+    if has_ranks {
+        ir::passes::add_ranks(&mut kernel);
+    }
+    // An event has every address and value anyway, and names blocks as they were.
+    if events != Events::Announced && !control_flow {
+        ir::passes::settle_nans_after_loops(&mut kernel);
+        ir::passes::regroup_addresses(&mut kernel, warp);
+    }
+    ir::passes::fuse_addresses(&mut kernel, warp);
+    if let Err(malformed) = kernel.verify() {
+        kernel.refuse(&malformed.to_string());
+    }
+    kernel
 }
 
 #[derive(Default)]

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use super::Decoded;
 use crate::interpreter::code::Outcome;
 use crate::interpreter::machine::Machine;
-use crate::interpreter::registers::{Registers, Slot};
 use crate::interpreter::spot::{Payload, Spot, element, set_element};
+use crate::registers::{Registers, Slot};
 use crate::{AccessKind, BadAccess, Fault, FaultKind, RemoteFault, WARP};
 
 /// A memory instruction with its slots.

@@ -2,7 +2,7 @@
 
 use ir::Stride;
 
-use crate::interpreter::registers::{Lane, Registers, Slot};
+use crate::registers::{Lane, Registers, Slot};
 use crate::{Lanes, WARP, each_lane};
 
 /// Rows of a block are at least this many lanes wide in most kernels.

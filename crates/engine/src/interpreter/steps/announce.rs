@@ -10,7 +10,7 @@ use crate::interpreter::annex::{AnnexSlots, Operands, marked};
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::{Memory, resolve_space};
-use crate::interpreter::registers::{Registers, Slot};
+use crate::registers::{Registers, Slot};
 use crate::{At, Event, Lanes, Region, RegionKind, Request, Shadows, Spread, WARP};
 
 fn event(site: SiteId, send: impl Fn(&mut Machine<'_>, &At) + Send + Sync + 'static) -> Step {

@@ -6,10 +6,11 @@ use ir::{Arith, Atomic, Space, Type};
 
 use super::access::Transfer;
 use super::simd::simd_step;
+use crate::atomic::combine;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
-use crate::interpreter::registers::Form;
 use crate::interpreter::spot::element;
+use crate::registers::Form;
 use crate::{Lanes, RegionKind, WARP, each_lane};
 
 pub fn atomic(atomic: Atomic, transfer: Transfer) -> Step {
@@ -23,27 +24,11 @@ pub fn atomic(atomic: Atomic, transfer: Transfer) -> Step {
     }
 }
 
-/// What an atomic of one operand makes of an element.
-#[inline]
-pub fn combine(atomic: Atomic, old: u64, operand: u64) -> u64 {
-    let half = |op: Arith, shift: u32| op.eval([old >> shift & 0xffff, operand >> shift & 0xffff, 0]) << shift;
-    match atomic {
-        Atomic::Combine(op) => op.eval([old, operand, 0]),
-        Atomic::CombineHalves(op) => half(op, 0) | half(op, 16),
-        Atomic::Increment if old >= operand => 0,
-        Atomic::Increment => old + 1,
-        Atomic::Decrement if old == 0 || old > operand => operand,
-        Atomic::Decrement => old - 1,
-        Atomic::Exchange => operand,
-        Atomic::CompareExchange | Atomic::Arrive => unreachable!("it has a step of its own"),
-    }
-}
-
 /// Histograms and counters are most atomics, so this one has loops of its own for lanes in one region.
 fn add_words(transfer: Transfer) -> Step {
     let general = elementwise(transfer.clone(), |old, operand| (old + operand) & u64::from(u32::MAX));
     let has_offsets =
-        transfer.access.space == Space::Shared && transfer.index.is_none() && transfer.address.form != Form::B64;
+        transfer.access.space == Space::Shared && transfer.index.is_none() && transfer.address.form() != Form::B64;
     simd_step!(|machine| {
         let (operands, active) = (machine.registers.words(transfer.values[0]), machine.active);
         let added = match has_offsets {

@@ -7,7 +7,7 @@ use super::simd::simd_step;
 use crate::Lanes;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
-use crate::interpreter::registers::{File, Form, Lane, Registers, Slot};
+use crate::registers::{File, Form, Lane, Registers, Slot};
 
 /// An operand whose form is known at compile time.
 trait Source<T>: Copy + Send + Sync + 'static {
@@ -22,13 +22,13 @@ struct Uniform(Slot);
 
 impl<T: Lane> Varying<T> {
     fn new(slot: Slot) -> Self {
-        assert_eq!(slot.form, T::FORM);
+        assert_eq!(slot.form(), T::FORM);
         Varying(slot, PhantomData)
     }
 
     #[inline(always)]
     fn fill(self, machine: &mut Machine<'_>, value: impl Fn(usize) -> T) {
-        let only = machine.only.filter(|_| self.0.file != File::Scratch);
+        let only = machine.only.filter(|_| self.0.file() != File::Scratch);
         // SAFETY: the slot has the form of `T`.
         unsafe { T::store(machine.registers.at(self.0), only, value) }
     }
@@ -144,7 +144,7 @@ fn merge_mask(machine: &mut Machine<'_>, slot: Slot, new: u32) {
 /// Copies a value, spreading it over the lanes if need be.
 pub fn copy(to: Slot, from: Slot) -> Step {
     let slots = Lanewise { result: to, operands: [from; 3] };
-    match to.form {
+    match to.form() {
         Form::Pred => slots.masks(|[a, ..]| a),
         Form::B32 => slots.unary(|a: u32| a),
         Form::Uniform | Form::B64 => slots.unary(|a: u64| a),

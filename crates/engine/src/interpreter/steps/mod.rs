@@ -26,7 +26,6 @@ use std::sync::atomic::{Ordering, fence};
 
 use access::Transfer;
 pub use announce::{announce_block, announce_branch};
-pub use atomic::combine;
 use ir::{Function, Op, Scope, SiteId, Space};
 use lanewise::Lanewise;
 pub use lanewise::copy;
@@ -35,7 +34,7 @@ use special::uniform;
 use super::annex::AnnexSlots;
 use super::code::{Outcome, Step};
 use super::machine::Machine;
-use super::registers::Slot;
+use crate::registers::Slot;
 use crate::{AccessKind, PointId, PointKind};
 
 /// An instruction with slots in place of its values.

@@ -3,7 +3,7 @@
 use super::addressing::GROUP;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::LocalRow;
-use crate::interpreter::registers::{Lane, Registers, Slot};
+use crate::registers::{Lane, Registers, Slot};
 use crate::{Lanes, WARP};
 
 /// An element in memory, and the lane type that holds it.
@@ -119,8 +119,11 @@ impl<E: Element, const MOST: usize, const STORE: bool> Mover<E, MOST, STORE> {
 }
 
 /// An access to the same address in every thread's local memory, which starts `skip` bytes into `rows`.
+///
+/// # Safety
+/// The rows must hold all the elements, as those from `Memory::local_rows` do.
 #[inline(always)]
-pub fn move_rows<E: Element, const STORE: bool>(
+pub unsafe fn move_rows<E: Element, const STORE: bool>(
     machine: &mut Machine<'_>,
     slots: &[Slot],
     rows: *mut LocalRow,
@@ -131,7 +134,7 @@ pub fn move_rows<E: Element, const STORE: bool>(
     for (position, &slot) in slots.iter().enumerate() {
         let start = skip + position * bytes;
         let (low, shift) = (rows.wrapping_add(start / 4), start % 4 * 8);
-        // SAFETY: `local_rows` found the whole access inside the frames.
+        // SAFETY: as the caller promises.
         unsafe {
             if !STORE {
                 let high = |lane| if bytes == 8 { u64::from((*low.add(1))[lane]) << 32 } else { 0 };

@@ -9,7 +9,7 @@ use super::mover::{Element, Mover, move_rows};
 use super::simd::{prefetch, simd_step};
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
-use crate::interpreter::registers::{Form, Lane, Slot};
+use crate::registers::{Form, Lane, Slot};
 use crate::{AccessKind, Lanes, Region, RegionKind, WARP, each_lane};
 
 /// The most elements that a lane moves.
@@ -83,7 +83,7 @@ fn by_address<E: Element, const MOST: usize, const STORE: bool>(transfer: Transf
         }};
     }
     let (offset, has_window) = (access.offset, access.space.window().is_some());
-    match (address.form, index.zip(access.stride)) {
+    match (address.form(), index.zip(access.stride)) {
         (Form::Uniform, None) => attempt!(|machine| {
             let width = if has_window { u32::MAX.into() } else { u64::MAX };
             quick.at_one_address::<E>(
@@ -118,7 +118,7 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
     #[inline(always)]
     fn takes_quads(&self, active: Lanes) -> bool {
         let are_four_words =
-            matches!(self.slots(), slots @ [_, _, _, _] if slots.iter().all(|it| it.form == Form::B32));
+            matches!(self.slots(), slots @ [_, _, _, _] if slots.iter().all(|it| it.form() == Form::B32));
         are_four_words && active == Lanes::ALL && crate::interpreter::collective::avx2::is_available()
     }
 
@@ -149,7 +149,8 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
         let (bytes, active) = ((self.slots().len() * size_of::<E>()) as u64, machine.active);
         if self.space_of(address) == Space::Local {
             let rows = machine.memory.local_rows(address as u32, bytes as u32)?;
-            move_rows::<E, STORE>(machine, self.slots(), rows, address as usize % 4);
+            // SAFETY: `local_rows` has found the whole access inside the frames.
+            unsafe { move_rows::<E, STORE>(machine, self.slots(), rows, address as usize % 4) };
             return Some(());
         }
         let data =

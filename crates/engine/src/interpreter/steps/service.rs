@@ -6,9 +6,9 @@ use super::Decoded;
 use crate::interpreter::code::{Outcome, Step};
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::COMMON_MEMO;
-use crate::interpreter::registers::Slot;
 use crate::interpreter::spot::element;
 use crate::printf::{self, Arguments};
+use crate::registers::Slot;
 use crate::{AccessKind, Answer, Assertion, At, BadAccess, Event, Fault, FaultKind, Lanes};
 
 pub fn service(service: Service, decoded: Decoded<'_>) -> Step {

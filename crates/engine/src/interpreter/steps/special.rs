@@ -6,7 +6,7 @@ use super::simd::simd_step;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::COMMON_MEMO;
-use crate::interpreter::registers::Slot;
+use crate::registers::Slot;
 use crate::{Region, RegionKind};
 
 /// A step that gives all lanes the same value.

@@ -7,7 +7,7 @@ use super::addressing::{Addressing, GROUP, Indices, Offsets, Pointers, all_equal
 use super::simd::simd_step;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
-use crate::interpreter::registers::{Form, Lane, Slot};
+use crate::registers::{Form, Lane, Slot};
 use crate::{AccessKind, Lanes, PointId, Rows, WARP, each_lane};
 
 const GROUPS: usize = WARP / GROUP;
@@ -32,7 +32,7 @@ pub fn access(point: PointId, transfer: Transfer, access: Step) -> Step {
             })
         };
     }
-    match (address.form, index.zip(stride)) {
+    match (address.form(), index.zip(stride)) {
         (Form::Uniform, None) => Box::new(move |machine| {
             let width = if has_window { u32::MAX.into() } else { u64::MAX };
             let address = machine.registers.scalar(address).wrapping_add_signed(offset.into()) & width;

@@ -2,9 +2,9 @@
 
 use ir::{Atomic, CHUNK, Element, Space};
 
-use super::super::atomic::combine;
 use super::super::simd::prefetch;
 use super::BulkCopy;
+use crate::atomic::combine;
 use crate::interpreter::memory::Memory;
 use crate::interpreter::spot::Spot;
 use crate::{AccessKind, BadAccess, Piece, Region, RegionKind};

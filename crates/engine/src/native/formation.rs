@@ -3,13 +3,12 @@
 
 use ir::Kernel;
 
-use super::code::{Code, NOWHERE, SegmentId};
-use super::handover::{self, NativeWarp, WarpHeader};
-use super::machine::Machine;
-use super::registers::Buffer;
-use super::segments::Stop;
-use super::warp::{Pace, Warp};
-use crate::native::Native;
+use super::handover::{self, NativeWarp};
+use crate::interpreter::code::Code;
+use crate::interpreter::machine::Machine;
+use crate::interpreter::warp::{Pace, Warp};
+use crate::protocol::{NOWHERE, Native, SegmentId, Stop, WarpHeader};
+use crate::registers::Buffer;
 use crate::{Fault, Lanes, WARP};
 
 /// Breaking up costs something for every warp, so a formation that nobody observes gets this many turns at once.
@@ -24,23 +23,6 @@ pub struct Formation {
     unfinished: u32,
     /// The headers are as a fresh block needs them, and nothing has touched the warps since.
     pub is_ready: bool,
-}
-
-/// The next blocks in a row of the grid, which machine code may run in the same formation. For each it counts the
-/// machine's block on, computes the block's prologue, and restarts the warps.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Followers {
-    pub count: u64,
-    /// None starts once the count of instructions is here.
-    pub until: u64,
-    /// That count when the running block started.
-    pub started_at: u64,
-    /// The instructions of the longest block before it.
-    pub longest: u64,
-    /// How many instructions a block gets before its loops give way.
-    pub allowance: u64,
-    pub last_lanes: Lanes,
 }
 
 /// How a formation stood when one of its warps needed the interpreter.
@@ -107,7 +89,7 @@ impl Formation {
     }
 
     /// Lines up warps that are under way, if each is whole and ready to run, or has ended.
-    pub fn rally(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut [Warp]) -> bool {
+    pub fn regroup(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut [Warp]) -> bool {
         let mut live = warps.iter_mut().filter(|warp| !warp.live.is_empty());
         if shares_files(code) || !live.all(|warp| warp.gather(code)) {
             return false;

@@ -2,28 +2,22 @@
 //!
 //! If none reads or writes what another writes, each does the same in any order, and the result is that of one CPU
 //! thread. It is for a [`Screen`] to find out whether that is so. Meanwhile the engine keeps the [`Originals`] of what
-//! is written, so that the attempt can be undone, and puts off the [`updates`] of atomics whose results are dropped.
+//! is written, so that the attempt can be undone, and puts off the [`Updates`] of atomics whose results are dropped.
 //! Any other atomic on global memory ends the attempt, as does a fault or a cluster that seems to wait.
 //!
 //! Whether an attempt succeeds depends on the program alone, and not on timing, on the engine or on the number of threads.
-
-mod originals;
-mod past;
-mod updates;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub use originals::{Keeper, Originals};
-pub use past::Past;
-use updates::{Sequencer, Updates};
-
+use crate::block::{Cluster, Slice};
 use crate::helpers::{Crew, with_helpers};
-use crate::interpreter::{Cluster, Code, Grid, Machine, Slice};
+use crate::interpreter::{Code, Grid, Machine};
+use crate::journal::{Journal, Keeper, Originals, Sequencer, Updates};
 use crate::schedule::Progress;
 use crate::sync::lock;
-use crate::{Failure, Lanes, Observer, Rows, Standing, WARP};
+use crate::{Failure, Observer, Standing};
 
 /// A cluster that runs more warp instructions than this may be waiting for one that has not started, or for the host.
 const LONGEST_CLUSTER: u64 = 1 << 27;
@@ -39,39 +33,6 @@ const WORTH_A_THREAD: u64 = 1 << 12;
 pub trait Screen: Observer {
     /// Whether it has seen anything for which the launch must be run again. It is asked between slices.
     fn has_doubts(&self) -> bool;
-}
-
-/// What one CPU thread of an attempt has to do about its writes to global memory.
-pub struct Journal<'a> {
-    pub keeper: Keeper<'a>,
-    pub updates: Updates,
-}
-
-impl Journal<'_> {
-    /// Must come before a store of `bytes` a lane to global or generic addresses.
-    #[inline(always)]
-    pub fn keep(&mut self, addresses: Rows<'_>, lanes: Lanes, bytes: u32) {
-        if let ([head], true) = (addresses.heads, addresses.spacing == bytes.into())
-            && self.keeper.has_kept(*head..head.saturating_add(u64::from(bytes) * WARP as u64))
-        {
-            return;
-        }
-        self.keep_spans(addresses, lanes, bytes);
-    }
-
-    #[inline(never)]
-    fn keep_spans(&mut self, addresses: Rows<'_>, lanes: Lanes, bytes: u32) {
-        addresses.each_span(
-            lanes,
-            bytes,
-            #[inline(always)]
-            |span| {
-                if ir::Space::of_window(span.start).is_none() {
-                    self.keeper.keep(span.start..span.end());
-                }
-            },
-        );
-    }
 }
 
 pub struct Attempt<'a, 'c> {

@@ -1,22 +1,25 @@
-//! A resident block: its warps take turns, and meet at its barriers.
+//! A resident block: its warps take turns, and meet at its barriers. It gives them to machine code while that can run
+//! them all, and to the interpreter otherwise.
 
 mod barrier;
+mod cluster;
 mod cluster_barrier;
 
 use std::hash::{Hash, Hasher};
 
 use barrier::Barrier;
+pub use cluster::Cluster;
 use cluster_barrier::ClusterArrivals;
 use ir::cluster::address_in;
 
-use super::code::{Code, Events, Step};
-use super::collective;
-use super::formation::{Breakup, Formation};
-use super::machine::{Grid, Machine, cycles_of};
-use super::registers::{Buffer, Registers};
-use super::run::BARRIERS;
-use super::turn::{Round, finish_whole, run_strands, run_whole};
-use super::warp::{Pace, State, Warp};
+use crate::interpreter::code::{Code, Events, Step};
+use crate::interpreter::collective;
+use crate::interpreter::machine::{Grid, Machine, cycles_of};
+use crate::interpreter::run::BARRIERS;
+use crate::interpreter::turn::{Round, finish_whole, run_strands, run_whole};
+use crate::interpreter::warp::{Pace, State, Warp};
+use crate::native::{Breakup, Formation};
+use crate::registers::{Buffer, Registers};
 use crate::{Dim, Event, Failure, Fault, Lanes, Region, RegionKind, Standing, WARP, coordinates};
 
 /// How the slice of time of a block or a cluster ended.
@@ -66,7 +69,7 @@ impl Block {
     }
 
     /// Becomes another block of the grid, and runs that for its first slice. If the machine has been offered
-    /// [`Followers`](super::Followers), it may finish that and end up as one of them.
+    /// [`Followers`](crate::protocol::Followers), it may finish that and end up as one of them.
     #[inline]
     pub fn start(
         &mut self,
@@ -90,7 +93,7 @@ impl Block {
         }
         machine.handover.slice_end = machine.executed + machine.turns_per_slice * u64::from(turn);
         let effects = machine.effects;
-        if let Some(native) = code.native.get().filter(|_| code.events != Events::Announced) {
+        if let Some(native) = code.native().filter(|_| code.events != Events::Announced) {
             let followers = &mut machine.handover.followers;
             followers.count = offered.min((launch.grid[0] - 1 - x).into());
             followers.started_at = machine.executed;
@@ -189,9 +192,9 @@ impl Block {
         let threads = machine.grid.launch.block_threads();
         let is_announced = code.events == Events::Announced;
         // A probe has no turn, and must see every iteration.
-        if let Some(native) = code.native.get().filter(|_| !is_announced && turn > 0 && self.started_warps > 0)
+        if let Some(native) = code.native().filter(|_| !is_announced && turn > 0 && self.started_warps > 0)
             && self.barriers[..self.barriers_used].iter().all(|barrier| barrier.warps == 0)
-            && self.formation.rally(machine, code, native, &mut self.warps)
+            && self.formation.regroup(machine, code, native, &mut self.warps)
         {
             self.breakup = self.formation.run(machine, code, native, &mut self.warps, turn)?;
             if self.breakup.is_none() {

@@ -2,7 +2,7 @@
 
 use ir::{Space, TensorMap};
 
-use crate::{BadAccess, FaultKind};
+use super::{BadAccess, FaultKind};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum BulkFault {

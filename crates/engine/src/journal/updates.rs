@@ -8,7 +8,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use ir::{Arith, Atomic, Type};
 
-use crate::interpreter::combine;
+use crate::atomic::combine;
 use crate::sync::lock;
 
 /// A CPU thread waits for the earlier clusters once it has this many, or once four times as many are waiting.

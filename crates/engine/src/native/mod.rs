@@ -1,18 +1,9 @@
-//! The engine's half of a just-in-time compiler.
-//!
-//! Machine code stands in for the interpreter's inner loop. It works on the same slots, counts the same instructions,
-//! and parts and rejoins lanes in the same order. It hands back all that involves waiting, a fault or a call, so those
-//! have one implementation and a warp can change engines between any two segments. Whatever a compiler does not
-//! translate, it leaves to the interpreter's step.
-//!
-//! It departs from the interpreter's state in three ways, which are undone whenever it returns:
-//!
-//! - A [`Ramp`] is kept as one scalar for each row of lanes, and not in its slot.
-//! - Lanes that it parts wait on a stack of its own, in the [`Handover`].
-//! - In *formation* it has all warps of a block, and itself goes on to the next when one ends or reaches a plain
-//!   `__syncthreads`. At the block's end it may go on to the [`Followers`].
-//!
-//! It never looks up a region. It names [`Guards`], and the engine keeps a [`Clearance`] up to date for each.
+//! The engine's half of a just-in-time compiler: what a compiler is given, and how its code is entered and left.
+//! [`crate::protocol`] has the terms.
+
+mod clearances;
+mod formation;
+mod handover;
 
 use std::mem::offset_of;
 use std::sync::Arc;
@@ -21,12 +12,17 @@ use std::sync::atomic::Ordering;
 use ir::analysis::{Shape, WarpShape};
 use ir::{BlockId, FunctionId, Instruction, SharedLayout, Value};
 
-pub use crate::interpreter::{Clearance, Followers, Guard, Guards, Handover, Key, Variant, WaitingPath, WarpHeader};
-use crate::interpreter::{Code, Events, Machine, Memory};
-pub use crate::interpreter::{Control, ControlKind, Exit, File, Form, NOWHERE, Segment, SegmentId, Slot, Source};
+pub(crate) use self::formation::{Breakup, Formation};
+use crate::interpreter::code::{Code, Events, Installed};
+pub use crate::interpreter::code::{Control, ControlKind, Exit, Segment, Source, Variant};
+use crate::interpreter::machine::Machine;
+use crate::interpreter::memory::Memory;
+pub use crate::protocol::{Clearance, Followers, Guard, Guards, Handover, Key, WaitingPath, WarpHeader};
+pub use crate::protocol::{Entry, Helper, Host, NOWHERE, Native, Ramp, Ramps, SHORTEST_ROW, SegmentId, stop};
+pub use crate::registers::{File, Form, Slot};
 pub use crate::trace::Header;
 use crate::trace::TraceBuffer;
-use crate::{Lanes, Point, PointId, Region, WARP};
+use crate::{Point, PointId, Region};
 
 pub trait Compiler: Send + Sync {
     /// Called before code first runs, and perhaps also long before. An error ends the launch as unsupported.
@@ -77,7 +73,7 @@ impl Listing {
     }
 
     pub fn is_installed(&self) -> bool {
-        self.0.native.get().is_some()
+        self.0.native().is_some()
     }
 
     /// The instructions that are computed once for each block, in order. None if anything observes the blocks.
@@ -154,92 +150,9 @@ impl Listing {
     /// # Safety
     /// It must do what the steps of this listing do, and follow [`Entry`].
     pub unsafe fn install(&self, native: Native) {
-        self.0.native.get_or_init(|| native);
+        self.0.installed.get_or_init(|| Installed { native, run_alone: handover::run_alone });
     }
 }
-
-pub struct Native {
-    pub entry: Entry,
-    pub ramps: Ramps,
-    pub guards: Guards,
-    /// By segment: whether the code takes for granted that all 32 lanes are active, and so that none wait.
-    pub needs_all_lanes: Vec<bool>,
-    /// Whatever keeps the machine code in memory.
-    pub owner: Box<dyn Send + Sync>,
-}
-
-impl Native {
-    #[inline(always)]
-    pub(crate) fn admits(&self, segment: SegmentId, active: Lanes) -> bool {
-        active == Lanes::ALL || !self.needs_all_lanes[segment as usize]
-    }
-}
-
-pub const SHORTEST_ROW: usize = 8;
-
-/// A value that rises evenly from lane to lane within each row of a warp.
-pub struct Ramp {
-    pub slot: Slot,
-    /// A power of two of lanes, from [`SHORTEST_ROW`] up.
-    pub row: usize,
-    /// How far each lane's value lies from its row's *head*, the value of the row's first lane.
-    pub offsets: [u64; WARP],
-    /// Where the heads start, among the `u64` that follow a [`WarpHeader`].
-    pub first_head: usize,
-}
-
-#[derive(Default)]
-pub struct Ramps {
-    pub all: Vec<Ramp>,
-    /// How many heads they have together.
-    pub heads: usize,
-    /// By segment: for its start, and each other step before which the code can return, the ramps that are still
-    /// needed there. The exit counts as one more step.
-    pub live: Vec<Vec<(u32, Vec<usize>)>>,
-}
-
-/// Runs the machine's active lanes, of the warp that the [`Handover`] names, from that warp's next segment. A warp of
-/// several strands never gets here. Each segment adds its cost to [`layout::EXECUTED`] before anything else.
-/// Gives a segment in the low half, and one of [`stop`] in the high half.
-pub type Entry = unsafe extern "C" fn(machine: *mut u8, host: *const Host) -> u64;
-
-/// Why machine code returned. In each case all values that are still needed are in their slots, or are ramps.
-pub mod stop {
-    /// The segment's steps are done, and the interpreter is to carry out its exit.
-    pub const EXIT: u32 = 0;
-    /// The segment is next, and is the rejoin point with which the code was entered.
-    pub const REJOINED: u32 = 1;
-    /// The segment is next, is the head of a loop, and the count of instructions has reached the loop limit.
-    pub const LOOP_HEAD: u32 = 2;
-    /// No lane of the warp is left to run.
-    pub const ENDED: u32 = 3;
-    /// All warps of the formation have ended.
-    pub const FINISHED: u32 = 4;
-    pub const FAULT: u32 = 5;
-    /// Plus the number of a step, from which the interpreter is to finish the segment.
-    pub const RESUME: u32 = 6;
-}
-
-/// What machine code needs from outside. It contains no address of its own, so it can be cached.
-#[repr(C)]
-pub struct Host {
-    /// Runs one step of the interpreter, whose operands must be in their slots. Not zero if it faulted.
-    pub step: Helper,
-    /// The same for the warp primitive that ends a segment. Not zero if the lanes have to wait for others first.
-    pub collective: Helper,
-    /// Makes room in the trace.
-    pub flush: Helper,
-    /// Must come between the record of a traced store to global memory, and that store. Not zero if it has failed.
-    pub keep: unsafe extern "C" fn(machine: *mut u8, record: *const u64) -> u32,
-    /// The files that all warps share. A [`WarpHeader`] has the others.
-    pub scratch: *mut u8,
-    pub invariant: *mut u8,
-    /// One for each of the [`Guards`]. A helper may change them.
-    pub clearances: *mut Clearance,
-    pub(crate) code: *const Code,
-}
-
-pub type Helper = unsafe extern "C" fn(machine: *mut u8, host: *const Host, segment: SegmentId, step: u32) -> u32;
 
 /// Where machine code finds things: offsets into the machine, unless they say otherwise.
 pub mod layout {

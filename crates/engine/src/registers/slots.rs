@@ -6,7 +6,7 @@ use ir::analysis::{Cfg, Shape, Uniformity};
 use ir::{BlockId, Function, IndexVec, Op, Value, index_vec};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::registers::{File, Form, FrameBytes, Slot};
+use super::{File, Form, FrameBytes, Slot};
 
 /// Whether a segment ends with this operation.
 pub fn is_control(op: &Op) -> bool {
@@ -39,7 +39,20 @@ impl Slots {
         };
         // In this order a value has its slot before any block that it is live in.
         cfg.order.iter().for_each(|&block| assigner.block(block));
-        assigner.result
+        let slots = assigner.result;
+        assert!(slots.slots.iter().flatten().all(|&slot| slots.fits(slot, *invariant_bytes)));
+        slots
+    }
+
+    /// Whether a slot lies inside its file, aligned for its lanes.
+    fn fits(&self, slot: Slot, invariant_bytes: usize) -> bool {
+        let file_bytes = match slot.file {
+            File::Scratch => self.scratch_bytes as usize,
+            File::Invariant => invariant_bytes,
+            framed => self.frame[framed as usize],
+        };
+        let alignment = if matches!(slot.form, Form::Uniform | Form::B64) { 8 } else { 4 };
+        (slot.offset + slot.form.bytes()) as usize <= file_bytes && slot.offset.is_multiple_of(alignment)
     }
 
     pub fn of(&self, value: Value) -> Slot {

@@ -6,9 +6,7 @@ use std::ptr::null_mut;
 
 use ir::Stride;
 
-use super::machine::Machine;
-use super::memory::Changed;
-use super::registers::Slot;
+use crate::registers::Slot;
 use crate::{Region, RegionKind};
 
 /// Accesses that lie at fixed distances from the address that a key stands for.
@@ -51,7 +49,7 @@ impl Clearance {
 
 impl Guard {
     /// `base` is the value of an index's base.
-    fn clear(&self, region: Region, base: u64) -> Clearance {
+    pub(crate) fn clear(&self, region: Region, base: u64) -> Clearance {
         if self.writes && region.kind == RegionKind::Constant {
             return Clearance::NONE;
         }
@@ -79,8 +77,8 @@ impl Guard {
 /// Those of one piece of machine code.
 #[derive(Default)]
 pub struct Guards {
-    all: Vec<Guard>,
-    by_memo: Vec<Vec<usize>>,
+    pub(crate) all: Vec<Guard>,
+    pub(crate) by_memo: Vec<Vec<usize>>,
 }
 
 impl Guards {
@@ -93,44 +91,12 @@ impl Guards {
         self.all.push(guard);
         self.all.len() - 1
     }
-
-    /// Brings the machine's clearances up to date with its regions. Machine code holds a pointer to them across this,
-    /// so they are allocated the first time, before it runs, and never move.
-    #[inline(always)]
-    pub(super) fn refresh(&self, machine: &mut Machine<'_>) {
-        if machine.memory.changed != Changed::None || machine.handover.clearances.len() != self.all.len() {
-            self.refresh_changed(machine);
-        }
-    }
-
-    #[cold]
-    fn refresh_changed(&self, machine: &mut Machine<'_>) {
-        let Machine { memory, handover, invariant, .. } = machine;
-        let changed = std::mem::replace(&mut memory.changed, Changed::None);
-        let clear = |guard: &Guard| {
-            let base = match guard.key {
-                Key::Address => 0,
-                // SAFETY: the machine is attached to a block, whose invariant file holds the slot.
-                Key::Index { base, .. } => unsafe { *invariant.add(base.offset as usize).cast() },
-            };
-            guard.clear(guard.memo.map_or(memory.shared, |memo| memory.remembered[memo]), base)
-        };
-        let clearances = &mut handover.clearances;
-        match changed {
-            _ if clearances.is_empty() => clearances.extend(self.all.iter().map(clear)),
-            Changed::One(memo) => {
-                let numbers = self.by_memo.get(memo).into_iter().flatten();
-                numbers.for_each(|&number| clearances[number] = clear(&self.all[number]));
-            }
-            _ => clearances.iter_mut().zip(&self.all).for_each(|(clearance, guard)| *clearance = clear(guard)),
-        }
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::interpreter::Form;
+    use crate::registers::Form;
 
     #[test]
     fn exactly_the_indices_whose_accesses_fit_are_cleared() {

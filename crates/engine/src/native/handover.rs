@@ -1,104 +1,18 @@
-//! Passes a warp to machine code and takes it back. [`crate::native`] has the terms.
+//! Passes a warp to machine code and takes it back. [`crate::protocol`] has the terms.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
 use ir::SiteId;
 
-use super::code::{Code, NOWHERE, Outcome, SegmentId};
-use super::formation::Followers;
-use super::guard::Clearance;
-use super::machine::Machine;
-use super::memory::LocalRow;
-use super::registers::{Buffer, File, Form, Registers};
-use super::segments::Stop;
-use super::{collective, vectorised};
-use crate::native::{Host, Native, Ramp, Ramps, SHORTEST_ROW, stop};
+use crate::interpreter::code::{Code, Outcome};
+use crate::interpreter::machine::Machine;
+use crate::interpreter::{collective, vectorised};
+use crate::protocol::{Host, NOWHERE, Native, Ramp, Ramps, SHORTEST_ROW, SegmentId, Stop, WarpHeader, stop};
+use crate::registers::{File, Form, Registers};
 use crate::{Fault, FaultKind, Lanes, PointKind, WARP, each_lane};
 
-/// What machine code knows of a warp. The heads of its ramps follow it in memory.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct WarpHeader {
-    /// The first four [`File`]s of its frame.
-    pub files: [*mut u8; 4],
-    /// Word `n` of each thread's local memory is in row `n`.
-    pub local: *mut LocalRow,
-    pub thread_indices: *const [[u32; WARP]; 3],
-    /// Where it goes on. `NOWHERE` once it has ended.
-    pub next: SegmentId,
-    /// The segment that ends with the last barrier that it reached in formation.
-    pub barrier: SegmentId,
-    pub number: u32,
-    pub live: Lanes,
-}
-
-/// Lanes that machine code has put aside.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(16))]
-pub struct WaitingPath {
-    pub segment: SegmentId,
-    pub lanes: Lanes,
-    pub rejoin: SegmentId,
-}
-
-/// The state that machine code runs on.
-#[repr(C)]
-pub struct Handover {
-    pub warp: *mut WarpHeader,
-    /// The first and the last warp of the formation, [`WarpHeader::stride`] apart. Null for a warp alone.
-    pub first: *mut WarpHeader,
-    pub last: *mut WarpHeader,
-    pub unfinished: u32,
-    /// Only traced code heeds these two. It gives each warp of the formation a turn of so many instructions, and goes
-    /// on to another warp only while their count is below the end of the slice.
-    pub turn: u64,
-    pub slice_end: u64,
-    pub followers: Followers,
-    /// Of the active lanes.
-    pub rejoin: SegmentId,
-    pub waiting: u32,
-    /// A branch adds at most two, and leaves fewer lanes active.
-    pub paths: [WaitingPath; 2 * WARP],
-    /// What [`Stop::Parted`] stands for.
-    pub(super) stop: Stop,
-    /// For [`Stop::Resume`].
-    pub(super) step: u32,
-    /// One for each of the code's guards.
-    pub(super) clearances: Vec<Clearance>,
-    /// The header of a warp alone.
-    alone: Buffer,
-    fault: Option<Box<Fault>>,
-}
-
-impl Default for Handover {
-    fn default() -> Handover {
-        Handover {
-            warp: null_mut(),
-            first: null_mut(),
-            last: null_mut(),
-            unfinished: 0,
-            turn: 0,
-            slice_end: 0,
-            followers: Followers::default(),
-            rejoin: NOWHERE,
-            waiting: 0,
-            paths: [WaitingPath::default(); _],
-            stop: Stop::Exit,
-            step: 0,
-            clearances: Vec::new(),
-            alone: Buffer::default(),
-            fault: None,
-        }
-    }
-}
-
 impl WarpHeader {
-    /// The bytes of a header with this many heads.
-    pub const fn stride(heads: usize) -> usize {
-        size_of::<WarpHeader>() + heads * size_of::<u64>()
-    }
-
     /// Of the warp that the machine is attached to.
     #[inline(always)]
     pub(super) fn of(machine: &Machine<'_>, next: SegmentId) -> WarpHeader {
@@ -178,7 +92,7 @@ impl<'n> NativeWarp<'n> {
     fn values(self, ramp: &Ramp) -> [u64; WARP] {
         // SAFETY: the heads are in the room that `new` demands.
         let heads = [0, 1, 2, 3].map(|part| unsafe { *self.head(ramp, part * SHORTEST_ROW) });
-        let width = match ramp.slot.form {
+        let width = match ramp.slot.form() {
             Form::Pred => 1,
             Form::B32 => u32::MAX.into(),
             Form::B64 | Form::Uniform => u64::MAX,
@@ -236,7 +150,6 @@ impl<'n> NativeWarp<'n> {
 }
 
 /// Runs the attached warp's active lanes by machine code, unless their values do not suit it.
-#[inline(always)]
 pub fn run_alone(
     machine: &mut Machine<'_>,
     code: &Code,
@@ -262,14 +175,6 @@ pub fn run_alone(
     Ok(Some((at, if has_parted { machine.handover.parted(stop) } else { stop })))
 }
 
-impl Handover {
-    /// The stop for lanes that may no longer be those of the warp's top path.
-    pub(super) fn parted(&mut self, stop: Stop) -> Stop {
-        self.stop = stop;
-        if matches!(stop, Stop::Rejoined | Stop::Ended) { stop } else { Stop::Parted }
-    }
-}
-
 /// Runs what the handover has been given. Afterwards the machine is attached to the warp that stopped, and that warp's
 /// values are in their slots. None if a formation has finished.
 #[inline(always)]
@@ -281,7 +186,16 @@ pub(super) fn run(
     native.guards.refresh(machine);
     let (scratch, invariant) = (machine.scratch.at(0), machine.invariant);
     let clearances = machine.handover.clearances.as_mut_ptr();
-    let host = Host { step: run_step, collective: run_collective, flush, keep, scratch, invariant, clearances, code };
+    let host = Host {
+        step: run_step,
+        collective: run_collective,
+        flush,
+        keep,
+        scratch,
+        invariant,
+        clearances,
+        code: std::ptr::from_ref(code).cast(),
+    };
     machine.handover.waiting = 0;
     // SAFETY: whoever installed the code promised that it does what the steps would.
     let outcome = unsafe { (native.entry)(std::ptr::from_mut(machine).cast(), &host) };
@@ -323,10 +237,10 @@ unsafe fn help<T>(
     work: impl FnOnce(&mut Machine<'_>, &Code) -> T,
 ) -> std::thread::Result<T> {
     // SAFETY: as the caller promises.
-    let (machine, code) = unsafe { (&mut *machine.cast::<Machine<'_>>(), &*(*host).code) };
+    let (machine, code) = unsafe { (&mut *machine.cast::<Machine<'_>>(), &*(*host).code.cast::<Code>()) };
     // A panic cannot unwind through machine code.
     catch_unwind(AssertUnwindSafe(|| {
-        let native = code.native.get().expect("machine code is running");
+        let native = code.native().expect("machine code is running");
         // SAFETY: the code names one of the headers that it was given.
         unsafe { NativeWarp::new(machine.handover.warp, &native.ramps) }.attach(machine);
         let outcome = work(machine, code);
@@ -339,7 +253,7 @@ unsafe extern "C" fn run_step(machine: *mut u8, host: *const Host, segment: Segm
     // SAFETY: machine code passes on what `run` gave it.
     unsafe {
         let outcome = help(machine, host, |machine, code| code.segment(segment).steps[step as usize](machine));
-        report(&mut *machine.cast::<Machine<'_>>(), outcome, (*(*host).code).segment(segment).site)
+        report(&mut *machine.cast::<Machine<'_>>(), outcome, (*(*host).code.cast::<Code>()).segment(segment).site)
     }
 }
 
@@ -353,7 +267,7 @@ unsafe extern "C" fn run_collective(machine: *mut u8, host: *const Host, segment
 
 unsafe extern "C" fn flush(machine: *mut u8, host: *const Host, segment: SegmentId, _: u32) -> u32 {
     // SAFETY: machine code passes on what `run` gave it.
-    let (machine, code) = unsafe { (&mut *machine.cast::<Machine<'_>>(), &*(*host).code) };
+    let (machine, code) = unsafe { (&mut *machine.cast::<Machine<'_>>(), &*(*host).code.cast::<Code>()) };
     let outcome = catch_unwind(AssertUnwindSafe(|| machine.flush_trace()));
     report(machine, outcome.map(Ok), code.segment(segment).site)
 }

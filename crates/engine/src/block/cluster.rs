@@ -9,10 +9,10 @@ use std::ops::Range;
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
-use super::block::{Block, Slice};
-use super::code::Code;
-use super::formation::Followers;
-use super::machine::{Machine, cycles_of};
+use super::{Block, Slice};
+use crate::interpreter::code::Code;
+use crate::interpreter::machine::{Machine, cycles_of};
+use crate::protocol::Followers;
 use crate::{Activity, Event, Failure, Fault, Observer, Standing};
 
 /// Plain data, which any CPU thread can resume. One is reused for many clusters.

@@ -1,5 +1,7 @@
 //! The CPU threads that help with launches. They outlast one, since many a launch is over before a new thread would start.
 
+mod cores;
+
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -7,8 +9,8 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use self::cores::Core;
 use crate::OwnThread;
-use crate::schedule::Core;
 use crate::sync::lock;
 
 /// Launches tend to follow each other closely, so a thread looks out for so long before it sleeps.

@@ -1,6 +1,9 @@
 //! Where values live while a warp runs.
 
+mod slots;
+
 use ir::Type;
+pub use slots::Slots;
 
 use crate::{Lanes, Operand, WARP, each_lane};
 
@@ -51,19 +54,37 @@ impl Form {
     }
 }
 
+/// Where one value lives. Only [`Slots`] makes them, and it checks that each fits its file: that is why steps can read
+/// registers unchecked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot {
-    pub file: File,
-    pub form: Form,
-    pub offset: u32,
+    file: File,
+    form: Form,
+    offset: u32,
 }
 
 impl Slot {
     /// The scratch bytes that no value is given, for use within one instruction or one parallel move.
-    pub const SPARE_BYTES: u32 = 256;
+    const SPARE_BYTES: u32 = 256;
 
     pub fn spare(form: Form) -> Slot {
         Slot { file: File::Scratch, form, offset: 0 }
+    }
+
+    #[inline(always)]
+    pub fn file(self) -> File {
+        self.file
+    }
+
+    #[inline(always)]
+    pub fn form(self) -> Form {
+        self.form
+    }
+
+    /// In bytes, from the start of its file.
+    #[inline(always)]
+    pub fn offset(self) -> u32 {
+        self.offset
     }
 
     #[inline(always)]
@@ -112,8 +133,6 @@ impl Buffer {
 pub struct Registers([*mut u8; 6]);
 
 impl Registers {
-    pub const DETACHED: Registers = Registers([std::ptr::null_mut(); 6]);
-
     /// # Safety
     /// While the result is in use, each file must stay in place, be aligned for its forms, and hold every slot that
     /// is passed to it.
