@@ -70,7 +70,7 @@ REFUSED = {
     "cut short in its header": (saved(CUBE)[:40], ""),
     "it has 191 of its 192 bytes": (saved(CUBE)[:-1], ""),
     "320 bytes after its array": (saved(CUBE) * 2, ""),
-    "unknown version 4.0": (saved(CUBE).replace(b"NUMPY\x01", b"NUMPY\x04"), ""),
+    "unsupported version: (4, 0)": (saved(CUBE).replace(b"NUMPY\x01", b"NUMPY\x04"), ""),
     "not in NumPy's format": (CUBE.tobytes(), ""),
     "an archive": (archive(), ""),
     "holds records": (saved(np.zeros(2, [("größe", "f4"), ("shape", "i4")]), (3, 0)), ""),

@@ -8,15 +8,19 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from . import _options
 from ._options import Options
 from ._report import Report, parse
+
+T = TypeVar("T")
 
 # A program that prints in an endless loop must not fill the memory.
 _KEPT_AT_EACH_END = 8 << 20
@@ -89,14 +93,14 @@ def _installed() -> str | None:
     )
 
 
-def execute(command: str, words: Sequence[str], options: Options) -> Report:
-    """The report of a subcommand, whatever its status."""
+def execute(command: str, words: Sequence[str], options: Options, descriptors: Sequence[int] = ()) -> Report:
+    """The report of a subcommand, whatever its status. The command inherits the `descriptors`."""
     with tempfile.TemporaryDirectory(prefix="warpglass-") as scratch:
         data, page, stdin = (Path(scratch, name) for name in ["report.json", "report.html", "stdin"])
         given = options.get("stdin") or b""
         stdin.write_bytes(given.encode() if isinstance(given, str) else given)
         line = [executable(), command, f"--json={data}", f"--html={page}", *_options.words(options), *words]
-        status, stdout, stderr = _supervise(line, stdin, options)
+        status, stdout, stderr = _supervise(line, stdin, options, descriptors)
         # The command writes a report whatever happens, unless it is killed or has other paths to write to.
         ending = {"status": "tool-error", "exit_code": status, "program_exit_code": None, "launch_count": 0}
         nothing: dict[str, Any] = {
@@ -121,16 +125,19 @@ def require_verdict(report: Report) -> Report:
     return report
 
 
-def _supervise(line: Sequence[str], stdin: Path, options: Options) -> tuple[int | None, str, str]:
+def _supervise(
+    line: Sequence[str], stdin: Path, options: Options, descriptors: Sequence[int]
+) -> tuple[int | None, str, str]:
     """The exit status, or None after `total_timeout`, and what was written."""
     environment = {**os.environ, "NO_COLOR": "1"}
     pipe = subprocess.PIPE
     with (
         stdin.open("rb") as given,
-        subprocess.Popen(line, stdin=given, stdout=pipe, stderr=pipe, cwd=options.get("cwd"), env=environment) as child,
-        ThreadPoolExecutor(2) as readers,
+        subprocess.Popen(
+            line, stdin=given, stdout=pipe, stderr=pipe, cwd=options.get("cwd"), env=environment, pass_fds=descriptors
+        ) as child,
     ):
-        stdout, stderr = (readers.submit(_drain, stream) for stream in (child.stdout, child.stderr) if stream)
+        stdout, stderr = (in_background(partial(_drain, stream)) for stream in (child.stdout, child.stderr) if stream)
         try:
             status = child.wait(options.get("total_timeout"))
         except subprocess.TimeoutExpired:
@@ -138,6 +145,20 @@ def _supervise(line: Sequence[str], stdin: Path, options: Options) -> tuple[int 
         finally:
             _end(child)
         return status, stdout.result(), stderr.result()
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's, the thread does not keep Python from ending while a `Device` is open."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:  # noqa: BLE001 - whoever waits gets it
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:

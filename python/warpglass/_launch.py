@@ -1,21 +1,17 @@
 """One kernel with no host code. Its arrays travel to the command and back as `.npy` files."""
 
-import operator
 import pathlib
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, SupportsIndex, TypeAlias, Unpack
+from typing import Literal, TypeAlias, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ._command import Error, execute, path_of, require_verdict
 from ._options import Options, Path
 from ._report import Report
-
-Array = NDArray[Any]
-Sides = SupportsIndex | Sequence[SupportsIndex]
+from ._values import Array, Sides, element_name, plain, sides, spell
 
 
 @dataclass(frozen=True)
@@ -56,8 +52,8 @@ def launch(
         buffers = _Buffers(pathlib.Path(scratch))
         words = ["--quiet", f"--grid={_sides(grid)}", f"--block={_sides(block)}", f"--shared={shared}"]
         words += ["--cooperative"] * cooperative + [f"--{mode}"] * (mode != "run")
-        words += [f"--arg={buffers.spell(value, str(position))}" for position, value in enumerate(args)]
-        words += [f"--variable={name}={buffers.spell(value, name)}" for name, value in (variables or {}).items()]
+        words += [f"--arg={spell(value, str(position), buffers.spell)}" for position, value in enumerate(args)]
+        words += [f"--variable={name}={spell(value, name, buffers.spell)}" for name, value in (variables or {}).items()]
         words += [f"--save={name}={buffers.output(name)}" for name in buffers.arrays]
         report = require_verdict(execute("launch", [*words, "--", path, kernel], options))
         # A kernel that ran to its end leaves its outputs, whatever else was found.
@@ -69,8 +65,8 @@ def launch(
         return report
 
 
-def _sides(sides: Sides) -> str:
-    return ",".join(str(operator.index(side)) for side in (sides if isinstance(sides, Sequence) else [sides]))
+def _sides(given: Sides) -> str:
+    return ",".join(map(str, sides(given)))
 
 
 @dataclass
@@ -80,17 +76,8 @@ class _Buffers:
     folder: pathlib.Path
     arrays: dict[str, Array] = field(default_factory=dict)
 
-    def spell(self, value: Argument, name: str) -> str:
-        """The value as `--arg` takes it."""
+    def spell(self, value: object, name: str) -> str:
         match value:
-            case None:
-                return "null"
-            case tuple():
-                return "{" + ",".join(self.spell(member, f"{name}.{at}") for at, member in enumerate(value)) + "}"
-            case np.generic() if value.dtype.kind in "biuf" or value.dtype.name == "bfloat16":
-                return f"{_element(value.dtype)}={value.item()!r}"
-            case int() | float():
-                return repr(value)
             case np.ndarray():
                 return self._place(value, name, is_set=True)
             case Unset(np.ndarray() as array):
@@ -102,13 +89,13 @@ class _Buffers:
             is_argument = name[:1].isdigit()
             if is_argument and other.__array_interface__ == array.__array_interface__:
                 return f"@{other_name}"
-        plain = _plain(array)
+        flat = plain(array)
         self.arrays[name] = array
-        element = "bf16" if array.dtype.name == "bfloat16" else _element(plain.dtype)
+        element = "bf16" if array.dtype.name == "bfloat16" else element_name(flat.dtype)
         path = self.folder / f"in{len(self.arrays)}.npy"
         if is_set:
-            np.save(path, plain)
-        return f"{element}[{plain.size}]={path if is_set else 'unset'}"
+            np.save(path, flat)
+        return f"{element}[{flat.size}]={path if is_set else 'unset'}"
 
     def output(self, name: str) -> pathlib.Path:
         return self.folder / f"out{list(self.arrays).index(name)}.npy"
@@ -116,7 +103,7 @@ class _Buffers:
     def write_back(self) -> None:
         """Nothing is written unless all can be."""
         results = {name: np.load(self.output(name)) for name in self.arrays}
-        changed = [name for name, array in self.arrays.items() if results[name].tobytes() != _plain(array).tobytes()]
+        changed = [name for name, array in self.arrays.items() if results[name].tobytes() != plain(array).tobytes()]
         for name in changed:
             if not self.arrays[name].flags.writeable:
                 raise ValueError(f"the kernel wrote to argument {name}, which is a read-only array")
@@ -127,21 +114,3 @@ class _Buffers:
             array, result = self.arrays[name], results[name]
             typed = result if array.dtype.name == "bfloat16" else result.view(array.dtype.newbyteorder("="))
             array[...] = typed.reshape(array.shape)
-
-
-def _plain(array: Array) -> Array:
-    """Its elements in row-major order, in a type that `.npy` files and kernels both have."""
-    if array.dtype.name == "bfloat16":
-        return array.astype(np.float32).ravel()
-    flat = np.ascontiguousarray(array, array.dtype.newbyteorder("=")).ravel()
-    if flat.dtype.kind == "c":
-        return flat.view(flat.real.dtype)
-    return flat.view(np.uint8) if flat.dtype.names and not flat.dtype.hasobject else flat
-
-
-def _element(dtype: np.dtype[Any]) -> str:
-    if dtype.name == "bfloat16":
-        return "bf16"
-    if dtype.kind not in "biuf" or dtype.itemsize > 8:
-        raise TypeError(f"no kernel takes the type {dtype}; convert it with `astype`")
-    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"

@@ -1,23 +1,20 @@
 //! What every call goes through on its way in and out, and the state that CUDA keeps for each host thread.
 
 use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
 
-use gpu::{Call, CallKind, Code, DeviceId, Error, Result};
+use gpu::{Call, CallKind, Code, Error, Result, Status};
 
 use crate::abi::Address;
-use crate::driver::context::{self, Context};
-use crate::driver::error::translated;
+use crate::context::{self, Context, DEVICE};
 use crate::environment::require_device;
-use crate::libraries::Library;
-use crate::process::{is_forked, platform};
+use crate::process::is_forked;
 use crate::registry::Function;
-use crate::runtime::release::IS_CUDA_12;
+use crate::release::IS_CUDA_12;
+use crate::startup::{guard, platform};
 use crate::torch::placed;
 
 // None of these needs dropping, so they still work while a thread or the process ends.
 thread_local! {
-    pub static DEVICE: Cell<DeviceId> = const { Cell::new(0) };
     pub static LAST_ERROR: Cell<Option<Code>> = const { Cell::new(None) };
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
     static FAILURE: Cell<Failure> = const { Cell::new(Failure::OfCall) };
@@ -104,6 +101,17 @@ pub fn refuse(symbol: &'static str, library: Option<&'static Library>) -> i32 {
     entry.run(&|_| Err(Error::unsupported(format!("`{name}`")).help(help)))
 }
 
+/// What the calls of one library have in common. `calls!` and `unsupported!` take one as `#![library(NAME)]`.
+pub struct Library {
+    /// What a function returns for an error that names no [`Status`] itself: a null pointer, a stale stream, a sticky
+    /// fault, or something that we do not support.
+    pub status_of: fn(&Error) -> &'static Status,
+    /// What it returns when it cannot even begin, as in a forked child.
+    pub broken: &'static Status,
+    /// The help for a function that is not supported.
+    pub alternative: &'static str,
+}
+
 /// What is known of a function before it runs.
 #[derive(Clone, Copy)]
 pub struct Entry {
@@ -165,11 +173,8 @@ impl Entry {
         let call = if self.is_driver && context::is_missing() { call.without_context() } else { call };
         let outcome = if IN_CALLBACK.get() {
             Err(Code::NotPermitted.because("a host function in a stream must not call CUDA"))
-        } else if self.is_driver {
-            require_device(self.name, true).and_then(|()| context::ensure_ready(self.name)).and_then(|()| body(&call))
         } else {
-            context::note_runtime_call();
-            require_device(self.name, false).and_then(|()| body(&call))
+            self.prepare().and_then(|()| body(&call))
         };
         outcome.map_err(|error| self.in_own_codes(error)).inspect_err(|error| match FAILURE.take() {
             Failure::OfCall if is_placed_late => placed(call.clone()).failed(error),
@@ -177,6 +182,15 @@ impl Entry {
             Failure::OfLaunch(function) => call.launch_failed(&Function::name(function), error),
             Failure::Answer => {}
         })
+    }
+
+    fn prepare(self) -> Result<()> {
+        if !self.is_driver {
+            context::note_runtime_call();
+        }
+        // The user has hidden the devices on purpose, so that is no finding.
+        require_device(self.name, self.is_driver).map_err(unreported)?;
+        if self.is_driver { context::ensure_ready(self.name) } else { Ok(()) }
     }
 
     fn in_own_codes(self, error: Error) -> Error {
@@ -192,9 +206,15 @@ impl Entry {
     }
 }
 
-/// Keeps a panic from crossing into C.
-pub fn guard<T>(body: impl FnOnce() -> T) -> Option<T> {
-    panic::catch_unwind(AssertUnwindSafe(body)).map_err(|panic| platform().report_panic(&*panic)).ok()
+/// The code that the driver has for the same mistake.
+pub fn translated(code: Code) -> Code {
+    match code {
+        Code::InvalidSymbol => Code::SymbolNotFound,
+        Code::InvalidDeviceFunction => Code::InvalidResourceHandle,
+        Code::DevicesUnavailable => code,
+        _ if (5..100).contains(&(code as i32)) => Code::InvalidValue,
+        _ => code,
+    }
 }
 
 /// Marks the error as that of a launch of `function`.

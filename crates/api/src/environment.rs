@@ -6,8 +6,6 @@ use std::sync::{LazyLock, OnceLock};
 use gpu::{Code, Result};
 use report::{Recorder, Settings};
 
-use crate::entry::unreported;
-
 /// Why CUDA cannot start, if it cannot.
 static FAILURE: OnceLock<Code> = OnceLock::new();
 
@@ -67,8 +65,7 @@ pub fn failure() -> Option<Code> {
     FAILURE.get().copied()
 }
 
-/// Fails if CUDA cannot start, unless the function with this name does without. The user asked for that, so it is no
-/// finding.
+/// Fails if CUDA cannot start, unless the function with this name does without.
 pub fn require_device(name: &str, is_driver: bool) -> Result<()> {
     let code = match (failure(), name) {
         (None, _) => return Ok(()),
@@ -78,7 +75,7 @@ pub fn require_device(name: &str, is_driver: bool) -> Result<()> {
         (Some(code), _) if name == "cuInit" || !is_driver => code,
         _ => Code::InitializationError,
     };
-    Err(unreported(code.into()))
+    Err(code.into())
 }
 
 #[cfg(test)]

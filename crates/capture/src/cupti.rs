@@ -1,12 +1,14 @@
 //! Subscribes to the driver's calls through CUPTI.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
 use std::ptr::{null, null_mut};
 
 use card::{Status, functions};
+use libloading::os::unix::Library;
 use report::Settings;
 
 use crate::calls::{Call, Function};
@@ -71,14 +73,13 @@ pub fn subscribe(watcher: &'static Watcher, settings: &Settings) -> Result<(), S
 /// A process can use only one copy, so the program's own comes first. PyTorch has one.
 fn load(settings: &Settings) -> Result<Cupti, String> {
     let path = settings.capture.as_ref().and_then(|capture| capture.cupti.as_deref()).ok_or("there is no CUPTI")?;
-    let name = CString::new(path.as_os_str().as_bytes()).unwrap_or_default();
-    let choices = [(c"libcupti.so.13", libc::RTLD_NOLOAD), (c"libcupti.so.12", libc::RTLD_NOLOAD), (&name, 0)];
-    // SAFETY: the names are C strings, and the signatures those of CUPTI's header. The library is never closed.
+    let loaded = ["libcupti.so.13", "libcupti.so.12"].map(|name| (Path::new(name), libc::RTLD_NOLOAD));
+    // SAFETY: the signatures are those of CUPTI's header. The library is never closed.
     unsafe {
-        let mut opened = choices.iter().map(|(name, flags)| libc::dlopen(name.as_ptr(), libc::RTLD_NOW | flags));
-        let library = opened.find(|library| !library.is_null());
+        let open = |(name, flags)| Library::open(Some(name), libc::RTLD_NOW | flags).ok().map(ManuallyDrop::new);
+        let library = loaded.into_iter().chain([(path, 0)]).find_map(open);
         let library = library.ok_or_else(|| format!("{} cannot be loaded", path.display()))?;
-        Cupti::of(library).map_err(|missing| format!("CUPTI has no `{missing}`"))
+        Cupti::of(&library).map_err(|missing| format!("CUPTI has no `{missing}`"))
     }
 }
 

@@ -1,6 +1,9 @@
 //! The table of the driver's functions, and the simplest questions to it.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
+
+use libloading::os::unix::{Library, RTLD_NOW};
 
 use crate::{Error, KernelNode, Status, functions};
 
@@ -65,16 +68,14 @@ functions!(Driver {
 
 impl Driver {
     pub fn find() -> Result<Driver, Error> {
-        // SAFETY: the names are C strings, the signatures those of `cuda.h`, and the library is never closed.
+        // SAFETY: the signatures are those of `cuda.h`, and the library is never closed.
         unsafe {
-            let library = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW);
-            if library.is_null() {
-                return Err(Error::NoDriver);
-            }
-            if !libc::dlsym(library, embed::SYMBOL.as_ptr()).is_null() {
+            let library =
+                ManuallyDrop::new(Library::open(Some("libcuda.so.1"), RTLD_NOW).map_err(|_| Error::NoDriver)?);
+            if library.get::<embed::Entry>(embed::SYMBOL.to_bytes()).is_ok() {
                 return Err(Error::Virtual);
             }
-            Driver::of(library).map_err(Error::OldDriver)
+            Driver::of(&library).map_err(Error::OldDriver)
         }
     }
 

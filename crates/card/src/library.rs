@@ -12,16 +12,10 @@ macro_rules! functions {
         impl $table {
             /// # Safety
             /// `library` must be open for good, and its functions have these signatures.
-            unsafe fn of(library: *mut std::ffi::c_void) -> Result<$table, &'static str> {
-                // SAFETY: as the caller promises. A missing function is a null pointer, which is `None`.
+            unsafe fn of(library: &libloading::os::unix::Library) -> Result<$table, &'static str> {
+                // SAFETY: as the caller promises.
                 unsafe {
-                    Ok($table {$(
-                        $name: {
-                            type Function = Option<unsafe extern "C" fn($($parameter),*) -> $crate::Status>;
-                            let symbol = libc::dlsym(library, concat!(stringify!($name), "\0").as_ptr().cast());
-                            std::mem::transmute::<*mut std::ffi::c_void, Function>(symbol).ok_or(stringify!($name))?
-                        },
-                    )*})
+                    Ok($table { $($name: *library.get(stringify!($name).as_bytes()).map_err(|_| stringify!($name))?,)* })
                 }
             }
         }

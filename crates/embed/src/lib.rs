@@ -1,15 +1,18 @@
 //! The one entry by which the Rust library uses the GPU in the shared library that it carries.
 //!
-//! The two sides are built apart, with different profiles and allocators, so no Rust value crosses: a [`Message`] goes
-//! in as JSON, and its answer comes back the same way. Buffers' contents travel by address. Findings do not come this
+//! The two sides are built apart, with different profiles and allocators, so no Rust value crosses: a [`Request`] goes
+//! in as JSON, and the reply that its type names comes back the same way.
+//! Buffers' contents travel by address. Findings do not come this
 //! way at all, but through the record file that the session's settings name, as they do from any program.
 //!
 //! Both sides always come from one source tree, so nothing here has a version. This crate knows neither side.
 
+pub mod requests;
+
 use std::ffi::{CStr, c_void};
-use std::path::PathBuf;
 
 use report::{Finding, Gap, Location, Settings};
+pub use requests::{AnyRequest, Request, Server};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -22,74 +25,15 @@ pub type Entry = unsafe extern "C" fn(message: *const u8, length: usize, reply: 
 /// The bytes are lent for the length of the call.
 pub type Reply = unsafe extern "C" fn(context: *mut c_void, answer: *const u8, length: usize);
 
-/// One device with a platform of its own. It installs no signal handler and no exit hook.
+/// The address of an open [`Server`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct SessionId(pub usize);
+struct SessionId(usize);
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Message {
-    /// Gives a [`SessionId`]. What kernels print is kept for [`Request::TakeOutput`], or written out at once.
-    Open { settings: Settings, keeps_output: bool },
-    /// `site` is the caller's line, for findings.
-    Ask { session: SessionId, site: Option<Location>, request: Request },
-    /// Records what the observers have held back, and frees all. Nothing else may be using the session.
+enum Message {
+    Open { settings: Box<Settings>, keeps_output: bool },
+    Ask { session: SessionId, site: Option<Location>, request: AnyRequest },
     Close(SessionId),
-}
-
-/// Each is done when its answer comes. Those that name no answer give `()`.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
-    /// Gives [`Loaded`]. A module lasts as long as its session.
-    Load {
-        ptx: String,
-        build_options: String,
-    },
-    /// Gives a [`Parameter`] for each of a kernel's.
-    Describe {
-        module: usize,
-        symbol: String,
-    },
-    /// Gives a [`Region`].
-    Variable {
-        module: usize,
-        symbol: String,
-    },
-    /// Gives a [`Region`].
-    Allocate {
-        memory: Memory,
-        bytes: u64,
-        /// What findings call it.
-        name: Option<String>,
-    },
-    /// Gives a [`Region`] of device memory whose rows are padded.
-    AllocateRows {
-        width: u64,
-        count: u64,
-    },
-    Free {
-        address: u64,
-    },
-    Zero(Region),
-    /// The bytes at `from` are the region's rows, without padding.
-    Write {
-        region: Region,
-        from: usize,
-    },
-    /// So will those at `to` be.
-    Read {
-        region: Region,
-        to: usize,
-    },
-    Launch {
-        module: usize,
-        symbol: String,
-        shape: Shape,
-        parameters: Vec<u8>,
-    },
-    /// Runs a saved launch in a session that does nothing else. Gives [`Replayed`].
-    Replay(PathBuf),
-    /// Gives [`Output`].
-    TakeOutput,
 }
 
 /// Where a buffer lives.
@@ -118,6 +62,28 @@ pub struct Shape {
     pub block: [u32; 3],
     pub shared_bytes: u32,
     pub cooperative: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct StreamId(pub u64);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct EventId(pub u64);
+
+/// The caller's own memory.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct HostAddress(usize);
+
+impl HostAddress {
+    /// # Safety
+    /// Until the request that carries it is answered, the pointer must be valid for the bytes of that request's rows.
+    pub unsafe fn new<T>(pointer: *const T) -> HostAddress {
+        HostAddress(pointer.expose_provenance())
+    }
+
+    pub fn get(self) -> usize {
+        self.0
+    }
 }
 
 /// A module, and the symbols in it.
@@ -170,44 +136,87 @@ impl Refusal {
     }
 }
 
-pub type Answer<T = serde_json::Value> = Result<T, Refusal>;
+pub type Answer<T> = Result<T, Refusal>;
 
-/// The caller's half of the entry.
+/// The caller's half: one device with a platform of its own. It installs no signal handler and no exit hook.
 ///
+/// Dropping it records what the observers have held back, and frees all.
+#[derive(Debug)]
+pub struct Client {
+    entry: Entry,
+    session: SessionId,
+}
+
+impl Client {
+    /// What kernels print is kept for [`requests::TakeOutput`], or written out at once.
+    ///
+    /// # Safety
+    /// `entry` must call [`receive`], as built from this source tree.
+    pub unsafe fn open(entry: Entry, settings: Settings, keeps_output: bool) -> Answer<Client> {
+        // SAFETY: the caller vouches for the entry.
+        let session = unsafe { send(entry, &Message::Open { settings: settings.into(), keeps_output }) }?;
+        Ok(Client { entry, session })
+    }
+
+    /// `site` is the caller's line, for findings.
+    pub fn ask<R: Request>(&self, site: Option<Location>, request: R) -> Answer<R::Reply> {
+        // SAFETY: the session stays open while it is borrowed.
+        unsafe { send(self.entry, &Message::Ask { session: self.session, site, request: request.into() }) }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        // SAFETY: the session is open, and the exclusive borrow shows that nothing else uses it.
+        _ = unsafe { send::<()>(self.entry, &Message::Close(self.session)) };
+    }
+}
+
 /// # Safety
-/// A session must be open, and the host addresses of a request must be valid for all its region's rows.
-pub unsafe fn send<T: DeserializeOwned>(entry: Entry, message: &Message) -> Answer<T> {
+/// The entry must be ours, and a session that the message names must be open.
+unsafe fn send<T: DeserializeOwned>(entry: Entry, message: &Message) -> Answer<T> {
     unsafe extern "C" fn keep(context: *mut c_void, answer: *const u8, length: usize) {
         // SAFETY: the context is the vector below, and the entry lends `length` bytes.
         unsafe { (*context.cast::<Vec<u8>>()).extend_from_slice(std::slice::from_raw_parts(answer, length)) }
     }
-    let (message, mut answer) = (serde_json::to_vec(message).map_err(garbled)?, Vec::<u8>::new());
+    let message = serde_json::to_vec(message).map_err(garbled)?;
+    let mut answer = Vec::<u8>::new();
     // SAFETY: the caller vouches for what the message says, and `keep` is given the vector that it expects.
     unsafe { entry(message.as_ptr(), message.len(), keep, (&raw mut answer).cast()) };
     serde_json::from_slice(&answer).map_err(garbled)?
 }
 
-/// The other half. `serve` must not panic.
+/// The other half. A panic of the server's becomes a refusal.
 ///
 /// # Safety
-/// The first four arguments are those that [`send`] gave to the [`Entry`].
-pub unsafe fn receive(
-    message: *const u8,
-    length: usize,
-    reply: Reply,
-    context: *mut c_void,
-    serve: impl FnOnce(Message) -> Answer,
-) {
-    // SAFETY: `send` lends `length` bytes.
-    let message = serde_json::from_slice(unsafe { std::slice::from_raw_parts(message, length) });
-    let answer = serde_json::to_vec(&message.map_err(garbled).and_then(serve)).unwrap_or_default();
+/// The arguments are those that a [`Client`] gave to the [`Entry`], which always names the same `S`.
+pub unsafe fn receive<S: Server>(message: *const u8, length: usize, reply: Reply, context: *mut c_void) {
+    // SAFETY: the client lends `length` bytes.
+    let message = serde_json::from_slice::<Message>(unsafe { std::slice::from_raw_parts(message, length) });
+    let address = |session: SessionId| std::ptr::with_exposed_provenance_mut::<S>(session.0);
+    let serve = || match message {
+        Ok(Message::Open { settings, keeps_output }) => {
+            let open = |server: S| SessionId(Box::into_raw(Box::new(server)).expose_provenance());
+            encoded(S::open(*settings, keeps_output).map(open))
+        }
+        // SAFETY: the id is the address of an open session.
+        Ok(Message::Ask { session, site, request }) => request.serve(unsafe { &*address(session) }, site),
+        Ok(Message::Close(session)) => {
+            // SAFETY: the id is the address of an open session, which nothing else uses.
+            drop(unsafe { Box::from_raw(address(session)) });
+            encoded(Ok(()))
+        }
+        Err(error) => encoded::<()>(Err(garbled(error))),
+    };
+    let failed =
+        |_| encoded::<()>(Err(Refusal::because("internal error: this is a fault in Warpglass; please report it")));
+    let answer = std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).unwrap_or_else(failed);
     // SAFETY: the context is the one that came with `reply`.
     unsafe { reply(context, answer.as_ptr(), answer.len()) }
 }
 
-/// The answer that carries `value`.
-pub fn answer(value: impl Serialize) -> Answer {
-    serde_json::to_value(value).map_err(garbled)
+fn encoded<T: Serialize>(answer: Answer<T>) -> Vec<u8> {
+    serde_json::to_vec(&answer).unwrap_or_default()
 }
 
 fn garbled(error: serde_json::Error) -> Refusal {

@@ -1,11 +1,14 @@
 //! LLVM, found and loaded at run time: linking it would break `cargo install`.
 
-use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
+use std::ffi::{CStr, OsString, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr::null_mut;
 use std::{env, fs};
+
+use libloading::Library;
 
 use crate::Error;
 
@@ -34,16 +37,10 @@ macro_rules! functions {
 
         impl Functions {
             /// # Safety
-            /// `library` must be an open LLVM.
-            unsafe fn of(library: Handle) -> Option<Functions> {
-                // SAFETY: these are the signatures of LLVM's stable C interface; a missing function is a null pointer.
-                unsafe {
-                    Some(Functions {$(
-                        $name: std::mem::transmute::<Handle, Option<unsafe extern "C" fn($($parameter),*) $(-> $result)?>>(
-                            libc::dlsym(library, concat!(stringify!($name), "\0").as_ptr().cast()),
-                        )?,
-                    )*})
-                }
+            /// `library` must be an LLVM, and stay open.
+            unsafe fn of(library: &Library) -> Option<Functions> {
+                // SAFETY: these are the signatures of LLVM's stable C interface.
+                unsafe { Some(Functions { $($name: *library.get(stringify!($name).as_bytes()).ok()?,)* }) }
             }
         }
     };
@@ -107,11 +104,9 @@ impl Llvm {
         const TRIPLE: &CStr = c"x86_64-unknown-linux-gnu";
         const OPTIMISE: c_int = 2;
         const POSITION_INDEPENDENT: c_int = 2;
-        let name = CString::new(path.as_os_str().as_bytes()).ok()?;
         // SAFETY: the library is LLVM if it has all these functions, and they are called as its header says.
         let mut llvm = unsafe {
-            let library = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL);
-            let f = Functions::of(Some(library).filter(|library| !library.is_null())?)?;
+            let f = Functions::of(&ManuallyDrop::new(Library::new(path).ok()?))?;
             [
                 f.LLVMInitializeX86TargetInfo,
                 f.LLVMInitializeX86Target,

@@ -8,6 +8,9 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Signal, set_parent_process_death_signal};
+
 use crate::{Error, Llvm};
 
 /// The hidden subcommand that calls [`serve`].
@@ -33,8 +36,8 @@ fn receive(pipe: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
 
 /// Answers each text on standard input with an object file on standard output, until the input ends.
 pub fn serve() -> io::Result<()> {
-    // SAFETY: this only asks for a signal. Without it a long compilation would outlive the program that wanted it.
-    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+    // Else a long compilation would outlive the program that wanted it.
+    _ = set_parent_process_death_signal(Some(Signal::KILL));
     // A program that ended before that sends no signal.
     if input_is_closed() {
         return Ok(());
@@ -51,9 +54,9 @@ pub fn serve() -> io::Result<()> {
 }
 
 fn input_is_closed() -> bool {
-    let mut input = libc::pollfd { fd: libc::STDIN_FILENO, events: 0, revents: 0 };
-    // SAFETY: the pointer is to one live `pollfd`.
-    unsafe { libc::poll(&mut input, 1, 0) > 0 && input.revents & libc::POLLHUP != 0 }
+    let stdin = io::stdin();
+    let mut input = [PollFd::new(&stdin, PollFlags::empty())];
+    poll(&mut input, Some(&Timespec::default())).is_ok() && input[0].revents().contains(PollFlags::HUP)
 }
 
 /// A running server. It dies with the thread that started it.

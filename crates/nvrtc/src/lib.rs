@@ -4,10 +4,12 @@
 //! the compiled code is left to the library that links this crate, which knows whether the GPU is real.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char};
+use std::mem::ManuallyDrop;
 use std::panic;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use libloading::os::unix::Library;
 use toolkit::nvrtc::KeptSource;
 use toolkit::{Cache, Purpose};
 
@@ -27,21 +29,23 @@ fn sources() -> MutexGuard<'static, BTreeMap<Program, KeptSource>> {
 #[macro_export]
 macro_rules! real {
     ($name:literal($($argument:expr => $type:ty),*)) => {
-        $crate::find($name).map_or($crate::INTERNAL_ERROR, |address| {
-            type Function = unsafe extern "C" fn($($type),*) -> i32;
-            std::mem::transmute::<*mut std::ffi::c_void, Function>(address)($($argument),*)
-        })
+        $crate::find::<unsafe extern "C" fn($($type),*) -> i32>($name)
+            .map_or($crate::INTERNAL_ERROR, |function| function($($argument),*))
     };
 }
 
 /// In the NVRTC that the program has loaded. A client that found our functions first may have loaded none yet.
-pub fn find(function: &CStr) -> Option<*mut c_void> {
-    const NAMES: [&CStr; 2] = [c"libnvrtc.so.13", c"libnvrtc.so.12"];
-    // SAFETY: the names are C strings.
-    let open = |flags| NAMES.into_iter().map(move |name| unsafe { libc::dlopen(name.as_ptr(), flags) });
-    let library = open(libc::RTLD_LAZY | libc::RTLD_NOLOAD).chain(open(libc::RTLD_LAZY)).find(|it| !it.is_null())?;
-    // SAFETY: the handle is open, and is never closed.
-    Some(unsafe { libc::dlsym(library, function.as_ptr()) }).filter(|address| !address.is_null())
+///
+/// # Safety
+/// `F` must be the function's type.
+pub unsafe fn find<F: Copy>(function: &CStr) -> Option<F> {
+    const NAMES: [&str; 2] = ["libnvrtc.so.13", "libnvrtc.so.12"];
+    // SAFETY: the library is NVRTC, and is never closed. The caller vouches for the type.
+    unsafe {
+        let open = |flags| NAMES.into_iter().find_map(|name| Library::open(Some(name), flags).ok());
+        let library = ManuallyDrop::new(open(libc::RTLD_LAZY | libc::RTLD_NOLOAD).or_else(|| open(libc::RTLD_LAZY))?);
+        library.get::<F>(function.to_bytes_with_nul()).ok().map(|symbol| *symbol)
+    }
 }
 
 /// The program's PTX with its NUL, or NVRTC's error.

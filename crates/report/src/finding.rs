@@ -50,7 +50,7 @@ fn is_zero(column: &u32) -> bool {
 
 impl Location {
     pub fn new(file: impl Into<String>, line: u32, column: u32) -> Self {
-        Location { file: file.into(), line, column, label: String::new(), stack: Vec::new() }
+        Location { file: crate::text::with_quotes(file.into()), line, column, label: String::new(), stack: Vec::new() }
     }
 
     pub fn labelled(self, label: impl Into<String>) -> Self {

@@ -9,6 +9,7 @@
 mod annotations;
 mod baseline;
 mod costs;
+pub mod cpp;
 mod encoding;
 mod evidence;
 mod finding;

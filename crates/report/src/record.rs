@@ -13,7 +13,6 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use crate::terminal::Terminal;
-use crate::text::QUOTE_IN_PATH;
 use crate::{Audience, Costs, Finding, FindingKey, Severity, Stop, Unchecked};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -177,7 +176,7 @@ fn print(record: &Record) {
 pub fn read_records(path: &Path) -> impl Iterator<Item = Record> + use<> {
     let lines = File::open(path).into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
     lines.filter(|line| !line.is_empty()).map(|line| {
-        serde_json::from_str(&String::from_utf8_lossy(&line).replace(QUOTE_IN_PATH, "\\\"")).unwrap_or_else(|_| {
+        serde_json::from_str(&String::from_utf8_lossy(&line)).unwrap_or_else(|_| {
             let stop = Stop::tool_error("the report is incomplete: a record was cut short");
             Record::Stop(Box::new(stop.help("a process was killed as it wrote, or passed the limit of `ulimit -f`")))
         })

@@ -67,6 +67,8 @@ pub struct Settings {
     pub blocks: Option<u64>,
     /// A replay's results are compared with the real GPU's.
     pub compares: bool,
+    /// Each kernel's IR goes to standard error at its first launch.
+    pub prints_ir: bool,
 }
 
 /// How launches are written to files, by the virtual GPU or on a real one.
@@ -103,6 +105,7 @@ impl Default for Settings {
             capture: None,
             blocks: None,
             compares: false,
+            prints_ir: false,
         }
     }
 }

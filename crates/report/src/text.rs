@@ -6,8 +6,13 @@ use std::path::Path;
 pub use crate::encoding::decode;
 pub use crate::pasted::name_non_ascii;
 
-/// Stands for a double quote in the file names of line tables, since ptxas accepts none there, even escaped.
-pub const QUOTE_IN_PATH: &str = "\u{ff02}";
+/// Stands for a double quote in the file names of line tables, since ptxas accepts none there, even escaped. It is
+/// the private character that Cygwin and WSL use for the same.
+pub const QUOTE_IN_PATH: &str = "\u{f022}";
+
+pub fn with_quotes(path: String) -> String {
+    if path.contains(QUOTE_IN_PATH) { path.replace(QUOTE_IN_PATH, "\"") } else { path }
+}
 
 /// `3,584`.
 pub fn number(value: u64) -> String {

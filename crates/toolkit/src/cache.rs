@@ -5,7 +5,6 @@
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -68,8 +67,7 @@ impl Cache {
         let root = std::path::absolute(root).in_cache(root)?;
         DirBuilder::new().recursive(true).mode(0o700).create(&root).in_cache(&root)?;
         let metadata = fs::metadata(&root).in_cache(&root)?;
-        // SAFETY: `geteuid` takes no arguments and cannot fail.
-        if metadata.uid() != unsafe { libc::geteuid() } || metadata.mode() & STICKY != 0 {
+        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & STICKY != 0 {
             return Err(Error::UnfitCache { path: root, fault: "is not yours alone" });
         }
         if metadata.mode() & 0o077 != 0 {
@@ -143,15 +141,9 @@ impl Cache {
 
     /// Fails if the disk is too full for a compiler to work.
     pub(crate) fn check_space(&self) -> Result<()> {
-        let folder = File::open(&self.root).in_cache(&self.root)?;
-        // SAFETY: `statvfs` is plain integers, for which zero is valid, and the descriptor is open.
-        let disk = unsafe {
-            let mut disk: libc::statvfs = std::mem::zeroed();
-            libc::fstatvfs(folder.as_raw_fd(), &mut disk);
-            disk
-        };
+        let disk = rustix::fs::statvfs(&self.root).map_err(io::Error::from).in_cache(&self.root)?;
         let full = disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < WORKING_SPACE;
-        if full { Err(io::Error::from_raw_os_error(libc::ENOSPC)).in_cache(&self.root) } else { Ok(()) }
+        if full { Err(io::Error::from(rustix::io::Errno::NOSPC)).in_cache(&self.root) } else { Ok(()) }
     }
 
     /// The path of an entry if it exists, which then counts as just used.

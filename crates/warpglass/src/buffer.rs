@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use embed::{Memory, Region, Request};
+use embed::requests::{Allocate, AllocateRows, Download, Free, Upload, Zero};
+use embed::{HostAddress, Memory, Region};
 use report::text::counted;
 
 use crate::{Argument, Device, Error, Result, Type, Value};
@@ -25,8 +26,8 @@ use crate::{Argument, Device, Error, Result, Type, Value};
 /// ```
 #[derive(Debug)]
 pub struct Buffer<'d, T> {
-    device: &'d Device,
-    region: Region,
+    pub(crate) device: &'d Device,
+    pub(crate) region: Region,
     /// A module's variable is not ours to free.
     is_owned: bool,
     element: PhantomData<T>,
@@ -45,7 +46,7 @@ impl Device {
     #[track_caller]
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<'_, T>> {
         let buffer = self.unset(len)?;
-        self.ask::<()>(Request::Zero(buffer.region))?;
+        self.ask(Zero { region: buffer.region })?;
         Ok(buffer)
     }
 
@@ -60,7 +61,7 @@ impl Device {
     /// not as a copy, so `profile` shows pages that migrate and bytes that cross the bus.
     #[track_caller]
     pub fn unset_in<T: Pod>(&self, memory: Memory, len: usize) -> Result<Buffer<'_, T>> {
-        Buffer::new(self, self.ask(Request::Allocate { memory, bytes: bytes_of::<T>(len)?, name: None })?, true)
+        Buffer::new(self, self.ask(Allocate { memory, bytes: bytes_of::<T>(len)?, name: None })?, true)
     }
 
     /// Unset device memory for `height` rows of `width` elements, [`Buffer::pitch`] bytes apart, as from
@@ -75,7 +76,7 @@ impl Device {
     /// ```
     #[track_caller]
     pub fn pitched<T: Pod>(&self, width: usize, height: usize) -> Result<Buffer<'_, T>> {
-        Buffer::new(self, self.ask(Request::AllocateRows { width: bytes_of::<T>(width)?, count: height as u64 })?, true)
+        Buffer::new(self, self.ask(AllocateRows { width: bytes_of::<T>(width)?, count: height as u64 })?, true)
     }
 }
 
@@ -128,9 +129,9 @@ impl<'d, T: Pod> Buffer<'d, T> {
             let (given, held) = (counted(values.len() as u64, "element"), self.len());
             return Err(Error::refused(format!("cannot write {given} to a buffer of {held}"), ""));
         }
-        let request = Request::Write { region: self.region, from: values.as_ptr().expose_provenance() };
         // SAFETY: the slice has as many bytes as the region's rows.
-        unsafe { self.device.ask_unchecked(request) }
+        let from = unsafe { HostAddress::new(values.as_ptr()) };
+        self.device.ask(Upload { region: self.region, from })
     }
 
     /// Reads all the elements.
@@ -138,9 +139,9 @@ impl<'d, T: Pod> Buffer<'d, T> {
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut values = bytemuck::allocation::try_zeroed_vec::<T>(self.len())
             .map_err(|()| Error::refused(format!("this machine has no room for {} elements", self.len()), ""))?;
-        let request = Request::Read { region: self.region, to: values.as_mut_ptr().expose_provenance() };
         // SAFETY: the vector has as many bytes as the region's rows, and any bytes are a valid `T`.
-        unsafe { self.device.ask_unchecked::<()>(request) }?;
+        let to = unsafe { HostAddress::new(values.as_mut_ptr()) };
+        self.device.ask(Download { region: self.region, to })?;
         Ok(values)
     }
 }
@@ -154,7 +155,7 @@ impl<T: Pod> Argument for Buffer<'_, T> {
 impl<T> Drop for Buffer<'_, T> {
     fn drop(&mut self) {
         if self.is_owned {
-            self.device.free(self.region.address);
+            self.device.release(Free { address: self.region.address });
         }
     }
 }

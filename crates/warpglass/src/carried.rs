@@ -1,13 +1,13 @@
 //! The shared library that holds the GPU, as `build.rs` made it: unpacked into the cache, and loaded from there.
 
-use std::ffi::{CStr, CString, c_void};
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStringExt;
+use std::mem::ManuallyDrop;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use libloading::os::unix::{RTLD_LOCAL, RTLD_NOW};
 use toolkit::{Cache, Library};
 
 use crate::{Error, Result};
@@ -51,14 +51,10 @@ fn unpack_server(path: &Path, folder: &Path) -> io::Result<()> {
 
 /// With `RTLD_LOCAL`, its stand-ins for CUDA and for parts of the C library take over nothing in this process.
 fn open(file: PathBuf) -> Result<embed::Entry> {
-    let name = CString::new(file.into_os_string().into_vec()).unwrap_or_default();
-    // SAFETY: the names are C strings, and the library is our own, in which the symbol has this type. `dlerror` has a
-    // message after either call has failed.
+    // SAFETY: the library is our own, in which the symbol has this type, and it is never unloaded.
     let opened = unsafe {
-        let library = libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
-        let symbol = if library.is_null() { library } else { libc::dlsym(library, embed::SYMBOL.as_ptr()) };
-        std::mem::transmute::<*mut c_void, Option<embed::Entry>>(symbol)
-            .ok_or_else(|| CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned())
+        let library = libloading::os::unix::Library::open(Some(&file), RTLD_NOW | RTLD_LOCAL).map(ManuallyDrop::new);
+        library.and_then(|library| library.get::<embed::Entry>(embed::SYMBOL.to_bytes()).map(|entry| *entry))
     };
     opened.map_err(|reason| {
         let help = "set WARPGLASS_CACHE to a folder from which code may run";

@@ -6,16 +6,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 use std::{fmt, panic};
 
-use embed::{Message, Refusal, Request, SessionId};
+use embed::requests::{Synchronize, TakeOutput};
+use embed::{Client, Refusal, Request};
 use report::{Location, Mode, Outcome, Policy, Settings, Status};
-use serde::de::DeserializeOwned;
 
 use crate::records::RecordFile;
 use crate::{Error, Options, Report, Result, carried};
 
 /// One virtual GPU. Devices share nothing, not even a fault, so each test can have its own.
 ///
-/// Every call returns when its work is done. Buffers, modules and kernels borrow their device.
+/// A call returns when its work is done, unless it is a [`Stream`](crate::Stream)'s. Buffers, modules, kernels and
+/// streams borrow their device.
 ///
 /// ```
 /// let gpu = warpglass::Device::new()?;
@@ -23,9 +24,8 @@ use crate::{Error, Options, Report, Result, carried};
 /// # Ok::<(), warpglass::Error>(())
 /// ```
 pub struct Device {
-    entry: embed::Entry,
     /// None once it is closed.
-    session: Option<SessionId>,
+    client: Option<Client>,
     /// Tells this device's buffers from others', which may have the same addresses.
     pub(crate) id: u64,
     pub(crate) mode: Mode,
@@ -36,6 +36,7 @@ pub struct Device {
     own_records: Option<RecordFile>,
     printed: Mutex<String>,
     has_failed: AtomicBool,
+    pub(crate) has_had_streams: AtomicBool,
 }
 
 impl Device {
@@ -60,8 +61,7 @@ impl Device {
         settings.records.clone_from(&records);
         settings.command = Some(server);
         let mut device = Device {
-            entry,
-            session: None,
+            client: None,
             id: NEXT_ID.fetch_add(1, Relaxed),
             mode: settings.mode,
             model,
@@ -70,10 +70,11 @@ impl Device {
             own_records,
             printed: Mutex::default(),
             has_failed: AtomicBool::new(false),
+            has_had_streams: AtomicBool::new(false),
         };
-        // SAFETY: the message names no session and no address.
-        let session = unsafe { embed::send(entry, &Message::Open { settings, keeps_output }) };
-        device.session = Some(session.map_err(|refusal| device.error(refusal))?);
+        // SAFETY: the entry is that of the library which this crate carries.
+        let client = unsafe { Client::open(entry, settings, keeps_output) };
+        device.client = Some(client.map_err(|refusal| device.error(refusal))?);
         Ok(device)
     }
 
@@ -89,11 +90,18 @@ impl Device {
         if report.stops.is_empty() { Ok(report) } else { Err(Error::Stopped(Box::new(report))) }
     }
 
+    /// Waits for all streams, as `cudaDeviceSynchronize` does.
+    #[track_caller]
+    pub fn synchronize(&self) -> Result<()> {
+        self.wait(Synchronize { stream: None })
+    }
+
+    /// Unlike a program's exit, this lets the streams finish. A kernel's fault is then in the records.
     fn close(&mut self) {
-        if let Some(session) = self.session.take() {
-            // SAFETY: the session is open, and the exclusive borrow shows that nothing else uses it.
-            _ = unsafe { embed::send::<()>(self.entry, &Message::Close(session)) };
+        if self.has_had_streams.load(Relaxed) {
+            _ = self.synchronize();
         }
+        self.client = None;
     }
 
     /// Whether it belongs to a user of the library, rather than to the command.
@@ -102,41 +110,34 @@ impl Device {
     }
 
     /// Findings will name the line of the first caller that is not itself `#[track_caller]`.
-    ///
-    /// # Safety
-    /// The host address of a `Read` or a `Write` must be valid for all its region's rows.
     #[track_caller]
-    pub(crate) unsafe fn ask_unchecked<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
-        let session = self.session.ok_or_else(|| Error::refused("the device is closed", ""))?;
+    pub(crate) fn ask<R: Request>(&self, request: R) -> Result<R::Reply> {
+        let client = self.client.as_ref().ok_or_else(|| Error::refused("the device is closed", ""))?;
         let caller = panic::Location::caller();
         let site = self.is_own().then(|| Location::new(caller.file(), caller.line(), 0));
-        // SAFETY: the session stays open while it is borrowed, and the caller vouches for the address.
-        unsafe { embed::send(self.entry, &Message::Ask { session, site, request }) }.map_err(|it| self.error(it))
+        client.ask(site, request).map_err(|refusal| self.error(refusal))
     }
 
-    /// For the requests that carry no host address.
+    /// For a request that waits for kernels, which may have printed.
     #[track_caller]
-    pub(crate) fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
-        assert!(!matches!(request, Request::Read { .. } | Request::Write { .. }));
-        // SAFETY: no other request has a host address.
-        unsafe { self.ask_unchecked(request) }
+    pub(crate) fn wait(&self, request: impl Request<Reply = ()>) -> Result<()> {
+        let outcome = self.ask(request);
+        self.relay_output().and(outcome)
     }
 
-    /// After a kernel's fault this fails as every call does, and the memory goes with the device.
-    pub(crate) fn free(&self, address: u64) {
-        if let Some(session) = self.session {
-            let message = Message::Ask { session, site: None, request: Request::Free { address } };
-            // SAFETY: the session stays open while it is borrowed, and the request has no host address.
-            _ = unsafe { embed::send::<()>(self.entry, &message) };
+    /// For a destructor. After a kernel's fault this fails as every call does, and the object goes with the device.
+    pub(crate) fn release(&self, request: impl Request<Reply = ()>) {
+        if let Some(client) = &self.client {
+            _ = client.ask(None, request);
         }
     }
 
     /// Passes on what a launch printed, from the caller's thread: only there does a test's harness capture it.
-    pub(crate) fn relay_output(&self) -> Result<()> {
+    fn relay_output(&self) -> Result<()> {
         if !self.is_own() {
             return Ok(());
         }
-        let embed::Output { printed, complaints } = self.ask(Request::TakeOutput)?;
+        let embed::Output { printed, complaints } = self.ask(TakeOutput {})?;
         print!("{printed}");
         eprint!("{complaints}");
         lock(&self.printed).push_str(&printed);

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use embed::{Memory, Replayed, Request};
+use embed::requests::{Allocate, Replay};
+use embed::{Memory, Replayed};
 use report::{Mode, Policy, Settings};
 
 pub use crate::carried::unpack;
@@ -47,7 +48,7 @@ pub fn variable_symbol(module: &Module, name: &str) -> Result<String> {
 /// Replays a saved launch on a device of its own, whose records are whole on return. The settings' deadline holds.
 pub fn replay(settings: Settings, path: &Path, is_silent: bool) -> Result<Replayed> {
     let device = Device::open_for(settings, Policy::default(), is_silent)?;
-    match device.ask(Request::Replay(path.to_owned())) {
+    match device.ask(Replay { path: path.to_owned() }) {
         Err(Error::Failed(_) | Error::Stopped(_)) => Ok(Replayed::default()),
         replayed => replayed,
     }
@@ -59,6 +60,6 @@ pub fn load(device: &Device, code: Code) -> Result<Module<'_>> {
 
 /// Unset device memory that findings call by this name.
 pub fn named_buffer<'d>(device: &'d Device, name: &str, bytes: usize) -> Result<Buffer<'d, u8>> {
-    let request = Request::Allocate { memory: Memory::Device, bytes: bytes as u64, name: Some(name.to_owned()) };
+    let request = Allocate { memory: Memory::Device, bytes: bytes as u64, name: Some(name.to_owned()) };
     Buffer::new(device, device.ask(request)?, true)
 }

@@ -1,6 +1,7 @@
 //! Launching a kernel.
 
-use embed::{Request, Shape};
+use embed::Shape;
+use embed::requests::StartKernel;
 use report::Stop;
 use report::text::counted;
 
@@ -32,7 +33,7 @@ impl From<[u32; 3]> for Dim {
 /// A kernel on a device, ready to launch.
 #[derive(Clone, Debug)]
 pub struct Kernel<'d> {
-    device: &'d Device,
+    pub(crate) device: &'d Device,
     module: usize,
     symbol: String,
     signature: Signature,
@@ -71,11 +72,14 @@ impl<'d> Kernel<'d> {
     /// [`Error::Failed`]. All else that `check` finds is left to the report.
     #[track_caller]
     pub fn launch(&self, grid: impl Into<Dim>, block: impl Into<Dim>, arguments: &[&dyn Argument]) -> Result<()> {
+        self.device.wait(self.request(grid.into(), block.into(), arguments)?)
+    }
+
+    pub(crate) fn request(&self, Dim(grid): Dim, Dim(block): Dim, arguments: &[&dyn Argument]) -> Result<StartKernel> {
         let Kernel { module, shared_bytes, cooperative, .. } = *self;
-        let shape = Shape { grid: grid.into().0, block: block.into().0, shared_bytes, cooperative };
+        let shape = Shape { grid, block, shared_bytes, cooperative };
         let parameters = self.parameter_space(arguments)?;
-        let outcome = self.device.ask(Request::Launch { module, symbol: self.symbol.clone(), shape, parameters });
-        self.device.relay_output().and(outcome)
+        Ok(StartKernel { module, symbol: self.symbol.clone(), shape, parameters, stream: None })
     }
 
     /// Fails, showing the signature, unless the kernel has this many parameters.

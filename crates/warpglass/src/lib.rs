@@ -13,8 +13,8 @@
 //! # Ok::<(), warpglass::Error>(())
 //! ```
 //!
-//! A [`Device`] makes [`Buffer`]s and loads [`Module`]s, whose [`Kernel`]s are launched with [`Argument`]s. [`check`]
-//! and [`profile`] lend a device and return its [`Report`]. [`Options`] chooses the GPU model, budgets and policy.
+//! A [`Device`] makes [`Buffer`]s and loads [`Module`]s, whose [`Kernel`]s are launched with [`Argument`]s, at
+//! once or in [`Stream`]s. [`check`] and [`profile`] lend a device and return its [`Report`]. [`Options`] chooses the GPU model, budgets and policy.
 //!
 //! No kernel, however wrong, can touch this process's memory, which is why launching one is safe. The GPU itself is not
 //! compiled with your crate's profile: it is a shared library, always optimised, that this crate carries and loads.
@@ -36,6 +36,7 @@ mod peaks;
 mod records;
 mod signature;
 mod source;
+mod stream;
 mod verdict;
 
 pub use argument::{Argument, Value};
@@ -51,6 +52,7 @@ pub use options::Options;
 pub use report::{Engine, Kind, Mode, Severity, Status};
 pub use signature::{Parameter, Signature, Takes};
 pub use source::Source;
+pub use stream::{Event, Stream};
 pub use verdict::Report;
 
 /// The parts of a [`Report`].

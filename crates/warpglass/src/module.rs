@@ -1,7 +1,8 @@
 //! Loaded device code, and the names in it.
 
 use bytemuck::Pod;
-use embed::{Loaded, Request};
+use embed::Loaded;
+use embed::requests::{Describe, FindVariable, Load};
 use report::{demangle, kernel_name};
 
 use crate::signature::{bare_name, parameter_list};
@@ -39,7 +40,7 @@ impl Device {
 
     pub(crate) fn load(&self, code: Code) -> Result<Module<'_>> {
         let Code { ptx, build_options, source, instances, .. } = code;
-        let loaded = self.ask(Request::Load { ptx, build_options }).map_err(|error| match error {
+        let loaded = self.ask(Load { ptx, build_options }).map_err(|error| match error {
             Error::Refused(stop) => {
                 let advice = [stop.help].into_iter().filter(|help| !help.is_empty()).collect();
                 Error::Compile { output: stop.message + "\n", advice }
@@ -93,7 +94,7 @@ impl<'d> Module<'d> {
 
     fn describe(&self, symbol: &str) -> Result<Kernel<'d>> {
         let module = self.loaded.module;
-        let parameters: Vec<_> = self.device.ask(Request::Describe { module, symbol: symbol.to_owned() })?;
+        let parameters = self.device.ask(Describe { module, symbol: symbol.to_owned() })?;
         Ok(Kernel::new(self.device, module, symbol, Signature::new(symbol, &parameters, &self.source)))
     }
 
@@ -106,7 +107,7 @@ impl<'d> Module<'d> {
     /// # Ok::<(), warpglass::Error>(())
     /// ```
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Buffer<'d, T>> {
-        let request = Request::Variable { module: self.loaded.module, symbol: self.variable_symbol(name)? };
+        let request = FindVariable { module: self.loaded.module, symbol: self.variable_symbol(name)? };
         Buffer::new(self.device, self.device.ask(request)?, false)
     }
 

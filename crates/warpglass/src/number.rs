@@ -3,6 +3,8 @@
 use std::any::TypeId;
 use std::fmt;
 
+use numeric::Float;
+
 /// The type of a scalar argument, or of a buffer's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names say it")]
@@ -109,8 +111,8 @@ impl Type {
         match self {
             Type::F64 => Number::Float(f64::from_bits(bits)),
             Type::F32 => Number::Float(f32::from_bits(bits as u32).into()),
-            Type::F16 => Number::Float(F16.widen(bits as u16)),
-            Type::BF16 => Number::Float(BF16.widen(bits as u16)),
+            Type::F16 => Number::Float(Float::F16.decode(bits)),
+            Type::BF16 => Number::Float(Float::BF16.decode(bits)),
             _ if self.is_signed() => Number::Integer(((bits << spare) as i64 >> spare).into()),
             _ => Number::Integer(bits.into()),
         }
@@ -123,8 +125,8 @@ impl Type {
         let bits = match self {
             Type::F64 => real.to_bits(),
             Type::F32 => (real as f32).to_bits().into(),
-            Type::F16 => F16.narrow(real).into(),
-            Type::BF16 => BF16.narrow(real).into(),
+            Type::F16 => Float::F16.encode(real),
+            Type::BF16 => Float::BF16.encode(real),
             Type::Bool => number.to_integer().filter(|value| matches!(value, 0 | 1))? as u64,
             _ => number.to_integer()? as u64,
         };
@@ -170,64 +172,9 @@ impl fmt::Display for Number {
     }
 }
 
-/// An IEEE 754 format of 16 bits.
-struct Half {
-    fraction_bits: i32,
-    /// The exponent of the smallest normal number.
-    least_exponent: i32,
-    infinity: u16,
-}
-
-const F16: Half = Half { fraction_bits: 10, least_exponent: -14, infinity: 0x7c00 };
-const BF16: Half = Half { fraction_bits: 7, least_exponent: -126, infinity: 0x7f80 };
-const SIGN: u16 = 0x8000;
-
-impl Half {
-    fn widen(&self, bits: u16) -> f64 {
-        let magnitude = match bits & !SIGN {
-            infinite if infinite == self.infinity => f64::INFINITY,
-            nan if nan > self.infinity => f64::NAN,
-            finite => {
-                let binade = (i32::from(finite >> self.fraction_bits) - 1).max(0);
-                let units = i32::from(finite) - (binade << self.fraction_bits);
-                f64::from(units) * 2f64.powi(self.least_exponent + binade - self.fraction_bits)
-            }
-        };
-        if bits & SIGN == 0 { magnitude } else { -magnitude }
-    }
-
-    /// Counts the value in units of its last place. A carry out of the fraction then raises the exponent by itself.
-    fn narrow(&self, value: f64) -> u16 {
-        if value.is_nan() {
-            return !SIGN;
-        }
-        let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).clamp(self.least_exponent, 128);
-        let units = (value.abs() * 2f64.powi(self.fraction_bits - exponent)).round_ties_even();
-        let bits = f64::from((exponent - self.least_exponent) << self.fraction_bits) + units;
-        bits.min(self.infinity.into()) as u16 | if value.is_sign_negative() { SIGN } else { 0 }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_half_survives_and_every_tie_goes_to_even() {
-        for half in [F16, BF16] {
-            for bits in 0..half.infinity {
-                let (value, next) = (half.widen(bits), half.widen(bits + 1));
-                assert_eq!([half.narrow(value), half.narrow(-value)], [bits, bits | SIGN]);
-                if next.is_finite() {
-                    let tie = (value + next) / 2.0;
-                    let rounded = [tie.next_down(), tie, tie.next_up()].map(|near| half.narrow(near));
-                    assert_eq!(rounded, [bits, bits + bits % 2, bits + 1]);
-                }
-            }
-        }
-        assert_eq!([0x3c00, 0x7bff, 1].map(|bits| F16.widen(bits)), [1.0, 65504.0, 2f64.powi(-24)]);
-        assert!((0..0x7f80).all(|bits| BF16.widen(bits) == f64::from(f32::from_bits(u32::from(bits) << 16))));
-    }
 
     #[test]
     fn a_number_is_refused_rather_than_changed() {

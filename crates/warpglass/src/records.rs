@@ -1,10 +1,11 @@
 //! The file that a device, or the processes of a program, append their records to.
 
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
 use std::{fs, io};
 
 use report::Record;
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::{Error, Result};
 
@@ -23,12 +24,7 @@ impl RecordFile {
     }
 
     fn create() -> io::Result<Self> {
-        // SAFETY: the name is a C string.
-        let descriptor = match unsafe { libc::memfd_create(c"warpglass-records".as_ptr(), libc::MFD_CLOEXEC) } {
-            -1 => return Err(io::Error::last_os_error()),
-            // SAFETY: the descriptor is new, so it has no other owner.
-            descriptor => unsafe { OwnedFd::from_raw_fd(descriptor) },
-        };
+        let descriptor = memfd_create("warpglass-records", MemfdFlags::CLOEXEC)?;
         // In a container, /proc may know this process by another number than its own.
         let path = fs::canonicalize("/proc/self/fd")?.join(descriptor.as_raw_fd().to_string());
         Ok(Self { path, _descriptor: descriptor })

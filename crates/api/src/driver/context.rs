@@ -1,184 +1,26 @@
-//! Contexts. Those of a device share its errors, and it is reset when the last one goes.
+//! The calls that make, choose and destroy contexts. Those of a device share its errors, and it is reset when the last
+//! one goes.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
-use std::mem::ManuallyDrop;
+use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use gpu::sync::lock;
-use gpu::{Call, Code, DeviceId, Error, Result, StreamId};
-use smallvec::SmallVec;
+use gpu::{Call, Code, Error, Result, StreamId};
 
-use super::owners::{self, Object};
 use crate::abi::{Address, In, Out, known_flags, ordinal};
-use crate::entry::{DEVICE, calls};
+use crate::context::owners::{self, Object};
+use crate::context::{CREATED, Context, INITIALISED, RESET, RETAINED, RUNTIME_IN_USE, in_primary, is_reset};
+use crate::entry::calls;
 use crate::runtime::device::{MAP_HOST, set_flags};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(transparent)]
-pub struct Context(pub u64);
-
-/// Primary contexts count from here, by device, and created ones from twice this.
-const FIRST_PRIMARY: u64 = 1 << 40;
 const API_VERSION: u32 = 3020;
 
-/// The device of each created context, and how often each primary one is retained.
-static CREATED: Mutex<BTreeMap<Context, DeviceId>> = Mutex::new(BTreeMap::new());
-static RETAINED: Mutex<BTreeMap<DeviceId, u64>> = Mutex::new(BTreeMap::new());
 /// How many users a context has beside its creator.
 static ATTACHED: Mutex<BTreeMap<Context, u64>> = Mutex::new(BTreeMap::new());
-static NEXT_CREATED: AtomicU64 = AtomicU64::new(2 * FIRST_PRIMARY);
-static INITIALISED: AtomicBool = AtomicBool::new(false);
-/// The runtime holds on to the primary contexts for good.
-static RUNTIME_IN_USE: AtomicBool = AtomicBool::new(false);
-/// The devices whose primary contexts `cudaDeviceReset` has destroyed, until the runtime or a retain needs them again.
-static RESET: Mutex<BTreeSet<DeviceId>> = Mutex::new(BTreeSet::new());
-static HAS_EVER_RESET: AtomicBool = AtomicBool::new(false);
-
-/// The calls that make something in the current context or ask about it, and are given no stream to tell which.
-const NEED_CONTEXT: &[&str] = &[
-    "cuArray3DCreate",
-    "cuArrayCreate",
-    "cuCtxGetCacheConfig",
-    "cuCtxGetStreamPriorityRange",
-    "cuCtxSetCacheConfig",
-    "cuCtxSetFlags",
-    "cuCtxSetLimit",
-    "cuEventCreate",
-    "cuMemAlloc",
-    "cuMemAllocHost",
-    "cuMemAllocManaged",
-    "cuMemAllocPitch",
-    "cuMemGetInfo",
-    "cuMemHostAlloc",
-    "cuMemHostRegister",
-    "cuMipmappedArrayCreate",
-    "cuStreamCreate",
-    "cuStreamCreateWithPriority",
-    "cuSurfObjectCreate",
-    "cuTexObjectCreate",
-];
-
-thread_local! {
-    static STACK: ManuallyDrop<RefCell<SmallVec<[Context; 4]>>> = ManuallyDrop::default();
-    /// The runtime has made the primary context current, beneath the stack.
-    static BOUND_BY_RUNTIME: Cell<bool> = const { Cell::new(false) };
-}
-
-/// The runtime works in the current context, and binds the primary one if there is none.
-pub fn note_runtime_call() {
-    if Context::current_if_created().is_some() {
-        return;
-    }
-    if STACK.with(|stack| !stack.borrow().is_empty()) || !BOUND_BY_RUNTIME.replace(true) {
-        INITIALISED.store(true, Relaxed);
-        RUNTIME_IN_USE.store(true, Relaxed);
-    }
-    if HAS_EVER_RESET.load(Relaxed) {
-        lock(&RESET).remove(&DEVICE.get());
-    }
-}
-
-/// Puts the device's primary context in the place of the current one.
-pub fn bind_primary(device: DeviceId) {
-    DEVICE.set(device);
-    STACK.with(|stack| stack.borrow_mut().last_mut().map(|top| *top = Context::primary(device)));
-    note_runtime_call();
-}
-
-/// The call in a device's primary context, whichever is current.
-pub fn in_primary<'a>(call: &Call<'a>, device: i32) -> Result<Call<'a>> {
-    call.on(ordinal(device)).map(|call| call.in_context(0))
-}
-
-pub fn note_reset(device: DeviceId) {
-    HAS_EVER_RESET.store(true, Relaxed);
-    lock(&RESET).insert(device);
-}
-
-fn is_reset(device: DeviceId) -> bool {
-    HAS_EVER_RESET.load(Relaxed) && lock(&RESET).contains(&device)
-}
-
-pub fn is_missing() -> bool {
-    Context::top().is_none()
-}
-
-/// Fails unless the driver's function with this name can be called yet.
-pub fn ensure_ready(call: &str) -> Result<()> {
-    let needs_nothing = matches!(call, "cuInit" | "cuDriverGetVersion" | "cuGetProcAddress");
-    if !needs_nothing && !INITIALISED.load(Relaxed) {
-        return Err(Code::InitializationError.because("the driver is not initialised").help("call `cuInit(0)` first"));
-    }
-    if NEED_CONTEXT.contains(&call) { Context::current().map(drop) } else { Ok(()) }
-}
-
-impl Context {
-    pub fn primary(device: DeviceId) -> Context {
-        Context(FIRST_PRIMARY + device as u64)
-    }
-
-    fn top() -> Option<Context> {
-        let top = STACK.with(|stack| stack.borrow().last().copied());
-        top.or_else(|| BOUND_BY_RUNTIME.get().then(|| Context::primary(DEVICE.get())))
-    }
-
-    fn is_created(self) -> bool {
-        self.0 >= 2 * FIRST_PRIMARY
-    }
-
-    pub fn current() -> Result<Context> {
-        let context = Context::top().ok_or_else(Error::no_context)?;
-        let is_alive = context.device().is_some_and(|device| context.is_created() || !is_reset(device));
-        if is_alive { Ok(context) } else { Err(Code::ContextIsDestroyed.into()) }
-    }
-
-    pub fn current_if_created() -> Option<Context> {
-        Context::top().filter(|context| context.is_created())
-    }
-
-    /// The one that the program most likely means when it asks whose something on `device` is.
-    pub fn owning(device: DeviceId) -> Context {
-        let created = || lock(&CREATED).iter().find(|(_, on)| **on == device).map(|(context, _)| *context);
-        Context::top().filter(|top| top.device() == Some(device)).or_else(created).unwrap_or(Context::primary(device))
-    }
-
-    fn device(self) -> Option<DeviceId> {
-        match self.0.checked_sub(FIRST_PRIMARY)? {
-            device if device < FIRST_PRIMARY => Some(device as DeviceId),
-            _ => lock(&CREATED).get(&self).copied(),
-        }
-    }
-
-    /// The call on this context's device. Null means the current context.
-    pub fn enter<'a>(self, call: &Call<'a>) -> Result<Call<'a>> {
-        let context = if self.0 == 0 { Context::current()? } else { self };
-        let entered = context.device().and_then(|device| call.on(device).ok());
-        let entered = entered.map(|call| call.in_context(context.0));
-        entered.ok_or_else(|| Code::DeviceUninitialized.because("the context was never created, or has been destroyed"))
-    }
-
-    fn push(self, call: &Call) -> Result<()> {
-        DEVICE.set(self.enter(call)?.device());
-        STACK.with(|stack| stack.borrow_mut().push(self));
-        Ok(())
-    }
-
-    fn pop() -> Option<Context> {
-        let popped = Context::top();
-        let (had_one, beneath) = STACK.with(|stack| {
-            let mut stack = stack.borrow_mut();
-            (stack.pop().is_some(), stack.last().copied())
-        });
-        BOUND_BY_RUNTIME.set(BOUND_BY_RUNTIME.get() && had_one);
-        DEVICE.set(beneath.and_then(Context::device).unwrap_or(DEVICE.get()));
-        popped
-    }
-}
 
 fn create(call: &Call, out: Out<Context>, flags: u32, device: i32) -> Result<()> {
-    let context = Context(NEXT_CREATED.fetch_add(1, Relaxed));
+    let context = Context::fresh();
     let call = call.on(ordinal(device))?.in_context(context.0);
     call.open_context();
     set_flags(&call, flags).and_then(|()| out.set(context)).inspect_err(|_| call.close_context())?;
@@ -191,7 +33,7 @@ fn destroy(call: &Call, context: Context) -> Result<()> {
     let foreign = || Code::DeviceUninitialized.because("the context is not one from `cuCtxCreate`");
     let device = lock(&CREATED).remove(&context).ok_or_else(foreign)?;
     lock(&ATTACHED).remove(&context);
-    if STACK.with(|stack| stack.borrow().last() == Some(&context)) {
+    if context.is_pushed_last() {
         Context::pop();
     }
     let call = call.on(device)?.in_context(context.0);

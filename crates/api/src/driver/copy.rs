@@ -3,8 +3,8 @@
 use gpu::texture::ArrayId;
 use gpu::{Call, Direction, Error, ExecutableId, Extent, GraphId, Memcpy, NodeId, Order, Result, Side, StreamId};
 
-use super::context::Context;
 use crate::abi::{Address, In, Out};
+use crate::context::Context;
 use crate::entry::calls;
 use crate::runtime::copy::{Kind, Volume, copy_between, plan, plan_linear};
 use crate::runtime::graph::node::add;

@@ -8,22 +8,12 @@ use gpu::Code;
 use gpu::sync::lock;
 
 use crate::abi::Out;
+use crate::entry::translated;
 use crate::runtime::error::note_fetched;
 use crate::runtime::other_codes::{self, Words};
 
 #[cfg(test)]
 pub const CALLS: &[&str] = &["cuGetErrorName", "cuGetErrorString"];
-
-/// The code that the driver has for the same mistake.
-pub fn translated(code: Code) -> Code {
-    match code {
-        Code::InvalidSymbol => Code::SymbolNotFound,
-        Code::InvalidDeviceFunction => Code::InvalidResourceHandle,
-        Code::DevicesUnavailable => code,
-        _ if (5..100).contains(&(code as i32)) => Code::InvalidValue,
-        _ => code,
-    }
-}
 
 fn spelling(code: Code) -> String {
     let name = code.to_string();

@@ -3,8 +3,8 @@
 use gpu::{Call, Error, ExecutableId, GraphId, Result, Shape, StreamId};
 use hardware::WARP_SIZE;
 
-use super::context::Context;
 use crate::abi::{Address, In, Out, ordinal};
+use crate::context::Context;
 use crate::entry::calls;
 use crate::registry::{Function, kernel};
 use crate::runtime::cluster::{clustered, kernel_attributes};

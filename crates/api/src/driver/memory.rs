@@ -2,10 +2,10 @@
 
 use gpu::{Allocation, Call, Code, Error, Extent, MemoryKind, Order, Result, StreamId, require};
 
-use super::context::Context;
 use super::mapping::access_flags;
-use super::owners::{Object, owner};
 use crate::abi::{Address, In, Out};
+use crate::context::Context;
+use crate::context::owners::{Object, owner};
 use crate::entry::{calls, unreported};
 use crate::runtime::copy::rows;
 use crate::runtime::memory::{allocate, allocate_managed, allocate_rows};

@@ -11,7 +11,6 @@ pub mod mapping;
 pub mod memory;
 pub mod module;
 mod nvrtc;
-pub mod owners;
 mod static_runtime;
 pub mod tensor_map;
 mod text;

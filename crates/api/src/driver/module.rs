@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use gpu::{Call, Code, Result, Source};
 
-use super::context::Context;
 use super::text::judged;
 use crate::abi::{Address, In, Out};
+use crate::context::Context;
 use crate::entry::calls;
 use crate::image;
 use crate::registry::{Binary, Function};

@@ -3,7 +3,7 @@
 use nvrtc::{INTERNAL_ERROR, INVALID_INPUT, Program, SUCCESS};
 
 use crate::abi::Out;
-use crate::entry::guard;
+use crate::startup::guard;
 
 /// Hands `deliver` the program's PTX, with its NUL.
 fn with_ptx(program: Program, deliver: impl FnOnce(&[u8]) -> gpu::Result<()>) -> i32 {

@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use gpu::{Code, Error, Loaded};
 
 use crate::abi::{Address, Out};
-use crate::entry::guard;
-use crate::process::platform;
+use crate::startup::guard;
+use crate::startup::platform;
 
 /// Whether the code that called into this library has kernels of its own, and is not one of NVIDIA's compilers.
 fn caller_has_kernels() -> Option<bool> {

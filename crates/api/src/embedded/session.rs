@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use embed::{Answer, Loaded, Memory, Parameter, Refusal, Region, Request, answer};
+use embed::requests::*;
+use embed::{Answer, HostAddress, Loaded, Memory, Output, Parameter, Refusal, Region, Replayed};
 use gpu::sync::lock;
 use gpu::{
     Allocation, Call, CallKind, Config, Direction, Error, Extent, Host, Kernel, Layout, MemoryKind, Mistake, Module,
 };
-use gpu::{Order, Platform, Result, Side, Site, Source, StreamId};
+use gpu::{EventId, Order, Platform, Result, Side, Site, Source, StreamId};
 use report::{Location, Recorder, Settings, Stop};
 
 use super::output::{Direct, Kept};
@@ -22,70 +23,146 @@ pub struct Session {
     platform: Platform,
 }
 
-impl Session {
-    pub fn open(settings: Settings, keeps_output: bool) -> Answer<Session> {
+impl Server for Session {
+    fn open(settings: Settings, keeps_output: bool) -> Answer<Session> {
         let refusal = |stop: Stop| Refusal::Because { message: stop.message, help: stop.help };
         // Nobody would read the records of a session whose process has ended.
-        crate::exhaustion::prepare(None);
+        crate::heap::exhaustion::prepare(None);
         let recorder = Arc::new(Recorder::new(settings.records.as_deref()).addressing(settings.audience));
         let output = Kept::new(&recorder);
         let host: Box<dyn Host> = if keeps_output { Box::new(output.clone()) } else { Box::new(Direct) };
-        let observer = crate::process::observer_for(&settings, &recorder).map_err(refusal)?;
+        let observer = crate::startup::observer_for(&settings, &recorder).map_err(refusal)?;
         let compiler = crate::compiler::compiler_for(&settings, &recorder);
         let config = Config { settings, recorder: recorder.clone(), host, observer, compiler };
         let platform = Platform::new(config).map_err(refusal)?;
-        crate::process::attach_debugger(&platform, &recorder);
+        crate::startup::attach_debugger(&platform, &recorder);
         Ok(Session { modules: Mutex::default(), kernels: Mutex::default(), output, platform })
     }
 
-    /// # Safety
-    /// The host addresses of the request must be valid for all its region's rows.
-    pub unsafe fn serve(&self, site: Option<Location>, request: Request) -> Answer {
-        let (name, call_kind) = match request {
-            Request::Read { .. } => ("read", CallKind::Transfer),
-            Request::Write { .. } => ("write", CallKind::Transfer),
-            Request::Launch { .. } | Request::Replay(_) => ("launch", CallKind::Launch),
-            Request::Free { .. } => ("call", CallKind::Release),
-            _ => ("call", CallKind::Other),
-        };
-        let call = &self.platform.call(name).of_kind(call_kind).at(site.map(Site::at).unwrap_or_default());
-        let outcome = match request {
-            Request::Load { ptx, build_options } => self.load(call, Source { ptx, build_options }).map(answer),
-            Request::Describe { module, symbol } => self.kernel(call, module, symbol).map(|it| answer(describe(&it))),
-            Request::Variable { module, symbol } => call.variable(&self.module(module), &symbol).map(region),
-            Request::Allocate { memory, bytes, name } => {
-                call.allocate(gpu::Request { name, ..gpu::Request::new(kind(memory), bytes) }).map(region)
-            }
-            Request::AllocateRows { width, count } => call.allocate_pitched(width, count).map(region),
-            Request::Free { address } => call.free(address, |kind| !kind.is_variable()).map(answer),
-            Request::Zero(region) => zero(call, region).map(answer),
-            // SAFETY: the caller vouches for the address.
-            Request::Write { region, from } => unsafe { self.copy(call, region, from, Side::Device) }.map(answer),
-            // SAFETY: the caller vouches for the address.
-            Request::Read { region, to } => unsafe { self.copy(call, region, to, Side::Host) }.map(answer),
-            Request::Launch { module, symbol, shape, parameters } => {
-                let kernel = self.kernel(call, module, symbol).map_err(|error| refusal(call, error))?;
-                let launched = launch(call, &kernel, shape, parameters);
-                let launched = launched.inspect_err(|error| call.launch_failed(kernel.name(), error));
-                return answer(launched.and_then(|()| call.synchronize()).map_err(|_| Refusal::Recorded)?);
-            }
-            Request::Replay(path) => {
-                let launch = replay::read(&path)?;
-                let site = launch.launched_at.clone().map(Site::at).unwrap_or_default();
-                replay::run(&self.platform.call(name).of_kind(call_kind).at(site), launch).map(answer)
-            }
-            Request::TakeOutput => return answer(self.output.take()),
-        };
-        outcome.map_err(|error| refusal(call, error))?
-    }
-
-    fn load(&self, call: &Call, source: Source) -> Result<Loaded> {
-        let module = call.load(vec![source])?;
+    fn load(&self, site: Option<Location>, Load { ptx, build_options }: Load) -> Answer<Loaded> {
+        let module =
+            self.serve(site, "call", CallKind::Other, |call| call.load(vec![Source { ptx, build_options }]))?;
         let kernels = module.program().kernels().iter().map(|kernel| kernel.name.to_string()).collect();
         let variables = module.program().globals().iter().map(|global| global.name.to_string()).collect();
         let mut modules = lock(&self.modules);
         modules.push(module);
         Ok(Loaded { module: modules.len() - 1, kernels, variables })
+    }
+
+    fn describe(&self, site: Option<Location>, Describe { module, symbol }: Describe) -> Answer<Vec<Parameter>> {
+        self.serve(site, "call", CallKind::Other, |call| self.kernel(call, module, symbol)).map(|it| describe(&it))
+    }
+
+    fn find_variable(&self, site: Option<Location>, FindVariable { module, symbol }: FindVariable) -> Answer<Region> {
+        self.serve(site, "call", CallKind::Other, |call| call.variable(&self.module(module), &symbol)).map(region)
+    }
+
+    fn allocate(&self, site: Option<Location>, Allocate { memory, bytes, name }: Allocate) -> Answer<Region> {
+        let request = gpu::Request { name, ..gpu::Request::new(kind(memory), bytes) };
+        self.serve(site, "call", CallKind::Other, |call| call.allocate(request)).map(region)
+    }
+
+    fn allocate_rows(&self, site: Option<Location>, AllocateRows { width, count }: AllocateRows) -> Answer<Region> {
+        self.serve(site, "call", CallKind::Other, |call| call.allocate_pitched(width, count)).map(region)
+    }
+
+    fn free(&self, site: Option<Location>, Free { address }: Free) -> Answer<()> {
+        self.serve(site, "call", CallKind::Release, |call| call.free(address, |kind| !kind.is_variable()))
+    }
+
+    fn zero(&self, site: Option<Location>, Zero { region }: Zero) -> Answer<()> {
+        let (layout, extent) = shape(region);
+        self.serve(site, "call", CallKind::Other, |call| {
+            call.fill(call.plan_fill(layout, extent, 0, 1)?, Order::Synchronous)?;
+            call.synchronize_stream(StreamId::DEFAULT)
+        })
+    }
+
+    fn upload(&self, site: Option<Location>, Upload { region, from }: Upload) -> Answer<()> {
+        self.serve(site, "write", CallKind::Transfer, |call| self.exchange(call, region, from, Side::Device))
+    }
+
+    fn download(&self, site: Option<Location>, Download { region, to }: Download) -> Answer<()> {
+        self.serve(site, "read", CallKind::Transfer, |call| self.exchange(call, region, to, Side::Host))
+    }
+
+    fn copy(&self, site: Option<Location>, CopyBetween { to, from, stream }: CopyBetween) -> Answer<()> {
+        let (source, extent) = shape(from);
+        self.serve(site, "copy", CallKind::Transfer, |call| {
+            let is_ours = |region: Region| call.allocation_at(region.address).is_some();
+            gpu::require(is_ours(to) && is_ours(from), "a buffer has been freed")?;
+            // SAFETY: neither side is the host's own memory.
+            let copy = unsafe { call.plan_copy(shape(to).0, source, extent, Direction { from: None, to: None }) };
+            call.copy(copy?, Order::In(StreamId(stream.0)))
+        })
+    }
+
+    fn launch(&self, site: Option<Location>, request: StartKernel) -> Answer<()> {
+        let StartKernel { module, symbol, shape, parameters, stream } = request;
+        let call = &self.call(site, "launch", CallKind::Launch);
+        let kernel = self.kernel(call, module, symbol).map_err(|error| refusal(call, error))?;
+        let launched = launch(call, &kernel, shape, parameters, stream.map_or(StreamId::DEFAULT, |it| StreamId(it.0)));
+        let launched = launched.inspect_err(|error| call.launch_failed(kernel.name(), error));
+        let wait = |()| if stream.is_none() { call.synchronize_stream(StreamId::DEFAULT) } else { Ok(()) };
+        launched.and_then(wait).map_err(|_| Refusal::Recorded)
+    }
+
+    fn replay(&self, _: Option<Location>, Replay { path }: Replay) -> Answer<Replayed> {
+        let launch = replay::read(&path)?;
+        self.serve(launch.launched_at.clone(), "launch", CallKind::Launch, |call| replay::run(call, launch))
+    }
+
+    fn take_output(&self, _: Option<Location>, _: TakeOutput) -> Answer<Output> {
+        Ok(self.output.take())
+    }
+
+    fn create_stream(&self, site: Option<Location>, request: CreateStream) -> Answer<embed::StreamId> {
+        let stream = self.serve(site, "stream", CallKind::Other, |call| call.create_stream(request.non_blocking, 0))?;
+        Ok(embed::StreamId(stream.0))
+    }
+
+    fn destroy_stream(&self, site: Option<Location>, DestroyStream { stream }: DestroyStream) -> Answer<()> {
+        self.serve(site, "drop", CallKind::Release, |call| call.destroy_stream(StreamId(stream.0)))
+    }
+
+    fn synchronize(&self, site: Option<Location>, Synchronize { stream }: Synchronize) -> Answer<()> {
+        self.serve(site, "synchronize", CallKind::Other, |call| match stream {
+            Some(stream) => call.synchronize_stream(StreamId(stream.0)),
+            None => call.synchronize(),
+        })
+    }
+
+    fn record_event(&self, site: Option<Location>, RecordEvent { stream }: RecordEvent) -> Answer<embed::EventId> {
+        self.serve(site, "record", CallKind::Other, |call| {
+            let event = call.create_event(false)?;
+            call.record_event(event, StreamId(stream.0), false)?;
+            Ok(embed::EventId(event.0))
+        })
+    }
+
+    fn await_event(&self, site: Option<Location>, AwaitEvent { stream, event }: AwaitEvent) -> Answer<()> {
+        self.serve(site, "wait", CallKind::Other, |call| call.wait_event(StreamId(stream.0), EventId(event.0), false))
+    }
+
+    fn destroy_event(&self, site: Option<Location>, DestroyEvent { event }: DestroyEvent) -> Answer<()> {
+        self.serve(site, "drop", CallKind::Release, |call| call.destroy_event(EventId(event.0)))
+    }
+}
+
+impl Session {
+    fn call(&self, site: Option<Location>, name: &'static str, kind: CallKind) -> Call<'_> {
+        self.platform.call(name).of_kind(kind).at(site.map(Site::at).unwrap_or_default())
+    }
+
+    fn serve<T>(
+        &self,
+        site: Option<Location>,
+        name: &'static str,
+        kind: CallKind,
+        body: impl FnOnce(&Call) -> Result<T>,
+    ) -> Answer<T> {
+        let call = self.call(site, name, kind);
+        body(&call).map_err(|error| refusal(&call, error))
     }
 
     fn module(&self, module: usize) -> Arc<Module> {
@@ -106,10 +183,8 @@ impl Session {
     ///
     /// Managed and pinned memory is touched as host code would touch it, so that pages migrate and no copy is counted.
     /// The observer is told, as it is of a system call's buffer: no page faults, so no signal handler is needed.
-    ///
-    /// # Safety
-    /// `host` must be valid for all the region's rows.
-    unsafe fn copy(&self, call: &Call, region: Region, host: usize, to: Side) -> Result<()> {
+    fn exchange(&self, call: &Call, region: Region, host: HostAddress, to: Side) -> Result<()> {
+        let host = host.get();
         call.ensure_usable()?;
         let (layout, extent) = shape(region);
         if extent.bytes() == 0 {
@@ -127,10 +202,10 @@ impl Session {
         let packed = Layout::packed(host as u64, extent);
         let (from, source, destination) =
             if to == Side::Device { (Side::Host, packed, layout) } else { (Side::Device, layout, packed) };
-        // SAFETY: the caller vouches for the host's side, and a synchronous copy is done with it on return.
+        // SAFETY: whoever made the address vouches for the host's side, and a synchronous copy is done with it on return.
         let copy = unsafe { call.plan_copy(destination, source, extent, Direction { from: Some(from), to: Some(to) }) };
         call.copy(copy?, Order::Synchronous)?;
-        call.synchronize()
+        call.synchronize_stream(StreamId::DEFAULT)
     }
 }
 
@@ -142,30 +217,24 @@ fn kind(memory: Memory) -> MemoryKind {
     }
 }
 
-fn region(allocation: Arc<Allocation>) -> Answer {
+fn region(allocation: Arc<Allocation>) -> Region {
     let whole = gpu::Rows { width: allocation.size, pitch: allocation.size, count: 1 };
     let gpu::Rows { width, pitch, count } = allocation.rows.unwrap_or(whole);
-    answer(Region { address: allocation.address, width, pitch, count })
+    Region { address: allocation.address, width, pitch, count }
 }
 
 fn shape(Region { address, width, pitch, count }: Region) -> (Layout, Extent) {
     (Layout { address, pitch, slice_pitch: pitch * count }, Extent { width, height: count, depth: 1 })
 }
 
-fn zero(call: &Call, region: Region) -> Result<()> {
-    let (layout, extent) = shape(region);
-    call.fill(call.plan_fill(layout, extent, 0, 1)?, Order::Synchronous)?;
-    call.synchronize()
-}
-
-fn launch(call: &Call, kernel: &Arc<Kernel>, shape: embed::Shape, parameters: Vec<u8>) -> Result<()> {
+fn launch(call: &Call, kernel: &Arc<Kernel>, shape: embed::Shape, parameters: Vec<u8>, stream: StreamId) -> Result<()> {
     let embed::Shape { grid, block, shared_bytes, cooperative } = shape;
     // There is no host code that could opt in to more than 48 KiB. Past the device's limit, the launch says what fits.
     if shared_bytes > call.max_dynamic_shared_bytes(kernel) {
         _ = call.set_max_dynamic_shared_bytes(kernel, shared_bytes);
     }
     let shape = gpu::Shape { dynamic_shared_bytes: shared_bytes.into(), cooperative, ..gpu::Shape::new(grid, block) };
-    call.launch(kernel, shape, parameters, StreamId::DEFAULT)
+    call.launch(kernel, shape, parameters, stream)
 }
 
 fn describe(kernel: &Kernel) -> Vec<Parameter> {

@@ -5,8 +5,8 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use libc::{FILE, iovec, msghdr, off_t, sockaddr, socklen_t};
 
-use super::hidden;
-use crate::exhaustion;
+use crate::heap::exhaustion;
+use crate::hidden::call_hidden;
 use crate::process::{is_forked, started_platform};
 use crate::signal::keeping_errno;
 
@@ -84,7 +84,7 @@ macro_rules! wrappers {
             // SAFETY: the program vouches for its arguments, and the new buffer holds the same bytes as the old.
             unsafe {
                 let $buffer = $announce;
-                hidden!($name($($argument: $type),*) -> $result)
+                call_hidden!($name($($argument: $type),*) -> $result)
             }
         }
     };

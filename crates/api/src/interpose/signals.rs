@@ -6,22 +6,8 @@ use std::{mem, ptr};
 
 use libc::{sighandler_t, sigset_t};
 
-use super::hidden;
+use crate::hidden::{call_hidden, real_sigaction};
 use crate::signal::{Claim, vital};
-
-/// # Safety
-/// As for `sigaction`.
-pub unsafe fn real_sigaction(signal: c_int, new: *const libc::sigaction, former: *mut libc::sigaction) -> c_int {
-    // SAFETY: the caller vouches for the arguments.
-    unsafe { hidden!(sigaction(signal: c_int, new: *const libc::sigaction, former: *mut libc::sigaction) -> c_int) }
-}
-
-/// # Safety
-/// As for `pthread_sigmask`.
-pub unsafe fn real_pthread_sigmask(how: c_int, new: *const sigset_t, former: *mut sigset_t) -> c_int {
-    // SAFETY: the caller vouches for the arguments.
-    unsafe { hidden!(pthread_sigmask(how: c_int, new: *const sigset_t, former: *mut sigset_t) -> c_int) }
-}
 
 fn claim_on(signal: c_int) -> Option<&'static Claim> {
     vital().find(|claim| claim.signal == signal)
@@ -60,7 +46,7 @@ macro_rules! handler_setters {
         unsafe extern "C-unwind" fn $name(number: c_int, handler: sighandler_t) -> sighandler_t {
             let Some(claim) = claim_on(number) else {
                 // SAFETY: the program vouches for its handler.
-                return unsafe { hidden!($name(number: c_int, handler: sighandler_t) -> sighandler_t) };
+                return unsafe { call_hidden!($name(number: c_int, handler: sighandler_t) -> sighandler_t) };
             };
             let former = claim.action().sa_sigaction;
             // SAFETY: all zeros is a valid action.
@@ -83,7 +69,7 @@ macro_rules! mask_setters {
             unsafe {
                 let allowed = new.as_ref().filter(|_| how != libc::SIG_UNBLOCK).map(|set| without_vital(*set));
                 let new = allowed.as_ref().map_or(new, ptr::from_ref);
-                hidden!($name(how: c_int, new: *const sigset_t, former: *mut sigset_t) -> c_int)
+                call_hidden!($name(how: c_int, new: *const sigset_t, former: *mut sigset_t) -> c_int)
             }
         }
     )*};

@@ -9,69 +9,28 @@ mod memory;
 mod ranges;
 mod text;
 
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
-use gpu::sync::lock;
-use gpu::{Annotation, Platform};
+use gpu::Annotation;
 use report::{Mode, Settings};
 
-use crate::entry::DEVICE;
-use crate::process::{is_forked, platform};
-
-/// Past this many, what ends before the first CUDA call is forgotten.
-const MOST_EARLY: usize = 10_000;
+use crate::context::DEVICE;
+use crate::process::is_forked;
+use crate::startup::platform;
 
 static MODE: LazyLock<Mode> = LazyLock::new(|| Settings::from_env().map_or(Mode::Run, |settings| settings.mode));
 
-/// Annotations wait here until the platform starts. They must not start it, since a process may fork its workers
-/// inside a range, and the child of one that has used CUDA cannot use it.
-static EARLY: Mutex<Option<Early>> = Mutex::new(Some(Early { process: 0, annotations: Vec::new() }));
-
-struct Early {
-    process: u32,
-    annotations: Vec<Annotation>,
-}
-
-impl Early {
-    /// What a forked child has inherited is its parent's to report.
-    fn own(&mut self) -> &mut Vec<Annotation> {
-        let process = std::process::id();
-        if std::mem::replace(&mut self.process, process) != process {
-            self.annotations.clear();
-        }
-        &mut self.annotations
-    }
-}
-
 /// Runs the body if anybody listens.
 fn when_observed<T>(otherwise: T, body: impl FnOnce() -> T) -> T {
-    if *MODE == Mode::Run || is_forked() { otherwise } else { crate::entry::guard(body).unwrap_or(otherwise) }
+    if *MODE == Mode::Run || is_forked() { otherwise } else { crate::startup::guard(body).unwrap_or(otherwise) }
 }
 
 fn announce(annotation: Annotation) {
     if *MODE != Mode::Profile {
         return;
     }
-    if let Some(early) = &mut *lock(&EARLY) {
-        return keep(early.own(), annotation);
-    }
+    let Some(annotation) = crate::early::unless_kept(annotation) else { return };
     if let Ok(call) = platform().call("NVTX").on(DEVICE.get()) {
         call.annotate(annotation);
     }
-}
-
-fn keep(early: &mut Vec<Annotation>, annotation: Annotation) {
-    let beginning =
-        |id: u64| early.iter().rposition(|it| matches!(it, Annotation::RangeBegins { id: begun, .. } if *begun == id));
-    match annotation {
-        Annotation::Mark(_) if early.len() >= MOST_EARLY => {}
-        Annotation::RangeEnds { id } if early.len() >= MOST_EARLY => drop(beginning(id).map(|at| early.remove(at))),
-        _ => early.push(annotation),
-    }
-}
-
-/// Passes on what the program said before its first CUDA call.
-pub fn catch_up(platform: &Platform) {
-    let Some(mut early) = lock(&EARLY).take() else { return };
-    early.own().drain(..).for_each(|annotation| platform.call("NVTX").annotate(annotation));
 }

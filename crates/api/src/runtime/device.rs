@@ -5,8 +5,9 @@ use std::ffi::c_char;
 use gpu::{Attribute, CUDA_VERSION, Call, Code, Error, FOUR_BYTE_BANKS, Result, STREAM_PRIORITIES, require};
 
 use crate::abi::{In, Out, known_flags, ordinal};
-use crate::driver::context;
-use crate::entry::{DEVICE, calls};
+use crate::context;
+use crate::context::DEVICE;
+use crate::entry::calls;
 
 pub const MAP_HOST: u32 = 0x08;
 const DEVICE_FLAGS: u64 = 0xff;

@@ -5,10 +5,12 @@ use std::ffi::{CStr, c_char};
 use gpu::Code;
 
 use super::other_codes::{self, Words};
-use super::release::IS_CUDA_12;
-use crate::entry::{DEVICE, LAST_ERROR, guard};
+use crate::context::DEVICE;
+use crate::entry::LAST_ERROR;
 use crate::environment;
 use crate::process::started_platform;
+use crate::release::IS_CUDA_12;
+use crate::startup::guard;
 
 #[cfg(test)]
 pub const CALLS: &[&str] = &["cudaGetLastError", "cudaPeekAtLastError", "cudaGetErrorName", "cudaGetErrorString"];

@@ -3,7 +3,7 @@
 use gpu::{Call, Code, EventId, Result, StreamId, require};
 
 use crate::abi::{Out, known_flags};
-use crate::driver::owners::{self, Object};
+use crate::context::owners::{self, Object};
 use crate::entry::calls;
 
 const DISABLE_TIMING: u32 = 2;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use gpu::{Call, Code, Error, Kernel, Result, require};
 
 use super::cluster;
-use super::release::IS_CUDA_12;
 use crate::abi::{Address, Out, known_flags, ordinal};
 use crate::entry::{calls, unreported};
 use crate::registry::{self, Function};
+use crate::release::IS_CUDA_12;
 
 /// `cudaFuncAttributes`
 #[repr(C)]

@@ -3,7 +3,7 @@
 use gpu::{Allocation, Call, Error, Extent, MemoryKind, Request, Result, require};
 
 use crate::abi::{Address, Out, known_flags};
-use crate::driver::owners;
+use crate::context::owners;
 use crate::entry::{calls, unreported};
 use crate::registry;
 

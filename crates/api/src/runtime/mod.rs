@@ -17,7 +17,6 @@ pub mod other_codes;
 pub mod pool;
 pub mod properties;
 mod registration;
-pub mod release;
 pub mod revised;
 pub mod stream;
 pub mod texture;

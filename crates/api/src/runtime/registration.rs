@@ -3,8 +3,9 @@
 use std::ffi::c_char;
 
 use crate::abi::{Address, In, Out};
-use crate::entry::{Entry, guard};
+use crate::entry::Entry;
 use crate::registry::Binary;
+use crate::startup::guard;
 
 /// These calls cannot fail as far as the program knows. What was not registered is refused when it is used.
 fn with_binary(handle: Address, register: impl FnOnce(std::sync::Arc<Binary>) -> gpu::Result<()>) {
@@ -13,8 +14,8 @@ fn with_binary(handle: Address, register: impl FnOnce(std::sync::Arc<Binary>) ->
 
 #[unsafe(no_mangle)]
 extern "C" fn __cudaRegisterFatBinary(wrapper: In<u8>) -> Address {
-    crate::process::watch_exit();
-    crate::interpose::heap::watch_if_checked();
+    crate::startup::watch_exit();
+    crate::heap::watch_if_checked();
     Binary::register(wrapper)
 }
 

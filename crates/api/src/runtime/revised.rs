@@ -10,9 +10,9 @@ use super::graph::edge::{add_edges, list_dependencies, list_dependents, list_edg
 use super::graph::node::add;
 use super::graph::parameters::AnyParameters;
 use super::managed::{Location, advise, prefetch};
-use super::release::IS_CUDA_12;
 use crate::abi::{Address, In, Out};
 use crate::entry::calls;
+use crate::release::IS_CUDA_12;
 
 /// Every argument of these calls travels in one of six integer registers, so it can be passed on unseen.
 macro_rules! revised {

@@ -5,7 +5,7 @@ use gpu::{Call, Callback, Error, EventId, Result, StreamId, Work};
 use super::event::is_external;
 use super::hint;
 use crate::abi::{Address, Out, known_flags};
-use crate::driver::owners::{self, Object};
+use crate::context::owners::{self, Object};
 use crate::entry::{as_callback, calls};
 
 const NON_BLOCKING: u32 = 1;

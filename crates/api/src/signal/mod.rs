@@ -7,12 +7,13 @@ mod stack;
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 
 use gpu::{HostTouch, Platform, Resume};
 use libc::{SIGSEGV, SIGTRAP, siginfo_t, ucontext_t};
 
-use crate::entry::guard;
+use crate::heap::without_malloc;
 use crate::process::{is_forked, started_platform};
 pub use program::Claim;
 use program::Handler;
@@ -40,12 +41,12 @@ pub fn vital() -> impl Iterator<Item = &'static Claim> {
     [&FAULTS, &TRAPS].into_iter().filter(move |_| is_observed)
 }
 
-/// The fault is in code that holds none of the locks that this takes, so it may do more than most handlers.
+/// The fault is in the program's code, which holds none of our locks, though it may hold `malloc`'s.
 extern "C-unwind" fn on_fault(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes a valid description and context, which are ours until the handler returns.
     let (address, was_sent, registers) =
         unsafe { ((*info).si_addr() as u64, (*info).si_code <= 0, &mut *context.cast()) };
-    let serve = || keeping_errno(|platform| serve(platform, address, registers));
+    let serve = || without_malloc(|| keeping_errno(|platform| serve(platform, address, registers)));
     if was_sent || on_large_stack(serve).flatten() != Some(true) {
         // SAFETY: these are the handler's own arguments.
         unsafe { FAULTS.pass_on(info, context) };
@@ -61,8 +62,8 @@ fn serve(platform: &Platform, address: u64, registers: &mut ucontext_t) -> bool 
     if is_forked() {
         return platform.open_inherited(addresses);
     }
-    let (is_write, instruction) = (context::is_write(registers), context::CAN_STEP.then_some(instruction));
-    let answer = platform.host_fault(HostTouch { addresses, is_write, instruction });
+    let is_write = context::is_write(registers);
+    let answer = platform.host_fault(HostTouch { addresses, is_write, instruction: Some(instruction) });
     if answer == Resume::ForOneInstruction && !context::set_stepping(registers, true) {
         STEPS.set(STEPS.get() + 1);
     }
@@ -78,14 +79,17 @@ extern "C-unwind" fn on_trap(_: c_int, info: *mut siginfo_t, context: *mut c_voi
     }
     STEPS.set(STEPS.get() - 1);
     context::set_stepping(registers, false);
-    on_large_stack(|| keeping_errno(Platform::host_stepped));
+    on_large_stack(|| without_malloc(|| keeping_errno(Platform::host_stepped)));
 }
 
 /// Runs our own code in the middle of the program's, which must not notice.
 pub fn keeping_errno<T>(body: impl FnOnce(&Platform) -> T) -> Option<T> {
     // SAFETY: errno is the thread's own.
     let (place, errno) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-    let outcome = started_platform().and_then(|platform| guard(|| body(platform)));
+    let outcome = started_platform().and_then(|platform| {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(platform)));
+        outcome.map_err(|panic| platform.report_panic(&*panic)).ok()
+    });
     // SAFETY: as above.
     unsafe { ptr::write(place, errno) };
     outcome

@@ -7,7 +7,7 @@ use std::{mem, ptr};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t, sigset_t};
 
-use crate::interpose::signals::{real_pthread_sigmask, real_sigaction};
+use crate::hidden::{real_pthread_sigmask, real_sigaction};
 
 /// A program's handler may throw, or be cancelled.
 pub type Handler = extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);

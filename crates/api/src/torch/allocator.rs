@@ -10,7 +10,7 @@ use gpu::{Result, StreamId};
 
 use super::{call, is_in_operator, out_of_memory, unplaced_call};
 use crate::abi::{Address, Out};
-use crate::entry::guard;
+use crate::startup::guard;
 
 const NAME: &str = "PyTorch's allocator";
 

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use gpu::{Result, Tensor};
 
 use crate::abi::In;
-use crate::entry::guard;
+use crate::startup::guard;
 
 /// The name of an operator, an argument or a type. They are few, and findings keep them.
 pub type Name = In<&'static str>;

@@ -13,8 +13,9 @@ use gpu::{Call, Error, Result, Site};
 use report::{Mode, Settings};
 
 use crate::abi::In;
-use crate::entry::guard;
-use crate::process::{is_forked, platform};
+use crate::process::is_forked;
+use crate::startup::guard;
+use crate::startup::platform;
 
 thread_local! {
     /// Where the operator that this thread is computing was called. Its results are allocated there too.

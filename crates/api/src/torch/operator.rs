@@ -8,8 +8,8 @@ use gpu::{Call, Code, Operator, Result, StreamId, TensorUse, Unit};
 use super::layout::{Name, read_tensor};
 use super::{OPERATOR_SITE, call, unplaced_call};
 use crate::abi::{Address, In, Out};
-use crate::entry::guard;
-use crate::process::platform;
+use crate::startup::guard;
+use crate::startup::platform;
 
 /// A CUDA error code, with the finding made.
 fn status(call: Result<Call>, body: impl FnOnce(&Call) -> Result<()>) -> i32 {

@@ -7,7 +7,7 @@ use gpu::{Call, KnownTensor, Language, LaunchTensors, Result};
 
 use super::layout::read_tensor;
 use crate::abi::In;
-use crate::entry::guard;
+use crate::startup::guard;
 
 /// Adds to the list the tensors of the launch with these parameters, and gives the number of the kernel's language.
 type Describe = extern "C" fn(list: &mut Vec<KnownTensor>, parameters: *const u8, bytes: usize) -> i32;

@@ -6,6 +6,7 @@ mod kept;
 mod launch;
 mod lowering;
 mod module;
+mod printing;
 mod rehearsal;
 mod rerun;
 mod running;
@@ -15,7 +16,7 @@ mod waiting;
 
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, Once, OnceLock, Weak};
 
 use hardware::{BlockResources, MAX_THREADS_PER_BLOCK, Occupancy, WARP_SIZE};
 
@@ -51,6 +52,7 @@ pub struct Kernel {
     /// For each device.
     options: Mutex<Vec<KernelOptions>>,
     sites_left: AtomicU32,
+    printed_ir: Once,
 }
 
 /// What `cudaFuncSetAttribute` sets.
@@ -133,6 +135,7 @@ impl Shared {
             architecture: self.model.sm_version(),
             lowered: lock(&module.lowered).entry(signature.name.clone()).or_default().clone(),
             rewritten: OnceLock::new(),
+            printed_ir: Once::new(),
             resources: OnceLock::new(),
             options: Mutex::new(vec![KernelOptions::default(); self.devices.len()]),
             sites_left: AtomicU32::new(LAUNCHES_WITH_SITE),

@@ -72,6 +72,7 @@ impl Shared {
             kept: OnceLock::new(),
         };
         self.keeper.iter().for_each(|keeper| running.save(keeper));
+        self.print_ir_if_asked(&launch.kernel);
         if launch.shape.cooperative {
             running.run_with_workspace();
         } else {

@@ -12,7 +12,7 @@ pub fn device_location(sites: &Sites, site: SiteId) -> Option<Location> {
         let function = link.function.map_or("", |function| sites.function_name(function, kernel_name));
         Some(Frame {
             function: function.to_owned(),
-            file: file.path.to_string(),
+            file: report::text::with_quotes(file.path.to_string()),
             line: place.line,
             column: place.column,
             library: file.is_library(),

@@ -1,12 +1,12 @@
 //! The line of Python that a call came from, when the program is an interpreter. Only CPython's stable ABI is used.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem::transmute;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex, OnceLock};
 
+use libloading::os::unix::Library;
 use report::Location;
 use rustc_hash::FxHashMap;
 
@@ -31,15 +31,9 @@ macro_rules! interpreter {
 
         impl Interpreter {
             fn find() -> Option<Interpreter> {
-                // SAFETY: each signature is that of `Python.h`, and a missing symbol is null, which is `None`.
-                unsafe {
-                    Some(Interpreter {$(
-                        $field: {
-                            type Function = Option<unsafe extern "C" fn($($argument),*) $(-> $result)?>;
-                            transmute::<*mut c_void, Function>(libc::dlsym(libc::RTLD_DEFAULT, $symbol.as_ptr()))?
-                        },
-                    )*})
-                }
+                let process = Library::this();
+                // SAFETY: each signature is that of `Python.h`, and an interpreter is never unloaded.
+                unsafe { Some(Interpreter { $($field: *process.get($symbol.to_bytes_with_nul()).ok()?,)* }) }
             }
         }
     };

@@ -12,7 +12,6 @@ mod source;
 mod spills;
 #[cfg(test)]
 mod tests;
-mod tokens;
 mod vanished;
 mod waits;
 
@@ -130,7 +129,7 @@ impl Plan {
         let inside = last_place.filter(|_| !is_library);
         let mut sources = Sources::default();
         let lines = inside.and_then(|place| sources.lines(&kernel.sites[place.file].path)).unwrap_or_default();
-        let tokens = tokens::tokens(lines);
+        let tokens = report::cpp::tokens(lines);
         let name = report::kernel_name(&kernel.name);
         let ops = kernel.functions.iter().flat_map(|function| function.instructions()).map(|it| &it.op);
         Plan {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use report::Operation;
 
-use super::tokens::{Extent, Token, closing, kernel_around, statements};
+use report::cpp::{Extent, Token, closing, kernel_around, statements};
 
 #[derive(Debug, Default)]
 pub struct Source {
@@ -136,14 +136,16 @@ fn template_arguments<'a>(before: &'a [Token<'a>], name: &'a str) -> Vec<(&'a st
 }
 
 fn parameters(head: &[Token]) -> Vec<String> {
-    let start = closing(head.iter().rev(), ")", "(").map(|length| head.len() - length);
-    let list = start.and_then(|start| head.get(start..head.len() - 1)).unwrap_or_default();
-    declared_names(list).map(str::to_owned).collect()
+    let (_, parameters) = report::cpp::parameters(head).unwrap_or_default();
+    parameters.into_iter().filter_map(declared_name).map(str::to_owned).collect()
 }
 
 fn declared_names<'a>(list: &'a [Token<'a>]) -> impl Iterator<Item = &'a str> {
-    let parameters = list.split(|token| token.text == ",");
-    parameters.filter_map(|it| Some(it.split(|token| matches!(token.text, "=" | "[")).next()?.last()?.text))
+    list.split(|token| token.text == ",").filter_map(declared_name)
+}
+
+fn declared_name<'a>(parameter: &'a [Token<'a>]) -> Option<&'a str> {
+    Some(parameter.split(|token| matches!(token.text, "=" | "[")).next()?.last()?.text)
 }
 
 /// If the tokens start with a name and its subscripts: those, and what follows them.
@@ -187,7 +189,7 @@ fn type_bytes(name: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::tokens::tokens;
+    use report::cpp::tokens;
 
     const TEXT: &str = "#define DEPTH 3
 constexpr int ROWS = 4 * DEPTH, PAD = 1;

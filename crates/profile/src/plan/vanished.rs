@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use ir::{Op, Space};
 use report::Location;
 
-use super::tokens::{Extent, Token, kernel_around, statements};
+use report::cpp::{Extent, Token, kernel_around, statements};
 
 /// `inside` is any place in the kernel's body, and the tokens are those of its file.
 pub fn find(kernel: &ir::Kernel, inside: ir::Place, tokens: &[Token]) -> Vec<Location> {
@@ -72,7 +72,7 @@ fn indexing_statements(tokens: &[Token], inside: u32) -> Vec<RangeInclusive<u32>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::tokens::tokens;
+    use report::cpp::tokens;
 
     #[test]
     fn only_sure_subscripts_of_memory_count() {

@@ -153,7 +153,7 @@ mod tests {
         let (_, mirror) = project(folder.path(), "a,\"b.cu", b"\xff\xfei\0n\0t\0");
         assert!(nvcc_can_name(&mirror.source));
         assert!(
-            fs::read_to_string(&mirror.source).unwrap().contains("/src/a,\\357\\274\\202b.cu\"\n#include <stdio.h>")
+            fs::read_to_string(&mirror.source).unwrap().contains("/src/a,\\357\\200\\242b.cu\"\n#include <stdio.h>")
         );
         let header = fs::read_to_string(mirror.source.with_file_name("../size.h")).unwrap();
         assert!(header.ends_with("/src/../size.h\"\nint\n"), "{header}");

@@ -14,7 +14,7 @@ pub mod xt;
 use blas::status;
 use gpu::{Code, Mistake};
 
-use super::Library;
+use crate::entry::Library;
 
 pub static CUBLAS: Library = Library {
     status_of: |error| match (error.mistake(), error.code) {

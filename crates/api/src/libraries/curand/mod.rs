@@ -7,7 +7,7 @@ pub mod tables;
 
 use gpu::{Error, Mistake};
 
-use super::Library;
+use crate::entry::Library;
 
 static CURAND: Library = Library {
     status_of: |error| match error.mistake() {

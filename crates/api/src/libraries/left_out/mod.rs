@@ -34,7 +34,7 @@ macro_rules! absent_library {
     ($library:ident, $name:literal, $status:ident = $number:literal $(, named by $($words:ident)*)?) => {
         static $status: gpu::Status = gpu::Status { number: $number, name: stringify!($status) };
 
-        static $library: $crate::libraries::Library = $crate::libraries::Library {
+        static $library: $crate::entry::Library = $crate::entry::Library {
             status_of: |_| &$status,
             broken: &$status,
             alternative: concat!(

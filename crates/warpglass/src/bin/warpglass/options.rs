@@ -60,6 +60,9 @@ pub struct Common {
     #[arg(long, default_value = "auto", help_heading = "Device")]
     #[arg(value_parser = choice(&[("auto", Engine::Auto), ("jit", Engine::Jit), ("interpreter", Engine::Interpreter)]))]
     engine: Engine,
+    /// Show each kernel as Warpglass runs it: its IR after lowering, optimising and instrumenting
+    #[arg(long, help_heading = "Device")]
+    print_ir: bool,
 
     /// Stop after running this long, and say where each unfinished warp stands
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Budgets")]
@@ -164,6 +167,7 @@ impl Common {
             mode,
             threads: self.threads.map(|threads| threads.get().into()),
             engine: self.engine,
+            prints_ir: self.print_ir,
             // The debugger keeps the time itself, and stops its clock with the program.
             timeout: self.timeout.filter(|_| remote::Folder::from_env().is_none()),
             max_instructions: self.max_instructions,

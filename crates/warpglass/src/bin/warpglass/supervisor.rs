@@ -9,7 +9,10 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, io, ptr, thread};
 
-use libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGXFSZ, c_int, pid_t};
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGXFSZ, c_int};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, set_parent_process_death_signal,
+};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
@@ -39,8 +42,7 @@ pub fn take_charge() -> io::Result<()> {
         SignalsInfo::<WithRawSiginfo>::new(wanted.iter().chain(&[ORPHANED]))
     };
     let mut signals = stand_in::leave_behind(&wanted, listen)?;
-    // SAFETY: this `prctl` takes integers only.
-    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+    _ = set_child_subreaper(Some(getpid()));
     thread::Builder::new().spawn(move || {
         let Some(received) = signals.forever().next() else { return };
         let signal = if received.si_signo == ORPHANED { SIGKILL } else { received.si_signo };
@@ -89,10 +91,10 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 
 /// Runs the program until it and all its descendants have ended.
 pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Ending> {
-    // SAFETY: `prctl` is async-signal-safe, and takes integers only.
-    unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, SIGKILL))) };
+    // SAFETY: `prctl` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(_ = set_parent_process_death_signal(Some(Signal::KILL)))) };
     let started = Instant::now();
-    let program = command.spawn()?.id() as pid_t;
+    let program = Pid::from_child(&command.spawn()?);
     if let Some(timeout) = timeout {
         thread::Builder::new().spawn(move || {
             thread::sleep(timeout + GRACE);
@@ -100,8 +102,8 @@ pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Endin
         })?;
     }
     let status = loop {
-        match reap(0) {
-            Ok((pid, status)) if pid == program => break status,
+        match reap(WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid == program => break status,
             Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
             _ => {}
         }
@@ -114,8 +116,8 @@ pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Endin
 fn end_stragglers() -> usize {
     let (started, mut killed) = (Instant::now(), 0);
     // Without children, there are no descendants either.
-    while let Ok((pid, _)) = reap(libc::WNOHANG) {
-        if pid == 0 {
+    while let Ok(reaped) = reap(WaitOptions::NOHANG) {
+        if reaped.is_none() {
             match started.elapsed() {
                 waited if waited > 2 * GRACE => break,
                 waited if waited > GRACE => killed = killed.max(signal_descendants(SIGKILL)),
@@ -128,32 +130,28 @@ fn end_stragglers() -> usize {
     killed
 }
 
-fn reap(options: c_int) -> io::Result<(pid_t, ExitStatus)> {
-    let mut status = 0;
-    // SAFETY: `status` is a valid place for the result.
-    match unsafe { libc::waitpid(-1, &mut status, options) } {
-        -1 => Err(io::Error::last_os_error()),
-        pid => Ok((pid, ExitStatus::from_raw(status))),
-    }
+fn reap(options: WaitOptions) -> io::Result<Option<(Pid, ExitStatus)>> {
+    Ok(rustix::process::wait(options)?.map(|(pid, status)| (pid, ExitStatus::from_raw(status.as_raw()))))
 }
 
 fn signal_descendants(signal: c_int) -> usize {
     let processes: Vec<_> = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(parentage).collect();
-    let mut family = vec![process::id() as pid_t];
+    let mut family = vec![getpid()];
     let mut visited = 0;
     while let Some(&elder) = family.get(visited) {
         family.extend(processes.iter().filter(|(_, parent)| *parent == elder).map(|(pid, _)| pid));
         visited += 1;
     }
-    // SAFETY: `kill` takes integers only.
-    family[1..].iter().filter(|&&pid| unsafe { libc::kill(pid, signal) } == 0).count()
+    let Some(signal) = Signal::from_named_raw(signal) else { return 0 };
+    family[1..].iter().filter(|&&pid| kill_process(pid, signal).is_ok()).count()
 }
 
 /// A process and its parent, from `PID (NAME) STATE PARENT ...`.
-fn parentage(entry: fs::DirEntry) -> Option<(pid_t, pid_t)> {
+fn parentage(entry: fs::DirEntry) -> Option<(Pid, Pid)> {
     let pid = entry.file_name().to_str()?.parse().ok()?;
     let stat = fs::read(entry.path().join("stat")).ok()?;
-    Some((pid, String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?))
+    let parent = String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
+    Some((Pid::from_raw(pid)?, Pid::from_raw(parent)?))
 }
 
 /// As under `nohup`, whose wish the program must inherit.

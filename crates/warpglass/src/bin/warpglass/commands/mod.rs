@@ -56,6 +56,9 @@ pub enum Command {
     Doctor(doctor::Doctor),
     /// Print a completion script for a shell
     Completions(completions::Completions),
+    /// Keeps a device open for the Python package
+    #[command(hide = true)]
+    Session(Box<launch::Session>),
     /// Compiles for the JIT inside a running program
     #[command(name = llvm::server::SUBCOMMAND, hide = true)]
     LlvmServer,
@@ -86,6 +89,7 @@ impl Command {
             Command::ReplayFiles(paths) => replay::files(&paths),
             Command::ReplayCapture(words) => replay::capture(&words),
             Command::Launch(launch) => launch.run(),
+            Command::Session(session) => session.run(),
             Command::Nvcc { arguments } => nvcc::run(&arguments),
             Command::Env(env) => env.run(),
             Command::Occupancy(occupancy) => occupancy.run(),

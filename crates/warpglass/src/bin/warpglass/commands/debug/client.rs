@@ -11,6 +11,7 @@ use std::{env, thread};
 
 use remote::{Breakpoint, Channel, Folder, Motion, Orders, Reason, Reply, Request, Stop, Watchpoint};
 use report::{Finding, Mode, Outcome, Record};
+use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 use tempfile::TempDir;
 
 use super::{TARGET, Target};
@@ -137,7 +138,7 @@ impl Client {
             command.pre_exec(|| {
                 // Ctrl-C reaches the terminal's whole group, and is meant for us.
                 libc::signal(libc::SIGINT, libc::SIG_IGN);
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+                _ = set_parent_process_death_signal(Some(Signal::TERM));
                 Ok(())
             })
         };
@@ -149,8 +150,7 @@ impl Client {
     /// Ends the program and all that it has started.
     pub fn kill(&mut self) {
         if let Some(mut child) = self.child.take() {
-            // SAFETY: `kill` takes integers only, and a child that has not been waited for keeps its id.
-            unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
+            _ = kill_process(Pid::from_child(&child), Signal::TERM);
             _ = child.wait();
         }
         self.channel = None;

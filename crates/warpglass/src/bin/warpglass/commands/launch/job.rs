@@ -15,7 +15,7 @@ use super::{npy, on_card, refuse, show};
 use crate::{console, quantities};
 
 /// What `unset` buffers hold where `check` is not there to watch them: NaN as floats, and -1 as integers.
-const POISON: u8 = 0xff;
+pub const POISON: u8 = 0xff;
 
 #[derive(Args, Clone)]
 pub struct Job {
@@ -93,6 +93,7 @@ impl Placed<'_> {
     }
 }
 
+#[derive(Default)]
 pub struct Done {
     pub verdicts: Vec<Verdict>,
     /// On the real GPU.

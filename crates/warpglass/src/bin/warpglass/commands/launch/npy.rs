@@ -1,16 +1,15 @@
-//! NumPy's `.npy` files: a magic string, a version, a Python dictionary that describes the array, and its bytes.
+//! NumPy's `.npy` files, as arrays of the types that kernels take.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
+use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
 use warpglass::{Result, Type};
 
 use super::array::Array;
 use super::refuse;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
-/// NumPy pads the header so that the data starts at a multiple of this.
-const ALIGNMENT: usize = 64;
 const CODES: [(&str, Type); 12] = [
     ("b1", Type::Bool),
     ("i1", Type::I8),
@@ -39,18 +38,15 @@ pub fn read(path: &Path) -> Result<Array> {
 }
 
 fn parse(mut bytes: Vec<u8>) -> std::result::Result<Array, Fault> {
-    let (header, start) = header(&bytes)?;
-    let damaged = || ("has a damaged header".to_owned(), SAVE_AGAIN);
-    let (element, parts, is_big_endian) = dtype(entry(&header, "descr").ok_or_else(damaged)?)?;
-    let is_column_major = match entry(&header, "fortran_order") {
-        Some(rest) if rest.starts_with("True") => true,
-        Some(rest) if rest.starts_with("False") => false,
-        _ => return Err(damaged()),
-    };
-    let mut shape = entry(&header, "shape").and_then(shape).ok_or_else(damaged)?;
+    let mut data = &bytes[..];
+    let header = NpyHeader::from_reader(&mut data).map_err(|cause| unreadable(&bytes, &cause))?;
+    let start = bytes.len() - data.len();
+    let (element, parts, is_big_endian) = dtype(&header.dtype())?;
+    let mut shape: Vec<_> = header.shape().iter().map(|&side| side as usize).collect();
 
     let item = element.size() * parts;
-    let wanted = shape.iter().try_fold(item, |size, side| size.checked_mul(*side)).ok_or_else(damaged)?;
+    let wanted = shape.iter().try_fold(item, |size, side| size.checked_mul(*side));
+    let wanted = wanted.ok_or_else(|| ("has a damaged header".to_owned(), SAVE_AGAIN))?;
     bytes.drain(..start);
     if bytes.len() < wanted {
         return Err((format!("is cut short: it has {} of its {wanted} bytes of data", bytes.len()), SAVE_AGAIN));
@@ -60,47 +56,35 @@ fn parse(mut bytes: Vec<u8>) -> std::result::Result<Array, Fault> {
     if is_big_endian {
         bytes.chunks_exact_mut(element.size()).for_each(<[u8]>::reverse);
     }
-    if is_column_major {
+    if header.order() == Order::Fortran {
         bytes = row_major(&bytes, &shape, item);
     }
     shape.extend(Some(parts).filter(|parts| *parts > 1 || shape.is_empty()));
     Ok(Array { element, shape, bytes })
 }
 
-/// The dictionary, and where the data starts.
-fn header(bytes: &[u8]) -> std::result::Result<(String, usize), Fault> {
-    let cut_short = || ("is cut short in its header".to_owned(), SAVE_AGAIN);
-    let Some(rest) = bytes.strip_prefix(MAGIC) else {
-        return Err(match bytes {
-            [] => ("is empty".to_owned(), SAVE_AGAIN),
-            [b'P', b'K', ..] => ("is an archive of arrays".to_owned(), "save each with `numpy.save`, not `savez`"),
-            _ if MAGIC.starts_with(bytes) => cut_short(),
-            _ if bytes.starts_with(b"version https://git-lfs") => {
-                ("is a Git LFS pointer".to_owned(), "run `git lfs pull`")
-            }
-            _ => ("is not in NumPy's format".to_owned(), "write it with `numpy.save`, not `tofile` or `savetxt`"),
-        });
-    };
-    let (length, rest) = match *rest {
-        [1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
-        [2 | 3, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
-        [major @ (0 | 4..), minor, ..] => return Err((format!("has the unknown version {major}.{minor}"), SAVE_AGAIN)),
-        _ => return Err(cut_short()),
-    };
-    let text = rest.get(..length as usize).ok_or_else(cut_short)?;
-    Ok((String::from_utf8_lossy(text).replace('"', "'"), bytes.len() - rest.len() + text.len()))
-}
-
-/// The text from a key's value on.
-fn entry<'a>(header: &'a str, key: &str) -> Option<&'a str> {
-    Some(header.split_once(&format!("'{key}'"))?.1.trim_start().strip_prefix(':')?.trim_start())
+fn unreadable(bytes: &[u8], cause: &io::Error) -> Fault {
+    match bytes {
+        [] => ("is empty".to_owned(), SAVE_AGAIN),
+        [b'P', b'K', ..] => ("is an archive of arrays".to_owned(), "save each with `numpy.save`, not `savez`"),
+        _ if bytes.starts_with(b"version https://git-lfs") => ("is a Git LFS pointer".to_owned(), "run `git lfs pull`"),
+        _ if !bytes.starts_with(MAGIC) => {
+            ("is not in NumPy's format".to_owned(), "write it with `numpy.save`, not `tofile` or `savetxt`")
+        }
+        _ if cause.kind() == io::ErrorKind::UnexpectedEof => ("is cut short in its header".to_owned(), SAVE_AGAIN),
+        _ => (
+            format!("has a header that cannot be read ({})", cause.to_string().lines().next().unwrap_or_default()),
+            SAVE_AGAIN,
+        ),
+    }
 }
 
 /// The type, how many of it make an item, and whether it is big-endian.
-fn dtype(value: &str) -> std::result::Result<(Type, usize, bool), Fault> {
-    let Some((descr, _)) = value.strip_prefix('\'').and_then(|rest| rest.split_once('\'')) else {
+fn dtype(dtype: &DType) -> std::result::Result<(Type, usize, bool), Fault> {
+    let DType::Plain(descr) = dtype else {
         return Err(("holds records".to_owned(), "save their bytes, as in `array.view(numpy.uint8)`"));
     };
+    let descr = descr.to_string();
     let (code, parts) = match descr.trim_start_matches(['<', '>', '|', '=']) {
         "c8" => ("f4", 2),
         "c16" => ("f8", 2),
@@ -110,13 +94,6 @@ fn dtype(value: &str) -> std::result::Result<(Type, usize, bool), Fault> {
     let unknown =
         || (format!("holds `{descr}`, which no kernel takes"), "convert it, as in `array.astype(numpy.float32)`");
     Ok((found.ok_or_else(unknown)?.1, parts, descr.starts_with('>')))
-}
-
-/// `(3, 4)`, `(5,)` or `()`. Python 2 wrote `(3L, 4L)`.
-fn shape(value: &str) -> Option<Vec<usize>> {
-    let (sides, _) = value.strip_prefix('(')?.split_once(')')?;
-    let sides = sides.split(',').map(str::trim).filter(|side| !side.is_empty());
-    sides.map(|side| side.trim_end_matches('L').parse().ok()).collect()
 }
 
 fn row_major(column_major: &[u8], shape: &[usize], item: usize) -> Vec<u8> {
@@ -131,25 +108,23 @@ fn row_major(column_major: &[u8], shape: &[usize], item: usize) -> Vec<u8> {
 }
 
 pub fn write(path: &Path, array: &Array) -> Result<()> {
-    let written = report::write_atomically(path, &format(array));
+    let written = format(array).and_then(|bytes| report::write_atomically(path, &bytes));
     written.map_err(|cause| refuse(format!("cannot write {}: {cause}", path.display()), ""))
 }
 
 /// NumPy has no bfloat16, but that is the upper half of a float32.
-fn format(array: &Array) -> Vec<u8> {
+fn format(array: &Array) -> io::Result<Vec<u8>> {
     let code = CODES.iter().find(|(_, element)| *element == array.element).map_or("f4", |(code, _)| code);
     let order = if array.element.size() == 1 { '|' } else { '<' };
-    let sides: String = array.shape.iter().map(|side| format!("{side},")).collect();
-    let header = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({sides}), }}");
-    let before = MAGIC.len() + 4;
-    let width = (before + header.len() + 1).next_multiple_of(ALIGNMENT) - before - 1;
-    let header = format!("{header:width$}\n");
-    let mut bytes = [MAGIC, &[1, 0], &(header.len() as u16).to_le_bytes(), header.as_bytes()].concat();
+    let dtype = DType::Plain(format!("{order}{code}").parse().map_err(io::Error::other)?);
+    let shape: Vec<_> = array.shape.iter().map(|&side| side as u64).collect();
+    let mut bytes =
+        WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(Vec::new()).write_header_only()?;
     match array.element {
         Type::BF16 => bytes.extend(array.bytes.chunks_exact(2).flat_map(|half| [0, 0, half[0], half[1]])),
         _ => bytes.extend(&array.bytes),
     }
-    bytes
+    Ok(bytes)
 }
 
 /// Files that NumPy itself has written are tested in `python/tests/test_npy.py`.
@@ -166,21 +141,21 @@ mod tests {
     fn what_is_written_is_read_back() {
         for element in Type::all() {
             let written = array(&format!("{element}[2,3]=count"));
-            let read = parse(format(&written)).unwrap();
+            let read = parse(format(&written).unwrap()).unwrap();
             assert_eq!((&read.shape, values(&read)), (&written.shape, values(&written)), "{element}");
         }
     }
 
     #[test]
     fn other_writers_spell_the_header_otherwise() {
-        let header = r#"{"shape" : (2L, 3L), "fortran_order":True,"descr":">i2"}"#;
+        let header = r#"{"shape" : (2, 3), "fortran_order":True,"descr":">i2"}"#;
         let read = parse(file(header, &[0, 0, 0, 3, 0, 1, 0, 4, 0, 2, 0, 5])).unwrap();
         assert_eq!(read, array("i16[2,3]=count"));
     }
 
     #[test]
     fn no_part_of_a_file_passes_for_the_whole_and_no_damage_panics() {
-        let whole = format(&array("f32[2,3]=count"));
+        let whole = format(&array("f32[2,3]=count")).unwrap();
         for at in 0..whole.len() {
             assert!(parse(whole[..at].to_vec()).is_err(), "{at}");
             for byte in [0, b'9', b'\'', b'(', 0xff] {

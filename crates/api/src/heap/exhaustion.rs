@@ -1,10 +1,9 @@
-//! The library's allocator, which explains itself when the host has no more memory to give.
+//! What happens when the host has no more memory to give us.
 //!
 //! Rust would abort, and that looks like a crash of the program. An allocator can neither unwind nor fail one call, so
 //! the process still ends, also where the Rust library has loaded us: but with the cause, and with status 125.
 //! What the program asks for, as by `cudaMalloc`, does not come through here, and is simply refused.
 
-use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::io::Write;
 use std::sync::{Arc, Mutex, Once, OnceLock};
@@ -12,14 +11,10 @@ use std::sync::{Arc, Mutex, Once, OnceLock};
 use gpu::sync::lock;
 use report::{Recorder, Stop};
 
-use crate::interpose::heap::Unnoted;
 use crate::process::{CANNOT_DO_THE_JOB, leave};
 
 const MESSAGE: &str = "Warpglass ran out of host memory";
 const RESERVE_BYTES: usize = 2 << 20;
-
-#[global_allocator]
-static ALLOCATOR: Explaining = Explaining;
 
 /// Never touched, and given back so that the message can be worded. Whoever holds the lock for good ends the process.
 static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
@@ -46,7 +41,7 @@ pub fn is_reporting() -> bool {
 }
 
 #[cold]
-fn exhausted(bytes: usize) -> ! {
+pub(super) fn exhausted(bytes: usize) -> ! {
     if IS_REPORTING.replace(true) {
         // Another thread has taken the reserve, or there was none.
         _ = writeln!(std::io::stderr(), "error: {MESSAGE}");
@@ -62,38 +57,4 @@ fn exhausted(bytes: usize) -> ! {
         None => Recorder::new(None).stop(stop),
     }
     leave(CANNOT_DO_THE_JOB)
-}
-
-struct Explaining;
-
-#[inline]
-fn granted(block: *mut u8, bytes: usize) -> *mut u8 {
-    if block.is_null() { exhausted(bytes) } else { block }
-}
-
-// SAFETY: every request goes to the system's allocator as it is, and a failure ends the process without unwinding.
-unsafe impl GlobalAlloc for Explaining {
-    #[inline]
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        granted(unsafe { Unnoted.alloc(layout) }, layout.size())
-    }
-
-    #[inline]
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        granted(unsafe { Unnoted.alloc_zeroed(layout) }, layout.size())
-    }
-
-    #[inline]
-    unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        granted(unsafe { Unnoted.realloc(block, layout, bytes) }, bytes)
-    }
-
-    #[inline]
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { Unnoted.dealloc(block, layout) }
-    }
 }

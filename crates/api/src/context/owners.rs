@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use gpu::sync::lock;
 use gpu::{Call, Code, DeviceId, EventId, Result, StreamId};
 
-use super::context::Context;
+use super::Context;
 use crate::abi::Address;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
