@@ -29,7 +29,7 @@ int main() {
     const int n = 250000;
     DeviceArray slow_in(small_numbers(n)), fast_in(small_numbers(n)), slow(n), fast(n);
     blocks_of_8<<<(n + 7) / 8, 8>>>(slow_in, slow, n);          // slow: a warp has 32 lanes, however small its block
-    blocks_of_256<<<(n + 255) / 256, 256>>>(fast_in, fast, n);  // mended
+    blocks_of_256<<<(n + 255) / 256, 256>>>(fast_in, fast, n);  // fixed
 
     std::vector<float> expected = small_numbers(n);
     for (float& value : expected) value *= value;

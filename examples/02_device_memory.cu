@@ -2,7 +2,7 @@
 //
 //   warpglass check examples/02_device_memory.cu -- host-pointer
 //   warpglass check examples/02_device_memory.cu -- one-block
-//   warpglass check examples/02_device_memory.cu                   (mended)
+//   warpglass check examples/02_device_memory.cu                   (fixed)
 //
 // Look at: the line that each finding points to, and how little the program notices by itself.
 

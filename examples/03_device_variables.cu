@@ -1,7 +1,7 @@
 // Lesson 3. A __device__ variable is global memory with a name. It keeps its value from one kernel to the next.
 //
 //   warpglass check examples/03_device_variables.cu -- address
-//   warpglass check examples/03_device_variables.cu              (mended)
+//   warpglass check examples/03_device_variables.cu              (fixed)
 //
 // Look at: what `&total` means on the host. It is the address of a stand-in, which only names the variable.
 
@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
     if (asked_for("address", argc, argv)) {
         cudaMemcpy(&total, &value, sizeof value, cudaMemcpyHostToDevice);  // wrong
     } else {
-        CHECK(cudaMemcpyToSymbol(total, &value, sizeof value));  // mended: the variable itself, with no `&`
+        CHECK(cudaMemcpyToSymbol(total, &value, sizeof value));  // fixed: the variable itself, with no `&`
     }
 
     count_threads<<<2, 32>>>();

@@ -16,7 +16,7 @@ __global__ void from_structs(const Particle* particles, float* weights) {
     weights[i] = 10 * particles[i].mass;
 }
 
-// Mended: with an array for each field, 32 lanes fill four sectors.
+// Fixed: with an array for each field, 32 lanes fill four sectors.
 __global__ void from_array(const float* masses, float* weights) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     weights[i] = 10 * masses[i];

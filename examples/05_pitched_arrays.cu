@@ -14,7 +14,7 @@ __global__ void packed(float* volume, int width, int height) {
     if (x < width) volume[(z * height + y) * width + x] = x + y + z;
 }
 
-// Mended: rows lie a pitch apart, which is counted in bytes. A slice is `height` such rows.
+// Fixed: rows lie a pitch apart, which is counted in bytes. A slice is `height` such rows.
 __global__ void pitched(cudaPitchedPtr volume, int width, int height) {
     int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y, z = blockIdx.z;
     float* row = (float*)((char*)volume.ptr + (z * height + y) * volume.pitch);

@@ -20,7 +20,7 @@ __global__ void doubling_stride(const float* in, float* sums) {
     if (t == 0) sums[blockIdx.x] = part[0];
 }
 
-// Mended: neighbouring threads take neighbouring words, which lie in different banks.
+// Fixed: neighbouring threads take neighbouring words, which lie in different banks.
 __global__ void halving_stride(const float* in, float* sums) {
     extern __shared__ float part[];
     int t = threadIdx.x;

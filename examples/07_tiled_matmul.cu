@@ -16,7 +16,7 @@ __global__ void naive(const float* a, const float* b, float* c) {
     c[row * N + column] = sum;
 }
 
-// Mended: each thread loads one value of each tile, and uses a whole row or column of it.
+// Fixed: each thread loads one value of each tile, and uses a whole row or column of it.
 __global__ void tiled(const float* a, const float* b, float* c) {
     __shared__ float a_tile[TILE][TILE], b_tile[TILE][TILE];
     int x = threadIdx.x, y = threadIdx.y, row = blockIdx.y * TILE + y, column = blockIdx.x * TILE + x;

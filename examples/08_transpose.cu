@@ -26,7 +26,7 @@ __global__ void tiled(const float* in, float* out) {
         out[(left + y) * N + top + x] = tile[x][y];
 }
 
-// Mended: with one more word in each row, a column runs across all 32 banks.
+// Fixed: with one more word in each row, a column runs across all 32 banks.
 __global__ void padded(const float* in, float* out) {
     __shared__ float tile[TILE][TILE + 1];
     int x = threadIdx.x, left = blockIdx.x * TILE, top = blockIdx.y * TILE;

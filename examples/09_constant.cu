@@ -17,7 +17,7 @@ __global__ void polynomial_global(float* data, const float* table) {
     data[i] = sum;
 }
 
-// Mended: from constant memory, it is an operand of the multiply-add.
+// Fixed: from constant memory, it is an operand of the multiply-add.
 __global__ void polynomial_constant(float* data) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     float x = data[i] / TERMS, sum = 0;
@@ -31,7 +31,7 @@ __global__ void look_up_constant(float* data) {
     data[i] = constant_table[(int)data[i]];
 }
 
-// Mended: the L1 cache serves them together.
+// Fixed: the L1 cache serves them together.
 __global__ void look_up_global(float* data, const float* __restrict__ table) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     data[i] = table[(int)data[i]];

@@ -15,7 +15,7 @@ __global__ void by_hand(const float* image, float* out) {
     out[y * N + x] = (image[top + left] + image[top + right] + image[bottom + left] + image[bottom + right]) / 4;
 }
 
-// Mended: one fetch. A pixel's centre is at +0.5, so +1 lies halfway to the next.
+// Fixed: one fetch. A pixel's centre is at +0.5, so +1 lies halfway to the next.
 __global__ void by_texture(cudaTextureObject_t image, float* out) {
     int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     out[y * N + x] = tex2D<float>(image, y + 1.0f, x + 1.0f);

@@ -35,7 +35,7 @@ int main() {
     // The carve-out is the part of the array that a kernel asks to have as shared memory.
     const auto carveout = cudaFuncAttributePreferredSharedMemoryCarveout;
     CHECK(cudaFuncSetAttribute(small_l1, carveout, cudaSharedmemCarveoutMaxShared));  // slow
-    CHECK(cudaFuncSetAttribute(large_l1, carveout, cudaSharedmemCarveoutMaxL1));      // mended
+    CHECK(cudaFuncSetAttribute(large_l1, carveout, cudaSharedmemCarveoutMaxL1));      // fixed
     std::vector<float> tables = small_numbers(SMS * TABLE);
     DeviceArray slow_in(tables), fast_in(tables), slow(SMS * THREADS), fast(SMS * THREADS);
     small_l1<<<SMS, THREADS>>>(slow_in, slow, 8);
@@ -46,7 +46,7 @@ int main() {
     std::vector<float> values = small_numbers(n);
     DeviceArray a(values), b(values);
     for (int step = 0; step < steps; step++) whole_array<<<n / 1024, 256>>>(a);
-    // Mended: all the steps for 2 MiB, then for the next.
+    // Fixed: all the steps for 2 MiB, then for the next.
     for (int start = 0; start < n; start += piece)
         for (int step = 0; step < steps; step++) piece_by_piece<<<piece / 1024, 256>>>(b + start);
 

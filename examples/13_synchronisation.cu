@@ -3,7 +3,7 @@
 //   warpglass check examples/13_synchronisation.cu -- no-barrier
 //   warpglass check examples/13_synchronisation.cu -- no-atomic
 //   warpglass check examples/13_synchronisation.cu -- no-fence
-//   warpglass check examples/13_synchronisation.cu                 (mended)
+//   warpglass check examples/13_synchronisation.cu                 (fixed)
 //
 // Look at: the two lines of each race. A racy program may well print OK, here and on a GPU.
 

@@ -17,7 +17,7 @@ __device__ float warp_sum(float value) {
     return value;
 }
 
-// Mended: each warp sums by shuffles, the first warp sums those sums, and one thread does the atomic.
+// Fixed: each warp sums by shuffles, the first warp sums those sums, and one thread does the atomic.
 __global__ void atomic_per_block(const float* in, float* total) {
     __shared__ float warp_sums[32];
     int lane = threadIdx.x % 32, warp = threadIdx.x / 32;

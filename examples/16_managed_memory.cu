@@ -31,7 +31,7 @@ void prefetch(float* data, int device) {
 #endif
 }
 
-// Mended: the data stays on the device, and travels each way in one piece.
+// Fixed: the data stays on the device, and travels each way in one piece.
 void stay_on_the_device(float* data) {
     prefetch(data, 0);
     for (int round = 0; round < ROUNDS; round++) {

@@ -1,7 +1,7 @@
 // Lesson 18. The blocks of a cluster run at the same time, and can reach each other's shared memory.
 //
 //   warpglass check --gpu h100 examples/18_clusters.cu -- no-first-sync      (or no-last-sync, or six-blocks)
-//   warpglass profile --gpu h100 examples/18_clusters.cu                     (mended)
+//   warpglass profile --gpu h100 examples/18_clusters.cu                     (fixed)
 //
 // Look at: the two `cluster.sync()`. A block's shared memory exists only from its start to its end.
 

@@ -1,7 +1,7 @@
 // Lesson 19. A bulk copy goes on beside the thread that starts it. With two buffers, one is filled while one is used.
 //
 //   warpglass check --gpu h100 examples/19_pipelines.cu -- no-wait      (or no-sync, or wrong-bytes)
-//   warpglass profile --gpu h100 examples/19_pipelines.cu               (mended)
+//   warpglass profile --gpu h100 examples/19_pipelines.cu               (fixed)
 //
 // Look at: the two things that each tile needs. Its copy must be done before it is read, and all must have read it
 // before the next copy into that buffer starts.

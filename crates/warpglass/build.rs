@@ -26,7 +26,8 @@ const SERVER_SOURCE: &str = "int warpglass_serve_llvm(void);\nint main(void) { r
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
-    let (library, server) = (out.join("libwarpglass.so"), out.join("llvm-server"));
+    let library = out.join("libwarpglass.so");
+    let server = out.join("llvm-server");
     let capture = out.join("libwarpglass_capture.so");
     if cfg!(clippy) {
         // Linting makes nothing that runs, so it need not wait for an optimised build.

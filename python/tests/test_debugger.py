@@ -82,7 +82,7 @@ def test_the_timeout_does_not_run_while_the_program_is_stopped():
 
 
 class Handler(dap.handler.Handler):
-    """Mends two of the client's types: it wants ids as text, and a body where the protocol gives none."""
+    """Fixes two of the client's types: it wants ids as text, and a body where the protocol gives none."""
 
     def handle_event(self, event):
         event.body["hitBreakpointIds"] = [str(int(number)) for number in event.body.get("hitBreakpointIds", [])]

@@ -94,7 +94,9 @@ impl<T: Scalar> View<'_, T> {
 
     /// Each element is summed in the same order, however many `threads` share the columns.
     pub fn times(&self, other: &View<'_, T>, threads: usize) -> Dense<T> {
-        let (m, n, k) = (self.rows, other.columns, self.columns);
+        let m = self.rows;
+        let n = other.columns;
+        let k = self.columns;
         let mut product = Dense::zeros(m, n);
         if product.values.is_empty() || k == 0 {
             return product;

@@ -76,7 +76,8 @@ impl Construction {
 
 /// `rotg`: from `a` and `b` to `r`, `z`, the cosine and the sine.
 pub fn givens(inputs: &[f64]) -> Vec<Option<f64>> {
-    let (a, b) = (inputs[0], inputs[1]);
+    let a = inputs[0];
+    let b = inputs[1];
     let a_is_larger = a.abs() > b.abs();
     let r = a.hypot(b).copysign(if a_is_larger { a } else { b });
     if r == 0.0 {
@@ -95,7 +96,10 @@ pub fn givens(inputs: &[f64]) -> Vec<Option<f64>> {
 
 /// `rotmg`: from `d1`, `d2`, `x1` and `y1` to the first three anew, the flag and the matrix.
 pub fn modified_givens(inputs: &[f64]) -> Vec<Option<f64>> {
-    let (d1, d2, x1, y1) = (inputs[0], inputs[1], inputs[2], inputs[3]);
+    let d1 = inputs[0];
+    let d2 = inputs[1];
+    let x1 = inputs[2];
+    let y1 = inputs[3];
     let undefined = || [0.0, 0.0, 0.0, FULL, 0.0, 0.0, 0.0, 0.0].map(Some).into();
     if d1 < 0.0 {
         return undefined();

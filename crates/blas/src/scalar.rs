@@ -91,7 +91,8 @@ macro_rules! complex {
                 b: Strided<*const Self>,
                 c: Strided<*mut Self>,
             ) {
-                let (one, zero) = ([1.0, 0.0], [0.0, 0.0]);
+                let one = [1.0, 0.0];
+                let zero = [0.0, 0.0];
                 // SAFETY: the caller vouches for the matrices, and a complex number is laid out as its two parts.
                 unsafe {
                     $gemm(

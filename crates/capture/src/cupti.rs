@@ -91,8 +91,10 @@ unsafe extern "C" fn hear(subscriber: *mut c_void, domain: u32, number: u32, dat
     if domain != DRIVER_DOMAIN || IS_INSIDE.replace(true) {
         return;
     }
-    // SAFETY: the subscriber is ours, and in the driver's domain the data has this type.
-    let (Subscriber { watcher, functions }, data) = unsafe { (&*subscriber.cast::<Subscriber>(), &*data) };
+    // SAFETY: the subscriber is ours.
+    let Subscriber { watcher, functions } = unsafe { &*subscriber.cast::<Subscriber>() };
+    // SAFETY: in the driver's domain the data has this type.
+    let data = unsafe { &*data };
     let tell = || {
         let Some(function) = functions.get(number as usize).copied().flatten() else { return };
         // SAFETY: CUPTI lends the arguments of the function with that number, and at its exit the status.

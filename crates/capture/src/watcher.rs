@@ -287,7 +287,9 @@ impl Watcher {
     unsafe fn loaded(&self, kind: Kind, loading: &Loading) {
         let is_file = matches!(kind, Kind::LoadModuleFile | Kind::LoadLibraryFile);
         // SAFETY: the driver has read the source, and written the handle.
-        let (handle, image) = unsafe { (*loading.handle, self.image(loading.source, is_file)) };
+        let handle = unsafe { *loading.handle };
+        // SAFETY: as above.
+        let image = unsafe { self.image(loading.source, is_file) };
         self.spent.clear();
         let is_module = matches!(kind, Kind::LoadModule | Kind::LoadModuleFile);
         lock(&self.code).loaded(if is_module { Owner::Module(handle) } else { Owner::Library(handle) }, image);

@@ -60,7 +60,8 @@ impl Graph {
             let mut targets = vec![0; count];
             let mut kinds = vec![0; count];
             if count > 0 {
-                let [from, to] = [sources.as_mut_ptr(), targets.as_mut_ptr()];
+                let from = sources.as_mut_ptr();
+                let to = targets.as_mut_ptr();
                 (self.driver.cuGraphGetEdges_v2)(self.handle, from, to, kinds.as_mut_ptr(), &mut count).ok()?;
             }
             Some(in_order(&self.nodes()?, sources.into_iter().zip(targets)))

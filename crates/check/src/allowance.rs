@@ -87,24 +87,24 @@ allowances! {
     }
     "Uninitialised values" {
         LibraryVariables "library-variables"
-            "The variables of the toolkit's libraries start set, as does what their own kernels shuffle from absent \
+            "The variables of the toolkit's libraries start initialised, as does what their own kernels shuffle from absent \
              lanes."
-            "They compute on the unset tails of their tiles, and discard the results.",
+            "They compute on the uninitialised tails of their tiles, and discard the results.",
         LibraryBranches "library-branches"
             "A branch in the toolkit's headers may depend on an unset value, unless it is in a library's own kernel \
              and the value comes from an allocation."
             "They branch on those tails too.",
         EmulatedAtomic "emulated-atomic"
-            "A compare-and-swap of libcu++ updates a word of which some bytes are unset."
-            "That is its atomic on 1 or 2 bytes, and the neighbours need not be set.",
+            "A compare-and-swap of libcu++ updates a word of which some bytes are uninitialised."
+            "That is its atomic on 1 or 2 bytes, and the neighbours need not be initialised.",
         ScanDifference "scan-difference"
-            "An unset integer taken off an unset sum gives a set value."
+            "An uninitialised integer that is subtracted from an uninitialised sum gives an initialised value."
             "Scans compute their exclusive sums as `inclusive - own`.",
         PartlySetSample "partly-set-sample"
-            "A sample of a texture is set if any of its bits is."
+            "A sample of a texture is initialised if any of its bits is."
             "A filter may give a neighbour no weight, and a texel may have channels that nobody uses.",
         RowPadding "row-padding"
-            "The padding that a wide load takes in at the end of a pitched row is set."
+            "The padding that a wide load takes in at the end of a pitched row is initialised."
             "Kernels move whole vectors, and the last of a row may reach beyond its width.",
     }
     "NaNs and overflows" {

@@ -14,10 +14,12 @@ pub struct Half {
 
 /// Each element's register, lane, bits and position in the matrix.
 pub fn elements(fragment: Fragment) -> impl Iterator<Item = (usize, usize, u64, [usize; 2])> {
-    let (packed, width) = (fragment.element.per_register(), fragment.element.bits());
+    let packed = fragment.element.per_register();
+    let width = fragment.element.bits();
     (0..WARP).flat_map(move |lane| {
         (0..fragment.elements()).map(move |index| {
-            let ([row, column], [down, across]) = (fragment.lane_origin(lane), fragment.offset(index));
+            let [row, column] = fragment.lane_origin(lane);
+            let [down, across] = fragment.offset(index);
             let bits = (u64::MAX >> (64 - width)) << ((index % packed) as u32 * width);
             (index / packed, lane, bits, [row + down, column + across])
         })

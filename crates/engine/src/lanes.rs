@@ -12,7 +12,8 @@ pub const WARPGROUP: u32 = 4;
 
 /// For each byte of a mask, its eight lanes as words.
 static LANE_WORDS: [[u32; 8]; 256] = {
-    let (mut words, mut cell) = ([[0; 8]; 256], 0);
+    let mut words = [[0; 8]; 256];
+    let mut cell = 0;
     while cell < 256 * 8 {
         words[cell / 8][cell % 8] = (((cell / 8) >> (cell % 8)) as u32 & 1).wrapping_neg();
         cell += 1;

@@ -76,7 +76,8 @@ pub fn coordinates(number: u64, size: Dim) -> Dim {
     if number < size[0].into() {
         return [number as u32, 0, 0];
     }
-    let (width, height) = (u64::from(size[0]), u64::from(size[1]));
+    let width = u64::from(size[0]);
+    let height = u64::from(size[1]);
     let row = number / width;
     [(number % width) as u32, (row % height) as u32, (row / height) as u32]
 }

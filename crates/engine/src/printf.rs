@@ -171,7 +171,8 @@ impl<M: Arguments> Formatter<'_, M> {
 
     /// `print` works like `snprintf`, and is called again if the room was too small.
     fn append(&mut self, print: impl Fn(*mut u8, usize) -> c_int) {
-        let (start, mut room) = (self.text.len(), 64);
+        let start = self.text.len();
+        let mut room = 64;
         loop {
             self.text.resize(start + room, 0);
             let length = usize::try_from(print(self.text[start..].as_mut_ptr(), room)).unwrap_or(0);

@@ -17,25 +17,32 @@ impl Spread {
     /// Of accesses of `bytes` each, a power of two. `lanes` must not be empty.
     #[inline(always)]
     pub fn of(addresses: &[u64; WARP], lanes: Lanes, bytes: u32) -> Spread {
-        let (first_lane, first) = (lanes.first(), addresses[lanes.first()]);
+        let first_lane = lanes.first();
+        let first = addresses[lanes.first()];
         // Distances from the first lane nearly always fit 32 bits, for which there are vector minima and maxima.
-        let (mut below, mut above, mut bits, mut astray, mut far) = (0, 0, first as u32, 0, 0);
+        let mut below = 0;
+        let mut above = 0;
+        let mut bits = first as u32;
+        let mut gaps = 0;
+        let mut far = 0;
         for (lane, &address) in addresses.iter().enumerate() {
             let active = if lanes.contains(lane) { u32::MAX } else { 0 };
             let distance = address.wrapping_sub(first);
             let near = distance as u32 & active;
-            (below, above) = (below.min(near as i32), above.max(near as i32));
+            below = below.min(near as i32);
+            above = above.max(near as i32);
             bits |= near;
-            astray |= (near ^ (lane as u32).wrapping_sub(first_lane as u32).wrapping_mul(bytes)) & active;
+            gaps |= (near ^ (lane as u32).wrapping_sub(first_lane as u32).wrapping_mul(bytes)) & active;
             far |= ((distance >> 32) as u32 ^ (near as i32 >> 31) as u32) & active;
         }
         let is_aligned = bits & (bytes - 1) == 0;
-        let (lowest, highest) = (first.wrapping_add_signed(below.into()), first.wrapping_add_signed(above.into()));
+        let lowest = first.wrapping_add_signed(below.into());
+        let highest = first.wrapping_add_signed(above.into());
         if far != 0 || lowest > highest {
             return Spread::of_distant(addresses, lanes, is_aligned);
         }
         let run = lanes.0 >> first_lane;
-        Spread { lowest, highest, is_aligned, is_dense: astray == 0 && run & run.wrapping_add(1) == 0 }
+        Spread { lowest, highest, is_aligned, is_dense: gaps == 0 && run & run.wrapping_add(1) == 0 }
     }
 
     /// Of lanes that all have the same address.

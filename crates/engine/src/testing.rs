@@ -195,7 +195,8 @@ impl TestDevice {
 impl Device for TestDevice {
     fn region(&self, address: u64) -> Option<Region> {
         let buffer = self.buffers.get(((address / SPACING) as usize).checked_sub(1)?)?;
-        let (start, data) = (address / SPACING * SPACING, buffer.words.as_ptr().cast_mut().cast());
+        let start = address / SPACING * SPACING;
+        let data = buffer.words.as_ptr().cast_mut().cast();
         // SAFETY: the words are atomics, so they may be written, and they last as long as the device.
         let region = unsafe { Region::new(start, buffer.bytes as u64, data, buffer.kind) };
         (address - start < buffer.bytes as u64 && !buffer.is_freed.load(Ordering::Relaxed)).then_some(region)

@@ -33,7 +33,7 @@ impl Explanation {
         self.program_without('+')
     }
 
-    /// The same program, mended.
+    /// The same program, fixed.
     pub fn right(&self) -> String {
         self.program_without('-')
     }

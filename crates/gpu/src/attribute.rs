@@ -27,7 +27,8 @@ macro_rules! attributes {
             }
 
             pub fn of(self, call: &Call) -> i32 {
-                let ($model, $device) = (call.model(), call.device() as u32);
+                let $model = call.model();
+                let $device = call.device() as u32;
                 let value: u32 = match self {
                     $(Attribute::$name => $value,)*
                 };

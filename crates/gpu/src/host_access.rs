@@ -55,7 +55,8 @@ impl Platform {
 
     /// Deals with a segmentation fault of the calling thread.
     pub fn host_fault(&self, touch: HostTouch) -> Resume {
-        let (address, is_write) = (touch.addresses.start, touch.is_write);
+        let address = touch.addresses.start;
+        let is_write = touch.is_write;
         match self.protectable(address).map_or(Resume::No, |backed| self.announce(&backed, touch)) {
             Resume::No if self.report_host_fault(address, is_write) => Resume::Freely,
             answer => answer,

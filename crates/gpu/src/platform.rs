@@ -79,7 +79,8 @@ impl Platform {
         let observed_kernels = settings.kernel.as_deref().map(regex_lite::Regex::new).transpose();
         let observed_kernels = observed_kernels
             .map_err(|error| Stop::tool_error(format!("`--kernel` is no regular expression: {error}")))?;
-        let (count, handles) = (settings.gpus.max(1) as usize, Handles::new());
+        let count = settings.gpus.max(1) as usize;
+        let handles = Handles::new();
         let shared = Arc::new(Shared {
             devices: (0..count).map(|_| Device::new(&model)).collect(),
             model,

@@ -79,8 +79,10 @@ fn bump(call: &Call, kernel: &Arc<Kernel>, out: u64) -> Result<u32> {
 
 #[test]
 fn platforms_share_nothing_not_even_a_fault() {
-    let ((one, _records), (other, _more_records)) = (platform(None), platform(None));
-    let (one, other) = (one.call("test"), other.call("test"));
+    let (one, _records) = platform(None);
+    let (other, _more_records) = platform(None);
+    let one = one.call("test");
+    let other = other.call("test");
     let kernels = [&one, &other].map(load_bump);
     let cells = [&one, &other].map(|call| allocate(call, MemoryKind::Managed, 4));
     assert_eq!(bump(&one, &kernels[0], cells[0]).unwrap(), 7);
@@ -95,7 +97,8 @@ fn a_reset_frees_memory_and_starts_variables_afresh() {
     let (platform, _records) = platform(None);
     let call = platform.call("test");
     let free = call.free_memory().unwrap();
-    let (kernel, before) = (load_bump(&call), allocate(&call, MemoryKind::Device, 4));
+    let kernel = load_bump(&call);
+    let before = allocate(&call, MemoryKind::Device, 4);
     assert_eq!(bump(&call, &kernel, before).unwrap(), 7);
     call.reset().unwrap();
     assert_eq!(call.free_memory().unwrap(), free);
@@ -108,7 +111,8 @@ fn nearly_all_of_a_large_device_can_be_allocated_and_touched_here_and_there() {
     let (platform, _records) = platform(None);
     let call = platform.call("test");
     let size = call.free_memory().unwrap() - 4096;
-    let (last, mut byte) = (allocate(&call, MemoryKind::Device, size) + size - 1, [0]);
+    let last = allocate(&call, MemoryKind::Device, size) + size - 1;
+    let mut byte = [0];
     call.write(last, &[9]).and_then(|()| call.read(last, &mut byte)).unwrap();
     assert_eq!(byte, [9]);
     assert_eq!(call.allocate(Request::new(MemoryKind::Device, 4097)).unwrap_err().code, Code::MemoryAllocation);
@@ -201,7 +205,8 @@ fn the_branches_of_a_graph_are_not_ordered_but_its_launches_are() {
 #[test]
 fn advice_holds_for_a_range_only_if_it_holds_for_every_page() {
     let (platform, _records) = platform(None);
-    let (call, page) = (platform.call("test"), page_size() as u64);
+    let call = platform.call("test");
+    let page = page_size() as u64;
     let start = allocate(&call, MemoryKind::Managed, 4 * page);
     call.advise(start, 4 * page, Advice::ReadMostly(true)).unwrap();
     call.advise(start + 2 * page + 1, 1, Advice::ReadMostly(false)).unwrap();

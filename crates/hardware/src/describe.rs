@@ -148,7 +148,9 @@ impl Device {
             true => "\nmore than 48 KiB must be dynamic, and needs `cudaFuncAttributeMaxDynamicSharedMemorySize`",
             false => "",
         };
-        let (limits, l1, sizes) = (limits.join(", "), bytes(occupancy.l1_bytes.into()), self.block_size_table(block));
+        let limits = limits.join(", ");
+        let l1 = bytes(occupancy.l1_bytes.into());
+        let sizes = self.block_size_table(block);
         format!("{asked}\n{verdict}\nblocks that each limit allows: {limits}; {l1} is left for L1{opt_in}\n\n{sizes}")
     }
 

@@ -33,7 +33,8 @@ fn sweep(device: &Device) -> Vec<BlockResources> {
 fn occupancy_equals_the_toolkits_on_every_device() {
     let toolkit = Toolkit::find_or_install(&Cache::open().unwrap(), &()).unwrap();
     let folder = tempfile::tempdir().unwrap();
-    let (oracle, questions) = (folder.path().join("oracle"), folder.path().join("questions"));
+    let oracle = folder.path().join("oracle");
+    let questions = folder.path().join("questions");
     let mut compile = Command::new(toolkit.nvcc());
     compile.args(["-cudart=none", "-cudadevrt=none", "-nodlink", "tests/oracle.cpp", "-o"]).arg(&oracle);
     assert!(compile.status().unwrap().success());

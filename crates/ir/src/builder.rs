@@ -53,7 +53,8 @@ impl Builder {
         let types: IndexVec<Value, Type> = parameters.iter().copied().collect();
         let entry = Block { parameters: types.indices().collect(), ..Block::new(Terminator::Trap, site) };
         let blocks = index_vec::index_vec![entry];
-        let (result_types, locals) = (results.into(), IndexVec::new());
+        let result_types = results.into();
+        let locals = IndexVec::new();
         let function = Function { name, blocks, types, results: result_types, locals, frame_bytes: 0, frame_align: 1 };
         let mut builder = Builder {
             function,
@@ -166,7 +167,8 @@ impl Builder {
     /// Ends the current block and moves to a fresh one, which stays unreachable unless something jumps to it.
     pub fn terminate(&mut self, terminator: Terminator) {
         let block = &mut self.function.blocks[self.block];
-        (block.terminator, block.terminator_site) = (terminator, self.site);
+        block.terminator = terminator;
+        block.terminator_site = self.site;
         self.block = self.new_block();
     }
 

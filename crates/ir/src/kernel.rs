@@ -51,7 +51,8 @@ impl Kernel {
     pub fn refuse(&mut self, reason: &str) {
         let mut builder = Builder::new(self.name.clone(), &[], &[], self.sites.add(Site::default()));
         builder.terminate(Terminator::Unsupported(reason.into()));
-        (self.functions, self.pointed_to) = (index_vec::index_vec![builder.finish()], Vec::new());
+        self.functions = index_vec::index_vec![builder.finish()];
+        self.pointed_to = Vec::new();
     }
 
     /// The static shared memory that counts against the device's limits.

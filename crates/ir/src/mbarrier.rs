@@ -45,7 +45,8 @@ pub enum Misuse {
 }
 
 pub fn misuse(state: u64, change: u64) -> Option<Misuse> {
-    let (state, change) = (Counts::of(state), Counts::of(change));
+    let state = Counts::of(state);
+    let change = Counts::of(change);
     if change.pending > state.pending {
         return Some(Misuse::Arrivals);
     }
@@ -60,7 +61,8 @@ pub const fn change(pending: u64, expected: u64) -> u64 {
 /// Takes each count of `change` off `state`, and starts the next phase when no arrival and no byte is missing.
 pub fn arrive(state: u64, change: u64) -> u64 {
     let lowered = |shift: u32, mask: u64| (state >> shift).wrapping_sub(change >> shift) & mask;
-    let (expected, phase) = (lowered(EXPECTED_SHIFT, COUNT_MASK), state >> PHASE_SHIFT);
+    let expected = lowered(EXPECTED_SHIFT, COUNT_MASK);
+    let phase = state >> PHASE_SHIFT;
     let next = match (lowered(0, COUNT_MASK), lowered(TRANSACTION_SHIFT, TRANSACTION_MASK)) {
         (0, 0) => self::change(expected, expected) | (phase ^ 1) << PHASE_SHIFT,
         (pending, bytes) => self::change(pending, expected) | bytes << TRANSACTION_SHIFT | phase << PHASE_SHIFT,

@@ -161,7 +161,9 @@ impl Shuffle {
     /// The lane whose value `lane` gets, given its own operands; none if that is out of range.
     #[inline(always)]
     pub fn source(self, lane: usize, pick: u32, clamp: u32) -> Option<usize> {
-        let (own, pick, clamp) = (lane as i32, pick as i32 & 31, clamp as i32);
+        let own = lane as i32;
+        let pick = pick as i32 & 31;
+        let clamp = clamp as i32;
         let segment = clamp >> 8 & 31;
         let limit = own & segment | clamp & 31 & !segment;
         let source = match self {

@@ -44,7 +44,8 @@ impl Kernel {
             step(&[], &block.parameters)?;
             for instruction @ Instruction { op, operands, results, .. } in &block.instructions {
                 step(operands, results)?;
-                let (operands, results) = (types(operands), types(results));
+                let operands = types(operands);
+                let results = types(results);
                 let (own_operands, added_operands) = operands.split_at(instruction.own_operands().len());
                 let (own_results, added_results) = results.split_at(instruction.own_results().len());
                 if !self.fits(function, instruction, own_operands, own_results)

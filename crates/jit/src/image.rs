@@ -29,7 +29,8 @@ fn link(object: &[u8]) -> Option<(Vec<u8>, usize)> {
     use SectionKind::{ReadOnlyData, ReadOnlyString, Text};
     let file = object::File::parse(object).ok()?;
     let sections = || file.sections().filter(|section| matches!(section.kind(), Text | ReadOnlyData | ReadOnlyString));
-    let (mut bytes, mut starts) = (Vec::new(), FxHashMap::default());
+    let mut bytes = Vec::new();
+    let mut starts = FxHashMap::default();
     for section in sections() {
         bytes.resize(bytes.len().next_multiple_of(section.align().max(1) as usize), 0);
         starts.insert(section.index(), bytes.len());
@@ -40,7 +41,8 @@ fn link(object: &[u8]) -> Option<(Vec<u8>, usize)> {
     for section in sections() {
         for (offset, relocation) in section.relocations() {
             let RelocationTarget::Symbol(symbol) = relocation.target() else { return None };
-            let (from, to) = (starts[&section.index()] + offset as usize, place(file.symbol_by_index(symbol).ok()?)?);
+            let from = starts[&section.index()] + offset as usize;
+            let to = place(file.symbol_by_index(symbol).ok()?)?;
             let is_relative = matches!(relocation.kind(), RelocationKind::Relative | RelocationKind::PltRelative);
             let distance = i32::try_from(to as i64 + relocation.addend() - from as i64).ok();
             *bytes.get_mut(from..)?.first_chunk_mut()? =

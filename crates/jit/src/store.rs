@@ -72,7 +72,8 @@ impl Store {
 
 fn dump_if_asked(listing: &Listing, key: Key, text: &str) {
     let Some(folder) = std::env::var_os(DUMP) else { return };
-    let (path, text) = (Path::new(&folder).join(format!("{key}.ll")), format!("; {:?}\n{text}", listing.kernel().name));
+    let path = Path::new(&folder).join(format!("{key}.ll"));
+    let text = format!("; {:?}\n{text}", listing.kernel().name);
     if let Err(cause) = std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(path, text)) {
         _ = writeln!(std::io::stderr(), "warning: cannot write to {folder:?}, which {DUMP} names: {cause}");
     }

@@ -122,7 +122,8 @@ impl Llvm {
             if (f.LLVMGetTargetFromTriple)(TRIPLE.as_ptr(), &mut target, &mut null_mut()) != 0 {
                 return None;
             }
-            let (cpu, features) = ((f.LLVMGetHostCPUName)(), (f.LLVMGetHostCPUFeatures)());
+            let cpu = (f.LLVMGetHostCPUName)();
+            let features = (f.LLVMGetHostCPUFeatures)();
             let machine =
                 (f.LLVMCreateTargetMachine)(target, TRIPLE.as_ptr(), cpu, features, OPTIMISE, POSITION_INDEPENDENT, 0);
             Llvm { path: path.into(), machine, options: (f.LLVMCreatePassBuilderOptions)(), functions: f }
@@ -139,7 +140,9 @@ impl Llvm {
         // SAFETY: the calls follow LLVM's header. Parsing consumes the buffer, and the context owns the module.
         unsafe {
             let context = (f.LLVMContextCreate)();
-            let (mut module, mut message, mut object) = (null_mut(), null_mut(), null_mut());
+            let mut module = null_mut();
+            let mut message = null_mut();
+            let mut object = null_mut();
             let source = (f.LLVMCreateMemoryBufferWithMemoryRangeCopy)(text.as_ptr(), text.len(), c"kernel".as_ptr());
             let is_done = (f.LLVMParseIRInContext)(context, source, &mut module, &mut message) == 0
                 && (f.LLVMVerifyModule)(module, RETURN_STATUS, &mut message) == 0

@@ -26,7 +26,8 @@ fn send(pipe: &mut impl Write, kind: u8, bytes: &[u8]) -> io::Result<()> {
 }
 
 fn receive(pipe: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
-    let (mut header, mut bytes) = ([0; 9], Vec::new());
+    let mut header = [0; 9];
+    let mut bytes = Vec::new();
     pipe.read_exact(&mut header)?;
     let [kind, length @ ..] = header;
     let length = u64::from_le_bytes(length);
@@ -42,7 +43,9 @@ pub fn serve() -> io::Result<()> {
     if input_is_closed() {
         return Ok(());
     }
-    let (mut llvm, mut input, mut output) = (Llvm::find(), io::stdin().lock(), io::stdout().lock());
+    let mut llvm = Llvm::find();
+    let mut input = io::stdin().lock();
+    let mut output = io::stdout().lock();
     while let Ok((_, text)) = receive(&mut input) {
         let llvm = llvm.as_mut().map_err(|error| error.to_string());
         match llvm.and_then(|llvm| llvm.compile(&String::from_utf8_lossy(&text)).map_err(|error| error.to_string())) {

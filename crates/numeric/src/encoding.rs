@@ -101,7 +101,8 @@ impl Float {
         let leading = (exponent + significand.ilog2() as i32).max(self.least_exponent());
         // Two digits beyond the last place: the half, and whether there is more.
         let digits = shift_sticky(significand, (leading - fraction as i32 - 2 - exponent) as u32);
-        let (kept, rest) = (digits >> 2, digits & 3);
+        let kept = digits >> 2;
+        let rest = digits & 3;
         let (goes_up, can_overflow) = match (rounding, negative) {
             (Rounding::Nearest, _) => (rest + (kept & 1) > 2, true),
             (Rounding::NearestAway, _) => (rest >= 2, true),

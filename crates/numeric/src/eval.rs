@@ -59,11 +59,13 @@ impl Arith {
             FmaFactorsFirst => Operation::Fma.apply(Mode::F64, operands),
             AtomicAddF64 { .. } => Operation::Add.apply(Mode::F64, operands),
             FMin { format, ftz, nan } => {
-                let (a, b) = (read(format, ftz, a), read(format, ftz, b));
+                let a = read(format, ftz, a);
+                let b = read(format, ftz, b);
                 if nan && (a.is_nan() || b.is_nan()) { format.nan() } else { format.encode(double::min(a, b)) }
             }
             FMax { format, ftz, nan } => {
-                let (a, b) = (read(format, ftz, a), read(format, ftz, b));
+                let a = read(format, ftz, a);
+                let b = read(format, ftz, b);
                 if nan && (a.is_nan() || b.is_nan()) { format.nan() } else { format.encode(double::max(a, b)) }
             }
             FCompare { relation, format, ftz } => relation.holds(read(format, ftz, a), read(format, ftz, b)).into(),

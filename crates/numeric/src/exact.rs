@@ -29,7 +29,8 @@ impl Exact {
 
     /// `x` must be finite.
     pub fn from_finite(x: f64) -> Self {
-        let (field, fraction) = ((x.to_bits() >> 52) as i32 & 0x7ff, x.to_bits() & ((1 << 52) - 1));
+        let field = (x.to_bits() >> 52) as i32 & 0x7ff;
+        let fraction = x.to_bits() & ((1 << 52) - 1);
         let significand = u128::from(fraction) | u128::from(field != 0) << 52;
         Self { negative: x.is_sign_negative(), significand, exponent: field.max(1) - 1075 }
     }
@@ -47,7 +48,8 @@ impl Exact {
     /// The rounding decides only the sign of a sum that cancels.
     pub fn plus(self, other: Self, rounding: Rounding) -> Self {
         let order = |x: &Self| (x.significand != 0, x.exponent, x.significand);
-        let (a, b) = (self.normalised(), other.normalised());
+        let a = self.normalised();
+        let b = other.normalised();
         let (large, small) = if order(&a) >= order(&b) { (a, b) } else { (b, a) };
         let aligned = shift_sticky(small.significand, large.exponent.abs_diff(small.exponent));
         if large.negative == small.negative {

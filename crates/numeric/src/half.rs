@@ -60,6 +60,7 @@ pub fn fma_to_odd(a: f32, b: f32, c: f32) -> f32 {
 pub(crate) fn to_odd(sum: f64, lost: f64) -> f32 {
     let nearest = sum as f32;
     let residue = ((sum - f64::from(nearest)) + lost) * 1f64.copysign(sum);
-    let (overshot, fell_short) = (residue < 0.0, residue > 0.0);
+    let overshot = residue < 0.0;
+    let fell_short = residue > 0.0;
     f32::from_bits(nearest.to_bits().wrapping_sub(u32::from(overshot)) | u32::from(overshot | fell_short))
 }

@@ -140,7 +140,8 @@ pub fn shortened(text: &str, characters: usize) -> String {
 
 /// The items that fit in `bytes`, earlier ones first, and how many did not.
 fn within(mut bytes: usize, items: impl IntoIterator<Item = impl Serialize>) -> (Vec<Value>, u64) {
-    let (mut kept, mut lost) = (Vec::new(), 0);
+    let mut kept = Vec::new();
+    let mut lost = 0;
     for item in items {
         let mut value = json!(item);
         drop_library_frames(&mut value);

@@ -87,7 +87,8 @@ pub fn mark(sources: &mut Sources, place: &Location) -> Option<[usize; 2]> {
 fn around(named: &BTreeSet<usize>, margin: usize, length: usize) -> Vec<(usize, usize)> {
     let mut runs: Vec<(usize, usize)> = Vec::new();
     for &line in named.range(..=length) {
-        let (first, last) = (line.saturating_sub(margin).max(1), (line + margin).min(length));
+        let first = line.saturating_sub(margin).max(1);
+        let last = (line + margin).min(length);
         match runs.last_mut() {
             Some(run) if first <= run.1 + 1 => run.1 = last,
             _ => runs.push((first, last)),

@@ -96,7 +96,8 @@ mod tests {
 
     /// When four rounds of upload, kernel and download end, each taking 1, dealt out to `streams`.
     fn pipeline(streams: usize) -> f64 {
-        let (mut clocks, mut tails) = (Clocks::default(), vec![None; streams]);
+        let mut clocks = Clocks::default();
+        let mut tails = vec![None; streams];
         for operation in 0..12 {
             let engine = [Engine::ToDevice(0), Engine::Compute(0), Engine::ToHost(0)][operation as usize % 3];
             let tail = &mut tails[operation as usize / 3 % streams];

@@ -151,7 +151,8 @@ impl Baseline {
                 run.new_kernels.push(Unmatched::of(&kernel));
                 continue;
             };
-            let (before, after) = (Totals::of(earlier), Totals::of(&kernel));
+            let before = Totals::of(earlier);
+            let after = Totals::of(&kernel);
             report.findings.extend(self.regression(&kernel, before, after));
             let reasons = changes::reasons(earlier, &kernel);
             report.baseline.push(Comparison { kernel: kernel.kernel, before, after, reasons });
@@ -190,7 +191,7 @@ impl Baseline {
         }
         let message = format!("`{}` got worse: {}", kernel.kernel, changes.join("; "));
         let finding = Finding { locations: places, ..Finding::new(Kind::Regression, message) };
-        let help = "mend the kernel; or accept the change by writing a new baseline, or with `--tolerance PERCENT`";
+        let help = "fix the kernel; or accept the change by writing a new baseline, or with `--tolerance PERCENT`";
         (!changes.is_empty()).then(|| finding.subject(&kernel.kernel).help(help))
     }
 }

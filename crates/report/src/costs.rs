@@ -68,7 +68,8 @@ impl Costs {
         if *entries == Costs::MAX_ENTRIES_PER_KERNEL || *entries > 0 && self.launches.len() >= Costs::MAX_ENTRIES {
             return fold(&mut self.launches[*last], Launch { varied: true, ..launch });
         }
-        (*entries, *last) = (*entries + 1, self.launches.len());
+        *entries += 1;
+        *last = self.launches.len();
         self.alike.insert(likeness, *last);
         self.launches.push(launch);
     }
@@ -103,7 +104,8 @@ impl Costs {
         let Some(known) = self.hints.get_mut(index) else { return self.hints.push(hint) };
         // The words are those of the occurrence that matters most.
         if hint.gain_seconds * known.count as f64 > 1.5 * known.gain_seconds * hint.count as f64 {
-            (known.message, known.locations) = (hint.message, hint.locations);
+            known.message = hint.message;
+            known.locations = hint.locations;
         }
         known.count += hint.count;
         known.gain_seconds += hint.gain_seconds;
@@ -148,7 +150,8 @@ fn likeness(launch: &Launch) -> u64 {
 
 /// Adds `other` to `total`, which keeps its own shape and resources.
 pub(crate) fn fold(total: &mut Launch, other: Launch) {
-    let (own_count, count) = (total.count as f64, (total.count + other.count).max(1) as f64);
+    let own_count = total.count as f64;
+    let count = (total.count + other.count).max(1) as f64;
     let weight = other.count as f64 / count;
     total.estimated_seconds += (other.estimated_seconds - total.estimated_seconds) * weight;
     let measured = total.measured_seconds.zip(other.measured_seconds);

@@ -13,7 +13,9 @@ pub struct Token<'a> {
 /// Words and single signs, without comments, literals and directives.
 pub fn tokens(lines: &[impl AsRef<str>]) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
-    let (mut in_comment, mut in_directive, mut conditions) = (false, false, 0u32);
+    let mut in_comment = false;
+    let mut in_directive = false;
+    let mut conditions = 0u32;
     for (line, text) in (1..).zip(lines.iter().map(AsRef::as_ref)) {
         let mut rest = text.trim();
         if in_directive || !in_comment && rest.starts_with('#') {

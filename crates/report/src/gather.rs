@@ -99,7 +99,9 @@ struct Findings {
 
 impl Findings {
     fn add(&mut self, finding: Finding) {
-        let (key, severity, count) = (finding.key(), finding.severity, finding.count);
+        let key = finding.key();
+        let severity = finding.severity;
+        let count = finding.count;
         self.by_key.entry(key).or_insert((Finding { count: 0, ..finding }, 0));
         self.repeat(key, severity, count);
     }

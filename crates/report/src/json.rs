@@ -44,7 +44,8 @@ struct Layout {
 
 impl Layout {
     fn open<W: Write + ?Sized>(&mut self, out: &mut W, bracket: &str) -> io::Result<()> {
-        (self.depth, self.is_empty) = (self.depth + 1, true);
+        self.depth += 1;
+        self.is_empty = true;
         out.write_all(bracket.as_bytes())
     }
 

@@ -84,7 +84,8 @@ mod tests {
         for bytes in [text.as_bytes(), &marked, &utf16, &gbk, b"\n/* d\xe9j\xe0 */ sum += x;"] {
             let file = tempfile::NamedTempFile::new().unwrap();
             fs::write(&file, bytes).unwrap();
-            let (path, mut sources) = (file.path().to_str().unwrap(), Sources::default());
+            let path = file.path().to_str().unwrap();
+            let mut sources = Sources::default();
             let offset = sources.offset(path, 2, 14).unwrap();
             assert_eq!(&sources.line(path, 2).unwrap()[offset..], "sum += x;");
             assert_eq!(sources.line(path, 3), None);

@@ -40,7 +40,9 @@ impl Run {
 
     fn launch(&self, line: u32, sectors: u64) {
         let counts = Counts { requests: 8, sectors, ideal_sectors: 32, ..Counts::default() };
-        let (file, space, op) = (self.place(line, 0).file, Space::Global, Operation::Load);
+        let file = self.place(line, 0).file;
+        let space = Space::Global;
+        let op = Operation::Load;
         let accesses =
             vec![Access { file, line, space, op, counts, estimated_seconds: 1e-6, sample: None, parts: Vec::new() }];
         let mut costs = Costs::default();
@@ -59,7 +61,8 @@ impl Run {
 #[test]
 fn one_bug_is_one_finding_that_reads_like_a_compiler_error() {
     let run = Run::new();
-    let (read, write) = (run.place(7, 9).labelled("read here"), run.place(2, 5).labelled("written here"));
+    let read = run.place(7, 9).labelled("read here");
+    let write = run.place(2, 5).labelled("written here");
     let race = || Finding::new(Kind::DataRace, "threads read `tile` too early").context("kernel matmul").help("wait");
     run.recorder.launched(true, 1);
     let key = run.recorder.finding(race().at(read.clone()).at(write.clone()));

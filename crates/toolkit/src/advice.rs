@@ -1,4 +1,4 @@
-//! What we can add to a compiler's errors: the cause behind them, and the mend.
+//! What we can add to a compiler's errors: the cause behind them, and the fix.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -225,7 +225,8 @@ impl Cache {
     /// Every entry, and every source's folder, with its last use and size. The least recently used comes first.
     fn entries(&self) -> Vec<(SystemTime, u64, PathBuf)> {
         let describe = |entry: fs::DirEntry| {
-            let (metadata, path) = (entry.metadata().ok()?, entry.path());
+            let metadata = entry.metadata().ok()?;
+            let path = entry.path();
             let files = metadata.is_dir().then(|| listing(&path)).into_iter().flatten();
             let inside: u64 = files.filter_map(|file| Some(file.metadata().ok()?.len())).sum();
             Some((metadata.modified().ok()?, metadata.len() + inside, path))

@@ -1,4 +1,4 @@
-//! What can go wrong, each worded with its cause and its mend.
+//! What can go wrong, each worded with its cause and its fix.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("there is no folder for the cache: set HOME or WARPGLASS_CACHE")]
     NoCacheFolder,
-    #[error("cannot write to the cache at {path}: {cause}; {}", cache_mend(cause))]
+    #[error("cannot write to the cache at {path}: {cause}; {}", cache_fix(cause))]
     Cache { path: PathBuf, cause: io::Error },
     #[error("the cache at {path} {fault}: set WARPGLASS_CACHE to another folder")]
     UnfitCache { path: PathBuf, fault: &'static str },
@@ -32,7 +32,7 @@ pub enum Error {
          (Debian and Ubuntu: `sudo apt install python3-pip`), or put the nvcc of CUDA 12 or 13 on PATH"
     )]
     NoPip,
-    #[error("the headers of {title} are not on this machine, and {}", headers_mend(name, *obstacle))]
+    #[error("the headers of {title} are not on this machine, and {}", headers_fix(name, *obstacle))]
     NoHeaders { title: &'static str, name: &'static str, obstacle: Obstacle },
     #[error("pip could not install {subject}; check the network, the free space and `pip config list`\n{output}")]
     Install { subject: String, output: String },
@@ -59,7 +59,7 @@ pub enum Error {
     Disassemble { output: String },
 }
 
-fn headers_mend(name: &str, obstacle: Obstacle) -> String {
+fn headers_fix(name: &str, obstacle: Obstacle) -> String {
     match obstacle {
         Obstacle::Forbidden => format!(
             "WARPGLASS_NO_INSTALL forbids fetching them: run `warpglass doctor --install {name}` without that \
@@ -78,7 +78,7 @@ fn why_not_fetched(obstacle: Obstacle) -> &'static str {
     }
 }
 
-fn cache_mend(cause: &io::Error) -> &'static str {
+fn cache_fix(cause: &io::Error) -> &'static str {
     match cause.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
             "free some space, or set WARPGLASS_CACHE to a folder on another disk"

@@ -102,7 +102,7 @@ mod tests {
     use crate::cache::tests::scratch_cache;
 
     #[test]
-    fn overlays_see_the_version_last_used_and_damage_is_mended() {
+    fn overlays_see_the_version_last_used_and_damage_is_repaired() {
         let (_folder, cache) = scratch_cache();
         let linked = cache.folder("cuda/lib").unwrap().join(latest_from_overlay());
         let old = Library::unpack(&cache, "old", b"old code").unwrap();

@@ -65,7 +65,8 @@ pub(crate) fn recall_or_make(
     if let Some(product) = recall(cache, key) {
         return Ok(product);
     }
-    let (staging, started) = (cache.staging()?, SystemTime::now());
+    let staging = cache.staging()?;
+    let started = SystemTime::now();
     let mut product = make(staging.path())?;
     product.inputs.retain(|input| !input.starts_with(staging.path()));
     let bytes = fs::read(&product.path).in_cache(&product.path)?;
@@ -77,7 +78,8 @@ pub(crate) fn recall_or_make(
     let edited_meanwhile = |path: &PathBuf| stat(path).is_some_and(|(_, changed)| compiling.contains(&changed));
     // Headers that were fetched for this compilation are new, but nobody edits them.
     if !product.inputs.iter().filter(|input| !input.starts_with(cache.root())).any(edited_meanwhile) {
-        let (messages, notes) = (product.messages.clone(), product.notes.clone());
+        let messages = product.messages.clone();
+        let notes = product.notes.clone();
         Manifest { entry, size: bytes.len() as u64, messages, notes, inputs }.save(cache, key);
     }
     Ok(product)

@@ -66,7 +66,7 @@ impl Compiler {
         Ok(attempt)
     }
 
-    /// Runs nvcc; and again with a library's headers or one of ours, if the failure is one that they mend.
+    /// Runs nvcc; and again with a library's headers or one of ours, if the failure is one that they fix.
     pub(crate) fn attempt(
         &self,
         flags: &Flags,

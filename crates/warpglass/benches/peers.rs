@@ -75,8 +75,8 @@ fn main() -> Result<()> {
 
 impl Comparison {
     fn run(&self, folder: &Path) -> Result<()> {
-        let (source, program) =
-            (folder.join("kernels.cu"), PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("opencl-kernels"));
+        let source = folder.join("kernels.cu");
+        let program = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("opencl-kernels");
         output(Command::new("g++").args(["-O2", "-x", "c++"]).arg(&source).args(["-lOpenCL", "-o"]).arg(&program))?;
         let theirs =
             timings(Command::new(self.peer[0]).args(&self.peer[1..]).arg(program).args(self.size).arg(folder))?;

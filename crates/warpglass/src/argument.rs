@@ -152,7 +152,8 @@ impl Value {
             Form::Pointer { device, .. } if *device != on.id => Err("the buffer belongs to another device"),
             Form::Pointer { address, .. } => Ok((address.to_le_bytes().to_vec(), 8)),
             Form::Fields(members) => {
-                let (mut bytes, mut widest) = (Vec::new(), 1);
+                let mut bytes = Vec::new();
+                let mut widest = 1;
                 for member in members {
                     let (more, alignment) = member.lay_out(on)?;
                     bytes.resize(bytes.len().next_multiple_of(alignment), 0);

@@ -117,7 +117,8 @@ impl<'d, T: Pod> Buffer<'d, T> {
 
     /// An argument that points at the element with this index.
     pub fn at(&self, index: usize) -> Value {
-        let (offset, width) = ((index as u64).wrapping_mul(size_of::<T>() as u64), self.region.width.max(1));
+        let offset = (index as u64).wrapping_mul(size_of::<T>() as u64);
+        let width = self.region.width.max(1);
         let offset = (offset / width).wrapping_mul(self.region.pitch).wrapping_add(offset % width);
         Value::pointer(self.device, self.region.address.wrapping_add(offset), Type::of::<T>())
     }
@@ -126,7 +127,8 @@ impl<'d, T: Pod> Buffer<'d, T> {
     #[track_caller]
     pub fn write(&self, values: &[T]) -> Result<()> {
         if values.len() != self.len() {
-            let (given, held) = (counted(values.len() as u64, "element"), self.len());
+            let given = counted(values.len() as u64, "element");
+            let held = self.len();
             return Err(Error::refused(format!("cannot write {given} to a buffer of {held}"), ""));
         }
         // SAFETY: the slice has as many bytes as the region's rows.

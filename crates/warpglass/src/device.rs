@@ -169,7 +169,8 @@ impl Device {
 /// A launch has failed. That must show even if its finding was allowed.
 pub fn mark_failed(report: &mut report::Report) {
     if report.status == Status::Ok {
-        (report.status, report.exit_code) = (Status::ProgramFailed, 1);
+        report.status = Status::ProgramFailed;
+        report.exit_code = 1;
         report.notices.push("a launch failed, for a reason that was allowed".to_owned());
     }
 }

@@ -107,7 +107,8 @@ impl Type {
     pub fn decode(self, bytes: &[u8]) -> Number {
         let mut word = [0; 8];
         word[..self.size()].copy_from_slice(&bytes[..self.size()]);
-        let (bits, spare) = (u64::from_le_bytes(word), 64 - 8 * self.size());
+        let bits = u64::from_le_bytes(word);
+        let spare = 64 - 8 * self.size();
         match self {
             Type::F64 => Number::Float(f64::from_bits(bits)),
             Type::F32 => Number::Float(f32::from_bits(bits as u32).into()),
@@ -179,7 +180,8 @@ mod tests {
     #[test]
     fn a_number_is_refused_rather_than_changed() {
         let through = |it: Type, number| it.encode(number).map(|bytes| it.decode(&bytes));
-        let (whole, real) = (Number::Integer, Number::Float);
+        let whole = Number::Integer;
+        let real = Number::Float;
         for (it, number) in [(Type::I8, -128), (Type::U64, u64::MAX.into()), (Type::I64, i64::MIN.into())] {
             assert_eq!(through(it, whole(number)), Some(whole(number)));
         }

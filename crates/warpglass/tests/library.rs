@@ -65,7 +65,8 @@ fn devices_at_work_together_share_no_memory_no_variable_and_no_fault() {
         let report = warpglass::check(|gpu| {
             let data = gpu.unset_in::<i32>(Memory::Managed, 32);
             all_have_memory.wait();
-            let (data, module) = (data?, gpu.load_ptx(PTX)?);
+            let data = data?;
+            let module = gpu.load_ptx(PTX)?;
             data.write(&[0; 32])?;
             for _ in 0..=id {
                 module.kernel("add")?.launch(1, 32, &[&data, &0, &id])?;
@@ -86,8 +87,10 @@ fn devices_at_work_together_share_no_memory_no_variable_and_no_fault() {
 #[test]
 fn a_fault_stays_with_its_device_and_names_the_rust_lines() -> Result<()> {
     let gpu = Device::new()?;
-    let (data, allocated_at) = (gpu.zeros::<i32>(1)?, line!());
-    let (outcome, launched_at) = (kernel(&gpu, "add")?.launch(1, 1, &[&data, &100_000, &1]), line!());
+    let data = gpu.zeros::<i32>(1)?;
+    let allocated_at = line!();
+    let outcome = kernel(&gpu, "add")?.launch(1, 1, &[&data, &100_000, &1]);
+    let launched_at = line!();
     let Err(Error::Failed(report)) = outcome else { panic!("{outcome:?}") };
     assert_eq!(report.findings[0].locations.last().map(|place| place.line), Some(allocated_at));
     assert!(report.findings[0].context.ends_with(&format!("library.rs:{launched_at}")), "{report}");
@@ -156,8 +159,10 @@ fn unset_memory_and_the_padding_of_rows_are_watched() -> Result<()> {
 
 #[test]
 fn arguments_arrive_converted_or_are_refused_with_the_signature() -> Result<()> {
-    let (gpu, other) = (Device::new()?, Device::new()?);
-    let (echo, out) = (kernel(&gpu, "echo")?, gpu.zeros::<u64>(5)?);
+    let gpu = Device::new()?;
+    let other = Device::new()?;
+    let echo = kernel(&gpu, "echo")?;
+    let out = gpu.zeros::<u64>(5)?;
     let pair = Value::fields(&[&9u16, &out]);
     let fitting: [&dyn Argument; 5] = [&out, &true, &200usize, &1.5, &pair];
     echo.launch(1, 1, &fitting)?;

@@ -29,7 +29,7 @@ def _provide_libraries(folder: str) -> None:
         [command, "prepare-torch", folder], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False
     )
     if answer.returncode != 0:
-        library.stop("PyTorch without its libraries", "mend the fault that is shown above")
+        library.stop("PyTorch without its libraries", "fix the fault that is shown above")
     for entry in os.fsdecode(answer.stdout).split("\0")[:-1]:
         if os.path.isabs(entry):
             ctypes.CDLL(entry)

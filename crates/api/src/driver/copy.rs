@@ -78,7 +78,8 @@ impl Solid {
 impl Copy3 {
     fn plan(self, call: &Call) -> Result<Memcpy> {
         let extent = self.2.into();
-        let ((source, from), (destination, to)) = (self.0.locate(call, extent)?, self.1.locate(call, extent)?);
+        let (source, from) = self.0.locate(call, extent)?;
+        let (destination, to) = self.1.locate(call, extent)?;
         plan(call, destination, source, extent, Kind::of(Direction { from, to }))
     }
 }

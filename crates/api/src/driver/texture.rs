@@ -154,7 +154,8 @@ calls! {
     fn cuTexObjectCreate(
         call, out: Out<u64>, resource: In<ResourceDescription>, sampling: In<Sampling>, view: In<ViewDesc>,
     ) {
-        let (resource, view) = (resource.get()?.resource()?, view.get().ok().map(ViewDesc::view).transpose()?);
+        let resource = resource.get()?.resource()?;
+        let view = view.get().ok().map(ViewDesc::view).transpose()?;
         let texel = match resource {
             Resource::Array(array) => call.array_shape(array)?.format,
             Resource::Mipmap(mipmap) => call.array_shape(call.mipmap_level(mipmap, 0)?)?.format,

@@ -170,7 +170,8 @@ impl Session {
     }
 
     fn kernel(&self, call: &Call, module: usize, symbol: String) -> Result<Arc<Kernel>> {
-        let (mut kernels, key) = (lock(&self.kernels), (module, symbol));
+        let mut kernels = lock(&self.kernels);
+        let key = (module, symbol);
         if let Some(kernel) = kernels.get(&key) {
             return Ok(kernel.clone());
         }
@@ -238,7 +239,8 @@ fn launch(call: &Call, kernel: &Arc<Kernel>, shape: embed::Shape, parameters: Ve
 }
 
 fn describe(kernel: &Kernel) -> Vec<Parameter> {
-    let (signature, program) = (kernel.signature(), kernel.module().program());
+    let signature = kernel.signature();
+    let program = kernel.module().program();
     let function = kernel.ptx().functions.iter().find(|it| it.is_defined() && it.name == *signature.name);
     let declared = function.iter().flat_map(|function| &function.signature.parameters);
     let describe = |(position, (variable, bytes)): (usize, (&ptx::Variable, &std::ops::Range<u32>))| Parameter {

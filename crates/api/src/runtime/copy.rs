@@ -65,7 +65,8 @@ struct PeerVolumeCopy {
 impl Volume {
     /// Where a box of `extent` bytes lies in pitched memory.
     pub fn layout(self, extent: Extent) -> Result<Layout> {
-        let ([x, y, z], PitchedPointer { address, pitch, height, .. }) = (self.position, self.pointer);
+        let [x, y, z] = self.position;
+        let PitchedPointer { address, pitch, height, .. } = self.pointer;
         let has_rows = extent.height > 1 || extent.depth > 1;
         if has_rows && x.saturating_add(extent.width) > pitch {
             let message = format!("{} bytes from byte {x} of a row do not fit a pitch of {pitch}", extent.width);

@@ -100,7 +100,8 @@ fn blocks_per_sm(call: &Call, function: Address, threads: i32, shared: u64) -> R
 fn available_shared(call: &Call, function: Address, blocks: i32, threads: i32) -> Result<u64> {
     let fits = |shared| blocks_per_sm(call, function, threads, shared).map(|resident| resident >= blocks);
     require(blocks > 0 && fits(0)?, "that many blocks do not fit even without dynamic shared memory")?;
-    let (mut fitting, mut too_much) = (0, u64::from(call.model().shared_per_sm()) + 1);
+    let mut fitting = 0;
+    let mut too_much = u64::from(call.model().shared_per_sm()) + 1;
     while too_much - fitting > 1 {
         let middle = fitting.midpoint(too_much);
         *(if fits(middle)? { &mut fitting } else { &mut too_much }) = middle;

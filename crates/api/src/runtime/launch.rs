@@ -90,7 +90,8 @@ impl Arguments {
     }
 
     fn buffer<'a>(self) -> Result<&'a [u8]> {
-        let (mut buffer, mut size) = (In::NULL, 0);
+        let mut buffer = In::NULL;
+        let mut size = 0;
         for key in (0..).step_by(2) {
             match self.extra.get_at(key)?.address() {
                 0 => break,

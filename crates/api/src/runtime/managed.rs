@@ -64,7 +64,8 @@ fn range_attribute(
     count: u64,
 ) -> Result<()> {
     let hints = call.range_hints(address, count)?;
-    let (preferred, prefetched) = (Location::of(hints.preferred_location), Location::of(hints.last_prefetch));
+    let preferred = Location::of(hints.preferred_location);
+    let prefetched = Location::of(hints.last_prefetch);
     if attribute == 3 {
         require(size > 0 && size.is_multiple_of(4), "the result's size is not a multiple of 4")?;
         let id = |index| Location::of(hints.accessed_by.get(index).copied()).id;
@@ -107,7 +108,8 @@ calls! {
         location_count: usize, flags: u64, stream: StreamId,
     ) {
         known_flags(flags, 0)?;
-        let (locations, firsts) = (locations.list(location_count)?, firsts.list(location_count)?);
+        let locations = locations.list(location_count)?;
+        let firsts = firsts.list(location_count)?;
         require(firsts.first() == Some(&0) && firsts.is_sorted(), "the locations' indices do not rise from 0")?;
         for (index, (address, size)) in addresses.list(count)?.into_iter().zip(sizes.list(count)?).enumerate() {
             prefetch(call, address, size, locations[firsts.partition_point(|first| *first <= index) - 1], 0, stream)?;

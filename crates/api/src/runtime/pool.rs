@@ -98,7 +98,9 @@ fn free(call: &Call, address: Address, stream: StreamId) -> Result<()> {
 }
 
 fn get_attribute(call: &Call, pool: PoolId, attribute: usize, out: Out<u64>) -> Result<()> {
-    let (state, usage, as_int) = (call.pool(pool)?, call.pool_usage(Some(pool)), out.cast::<i32>());
+    let state = call.pool(pool)?;
+    let usage = call.pool_usage(Some(pool));
+    let as_int = out.cast::<i32>();
     match attribute {
         1..=3 => as_int.set(state.settings.reuse[attribute - 1].into()),
         4 => out.set(state.settings.release_threshold),
@@ -205,7 +207,8 @@ calls! {
     }
 
     fn cudaMemPoolGetAccess | cuMemPoolGetAccess (call, out: Out<u32>, pool: PoolId, location: In<Location>) {
-        let (state, user) = (call.pool(pool)?, home(call, location.get()?, PINNED)?);
+        let state = call.pool(pool)?;
+        let user = home(call, location.get()?, PINNED)?;
         let is_admitted = state.settings.accessible_from.iter().any(|device| Processor::Device(*device) == user);
         out.set(if state.home == user || is_admitted { READ_WRITE } else { 0 })
     }

@@ -8,7 +8,6 @@ mod stack;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
-use std::ptr;
 
 use gpu::{HostTouch, Platform, Resume};
 use libc::{SIGSEGV, SIGTRAP, siginfo_t, ucontext_t};
@@ -44,8 +43,12 @@ pub fn vital() -> impl Iterator<Item = &'static Claim> {
 /// The fault is in the program's code, which holds none of our locks, though it may hold `malloc`'s.
 extern "C-unwind" fn on_fault(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes a valid description and context, which are ours until the handler returns.
-    let (address, was_sent, registers) =
-        unsafe { ((*info).si_addr() as u64, (*info).si_code <= 0, &mut *context.cast()) };
+    let description = unsafe { &*info };
+    // SAFETY: as above.
+    let registers = unsafe { &mut *context.cast() };
+    // SAFETY: the description of this signal has an address.
+    let address = unsafe { description.si_addr() } as u64;
+    let was_sent = description.si_code <= 0;
     let serve = || without_malloc(|| keeping_errno(|platform| serve(platform, address, registers)));
     if was_sent || on_large_stack(serve).flatten() != Some(true) {
         // SAFETY: these are the handler's own arguments.
@@ -54,7 +57,8 @@ extern "C-unwind" fn on_fault(_: c_int, info: *mut siginfo_t, context: *mut c_vo
 }
 
 fn serve(platform: &Platform, address: u64, registers: &mut ucontext_t) -> bool {
-    let (addresses, instruction) = (address..address.saturating_add(1), context::instruction(registers));
+    let addresses = address..address.saturating_add(1);
+    let instruction = context::instruction(registers);
     // No protection of ours is to blame for a jump into data.
     if instruction == address {
         return false;
@@ -72,25 +76,25 @@ fn serve(platform: &Platform, address: u64, registers: &mut ucontext_t) -> bool 
 
 extern "C-unwind" fn on_trap(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: as in `on_fault`.
-    let (code, registers) = unsafe { ((*info).si_code, &mut *context.cast()) };
-    if code != libc::TRAP_TRACE || STEPS.get() == 0 {
+    if unsafe { (*info).si_code } != libc::TRAP_TRACE || STEPS.get() == 0 {
         // SAFETY: these are the handler's own arguments.
         return unsafe { TRAPS.pass_on(info, context) };
     }
     STEPS.set(STEPS.get() - 1);
-    context::set_stepping(registers, false);
+    // SAFETY: as in `on_fault`.
+    context::set_stepping(unsafe { &mut *context.cast() }, false);
     on_large_stack(|| without_malloc(|| keeping_errno(Platform::host_stepped)));
 }
 
 /// Runs our own code in the middle of the program's, which must not notice.
 pub fn keeping_errno<T>(body: impl FnOnce(&Platform) -> T) -> Option<T> {
     // SAFETY: errno is the thread's own.
-    let (place, errno) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let errno = unsafe { *libc::__errno_location() };
     let outcome = started_platform().and_then(|platform| {
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(platform)));
         outcome.map_err(|panic| platform.report_panic(&*panic)).ok()
     });
     // SAFETY: as above.
-    unsafe { ptr::write(place, errno) };
+    unsafe { *libc::__errno_location() = errno };
     outcome
 }

@@ -38,7 +38,8 @@ impl Claim {
     }
 
     pub fn action(&self) -> sigaction {
-        let (sa_sigaction, sa_flags) = (self.handler.load(Relaxed), self.flags.load(Relaxed));
+        let sa_sigaction = self.handler.load(Relaxed);
+        let sa_flags = self.flags.load(Relaxed);
         sigaction { sa_sigaction, sa_flags, sa_mask: set_of(members(self.mask.load(Relaxed))), ..default_action() }
     }
 

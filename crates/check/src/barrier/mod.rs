@@ -93,7 +93,8 @@ impl BarrierChecker {
         while !rest.is_empty() {
             let mask = Lanes(members[rest.first()]);
             let givers = giving(mask);
-            let (unnamed, dissenting) = (givers - mask, (mask & at.lanes) - givers);
+            let unnamed = givers - mask;
+            let dissenting = (mask & at.lanes) - givers;
             if !unnamed.is_empty() {
                 return self.note(Mistake::UnnamedLanes, mask, vec![standing(at, unnamed, waiting)]);
             } else if !dissenting.is_empty() {

@@ -114,7 +114,8 @@ impl<'a> Gatherer<'a> {
     }
 
     pub fn request(&mut self, at: &At, request: &Request<'_>, vetoed: Lanes) {
-        let (access, spread) = (request.access, request.spread);
+        let access = request.access;
+        let spread = request.spread;
         let scope = match access.order {
             Order::Plain | Order::Async => None,
             Order::Volatile => Some(Scope::System),
@@ -224,7 +225,8 @@ impl<'a> Gatherer<'a> {
             self.cursors[slot] = self.find(site, manner, addresses.start);
         }
         let Some(Cursor { end, part, .. }) = self.cursors[slot] else { return };
-        let (part, addresses) = (&mut self.parts[part], addresses.start..addresses.end.min(end));
+        let part = &mut self.parts[part];
+        let addresses = addresses.start..addresses.end.min(end);
         part.bytes.insert(addresses.clone());
         if part.mode == Mode::Signal && part.allocation.kind.is_host_visible() && self.signals.insert(addresses.start) {
             let touch = Touch::new(&part.allocation, Mode::Signal, [addresses]);
@@ -242,7 +244,8 @@ impl<'a> Gatherer<'a> {
             Some(allocation) => allocation.clone(),
             None => self.running.nearest(address).filter(|(it, live)| *live && it.range().contains(&address))?.0,
         };
-        let (Range { start, end }, mode) = (allocation.range(), manner.mode(allocation.kind));
+        let Range { start, end } = allocation.range();
+        let mode = manner.mode(allocation.kind);
         let part = *self.index.entry((allocation.id, mode)).or_insert_with(|| {
             self.parts.push(Part {
                 allocation,

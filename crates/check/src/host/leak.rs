@@ -15,7 +15,8 @@ pub fn findings(live: &[Arc<Allocation>]) -> impl Iterator<Item = Finding> {
         let Some(function) = allocation.kind.freed_by().filter(|_| !allocation.site.is_in_package()) else { continue };
         let line = allocation.site.location().map(|place| Location { stack: Vec::new(), ..place });
         let (_, count, size) = by_line.entry((line, function)).or_insert((allocation, 0, 0));
-        (*count, *size) = (*count + 1, *size + allocation.size);
+        *count += 1;
+        *size += allocation.size;
     }
     by_line.into_iter().map(|((_, function), (first, count, size))| wording::memory::leak(first, count, size, function))
 }

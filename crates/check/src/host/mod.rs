@@ -95,7 +95,8 @@ impl Checker {
 
     /// A copy that is not `in_order` has been reported, and may have run ahead of what writes its source.
     fn copied(&self, task: &Task, copy: &Memcpy, in_order: bool) {
-        let (objects, Memcpy { source, destination, .. }) = (&self.kernels.objects, copy);
+        let objects = &self.kernels.objects;
+        let Memcpy { source, destination, .. } = copy;
         let padding = pitch::check(task, destination, true).or_else(|| pitch::check(task, source, false));
         let is_misplaced = self.report(padding);
         if in_order && !is_misplaced {

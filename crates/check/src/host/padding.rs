@@ -48,7 +48,8 @@ pub fn is_padding(holes: &[Range<u64>], all: &Range<u64>, stores: Stores) -> boo
     }
     let mut sizes = (2..=LARGEST_PERIOD).chain([length(all)]).filter(|size| length(all).is_multiple_of(*size));
     sizes.any(|size| {
-        let (first, count) = (all.start..all.start + size, length(all) / size);
+        let first = all.start..all.start + size;
+        let count = length(all) / size;
         let own = &holes[..holes.partition_point(|hole| hole.start < first.end)];
         let is_minor = count > 1 && 2 * own.iter().map(length).sum::<u64>() < size;
         let repeats = || holes.iter().zip(&holes[own.len()..]).all(|(a, b)| (a.start + size..a.end + size) == *b);

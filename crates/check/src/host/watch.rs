@@ -88,7 +88,8 @@ impl LaunchObserver for Watched<'_> {
 
     fn end(self: Box<Self>, failure: Option<&Failure>) -> bool {
         let Watched { checker, running, .. } = *self;
-        let (operation, kernel) = (running.operation, &running.launch.kernel);
+        let operation = running.operation;
+        let kernel = &running.launch.kernel;
         let mut handover = Handover { is_triggered: self.has_triggered.into_inner(), overlapped: Vec::new() };
         if let Some(prologue) = self.prologue.map(into_inner) {
             if !prologue.holds_the_next_back() {

@@ -65,32 +65,32 @@ impl<'a> CheckedCluster<'a> {
         if request.space != Space::Local {
             inspection.check_use(at, inspection.carrier.shadows.operands);
         }
-        let astray = inspection.request(at, request);
+        let stray_lanes = inspection.request(at, request);
         let excused = inspection.carrier.excused();
-        if !astray.is_empty() && !is_lost {
-            inspection.carrier.omit(request, astray);
+        if !stray_lanes.is_empty() && !is_lost {
+            inspection.carrier.omit(request, stray_lanes);
         }
         if request.access.is_mbarrier {
-            self.room.mbarriers.request(launch, &At { lanes: at.lanes - astray, ..*at }, request);
+            self.room.mbarriers.request(launch, &At { lanes: at.lanes - stray_lanes, ..*at }, request);
         }
         if let Some(views) = launch.views.as_ref().filter(|_| request.space == Space::Global) {
-            lock(views).request(&launch.scene, at, request, astray | excused);
+            lock(views).request(&launch.scene, at, request, stray_lanes | excused);
         }
         if matches!(request.space, Space::Global | Space::Shared) {
             // Where an unset address lands is chance, and so is whom it meets there. Strong accesses may order others.
             let by_chance = if request.access.order == Order::Plain { excused } else { Lanes::NONE };
-            let lanes = at.lanes - astray - by_chance;
+            let lanes = at.lanes - stray_lanes - by_chance;
             if lanes == at.lanes {
                 self.races.request(&launch.races, at, request);
             } else if !lanes.is_empty() {
                 self.races.request(&launch.races, &At { lanes, ..*at }, &request.of_lanes(lanes));
             }
         }
-        if is_lost && !astray.is_empty() {
+        if is_lost && !stray_lanes.is_empty() {
             launch.has_lost_a_cluster.store(true, Relaxed);
             return Lanes::NONE;
         }
-        astray
+        stray_lanes
     }
 
     /// For the address and the values of a request that it is not to hear of.
@@ -152,7 +152,7 @@ impl<'a> CheckedCluster<'a> {
             Event::BarrierOpens { barrier, arrivals } => launch.barriers.check_opening(*barrier, arrivals),
             Event::BlockIsStuck { standings, goes_on } => **goes_on = launch.barriers.explains(standings),
             Event::Transfers { at, transfer, vetoed } => {
-                **vetoed = launch.transfer_goes_astray(at, transfer);
+                **vetoed = launch.transfer_is_invalid(at, transfer);
                 self.inspection(&mut Shadows::none()).follow_transfer(at, transfer, **vetoed);
                 self.room.mbarriers.transfer(launch, at, transfer);
             }

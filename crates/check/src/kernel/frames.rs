@@ -55,7 +55,8 @@ fn separate(function: &mut Function) {
     let constants = constants(function);
     let bases = bases(function, &constants);
     let pieces = separable_pieces(function, &bases, &constants);
-    (function.frame_bytes, function.frame_align) = (0, function.frame_align.max(4));
+    function.frame_bytes = 0;
+    function.frame_align = function.frame_align.max(4);
     let mut homes = IndexVec::new();
     for (local, pieces) in std::mem::take(&mut function.locals).iter().zip(&pieces) {
         homes.push(pieces.iter().map(|piece| place(function, local, piece)).collect());
@@ -128,7 +129,8 @@ impl Piece {
 
 /// The named variables, and the compiler's temporaries between them. Never empty.
 fn pieces_of(local: &Local) -> Vec<Piece> {
-    let (mut pieces, mut end) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut end = 0;
     for variable in local.variables.iter() {
         if variable.offset < end {
             // Variables that share bytes cannot be told apart.
@@ -146,11 +148,13 @@ fn pieces_of(local: &Local) -> Vec<Piece> {
 
 /// Adds the piece to the frame with the alignment that it had.
 fn place(function: &mut Function, old: &Local, piece: &Piece) -> Home {
-    let (size, align) = (piece.old.len() as u32, function.frame_align);
+    let size = piece.old.len() as u32;
+    let align = function.frame_align;
     let gap = if piece.name.is_some() { size.min(WIDEST_GAP).next_multiple_of(4) } else { 0 };
     let lead = gap.next_multiple_of(align) + piece.old.start % align;
     let variable = piece.name.clone().map(|name| LocalVariable { name, offset: lead, bytes: size });
-    let (offset, bytes) = (function.frame_bytes, size.saturating_add(lead + gap + 3) & !3);
+    let offset = function.frame_bytes;
+    let bytes = size.saturating_add(lead + gap + 3) & !3;
     function.frame_bytes = offset.saturating_add(bytes).checked_next_multiple_of(align).unwrap_or(u32::MAX);
     let local = Local { name: old.name.clone(), offset, bytes, variables: variable.into_iter().collect() };
     Home { old_start: piece.start(), local: function.locals.push(local), lead }

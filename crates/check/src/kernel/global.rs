@@ -53,7 +53,8 @@ impl Recent {
 
     /// Whether none of a request that lies inside is a write to constant memory, or in padding.
     fn admits(&self, request: &Request<'_>) -> bool {
-        let (lowest, highest) = (request.spread.lowest, request.spread.highest);
+        let lowest = request.spread.lowest;
+        let highest = request.spread.highest;
         let row = |address: u64| self.object.allocation.rows.map(|rows| (address - self.start) / rows.pitch);
         let may_write = request.kind == AccessKind::Load || !self.is_read_only;
         may_write && row(lowest) == row(highest) && !self.is_padding(highest)
@@ -108,7 +109,8 @@ impl Inspection<'_, '_> {
     /// Goes through the lanes object by object.
     #[inline(never)]
     fn scattered_request(&mut self, at: &At, request: &Request<'_>) -> Lanes {
-        let (mut rest, mut vetoed) = (at.lanes, Lanes::NONE);
+        let mut rest = at.lanes;
+        let mut vetoed = Lanes::NONE;
         while !rest.is_empty() {
             let first = LaneAccess { at, request, lane: rest.first() };
             let Some(recent) = self.recent.find(at, first.address(), self.running, &self.checker.objects).cloned()
@@ -116,14 +118,16 @@ impl Inspection<'_, '_> {
                 if !self.carrier.excused().contains(first.lane) {
                     lock(self.mistakes).outside_allocations(self.scene, self.running, first);
                 }
-                (rest, vetoed) = (rest - Lanes::only(first.lane), vetoed | Lanes::only(first.lane));
+                rest -= Lanes::only(first.lane);
+                vetoed |= Lanes::only(first.lane);
                 continue;
             };
             let inside =
                 rest & Lanes::matching(|lane| request.addresses[lane].wrapping_sub(recent.start) < recent.size);
             let lanes =
                 inside.into_iter().filter(|&lane| self.may_access(&recent, LaneAccess { lane, ..first })).collect();
-            (rest, vetoed) = (rest - inside, vetoed | (inside - lanes));
+            rest -= inside;
+            vetoed |= inside - lanes;
             if !lanes.is_empty() {
                 self.follow(&At { lanes, ..*at }, &request.of_lanes(lanes), &recent.object);
             }
@@ -133,7 +137,8 @@ impl Inspection<'_, '_> {
 
     /// Judges an access that starts inside the object.
     fn may_access(&mut self, recent: &Recent, access: LaneAccess<'_>) -> bool {
-        let (scene, address) = (self.scene, access.address());
+        let scene = self.scene;
+        let address = access.address();
         let is_forbidden = recent.is_read_only && access.request.kind != AccessKind::Load;
         let is_inside = access.is_within(scene, recent.start..recent.start + recent.size) && !is_forbidden;
         if self.carrier.excused().contains(access.lane) {

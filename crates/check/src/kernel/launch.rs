@@ -79,7 +79,7 @@ impl<'a> CheckedLaunch<'a> {
         !has_stored_unset && !has_findings && self.tracker.is_clean() && self.races.is_clean(&self.scene)
     }
 
-    /// Whether no access has gone astray and no unset value was used, so that its numbers mean something.
+    /// Whether no access was invalid and no unset value was used, so that its numbers mean something.
     pub fn has_sound_values(&self) -> bool {
         lock(&self.mistakes).is_empty() && self.tracker.is_clean()
     }
@@ -111,9 +111,7 @@ impl<'a> CheckedLaunch<'a> {
             matches!(failure, Some(Failure::Fault(it)) if matches!(it.kind, FaultKind::IllegalAddress(_)));
         let is_explained = has_strayed && self.has_lost_a_cluster.into_inner();
         if is_explained {
-            checker
-                .recorder
-                .notice("a loop depends on loads that go astray, so its launch was ended as a GPU would end it");
+            checker.recorder.notice("a loop depends on invalid loads, so its launch was ended as a GPU would end it");
         }
         let has_misused = matches!(failure, Some(Failure::Fault(it)) if matches!(it.kind, FaultKind::Mbarrier { .. }));
         is_explained || has_misused && self.has_blamed_an_mbarrier.into_inner()

@@ -1,4 +1,4 @@
-//! Sorts the accesses that go astray into bugs.
+//! Sorts the invalid accesses into bugs.
 
 use std::ops::Range;
 
@@ -17,7 +17,8 @@ use crate::wording;
 /// Whether all of a request lies in `extent`, and is aligned.
 #[inline]
 pub fn fits(request: &Request<'_>, extent: Range<u64>) -> bool {
-    let (spread, bytes) = (&request.spread, u64::from(request.access.bytes()));
+    let spread = &request.spread;
+    let bytes = u64::from(request.access.bytes());
     spread.is_aligned && extent.start <= spread.lowest && spread.highest.saturating_add(bytes) <= extent.end
 }
 
@@ -65,7 +66,8 @@ impl LaneAccess<'_> {
     /// From the first to the last address that the program asked for: the compiler widens some loads.
     pub fn used(self) -> Range<u64> {
         let used = u64::from(self.request.access.used_bytes) & ((1 << self.bytes()) - 1);
-        let (first, end) = (used.trailing_zeros() % 64, (64 - used.leading_zeros()).max(1));
+        let first = used.trailing_zeros() % 64;
+        let end = (64 - used.leading_zeros()).max(1);
         self.address().saturating_add(first.into())..self.address().saturating_add(end.into())
     }
 

@@ -1,6 +1,6 @@
 //! The inside of a launch: each access is held to the bounds of its object, and followed for unset values.
 //!
-//! An access that goes astray is reported and vetoed. It touches nothing and reads zero, so the program goes on, and
+//! An invalid access is reported and vetoed. It touches nothing and reads zero, so the program goes on, and
 //! the race detector hears only of the lanes that are left.
 
 mod arguments;

@@ -62,10 +62,12 @@ impl Seat {
     }
 
     pub fn local_begins(&mut self, plan: &Plan, at: &At, number: usize, address: Operand<'_>) {
-        let (object, start) = (&plan.locals[number], address.lane(at.lanes.first()) as u32);
+        let object = &plan.locals[number];
+        let start = address.lane(at.lanes.first()) as u32;
         let stack = &mut self.warps[at.warp as usize];
         let words = |bytes: &Range<u32>| (start + bytes.start) / 4..(start + bytes.end).div_ceil(4);
-        let (all, used) = (words(&(0..object.bytes)), words(&object.variable));
+        let all = words(&(0..object.bytes));
+        let used = words(&object.variable);
         stack.rows.fill(all.start..used.start, at.lanes, GAP);
         stack.rows.fill(used.end..all.end, at.lanes, GAP);
         stack.rows.fill(used, at.lanes, if object.is_users { FRESH } else { SET });
@@ -113,8 +115,10 @@ impl Inspection<'_, '_> {
     #[inline(never)]
     fn may_access_local(&mut self, access: LaneAccess<'_>, intended: Option<(u32, usize)>) -> bool {
         let LaneAccess { at, request, lane } = access;
-        let (plan, stack) = (self.plan, &mut self.seats[at.rank as usize].warps[at.warp as usize]);
-        let (whole_stack, used) = (0..request.local_bytes.into(), access.used());
+        let plan = self.plan;
+        let stack = &mut self.seats[at.rank as usize].warps[at.warp as usize];
+        let whole_stack = 0..request.local_bytes.into();
+        let used = access.used();
         let is_inside = match intended {
             Some((start, object)) => access.is_within(self.scene, plan.locals[object].extent(start)),
             None => {
@@ -143,7 +147,8 @@ impl Inspection<'_, '_> {
 
     #[inline]
     fn follow_local(&mut self, at: &At, request: &Request<'_>) {
-        let (plan, Stack { rows, named }) = (self.plan, &mut self.seats[at.rank as usize].warps[at.warp as usize]);
+        let plan = self.plan;
+        let Stack { rows, named } = &mut self.seats[at.rank as usize].warps[at.warp as usize];
         let word = request.spread.lowest / 4;
         let may_hold_marks =
             plan.has_products && request.access.element_bytes == 4 && request.spread.lowest == request.spread.highest;

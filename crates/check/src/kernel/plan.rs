@@ -76,10 +76,13 @@ impl Plan {
             arguments: OnceLock::new(),
         };
         for (id, function) in code.functions.iter_mut_enumerated() {
-            let (cfg, first_local, is_kernel) = (Cfg::of(function), plan.locals.len(), id == ir::Kernel::ENTRY);
+            let cfg = Cfg::of(function);
+            let first_local = plan.locals.len();
+            let is_kernel = id == ir::Kernel::ENTRY;
             plan.add_locals(function, is_kernel, |site| all_start_unset || authors.is_user(&code.sites, site));
             add_intentions(&mut plan.intended, function, &cfg, first_local);
-            let (sites, hooks) = (&code.sites, &mut plan.hooks);
+            let sites = &code.sites;
+            let hooks = &mut plan.hooks;
             let choices = if has_shuffles { Choices::of(function, &cfg, is_kernel) } else { Choices::default() };
             let instrumenter = Instrumenter { sites, authors, allowances, is_debug, first_local, hooks, history };
             instrumenter.run(function, &cfg, &choices);

@@ -81,7 +81,8 @@ impl Inspection<'_, '_> {
 
     #[inline(never)]
     fn may_access_shared(&mut self, rank: u32, access: LaneAccess<'_>) -> bool {
-        let (scene, address) = (self.scene, access.address());
+        let scene = self.scene;
+        let address = access.address();
         let id = self.shared_variable(access.at, address);
         let lies_in = |rank| id.is_some_and(|id| access.is_within(scene, shared_extent(scene, rank, id)));
         if lies_in(rank) && access.is_aligned() {

@@ -52,7 +52,8 @@ fn launch(call: &Call<'_>, name: &str, statements: &[&str], parameters: [u64; 2]
     let body: String = lines.collect();
     let ptx = format!("{HEADER}.entry {name}(.param .u64 a, .param .u64 b) {{\n{PROLOGUE}\n{body}ret;\n}}");
     let module = call.load(vec![Source { ptx, build_options: String::new() }]).unwrap();
-    let (kernel, shape) = (call.kernel(&module, name).unwrap(), Shape::new([1; 3], [32, 1, 1]));
+    let kernel = call.kernel(&module, name).unwrap();
+    let shape = Shape::new([1; 3], [32, 1, 1]);
     call.launch(&kernel, shape, parameters.map(u64::to_le_bytes).concat(), StreamId::DEFAULT).unwrap();
 }
 
@@ -71,9 +72,11 @@ fn findings_of(statements: &[&str]) -> Vec<(Kind, Vec<u32>, u64)> {
 }
 
 #[test]
-fn lanes_that_go_astray_are_counted_and_read_zero_while_the_others_go_on() {
+fn invalid_lanes_are_counted_and_read_zero_while_the_others_go_on() {
     let findings = check(|call| {
-        let (input, output, mut result) = (filled(call, 119, 7), filled(call, 128, 9), [0; 128]);
+        let input = filled(call, 119, 7);
+        let output = filled(call, 128, 9);
+        let mut result = [0; 128];
         launch(call, "kernel", &["ld.global.u32 %r0, [%at];", "st.global.u32 [%bt], %r0;"], [input, output]);
         call.read(output, &mut result).unwrap();
         assert_eq!((&result[..116], &result[116..]), (&[7; 116][..], &[0; 12][..]));

@@ -39,7 +39,7 @@ impl Side<'_> {
 
 impl CheckedLaunch<'_> {
     /// Reports what is wrong with a transfer's addresses, and says whether to veto it.
-    pub(super) fn transfer_goes_astray(&self, at: &At, transfer: &AsyncTransfer<'_>) -> bool {
+    pub(super) fn transfer_is_invalid(&self, at: &At, transfer: &AsyncTransfer<'_>) -> bool {
         let writes = if transfer.kind == TransferKind::Reduce { AccessKind::Atomic } else { AccessKind::Store };
         let mut strays = false;
         for (kind, space) in [(AccessKind::Load, transfer.from), (writes, Some(transfer.to))] {

@@ -64,7 +64,8 @@ impl Pages {
                 Some(_) => add(part, FRESH),
                 None => {
                     for word in part.start / 4..part.end.div_ceil(4) {
-                        let (shadow, start) = (self.get(word, 0), 4 * word);
+                        let shadow = self.get(word, 0);
+                        let start = 4 * word;
                         if is_plain(shadow) {
                             let fresh = (start..start + 4).filter(|at| shadow >> (at % 4) & 1 != 0);
                             fresh.filter(|at| part.contains(at)).for_each(|at| add(at..at + 1, FRESH));
@@ -159,10 +160,13 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..60 {
             let size = random.u64(1..20_000);
-            let (mut pages, mut fresh) = (Pages::filled(size, FRESH), vec![true; size as usize]);
+            let mut pages = Pages::filled(size, FRESH);
+            let mut fresh = vec![true; size as usize];
             for _ in 0..10 {
-                let (start, longest) = (random.u64(..size), [4, 100, 12_000][random.usize(..3)]);
-                let (end, is_fresh) = (size.min(start + random.u64(..longest)), random.u8(..4) == 0);
+                let start = random.u64(..size);
+                let longest = [4, 100, 12_000][random.usize(..3)];
+                let end = size.min(start + random.u64(..longest));
+                let is_fresh = random.u8(..4) == 0;
                 pages.mark(start..end, is_fresh);
                 fresh[start as usize..end as usize].fill(is_fresh);
             }

@@ -51,7 +51,8 @@ impl AsyncJudge<'_> {
     fn check_list(&mut self, line: u64, bytes: Bytes, list: &List) {
         let origins = self.origins;
         let order = &self.blocks[self.at.rank as usize].order;
-        let (warp, lane) = (self.at.warp, self.at.lanes.first());
+        let warp = self.at.warp;
+        let lane = self.at.lanes.first();
         // The bytes of strong reads that the thread comes after, and so after the strong writes that they saw.
         let mut vouched: Bytes = 0;
         for entry in list.entries.iter().rev().filter(|entry| entry.bytes & bytes != 0) {

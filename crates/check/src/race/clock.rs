@@ -233,7 +233,8 @@ mod tests {
             if edition.is_some() {
                 b = std::mem::replace(&mut latest_edition, clocks.len());
             }
-            let ((a, of_a), (b, of_b)) = (&clocks[a], &clocks[b]);
+            let (a, of_a) = &clocks[a];
+            let (b, of_b) = &clocks[b];
             let clock = a.join(&Clock::of_lanes(part.0, part.1, part.2, Horizon::at(part.3))).join_as(b, edition);
             let mut parts = [&of_a[..], &of_b[..], &[part]].concat();
             parts.sort_by_key(|&(block, warp, lanes, time)| (block, warp, lanes.0, time));

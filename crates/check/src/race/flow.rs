@@ -36,7 +36,8 @@ impl<'a> Flow<'a> {
     }
 
     fn add(&mut self, id: FunctionId, instruction: &'a Instruction) {
-        let (first, Instruction { op, operands, results, .. }) = (self.first_nodes[id], instruction);
+        let first = self.first_nodes[id];
+        let Instruction { op, operands, results, .. } = instruction;
         let nodes = |values: &'a [Value]| values.iter().map(move |value| first + value.index());
         nodes(results).for_each(|result| self.definitions[result] = Some((id, instruction)));
         match op {
@@ -68,7 +69,8 @@ impl<'a> Flow<'a> {
 
     fn pass(&mut self, (giver, given): (FunctionId, &[Value]), (taker, taken): (FunctionId, &[Value])) {
         for (&from, &to) in given.iter().zip(taken) {
-            let (from, to) = (self.node(giver, from), self.node(taker, to));
+            let from = self.node(giver, from);
+            let to = self.node(taker, to);
             self.sources[to].push(from as u32);
         }
     }

@@ -82,7 +82,8 @@ impl Owners {
             let slots = (0..SLOTS as u32).filter(|slot| (bytes >> (slot * SLOT)) as u16 != 0);
             return slots.map(|slot| ((self.detail >> 24) + (self.detail >> (3 * slot) & 7)) as usize).collect();
         }
-        let (mut lanes, stride) = (Lanes::NONE, u32::from(self.stride));
+        let mut lanes = Lanes::NONE;
+        let stride = u32::from(self.stride);
         while bytes != 0 {
             let lane = bytes.trailing_zeros().wrapping_sub(self.detail) / stride;
             lanes |= Lanes::only(lane as usize % WARP);
@@ -180,10 +181,13 @@ impl<'a> Footprint<'a> {
 
     #[inline(always)]
     fn first_run(&self, candidates: Lanes) -> Run {
-        let (first, width) = (candidates.first(), u32::BITS - self.pattern.leading_zeros());
-        let (start, alone) = (self.addresses[first], Lanes::only(first));
+        let first = candidates.first();
+        let width = u32::BITS - self.pattern.leading_zeros();
+        let start = self.addresses[first];
+        let alone = Lanes::only(first);
         let mut run = Run { line: start / LINE, bytes: self.bytes(first), lanes: alone, owners: Owners::all(alone) };
-        let (others, offset) = (candidates - alone, (start % LINE) as u32);
+        let others = candidates - alone;
+        let offset = (start % LINE) as u32;
         let distance = self.addresses[others.first()].wrapping_sub(start);
         if others.is_empty() || distance >= LINE - u64::from(offset) {
             return run;
@@ -232,13 +236,16 @@ mod tests {
     fn runs_give_every_byte_to_the_lanes_that_touch_it() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..500 {
-            let (width, start, stride, row) =
-                (1 << random.u64(0..5), random.u64(0..99), random.u64(0..7), random.u64(1..40));
+            let width = 1 << random.u64(0..5);
+            let start = random.u64(0..99);
+            let stride = random.u64(0..7);
+            let row = random.u64(1..40);
             let swizzle = if random.bool() { 0 } else { random.u64(..8) };
             let addresses = std::array::from_fn(|lane| ((start + lane as u64 % row * stride) ^ swizzle) * width);
             let pattern = if random.bool() { u32::MAX } else { random.u32(..) | 1 } >> (32 - width) | 1;
             let lanes = if random.bool() { Lanes::ALL } else { Lanes(random.u32(..)) };
-            let (footprint, mut seen) = (Footprint { addresses: &addresses, pattern }, Lanes::NONE);
+            let footprint = Footprint { addresses: &addresses, pattern };
+            let mut seen = Lanes::NONE;
             for run in footprint.runs(lanes) {
                 assert!(run.lanes.into_iter().all(|lane| addresses[lane] / LINE == run.line && !seen.contains(lane)));
                 seen |= run.lanes;

@@ -214,7 +214,8 @@ impl History {
 
     #[inline(always)]
     pub fn line(&mut self, line: u64) -> Line<'_> {
-        let (number, index) = (line / PAGE_LINES as u64, line as usize % PAGE_LINES);
+        let number = line / PAGE_LINES as u64;
+        let index = line as usize % PAGE_LINES;
         let position = match self.last {
             Some((last, position)) if last == number => position,
             _ => self.open_page(number),

@@ -13,7 +13,8 @@ const DEEPEST_CONDITION: usize = 6;
 /// For optimised code only: under `-G` each load is one that the source makes.
 pub fn mark_hoisted_loads(kernel: &mut ir::Kernel) {
     for function in &mut kernel.functions {
-        let (survey, mut types) = (Survey::of(function), function.types.clone());
+        let survey = Survey::of(function);
+        let mut types = function.types.clone();
         let mut marks = Vec::new();
         for &block in &survey.cfg.order {
             for (index, instruction) in function.blocks[block].instructions.iter().enumerate() {
@@ -59,7 +60,8 @@ struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     fn of(function: &'a Function) -> Survey<'a> {
-        let (cfg, values) = (Cfg::of(function), function.types.len());
+        let cfg = Cfg::of(function);
+        let values = function.types.len();
         let mut definitions = index_vec![(Function::ENTRY, None); values];
         let mut uses: IndexVec<Value, SmallVec<_>> = index_vec![SmallVec::new(); values];
         for &id in &cfg.order {
@@ -78,7 +80,8 @@ impl<'a> Survey<'a> {
     fn ways_to_be_used(&self, load: Position) -> Option<Vec<Vec<Condition>>> {
         let loaded = &self.function.blocks[load.0].instructions[load.1].results;
         let mut rest: Vec<_> = loaded.iter().map(|&value| (value, Vec::new())).collect();
-        let (mut ways, mut followed) = (Vec::new(), 0);
+        let mut ways = Vec::new();
+        let mut followed = 0;
         while let Some((value, so_far)) = rest.pop() {
             for &(block, index) in &self.uses[value] {
                 let mut way = so_far.clone();

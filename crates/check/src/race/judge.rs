@@ -145,7 +145,8 @@ impl Judge<'_> {
 
     #[inline]
     fn relate(&self, entry: &Entry, is_read: bool, run: &Run, lanes: Lanes) -> Relation {
-        let (moment, earlier) = (entry.moment(is_read), &self.origins[entry.origin]);
+        let moment = entry.moment(is_read);
+        let earlier = &self.origins[entry.origin];
         // A thread's own copy in flight is ordered only before its next, which fills in what the first has zeroed.
         let has_program_order = self.distance(entry) == Distance::Warp
             && (entry.time != IN_FLIGHT || self.origin.strength == Strength::Copy);
@@ -168,7 +169,8 @@ impl Judge<'_> {
                 continue;
             }
             for lane in group {
-                let (this, owners) = (Lanes::only(lane), entry.owners.of(self.common_bytes(entry, run, lane)));
+                let this = Lanes::only(lane);
+                let owners = entry.owners.of(self.common_bytes(entry, run, lane));
                 let mut rivals = owners - known - if has_program_order { this } else { Lanes::NONE };
                 if rivals != owners {
                     relation.after |= this;
@@ -271,8 +273,8 @@ impl Judge<'_> {
 
     /// Whether the lane's store leaves those of its bytes as they are that are among `bytes`.
     fn stores_what_is_there(&self, lane: usize, bytes: Bytes) -> bool {
-        let (width, bytes) =
-            (usize::from(self.request.access.element_bytes), bytes >> (self.request.addresses[lane] % LINE));
+        let width = usize::from(self.request.access.element_bytes);
+        let bytes = bytes >> (self.request.addresses[lane] % LINE);
         self.request.values.iter().enumerate().all(|(element, value)| {
             let changed = self.request.current(lane, element).map_or(0, |held| held ^ value.lane(lane));
             (0..width).all(|byte| bytes >> (element * width + byte) & 1 == 0 || changed >> (8 * byte) & 0xff == 0)

@@ -242,7 +242,8 @@ pub struct Reachable(Vec<u64>);
 
 impl Reachable {
     pub fn set(&mut self, block: u32, is_reachable: bool) {
-        let (word, bit) = (block as usize / 64, block % 64);
+        let word = block as usize / 64;
+        let bit = block % 64;
         if word >= self.0.len() {
             self.0.resize(word + 1, 0);
         }

@@ -37,7 +37,8 @@ impl Roots {
         if flow.instructions().any(|(_, instruction)| hides_its_target(instruction)) {
             return Roots(None);
         }
-        let (mut roots, mut are_all) = (Vec::new(), true);
+        let mut roots = Vec::new();
+        let mut are_all = true;
         flow.upstream(flow.instructions().filter_map(address).collect(), |node| {
             let Some((id, instruction)) = flow.definition(node) else { return true };
             let constant = |position: usize| match flow.definition(flow.node(id, instruction.operands[position]))?.1.op

@@ -207,11 +207,15 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut clean_accesses = 0;
         for _ in 0..3000 {
-            let (mut timeline, mut cell) = (Timeline::default(), [0]);
-            let (mut earlier, mut barriers, mut syncs) = (Vec::<Access>::new(), 0, [0; 2]);
+            let mut timeline = Timeline::default();
+            let mut cell = [0];
+            let mut earlier = Vec::<Access>::new();
+            let mut barriers = 0;
+            let mut syncs = [0; 2];
             timeline.block_begins();
             for _ in 0..20 {
-                let (warp, lane) = (u32::from(rng.u8(..6) == 0), rng.u32(..2));
+                let warp = u32::from(rng.u8(..6) == 0);
+                let lane = rng.u32(..2);
                 match rng.u8(..10) {
                     0 | 1 => {
                         timeline.barrier_opens(&[Lanes::ALL; WARP]);
@@ -246,7 +250,8 @@ mod tests {
 
     #[test]
     fn a_barrier_does_not_order_a_thread_that_has_ended_before_it() {
-        let (mut timeline, mut cell) = (Timeline::default(), [0]);
+        let mut timeline = Timeline::default();
+        let mut cell = [0];
         let mut store = |timeline: &mut Timeline, warp| {
             timeline.visitor(warp, Lanes::only(0), AccessKind::Store).visit(&mut cell, Span::of_lane(0, 0, 4), 0, 0)
         };

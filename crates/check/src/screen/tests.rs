@@ -108,7 +108,8 @@ impl Writer {
     }
 
     fn statement(&mut self) {
-        let (beyond, other_block) = (u32::from(self.slips()), self.threads * SLOT * u32::from(self.slips()));
+        let beyond = u32::from(self.slips());
+        let other_block = self.threads * SLOT * u32::from(self.slips());
         let line = match self.random.u32(..15) {
             0 => format!("and.b32 %r0, %v, {}; mad.wide.u32 %a, %r0, 4, %bins; red.global.add.u32 [%a], %t;", BINS - 1 + BINS * beyond),
             1 => "add.u32 %r1, %t, 1; cvt.rn.f32.u32 %r1, %r1; rcp.rn.f32 %r1, %r1; red.global.add.f32 [%bins+60], %r1;".into(),

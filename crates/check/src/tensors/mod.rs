@@ -146,7 +146,8 @@ impl<'a> Passed<'a> {
         let mut description = self.layout();
         let Range { start, end } = self.geometry.span();
         if (start..end) != storage.range() {
-            let (offset, size) = (number(start - storage.address), counted(storage.size, "byte"));
+            let offset = number(start - storage.address);
+            let size = counted(storage.size, "byte");
             description += &format!(", a view from byte {offset} of a storage of {size}");
         }
         description

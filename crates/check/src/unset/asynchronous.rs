@@ -47,7 +47,8 @@ impl Carrier<'_, '_> {
     ) {
         let mut address = addresses.start;
         while address < addresses.end {
-            let (offset, bytes) = (address - memory.start, (4 - address % 4).min(addresses.end - address));
+            let offset = address - memory.start;
+            let bytes = (4 - address % 4).min(addresses.end - address);
             if memory.cells.get(offset / 4, 0) != SET {
                 let (mut history, mut notes) = self.tracker.open();
                 let access =

@@ -78,13 +78,15 @@ impl Words {
 
     /// Makes bytes never written, or set. A word that is partly covered forgets any record, and is otherwise set.
     pub fn mark(&mut self, bytes: Range<u64>, is_fresh: bool) {
-        let (start, end) = (bytes.start, bytes.end.min(4 * self.shadows.len() as u64));
+        let start = bytes.start;
+        let end = bytes.end.min(4 * self.shadows.len() as u64);
         if start >= end {
             return;
         }
-        for word in [start / 4, (end - 1) / 4].into_iter().filter(|_| (start | end) % 4 != 0) {
+        for word in [start / 4, (end - 1) / 4].into_iter().filter(|_| !(start | end).is_multiple_of(4)) {
             let below = |limit: u64| (1 << limit.saturating_sub(4 * word).min(4)) - 1;
-            let (covered, old) = (below(end) & !below(start), self.get(word, 0));
+            let covered = below(end) & !below(start);
+            let old = self.get(word, 0);
             let others = if is_plain(old) { old & !covered } else { SET };
             self.put(word, 0, if is_fresh { others | covered } else { others });
         }

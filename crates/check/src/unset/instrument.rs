@@ -287,7 +287,8 @@ impl Rewriter<'_> {
         if !self.needs_register[result] && length < LONGEST_FORMULA {
             return;
         }
-        let (mut inputs, mut folded) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut folded = Vec::new();
         self.gather(result, &mut inputs, &mut folded);
         inputs.sort_by_key(|&input| !self.may_be_unset[input]);
         let shadowed = inputs.iter().filter(|&&input| self.may_be_unset[input]).count();

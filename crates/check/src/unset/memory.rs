@@ -57,7 +57,7 @@ impl<'a, 's> Carrier<'a, 's> {
         }
     }
 
-    /// The lanes whose address is unset, so that going astray is no bug of its own.
+    /// The lanes whose address is unset, so that a bad access is no bug of its own.
     pub fn excused(&self) -> Lanes {
         self.excused
     }
@@ -99,7 +99,8 @@ impl<'a, 's> Carrier<'a, 's> {
     fn access_unset<C: Cells>(&mut self, scene: &Scene<'_>, at: &At, request: &Request<'_>, memory: Memory<'_, C>) {
         let (mut history, mut notes) = self.tracker.open();
         let history = &mut *history;
-        let (size, count) = (u64::from(request.access.element_bytes), usize::from(request.access.count));
+        let size = u64::from(request.access.element_bytes);
+        let count = usize::from(request.access.count);
         let combines = request.atomic.is_some_and(|atomic| atomic != Atomic::Exchange);
         let is_trusted = request.atomic == Some(Atomic::CompareExchange)
             && may_emulate_atomic(&scene.code.sites, at.site)
@@ -108,7 +109,8 @@ impl<'a, 's> Carrier<'a, 's> {
             let mut mistake = None;
             for element in 0..count {
                 let address = request.addresses[lane] + element as u64 * size;
-                let (offset, mut value) = (address - memory.start, None);
+                let offset = address - memory.start;
+                let mut value = None;
                 if request.kind != AccessKind::Load && self.storing.contains(lane) {
                     value = history.record(self.shadows.operands[1 + element].lane(lane) as Shadow);
                     value = value.and_then(|value| value.with_bits(value.bits & (u64::MAX >> (64 - 8 * size))));
@@ -163,7 +165,8 @@ impl<'a, 's> Carrier<'a, 's> {
         let mut found = [None; WARP];
         let mut has_set_bits = Lanes::NONE;
         for texel in request.texels {
-            let (lane, size) = (usize::from(texel.lane), u64::from(texel.bytes.min(4)));
+            let lane = usize::from(texel.lane);
+            let size = u64::from(texel.bytes.min(4));
             for address in (texel.address..texel.address + u64::from(texel.bytes)).step_by(4) {
                 let offset = address - memory.start;
                 if request.kind == AccessKind::Store {

@@ -52,11 +52,14 @@ pub fn unset_bits(op: Arith, [a, b, c]: [Partial; 3]) -> u64 {
         Select(_) => op.eval([a.value, b.unset, c.unset]),
         Compare(Relation::Eq | Relation::Ne, _) if (a.value ^ b.value) & !any != 0 => 0,
         Compare(relation, int) if !matches!(relation, Relation::Eq | Relation::Ne) => {
-            let (a, b, unsigned) = (a.ordered(int), b.ordered(int), Compare(relation, Int::U64));
+            let a = a.ordered(int);
+            let b = b.ordered(int);
+            let unsigned = Compare(relation, Int::U64);
             unsigned.eval([a.lowest(), b.highest(), 0]) ^ unsigned.eval([a.highest(), b.lowest(), 0])
         }
         Min(int) | Max(int) => {
-            let (left, right) = (a.ordered(int), b.ordered(int));
+            let left = a.ordered(int);
+            let right = b.ordered(int);
             let (smaller, larger) = if left.highest() <= right.lowest() {
                 (a.unset, b.unset)
             } else if right.highest() <= left.lowest() {
@@ -139,7 +142,8 @@ mod tests {
                 let unset = [0, 1, 0xff, random.u64(..)][random.usize(..4)] << random.u32(..64);
                 *operand = partial(value & ty.mask(), unset & ty.mask());
             }
-            let (result, unset) = (op.eval(operands.map(|operand| operand.value)), unset_bits(op, operands));
+            let result = op.eval(operands.map(|operand| operand.value));
+            let unset = unset_bits(op, operands);
             for _ in 0..6 {
                 let other = op.eval(operands.map(|operand| operand.value ^ random.u64(..) & operand.unset));
                 assert_eq!((result ^ other) & !unset, 0, "{op} of {operands:x?}");
@@ -149,7 +153,8 @@ mod tests {
 
     #[test]
     fn bits_that_cannot_matter_are_set() {
-        let (word, low_byte_set) = (Type::B32, partial(0x12, 0xffff_ff00));
+        let word = Type::B32;
+        let low_byte_set = partial(0x12, 0xffff_ff00);
         assert_eq!(of_two(Arith::And(word), low_byte_set, partial(0xff, 0)), 0);
         assert_eq!(of_two(Arith::Or(Type::Pred), partial(0, 1), partial(1, 0)), 0);
         assert_eq!(of_two(Arith::Add(word), partial(0, 0xff), partial(0x500, 0)), 0xff);

@@ -91,7 +91,7 @@ pub enum Home {
     Array(Site),
     /// The source of a shuffle.
     AbsentLane,
-    /// A load that went astray and was left out. That has been reported, so no use of its value is.
+    /// An invalid load, which was left out. That has been reported, so no use of its value is.
     Omitted,
 }
 

@@ -1,4 +1,4 @@
-//! A thread's access that goes astray: out of bounds, misaligned, after a free, or where it may not go.
+//! A thread's access that is invalid: out of bounds, misaligned, after a free, or where it may not go.
 
 use engine::{AccessKind, BadAccess};
 use gpu::{Allocation, MemoryKind, Rows, Running};

@@ -110,13 +110,14 @@ fn at_barrier<'a>(standings: impl Iterator<Item = &'a Standing> + Clone, scene: 
         |standing: &'a Standing| standing.lanes.into_iter().map(|lane| standing.warp * WARP as u32 + lane as u32);
     let mut threads: Vec<u32> = standings.flat_map(numbers).collect();
     threads.sort_unstable();
-    let (how_many, which) =
-        (counted(threads.len() as u64, "thread"), ranges(&threads, |thread| scene.thread_index(thread)));
+    let how_many = counted(threads.len() as u64, "thread");
+    let which = ranges(&threads, |thread| scene.thread_index(thread));
     format!("{how_many} of {} {} here: {which}", scene.block(block), if threads.len() == 1 { "waits" } else { "wait" })
 }
 
 fn in_warp(incident: &Incident, standing: &Standing, is_guilty: bool, scene: &Scene<'_>) -> String {
-    let (who, ending) = (lanes(standing.lanes), if standing.lanes.len() == 1 { "s" } else { "" });
+    let who = lanes(standing.lanes);
+    let ending = if standing.lanes.len() == 1 { "s" } else { "" };
     let whose = if is_guilty {
         format!(" of warp {} of {}", standing.warp, scene.block(standing.block))
     } else {

@@ -19,7 +19,8 @@ pub struct Meeting<'a> {
 
 impl Meeting<'_> {
     pub fn finding(&self, earlier: &Use, later: &Use) -> Finding {
-        let (first, second) = (&earlier.actor, &later.actor);
+        let first = &earlier.actor;
+        let second = &later.actor;
         let verb = verbs(later).0;
         let message = format!("{} {verb} {} {}", second.subject(), name(self.allocation), still(earlier));
         let byte = self.address - self.allocation.address;

@@ -19,7 +19,7 @@ use crate::tensors::Passed;
 /// A finding shows at most this many lines besides its two.
 const MOST_OTHER_LINES: usize = 12;
 
-/// Why two accesses conflict. Bugs with different flaws need different mends.
+/// Why two accesses conflict. Bugs with different flaws need different fixes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Flaw {
     Unordered,
@@ -215,7 +215,8 @@ impl Side {
 
 impl<'a> Race<'a> {
     fn new(clash: &'a Clash, origins: &Origins, scene: &Scene<'_>) -> Race<'a> {
-        let (pair, witness) = (clash.pair, clash.witness);
+        let pair = clash.pair;
+        let witness = clash.witness;
         let sides = [(pair.earlier, witness.earlier), (pair.later, Party::Thread(witness.later))]
             .map(|(id, party)| Side::new(origins[id], party, scene));
         let flaw = match sides.each_ref().map(|side| side.origin.strength) {
@@ -312,7 +313,8 @@ impl<'a> Race<'a> {
 
     /// A thread's access rather than an operation's; else the read if there is one, else the plain access, else the later.
     fn read_first(&self) -> [&Side; 2] {
-        let ([earlier, later], rank) = (&self.sides, |side: &Side| (side.origin.writes(), side.origin.is_strong()));
+        let [earlier, later] = &self.sides;
+        let rank = |side: &Side| (side.origin.writes(), side.origin.is_strong());
         let is_earlier = match self.flaw {
             Flaw::NoProxyFence(_) => true,
             Flaw::Asynchronous | Flaw::CopyInFlight => !race_async::is_async(&earlier.origin),

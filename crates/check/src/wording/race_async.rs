@@ -129,7 +129,8 @@ impl AsyncRace<'_> {
 
     /// The same where they are in order, and only the fence is missing.
     pub fn unfenced(&self, proxy: Proxy) -> (String, String) {
-        let (user, object) = (noun(self.origins[1]), self.object);
+        let user = noun(self.origins[1]);
+        let object = self.object;
         let fence = match proxy {
             Proxy::Shared => "fence.proxy.async.shared::cta",
             Proxy::Global => "fence.proxy.async.global",

@@ -9,7 +9,8 @@ use crate::host::sync::history::{Actor, Role, Use};
 use crate::tensors;
 
 pub fn on_the_host(earlier: &Use, fault: &HostFault, address: u64) -> Finding {
-    let (allocation, actor) = (fault.allocation, &earlier.actor);
+    let allocation = fault.allocation;
+    let actor = &earlier.actor;
     let (verb, done) = if fault.touch.is_write { ("writes", "written") } else { ("reads", "read") };
     let message = format!("the host {verb} {} {}", name(allocation), still(earlier));
     let label =
@@ -33,7 +34,8 @@ pub fn on_the_host(earlier: &Use, fault: &HostFault, address: u64) -> Finding {
 }
 
 pub fn between_streams(earlier: &Use, later: &Use, allocation: &Allocation, address: u64) -> Finding {
-    let (first, second) = (&earlier.actor, &later.actor);
+    let first = &earlier.actor;
+    let second = &later.actor;
     let memory = Memory::of(allocation, address, [second, first]);
     let message = format!("{} {} {} {}", second.subject(), verbs(later).0, memory.name, still(earlier));
     let is_in_graph = first.stream == second.stream;
@@ -68,7 +70,8 @@ pub fn between_streams(earlier: &Use, later: &Use, allocation: &Allocation, addr
 
 /// `later` writes a new tensor, which may have the bytes of the `freed` one that `earlier` uses.
 pub fn on_reuse(earlier: &Use, later: &Use, freed: &Allocation) -> Finding {
-    let (first, second) = (&earlier.actor, &later.actor);
+    let first = &earlier.actor;
+    let second = &later.actor;
     let (own, other) = match (first.stream_kind, second.stream_kind) {
         (one, other) if one == other => ("the stream that made it", "another stream"),
         _ => (second.stream(), first.stream()),

@@ -1,4 +1,4 @@
-//! The accesses that go astray in or around a tensor.
+//! The accesses that miss their elements in or around a tensor.
 
 use gpu::{Allocation, Language};
 use report::text::counted;
@@ -104,7 +104,8 @@ impl<'a> TensorAccess<'a> {
     }
 
     pub fn misaligned(self) -> Finding {
-        let (address, bytes) = (self.access.address(), self.access.bytes());
+        let address = self.access.address();
+        let bytes = self.access.bytes();
         let help = match self.tensor.geometry.span().start.is_multiple_of(bytes) {
             true => format!("pad each row to a multiple of {bytes} bytes, or use narrower accesses"),
             false => {

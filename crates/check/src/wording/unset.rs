@@ -108,7 +108,7 @@ fn describe(origin: &Origin) -> String {
         (None, Home::Tensor(..)) => "a part of a tensor that was never written".into(),
         (None, Home::Heap(_)) => "memory from the device heap that was never written".into(),
         (None, Home::AbsentLane) => "a value that was shuffled from an absent lane".into(),
-        (None, Home::Omitted) => "a load that went astray".into(),
+        (None, Home::Omitted) => "an invalid load".into(),
         (None, Home::Array(_)) => "texels that were never written".into(),
     }
 }
@@ -118,7 +118,7 @@ fn advise(finding: Finding, origin: &Origin) -> Finding {
         Home::Register(_) => "give the variable a value where it is declared, such as `= 0`",
         Home::Local => "give every element a value before it is read, such as with `= {}`",
         Home::Shared => {
-            "shared memory starts unset in each block: write every cell that is read, also those beyond the end of \
+            "shared memory starts uninitialised in each block: write every cell that is read, also those beyond the end of \
              the data, and then call `__syncthreads()`"
         }
         Home::Allocation(_) => return finding.remedy(Remedy::FillAllocation),
@@ -131,7 +131,7 @@ fn advise(finding: Finding, origin: &Origin) -> Finding {
             "such a shuffle gives an undefined value: use it only where the source lane takes part, or let all 32 lanes \
              take part, the spare ones with a neutral value"
         }
-        Home::Omitted => "mend that load first",
+        Home::Omitted => "fix that load first",
         Home::Array(_) => "copy data into all of the array before it is sampled",
     };
     finding.help(help)

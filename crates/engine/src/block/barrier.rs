@@ -24,7 +24,8 @@ impl Block {
     /// Counts a whole warp at a plain `__syncthreads`.
     #[inline(always)]
     pub(super) fn count_parked(&mut self, machine: &mut Machine<'_>, code: &Code) {
-        (self.barriers[0].warps, self.barriers[0].expected_warps) = (self.barriers[0].warps + 1, None);
+        self.barriers[0].warps += 1;
+        self.barriers[0].expected_warps = None;
         self.barriers_used = self.barriers_used.max(1);
         self.open_if_complete(machine, code, 0);
     }
@@ -42,7 +43,8 @@ impl Block {
     }
 
     fn count_strands(&mut self, machine: &mut Machine<'_>, code: &Code, position: usize, number: u32) {
-        let (barrier, warp) = (&mut self.barriers[number as usize], &mut self.warps[position]);
+        let barrier = &mut self.barriers[number as usize];
+        let warp = &mut self.warps[position];
         let mut passing = Lanes::NONE;
         for strand in &mut warp.strands {
             let State::AtBarrier { barrier: reached, arrival, votes, is_counted } = &mut strand.state else { continue };
@@ -50,11 +52,13 @@ impl Block {
                 continue;
             }
             barrier.expected_warps = (arrival.threads > 0).then_some(arrival.threads / WARP as u32);
-            (barrier.voters, barrier.votes) = (barrier.voters + arrival.at.lanes.len(), barrier.votes + votes.len());
+            barrier.voters += arrival.at.lanes.len();
+            barrier.votes += votes.len();
             barrier.arrivals.extend(machine.observer.is_some().then_some(*arrival));
             if !arrival.waits {
                 passing |= arrival.at.lanes;
-                (strand.state, strand.top_mut().segment) = (State::Ready, code.control(strand.top().segment).1);
+                strand.top_mut().segment = code.control(strand.top().segment).1;
+                strand.state = State::Ready;
             }
         }
         barrier.warps += 1;
@@ -108,7 +112,8 @@ impl Block {
                 }
                 let path = *strand.top();
                 let (control, next) = code.control(path.segment);
-                (strand.state, strand.top_mut().segment) = (State::Ready, next);
+                strand.state = State::Ready;
+                strand.top_mut().segment = next;
                 released |= path.lanes;
                 let outcome = match control.kind {
                     ControlKind::Barrier { kind: BarrierKind::Count, .. } => votes,

@@ -81,12 +81,16 @@ impl Block {
         let launch = machine.grid.launch;
         let offered = std::mem::take(&mut machine.handover.followers.count);
         // Short blocks would spend more on the divisions than on their work.
-        let ([x, y, z], is_next) = (self.index, number == self.number + 1);
+        let [x, y, z] = self.index;
+        let is_next = number == self.number + 1;
         let [x, y, z] =
             if is_next && x + 1 < launch.grid[0] { [x + 1, y, z] } else { coordinates(number, launch.grid) };
         // Copied from memory instead, it would wait for all the last block's stores to land.
-        (self.index, machine.block_index) = ([x, y, z], [x, y, z]);
-        (self.number, self.seat, self.cycles) = (number, seat, 0);
+        self.index = [x, y, z];
+        machine.block_index = [x, y, z];
+        self.number = number;
+        self.seat = seat;
+        self.cycles = 0;
         self.compute_invariants(machine, &code.block_prologue).map_err(Failure::Fault)?;
         if machine.clears_blocks || machine.journal.is_some() && !machine.is_traced {
             self.clear_memory();
@@ -109,7 +113,8 @@ impl Block {
                 return Ok(Slice::Finished);
             }
         }
-        (self.started_warps, self.unfinished_warps) = (0, launch.block_warps());
+        self.started_warps = 0;
+        self.unfinished_warps = launch.block_warps();
         self.barriers[..std::mem::take(&mut self.barriers_used)].fill_with(Barrier::default);
         self.in_cluster = ClusterArrivals::default();
         if machine.is_traced { self.finish_slice(machine, code, turn, effects) } else { self.run(machine, code, turn) }
@@ -130,7 +135,8 @@ impl Block {
 
     #[inline(always)]
     fn attach(&mut self, machine: &mut Machine<'_>) {
-        (machine.block, machine.seat) = (self.number, self.seat);
+        machine.block = self.number;
+        machine.seat = self.seat;
         machine.invariant = self.invariant.at(0);
         machine.set_cycles(self.cycles);
         machine.rank = self.rank;
@@ -139,7 +145,8 @@ impl Block {
 
     #[inline(always)]
     pub fn shared_region(&mut self, grid: &Grid<'_>) -> Region {
-        let (start, bytes) = (address_in(self.rank, 0), grid.shared_layout.bytes);
+        let start = address_in(self.rank, 0);
+        let bytes = grid.shared_layout.bytes;
         // SAFETY: the buffer has these bytes and never grows again, and a cluster attaches its own before lanes run.
         unsafe { Region::new(start.into(), bytes.into(), self.shared.at(0), RegionKind::Global) }
     }
@@ -147,7 +154,10 @@ impl Block {
     #[inline(always)]
     fn compute_invariants(&mut self, machine: &mut Machine<'_>, prologue: &[Step]) -> Result<(), Box<Fault>> {
         self.attach(machine);
-        (machine.active, machine.only, machine.warp, machine.frame_start) = (Lanes::ALL, None, 0, 0);
+        machine.active = Lanes::ALL;
+        machine.only = None;
+        machine.warp = 0;
+        machine.frame_start = 0;
         machine.calls.clear();
         // SAFETY: a prologue has only invariant slots.
         machine.registers = unsafe { Registers::new([machine.invariant; 6]) };
@@ -188,7 +198,8 @@ impl Block {
     }
 
     fn round(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Round, Box<Fault>> {
-        let (mut round, mut position) = (Round::default(), 0);
+        let mut round = Round::default();
+        let mut position = 0;
         let threads = machine.grid.launch.block_threads();
         let is_announced = code.events == Events::Announced;
         // A probe has no turn, and must see every iteration.
@@ -205,8 +216,10 @@ impl Block {
         if let Some(breakup) = self.breakup.take() {
             round.worked |= breakup.unfinished < self.unfinished_warps;
             self.started_warps = machine.grid.launch.block_warps() - breakup.unstarted;
-            (self.unfinished_warps, position) = (breakup.unfinished, breakup.position);
-            (self.barriers[0].warps, self.barriers_used) = (breakup.parked, self.barriers_used.max(1));
+            self.unfinished_warps = breakup.unfinished;
+            position = breakup.position;
+            self.barriers[0].warps = breakup.parked;
+            self.barriers_used = self.barriers_used.max(1);
             let turn_end = machine.turn_end();
             finish_whole(machine, code, &mut self.warps[position], breakup.stopped, (turn, turn_end), &mut round)?;
             position = self.after_turn(machine, code, position)?;

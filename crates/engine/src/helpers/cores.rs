@@ -44,7 +44,8 @@ mod tests {
     #[test]
     fn a_pinned_thread_stays_where_it_is() {
         let pinned = std::thread::spawn(|| {
-            let (core, mut only) = (Core::current(), CpuSet::new());
+            let core = Core::current();
+            let mut only = CpuSet::new();
             only.set(core.0);
             sched_setaffinity(None, &only).unwrap();
             core.leave();

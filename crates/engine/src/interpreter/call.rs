@@ -52,7 +52,8 @@ impl Runner<'_, '_> {
         next: SegmentId,
         site: SiteId,
     ) -> Next {
-        let (pointers, active) = (self.machine.registers.get(control.operands[0]), self.machine.active);
+        let pointers = self.machine.registers.get(control.operands[0]);
+        let active = self.machine.active;
         let pointer = pointers.lane(active.first());
         let alike = active & Lanes::matching(|lane| pointers.lane(lane) == pointer);
         if alike != active {
@@ -82,7 +83,8 @@ impl Runner<'_, '_> {
 
     /// All lanes get the same address, and so the room that the greediest asks for.
     pub(super) fn allocate(&mut self, align: u32, control: &Control, next: SegmentId, site: SiteId) -> Next {
-        let (sizes, active) = (self.machine.registers.words(control.operands[0]), self.machine.active);
+        let sizes = self.machine.registers.words(control.operands[0]);
+        let active = self.machine.active;
         let (start, end) =
             self.claim_stack(align, active.into_iter().map(|lane| sizes[lane]).fold(0, u32::max), site)?;
         self.strand().frames.iter_mut().rev().take(1).for_each(|frame| frame.local_end = end);

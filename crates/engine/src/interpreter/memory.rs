@@ -92,7 +92,8 @@ impl<'a> Memory<'a> {
     /// The rows must stay in place while lanes run.
     #[inline]
     pub unsafe fn attach_local(&mut self, rows: &mut [LocalRow], bytes: u32) {
-        (self.local, self.local_bytes) = (rows[..bytes.div_ceil(4) as usize].as_mut_ptr(), bytes);
+        self.local = rows[..bytes.div_ceil(4) as usize].as_mut_ptr();
+        self.local_bytes = bytes;
     }
 
     /// That of the running lanes.

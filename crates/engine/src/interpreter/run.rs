@@ -65,7 +65,8 @@ impl Runner<'_, '_> {
         turn: u32,
         turn_end: u64,
     ) -> Result<Pause, Box<Fault>> {
-        let (mut resumed, mut has_switched) = (None, false);
+        let mut resumed = None;
+        let mut has_switched = false;
         loop {
             let (at, stop) = match stopped.take() {
                 Some(stopped) => stopped,
@@ -110,7 +111,8 @@ impl Runner<'_, '_> {
 
     /// Replaces the top path with those that machine code has made of it.
     fn adopt_paths(&mut self) {
-        let (Machine { handover, active, .. }, strand) = (&*self.machine, &mut self.warp.strands[self.strand]);
+        let Machine { handover, active, .. } = &*self.machine;
+        let strand = &mut self.warp.strands[self.strand];
         let top = Path { waited: 0, ..strand.paths.pop().expect("a path was running") };
         let waiting = handover.paths[..handover.waiting as usize].iter();
         strand.paths.extend(waiting.map(|&WaitingPath { segment, lanes, rejoin }| Path {
@@ -130,7 +132,8 @@ impl Runner<'_, '_> {
     /// Drops the paths that have nothing left to do, and activates the lanes of the next.
     #[inline(always)]
     fn next_path(&mut self) -> Option<Path> {
-        let (live, strand) = (self.warp.live, self.strand());
+        let live = self.warp.live;
+        let strand = self.strand();
         let path = loop {
             let path = strand.paths.last_mut()?;
             path.lanes &= live;
@@ -143,14 +146,16 @@ impl Runner<'_, '_> {
             strand.frames.truncate(path.depth as usize);
             self.warp.attach(self.machine, self.code, self.strand);
         }
-        (self.machine.active, self.machine.live) = (path.lanes, live);
+        self.machine.active = path.lanes;
+        self.machine.live = live;
         self.machine.only = (path.lanes != live).then_some(path.lanes);
         Some(path)
     }
 
     #[inline(always)]
     fn exit(&mut self, at: SegmentId, exit: &Exit, site: SiteId) -> Next {
-        let (registers, active) = (&self.machine.registers, self.machine.active);
+        let registers = &self.machine.registers;
+        let active = self.machine.active;
         Ok(match *exit {
             Exit::Jump(_) | Exit::UniformBranch { .. } => unreachable!("the lanes stay together"),
             Exit::Fork { condition, targets, first, rejoin } => {
@@ -252,7 +257,8 @@ impl Runner<'_, '_> {
         operands: &[Slot],
         site: SiteId,
     ) -> Result<State, Box<Fault>> {
-        let (registers, active) = (&self.machine.registers, self.machine.active);
+        let registers = &self.machine.registers;
+        let active = self.machine.active;
         if matches!(kind, BarrierKind::ClusterArrive { .. } | BarrierKind::ClusterWait) {
             return Ok(State::AtClusterBarrier { kind, at: self.machine.at(site) });
         }
@@ -262,7 +268,8 @@ impl Runner<'_, '_> {
             return Ok(State::AtBarrier { barrier, arrival, votes: Lanes::NONE, is_counted: false });
         }
         let read = |position: usize| registers.get(operands[position]).lane(active.first()) as u32;
-        let (barrier, threads) = (read(0), read(1));
+        let barrier = read(0);
+        let threads = read(1);
         let votes = operands.get(2).map_or(Lanes::NONE, |&vote| registers.mask(vote) & active);
         if barrier >= NUMBERED_BARRIERS || !threads.is_multiple_of(WARP as u32) {
             let problem =

@@ -104,7 +104,8 @@ impl Spot {
 
     /// The same for 16 bytes, which are indivisible only to other accesses of that size.
     pub fn update_wide(self, change: impl FnOnce(&mut Payload)) -> Payload {
-        let (_guard, mut old) = (self.lock(), Payload::default());
+        let _guard = self.lock();
+        let mut old = Payload::default();
         self.copy_out(&mut old);
         let mut new = old;
         change(&mut new);
@@ -157,7 +158,8 @@ pub fn element(payload: &Payload, index: usize, bytes: usize) -> u64 {
 
 #[inline(always)]
 pub fn set_element(payload: &mut Payload, index: usize, bytes: usize, value: u64) {
-    let (at, value) = (&mut payload[index * bytes..], value.to_le_bytes());
+    let at = &mut payload[index * bytes..];
+    let value = value.to_le_bytes();
     match bytes {
         1 => at[0] = value[0],
         2 => at[..2].copy_from_slice(&value[..2]),

@@ -26,7 +26,8 @@ impl TextureUnit {
         mut announce: Option<&mut impl FnMut(&At, &TextureRequest<'_>)>,
         results: &mut [[u64; WARP]],
     ) -> Result<(), TextureFault> {
-        let (handles, operands) = (operands[0], &operands[1..]);
+        let handles = operands[0];
+        let operands = &operands[1..];
         let mut waiting = at.lanes;
         while !waiting.is_empty() {
             let handle = handles.lane(waiting.first());

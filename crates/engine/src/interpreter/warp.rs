@@ -110,7 +110,8 @@ impl Warp {
     pub fn restart(&mut self, code: &Code, number: u32, lanes: Lanes) {
         let kernel = &code.functions[Kernel::ENTRY];
         let path = Path { segment: kernel.entry, lanes, rejoin: NOWHERE, depth: 1, waited: 0 };
-        (self.number, self.live) = (number, lanes);
+        self.number = number;
+        self.live = lanes;
         if let Pace::Whole(segment) = &mut self.pace {
             *segment = kernel.entry;
             return;
@@ -118,7 +119,9 @@ impl Warp {
         self.pace = Pace::Strands;
         self.strands.resize_with(1, Strand::default);
         let strand = &mut self.strands[0];
-        (strand.state, strand.poll, strand.last_poll) = (State::Ready, None, None);
+        strand.state = State::Ready;
+        strand.poll = None;
+        strand.last_poll = None;
         strand.paths.clear();
         strand.paths.push(path);
         strand.frames.clear();
@@ -154,8 +157,10 @@ impl Warp {
     #[inline(always)]
     pub fn registers(&mut self, machine: &mut Machine<'_>, strand: usize, depth: u32) -> Registers {
         let Strand { frames, scalars, .. } = &mut self.strands[strand];
-        let ([masks, words, doubles], start) = (&mut self.files, frames[depth as usize - 1].start);
-        let (scratch, invariant) = (machine.scratch.at(0), machine.invariant);
+        let [masks, words, doubles] = &mut self.files;
+        let start = frames[depth as usize - 1].start;
+        let scratch = machine.scratch.at(0);
+        let invariant = machine.invariant;
         // SAFETY: `push_frame` made room for the frame's slots; the machine and the block did for the other two.
         unsafe {
             Registers::new([
@@ -188,13 +193,16 @@ impl Warp {
     #[inline]
     pub fn scatter(&mut self, segment: SegmentId) {
         let path = self.strands[0].top_mut();
-        (path.segment, path.lanes, self.pace) = (segment, self.live, Pace::Strands);
+        path.segment = segment;
+        path.lanes = self.live;
+        self.pace = Pace::Strands;
     }
 
     /// Like [`Warp::begin_turn`], for a whole warp.
     #[inline(always)]
     pub fn begin_whole_turn(&mut self, machine: &mut Machine<'_>, local_bytes: u32, turn: u32) -> u64 {
-        let ([scalars, masks, words, doubles], file) = (self.whole_files, std::ptr::with_exposed_provenance_mut);
+        let [scalars, masks, words, doubles] = self.whole_files;
+        let file = std::ptr::with_exposed_provenance_mut;
         let files = [file(scalars), file(masks), file(words), file(doubles), machine.scratch.at(0), machine.invariant];
         // SAFETY: files and rows move only when a frame is pushed, for which the warp must be scattered.
         unsafe {
@@ -202,10 +210,15 @@ impl Warp {
             machine.memory.attach_local(&mut self.local, local_bytes);
         }
         machine.calls.clear();
-        (machine.warp, machine.thread_indices) = (self.number, &machine.grid.thread_indices[self.number as usize]);
-        (machine.active, machine.live, machine.only) = (self.live, self.live, None);
-        (machine.frame_start, machine.poll) = (0, None);
-        (machine.has_other_strands, machine.loop_limit) = (false, machine.executed + u64::from(turn));
+        machine.warp = self.number;
+        machine.thread_indices = &machine.grid.thread_indices[self.number as usize];
+        machine.active = self.live;
+        machine.live = self.live;
+        machine.only = None;
+        machine.frame_start = 0;
+        machine.poll = None;
+        machine.has_other_strands = false;
+        machine.loop_limit = machine.executed + u64::from(turn);
         machine.loop_limit
     }
 
@@ -214,7 +227,8 @@ impl Warp {
     pub fn begin_turn(&mut self, machine: &mut Machine<'_>, code: &Code, strand: usize, turn: u32) -> u64 {
         self.attach(machine, code, strand);
         let turn_end = machine.executed + u64::from(turn);
-        (machine.poll, machine.has_other_strands) = (self.strands[strand].poll, self.strands.len() > 1);
+        machine.poll = self.strands[strand].poll;
+        machine.has_other_strands = self.strands.len() > 1;
         machine.loop_limit = if machine.poll.is_some() { 0 } else { turn_end };
         turn_end
     }
@@ -223,12 +237,14 @@ impl Warp {
     #[inline(always)]
     pub fn attach(&mut self, machine: &mut Machine<'_>, code: &Code, strand: usize) {
         let frames = &self.strands[strand].frames;
-        let (frame, depth) = (frames[frames.len() - 1], frames.len() as u32);
+        let frame = frames[frames.len() - 1];
+        let depth = frames.len() as u32;
         machine.calls.clear();
         if depth > 1 {
             machine.calls.extend(self.strands[strand].calls(code, depth));
         }
-        (machine.warp, machine.frame_start) = (self.number, frame.local_start);
+        machine.warp = self.number;
+        machine.frame_start = frame.local_start;
         machine.thread_indices = &machine.grid.thread_indices[self.number as usize];
         machine.registers = self.registers(machine, strand, depth);
         // SAFETY: the rows move only when they grow, after which the machine is attached again.

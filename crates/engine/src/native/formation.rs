@@ -65,7 +65,8 @@ impl Formation {
         if !self.is_ready {
             self.set_up(machine, code, native, warps);
         }
-        let (last, entry) = (self.members - 1, code.functions[Kernel::ENTRY].entry);
+        let last = self.members - 1;
+        let entry = code.functions[Kernel::ENTRY].entry;
         (0..last).for_each(|member| self.member(native, member).restart(entry, Lanes::ALL));
         self.member(native, last).restart(entry, self.last_lanes);
         self.unfinished = self.members as u32;
@@ -74,7 +75,8 @@ impl Formation {
 
     #[cold]
     fn set_up(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut Vec<Warp>) {
-        let (launch, kernel) = (machine.grid.launch, &code.functions[Kernel::ENTRY]);
+        let launch = machine.grid.launch;
+        let kernel = &code.functions[Kernel::ENTRY];
         self.resize(native, launch.block_warps() as usize);
         self.last_lanes = Lanes::lowest(launch.block_threads() - ((self.members - 1) * WARP) as u32);
         warps.resize_with(if shares_files(code) { 1 } else { self.members }, Warp::default);
@@ -95,7 +97,8 @@ impl Formation {
             return false;
         }
         self.resize(native, warps.len());
-        (self.unfinished, self.is_ready) = (0, false);
+        self.unfinished = 0;
+        self.is_ready = false;
         warps.iter_mut().enumerate().all(|(position, warp)| {
             let member = self.member(native, position);
             let (Pace::Whole(next), false) = (warp.pace, warp.live.is_empty()) else {
@@ -119,14 +122,20 @@ impl Formation {
         warps: &mut [Warp],
         turn: u32,
     ) -> Result<Option<Breakup>, Box<Fault>> {
-        let (first, last) = (self.header(native, 0), self.header(native, self.members - 1));
+        let first = self.header(native, 0);
+        let last = self.header(native, self.members - 1);
         let handover = &mut machine.handover;
-        (handover.warp, handover.first, handover.last) = (first, first, last);
-        (handover.unfinished, handover.rejoin) = (self.unfinished, NOWHERE);
+        handover.warp = first;
+        handover.first = first;
+        handover.last = last;
+        handover.unfinished = self.unfinished;
+        handover.rejoin = NOWHERE;
         machine.active = self.member(native, 0).live();
         machine.memory.local_bytes = code.functions[Kernel::ENTRY].local_bytes;
         machine.calls.clear();
-        (machine.frame_start, machine.poll, machine.has_other_strands) = (0, None, false);
+        machine.frame_start = 0;
+        machine.poll = None;
+        machine.has_other_strands = false;
         machine.handover.turn = turn.into();
         let allowance = u64::from(if machine.is_traced { 1 } else { TURNS }) * u64::from(turn);
         machine.handover.followers.allowance = allowance;
@@ -151,11 +160,13 @@ impl Formation {
     ) -> Breakup {
         let distance = machine.handover.warp.addr() - machine.handover.first.addr();
         let running = distance / WarpHeader::stride(native.ramps.heads);
-        let (stopped, unfinished) = ((at, machine.handover.parted(stop)), machine.handover.unfinished);
+        let stopped = (at, machine.handover.parted(stop));
+        let unfinished = machine.handover.unfinished;
         let mut breakup = Breakup { position: running, stopped, unstarted: 0, unfinished, parked: 0 };
         self.is_ready = false;
         if shares_files(code) {
-            (breakup.position, breakup.unstarted) = (0, (self.members - 1 - running) as u32);
+            breakup.position = 0;
+            breakup.unstarted = (self.members - 1 - running) as u32;
         }
         for (position, warp) in warps.iter_mut().enumerate().filter(|&(position, _)| position != breakup.position) {
             let member = self.member(native, position);
@@ -169,7 +180,8 @@ impl Formation {
             }
         }
         self.member(native, running).attach(machine);
-        (warps[breakup.position].number, warps[breakup.position].live) = (machine.warp, machine.live);
+        warps[breakup.position].number = machine.warp;
+        warps[breakup.position].live = machine.live;
         breakup
     }
 }

@@ -66,7 +66,9 @@ impl<'n> NativeWarp<'n> {
     #[inline(always)]
     pub fn restart(self, next: SegmentId, live: Lanes) {
         // SAFETY: as `new` demands.
-        unsafe { ((*self.header).next, (*self.header).live) = (next, live) }
+        let header = unsafe { &mut *self.header };
+        header.next = next;
+        header.live = live;
     }
 
     /// Points the machine at this warp, for the lanes that are active.
@@ -80,7 +82,9 @@ impl<'n> NativeWarp<'n> {
                 Registers::new([scalars, masks, words, doubles, machine.scratch.at(0), machine.invariant]);
             machine.thread_indices = &*thread_indices;
         }
-        (machine.memory.local, machine.warp, machine.live) = (local, number, live);
+        machine.memory.local = local;
+        machine.warp = number;
+        machine.live = live;
         machine.only = (machine.active != live).then_some(machine.active);
     }
 
@@ -168,7 +172,9 @@ pub fn run_alone(
     if !warp.lift(&machine.registers, at, machine.active) {
         return Ok(None);
     }
-    (machine.handover.warp, machine.handover.first, machine.handover.rejoin) = (header, null_mut(), rejoin);
+    machine.handover.warp = header;
+    machine.handover.first = null_mut();
+    machine.handover.rejoin = rejoin;
     let lanes = (machine.active, machine.live);
     let (at, stop) = run(machine, code, native)?.expect("only a formation finishes");
     let has_parted = machine.handover.waiting > 0 || (machine.active, machine.live) != lanes;
@@ -184,7 +190,8 @@ pub(super) fn run(
     native: &Native,
 ) -> Result<Option<(SegmentId, Stop)>, Box<Fault>> {
     native.guards.refresh(machine);
-    let (scratch, invariant) = (machine.scratch.at(0), machine.invariant);
+    let scratch = machine.scratch.at(0);
+    let invariant = machine.invariant;
     let clearances = machine.handover.clearances.as_mut_ptr();
     let host = Host {
         step: run_step,
@@ -237,7 +244,9 @@ unsafe fn help<T>(
     work: impl FnOnce(&mut Machine<'_>, &Code) -> T,
 ) -> std::thread::Result<T> {
     // SAFETY: as the caller promises.
-    let (machine, code) = unsafe { (&mut *machine.cast::<Machine<'_>>(), &*(*host).code.cast::<Code>()) };
+    let machine = unsafe { &mut *machine.cast::<Machine<'_>>() };
+    // SAFETY: as above.
+    let code = unsafe { &*(*host).code.cast::<Code>() };
     // A panic cannot unwind through machine code.
     catch_unwind(AssertUnwindSafe(|| {
         let native = code.native().expect("machine code is running");
@@ -267,7 +276,9 @@ unsafe extern "C" fn run_collective(machine: *mut u8, host: *const Host, segment
 
 unsafe extern "C" fn flush(machine: *mut u8, host: *const Host, segment: SegmentId, _: u32) -> u32 {
     // SAFETY: machine code passes on what `run` gave it.
-    let (machine, code) = unsafe { (&mut *machine.cast::<Machine<'_>>(), &*(*host).code.cast::<Code>()) };
+    let machine = unsafe { &mut *machine.cast::<Machine<'_>>() };
+    // SAFETY: as above.
+    let code = unsafe { &*(*host).code.cast::<Code>() };
     let outcome = catch_unwind(AssertUnwindSafe(|| machine.flush_trace()));
     report(machine, outcome.map(Ok), code.segment(segment).site)
 }

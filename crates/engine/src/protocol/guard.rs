@@ -58,7 +58,8 @@ impl Guard {
         let Key::Index { stride, alignment, ref allowed, .. } = self.key else {
             return Clearance { first, count, data: region.data, ..Clearance::NONE };
         };
-        let (origin, stride) = (i128::from(base.wrapping_sub(first) as i64), i128::from(stride.bytes));
+        let origin = i128::from(base.wrapping_sub(first) as i64);
+        let stride = i128::from(stride.bytes);
         let least = (-origin.div_euclid(stride)).max((*allowed.start()).into());
         let most = (i128::from(count) - 1 - origin).div_euclid(stride).min((*allowed.end()).into());
         if least > most || !base.wrapping_add_signed(self.reach.start).is_multiple_of(alignment.into()) {
@@ -103,8 +104,10 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
             let region = Region { start: 1000, bytes: rng.u64(..200), ..Region::EMPTY };
-            let (base, least) = (rng.u64(900..1300), rng.i64(-40..40));
-            let (stride, reach) = (Stride { signed: true, bytes: 4 * rng.u32(1..5) }, least..least + rng.i64(1..60));
+            let base = rng.u64(900..1300);
+            let least = rng.i64(-40..40);
+            let stride = Stride { signed: true, bytes: 4 * rng.u32(1..5) };
+            let reach = least..least + rng.i64(1..60);
             let allowed = rng.i64(-120..0)..=rng.i64(0..120);
             let key = Key::Index { base: Slot::spare(Form::Uniform), stride, alignment: 4, allowed: allowed.clone() };
             let cleared = Guard { memo: None, writes: true, reach: reach.clone(), key }.clear(region, base);
@@ -112,7 +115,7 @@ mod tests {
                 let address = base.wrapping_add(stride.distance(index as u32)).wrapping_add_signed(least);
                 let expected = region
                     .locate(address, (reach.end - least) as u64)
-                    .filter(|_| address % 4 == 0 && allowed.contains(&index));
+                    .filter(|_| address.is_multiple_of(4) && allowed.contains(&index));
                 let distance = (index as u32).wrapping_sub(cleared.first as u32) as usize;
                 let found = (distance < cleared.count as usize)
                     .then(|| cleared.data.wrapping_add(distance * stride.bytes as usize));

@@ -223,7 +223,8 @@ impl Registers {
     /// Writes the given lanes and leaves the others. A uniform slot takes the first lane's value.
     #[inline(always)]
     pub fn set(&mut self, slot: Slot, lanes: Lanes, value: impl Fn(usize) -> u64) {
-        let (at, only) = (self.at(slot), Some(lanes).filter(|&lanes| lanes != Lanes::ALL));
+        let at = self.at(slot);
+        let only = Some(lanes).filter(|&lanes| lanes != Lanes::ALL);
         // SAFETY: the slot is in its file and has this form.
         unsafe {
             match slot.form {
@@ -246,7 +247,8 @@ impl Registers {
     /// Writes one lane, or the whole of a uniform slot.
     #[inline(always)]
     pub fn set_lane(&mut self, slot: Slot, lane: usize, bits: u64) {
-        let (at, lane) = (self.at(slot), lane % WARP);
+        let at = self.at(slot);
+        let lane = lane % WARP;
         // SAFETY: the slot is in its file and has this form.
         unsafe {
             match slot.form {
@@ -347,7 +349,8 @@ impl Lane for bool {
 
     #[inline(always)]
     unsafe fn store(register: *mut u8, only: Option<Lanes>, value: impl Fn(usize) -> bool) {
-        let (new, lanes) = (Lanes::matching(value), only.unwrap_or(Lanes::ALL));
+        let new = Lanes::matching(value);
+        let lanes = only.unwrap_or(Lanes::ALL);
         // SAFETY: as the caller promises.
         let register = unsafe { &mut *register.cast::<u32>() };
         *register = ((Lanes(*register) - lanes) | (new & lanes)).0;

@@ -116,7 +116,8 @@ struct Assigner<'a> {
 
 impl Assigner<'_> {
     fn block(&mut self, id: BlockId) {
-        let (block, live_in) = (&self.function.blocks[id], &self.uniformity.liveness.live_in);
+        let block = &self.function.blocks[id];
+        let live_in = &self.uniformity.liveness.live_in;
 
         // Backwards, to find where each value dies.
         let mut live: FxHashSet<Value> = block.terminator.used().collect();
@@ -170,7 +171,8 @@ impl Assigner<'_> {
                 Slot { file: File::Scratch, form, offset }
             })
         } else {
-            let (file, end) = (form.file(), &mut self.result.frame[form.file() as usize]);
+            let file = form.file();
+            let end = &mut self.result.frame[form.file() as usize];
             let partner = self.partner[value].and_then(|partner| self.result.slots[partner]);
             let existing = (0..*end as u32).step_by(form.bytes() as usize).map(|offset| Slot { file, form, offset });
             let mut candidates = partner

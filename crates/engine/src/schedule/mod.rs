@@ -138,10 +138,15 @@ impl<'s, 'a> Worker<'s, 'a> {
 
     /// Runs fresh clusters for as long as each finishes in its first slice.
     fn start(&mut self, mut numbers: Range<u64>, seat: u32) -> Result<(), Failure> {
-        let (launch, machine, interval) = (self.launch, &mut self.machine, self.launch.report_interval());
+        let launch = self.launch;
+        let machine = &mut self.machine;
+        let interval = self.launch.report_interval();
         let mut cluster =
             self.spare.take().map_or_else(|| Cluster::new(machine, launch.code), Ok).map_err(Failure::Fault)?;
-        let (first, before, mut longest, mut unfinished) = (numbers.start, machine.executed, None, None);
+        let first = numbers.start;
+        let before = machine.executed;
+        let mut longest = None;
+        let mut unfinished = None;
         let limits = (launch.turn, before + 4 * interval);
         while !numbers.is_empty() {
             let mark = Mark::of(machine);

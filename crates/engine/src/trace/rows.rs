@@ -171,7 +171,8 @@ mod tests {
             assert_eq!(Rows::of(&values, Lanes::ALL, &mut 0).heads.len(), 1);
             let stray = rng.usize(..WARP);
             values[stray] = values[stray].wrapping_add(1 << rng.u32(..40));
-            let (lanes, head) = (random_lanes(&mut rng), &mut 0);
+            let lanes = random_lanes(&mut rng);
+            let head = &mut 0;
             let rows = Rows::of(&values, lanes, head);
             assert!(lanes.into_iter().all(|lane| rows.lane(lane) == values[lane]));
         }

@@ -59,7 +59,8 @@ fn operand(rng: &mut Rng) -> String {
 }
 
 fn comparison(rng: &mut Rng) -> String {
-    let (relation, sign) = (rng.choice(["lt", "le", "gt", "ge", "eq", "ne"]).unwrap(), rng.choice(['s', 'u']).unwrap());
+    let relation = rng.choice(["lt", "le", "gt", "ge", "eq", "ne"]).unwrap();
+    let sign = rng.choice(['s', 'u']).unwrap();
     let mut sides = ["%x", "%y"];
     rng.shuffle(&mut sides);
     let [a, b] = [register(rng), operand(rng)].map(|side| format!("{side}, {}", rng.choice(CONSTANTS).unwrap()));
@@ -72,7 +73,10 @@ fn statements(rng: &mut Rng, labels: &mut u32, depth: u32, is_uniform: bool) -> 
 
 fn statement(rng: &mut Rng, labels: &mut u32, depth: u32, is_uniform: bool) -> String {
     *labels += 1;
-    let (label, to, a, b) = (format!("L{labels}"), register(rng), register(rng), operand(rng));
+    let label = format!("L{labels}");
+    let to = register(rng);
+    let a = register(rng);
+    let b = operand(rng);
     match rng.u32(..25) {
         7 if rng.bool() => format!("sub.u32 {to}, 127, {a};"),
         0..8 => format!("{} {to}, {a}, {b};", rng.choice(OPERATIONS).unwrap()),
@@ -95,7 +99,8 @@ fn statement(rng: &mut Rng, labels: &mut u32, depth: u32, is_uniform: bool) -> S
             format!("{} @%p0 bra {label}; {} {label}:", comparison(rng), statements(rng, labels, depth + 1, false))
         }
         14 | 15 if depth < 2 => {
-            let (stays_uniform, trips) = (rng.bool(), format!("%trips{depth}"));
+            let stays_uniform = rng.bool();
+            let trips = format!("%trips{depth}");
             let count = format!("and.b32 {trips}, {}, 3;", if stays_uniform { "%ctaid.x" } else { &a });
             let inside = statements(rng, labels, depth + 1, is_uniform && stays_uniform);
             format!(
@@ -117,7 +122,8 @@ fn walk(rng: &mut Rng, label: &str, index: &str, value: &str) -> String {
         "mov.u32 %y, %ntid.x; rem.u32 %x, INDEX, %y; mul.wide.u32 %d2, %x, 4;",
         "ld.global.u8 %x, [%d4]; mul.wide.s32 %d2, %x, 4;",
     ]);
-    let (distance, trips) = (distance.unwrap().replace("INDEX", index), rng.choice([index, "%ctaid.x"]).unwrap());
+    let distance = distance.unwrap().replace("INDEX", index);
+    let trips = rng.choice([index, "%ctaid.x"]).unwrap();
     let base =
         rng.choice(["add.u64 %d1, %out, 8192;", "mad.lo.u64 %d1, %d3, 40, %out; add.u64 %d1, %d1, 4096;"]).unwrap();
     let step = rng.choice(["4", "-12", "%d5"]).unwrap();
@@ -152,7 +158,8 @@ fn disguise(rng: &mut Rng, space: &str, pointer: &str) -> String {
 /// Keeps `index` in bounds by a mask, or by a branch that leaves the lanes which stray inactive.
 fn access(rng: &mut Rng, label: &str, index: &str, value: &str) -> String {
     let space = rng.choice(["shared", "shared", "global", "global", "local"]).unwrap();
-    let (items, is_wide) = (if space == "local" { 2 } else { 128 }, rng.u32(..4) == 0);
+    let items = if space == "local" { 2 } else { 128 };
+    let is_wide = rng.u32(..4) == 0;
     let (ty, data, bytes) = if is_wide {
         ("v2.u32", "{%y, %z}", 8)
     } else {

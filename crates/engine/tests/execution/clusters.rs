@@ -20,7 +20,8 @@ fn run(body: &str) -> Result<Vec<u32>, Failure> {
         let mut device = jit::testing::device();
         // Far too few for a thread that polled until it gave up.
         device.budget = 1_000_000;
-        let (out, loaded) = (device.word_buffer(&[0; 512]), load(&mut device, SHARED, &body));
+        let out = device.word_buffer(&[0; 512]);
+        let loaded = load(&mut device, SHARED, &body);
         let shape = |launch: &mut Launch<'_>| {
             launch.grid[0] = 8;
             launch.block[0] = 64;

@@ -99,7 +99,8 @@ fn accesses_of_every_width_spacing_and_mask_move_the_same_bytes() {
         items.into_iter().chain([("v4.u32", "{%r4, %r5, %r6, %r7}", 16), ("v2.u64", "{%d4, %d5}", 16)])
     {
         for spacing in [bytes, 3 * bytes] {
-            let (block, lanes) = (rng.choice([[64, 1, 1], [16, 4, 1], [8, 8, 1]]).unwrap(), rng.u32(33..64));
+            let block = rng.choice([[64, 1, 1], [16, 4, 1], [8, 8, 1]]).unwrap();
+            let lanes = rng.u32(33..64);
             let body = format!(
                 "setp.ge.u32 %p0, %t, {lanes}; @%p0 bra skip;
                 mad.wide.u32 %d0, %t, {spacing}, %in; ld.global.{ty} {value}, [%d0+16];

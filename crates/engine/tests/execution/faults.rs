@@ -8,7 +8,8 @@ use crate::module::load;
 /// Of 64 threads on a buffer of 40 words. Global addresses count from the buffer.
 fn fault(declarations: &str, body: &str) -> (u32, FaultKind) {
     let mut device = jit::testing::device();
-    let (out, loaded) = (device.word_buffer(&[0; 40]), load(&mut device, declarations, body));
+    let out = device.word_buffer(&[0; 40]);
+    let loaded = load(&mut device, declarations, body);
     let Err(Failure::Fault(mut fault)) = device.run(&loaded, 1, 64, &[out]) else { panic!("no fault in {body}") };
     if let FaultKind::IllegalAddress(access) | FaultKind::Misaligned(access) = &mut fault.kind {
         access.address = access.address.wrapping_sub(if access.space == Space::Global { out } else { 0 });

@@ -94,7 +94,8 @@ impl Program {
     pub fn random(rng: &mut Rng) -> Program {
         let shapes =
             [[32, 1, 1], [64, 1, 1], [77, 1, 1], [16, 4, 1], [8, 8, 2], [32, 3, 1], [5, 7, 2], [1, 40, 1], [48, 2, 1]];
-        let (block, mut statements) = (rng.choice(shapes).unwrap(), Vec::new());
+        let block = rng.choice(shapes).unwrap();
+        let mut statements = Vec::new();
         let style = rng.choice([Style::Plain, Style::Rich, Style::Knotted]).unwrap();
         for _ in 0..rng.usize(1..4) {
             let start = statements.len();
@@ -254,15 +255,18 @@ fn statement(rng: &mut Rng, region: std::ops::RangeInclusive<usize>, position: u
         "min.s32",
         "div.u32",
     ];
-    let [to, other] = [rng.usize(..REGISTERS), rng.usize(..REGISTERS)];
+    let to = rng.usize(..REGISTERS);
+    let other = rng.usize(..REGISTERS);
     let source = |rng: &mut Rng| match rng.u32(..8) {
         0..3 => Source::Constant(rng.choice([0, 1, 2, 3, 4, 9, 32, 1 << 31, u32::MAX]).unwrap()),
         3 if to >= 4 => initial(rng.usize(4..REGISTERS)),
         4 => Source::Register(to),
         _ => Source::Register(rng.usize(..if to < 4 { 5 } else { REGISTERS })),
     };
-    let (a, b) = (source(rng), source(rng));
-    let (offset, bytes) = (rng.u32(..5), rng.choice([1, 2, 4, 4]).unwrap());
+    let a = source(rng);
+    let b = source(rng);
+    let offset = rng.u32(..5);
+    let bytes = rng.choice([1, 2, 4, 4]).unwrap();
     let kinds = match style {
         Style::Plain => 0..27,
         Style::Rich => 0..33,

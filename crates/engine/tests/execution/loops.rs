@@ -11,7 +11,8 @@ fn after_uneven_loop(way_out: &str, result: &str) -> Vec<u32> {
         {result} st.u32 [%d1], %r1;"
     );
     let mut device = jit::testing::device();
-    let (out, loaded) = (device.word_buffer(&[0; 33]), load(&mut device, "", &body));
+    let out = device.word_buffer(&[0; 33]);
+    let loaded = load(&mut device, "", &body);
     device.run_with(&loaded, &[out], None, |launch| (launch.grid[0], launch.block[0]) = (1, 32)).unwrap();
     device.words(out)[..32].into()
 }

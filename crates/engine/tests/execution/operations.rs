@@ -11,7 +11,8 @@ pub fn all() -> Vec<Arith> {
     use Arith::*;
     let mut all = vec![SignExtend, ZeroExtend, Truncate, Permute, FunnelLeft, FunnelRight, Select(Type::Pred)];
     let relations = [Relation::Eq, Relation::Ne, Relation::Lt, Relation::Le, Relation::Gt, Relation::Ge];
-    let (formats, ints) = ([Float::F16, Float::BF16, Float::F32, Float::F64], [Int::S32, Int::U32, Int::S64, Int::U64]);
+    let formats = [Float::F16, Float::BF16, Float::F32, Float::F64];
+    let ints = [Int::S32, Int::U32, Int::S64, Int::U64];
     all.extend([And, Or, Xor].map(|op| op(Type::Pred)));
     for ty in [Type::B32, Type::B64] {
         all.extend([Add, Sub, Mul, And, Or, Xor, Shl, Select, PopCount, LeadingZeros, BitReverse].map(|op| op(ty)));
@@ -91,7 +92,8 @@ fn kernel(op: Arith, buffer: u64, uniform: [bool; 3]) -> ir::Kernel {
     let address = cell(&mut builder, 3, false);
     builder.emit(Op::Store(access(op.result())), &[address, result], &[]);
     builder.terminate(Terminator::Exit);
-    let (functions, shared) = (ir::index_vec![builder.finish()], ir::IndexVec::new());
+    let functions = ir::index_vec![builder.finish()];
+    let shared = ir::IndexVec::new();
     let mut kernel =
         ir::Kernel { name: "k".into(), functions, parameter_bytes: 0, shared, pointed_to: Vec::new(), sites };
     ir::passes::optimise(&mut kernel);

@@ -29,7 +29,8 @@ pub fn expected_output(program: &Program, input: &[u8]) -> Vec<u32> {
             threads.iter().for_each(|thread| ring[thread.flat as usize] = thread.registers[exchange(thread).0]);
             for thread in &mut threads {
                 let (register, other) = exchange(thread);
-                (thread.registers[register], thread.at) = (ring[other as usize], thread.at + 1);
+                thread.registers[register] = ring[other as usize];
+                thread.at += 1;
             }
         }
     }
@@ -111,7 +112,8 @@ impl Thread {
             }
             Statement::LoadPair(a, b, index) => {
                 let at = read(index) % 1024 * 8;
-                (self.registers[a], self.registers[b]) = (load(at, 4), load(at + 4, 4));
+                self.registers[a] = load(at, 4);
+                self.registers[b] = load(at + 4, 4);
             }
             Statement::LocalLoad(to, index) => self.registers[to] = self.local[read(index) as usize % 4],
             Statement::LocalStore(index, from) => self.local[read(index) as usize % 4] = self.registers[from],

@@ -7,9 +7,12 @@ use crate::module::load;
 /// Runs on two CPU threads, and gives the first words of a zeroed buffer.
 fn run(declarations: &str, body: &str, blocks: u32, threads: u32) -> Result<Vec<u32>, Failure> {
     let mut device = jit::testing::device();
-    let (out, loaded) = (device.word_buffer(&[0; 256]), load(&mut device, declarations, body));
+    let out = device.word_buffer(&[0; 256]);
+    let loaded = load(&mut device, declarations, body);
     let shape = |launch: &mut warpglass_engine::Launch<'_>| {
-        (launch.grid[0], launch.block[0], launch.cpu_threads) = (blocks, threads, 2)
+        launch.grid[0] = blocks;
+        launch.block[0] = threads;
+        launch.cpu_threads = 2;
     };
     device.run_with(&loaded, &[out], None, shape).map(|_| device.words(out))
 }
@@ -161,7 +164,8 @@ fn the_device_can_stop_an_endless_kernel() {
     let mut device = jit::testing::device();
     device.budget = 100_000;
     let body = "mov.u32 %r1, 0; again: add.u32 %r1, %r1, 1; st.u32 [%out], %r1; bra again;";
-    let (out, loaded) = (device.word_buffer(&[0]), load(&mut device, "", body));
+    let out = device.word_buffer(&[0]);
+    let loaded = load(&mut device, "", body);
     let Err(Failure::Stopped(standings)) = device.run(&loaded, 1, 40, &[out]) else { panic!() };
     assert_eq!(activities(&standings), [(0, !0, Activity::Running), (1, 0xff, Activity::Running)]);
 }

@@ -15,7 +15,8 @@ fn random_kernels_compute_what_their_threads_would_alone() {
         let parameters = [device.buffer(&input), device.word_buffer(&vec![0; program.output_words()])];
         let loaded = device.load(&program.ptx());
         let outcome = device.run_with(&loaded, &parameters, None, |launch| {
-            (launch.grid[0], launch.block) = (program.blocks, program.block);
+            launch.grid[0] = program.blocks;
+            launch.block = program.block;
         });
         let is_right = outcome.is_ok() && device.words(parameters[1]) == expected_output(&program, &input);
         assert!(is_right, "seed {seed}, block {:?}: {outcome:?}\n{}", program.block, loaded.kernel.ir());

@@ -36,7 +36,8 @@ fn ldmatrix_deals_out_the_rows_that_the_lanes_name() {
 #[test]
 fn stmatrix_undoes_ldmatrix_and_movmatrix_transposes() {
     for (form, registers, tile) in [("x2", "r0, r1", 1), ("x4", "r0, r1, r2, r3", 3)] {
-        let (tiles, last) = (format!("sync.aligned.m8n8.{form}"), format!("r{tile}"));
+        let tiles = format!("sync.aligned.m8n8.{form}");
+        let last = format!("r{tile}");
         let load = format!("ldmatrix.{tiles}.shared.b16 {{{registers}}}, [r7];");
         let turned =
             format!("{load} stmatrix.{tiles}.trans.shared.b16 [r7], {{{registers}}}; {load} mov.b32 r, {last};");

@@ -83,7 +83,8 @@ fn first_mistake(code: &str, source: Source, examples: &[(Inputs, u64)]) -> Opti
     let rows = threads().flat_map(|(inputs, _)| [*inputs, [0; 4]].into_iter().flatten().flat_map(u64::to_le_bytes));
     // From the other sources, a result is computed once for the launch, and so never by machine code.
     let mut device = if matches!(source, Source::Memory) { jit::testing::device() } else { TestDevice::default() };
-    let (rows, [a, b, c, d]) = (device.buffer(&rows.collect::<Vec<_>>()), examples[0].0);
+    let rows = device.buffer(&rows.collect::<Vec<_>>());
+    let [a, b, c, d] = examples[0].0;
     let kernel = device.load(&kernel_text(code, source, [a, b, c, d]));
     if let Err(failure) = device.run(&kernel, 1, threads().count() as u32, &[rows, a, b, c, d]) {
         return Some(format!("{failure:?}"));

@@ -55,7 +55,8 @@ impl Platform {
 /// program's other bugs.
 fn lend_page(allocation: &Allocation, backed: Option<&Backed>, address: u64) -> bool {
     let size = page_size() as u64;
-    let (page, range) = (address / size * size, allocation.range());
+    let page = address / size * size;
+    let range = allocation.range();
     let (bytes, length) = match backed {
         Some(backed) if range.contains(&page) => (backed.pointer(page), (range.end - page).min(size) as usize),
         _ => (std::ptr::dangling_mut(), 0),

@@ -116,7 +116,8 @@ impl Ordering {
 
     /// Whether a capture took the wait. A stream joins a capture by waiting for one of its events.
     pub fn capture_wait(&mut self, stream: StreamInfo, event: EventId) -> Result<bool> {
-        let (own, recording) = (self.active_capture(stream)?, self.event(event)?.recording.clone());
+        let own = self.active_capture(stream)?;
+        let recording = self.event(event)?.recording.clone();
         match (own, recording) {
             (own, Recording::Captured(theirs)) if self.graphs.captures.contains_key(&theirs.capture) => {
                 if self.is_legacy(stream) {
@@ -161,7 +162,8 @@ impl Ordering {
 
     /// Whether every stream of the capture leads to the frontier of its origin.
     fn is_joined(&self, origin: &CaptureInfo) -> bool {
-        let (mut reached, mut next) = (rustc_hash::FxHashSet::default(), origin.frontier.clone());
+        let mut reached = rustc_hash::FxHashSet::default();
+        let mut next = origin.frontier.clone();
         while let Some(id) = next.pop() {
             if let Some(node) = self.graphs.nodes.get(&id).filter(|_| reached.insert(id)) {
                 next.extend(&node.after);
@@ -199,7 +201,9 @@ impl Call<'_> {
         }
         let (graph, frontier) = into.unwrap_or_else(|| (ordering.graphs.create(&self.shared.handles), &[]));
         ordering.graphs.require_members(graph, frontier)?;
-        let (id, thread, owns_graph) = (self.shared.handles.next(), HostThread::current(), into.is_none());
+        let id = self.shared.handles.next();
+        let thread = HostThread::current();
+        let owns_graph = into.is_none();
         ordering
             .graphs
             .captures
@@ -274,7 +278,8 @@ impl Call<'_> {
 
     /// For calls whose effect a graph would not repeat.
     pub fn forbid_during_capture(&self) -> Result<()> {
-        let (mut ordering, thread) = (self.ordering(), HostThread::current());
+        let mut ordering = self.ordering();
+        let thread = HostThread::current();
         let own_mode = ordering.graphs.capture_modes.get(&thread).copied().unwrap_or_default();
         let forbids = |capture: &Capture| match (own_mode, capture.mode) {
             (CaptureMode::Relaxed, _) | (_, CaptureMode::Relaxed) => false,

@@ -316,7 +316,8 @@ impl Call<'_> {
         overlap: Option<Box<Overlap>>,
     ) -> Result<OperationId> {
         let prepared = self.prepare(ordering, stream, task, after, overlap, Return::AtOnce)?;
-        let (id, after) = (prepared.operation.id, prepared.operation.after.clone());
+        let id = prepared.operation.id;
+        let after = prepared.operation.after.clone();
         self.shared.queue.submit(id, &after, prepared.into_job(self.shared));
         // Under an observer each step runs before the next is announced, as the operations of a stream do.
         self.shared.queue.settle_serial();

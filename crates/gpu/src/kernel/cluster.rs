@@ -89,7 +89,8 @@ impl Call<'_> {
 
     /// None if nothing names a size.
     pub(super) fn cluster_size(&self, kernel: &Kernel, shape: Shape) -> Result<Option<Dim>> {
-        let (asked, required) = (given(shape.cluster.size), given(self.cluster_options(kernel).required_size));
+        let asked = given(shape.cluster.size);
+        let required = given(self.cluster_options(kernel).required_size);
         if let (Some(asked), Some(required)) = (asked, required)
             && asked != required
         {
@@ -173,7 +174,8 @@ impl Call<'_> {
     /// The blocks that an SM has room for. Unlike a launch, a question about clusters overlooks `__launch_bounds__`.
     fn room_per_sm(&self, kernel: &Kernel, shape: Shape) -> Result<u32> {
         require(shape.blocks() > 0 && shape.block_threads() > 0, "the grid or the block is empty")?;
-        let (threads, shared) = (shape.block_threads(), shape.dynamic_shared_bytes);
+        let threads = shape.block_threads();
+        let shared = shape.dynamic_shared_bytes;
         if threads > MAX_THREADS_PER_BLOCK.into() || shared > self.max_dynamic_shared_bytes(kernel).into() {
             return Ok(0);
         }

@@ -231,7 +231,8 @@ impl Call<'_> {
     }
 
     fn check_local(&self, kernel: &Kernel) -> Result<()> {
-        let (asked, limit) = (self.shared.lowered(kernel).largest_frame_bytes, hardware::MAX_LOCAL_PER_THREAD);
+        let asked = self.shared.lowered(kernel).largest_frame_bytes;
+        let limit = hardware::MAX_LOCAL_PER_THREAD;
         if asked <= limit {
             return Ok(());
         }

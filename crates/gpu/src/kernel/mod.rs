@@ -182,8 +182,8 @@ impl Call<'_> {
     }
 
     pub fn set_max_dynamic_shared_bytes(&self, kernel: &Kernel, bytes: u32) -> Result<()> {
-        let (asked, limit) =
-            (u64::from(bytes) + u64::from(self.static_shared_bytes(kernel)), self.model().shared_per_block_optin());
+        let asked = u64::from(bytes) + u64::from(self.static_shared_bytes(kernel));
+        let limit = self.model().shared_per_block_optin();
         if asked > limit.into() {
             return Err(Error::limit(
                 Code::InvalidValue,

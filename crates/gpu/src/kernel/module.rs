@@ -169,7 +169,8 @@ impl Call<'_> {
                 false => invalid(&error),
             })?;
             ptx.fusing_is_off = ptx::fatbin::turns_fusing_off(&build_options);
-            let (wanted, present) = (ptx.architecture, self.model().sm_version());
+            let wanted = ptx.architecture;
+            let present = self.model().sm_version();
             if wanted > present.max(OLDEST_ARCHITECTURE) {
                 return Err(Code::NoKernelImageForDevice
                     .because(format!("the code is for sm_{wanted}, and the {} is sm_{present}", self.model().name))
@@ -219,7 +220,8 @@ impl Call<'_> {
         {
             return Ok(instance.clone());
         }
-        let (mut variables, mut fresh) = (Vec::new(), Vec::new());
+        let mut variables = Vec::new();
+        let mut fresh = Vec::new();
         for (id, global) in module.program.globals().iter_enumerated() {
             if let Some(shared) = placed.managed.get(&id) {
                 variables.push(shared.clone());

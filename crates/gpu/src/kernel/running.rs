@@ -95,7 +95,9 @@ impl Running<'_> {
     }
 
     fn run(&self, grid_workspace: u64) {
-        let (launch, model, clock) = (self.launch, &self.shared.model, &self.shared.devices[self.launch.device].cycle);
+        let launch = self.launch;
+        let model = &self.shared.model;
+        let clock = &self.shared.devices[self.launch.device].cycle;
         let plan = engine::Launch {
             grid: launch.shape.grid,
             block: launch.shape.block,

@@ -110,7 +110,8 @@ impl Accounts {
 }
 
 fn accounts(kind: MemoryKind, device: DeviceId) -> impl Iterator<Item = Account> {
-    let (total, on_device) = (Some(Account::Total), Some(Account::Device(device)));
+    let total = Some(Account::Total);
+    let on_device = Some(Account::Device(device));
     let accounts = match kind {
         MemoryKind::Device | MemoryKind::Tensor | MemoryKind::Array | MemoryKind::Variable => [total, on_device, None],
         MemoryKind::Physical => [total, on_device, None],

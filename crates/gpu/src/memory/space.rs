@@ -165,7 +165,8 @@ impl AddressSpace {
 
     /// Takes in a range of the program's own memory.
     pub fn register(&mut self, bytes: NonNull<u8>, request: Request, device: DeviceId, site: Site) -> Result<Backed> {
-        let (address, size) = (bytes.as_ptr() as u64, request.size);
+        let address = bytes.as_ptr() as u64;
+        let size = request.size;
         let mut below_end = self.entries.range(..address + size).map(|(_, entry)| entry);
         if let Some(other) = below_end.rfind(|entry| entry.live).filter(|entry| entry.end() > address) {
             let code = match other.allocation.kind {
@@ -258,7 +259,8 @@ impl AddressSpace {
     /// Brings a graph's allocation back to life. False if it is alive.
     pub fn revive(&mut self, backed: &Backed) -> bool {
         let Some(entry) = self.entry_of(&backed.allocation).filter(|entry| !entry.live) else { return false };
-        (entry.live, entry.storage) = (true, Some(backed.storage.clone()));
+        entry.live = true;
+        entry.storage = Some(backed.storage.clone());
         *lock(&backed.allocation.freed_at) = None;
         self.accounts.charge(&backed.allocation);
         true

@@ -61,9 +61,12 @@ fn jobs_run_after_their_dependencies() {
 fn two_spinning_kernels_hand_a_counter_back_and_forth() {
     let polls_in = |serial| {
         let queue = Queue::new(serial, Process::default());
-        let (counter, polls) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicU64::new(0)));
+        let counter = Arc::new(AtomicU64::new(0));
+        let polls = Arc::new(AtomicU64::new(0));
         for parity in [1, 0] {
-            let (counter, polls, id) = (counter.clone(), polls.clone(), OperationId(1 - parity));
+            let counter = counter.clone();
+            let polls = polls.clone();
+            let id = OperationId(1 - parity);
             let play = move |turn: &Turn| {
                 for expected in (parity..20).step_by(2) {
                     while counter.load(Ordering::SeqCst) != expected {
@@ -90,7 +93,8 @@ fn two_spinning_kernels_hand_a_counter_back_and_forth() {
 fn a_serial_queue_lets_the_host_set_a_polled_flag_and_release_a_callback() {
     let queue = serial_queue(Duration::from_millis(50), 2);
     let flag = Arc::new(AtomicBool::new(false));
-    let (seen, (release, released)) = (flag.clone(), mpsc::channel());
+    let seen = flag.clone();
+    let (release, released) = mpsc::channel();
     let poll = move |turn: &Turn| {
         let is_set = || seen.load(Ordering::SeqCst);
         while !is_set() && turn.await_change(Flag::Host, Some(&is_set)).is_none() {}

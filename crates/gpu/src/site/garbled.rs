@@ -1,4 +1,4 @@
-//! Mends the paths in the debug information of host code that has been through nvcc.
+//! Fixes the paths in the debug information of host code that has been through nvcc.
 //!
 //! nvcc writes each byte of a path that is not printable ASCII as three octal digits, and forgets the backslash:
 //! `求.cu` becomes `346261202.cu`. A name may have digits of its own, so only the folder can tell what was meant.

@@ -200,8 +200,10 @@ extern "C" fn collect(context: *mut c_void, data: *mut c_void) -> c_int {
     const GO_ON: c_int = 0;
     const STOP: c_int = 4;
     let mut interrupted = 0;
-    // SAFETY: the unwinder passes its live context, and `data` is the `Frames` of `current_stack`.
-    let (address, frames) = unsafe { (_Unwind_GetIPInfo(context, &mut interrupted), &mut *data.cast::<Frames>()) };
+    // SAFETY: the unwinder passes its live context.
+    let address = unsafe { _Unwind_GetIPInfo(context, &mut interrupted) };
+    // SAFETY: `data` is the list that `current_stack` gave it.
+    let frames = unsafe { &mut *data.cast::<Frames>() };
     if address == 0 {
         return STOP;
     }

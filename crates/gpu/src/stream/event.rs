@@ -118,7 +118,8 @@ impl Call<'_> {
             owner.query(&[operation])?;
             Ok((operation, *stamp.get().ok_or(Code::NotReady)?))
         };
-        let ((first, from), (second, to)) = (reached(start)?, reached(end)?);
+        let (first, from) = reached(start)?;
+        let (second, to) = reached(end)?;
         let modelled = self.shared.observer.as_ref().and_then(|observer| observer.elapsed(first, second));
         Ok(modelled.unwrap_or_else(|| (to - from).as_secs_f64() - (from - to).as_secs_f64()))
     }

@@ -122,7 +122,8 @@ impl Call<'_> {
         let after = ordering.predecessors(stream);
         let overlap = edge.overlaps().then(|| ordering.overlap(stream)).flatten();
         let prepared = self.prepare(&mut ordering, stream, task, after, overlap, returns)?;
-        let (id, after) = (prepared.operation.id, prepared.operation.after.clone());
+        let id = prepared.operation.id;
+        let after = prepared.operation.after.clone();
         ordering.advance(stream, id, &prepared.operation.task.work);
 
         let waits = matches!(returns, Return::AfterEarlierWork | Return::WhenDone);
@@ -185,7 +186,8 @@ impl Call<'_> {
             _ => None,
         };
         let device = if let Work::Launch(launch) = &task.work { launch.device } else { stream.device };
-        let (stream, stream_kind) = (stream.id, ordering.kind(stream));
+        let stream_kind = ordering.kind(stream);
+        let stream = stream.id;
         let graph_launch = (self.launches_graph && self.shared.observer.is_some()).then(|| self.site());
         let operation =
             Operation { id, device, stream, stream_kind, after, overlap, parent: None, graph_launch, returns, task };

@@ -54,8 +54,12 @@ pub(crate) struct Ordering {
 
 impl Ordering {
     pub fn new(devices: usize, handles: &Handles) -> Ordering {
-        let (streams, events, graphs) = Default::default();
-        let mut ordering = Ordering { streams, events, graphs, devices: Vec::new() };
+        let mut ordering = Ordering {
+            streams: Default::default(),
+            events: Default::default(),
+            graphs: Default::default(),
+            devices: Vec::new(),
+        };
         for device in 0..devices {
             let legacy = ordering.add_stream(handles, device, false, 0);
             ordering.devices.push(DeviceOrder { legacy, ..DeviceOrder::default() });

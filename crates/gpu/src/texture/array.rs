@@ -31,7 +31,8 @@ impl Array {
     }
 
     fn overrun(&self, message: String) -> Error {
-        let ([width, height, depth], bytes) = (self.image.size, self.shape.format.bytes());
+        let [width, height, depth] = self.image.size;
+        let bytes = self.shape.format.bytes();
         let message = format!("{message} an array of {width} by {height} by {depth} texels of {bytes} bytes");
         Error::new(Code::InvalidValue, Mistake::OutOfBounds, message)
             .help("widths and x offsets count bytes, except that `cudaMemcpy3D` counts an array's texels")
@@ -56,7 +57,8 @@ impl Call<'_> {
 
     /// The number of levels is clamped to what the shape allows.
     pub fn create_mipmap(&self, shape: ArrayShape, levels: u32) -> Result<MipmapId> {
-        let (levels, id) = (self.create_levels(shape, Some(levels))?, MipmapId(self.shared.handles.next()));
+        let levels = self.create_levels(shape, Some(levels))?;
+        let id = MipmapId(self.shared.handles.next());
         lock(&self.shared.textures).mipmaps.insert(id, levels);
         Ok(id)
     }
@@ -117,10 +119,12 @@ impl Call<'_> {
 
     /// One side of a copy: the box of `extent` that starts `at` a byte, a row and a slice of an array.
     pub fn array_box(&self, id: ArrayId, at: [u64; 3], extent: Extent) -> Result<Layout> {
-        let (array, sides) = (self.array(id)?, [extent.width, extent.height, extent.depth]);
+        let array = self.array(id)?;
+        let sides = [extent.width, extent.height, extent.depth];
         let room = [array.image.pitch, array.image.size[1].into(), array.image.size[2].into()];
         if extent.bytes() != 0 && (0..3).any(|axis| at[axis].saturating_add(sides[axis]) > room[axis]) {
-            let ([width, height, depth], [x, y, z]) = (sides, at);
+            let [width, height, depth] = sides;
+            let [x, y, z] = at;
             return Err(array.overrun(format!("{width} bytes by {height} by {depth} at ({x}, {y}, {z}) do not fit")));
         }
         let is_whole = |bytes: u64| bytes.is_multiple_of(array.shape.format.bytes().into());

@@ -89,7 +89,8 @@ impl TexelFormat {
 
     /// Stores one channel of a border's colour as a texel would hold it.
     pub(super) fn narrow(self, word: u32) -> u32 {
-        let (bits, value) = (8 * self.channel_bytes(), f32::from_bits(word));
+        let bits = 8 * self.channel_bytes();
+        let value = f32::from_bits(word);
         let stored = match self.kind {
             ChannelKind::Float if bits == 16 => half_towards_zero(value),
             ChannelKind::Float | ChannelKind::Signed | ChannelKind::Unsigned => word,

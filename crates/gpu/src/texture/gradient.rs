@@ -134,7 +134,8 @@ fn last_place(x: f32) -> f32 {
 /// The greater and the lesser magnitude.
 #[inline(always)]
 fn ordered(a: f32, b: f32) -> (f32, f32) {
-    let [a, b] = [a.abs().to_bits(), b.abs().to_bits()];
+    let a = a.abs().to_bits();
+    let b = b.abs().to_bits();
     (f32::from_bits(a.max(b)), f32::from_bits(a.min(b)))
 }
 

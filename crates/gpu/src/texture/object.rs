@@ -99,8 +99,8 @@ impl Call<'_> {
     }
 
     fn add_object(&self, texture: Arc<dyn Texture>, origin: Origin) -> u64 {
-        let (handle, object) =
-            (self.shared.handles.next(), Object { device: self.device, origin, texture, gone_from: None });
+        let handle = self.shared.handles.next();
+        let object = Object { device: self.device, origin, texture, gone_from: None };
         lock(&self.shared.textures).objects.insert(handle, object);
         handle
     }

@@ -115,7 +115,8 @@ impl View {
         require(texels.is_array(), "only an array can have a view")?;
         let format = self.format.unwrap_or(texels.format);
         require(format.bytes() == texels.format.bytes(), "the view's texels differ in size from the array's")?;
-        let (extent, size) = (self.extent.map(|side| side.max(1)), texels.levels[0].size.map(u64::from));
+        let extent = self.extent.map(|side| side.max(1));
+        let size = texels.levels[0].size.map(u64::from);
         require(extent == size, "the view's width, height and depth must be the array's")?;
         let has = |range: &RangeInclusive<u32>, count: u32| !range.is_empty() && *range.end() < count;
         require(has(&self.levels, texels.levels.len() as u32), "the view names a level that the array lacks")?;

@@ -192,7 +192,8 @@ impl Texture for SampledTexture {
     }
 
     fn footprint(&self, call: &TextureCall<'_>) -> Vec<Texel> {
-        let (mut footprint, bytes) = (Vec::new(), self.texels.format.bytes());
+        let mut footprint = Vec::new();
+        let bytes = self.texels.format.bytes();
         if self.answers(call.op) {
             self.for_each_tap(call, |image, tap| {
                 let texel = |lane| self.texels.texel(image, lane, tap.of_lane(lane, bytes), bytes);

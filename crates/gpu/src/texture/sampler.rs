@@ -149,7 +149,8 @@ impl Axis {
         let grain = (1 << bits) as f32;
         let mut fixed = each_lane(|lane| (tamed(coordinates[lane]).clamp(-FAR, FAR) * grain).floor());
         if self.mode.repeats() {
-            let (period, per_period) = (2.0 * grain, 0.5 / grain);
+            let period = 2.0 * grain;
+            let per_period = 0.5 / grain;
             fixed = each_lane(|lane| fixed[lane] - (fixed[lane] * per_period).round_ties_even() * period);
         }
         let scale = f64::from(size) * f64::from(WEIGHT_STEPS) / f64::from(grain);

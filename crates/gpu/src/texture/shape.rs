@@ -44,7 +44,8 @@ impl ArrayShape {
 
     pub(super) fn validate(&self, is_mipmap: bool) -> Result<()> {
         use ArrayFlags as Flags;
-        let ([width, height, depth], flags) = (self.extent, self.flags);
+        let [width, height, depth] = self.extent;
+        let flags = self.flags;
         if flags.has(Flags::UNBACKED) {
             return Err(Error::unsupported("a sparse array, or one with deferred mapping,"));
         }

@@ -24,7 +24,8 @@ impl Surface {
         let [layer, x, y, z] = [0, 1, 2, 3].map(|operand| call.operands[operand].lane(lane) as i32);
         // A layer is unsigned.
         let slice = if layer < 0 { i32::MAX } else { layer.wrapping_add(z) };
-        let (place, bytes) = ([x, y, slice], access.bytes() as i32);
+        let place = [x, y, slice];
+        let bytes = access.bytes() as i32;
         let last = [(image.pitch as i32 / bytes - 1) * bytes, image.size[1] as i32 - 1, image.size[2] as i32 - 1];
         let is_inside = (0..3).all(|axis| (0..=last[axis]).contains(&place[axis]));
         match access.boundary {
@@ -40,8 +41,10 @@ impl Surface {
 
     #[cold]
     fn fault(&self, kind: TextureFaultKind, lane: usize, access: SurfaceAccess, [x, y, z]: [i32; 3]) -> TextureFault {
-        let (image, bytes) = (&self.0.levels[0], access.bytes());
-        let (pitch, [_, height, depth]) = (image.pitch, image.size);
+        let image = &self.0.levels[0];
+        let bytes = access.bytes();
+        let pitch = image.pitch;
+        let [_, height, depth] = image.size;
         let message = if kind == TextureFaultKind::Misaligned {
             format!(
                 "accesses {bytes} bytes of a surface at x = {x}, which counts bytes and must be a multiple of {bytes}"

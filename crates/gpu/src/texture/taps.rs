@@ -101,7 +101,8 @@ impl Pass<'_> {
         let side = self.image.size[0];
         let sampled = if gathers { Lanes::NONE } else { self.corners[0].lanes };
         for missing in 0..4 {
-            let (columns, rows) = (&across.indices[missing & 1], &down.indices[missing >> 1]);
+            let columns = &across.indices[missing & 1];
+            let rows = &down.indices[missing >> 1];
             let is_beyond = |lane: usize| columns[lane] as u32 >= side && rows[lane] as u32 >= side;
             let lanes = (sampled | self.corners[missing].lanes) & Lanes::matching(is_beyond);
             self.corners[missing].lanes -= lanes;
@@ -177,7 +178,8 @@ impl SampledTexture {
     #[inline(always)]
     fn points(&self, call: &TextureCall<'_>, geometry: Geometry, gathers: bool) -> Points {
         let mut coordinates = vectors(call, COORDINATES);
-        let (layers, last) = (call.words(LAYER), self.texels.layers().saturating_sub(1));
+        let layers = call.words(LAYER);
+        let last = self.texels.layers().saturating_sub(1);
         let mut slice = each_lane(|lane| (layers[lane].min(last) * self.texels.slices_per_layer()) as i32);
         let is_cube = geometry == Geometry::Cube;
         if is_cube {
@@ -263,7 +265,8 @@ impl SampledTexture {
             let mut tap = Tap::UNUSED;
             tap.place[2] = integers(call, LAYER);
             for (axis, indices) in tap.place.iter_mut().enumerate().take(geometry.coordinates()) {
-                let (coordinates, offsets) = (integers(call, COORDINATES + axis), offsets(call, axis));
+                let coordinates = integers(call, COORDINATES + axis);
+                let offsets = offsets(call, axis);
                 *indices = each_lane(|lane| coordinates[lane].wrapping_add(offsets[lane]));
                 if clamps {
                     AddressMode::Clamp.resolve(indices, image.size[axis]);

@@ -60,7 +60,8 @@ fn execute(texture: &dyn Texture, call: &TextureCall<'_>) -> Result<[f32; WARP],
 /// The programming guide's formulas, one lane and one axis at a time. `index` numbers the texel so far.
 fn by_the_guide(sampler: &Sampler, size: &[i32], point: &[f32], offset: i32, index: Option<i32>) -> f64 {
     let Some(axis) = size.len().checked_sub(1) else { return index.map_or(BORDER.into(), f64::from) };
-    let (n, mode) = (size[axis], sampler.address_modes[axis]);
+    let n = size[axis];
+    let mode = sampler.address_modes[axis];
     let texel = |i: f64| {
         let i = i as i32 + offset;
         let resolved = match mode {
@@ -76,7 +77,8 @@ fn by_the_guide(sampler: &Sampler, size: &[i32], point: &[f32], offset: i32, ind
     if sampler.filter == Filter::Point {
         return texel(x.floor());
     }
-    let (i, weight) = ((x - 0.5).floor(), ((x - 0.5).rem_euclid(1.0) * 256.0).round_ties_even() / 256.0);
+    let i = (x - 0.5).floor();
+    let weight = ((x - 0.5).rem_euclid(1.0) * 256.0).round_ties_even() / 256.0;
     (1.0 - weight) * texel(i) + weight * texel(i + 1.0)
 }
 
@@ -118,7 +120,8 @@ fn wild_coordinates_stay_inside_the_texture() {
     let coordinates = [1, 2, 5].map(|step| from_fn(|lane| wild[lane / step % wild.len()].to_bits()));
     for mode in [AddressMode::Wrap, AddressMode::Clamp, AddressMode::Mirror] {
         for (geometry, flags) in [(Geometry::Volume, 0), (Geometry::Cube, 0), (Geometry::Cube, ArrayFlags::CUBEMAP.0)] {
-            let (filter, address_modes) = (Filter::Linear, [mode; 3]);
+            let filter = Filter::Linear;
+            let address_modes = [mode; 3];
             let sampler = Sampler {
                 address_modes,
                 filter,

@@ -150,7 +150,8 @@ impl Call<'_> {
 
     /// Pageable memory is done with on return, unless the stream is being captured.
     pub fn copy(&self, copy: Memcpy, order: Order) -> Result<()> {
-        let (to, from) = (&copy.destination, &copy.source);
+        let to = &copy.destination;
+        let from = &copy.source;
         if from.extent.bytes() == 0 {
             return self.stream(order.stream()).map(drop);
         }

@@ -75,7 +75,8 @@ impl Span {
 
     /// The addresses of each row. Both sides of a copy have the same number, of the same width.
     pub fn rows(&self) -> impl Iterator<Item = Range<u64>> + use<> {
-        let (Layout { address, pitch, slice_pitch }, Extent { width, height, depth }) = (self.layout, self.extent);
+        let Layout { address, pitch, slice_pitch } = self.layout;
+        let Extent { width, height, depth } = self.extent;
         let slices = if width == 0 || height == 0 { 0 } else { depth };
         let starts = (0..slices).flat_map(move |z| (0..height).map(move |y| address + z * slice_pitch + y * pitch));
         starts.map(move |start| start..start + width)

@@ -15,12 +15,14 @@ const MOST_MBARRIERS: usize = 4;
 impl Running<'_> {
     /// "`full[2]`", or "the mbarrier at byte 4096 of `shared`".
     pub fn mbarrier_name(&self, address: u32) -> String {
-        let (offset, layout) = (offset_of(address), self.shared_layout());
+        let offset = offset_of(address);
+        let layout = self.shared_layout();
         let Some((id, place)) = layout.variables.iter_enumerated().find(|(_, place)| place.contains(&offset)) else {
             return format!("the mbarrier at offset {offset} of shared memory");
         };
         let variable = &self.code().shared[id];
-        let (name, inside) = (report::variable_name(&variable.name), offset - place.start);
+        let name = report::variable_name(&variable.name);
+        let inside = offset - place.start;
         match variable.bytes {
             Some(8) => format!("mbarrier `{name}`"),
             // Larger variables are mostly structures.
@@ -31,7 +33,8 @@ impl Running<'_> {
 
     /// `action` is such as "a thread reads 4 bytes".
     pub(super) fn remote_fault(&self, fault: RemoteFault, access: BadAccess, action: &str) -> Finding {
-        let (rank, offset) = (rank_of(access.address as u32), offset_of(access.address as u32));
+        let rank = rank_of(access.address as u32);
+        let offset = offset_of(access.address as u32);
         let place = format!("{action} in the shared memory of the block of rank {rank}");
         let blocks = self.launch.cluster.map_or(1, |size| size.iter().product());
         match fault {

@@ -26,7 +26,8 @@ impl Running<'_> {
         sorted.sort_by_key(|standing| (activity(standing.activity).0, standing.block, standing.warp));
         let mut groups: Vec<Group> = Vec::new();
         for standing in sorted {
-            let (place, doing) = (self.location(standing.trail.user_site(self.sites())), activity(standing.activity).1);
+            let place = self.location(standing.trail.user_site(self.sites()));
+            let doing = activity(standing.activity).1;
             let line = |place: &Option<Location>| place.as_ref().map(|place| (place.line, place.file.clone()));
             let at = groups.iter().position(|group| group.doing == doing && line(&group.place) == line(&place));
             let at = at.unwrap_or_else(|| {
@@ -37,7 +38,8 @@ impl Running<'_> {
             groups[at].threads += u64::from(standing.lanes.0.count_ones());
             groups[at].warps += 1;
         }
-        let (mut locations, mut notes) = (Vec::new(), Vec::new());
+        let mut locations = Vec::new();
+        let mut notes = Vec::new();
         let left_out: u64 = groups.iter().skip(MOST_PLACES).map(|group| group.threads).sum();
         for Group { place, doing, first, threads, warps } in groups.into_iter().take(MOST_PLACES) {
             let label = match threads {

@@ -99,7 +99,8 @@ impl Cfg {
                     block = outer[block];
                 }
                 if block != head {
-                    (outer[block], depth[head]) = (head, depth[head].max(depth[block] + 1));
+                    outer[block] = head;
+                    depth[head] = depth[head].max(depth[block] + 1);
                     pending.extend(self.sources(block));
                 }
             }

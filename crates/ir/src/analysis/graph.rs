@@ -14,7 +14,8 @@ pub(crate) fn reverse_postorder<N: Idx, I: Iterator<Item = N>>(
     successors: impl Fn(N) -> I,
 ) -> Vec<N> {
     let mut seen: IndexVec<N, bool> = index_vec![false; nodes];
-    let (mut order, mut path) = (Vec::new(), vec![(root, successors(root))]);
+    let mut order = Vec::new();
+    let mut path = vec![(root, successors(root))];
     seen[root] = true;
     while let Some((node, rest)) = path.last_mut() {
         match rest.find(|&next| !std::mem::replace(&mut seen[next], true)) {
@@ -53,7 +54,8 @@ pub fn between<I: Iterator<Item = usize>>(
         return vec![false; nodes];
     }
     let successors = |node: Node| successors(node.index()).map(Node::new);
-    let (after, before) = (reached(nodes, &chosen, successors), leading_to(nodes, &chosen, successors));
+    let after = reached(nodes, &chosen, successors);
+    let before = leading_to(nodes, &chosen, successors);
     after.iter().zip(&before).map(|(&after, &before)| after && before).collect()
 }
 
@@ -73,7 +75,8 @@ fn reached<N: Idx, I: Iterator<Item = N>>(
     starts: &[N],
     neighbours: impl Fn(N) -> I,
 ) -> IndexVec<N, bool> {
-    let (mut is_reached, mut pending) = (index_vec![false; nodes], starts.to_vec());
+    let mut is_reached = index_vec![false; nodes];
+    let mut pending = starts.to_vec();
     while let Some(node) = pending.pop() {
         if !std::mem::replace(&mut is_reached[node], true) {
             pending.extend(neighbours(node));
@@ -92,7 +95,9 @@ pub(crate) fn dominators<N: Idx, I: Iterator<Item = N>>(
     // The rest works on the nodes' numbers in a depth-first preorder.
     let successors = reversed(nodes, &predecessors);
     let mut numbers: IndexVec<N, Option<usize>> = index_vec![None; nodes];
-    let (mut preorder, mut parent, mut pending) = (Vec::new(), Vec::new(), vec![(root, 0)]);
+    let mut preorder = Vec::new();
+    let mut parent = Vec::new();
+    let mut pending = vec![(root, 0)];
     while let Some((node, from)) = pending.pop() {
         if numbers[node].is_none() {
             numbers[node] = Some(preorder.len());
@@ -105,14 +110,17 @@ pub(crate) fn dominators<N: Idx, I: Iterator<Item = N>>(
     // A node's semidominator is the earliest node with a path to it through later nodes only. For a finished node,
     // `least` holds the earliest semidominator on the tree's path from it up to, but not including, its `shortcut`.
     let mut semidominator: Vec<usize> = (0..preorder.len()).collect();
-    let (mut least, mut shortcut, mut path) = (semidominator.clone(), parent.clone(), Vec::new());
+    let mut least = semidominator.clone();
+    let mut shortcut = parent.clone();
+    let mut path = Vec::new();
     for node in (1..preorder.len()).rev() {
         for source in predecessors(preorder[node]).filter_map(|source| numbers[source]) {
             let upwards = std::iter::successors(Some(source), |&link| Some(shortcut[link]));
             path.extend(upwards.take_while(|&link| shortcut[link] > node));
             for link in path.drain(..).rev() {
                 let above = shortcut[link];
-                (least[link], shortcut[link]) = (least[link].min(least[above]), shortcut[above]);
+                least[link] = least[link].min(least[above]);
+                shortcut[link] = shortcut[above];
             }
             semidominator[node] = semidominator[node].min(least[source]);
         }
@@ -140,7 +148,8 @@ mod tests {
             let nodes = random.usize(1..14);
             let mut pick = || Node::new(random.usize(..nodes));
             let edges: IndexVec<Node, [Node; 2]> = (0..nodes).map(|_| [pick(), pick()]).collect();
-            let (root, predecessors) = (Node::new(0), reversed(nodes, |node: Node| edges[node].into_iter()));
+            let root = Node::new(0);
+            let predecessors = reversed(nodes, |node: Node| edges[node].into_iter());
             let dominator = dominators(root, nodes, |node| predecessors[node].iter().copied());
             let without = |cut| reached(nodes, &[root], |node| edges[node].into_iter().filter(move |_| node != cut));
             for (node, is_reachable) in without(edges.next_idx()).into_iter_enumerated() {

@@ -57,7 +57,8 @@ impl Uniformity {
         rules.propagate(function, cfg, &mut shapes);
 
         let liveness = Liveness::of(function, cfg, |value| shapes[value] >= Shape::Warp);
-        let (forks, mixed_by) = (index_vec![None; function.blocks.len()], FxHashMap::default());
+        let forks = index_vec![None; function.blocks.len()];
+        let mixed_by = FxHashMap::default();
         let mut result = Uniformity { shapes, forks, mixed_by, liveness };
         let rejoins = Rejoins::of(function, cfg);
         let in_loop = cfg.may_be_in_a_loop(function);
@@ -86,7 +87,8 @@ impl Uniformity {
     /// Returns whether any value became varying.
     fn add_fork(&mut self, block: BlockId, rejoins: &Rejoins, walk: &mut Walk<'_>) -> bool {
         let function = walk.function;
-        let (edges, rejoin) = (function.blocks[block].terminator.edges(), rejoins.point[block]);
+        let edges = function.blocks[block].terminator.edges();
+        let rejoin = rejoins.point[block];
         if let (None, Some(first)) = (rejoin, rejoins.way_out[block]) {
             self.forks[block] = Some(Fork { first, rejoin });
             return false;

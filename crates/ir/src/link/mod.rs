@@ -160,7 +160,8 @@ impl Program {
     /// What the source calls one of a kernel's parameters. Only `-G` tells.
     pub fn parameter_name(&self, kernel: &KernelSignature, position: usize) -> Option<&str> {
         let (unit, function) = self.function(kernel.function);
-        let (debug, wanted) = (unit.debug_info()?, &function.signature.parameters.get(position)?.name);
+        let debug = unit.debug_info()?;
+        let wanted = &function.signature.parameters.get(position)?.name;
         let info = unit.module.body(function).iter().find_map(|statement| match statement {
             ptx::Statement::Label(label) => debug.function(label),
             _ => None,

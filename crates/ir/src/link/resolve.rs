@@ -100,7 +100,8 @@ fn claims_of(unit: usize, module: &Module) -> Result<Vec<Claim<'_>>, LinkError> 
         if let Some(target) = winners.0.get(&**function).copied()
             && let Some(declaration) = winners.0.get_mut(&**alias)
         {
-            (declaration.item, declaration.strength) = (target.item, target.strength);
+            declaration.item = target.item;
+            declaration.strength = target.strength;
         }
     }
     Ok(claims.iter().filter_map(|claim| winners.0.remove(claim.name)).collect())
@@ -165,7 +166,8 @@ impl Linker<'_> {
     }
 
     fn add_function(&mut self, item: Item) -> Symbol {
-        let (program, function) = (&mut self.program, &self.modules[item.unit].functions[item.index]);
+        let program = &mut self.program;
+        let function = &self.modules[item.unit].functions[item.index];
         let callee = Callee(program.functions.len());
         program.functions.push((item.unit, item.index));
         if function.is_kernel && function.is_defined() {
@@ -179,7 +181,9 @@ impl Linker<'_> {
     /// `None` for a variable that has no storage: one that nobody defines, or a texture reference.
     fn add_variable(&mut self, origin: Item) -> Option<Symbol> {
         let variable = origin.variable(&self.modules[origin.unit]);
-        let (name, align, bytes) = (Arc::<str>::from(&*variable.name), variable.align, variable.size);
+        let name = Arc::<str>::from(&*variable.name);
+        let align = variable.align;
+        let bytes = variable.size;
         let is_extern = variable.linkage == Linkage::Extern;
         let space = match variable.space {
             StateSpace::Shared => {
@@ -192,7 +196,8 @@ impl Linker<'_> {
             StateSpace::Const => Space::Constant,
             StateSpace::Reg | StateSpace::Param | StateSpace::Local => return None,
         };
-        let (managed, targets) = (variable.managed, Vec::new());
+        let managed = variable.managed;
+        let targets = Vec::new();
         let id =
             self.program.globals.push(Global { name: name.clone(), space, managed, bytes, align, origin, targets });
         self.program.global_names.entry(name).or_insert(id);

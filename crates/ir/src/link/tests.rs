@@ -20,7 +20,8 @@ fn traps(kernel: &Kernel) -> bool {
 
 #[test]
 fn a_strong_definition_wins_over_weak_ones_in_any_order() {
-    let (weak, strong) = (".weak .func f() { ret; } .entry k() { call f; }", ".visible .func f() { trap; }");
+    let weak = ".weak .func f() { ret; } .entry k() { call f; }";
+    let strong = ".visible .func f() { trap; }";
     assert!(traps(&lower(&link(&[weak, strong]).unwrap())));
     assert!(traps(&lower(&link(&[strong, weak]).unwrap())));
     assert!(!traps(&lower(&link(&[weak, ".weak .func f() { trap; }"]).unwrap())));

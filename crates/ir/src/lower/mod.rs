@@ -77,6 +77,7 @@ pub(crate) fn kernel(program: &Program, signature: &KernelSignature, has_probes:
     }
     let Assembly { sites, shared, mut pointed_to, probes, .. } = assembly;
     pointed_to.sort_unstable();
-    let (name, parameter_bytes) = (signature.name.clone(), signature.parameter_bytes);
+    let name = signature.name.clone();
+    let parameter_bytes = signature.parameter_bytes;
     (Kernel { name, functions, parameter_bytes, shared, pointed_to, sites }, probes.unwrap_or_default())
 }

@@ -98,7 +98,8 @@ pub struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn new(code: &'a Code, statements: &'a [Statement<'a>], debug: Option<&'a ptx::FunctionInfo>) -> Self {
         let targets = branch_targets(statements);
-        let (mut scopes, mut open) = (vec![Scope::default()], vec![0]);
+        let mut scopes = vec![Scope::default()];
+        let mut open = vec![0];
         for statement in statements {
             match statement {
                 Statement::Open => {

@@ -100,7 +100,8 @@ impl<'a> Lowering<'a> {
             Operand::Vector(elements) if elements.len() == 1 => return self.write(&elements[0], ty, value),
             _ => self.register(operand)?,
         };
-        let (from, to) = (Layout::of_registers(ty, 1), register.layout);
+        let from = Layout::of_registers(ty, 1);
+        let to = register.layout;
         if (from.ty == Type::Pred) != (to.ty == Type::Pred) || from.bits > to.bits || from.count != to.count {
             return refuse(format!("the destination cannot hold a `.{}`", ty.name()));
         }

@@ -95,7 +95,8 @@ impl<'a> Lowering<'a> {
 
     /// Binds a device function's parameters and results. One whose address is taken moves to local memory.
     pub fn receive_parameters(&mut self) -> Lowered {
-        let (code, signature) = (self.code, &self.function.signature);
+        let code = self.code;
+        let signature = &self.function.signature;
         let address_taken: FxHashSet<&str> = moved_names(self.statements).collect();
         let home = |lowering: &mut Self, variable: &'a ptx::Variable| {
             let binding = match variable.space {
@@ -105,7 +106,8 @@ impl<'a> Lowering<'a> {
                     Binding::Register(storage)
                 }
                 _ if address_taken.contains(&*variable.name) => {
-                    let (size, align) = (variable.size.max(1).next_multiple_of(4), variable.align.max(4));
+                    let size = variable.size.max(1).next_multiple_of(4);
+                    let align = variable.align.max(4);
                     Binding::Memory(Space::Local, lowering.allocate(&ptx::Variable { size, align, ..variable.clone() }))
                 }
                 _ => Binding::Parameter(lowering.new_parameter(variable)?),
@@ -116,7 +118,8 @@ impl<'a> Lowering<'a> {
         let incoming = code.builder().parameters().to_vec();
         let mut incoming = incoming.into_iter().map(|value| code.expr(value));
         for parameter in &signature.parameters {
-            let (binding, layout) = (home(self, parameter)?, layout(parameter)?);
+            let binding = home(self, parameter)?;
+            let layout = layout(parameter)?;
             for (piece, value) in (0..layout.count).zip(&mut incoming) {
                 match binding {
                     Binding::Memory(_, address) => code.effect(Op::Store(spilled(layout, piece)), &[address, value]),

@@ -109,7 +109,7 @@ static FAMILIES: &[(&str, &[Row])] = &[
     ]),
     ("Synchronisation", &[
         effect("bar barrier", synchronise::barrier, ""),
-        effect("fence membar", synchronise::fence, "Every fence is a full fence. Not `.tensormap`."),
+        effect("fence membar", synchronise::fence, "Every fence is a full fence."),
         effect("mbarrier", mbarrier::mbarrier, ""),
         effect("nanosleep", synchronise::sleep, ""),
         effect("griddepcontrol", synchronise::grid_dependency, "Kernels never overlap here, so it matters only to `check`."),

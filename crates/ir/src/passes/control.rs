@@ -37,7 +37,8 @@ pub(super) fn merge_blocks(function: &mut Function) {
                 .for_each(|(&parameter, value)| aliases.replace(parameter, value));
             let merged = &mut function.blocks[block];
             merged.instructions.extend(next.instructions);
-            (merged.terminator, merged.terminator_site) = (next.terminator, next.terminator_site);
+            merged.terminator = next.terminator;
+            merged.terminator_site = next.terminator_site;
         }
     }
     drop_unreachable_blocks(function);
@@ -80,7 +81,8 @@ pub(super) fn drop_trivial_parameters(function: &mut Function) {
                     && others.all(|other| other == only)
                 {
                     aliases.replace(parameter, only);
-                    (needed[parameter], changed) = (false, true);
+                    needed[parameter] = false;
+                    changed = true;
                 }
             }
         }

@@ -48,7 +48,8 @@ impl Inliner {
     }
 
     pub fn inline_calls(&mut self, Kernel { functions, sites, .. }: &mut Kernel, id: FunctionId) {
-        let (mut size, own_frame_bytes) = (functions[id].size(), functions[id].frame_bytes);
+        let mut size = functions[id].size();
+        let own_frame_bytes = functions[id].frame_bytes;
         for mut current in functions[id].blocks.indices() {
             let instructions = &mut functions[id].blocks[current].instructions;
             if instructions.iter().all(|instruction| self.wanted(instruction, size).is_none()) {
@@ -86,7 +87,9 @@ fn splice(
     frame_start: u32,
     sites: &mut Sites,
 ) -> BlockId {
-    let (first_value, first_local, first_block) = (caller.types.len(), caller.locals.len(), caller.blocks.len());
+    let first_value = caller.types.len();
+    let first_local = caller.locals.len();
+    let first_block = caller.blocks.len();
     let after = BlockId::new(first_block + callee.blocks.len());
     let rename = |value: &mut Value| *value += first_value;
     caller.types.extend(callee.types.iter().copied());

@@ -51,7 +51,8 @@ fn settle(function: &mut Function) {
 
     for (block, _) in function.blocks.iter_mut().zip(in_loop).filter(|&(_, in_loop)| !in_loop) {
         for mut instruction in std::mem::take(&mut block.instructions) {
-            let (types, instructions) = (&mut function.types, &mut block.instructions);
+            let types = &mut function.types;
+            let instructions = &mut block.instructions;
             let mut code = Emitter { types, instructions, site: instruction.site };
             let stored = if matches!(instruction.op, Op::Store(_)) { &mut instruction.operands[1..] } else { &mut [] };
             for value in stored.iter_mut().filter(|value| nans[**value] == Nan::CanonicalFromLoop) {

@@ -57,7 +57,8 @@ fn split_walks(function: &mut Function, cfg: &Cfg, uniformity: &Uniformity) -> b
 }
 
 fn find_walks(function: &Function, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Walk> {
-    let (definitions, mut walks) = (function.definitions(), Vec::new());
+    let definitions = function.definitions();
+    let mut walks = Vec::new();
     for &head in cfg.order.iter().filter(|&&block| cfg.is_loop_head(block)) {
         let [one, other] = cfg.predecessors[head][..] else { continue };
         let (entry, back) = if cfg.goes_back(one.0, head) { (other, one) } else { (one, other) };
@@ -116,7 +117,8 @@ impl Reader<'_> {
                 .then(|| self.sum.uniform.push((value, factor)));
         }
         let Instruction { op: Op::Arith(op), operands, .. } = self.definitions[value]? else { return None };
-        let (first, last) = (operands[0], operands[operands.len() - 1]);
+        let first = operands[0];
+        let last = operands[operands.len() - 1];
         match *op {
             ADD => self.add(first, factor).and_then(|()| self.add(last, factor)),
             Arith::Sub(_) => self.add(first, factor).and_then(|()| self.add(last, factor.wrapping_neg())),
@@ -152,7 +154,8 @@ fn regroup_sums(function: &mut Function, uniformity: &Uniformity) {
     // The sum for an access that gains by it, and its new offset.
     let read = |block: BlockId, instruction: &Instruction| {
         let access = instruction.op.access().filter(|access| access.space.window().is_none())?;
-        let (definitions, sum) = (&definitions, Sum::default());
+        let definitions = &definitions;
+        let sum = Sum::default();
         let mut reader = Reader { definitions, uniformity, block, sum, constant: 0, fuel: LARGEST_SUM };
         reader.add(instruction.operands[0], 1)?;
         let Reader { sum, constant, .. } = reader;
@@ -169,10 +172,12 @@ fn regroup_sums(function: &mut Function, uniformity: &Uniformity) {
         let mut addresses = FxHashMap::default();
         for (mut instruction, plan) in std::mem::take(&mut block.instructions).into_iter().zip(plans) {
             if let Some(((sum, offset), access)) = plan.zip(instruction.op.access_mut()) {
-                let (types, instructions) = (&mut function.types, &mut block.instructions);
+                let types = &mut function.types;
+                let instructions = &mut block.instructions;
                 let emitter = Emitter { types, instructions, site: instruction.site };
                 let address = addresses.entry(sum).or_insert_with_key(|sum| emit_sum(emitter, sum, uniformity, id));
-                (instruction.operands[0], access.offset) = (*address, offset);
+                instruction.operands[0] = *address;
+                access.offset = offset;
             }
             block.instructions.push(instruction);
         }

@@ -36,7 +36,8 @@ pub(super) struct Simplifier<'a> {
 }
 
 pub(super) fn simplify(function: &mut Function) {
-    let (cfg, size) = (Cfg::of(function), function.size());
+    let cfg = Cfg::of(function);
+    let size = function.size();
     let mut simplifier = Simplifier {
         cfg: &cfg,
         origins: index_vec![Origin::Other; function.types.len()],
@@ -98,7 +99,8 @@ impl Simplifier<'_> {
         if let Some((base, bits)) = self.with_constant(Arith::Add(ty), *address) {
             let added = if ty == Type::B32 { Some(bits as i32) } else { i32::try_from(bits as i64).ok() };
             if let Some(offset) = added.and_then(|added| access.offset.checked_add(added)) {
-                (*address, access.offset) = (base, offset);
+                *address = base;
+                access.offset = offset;
             }
         }
     }

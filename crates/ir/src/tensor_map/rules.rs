@@ -142,7 +142,8 @@ impl TensorMap {
         let Window::Im2col { lower, upper, .. } = self.window else { return Ok(()) };
         each_within("im2colOffsets", offsets, 0..=(1 << self.spatial_bits()) - 1)?;
         for (index, axis) in self.spatial_axes().enumerate() {
-            let (lower, upper) = (i64::from(lower[index]), i64::from(upper[index]));
+            let lower = i64::from(lower[index]);
+            let upper = i64::from(upper[index]);
             require!(!is_store || lower >= 0 && upper <= 0, "it stores by a map whose corners lie outside the image");
             let last = self.sizes[axis] as i64 + upper - 1;
             let first = start[axis];

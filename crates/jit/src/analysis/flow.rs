@@ -117,7 +117,8 @@ fn reached<'a>(
     stop: SegmentId,
     neighbours: impl Fn(SegmentId) -> &'a [SegmentId],
 ) -> FxHashSet<SegmentId> {
-    let (mut pending, mut reached) = (Vec::from_iter(starts), FxHashSet::default());
+    let mut pending = Vec::from_iter(starts);
+    let mut reached = FxHashSet::default();
     while let Some(id) = pending.pop() {
         if id != stop && reached.insert(id) {
             pending.extend(neighbours(id));
@@ -128,7 +129,8 @@ fn reached<'a>(
 
 /// Walks up from each use to the segments that set the value.
 fn find_live_values(listing: &Listing, predecessors: &[Vec<SegmentId>], flows: &mut [Flow]) {
-    let (mut uses, mut definitions) = (Vec::new(), FxHashSet::default());
+    let mut uses = Vec::new();
+    let mut definitions = FxHashSet::default();
     for (id, segment) in (0..).zip(listing.segments()) {
         let contents = Contents::of(listing, segment);
         let instructions = || contents.instructions().map(|(_, instruction)| instruction);
@@ -158,7 +160,8 @@ fn find_live_values(listing: &Listing, predecessors: &[Vec<SegmentId>], flows: &
 /// Machine code runs only warps of one strand. There, the lanes that are not running all wait at the other side or the
 /// rejoin point of an enclosing branch, so only the slots that are live in those places hold anything of theirs.
 fn follow_forks(listing: &Listing, flows: &mut [Flow]) {
-    let (segments, mut after_an_end) = (listing.segments(), Vec::new());
+    let segments = listing.segments();
+    let mut after_an_end = Vec::new();
     let following = |id: SegmentId| successors(&segments[id as usize]);
     for segment in segments {
         // Lanes that call different functions through one pointer rejoin after the call.

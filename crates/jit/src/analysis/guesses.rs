@@ -45,7 +45,8 @@ impl Guesses {
         constants: &IndexVec<Value, Option<u64>>,
         shapes: &IndexVec<Value, Option<Shape>>,
     ) -> Guesses {
-        let (function, warp) = (&listing.kernel().functions[id], listing.warp_shape());
+        let function = &listing.kernel().functions[id];
+        let warp = listing.warp_shape();
         let mut guesses = Guesses(index_vec![Slope::Unreached; function.types.len()]);
         let proved = |value: Value| {
             shapes[value].map(|shape| if shape.row >= warp.row() { Slope::Of(shape.slope) } else { Slope::Irregular })

@@ -33,7 +33,8 @@ pub struct Facts {
 
 impl Facts {
     pub fn of(listing: &Listing, id: FunctionId) -> Facts {
-        let (function, shared) = (&listing.kernel().functions[id], listing.shared_layout());
+        let function = &listing.kernel().functions[id];
+        let shared = listing.shared_layout();
         let constant = |op: &Op| match *op {
             Op::Constant(bits) => Some(bits),
             Op::SharedAddress(variable) => Some(shared.variables[variable].start.into()),
@@ -42,7 +43,8 @@ impl Facts {
         let constants = function.definitions().into_iter().map(|found| constant(&found?.op)).collect();
         let shapes = shapes::find(listing, id, &constants);
         let guesses = Guesses::of(listing, id, &constants, &shapes);
-        let (ceilings, low_bits) = (ceilings::find(listing, id), LowBits::of_values(function, &shared));
+        let ceilings = ceilings::find(listing, id);
+        let low_bits = LowBits::of_values(function, &shared);
         let has_one_row = function.instructions().all(|found| found.op != Op::Special(Special::ThreadIndex(Axis::Y)));
         let may_be_subnormal = subnormals::find(function);
         Facts {

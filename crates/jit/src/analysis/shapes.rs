@@ -52,7 +52,8 @@ impl Shape {
     }
 
     fn plus(self, other: Shape, factor: i64) -> Option<Shape> {
-        let (a, b) = (self.in_rows(other.row), other.in_rows(self.row));
+        let a = self.in_rows(other.row);
+        let b = other.in_rows(self.row);
         Shape::new(a.row, a.slope + b.slope * factor, a.zeros.min(b.zeros + factor.trailing_zeros()))
     }
 
@@ -62,7 +63,8 @@ impl Shape {
 
     /// Of a value that is one or the other, alike in all lanes of a row.
     fn either(self, other: Shape) -> Option<Shape> {
-        let (a, b) = (self.in_rows(other.row), other.in_rows(self.row));
+        let a = self.in_rows(other.row);
+        let b = other.in_rows(self.row);
         (a.slope == b.slope).then_some(Shape { zeros: a.zeros.min(b.zeros), ..a })
     }
 }
@@ -91,7 +93,8 @@ pub fn find(
             }
             for edge in block.terminator.edges() {
                 for (&parameter, &argument) in function.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
-                    let (old, new) = (rules.shapes[parameter], rules.shapes[argument]);
+                    let old = rules.shapes[parameter];
+                    let new = rules.shapes[argument];
                     let was_reached = std::mem::replace(&mut is_reached[parameter], true);
                     let common = if was_reached { old.zip(new).and_then(|(old, new)| old.either(new)) } else { new };
                     rules.shapes[parameter] = settled(parameter, common);
@@ -112,7 +115,8 @@ struct Rules<'a> {
 impl Rules<'_> {
     fn of_result(&self, instruction: &Instruction) -> Option<Shape> {
         let operands: Option<Vec<Shape>> = instruction.operands.iter().map(|&operand| self.shapes[operand]).collect();
-        let (operands, row) = (operands?, self.warp.row());
+        let operands = operands?;
+        let row = self.warp.row();
         let shortest = operands.iter().map(|operand| operand.row).fold(WARP, usize::min);
         let flat =
             operands.iter().all(|operand| operand.slope == 0).then_some(Shape { row: shortest, slope: 0, zeros: 0 });
@@ -147,7 +151,9 @@ fn is_scalar(op: Arith) -> bool {
 
 /// `constant` is the second operand, if it is one.
 fn arith(op: Arith, operands: &[Shape], constant: Option<u64>) -> Option<Shape> {
-    let (a, b, ty) = (operands[0], *operands.get(1).unwrap_or(&operands[0]), op.result());
+    let a = operands[0];
+    let b = *operands.get(1).unwrap_or(&operands[0]);
+    let ty = op.result();
     let signed = |bits: u64| if ty == Type::B64 { bits as i64 } else { i64::from(bits as i32) };
     let amount = constant.filter(|&amount| amount < u64::from(ty.bits())).map(|amount| amount as u32);
     match op {

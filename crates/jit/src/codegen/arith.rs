@@ -25,8 +25,10 @@ impl Operation<'_> {
 
     fn integer(&mut self, op: Arith) -> Option<Val> {
         use Arith::*;
-        let (text, a) = (&mut *self.text, &self.operands[0]);
-        let (b, bits) = (self.operands.get(1).unwrap_or(a), a.ty.bits);
+        let text = &mut *self.text;
+        let a = &self.operands[0];
+        let b = self.operands.get(1).unwrap_or(a);
+        let bits = a.ty.bits;
         let by_sign = |int: Int, signed, unsigned| if int.is_signed() { signed } else { unsigned };
         Some(match op {
             Add(_) => text.binary("add", a, b),
@@ -72,7 +74,8 @@ impl Operation<'_> {
             // A selector's high bits ask for a byte's sign.
             Permute => permute(text, [a, b], self.constant.filter(|selector| selector & 0x8888 == 0)?),
             FunnelLeft | FunnelRight if bits == 32 => {
-                let (amount, is_left) = (&self.operands[2], op == FunnelLeft);
+                let amount = &self.operands[2];
+                let is_left = op == FunnelLeft;
                 let shifted = text.intrinsic(if is_left { "fshl" } else { "fshr" }, &[b, a, amount]);
                 let is_within = text.compare_constant("ult", amount, 32);
                 text.select(&is_within, &shifted, if is_left { a } else { b })
@@ -85,15 +88,16 @@ impl Operation<'_> {
 /// A shift by the width or more gives zero.
 fn shift_out(text: &mut Text, op: &str, value: &Val, amount: &Val) -> Val {
     let amount = text.resize(amount, value.ty.bits);
-    let (shifted, is_within) =
-        (text.binary(op, value, &amount), text.compare_constant("ult", &amount, value.ty.bits.into()));
+    let shifted = text.binary(op, value, &amount);
+    let is_within = text.compare_constant("ult", &amount, value.ty.bits.into());
     text.select(&is_within, &shifted, &Val::constant(value.ty, 0))
 }
 
 /// CPUs have no vector integer division, but the truncated `f64` quotient of 32-bit numbers is exact.
 fn divide(text: &mut Text, a: &Val, b: &Val, int: Int, wants_remainder: bool) -> Val {
     let [zero, one, ones] = [0, 1, u64::MAX].map(|bits| Val::constant(a.ty, bits));
-    let (is_zero, sign) = (text.compare("eq", b, &zero), if int.is_signed() { 's' } else { 'u' });
+    let is_zero = text.compare("eq", b, &zero);
+    let sign = if int.is_signed() { 's' } else { 'u' };
     // The most negative number over -1 would trap.
     let negates = text.compare("eq", b, if int.is_signed() { &ones } else { &zero });
     let is_special = text.binary("or", &is_zero, &negates);

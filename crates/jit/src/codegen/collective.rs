@@ -17,7 +17,8 @@ impl Translator<'_> {
 
     pub fn collective(&mut self, next: SegmentId) {
         let instruction = self.contents.control().expect("it is a collective");
-        let ([whole, other], is_whole) = ([(); 2].map(|()| self.text.fresh_label()), self.is_whole());
+        let [whole, other] = [(); 2].map(|()| self.text.fresh_label());
+        let is_whole = self.is_whole();
         self.text.weighted_branch(&is_whole, &whole, &other, true);
         self.text.label(&whole);
         match self.among_all_lanes(instruction) {
@@ -43,11 +44,13 @@ impl Translator<'_> {
             _ if self.is_announced() => return None,
             Op::Collective(Collective::Sync) => Vec::new(),
             Op::Collective(Collective::Ballot) => {
-                let (members, votes) = (self.read(operands[0]), self.read(operands[1]).bits(self.text));
+                let members = self.read(operands[0]);
+                let votes = self.read(operands[1]).bits(self.text);
                 vec![Operand::uniform(self.text.binary("and", members.as_uniform()?, &votes))]
             }
             Op::Collective(Collective::Shuffle(mode)) => {
-                let (pick, clamp) = (constant(2), constant(3)?);
+                let pick = constant(2);
+                let clamp = constant(3)?;
                 let value = self.read_lanes(operands[1]);
                 let Some(pick) = pick else {
                     let picks = self.read(operands[2]);
@@ -69,9 +72,11 @@ impl Translator<'_> {
             let lane = text.with_constant("and", pick, 31);
             return [text.extract(value, lane.name), Val::constant(Ty::I1, 1)].map(Operand::uniform).into();
         }
-        let (segment, picks) = (u64::from(clamp >> 8 & 31), picks.lanes(text));
+        let segment = u64::from(clamp >> 8 & 31);
+        let picks = picks.lanes(text);
         let of_lanes = |number: &dyn Fn(u64) -> u64| Val::constants(value.ty, |lane| number(lane as u64));
-        let (own, pick) = (of_lanes(&|lane| lane), text.with_constant("and", &picks, 31));
+        let own = of_lanes(&|lane| lane);
+        let pick = text.with_constant("and", &picks, 31);
         let source = match mode {
             Shuffle::Up => text.binary("sub", &own, &pick),
             Shuffle::Down => text.binary("add", &own, &pick),

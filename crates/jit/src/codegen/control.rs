@@ -38,7 +38,8 @@ impl Translator<'_> {
         text.jump(&inner_gate(id));
         text.label(&inner_gate(id));
         if self.segment.is_loop_head {
-            let (executed, limit) = (text.executed(), text.load(Ty::I64, "%machine", layout::LOOP_LIMIT));
+            let executed = text.executed();
+            let limit = text.load(Ty::I64, "%machine", layout::LOOP_LIMIT);
             let is_over = text.compare("uge", &executed, &limit);
             text.unless(&is_over, true, |text| text.stop(stop::LOOP_HEAD, id));
         }
@@ -53,7 +54,8 @@ impl Translator<'_> {
     }
 
     fn rejoin(&mut self) {
-        let (text, id) = (&mut *self.text, self.id);
+        let text = &mut *self.text;
+        let id = self.id;
         let [rejoined, is_last, passed] = [(); 3].map(|()| text.fresh_label());
         let rejoin = text.load(Ty::I32, "%machine", REJOIN);
         let is_here = text.compare("eq", &rejoin, &word(id));
@@ -100,8 +102,8 @@ impl Translator<'_> {
         match self.segment.exit {
             Exit::Jump(next) => self.go_to(next),
             Exit::UniformBranch { targets, .. } => {
-                let (holds, [yes, no]) =
-                    (self.read(self.contents.exit_operands()[0]), targets.map(|id| self.way_to(id)));
+                let holds = self.read(self.contents.exit_operands()[0]);
+                let [yes, no] = targets.map(|id| self.way_to(id));
                 self.text.branch(holds.as_uniform().expect("the branch is uniform"), &yes, &no);
             }
             Exit::Fork { targets, first, rejoin, .. } => self.fork(targets, first, rejoin),
@@ -117,11 +119,13 @@ impl Translator<'_> {
         let taken = self.text.binary("and", &holds, &self.active);
         let sides = [taken.clone(), self.text.binary("xor", &taken, &self.active)];
         for side in 0..2 {
-            let (is_all, otherwise) = (self.text.compare("eq", &sides[1 - side], &word(0)), self.text.fresh_label());
+            let is_all = self.text.compare("eq", &sides[1 - side], &word(0));
+            let otherwise = self.text.fresh_label();
             self.text.branch(&is_all, &self.way_to(targets[side]), &otherwise);
             self.text.label(&otherwise);
         }
-        let (mut waiting, mut outer) = (self.stack_field(WAITING, 0), self.stack_field(REJOIN, NOWHERE));
+        let mut waiting = self.stack_field(WAITING, 0);
+        let mut outer = self.stack_field(REJOIN, NOWHERE);
         if rejoin != NOWHERE {
             // Lanes that leave a loop find the others of earlier iterations waiting already.
             let is_known = self.text.compare("eq", &outer, &word(rejoin));
@@ -132,7 +136,8 @@ impl Translator<'_> {
                 this.text.store(&word(rejoin), "%machine", REJOIN);
                 vec![push(this.text, &waiting, rejoin, &this.active, &outer)]
             });
-            (waiting, outer) = (heights[0].clone(), word(rejoin));
+            waiting = heights[0].clone();
+            outer = word(rejoin);
         }
         let running = if targets[first] == rejoin { 1 - first } else { first };
         if running == first && targets[1 - first] != rejoin {

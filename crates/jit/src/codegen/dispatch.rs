@@ -78,10 +78,12 @@ fn dispatch(text: &mut Text, listing: &Listing, has_followers: bool) {
     for own in [File::Scalars, File::Masks, File::Words, File::Doubles] {
         text.load_as(&file(own), "%warp", offset_of!(WarpHeader, files) + own as usize * size_of::<usize>());
     }
-    let (segments, next) = (listing.segments(), text.load(Ty::I32, "%warp", offset_of!(WarpHeader, next)));
+    let segments = listing.segments();
+    let next = text.load(Ty::I32, "%warp", offset_of!(WarpHeader, next));
     let usual: Vec<SegmentId> = segments.iter().filter_map(|segment| segment.after_barrier).rev().chain([0]).collect();
     for &id in usual.iter().filter(|_| usual.len() <= FEW) {
-        let (is_here, otherwise) = (text.compare("eq", &next, &word(id)), text.fresh_label());
+        let is_here = text.compare("eq", &next, &word(id));
+        let otherwise = text.fresh_label();
         text.branch(&is_here, &body(id), &otherwise);
         text.label(&otherwise);
     }
@@ -97,8 +99,8 @@ fn next_warp(text: &mut Text, listing: &Listing, heads: usize) {
         text.store(&limit, "%machine", layout::LOOP_LIMIT);
     }
     let [first, last] = [FIRST_WARP, LAST_WARP].map(|field| text.load(Ty::PTR, "%machine", field));
-    let (is_last, after) =
-        (text.compare("eq", &last, &Val::named(Ty::PTR, "%warp")), text.offset("%warp", WarpHeader::stride(heads)));
+    let is_last = text.compare("eq", &last, &Val::named(Ty::PTR, "%warp"));
+    let after = text.offset("%warp", WarpHeader::stride(heads));
     text.line(format_args!("%following = select {is_last}, {first}, ptr {after}"));
     let live = text.load(Ty::I32, "%following", offset_of!(WarpHeader, live));
     text.activate(&live);

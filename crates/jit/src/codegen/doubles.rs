@@ -28,7 +28,9 @@ impl Translator<'_> {
             return None;
         }
         let may_be_nan = |position| constant(position).is_none_or(f64::is_nan);
-        let (text, a, b) = (&mut *self.text, &operands[0], &operands[1]);
+        let text = &mut *self.text;
+        let a = &operands[0];
+        let b = &operands[1];
         Some(match op {
             FAdd(_) => in_order(text, "add", &[b, a]),
             FMul(_) => in_order(text, "mul", &[b, a]),

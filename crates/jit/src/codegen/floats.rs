@@ -74,7 +74,8 @@ impl Operation<'_> {
                 Some(self.text.cast("bitcast", &converted, converted.ty.with_bits(to.bits())))
             }
             IntToFloat { from, to: to @ (Float::F32 | Float::F64), rounding: Rounding::Nearest } => {
-                let (a, ty) = (&self.operands[0], self.operands[0].ty.with_bits(to.bits()));
+                let a = &self.operands[0];
+                let ty = self.operands[0].ty.with_bits(to.bits());
                 let converted = self.text.cast(if from.is_signed() { "sitofp" } else { "uitofp" }, a, ty.float());
                 Some(self.text.cast("bitcast", &converted, ty))
             }
@@ -177,11 +178,13 @@ impl Operation<'_> {
     fn extreme(&mut self, format: Float, ftz: bool, order: &str, tie: &str) -> Option<Val> {
         let [a, b] = self.floats(format, ftz)?;
         let text = &mut *self.text;
-        let (is_first, is_alone, is_tie) =
-            (text.compare(order, &a, &b), text.compare("uno", &b, &b), text.compare("oeq", &a, &b));
+        let is_first = text.compare(order, &a, &b);
+        let is_alone = text.compare("uno", &b, &b);
+        let is_tie = text.compare("oeq", &a, &b);
         let takes_first = text.binary("or", &is_first, &is_alone);
         let [a_bits, b_bits] = [&a, &b].map(|value| text.cast("bitcast", value, value.ty.with_bits(value.ty.bits)));
-        let (chosen, tied) = (text.select(&takes_first, &a_bits, &b_bits), text.binary(tie, &a_bits, &b_bits));
+        let chosen = text.select(&takes_first, &a_bits, &b_bits);
+        let tied = text.binary(tie, &a_bits, &b_bits);
         let bits = text.select(&is_tie, &tied, &chosen);
         let value = text.cast("bitcast", &bits, a.ty);
         if format == Float::F64 && (self.shows_nan_bits)(format) {
@@ -194,12 +197,15 @@ impl Operation<'_> {
 
     /// LLVM's own saturating conversion would take the vector apart.
     fn round_to_word(&mut self, from: Mode, to: Int) -> Option<Val> {
-        let (rounder, [a]) = (rounder(from.rounding)?, self.floats(from.format, from.ftz)?);
-        let (text, ty) = (&mut *self.text, a.ty.with_bits(32));
+        let rounder = rounder(from.rounding)?;
+        let [a] = self.floats(from.format, from.ftz)?;
+        let text = &mut *self.text;
+        let ty = a.ty.with_bits(32);
         let a = if from.rounding == Rounding::Zero { a } else { text.intrinsic(rounder, &[&a]) };
         let (least, beyond) = if to.is_signed() { (-(1i64 << 31), 1 << 31) } else { (0, 1i64 << 32) };
         if (from.format, to) == (Float::F32, Int::S32) && ty.lanes > 1 {
-            let (word, bound) = (text.truncate_singles(&a), float(text, a.ty, beyond as f64));
+            let word = text.truncate_singles(&a);
+            let bound = float(text, a.ty, beyond as f64);
             let [is_beyond, is_number] = [("oge", &bound), ("ord", &a)].map(|(condition, other)| {
                 let holds = text.compare(condition, &a, other);
                 text.cast("sext", &holds, ty)
@@ -220,8 +226,8 @@ impl Operation<'_> {
 
 fn flush(text: &mut Text, bits: &Val) -> Val {
     let exponent = text.with_constant("and", bits, f32::INFINITY.to_bits().into());
-    let (is_tiny, sign) =
-        (text.compare_constant("eq", &exponent, 0), text.with_constant("and", bits, Float::F32.sign_bit()));
+    let is_tiny = text.compare_constant("eq", &exponent, 0);
+    let sign = text.with_constant("and", bits, Float::F32.sign_bit());
     text.select(&is_tiny, &sign, bits)
 }
 

@@ -32,10 +32,12 @@ impl Translator<'_> {
             return None;
         };
         self.facts.guesses.slope(result).filter(|_| op.result() == Type::B32)?;
-        let (a, b) = (self.as_likely(first)?, self.as_likely(second)?);
-        let ([ramp, flat], text) = (if a.slope == 0 { [&b, &a] } else { [&a, &b] }, &mut *self.text);
-        let (rise, mut conditions) =
-            (ramp.slope * (WARP / a.heads.len() - 1) as i64, [&a.conditions[..], &b.conditions].concat());
+        let a = self.as_likely(first)?;
+        let b = self.as_likely(second)?;
+        let [ramp, flat] = if a.slope == 0 { [&b, &a] } else { [&a, &b] };
+        let text = &mut *self.text;
+        let rise = ramp.slope * (WARP / a.heads.len() - 1) as i64;
+        let mut conditions = [&a.conditions[..], &b.conditions].concat();
         let rows = ramp.heads.iter().zip(&flat.heads);
         let slope = match *op {
             Arith::Add(_) => a.slope + b.slope,
@@ -46,10 +48,10 @@ impl Translator<'_> {
             Arith::And(_) if ramp.slope > 0 && flat.slope == 0 => {
                 // The mask must keep every bit up to the highest in which the row's ends differ.
                 for (head, mask) in rows {
-                    let (last, carried) =
-                        (text.with_constant("add", head, rise as u64), text.with_constant("add", mask, 1));
-                    let (changing, uncarried) =
-                        (text.binary("xor", head, &last), text.with_constant("xor", &carried, u64::MAX));
+                    let last = text.with_constant("add", head, rise as u64);
+                    let carried = text.with_constant("add", mask, 1);
+                    let changing = text.binary("xor", head, &last);
+                    let uncarried = text.with_constant("xor", &carried, u64::MAX);
                     let lowest_ones = text.binary("and", mask, &uncarried);
                     conditions.push(text.compare("ule", &changing, &lowest_ones));
                 }
@@ -71,7 +73,8 @@ impl Translator<'_> {
             _ => return None,
         };
         let heads = a.heads.iter().zip(&b.heads).map(|(a, b)| self.compute(instruction, vec![a.clone(), b.clone()]));
-        let (heads, conditions) = (heads.collect::<Option<_>>()?, self.text.all(conditions).into_iter().collect());
+        let heads = heads.collect::<Option<_>>()?;
+        let conditions = self.text.all(conditions).into_iter().collect();
         (slope.abs() < 1 << 16).then(|| _ = self.likely.insert(result, Likely { heads, slope, conditions }))
     }
 }

@@ -52,7 +52,9 @@ pub fn translate(listing: &Listing) -> Translation {
     let facts: IndexVec<FunctionId, Facts> =
         listing.kernel().functions.indices().map(|id| Facts::of(listing, id)).collect();
     let flows = Flow::of(listing);
-    let (mut text, mut ramps, mut guards) = (Text::default(), RampTable::default(), GuardTable::default());
+    let mut text = Text::default();
+    let mut ramps = RampTable::default();
+    let mut guards = GuardTable::default();
     for ((id, segment), flow) in (0..).zip(listing.segments()).zip(&flows) {
         let translator = Translator {
             text: &mut text,

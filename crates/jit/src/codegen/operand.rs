@@ -87,7 +87,8 @@ impl Operand {
         if let (Operand::Flags(a), Operand::Flags(b)) = (a, b) {
             return Operand::Flags(text.binary(op, a, b));
         }
-        let (a, b) = (a.bits(text), b.bits(text));
+        let a = a.bits(text);
+        let b = b.bits(text);
         Operand::Bits(text.binary(op, &a, &b))
     }
 }

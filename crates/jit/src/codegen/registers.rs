@@ -107,7 +107,8 @@ impl Translator<'_> {
             let heads = (0..WARP / row).map(|head| self.load_scalar(ty, "%warp", first + 8 * head)).collect();
             return Operand::Rows { heads, slope };
         }
-        let (slot, place) = (self.slot(value), self.place(self.slot(value)));
+        let slot = self.slot(value);
+        let place = self.place(self.slot(value));
         match slot.form() {
             Form::Uniform => Operand::uniform(self.load_scalar(ty, &place, 0)),
             Form::Pred => Operand::Bits(self.text.load(Ty::I32, &place, 0)),
@@ -202,7 +203,8 @@ impl Translator<'_> {
     }
 
     fn store_slot(&mut self, slot: Slot, operand: &Operand) {
-        let (place, must_spare) = (self.place(slot), self.flow.must_spare(slot));
+        let place = self.place(slot);
+        let must_spare = self.flow.must_spare(slot);
         match slot.form() {
             Form::Uniform => self.store_scalar(operand.as_uniform().expect("a uniform value is a scalar"), &place, 0),
             Form::Pred => {
@@ -216,7 +218,8 @@ impl Translator<'_> {
                 self.text.store(&bits, &place, 0);
             }
             Form::B32 | Form::B64 => {
-                let (lanes, idle) = (operand.lanes(self.text), must_spare.then(|| self.idle_lanes()).flatten());
+                let lanes = operand.lanes(self.text);
+                let idle = must_spare.then(|| self.idle_lanes()).flatten();
                 self.text.store_blended(&lanes, &place, idle.as_ref());
             }
         }

@@ -19,7 +19,8 @@ pub fn compare(text: &mut Text, relation: Relation, int: Int, operands: &[Operan
         (0, 1) => true,
         _ => return None,
     };
-    let (row, mut bits) = (WARP / rows, Val::constant(Ty::I32, 0));
+    let row = WARP / rows;
+    let mut bits = Val::constant(Ty::I32, 0);
     let [heads, bounds] = [is_swapped, !is_swapped].map(|side| operands[usize::from(side)].heads(text, row));
     // Each ordering is "below" a bound that may be one higher, or its opposite.
     let is_inclusive = matches!(relation, Relation::Le | Relation::Gt) != is_swapped;
@@ -40,7 +41,8 @@ pub fn compare(text: &mut Text, relation: Relation, int: Int, operands: &[Operan
             let before = lowest(text, &room);
             if may_wrap {
                 // Lanes from the one whose index is zero on pass again.
-                let (again, zero) = (lowest(text, &bound), text.binary("sub", &Val::constant(Ty::I32, 0), &head));
+                let again = lowest(text, &bound);
+                let zero = text.binary("sub", &Val::constant(Ty::I32, 0), &head);
                 let after = from_lane(text, &again, &zero);
                 text.binary("or", &before, &after)
             } else {

@@ -156,11 +156,13 @@ impl Fragment {
     /// Where a lane's first element lies.
     #[inline(always)]
     pub fn lane_origin(self, lane: usize) -> Position {
-        let (group, member) = (lane / 4, lane % 4);
+        let group = lane / 4;
+        let member = lane % 4;
         let Layout::Quads { a, b } = self.layout else {
             return if self.runs_down() { [member * self.run(), group] } else { [group, member * self.run()] };
         };
-        let (product, half) = (group % 4, lane / 16 * 4);
+        let product = group % 4;
+        let half = lane / 16 * 4;
         match (self.role, a, b) {
             (Role::A, Order::ColumnMajor, _) => [product * 8 + half, member],
             (Role::B, _, Order::RowMajor) => [product * 4 + member, half],

@@ -59,7 +59,9 @@ pub struct Mma {
 impl Mma {
     /// A dense `mma` in the tiled layout that rounds to nearest and wraps.
     pub const fn new(shape: Shape, [d, a, b, c]: [Element; 4]) -> Self {
-        let (layout, rounding, bit_product) = (Layout::Tiled, Rounding::Nearest, BitProduct::And);
+        let layout = Layout::Tiled;
+        let rounding = Rounding::Nearest;
+        let bit_product = BitProduct::And;
         Self { shape, layout, a, b, c, d, rounding, satfinite: false, bit_product, sparse: None, family: Family::Mma }
     }
 
@@ -136,7 +138,8 @@ impl Mma {
         let words = Self::new(Shape { k: self.shape.k / 32, ..self.shape }, [Element::S32; 4]);
         let product = if self.a == Element::B1 { &words } else { self };
         let fragments = product.fragments();
-        let (mut matrices, mut operands) = ([const { Vec::new() }; 3], operands);
+        let mut matrices = [const { Vec::new() }; 3];
+        let mut operands = operands;
         for (matrix, fragment) in matrices.iter_mut().zip(fragments) {
             *matrix = gather(fragment, operands);
             operands = &operands[fragment.registers()..];
@@ -174,7 +177,8 @@ impl Places {
     /// Each element of a lane: its register, its lowest bit there, and its distance from the lane's origin.
     #[inline(always)]
     fn elements(&self) -> impl Iterator<Item = (usize, u32, usize)> {
-        let (packed, bits) = (self.fragment.element.per_register(), self.fragment.element.bits());
+        let packed = self.fragment.element.per_register();
+        let bits = self.fragment.element.bits();
         (0..self.fragment.elements()).map(move |index| {
             let [row, column] = self.fragment.offset(index);
             let (register, place) = divide(index, packed);
@@ -186,7 +190,8 @@ impl Places {
 /// The matrix in row-major order.
 #[inline(always)]
 fn gather(fragment: Fragment, registers: &[[u64; 32]]) -> Vec<f64> {
-    let (mut matrix, places) = (vec![0.0; 32 * fragment.elements()], Places::of(fragment));
+    let mut matrix = vec![0.0; 32 * fragment.elements()];
+    let places = Places::of(fragment);
     let spare = 32u32.saturating_sub(fragment.element.bits());
     for (register, shift, distance) in places.elements() {
         let word = each_lane(|lane| registers[register][lane] as u32 >> shift);
@@ -239,7 +244,8 @@ impl Display for Mma {
             let [a, b] = [a, b].map(|order| if order == Order::RowMajor { "row" } else { "col" });
             write!(f, ".{a}.{b}")?;
         }
-        let (saturating, xor) = (flag(self.satfinite, ".satfinite"), flag(self.bit_product == BitProduct::Xor, ".xor"));
+        let saturating = flag(self.satfinite, ".satfinite");
+        let xor = flag(self.bit_product == BitProduct::Xor, ".xor");
         write!(f, "{}{saturating}{xor}.{d}.{a}.{b}.{c}", rounding_suffix(self.rounding))
     }
 }

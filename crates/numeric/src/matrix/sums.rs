@@ -206,7 +206,8 @@ impl Mma {
             }),
             (None, _, Element::Float(_)) => each_strip!(|sums, row| add_singles(sums, sum_singles(0.0, row.terms()))),
             (None, Element::B1, _) => each_strip!(|sums, row| chain(sums, row.terms(), |a, b, sum| {
-                let (a, b) = (a as i32, b as i32);
+                let a = a as i32;
+                let b = b as i32;
                 sum + f64::from(if self.bit_product == BitProduct::And { a & b } else { a ^ b }.count_ones())
             })),
             (None, ..) => each_strip!(|sums, row| chain(sums, row.terms(), |a, b, sum| a * b + sum)),

@@ -70,7 +70,8 @@ impl TileMove {
 fn transpose(tile: &Register) -> Register {
     let element = |row: usize, column: usize| tile[FOUR * row + column / 2] >> (column % 2 * 16) & 0xffff;
     each_lane(|lane| {
-        let (row, column) = (lane / FOUR, lane % FOUR * 2);
+        let row = lane / FOUR;
+        let column = lane % FOUR * 2;
         element(column, row) | element(column + 1, row) << 16
     })
 }

@@ -13,7 +13,8 @@ fn shape([m, n, k]: [u16; 3]) -> Shape {
 }
 
 fn position(fragment: Fragment, lane: usize, index: usize) -> Position {
-    let (origin, offset) = (fragment.lane_origin(lane), fragment.offset(index));
+    let origin = fragment.lane_origin(lane);
+    let offset = fragment.offset(index);
     [origin[0] + offset[0], origin[1] + offset[1]]
 }
 
@@ -66,7 +67,8 @@ fn places(fragment: Fragment) -> impl Iterator<Item = (usize, usize)> {
 
 fn spread(fragment: Fragment, matrix: &[Vec<i32>]) -> Vec<[u64; 32]> {
     let mut registers = vec![[0; 32]; fragment.registers()];
-    let (packed, width) = (fragment.element.per_register(), fragment.element.bits());
+    let packed = fragment.element.per_register();
+    let width = fragment.element.bits();
     for (lane, index) in places(fragment) {
         let [row, column] = position(fragment, lane, index);
         let bits = match fragment.element {
@@ -93,7 +95,8 @@ fn check_product(mma: Mma, random: &mut Rng) {
     });
     let operands = [spread(fragments[0], &a), spread(fragments[1], &b), spread(fragments[2], &c)].concat();
     assert_eq!(operands.len(), mma.operand_types().len());
-    let (m, k) = (usize::from(mma.shape.m), usize::from(mma.shape.k));
+    let m = usize::from(mma.shape.m);
+    let k = usize::from(mma.shape.k);
     for (row, sums) in c.iter_mut().enumerate() {
         for (column, sum) in sums.iter_mut().enumerate() {
             let pairs = (0..k).map(|depth| (a[row][depth], b[row / m * k + depth][column]));

@@ -65,7 +65,9 @@ fn arithmetic<F: Oracle>(format: Float) {
         if trial % 3 == 0 {
             c = (-(read(a) * read(b)).value).to_bits() as u64 ^ random.u64(0..2);
         }
-        let (x, y, z) = (read(a), read(b), read(c));
+        let x = read(a);
+        let y = read(b);
+        let z = read(c);
         for (rounding, round) in ROUNDINGS {
             let mode = Mode { format, rounding, ftz };
             let written = |x| bits(format, flush(x));
@@ -89,8 +91,10 @@ fn integer_conversions<F: Oracle>(format: Float) {
     let mut random = Rng::with_seed(2);
     for _ in 0..TRIALS / 4 {
         for int in [Int::S32, Int::U32, Int::S64, Int::U64] {
-            let (whole, a) = (runs(&mut random) & int.ty().mask(), edgy::<F>(&mut random));
-            let (x, width) = (F::from_bits(a.into()), int.ty().bits() as usize);
+            let whole = runs(&mut random) & int.ty().mask();
+            let a = edgy::<F>(&mut random);
+            let x = F::from_bits(a.into());
+            let width = int.ty().bits() as usize;
             for (rounding, round) in ROUNDINGS {
                 let expected = bits(format, F::from_i128_r(int.value(whole), round).value);
                 check(Arith::IntToFloat { from: int, to: format, rounding }, &[whole], expected);
@@ -154,7 +158,8 @@ fn directed_square_roots_enclose_the_true_one() {
                 continue;
             }
             let root = |rounding| eval(Arith::Sqrt(Mode { format, rounding, ftz: false }), &[a]);
-            let (down, up) = (root(Rounding::Down), root(Rounding::Up));
+            let down = root(Rounding::Down);
+            let up = root(Rounding::Up);
             assert!(square(down) <= wide(a) && wide(a) <= square(up), "{format} {a:#x}");
             assert_eq!(up - down, u64::from(square(down) != wide(a)), "{format} {a:#x}");
             assert_eq!(root(Rounding::Zero), down);

@@ -92,7 +92,10 @@ fn square_roots_of_negative_numbers_are_the_canonical_nan() {
 
 #[test]
 fn of_several_nans_in_doubles_a_certain_one_lives_on() {
-    let [a, b, c, one] = [0x7ff0_0000_0000_000a, 0xfff0_0000_0000_000b, 0x7ff8_0000_0000_000c, 1f64.to_bits()];
+    let a = 0x7ff0_0000_0000_000a;
+    let b = 0xfff0_0000_0000_000b;
+    let c = 0x7ff8_0000_0000_000c;
+    let one = 1f64.to_bits();
     let quiet = |bits: u64| bits | 1 << 51;
     assert_eq!(eval(Arith::Fma(Mode::F64), &[a, b, c]), quiet(b));
     assert_eq!(eval(Arith::Fma(Mode::F64), &[a, one, c]), c);

@@ -89,7 +89,7 @@ function drawHeader() {
   byId("caveat").hidden = run.mode !== "profile";
 }
 
-/** An error that has no line would go unseen in the source. With nothing to mend, the comparison is the news. */
+/** An error that has no line would go unseen in the source. With nothing to fix, the comparison is the news. */
 function openingTab() {
   // A finding of an error may well explain the wrong values.
   const mismatches = run.severities.error === 0 && TABS.find((tab) => tab.name === "mismatches");

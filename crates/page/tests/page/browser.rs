@@ -214,7 +214,8 @@ fn a_run_that_saw_nothing_does_not_look_clean(browser: &mut Chromium) {
     }
     browser.open(&page(&finished(Mode::Check, 0)).html());
     assert_eq!(browser.texts("#verdict"), ["▲no launch was seen"]);
-    let (stops, compiler_output) = (vec![Stop::tool_error("it did not compile")], "a.cu(1): error".to_owned());
+    let stops = vec![Stop::tool_error("it did not compile")];
+    let compiler_output = "a.cu(1): error".to_owned();
     browser.open(&page(&Report { stops, compiler_output, ..Report::default() }).html());
     assert_eq!(browser.texts("#verdict"), ["✕1 error"]);
     browser.assert_shows("pre", "a.cu(1): error");
@@ -249,7 +250,9 @@ fn users_text_stays_text(browser: &mut Chromium) {
     let project = Project::new(text, &SOURCE.replace("tile", text));
     let mut report = project.profile(vec![project.launch(text, 32)]);
     report.findings = vec![Finding::new(Kind::Leak, text).help(text).note(text).at(project.at(5).labelled(text))];
-    (report.gpu, report.compiler_output, report.notices) = (text.to_owned(), text.to_owned(), vec![text.to_owned()]);
+    report.gpu = text.to_owned();
+    report.compiler_output = text.to_owned();
+    report.notices = vec![text.to_owned()];
     let baseline = report::Baseline::new(&report, 0.0);
     baseline.judge(&mut report);
     browser.open(&Page { title: text, baseline: baseline.kernels(), ..page(&report) }.html());

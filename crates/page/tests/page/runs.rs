@@ -77,7 +77,8 @@ impl Project {
         };
         let addresses = (0..32).map(|lane| Some(address(lane))).collect();
         let sample = Some(Sample { bytes, addresses, cost, ideal, ..Sample::default() });
-        let (file, estimated_seconds) = (self.file.clone(), f64::from(cost) * 1e-8);
+        let file = self.file.clone();
+        let estimated_seconds = f64::from(cost) * 1e-8;
         Access { file, line, space, op: Operation::Load, counts, estimated_seconds, sample, parts: Vec::new() }
     }
 
@@ -135,7 +136,9 @@ impl Project {
     pub fn profile(&self, launches: Vec<Launch>) -> Report {
         let mut timeline = Timeline::default();
         for (index, launch) in launches.iter().enumerate() {
-            let (kind, name, start) = (SpanKind::Kernel, launch.kernel.clone(), index as f64 * 4e-6);
+            let kind = SpanKind::Kernel;
+            let name = launch.kernel.clone();
+            let start = index as f64 * 4e-6;
             let stream = Some(index as u32 % 2);
             timeline.push(Span { kind, name, device: 0, stream, start, end: start + 4e-6, fault_seconds: 0.0 });
         }
@@ -155,7 +158,8 @@ impl Project {
 }
 
 pub fn finished(mode: Mode, launches: u64) -> Report {
-    let (gpu, program_exit_code) = ("a100".to_owned(), Some(0));
+    let gpu = "a100".to_owned();
+    let program_exit_code = Some(0);
     Report {
         mode,
         gpu,

@@ -17,7 +17,8 @@ fn run_of(report: &Report, folder: &Path) -> Value {
 #[test]
 fn a_finding_is_placed_from_the_top_of_its_repository() {
     let project = Project::new("src/求 和.cu", "tile[x] = 1;\n/* 求和 */ sum += tile[y]; // all\n");
-    let (root, build) = (project.folder.path(), project.folder.path().join("build"));
+    let root = project.folder.path();
+    let build = project.folder.path().join("build");
     [root.join(".git"), build.clone()].iter().for_each(|folder| fs::create_dir(folder).unwrap());
     let read = Location::new(build.join("../src/求 和.cu").to_str().unwrap(), 2, 14).labelled("read here");
     let race = Finding::new(Kind::DataRace, "threads race").help("add a barrier").times(31);

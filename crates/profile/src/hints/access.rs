@@ -47,12 +47,14 @@ impl Adviser<'_> {
     pub(super) fn uncoalesced(&mut self) {
         let all_sectors: u64 = self.tallies().map(|tally| tally.counts.sectors).sum();
         for tallies in self.lines(|tally| tally.space == Space::Global && tally.is_twice_ideal()) {
-            let (counts, worst) = (Tally::total(&tallies), Tally::worst_of(&tallies));
+            let counts = Tally::total(&tallies);
+            let worst = Tally::worst_of(&tallies);
             // A few lanes at the edge of a tile have no better way, and cost little.
             if counts.active_lanes < 8 * counts.requests && 4 * counts.sectors < all_sectors {
                 continue;
             }
-            let (bytes, width) = (u64::from(worst.worst.bytes), self.model.counter.setup.block[0]);
+            let bytes = u64::from(worst.worst.bytes);
+            let width = self.model.counter.setup.block[0];
             let cost = format!(
                 "a request touches {} sectors where {} would do",
                 worst_cost(worst),
@@ -106,7 +108,8 @@ impl Adviser<'_> {
 
     pub(super) fn unaligned(&mut self) {
         for tallies in self.lines(|tally| 3 * tally.straddling >= tally.counts.requests) {
-            let (counts, worst) = (Tally::total(&tallies), Tally::worst_of(&tallies));
+            let counts = Tally::total(&tallies);
+            let worst = Tally::worst_of(&tallies);
             let cost =
                 format!("{} sectors where {} would do", worst.worst.counts.sectors, worst.worst.counts.ideal_sectors);
             let saved = self.demand(&tallies).only(&[Resource::L1, Resource::L2, Resource::Stores, Resource::Pcie])
@@ -158,7 +161,8 @@ impl Adviser<'_> {
     }
 
     pub(super) fn atomic_contention(&mut self) {
-        let (blocks, launches) = (self.model.counter.setup.blocks(), self.model.counter.setup.launches);
+        let blocks = self.model.counter.setup.blocks();
+        let launches = self.model.counter.setup.launches;
         // Small launches add up, unless each block has combined its values already.
         let adds_up = |turns: u64| turns >= FEWEST_TURNS.max(8 * blocks) && turns * launches >= CONTENDED_TURNS;
         // A lone atomic is not to blame for the others that came to its address.
@@ -176,7 +180,8 @@ impl Adviser<'_> {
         }
         // On floats in shared memory every lane that loses a round tries again.
         let is_contended = |tally: &Tally| {
-            let (counts, are_warps_on_one) = (tally.counts, 2 * tally.broadcasts > tally.counts.requests);
+            let counts = tally.counts;
+            let are_warps_on_one = 2 * tally.broadcasts > tally.counts.requests;
             let lanes_meet = counts.active_lanes >= 8 * counts.requests;
             lanes_meet && tally.turns >= CONTENDED_TURNS
                 || are_warps_on_one && tally.turns >= FEWEST_TURNS && counts.active_lanes * launches >= 4096

@@ -17,7 +17,8 @@ const FEWEST_SECONDS: f64 = 5e-6;
 
 impl Adviser<'_> {
     pub(super) fn small_grid(&mut self) {
-        let (setup, total) = (&self.model.counter.setup, self.model.total);
+        let setup = &self.model.counter.setup;
+        let total = self.model.total;
         let blocks = setup.blocks();
         let sms = u64::from(setup.device.sms);
         let seats = u64::from(setup.seats());

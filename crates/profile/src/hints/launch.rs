@@ -33,7 +33,8 @@ impl Adviser<'_> {
     }
 
     pub(super) fn low_occupancy(&mut self) {
-        let (setup, occupancy) = (&self.model.counter.setup, &self.model.counter.setup.occupancy);
+        let setup = &self.model.counter.setup;
+        let occupancy = &self.model.counter.setup.occupancy;
         // Asynchronous work hides its latency without further warps.
         if occupancy.fraction > LOW_OCCUPANCY || self.model.counter.tallies.asynchronous().next().is_some() {
             return;
@@ -91,7 +92,8 @@ impl Adviser<'_> {
 
     pub(super) fn partial_warp(&mut self) {
         let setup = &self.model.counter.setup;
-        let (threads, lanes) = (setup.resources.threads, setup.block_warps() * WARP_SIZE);
+        let threads = setup.resources.threads;
+        let lanes = setup.block_warps() * WARP_SIZE;
         if 5 * (lanes - threads) >= lanes {
             let message = format!(
                 "a block of {} leaves {} of the {lanes} lanes of its {} empty: make the block size a multiple of 32, such as {}",
@@ -110,7 +112,8 @@ impl Adviser<'_> {
     }
 
     pub(super) fn divergent_branches(&mut self) {
-        let (counter, instructions) = (self.model.counter, self.model.instructions);
+        let counter = self.model.counter;
+        let instructions = self.model.instructions;
         // Unrolling turns one branch into many.
         let mut lines: Vec<(report::Location, BranchTally)> = Vec::new();
         for branch in counter.divergence.branches.iter().filter(|branch| 2 * branch.divergent >= branch.executed) {

@@ -66,7 +66,8 @@ struct State {
 impl Profiler {
     /// A profiler for `warpglass profile` or for `--clock model`; none if the settings ask for neither.
     pub fn new(settings: &Settings, recorder: &Arc<Recorder>) -> Result<Option<Profiler>, Stop> {
-        let (reports, has_clock) = (settings.mode == Mode::Profile, settings.clock == Clock::Model);
+        let reports = settings.mode == Mode::Profile;
+        let has_clock = settings.clock == Clock::Model;
         if !reports && !has_clock {
             return Ok(None);
         }

@@ -43,8 +43,8 @@ impl Directory {
             }
             _ => Home::Device(allocation.device as u32),
         };
-        let (name, physical_line) =
-            (allocation.name.as_deref().map(report::variable_name).unwrap_or_default(), self.next_line);
+        let name = allocation.name.as_deref().map(report::variable_name).unwrap_or_default();
+        let physical_line = self.next_line;
         self.next_line += (lines.end - lines.start).next_multiple_of(4);
         self.objects.insert(allocation.address, Arc::new(Object { lines, physical_line, name, home }));
         if allocation.kind.is_managed() {

@@ -80,8 +80,9 @@ impl Profiler {
         let to = state.place(&copy.destination, said(copy.direction.to));
         state.overwrite(extent(&copy.destination));
 
-        let (size, pageable, (engine, device)) =
-            (copy.source.extent.bytes(), is_pageable(copy), route(from, to, current));
+        let size = copy.source.extent.bytes();
+        let pageable = is_pageable(copy);
+        let (engine, device) = route(from, to, current);
         let between_devices = from != to && from.side() == to.side();
         let seconds = time::copy_seconds(
             &self.device,
@@ -106,7 +107,8 @@ impl Profiler {
     }
 
     pub(super) fn fill(&self, state: &mut State, operation: &Operation, fill: &Memset) -> Shown {
-        let (current, size) = (operation.device as u32, fill.destination.extent.bytes());
+        let current = operation.device as u32;
+        let size = fill.destination.extent.bytes();
         let seconds = match state.place(&fill.destination, Place::Device(current)) {
             Place::Host => time::copy_seconds(&self.device, Side::Device, Side::Host, size, false),
             Place::Device(_) => time::fill_seconds(&self.device, size),
@@ -117,7 +119,8 @@ impl Profiler {
 
     /// None if nothing had to move.
     pub(super) fn prefetch(&self, state: &mut State, operation: &Operation, prefetch: &Prefetch) -> Option<Shown> {
-        let (to, addresses) = (place_of(prefetch.to), prefetch.addresses.clone());
+        let to = place_of(prefetch.to);
+        let addresses = prefetch.addresses.clone();
         let moves = state
             .directory
             .with_pages(&prefetch.allocation, addresses.clone(), |pages, offsets| pages.prefetch(offsets, to))?;
@@ -144,7 +147,8 @@ impl Profiler {
             if let Touch::Fault { moved, .. } = touch {
                 let transfer = self.migration(&moved, Place::Host, 1, &fault.site());
                 let (start, end) = state.clocks.stall_host(transfer.estimated_seconds);
-                let (name, device) = (name(&transfer), transfer.device);
+                let name = name(&transfer);
+                let device = transfer.device;
                 let span =
                     Span { kind: SpanKind::Migration, name, device, stream: None, start, end, fault_seconds: 0.0 };
                 state.costs.timeline.push(span);

@@ -24,7 +24,9 @@ pub struct Model<'a> {
 
 impl<'a> Model<'a> {
     pub fn new(counter: &'a Counter) -> Self {
-        let (device, blocks, times) = (&counter.setup.device, counter.setup.blocks(), &counter.times);
+        let device = &counter.setup.device;
+        let blocks = counter.setup.blocks();
+        let times = &counter.times;
         let cycle = 1.0 / device.clock_hz();
         let waves = blocks.div_ceil(counter.setup.seats().into()) as f64;
         let block_cycles = (times.total / blocks as f64 * waves).max(times.longest);
@@ -100,7 +102,8 @@ impl<'a> Model<'a> {
     }
 
     pub fn of_tally(&self, tally: &Tally) -> Demand {
-        let (device, traffic) = (&self.counter.setup.device, &tally.flow.traffic);
+        let device = &self.counter.setup.device;
+        let traffic = &tally.flow.traffic;
         let unit = match tally.space {
             _ if tally.is_spill => Resource::Spills,
             Space::Shared => Resource::Shared,
@@ -176,7 +179,8 @@ impl<'a> Model<'a> {
         if self.counter.setup.are_spills_placed {
             return Demand::default();
         }
-        let (setup, timing) = (&self.counter.setup, &self.counter.setup.device.timing);
+        let setup = &self.counter.setup;
+        let timing = &self.counter.setup.device.timing;
         let entered = setup.plan.blocks.iter().zip(&self.counter.entries).filter(|(_, entries)| entries.warps > 0);
         let runs = self.instructions / entered.map(|(block, _)| block.mix.instructions).sum::<f64>().max(1.0);
         let [stores, loads] =

@@ -149,7 +149,8 @@ impl Word {
         } else if self.byte != byte {
             return;
         }
-        let (readers, first_reader) = (u64::from(lanes.len()), usize::from(self.first_reader));
+        let readers = u64::from(lanes.len());
+        let first_reader = usize::from(self.first_reader);
         let is_own = first_reader / WARP == warp as usize && lanes.contains(first_reader % WARP);
         rereads.reads += weight * readers;
         if is_own {
@@ -158,7 +159,8 @@ impl Word {
             rereads.repeated_reads += if self.own_reads >= MANY_READS { weight } else { 0 };
         }
         // The first reader's counts as one of the many.
-        let (before, few) = (u64::from(self.other_reads), u64::from(MANY_READS) - 2);
+        let before = u64::from(self.other_reads);
+        let few = u64::from(MANY_READS) - 2;
         let after = before + readers - u64::from(is_own);
         self.other_reads = after.min(u8::MAX.into()) as u8;
         rereads.shared_reads += weight * after.saturating_sub(before.max(few));

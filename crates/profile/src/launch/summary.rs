@@ -10,7 +10,8 @@ use crate::time::{self, Resource};
 
 impl Model<'_> {
     pub fn launch(&self) -> Launch {
-        let (setup, traffic) = (&self.counter.setup, self.traffic());
+        let setup = &self.counter.setup;
+        let traffic = self.traffic();
         let ranked = self.total.ranked();
         Launch {
             kernel: setup.kernel.clone(),
@@ -50,7 +51,9 @@ impl Model<'_> {
 
     /// What the launch itself brought over the bus.
     pub fn transfers(&self) -> Vec<Transfer> {
-        let (setup, memory, traffic) = (&self.counter.setup, &self.counter.memory, self.traffic());
+        let setup = &self.counter.setup;
+        let memory = &self.counter.memory;
+        let traffic = self.traffic();
         let transfer = |kind, from, to, bytes, estimated_seconds| Transfer {
             device: setup.ordinal,
             within_kernel: true,
@@ -80,7 +83,8 @@ impl Model<'_> {
 
     /// The name of the variable that a tally's worst request began in, or nothing.
     pub fn variable(&self, tally: &Tally) -> String {
-        let (setup, address) = (&self.counter.setup, tally.worst_request().first_address());
+        let setup = &self.counter.setup;
+        let address = tally.worst_request().first_address();
         let holds = |v: &&ir::LocalVariable| (v.offset..v.offset + v.bytes).contains(&(address as u32));
         match tally.space {
             Space::Shared => setup.shared_variable(address).map(str::to_owned),
@@ -92,7 +96,8 @@ impl Model<'_> {
     }
 
     fn residency(&self) -> Residency {
-        let (setup, occupancy) = (&self.counter.setup, &self.counter.setup.occupancy);
+        let setup = &self.counter.setup;
+        let occupancy = &self.counter.setup.occupancy;
         Residency {
             sms: setup.device.sms,
             blocks_per_sm: occupancy.blocks_per_sm,
@@ -143,7 +148,8 @@ impl Model<'_> {
     fn operations(&self) -> Operations {
         let mut total = Operations { warp_instructions: self.instructions.round() as u64, ..Operations::default() };
         for (block, entries) in self.counter.setup.plan.blocks.iter().zip(&self.counter.entries) {
-            let (each, lanes) = (block.mix.operations, entries.lanes);
+            let each = block.mix.operations;
+            let lanes = entries.lanes;
             total += Operations {
                 warp_instructions: 0,
                 lane_instructions: (block.mix.instructions * lanes as f64).round() as u64,
@@ -197,7 +203,8 @@ impl Model<'_> {
     }
 
     fn sample(&self, tally: &Tally) -> Option<Sample> {
-        let (worst, objects) = (&tally.worst, &self.counter.setup.objects);
+        let worst = &tally.worst;
+        let objects = &self.counter.setup.objects;
         let origin = match tally.space {
             _ if worst.lanes.is_empty() => return None,
             Space::Shared | Space::Local => 0,
@@ -220,7 +227,8 @@ impl Model<'_> {
         for branch in &self.counter.divergence.branches {
             let Location { file, line, .. } = self.counter.setup.plan.location(branch.user_site);
             let (executed, divergent) = by_line.entry((file, line)).or_default();
-            (*executed, *divergent) = (*executed + branch.executed, *divergent + branch.divergent);
+            *executed += branch.executed;
+            *divergent += branch.divergent;
         }
         by_line
             .into_iter()

@@ -63,7 +63,8 @@ pub fn plan_block(
     device: &Device,
 ) -> BlockPlan {
     let timing = &device.timing;
-    let (mut plan, mut lines) = (BlockPlan::default(), BTreeMap::new());
+    let mut plan = BlockPlan::default();
+    let mut lines = BTreeMap::new();
     let mut count_at = |site, instructions: f32| {
         if let Some(place) = table.shown_place(site) {
             *lines.entry(ir::Place { column: 0, ..place }).or_default() += instructions;
@@ -71,7 +72,8 @@ pub fn plan_block(
     };
     // For each value of the block, the cycle at which it is ready if the warp never stalls for another reason.
     let mut ready: FxHashMap<Value, f32> = FxHashMap::default();
-    let (mut fence, mut critical_path) = (0f32, 0f32);
+    let mut fence = 0f32;
+    let mut critical_path = 0f32;
     for group in block.instructions.chunk_by(|a, b| a.site == b.site) {
         let site = sites[group[0].site];
         let expansions = group.iter().map(|instruction| match site.merge {

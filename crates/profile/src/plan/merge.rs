@@ -36,7 +36,8 @@ pub fn find(function: &Function, shared: &SharedLayout, sites: &mut IndexVec<Sit
     let definitions = function.definitions();
     let low_bits = LowBits::of_values(function, shared);
     for block in &function.blocks {
-        let (mut loads, mut stores) = (Vec::new(), Vec::new());
+        let mut loads = Vec::new();
+        let mut stores = Vec::new();
         for group in block.instructions.chunk_by(|a, b| a.site == b.site) {
             let may_be_shared =
                 |i: &&Instruction| i.op.access().is_some_and(|a| matches!(a.space, Space::Shared | Space::Generic));
@@ -77,11 +78,13 @@ fn candidate(instruction: &Instruction, definitions: &Definitions) -> Option<Can
     if access.space != Space::Shared || access.order != Order::Plain || access.stride.is_some() || access.bytes() < 4 {
         return None;
     }
-    let (mut base, mut offset) = (instruction.operands[0], access.offset);
+    let mut base = instruction.operands[0];
+    let mut offset = access.offset;
     while let Some(Instruction { op: Op::Arith(Arith::Add(_)), operands, .. }) = definitions[base] {
         let split = |side: usize| Some((operands[1 - side], constant(operands[side], definitions)?));
         let Some((rest, more)) = split(1).or_else(|| split(0)) else { break };
-        (base, offset) = (rest, offset.wrapping_add(more as i32));
+        base = rest;
+        offset = offset.wrapping_add(more as i32);
     }
     Some(Candidate { site: instruction.site, base, offset: offset.into(), bytes: access.bytes().into() })
 }

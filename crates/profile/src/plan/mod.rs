@@ -96,7 +96,8 @@ pub struct BlockPlan {
 impl Plan {
     pub fn new(kernel: &ir::Kernel, shared: &SharedLayout, device: &Device, frame: &Frame) -> Plan {
         let mut sites = index_vec![SitePlan::default(); kernel.sites.len()];
-        let (mut blocks, mut first_blocks) = (Vec::new(), IndexVec::new());
+        let mut blocks = Vec::new();
+        let mut first_blocks = IndexVec::new();
         let mut spills = spills::place(kernel, &frame.spills);
         for (id, function) in kernel.functions.iter_enumerated() {
             merge::find(function, shared, &mut sites);

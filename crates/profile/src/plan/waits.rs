@@ -15,7 +15,8 @@ pub fn find(function: &Function, sites: &mut IndexVec<SiteId, SitePlan>, plans: 
     let mut batch = 0;
     for (block, plan) in function.blocks.iter().zip(&mut *plans) {
         batch += 1;
-        let (mut is_used, mut blocks_loads) = (false, false);
+        let mut is_used = false;
+        let mut blocks_loads = false;
         let mut has_just_stored = false;
         for instruction in &block.instructions {
             if instruction.op.access().is_some_and(|access| is_far(access.space)) {
@@ -31,7 +32,8 @@ pub fn find(function: &Function, sites: &mut IndexVec<SiteId, SitePlan>, plans: 
             if is_load && (depends || blocks_loads) || is_barrier && (is_used || depends) {
                 sites[instruction.site].waits = true;
                 batch += 1;
-                (is_used, blocks_loads) = (false, false);
+                is_used = false;
+                blocks_loads = false;
             } else if depends && !is_asynchronous(&instruction.op) || awaits_copies {
                 is_used = true;
                 blocks_loads |= matches!(instruction.op, Op::Store(access) if is_far(access.space));

@@ -135,7 +135,8 @@ fn apply(operator: [u8; 2], left: Constant, right: Constant) -> Option<Constant>
             _ => compare(operator, a, b),
         };
     }
-    let (a, b) = (left.integer()?, right.integer()?);
+    let a = left.integer()?;
+    let b = right.integer()?;
     let left_signed = matches!(left, Signed(_));
     let signed = left_signed && matches!(right, Signed(_));
     Some(match &operator {

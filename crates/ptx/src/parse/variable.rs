@@ -59,7 +59,11 @@ impl Parser<'_> {
             Token::Dotted(name) => StateSpace::from_name(name),
             _ => None,
         })?;
-        let (mut ty, mut vector, mut align, mut managed, mut pointer) = (None, 1, 1, false, false);
+        let mut ty = None;
+        let mut vector = 1;
+        let mut align = 1;
+        let mut managed = false;
+        let mut pointer = false;
         while let Token::Dotted(name) = self.token {
             self.advance();
             match name {

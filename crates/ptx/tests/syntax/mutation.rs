@@ -8,7 +8,8 @@ use super::containers::{LZ4, PLAIN, ZSTD, container, entry};
 fn mutated(random: &mut fastrand::Rng, original: &[u8]) -> Vec<u8> {
     let mut bytes = original.to_vec();
     for _ in 0..random.usize(1..4) {
-        let (at, from) = (random.usize(..bytes.len()), random.usize(..original.len()));
+        let at = random.usize(..bytes.len());
+        let from = random.usize(..original.len());
         let end = (at + random.usize(..12)).min(bytes.len());
         match random.u8(..3) {
             0 => bytes[at] = random.u8(..),

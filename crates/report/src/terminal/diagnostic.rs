@@ -63,7 +63,8 @@ fn excerpt<'a>(
 ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
     let file = &places[0].file;
     let lines = places.iter().map(|place| place.line);
-    let (first, last) = (lines.clone().min().unwrap_or(1), lines.max().unwrap_or(1));
+    let first = lines.clone().min().unwrap_or(1);
+    let last = lines.max().unwrap_or(1);
     let mut text = String::new();
     let mut annotations = Vec::new();
     for number in first..=last {

@@ -128,7 +128,7 @@ impl Terminal {
         if report.observed_launch_count == 0 && report.stops.is_empty() && !only_calls_libraries && !is_interrupted {
             let (message, help) = match report.launch_count {
                 0 if report.findings.iter().any(|finding| finding.kind == Kind::ApiError) => {
-                    ("no kernel was launched", "mend the failed call or launch first")
+                    ("no kernel was launched", "fix the failed call or launch first")
                 }
                 0 => (
                     "no kernel was launched",

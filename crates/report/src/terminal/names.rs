@@ -80,7 +80,8 @@ fn cut_start(text: &str, width: usize) -> String {
 
 /// The text, with each long name of a template's instance made brief.
 pub fn with_brief_names(text: &str) -> String {
-    let (mut brief, mut rest) = (String::new(), text);
+    let mut brief = String::new();
+    let mut rest = text;
     while let Some(opening) = rest.find('<') {
         let start = rest[..opening].trim_end_matches(|c| is_word_part(c) || c == ':').len();
         let end = arguments_length(&rest[opening..]).filter(|_| start < opening).map(|length| opening + length);
@@ -119,7 +120,8 @@ fn without_namespaces(name: &str) -> String {
 
 /// With `…` for the arguments that lie more than `kept` brackets deep.
 fn outline(name: &str, kept: usize) -> String {
-    let (mut outline, mut depth) = (String::new(), 0usize);
+    let mut outline = String::new();
+    let mut depth = 0usize;
     for c in name.chars() {
         depth = depth.saturating_sub((c == '>').into());
         if depth <= kept {

@@ -48,7 +48,7 @@ gaps! {
         "a kernel failed, so its remaining threads and the device's later work did not run"
         "fix that failure, and check again",
     KernelFilter "kernel-filter"
-        "`--kernel` left launches out, and all memory counts as written after each of them"
+        "`--kernel` left launches out, and all memory counts as initialised after each of them"
         "leave `--kernel` out to check them all",
     PresumedLibrary "presumed-library"
         "kernels were taken for a library's by their paths or namespaces, and so were checked less for uninitialised \
@@ -79,7 +79,7 @@ gaps! {
         "a kernel wrote an allocation through a pointer to another, and some of its earlier reads were not checked for races"
         "pass the kernel a pointer to each allocation that it writes",
     ManyUnsetValues "many-unset-values"
-        "the program made over 262,144 different uninitialised values, and further ones counted as set"
+        "the program made over 262,144 different uninitialised values, and further ones counted as initialised"
         "initialise memory before kernels compute with it",
     UntracedValues "untraced-values"
         "a kernel met NaNs or infinities, and not all could be traced to where they were made"
@@ -122,7 +122,7 @@ gaps! {
          look into them"
         "stop it by `--max-instructions` instead",
     AliasedMemory "aliased-memory"
-        "some memory is mapped at several addresses at once: it counts as written, and races between two of its \
+        "some memory is mapped at several addresses at once: it counts as initialised, and races between two of its \
          addresses are not found"
         "",
     ReusedAddresses "reused-addresses"
@@ -177,7 +177,7 @@ gaps! {
         "",
     NoResults "no-results"
         "the GPU's results were not captured for some launches, so those were not compared"
-        "capture with `warpglass compare`, and mend any kernel that fails or hangs",
+        "capture with `warpglass compare`, and fix any kernel that fails or hangs",
 }
 
 impl Gap {

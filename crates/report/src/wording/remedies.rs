@@ -42,7 +42,7 @@ impl Remedy {
 
 remedies! {
     FillAllocation {
-        program: "an allocation starts unset: clear it with `cudaMemset`, or fill all of it first",
+        program: "an allocation starts uninitialised: clear it with `cudaMemset`, or fill all of it first",
         kernel: "the buffer starts `unset`: fill it with `zero` or other values, or write each element before it is read",
     }
     SetBeforeLaunch {

@@ -58,7 +58,9 @@ impl Requests {
 
     /// `arch=compute_80,code=[sm_80,compute_80]`, in either order.
     pub fn gencode(&mut self, value: &str) {
-        let (mut source, mut codes, mut key) = ("", Vec::new(), "");
+        let mut source = "";
+        let mut codes = Vec::new();
+        let mut key = "";
         for word in words(value) {
             match word {
                 "arch" | "code" => key = word,

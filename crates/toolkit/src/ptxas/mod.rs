@@ -161,7 +161,8 @@ pub(crate) fn without_statistics(log: &str) -> String {
 fn parse(log: &str) -> KernelResources {
     let mut kernels = KernelResources::new();
     // Device functions have properties too, so figures count only while their subject is a kernel.
-    let (mut kernel, mut subject) = ("", "");
+    let mut kernel = "";
+    let mut subject = "";
     for line in log.lines() {
         if let Some((_, rest)) = line.split_once("Compiling entry function '") {
             kernel = rest.split('\'').next().unwrap_or(rest);

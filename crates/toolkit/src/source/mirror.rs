@@ -95,7 +95,9 @@ fn labelled(path: &Path, bytes: &[u8]) -> String {
 
 /// The source and the user's headers that it may include, whatever the conditions; and all the places tried.
 fn reachable(source: &Path, folders: &[PathBuf]) -> (Vec<(PathBuf, Vec<u8>)>, BTreeSet<PathBuf>) {
-    let (mut files, mut consulted, mut seen) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let mut files = Vec::new();
+    let mut consulted = BTreeSet::new();
+    let mut seen = BTreeSet::new();
     let mut pending = vec![source.to_owned()];
     while let Some(path) = pending.pop() {
         consulted.insert(path.clone());

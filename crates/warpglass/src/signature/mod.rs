@@ -148,7 +148,8 @@ mod tests {
     fn signature(symbol: &str, ptx: &str, source: &str) -> Signature {
         let parameter = |(position, text): (usize, &str)| {
             let size = text.strip_prefix("b8:").map_or_else(|| text[1..].parse::<usize>().unwrap() / 8, |_| 12);
-            let (name, ptx_type) = (format!("{symbol}_param_{position}"), (size != 12).then(|| text.to_owned()));
+            let name = format!("{symbol}_param_{position}");
+            let ptx_type = (size != 12).then(|| text.to_owned());
             embed::Parameter { name, ptx_type, offset: 0, size, alignment: 4 }
         };
         Signature::new(symbol, &ptx.split(' ').enumerate().map(parameter).collect::<Vec<_>>(), source)

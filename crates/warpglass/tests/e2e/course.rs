@@ -104,7 +104,8 @@ fn quotations_hold(quotations: &[Quotation]) {
     let project = Project::new();
     std::os::unix::fs::symlink(root().join("examples"), project.path("examples")).unwrap();
     let has_quoted_nvcc = project.command(real_nvcc()).arg("--version").finish().stdout.contains(QUOTED_NVCC);
-    let (mut outputs, mut faults) = (BTreeMap::new(), Vec::new());
+    let mut outputs = BTreeMap::new();
+    let mut faults = Vec::new();
     for Quotation { page, command, lines } in quotations {
         let output: &String = outputs.entry(command).or_insert_with(|| {
             let outcome = project.warpglass(command).finish();
@@ -149,7 +150,8 @@ fn words(line: &str) -> Vec<Word<'_>> {
 }
 
 fn agrees(quoted: &str, real: &str) -> bool {
-    let (quoted, real) = (words(quoted), words(real));
+    let quoted = words(quoted);
+    let real = words(real);
     let same = |pair: (&Word, &Word)| match pair {
         ((_, Some(quoted)), (_, Some(real))) => (quoted - real).abs() <= TIME_TOLERANCE * real,
         ((quoted, _), (real, _)) => quoted == real,
@@ -157,7 +159,7 @@ fn agrees(quoted: &str, real: &str) -> bool {
     quoted.len() <= real.len() && quoted.iter().zip(&real).all(same)
 }
 
-/// Whether it was asked to mend a stale line, and could.
+/// Whether it was asked to fix a stale line, and could.
 fn update(page: &str, stale: &str, output: &str) -> bool {
     static PAGE_IN_HAND: Mutex<()> = Mutex::new(());
     let outline = |line: &str| -> Vec<String> {

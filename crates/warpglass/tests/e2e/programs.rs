@@ -13,7 +13,7 @@ use crate::{configurations, snapshots};
 /// Ends a program that hangs, long before CI gives up.
 const TIMEOUT_SECONDS: &str = "300";
 /// A program that includes this has a right twin.
-const TWIN_HEADER: &str = "support/mend.h";
+const TWIN_HEADER: &str = "support/fix.h";
 /// What it reports in the programs of `strict/`, plain `check` must let pass.
 const STRICT: &str = "check --strict";
 

@@ -36,7 +36,9 @@ impl Types {
         if types[0] == COMPLEX_BYTES {
             return Err(Error::unsupported("a product of complex 8-bit integers"));
         }
-        let [a, b, c] = [DataType::new(types[0])?, DataType::new(types[1])?, DataType::new(types[2])?];
+        let a = DataType::new(types[0])?;
+        let b = DataType::new(types[1])?;
+        let c = DataType::new(types[2])?;
         if [a, b, c].iter().any(|each| each.is_fp8()) {
             return Err(invalid("a matrix is fp8").help("only `cublasLtMatmul` takes that"));
         }

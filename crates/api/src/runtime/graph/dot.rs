@@ -46,7 +46,8 @@ fn statements(call: &Call, graph: GraphId) -> Result<String> {
 calls! {
     // The flags ask for more detail than there is.
     fn cudaGraphDebugDotPrint | cuGraphDebugDotPrint (call, graph: GraphId, path: In<c_char>, _flags: u32) {
-        let (path, text) = (path.path()?, format!("digraph {{\n{}}}\n", statements(call, graph)?));
+        let path = path.path()?;
+        let text = format!("digraph {{\n{}}}\n", statements(call, graph)?);
         let unwritable = |error| Code::OperatingSystem.because(format!("cannot write {}: {error}", path.display()));
         std::fs::write(path, text).map_err(unwritable)
     }

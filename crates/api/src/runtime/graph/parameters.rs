@@ -111,7 +111,8 @@ impl FillParameters {
 
     pub fn of(fill: &Memset) -> FillParameters {
         let Memset { destination: Span { layout, extent, .. }, value, element_size, .. } = *fill;
-        let (width, height) = (extent.width / u64::from(element_size), extent.height);
+        let width = extent.width / u64::from(element_size);
+        let height = extent.height;
         FillParameters { address: layout.address, pitch: layout.pitch, value, element_size, width, height }
     }
 }
@@ -135,8 +136,11 @@ impl AllocationParameters {
     }
 
     pub fn of(allocation: &gpu::Allocation) -> AllocationParameters {
-        let (properties, size, address) = (Properties::on(allocation.device), allocation.size, allocation.address);
-        let (peers, mut all) = (&allocation.accessible_from, lock(&LENT_ACCESSES));
+        let properties = Properties::on(allocation.device);
+        let size = allocation.size;
+        let address = allocation.address;
+        let peers = &allocation.accessible_from;
+        let mut all = lock(&LENT_ACCESSES);
         let lent = all.entry(peers.clone()).or_insert_with(|| peers.iter().copied().map(Access::granted_to).collect());
         // SAFETY: no list in `LENT_ACCESSES` is ever changed or dropped.
         let accesses = if lent.is_empty() { In::NULL } else { unsafe { In::from_raw(lent.as_ptr()) } };
@@ -154,11 +158,13 @@ pub fn copying(copy: Result<Memcpy>) -> Result<Work> {
 pub fn copy_parameters(copy: &Memcpy) -> VolumeCopy {
     let Extent { width, height, depth } = copy.source.extent;
     let volume = |span: &Span| {
-        let (address, pitch) = (span.layout.address, span.layout.pitch);
+        let address = span.layout.address;
+        let pitch = span.layout.pitch;
         let height = span.layout.slice_pitch.checked_div(pitch).unwrap_or(0).max(height);
         Volume { pointer: PitchedPointer { address, pitch, width, height }, ..Volume::default() }
     };
-    let (source, destination) = (volume(&copy.source), volume(&copy.destination));
+    let source = volume(&copy.source);
+    let destination = volume(&copy.destination);
     VolumeCopy { source, destination, extent: Size3 { width, height, depth }, kind: Kind::of(copy.direction) }
 }
 

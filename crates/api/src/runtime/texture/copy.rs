@@ -116,7 +116,8 @@ calls! {
         call, to: ArrayId, to_x: u64, to_y: u64, from: ArrayId, from_x: u64, from_y: u64, width: u64, height: u64,
         kind: Kind,
     ) {
-        let (to, from) = (End::Array(to, [to_x, to_y]), End::Array(from, [from_x, from_y]));
+        let to = End::Array(to, [to_x, to_y]);
+        let from = End::Array(from, [from_x, from_y]);
         copy(call, to, from, Amount::Rectangle(width, height), kind, Order::Synchronous)
     }
 
@@ -152,7 +153,8 @@ calls! {
     fn cudaMemcpyArrayToArray | cudaMemcpyArrayToArray_ptds (
         call, to: ArrayId, to_x: u64, to_y: u64, from: ArrayId, from_x: u64, from_y: u64, count: u64, kind: Kind,
     ) {
-        let (to, from) = (End::Array(to, [to_x, to_y]), End::Array(from, [from_x, from_y]));
+        let to = End::Array(to, [to_x, to_y]);
+        let from = End::Array(from, [from_x, from_y]);
         copy(call, to, from, Amount::Run(count), kind, Order::Synchronous)
     }
 }

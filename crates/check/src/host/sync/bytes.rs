@@ -71,7 +71,8 @@ impl Bytes {
     }
 
     pub fn first_shared(&self, other: &Bytes) -> Option<u16> {
-        let (own, others) = (self.bounds(), other.bounds());
+        let own = self.bounds();
+        let others = other.bounds();
         let both = own.start.max(others.start)..own.end.min(others.end);
         if both.is_empty() {
             return None;
@@ -135,7 +136,8 @@ mod tests {
     use super::*;
 
     fn random(rng: &mut fastrand::Rng) -> (Bytes, BTreeSet<u16>) {
-        let (mut bytes, mut model) = (Bytes::NONE, BTreeSet::new());
+        let mut bytes = Bytes::NONE;
+        let mut model = BTreeSet::new();
         let near = [0, 1000, 3900][rng.usize(..3)];
         for _ in 0..rng.usize(..4) {
             let start = near + rng.u16(..196);
@@ -150,7 +152,8 @@ mod tests {
     fn it_agrees_with_a_plain_set() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
-            let ((mut a, model_a), (b, model_b)) = (random(&mut rng), random(&mut rng));
+            let (mut a, model_a) = random(&mut rng);
+            let (b, model_b) = random(&mut rng);
             assert_eq!(a.first_shared(&b), model_a.intersection(&model_b).next().copied());
             a.remove(&b);
             let left: Vec<_> =

@@ -133,7 +133,8 @@ impl History {
         blocks: impl IntoIterator<Item = &'a (u64, Bytes)>,
         wanted: impl Fn(Sort) -> bool,
     ) -> Vec<Meeting> {
-        let (mut meetings, mut met) = (Vec::new(), FxHashSet::default());
+        let mut meetings = Vec::new();
+        let mut met = FxHashSet::default();
         for (block, bytes) in blocks {
             for mark in self.blocks.get(*block).into_iter().flat_map(|marks| marks.of_sorts(&wanted)) {
                 if let Some(offset) = mark.bytes.first_shared(bytes)

@@ -80,7 +80,8 @@ impl Synchronisation {
     }
 
     pub fn host_fault(&mut self, fault: &HostFault) -> Resume {
-        let (allocation, touch) = (fault.allocation, &fault.touch);
+        let allocation = fault.allocation;
+        let touch = &fault.touch;
         let pages = self.protection.pages(allocation, touch.addresses.clone());
         let is_instruction = touch.addresses.end - touch.addresses.start == 1;
         if allocation.kind == MemoryKind::Registered && !self.under_way.is_empty() && is_instruction {
@@ -116,7 +117,8 @@ impl Synchronisation {
     }
 
     fn judge_host(&mut self, fault: &HostFault) {
-        let (allocation, touch) = (fault.allocation, &fault.touch);
+        let allocation = fault.allocation;
+        let touch = &fault.touch;
         self.take_signals(allocation, touch.addresses.clone());
         let conflicts = |sort: Sort| sort.mode != Mode::Poll && (touch.is_write || sort.mode.writes());
         let meetings = self.meetings(allocation, touch.addresses.clone(), conflicts);

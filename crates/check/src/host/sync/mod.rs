@@ -294,7 +294,8 @@ impl Synchronisation {
 
     fn judge(&mut self, id: OperationId, touches: &[(Arc<Use>, Touch)]) -> bool {
         let Some(point) = self.order.point(id) else { return true };
-        let (mut conflicts, mut partners) = (Vec::new(), Vec::new());
+        let mut conflicts = Vec::new();
+        let mut partners = Vec::new();
         for (later, touch) in touches {
             let Some(history) = self.histories.get(&touch.allocation.id) else { continue };
             let birth = history.birth.iter().filter(|birth| birth.is_pending(&self.order));

@@ -129,7 +129,8 @@ impl Order {
 
     /// An operation that was dropped stands for its predecessors.
     fn points_of(&self, mut operations: Vec<OperationId>) -> Vec<Point> {
-        let (mut points, mut next) = (Vec::new(), 0);
+        let mut points = Vec::new();
+        let mut next = 0;
         let mut dropped = rustc_hash::FxHashSet::default();
         while let Some(&id) = operations.get(next) {
             points.extend(self.points.get(&id).cloned());
@@ -156,8 +157,8 @@ mod tests {
     use super::*;
 
     fn run(order: &mut Order, id: usize, stream: usize, after: &[usize]) -> Stamp {
-        let (id, after): (_, Vec<_>) =
-            (OperationId(id as u64), after.iter().map(|id| OperationId(*id as u64)).collect());
+        let id = OperationId(id as u64);
+        let after: Vec<_> = after.iter().map(|id| OperationId(*id as u64)).collect();
         order.enqueue(id, &after);
         order.start(id, StreamId(stream as u64));
         order.points[&id].stamp
@@ -167,8 +168,10 @@ mod tests {
     fn it_agrees_with_the_transitive_closure() {
         let mut rng = fastrand::Rng::with_seed(7);
         for _ in 0..200 {
-            let (mut order, mut stamps) = (Order::default(), Vec::new());
-            let (mut closure, mut awaited) = (Vec::<u64>::new(), 0);
+            let mut order = Order::default();
+            let mut stamps = Vec::new();
+            let mut closure = Vec::<u64>::new();
+            let mut awaited = 0;
             for id in 0..64 {
                 let after: Vec<_> = (0..rng.usize(..3).min(id)).map(|_| rng.usize(id.saturating_sub(6)..id)).collect();
                 closure.push(after.iter().fold(1 << id, |all, earlier| all | closure[*earlier]));

@@ -37,7 +37,8 @@ impl Default for Protection {
 impl Protection {
     /// The pages that hold these addresses and can be protected.
     pub fn pages(&self, allocation: &Allocation, addresses: Range<u64>) -> Range<u64> {
-        let (page, Range { start, end }) = (self.page_bytes, allocation.range());
+        let page = self.page_bytes;
+        let Range { start, end } = allocation.range();
         let all = match allocation.kind {
             MemoryKind::Registered if allocation.flags & READ_ONLY != 0 => 0..0,
             MemoryKind::Registered if self.on_stacks.contains(&allocation.id) => 0..0,

@@ -11,8 +11,8 @@ fn passes_by(allowance: Allowance, program: Program, expected: &[&str]) {
     assert_eq!(summary(&program.races_with(Allowances::all_but(allowance))), expected);
     assert_eq!(summary(&program.races_with(Allowances::new(true))), expected);
     if program.body.contains("//fix") {
-        let mended = Program { body: program.body.replace("//fix", ""), ..program };
-        assert_eq!(summary(&mended.races_with(Allowances::new(true))), [""; 0]);
+        let fixed = Program { body: program.body.replace("//fix", ""), ..program };
+        assert_eq!(summary(&fixed.races_with(Allowances::new(true))), [""; 0]);
     }
 }
 

@@ -71,7 +71,8 @@ impl Program {
             mark_hoisted_loads(&mut code);
         }
         let loaded = device.prepare(code, globals);
-        let (grid, block) = ([self.blocks, 1, 1], [self.threads, 1, 1]);
+        let grid = [self.blocks, 1, 1];
+        let block = [self.threads, 1, 1];
         let mut observer = Listening(Mutex::new(listener));
         let outcome = device.run_with(&loaded, &[data], Some(&mut observer), |launch| {
             launch.grid = grid;

@@ -47,7 +47,8 @@ impl Writer {
     }
 
     fn access(&mut self, actor: (u32, u32), space: &str) {
-        let (guard, scope) = (self.guard(actor), self.pick(&["cta", "gpu", "gpu"]));
+        let guard = self.guard(actor);
+        let scope = self.pick(&["cta", "gpu", "gpu"]);
         let (bytes, op) = match self.random.u32(..19) {
             0 => (4, format!("st.relaxed.{scope}.{space}.b32 [@], %t")),
             1 => (4, format!("red.{scope}.{space}.add.u32 [@], 1")),
@@ -83,7 +84,8 @@ impl Writer {
             }
         };
         // The actor is always on one of the first elements, so that accesses meet often.
-        let (stride, period) = (self.pick(&[0, 1, 1, 1, 2, 3, 33]), self.pick(&[8, 128, 128, 128]));
+        let stride = self.pick(&[0, 1, 1, 1, 2, 3, 33]);
+        let period = self.pick(&[8, 128, 128, 128]);
         let offset = self.random.u32(..2).wrapping_sub(actor.1 * stride);
         let mut index = format!("mad.lo.u32 %r0, %t, {stride}, {offset}; and.b32 %r0, %r0, {};", period - 1);
         if bytes == 16 {
@@ -98,8 +100,10 @@ impl Writer {
     fn meeting(&mut self) {
         let mask = self.pick(&[u32::MAX, u32::MAX, 0x3, 0xffff, 0x2_0002, 0x83]);
         let guard = format!("shr.u32 %r0, {mask}, %lane; and.b32 %r0, %r0, 1; setp.ne.u32 %p, %r0, 0;");
-        let [a, b] = [self.random.u32(..3), self.random.u32(1..3)];
-        let (b, kind) = ((a + b) % 3, self.pick(&["sync", "arrive"]));
+        let a = self.random.u32(..3);
+        let b = self.random.u32(1..3);
+        let b = (a + b) % 3;
+        let kind = self.pick(&["sync", "arrive"]);
         self.labels += 1;
         let line = match self.random.u32(..7) {
             0 | 1 => "bar.sync 0;".to_owned(),
@@ -117,7 +121,8 @@ impl Writer {
     fn hand_over(&mut self, from: (u32, u32), to: (u32, u32)) {
         self.labels += 1;
         let only = |(block, thread)| format!("setp.eq.u32 %p, %t, {thread}; setp.eq.and.u32 %p, %b, {block}, %p;");
-        let (label, flag) = (self.labels, format!("[%g+{}]", 1024 + 4 * self.labels));
+        let label = self.labels;
+        let flag = format!("[%g+{}]", 1024 + 4 * self.labels);
         let fence = self.pick(&[
             "",
             "@%p membar.cta;",
@@ -151,9 +156,12 @@ impl Writer {
 
     fn kernel(seed: u64) -> Program {
         let mut random = Rng::with_seed(seed);
-        let (blocks, threads) = (random.u32(1..4), [20, 40, 96, 96][random.usize(..4)]);
+        let blocks = random.u32(1..4);
+        let threads = [20, 40, 96, 96][random.usize(..4)];
         let mut writer = Writer { random, blocks, threads, lines: Vec::new(), labels: 0, is_tiled: seed % 3 == 2 };
-        let (space, mut actor, care) = (writer.pick(&["global", "shared"]), writer.actor(), writer.random.u32(2..9));
+        let space = writer.pick(&["global", "shared"]);
+        let mut actor = writer.actor();
+        let care = writer.random.u32(2..9);
         for _ in 0..writer.random.u32(2..10) {
             writer.access(actor, space);
             let next = writer.actor();
@@ -176,7 +184,8 @@ impl Writer {
 /// Holds the detector to the oracle on each generated kernel.
 pub fn compare(kernel: fn(u64) -> Program, is_strict: bool) {
     let kernels = std::env::var("WARPGLASS_TEST_KERNELS").map_or(KERNELS, |count| count.parse().unwrap());
-    let (mut clean, mut racy) = (0, 0);
+    let mut clean = 0;
+    let mut racy = 0;
     for seed in 0..kernels {
         let program = kernel(seed);
         let listing: String = program.body.lines().zip(1..).map(|(text, line)| format!("{line:3} {text}\n")).collect();

@@ -79,8 +79,10 @@ impl Writer {
 
     /// Gives the thread that waits for it.
     fn bulk_load(&mut self, actor: Actor) -> Actor {
-        let (owner, mbarrier) = (self.owner_for(actor), self.fresh_mbarrier());
-        let (offset, bytes) = (self.pick(&[0, 16]), self.pick(&[16, 32]));
+        let owner = self.owner_for(actor);
+        let mbarrier = self.fresh_mbarrier();
+        let offset = self.pick(&[0, 16]);
+        let bytes = self.pick(&[16, 32]);
         let prefix = format!("{} {}", only(actor), self.map(owner));
         self.lines
             .push(format!("{prefix} @%p mbarrier.arrive.expect_tx.shared::cluster.b64 _, [%r5+{mbarrier}], {bytes};"));
@@ -113,7 +115,8 @@ impl Writer {
             self.lines.push("@%p cp.async.wait_all;".to_owned());
             return actor;
         }
-        let (mbarrier, waiter) = (self.fresh_mbarrier(), self.thread_of(actor.0));
+        let mbarrier = self.fresh_mbarrier();
+        let waiter = self.thread_of(actor.0);
         self.lines.push(format!("@%p cp.async.mbarrier.arrive.noinc.shared.b64 [%s+{mbarrier}];"));
         if self.is_careful() {
             self.wait(waiter, mbarrier);
@@ -145,7 +148,8 @@ impl Writer {
 
     fn proxy_fence(&mut self, actor: Actor) {
         if self.is_careful() {
-            let (guard, space) = (self.pick(&["@%p", "@%p", ""]), self.pick(&["", "", ".shared::cta", ".global"]));
+            let guard = self.pick(&["@%p", "@%p", ""]);
+            let space = self.pick(&["", "", ".shared::cta", ".global"]);
             self.lines.push(format!("{} {guard} fence.proxy.async{space};", only(actor)));
         }
     }
@@ -157,7 +161,8 @@ impl Writer {
             1 => RELAXED.to_owned(),
             2 => format!("{} @%p fence.acq_rel.{}; {RELAXED}", only(from), self.pick(&["cta", "cluster"])),
             3..6 if from.0 / self.cluster == to.0 / self.cluster => {
-                let (mbarrier, order) = (self.fresh_mbarrier(), self.pick(&["release", "release", "relaxed"]));
+                let mbarrier = self.fresh_mbarrier();
+                let order = self.pick(&["release", "release", "relaxed"]);
                 let arrive = format!("mbarrier.arrive.{order}.cluster.shared::cluster.b64 _, [%r5+{mbarrier}]");
                 self.lines.push(format!("{} {} @%p {arrive};", only(from), self.map(to.0)));
                 return self.wait(to, mbarrier);

@@ -63,14 +63,14 @@ impl Race<'_> {
             ),
             Flaw::Unordered if other.origin.effect == Effect::Update => {
                 let message = format!("threads {} {object} while others update it atomically", guilty.noun());
-                let mend = match (self.clash.witness.distance, guilty.origin.writes()) {
+                let fix = match (self.clash.witness.distance, guilty.origin.writes()) {
                     (Distance::Grid, true) => return (message, Help::Remedy(Remedy::SetBeforeLaunch)),
                     (Distance::Grid, false) => {
                         "read it in a later kernel, since `__syncthreads()` orders only one block".to_owned()
                     }
                     _ => self.how_to_order(guilty, other),
                 };
-                (message, format!("{mend}; or make the {} atomic too", guilty.noun()))
+                (message, format!("{fix}; or make the {} atomic too", guilty.noun()))
             }
             Flaw::Unordered if writes_collide && !self.may_lack_a_fence() && !self.has_read() => (
                 format!("several threads write different values to the same place in {object}"),
@@ -139,7 +139,8 @@ impl Race<'_> {
     fn how_to_order(&self, a: &Side, b: &Side) -> String {
         let witness = self.clash.witness;
         let [upper, lower] = if a.is_not_after(b) { [a, b] } else { [b, a] };
-        let (first, second) = (upper.noun(), lower.noun());
+        let first = upper.noun();
+        let second = lower.noun();
         let barrier = match witness.distance {
             Distance::Warp => "`__syncwarp()` or `__syncthreads()`",
             Distance::Cluster => "`cluster.sync()`",

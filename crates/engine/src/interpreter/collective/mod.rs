@@ -86,15 +86,20 @@ pub fn complete_waiting(
 ) -> Result<bool, Box<Fault>> {
     let mut any = false;
     while let Some(lanes) = (0..warp.strands.len()).find_map(|strand| gathered(code, warp, strand, force)) {
-        let (mut registers, mut controls, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        let mut registers = Vec::new();
+        let mut controls = Vec::new();
+        let mut places = Vec::new();
         for index in 0..warp.strands.len() {
-            let (path, number) = (*warp.strands[index].top(), warp.number);
+            let path = *warp.strands[index].top();
+            let number = warp.number;
             if (path.lanes & lanes).is_empty() {
                 continue;
             }
-            let ((control, next), site) = (code.control(path.segment), code.segment(path.segment).site);
+            let (control, next) = code.control(path.segment);
+            let site = code.segment(path.segment).site;
             let strand = &mut warp.strands[index];
-            (strand.state, strand.top_mut().segment) = (State::Ready, next);
+            strand.state = State::Ready;
+            strand.top_mut().segment = next;
             let user_site = machine.user_site(site, strand.calls(code, path.depth));
             places.push(At {
                 block: machine.block,
@@ -130,13 +135,17 @@ fn gathered(code: &Code, warp: &Warp, first: usize, force: bool) -> Option<Lanes
         _ => None,
     };
     let (wanted, _) = waiting(&warp.strands[first])?;
-    let (mut present, mut named) = (Lanes::NONE, warp.strands[first].top().lanes);
+    let mut present = Lanes::NONE;
+    let mut named = warp.strands[first].top().lanes;
     loop {
         let missing = (named & warp.live) - present;
         let arrivals = warp.strands.iter().filter(|strand| !(strand.top().lanes & missing).is_empty());
         let mut arrivals = arrivals.filter_map(|strand| Some((strand.top().lanes, waiting(strand)?)));
         match arrivals.find(|&(_, (found, _))| found == wanted) {
-            Some((lanes, (_, members))) => (present, named) = (present | lanes, named | members),
+            Some((lanes, (_, members))) => {
+                present |= lanes;
+                named |= members;
+            }
             None => return (force || missing.is_empty()).then_some(present),
         }
     }
@@ -234,17 +243,21 @@ impl Groups<'_, '_> {
             Collective::Shuffle(mode) => self.shuffle(mode, present),
             Collective::Ballot => {
                 let votes = self.0.iter().map(|group| group.registers.mask(group.control.operands[1]) & group.lanes);
-                let (votes, masks) = (votes.fold(Lanes::NONE, |all, votes| all | votes), self.words(0));
+                let votes = votes.fold(Lanes::NONE, |all, votes| all | votes);
+                let masks = self.words(0);
                 self.set(0, |lane| (votes.0 & masks[lane]).into());
             }
             Collective::Match => {
-                let (masks, values) = (self.words(0), self.doubles(1));
+                let masks = self.words(0);
+                let values = self.doubles(1);
                 let peers = |lane: usize| Lanes::matching(|other| values[other] == values[lane]) & present;
                 self.set(0, |lane| (peers(lane).0 & masks[lane]).into());
             }
             Collective::Reduce(op) => {
-                let (masks, values) = (self.words(0), self.doubles(1));
-                let (mut totals, mut rest) = ([0; WARP], present);
+                let masks = self.words(0);
+                let values = self.doubles(1);
+                let mut totals = [0; WARP];
+                let mut rest = present;
                 while !rest.is_empty() {
                     let mask = masks[rest.first()];
                     let terms = (Lanes(mask) & present).into_iter().map(|lane| values[lane]);
@@ -263,12 +276,16 @@ impl Groups<'_, '_> {
 
     /// What a lane reads from an absent one is undefined; here it is zero.
     fn shuffle(&mut self, mode: Shuffle, present: Lanes) {
-        let (mut values, picks, clamps) = (self.words(1), self.words(2), self.words(3));
+        let mut values = self.words(1);
+        let picks = self.words(2);
+        let clamps = self.words(3);
         (Lanes::ALL - present).into_iter().for_each(|lane| values[lane] = 0);
-        let (mut picked, mut in_range) = ([0; WARP], [false; WARP]);
+        let mut picked = [0; WARP];
+        let mut in_range = [false; WARP];
         for lane in 0..WARP {
             let source = mode.source(lane, picks[lane], clamps[lane]);
-            (picked[lane], in_range[lane]) = (values[source.unwrap_or(lane)], source.is_some());
+            picked[lane] = values[source.unwrap_or(lane)];
+            in_range[lane] = source.is_some();
         }
         self.set(0, |lane| picked[lane].into());
         self.set(1, |lane| in_range[lane].into());

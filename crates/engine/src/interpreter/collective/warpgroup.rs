@@ -185,7 +185,8 @@ impl Groups<'_, '_> {
         {
             return Ok(value);
         }
-        let (values, present) = (self.doubles(position), self.present());
+        let values = self.doubles(position);
+        let present = self.present();
         let first = present.first();
         match (present - Lanes::matching(|lane| values[lane] == values[first])).into_iter().next() {
             None => Ok(values[first]),

@@ -43,7 +43,8 @@ impl Compiler<'_> {
 
     /// The segment that a branch's edge starts with: one that passes on its arguments, if it has any.
     fn edge(&mut self, block: BlockId, number: usize, edge: &Edge) -> SegmentId {
-        let (target, site) = (self.start_of(edge.target), self.function.blocks[block].terminator_site);
+        let target = self.start_of(edge.target);
+        let site = self.function.blocks[block].terminator_site;
         if edge.arguments.is_empty() {
             return target;
         }

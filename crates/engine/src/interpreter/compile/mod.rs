@@ -22,15 +22,18 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
     let Variant { events, control_flow, has_ranks, .. } = variant;
     let warp = variant.warp();
     let kernel = specialised(kernel, variant);
-    let (mut output, mut invariant_bytes) = (Output::default(), 0);
+    let mut output = Output::default();
+    let mut invariant_bytes = 0;
     let functions = kernel.functions.iter_enumerated().map(|(id, function)| {
         let cfg = Cfg::of(function);
         let uniformity = Uniformity::of(&kernel, id, &cfg, warp);
         let slots = Slots::assign(function, &cfg, &uniformity, &mut invariant_bytes);
-        let (entry, definitions) = (output.segments.len() as SegmentId, function.definitions());
+        let entry = output.segments.len() as SegmentId;
+        let definitions = function.definitions();
         let polled = polled_values(id, function, &cfg);
         let endless = endless_waits(function);
-        let (output, memos) = (&mut output, FxHashMap::default());
+        let output = &mut output;
+        let memos = FxHashMap::default();
         let compiler = Compiler {
             output,
             id,
@@ -207,21 +210,19 @@ impl Compiler<'_> {
     }
 
     fn reserve(&mut self, block: BlockId, site: SiteId) -> SegmentId {
-        let (steps, sources, live_scalars, after_barrier) = Default::default();
-        let (function, exit, cost, is_loop_head) = (self.id, Exit::End, 0, false);
         self.output.segments.push(Segment {
-            function,
+            function: self.id,
             block,
             edge: None,
-            steps,
-            sources,
+            steps: Box::default(),
+            sources: Box::default(),
             points: Box::default(),
-            exit,
+            exit: Exit::End,
             site,
-            cost,
-            is_loop_head,
-            live_scalars,
-            after_barrier,
+            cost: 0,
+            is_loop_head: false,
+            live_scalars: Box::default(),
+            after_barrier: None,
         });
         self.output.segments.len() as SegmentId - 1
     }
@@ -229,9 +230,12 @@ impl Compiler<'_> {
     fn close(&mut self, open: Open, exit: Exit, site: SiteId) {
         let segment = &mut self.output.segments[open.id as usize];
         let (steps, sources): (Vec<Step>, Vec<Source>) = open.steps.into_iter().unzip();
-        (segment.steps, segment.sources) = (steps.into(), sources.into());
+        segment.steps = steps.into();
+        segment.sources = sources.into();
         segment.points = open.points.into();
-        (segment.cost, segment.exit, segment.site) = (open.cost, exit, site);
+        segment.cost = open.cost;
+        segment.exit = exit;
+        segment.site = site;
     }
 
     /// Closes `open` with an exit to a fresh segment, which it becomes.
@@ -264,8 +268,8 @@ impl Compiler<'_> {
             _ => open.steps.push((steps::announce_block(site, self.id, id), Source::Event(None))),
         }
         for (position, instruction) in block.instructions.iter().enumerate() {
-            let (operands, results) =
-                (self.slots.of_all(instruction.own_operands()), self.slots.of_all(instruction.own_results()));
+            let operands = self.slots.of_all(instruction.own_operands());
+            let results = self.slots.of_all(instruction.own_results());
             let Some(kind) = self.control(instruction) else {
                 self.instruction(&mut open, Source::Instruction(id, position), instruction, &operands, &results);
                 continue;

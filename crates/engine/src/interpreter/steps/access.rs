@@ -30,7 +30,9 @@ pub struct Transfer {
 impl Transfer {
     pub fn new(kind: AccessKind, access: Access, decoded: Decoded<'_>) -> Transfer {
         let (address, values) = decoded.operands.split_at(access.address_operands());
-        let (index, values, results) = (address.get(1).copied(), values.into(), decoded.results.into());
+        let index = address.get(1).copied();
+        let values = values.into();
+        let results = decoded.results.into();
         let Decoded { site, memo, may_poll, .. } = decoded;
         Transfer { kind, access, address: address[0], index, values, results, site, memo, may_poll }
     }

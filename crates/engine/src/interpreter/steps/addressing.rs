@@ -77,7 +77,8 @@ impl Addressing for Indices {
     #[inline(always)]
     fn open(self, registers: &Registers) -> impl Fn(u32) -> u64 + use<> {
         // Flipping the top bit makes a signed index unsigned, and 2³¹ too large.
-        let (bias, bytes) = (u32::from(self.stride.signed) << 31, u64::from(self.stride.bytes));
+        let bias = u32::from(self.stride.signed) << 31;
+        let bytes = u64::from(self.stride.bytes);
         let base =
             registers.scalar(self.base).wrapping_add_signed(self.offset.into()).wrapping_sub(u64::from(bias) * bytes);
         move |key| base.wrapping_add(u64::from(key ^ bias) * bytes)

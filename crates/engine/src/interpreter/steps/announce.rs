@@ -52,12 +52,14 @@ pub fn request(transfer: Transfer, atomic: Option<Atomic>, annex: AnnexSlots, ac
     let announcer = Announcer { transfer, atomic, annex };
     simd_step!(|machine| {
         machine.flush_trace();
-        let (active, only) = (machine.active, machine.only);
+        let active = machine.active;
+        let only = machine.only;
         let addresses = announcer.transfer.addresses(&machine.registers);
         let vetoed = announcer.ask(machine, &addresses);
         if !vetoed.is_empty() {
             announcer.transfer.results.iter().for_each(|&result| machine.registers.set(result, vetoed, |_| 0));
-            (machine.active, machine.only) = (active - vetoed, Some(active - vetoed));
+            machine.active = active - vetoed;
+            machine.only = Some(active - vetoed);
         }
         if !machine.active.is_empty() {
             access(machine)?;
@@ -65,7 +67,8 @@ pub fn request(transfer: Transfer, atomic: Option<Atomic>, annex: AnnexSlots, ac
                 announcer.tell_outcome(machine, &addresses);
             }
         }
-        (machine.active, machine.only) = (active, only);
+        machine.active = active;
+        machine.only = only;
         Ok(())
     })
 }

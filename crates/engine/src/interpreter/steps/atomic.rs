@@ -30,7 +30,8 @@ fn add_words(transfer: Transfer) -> Step {
     let has_offsets =
         transfer.access.space == Space::Shared && transfer.index.is_none() && transfer.address.form() != Form::B64;
     simd_step!(|machine| {
-        let (operands, active) = (machine.registers.words(transfer.values[0]), machine.active);
+        let operands = machine.registers.words(transfer.values[0]);
+        let active = machine.active;
         let added = match has_offsets {
             true => add_in_shared(machine, &transfer, &operands),
             false => add_in_global(machine, &transfer, &operands),
@@ -49,7 +50,9 @@ type Added = Option<(u64, [u32; WARP])>;
 
 #[inline(always)]
 fn add_in_shared(machine: &mut Machine<'_>, transfer: &Transfer, operands: &[u32; WARP]) -> Added {
-    let (region, active, bases) = (machine.memory.shared, machine.active, machine.registers.words(transfer.address));
+    let region = machine.memory.shared;
+    let active = machine.active;
+    let bases = machine.registers.words(transfer.address);
     let distance = transfer.access.offset.wrapping_sub(region.start as i32);
     let offsets = each_lane(|lane| bases[lane].wrapping_add_signed(distance));
     let words = region.bytes as u32 / 4;
@@ -73,9 +76,10 @@ fn add_in_shared(machine: &mut Machine<'_>, transfer: &Transfer, operands: &[u32
 #[inline(always)]
 fn add_in_global(machine: &mut Machine<'_>, transfer: &Transfer, operands: &[u32; WARP]) -> Added {
     matches!(transfer.access.space, Space::Global | Space::Generic).then_some(())?;
-    let (addresses, active) = (transfer.addresses(&machine.registers), machine.active);
+    let addresses = transfer.addresses(&machine.registers);
+    let active = machine.active;
     let region = machine.memory.region(transfer.memo, addresses[active.first()]);
-    let fit = Lanes::matching(|lane| region.locate(addresses[lane], 4).is_some() & (addresses[lane] % 4 == 0));
+    let fit = Lanes::matching(|lane| region.locate(addresses[lane], 4).is_some() & addresses[lane].is_multiple_of(4));
     ((active - fit).is_empty() && region.kind != RegionKind::Constant).then_some(())?;
     let mut found = [0; WARP];
     for lane in active {
@@ -120,7 +124,8 @@ fn exchange(transfer: Transfer) -> Step {
             let expected = (!expected.is_empty()).then(|| transfer.pack(&machine.registers, expected, lane));
             let new = transfer.pack(&machine.registers, new, lane);
             let old = if transfer.access.bytes() <= 8 {
-                let (expected, new) = (expected.map(|payload| element(&payload, 0, 8)), element(&new, 0, 8));
+                let expected = expected.map(|payload| element(&payload, 0, 8));
+                let new = element(&new, 0, 8);
                 let old = spot.update(|old| if expected.is_none_or(|expected| expected == old) { new } else { old });
                 std::array::from_fn(|byte| old.to_le_bytes().get(byte).copied().unwrap_or(0))
             } else {

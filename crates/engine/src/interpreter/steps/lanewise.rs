@@ -105,14 +105,16 @@ impl Lanewise {
         let Lanewise { result, operands: [a, b, _] } = self;
         if result.is_uniform() {
             return Box::new(move |machine| {
-                let (a, b) = (T::from_bits(machine.registers.scalar(a)), T::from_bits(machine.registers.scalar(b)));
+                let a = T::from_bits(machine.registers.scalar(a));
+                let b = T::from_bits(machine.registers.scalar(b));
                 machine.registers.set_scalar(result, (op(a, b) != flip).into());
                 Ok(())
             });
         }
         let flip = u32::from(flip).wrapping_neg();
         with_sources!(a: T, b: T; simd_step!(|machine| {
-            let (a, b) = (Source::<T>::open(a, &machine.registers), Source::<T>::open(b, &machine.registers));
+            let a = Source::<T>::open(a, &machine.registers);
+            let b = Source::<T>::open(b, &machine.registers);
             let holds = Lanes::matching(#[inline(always)] |lane| op(a(lane), b(lane)));
             merge_mask(machine, result, holds.0 ^ flip);
             Ok(())
@@ -137,7 +139,8 @@ impl Lanewise {
 
 #[inline(always)]
 fn merge_mask(machine: &mut Machine<'_>, slot: Slot, new: u32) {
-    let (old, active) = (machine.registers.mask(slot).0, machine.active.0);
+    let old = machine.registers.mask(slot).0;
+    let active = machine.active.0;
     machine.registers.set_mask(slot, old & !active | new & active);
 }
 

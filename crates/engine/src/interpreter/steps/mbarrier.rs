@@ -46,7 +46,8 @@ pub fn arrive(transfer: Transfer) -> Step {
 pub fn test(transfer: Transfer, is_endless: bool) -> Step {
     Box::new(move |machine| {
         let addresses = transfer.addresses(&machine.registers);
-        let (lanes, first) = (machine.active, machine.active.first());
+        let lanes = machine.active;
+        let first = machine.active.first();
         let parities = machine.registers.get(transfer.values[0]).to_array();
         let is_as_first = |lane: usize| (addresses[lane], parities[lane]) == (addresses[first], parities[first]);
         let are_alike = lanes.into_iter().all(is_as_first);

@@ -129,11 +129,13 @@ pub unsafe fn move_rows<E: Element, const STORE: bool>(
     rows: *mut LocalRow,
     skip: usize,
 ) {
-    let (bytes, active) = (size_of::<E>(), machine.active);
+    let bytes = size_of::<E>();
+    let active = machine.active;
     let field = u32::MAX >> (32 - 8 * bytes.min(4));
     for (position, &slot) in slots.iter().enumerate() {
         let start = skip + position * bytes;
-        let (low, shift) = (rows.wrapping_add(start / 4), start % 4 * 8);
+        let low = rows.wrapping_add(start / 4);
+        let shift = start % 4 * 8;
         // SAFETY: as the caller promises.
         unsafe {
             if !STORE {
@@ -144,7 +146,8 @@ pub unsafe fn move_rows<E: Element, const STORE: bool>(
                 u32::store(low.cast(), Some(active), |lane| values[lane] as u32);
                 u32::store(low.add(1).cast(), Some(active), |lane| (values[lane] >> 32) as u32);
             } else {
-                let (old, values) = (*low, machine.registers.words(slot));
+                let old = *low;
+                let values = machine.registers.words(slot);
                 let merged = |lane: usize| old[lane] & !(field << shift) | (values[lane] & field) << shift;
                 u32::store(low.cast(), Some(active), merged);
             }

@@ -17,14 +17,16 @@ const VECTOR: usize = 8;
 
 pub fn transfer(transfer: Transfer) -> Step {
     // One aligned element is indivisible anyway, and without an order of its own it needs no more.
-    let (access, site) = (transfer.access, transfer.site);
+    let access = transfer.access;
+    let site = transfer.site;
     if !transfer.may_race() {
         return by_element(transfer);
     } else if access.count > 1 || !matches!(access.order, Order::Plain | Order::Volatile) {
         return lane_by_lane(transfer);
     }
     let Some(&result) = transfer.results.first().filter(|_| transfer.may_poll) else { return by_element(transfer) };
-    let (address, load) = (transfer.index.unwrap_or(transfer.address), by_element(transfer));
+    let address = transfer.index.unwrap_or(transfer.address);
+    let load = by_element(transfer);
     Box::new(move |machine| {
         load(machine)?;
         for lane in [machine.active.first(), machine.active.last()] {
@@ -39,7 +41,8 @@ pub fn transfer(transfer: Transfer) -> Step {
 }
 
 fn by_element(transfer: Transfer) -> Step {
-    let (access, is_store) = (transfer.access, transfer.kind == AccessKind::Store);
+    let access = transfer.access;
+    let is_store = transfer.kind == AccessKind::Store;
     macro_rules! of {
         ($element:ty, $most:expr) => {
             if is_store {
@@ -82,7 +85,8 @@ fn by_address<E: Element, const MOST: usize, const STORE: bool>(transfer: Transf
             attempt!(|machine| quick.at_many::<E, $kind>(machine, $addressing, &ramps))
         }};
     }
-    let (offset, has_window) = (access.offset, access.space.window().is_some());
+    let offset = access.offset;
+    let has_window = access.space.window().is_some();
     match (address.form(), index.zip(access.stride)) {
         (Form::Uniform, None) => attempt!(|machine| {
             let width = if has_window { u32::MAX.into() } else { u64::MAX };
@@ -146,7 +150,8 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
 
     #[inline(always)]
     fn at_one_address<E: Element>(&self, machine: &mut Machine<'_>, address: u64) -> Option<()> {
-        let (bytes, active) = ((self.slots().len() * size_of::<E>()) as u64, machine.active);
+        let bytes = (self.slots().len() * size_of::<E>()) as u64;
+        let active = machine.active;
         if self.space_of(address) == Space::Local {
             let rows = machine.memory.local_rows(address as u32, bytes as u32)?;
             // SAFETY: `local_rows` has found the whole access inside the frames.
@@ -181,8 +186,11 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
         addressing: A,
         ramps: &Ramps<A::Key>,
     ) -> Option<()> {
-        let (count, active) = (self.slots().len(), machine.active);
-        let (bytes, (first, last)) = ((count * size_of::<E>()) as u64, (active.first(), active.last()));
+        let count = self.slots().len();
+        let active = machine.active;
+        let bytes = (count * size_of::<E>()) as u64;
+        let first = active.first();
+        let last = active.last();
         // SAFETY: the addressing was chosen by this slot's form, and no result of an access shares a slot with it.
         let keys = unsafe { &*machine.registers.at(addressing.keys()).cast::<[A::Key; WARP]>() };
         let address_of = addressing.open(&machine.registers);

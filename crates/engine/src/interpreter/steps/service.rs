@@ -12,7 +12,9 @@ use crate::registers::Slot;
 use crate::{AccessKind, Answer, Assertion, At, BadAccess, Event, Fault, FaultKind, Lanes};
 
 pub fn service(service: Service, decoded: Decoded<'_>) -> Step {
-    let (operands, results, site) = (decoded.operands.to_vec(), decoded.results.to_vec(), decoded.site);
+    let operands = decoded.operands.to_vec();
+    let results = decoded.results.to_vec();
+    let site = decoded.site;
     Box::new(move |machine| {
         machine.effects += 1;
         let mut assertions = Vec::new();
@@ -57,7 +59,8 @@ impl Call<'_, '_> {
 
     /// Gives the number of arguments that the format asks for, as CUDA's does.
     fn printf(&mut self) -> Result<u64, Box<Fault>> {
-        let (format, arguments) = (self.operand(0), self.operand(1));
+        let format = self.operand(0);
+        let arguments = self.operand(1);
         if format == 0 {
             return Ok(u64::from(-1i32 as u32));
         }
@@ -101,7 +104,9 @@ impl Call<'_, '_> {
             0 => Ok(String::new()),
             address => self.string(address, usize::MAX).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
         };
-        let (condition, file, function) = (text(0)?, text(1)?, text(3)?);
+        let condition = text(0)?;
+        let file = text(1)?;
+        let function = text(3)?;
         Ok(Assertion {
             thread: self.machine.thread(self.lane),
             condition,

@@ -8,7 +8,9 @@ use crate::interpreter::code::Step;
 use crate::{At, Event, FaultKind, Operand, Shadows, TextureRequest, WARP};
 
 pub fn texture(op: TextureOp, decoded: Decoded<'_>) -> Step {
-    let (operands, results, site) = (decoded.operands.to_vec(), decoded.results.to_vec(), decoded.site);
+    let operands = decoded.operands.to_vec();
+    let results = decoded.results.to_vec();
+    let site = decoded.site;
     let annex = decoded.annex.clone();
     Box::new(move |machine| {
         machine.flush_trace();

@@ -48,7 +48,8 @@ fn operation(name: &str, ty: Type, is_shared: bool, keeps_subnormals: bool) -> O
 }
 
 pub fn atomic(l: &mut Lowering) -> Lowered {
-    let (space, order) = (take_space(l), take_order(l, Some(Order::Relaxed), Some(Scope::Device))?);
+    let space = take_space(l);
+    let order = take_order(l, Some(Order::Relaxed), Some(Scope::Device))?;
     let name = l.form.one_of(&["add", "and", "or", "xor", "min", "max", "inc", "dec", "exch", "cas"])?;
     let keeps_subnormals = l.form.flag("noftz");
     drop_cache_hints(l);

@@ -21,7 +21,8 @@ pub fn logic<'a>(op: &str, a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
 }
 
 pub fn and_or_xor(l: &mut Lowering) -> Lowered {
-    let (op, ty) = (l.form.opcode, l.form.ty(LOGICAL)?);
+    let op = l.form.opcode;
+    let ty = l.form.ty(LOGICAL)?;
     elementwise(l, ty, |[a, b]| logic(op, a, b))
 }
 
@@ -45,7 +46,8 @@ pub fn truth_table(l: &mut Lowering) -> Lowered {
     match (combine, q) {
         (None, None) => l.write(d, B32, result),
         (Some(op), Some(q)) => {
-            let ([d, p], q) = (pair(d), l.predicate(q)?);
+            let [d, p] = pair(d);
+            let q = l.predicate(q)?;
             l.write(d, B32, result)?;
             l.write(p, Pred, logic(op, result.differs(0), q))
         }
@@ -58,7 +60,8 @@ pub fn truth_table(l: &mut Lowering) -> Lowered {
 fn look_up<'a>(table: u64, inputs: &[Expr<'a>]) -> Result<Expr<'a>, u32> {
     let Some((&first, rest)) = inputs.split_first() else { return Err(if table == 0 { 0 } else { !0 }) };
     let rows = 1 << rest.len();
-    let (when_set, when_clear) = (table >> rows, table & ((1 << rows) - 1));
+    let when_set = table >> rows;
+    let when_clear = table & ((1 << rows) - 1);
     if when_set == when_clear {
         return look_up(when_set, rest);
     }
@@ -76,7 +79,8 @@ fn look_up<'a>(table: u64, inputs: &[Expr<'a>]) -> Result<Expr<'a>, u32> {
 pub fn shift(l: &mut Lowering) -> Lowered {
     let ty = l.form.ty(&[B16, B32, B64, U16, U32, U64, S16, S32, S64])?;
     let [d, a, b] = l.form.operands()?;
-    let (a, amount) = (l.read(a, ty)?, l.word(b)?);
+    let a = l.read(a, ty)?;
+    let amount = l.word(b)?;
     l.write(d, ty, if l.form.opcode == "shl" { a << amount } else { a >> amount })
 }
 
@@ -88,7 +92,9 @@ pub fn amount_rule(l: &mut Lowering) -> Lowered<fn(Expr) -> Expr> {
 /// `shf`
 pub fn funnel_shift(l: &mut Lowering) -> Lowered {
     let op = l.form.choice(&[("l", Arith::FunnelLeft), ("r", Arith::FunnelRight)])?;
-    let (amount, ty, code) = (amount_rule(l)?, l.form.ty(&[B32])?, l.code);
+    let amount = amount_rule(l)?;
+    let ty = l.form.ty(&[B32])?;
+    let code = l.code;
     elementwise(l, ty, |[a, b, c]| code.arith(op, &[a, b, amount(c)]))
 }
 
@@ -107,9 +113,11 @@ pub fn reverse(l: &mut Lowering) -> Lowered {
 
 /// `bfind`
 pub fn find_highest(l: &mut Lowering) -> Lowered {
-    let (as_shift, ty) = (l.form.flag("shiftamt"), l.form.ty(WIDE_INTEGERS)?);
+    let as_shift = l.form.flag("shiftamt");
+    let ty = l.form.ty(WIDE_INTEGERS)?;
     let [d, a] = l.form.operands()?;
-    let (a, top) = (l.read(a, ty)?, ty.bits() - 1);
+    let a = l.read(a, ty)?;
+    let top = ty.bits() - 1;
     let magnitude = if ty.is_signed() { a ^ (a >> top) } else { a };
     let zeros = magnitude.unary(Arith::LeadingZeros(a.ty));
     l.write(d, U32, if as_shift { magnitude.differs(0).select(zeros, -1) } else { zeros.like(top) - zeros })
@@ -175,13 +183,15 @@ pub fn insert_field(l: &mut Lowering) -> Lowered {
 
 /// `szext`
 pub fn extend_field(l: &mut Lowering) -> Lowered {
-    let (amount, ty) = (amount_rule(l)?, l.form.ty(WORDS)?);
+    let amount = amount_rule(l)?;
+    let ty = l.form.ty(WORDS)?;
     elementwise(l, ty, |[a, b]| extend(a, amount(b.unsigned()), ty.is_signed()))
 }
 
 /// `bmsk`
 pub fn make_mask(l: &mut Lowering) -> Lowered {
-    let (amount, ty) = (amount_rule(l)?, l.form.ty(&[B32])?);
+    let amount = amount_rule(l)?;
+    let ty = l.form.ty(&[B32])?;
     elementwise(l, ty, |[a, b]| low_mask(a, amount(b)) << amount(a))
 }
 
@@ -195,7 +205,8 @@ pub fn permute(l: &mut Lowering) -> Lowered {
         ("ecr", 0x3210_2210_1110_0000),
         ("rc16", 0x3232_1010_3232_1010),
     ]);
-    let (ty, code) = (l.form.ty(&[B32])?, l.code);
+    let ty = l.form.ty(&[B32])?;
+    let code = l.code;
     elementwise(l, ty, |[a, b, c]| {
         let selector = selectors.map_or(c, |table| (code.constant(crate::Type::B64, table) >> ((c & 3) << 4)).to(c.ty));
         code.arith(Arith::Permute, &[a, b, selector])

@@ -249,7 +249,8 @@ fn publish<'a>(l: &mut Lowering<'a>) -> Lowered {
     if immediate(size)? != TensorMap::BYTES as u64 {
         return refuse("it copies only 128 bytes");
     }
-    let (target, source) = (l.address(target, Space::Global)?, l.address(source, Space::Shared)?);
+    let target = l.address(target, Space::Global)?;
+    let source = l.address(source, Space::Shared)?;
     let own_bytes = l.code.value(Op::Special(Special::Lane), &[], Type::B32) * 4;
     let own = |address: Address<'a>| address.base + own_bytes.to(address.base.ty);
     let access = |address: Address| Access { offset: address.offset, ..Access::new(address.space, 4, 1) };

@@ -40,9 +40,11 @@ impl<'a> Members<'a> {
 
 pub fn shuffle(l: &mut Lowering) -> Lowered {
     let modes = [("up", Shuffle::Up), ("down", Shuffle::Down), ("bfly", Shuffle::Butterfly), ("idx", Shuffle::Index)];
-    let (mode, ty) = (l.form.choice(&modes)?, l.form.ty(&[B32])?);
+    let mode = l.form.choice(&modes)?;
+    let ty = l.form.ty(&[B32])?;
     let ([d, a, b, c], members) = take_operands(l)?;
-    let ([d, p], [a, b, c]) = (pair(d), l.read_each([a, b, c], ty)?);
+    let [d, p] = pair(d);
+    let [a, b, c] = l.read_each([a, b, c], ty)?;
     let results =
         l.code.emit(Op::Collective(Collective::Shuffle(mode)), &[members.0, a, b, c], &[Type::B32, Type::Pred]);
     l.write(d, ty, results[0])?;
@@ -66,14 +68,16 @@ pub fn vote(l: &mut Lowering) -> Lowered {
 
 /// `match`
 pub fn find_equals(l: &mut Lowering) -> Lowered {
-    let (mode, ty) = (l.form.one_of(&["any", "all"])?, l.form.ty(&[B32, B64])?);
+    let mode = l.form.one_of(&["any", "all"])?;
+    let ty = l.form.ty(&[B32, B64])?;
     let ([d, a], members) = take_operands(l)?;
     let value = l.read(a, ty)?;
     let equals = members.exchange(l, Collective::Match, value);
     if mode == "any" {
         return l.write(d, B32, equals);
     }
-    let ([d, p], unanimous) = (pair(d), equals.equals(members.present(l)));
+    let [d, p] = pair(d);
+    let unanimous = equals.equals(members.present(l));
     l.write(d, B32, unanimous.select(equals, 0))?;
     l.write(p, Pred, unanimous)
 }
@@ -82,7 +86,8 @@ pub fn find_equals(l: &mut Lowering) -> Lowered {
 pub fn reduce(l: &mut Lowering) -> Lowered {
     let ty = l.form.ty(&[B32, U32, S32, F32])?;
     let name = l.form.one_of(if ty == F32 { &["min", "max"] } else { &["add", "min", "max", "and", "or", "xor"] })?;
-    let (of_magnitudes, nan) = (ty == F32 && l.form.flag("abs"), ty == F32 && l.form.flag("NaN"));
+    let of_magnitudes = ty == F32 && l.form.flag("abs");
+    let nan = ty == F32 && l.form.flag("NaN");
     let op = match integer_operation(name, ty) {
         Some(op) if ty != F32 => op,
         _ if name == "min" => Arith::FMin { format: Float::F32, ftz: false, nan },
@@ -98,7 +103,8 @@ pub fn reduce(l: &mut Lowering) -> Lowered {
 pub fn elect(l: &mut Lowering) -> Lowered {
     let ([d], members) = take_operands(l)?;
     let leader = members.present(l).unary(Arith::BitReverse(Type::B32)).unary(Arith::LeadingZeros(Type::B32));
-    let ([d, p], lane) = (pair(d), l.special_register("%laneid", None)?);
+    let [d, p] = pair(d);
+    let lane = l.special_register("%laneid", None)?;
     l.write(d, B32, leader)?;
     l.write(p, Pred, leader.equals(lane))
 }

@@ -68,7 +68,8 @@ impl<'a> Comparison<'a> {
 /// `setp`. The second destination takes the upper element of a pair, or else the opposite outcome.
 pub fn set_predicate(l: &mut Lowering) -> Lowered {
     let comparison = Comparison::take(l)?;
-    let ([p, q], first) = (pair(comparison.destination), comparison.outcomes[0]);
+    let [p, q] = pair(comparison.destination);
+    let first = comparison.outcomes[0];
     l.write(p, Pred, comparison.combined(first))?;
     if *q == Operand::Sink {
         return Ok(());
@@ -90,13 +91,15 @@ pub fn set(l: &mut Lowering) -> Lowered {
 pub fn select(l: &mut Lowering) -> Lowered {
     let ty = l.form.ty(SCALARS)?;
     let [d, a, b, c] = l.form.operands()?;
-    let ([a, b], c) = (l.read_each([a, b], ty)?, l.predicate(c)?);
+    let [a, b] = l.read_each([a, b], ty)?;
+    let c = l.predicate(c)?;
     l.write(d, ty, c.select(a, b))
 }
 
 /// `slct`
 pub fn select_by_sign(l: &mut Lowering) -> Lowered {
-    let (ty, sign_type) = (l.form.ty(SCALARS)?, l.form.ty(&[S32, F32])?);
+    let ty = l.form.ty(SCALARS)?;
+    let sign_type = l.form.ty(&[S32, F32])?;
     let test = match sign_type {
         F32 => Arith::FCompare {
             relation: FloatRelation::Ordered(Relation::Ge),
@@ -106,6 +109,7 @@ pub fn select_by_sign(l: &mut Lowering) -> Lowered {
         _ => Arith::Compare(Relation::Ge, numeric::Int::S32),
     };
     let [d, a, b, c] = l.form.operands()?;
-    let ([a, b], c) = (l.read_each([a, b], ty)?, l.read(c, sign_type)?);
+    let [a, b] = l.read_each([a, b], ty)?;
+    let c = l.read(c, sign_type)?;
     l.write(d, ty, c.binary(test, 0).select(a, b))
 }

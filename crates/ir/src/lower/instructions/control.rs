@@ -109,7 +109,8 @@ pub fn call(l: &mut Lowering) -> Lowered {
         operands.extend(l.pass(argument, formal)?);
     }
     l.probe(ProbeKind::Call, None);
-    let (code, returns) = (l.code, &convention.results);
+    let code = l.code;
+    let returns = &convention.results;
     let results = match callee.map(|callee| (callee, l.program.function(callee).1)) {
         Some((callee, function)) if function.is_defined() => code.emit(direct_call(l, callee)?, &operands, returns),
         Some((_, function)) => match RuntimeCall::of_symbol(&function.name) {

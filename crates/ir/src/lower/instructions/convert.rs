@@ -18,7 +18,8 @@ pub fn convert(l: &mut Lowering) -> Lowered {
     if l.form.flag("pack") {
         return pack(l);
     }
-    let (to, from) = (l.form.ty(CONVERTIBLE)?, l.form.ty(CONVERTIBLE)?);
+    let to = l.form.ty(CONVERTIBLE)?;
+    let from = l.form.ty(CONVERTIBLE)?;
     let conversion = Conversion::take(l, from, to)?;
     let [results, per_source] = [to, from].map(|ty| (ty.bits() / element_bits(ty)) as usize);
     if per_source > results {
@@ -133,7 +134,8 @@ fn to_integer(value: Expr, from: Mode, to: Type) -> Expr {
 /// `cvt.pack`
 fn pack(l: &mut Lowering) -> Lowered {
     let name = l.form.one_of(&["u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"])?;
-    let (signed, bits) = (name.starts_with('s'), name[1..].parse().unwrap_or(16));
+    let signed = name.starts_with('s');
+    let bits = name[1..].parse().unwrap_or(16);
     l.form.one_of(&["sat"])?;
     l.form.ty(&[S32])?;
     let has_rest = bits < 16;

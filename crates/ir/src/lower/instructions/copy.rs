@@ -90,8 +90,10 @@ fn start(l: &mut Lowering) -> Lowered {
     drop_cache_hints(l);
     let ([to, from, size], limit) = l.form.operands_and_optional()?;
     let bytes @ (4 | 8 | 16) = immediate(size)? else { return refuse("it copies only 4, 8 or 16 bytes") };
-    let (to, from) = (l.address(to, Space::Shared)?, l.address(from, Space::Global)?);
-    let (transfer, bytes) = (Transfer { to, from, bypasses_l1 }, bytes as u32);
+    let to = l.address(to, Space::Shared)?;
+    let from = l.address(from, Space::Global)?;
+    let transfer = Transfer { to, from, bypasses_l1 };
+    let bytes = bytes as u32;
     match limit.filter(|&limit| limit != size) {
         None => transfer.copy(l, words(bytes)),
         Some(limit) => {
@@ -111,7 +113,8 @@ fn is_predicate<'a>(l: &mut Lowering<'a>, operand: &Operand<'a>) -> bool {
 /// `cp.async.mbarrier.arrive`. Without `.noinc` it adds an arrival to wait for and makes it, which leaves only the order.
 fn arrive_when_done(l: &mut Lowering) -> Lowered {
     l.form.one_of(&["arrive"])?;
-    let (arrivals, space) = (l.form.flag("noinc"), take_space(l));
+    let arrivals = l.form.flag("noinc");
+    let space = take_space(l);
     l.form.ty(&[B64])?;
     let [object] = l.form.operands()?;
     let object = l.address(object, space)?;
@@ -136,7 +139,9 @@ pub fn launch_control(l: &mut Lowering) -> Lowered {
     }
     l.form.flag("multicast::cluster::all");
     let [response, object] = l.form.operands()?;
-    let (response, object, zero) = (l.address(response, space)?, l.address(object, space)?, l.code.word(0));
+    let response = l.address(response, space)?;
+    let object = l.address(object, space)?;
+    let zero = l.code.word(0);
     l.code.effect(Op::Store(words(16).access(response, Order::Plain)), &[response.base, zero, zero, zero, zero]);
     count_down(l, object, completed(l.code.word(16)), Order::Release(Scope::Cluster));
     Ok(())

@@ -118,9 +118,12 @@ pub fn copy_sign(l: &mut Lowering) -> Lowered {
 
 pub fn min_or_max<'a>(l: &mut Lowering<'a>) -> Lowered {
     let ty = l.form.ty(FLOATS)?;
-    let (format, ftz, nan) = (format(ty), take_ftz(l, ty), l.form.flag("NaN"));
+    let format = format(ty);
+    let ftz = take_ftz(l, ty);
+    let nan = l.form.flag("NaN");
     let op = if l.form.opcode == "min" { Arith::FMin { format, ftz, nan } } else { Arith::FMax { format, ftz, nan } };
-    let (of_magnitudes, xorsign) = (l.form.flag("abs"), l.form.flag("xorsign"));
+    let of_magnitudes = l.form.flag("abs");
+    let xorsign = l.form.flag("xorsign");
     let input = |value: Expr<'a>| if of_magnitudes { magnitude(value, format) } else { value };
     let choose = |a: Expr<'a>, b: Expr<'a>| input(a).binary(op, input(b)).within(format.bits());
     match (l.form.operand_count(), xorsign) {

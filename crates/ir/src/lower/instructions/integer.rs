@@ -70,7 +70,8 @@ impl Carry {
         let (mut result, mut wraps) = step(a.unsigned(), b);
         if self.comes_in {
             let (next, wraps_again) = step(result, flip(l.code.read(l.carry)).to(a.ty));
-            (result, wraps) = (next, wraps | wraps_again);
+            result = next;
+            wraps = wraps | wraps_again;
         }
         if self.goes_out {
             l.assign(l.carry, flip(wraps));
@@ -81,7 +82,8 @@ impl Carry {
 
 /// `mul`, `mad`, `madc`, `mul24` and `mad24`.
 pub fn multiply(l: &mut Lowering) -> Lowered {
-    let (adds, is_24_bit) = (l.form.opcode.starts_with("mad"), l.form.opcode.ends_with("24"));
+    let adds = l.form.opcode.starts_with("mad");
+    let is_24_bit = l.form.opcode.ends_with("24");
     let carry = if adds && !is_24_bit { Carry::take(l) } else { Carry { comes_in: false, goes_out: false } };
     let half = l.form.one_of(&["lo", "hi", "wide"])?;
     let saturates = adds && half == "hi" && !carry.is_used() && l.form.flag("sat");
@@ -137,7 +139,8 @@ pub fn negate(l: &mut Lowering) -> Lowered {
 }
 
 pub fn min_or_max(l: &mut Lowering) -> Lowered {
-    let (is_min, relu) = (l.form.opcode == "min", l.form.flag("relu"));
+    let is_min = l.form.opcode == "min";
+    let relu = l.form.flag("relu");
     let ty = l.form.ty(if relu { &[S32, S16x2, S8x4] } else { WITH_PACKED })?;
     elementwise(l, ty, |[a, b]| {
         let chosen = if is_min { a.min(b) } else { a.max(b) };
@@ -155,8 +158,12 @@ pub fn add_distance(l: &mut Lowering) -> Lowered {
 pub fn dot_product(l: &mut Lowering) -> Lowered {
     let (terms, first_byte) =
         if l.form.opcode == "dp4a" { (4, 0) } else { (2, l.form.choice(&[("lo", 0), ("hi", 2)])?) };
-    let (a_type, b_type) = (l.form.ty(WORDS)?, l.form.ty(WORDS)?);
+    let a_type = l.form.ty(WORDS)?;
+    let b_type = l.form.ty(WORDS)?;
     let [d, a, b, c] = l.form.operands()?;
-    let (a, b, c, bits) = (l.read(a, a_type)?, l.read(b, b_type)?, l.word(c)?, 32 / terms);
+    let a = l.read(a, a_type)?;
+    let b = l.read(b, b_type)?;
+    let c = l.word(c)?;
+    let bits = 32 / terms;
     l.write(d, U32, (0..terms).fold(c, |sum, i| sum + a.field(i * bits, bits) * b.field((first_byte + i) * 8, 8)))
 }

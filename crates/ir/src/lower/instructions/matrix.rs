@@ -117,7 +117,8 @@ pub fn wmma(l: &mut Lowering) -> Lowered {
 
 fn take_product(form: &mut Form) -> Lowered<(Mma, [Order; 2])> {
     take_sync(form)?;
-    let (shape, orders) = (take_shape(form)?, [form.choice(ORDERS)?, form.choice(ORDERS)?]);
+    let shape = take_shape(form)?;
+    let orders = [form.choice(ORDERS)?, form.choice(ORDERS)?];
     let mut mma = match std::iter::from_fn(|| form.option(ELEMENTS)).collect::<Vec<_>>()[..] {
         [d, c] if form.opcode == "wmma" => Mma::new(shape, [d, HALF, HALF, c]),
         [d, a, b, c] => Mma::new(shape, [d, a, b, c]),
@@ -171,7 +172,9 @@ struct Stored {
 impl Stored {
     fn take(form: &mut Form, roles: &[(&str, Role)]) -> Lowered<Stored> {
         take_sync(form)?;
-        let (role, shape, element) = (form.choice(roles)?, take_shape(form)?, form.choice(ELEMENTS)?);
+        let role = form.choice(roles)?;
+        let shape = take_shape(form)?;
+        let element = form.choice(ELEMENTS)?;
         let fragment = Fragment { role, shape, element, layout: Layout::Tiled };
         let stored =
             Stored { fragment, order: form.choice(ORDERS)?, space: form.option(SPACES).unwrap_or(Space::Generic) };
@@ -203,7 +206,8 @@ impl Stored {
         address: &Operand<'a>,
         stride: Option<&Operand<'a>>,
     ) -> Lowered<Vec<(Access, Expr<'a>)>> {
-        let (fragment, bits) = (self.fragment, self.fragment.element.bits());
+        let fragment = self.fragment;
+        let bits = self.fragment.element.bits();
         let Address { space, base, offset } = l.address(address, self.space)?;
         let stride = match stride {
             Some(stride) => l.word(stride)?,
@@ -213,7 +217,8 @@ impl Stored {
         // The origin moves evenly with a lane's group, and with its place in the group.
         let lane = lane(l.code);
         let first = [(lane >> 2, 4), (lane & 3, 1)].into_iter().fold(base + offset, |first, (count, next_lane)| {
-            let ([lines, along], count) = (self.by_lines(fragment.lane_origin(next_lane)), count.to(base.ty));
+            let [lines, along] = self.by_lines(fragment.lane_origin(next_lane));
+            let count = count.to(base.ty);
             first + count * (line_bytes * lines + along * bits / 8)
         });
         let run_bytes = self.run() as u32 * bits / 8;
@@ -230,7 +235,9 @@ impl Stored {
 fn load_fragment(l: &mut Lowering) -> Lowered {
     let stored = Stored::take(&mut l.form, &[("a", Role::A), ("b", Role::B), ("c", Role::Accumulator)])?;
     let ([destination, address], stride) = l.form.operands_and_optional()?;
-    let (code, fragment, accesses) = (l.code, stored.fragment, stored.accesses(l, address, stride)?);
+    let code = l.code;
+    let fragment = stored.fragment;
+    let accesses = stored.accesses(l, address, stride)?;
     let load = |&(access, address): &(Access, Expr)| {
         code.emit(Op::Load(access), &[address], &vec![access.element_type(); access.count.into()])
     };
@@ -245,7 +252,9 @@ fn load_fragment(l: &mut Lowering) -> Lowered {
 fn store_fragment(l: &mut Lowering) -> Lowered {
     let stored = Stored::take(&mut l.form, &[("d", Role::Accumulator)])?;
     let ([address, source], stride) = l.form.operands_and_optional()?;
-    let (code, fragment, accesses) = (l.code, stored.fragment, stored.accesses(l, address, stride)?);
+    let code = l.code;
+    let fragment = stored.fragment;
+    let accesses = stored.accesses(l, address, stride)?;
     let registers = l.read_vector(source, register_type(fragment.element), fragment.registers() as u32)?;
     let bits = 8 * u32::from(accesses[0].0.element_bytes);
     let mut pieces = registers.iter().flat_map(|&register| {
@@ -272,7 +281,8 @@ impl Tiles {
         take_sync(form)?;
         form.one_of(&["m8n8"])?;
         form.one_of(&["b16"])?;
-        let (count, space) = (form.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?, form.option(&SPACES[1..]));
+        let count = form.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
+        let space = form.option(&SPACES[1..]);
         Ok(Tiles { count, transposed: form.flag("trans"), space: space.unwrap_or(Space::Generic) })
     }
 
@@ -295,7 +305,8 @@ pub fn move_tiles(l: &mut Lowering) -> Lowered {
 
 fn load_tiles(l: &mut Lowering, tiles: Tiles) -> Lowered {
     let [destination, address] = l.form.operands()?;
-    let (code, address) = (l.code, l.address(address, tiles.space)?);
+    let code = l.code;
+    let address = l.address(address, tiles.space)?;
     let row = [(); 4].map(|()| code.builder().variable(Type::B32));
     row.iter().for_each(|&word| code.write(word, code.word(0)));
     tiles.move_rows(code, address, |access| {
@@ -308,7 +319,8 @@ fn load_tiles(l: &mut Lowering, tiles: Tiles) -> Lowered {
 
 fn store_tiles(l: &mut Lowering, tiles: Tiles) -> Lowered {
     let [address, source] = l.form.operands()?;
-    let (code, address) = (l.code, l.address(address, tiles.space)?);
+    let code = l.code;
+    let address = l.address(address, tiles.space)?;
     let registers = l.read_vector(source, ptx::Type::B32, tiles.count.into())?;
     let mut operands =
         exchange(code, TileMove::Collect { tiles: tiles.count, transposed: tiles.transposed }, &registers);

@@ -50,7 +50,8 @@ pub fn mbarrier(l: &mut Lowering) -> Lowered {
 fn initialise(l: &mut Lowering) -> Lowered {
     let space = take_space(l);
     let [object, count] = l.form.operands()?;
-    let (object, count) = (l.address(object, space)?, arrivals(l.word(count)?));
+    let object = l.address(object, space)?;
+    let count = arrivals(l.word(count)?);
     l.code.effect(Op::Store(access(object, Order::Plain, true)), &[object.base, count | (count << EXPECTED_SHIFT)]);
     Ok(())
 }
@@ -66,9 +67,11 @@ fn invalidate(l: &mut Lowering) -> Lowered {
 
 fn arrive(l: &mut Lowering, drops_out: bool) -> Lowered {
     let expects_bytes = l.form.any_of(&["expect_tx", "noComplete"]) == Some("expect_tx");
-    let (space, order) = (take_space(l), take_order(l, Some(Order::Release), Some(Scope::Block))?);
+    let space = take_space(l);
+    let order = take_order(l, Some(Order::Release), Some(Scope::Block))?;
     let ([state, object], number) = l.form.operands_and_optional()?;
-    let (object, number) = (l.address(object, space)?, number.map(|number| l.word(number)).transpose()?);
+    let object = l.address(object, space)?;
+    let number = number.map(|number| l.word(number)).transpose()?;
     let count = arrivals(number.filter(|_| !expects_bytes).unwrap_or_else(|| l.code.word(1)));
     let mut change = if drops_out { count | (count << EXPECTED_SHIFT) } else { count };
     if expects_bytes {
@@ -79,9 +82,11 @@ fn arrive(l: &mut Lowering, drops_out: bool) -> Lowered {
 }
 
 fn count_bytes(l: &mut Lowering, expects: bool) -> Lowered {
-    let (space, order) = (take_space(l), take_order(l, Some(Order::Relaxed), Some(Scope::Block))?);
+    let space = take_space(l);
+    let order = take_order(l, Some(Order::Relaxed), Some(Scope::Block))?;
     let [object, bytes] = l.form.operands()?;
-    let (object, bytes) = (l.address(object, space)?, l.word(bytes)?);
+    let object = l.address(object, space)?;
+    let bytes = l.word(bytes)?;
     count_down(l, object, completed(if expects { -bytes } else { bytes }), order);
     Ok(())
 }
@@ -89,7 +94,8 @@ fn count_bytes(l: &mut Lowering, expects: bool) -> Lowered {
 /// A phase is over when the one under way has the other parity. `try_wait` may give up at once, and does.
 fn test(l: &mut Lowering) -> Lowered {
     let by_parity = l.form.flag("parity");
-    let (space, order) = (take_space(l), take_order(l, Some(Order::Acquire), Some(Scope::Block))?);
+    let space = take_space(l);
+    let order = take_order(l, Some(Order::Acquire), Some(Scope::Block))?;
     let ([complete, object, phase], _time_limit) = l.form.operands_and_optional()?;
     let parity = if by_parity { (l.word(phase)? & 1).to(Type::B64) } else { l.read(phase, B64)? >> PHASE_SHIFT };
     let object = l.address(object, space)?;

@@ -75,7 +75,8 @@ pub struct Shape {
 
 impl Shape {
     pub fn take(l: &mut Lowering, allowed: &[Type]) -> Lowered<Shape> {
-        let (count, ty) = (l.form.vector(), l.form.ty(allowed)?);
+        let count = l.form.vector();
+        let ty = l.form.ty(allowed)?;
         if count * ty.bytes() > 32 { refuse("it moves more than 32 bytes") } else { Ok(Shape { ty, count }) }
     }
 

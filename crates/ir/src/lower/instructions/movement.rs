@@ -14,7 +14,8 @@ use crate::{Op, Space, Special};
 const MOVABLE: &[Type] = &[Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F16, F16x2, F32, F64];
 
 pub fn mov<'a>(l: &mut Lowering<'a>) -> Lowered {
-    let (count, ty) = (l.form.vector(), l.form.ty(MOVABLE)?);
+    let count = l.form.vector();
+    let ty = l.form.ty(MOVABLE)?;
     let [d, a] = l.form.operands()?;
     let shapes = if count == 1 { (parts(l, d, ty)?, parts(l, a, ty)?) } else { (None, None) };
     match shapes {
@@ -62,7 +63,9 @@ fn required_space(l: &mut Lowering) -> Lowered<Space> {
 
 /// `cvta`
 pub fn convert_address(l: &mut Lowering) -> Lowered {
-    let (from_generic, space, ty) = (l.form.flag("to"), required_space(l)?, l.form.ty(&[U64])?);
+    let from_generic = l.form.flag("to");
+    let space = required_space(l)?;
+    let ty = l.form.ty(&[U64])?;
     let [p, a] = l.form.operands()?;
     let a = l.read(a, ty)?;
     let own = |window: u64| a + window.wrapping_neg();
@@ -73,7 +76,8 @@ pub fn convert_address(l: &mut Lowering) -> Lowered {
 pub fn is_in_space(l: &mut Lowering) -> Lowered {
     let space = required_space(l)?;
     let [p, a] = l.form.operands()?;
-    let (a, code) = (l.read(a, U64)?, l.code);
+    let a = l.read(a, U64)?;
+    let code = l.code;
     let is_in = |space| code.value(Op::IsSpace(space), &[a], crate::Type::Pred);
     let is_inside = match space {
         Space::Global => is_in(space) | is_in(Space::Parameter),

@@ -89,7 +89,9 @@ fn look_up<'a>(
     let code = l.code;
     let mut channels = code.emit(Op::Texture(op), operands, &[Type::B32; 4]);
     if ty == F16 || ty == F16x2 {
-        let (from, to, rounding) = (Float::F32, Float::F16, Rounding::Nearest);
+        let from = Float::F32;
+        let to = Float::F16;
+        let rounding = Rounding::Nearest;
         let narrow =
             |channel: &Expr<'a>| channel.unary(Arith::Convert { from, to, rounding, ftz: false, satfinite: false });
         let halves: Exprs = channels.iter().map(narrow).collect();
@@ -101,10 +103,13 @@ fn look_up<'a>(
 }
 
 pub fn tex(l: &mut Lowering) -> Lowered {
-    let (code, form) = (l.code, &mut l.form);
+    let code = l.code;
+    let form = &mut l.form;
     let detail = form.option(&[("base", Detail::Base), ("level", Detail::Level), ("grad", Detail::Gradient)]);
-    let (detail, layered @ (geometry, _)) = (detail.unwrap_or(Detail::Base), form.choice(GEOMETRIES)?);
-    let (ty, coordinate_type) = (take_result_type(form)?, form.ty(&[S32, F32])?);
+    let detail = detail.unwrap_or(Detail::Base);
+    let layered @ (geometry, _) = form.choice(GEOMETRIES)?;
+    let ty = take_result_type(form)?;
+    let coordinate_type = form.ty(&[S32, F32])?;
     let [destination, source, rest @ ..] = form.all_operands()? else { return form.miscounted() };
     let mut operands = place(l, source, layered, coordinate_type)?;
     let (details, rest): (Exprs, _) = match (detail, rest) {
@@ -132,8 +137,8 @@ pub fn tex(l: &mut Lowering) -> Lowered {
 
 pub fn tld4(l: &mut Lowering) -> Lowered {
     let form = &mut l.form;
-    let (channel, layered @ (geometry, _)) =
-        (form.choice(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)])?, form.choice(GEOMETRIES)?);
+    let channel = form.choice(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)])?;
+    let layered @ (geometry, _) = form.choice(GEOMETRIES)?;
     let ty = take_result_type(form)?;
     form.ty(&[F32])?;
     let [destination, source, rest @ ..] = form.all_operands()? else { return form.miscounted() };
@@ -166,7 +171,8 @@ fn take_surface_access(form: &mut Form) -> Lowered<(SurfaceAccess, (Geometry, bo
     form.one_of(&["b"])?;
     form.any_of(&["ca", "cg", "cs", "cv", "wb", "wt"]);
     let boundary = form.choice(&[("trap", Boundary::Trap), ("clamp", Boundary::Clamp), ("zero", Boundary::Zero)])?;
-    let (count, ty) = (form.option(&[("v2", 2), ("v4", 4)]).unwrap_or(1), form.ty(&[B8, B16, B32, B64])?);
+    let count = form.option(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
+    let ty = form.ty(&[B8, B16, B32, B64])?;
     let access = SurfaceAccess { element_bytes: ty.bytes() as u8, count, boundary };
     Ok((access, form.choice(&GEOMETRIES[..SURFACE_GEOMETRIES])?, ty))
 }

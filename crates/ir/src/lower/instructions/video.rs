@@ -39,7 +39,8 @@ impl<'a> Operation<'a> {
 
     /// The result for two extended operands.
     fn apply(&self, a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
-        let (a, b) = (a.signed(), b.signed());
+        let a = a.signed();
+        let b = b.signed();
         match (self.name, self.relation) {
             (_, Some(relation)) => a.compare(relation, b).to(a.ty).signed(),
             ("add", _) => a + b,
@@ -117,7 +118,8 @@ pub fn scalar(l: &mut Lowering) -> Lowered {
     let ([d, a, b], c) = l.form.operands_and_optional()?;
     let (d, merged) = split(d);
     let (start, bits) = scalar_field(merged)?;
-    let (a, b) = (scalar_source(l, a, operation.sources[0])?, scalar_source(l, b, operation.sources[1])?);
+    let a = scalar_source(l, a, operation.sources[0])?;
+    let b = scalar_source(l, b, operation.sources[1])?;
     let mut result = operation.apply(a, amount.map_or(b, |amount| amount(b).min(32)));
     if operation.saturates {
         result = operation.saturate(result, bits);
@@ -137,7 +139,8 @@ pub fn scalar(l: &mut Lowering) -> Lowered {
 /// `vmad`. A whole word is read as signed, whatever its type.
 pub fn multiply_add(l: &mut Lowering) -> Lowered {
     let Operation { sources: [a_type, b_type], saturates, .. } = Operation::take(l)?;
-    let (plus_one, scale) = (l.form.flag("po"), l.form.option(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0));
+    let plus_one = l.form.flag("po");
+    let scale = l.form.option(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0);
     let [d, sources @ ..] = l.form.operands::<4>()?;
     let [(a, a_negated), (b, b_negated), (c, c_negated)] = sources.each_ref().map(|operand| match operand {
         Operand::Negated(operand) => (&**operand, true),
@@ -156,13 +159,16 @@ pub fn multiply_add(l: &mut Lowering) -> Lowered {
 /// The instructions on pairs and quads: `vadd2`, `vset4` and so on.
 pub fn simd(l: &mut Lowering) -> Lowered {
     let count: u32 = if l.form.opcode.ends_with('2') { 2 } else { 4 };
-    let (operation, accumulates, bits) = (Operation::take(l)?, l.form.flag("add"), 32 / count);
+    let operation = Operation::take(l)?;
+    let accumulates = l.form.flag("add");
+    let bits = 32 / count;
     let [(d, mask), (a, a_selector), (b, b_selector), (c, _)] = l.form.operands::<4>()?.each_ref().map(split);
     let parts = |selector: Option<&str>, limit, first: u32| {
         selector.map_or_else(|| Ok((first..first + count).collect()), |selector| selected(selector, bits, limit))
     };
-    let (mask, a_parts, b_parts) =
-        (parts(mask, count, 0)?, parts(a_selector, 2 * count, 0)?, parts(b_selector, 2 * count, count)?);
+    let mask = parts(mask, count, 0)?;
+    let a_parts = parts(a_selector, 2 * count, 0)?;
+    let b_parts = parts(b_selector, 2 * count, count)?;
     if [a_parts.len(), b_parts.len()] != [count as usize; 2] {
         return refuse("a selector has the wrong length");
     }

@@ -55,7 +55,9 @@ fn take_product(form: &mut Form) -> Lowered<Mma> {
     if shape.m != 64 {
         return refuse("its shape must have 64 rows");
     }
-    let [d, a, b] = [form.choice(ELEMENTS)?, form.choice(ELEMENTS)?, form.choice(ELEMENTS)?];
+    let d = form.choice(ELEMENTS)?;
+    let a = form.choice(ELEMENTS)?;
+    let b = form.choice(ELEMENTS)?;
     let mut product = Mma { family: Family::Wgmma, ..Mma::new(Shape { m: 16, ..shape }, [d, a, b, d]) };
     if a == Element::B1 {
         form.one_of(&["and"])?;

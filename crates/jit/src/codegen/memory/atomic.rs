@@ -54,13 +54,16 @@ impl Translator<'_> {
         operand: Value,
     ) -> Vec<Operand> {
         let Op::Atomic(Atomic::Combine(op), _) = instruction.op else { unreachable!("no others are translated") };
-        let (ty, is_global, is_used) =
-            (family.element(), family.space != Space::Shared, self.is_needed(instruction.results[0]));
+        let ty = family.element();
+        let is_global = family.space != Space::Shared;
+        let is_used = self.is_needed(instruction.results[0]);
         let counts = matches!(op, Arith::Add(_)) && self.facts.constants[operand] == Some(1);
         let operand = self.read(operand);
-        let (active, text) = (self.partial_lanes(), &mut *self.text);
+        let active = self.partial_lanes();
+        let text = &mut *self.text;
         let active = active.as_ref();
-        let (operands, found) = (text.lane_reader(&operand), is_used.then(|| text.buffer(ty)));
+        let operands = text.lane_reader(&operand);
+        let found = is_used.then(|| text.buffer(ty));
         let turn = |text: &mut Text, lane: &Val, old: Val| {
             found.iter().for_each(|found| found.write(text, lane, &old));
             let operand = operands.read(text, lane);

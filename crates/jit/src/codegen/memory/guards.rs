@@ -55,7 +55,8 @@ impl Cleared {
     /// Whether a key passes, and the first byte that it reaches.
     pub fn admit(&self, text: &mut Text, key: &Val) -> (Val, Pointer) {
         let distance = text.binary("sub", key, &self.first);
-        let (passes, distance) = (text.compare("ult", &distance, &self.count), text.resize(&distance, 64));
+        let passes = text.compare("ult", &distance, &self.count);
+        let distance = text.resize(&distance, 64);
         let bytes = text.with_constant("mul", &distance, self.scale);
         (passes, text.offset(&self.data, bytes.name))
     }
@@ -98,8 +99,10 @@ impl Translator<'_> {
             return None;
         }
         let base = self.read(family.address).as_uniform()?.clone();
-        let (addresses, text) = (self.clear_addresses(family, self.reach(family)), &mut *self.text);
-        let (shift, number) = (u64::from(bytes.ilog2()), |number: i32| Val::constant(Ty::I64, number as u64));
+        let addresses = self.clear_addresses(family, self.reach(family));
+        let text = &mut *self.text;
+        let shift = u64::from(bytes.ilog2());
+        let number = |number: i32| Val::constant(Ty::I64, number as u64);
         // The addresses that pass, counted from the base.
         let start = text.binary("sub", &addresses.first, &base);
         let end = text.binary("add", &start, &addresses.count);
@@ -111,15 +114,19 @@ impl Translator<'_> {
                 text.intrinsic(clamp, &[&index, &number(bound)])
             },
         );
-        let (count, reached) = (text.binary("sub", &beyond, &least), text.with_constant("shl", &least, shift));
-        let (skipped, shifted) = (text.binary("sub", &reached, &start), text.with_constant("add", &start, FARTHEST));
+        let count = text.binary("sub", &beyond, &least);
+        let reached = text.with_constant("shl", &least, shift);
+        let skipped = text.binary("sub", &reached, &start);
+        let shifted = text.with_constant("add", &start, FARTHEST);
         let mut conditions =
             vec![text.compare_constant("sgt", &count, 0), text.compare_constant("ult", &shifted, 2 * FARTHEST)];
-        let (first, count, data) =
-            (text.resize(&least, 32), text.resize(&count, 32), text.offset(&addresses.data, skipped.name));
-        let (origin, has_zero) = (text.binary("sub", &number(0), &start), text.compare_constant("sle", &least, 0));
-        let (origin, from_zero) =
-            (text.offset(&addresses.data, origin.name), text.select(&has_zero, &beyond, &number(0)));
+        let first = text.resize(&least, 32);
+        let count = text.resize(&count, 32);
+        let data = text.offset(&addresses.data, skipped.name);
+        let origin = text.binary("sub", &number(0), &start);
+        let has_zero = text.compare_constant("sle", &least, 0);
+        let origin = text.offset(&addresses.data, origin.name);
+        let from_zero = text.select(&has_zero, &beyond, &number(0));
         let lowest = text.with_constant("add", &base, family.misalignment as u64);
         conditions.push(self.is_aligned(family, &lowest));
         self.require(conditions);
@@ -132,7 +139,8 @@ impl Translator<'_> {
         match family.space {
             Space::Local => {
                 let text = &mut *self.text;
-                let (bytes, spanned) = (text.load(Ty::I32, "%machine", layout::LOCAL_BYTES), reach.end - reach.start);
+                let bytes = text.load(Ty::I32, "%machine", layout::LOCAL_BYTES);
+                let spanned = reach.end - reach.start;
                 let beyond = Val::constant(Ty::I32, (spanned - 1).min(u32::MAX.into()) as u64);
                 let data = text.load(Ty::PTR, "%warp", offset_of!(WarpHeader, local)).name;
                 Cleared { first, count: text.intrinsic("usub.sat", &[&bytes, &beyond]), data, scale: 1 }

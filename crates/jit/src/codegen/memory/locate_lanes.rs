@@ -36,7 +36,8 @@ impl Translator<'_> {
 
     fn locate_indices(&mut self, index: Value, stride: Stride, cleared: Indices) -> Scattered {
         let Indices { clearance: Cleared { first, count, scale, .. }, origin, from_zero } = cleared;
-        let (mut indices, first) = (self.read_lanes(index), self.text.splat(&first, WARP));
+        let mut indices = self.read_lanes(index);
+        let first = self.text.splat(&first, WARP);
         if let Some(idle) = self.idle_lanes() {
             indices = self.text.select(&idle, &first, &indices);
         }
@@ -66,14 +67,17 @@ impl Translator<'_> {
     }
 
     fn locate_addresses(&mut self, family: Family) -> Scattered {
-        let (reach, mut addresses) = (self.reach(family), self.read_lanes(family.address));
+        let reach = self.reach(family);
+        let mut addresses = self.read_lanes(family.address);
         if let Some((index, stride)) = family.index {
             let indices = self.read_lanes(index);
             addresses = self.text.index(&addresses, &indices, stride);
         }
-        let (clearance, idle) = (self.clear_addresses(family, reach.clone()), self.idle_lanes());
+        let clearance = self.clear_addresses(family, reach.clone());
+        let idle = self.idle_lanes();
         let text = &mut *self.text;
-        let (addresses, first) = (text.resize(&addresses, family.address_bits()), text.splat(&clearance.first, WARP));
+        let addresses = text.resize(&addresses, family.address_bits());
+        let first = text.splat(&clearance.first, WARP);
         let mut offsets = text.binary("sub", &addresses, &first);
         if let Some(idle) = idle {
             offsets = text.select(&idle, &Val::constant(offsets.ty, 0), &offsets);
@@ -88,7 +92,8 @@ impl Translator<'_> {
 
         if family.space == Space::Local {
             let text = &mut *self.text;
-            let (word, byte) = (text.with_constant("and", &offsets, !3), text.with_constant("and", &offsets, 3));
+            let word = text.with_constant("and", &offsets, !3);
+            let byte = text.with_constant("and", &offsets, 3);
             let row = text.with_constant("mul", &word, WARP as u64);
             let within = text.binary("add", &byte, &Val::constants(offsets.ty, |lane| 4 * lane as u64));
             offsets = text.binary("add", &row, &within);

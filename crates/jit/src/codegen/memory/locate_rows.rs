@@ -54,8 +54,8 @@ impl Pattern {
 
 impl Translator<'_> {
     pub(super) fn pattern(&self, family: Family) -> Option<Pattern> {
-        let (shapes, (key, scale)) =
-            (&self.facts.shapes, family.index.map_or((family.address, 1), |(v, s)| (v, s.bytes)));
+        let shapes = &self.facts.shapes;
+        let (key, scale) = family.index.map_or((family.address, 1), |(v, s)| (v, s.bytes));
         let (row, slope, is_guess) = match shapes[key] {
             Some(shape) => (shape.row, shape.slope, false),
             None if self.listing.warp_shape().is_ragged() => return None,
@@ -83,7 +83,9 @@ impl Translator<'_> {
         let Pattern { row, slope, spacing, .. } = pattern;
         let (mut conditions, mut heads) = self.row_keys(family, pattern);
         let keys = heads.clone();
-        let (mut reach, span, is_reversed) = (self.reach(family), ((row - 1) * spacing) as i64, slope < 0);
+        let mut reach = self.reach(family);
+        let span = ((row - 1) * spacing) as i64;
+        let is_reversed = slope < 0;
         if is_reversed {
             reach.start -= span;
         } else {
@@ -110,7 +112,8 @@ impl Translator<'_> {
     /// The conditions for the pattern to hold in all 32 lanes, and the heads of the operand that varies.
     fn row_keys(&mut self, family: Family, Pattern { row, slope, is_guess, .. }: Pattern) -> (Vec<Val>, Vec<Val>) {
         let key = family.index.map_or(family.address, |(index, _)| index);
-        let (keys, text) = (self.read(key), &mut *self.text);
+        let keys = self.read(key);
+        let text = &mut *self.text;
         if !is_guess {
             return (Vec::new(), keys.heads(text, row));
         }

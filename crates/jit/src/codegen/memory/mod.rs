@@ -116,8 +116,11 @@ impl Translator<'_> {
             }
             _ => is_plain || !may_poll && (kind == AccessKind::Atomic || access.space == Space::Shared),
         };
-        let (address, index) = (instruction.operands[0], access.stride.map(|stride| (instruction.operands[1], stride)));
-        let (space, element_bytes, count) = (access.space, access.element_bytes.into(), access.count.into());
+        let address = instruction.operands[0];
+        let index = access.stride.map(|stride| (instruction.operands[1], stride));
+        let space = access.space;
+        let element_bytes = access.element_bytes.into();
+        let count = access.count.into();
         let misalignment =
             access.offset.rem_euclid(access.bytes().max(if space == Space::Local { 4 } else { 1 }) as i32);
         is_translated.then_some((Family { address, index, space, element_bytes, count, misalignment, kind }, access))
@@ -156,8 +159,8 @@ impl Translator<'_> {
         let Members { offsets, steps, .. } = &self.families[&family];
         let count = offsets.end().abs_diff(*offsets.start()) / family.element_bytes + 1;
         let suits = family.kind == AccessKind::Load && family.space != Space::Local && family.count == 1;
-        let (whole, mut between) =
-            (Family { count, ..family }, self.contents.instructions().filter(|(step, _)| steps.contains(step)));
+        let whole = Family { count, ..family };
+        let mut between = self.contents.instructions().filter(|(step, _)| steps.contains(step));
         let changes_nothing = |(_, other): (u32, &Instruction)| {
             other.op.is_pure() || matches!(other.op, Op::Load(load) if load.order == Order::Plain)
         };
@@ -203,7 +206,8 @@ impl Translator<'_> {
             let location = self.locate(family);
             let elements = self.load_as_one(family, &location).unwrap_or_default();
             let members = self.families.get_mut(&family).expect("it is enrolled");
-            (members.location, members.elements) = (Some(location), elements);
+            members.location = Some(location);
+            members.elements = elements;
         }
         let members = &self.families[&family];
         let location = members.location.clone().expect("it has been tested");

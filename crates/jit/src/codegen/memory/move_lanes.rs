@@ -63,7 +63,8 @@ impl Scattered {
             let lanes = text.intrinsic(zeros, &[wanted, &Val::constant(Ty::I1, 1)]);
             text.resize(&lanes, 64)
         });
-        let (start, last) = (text.with_constant("and", &below, !(AT_ONCE - 1)), text.with_constant("xor", &above, 31));
+        let start = text.with_constant("and", &below, !(AT_ONCE - 1));
+        let last = text.with_constant("xor", &above, 31);
         let item_of = self.by_lane(text, distance);
         text.repeat([start], |text, [first]| {
             let item = |within| {

@@ -54,9 +54,10 @@ impl Translator<'_> {
             };
             return Some(Val::constant(Ty::I64, if rows.is_reversed { -lead } else { lead } as u64));
         }
-        let (note, text) = (self.ramps.spare_head(), &mut *self.text);
-        let (last, now) =
-            (text.load(Ty::I64, "%warp", note), text.cast("ptrtoint", &Val::named(Ty::PTR, &rows.starts[0]), Ty::I64));
+        let note = self.ramps.spare_head();
+        let text = &mut *self.text;
+        let last = text.load(Ty::I64, "%warp", note);
+        let now = text.cast("ptrtoint", &Val::named(Ty::PTR, &rows.starts[0]), Ty::I64);
         text.store(&now, "%warp", note);
         let step = text.binary("sub", &now, &last);
         Some(text.with_constant("shl", &step, 1))
@@ -95,8 +96,12 @@ impl Translator<'_> {
 
     /// Inactive lanes read too, which the test has made harmless.
     fn load_rows(&mut self, family: Family, rows: &Regular) -> Vec<Operand> {
-        let (text, element, Regular { starts, spacing, .. }) = (&mut *self.text, family.element(), rows);
-        let (size, count, row) = (family.element_bytes as usize, family.count as usize, rows.row());
+        let text = &mut *self.text;
+        let element = family.element();
+        let Regular { starts, spacing, .. } = rows;
+        let size = family.element_bytes as usize;
+        let count = family.count as usize;
+        let row = rows.row();
         let mut load_row = |start: &Pointer| -> Vec<Val> {
             let elements = if *spacing == 0 {
                 (0..count).map(|position| text.load(element, start, position * size)).collect()
@@ -123,7 +128,8 @@ impl Translator<'_> {
     }
 
     fn load_local_rows(&mut self, family: Family, start: &str) -> Vec<Operand> {
-        let (text, per_lane) = (&mut *self.text, family.element_bytes as usize / 4);
+        let text = &mut *self.text;
+        let per_lane = family.element_bytes as usize / 4;
         let load = |position: usize| {
             let rows = (0..per_lane).map(|word| (position * per_lane + word) * 4 * WARP);
             let words: Vec<Val> = rows.map(|row| text.load(Ty::I32.times(WARP), start, row)).collect();
@@ -164,8 +170,11 @@ impl Translator<'_> {
     }
 
     fn store_dense(&mut self, rows: &Regular, values: &[Val], is_masked: bool, can_blend: bool) {
-        let (row, count, idle) = (rows.row(), values.len(), is_masked.then(|| self.idle_lanes()).flatten());
-        let (all, text) = (self.text.concatenate(values), &mut *self.text);
+        let row = rows.row();
+        let count = values.len();
+        let idle = is_masked.then(|| self.idle_lanes()).flatten();
+        let all = self.text.concatenate(values);
+        let text = &mut *self.text;
         let idle = idle.map(|idle| rows.reordered(text, idle));
         for (first, start) in (0..WARP).step_by(row).zip(&rows.starts) {
             let items = text.shuffle(&all, &all, row * count, |n| n % count * WARP + first + n / count);
@@ -178,7 +187,8 @@ impl Translator<'_> {
 
     /// For all 32 lanes.
     fn store_apart(&mut self, starts: &[Pointer], spacing: usize, values: &[Val]) {
-        let (row, size) = (WARP / starts.len(), values[0].ty.bits as usize / 8);
+        let row = WARP / starts.len();
+        let size = values[0].ty.bits as usize / 8;
         for (lane, (position, value)) in
             (0..WARP).flat_map(|lane| values.iter().enumerate().map(move |value| (lane, value)))
         {
@@ -200,12 +210,15 @@ impl Translator<'_> {
     }
 
     fn store_local_rows(&mut self, start: &str, values: &[Operand], is_masked: bool) {
-        let (idle, text, mut offset) = (is_masked.then(|| self.idle_lanes()).flatten(), &mut *self.text, 0);
+        let idle = is_masked.then(|| self.idle_lanes()).flatten();
+        let text = &mut *self.text;
+        let mut offset = 0;
         for value in values {
             let lanes = value.lanes(text);
             for shift in (0..lanes.ty.bits).step_by(32) {
                 let shifted = text.with_constant("lshr", &lanes, shift.into());
-                let (words, place) = (text.resize(&shifted, 32), text.offset(start, offset));
+                let words = text.resize(&shifted, 32);
+                let place = text.offset(start, offset);
                 text.store_blended(&words, &place, idle.as_ref());
                 offset += 4 * WARP;
             }

@@ -42,7 +42,8 @@ impl Text {
 
     /// Starts a block for the rare case that `condition` is `rare`. Gives the label for the usual one.
     pub fn begin_rare(&mut self, condition: &Val, rare: bool) -> String {
-        let (usual_label, rare_label) = (self.fresh_label(), self.fresh_label());
+        let usual_label = self.fresh_label();
+        let rare_label = self.fresh_label();
         let is_usual = self.with_constant("xor", condition, rare.into());
         self.weighted_branch(&is_usual, &usual_label, &rare_label, true);
         self.label(&rare_label);
@@ -71,7 +72,9 @@ impl Text {
         start: [Val; N],
         body: impl FnOnce(&mut Text, [Val; N]) -> (Val, [Val; N]),
     ) -> [Val; N] {
-        let (before, head, after) = (self.current_label(), self.fresh_label(), self.fresh_label());
+        let before = self.current_label();
+        let head = self.fresh_label();
+        let after = self.fresh_label();
         self.jump(&head);
         self.label(&head);
         let state: [Val; N] =

@@ -158,8 +158,8 @@ impl Text {
 
     pub fn into_function(mut self, name: &str) -> String {
         self.write_way_out();
-        let (declarations, (rest, entry)): (String, _) =
-            (self.declarations.into_iter().collect(), self.body.split_at(self.entry));
+        let declarations: String = self.declarations.into_iter().collect();
+        let (rest, entry) = self.body.split_at(self.entry);
         format!(
             "{declarations}\
              define i64 @{name}(ptr %machine, ptr %host) #0 {{\n{entry}{rest}}}\n\
@@ -255,7 +255,8 @@ impl Text {
     pub fn concatenate(&mut self, parts: &[Val]) -> Val {
         let [_, _, ..] = parts else { return parts[0].clone() };
         let (low, high) = parts.split_at(parts.len() / 2);
-        let (low, high) = (self.concatenate(low), self.concatenate(high));
+        let low = self.concatenate(low);
+        let high = self.concatenate(high);
         self.shuffle(&low, &high, 2 * low.ty.lanes, |lane| lane)
     }
 

@@ -38,7 +38,8 @@ impl Text {
     }
 
     pub fn publish(&mut self) {
-        let (count, active) = (self.executed(), self.active());
+        let count = self.executed();
+        let active = self.active();
         self.store(&count, "%machine", layout::EXECUTED);
         self.store(&active, "%machine", layout::ACTIVE);
         self.store(&Val::named(Ty::PTR, "%warp"), "%machine", layout::HANDOVER + offset_of!(Handover, warp));

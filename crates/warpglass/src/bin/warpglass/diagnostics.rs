@@ -19,7 +19,8 @@ fn finding(line: &str) -> Option<Finding> {
         _ => return None,
     };
     let (file, line) = place.rsplit_once('(')?;
-    let (space, name) = (text.split(' ').next()?, text.split('"').nth(1)?);
+    let space = text.split(' ').next()?;
+    let name = text.split('"').nth(1)?;
     let (object, help) = match space {
         "__shared__" => (
             ObjectKind::Shared,

@@ -158,7 +158,8 @@ impl Options {
 impl Common {
     /// Without its sources.
     pub fn build(&self) -> Build {
-        let (defines, include_folders) = (self.defines.clone(), self.include_folders.clone());
+        let defines = self.defines.clone();
+        let include_folders = self.include_folders.clone();
         Build { sources: Vec::new(), defines, include_folders, flags: self.nvcc_flags.clone() }
     }
 

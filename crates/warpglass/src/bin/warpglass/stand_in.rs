@@ -21,7 +21,8 @@ pub fn leave_behind<T>(signals: &[c_int], listen: impl FnOnce() -> io::Result<T>
     // SAFETY: zero is a valid `sigset_t`, every pointer is to a live one, and the other arguments are integers.
     // With one thread, the child of `fork` may do anything.
     unsafe {
-        let (mut held, mut usual): (sigset_t, sigset_t) = mem::zeroed();
+        let mut held: sigset_t = mem::zeroed();
+        let mut usual: sigset_t = mem::zeroed();
         libc::sigemptyset(&mut held);
         for &signal in signals.iter().chain(&[SIGCHLD]) {
             libc::sigaddset(&mut held, signal);
@@ -48,7 +49,8 @@ pub fn leave_behind<T>(signals: &[c_int], listen: impl FnOnce() -> io::Result<T>
 
 /// Passes signals on until the worker ends.
 fn relay(signals: &sigset_t, worker: pid_t) -> ExitStatus {
-    let (mut signal, mut status) = (0, 0);
+    let mut signal = 0;
+    let mut status = 0;
     // SAFETY: the pointers are to live values, and a child that was not waited for keeps its id.
     unsafe {
         while libc::waitpid(worker, &mut status, libc::WNOHANG) == 0 {

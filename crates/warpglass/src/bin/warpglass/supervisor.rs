@@ -114,7 +114,8 @@ pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Endin
 
 /// Waits out the grace period if any descendant is left, then kills them. Returns how many it killed.
 fn end_stragglers() -> usize {
-    let (started, mut killed) = (Instant::now(), 0);
+    let started = Instant::now();
+    let mut killed = 0;
     // Without children, there are no descendants either.
     while let Ok(reaped) = reap(WaitOptions::NOHANG) {
         if reaped.is_none() {

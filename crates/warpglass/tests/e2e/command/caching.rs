@@ -129,7 +129,8 @@ fn read_only_sources_run_from_a_read_only_cache() {
     project.shell("chmod -R a-w book").finish().exits(0);
     let first = run(1);
     project.shell("chmod -R a-w 'my cache'").finish().exits(0);
-    let (cached, fresh) = (run(1), run(2));
+    let cached = run(1);
+    let fresh = run(2);
     project.shell("chmod -R u+w book 'my cache'").finish().exits(0);
 
     first.exits(0).prints("n=1");

@@ -27,7 +27,8 @@ const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 /// A Python environment with pinned packages, which are installed once for each build folder.
 fn environment(name: &str, requirements: &str) -> PathBuf {
     let home = Path::new(SCRATCH).join(name);
-    let (wanted, installed) = (home.join("wanted.txt"), home.join("installed.txt"));
+    let wanted = home.join("wanted.txt");
+    let installed = home.join("installed.txt");
     let lock = fs::File::create(home.with_extension("lock")).unwrap();
     lock.lock().unwrap();
     if !fs::read_to_string(&installed).is_ok_and(|found| found == requirements) {
@@ -56,7 +57,8 @@ fn python(mode: &str, client: &str, arguments: &[&str]) -> (Outcome, Vec<Value>)
 }
 
 fn cargo_test(mode: &str, test: &str) -> (Outcome, Vec<Value>) {
-    let (manifest, target) = (format!("{PROGRAMS}/cudarc/Cargo.toml"), format!("{SCRATCH}/cudarc"));
+    let manifest = format!("{PROGRAMS}/cudarc/Cargo.toml");
+    let target = format!("{SCRATCH}/cudarc");
     let arguments = ["cargo", "test", "--locked", "--manifest-path", &manifest, "--target-dir", &target, test];
     under(mode, |command| command.args(arguments))
 }
@@ -123,7 +125,8 @@ fn a_program_from_cuda_12_runs_ptx_from_clang() {
         gcc -w -c -I"$old/include" "$PROGRAMS/with_cuda_12.c"
         gcc with_cuda_12.o "$old/lib/libcudart.so.12" -Wl,-rpath,"$old/lib" -o elsewhere
         gcc with_cuda_12.o -lcudart -Wl,-rpath,"$PWD/root" -o here"#;
-    let (project, old) = (Project::new(), environment("cuda-12", "nvidia-cuda-runtime-cu12==12.9.79"));
+    let project = Project::new();
+    let old = environment("cuda-12", "nvidia-cuda-runtime-cu12==12.9.79");
     project.shell(script).env("OLD", old).env("PROGRAMS", PROGRAMS).finish().exits(0);
     // As in the CUDA root that is made for an nvcc of that release.
     project.write(Path::new("root").join(toolkit::CUDA_12_MARK), "");

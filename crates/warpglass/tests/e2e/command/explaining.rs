@@ -19,7 +19,9 @@ struct Examples(Project);
 
 impl Examples {
     fn new() -> Self {
-        let (mut includes, mut bodies, mut calls) = (BTreeSet::new(), String::new(), String::new());
+        let mut includes = BTreeSet::new();
+        let mut bodies = String::new();
+        let mut calls = String::new();
         for &kind in Kind::ALL {
             let explanation = Explanation::of(kind);
             for (form, program) in [("wrong", explanation.wrong()), ("right", explanation.right())] {
@@ -88,7 +90,8 @@ fn the_commands_to_try_work_as_printed() {
 
 fn every_kind_is_listed_and_explained() {
     let project = Project::new();
-    let (list, completions) = (project.warpglass("explain").finish(), project.warpglass("completions bash").finish());
+    let list = project.warpglass("explain").finish();
+    let completions = project.warpglass("completions bash").finish();
     for kind in Kind::ALL {
         list.exits(0).prints(&format!("  {kind} "));
         completions.prints(kind.name());

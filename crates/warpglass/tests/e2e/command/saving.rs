@@ -88,7 +88,7 @@ fn launches_from_a_real_gpu_are_compared() {
     project.warpglass("compare sum.launch tensor-map.launch").finish().exits(0).says("2 launches: no findings\n");
     project.warpglass("compare sum.launch --blocks 1").finish().exits(0).says("block-limit");
     let outcome = project.warpglass("compare race.launch --json report.json").finish();
-    outcome.exits(1).says("word 0 (byte 0)").says("and 64 here").says("mend the `data-race`");
+    outcome.exits(1).says("word 0 (byte 0)").says("and 64 here").says("fix the `data-race`");
     let mut kinds = column(&project.report(), "findings", "kind");
     kinds.sort();
     assert_eq!(kinds, ["data-race", "hardware-mismatch"]);

@@ -46,7 +46,8 @@ fn reports_keep_every_field() {
 
 /// `profile.json` was made with `--baseline baseline.json`.
 fn a_baseline_gives_the_verdict_that_it_gave() {
-    let (path, then) = (stored("baseline.json"), read::<Report>(&stored("profile.json")));
+    let path = stored("baseline.json");
+    let then = read::<Report>(&stored("profile.json"));
     let baseline = Baseline::load(&path, "a100", 0.0).unwrap();
     assert_eq!(baseline.kernels(), read::<Report>(&path).launches);
 

@@ -13,7 +13,8 @@ trials![slow_work_shows_a_line_that_is_erased];
 
 /// Runs `command` with a terminal as standard error until that shows `awaited`; then stops it, and returns the rest.
 fn after_seeing(awaited: &str, mut command: Command) -> String {
-    let (mut ours, mut theirs) = (0, 0);
+    let mut ours = 0;
+    let mut theirs = 0;
     // SAFETY: `openpty` fills in two new descriptors, which then have no other owner.
     let (mut screen, terminal) = unsafe {
         assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null(), null()), 0);
@@ -24,7 +25,8 @@ fn after_seeing(awaited: &str, mut command: Command) -> String {
     };
     let mut child = command.env("TERM", "xterm").stderr(terminal).spawn().unwrap();
     drop(command);
-    let (mut seen, mut byte) = (Vec::new(), [0]);
+    let mut seen = Vec::new();
+    let mut byte = [0];
     while !seen.ends_with(awaited.as_bytes()) {
         assert!(screen.read_exact(&mut byte).is_ok(), "no {awaited:?} in {:?}", String::from_utf8_lossy(&seen));
         seen.push(byte[0]);

@@ -8,7 +8,7 @@
 #include <cstdio>
 
 #include "../execute/support/tma.h"
-#include "support/mend.h"
+#include "support/fix.h"
 
 #define PREPARE(words, bytes)              \
   __shared__ __align__(1024) int tile[words]; \
@@ -84,7 +84,7 @@ int main() {
   unpadded.strides[0] = PICK(100, 112);
   CUtensorMap map = gone.map();
   cudaFree(freed);
-  MEND(cuTensorMapReplaceAddress(&map, data));
+  FIX(cuTensorMapReplaceAddress(&map, data));
 
   small_buffer<<<1, 1>>>(tensor.map());
   narrow_rows<<<1, 1>>>(swizzled.map());
@@ -98,7 +98,7 @@ int main() {
   for (cudaStream_t &stream : streams) cudaStreamCreate(&stream);
   produce<<<1, 1, 0, streams[0]>>>(tensor.map());
   consume<<<1, 1, 0, streams[1]>>>(tensor.map(), 16);  // beside the other's box
-  MEND(cudaStreamSynchronize(streams[0]));
+  FIX(cudaStreamSynchronize(streams[0]));
   consume<<<1, 1, 0, streams[1]>>>(tensor.map(), 12);  //~ error: missing-sync
   cudaDeviceSynchronize();
   for (cudaStream_t stream : streams) cudaStreamDestroy(stream);

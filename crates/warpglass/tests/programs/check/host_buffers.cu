@@ -18,7 +18,7 @@
 #include <thread>
 #include <vector>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 64, BYTES = N * sizeof(int), PAGE = 4096;
 constexpr cudaMemcpyKind UP = cudaMemcpyHostToDevice, DOWN = cudaMemcpyDeviceToHost, WITHIN = cudaMemcpyDeviceToDevice;
@@ -91,7 +91,7 @@ void launch(cudaGraphExec_t executable) {
 }
 
 cudaGraphExec_t capture_upload() {
-  MEND(static) float scale = 2;
+  FIX(static) float scale = 2;
   cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
   cudaMemcpyAsync(device, &scale, sizeof scale, UP, stream);  //~ error: use-after-free
   return instantiate_capture();
@@ -105,7 +105,7 @@ void graphs() {
 
   cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
   for (int step = 0; step < 2; step++) {
-    MEND(static) int result;
+    FIX(static) int result;
     cudaMemcpyAsync(&result, device + step, sizeof result, DOWN, stream);  //~ error: use-after-free
   }
   launch(instantiate_capture());
@@ -120,7 +120,7 @@ void graphs() {
   PICK(free(input), );
   std::vector<int> as_large(N);
   launch(executable);
-  MEND(free(input));
+  FIX(free(input));
 }
 
 void overlaps() {

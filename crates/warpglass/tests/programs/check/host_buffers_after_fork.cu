@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int BYTES = 256;
 

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 64, BYTES = N * sizeof(int);
 constexpr cudaMemcpyKind UP = cudaMemcpyHostToDevice, DOWN = cudaMemcpyDeviceToHost;
@@ -163,7 +163,7 @@ void failures(int *data) {
   cudaMalloc(&huge, PICK(1ull << 50, 1));  //~ warning: api-error
   cudaFree(huge);
   void (*kernel)(int *) = fill;
-  if (!MENDED) kernel(data);  //~ error: api-error
+  if (!FIXED_FORM) kernel(data);  //~ error: api-error
   cudaSetDevice(PICK(3, 0));  //~ error: api-error
   fill<<<1, PICK(2048, N)>>>(data);  //~ error: api-error
 }

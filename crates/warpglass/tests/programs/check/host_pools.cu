@@ -1,7 +1,7 @@
 // A pool of host memory that a kernel may not use, and a memset that a capture takes though it is wrong.
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 __global__ void store(int *to) {
   *to = 7;  //~ error: wrong-space
@@ -14,7 +14,7 @@ void closed_pool(cudaStream_t stream) {
   cudaMemPool_t pool;
   cudaMemPoolCreate(&pool, &properties);
   const cudaMemAccessDesc open{{cudaMemLocationTypeDevice, 0}, cudaMemAccessFlagsProtReadWrite};
-  if (MENDED) cudaMemPoolSetAccess(pool, &open, 1);
+  if (FIXED_FORM) cudaMemPoolSetAccess(pool, &open, 1);
   int *number;
   cudaMallocFromPoolAsync(&number, sizeof(int), pool, stream);
   store<<<1, 1, 0, stream>>>(number);

@@ -6,13 +6,13 @@
 //@ stderr: a thread reads past the end of `lent`
 //@ stderr: the launch gives 32 bytes of dynamic shared memory
 //@ stderr: a thread reads `stale` after it was freed
-//@ stderr: a loop depends on loads that go astray
+//@ stderr: a loop depends on invalid loads
 //@ stderr: release it with `cudaFree`
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 #pragma nv_diag_suppress 550
 

@@ -2,11 +2,11 @@
 //@ stderr: declare it with `alignas(16)`
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 __global__ void alternate(short *values) {
   short signs[] = {-1, 1, -1};
-  MEND(alignas(16)) short pack[8];
+  FIX(alignas(16)) short pack[8];
   for (int i = 0; i < 8; i++) pack[i] = signs[i % 3];
   *(int4 *)values = *(int4 *)pack;  //~ error: misaligned
 }

@@ -3,9 +3,9 @@
 // What a child may see of its parent and its siblings, and what it may be given.
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
-#define TAIL_IF_MENDED PICK(0, cudaStreamTailLaunch)
+#define TAIL_IF_FIXED PICK(0, cudaStreamTailLaunch)
 
 __device__ int sink[64];
 
@@ -15,26 +15,26 @@ __global__ void through_a_child(int *values) { write<<<1, 1>>>(values); }
 
 __global__ void writes_after_the_launch(int *values) {
   values[1] = 1;
-  peek<<<1, 2, 0, TAIL_IF_MENDED>>>(values);  //~ error: data-race
+  peek<<<1, 2, 0, TAIL_IF_FIXED>>>(values);  //~ error: data-race
   values[0] = 2;                              //~ error: data-race
   values[2] = 3;
 }
 
 __global__ void reads_the_result(int *values) {
   through_a_child<<<1, 1>>>(values);  //~ error: data-race
-  if (MENDED) peek<<<1, 1>>>(values);
-  if (!MENDED) sink[0] = values[0];  //~ error: data-race
+  if (FIXED_FORM) peek<<<1, 1>>>(values);
+  if (!FIXED_FORM) sink[0] = values[0];  //~ error: data-race
 }
 
 __global__ void launches_for_its_block(int *values) {
   values[threadIdx.x] = 1;  //~ error: data-race
-  MEND(__syncthreads());
+  FIX(__syncthreads());
   if (threadIdx.x == 63) peek<<<1, 64>>>(values);
 }
 
 __global__ void launches_for_its_grid(int *values) {
   values[blockIdx.x] = 1;  //~ error: data-race
-  if (blockIdx.x == 3) peek<<<1, 4, 0, TAIL_IF_MENDED>>>(values);
+  if (blockIdx.x == 3) peek<<<1, 4, 0, TAIL_IF_FIXED>>>(values);
 }
 
 __global__ void copies_what_it_changes(int *values) {
@@ -120,7 +120,7 @@ int main() {
   // The host must wait for a child's results, and waiting for its parent is enough.
   cudaMallocManaged(&managed, sizeof(int));
   through_a_child<<<1, 1, 0, stream>>>(managed);
-  MEND(cudaStreamSynchronize(stream));
+  FIX(cudaStreamSynchronize(stream));
   const bool is_written = *managed == 1;  //~ error: missing-sync
   cudaFree(managed);
   cudaFree(values);

@@ -1,4 +1,4 @@
-// A library call reads and writes exactly its operands. Each function is one bug, which FIXED mends.
+// A library call reads and writes exactly its operands. Each function is one bug, which FIXED fixes.
 //@ options: -lcublas -lcublasLt
 //@ stderr: `cublasSgemm` reads `A` past the end of a device allocation of 4096 bytes
 //@ stderr: `A` is a column-major 16 × 64 matrix with a leading dimension of 64
@@ -11,7 +11,7 @@
 
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 16;
 constexpr cublasOperation_t AS_IS = CUBLAS_OP_N;
@@ -60,7 +60,7 @@ void sum_into_unwritten_output() {
 void untouched_managed_input() {
     float *x, norm;
     cudaMallocManaged(&x, N * sizeof(float));
-    MEND(for (int i = 0; i < N; i++) x[i] = i);
+    FIX(for (int i = 0; i < N; i++) x[i] = i);
     cublasSnrm2(blas, N, x, 1, &norm);  //~ error: uninitialized-read
     cudaFree(x);
 }
@@ -109,7 +109,7 @@ void pointers_on_the_host() {
 
 void scalar_on_the_device() {
     Floats x(N), factor(1);
-    MEND(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE));
+    FIX(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE));
     cublasSscal(blas, N, factor, x, 1);  //~ error: wrong-space
     cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_HOST);
 }
@@ -125,7 +125,7 @@ void handle_left_in_the_default_stream() {
     cudaStream_t stream;
     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaDeviceSynchronize();
     fill<<<1, N, 0, stream>>>(x);
-    MEND(cublasSetStream(blas, stream));
+    FIX(cublasSetStream(blas, stream));
     cublasScopy(blas, N, source, 1, x, 1);  //~ error: missing-sync
     cublasSetStream(blas, nullptr), cudaStreamDestroy(stream);
 }
@@ -136,7 +136,7 @@ void result_read_early() {
     cudaMallocManaged(&y, N * sizeof(float));
     cublasScopy(blas, N, x, 1, y, 1);  //~ error: missing-sync
     // A result for the host is a wait.
-    MEND(cublasSasum(blas, N, x, 1, host));
+    FIX(cublasSasum(blas, N, x, 1, host));
     host[0] = y[0];
     cudaFree(y);
 }

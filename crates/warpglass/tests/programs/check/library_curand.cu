@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 64;
 
@@ -36,7 +36,7 @@ int main() {
   cudaStream_t stream;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   cudaDeviceSynchronize();
-  MEND(curandSetStream(generator, stream));
+  FIX(curandSetStream(generator, stream));
   curandGenerateUniform(generator, values, N);  //~ error: missing-sync
   twice<<<1, N, 0, stream>>>(values);
   cudaStreamSynchronize(stream);

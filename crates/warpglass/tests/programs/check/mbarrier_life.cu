@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cuda/ptx>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 using namespace cuda::ptx;
 
@@ -25,7 +25,7 @@ __global__ void invalidated() {
   __shared__ uint64_t bar;
   mbarrier_init(&bar, 1);
   invalidate(&bar);
-  MEND(mbarrier_init(&bar, 1));
+  FIX(mbarrier_init(&bar, 1));
   mbarrier_arrive(&bar);  //~ error: use-after-free
 }
 
@@ -35,7 +35,7 @@ __global__ void counts_one_warp_of_two() {
   __syncthreads();
   mbarrier_arrive(&bar);
   __syncthreads();
-  while (!mbarrier_try_wait_parity(&bar, MENDED ? 0 : 1)) {}  //~ error: barrier-divergence
+  while (!mbarrier_try_wait_parity(&bar, FIXED_FORM ? 0 : 1)) {}  //~ error: barrier-divergence
 }
 
 __global__ void counts_nothing(unsigned count) {

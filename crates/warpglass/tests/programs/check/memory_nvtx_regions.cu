@@ -11,7 +11,7 @@
 #include <cstdio>
 #include <curand.h>
 
-#include "support/mend.h"
+#include "support/fix.h"
 #include "support/pool.h"
 
 __global__ void fill(int* data) { data[threadIdx.x] = 1; }
@@ -34,7 +34,7 @@ int main() {
     auto heap = add_heap(pool, 8192);
     int *first = pool, *weights = pool + 64, *bias = pool + 128, *lone = pool + 1024;
 
-    MEND(if (false))
+    FIX(if (false))
     cudaMemset(pool, 0, 256);  //~ error: out-of-bounds
     ADD_REGION(heap, first, 256);
     ADD_REGION(heap, weights, 256);  //~ error: out-of-bounds //~ error: uninitialized-read
@@ -43,7 +43,7 @@ int main() {
     name_region(weights, "weights");
     name_region(bias, "bias");
 
-    MEND(fill<<<1, 64>>>(weights);)
+    FIX(fill<<<1, 64>>>(weights);)
     fresh<<<1, 1>>>(weights);
     into_gap<<<1, PICK(65, 64)>>>(lone);
     into_neighbour<<<1, PICK(65, 64)>>>(weights);
@@ -58,18 +58,18 @@ int main() {
     curandDestroyGenerator(generator);
 
     resize_region(lone, 512);
-    MEND(fill<<<1, 128>>>(lone);)
+    FIX(fill<<<1, 128>>>(lone);)
     grown<<<1, 1>>>(lone);
     resize_region(lone, 128);
     shrunk<<<1, PICK(33, 32)>>>(lone);
 
     REMOVE_REGION(lone);  //~ error: use-after-free
-    MEND(ADD_REGION(heap, lone, 128);)
+    FIX(ADD_REGION(heap, lone, 128);)
     stale<<<1, 32>>>(lone);
     cudaMemcpy(host, lone, 128, cudaMemcpyDeviceToHost);  //~ error: use-after-free
 
     nvtxMemHeapReset(nullptr, heap);  //~ error: use-after-free
-    MEND(ADD_REGION(heap, bias, 256);)
+    FIX(ADD_REGION(heap, bias, 256);)
     after_reset<<<1, 64>>>(bias);
 
     nvtxMemHeapUnregister(nullptr, heap);

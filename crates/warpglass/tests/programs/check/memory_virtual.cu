@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "../execute/support/mapping.h"
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr size_t G = GRANULE;
 using Handle = CUmemGenericAllocationHandle;
@@ -50,7 +50,7 @@ void unwritten(CUdeviceptr base, Handle first, Handle second) {
   branch_on_written<<<1, 1>>>((int *)(base + G) + 7);
   branch_on_unwritten<<<1, 1>>>((int *)(base + G) + 8);
   map(base, second);
-  MEND(fill<<<1, 8>>>((int *)base));
+  FIX(fill<<<1, 8>>>((int *)base));
   int host[8];
   cudaMemcpy(host, (void *)base, sizeof host, cudaMemcpyDeviceToHost);  //~ warning: unwritten-output
   map(base + 2 * G, second);
@@ -61,16 +61,16 @@ void unwritten(CUdeviceptr base, Handle first, Handle second) {
 
 void access(CUdeviceptr base, Handle first, Handle second) {
   map(base, first);
-  MEND(map(base + G, second));
+  FIX(map(base + G, second));
   past_the_mapping<<<1, 32>>>((int *)(base + G) - 16);
   cudaMemset((int *)(base + G) - 16, 0, 128);  //~ error: out-of-bounds
-  MEND(unmap(base + G));
+  FIX(unmap(base + G));
   map(base + G, second, PICK(NO_ACCESS, READ_WRITE));
   without_access<<<1, 1>>>((int *)(base + G));
   cudaDeviceSynchronize();
   cuMemSetAccess(base + G, G, &PICK(READ, READ_WRITE), 1);
   into_read_only<<<1, 1>>>((int *)(base + G));
-  if (!MENDED) unmap(base);
+  if (!FIXED_FORM) unmap(base);
   after_unmapping<<<1, 1>>>((int *)base);
   unmap(base);
   unmap(base + G);
@@ -81,10 +81,10 @@ void queued_work(CUdeviceptr base, Handle first, Handle second) {
   map(base + G, second);
   fill<<<1, 32>>>((int *)base);
   cuMemUnmap(base + G, G);
-  MEND(cudaDeviceSynchronize());
+  FIX(cudaDeviceSynchronize());
   cuMemSetAccess(base, G, &READ, 1);  //~ error: missing-sync
   branch_on_written<<<1, 1>>>((int *)base);
-  MEND(cudaDeviceSynchronize());
+  FIX(cudaDeviceSynchronize());
   cuMemUnmap(base, G);  //~ error: missing-sync
 }
 
@@ -96,7 +96,7 @@ void graph(CUdeviceptr base, Handle handle) {
   cudaMemsetAsync((void *)base, 0, 4, cudaStreamPerThread);  //~ error: use-after-free
   cudaStreamEndCapture(cudaStreamPerThread, &graph);
   cudaGraphInstantiate(&executable, graph);
-  if (!MENDED) unmap(base);
+  if (!FIXED_FORM) unmap(base);
   cudaGraphLaunch(executable, 0);
   unmap(base);
   cudaGraphExecDestroy(executable);
@@ -118,6 +118,6 @@ int main() {
   cuMemRelease(first);
   cuMemRelease(PICK(first, second));  //~ error: invalid-free
   cuMemAddressFree(base, 1024 * G);
-  MEND(cuMemAddressFree(forgotten, G));
+  FIX(cuMemAddressFree(forgotten, G));
   puts(cudaDeviceSynchronize() ? "WRONG" : "OK");
 }

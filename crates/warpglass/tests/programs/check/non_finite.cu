@@ -10,9 +10,9 @@
 #include <cstdint>
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
-// Each is harmless in the mended program.
+// Each is harmless in the fixed program.
 __device__ float zero = PICK(0, 1), negative = PICK(-1, 1), large = PICK(300, 3), huge = PICK(1e30f, 1);
 __device__ float out[256], always_zero, always_large = 100, always_huge = 1e30f, given_nan = NAN;
 __device__ double wide[32];

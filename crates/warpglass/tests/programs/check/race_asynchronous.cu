@@ -11,7 +11,7 @@
 #include <cuda/barrier>
 #include <cuda_fp16.h>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 const int THREADS = 128, ROWS = 64, COLUMNS = 8, DEPTH = 16;
 
@@ -45,7 +45,7 @@ __global__ void uncommitted(float* out) {
     MATRICES();
     FENCE();
     MULTIPLY(d, a, b);
-    if (MENDED) COMMIT();
+    if (FIXED_FORM) COMMIT();
     WAIT(0, d);
     out[threadIdx.x] = d[0];  //~ error: data-race
 }
@@ -60,7 +60,7 @@ __global__ void one_group_behind(float* out) {
     COMMIT();
     WAIT(1, d);
     const float first = d[0] / 2;
-    if (MENDED) WAIT(0, e);
+    if (FIXED_FORM) WAIT(0, e);
     const float second = e[0] / 2;  //~ error: data-race
     WAIT(0, e);
     out[threadIdx.x] = first + second;
@@ -68,7 +68,7 @@ __global__ void one_group_behind(float* out) {
 
 __global__ void never_fenced(float* out) {
     MATRICES();
-    if (MENDED) FENCE();
+    if (FIXED_FORM) FENCE();
     MULTIPLY(d, a, b);  //~ error: data-race
     COMMIT();
     WAIT(0, d);
@@ -84,7 +84,7 @@ __global__ void rescaled(float* out, float scale) {
     WAIT(0, d);
     for (float& sum : d) sum *= scale;
     PIN(d);
-    if (MENDED) FENCE();
+    if (FIXED_FORM) FENCE();
     MULTIPLY(d, a, b);  //~ error: data-race
     COMMIT();
     WAIT(0, d);
@@ -92,7 +92,7 @@ __global__ void rescaled(float* out, float scale) {
 }
 
 __global__ void short_matrix(float* out) {
-    __shared__ alignas(128) __half a[ROWS * DEPTH], b[MENDED ? COLUMNS * DEPTH : COLUMNS * DEPTH / 2];
+    __shared__ alignas(128) __half a[ROWS * DEPTH], b[FIXED_FORM ? COLUMNS * DEPTH : COLUMNS * DEPTH / 2];
     fill(a, ROWS * DEPTH);
     fill(b, sizeof b / sizeof *b);
     float d[4] = {};
@@ -113,7 +113,7 @@ __global__ void unwritten_rows(float* out) {
     MULTIPLY(d, a, b);
     COMMIT();
     WAIT(0, d);
-    out[threadIdx.x] = d[MENDED ? 0 : 2];  //~ error: uninitialized-read
+    out[threadIdx.x] = d[FIXED_FORM ? 0 : 2];  //~ error: uninitialized-read
 }
 
 __device__ void store_in_bulk(float* out, const float* tile) {
@@ -162,12 +162,12 @@ int main() {
     rescaled<<<1, THREADS>>>(out, 2);
     ok &= holds(out, 3 * DEPTH);
 
-    cudaMemcpy(in, eights, MENDED ? sizeof eights : sizeof eights / 2, cudaMemcpyHostToDevice);
+    cudaMemcpy(in, eights, FIXED_FORM ? sizeof eights : sizeof eights / 2, cudaMemcpyHostToDevice);
     doubled<16><<<1, THREADS>>>(in, out, true);
     ok &= holds(out, 16);
     cudaMemcpy(in, eights, sizeof eights, cudaMemcpyHostToDevice);
     // Copies that are not aligned to 16 bytes are `cp.async`s.
-    doubled<4><<<1, THREADS>>>(in, out, MENDED);
+    doubled<4><<<1, THREADS>>>(in, out, FIXED_FORM);
     ok &= holds(out, 16);
     cudaFree(in);
     cudaFree(out);

@@ -7,7 +7,7 @@
 
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int BLOCKS = 6, BLOCK = 64;
 
@@ -19,7 +19,7 @@ __device__ int fetch(const int *at) { return *at; }  //~ error: data-race
 __global__ void last_block_sums() {
   __shared__ bool is_last;
   if (threadIdx.x == 0) partial[blockIdx.x] = blockIdx.x;  //~ error: data-race
-  if (MENDED) __threadfence();
+  if (FIXED_FORM) __threadfence();
   else __threadfence_block();
   __syncthreads();
   if (threadIdx.x == 0) is_last = atomicInc(&tickets, BLOCKS) == BLOCKS - 1;
@@ -31,7 +31,7 @@ __global__ void last_block_sums() {
 __global__ void unlocks_without_a_fence() {
   while (atomicCAS(&lock, 0, 1) != 0) {}
   guarded += 1;  //~ error: data-race
-  MEND(__threadfence());
+  FIX(__threadfence());
   atomicExch(&lock, 0);
 }
 
@@ -40,14 +40,14 @@ __global__ void looks_back() {
   int b = blockIdx.x;
   while (b > 0 && flags[b - 1] == 0) {}
   int before = b > 0 ? prefix[b - 1] : 0;  //~ error: data-race
-  MEND(prefix[b] = before + 1);
+  FIX(prefix[b] = before + 1);
   __threadfence();
-  if (!MENDED) prefix[b] = before + 1;  //~ error: data-race
+  if (!FIXED_FORM) prefix[b] = before + 1;  //~ error: data-race
   flags[b] = 1;
 }
 
 __global__ void clears_what_others_count() {
-  if (!MENDED && blockIdx.x + threadIdx.x == 0) total = 0;  //~ error: data-race
+  if (!FIXED_FORM && blockIdx.x + threadIdx.x == 0) total = 0;  //~ error: data-race
   atomicAdd(&total, 1);                                     //~ error: data-race
 }
 
@@ -58,7 +58,7 @@ __global__ void synchronises_only_its_block() {
     int next = cells[(i + BLOCK) % grid.size()];  //~ error: data-race
     grid.sync();
     cells[i] = next + 1;  //~ error: data-race
-    if (MENDED) grid.sync();
+    if (FIXED_FORM) grid.sync();
     else __syncthreads();
   }
 }
@@ -72,7 +72,7 @@ __global__ void reads_the_stage_in_flight() {
   }
   __pipeline_wait_prior(1);
   int first = staged[0][t];
-  MEND(__pipeline_wait_prior(0));
+  FIX(__pipeline_wait_prior(0));
   out[t] = first + staged[1][t];  //~ error: data-race
 }
 
@@ -81,13 +81,13 @@ __global__ void raises_a_flag_in_two_ways() {
   __shared__ int raised;
   if (threadIdx.x == 0) raised = 0;
   __syncthreads();
-  if (MENDED || threadIdx.x == 32) atomicExch(&raised, 1);  //~ warning: same-value-race
+  if (FIXED_FORM || threadIdx.x == 32) atomicExch(&raised, 1);  //~ warning: same-value-race
   else if (threadIdx.x % 32 == 0) raised = 1;               //~ warning: same-value-race
 }
 
 __global__ void raises_a_flag_that_is_being_cleared() {
   __shared__ int raised;
-  if (MENDED || threadIdx.x == 32) atomicExch(&raised, 1);  //~ error: data-race
+  if (FIXED_FORM || threadIdx.x == 32) atomicExch(&raised, 1);  //~ error: data-race
   else if (threadIdx.x == 0) raised = 0;                    //~ error: data-race
 }
 

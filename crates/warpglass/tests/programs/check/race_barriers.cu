@@ -1,10 +1,10 @@
-// Races that a barrier mends, and barriers that not every thread reaches. Each kernel has one bug.
+// Races that a barrier fixes, and barriers that not every thread reaches. Each kernel has one bug.
 //@ stderr: threads overwrite `tile` while others still read it
 //@ stderr: put `__syncthreads()` after the read, before the loop comes round to the write
 //@ stderr: lanes 0 to 15 of warp 0 of block (0,0,0) wait here for lanes 16 to 31
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int BLOCK = 64, N = 2 * BLOCK;
 
@@ -15,7 +15,7 @@ __global__ void reloads_too_early(const int *in, int *out) {
     tile[t] = in[start + t];  //~ error: data-race
     __syncthreads();
     for (int k = 0; k < BLOCK; k++) sum += tile[k];  //~ error: data-race
-    MEND(__syncthreads());
+    FIX(__syncthreads());
   }
   out[t] = sum;
 }
@@ -27,7 +27,7 @@ __global__ void scans_in_one_step(const int *in, int *out) {
   for (int step = 1; step < BLOCK; step *= 2) {
     __syncthreads();
     int left = t >= step ? sums[t - step] : 0;  //~ error: data-race
-    MEND(__syncthreads());
+    FIX(__syncthreads());
     sums[t] += left;  //~ error: data-race
   }
   out[t] = sums[t];
@@ -38,7 +38,7 @@ __global__ void votes_in_place_of_a_barrier(const int *in, int *out) {
   int t = threadIdx.x;
   cells[t] = in[t];  //~ error: data-race
   int odd = __popc(__ballot_sync(~0u, t & 1));
-  MEND(__syncwarp());
+  FIX(__syncwarp());
   out[t] = cells[t ^ 1] + odd;  //~ error: data-race
 }
 
@@ -49,9 +49,9 @@ __global__ void trusts_lock_step(const int *in, int *out) {
   if (t < 16) sums[32 + t] = 0;
   __syncwarp();
   sum += sums[t + 16];  //~ error: data-race
-  MEND(__syncwarp());
+  FIX(__syncwarp());
   sums[t] = sum;  //~ error: data-race
-  MEND(__syncwarp());
+  FIX(__syncwarp());
   sum += sums[t + 8];  //~ error: data-race
   out[t] = sum;
 }
@@ -59,7 +59,7 @@ __global__ void trusts_lock_step(const int *in, int *out) {
 // Each thread has a byte of its own, but clears a whole word.
 __global__ void clears_its_neighbours(unsigned char *marks) {
   int t = threadIdx.x;
-  if (!MENDED && t % 4 == 0) *(int *)(marks + t) = 0;  //~ error: data-race
+  if (!FIXED_FORM && t % 4 == 0) *(int *)(marks + t) = 0;  //~ error: data-race
   marks[t] = t;                                        //~ error: data-race
 }
 
@@ -71,12 +71,12 @@ __global__ void shifts_in_place(const int *in, int *out) {
 }
 
 __global__ void all_say_found(int *found) {
-  if (MENDED) atomicExch(found, 1);
+  if (FIXED_FORM) atomicExch(found, 1);
   else *found = 1;  //~ warning: same-value-race
 }
 
 __global__ void loops_unevenly(int *out, int n) {
-  for (int start = 0; start + (MENDED ? 0 : threadIdx.x) < n; start += BLOCK) {
+  for (int start = 0; start + (FIXED_FORM ? 0 : threadIdx.x) < n; start += BLOCK) {
     __syncthreads();  //~ error: barrier-divergence
   }
   __syncthreads();  //~ error: barrier-divergence
@@ -85,7 +85,7 @@ __global__ void loops_unevenly(int *out, int n) {
 
 __global__ void names_absent_lanes(int *out) {
   int t = threadIdx.x, value = t;
-  if (t < 16) value = __shfl_sync(MENDED ? 0xffffu : ~0u, value, 3);  //~ error: barrier-divergence
+  if (t < 16) value = __shfl_sync(FIXED_FORM ? 0xffffu : ~0u, value, 3);  //~ error: barrier-divergence
   __syncthreads();
   out[t] = value;
 }
@@ -100,7 +100,7 @@ int main() {
   votes_in_place_of_a_barrier<<<1, 32>>>(in, out);
   trusts_lock_step<<<1, 32>>>(in, out);
   clears_its_neighbours<<<1, BLOCK>>>((unsigned char *)out);
-  shifts_in_place<<<2, BLOCK>>>(in, MENDED ? out : in);
+  shifts_in_place<<<2, BLOCK>>>(in, FIXED_FORM ? out : in);
   all_say_found<<<4, BLOCK>>>(out);
   loops_unevenly<<<1, BLOCK>>>(out, 100);
   names_absent_lanes<<<1, 32>>>(out);

@@ -4,7 +4,7 @@
 //@ stderr: is read through a surface, and written by the same launch
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 64;
 
@@ -14,12 +14,12 @@ __global__ void reads_what_it_wrote() {
   int t = threadIdx.x;
   ring[t] = t;  //~ error: stale-read
   __syncthreads();
-  out[t] = MENDED ? ring[N - 1 - t] : __ldg(&ring[N - 1 - t]);  //~ error: stale-read
+  out[t] = FIXED_FORM ? ring[N - 1 - t] : __ldg(&ring[N - 1 - t]);  //~ error: stale-read
 }
 
 __global__ void may_load_after_the_barrier() {
   int t = threadIdx.x;
-  int next = MENDED ? ring[(t + 1) % N] : __ldg(&ring[(t + 1) % N]);  //~ error: stale-read
+  int next = FIXED_FORM ? ring[(t + 1) % N] : __ldg(&ring[(t + 1) % N]);  //~ error: stale-read
   __syncthreads();
   ring[t] = next;  //~ error: stale-read
 }
@@ -36,22 +36,22 @@ __global__ void blurs_in_place(cudaTextureObject_t from, cudaSurfaceObject_t to)
 
 __global__ void transposes(cudaSurfaceObject_t image) {
   float value = surf2Dread<float>(image, 4 * threadIdx.y, threadIdx.x);  //~ error: data-race
-  MEND(__syncthreads());
+  FIX(__syncthreads());
   surf2Dwrite(value, image, 4 * threadIdx.x, threadIdx.y);  //~ error: data-race
 }
 
 __global__ void paints_one_row(cudaSurfaceObject_t image) {
-  surf2Dwrite(1.0f + threadIdx.y, image, 4 * threadIdx.x, MENDED ? threadIdx.y : 0);  //~ error: data-race
+  surf2Dwrite(1.0f + threadIdx.y, image, 4 * threadIdx.x, FIXED_FORM ? threadIdx.y : 0);  //~ error: data-race
 }
 
 __global__ void clears_one_row(cudaSurfaceObject_t image) {
-  surf2Dwrite(0.0f, image, 4 * threadIdx.x, MENDED ? threadIdx.y : 0);  //~ warning: same-value-race
+  surf2Dwrite(0.0f, image, 4 * threadIdx.x, FIXED_FORM ? threadIdx.y : 0);  //~ warning: same-value-race
 }
 
 __global__ void reads_its_surface_back(cudaSurfaceObject_t image) {
   float value = threadIdx.x;
   surf2Dwrite(value, image, 4 * threadIdx.x, 0);                      //~ error: stale-read
-  if (!MENDED) value = surf2Dread<float>(image, 4 * threadIdx.x, 0);  //~ error: stale-read
+  if (!FIXED_FORM) value = surf2Dread<float>(image, 4 * threadIdx.x, 0);  //~ error: stale-read
   out[threadIdx.x] = value;
 }
 
@@ -101,9 +101,9 @@ int main() {
   const dim3 square(8, 8);
   reads_what_it_wrote<<<1, N>>>();
   may_load_after_the_barrier<<<1, N>>>();
-  smooths_in_place<<<1, N>>>(line, MENDED ? other : cells);
+  smooths_in_place<<<1, N>>>(line, FIXED_FORM ? other : cells);
   works_in_place<<<1, N>>>(line, cells);
-  blurs_in_place<<<1, square>>>(image, surfaces[MENDED]);
+  blurs_in_place<<<1, square>>>(image, surfaces[FIXED_FORM]);
   transposes<<<1, square>>>(surfaces[0]);
   paints_one_row<<<1, square>>>(surfaces[0]);
   clears_one_row<<<1, square>>>(surfaces[0]);
@@ -112,7 +112,7 @@ int main() {
   cudaStream_t streams[2];
   for (cudaStream_t &stream : streams) cudaStreamCreate(&stream);
   paints<<<1, square, 0, streams[0]>>>(surfaces[0]);
-  samples<<<1, 8, 0, streams[MENDED ? 0 : 1]>>>(image);
+  samples<<<1, 8, 0, streams[FIXED_FORM ? 0 : 1]>>>(image);
   puts(cudaDeviceSynchronize() == cudaSuccess ? "OK" : "WRONG");
 
   for (int i : {0, 1}) {

@@ -3,7 +3,7 @@
 //@ stderr: depends on a value that was shuffled from an absent lane
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int BLOCKS = 6, LOCKS = 40 * 1024;
 
@@ -15,7 +15,7 @@ __global__ void last_block_sums() {
   __shared__ bool is_last;
   if (threadIdx.x == 0) {
     parts[blockIdx.x] = blockIdx.x;  //~ warning: volatile-race
-    MEND(__threadfence());
+    FIX(__threadfence());
     is_last = atomicInc(&tickets, BLOCKS) == BLOCKS - 1;
   }
   __syncthreads();
@@ -50,7 +50,7 @@ __global__ void waits_for_flags(volatile int *flag) {
 
 __global__ void takes_another_buckets_lock() {
   int i = blockIdx.x * blockDim.x + threadIdx.x, bucket = i % LOCKS;
-  int *lock = &locks[!MENDED && i == LOCKS + 255 ? bucket + 1000 : bucket];
+  int *lock = &locks[!FIXED_FORM && i == LOCKS + 255 ? bucket + 1000 : bucket];
   while (atomicCAS(lock, 0, 1) != 0) {}
   sums[bucket] += 1;  //~ error: data-race
   __threadfence();
@@ -61,14 +61,14 @@ __global__ void sums_a_short_warp() {
   int sum = 1;
   for (int distance = 16; distance > 0; distance /= 2) {
     int other = __shfl_down_sync(0xffffffff, sum, distance);  //~ error: uninitialized-read
-    if (!MENDED || threadIdx.x + distance < blockDim.x) sum += other;
+    if (!FIXED_FORM || threadIdx.x + distance < blockDim.x) sum += other;
   }
   if (threadIdx.x == 0) out[0] = sum;
 }
 
 __global__ void shuffles_from_outside_its_mask() {
   unsigned mask = threadIdx.x < 16 ? 0x0000ffff : 0xffff0000;
-  out[threadIdx.x] = __shfl_sync(mask, threadIdx.x, 0, MENDED ? 16 : 32);  //~ error: uninitialized-read
+  out[threadIdx.x] = __shfl_sync(mask, threadIdx.x, 0, FIXED_FORM ? 16 : 32);  //~ error: uninitialized-read
 }
 
 // No bug: what the upper lanes get from beyond the block never reaches lane 0.

@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <new>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 // A row's offset is computed in 32 bits, in a table of more than 2^31 elements.
 // https://github.com/microsoft/onnxruntime/issues/28107
@@ -50,7 +50,7 @@ void half_a_word() {
 // With a `beta` of zero the caller need not set the output, but zero times a NaN is a NaN.
 // https://github.com/flashinfer-ai/flashinfer/issues/4724
 __global__ void blend(float *out, float fresh, float beta) {
-  float kept = MENDED && beta == 0 ? 0 : beta * out[threadIdx.x];
+  float kept = FIXED_FORM && beta == 0 ? 0 : beta * out[threadIdx.x];
   out[threadIdx.x] = fresh + kept;  //~ error: uninitialized-read
 }
 
@@ -103,7 +103,7 @@ void host_object(int *out) {
   Shape original, *shape;
   cudaMalloc(&shape, sizeof *shape);
   cudaMemcpy(shape, &original, sizeof original, cudaMemcpyHostToDevice);
-  MEND(construct<<<1, 1>>>(shape));
+  FIX(construct<<<1, 1>>>(shape));
   count_corners<<<1, 1>>>(shape, out);
   cudaFree(shape);
 }

@@ -1,14 +1,14 @@
 // Races and hangs within a kernel that public projects have reported, each cut down to its cause.
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 32, BYTES = N * sizeof(int);
 
 // One thread clears a flag for the whole grid, behind a barrier that holds only its own block.
 // https://github.com/NVIDIA/apex/pull/753
 __global__ void find_overflow(int *overflowed) {
-  if (!MENDED && blockIdx.x == 0 && threadIdx.x == 0) *overflowed = 0;  //~ error: data-race
+  if (!FIXED_FORM && blockIdx.x == 0 && threadIdx.x == 0) *overflowed = 0;  //~ error: data-race
   __syncthreads();
   if (blockIdx.x == 1) atomicOr(overflowed, 1);
 }
@@ -20,7 +20,7 @@ __global__ void reuse_stage(int *data) {
   unsigned cell = __cvta_generic_to_shared(&stage[threadIdx.x]);
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(cell), "l"(data + threadIdx.x) : "memory");
   asm volatile("cp.async.commit_group;");
-  MEND(asm volatile("cp.async.wait_all;" ::: "memory"));
+  FIX(asm volatile("cp.async.wait_all;" ::: "memory"));
   __syncthreads();
   stage[threadIdx.x] = 2;  //~ error: data-race
 }
@@ -30,14 +30,14 @@ __global__ void reuse_stage(int *data) {
 __global__ void quantise(int count) {
   extern __shared__ int values[];
   int *scale = values + count;
-  if (!MENDED || threadIdx.x < count) values[threadIdx.x] = 0;
+  if (!FIXED_FORM || threadIdx.x < count) values[threadIdx.x] = 0;
   if (threadIdx.x == 0) *scale = 5;  //~ error: data-race
 }
 
 // The whole warp votes, with a mask that names half of it.
 // https://github.com/brucefan1983/CUDA-Programming/pull/51
 __global__ void vote(int *data) {
-  if (MENDED && threadIdx.x >= 16) return;
+  if (FIXED_FORM && threadIdx.x >= 16) return;
   data[threadIdx.x] = __any_sync(0xffff, threadIdx.x == 3);  //~ error: barrier-divergence
 }
 

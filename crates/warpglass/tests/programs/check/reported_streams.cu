@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <initializer_list>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 32, BYTES = N * sizeof(int);
 cudaStream_t first, second, third;
@@ -25,7 +25,7 @@ void event_recorded_twice(int *data) {
   fill<<<1, N, 0, first>>>(data);
   for (cudaStream_t stream : {first, second}) {
     cudaEventRecord(done, stream);
-    MEND(cudaStreamWaitEvent(third, done));
+    FIX(cudaStreamWaitEvent(third, done));
   }
   cudaStreamWaitEvent(third, done);
   increment<<<1, N, 0, third>>>(data);  //~ error: missing-sync
@@ -42,7 +42,7 @@ void constant_for_two_streams(int *data) {
     int value = stream == first;
     cudaMemcpyToSymbolAsync(argument, &value, sizeof value, 0, cudaMemcpyHostToDevice, stream);  //~ error: missing-sync
     apply<<<1, 1, 0, stream>>>(data + value);
-    MEND(cudaStreamSynchronize(stream));
+    FIX(cudaStreamSynchronize(stream));
   }
 }
 
@@ -51,7 +51,7 @@ void constant_for_two_streams(int *data) {
 void free_before_allocation(int *) {
   void *scratch;
   cudaMallocAsync(&scratch, BYTES, first);
-  MEND(cudaStreamSynchronize(first));
+  FIX(cudaStreamSynchronize(first));
   cudaFreeAsync(scratch, second);  //~ error: missing-sync
 }
 
@@ -69,9 +69,9 @@ void wait_during_capture(int *data) {
   cudaGraph_t graph;
   cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
   fill<<<1, N, 0, first>>>(data);
-  if (!MENDED) cudaStreamSynchronize(first);  //~ error: api-error
+  if (!FIXED_FORM) cudaStreamSynchronize(first);  //~ error: api-error
   cudaStreamEndCapture(first, &graph);  //~ error: api-error
-  MEND(cudaGraphDestroy(graph));
+  FIX(cudaGraphDestroy(graph));
 }
 
 // A barrier for the whole grid is given one block more than the device can hold.

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <thread>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 32, BYTES = N * sizeof(int);
 
@@ -43,7 +43,7 @@ __global__ void load_fragment(int *out) {
   __shared__ alignas(16) int tile[N];
   tile[threadIdx.x] = 1;
   __syncwarp();
-  unsigned offset = !MENDED && threadIdx.x >= 8 ? threadIdx.x * 4 : threadIdx.x % 8 * 16;
+  unsigned offset = !FIXED_FORM && threadIdx.x >= 8 ? threadIdx.x * 4 : threadIdx.x % 8 * 16;
   unsigned row = __cvta_generic_to_shared(tile) + offset;
   asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(out[threadIdx.x]) : "r"(row));
 }
@@ -53,7 +53,7 @@ __global__ void load_fragment(int *out) {
 int fetch(const int *data) {
   int value = -1;
   cudaMemcpyAsync(&value, data, sizeof value, cudaMemcpyDeviceToHost);
-  MEND(cudaStreamSynchronize(0));
+  FIX(cudaStreamSynchronize(0));
   return value;
 }
 
@@ -69,7 +69,7 @@ void upload_and_launch(int *out, int value) {
 
 void two_callers(int *data) {
   std::thread other(upload_and_launch, data, 1);
-  MEND(other.join());
+  FIX(other.join());
   upload_and_launch(data + 1, 2);
   if (other.joinable()) other.join();
 }

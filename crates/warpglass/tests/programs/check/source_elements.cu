@@ -15,7 +15,7 @@
 //@ stderr: the first such read is of `sums[1]`
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 struct Point {
   float x, y;
@@ -74,7 +74,7 @@ __global__ void through_parameters(Point *points, float *values, Job job, int st
 
 __global__ void racing() {
   __shared__ int histogram[2][4];
-  if (!MENDED || threadIdx.x == 0) histogram[1][2] = threadIdx.x;  //~ error: data-race
+  if (!FIXED_FORM || threadIdx.x == 0) histogram[1][2] = threadIdx.x;  //~ error: data-race
   __syncthreads();
   sink[threadIdx.x] = histogram[1][2];
 }

@@ -7,7 +7,7 @@
 //@ stderr: in this call of `put`: written by thread (0,0,0)
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 __device__ float data[8], sink[64];
 
@@ -18,7 +18,7 @@ __global__ void exchange() {
   __shared__ float tile[64];
   store(&tile[threadIdx.x], 1);
   sink[threadIdx.x] = load(&tile[threadIdx.x]);
-  MEND(__syncthreads();)
+  FIX(__syncthreads();)
   sink[threadIdx.x] += load(&tile[threadIdx.x % 32]);
 }
 
@@ -26,7 +26,7 @@ __device__ void put(float value) { data[0] = value; }  //~ error: data-race
 
 __global__ void two_ways() {
   if (threadIdx.x == 0) put(1);
-  MEND(__syncthreads();)
+  FIX(__syncthreads();)
   if (threadIdx.x == 32) put(2);
 }
 

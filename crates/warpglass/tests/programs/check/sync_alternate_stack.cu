@@ -10,7 +10,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 static thread_local sigjmp_buf recovery;
 static thread_local bool was_on_alternate_stack;
@@ -52,10 +52,10 @@ static void* work(void*) {
     cudaMallocManaged(&value, sizeof(int));
     *value = 1;
     bump<<<1, 1>>>(value);
-    MEND(cudaDeviceSynchronize();)
+    FIX(cudaDeviceSynchronize();)
     volatile int seen = *value;  //~ error: missing-sync
     cudaFree(value);
-    if (MENDED && seen != 2) exit(3);
+    if (FIXED_FORM && seen != 2) exit(3);
     if (!sigsetjmp(recovery, 1)) descend(0);
     if (!was_on_alternate_stack) exit(4);
     return nullptr;

@@ -5,7 +5,7 @@
 #include <cuda/barrier>
 #include <cuda/ptx>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 #pragma nv_diag_suppress static_var_with_dynamic_init
 #define WAIT() cudaGridDependencySynchronize()
@@ -20,19 +20,19 @@ __global__ void produce(const int *from, int *to, bool triggers) {
 }
 
 __global__ void reads_early(const int *from, int *to) {
-  MEND(WAIT());
+  FIX(WAIT());
   const int value = from[threadIdx.x];  //~ error: missing-sync
   WAIT();
   to[threadIdx.x] = value;
 }
 
 __global__ void never_waits(const int *from, int *to) {
-  MEND(WAIT());
+  FIX(WAIT());
   to[threadIdx.x] = from[threadIdx.x];  //~ error: missing-sync
 }
 
 __global__ void overwrites_early(int *to) {
-  MEND(WAIT());
+  FIX(WAIT());
   to[threadIdx.x] = 0;  //~ error: missing-sync
 }
 
@@ -41,7 +41,7 @@ __global__ void overwrites(int *to) { to[threadIdx.x] = 0; }
 
 __global__ void one_thread_waits(const int *from, int *to) {
   if (threadIdx.x == 0) WAIT();
-  MEND(__syncthreads());
+  FIX(__syncthreads());
   to[threadIdx.x] = from[threadIdx.x];  //~ error: missing-sync
 }
 
@@ -64,7 +64,7 @@ __global__ void loads_in_bulk(const int *from, int *to) {
   __syncthreads();
   if (threadIdx.x == 0) {
     using namespace cuda::ptx;
-    MEND(WAIT());
+    FIX(WAIT());
     mbarrier_arrive_expect_tx(sem_release, scope_cta, space_shared, &full, sizeof tile);
     cp_async_bulk(space_cluster, space_global, tile, from, sizeof tile, &full);  //~ error: missing-sync
   }
@@ -85,12 +85,12 @@ __global__ void reads_two_back(const int *from, int *to) {
 }
 
 __global__ void captured(const int *from, int *to) {
-  MEND(WAIT());
+  FIX(WAIT());
   to[threadIdx.x] = from[threadIdx.x];  //~ error: missing-sync
 }
 
 __global__ void by_an_edge(const int *from, int *to) {
-  MEND(WAIT());
+  FIX(WAIT());
   to[threadIdx.x] = from[threadIdx.x];  //~ error: missing-sync
 }
 
@@ -146,7 +146,7 @@ int main() {
   first(), early(one_thread_waits, out, other);
   first(), early(relays_its_wait, in, out, other);
   first(), early(loads_in_bulk, out, in);
-  first(), early(between, MENDED), early(reads_two_back, out, other);
+  first(), early(between, FIXED_FORM), early(reads_two_back, out, other);
   const bool has_edge = graphs();
   int last = 0;
   cudaMemcpy(&last, other + 63, sizeof last, cudaMemcpyDeviceToHost);

@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int BYTES = 4 * 4096;
 int *device;
@@ -35,11 +35,11 @@ void textures() {
   cudaCreateTextureObject(&texture, &resource, &sampling, nullptr);
   cudaCreateTextureObject(&unused, &resource, &sampling, nullptr);
   paint<<<1, 1, 0, stream>>>(surface);
-  MEND(cudaStreamSynchronize(stream));
+  FIX(cudaStreamSynchronize(stream));
   cudaDestroySurfaceObject(surface);  //~ error: missing-sync
   fetch<<<1, 1, 0, stream>>>(texture, device);
   cudaDestroyTextureObject(unused);
-  MEND(cudaFreeArray(resource.res.array.array));
+  FIX(cudaFreeArray(resource.res.array.array));
   cudaDestroyTextureObject(texture);  //~ error: missing-sync
   PICK(cudaFreeArray(resource.res.array.array), );
 }
@@ -55,7 +55,7 @@ void pool_memory() {
   cudaDeviceSynchronize();
   set<<<1, 1>>>(managed);
   cudaFree(pooled);
-  MEND(cudaDeviceSynchronize());
+  FIX(cudaDeviceSynchronize());
   sink = *managed;  //~ error: missing-sync
   cudaFree(managed);
 }
@@ -64,7 +64,7 @@ void *download_to_the_stack() {
   char result[BYTES];
   cudaHostRegister(result, BYTES, 0);
   cudaMemcpyAsync(result, device, BYTES, cudaMemcpyDeviceToHost, stream);  //~ error: missing-sync
-  MEND(cudaStreamSynchronize(stream));
+  FIX(cudaStreamSynchronize(stream));
   void *volatile registered = result;
   return registered;
 }
@@ -73,7 +73,7 @@ void registered_memory() {
   void *input = calloc(BYTES, 1);
   cudaHostRegister(input, BYTES, 0);
   cudaMemcpyAsync(device, input, BYTES, cudaMemcpyHostToDevice, stream);
-  MEND(cudaStreamSynchronize(stream));
+  FIX(cudaStreamSynchronize(stream));
   free(input);  //~ error: missing-sync
   cudaHostUnregister(input);
   cudaHostUnregister(download_to_the_stack());
@@ -93,7 +93,7 @@ void module_of_a_graph() {
   PICK(cuModuleUnload(module), );
   cudaGraphLaunch(executable, stream);  //~ error: use-after-free
   cudaGraphExecDestroy(executable);
-  MEND(cuModuleUnload(module));
+  FIX(cuModuleUnload(module));
 }
 
 // A GPU keeps each of these until its work is done.
@@ -124,7 +124,7 @@ void worker_on_device_zero() {
   cudaSetDevice(1);
   cudaMalloc(&out, 4);
   std::thread([=] {
-    MEND(cudaSetDevice(1));
+    FIX(cudaSetDevice(1));
     set_elsewhere<<<1, 1>>>(out);
     cudaDeviceSynchronize();
   }).join();

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <thread>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 64, BYTES = N * sizeof(int);
 static int *device, *managed, *pinned;
@@ -29,27 +29,27 @@ __global__ void publish(int *data, volatile int *flag) {
 
 void result_read_early() {
   fill<<<1, N>>>(managed + 100);  //~ error: missing-sync
-  MEND(cudaDeviceSynchronize());
+  FIX(cudaDeviceSynchronize());
   for (int i = 0; i < 200; i++) sink = managed[i];  //~ error: missing-sync
 }
 
 void input_changed_early() {
   copy<<<1, N>>>(device, managed);
   sink = managed[0];
-  MEND(cudaStreamSynchronize(0));
+  FIX(cudaStreamSynchronize(0));
   managed[N - 1] = 1;  //~ error: missing-sync
 }
 
 void atomic_total_read_early() {
   count<<<2, N>>>();
-  MEND(cudaDeviceSynchronize());
+  FIX(cudaDeviceSynchronize());
   sink = total;  //~ error: missing-sync
 }
 
 void wrong_stream_awaited() {
   cudaMemcpyAsync(pinned, device, BYTES, cudaMemcpyDeviceToHost, one);
   cudaStreamSynchronize(two);
-  MEND(while (cudaStreamQuery(one) == cudaErrorNotReady) {});
+  FIX(while (cudaStreamQuery(one) == cudaErrorNotReady) {});
   sink = pinned[5];  //~ error: missing-sync
 }
 
@@ -58,7 +58,7 @@ void event_recorded_too_soon() {
   cudaEventCreate(&done);
   cudaEventRecord(done, one);
   cudaMemsetAsync(pinned, 0, BYTES, one);
-  MEND(cudaEventRecord(done, one));
+  FIX(cudaEventRecord(done, one));
   cudaEventSynchronize(done);
   sink = pinned[0];  //~ error: missing-sync
   cudaEventDestroy(done);
@@ -67,7 +67,7 @@ void event_recorded_too_soon() {
 void device_copy_does_not_wait() {
   fill<<<1, N>>>(pinned);
   cudaMemcpy(device + N, device, BYTES, cudaMemcpyDeviceToDevice);
-  MEND(int word; cudaMemcpy(&word, device, sizeof word, cudaMemcpyDeviceToHost));
+  FIX(int word; cudaMemcpy(&word, device, sizeof word, cudaMemcpyDeviceToHost));
   sink = pinned[1];  //~ error: missing-sync
 }
 
@@ -75,14 +75,14 @@ void managed_memset_does_not_wait() {
   cudaMemset(pinned, 0, BYTES);
   sink = pinned[0];
   cudaMemset(managed, 0, BYTES);
-  MEND(cudaDeviceSynchronize());
+  FIX(cudaDeviceSynchronize());
   sink = managed[3];  //~ error: missing-sync
 }
 
 void other_device_awaited() {
   cudaSetDevice(1);
   fill<<<1, N>>>(managed);
-  MEND(cudaDeviceSynchronize());
+  FIX(cudaDeviceSynchronize());
   cudaSetDevice(0);
   cudaDeviceSynchronize();
   sink = managed[2];  //~ error: missing-sync
@@ -97,7 +97,7 @@ void registered_buffer_reused() {
   cudaMalloc(&target, size);
   cudaHostRegister(memory, size, cudaHostRegisterDefault);
   cudaMemcpyAsync(target, memory, size, cudaMemcpyHostToDevice, one);
-  MEND(cudaStreamSynchronize(one));
+  FIX(cudaStreamSynchronize(one));
   memset(memory, 1, size);  //~ error: missing-sync
   cudaHostUnregister(memory);
   cudaFree(target);
@@ -107,14 +107,14 @@ void registered_buffer_reused() {
 void saved_before_it_arrives() {
   FILE *file = tmpfile();
   cudaMemcpyAsync(pinned, device, BYTES, cudaMemcpyDeviceToHost, one);
-  MEND(cudaStreamSynchronize(one));
+  FIX(cudaStreamSynchronize(one));
   fwrite(pinned, 1, BYTES, file);  //~ error: missing-sync
   fclose(file);
 }
 
 void callback_in_the_wrong_stream() {
   cudaStream_t stream = two;
-  MEND(stream = one);
+  FIX(stream = one);
   cudaMemcpyAsync(pinned, device, BYTES, cudaMemcpyDeviceToHost, one);
   cudaLaunchHostFunc(stream, [](void *) { sink = pinned[3]; }, nullptr);  //~ error: missing-sync
 }
@@ -122,7 +122,7 @@ void callback_in_the_wrong_stream() {
 void joined_thread_did_not_wait() {
   std::thread([] {
     fill<<<1, N, 0, cudaStreamPerThread>>>(managed);
-    MEND(cudaStreamSynchronize(cudaStreamPerThread));
+    FIX(cudaStreamSynchronize(cudaStreamPerThread));
   }).join();
   sink = managed[4];  //~ error: missing-sync
 }
@@ -130,7 +130,7 @@ void joined_thread_did_not_wait() {
 void flag_not_polled() {
   pinned[N] = 0;
   publish<<<1, 1>>>(pinned, pinned + N);
-  MEND(while (!*(volatile int *)(pinned + N)) {});
+  FIX(while (!*(volatile int *)(pinned + N)) {});
   sink = pinned[0];  //~ error: missing-sync
 }
 

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <thread>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 constexpr int N = 64, BYTES = N * sizeof(int);
 static int *a, *b, host[N];
@@ -29,39 +29,39 @@ void follow(cudaStream_t follower, cudaStream_t leader) {
 
 void consumer_runs_ahead() {
   fill<<<1, N, 0, one>>>(a);  //~ error: missing-sync
-  MEND(follow(apart, one), follow(two, apart));
+  FIX(follow(apart, one), follow(two, apart));
   copy<<<1, N, 0, two>>>(b, a);  //~ error: missing-sync
 }
 
 void input_overwritten() {
   copy<<<1, N, 0, one>>>(b, a);
-  MEND(count<<<1, 1>>>(b));
+  FIX(count<<<1, 1>>>(b));
   cudaMemsetAsync(a, 0, BYTES, two);  //~ error: missing-sync
 }
 
 void chunks_overlap_by_one() {
   int threads = N / 2 + 1;
-  MEND(threads--);
+  FIX(threads--);
   fill<<<1, threads, 0, one>>>(a);
   fill<<<1, N / 2, 0, two>>>(a + N / 2);  //~ error: missing-sync
 }
 
 void interleaved_elements() {
   int start = 2;
-  MEND(start = 1);
+  FIX(start = 1);
   fill<<<1, N / 4, 0, one>>>(a, 2);
   fill<<<1, N / 4, 0, two>>>(a + start, 2);  //~ error: missing-sync
 }
 
 void upload_may_be_in_flight() {
   cudaMemcpy(a, host, BYTES, cudaMemcpyHostToDevice);
-  MEND(cudaStreamSynchronize(0));
+  FIX(cudaStreamSynchronize(0));
   copy<<<1, N, 0, apart>>>(b, a);  //~ error: missing-sync
 }
 
 void download_ignores_non_blocking_stream() {
   cudaStream_t stream = apart;
-  MEND(stream = one);
+  FIX(stream = one);
   count<<<1, N, 0, stream>>>(a);
   count<<<1, N, 0, two>>>(a);
   cudaMemcpy(host, a, sizeof(int), cudaMemcpyDeviceToHost);  //~ error: missing-sync
@@ -69,7 +69,7 @@ void download_ignores_non_blocking_stream() {
 
 void constant_changed_under_a_kernel() {
   scaled<<<1, N, 0, one>>>(a);
-  MEND(follow(two, one));
+  FIX(follow(two, one));
   cudaMemcpyToSymbolAsync(scale, host, sizeof(int), 0, cudaMemcpyHostToDevice, two);  //~ error: missing-sync
 }
 
@@ -80,7 +80,7 @@ void texture_changed_under_a_kernel() {
   cudaTextureObject_t texture;
   cudaCreateTextureObject(&texture, &resource, &sampling, nullptr);
   fetch<<<1, N, 0, one>>>(b, texture);
-  MEND(follow(two, one));
+  FIX(follow(two, one));
   fill<<<1, N, 0, two>>>(a);  //~ error: missing-sync
   cudaDeviceSynchronize();
   cudaDestroyTextureObject(texture);
@@ -89,14 +89,14 @@ void texture_changed_under_a_kernel() {
 void stream_ordered_memory() {
   int *early, *late;
   cudaMallocAsync(&early, BYTES, one);
-  MEND(follow(two, one));
+  FIX(follow(two, one));
   fill<<<1, N, 0, two>>>(early);  //~ error: missing-sync
   cudaFreeAsync(early, two);
   cudaMallocAsync(&late, BYTES, two);
   fill<<<1, N, 0, two>>>(late);
   follow(one, two);
   copy<<<1, N, 0, two>>>(a, late);
-  MEND(follow(one, two));
+  FIX(follow(one, two));
   cudaFreeAsync(late, one);  //~ error: missing-sync
 }
 
@@ -106,7 +106,7 @@ void graph_lacks_an_edge() {
   cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal);
   follow(two, one);
   fill<<<1, N, 0, one>>>(a);
-  MEND(follow(two, one));
+  FIX(follow(two, one));
   copy<<<1, N, 0, two>>>(b, a);  //~ error: missing-sync
   follow(one, two);
   cudaStreamEndCapture(one, &graph);
@@ -118,13 +118,13 @@ void graph_lacks_an_edge() {
 
 void each_thread_has_its_own_default_stream() {
   fill<<<1, N, 0, cudaStreamPerThread>>>(a);
-  MEND(cudaStreamSynchronize(cudaStreamPerThread));
+  FIX(cudaStreamSynchronize(cudaStreamPerThread));
   std::thread([] { copy<<<1, N, 0, cudaStreamPerThread>>>(b, a); }).join();  //~ error: missing-sync
 }
 
 void each_device_has_its_own_default_stream() {
   fill<<<1, N>>>(a);
-  MEND(cudaDeviceSynchronize());
+  FIX(cudaDeviceSynchronize());
   cudaSetDevice(1);
   cudaDeviceEnablePeerAccess(0, 0);
   copy<<<1, N>>>(b, a);  //~ error: missing-sync

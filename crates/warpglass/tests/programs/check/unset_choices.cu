@@ -2,9 +2,9 @@
 //@ stderr: a stored result depends on a value that was shuffled from an absent lane
 #include <cstdio>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
-constexpr int LANES = MENDED ? 16 : 12;
+constexpr int LANES = FIXED_FORM ? 16 : 12;
 constexpr unsigned MASK = (1u << LANES) - 1;
 
 __device__ int out[2];
@@ -35,7 +35,7 @@ __global__ void chooses_through_a_reference() {
 }
 
 __global__ void decides_whether_to_store() {
-  int other = __shfl_down_sync(MASK, threadIdx.x, 1, MENDED ? LANES : 32);  //~ error: uninitialized-read
+  int other = __shfl_down_sync(MASK, threadIdx.x, 1, FIXED_FORM ? LANES : 32);  //~ error: uninitialized-read
   if (other > 100) out[1] = 1;                                              //~ error: uninitialized-read
 }
 

@@ -7,15 +7,15 @@
 #include <cstdio>
 #include <mma.h>
 
-#include "support/mend.h"
+#include "support/fix.h"
 
 #pragma nv_diag_suppress 549
 
 __global__ void registers(const int *in, int *out, int n) {
-  int sum MEND(= 0);
+  int sum FIX(= 0);
   for (int i = 0; i < n; i++) sum += in[i];
   out[0] = sum;  //~ error: uninitialized-read
-  int once MEND(= 0);
+  int once FIX(= 0);
   once += in[0];
   out[1] = once;  //~ error: uninitialized-read
 }
@@ -30,7 +30,7 @@ __global__ void locals(int *out, int count) {
 }
 
 __global__ void gather(const int *indices, const int *in, int *out) {
-  out[threadIdx.x] = in[indices[threadIdx.x] - 1 + MENDED];  //~ error: uninitialized-read
+  out[threadIdx.x] = in[indices[threadIdx.x] - 1 + FIXED_FORM];  //~ error: uninitialized-read
 }
 
 __global__ void twice(const int *in, int *out) {
@@ -53,7 +53,7 @@ __global__ void warp_sum(int *out, int valid) {
   int value = tile[t];  //~ error: uninitialized-read
   for (int step = 16; step > 0; step /= 2) {
     int other = __shfl_down_sync(~0u, value, step);
-    if (!MENDED || t + step < valid) value += other;
+    if (!FIXED_FORM || t + step < valid) value += other;
   }
   if (t == 0) out[0] = value;  //~ error: uninitialized-read
 }
@@ -67,7 +67,7 @@ __global__ void vote(int *out, unsigned wanted) {
 
 __global__ void histogram() {
   __shared__ int bins[8];
-  if (MENDED && threadIdx.x < 8) bins[threadIdx.x] = 0;
+  if (FIXED_FORM && threadIdx.x < 8) bins[threadIdx.x] = 0;
   __syncthreads();
   atomicAdd(&bins[threadIdx.x % 8], 1);  //~ error: uninitialized-read
 }
@@ -88,7 +88,7 @@ __global__ void pack(Packed *out) {
   value.weight = 2;
   out[0] = value;
   out[0].ready = 1;
-  if (MENDED) out[0].done = 0;
+  if (FIXED_FORM) out[0].done = 0;
   out[1] = out[0];
 }
 
@@ -99,7 +99,7 @@ __global__ void unpack(const Packed *in, int *out) {
 
 __global__ void heap(int *out) {
   int *block = new int[2];
-  block[MENDED] = 1;
+  block[FIXED_FORM] = 1;
   out[0] = block[1] + 1;  //~ error: uninitialized-read
   delete[] block;
 }
@@ -149,29 +149,29 @@ int *fresh(bool cleared) {
 int main() {
   int *in = fresh(true), *out = fresh(false);
   registers<<<1, 1>>>(in, out, 3);
-  locals<<<1, 1>>>(out, 3 + MENDED);
-  gather<<<1, 32>>>(fresh(MENDED), in, out);
+  locals<<<1, 1>>>(out, 3 + FIXED_FORM);
+  gather<<<1, 32>>>(fresh(FIXED_FORM), in, out);
 
   int *half_set = fresh(false), *copied = fresh(true);
-  cudaMemset(half_set, 0, MENDED ? 128 : 127);
+  cudaMemset(half_set, 0, FIXED_FORM ? 128 : 127);
   cudaMemcpy(copied, half_set, 128, cudaMemcpyDeviceToDevice);
   twice<<<1, 32>>>(copied, out);
 
-  copy<<<1, 32>>>(fresh(MENDED), out);
+  copy<<<1, 32>>>(fresh(FIXED_FORM), out);
   cudaMemcpy(copied, out, 128, cudaMemcpyDeviceToDevice);
   square<<<1, 32>>>(copied);
 
   warp_sum<<<1, 32>>>(out, 21);
-  vote<<<1, 32>>>(out, MENDED ? 0xff : 0x1ff);
+  vote<<<1, 32>>>(out, FIXED_FORM ? 0xff : 0x1ff);
   histogram<<<2, 32>>>();
   cudaMallocManaged(&buffers[buffer_count], sizeof(int));
-  if (MENDED) *buffers[buffer_count] = 0;
+  if (FIXED_FORM) *buffers[buffer_count] = 0;
   count<<<1, 32>>>(buffers[buffer_count++]);
   Packed *packed = (Packed *)fresh(false);
   pack<<<1, 1>>>(packed);
   unpack<<<1, 1>>>(packed, out);
   heap<<<1, 1>>>(out);
-  product<<<1, 32>>>((float *)out, MENDED ? 5 : 6);
+  product<<<1, 32>>>((float *)out, FIXED_FORM ? 5 : 6);
   tile<<<1, 32>>>(out);
 
   cudaResourceDesc resource = {cudaResourceTypeLinear};
@@ -180,7 +180,7 @@ int main() {
   cudaTextureDesc sampling = {};
   cudaTextureObject_t texture;
   cudaCreateTextureObject(&texture, &resource, &sampling, nullptr);
-  sample<<<1, 1>>>(texture, out, MENDED ? 15 : 16);
+  sample<<<1, 1>>>(texture, out, FIXED_FORM ? 15 : 16);
 
   bool ok = cudaDeviceSynchronize() == cudaSuccess;
   cudaDestroyTextureObject(texture);

@@ -212,7 +212,8 @@ impl Oracle {
         let first = self.accesses.len();
         let cluster = self.group(at.thread(0), 1);
         for lane in at.lanes {
-            let (thread, start) = (at.thread(lane), request.addresses[lane]);
+            let thread = at.thread(lane);
+            let start = request.addresses[lane];
             let number = self.access(Access {
                 thread,
                 site: at.site,

@@ -135,7 +135,8 @@ fn plan_box(
     map.check_copy(start, offsets, is_store).map_err(|rule| BulkFault::Illegal(rule, help))?;
 
     let rows = map.rows(start, offsets);
-    let (bytes, pitch) = (rows.bytes, u64::from(rows.pitch));
+    let bytes = rows.bytes;
+    let pitch = u64::from(rows.pitch);
     require_room(copy, operands, rows.remaining() * pitch)?;
     copy.bytes = rows.remaining() as u32 * bytes;
     copy.runs.reserve(rows.remaining() as usize);

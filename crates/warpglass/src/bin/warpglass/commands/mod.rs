@@ -52,7 +52,7 @@ pub enum Command {
     Explain(explain::Explain),
     /// List the device models, or show one's whole memory hierarchy
     Gpus(gpus::Gpus),
-    /// Show which compilers are in use, and how to mend what is missing
+    /// Show which compilers are in use, and how to fix what is missing
     Doctor(doctor::Doctor),
     /// Print a completion script for a shell
     Completions(completions::Completions),

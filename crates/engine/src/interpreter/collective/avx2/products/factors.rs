@@ -49,8 +49,10 @@ impl Left {
             let [a, b, c, d] = decoder.decode(sheet, sheets, tile, &mut self.numbers[sheet]);
             let upper = _mm256_packs_epi16(a, b);
             let lower = _mm256_packs_epi16(c, d);
-            let [even, odd] = [lows(upper, lower), highs(upper, lower)];
-            let [first, second] = [_mm256_unpacklo_epi8(even, odd), _mm256_unpackhi_epi8(even, odd)];
+            let even = lows(upper, lower);
+            let odd = highs(upper, lower);
+            let first = _mm256_unpacklo_epi8(even, odd);
+            let second = _mm256_unpackhi_epi8(even, odd);
             let [low, high] = cast([_mm256_unpacklo_epi16(first, second), _mm256_unpackhi_epi16(first, second)]);
             let steps = [_mm256_shuffle_ps::<0b10_00_10_00>(low, high), _mm256_shuffle_ps::<0b11_01_11_01>(low, high)];
             self.exponents[sheet] = cast(steps);

@@ -29,7 +29,8 @@ impl Array {
             Fill::Values(values) => values.len(),
             _ => 0,
         };
-        let (element, shape) = (element.unwrap_or(Type::F32), shape.clone().unwrap_or(vec![listed]));
+        let element = element.unwrap_or(Type::F32);
+        let shape = shape.clone().unwrap_or(vec![listed]);
         let blank = Array { element, shape, bytes: Vec::new() };
         let size = blank.shape.iter().try_fold(element.size(), |size, side| size.checked_mul(*side));
         if size.is_none_or(|size| size as u64 > room) {
@@ -54,9 +55,11 @@ impl Array {
         let wanted = Array { shape: shape.unwrap_or(&array.shape).to_vec(), ..wanted };
         // A flat array fits any shape of its length. Two matrices of different shapes are a mistake.
         let long_sides = |array: &Array| array.shape.iter().copied().filter(|side| *side != 1).collect::<Vec<_>>();
-        let (own, other) = (long_sides(&array), long_sides(&wanted));
+        let own = long_sides(&array);
+        let other = long_sides(&wanted);
         if array.len() != wanted.len() || own.len() > 1 && other.len() > 1 && own != other {
-            let (held, wanted) = (array.declaration(), wanted.declaration());
+            let held = array.declaration();
+            let wanted = wanted.declaration();
             return Err(refuse(format!("{} holds {held}, which is not the shape of {wanted}", path.display()), ""));
         }
         if wanted.element == array.element {
@@ -108,10 +111,12 @@ impl Array {
     }
 
     fn filled(mut self, value: impl Fn(usize) -> Number) -> Result<Array> {
-        let (mut bytes, size) = (self.room()?, self.element.size());
+        let mut bytes = self.room()?;
+        let size = self.element.size();
         for at in 0..self.len() {
             let Some(encoded) = self.element.encode(value(at)) else {
-                let (index, element) = (self.index(at), self.element);
+                let index = self.index(at);
+                let element = self.element;
                 return Err(refuse(format!("element {index} is {}, which {element} cannot hold", value(at)), ""));
             };
             bytes.extend_from_slice(&encoded[..size]);
@@ -147,7 +152,8 @@ impl Array {
     pub fn index(&self, mut at: usize) -> String {
         let mut index = vec![0; self.shape.len()];
         for (coordinate, side) in index.iter_mut().zip(&self.shape).rev() {
-            (*coordinate, at) = (at % side, at / side);
+            *coordinate = at % side;
+            at /= side;
         }
         bracketed(&index)
     }
@@ -202,7 +208,8 @@ pub mod tests {
             ("f32[4000]=random(-2,2)", -2.0, 2.0),
             ("i8[4000]=random(-128,128)", -128.0, 128.0),
         ] {
-            let (values, edge) = (values(&array(text)), (high - low) / 100.0);
+            let values = values(&array(text));
+            let edge = (high - low) / 100.0;
             assert!(values.iter().all(|value| (low..high).contains(value)), "{text}");
             assert!(values.iter().any(|it| *it < low + edge) && values.iter().any(|it| *it > high - edge), "{text}");
         }

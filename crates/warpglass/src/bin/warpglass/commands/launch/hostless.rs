@@ -64,7 +64,8 @@ impl Hostless {
 
         let ending = work(&records, &mut known);
         let Known { mut outcome, mut policy, notices } = known;
-        let (interruption, has_failed) = (supervisor::interruption(), matches!(ending, Err(Error::Failed(_))));
+        let interruption = supervisor::interruption();
+        let has_failed = matches!(ending, Err(Error::Failed(_)));
         let mut verdicts = Vec::new();
         let mut measured_seconds = None;
         match ending {
@@ -81,7 +82,8 @@ impl Hostless {
             Err(Error::Refused(stop)) => outcome.stop = Some(*stop),
             Err(Error::Compile { output, advice }) => {
                 console::say(&printable(&output));
-                (outcome.compiler_output, outcome.compile_failed) = (output, true);
+                outcome.compiler_output = output;
+                outcome.compile_failed = true;
                 let stop = Stop::tool_error(format!("{target} did not compile"));
                 outcome.stop = Some(Stop { status: Status::CompileError, notes: advice, ..stop });
             }

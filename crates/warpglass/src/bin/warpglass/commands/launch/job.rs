@@ -250,7 +250,8 @@ impl<'d> Stage<'d> {
 
     fn place(&mut self, buffer: Buffer<'d, u8>, array: Array, names: Vec<String>, is_writable: bool) -> Result<usize> {
         if buffer.len() != array.size() {
-            let (name, given) = (&names[0], array.declaration());
+            let name = &names[0];
+            let given = array.declaration();
             return Err(refuse(format!("`{name}` has {} bytes, but {given} has {}", buffer.len(), array.size()), ""));
         }
         match (array.is_unset(), self.is_checked) {

@@ -25,7 +25,7 @@ const CODES: [(&str, Type); 12] = [
     ("f8", Type::F64),
 ];
 
-/// What is wrong with a file, as a clause that follows its name, and the mend.
+/// What is wrong with a file, as a clause that follows its name, and the fix.
 type Fault = (String, &'static str);
 
 const SAVE_AGAIN: &str = "write it again with `numpy.save`";

@@ -140,7 +140,8 @@ impl Matrix<'_> {
 
     /// One that holds all wrong elements, and is nearly all wrong.
     fn figure(&self) -> Option<String> {
-        let [last_row, last_column] = [self.rows() - 1, self.columns - 1];
+        let last_row = self.rows() - 1;
+        let last_column = self.columns - 1;
         let figures: [(&str, Figure<'_>); 7] = [
             ("on the diagonal", &|row, column| row == column),
             ("above the diagonal", &|row, column| row < column),

@@ -22,7 +22,8 @@ fn lines(build: &Build, mode: Mode, gpu: &hardware::Device) -> Result<Vec<String
     let [file] = &build.sources[..] else { return Ok(Vec::new()) };
     // The object file is in the cache by now.
     let code = internal::compile(&super::source(file, build.clone()), mode, gpu, &())?;
-    let (device, ptx) = (Device::new()?, code.ptx.clone());
+    let device = Device::new()?;
+    let ptx = code.ptx.clone();
     let kernels = internal::load(&device, code)?.kernels()?;
     let line = |kernel: &Kernel| {
         let name = &kernel.signature().name;

@@ -71,7 +71,7 @@ impl Sieve<'_> {
             let mismatch = match records.iter().find_map(finding_of) {
                 Some(cause) => {
                     let place = cause.locations.first().map(|line| format!(" at {line}")).unwrap_or_default();
-                    mismatch.help(format!("mend the `{}`{place}, which may explain it", cause.kind))
+                    mismatch.help(format!("fix the `{}`{place}, which may explain it", cause.kind))
                 }
                 None => mismatch.help(
                     "the replay has no finding that explains it: look for a race with another stream or the host, and \

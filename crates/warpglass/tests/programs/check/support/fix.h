@@ -2,11 +2,11 @@
 #pragma once
 
 #ifdef FIXED
-constexpr bool MENDED = true;
-#define MEND(...) __VA_ARGS__
+constexpr bool FIXED_FORM = true;
+#define FIX(...) __VA_ARGS__
 #define PICK(wrong, right) right
 #else
-constexpr bool MENDED = false;
-#define MEND(...)
+constexpr bool FIXED_FORM = false;
+#define FIX(...)
 #define PICK(wrong, right) wrong
 #endif
