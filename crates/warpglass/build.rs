@@ -22,6 +22,9 @@ mod names;
 /// Rust's own symbols are hidden, so that they cannot clash with those of a Rust program that loads us.
 const HIDDEN_SYMBOLS: &str = "local: _ZN*17h*; _R*; rust_*; __rust*; __rdl_*; anon.*; DW.ref.*;";
 
+/// With this variable set, the GPU has debug assertions and overflow checks, and is not optimised.
+const CHECKED: &str = "WARPGLASS_CHECKED_GPU";
+
 const SERVER_SOURCE: &str = "int warpglass_serve_llvm(void);\nint main(void) { return warpglass_serve_llvm(); }\n";
 
 fn main() -> Result<()> {
@@ -80,17 +83,20 @@ fn build(out: &Path, library: &Path, capture: &Path) -> Result<()> {
     link(&archive, &out.join("versions.map"), library)
 }
 
-/// Always optimised: an unoptimised GPU is of no use, even to tests. One run makes both crates, so that they share
-/// all that they depend on. Gives the folder of the products.
+/// One run makes both crates, so that they share all that they depend on. Gives the folder of the products.
 fn build_crates(nested: &Path) -> Result<PathBuf> {
+    // Otherwise it is optimised whatever our own profile is, since programs would take too long, even those of tests.
+    println!("cargo::rerun-if-env-changed={CHECKED}");
+    let is_checked = env::var_os(CHECKED).is_some();
     let target = env::var("TARGET")?;
     let mut cargo = Command::new(env::var_os("CARGO").ok_or("cargo did not set CARGO")?);
-    cargo.args(["build", "--release", "--package", "warpglass-api", "--package", "warpglass-capture"]);
+    cargo.args(["build", "--locked", "--package", "warpglass-api", "--package", "warpglass-capture"]);
+    cargo.args(["--profile", if is_checked { "dev" } else { "release" }]);
     cargo.args(["--target", &target]).arg("--target-dir").arg(nested);
     // A build folder shared with the outer cargo would be locked by it.
     cargo.env("CARGO_BUILD_BUILD_DIR", nested);
     run(cargo)?;
-    Ok(nested.join(target).join("release"))
+    Ok(nested.join(target).join(if is_checked { "debug" } else { "release" }))
 }
 
 /// Asks to be run again when a file that went into the archive changes, or the manifest of its crate.

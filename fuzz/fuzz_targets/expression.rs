@@ -4,19 +4,19 @@
 
 use std::sync::{Arc, LazyLock};
 
-use inspect::{Builtin, Contents, Expression, Scope, Space, Symbols, Thread};
+use inspect::{Builtin, ReadResult, Expression, Scope, Space, ModuleSymbols, InspectedThread};
 
 const KERNEL: &str = include_str!("../../crates/inspect/tests/expressions/kernels/types_80.ptx");
 
 static SCOPE: LazyLock<Scope> = LazyLock::new(|| {
     let module = Arc::new(ptx::Module::parse(KERNEL.to_owned()).unwrap());
-    Symbols::new(&module).scope("types", u32::MAX, 0)
+    ModuleSymbols::new(&module).scope("types", u32::MAX, 0)
 });
 
 /// Its memory holds the low bytes of their own addresses, and has holes of both kinds.
 struct Patterned;
 
-impl Thread for Patterned {
+impl InspectedThread for Patterned {
     fn register(&self, name: &str) -> Option<u64> {
         Some(name.bytes().map(u64::from).sum())
     }
@@ -33,12 +33,12 @@ impl Thread for Patterned {
         address
     }
 
-    fn read(&self, address: u64, bytes: &mut [u8]) -> Contents {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> ReadResult {
         bytes.fill(address as u8);
         match address >> 8 & 7 {
-            5 => Contents::Unwritten,
-            6 => Contents::Unreadable,
-            _ => Contents::Written,
+            5 => ReadResult::Unwritten,
+            6 => ReadResult::Unreadable,
+            _ => ReadResult::Written,
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use crate::driver;
-use crate::entry::Entry;
+use crate::entry::ApiFunction;
 use crate::libraries::{cublas, curand};
 use crate::runtime::*;
 
@@ -45,7 +45,7 @@ const LIBRARIES: &[(&str, &[&[&str]])] = &[
 
 /// The names in these lists, as programs write them, of the driver or of the runtime.
 fn names(lists: &[&[&'static str]], of_driver: bool) -> BTreeSet<&'static str> {
-    let entries = lists.concat().into_iter().filter(|symbol| !symbol.starts_with("__")).map(Entry::of);
+    let entries = lists.concat().into_iter().filter(|symbol| !symbol.starts_with("__")).map(ApiFunction::of);
     entries.filter(|entry| entry.is_driver == of_driver).map(|entry| entry.name).collect()
 }
 

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use engine::native::Compiler;
-use jit::{Backend, Jit, Policy};
+use engine::native::JitCompiler;
+use jit::{Backend, Jit, JitPolicy};
 use report::{Engine, Recorder, Settings};
 
-pub fn compiler_for(settings: &Settings, recorder: &Arc<Recorder>) -> Option<Arc<dyn Compiler>> {
+pub fn compiler_for(settings: &Settings, recorder: &Arc<Recorder>) -> Option<Arc<dyn JitCompiler>> {
     let recorder = recorder.clone();
     let policy = match settings.engine {
         Engine::Interpreter => return None,
-        Engine::Jit => Policy::Always,
-        Engine::Auto => Policy::WhenHot(Arc::new(move |error| {
+        Engine::Jit => JitPolicy::Always,
+        Engine::Auto => JitPolicy::WhenHot(Arc::new(move |error| {
             recorder.notice(format!("kernels are interpreted, several times slower than they could run: {error}"));
         })),
     };

@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 
-use gpu::{Call, CallKind, Code, Error, Result, Status};
+use gpu::{Call, CallKind, Code, Error, LibraryStatus, Result};
 
 use crate::abi::Address;
 use crate::context::{self, Context, DEVICE};
 use crate::environment::require_device;
 use crate::process::is_forked;
-use crate::registry::Function;
+use crate::registry::RegisteredKernel;
 use crate::release::IS_CUDA_12;
 use crate::startup::{guard, platform};
 use crate::torch::placed;
@@ -17,12 +17,12 @@ use crate::torch::placed;
 thread_local! {
     pub static LAST_ERROR: Cell<Option<Code>> = const { Cell::new(None) };
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
-    static FAILURE: Cell<Failure> = const { Cell::new(Failure::OfCall) };
+    static FAILURE: Cell<FailureReport> = const { Cell::new(FailureReport::OfCall) };
 }
 
 /// How to report the error that the current call is about to return.
 #[derive(Clone, Copy, Default)]
-enum Failure {
+enum FailureReport {
     #[default]
     OfCall,
     OfLaunch(Address),
@@ -33,7 +33,7 @@ enum Failure {
 ///
 /// In `fn one | other (call, arguments...) { body }` each symbol gets the same body, `call` is the [`Call`], and the
 /// body gives a [`Result`]. `#[kind(Launch)]` before a function gives its [`CallKind`], and `#![library(NAME)]` before
-/// them all their [`Library`]. A symbol's spelling says the rest: see [`Entry::of`].
+/// them all their [`CudaLibrary`]. A symbol's spelling says the rest: see [`ApiFunction::of`].
 macro_rules! calls {
     (@define $library:tt [$($kind:ident)?] [$($symbol:ident)+] $signature:tt
         ($call:pat_param $(, $argument:ident: $type:ty)* $(,)?) $body:block
@@ -52,7 +52,7 @@ macro_rules! calls {
     ) => {
         #[unsafe(no_mangle)]
         extern "C" fn $symbol($($argument: $type),*) -> i32 {
-            const { $crate::entry::Entry::of(stringify!($symbol)).of_kind($kind) $(.in_library(&$library))? }
+            const { $crate::entry::ApiFunction::of(stringify!($symbol)).of_kind($kind) $(.in_library(&$library))? }
                 .run(&|call| $body(call $(, $argument)*))
         }
     };
@@ -93,8 +93,8 @@ macro_rules! unsupported {
 }
 pub(crate) use unsupported;
 
-pub fn refuse(symbol: &'static str, library: Option<&'static Library>) -> i32 {
-    let entry = Entry { library, ..Entry::of(symbol) };
+pub fn refuse(symbol: &'static str, library: Option<&'static CudaLibrary>) -> i32 {
+    let entry = ApiFunction { library, ..ApiFunction::of(symbol) };
     // An old form of a function may be missing where the present one is not.
     let name = if entry.is_driver { symbol } else { entry.name };
     let help = library.map_or("docs/reference/calls.md lists the calls that are", |library| library.alternative);
@@ -102,19 +102,19 @@ pub fn refuse(symbol: &'static str, library: Option<&'static Library>) -> i32 {
 }
 
 /// What the calls of one library have in common. `calls!` and `unsupported!` take one as `#![library(NAME)]`.
-pub struct Library {
-    /// What a function returns for an error that names no [`Status`] itself: a null pointer, a stale stream, a sticky
+pub struct CudaLibrary {
+    /// What a function returns for an error that names no [`LibraryStatus`] itself: a null pointer, a stale stream, a sticky
     /// fault, or something that we do not support.
-    pub status_of: fn(&Error) -> &'static Status,
+    pub status_of: fn(&Error) -> &'static LibraryStatus,
     /// What it returns when it cannot even begin, as in a forked child.
-    pub broken: &'static Status,
+    pub broken: &'static LibraryStatus,
     /// The help for a function that is not supported.
     pub alternative: &'static str,
 }
 
 /// What is known of a function before it runs.
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct ApiFunction {
     /// As the program's source has it.
     pub name: &'static str,
     pub is_driver: bool,
@@ -122,12 +122,12 @@ pub struct Entry {
     per_thread: bool,
     kind: CallKind,
     /// None for the runtime and the driver.
-    library: Option<&'static Library>,
+    library: Option<&'static CudaLibrary>,
 }
 
-impl Entry {
+impl ApiFunction {
     /// Reads a symbol such as `cuMemcpyHtoD_v2_ptds`, by the rules that CUDA's headers spell them with.
-    pub const fn of(symbol: &'static str) -> Entry {
+    pub const fn of(symbol: &'static str) -> ApiFunction {
         let (stem, per_thread) = match symbol.as_bytes() {
             [stem @ .., b'_', b'p', b't', _, _] => (stem, true),
             stem => (stem, false),
@@ -137,15 +137,15 @@ impl Entry {
             _ => stem.len(),
         };
         let is_driver = matches!(stem, [b'c', b'u', b'A'..=b'Z', ..]);
-        Entry { name: symbol.split_at(length).0, is_driver, per_thread, kind: CallKind::Other, library: None }
+        ApiFunction { name: symbol.split_at(length).0, is_driver, per_thread, kind: CallKind::Other, library: None }
     }
 
-    pub const fn of_kind(self, kind: CallKind) -> Entry {
-        Entry { kind, ..self }
+    pub const fn of_kind(self, kind: CallKind) -> ApiFunction {
+        ApiFunction { kind, ..self }
     }
 
-    pub const fn in_library(self, library: &'static Library) -> Entry {
-        Entry { library: Some(library), ..self }
+    pub const fn in_library(self, library: &'static CudaLibrary) -> ApiFunction {
+        ApiFunction { library: Some(library), ..self }
     }
 
     /// Runs the body on the thread's current device, and gives what the function returns.
@@ -177,10 +177,10 @@ impl Entry {
             self.prepare().and_then(|()| body(&call))
         };
         outcome.map_err(|error| self.in_own_codes(error)).inspect_err(|error| match FAILURE.take() {
-            Failure::OfCall if is_placed_late => placed(call.clone()).failed(error),
-            Failure::OfCall => call.failed(error),
-            Failure::OfLaunch(function) => call.launch_failed(&Function::name(function), error),
-            Failure::Answer => {}
+            FailureReport::OfCall if is_placed_late => placed(call.clone()).failed(error),
+            FailureReport::OfCall => call.failed(error),
+            FailureReport::OfLaunch(function) => call.launch_failed(&RegisteredKernel::name(function), error),
+            FailureReport::Answer => {}
         })
     }
 
@@ -219,13 +219,13 @@ pub fn translated(code: Code) -> Code {
 
 /// Marks the error as that of a launch of `function`.
 pub fn failed_launch(function: Address, error: Error) -> Error {
-    FAILURE.set(Failure::OfLaunch(function));
+    FAILURE.set(FailureReport::OfLaunch(function));
     error
 }
 
 /// For calls that programs make to find something out, where an error is just an answer.
 pub fn unreported(error: Error) -> Error {
-    FAILURE.set(Failure::Answer);
+    FAILURE.set(FailureReport::Answer);
     error
 }
 

@@ -36,24 +36,26 @@ pub fn hide_devices(settings: &mut Settings, recorder: &Recorder) {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Entry<'a> {
+enum VisibleDevice<'a> {
     Number(i64),
     /// That of some real card, for which any device can stand in.
     Uuid(&'a str),
 }
 
-impl Entry<'_> {
-    fn parse(text: &str, present: u32) -> Option<Entry<'_>> {
+impl VisibleDevice<'_> {
+    fn parse(text: &str, present: u32) -> Option<VisibleDevice<'_>> {
         match text.strip_prefix("GPU-").or_else(|| text.strip_prefix("MIG-")) {
-            Some(uuid) => (!uuid.is_empty()).then_some(Entry::Uuid(uuid)),
-            None => leading_number(text).filter(|number| (0..present.into()).contains(number)).map(Entry::Number),
+            Some(uuid) => (!uuid.is_empty()).then_some(VisibleDevice::Uuid(uuid)),
+            None => {
+                leading_number(text).filter(|number| (0..present.into()).contains(number)).map(VisibleDevice::Number)
+            }
         }
     }
 }
 
 /// The list ends at the first entry that names no device, and one that comes twice spoils it.
 fn count_visible(list: &str, present: u32) -> std::result::Result<u32, Code> {
-    let entries: Vec<_> = list.split(',').map_while(|text| Entry::parse(text.trim(), present)).collect();
+    let entries: Vec<_> = list.split(',').map_while(|text| VisibleDevice::parse(text.trim(), present)).collect();
     match entries.iter().collect::<BTreeSet<_>>().len() {
         0 => Err(Code::NoDevice),
         distinct if distinct < entries.len() => Err(Code::InvalidDevice),

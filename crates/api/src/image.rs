@@ -1,6 +1,6 @@
 //! Finds the PTX in what a program points at: a wrapper, a fat binary, or text.
 
-use gpu::{Call, Result, Source};
+use gpu::{Call, PtxSource, Result};
 use ptx::fatbin::{HEADER_SIZE, WRAPPER_MAGIC, container_size};
 
 use crate::abi::In;
@@ -20,7 +20,7 @@ const LINKED_VERSION: u32 = 2;
 /// Stands between the texts of a bundle: ASCII's file separator.
 const SEPARATOR: u8 = 0x1c;
 
-pub fn sources(call: &Call, image: In<u8>) -> Result<Vec<Source>> {
+pub fn sources(call: &Call, image: In<u8>) -> Result<Vec<PtxSource>> {
     let read = |image| sources_in(call, bytes(image)?);
     if !starts_with(image, &WRAPPER_MAGIC.to_le_bytes())? {
         return read(image);
@@ -44,8 +44,8 @@ pub fn size(image: In<u8>) -> Option<usize> {
 }
 
 /// Like [`sources`], for bytes of known length, which are no wrapper.
-pub fn sources_in(call: &Call, bytes: &[u8]) -> Result<Vec<Source>> {
-    let read = |image| Source::from_image(image, call.model().sm_version());
+pub fn sources_in(call: &Call, bytes: &[u8]) -> Result<Vec<PtxSource>> {
+    let read = |image| PtxSource::from_image(image, call.model().sm_version());
     if str::from_utf8(bytes).is_ok() {
         bytes.split(|byte| *byte == SEPARATOR).map(read).collect()
     } else {
@@ -54,7 +54,7 @@ pub fn sources_in(call: &Call, bytes: &[u8]) -> Result<Vec<Source>> {
 }
 
 /// One image, ended by a NUL, from which [`sources_in`] gets the sources back.
-pub fn bundle(sources: &[Source]) -> Vec<u8> {
+pub fn bundle(sources: &[PtxSource]) -> Vec<u8> {
     let mut bundle = sources.iter().map(|source| source.ptx.as_bytes()).collect::<Vec<_>>().join(&SEPARATOR);
     bundle.push(0);
     bundle

@@ -16,13 +16,13 @@ static REGISTRY: RwLock<Registry> =
     RwLock::new(Registry { binaries: BTreeMap::new(), functions: BTreeMap::new(), variables: BTreeMap::new() });
 
 struct Registry {
-    binaries: BTreeMap<Address, Arc<Binary>>,
-    functions: BTreeMap<Address, Arc<Function>>,
-    variables: BTreeMap<Address, (Arc<Binary>, String)>,
+    binaries: BTreeMap<Address, Arc<DeviceCode>>,
+    functions: BTreeMap<Address, Arc<RegisteredKernel>>,
+    variables: BTreeMap<Address, (Arc<DeviceCode>, String)>,
 }
 
 /// The device code of one source file, or of one device link.
-pub struct Binary {
+pub struct DeviceCode {
     image: In<u8>,
     module: OnceLock<Result<Arc<Module>>>,
     /// The host's pointers to `__managed__` variables that are yet to be filled in.
@@ -32,41 +32,41 @@ pub struct Binary {
 }
 
 // SAFETY: the pointers lead into the program's own data, which stays until it unregisters the binary.
-unsafe impl Send for Binary {}
+unsafe impl Send for DeviceCode {}
 // SAFETY: as above; the image is only read, and the managed pointers are written under their lock.
-unsafe impl Sync for Binary {}
+unsafe impl Sync for DeviceCode {}
 
-pub struct Function {
-    pub binary: Arc<Binary>,
+pub struct RegisteredKernel {
+    pub binary: Arc<DeviceCode>,
     pub symbol: CString,
     kernel: OnceLock<Result<Arc<Kernel>>>,
 }
 
-impl Binary {
+impl DeviceCode {
     /// Returns the handle.
     pub fn register(image: In<u8>) -> Address {
-        Binary::insert(image, OnceLock::new())
+        DeviceCode::insert(image, OnceLock::new())
     }
 
     /// The same for code that has been loaded, or whose first use is to fail.
     pub fn adopt(module: Result<Arc<Module>>) -> Address {
-        Binary::insert(In::NULL, module.into())
+        DeviceCode::insert(In::NULL, module.into())
     }
 
     fn insert(image: In<u8>, module: OnceLock<Result<Arc<Module>>>) -> Address {
-        let binary = Arc::new(Binary { image, module, managed: Mutex::default(), named: Mutex::default() });
+        let binary = Arc::new(DeviceCode { image, module, managed: Mutex::default(), named: Mutex::default() });
         let handle = Arc::as_ptr(&binary) as Address;
         write(&REGISTRY).binaries.insert(handle, binary);
         handle
     }
 
-    pub fn find(handle: Address) -> Result<Arc<Binary>> {
+    pub fn find(handle: Address) -> Result<Arc<DeviceCode>> {
         let binary = read(&REGISTRY).binaries.get(&handle).cloned();
         binary.ok_or_else(|| Code::InvalidResourceHandle.because("the module was never loaded, or has been unloaded"))
     }
 
     /// Forgets its names, whose addresses may come to mean something else. Queued launches keep their code.
-    pub fn unregister(self: &Arc<Binary>) {
+    pub fn unregister(self: &Arc<DeviceCode>) {
         let mut registry = write(&REGISTRY);
         registry.binaries.remove(&(Arc::as_ptr(self) as Address));
         registry.functions.retain(|_, function| !Arc::ptr_eq(&function.binary, self));
@@ -74,26 +74,26 @@ impl Binary {
     }
 
     /// A template's kernel is registered by every file that uses it, under one address: the first counts.
-    pub fn add_function(self: &Arc<Binary>, address: Address, symbol: CString) {
-        let function = || Arc::new(Function { binary: self.clone(), symbol, kernel: OnceLock::new() });
+    pub fn add_function(self: &Arc<DeviceCode>, address: Address, symbol: CString) {
+        let function = || Arc::new(RegisteredKernel { binary: self.clone(), symbol, kernel: OnceLock::new() });
         write(&REGISTRY).functions.entry(address).or_insert_with(function);
     }
 
     /// The handle of the kernel with this name.
-    pub fn function(self: &Arc<Binary>, call: &Call, symbol: &CStr) -> Result<Address> {
+    pub fn function(self: &Arc<DeviceCode>, call: &Call, symbol: &CStr) -> Result<Address> {
         let mut named = lock(&self.named);
         if let Some(&handle) = named.get(symbol) {
             return Ok(handle);
         }
         let kernel = Ok(call.kernel(self.module(call)?, &symbol.to_string_lossy())?).into();
-        let function = Arc::new(Function { binary: self.clone(), symbol: symbol.to_owned(), kernel });
+        let function = Arc::new(RegisteredKernel { binary: self.clone(), symbol: symbol.to_owned(), kernel });
         let handle = Arc::as_ptr(&function) as Address;
         write(&REGISTRY).functions.insert(handle, function);
         named.insert(symbol.to_owned(), handle);
         Ok(handle)
     }
 
-    pub fn add_variable(self: &Arc<Binary>, shadow: Address, name: String) {
+    pub fn add_variable(self: &Arc<DeviceCode>, shadow: Address, name: String) {
         write(&REGISTRY).variables.entry(shadow).or_insert((self.clone(), name));
     }
 
@@ -115,7 +115,7 @@ impl Binary {
 
     /// Adds the file to an error about missing PTX, since a program may load many that it did not build.
     fn blame(&self, error: gpu::Error) -> gpu::Error {
-        let object = gpu::Loaded::at(self.image.address() as usize);
+        let object = gpu::LoadedAt::at(self.image.address() as usize);
         match object.file {
             _ if error.code != Code::NoKernelImageForDevice => error,
             _ if object.is_pytorch() => {
@@ -128,7 +128,7 @@ impl Binary {
     }
 
     /// Points the host at the `__managed__` variables.
-    pub fn place_managed_variables(self: &Arc<Binary>, call: &Call) -> Result<()> {
+    pub fn place_managed_variables(self: &Arc<DeviceCode>, call: &Call) -> Result<()> {
         for (pointer, name) in lock(&self.managed).drain(..) {
             let address = call.variable(self.module(call)?, &name)?.address;
             self.add_variable(address, name);
@@ -138,8 +138,8 @@ impl Binary {
     }
 }
 
-impl Function {
-    pub fn find(address: Address) -> Result<Arc<Function>> {
+impl RegisteredKernel {
+    pub fn find(address: Address) -> Result<Arc<RegisteredKernel>> {
         read(&REGISTRY).functions.get(&address).cloned().ok_or_else(|| {
             Code::InvalidDeviceFunction.because("the function is not a kernel").help("pass a `__global__` function")
         })
@@ -147,7 +147,8 @@ impl Function {
 
     /// What to call it in a finding.
     pub fn name(address: Address) -> String {
-        let known = Function::find(address).map(|function| report::kernel_name(&function.symbol.to_string_lossy()));
+        let known =
+            RegisteredKernel::find(address).map(|function| report::kernel_name(&function.symbol.to_string_lossy()));
         known.unwrap_or_else(|_| format!("{address:#x}"))
     }
 
@@ -161,8 +162,7 @@ impl Function {
 
     /// The address by which the program knows a kernel.
     pub fn address_of(kernel: &Arc<Kernel>) -> Option<Address> {
-        let is_it =
-            |function: &Function| matches!(function.kernel.get(), Some(Ok(known)) if Arc::ptr_eq(known, kernel));
+        let is_it = |function: &RegisteredKernel| matches!(function.kernel.get(), Some(Ok(known)) if Arc::ptr_eq(known, kernel));
         read(&REGISTRY).functions.iter().find(|(_, function)| is_it(function)).map(|(address, _)| *address)
     }
 }
@@ -171,7 +171,7 @@ impl Function {
 pub fn load_if_small(call: &Call) {
     const MOST_BYTES: usize = 256 << 10;
     let binaries: Vec<_> = read(&REGISTRY).binaries.values().cloned().collect();
-    let room_after = |room: usize, binary: &Arc<Binary>| room.checked_sub(crate::image::size(binary.image)?);
+    let room_after = |room: usize, binary: &Arc<DeviceCode>| room.checked_sub(crate::image::size(binary.image)?);
     if binaries.iter().try_fold(MOST_BYTES, room_after).is_some() {
         // An error is kept for the call that needs the module.
         binaries.iter().for_each(|binary| _ = binary.module(call));
@@ -179,7 +179,7 @@ pub fn load_if_small(call: &Call) {
 }
 
 pub fn kernel(call: &Call, address: Address) -> Result<Arc<Kernel>> {
-    Function::find(address)?.kernel(call).cloned()
+    RegisteredKernel::find(address)?.kernel(call).cloned()
 }
 
 /// The variable, on the current device, of which `shadow` is the host's stand-in.

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Once};
 
-use gpu::{Config, Host, HostHeap, HostObserver, Platform};
+use gpu::{Config, HostHeap, HostObserver, HostProcess, Platform};
 use report::{Mode, Recorder, Settings, Stop};
 
 use crate::heap;
@@ -35,7 +35,7 @@ fn start() -> Platform {
         crate::environment::hide_devices(&mut settings, &recorder);
         let observer = observer_for(&settings, &recorder)?;
         let compiler = crate::compiler::compiler_for(&settings, &recorder);
-        Platform::new(Config { settings, recorder: recorder.clone(), host: Box::new(Process), observer, compiler })
+        Platform::new(Config { settings, recorder: recorder.clone(), host: Box::new(ThisProcess), observer, compiler })
     });
     let platform = platform.unwrap_or_else(|stop| {
         recorder.stop(stop);
@@ -61,7 +61,7 @@ pub fn observer_for(settings: &Settings, recorder: &Arc<Recorder>) -> Result<Opt
 
 /// If the process runs under `warpglass debug`.
 pub fn attach_debugger(platform: &Platform, recorder: &Arc<Recorder>) {
-    if let Some(debugger) = debugger::Debugger::from_env(recorder) {
+    if let Some(debugger) = debugger::ReplayDebugger::from_env(recorder) {
         platform.attach(Box::new(debugger));
     }
 }
@@ -83,9 +83,9 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
     }
 }
 
-struct Process;
+struct ThisProcess;
 
-impl Host for Process {
+impl HostProcess for ThisProcess {
     /// Through the program's own buffer, so that it keeps its place among the host's `printf`s.
     fn print(&self, text: &[u8]) {
         // SAFETY: the bytes are those of a slice, and `stdout` is the C library's own stream.
@@ -111,14 +111,14 @@ impl Host for Process {
 
 #[cfg(test)]
 mod tests {
-    use report::{Clock, Record, read_records};
+    use report::{EventClock, Record, read_records};
 
     use super::*;
 
     #[test]
     fn check_says_once_that_it_has_no_model_clock() {
         let records = tempfile::NamedTempFile::new().unwrap();
-        let settings = Settings { mode: Mode::Check, clock: Clock::Model, ..Settings::default() };
+        let settings = Settings { mode: Mode::Check, clock: EventClock::Model, ..Settings::default() };
         observer_for(&settings, &Arc::new(Recorder::new(Some(records.path())))).unwrap();
         assert_eq!(read_records(records.path()).filter(|record| matches!(record, Record::Notice(_))).count(), 1);
     }

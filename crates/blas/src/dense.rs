@@ -7,7 +7,7 @@ use std::thread;
 
 use gpu::sync::lock;
 
-use crate::scalar::Scalar;
+use crate::scalar::BlasScalar;
 
 /// Less work than this is done sooner than a thread is started.
 const MULTIPLY_ADDS_PER_THREAD: usize = 1 << 22;
@@ -20,7 +20,7 @@ pub(crate) struct Dense<T> {
     pub values: Vec<T>,
 }
 
-impl<T: Scalar> Dense<T> {
+impl<T: BlasScalar> Dense<T> {
     pub fn zeros(rows: usize, columns: usize) -> Dense<T> {
         Dense { rows, columns, values: bytemuck::zeroed_vec(rows * columns) }
     }
@@ -45,8 +45,8 @@ impl<T: Scalar> Dense<T> {
         Dense::from_fn(self.columns, self.rows, |row, column| self[(column, row)])
     }
 
-    pub fn into_view(self) -> View<'static, T> {
-        View { rows: self.rows, columns: self.columns, strides: [1, self.rows], values: self.values.into() }
+    pub fn into_view(self) -> MatrixView<'static, T> {
+        MatrixView { rows: self.rows, columns: self.columns, strides: [1, self.rows], values: self.values.into() }
     }
 }
 
@@ -65,7 +65,7 @@ impl<T> IndexMut<(usize, usize)> for Dense<T> {
 }
 
 /// A factor of a product: device memory as it lies, or a converted copy.
-pub(crate) struct View<'a, T: Clone> {
+pub(crate) struct MatrixView<'a, T: Clone> {
     pub rows: usize,
     pub columns: usize,
     /// From one row to the next, and from one column to the next.
@@ -73,13 +73,13 @@ pub(crate) struct View<'a, T: Clone> {
     pub values: Cow<'a, [T]>,
 }
 
-impl<T: Scalar> View<'_, T> {
+impl<T: BlasScalar> MatrixView<'_, T> {
     pub fn at(&self, row: usize, column: usize) -> T {
         self.values[row * self.strides[0] + column * self.strides[1]]
     }
 
     pub fn transposed(self) -> Self {
-        View {
+        MatrixView {
             rows: self.columns,
             columns: self.rows,
             strides: [self.strides[1], self.strides[0]],
@@ -87,13 +87,13 @@ impl<T: Scalar> View<'_, T> {
         }
     }
 
-    pub fn block(&self, rows: &Range<usize>, columns: &Range<usize>) -> View<'_, T> {
+    pub fn block(&self, rows: &Range<usize>, columns: &Range<usize>) -> MatrixView<'_, T> {
         let values = &self.values[rows.start * self.strides[0] + columns.start * self.strides[1]..];
-        View { rows: rows.len(), columns: columns.len(), strides: self.strides, values: values.into() }
+        MatrixView { rows: rows.len(), columns: columns.len(), strides: self.strides, values: values.into() }
     }
 
     /// Each element is summed in the same order, however many `threads` share the columns.
-    pub fn times(&self, other: &View<'_, T>, threads: usize) -> Dense<T> {
+    pub fn times(&self, other: &MatrixView<'_, T>, threads: usize) -> Dense<T> {
         let m = self.rows;
         let n = other.columns;
         let k = self.columns;
@@ -137,7 +137,7 @@ mod tests {
 
     use super::*;
 
-    fn is_repeatable_and_right<T: Scalar + std::fmt::Debug>() {
+    fn is_repeatable_and_right<T: BlasScalar + std::fmt::Debug>() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut matrix = |rows, columns| {
             let values = (0..rows * columns).map(|_| T::new([random.f64(), random.f64()])).collect();

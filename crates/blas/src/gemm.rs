@@ -1,13 +1,13 @@
 //! `alpha · A · B + beta · C`, under most of level 3 and under cuBLASLt.
 
-use gpu::Operands;
+use gpu::RoutineOperands;
 
-use crate::dense::{Dense, View};
+use crate::dense::{Dense, MatrixView};
 use crate::precision::round_to_tf32;
-use crate::scalar::Scalar;
-use crate::{Array, Matrix, Outcome, Precision};
+use crate::scalar::BlasScalar;
+use crate::{BlasArray, Matrix, Precision, RoutineResult};
 
-/// Calls a generic function with the [`Scalar`] that a [`crate::DataType`] names.
+/// Calls a generic function with the [`BlasScalar`] that a [`crate::DataType`] names.
 macro_rules! in_type {
     ($data_type:expr, $($function:ident).+ ($($argument:expr),*)) => {
         match $data_type {
@@ -20,13 +20,13 @@ macro_rules! in_type {
 }
 pub(crate) use in_type;
 
-pub(crate) fn product<T: Scalar>(
-    operands: &Operands,
+pub(crate) fn product<T: BlasScalar>(
+    operands: &RoutineOperands,
     a: &Matrix,
     b: &Matrix,
     precision: Precision,
-) -> Outcome<Dense<T>> {
-    let factor = |matrix: &Matrix| -> Outcome<View<T>> {
+) -> RoutineResult<Dense<T>> {
+    let factor = |matrix: &Matrix| -> RoutineResult<MatrixView<T>> {
         if precision.rounds_to_tf32 {
             matrix.copy(operands, |value: T| T::new(value.parts().map(|part| round_to_tf32(part as f32).into())))
         } else {
@@ -37,19 +37,19 @@ pub(crate) fn product<T: Scalar>(
 }
 
 /// Zeros as large as `output`, once it is known that it lies in memory: its sizes could be anything.
-pub(crate) fn zeros_for<T: Scalar>(operands: &Operands, output: &Array) -> Outcome<Dense<T>> {
+pub(crate) fn zeros_for<T: BlasScalar>(operands: &RoutineOperands, output: &BlasArray) -> RoutineResult<Dense<T>> {
     operands.probe(&output.operand)?;
     Ok(Dense::zeros(output.rows(), output.columns()))
 }
 
 /// Makes `sum` into `alpha · sum + beta · c`. With a `beta` of zero, `c` is not read and may hold anything.
-pub(crate) fn scale_and_add<T: Scalar>(
-    operands: &Operands,
+pub(crate) fn scale_and_add<T: BlasScalar>(
+    operands: &RoutineOperands,
     alpha: T,
     sum: &mut Dense<T>,
     beta: T,
-    c: &Array,
-) -> Outcome {
+    c: &BlasArray,
+) -> RoutineResult {
     if alpha != T::real(1.0) {
         sum.values.iter_mut().for_each(|value| *value = alpha * *value);
     }

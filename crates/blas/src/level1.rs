@@ -1,20 +1,23 @@
 //! Level 1: vectors.
 
-use gpu::{Operands, Routine};
+use gpu::{Routine, RoutineOperands};
 
-use crate::{Array, Outcome, Parameter, Precision};
+use crate::{BlasArray, Precision, RoutineResult, ScalarArgument};
 
 /// A routine with about one operation for each element of `x`.
-pub(crate) fn over(x: &Array, body: impl Fn(&mut Operands) -> Outcome + Send + Sync + 'static) -> Routine {
+pub(crate) fn over(
+    x: &BlasArray,
+    body: impl Fn(&mut RoutineOperands) -> RoutineResult + Send + Sync + 'static,
+) -> Routine {
     Routine::new(x.rows().to_string(), Precision::unit_for(x.data_type), x.rows() as f64, body)
 }
 
 /// Both are found in memory before either is unpacked: with an increment of 0, one alone may be of any length.
-pub(crate) fn load_both(operands: &Operands, x: &Array, y: &Array) -> Outcome<[Vec<f64>; 2]> {
+pub(crate) fn load_both(operands: &RoutineOperands, x: &BlasArray, y: &BlasArray) -> RoutineResult<[Vec<f64>; 2]> {
     Ok([x.open(operands)?, y.open(operands)?].map(|vector| vector.unpack().values))
 }
 
-pub fn axpy(alpha: Parameter, x: Array, y: Array) -> Routine {
+pub fn axpy(alpha: ScalarArgument, x: BlasArray, y: BlasArray) -> Routine {
     over(&x, move |operands| {
         let alpha: f64 = alpha.get(operands)?;
         if alpha == 0.0 {
@@ -26,7 +29,7 @@ pub fn axpy(alpha: Parameter, x: Array, y: Array) -> Routine {
     })
 }
 
-pub fn scale(alpha: Parameter, x: Array) -> Routine {
+pub fn scale(alpha: ScalarArgument, x: BlasArray) -> Routine {
     over(&x, move |operands| {
         let alpha: f64 = alpha.get(operands)?;
         x.update(operands, |_, _, values| values.iter_mut().for_each(|value| *value *= alpha))
@@ -34,7 +37,7 @@ pub fn scale(alpha: Parameter, x: Array) -> Routine {
 }
 
 /// Also between the full and the packed form of a triangle.
-pub fn copy(from: Array, to: Array) -> Routine {
+pub fn copy(from: BlasArray, to: BlasArray) -> Routine {
     over(&from, move |operands| {
         operands.probe(&to.operand)?;
         let values = from.load_vector(operands)?;
@@ -42,7 +45,7 @@ pub fn copy(from: Array, to: Array) -> Routine {
     })
 }
 
-pub fn swap(x: Array, y: Array) -> Routine {
+pub fn swap(x: BlasArray, y: BlasArray) -> Routine {
     over(&x, move |operands| {
         let [first, second] = load_both(operands, &x, &y)?;
         x.store(operands, &second)?;
@@ -50,7 +53,7 @@ pub fn swap(x: Array, y: Array) -> Routine {
     })
 }
 
-pub fn dot(x: Array, y: Array, result: Parameter) -> Routine {
+pub fn dot(x: BlasArray, y: BlasArray, result: ScalarArgument) -> Routine {
     over(&x, move |operands| {
         let [x, y] = load_both(operands, &x, &y)?;
         result.set(operands, dot_product(&x, &y))
@@ -62,7 +65,7 @@ pub(crate) fn dot_product(x: &[f64], y: &[f64]) -> f64 {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Reduction {
+pub enum VectorReduction {
     Norm,
     SumOfMagnitudes,
     /// The place of the first element with the greatest magnitude, from 1.
@@ -71,15 +74,15 @@ pub enum Reduction {
 }
 
 /// The result for an empty vector is 0.
-pub fn reduce(reduction: Reduction, x: Array, result: Parameter) -> Routine {
+pub fn reduce(reduction: VectorReduction, x: BlasArray, result: ScalarArgument) -> Routine {
     over(&x, move |operands| {
         let mut magnitudes = x.load_vector(operands)?;
         magnitudes.iter_mut().for_each(|value| *value = value.abs());
         let value = match reduction {
-            Reduction::Norm => norm(&magnitudes),
-            Reduction::SumOfMagnitudes => magnitudes.iter().fold(0.0, |sum, magnitude| sum + magnitude),
-            Reduction::Largest => first_best(&magnitudes, f64::gt).map_or(0.0, |index| index as f64 + 1.0),
-            Reduction::Least => first_best(&magnitudes, f64::lt).map_or(0.0, |index| index as f64 + 1.0),
+            VectorReduction::Norm => norm(&magnitudes),
+            VectorReduction::SumOfMagnitudes => magnitudes.iter().fold(0.0, |sum, magnitude| sum + magnitude),
+            VectorReduction::Largest => first_best(&magnitudes, f64::gt).map_or(0.0, |index| index as f64 + 1.0),
+            VectorReduction::Least => first_best(&magnitudes, f64::lt).map_or(0.0, |index| index as f64 + 1.0),
         };
         result.set(operands, value)
     })

@@ -1,14 +1,18 @@
 //! Level 2: a matrix and vectors. Each routine walks the stored columns once, whatever the storage.
 
-use gpu::{Operands, Routine};
+use gpu::{Routine, RoutineOperands};
 
 use crate::gemm::{scale_and_add, zeros_for};
 use crate::level1::{dot_product, load_both};
 use crate::matrix::Structure;
-use crate::{Array, Matrix, Op, Outcome, Parameter, Precision};
+use crate::{BlasArray, Matrix, Op, Precision, RoutineResult, ScalarArgument};
 
 /// A routine with an operation for each element of `count` such matrices.
-pub(crate) fn over(a: &Array, count: u64, body: impl Fn(&mut Operands) -> Outcome + Send + Sync + 'static) -> Routine {
+pub(crate) fn over(
+    a: &BlasArray,
+    count: u64,
+    body: impl Fn(&mut RoutineOperands) -> RoutineResult + Send + Sync + 'static,
+) -> Routine {
     let elements = (a.rows() as f64 * a.columns() as f64).min(a.operand.elements.reach() as f64);
     let size = describe(&[a.rows(), a.columns()], count);
     Routine::new(size, Precision::unit_for(a.data_type), count as f64 * elements, body)
@@ -21,7 +25,14 @@ pub(crate) fn describe(sizes: &[usize], count: u64) -> String {
 }
 
 /// `y = alpha · a · x + beta · y`, for each of `count` items. `x` may be `y`.
-pub fn multiply(alpha: Parameter, a: Matrix, x: Array, beta: Parameter, y: Array, count: u64) -> Routine {
+pub fn multiply(
+    alpha: ScalarArgument,
+    a: Matrix,
+    x: BlasArray,
+    beta: ScalarArgument,
+    y: BlasArray,
+    count: u64,
+) -> Routine {
     over(&a.array, count, move |operands| {
         let alpha: f64 = alpha.get(operands)?;
         let beta: f64 = beta.get(operands)?;
@@ -39,7 +50,7 @@ pub fn multiply(alpha: Parameter, a: Matrix, x: Array, beta: Parameter, y: Array
     })
 }
 
-fn add_product(operands: &Operands, a: &Matrix, x: &Array, sums: &mut [f64]) -> Outcome {
+fn add_product(operands: &RoutineOperands, a: &Matrix, x: &BlasArray, sums: &mut [f64]) -> RoutineResult {
     let columns = a.array.open(operands)?;
     let x = x.load_vector(operands)?;
     let is_symmetric = a.structure == Structure::Symmetric;
@@ -68,7 +79,7 @@ pub(crate) fn add_multiple(factor: f64, terms: &[f64], sums: &mut [f64]) {
 }
 
 /// Replaces `x` by the solution of `a · solution = x`, for a triangular `a`.
-pub fn solve(a: Matrix, x: Array) -> Routine {
+pub fn solve(a: Matrix, x: BlasArray) -> Routine {
     over(&a.array, 1, move |operands| {
         let columns = a.array.open(operands)?;
         let mut solution = x.load_vector(operands)?;
@@ -93,13 +104,13 @@ pub fn solve(a: Matrix, x: Array) -> Routine {
 }
 
 /// Adds `alpha · x · yᵀ` to the elements that `a` has, for each pair of `x` and `y`.
-pub fn update(alpha: Parameter, pairs: Vec<[Array; 2]>, a: Array) -> Routine {
+pub fn update(alpha: ScalarArgument, pairs: Vec<[BlasArray; 2]>, a: BlasArray) -> Routine {
     over(&a, 1, move |operands| {
         let alpha: f64 = alpha.get(operands)?;
         if alpha == 0.0 {
             return Ok(());
         }
-        let pairs = pairs.iter().map(|[x, y]| load_both(operands, x, y)).collect::<Outcome<Vec<_>>>()?;
+        let pairs = pairs.iter().map(|[x, y]| load_both(operands, x, y)).collect::<RoutineResult<Vec<_>>>()?;
         a.update(operands, |column, rows, values| {
             for [x, y] in &pairs {
                 add_multiple(alpha * y[column], &x[rows.clone()], &mut values[rows.clone()]);

@@ -1,29 +1,29 @@
 //! Level 3: matrices.
 
-use gpu::{Diagonals, Operands, Result, Routine};
+use gpu::{Diagonals, Result, Routine, RoutineOperands};
 
-use crate::dense::{Dense, View};
+use crate::dense::{Dense, MatrixView};
 use crate::gemm::{in_type, product, scale_and_add, zeros_for};
 use crate::level2::{add_multiple, describe, over};
 use crate::matrix::Structure;
-use crate::scalar::Scalar;
+use crate::scalar::BlasScalar;
 use crate::status::invalid;
-use crate::{Array, Matrix, Op, Outcome, Parameter, Precision, Side};
+use crate::{BlasArray, Matrix, Op, Precision, RoutineResult, ScalarArgument, Side};
 
 /// Up to this order a triangular system is solved by substitution, and beyond it by halves.
 const SUBSTITUTION_ORDER: usize = 64;
 
 /// `c = alpha · (the sum of the terms' products) + beta · c`, in the elements that `c` has, `count` times.
-pub struct Product {
-    pub alpha: Parameter,
+pub struct MatrixProduct {
+    pub alpha: ScalarArgument,
     pub terms: Vec<[Matrix; 2]>,
-    pub beta: Parameter,
-    pub c: Array,
+    pub beta: ScalarArgument,
+    pub c: BlasArray,
     pub count: u64,
     pub precision: Precision,
 }
 
-impl Product {
+impl MatrixProduct {
     pub fn into_routine(self) -> Routine {
         let sizes = [self.c.rows(), self.c.columns(), self.terms[0][0].sizes()[1]];
         let each = multiply_adds(sizes, self.precision) * self.terms.len() as f64;
@@ -36,7 +36,7 @@ impl Product {
         })
     }
 
-    fn run<T: Scalar>(&self, operands: &mut Operands) -> Outcome {
+    fn run<T: BlasScalar>(&self, operands: &mut RoutineOperands) -> RoutineResult {
         // A sum of no terms is zero, whatever its factor.
         let alpha: T = if self.terms[0][0].array.is_empty() { T::zeroed() } else { self.alpha.get(operands)? };
         let beta: T = self.beta.get(operands)?;
@@ -69,7 +69,7 @@ pub(crate) fn multiply_adds(sizes: [usize; 3], precision: Precision) -> f64 {
 }
 
 /// `geam`: `c = alpha · a + beta · b`. A term whose factor is zero is not read.
-pub fn add(terms: [(Parameter, Matrix); 2], c: Array) -> Result<Routine> {
+pub fn add(terms: [(ScalarArgument, Matrix); 2], c: BlasArray) -> Result<Routine> {
     for (_, term) in &terms {
         let is_in_place = term.array.operand.address == c.operand.address;
         if is_in_place && (term.op != Op::None || term.array.operand.elements != c.operand.elements) {
@@ -81,7 +81,11 @@ pub fn add(terms: [(Parameter, Matrix); 2], c: Array) -> Result<Routine> {
     Ok(over(&c, 1, move |operands| in_type!(c.data_type, add_terms(operands, &terms, &c))))
 }
 
-fn add_terms<T: Scalar>(operands: &mut Operands, terms: &[(Parameter, Matrix)], c: &Array) -> Outcome {
+fn add_terms<T: BlasScalar>(
+    operands: &mut RoutineOperands,
+    terms: &[(ScalarArgument, Matrix)],
+    c: &BlasArray,
+) -> RoutineResult {
     let mut sum: Dense<T> = zeros_for(operands, c)?;
     for (factor, term) in terms {
         let factor: T = factor.get(operands)?;
@@ -95,7 +99,7 @@ fn add_terms<T: Scalar>(operands: &mut Operands, terms: &[(Parameter, Matrix)], 
 }
 
 /// `dgmm`: `c` is `a` times the diagonal matrix of `x`, which stands on the given side.
-pub fn scale_by_diagonal(side: Side, a: Array, x: Array, c: Array) -> Routine {
+pub fn scale_by_diagonal(side: Side, a: BlasArray, x: BlasArray, c: BlasArray) -> Routine {
     over(&c, 1, move |operands| {
         let a: Dense<f64> = a.load(operands)?;
         let x = x.load_vector(operands)?;
@@ -105,7 +109,7 @@ pub fn scale_by_diagonal(side: Side, a: Array, x: Array, c: Array) -> Routine {
 }
 
 /// `trsm`: replaces each `b` by the solution of `a · solution = alpha · b`, or of `solution · a = alpha · b`.
-pub fn solve(side: Side, alpha: Parameter, a: Matrix, b: Array, count: u64) -> Routine {
+pub fn solve(side: Side, alpha: ScalarArgument, a: Matrix, b: BlasArray, count: u64) -> Routine {
     let sizes = [b.rows(), b.columns(), a.sizes()[0]];
     let precision = Precision::exact(b.data_type);
     let work = count as f64 * multiply_adds(sizes, precision) / 2.0;
@@ -130,7 +134,7 @@ pub fn solve(side: Side, alpha: Parameter, a: Matrix, b: Array, count: u64) -> R
 
 /// The solution of `triangle · solution = sides`. The other half of `triangle` is not looked at.
 pub(crate) fn solve_triangle(
-    triangle: &View<f64>,
+    triangle: &MatrixView<f64>,
     is_lower: bool,
     mut sides: Dense<f64>,
     threads: usize,

@@ -1,6 +1,6 @@
 //! What cuBLAS and cuBLASLt compute, and which arguments they refuse.
 //!
-//! A call's pointers become [`Array`]s and [`Parameter`]s, whose constructors check the sizes. The functions of each
+//! A call's pointers become [`BlasArray`]s and [`ScalarArgument`]s, whose constructors check the sizes. The functions of each
 //! module turn those into a [`gpu::Routine`]. BLAS's many names come down to few routines, because an array knows
 //! its own storage: `gemv`, `sbmv` and `tpmv` are one product of a matrix and a vector.
 //!
@@ -23,11 +23,11 @@ mod scalar;
 pub mod status;
 mod types;
 
-pub use array::{Array, Batch};
+pub use array::{BatchAddressing, BlasArray};
 pub use matrix::{Diagonal, Fill, Matrix, Op, Side};
-pub use parameter::Parameter;
-pub use precision::{Compute, MathMode, Precision, Target};
+pub use parameter::ScalarArgument;
+pub use precision::{Compute, MathMode, Precision, TensorCoreSupport};
 pub use types::DataType;
 
 /// What a routine's body gives.
-type Outcome<T = ()> = Result<T, gpu::OperandFault>;
+type RoutineResult<T = ()> = Result<T, gpu::OperandFault>;

@@ -1,24 +1,24 @@
 //! Batches of LU factorisations, and the solutions and inverses that follow from them.
 
-use gpu::{Operands, Routine};
+use gpu::{Routine, RoutineOperands};
 
 use crate::dense::Dense;
 use crate::level1::first_best;
 use crate::level2::{add_multiple, describe};
 use crate::level3::solve_triangle;
-use crate::{Array, Batch, DataType, Op, Outcome, Precision};
+use crate::{BatchAddressing, BlasArray, DataType, Op, Precision, RoutineResult};
 
 /// A batch of square matrices, with the row exchanges of their factorisations.
 #[derive(Clone, Copy)]
 pub struct Factored {
-    a: Array,
+    a: BlasArray,
     /// None for no pivoting.
-    pivots: Option<Array>,
+    pivots: Option<BlasArray>,
     count: u64,
 }
 
 impl Factored {
-    pub fn new(a: Array, pivots: u64, count: u64) -> Factored {
+    pub fn new(a: BlasArray, pivots: u64, count: u64) -> Factored {
         let order = a.rows() as i64;
         let pivots = (pivots != 0).then(|| integers("PivotArray", pivots, order));
         Factored { a, pivots, count }
@@ -39,7 +39,7 @@ impl Factored {
     }
 
     /// `getrsBatched`
-    pub fn solve(self, op: Op, b: Array) -> Routine {
+    pub fn solve(self, op: Op, b: BlasArray) -> Routine {
         self.for_each(b.columns(), move |operands, index| {
             let b = b.item(operands, index, self.count)?;
             let solution = self.load(operands, index)?.solve(op, b.load(operands)?);
@@ -48,7 +48,7 @@ impl Factored {
     }
 
     /// `getriBatched`, or `matinvBatched` if the matrices are yet to be factorised.
-    pub fn invert(self, is_factorised: bool, inverse: Array, info: u64) -> Routine {
+    pub fn invert(self, is_factorised: bool, inverse: BlasArray, info: u64) -> Routine {
         let order = self.a.rows();
         self.for_each(order, move |operands, index| {
             let lu = match is_factorised {
@@ -62,7 +62,11 @@ impl Factored {
     }
 
     /// Each item is as much work as `sides` right-hand sides.
-    fn for_each(self, sides: usize, body: impl Fn(&mut Operands, u64) -> Outcome + Send + Sync + 'static) -> Routine {
+    fn for_each(
+        self,
+        sides: usize,
+        body: impl Fn(&mut RoutineOperands, u64) -> RoutineResult + Send + Sync + 'static,
+    ) -> Routine {
         let order = self.a.rows();
         let work = self.count as f64 * (order as f64).powi(2) * sides as f64;
         Routine::new(
@@ -73,7 +77,7 @@ impl Factored {
         )
     }
 
-    fn load(&self, operands: &Operands, index: u64) -> Outcome<Lu> {
+    fn load(&self, operands: &RoutineOperands, index: u64) -> RoutineResult<Lu> {
         let factors = self.a.item(operands, index, self.count)?.load(operands)?;
         let from_one = match self.pivots {
             Some(pivots) => pivots.item(operands, index, self.count)?.load_vector(operands)?,
@@ -84,7 +88,7 @@ impl Factored {
     }
 
     /// Stores the place of the first pivot that is zero, from 1; or 0.
-    fn tell(&self, operands: &mut Operands, info: u64, index: u64, lu: &Lu) -> Outcome {
+    fn tell(&self, operands: &mut RoutineOperands, info: u64, index: u64, lu: &Lu) -> RoutineResult {
         let singular_at = (0..lu.factors.rows).position(|at| lu.factors[(at, at)] == 0.0);
         let place = singular_at.map_or(0.0, |at| at as f64 + 1.0);
         integers("infoArray", info, 1).item(operands, index, self.count)?.store(operands, &[place])
@@ -92,8 +96,8 @@ impl Factored {
 }
 
 /// So many for each item, one item after the other.
-fn integers(name: &'static str, address: u64, length: i64) -> Array {
-    Array::vector(name, DataType::I32, address, length, 1).in_batch(Batch::Strided(length))
+fn integers(name: &'static str, address: u64, length: i64) -> BlasArray {
+    BlasArray::vector(name, DataType::I32, address, length, 1).in_batch(BatchAddressing::Strided(length))
 }
 
 struct Lu {

@@ -1,11 +1,11 @@
 //! What a call makes of a stored matrix: its transpose, or the symmetric or triangular matrix that half of it implies.
 
-use gpu::{Diagonals, Elements, Operands, Result, Storage};
+use gpu::{Diagonals, ElementStorage, Elements, Result, RoutineOperands};
 
-use crate::dense::{Dense, View};
-use crate::scalar::Scalar;
+use crate::dense::{Dense, MatrixView};
+use crate::scalar::BlasScalar;
 use crate::status::{invalid, size};
-use crate::{Array, Batch, DataType, Outcome};
+use crate::{BatchAddressing, BlasArray, DataType, RoutineResult};
 
 macro_rules! options {
     ($($(#[$doc:meta])* $name:ident, $c_name:literal: $($variant:ident)*;)*) => {$(
@@ -42,12 +42,12 @@ impl Op {
 
 impl Fill {
     /// That triangle of a square array.
-    pub fn of(self, array: Array) -> Array {
+    pub fn of(self, array: BlasArray) -> BlasArray {
         self.beyond(0, array)
     }
 
     /// The triangle without so many diagonals from the main one on.
-    fn beyond(self, skipped: i64, array: Array) -> Array {
+    fn beyond(self, skipped: i64, array: BlasArray) -> BlasArray {
         match self {
             Fill::Lower => array.within(i64::MIN, -skipped),
             Fill::Upper => array.within(skipped, i64::MAX),
@@ -59,11 +59,11 @@ impl Fill {
         if self == Fill::Lower { [width, 0] } else { [0, width] }
     }
 
-    pub fn packed(self, data_type: DataType, address: u64, order: i64) -> Result<Array> {
+    pub fn packed(self, data_type: DataType, address: u64, order: i64) -> Result<BlasArray> {
         let order = size("`n`", order)?;
-        let storage = if self == Fill::Lower { Storage::PackedLower } else { Storage::PackedUpper };
+        let storage = if self == Fill::Lower { ElementStorage::PackedLower } else { ElementStorage::PackedUpper };
         let elements = Elements { rows: order, columns: order, storage, diagonals: Diagonals::ALL };
-        Ok(self.of(Array::new("AP", data_type, address, elements)))
+        Ok(self.of(BlasArray::new("AP", data_type, address, elements)))
     }
 }
 
@@ -76,26 +76,26 @@ pub(crate) enum Structure {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Matrix {
-    pub array: Array,
+    pub array: BlasArray,
     pub op: Op,
     pub(crate) structure: Structure,
 }
 
 impl Matrix {
-    pub fn general(array: Array, op: Op) -> Matrix {
+    pub fn general(array: BlasArray, op: Op) -> Matrix {
         Matrix { array, op, structure: Structure::General }
     }
 
-    pub fn symmetric(array: Array, fill: Fill) -> Matrix {
+    pub fn symmetric(array: BlasArray, fill: Fill) -> Matrix {
         Matrix { array: fill.of(array), op: Op::None, structure: Structure::Symmetric }
     }
 
-    pub fn triangular(array: Array, fill: Fill, op: Op, diagonal: Diagonal) -> Matrix {
+    pub fn triangular(array: BlasArray, fill: Fill, op: Op, diagonal: Diagonal) -> Matrix {
         let array = fill.beyond((diagonal == Diagonal::Unit).into(), array);
         Matrix { array, op, structure: Structure::Triangular(fill, diagonal) }
     }
 
-    pub fn in_batch(self, batch: Batch) -> Matrix {
+    pub fn in_batch(self, batch: BatchAddressing) -> Matrix {
         Matrix { array: self.array.in_batch(batch), ..self }
     }
 
@@ -118,20 +118,20 @@ impl Matrix {
         matches!(self.structure, Structure::Triangular(Fill::Lower, _)) == (self.op == Op::None)
     }
 
-    pub(crate) fn item(&self, operands: &Operands, index: u64, count: u64) -> Outcome<Matrix> {
+    pub(crate) fn item(&self, operands: &RoutineOperands, index: u64, count: u64) -> RoutineResult<Matrix> {
         Ok(Matrix { array: self.array.item(operands, index, count)?, ..*self })
     }
 
     /// All that it stands for. Memory that is right as it lies is not copied.
-    pub(crate) fn view<'a, T: Scalar>(&self, operands: &'a Operands) -> Outcome<View<'a, T>> {
+    pub(crate) fn view<'a, T: BlasScalar>(&self, operands: &'a RoutineOperands) -> RoutineResult<MatrixView<'a, T>> {
         let is_plain = self.structure == Structure::General && self.array.data_type == T::TYPE && !self.conjugates();
         let strides = match self.array.operand.elements.storage {
-            Storage::Columns { leading } if is_plain => [1, leading as usize],
-            Storage::Rows { leading } if is_plain => [leading as usize, 1],
+            ElementStorage::Columns { leading } if is_plain => [1, leading as usize],
+            ElementStorage::Rows { leading } if is_plain => [leading as usize, 1],
             _ => return self.copy(operands, |value| value),
         };
         let values = bytemuck::cast_slice(operands.read(&self.array.operand)?);
-        Ok(self.oriented(View {
+        Ok(self.oriented(MatrixView {
             rows: self.array.rows(),
             columns: self.array.columns(),
             strides,
@@ -140,7 +140,11 @@ impl Matrix {
     }
 
     /// The same, always as a copy, with each element passed through `convert`.
-    pub(crate) fn copy<T: Scalar>(&self, operands: &Operands, convert: impl Fn(T) -> T) -> Outcome<View<'static, T>> {
+    pub(crate) fn copy<T: BlasScalar>(
+        &self,
+        operands: &RoutineOperands,
+        convert: impl Fn(T) -> T,
+    ) -> RoutineResult<MatrixView<'static, T>> {
         let mut dense: Dense<T> = self.array.load(operands)?;
         if self.conjugates() {
             dense.values.iter_mut().for_each(|value| *value = value.conjugate());
@@ -162,7 +166,7 @@ impl Matrix {
         self.op == Op::Adjoint && self.array.data_type.is_complex()
     }
 
-    fn oriented<'a, T: Scalar>(&self, stored: View<'a, T>) -> View<'a, T> {
+    fn oriented<'a, T: BlasScalar>(&self, stored: MatrixView<'a, T>) -> MatrixView<'a, T> {
         if self.op == Op::None { stored } else { stored.transposed() }
     }
 }

@@ -1,6 +1,6 @@
 //! Which types a matrix product takes, and how precisely it is computed.
 
-use gpu::{Result, Unit};
+use gpu::{ArithmeticUnit, Result};
 
 use crate::DataType::{self, *};
 use crate::status::{invalid, no_kernel};
@@ -79,7 +79,7 @@ impl Compute {
 
 /// What a GPU's tensor cores may be asked for.
 #[derive(Clone, Copy, Debug)]
-pub struct Target {
+pub struct TensorCoreSupport {
     /// 80 for `sm_80`.
     pub architecture: u32,
     /// The user has ruled it out, whatever the program asks for.
@@ -89,15 +89,21 @@ pub struct Target {
 /// How one product is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Precision {
-    /// One of the four [`crate::scalar::Scalar`]s. Integers are summed as doubles, which is exact.
+    /// One of the four [`crate::scalar::BlasScalar`]s. Integers are summed as doubles, which is exact.
     pub(crate) sum: DataType,
     pub(crate) rounds_to_tf32: bool,
-    pub(crate) unit: Unit,
+    pub(crate) unit: ArithmeticUnit,
 }
 
 impl Precision {
     /// For the sizes m, n and k.
-    pub fn new(compute: Compute, input: DataType, math: MathMode, target: Target, sizes: [usize; 3]) -> Precision {
+    pub fn new(
+        compute: Compute,
+        input: DataType,
+        math: MathMode,
+        target: TensorCoreSupport,
+        sizes: [usize; 3],
+    ) -> Precision {
         let allows_tf32 = compute == Compute::FastSingle || (compute == Compute::Single && math.allows_tf32());
         let has_tf32 = target.architecture >= 80 && !target.forbids_tf32;
         // With a size of 1 it is work for level 2, which uses no tensor cores.
@@ -108,9 +114,9 @@ impl Precision {
             _ => F32,
         };
         let unit = match input {
-            F32 | C32 if rounds_to_tf32 => Unit::Tensor(32),
+            F32 | C32 if rounds_to_tf32 => ArithmeticUnit::Tensor(32),
             F32 | C32 | F64 | C64 => Precision::unit_for(input),
-            _ => Unit::Tensor(8 * input.bytes() as u32),
+            _ => ArithmeticUnit::Tensor(8 * input.bytes() as u32),
         };
         Precision { sum, rounds_to_tf32, unit }
     }
@@ -120,8 +126,8 @@ impl Precision {
         Precision { sum: data_type, rounds_to_tf32: false, unit: Precision::unit_for(data_type) }
     }
 
-    pub(crate) fn unit_for(data_type: DataType) -> Unit {
-        if matches!(data_type, F64 | C64) { Unit::Fp64 } else { Unit::Fp32 }
+    pub(crate) fn unit_for(data_type: DataType) -> ArithmeticUnit {
+        if matches!(data_type, F64 | C64) { ArithmeticUnit::Fp64 } else { ArithmeticUnit::Fp32 }
     }
 }
 

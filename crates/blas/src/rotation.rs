@@ -1,12 +1,12 @@
 //! Givens rotations, plain and modified: making them and applying them.
 
-use gpu::{Operands, Routine, Unit};
+use gpu::{ArithmeticUnit, Routine, RoutineOperands};
 
 use crate::level1::{load_both, over};
-use crate::{Array, Outcome, Parameter};
+use crate::{BlasArray, RoutineResult, ScalarArgument};
 
 /// `rot`
-pub fn rotate(x: Array, y: Array, cosine: Parameter, sine: Parameter) -> Routine {
+pub fn rotate(x: BlasArray, y: BlasArray, cosine: ScalarArgument, sine: ScalarArgument) -> Routine {
     over(&x, move |operands| {
         let c: f64 = cosine.get(operands)?;
         let s: f64 = sine.get(operands)?;
@@ -15,11 +15,11 @@ pub fn rotate(x: Array, y: Array, cosine: Parameter, sine: Parameter) -> Routine
 }
 
 /// `rotm`. The `parameters` are a flag, and those elements of a 2 × 2 matrix that the flag does not imply.
-pub fn rotate_modified(x: Array, y: Array, parameters: Parameter) -> Routine {
+pub fn rotate_modified(x: BlasArray, y: BlasArray, parameters: ScalarArgument) -> Routine {
     over(&x, move |operands| {
         let parameter = |index: usize| match &parameters {
-            Parameter::Device(array) => Ok(Parameter::element(array, index).load_vector(operands)?[0]),
-            Parameter::Host(..) => Ok(parameters.all::<f64>(operands)?[index]),
+            ScalarArgument::Device(array) => Ok(ScalarArgument::element(array, index).load_vector(operands)?[0]),
+            ScalarArgument::Host(..) => Ok(parameters.all::<f64>(operands)?[index]),
         };
         let matrix = match parameter(0)? {
             IDENTITY => return Ok(()),
@@ -37,7 +37,12 @@ const UNIT_DIAGONAL: f64 = 0.0;
 const UNIT_OFF_DIAGONAL: f64 = 1.0;
 
 /// Multiplies each pair by a matrix, which is given column by column.
-fn transform(operands: &mut Operands, x: &Array, y: &Array, [h11, h21, h12, h22]: [f64; 4]) -> Outcome {
+fn transform(
+    operands: &mut RoutineOperands,
+    x: &BlasArray,
+    y: &BlasArray,
+    [h11, h21, h12, h22]: [f64; 4],
+) -> RoutineResult {
     let [mut first, mut second] = load_both(operands, x, y)?;
     for (first, second) in first.iter_mut().zip(&mut second) {
         let former = *first;
@@ -50,26 +55,26 @@ fn transform(operands: &mut Operands, x: &Array, y: &Array, [h11, h21, h12, h22]
 
 /// The making of a rotation: a function from a few scalars to others, of which it may leave some as they are.
 pub struct Construction {
-    pub inputs: Vec<Parameter>,
-    pub outputs: Vec<Parameter>,
+    pub inputs: Vec<ScalarArgument>,
+    pub outputs: Vec<ScalarArgument>,
     pub function: fn(&[f64]) -> Vec<Option<f64>>,
 }
 
 impl Construction {
     /// None if the scalars are on the host, where it is done at once and in no stream.
     pub fn into_routine(self) -> Option<Routine> {
-        let on_host: Option<Vec<Vec<f64>>> = self.inputs.iter().map(Parameter::on_host).collect();
+        let on_host: Option<Vec<Vec<f64>>> = self.inputs.iter().map(ScalarArgument::on_host).collect();
         if let Some(inputs) = on_host {
             self.results(&inputs.concat()).for_each(|(output, value)| output.set_on_host(&[value]));
             return None;
         }
-        Some(Routine::new("1".to_owned(), Unit::Fp32, 1.0, move |operands| {
-            let inputs = self.inputs.iter().map(|input| input.get(operands)).collect::<Outcome<Vec<f64>>>()?;
+        Some(Routine::new("1".to_owned(), ArithmeticUnit::Fp32, 1.0, move |operands| {
+            let inputs = self.inputs.iter().map(|input| input.get(operands)).collect::<RoutineResult<Vec<f64>>>()?;
             self.results(&inputs).try_for_each(|(output, value)| output.set(operands, value))
         }))
     }
 
-    fn results(&self, inputs: &[f64]) -> impl Iterator<Item = (&Parameter, f64)> {
+    fn results(&self, inputs: &[f64]) -> impl Iterator<Item = (&ScalarArgument, f64)> {
         self.outputs.iter().zip((self.function)(inputs)).filter_map(|(output, value)| Some((output, value?)))
     }
 }

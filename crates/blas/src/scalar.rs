@@ -10,7 +10,7 @@ use crate::DataType;
 /// A matrix for the kernels of `matrixmultiply`: its first element, and the strides between rows and between columns.
 pub(crate) type Strided<P> = (P, isize, isize);
 
-pub(crate) trait Scalar:
+pub(crate) trait BlasScalar:
     bytemuck::Pod + PartialEq + Add<Output = Self> + Mul<Output = Self> + Send + Sync
 {
     const TYPE: DataType;
@@ -44,7 +44,7 @@ pub(crate) trait Scalar:
 
 macro_rules! real {
     ($type:ty, $data_type:ident, $gemm:path) => {
-        impl Scalar for $type {
+        impl BlasScalar for $type {
             const TYPE: DataType = DataType::$data_type;
 
             #[inline]
@@ -72,7 +72,7 @@ macro_rules! real {
 
 macro_rules! complex {
     ($type:ty, $data_type:ident, $gemm:path) => {
-        impl Scalar for $type {
+        impl BlasScalar for $type {
             const TYPE: DataType = DataType::$data_type;
 
             #[inline]

@@ -2,11 +2,11 @@
 
 use std::ffi::CStr;
 
-use gpu::{Error, Mistake, Result, Status};
+use gpu::{Error, LibraryStatus, Mistake, Result};
 
 macro_rules! statuses {
     ($($name:ident = $number:literal, $text:literal;)*) => {
-        $(pub static $name: Status = Status { number: $number, name: concat!("CUBLAS_STATUS_", stringify!($name)) };)*
+        $(pub static $name: LibraryStatus = LibraryStatus { number: $number, name: concat!("CUBLAS_STATUS_", stringify!($name)) };)*
 
         /// The name and the description of a status, as cuBLAS words them.
         pub fn words(number: i32) -> (&'static CStr, &'static CStr) {

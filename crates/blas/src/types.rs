@@ -6,7 +6,7 @@ use bytemuck::pod_read_unaligned as read;
 use gpu::Result;
 use numeric::{Float, half};
 
-use crate::scalar::Scalar;
+use crate::scalar::BlasScalar;
 use crate::status::no_kernel;
 
 macro_rules! data_types {
@@ -65,7 +65,7 @@ impl DataType {
     }
 
     /// Fills `values` from every `step`th element of `bytes`.
-    pub(crate) fn decode<T: Scalar>(self, bytes: &[u8], step: usize, values: &mut [T]) {
+    pub(crate) fn decode<T: BlasScalar>(self, bytes: &[u8], step: usize, values: &mut [T]) {
         fn each<const N: usize, T>(bytes: &[u8], step: usize, values: &mut [T], decode: impl Fn([u8; N]) -> T) {
             let elements = bytes.as_chunks::<N>().0;
             match step {
@@ -91,8 +91,8 @@ impl DataType {
     }
 
     /// Rounds `values` into every `step`th element of `bytes`. The 8-bit types saturate, and 32-bit integers wrap.
-    pub(crate) fn encode<T: Scalar>(self, values: &[T], step: usize, bytes: &mut [u8]) {
-        fn each<const N: usize, T: Scalar>(
+    pub(crate) fn encode<T: BlasScalar>(self, values: &[T], step: usize, bytes: &mut [u8]) {
+        fn each<const N: usize, T: BlasScalar>(
             values: &[T],
             step: usize,
             bytes: &mut [u8],

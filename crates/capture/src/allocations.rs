@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use gpu::Site;
-use saved::{Buffer, Memory};
+use gpu::HostSite;
+use saved::{SavedBuffer, SavedMemory};
 
 /// A kernel's use of one of these is told from a stray pointer.
 const REMEMBERED_FREES: usize = 1024;
@@ -19,8 +19,8 @@ pub struct Allocations {
 }
 
 pub struct Allocation {
-    pub buffer: Buffer,
-    pub site: Site,
+    pub buffer: SavedBuffer,
+    pub site: HostSite,
     /// By `cuMemMap`. An array may go on from one mapping to the next.
     pub is_mapping: bool,
 }
@@ -57,16 +57,16 @@ impl Allocations {
         self.by_address.remove(&address);
     }
 
-    pub fn site(&self, address: u64) -> Option<Site> {
+    pub fn site(&self, address: u64) -> Option<HostSite> {
         Some(self.by_address.get(&address)?.site.clone())
     }
 
     /// All of them and the `variables`, without overlaps.
-    pub fn buffers(&self, variables: Vec<Buffer>) -> Vec<Buffer> {
-        let mut buffers: Vec<Buffer> = Vec::new();
+    pub fn buffers(&self, variables: Vec<SavedBuffer>) -> Vec<SavedBuffer> {
+        let mut buffers: Vec<SavedBuffer> = Vec::new();
         let mut follows_a_mapping = false;
         for Allocation { buffer, is_mapping, .. } in self.by_address.values() {
-            let joins = |last: &&mut Buffer| *is_mapping && follows_a_mapping && last.end() == buffer.address;
+            let joins = |last: &&mut SavedBuffer| *is_mapping && follows_a_mapping && last.end() == buffer.address;
             match buffers.last_mut().filter(joins) {
                 Some(last) => last.size += buffer.size,
                 None => buffers.push(buffer.clone()),
@@ -80,8 +80,8 @@ impl Allocations {
 }
 
 impl Allocation {
-    pub fn new(address: u64, bytes: u64, memory: Memory, site: Site) -> Allocation {
-        Allocation { buffer: Buffer::new(address, bytes, memory), site, is_mapping: false }
+    pub fn new(address: u64, bytes: u64, memory: SavedMemory, site: HostSite) -> Allocation {
+        Allocation { buffer: SavedBuffer::new(address, bytes, memory), site, is_mapping: false }
     }
 }
 
@@ -91,7 +91,7 @@ mod tests {
 
     #[test]
     fn a_new_allocation_replaces_the_freed_ones_under_it_and_mappings_join() {
-        let device = |address, bytes| Allocation::new(address, bytes, Memory::Device, Site::default());
+        let device = |address, bytes| Allocation::new(address, bytes, SavedMemory::Device, HostSite::default());
         let mut all = Allocations::default();
         for address in [100, 200, 300] {
             all.add(device(address, 100));

@@ -2,13 +2,13 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use card::{Handle, KernelNode};
-use saved::Shape;
+use card::{DriverHandle, KernelNode};
+use saved::SavedShape;
 
-const STREAM_PER_THREAD: Handle = 2;
+const STREAM_PER_THREAD: DriverHandle = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FunctionKind {
     Launch,
     LaunchCooperative,
     LaunchEx,
@@ -46,65 +46,65 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Function {
-    pub kind: Kind,
+pub struct DriverFunction {
+    pub kind: FunctionKind,
     /// The null stream is then the thread's own.
     is_per_thread: bool,
 }
 
-impl Function {
+impl DriverFunction {
     /// What it means by `stream`, as any other function would understand it.
-    pub fn stream(self, stream: Handle) -> Handle {
+    pub fn stream(self, stream: DriverHandle) -> DriverHandle {
         if stream == 0 && self.is_per_thread { STREAM_PER_THREAD } else { stream }
     }
 
-    pub fn named(name: &str) -> Option<Function> {
+    pub fn named(name: &str) -> Option<DriverFunction> {
         let plain = name.trim_end_matches("_ptsz");
         let kind = match plain {
-            "cuLaunchKernel" => Kind::Launch,
-            "cuLaunchCooperativeKernel" => Kind::LaunchCooperative,
-            "cuLaunchKernelEx" => Kind::LaunchEx,
-            "cuGraphLaunch" => Kind::LaunchGraph,
-            _ if plain.starts_with("cuStreamBeginCapture") => Kind::BeginGraph,
-            "cuStreamEndCapture" => Kind::EndGraph,
-            _ if plain.starts_with("cuGraphInstantiate") => Kind::InstantiateGraph,
-            _ if plain.starts_with("cuGraphExecUpdate") => Kind::UpdateGraph,
-            "cuGraphExecKernelNodeSetParams_v2" => Kind::SetKernelOfGraph,
-            _ if plain.starts_with("cuGraphExec") && plain.contains("NodeSet") => Kind::ChangeGraph,
-            "cuGraphNodeSetEnabled" => Kind::ChangeGraph,
-            "cuGraphExecDestroy" => Kind::DestroyGraph,
-            "cuLinkAddData_v2" => Kind::AddToLink,
-            "cuLinkAddFile_v2" => Kind::AddFileToLink,
-            "cuLinkComplete" => Kind::CompleteLink,
-            "cuLinkDestroy" => Kind::DestroyLink,
-            "cuModuleLoadData" | "cuModuleLoadDataEx" | "cuModuleLoadFatBinary" => Kind::LoadModule,
-            "cuModuleLoad" => Kind::LoadModuleFile,
-            "cuLibraryLoadData" => Kind::LoadLibrary,
-            "cuLibraryLoadFromFile" => Kind::LoadLibraryFile,
-            "cuModuleUnload" | "cuLibraryUnload" => Kind::Unload,
-            "cuMemAlloc_v2" | "cuMemAllocAsync" | "cuMemAllocFromPoolAsync" => Kind::Allocate,
-            "cuMemAllocManaged" => Kind::AllocateManaged,
-            "cuMemHostAlloc" | "cuMemAllocHost_v2" => Kind::AllocatePinned,
-            "cuMemAllocPitch_v2" => Kind::AllocateRows,
-            "cuMemHostRegister_v2" => Kind::Register,
-            "cuMemMap" => Kind::Map,
-            "cuMemFree_v2" | "cuMemFreeAsync" | "cuMemFreeHost" => Kind::Free,
-            "cuMemHostUnregister" | "cuMemUnmap" => Kind::Forget,
-            "cuTensorMapEncodeTiled" => Kind::EncodeTiled,
-            "cuTensorMapEncodeIm2col" => Kind::EncodeIm2col,
-            "cuTensorMapReplaceAddress" => Kind::ReplaceAddress,
+            "cuLaunchKernel" => FunctionKind::Launch,
+            "cuLaunchCooperativeKernel" => FunctionKind::LaunchCooperative,
+            "cuLaunchKernelEx" => FunctionKind::LaunchEx,
+            "cuGraphLaunch" => FunctionKind::LaunchGraph,
+            _ if plain.starts_with("cuStreamBeginCapture") => FunctionKind::BeginGraph,
+            "cuStreamEndCapture" => FunctionKind::EndGraph,
+            _ if plain.starts_with("cuGraphInstantiate") => FunctionKind::InstantiateGraph,
+            _ if plain.starts_with("cuGraphExecUpdate") => FunctionKind::UpdateGraph,
+            "cuGraphExecKernelNodeSetParams_v2" => FunctionKind::SetKernelOfGraph,
+            _ if plain.starts_with("cuGraphExec") && plain.contains("NodeSet") => FunctionKind::ChangeGraph,
+            "cuGraphNodeSetEnabled" => FunctionKind::ChangeGraph,
+            "cuGraphExecDestroy" => FunctionKind::DestroyGraph,
+            "cuLinkAddData_v2" => FunctionKind::AddToLink,
+            "cuLinkAddFile_v2" => FunctionKind::AddFileToLink,
+            "cuLinkComplete" => FunctionKind::CompleteLink,
+            "cuLinkDestroy" => FunctionKind::DestroyLink,
+            "cuModuleLoadData" | "cuModuleLoadDataEx" | "cuModuleLoadFatBinary" => FunctionKind::LoadModule,
+            "cuModuleLoad" => FunctionKind::LoadModuleFile,
+            "cuLibraryLoadData" => FunctionKind::LoadLibrary,
+            "cuLibraryLoadFromFile" => FunctionKind::LoadLibraryFile,
+            "cuModuleUnload" | "cuLibraryUnload" => FunctionKind::Unload,
+            "cuMemAlloc_v2" | "cuMemAllocAsync" | "cuMemAllocFromPoolAsync" => FunctionKind::Allocate,
+            "cuMemAllocManaged" => FunctionKind::AllocateManaged,
+            "cuMemHostAlloc" | "cuMemAllocHost_v2" => FunctionKind::AllocatePinned,
+            "cuMemAllocPitch_v2" => FunctionKind::AllocateRows,
+            "cuMemHostRegister_v2" => FunctionKind::Register,
+            "cuMemMap" => FunctionKind::Map,
+            "cuMemFree_v2" | "cuMemFreeAsync" | "cuMemFreeHost" => FunctionKind::Free,
+            "cuMemHostUnregister" | "cuMemUnmap" => FunctionKind::Forget,
+            "cuTensorMapEncodeTiled" => FunctionKind::EncodeTiled,
+            "cuTensorMapEncodeIm2col" => FunctionKind::EncodeIm2col,
+            "cuTensorMapReplaceAddress" => FunctionKind::ReplaceAddress,
             _ => return None,
         };
-        Some(Function { kind, is_per_thread: plain != name })
+        Some(DriverFunction { kind, is_per_thread: plain != name })
     }
 }
 
 /// One call, as it is entered or left.
-pub struct Call<'a> {
-    pub function: Function,
+pub struct DriverCall<'a> {
+    pub function: DriverFunction,
     arguments: *mut c_void,
     symbol: *const c_char,
-    pub context: Handle,
+    pub context: DriverHandle,
     /// Passes a number from the entry to the exit.
     pub note: &'a mut u64,
 }
@@ -125,14 +125,14 @@ pub struct AllocatingRows {
 
 #[repr(C)]
 pub struct Loading {
-    pub handle: *const Handle,
+    pub handle: *const DriverHandle,
     /// An image, or the name of a file.
     pub source: *const c_char,
 }
 
 #[repr(C)]
 pub struct Linking {
-    pub link: Handle,
+    pub link: DriverHandle,
     _kind: u32,
     /// An image, or the name of a file.
     pub source: *const c_char,
@@ -142,53 +142,53 @@ pub struct Linking {
 
 #[repr(C)]
 pub struct CompletingLink {
-    pub link: Handle,
+    pub link: DriverHandle,
     pub cubin: *const *const c_char,
 }
 
 #[repr(C)]
 pub struct Instantiating {
-    pub executable: *const Handle,
-    pub graph: Handle,
+    pub executable: *const DriverHandle,
+    pub graph: DriverHandle,
 }
 
 #[repr(C)]
 pub struct SettingKernel {
-    pub executable: Handle,
-    pub node: Handle,
+    pub executable: DriverHandle,
+    pub node: DriverHandle,
     pub parameters: *const KernelNode,
 }
 
 #[repr(C)]
 pub struct LaunchingGraph {
-    pub executable: Handle,
-    pub stream: Handle,
+    pub executable: DriverHandle,
+    pub stream: DriverHandle,
 }
 
 #[repr(C)]
-struct Geometry {
+struct LaunchGeometry {
     grid: [u32; 3],
     block: [u32; 3],
     shared_bytes: u32,
-    stream: Handle,
+    stream: DriverHandle,
 }
 
 #[repr(C)]
 struct PlainLaunch {
-    kernel: Handle,
-    geometry: Geometry,
+    kernel: DriverHandle,
+    geometry: LaunchGeometry,
     values: *const *const u8,
 }
 
 #[repr(C)]
-struct Configuration {
-    geometry: Geometry,
-    attributes: *const Attribute,
+struct LaunchConfig {
+    geometry: LaunchGeometry,
+    attributes: *const LaunchAttribute,
     attribute_count: u32,
 }
 
 #[repr(C)]
-struct Attribute {
+struct LaunchAttribute {
     id: u32,
     _padding: u32,
     value: [u32; 16],
@@ -196,33 +196,33 @@ struct Attribute {
 
 #[repr(C)]
 struct ConfiguredLaunch {
-    configuration: *const Configuration,
-    kernel: Handle,
+    configuration: *const LaunchConfig,
+    kernel: DriverHandle,
     values: *const *const u8,
     extra: *const usize,
 }
 
 /// What the three functions that launch, and the nodes of graphs, have in common.
 pub struct Launching {
-    pub kernel: Handle,
-    pub shape: Shape,
-    pub stream: Handle,
+    pub kernel: DriverHandle,
+    pub shape: SavedShape,
+    pub stream: DriverHandle,
     values: *const *const u8,
     extra: *const usize,
 }
 
-impl<'a> Call<'a> {
+impl<'a> DriverCall<'a> {
     /// # Safety
     /// `arguments` must be those of the function, with pointers that the driver may follow. For a launch, `symbol` must
     /// be null or a C string.
     pub unsafe fn new(
-        function: Function,
+        function: DriverFunction,
         arguments: *mut c_void,
         symbol: *const c_char,
-        context: Handle,
+        context: DriverHandle,
         note: &'a mut u64,
-    ) -> Call<'a> {
-        Call { function, arguments, symbol, context, note }
+    ) -> DriverCall<'a> {
+        DriverCall { function, arguments, symbol, context, note }
     }
 
     /// # Safety
@@ -239,12 +239,14 @@ impl<'a> Call<'a> {
     }
 
     /// That of a launch. None for any other call.
-    pub fn kernel(&self) -> Option<Handle> {
+    pub fn kernel(&self) -> Option<DriverHandle> {
         // SAFETY: each function's arguments are read as its own.
         unsafe {
             match self.function.kind {
-                Kind::Launch | Kind::LaunchCooperative => Some((*self.arguments.cast::<PlainLaunch>()).kernel),
-                Kind::LaunchEx => Some((*self.arguments.cast::<ConfiguredLaunch>()).kernel),
+                FunctionKind::Launch | FunctionKind::LaunchCooperative => {
+                    Some((*self.arguments.cast::<PlainLaunch>()).kernel)
+                }
+                FunctionKind::LaunchEx => Some((*self.arguments.cast::<ConfiguredLaunch>()).kernel),
                 _ => None,
             }
         }
@@ -256,29 +258,30 @@ impl<'a> Call<'a> {
         const CLUSTER_SIZE: u32 = 4;
         let function = self.function;
         let kind = function.kind;
-        let launching = |kernel, geometry: &Geometry, values, extra| {
-            let &Geometry { grid, block, shared_bytes: dynamic_shared_bytes, stream } = geometry;
-            let cooperative = kind == Kind::LaunchCooperative;
-            let shape = Shape { grid, block, cluster: [0; 3], dynamic_shared_bytes, cooperative };
+        let launching = |kernel, geometry: &LaunchGeometry, values, extra| {
+            let &LaunchGeometry { grid, block, shared_bytes: dynamic_shared_bytes, stream } = geometry;
+            let cooperative = kind == FunctionKind::LaunchCooperative;
+            let shape = SavedShape { grid, block, cluster: [0; 3], dynamic_shared_bytes, cooperative };
             Launching { kernel, shape, stream: function.stream(stream), values, extra }
         };
         // SAFETY: each function's arguments are read as its own, and `new` vouches for their pointers.
         unsafe {
             match kind {
-                Kind::Launch => {
+                FunctionKind::Launch => {
                     let &mut WithExtra(ref plain, extra) = self.arguments();
                     Some(launching(plain.kernel, &plain.geometry, plain.values, extra))
                 }
-                Kind::LaunchCooperative => {
+                FunctionKind::LaunchCooperative => {
                     let plain: &PlainLaunch = self.arguments();
                     Some(launching(plain.kernel, &plain.geometry, plain.values, std::ptr::null()))
                 }
-                Kind::LaunchEx => {
+                FunctionKind::LaunchEx => {
                     let &mut ConfiguredLaunch { configuration, kernel, values, extra } = self.arguments();
                     let configuration = configuration.as_ref()?;
                     let mut launching = launching(kernel, &configuration.geometry, values, extra);
                     for position in 0..configuration.attribute_count as usize {
-                        let Attribute { id, value, .. } = configuration.attributes.wrapping_add(position).as_ref()?;
+                        let LaunchAttribute { id, value, .. } =
+                            configuration.attributes.wrapping_add(position).as_ref()?;
                         match *id {
                             COOPERATIVE => launching.shape.cooperative = value[0] != 0,
                             CLUSTER_SIZE => launching.shape.cluster = [value[0], value[1], value[2]],
@@ -297,7 +300,7 @@ impl<'a> Call<'a> {
 struct WithExtra(PlainLaunch, *const usize);
 
 impl Launching {
-    pub fn of_node(node: &KernelNode, shape: Shape, stream: Handle) -> Launching {
+    pub fn of_node(node: &KernelNode, shape: SavedShape, stream: DriverHandle) -> Launching {
         Launching { kernel: node.kernel(), shape, stream, values: node.values, extra: node.extra }
     }
 
@@ -343,10 +346,10 @@ mod tests {
 
     #[test]
     fn a_configured_launch_gives_its_cluster_and_the_threads_own_stream() {
-        let mut cluster = Attribute { id: 4, _padding: 0, value: [0; 16] };
+        let mut cluster = LaunchAttribute { id: 4, _padding: 0, value: [0; 16] };
         cluster.value[..3].copy_from_slice(&[2, 1, 1]);
-        let geometry = Geometry { grid: [4, 1, 1], block: [32, 2, 1], shared_bytes: 64, stream: 0 };
-        let configuration = Configuration { geometry, attributes: &cluster, attribute_count: 1 };
+        let geometry = LaunchGeometry { grid: [4, 1, 1], block: [32, 2, 1], shared_bytes: 64, stream: 0 };
+        let configuration = LaunchConfig { geometry, attributes: &cluster, attribute_count: 1 };
         let packed = [1u8, 2, 3];
         let length = packed.len();
         let extra = [2, &raw const length as usize, 1, packed.as_ptr() as usize, 0];
@@ -356,10 +359,11 @@ mod tests {
             values: std::ptr::null(),
             extra: extra.as_ptr(),
         };
-        let function = Function::named("cuLaunchKernelEx_ptsz").unwrap();
+        let function = DriverFunction::named("cuLaunchKernelEx_ptsz").unwrap();
         let mut note = 0;
         // SAFETY: the arguments are this function's.
-        let mut call = unsafe { Call::new(function, (&raw mut arguments).cast(), std::ptr::null(), 0, &mut note) };
+        let mut call =
+            unsafe { DriverCall::new(function, (&raw mut arguments).cast(), std::ptr::null(), 0, &mut note) };
         let launching = call.launching().unwrap();
         assert_eq!((launching.kernel, launching.stream, launching.shape.cluster), (7, STREAM_PER_THREAD, [2, 1, 1]));
         // SAFETY: the list is still there.

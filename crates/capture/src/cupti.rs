@@ -7,25 +7,25 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::ptr::{null, null_mut};
 
-use card::{Status, functions};
+use card::{DriverStatus, functions};
 use libloading::os::unix::Library;
 use report::Settings;
 
-use crate::calls::{Call, Function};
-use crate::watcher::Watcher;
+use crate::calls::{DriverCall, DriverFunction};
+use crate::watcher::DriverWatcher;
 
 const DRIVER_DOMAIN: u32 = 1;
 /// More than the driver has functions.
 const MOST_CALLBACKS: u32 = 4096;
 const ENTERING: u32 = 0;
 
-type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const CallbackData);
+type CuptiCallback = unsafe extern "C" fn(*mut c_void, u32, u32, *const CallbackData);
 
 functions!(Cupti {
-    cuptiSubscribe(*mut *mut c_void, Callback, *mut c_void);
+    cuptiSubscribe(*mut *mut c_void, CuptiCallback, *mut c_void);
     cuptiEnableCallback(u32, *mut c_void, u32, u32);
     cuptiGetCallbackName(u32, u32, *mut *const c_char);
-    cuptiGetResultString(Status, *mut *const c_char);
+    cuptiGetResultString(DriverStatus, *mut *const c_char);
 });
 
 /// The first fields of `CUpti_CallbackData`.
@@ -34,7 +34,7 @@ pub struct CallbackData {
     site: u32,
     _function_name: *const c_char,
     arguments: *mut c_void,
-    status: *const Status,
+    status: *const DriverStatus,
     symbol: *const c_char,
     context: usize,
     _context_id: u32,
@@ -42,23 +42,23 @@ pub struct CallbackData {
 }
 
 struct Subscriber {
-    watcher: &'static Watcher,
+    watcher: &'static DriverWatcher,
     /// By CUPTI's number for each.
-    functions: Vec<Option<Function>>,
+    functions: Vec<Option<DriverFunction>>,
 }
 
-pub fn subscribe(watcher: &'static Watcher, settings: &Settings) -> Result<(), String> {
+pub fn subscribe(watcher: &'static DriverWatcher, settings: &Settings) -> Result<(), String> {
     let cupti = load(settings)?;
     // SAFETY: the calls follow CUPTI's header, its names are C strings, and the subscriber is never freed.
     unsafe {
         let function = |number| {
             let mut name = null();
             (cupti.cuptiGetCallbackName)(DRIVER_DOMAIN, number, &mut name).ok()?;
-            Function::named(CStr::from_ptr(name.as_ref()?).to_str().ok()?)
+            DriverFunction::named(CStr::from_ptr(name.as_ref()?).to_str().ok()?)
         };
         let subscriber =
             Box::leak(Box::new(Subscriber { watcher, functions: (0..MOST_CALLBACKS).map(function).collect() }));
-        let check = |status: Status| {
+        let check = |status: DriverStatus| {
             let mut text = c"an unknown error".as_ptr();
             (cupti.cuptiGetResultString)(status, &mut text);
             status.ok().ok_or_else(|| format!("CUPTI answers {}", CStr::from_ptr(text).to_string_lossy()))
@@ -99,7 +99,7 @@ unsafe extern "C" fn hear(subscriber: *mut c_void, domain: u32, number: u32, dat
         let Some(function) = functions.get(number as usize).copied().flatten() else { return };
         // SAFETY: CUPTI lends the arguments of the function with that number, and at its exit the status.
         unsafe {
-            let call = Call::new(function, data.arguments, data.symbol, data.context, &mut *data.note);
+            let call = DriverCall::new(function, data.arguments, data.symbol, data.context, &mut *data.note);
             if data.site == ENTERING { watcher.entering(call) } else { watcher.leaving(call, *data.status) }
         }
     };

@@ -6,25 +6,25 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::thread;
 
-use card::{Driver, Executable, Graph, Handle};
+use card::{CardGraphExec, Driver, DriverHandle, Graph};
 use gpu::sync::lock;
 use rustc_hash::FxHashMap;
 
-use crate::calls::{Call, Launching, LaunchingGraph, SettingKernel};
+use crate::calls::{DriverCall, Launching, LaunchingGraph, SettingKernel};
 use crate::code::Kernel;
-use crate::watcher::Watcher;
+use crate::watcher::DriverWatcher;
 
 thread_local! {
     /// What this thread's call launches in place of the program's graph, until it is left.
-    static SUBSTITUTE: Cell<Option<ManuallyDrop<Executable>>> = const { Cell::new(None) };
+    static SUBSTITUTE: Cell<Option<ManuallyDrop<CardGraphExec>>> = const { Cell::new(None) };
     /// The same, on the thread that tries whether a substitute is heeded.
-    static TRIAL: Cell<Option<Handle>> = const { Cell::new(None) };
+    static TRIAL: Cell<Option<DriverHandle>> = const { Cell::new(None) };
 }
 
 #[derive(Default)]
-pub struct Graphs {
+pub struct CapturedGraphs {
     /// By the program's executable.
-    copies: FxHashMap<Handle, Replica>,
+    copies: FxHashMap<DriverHandle, Replica>,
     /// A graph that a kernel launches may be meant to follow all of that kernel's own graph.
     has_device_graphs: bool,
 }
@@ -36,22 +36,22 @@ struct Replica {
 }
 
 /// A node that is captured, after those between it and the last such.
-struct Stage {
-    before: Executable,
-    node: Handle,
+struct GraphStage {
+    before: CardGraphExec,
+    node: DriverHandle,
     kernel: Arc<Kernel>,
-    alone: Executable,
+    alone: CardGraphExec,
 }
 
-struct Plan {
-    stages: Vec<Stage>,
-    rest: Executable,
-    empty: Executable,
+struct GraphPlan {
+    stages: Vec<GraphStage>,
+    rest: CardGraphExec,
+    empty: CardGraphExec,
 }
 
-impl Graphs {
+impl CapturedGraphs {
     /// The executable has been made of this graph, or updated from it.
-    pub fn follow(&mut self, driver: &'static Driver, executable: Handle, original: Handle) {
+    pub fn follow(&mut self, driver: &'static Driver, executable: DriverHandle, original: DriverHandle) {
         self.has_device_graphs |= driver.is_for_the_device(executable);
         self.forget(executable);
         if let Some(graph) = Graph::copy_of(driver, original) {
@@ -70,13 +70,13 @@ impl Graphs {
         }
     }
 
-    pub fn forget(&mut self, executable: Handle) {
+    pub fn forget(&mut self, executable: DriverHandle) {
         self.copies.remove(&executable);
     }
 }
 
-impl Watcher {
-    pub fn entering_graph(&'static self, call: &mut Call<'_>) {
+impl DriverWatcher {
+    pub fn entering_graph(&'static self, call: &mut DriverCall<'_>) {
         let context = call.context;
         let function = call.function;
         // SAFETY: those are the arguments of `cuGraphLaunch`.
@@ -110,7 +110,12 @@ impl Watcher {
     }
 
     /// Gives an empty graph if it has run this one, and else has run nothing.
-    fn run_in_parts(&'static self, copy: &mut Replica, context: Handle, stream: Handle) -> Option<Executable> {
+    fn run_in_parts(
+        &'static self,
+        copy: &mut Replica,
+        context: DriverHandle,
+        stream: DriverHandle,
+    ) -> Option<CardGraphExec> {
         let graph = &copy.graph;
         let nodes = graph.nodes_in_order().unwrap_or_default();
         if nodes.iter().any(|&node| graph.is_child_graph(node)) {
@@ -119,8 +124,9 @@ impl Watcher {
         let kernels = self.kernels_of(graph, &nodes, context);
         let count = kernels.len() as u64;
         let wanted = self.choose(&kernels);
-        let plan = Some(&wanted).filter(|wanted| !wanted.is_empty()).and_then(|wanted| Plan::of(graph, &nodes, wanted));
-        let Some(Plan { stages, rest, empty }) = plan.filter(|plan| self.heeds_substitutes(&plan.empty, context))
+        let plan =
+            Some(&wanted).filter(|wanted| !wanted.is_empty()).and_then(|wanted| GraphPlan::of(graph, &nodes, wanted));
+        let Some(GraphPlan { stages, rest, empty }) = plan.filter(|plan| self.heeds_substitutes(&plan.empty, context))
         else {
             if !wanted.is_empty() {
                 self.note_graph();
@@ -131,7 +137,7 @@ impl Watcher {
         };
         self.count_launches(count - stages.len() as u64);
         // A part fails only where the context has, and then so does the program's own call.
-        for Stage { before, node, kernel, alone } in stages {
+        for GraphStage { before, node, kernel, alone } in stages {
             before.launch(stream);
             alone.upload(stream);
             let launching = graph.kernel(node).map(|(node, shape)| Launching::of_node(&node, shape, stream));
@@ -148,7 +154,7 @@ impl Watcher {
         Some(empty)
     }
 
-    fn kernels_of(&self, graph: &Graph, nodes: &[Handle], context: Handle) -> Vec<PlacedKernel> {
+    fn kernels_of(&self, graph: &Graph, nodes: &[DriverHandle], context: DriverHandle) -> Vec<PlacedKernel> {
         let mut kernels = Vec::new();
         for (position, &node) in nodes.iter().enumerate() {
             let Some((node, _)) = graph.kernel(node) else { continue };
@@ -164,7 +170,7 @@ impl Watcher {
 
     /// No more of one kernel than could ever be captured.
     fn choose<'a>(&self, kernels: &'a [PlacedKernel]) -> Vec<&'a PlacedKernel> {
-        let mut seen: FxHashMap<Handle, u32> = FxHashMap::default();
+        let mut seen: FxHashMap<DriverHandle, u32> = FxHashMap::default();
         let is_wanted = |node: &&PlacedKernel| {
             let count = seen.entry(node.handle).or_default();
             *count += 1;
@@ -175,7 +181,7 @@ impl Watcher {
 
     /// CUPTI does not promise that a callback may change an argument, and the graph must not run twice. So another
     /// thread launches no graph at all, which succeeds only if the substitute takes its place.
-    fn heeds_substitutes(&'static self, empty: &Executable, context: Handle) -> bool {
+    fn heeds_substitutes(&'static self, empty: &CardGraphExec, context: DriverHandle) -> bool {
         let handle = empty.handle;
         let try_it = move || {
             TRIAL.set(Some(handle));
@@ -190,21 +196,21 @@ impl Watcher {
 struct PlacedKernel {
     /// Among the nodes in their order.
     position: usize,
-    handle: Handle,
+    handle: DriverHandle,
     kernel: Arc<Kernel>,
 }
 
-impl Plan {
+impl GraphPlan {
     /// All parts are made before any runs, so that a failure leaves the graph to the program.
-    fn of(graph: &Graph, nodes: &[Handle], wanted: &[&PlacedKernel]) -> Option<Plan> {
+    fn of(graph: &Graph, nodes: &[DriverHandle], wanted: &[&PlacedKernel]) -> Option<GraphPlan> {
         let mut stages = Vec::new();
         let mut next = 0;
         for PlacedKernel { position, kernel, .. } in wanted {
             let node = nodes[*position];
             let before = graph.part(&nodes[next..*position])?;
-            stages.push(Stage { before, node, kernel: kernel.clone(), alone: graph.part(&[node])? });
+            stages.push(GraphStage { before, node, kernel: kernel.clone(), alone: graph.part(&[node])? });
             next = position + 1;
         }
-        Some(Plan { stages, rest: graph.part(&nodes[next..])?, empty: graph.part(&[])? })
+        Some(GraphPlan { stages, rest: graph.part(&nodes[next..])?, empty: graph.part(&[])? })
     }
 }

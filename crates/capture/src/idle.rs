@@ -5,8 +5,8 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use card::{Driver, Handle};
-use saved::Ending;
+use card::{Driver, DriverHandle};
+use saved::LaunchEnding;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -17,9 +17,9 @@ pub struct Waiter {
 }
 
 impl Waiter {
-    pub fn wait(&'static self, driver: &'static Driver, context: Handle) -> Ending {
+    pub fn wait(&'static self, driver: &'static Driver, context: DriverHandle) -> LaunchEnding {
         if self.is_waiting.swap(true, Relaxed) {
-            return Ending::Unknown;
+            return LaunchEnding::Unknown;
         }
         let (sender, receiver) = mpsc::channel();
         let wait = move || {
@@ -27,9 +27,9 @@ impl Waiter {
             let status =
                 unsafe { (driver.cuCtxSetCurrent)(context).ok().and_then(|()| (driver.cuCtxSynchronize)().ok()) };
             self.is_waiting.store(false, Relaxed);
-            _ = sender.send(status.map_or(Ending::Failed, |()| Ending::Finished));
+            _ = sender.send(status.map_or(LaunchEnding::Failed, |()| LaunchEnding::Finished));
         };
         _ = thread::Builder::new().name("warpglass-wait".into()).spawn(wait);
-        receiver.recv_timeout(PATIENCE).unwrap_or(Ending::Unknown)
+        receiver.recv_timeout(PATIENCE).unwrap_or(LaunchEnding::Unknown)
     }
 }

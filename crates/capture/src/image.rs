@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use ptx::fatbin::{HEADER_SIZE, WRAPPER_MAGIC, container_size, has_ptx_for};
-use saved::Source;
-use toolkit::Key;
+use saved::SavedSource;
+use toolkit::CacheKey;
 
 use crate::compiled;
 
@@ -17,17 +17,17 @@ const LONGEST_FILE_STEM: usize = 150;
 
 /// Most are never launched, so little is done to one as it is loaded.
 #[derive(Clone)]
-pub enum Image {
+pub enum CapturedImage {
     /// nvcc's, which stay in place until they are unloaded.
     Containers(Vec<&'static [u8]>),
     /// A copy of a fat binary or of text.
     Bytes(Vec<u8>),
     /// Machine code, whose PTX may have been seen on its way in, or lie beside its file.
-    Cubin { digest: Key, file: Option<PathBuf> },
+    Cubin { digest: CacheKey, file: Option<PathBuf> },
 }
 
 pub struct Found {
-    pub sources: Vec<Source>,
+    pub sources: Vec<SavedSource>,
     pub is_triton: bool,
 }
 
@@ -41,12 +41,12 @@ struct Wrapper {
     linked: *const *const u8,
 }
 
-impl Image {
+impl CapturedImage {
     /// None if it has no PTX for this architecture.
     ///
     /// # Safety
     /// The driver must have just loaded it.
-    pub unsafe fn at(image: *const c_char, architecture: u32) -> Option<Image> {
+    pub unsafe fn at(image: *const c_char, architecture: u32) -> Option<CapturedImage> {
         const LINKED_VERSION: u32 = 2;
         // SAFETY: an image is at least as long as its header, and as long as that says.
         unsafe {
@@ -60,44 +60,44 @@ impl Image {
                 let starts: Vec<_> = if is_linked { objects.collect() } else { vec![only] };
                 let mut containers: Vec<_> = starts.into_iter().filter_map(container).collect();
                 containers.retain(|container| has_ptx_for(container, architecture));
-                return (!containers.is_empty()).then_some(Image::Containers(containers));
+                return (!containers.is_empty()).then_some(CapturedImage::Containers(containers));
             }
             let whole = cubin_at(image).or_else(|| container(start));
-            Image::of(whole.unwrap_or_else(|| CStr::from_ptr(image).to_bytes()), None, architecture)
+            CapturedImage::of(whole.unwrap_or_else(|| CStr::from_ptr(image).to_bytes()), None, architecture)
         }
     }
 
-    pub fn in_file(file: &Path, architecture: u32) -> Option<Image> {
-        Image::of(&fs::read(file).ok()?, Some(file), architecture)
+    pub fn in_file(file: &Path, architecture: u32) -> Option<CapturedImage> {
+        CapturedImage::of(&fs::read(file).ok()?, Some(file), architecture)
     }
 
-    pub fn of(bytes: &[u8], file: Option<&Path>, architecture: u32) -> Option<Image> {
+    pub fn of(bytes: &[u8], file: Option<&Path>, architecture: u32) -> Option<CapturedImage> {
         if bytes.starts_with(ELF_MAGIC) {
-            return Some(Image::Cubin { digest: Key::of_bytes(bytes), file: file.map(Path::to_owned) });
+            return Some(CapturedImage::Cubin { digest: CacheKey::of_bytes(bytes), file: file.map(Path::to_owned) });
         }
-        has_ptx_for(bytes, architecture).then(|| Image::Bytes(bytes.to_vec()))
+        has_ptx_for(bytes, architecture).then(|| CapturedImage::Bytes(bytes.to_vec()))
     }
 
     /// `symbol` is one of its kernels.
     pub fn ptx(&self, symbol: &str, architecture: u32) -> Option<Found> {
         let source = |image: &[u8]| {
-            let gpu::Source { ptx, build_options } = gpu::Source::from_image(image, architecture).ok()?;
-            Some(Source { ptx, build_options })
+            let gpu::PtxSource { ptx, build_options } = gpu::PtxSource::from_image(image, architecture).ok()?;
+            Some(SavedSource { ptx, build_options })
         };
-        let sources: Vec<Source> = match self {
-            Image::Containers(all) => all.iter().copied().filter_map(source).collect(),
-            Image::Bytes(bytes) => source(bytes).into_iter().collect(),
-            Image::Cubin { digest, file } => {
+        let sources: Vec<SavedSource> = match self {
+            CapturedImage::Containers(all) => all.iter().copied().filter_map(source).collect(),
+            CapturedImage::Bytes(bytes) => source(bytes).into_iter().collect(),
+            CapturedImage::Cubin { digest, file } => {
                 let inputs = compiled::inputs_of(*digest);
                 let found = inputs.iter().filter_map(|input| input.ptx(symbol, architecture));
-                let sources: Vec<Source> = found.flat_map(|found| found.sources).collect();
+                let sources: Vec<SavedSource> = found.flat_map(|found| found.sources).collect();
                 if !sources.is_empty() {
                     return Some(Found { sources, is_triton: false });
                 }
-                let is_same = |twin: &PathBuf| fs::read(twin).is_ok_and(|bytes| Key::of_bytes(&bytes) == *digest);
+                let is_same = |twin: &PathBuf| fs::read(twin).is_ok_and(|bytes| CacheKey::of_bytes(&bytes) == *digest);
                 return file.iter().cloned().chain(in_tritons_cache(symbol)).filter(is_same).find_map(|twin| {
                     let ptx = fs::read_to_string(twin.with_extension("ptx")).ok()?;
-                    let sources = vec![Source { ptx, build_options: String::new() }];
+                    let sources = vec![SavedSource { ptx, build_options: String::new() }];
                     Some(Found { sources, is_triton: twin.with_extension("ttir").exists() })
                 });
             }

@@ -2,23 +2,23 @@
 
 use std::sync::MutexGuard;
 
-use card::{Handle, Stopwatch};
+use card::{DriverHandle, Stopwatch};
 use gpu::sync::lock;
 use report::Gap;
-use saved::{Buffer, Ending, Launch, Outcome, PlacedMap, Reached, TooLarge};
+use saved::{Launch, LaunchEnding, PlacedMap, ReachedBuffers, SavedBuffer, SavedOutcome, TooLarge};
 
 use crate::calls::Launching;
-use crate::code::{Kernel, Unit};
-use crate::watcher::Watcher;
+use crate::code::{CapturedUnit, Kernel};
+use crate::watcher::DriverWatcher;
 
-pub struct Pending {
+pub struct PendingLaunch {
     launch: Launch,
-    context: Handle,
+    context: DriverHandle,
     stopwatch: Option<Stopwatch<'static>>,
     _alone: MutexGuard<'static, ()>,
 }
 
-impl Watcher {
+impl DriverWatcher {
     /// Fails with none where the launch itself is going to.
     ///
     /// # Safety
@@ -26,10 +26,10 @@ impl Watcher {
     pub unsafe fn begin(
         &'static self,
         launching: &Launching,
-        context: Handle,
+        context: DriverHandle,
         kernel: &Kernel,
-        unit: &Unit,
-    ) -> Result<Pending, Option<Gap>> {
+        unit: &CapturedUnit,
+    ) -> Result<PendingLaunch, Option<Gap>> {
         let signature = unit.program.find_kernel(&kernel.symbol).ok_or(Gap::NoPtx)?;
         // SAFETY: as the caller promises.
         let parameters = unsafe { launching.parameters(signature) }.ok_or(None)?;
@@ -39,11 +39,11 @@ impl Watcher {
             return Err(Some(Gap::GraphLaunch));
         }
         match self.waiter.wait(&self.driver, context) {
-            Ending::Finished => self.keeper.count(&kernel.symbol),
-            Ending::Failed => return Err(Some(Gap::KernelFailed)),
-            Ending::Unknown => return Err(Some(Gap::BusyDevice)),
+            LaunchEnding::Finished => self.keeper.count(&kernel.symbol),
+            LaunchEnding::Failed => return Err(Some(Gap::KernelFailed)),
+            LaunchEnding::Unknown => return Err(Some(Gap::BusyDevice)),
         }
-        let (Reached { buffers, left_out }, tensor_maps) =
+        let (ReachedBuffers { buffers, left_out }, tensor_maps) =
             self.memory(&parameters, unit).map_err(|TooLarge| Gap::LargeLaunch)?;
         let launch = Launch {
             gpu: self.driver.current_gpu().map_err(|_| None)?,
@@ -60,15 +60,15 @@ impl Watcher {
             outcome: None,
         };
         let stopwatch = Stopwatch::start(&self.driver, launching.kernel, launching.stream);
-        Ok(Pending { launch, context, stopwatch, _alone: alone })
+        Ok(PendingLaunch { launch, context, stopwatch, _alone: alone })
     }
 
-    fn memory(&self, parameters: &[u8], unit: &Unit) -> Result<(Reached, Vec<PlacedMap>), TooLarge> {
+    fn memory(&self, parameters: &[u8], unit: &CapturedUnit) -> Result<(ReachedBuffers, Vec<PlacedMap>), TooLarge> {
         let variables = unit.variables(&self.driver);
         let all = lock(&self.allocations).buffers(variables);
         let maps_in = |bytes: &[u8]| lock(&self.tensor_maps).within(bytes);
         let tensors_in = |bytes: &[u8]| maps_in(bytes).into_iter().map(|(_, map)| map.address);
-        let read = |buffer: &Buffer| {
+        let read = |buffer: &SavedBuffer| {
             let contents = self.driver.read(buffer.address, buffer.size).ok()?;
             let tensors = tensors_in(&contents).collect();
             Some((contents, tensors))
@@ -88,19 +88,22 @@ impl Watcher {
     }
 
     /// For a launch that the driver has accepted. Says whether it was written.
-    pub fn finish(&'static self, pending: Pending) -> bool {
-        let Pending { mut launch, context, mut stopwatch, _alone } = pending;
-        stopwatch.iter_mut().for_each(Stopwatch::stop);
+    pub fn finish(&'static self, pending: PendingLaunch) -> bool {
+        let PendingLaunch { mut launch, context, mut stopwatch, _alone } = pending;
+        if let Some(stopwatch) = &mut stopwatch {
+            stopwatch.stop();
+        }
         let ending = self.waiter.wait(&self.driver, context);
-        let seconds = stopwatch.filter(|_| ending == Ending::Finished).and_then(|stopwatch| stopwatch.seconds());
-        let has_results = ending == Ending::Finished && self.keeper.wants_results() && self.read_results(&mut launch);
-        launch.outcome = Some(Outcome { ending, seconds, has_results });
+        let seconds = stopwatch.filter(|_| ending == LaunchEnding::Finished).and_then(|stopwatch| stopwatch.seconds());
+        let has_results =
+            ending == LaunchEnding::Finished && self.keeper.wants_results() && self.read_results(&mut launch);
+        launch.outcome = Some(SavedOutcome { ending, seconds, has_results });
         self.keeper.keep(&launch)
     }
 
     /// Reads all or none.
     fn read_results(&self, launch: &mut Launch) -> bool {
-        let read = |buffer: &Buffer| {
+        let read = |buffer: &SavedBuffer| {
             if buffer.is_freed { Some(Vec::new()) } else { self.driver.read(buffer.address, buffer.size).ok() }
         };
         let Some(results) = launch.buffers.iter().map(read).collect::<Option<Vec<_>>>() else { return false };

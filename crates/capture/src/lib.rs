@@ -21,9 +21,9 @@ use std::panic;
 use std::sync::{Arc, Once, OnceLock};
 
 use report::{Recorder, Settings, Stop};
-use watcher::Watcher;
+use watcher::DriverWatcher;
 
-static WATCHER: OnceLock<Watcher> = OnceLock::new();
+static WATCHER: OnceLock<DriverWatcher> = OnceLock::new();
 
 /// The driver calls this as it starts. Whatever goes wrong here, the program goes on.
 #[unsafe(no_mangle)]
@@ -37,7 +37,7 @@ fn start() {
     let Ok(settings) = Settings::from_env() else { return };
     let recorder = Arc::new(Recorder::new(settings.records.as_deref()));
     let subscribe = |watcher| cupti::subscribe(WATCHER.get_or_init(|| watcher), &settings);
-    if let Err(reason) = Watcher::new(&settings, &recorder).and_then(subscribe) {
+    if let Err(reason) = DriverWatcher::new(&settings, &recorder).and_then(subscribe) {
         recorder.stop(Stop::tool_error(format!("launches cannot be captured: {reason}")));
     }
     // SAFETY: the handler is a plain function, and the driver never unloads this library.
@@ -45,5 +45,5 @@ fn start() {
 }
 
 extern "C" fn exiting() {
-    _ = panic::catch_unwind(|| WATCHER.get().map(Watcher::record_launches));
+    _ = panic::catch_unwind(|| WATCHER.get().map(DriverWatcher::record_launches));
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use card::Handle;
+use card::DriverHandle;
 
 const SLOT_BITS: u32 = 10;
 
@@ -14,15 +14,15 @@ impl Spent {
         Spent([const { AtomicUsize::new(0) }; _])
     }
 
-    fn slot(&self, kernel: Handle) -> &AtomicUsize {
+    fn slot(&self, kernel: DriverHandle) -> &AtomicUsize {
         &self.0[kernel.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - SLOT_BITS)]
     }
 
-    pub fn contains(&self, kernel: Handle) -> bool {
+    pub fn contains(&self, kernel: DriverHandle) -> bool {
         self.slot(kernel).load(Relaxed) == kernel
     }
 
-    pub fn insert(&self, kernel: Handle) {
+    pub fn insert(&self, kernel: DriverHandle) {
         self.slot(kernel).store(kernel, Relaxed);
     }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use saved::{TensorMap, Window};
 
-use crate::calls::{Call, Kind};
+use crate::calls::{DriverCall, FunctionKind};
 
 const BYTES: usize = 128;
 const ALIGNMENT: usize = 64;
@@ -71,10 +71,10 @@ impl<W> Encoding<W> {
 impl TensorMaps {
     /// # Safety
     /// It must be a call that encodes, and have succeeded.
-    pub unsafe fn encoded(&mut self, call: &mut Call<'_>) {
+    pub unsafe fn encoded(&mut self, call: &mut DriverCall<'_>) {
         // SAFETY: each function's arguments are read as its own, and the driver has read as many numbers.
         let (bytes, map) = unsafe {
-            if call.function.kind == Kind::EncodeTiled {
+            if call.function.kind == FunctionKind::EncodeTiled {
                 let tiled: &Encoding<*const u32> = call.arguments();
                 tiled.described(Window::Tile(leading(tiled.window, tiled.rank)))
             } else {

@@ -5,65 +5,65 @@ use std::mem::ManuallyDrop;
 
 use libloading::os::unix::{Library, RTLD_NOW};
 
-use crate::{Error, KernelNode, Status, functions};
+use crate::{DriverStatus, Error, KernelNode, functions};
 
 /// A context, a stream, an event, a module, a library, a kernel, a graph or one of its nodes.
-pub type Handle = usize;
+pub type DriverHandle = usize;
 
 const LIMIT_HEAP_BYTES: u32 = 2;
 
 functions!(Driver {
     cuCtxGetDevice(*mut c_int);
     cuCtxGetLimit(*mut usize, u32);
-    cuCtxSetCurrent(Handle);
+    cuCtxSetCurrent(DriverHandle);
     cuCtxSynchronize();
     cuDeviceGetAttribute(*mut c_int, u32, c_int);
     cuDeviceGetName(*mut c_char, c_int, c_int);
-    cuDevicePrimaryCtxRetain(*mut Handle, c_int);
-    cuEventCreate(*mut Handle, u32);
-    cuEventDestroy_v2(Handle);
-    cuEventElapsedTime(*mut f32, Handle, Handle);
-    cuEventQuery(Handle);
-    cuEventRecord(Handle, Handle);
-    cuFuncGetAttribute(*mut c_int, u32, Handle);
-    cuFuncGetModule(*mut Handle, Handle);
-    cuFuncGetName(*mut *const c_char, Handle);
-    cuFuncSetAttribute(Handle, u32, c_int);
-    cuGetErrorName(Status, *mut *const c_char);
-    cuGraphClone(*mut Handle, Handle);
-    cuGraphDestroy(Handle);
-    cuGraphDestroyNode(Handle);
-    cuGraphExecDestroy(Handle);
-    cuGraphExecGetFlags(Handle, *mut u64);
-    cuGraphGetEdges_v2(Handle, *mut Handle, *mut Handle, *mut u64, *mut usize);
-    cuGraphGetNodes(Handle, *mut Handle, *mut usize);
-    cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
-    cuGraphKernelNodeGetAttribute(Handle, u32, *mut [u64; 8]);
-    cuGraphKernelNodeGetParams_v2(Handle, *mut KernelNode);
-    cuGraphKernelNodeSetParams_v2(Handle, *const KernelNode);
-    cuGraphLaunch(Handle, Handle);
-    cuGraphNodeFindInClone(*mut Handle, Handle, Handle);
-    cuGraphNodeGetType(Handle, *mut u32);
-    cuGraphUpload(Handle, Handle);
+    cuDevicePrimaryCtxRetain(*mut DriverHandle, c_int);
+    cuEventCreate(*mut DriverHandle, u32);
+    cuEventDestroy_v2(DriverHandle);
+    cuEventElapsedTime(*mut f32, DriverHandle, DriverHandle);
+    cuEventQuery(DriverHandle);
+    cuEventRecord(DriverHandle, DriverHandle);
+    cuFuncGetAttribute(*mut c_int, u32, DriverHandle);
+    cuFuncGetModule(*mut DriverHandle, DriverHandle);
+    cuFuncGetName(*mut *const c_char, DriverHandle);
+    cuFuncSetAttribute(DriverHandle, u32, c_int);
+    cuGetErrorName(DriverStatus, *mut *const c_char);
+    cuGraphClone(*mut DriverHandle, DriverHandle);
+    cuGraphDestroy(DriverHandle);
+    cuGraphDestroyNode(DriverHandle);
+    cuGraphExecDestroy(DriverHandle);
+    cuGraphExecGetFlags(DriverHandle, *mut u64);
+    cuGraphGetEdges_v2(DriverHandle, *mut DriverHandle, *mut DriverHandle, *mut u64, *mut usize);
+    cuGraphGetNodes(DriverHandle, *mut DriverHandle, *mut usize);
+    cuGraphInstantiateWithFlags(*mut DriverHandle, DriverHandle, u64);
+    cuGraphKernelNodeGetAttribute(DriverHandle, u32, *mut [u64; 8]);
+    cuGraphKernelNodeGetParams_v2(DriverHandle, *mut KernelNode);
+    cuGraphKernelNodeSetParams_v2(DriverHandle, *const KernelNode);
+    cuGraphLaunch(DriverHandle, DriverHandle);
+    cuGraphNodeFindInClone(*mut DriverHandle, DriverHandle, DriverHandle);
+    cuGraphNodeGetType(DriverHandle, *mut u32);
+    cuGraphUpload(DriverHandle, DriverHandle);
     cuInit(u32);
-    cuKernelGetFunction(*mut Handle, Handle);
-    cuKernelGetLibrary(*mut Handle, Handle);
-    cuKernelGetName(*mut *const c_char, Handle);
-    cuLaunchCooperativeKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8);
-    cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8, *mut c_void);
-    cuLibraryGetGlobal(*mut u64, *mut usize, Handle, *const c_char);
-    cuLibraryGetKernel(*mut Handle, Handle, *const c_char);
-    cuLibraryGetManaged(*mut u64, *mut usize, Handle, *const c_char);
-    cuLibraryGetModule(*mut Handle, Handle);
-    cuLibraryLoadData(*mut Handle, *const c_char, *const u32, *const usize, u32, *const u32, *const usize, u32);
+    cuKernelGetFunction(*mut DriverHandle, DriverHandle);
+    cuKernelGetLibrary(*mut DriverHandle, DriverHandle);
+    cuKernelGetName(*mut *const c_char, DriverHandle);
+    cuLaunchCooperativeKernel(DriverHandle, u32, u32, u32, u32, u32, u32, u32, DriverHandle, *const *const u8);
+    cuLaunchKernel(DriverHandle, u32, u32, u32, u32, u32, u32, u32, DriverHandle, *const *const u8, *mut c_void);
+    cuLibraryGetGlobal(*mut u64, *mut usize, DriverHandle, *const c_char);
+    cuLibraryGetKernel(*mut DriverHandle, DriverHandle, *const c_char);
+    cuLibraryGetManaged(*mut u64, *mut usize, DriverHandle, *const c_char);
+    cuLibraryGetModule(*mut DriverHandle, DriverHandle);
+    cuLibraryLoadData(*mut DriverHandle, *const c_char, *const u32, *const usize, u32, *const u32, *const usize, u32);
     cuMemAlloc_v2(*mut u64, usize);
     cuMemcpy(*mut u8, u64, usize);
     cuMemcpyHtoD_v2(u64, *const u8, usize);
-    cuModuleGetFunction(*mut Handle, Handle, *const c_char);
-    cuModuleGetGlobal_v2(*mut u64, *mut usize, Handle, *const c_char);
-    cuModuleLoadData(*mut Handle, *const u8);
-    cuStreamIsCapturing(Handle, *mut u32);
-    cuStreamQuery(Handle);
+    cuModuleGetFunction(*mut DriverHandle, DriverHandle, *const c_char);
+    cuModuleGetGlobal_v2(*mut u64, *mut usize, DriverHandle, *const c_char);
+    cuModuleLoadData(*mut DriverHandle, *const u8);
+    cuStreamIsCapturing(DriverHandle, *mut u32);
+    cuStreamQuery(DriverHandle);
 });
 
 impl Driver {
@@ -72,7 +72,7 @@ impl Driver {
         unsafe {
             let library =
                 ManuallyDrop::new(Library::open(Some("libcuda.so.1"), RTLD_NOW).map_err(|_| Error::NoDriver)?);
-            if library.get::<embed::Entry>(embed::SYMBOL.to_bytes()).is_ok() {
+            if library.get::<embed::EmbedEntry>(embed::SYMBOL.to_bytes()).is_ok() {
                 return Err(Error::Virtual);
             }
             Driver::of(&library).map_err(Error::OldDriver)
@@ -81,7 +81,7 @@ impl Driver {
 
     /// Starts the driver, and gives the first GPU that it sees.
     pub fn first_gpu(&self) -> Result<saved::Gpu, Error> {
-        const NO_DEVICE: Status = Status(100);
+        const NO_DEVICE: DriverStatus = DriverStatus(100);
         // SAFETY: it takes a number.
         match unsafe { (self.cuInit)(0) } {
             NO_DEVICE => Err(Error::NoDevice),
@@ -113,14 +113,14 @@ impl Driver {
     }
 
     /// Whether work that is put in the stream becomes a node of a graph, and does not run.
-    pub fn is_recording(&self, stream: Handle) -> bool {
+    pub fn is_recording(&self, stream: DriverHandle) -> bool {
         let mut status = 0;
         // SAFETY: the pointer leads to room for the answer, and the driver checks the handle.
         unsafe { (self.cuStreamIsCapturing)(stream, &mut status) }.ok().is_some() && status != 0
     }
 
     /// Whether kernels may launch this executable graph.
-    pub fn is_for_the_device(&self, executable: Handle) -> bool {
+    pub fn is_for_the_device(&self, executable: DriverHandle) -> bool {
         const DEVICE_LAUNCH: u64 = 4;
         let mut flags = 0;
         // SAFETY: the pointer leads to room for the answer, and the caller has the handle from the driver.
@@ -142,7 +142,7 @@ impl Driver {
         Ok(bytes)
     }
 
-    pub(crate) fn check(&self, status: Status) -> Result<(), Error> {
+    pub(crate) fn check(&self, status: DriverStatus) -> Result<(), Error> {
         status.ok().ok_or_else(|| {
             let mut name = std::ptr::null();
             // SAFETY: the driver gives a C string that lasts, or none.

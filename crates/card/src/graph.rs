@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
-use saved::Shape;
+use saved::SavedShape;
 
-use crate::{Driver, Handle};
+use crate::{Driver, DriverHandle};
 
 const KERNEL_NODE: u32 = 0;
 const CHILD_GRAPH_NODE: u32 = 4;
@@ -14,36 +14,36 @@ const CHILD_GRAPH_NODE: u32 = 4;
 /// `CUDA_KERNEL_NODE_PARAMS_v2`. Its pointers lead into the node.
 #[repr(C)]
 pub struct KernelNode {
-    function: Handle,
+    function: DriverHandle,
     grid: [u32; 3],
     block: [u32; 3],
     shared_bytes: u32,
     pub values: *const *const u8,
     pub extra: *const usize,
-    library_kernel: Handle,
+    library_kernel: DriverHandle,
     /// Null for the current one.
-    pub context: Handle,
+    pub context: DriverHandle,
 }
 
 impl KernelNode {
-    pub fn kernel(&self) -> Handle {
+    pub fn kernel(&self) -> DriverHandle {
         if self.function == 0 { self.library_kernel } else { self.function }
     }
 }
 
 pub struct Graph {
     driver: &'static Driver,
-    handle: Handle,
+    handle: DriverHandle,
 }
 
-pub struct Executable {
+pub struct CardGraphExec {
     driver: &'static Driver,
-    pub handle: Handle,
+    pub handle: DriverHandle,
 }
 
 impl Graph {
     /// The driver copies no graph that allocates, frees or has conditions.
-    pub fn copy_of(driver: &'static Driver, original: Handle) -> Option<Graph> {
+    pub fn copy_of(driver: &'static Driver, original: DriverHandle) -> Option<Graph> {
         let mut handle = 0;
         // SAFETY: the pointer leads to room for the answer, and the caller has the original from the driver.
         unsafe { (driver.cuGraphClone)(&mut handle, original) }.ok()?;
@@ -51,7 +51,7 @@ impl Graph {
     }
 
     /// Each comes after all that it depends on.
-    pub fn nodes_in_order(&self) -> Option<Vec<Handle>> {
+    pub fn nodes_in_order(&self) -> Option<Vec<DriverHandle>> {
         let mut count = 0;
         // SAFETY: each list has room for as many as the driver has just counted.
         unsafe {
@@ -68,7 +68,7 @@ impl Graph {
         }
     }
 
-    fn nodes(&self) -> Option<Vec<Handle>> {
+    fn nodes(&self) -> Option<Vec<DriverHandle>> {
         let mut count = 0;
         // SAFETY: the list has room for as many as the driver has just counted.
         unsafe {
@@ -81,18 +81,18 @@ impl Graph {
         }
     }
 
-    fn kind(&self, node: Handle) -> Option<u32> {
+    fn kind(&self, node: DriverHandle) -> Option<u32> {
         let mut kind = 0;
         // SAFETY: the pointer leads to room for the answer, and the node is this graph's.
         unsafe { (self.driver.cuGraphNodeGetType)(node, &mut kind) }.ok().map(|()| kind)
     }
 
-    pub fn is_child_graph(&self, node: Handle) -> bool {
+    pub fn is_child_graph(&self, node: DriverHandle) -> bool {
         self.kind(node) == Some(CHILD_GRAPH_NODE)
     }
 
     /// None for any other kind of node.
-    pub fn kernel(&self, node: Handle) -> Option<(KernelNode, Shape)> {
+    pub fn kernel(&self, node: DriverHandle) -> Option<(KernelNode, SavedShape)> {
         const COOPERATIVE: u32 = 2;
         const CLUSTER_SIZE: u32 = 4;
         self.kind(node).filter(|&kind| kind == KERNEL_NODE)?;
@@ -105,7 +105,7 @@ impl Graph {
                 (self.driver.cuGraphKernelNodeGetAttribute)(node, id, &mut value);
                 [value[0] as u32, (value[0] >> 32) as u32, value[1] as u32]
             };
-            let shape = Shape {
+            let shape = SavedShape {
                 grid: kernel.grid,
                 block: kernel.block,
                 cluster: attribute(CLUSTER_SIZE),
@@ -127,7 +127,7 @@ impl Graph {
         }
     }
 
-    fn twin_of(&self, original: Handle) -> Option<Handle> {
+    fn twin_of(&self, original: DriverHandle) -> Option<DriverHandle> {
         let mut twin = 0;
         // SAFETY: the pointer leads to room for the answer, and the node is of the graph that this one was copied from.
         unsafe { (self.driver.cuGraphNodeFindInClone)(&mut twin, original, self.handle) }.ok().map(|()| twin)
@@ -137,14 +137,14 @@ impl Graph {
     ///
     /// # Safety
     /// The driver must have just accepted these parameters for it.
-    pub unsafe fn set_kernel(&mut self, original: Handle, parameters: *const KernelNode) -> Option<()> {
+    pub unsafe fn set_kernel(&mut self, original: DriverHandle, parameters: *const KernelNode) -> Option<()> {
         // SAFETY: as the caller promises.
         unsafe { (self.driver.cuGraphKernelNodeSetParams_v2)(self.twin_of(original)?, parameters) }.ok()
     }
 
     /// Only these nodes. If they stand together in [`Graph::nodes_in_order`], no dependency among them is lost.
-    pub fn part(&self, kept: &[Handle]) -> Option<Executable> {
-        let kept: HashSet<Handle> = kept.iter().copied().collect();
+    pub fn part(&self, kept: &[DriverHandle]) -> Option<CardGraphExec> {
+        let kept: HashSet<DriverHandle> = kept.iter().copied().collect();
         let part = Graph::copy_of(self.driver, self.handle)?;
         let mut handle = 0;
         // SAFETY: the handles are ours, and the pointer leads to room for the answer.
@@ -154,18 +154,18 @@ impl Graph {
             }
             (self.driver.cuGraphInstantiateWithFlags)(&mut handle, part.handle, 0).ok()?;
         }
-        Some(Executable { driver: self.driver, handle })
+        Some(CardGraphExec { driver: self.driver, handle })
     }
 }
 
-impl Executable {
+impl CardGraphExec {
     /// Spares its first launch that work.
-    pub fn upload(&self, stream: Handle) {
+    pub fn upload(&self, stream: DriverHandle) {
         // SAFETY: the executable is ours, and the driver checks the stream.
         unsafe { (self.driver.cuGraphUpload)(self.handle, stream) };
     }
 
-    pub fn launch(&self, stream: Handle) -> Option<()> {
+    pub fn launch(&self, stream: DriverHandle) -> Option<()> {
         // SAFETY: as above.
         unsafe { (self.driver.cuGraphLaunch)(self.handle, stream) }.ok()
     }
@@ -178,21 +178,21 @@ impl Drop for Graph {
     }
 }
 
-impl Drop for Executable {
+impl Drop for CardGraphExec {
     fn drop(&mut self) {
         // SAFETY: it is ours, and the driver keeps it until its launches have ended.
         unsafe { (self.driver.cuGraphExecDestroy)(self.handle) };
     }
 }
 
-fn in_order(nodes: &[Handle], edges: impl Iterator<Item = (Handle, Handle)>) -> Vec<Handle> {
-    let mut followers: HashMap<Handle, Vec<Handle>> = HashMap::new();
-    let mut awaited: HashMap<Handle, usize> = HashMap::new();
+fn in_order(nodes: &[DriverHandle], edges: impl Iterator<Item = (DriverHandle, DriverHandle)>) -> Vec<DriverHandle> {
+    let mut followers: HashMap<DriverHandle, Vec<DriverHandle>> = HashMap::new();
+    let mut awaited: HashMap<DriverHandle, usize> = HashMap::new();
     for (source, target) in edges {
         followers.entry(source).or_default().push(target);
         *awaited.entry(target).or_default() += 1;
     }
-    let mut order: Vec<Handle> = nodes.iter().copied().filter(|node| !awaited.contains_key(node)).collect();
+    let mut order: Vec<DriverHandle> = nodes.iter().copied().filter(|node| !awaited.contains_key(node)).collect();
     let mut done = 0;
     while let Some(node) = order.get(done) {
         for follower in followers.remove(node).unwrap_or_default() {

@@ -8,10 +8,10 @@ mod library;
 mod run;
 mod stopwatch;
 
-pub use driver::{Driver, Handle};
-pub use graph::{Executable, Graph, KernelNode};
-pub use library::Status;
-pub use run::Job;
+pub use driver::{Driver, DriverHandle};
+pub use graph::{CardGraphExec, Graph, KernelNode};
+pub use library::DriverStatus;
+pub use run::CardLaunch;
 pub use stopwatch::Stopwatch;
 
 #[derive(Debug, thiserror::Error)]

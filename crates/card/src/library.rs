@@ -6,7 +6,7 @@ macro_rules! functions {
     ($table:ident { $($name:ident($($parameter:ty),*);)* }) => {
         #[allow(non_snake_case, reason = "the names are NVIDIA's")]
         pub struct $table {
-            $(pub $name: unsafe extern "C" fn($($parameter),*) -> $crate::Status,)*
+            $(pub $name: unsafe extern "C" fn($($parameter),*) -> $crate::DriverStatus,)*
         }
 
         impl $table {
@@ -25,9 +25,9 @@ macro_rules! functions {
 /// A `CUresult` or a `CUptiResult`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Status(pub u32);
+pub struct DriverStatus(pub u32);
 
-impl Status {
+impl DriverStatus {
     pub fn ok(self) -> Option<()> {
         (self.0 == 0).then_some(())
     }

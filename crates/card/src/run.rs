@@ -4,30 +4,30 @@ use std::ffi::{CString, c_int};
 use std::ptr::null_mut;
 use std::time::{Duration, SystemTime};
 
-use saved::{Buffer, Memory, Shape};
+use saved::{SavedBuffer, SavedMemory, SavedShape};
 
-use crate::{Driver, Error, Handle, Status, Stopwatch};
+use crate::{Driver, DriverHandle, DriverStatus, Error, Stopwatch};
 
 const MOST_DYNAMIC_SHARED_BYTES: u32 = 8;
-const NOT_READY: Status = Status(600);
+const NOT_READY: DriverStatus = DriverStatus(600);
 const POLL: Duration = Duration::from_micros(200);
 
-pub struct Job<'a> {
+pub struct CardLaunch<'a> {
     pub cubin: &'a [u8],
     pub symbol: &'a str,
-    pub shape: Shape,
+    pub shape: SavedShape,
     /// The parameter space, whose pointers lead to the buffers' own addresses.
     pub parameters: Vec<u8>,
     /// Of each parameter in that.
     pub offsets: Vec<usize>,
-    pub buffers: Vec<Buffer>,
+    pub buffers: Vec<SavedBuffer>,
     pub deadline: Option<SystemTime>,
 }
 
 impl Driver {
     /// On the first GPU. Fills in what each buffer holds afterwards, and gives the kernel's seconds. What it takes of
     /// the GPU is held until the process ends.
-    pub fn run(&self, job: &mut Job<'_>) -> Result<Option<f64>, Error> {
+    pub fn run(&self, job: &mut CardLaunch<'_>) -> Result<Option<f64>, Error> {
         let symbol = CString::new(job.symbol).unwrap_or_default();
         let [mut context, mut module, mut kernel] = [0; 3];
         // SAFETY: each pointer leads to room for its answer, and the cubin is a whole file from `ptxas`.
@@ -50,12 +50,12 @@ impl Driver {
         Ok(seconds)
     }
 
-    fn place(&self, module: Handle, buffer: &Buffer) -> Result<u64, Error> {
+    fn place(&self, module: DriverHandle, buffer: &SavedBuffer) -> Result<u64, Error> {
         let mut address = 0;
         // SAFETY: each pointer leads to room for its answer, and the driver holds the copy to the memory's size.
         unsafe {
             self.check(match &buffer.memory {
-                Memory::Variable(name) => {
+                SavedMemory::Variable(name) => {
                     let name = CString::new(name.as_str()).unwrap_or_default();
                     (self.cuModuleGetGlobal_v2)(&mut address, &mut 0, module, name.as_ptr())
                 }
@@ -66,8 +66,8 @@ impl Driver {
         Ok(address)
     }
 
-    fn launch(&self, kernel: Handle, job: &Job<'_>) -> Result<Option<f64>, Error> {
-        let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes: shared, cooperative, .. } =
+    fn launch(&self, kernel: DriverHandle, job: &CardLaunch<'_>) -> Result<Option<f64>, Error> {
+        let SavedShape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes: shared, cooperative, .. } =
             job.shape;
         let values: Vec<*const u8> = job.offsets.iter().map(|&offset| job.parameters[offset..].as_ptr()).collect();
         // SAFETY: there is a value for each of the kernel's parameters, and the driver checks the rest.
@@ -78,7 +78,9 @@ impl Driver {
                 true => (self.cuLaunchCooperativeKernel)(kernel, gx, gy, gz, bx, by, bz, shared, 0, values.as_ptr()),
                 false => (self.cuLaunchKernel)(kernel, gx, gy, gz, bx, by, bz, shared, 0, values.as_ptr(), null_mut()),
             })?;
-            stopwatch.iter_mut().for_each(Stopwatch::stop);
+            if let Some(stopwatch) = &mut stopwatch {
+                stopwatch.stop();
+            }
             while (self.cuStreamQuery)(0) == NOT_READY {
                 if job.deadline.is_some_and(|deadline| SystemTime::now() > deadline) {
                     return Err(Error::Timeout);

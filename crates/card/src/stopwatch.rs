@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
-use crate::{Driver, Handle};
+use crate::{Driver, DriverHandle};
 
 /// Spins for longer than the driver takes to enqueue a launch and two events. A GPU that had slept through that time
 /// would be slow to start.
@@ -24,8 +24,8 @@ again:
 }";
 
 /// It stays loaded, in no context of its own.
-fn delay(driver: &Driver) -> Option<Handle> {
-    static KERNEL: OnceLock<Option<Handle>> = OnceLock::new();
+fn delay(driver: &Driver) -> Option<DriverHandle> {
+    static KERNEL: OnceLock<Option<DriverHandle>> = OnceLock::new();
     // SAFETY: each pointer leads to room for its answer, and the texts are C strings.
     *KERNEL.get_or_init(|| unsafe {
         let mut library = 0;
@@ -38,14 +38,14 @@ fn delay(driver: &Driver) -> Option<Handle> {
 
 pub struct Stopwatch<'a> {
     driver: &'a Driver,
-    stream: Handle,
-    events: [Handle; 2],
+    stream: DriverHandle,
+    events: [DriverHandle; 2],
     is_valid: bool,
 }
 
 impl<'a> Stopwatch<'a> {
     /// The stream is held up until all three are enqueued, or the time would include the driver's own work.
-    pub fn start(driver: &'a Driver, kernel: Handle, stream: Handle) -> Option<Stopwatch<'a>> {
+    pub fn start(driver: &'a Driver, kernel: DriverHandle, stream: DriverHandle) -> Option<Stopwatch<'a>> {
         const REGISTERS: u32 = 4;
         let mut stopwatch = Stopwatch { driver, stream, events: [0; 2], is_valid: false };
         // SAFETY: each pointer leads to room for its answer, and the driver checks the handles.

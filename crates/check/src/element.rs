@@ -5,7 +5,7 @@ use std::ops::Range;
 use engine::Thread;
 use gpu::Running;
 use ir::{SiteId, Space};
-use ptx::{Holder, Reached, ThreadFacts};
+use ptx::{ElementAccess, ObjectHolder, ThreadFacts};
 
 use crate::scene::{Scene, offset_in_block, variable_name};
 
@@ -27,22 +27,22 @@ impl Scene<'_> {
         }
         let (allocation, _) = self.running()?.nearest(access.address)?;
         let symbol = allocation.name.as_deref().filter(|_| allocation.kind.is_variable());
-        self.element_in(access, allocation.range(), symbol.map_or(Holder::Allocation, Holder::Static))
+        self.element_in(access, allocation.range(), symbol.map_or(ObjectHolder::Allocation, ObjectHolder::Static))
     }
 
     pub fn element_of_shared(&self, access: Touched, id: ir::SharedId) -> Option<String> {
         let Range { start, end } = self.shared.variables[id];
         let access = Touched { address: offset_in_block(access.address as u32) as u64, ..access };
-        self.element_in(access, start.into()..end.into(), Holder::Static(&self.code.shared[id].name))
+        self.element_in(access, start.into()..end.into(), ObjectHolder::Static(&self.code.shared[id].name))
     }
 
     pub fn element_of_local(&self, access: Touched, name: &str, extent: Range<u64>) -> Option<String> {
         let offset = access.address.wrapping_sub(extent.start) as i32;
         let access = Touched { address: extent.start.wrapping_add_signed(offset.into()), ..access };
-        self.element_in(access, extent, Holder::Local(name))
+        self.element_in(access, extent, ObjectHolder::Local(name))
     }
 
-    fn element_in(&self, access: Touched, object: Range<u64>, holder: Holder<'_>) -> Option<String> {
+    fn element_in(&self, access: Touched, object: Range<u64>, holder: ObjectHolder<'_>) -> Option<String> {
         let running = self.running()?;
         let kernel = &running.launch.kernel;
         // A library's own kernel has no name that the user knows.
@@ -50,8 +50,8 @@ impl Scene<'_> {
         // The calls that the compiler inlined have no line in the PTX.
         let lines = self.code.sites.chain(access.site).map(|link| link.ptx_line).filter(|&line| line != 0);
         let ptx_lines = &lines.collect::<Vec<_>>();
-        let thread = &Facts { scene: self, running, thread: access.thread };
-        let reached = Reached { ptx_lines, address: access.address, bytes: access.bytes, object, holder, thread };
+        let thread = &ElementFacts { scene: self, running, thread: access.thread };
+        let reached = ElementAccess { ptx_lines, address: access.address, bytes: access.bytes, object, holder, thread };
         let element = kernel.module().program().element(kernel.signature(), &reached)?;
         // Debug information has the symbol for the name of a variable in a namespace.
         let (name, path) = element.split_at(element.find(['[', '.'])?);
@@ -59,13 +59,13 @@ impl Scene<'_> {
     }
 }
 
-struct Facts<'a> {
+struct ElementFacts<'a> {
     scene: &'a Scene<'a>,
     running: &'a Running<'a>,
     thread: Thread,
 }
 
-impl ThreadFacts for Facts<'_> {
+impl ThreadFacts for ElementFacts<'_> {
     fn symbol(&self, name: &str) -> Option<u64> {
         match self.scene.code.shared.position(|variable| &*variable.name == name) {
             Some(id) => Some(self.scene.shared.variables[id].start.into()),

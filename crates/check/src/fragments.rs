@@ -5,7 +5,7 @@ use numeric::matrix::{Fragment, TileMove};
 
 /// Sixteen bits of an operand.
 #[derive(Clone, Copy)]
-pub struct Half {
+pub struct HalfWord {
     pub register: usize,
     pub lane: usize,
     /// 0 for the lower one.
@@ -27,7 +27,7 @@ pub fn elements(fragment: Fragment) -> impl Iterator<Item = (usize, usize, u64, 
 }
 
 /// For each result and lane, where its lower and its upper half come from. None for one that gets zeros.
-pub fn sources_of_halves(tiles: TileMove) -> [[[Option<Half>; 2]; WARP]; 4] {
+pub fn sources_of_halves(tiles: TileMove) -> [[[Option<HalfWord>; 2]; WARP]; 4] {
     // The halves are numbered from 1 and moved.
     let mut numbers = [[0; WARP]; 4];
     for (word, halves) in (0..).zip(numbers[..tiles.operands()].as_flattened_mut()) {
@@ -36,7 +36,7 @@ pub fn sources_of_halves(tiles: TileMove) -> [[[Option<Half>; 2]; WARP]; 4] {
     tiles.apply(&mut numbers);
     let half = |number: u32| {
         let source = (number as usize & 0xffff).checked_sub(1)?;
-        Some(Half { register: source / 2 / WARP, lane: source / 2 % WARP, half: source % 2 })
+        Some(HalfWord { register: source / 2 / WARP, lane: source / 2 % WARP, half: source % 2 })
     };
     numbers.map(|register| register.map(|word| [half(word), half(word >> 16)]))
 }

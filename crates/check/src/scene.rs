@@ -9,9 +9,9 @@ use gpu::{Allocation, Language, Running};
 use ir::{IndexVec, SharedId, SharedLayout, SiteId, Space};
 use report::text::dimensions;
 pub use report::variable_name;
-use report::{Action, Evidence, Gap, Location, ObjectKind, Spot, Unchecked, Witness};
+use report::{Action, AddressEvidence, Evidence, Gap, Location, ObjectKind, Unchecked, Witness};
 
-use crate::pools::{Layout, Region};
+use crate::pools::{PoolLayout, PoolRegion};
 use crate::tensors::{self, Passed};
 
 /// For each access, the offset of the kernel's argument that its address was formed from, where the code shows it.
@@ -22,7 +22,7 @@ pub struct Scene<'a> {
     pub code: &'a ir::Kernel,
     pub shared: SharedLayout,
     /// The program's own, if it had any when it asked for the launch.
-    pub pools: Option<Arc<Layout>>,
+    pub pools: Option<Arc<PoolLayout>>,
     /// Empty unless the launch comes from PyTorch.
     pub tensors: Vec<Passed<'a>>,
     /// Known only if there are tensors.
@@ -36,7 +36,7 @@ pub struct Scene<'a> {
 
 /// What an address points into.
 #[derive(Clone, Debug)]
-pub struct Target {
+pub struct PointedObject {
     /// The variable, or the kernel's parameter that points into the allocation.
     pub name: Option<String>,
     /// From the start of the object.
@@ -46,8 +46,8 @@ pub struct Target {
 }
 
 impl<'a> Scene<'a> {
-    pub fn of(running: &'a Running<'a>, code: &'a ir::Kernel, pools: Option<Arc<Layout>>) -> Scene<'a> {
-        let gpu::Shape { grid, block, .. } = running.launch.shape;
+    pub fn of(running: &'a Running<'a>, code: &'a ir::Kernel, pools: Option<Arc<PoolLayout>>) -> Scene<'a> {
+        let gpu::LaunchShape { grid, block, .. } = running.launch.shape;
         let tensors = tensors::of_launch(running.launch);
         Scene {
             code,
@@ -126,14 +126,14 @@ impl<'a> Scene<'a> {
     }
 
     /// An address in shared, global or constant memory, with the nearest object.
-    pub fn spot(&self, space: Space, address: u64) -> Spot {
-        let Some(Target { name, offset, allocation }) = self.target(space, address) else {
-            return Spot::stray(address);
+    pub fn spot(&self, space: Space, address: u64) -> AddressEvidence {
+        let Some(PointedObject { name, offset, allocation }) = self.target(space, address) else {
+            return AddressEvidence::stray(address);
         };
         let spot = match (allocation, self.region_at(address)) {
             (None, _) => {
                 let size = self.nearest_shared(address as u32).map_or(0, |id| self.shared.variables[id].len());
-                Spot::inside(ObjectKind::Shared, size as u64, offset, address)
+                AddressEvidence::inside(ObjectKind::Shared, size as u64, offset, address)
             }
             (Some(_), Some(region)) => region.spot(address),
             (Some(allocation), None) => allocation.spot(address),
@@ -147,23 +147,27 @@ impl<'a> Scene<'a> {
     }
 
     /// For [`report::Finding::context`]: "kernel sum<<<(4,1,1), (256,1,1)>>>, launched at sum.cu:31".
-    pub fn context(&self) -> report::Context {
+    pub fn context(&self) -> report::FindingContext {
         self.running.map_or_else(|| format!("kernel {}", self.kernel_name()).into(), Running::placed_context)
     }
 
     /// The nearest object to an offset in shared memory, or to an address in global or constant memory.
-    pub fn target(&self, space: Space, address: u64) -> Option<Target> {
+    pub fn target(&self, space: Space, address: u64) -> Option<PointedObject> {
         if space == Space::Shared {
             let id = self.nearest_shared(address as u32)?;
             let offset = offset_in_block(address as u32) - i64::from(self.shared.variables[id].start);
-            return Some(Target { name: Some(variable_name(&self.code.shared[id].name)), offset, allocation: None });
+            return Some(PointedObject {
+                name: Some(variable_name(&self.code.shared[id].name)),
+                offset,
+                allocation: None,
+            });
         }
         let (allocation, _) = self.running?.nearest(address)?;
         let (name, start) = match self.region_at(address) {
             Some(region) => (self.name_of_region(region), region.addresses.start),
             None => (self.name_of(&allocation), allocation.address),
         };
-        Some(Target { name, offset: address.wrapping_sub(start) as i64, allocation: Some(allocation) })
+        Some(PointedObject { name, offset: address.wrapping_sub(start) as i64, allocation: Some(allocation) })
     }
 
     /// The position among the tensors of the one whose pointer this access was formed from.
@@ -182,11 +186,11 @@ impl<'a> Scene<'a> {
         self.running.map_or(Language::Cuda, |running| running.launch.language())
     }
 
-    pub fn region_at(&self, address: u64) -> Option<&Region> {
+    pub fn region_at(&self, address: u64) -> Option<&PoolRegion> {
         self.pools.as_ref()?.region_at(address)
     }
 
-    pub fn name_of_region(&self, region: &Region) -> Option<String> {
+    pub fn name_of_region(&self, region: &PoolRegion) -> Option<String> {
         region.name.as_deref().map(str::to_owned).or_else(|| self.parameter_into(region.addresses.clone()))
     }
 
@@ -220,7 +224,7 @@ impl<'a> Scene<'a> {
     }
 }
 
-impl Target {
+impl PointedObject {
     /// The call that made the allocation, labelled.
     pub fn allocated_at(&self) -> Option<Location> {
         self.allocation.as_ref()?.site.labelled("allocated here")
@@ -228,7 +232,7 @@ impl Target {
 }
 
 /// "`tile`", or "a device allocation of 400 bytes".
-impl fmt::Display for Target {
+impl fmt::Display for PointedObject {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.name, &self.allocation) {
             (Some(name), _) => write!(formatter, "`{name}`"),

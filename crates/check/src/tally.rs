@@ -7,18 +7,18 @@ use report::Finding;
 use rustc_hash::FxHashMap;
 
 /// Findings in the order in which they were first met. `Key` says cheaply what counts as the same bug.
-pub struct Tally<Key> {
+pub struct FindingTally<Key> {
     positions: FxHashMap<Key, usize>,
     findings: Vec<Finding>,
 }
 
-impl<Key> Default for Tally<Key> {
+impl<Key> Default for FindingTally<Key> {
     fn default() -> Self {
-        Tally { positions: FxHashMap::default(), findings: Vec::new() }
+        FindingTally { positions: FxHashMap::default(), findings: Vec::new() }
     }
 }
 
-impl<Key: Hash + Eq> Tally<Key> {
+impl<Key: Hash + Eq> FindingTally<Key> {
     /// Counts occurrences. Only the first for each key is worded.
     pub fn add(&mut self, key: Key, count: u64, word: impl FnOnce() -> Finding) -> &mut Finding {
         let position = match self.positions.entry(key) {

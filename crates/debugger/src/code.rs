@@ -4,22 +4,22 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use gpu::KeptLaunch;
-use inspect::{Scope, Symbols};
+use inspect::{ModuleSymbols, Scope};
 use ir::probes::{Probe, ProbeKind, Probes, RegisterId};
 use ir::{FileId, FunctionId, HookId, IndexVec, NameId, Op, Site, SiteId, Sites};
 use report::Frame;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub struct Code {
+pub struct DebuggedCode {
     pub kernel: Arc<gpu::Kernel>,
     pub probes: Probes,
     lowered: ir::Kernel,
     /// None for a probe in code that the user does not step through.
-    lines: IndexVec<HookId, Option<Line>>,
+    lines: IndexVec<HookId, Option<SourceLine>>,
     /// The first probe of each loop that lies within one line.
     loop_heads: FxHashSet<HookId>,
-    shown: Shown,
-    symbols: IndexVec<FunctionId, Arc<Symbols>>,
+    shown: SteppedLines,
+    symbols: IndexVec<FunctionId, Arc<ModuleSymbols>>,
     registers: IndexVec<FunctionId, FxHashMap<Arc<str>, Vec<RegisterId>>>,
     detailed: OnceLock<Arc<engine::Kernel>>,
     bare: OnceLock<Arc<engine::Kernel>>,
@@ -27,7 +27,7 @@ pub struct Code {
 
 /// The lines to step through: the first of these of which the kernel has any.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Shown {
+enum SteppedLines {
     Users,
     Libraries,
     Ptx,
@@ -35,7 +35,7 @@ enum Shown {
 
 /// A line of the source, in one of the calls that it is inlined at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Line {
+pub struct SourceLine {
     /// None for a line of the PTX.
     pub file: Option<FileId>,
     pub number: u32,
@@ -47,22 +47,22 @@ pub struct Line {
     level: usize,
 }
 
-impl Code {
+impl DebuggedCode {
     /// `known` has the symbols of the modules that have been met so far.
-    pub fn new(launch: &KeptLaunch, known: &mut Vec<(Arc<ptx::Module>, Arc<Symbols>)>) -> Code {
+    pub fn new(launch: &KeptLaunch, known: &mut Vec<(Arc<ptx::Module>, Arc<ModuleSymbols>)>) -> DebuggedCode {
         let (lowered, probes) = launch.lower_with_probes();
         let sites = &lowered.sites;
         let shown = match () {
-            _ if probes.points.iter().any(|probe| sites.user_place(probe.site).is_some()) => Shown::Users,
-            _ if probes.points.iter().any(|probe| sites.shown_place(probe.site).is_some()) => Shown::Libraries,
-            _ => Shown::Ptx,
+            _ if probes.points.iter().any(|probe| sites.user_place(probe.site).is_some()) => SteppedLines::Users,
+            _ if probes.points.iter().any(|probe| sites.shown_place(probe.site).is_some()) => SteppedLines::Libraries,
+            _ => SteppedLines::Ptx,
         };
         let mut symbols = IndexVec::new();
         let mut registers = IndexVec::new();
         for function in &probes.functions {
             let position = known.iter().position(|(module, _)| Arc::ptr_eq(module, &function.module));
             let position = position.unwrap_or_else(|| {
-                known.push((function.module.clone(), Arc::new(Symbols::new(&function.module))));
+                known.push((function.module.clone(), Arc::new(ModuleSymbols::new(&function.module))));
                 known.len() - 1
             });
             symbols.push(known[position].1.clone());
@@ -73,7 +73,7 @@ impl Code {
             registers.push(by_name);
         }
         let lines: IndexVec<_, _> = probes.points.iter().map(|probe| shown.line(sites, probe)).collect();
-        Code {
+        DebuggedCode {
             kernel: launch.launch.kernel.clone(),
             loop_heads: probes.loops.iter().filter_map(|body| head_within_line(body, &probes, &lines)).collect(),
             lines,
@@ -95,7 +95,7 @@ impl Code {
         self.lowered.shared.position(|variable| &*variable.name == name)
     }
 
-    pub fn line(&self, probe: HookId) -> Option<Line> {
+    pub fn line(&self, probe: HookId) -> Option<SourceLine> {
         self.lines[probe]
     }
 
@@ -103,7 +103,7 @@ impl Code {
         self.loop_heads.contains(&probe)
     }
 
-    pub fn path(&self, line: Line) -> &str {
+    pub fn path(&self, line: SourceLine) -> &str {
         line.file.map_or("PTX", |file| &self.sites()[file].path)
     }
 
@@ -170,7 +170,11 @@ impl Code {
 }
 
 /// The first probe of a loop, if that is the user's own and all on one line but for the functions that it calls.
-fn head_within_line(body: &Range<HookId>, probes: &Probes, lines: &IndexVec<HookId, Option<Line>>) -> Option<HookId> {
+fn head_within_line(
+    body: &Range<HookId>,
+    probes: &Probes,
+    lines: &IndexVec<HookId, Option<SourceLine>>,
+) -> Option<HookId> {
     let all = (body.start.index()..body.end.index()).map(HookId::new);
     let mut starts =
         all.filter(|&id| probes.points[id].kind == ProbeKind::Line).filter_map(|id| Some((id, lines[id]?)));
@@ -178,35 +182,35 @@ fn head_within_line(body: &Range<HookId>, probes: &Probes, lines: &IndexVec<Hook
     starts.all(|(_, other)| other.is_same_line(line) || other.depth > line.depth).then_some(head)
 }
 
-impl Line {
+impl SourceLine {
     /// Whether the code is that of a library function which is inlined on this line.
     pub fn is_in_library(self) -> bool {
         self.level > 0
     }
 
     /// Whichever library function is inlined there.
-    pub fn is_same_line(self, other: Line) -> bool {
+    pub fn is_same_line(self, other: SourceLine) -> bool {
         (self.file, self.number) == (other.file, other.number) && self.is_in_call_of(other)
     }
 
-    pub fn is_in_call_of(self, other: Line) -> bool {
+    pub fn is_in_call_of(self, other: SourceLine) -> bool {
         (self.function, self.caller) == (other.function, other.caller)
     }
 }
 
-impl Shown {
+impl SteppedLines {
     fn links<'a>(self, sites: &'a Sites, probe: &Probe) -> impl Iterator<Item = (usize, &'a Site)> + use<'a> {
         sites.chain(probe.site).enumerate().filter(move |(_, site)| match self {
-            Shown::Users => site.place.is_some_and(|place| !sites[place.file].is_library()),
-            Shown::Libraries => site.place.is_some(),
-            Shown::Ptx => true,
+            SteppedLines::Users => site.place.is_some_and(|place| !sites[place.file].is_library()),
+            SteppedLines::Libraries => site.place.is_some(),
+            SteppedLines::Ptx => true,
         })
     }
 
-    fn line(self, sites: &Sites, probe: &Probe) -> Option<Line> {
+    fn line(self, sites: &Sites, probe: &Probe) -> Option<SourceLine> {
         let mut links = self.links(sites, probe);
         let (level, site) = links.next()?;
-        Some(Line {
+        Some(SourceLine {
             file: site.place.map(|place| place.file),
             number: site.place.map_or(site.ptx_line, |place| place.line),
             function: site.function,

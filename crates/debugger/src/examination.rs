@@ -5,22 +5,22 @@ use std::sync::Arc;
 
 use engine::{Lanes, OnChip, Thread, WARP};
 use gpu::KeptLaunch;
-use inspect::{Expression, Place, Symbols, Value};
-use remote::{Folder, Reason, Reply, Request, Shown, Stop};
+use inspect::{Expression, InspectedValue, ModuleSymbols, ValuePlace};
+use remote::{DebugRequest, DebugStop, Folder, Reason, Reply, ShownValue};
 
-use crate::Answer;
-use crate::code::Code;
-use crate::hunt::Watch;
-use crate::replay::{Ending, Moment, Replay};
-use crate::state::Block;
-use crate::view::{Now, ShownFrame, Subject, View, lane_of};
+use crate::DebugResult;
+use crate::code::DebuggedCode;
+use crate::hunt::BoundWatchpoint;
+use crate::replay::{Moment, Replay, ReplayEnding};
+use crate::state::DebuggedBlock;
+use crate::view::{DebuggedLaunch, LaneView, Now, ShownFrame, lane_of};
 
 /// What outlasts a launch.
 #[derive(Default)]
 pub struct Shelf {
-    codes: Vec<Arc<Code>>,
-    symbols: Vec<(Arc<ptx::Module>, Arc<Symbols>)>,
-    pub watches: Vec<Watch>,
+    codes: Vec<Arc<DebuggedCode>>,
+    symbols: Vec<(Arc<ptx::Module>, Arc<ModuleSymbols>)>,
+    pub watches: Vec<BoundWatchpoint>,
     /// The numbers of the watchpoints whose meaning has been settled, in this launch or an earlier one.
     pub settled: Vec<u32>,
 }
@@ -32,14 +32,14 @@ pub struct Examination {
     /// That of a probe. None at the end of the launch.
     pub moment: Option<Moment>,
     pub thread: Thread,
-    scene: Option<Scene>,
+    scene: Option<BlockView>,
 }
 
 /// A block as it was at a probe of the chosen thread's warp. At the end of the launch, that is the thread's last line.
-pub struct Scene {
+pub struct BlockView {
     pub moment: Moment,
     cluster: u64,
-    block: Block,
+    block: DebuggedBlock,
     warp: u32,
     pub lanes: Lanes,
     shared: Vec<u8>,
@@ -48,9 +48,9 @@ pub struct Scene {
     run: u64,
 }
 
-impl Scene {
-    fn of(now: &Now<'_>) -> Scene {
-        Scene {
+impl BlockView {
+    fn of(now: &Now<'_>) -> BlockView {
+        BlockView {
             moment: now.moment,
             cluster: now.cluster,
             block: now.block.clone(),
@@ -67,21 +67,21 @@ impl Examination {
     pub fn new(launch: &Arc<KeptLaunch>, folder: &Folder, mut shelf: Shelf) -> Examination {
         let known = shelf.codes.iter().find(|code| Arc::ptr_eq(&code.kernel, &launch.launch.kernel)).cloned();
         let code = known.unwrap_or_else(|| {
-            let code = Arc::new(Code::new(launch, &mut shelf.symbols));
+            let code = Arc::new(DebuggedCode::new(launch, &mut shelf.symbols));
             shelf.codes.push(code.clone());
             code
         });
-        let replay = Replay::new(Subject::new(launch, code), folder);
+        let replay = Replay::new(DebuggedLaunch::new(launch, code), folder);
         let thread = Thread { block: 0, thread: 0 };
         Examination { replay, folder: folder.clone(), shelf, moment: None, thread, scene: None }
     }
 
     pub fn into_shelf(mut self) -> Shelf {
-        self.shelf.watches.retain(Watch::is_global);
+        self.shelf.watches.retain(BoundWatchpoint::is_global);
         self.shelf
     }
 
-    pub fn subject(&self) -> &Subject {
+    pub fn subject(&self) -> &DebuggedLaunch {
         &self.replay.subject
     }
 
@@ -94,39 +94,39 @@ impl Examination {
         self.subject().cluster_of(self.thread.block)
     }
 
-    pub fn answer(&mut self, request: Request) -> Answer<Reply> {
+    pub fn answer(&mut self, request: DebugRequest) -> DebugResult<Reply> {
         let stopped = |stop| Reply::Stopped(Box::new(stop));
         Ok(match request {
-            Request::Move(motion) => self.travel(motion)?.map_or(Reply::Left, stopped),
-            Request::Thread { block, thread } => stopped(self.switch(block, thread)?),
-            Request::Watch { watchpoint, frame } => Reply::Text(self.watch(&watchpoint, frame)?),
-            Request::Backtrace => {
+            DebugRequest::Move(motion) => self.travel(motion)?.map_or(Reply::Left, stopped),
+            DebugRequest::Thread { block, thread } => stopped(self.switch(block, thread)?),
+            DebugRequest::Watch { watchpoint, frame } => Reply::Text(self.watch(&watchpoint, frame)?),
+            DebugRequest::Backtrace => {
                 let lane = lane_of(self.thread);
                 Reply::Frames(self.now()?.frames(lane).into_iter().map(|shown| shown.frame).collect())
             }
-            Request::Evaluate { expression, frame } => {
+            DebugRequest::Evaluate { expression, frame } => {
                 let frame = self.frame_for(&expression, frame)?;
                 Reply::Values(vec![shown(&evaluate(&expression, &frame)?, &frame.view)])
             }
-            Request::Children { expression, frame } => {
+            DebugRequest::Children { expression, frame } => {
                 let frame = self.frame_for(&expression, frame)?;
                 let children = evaluate(&expression, &frame)?.children(&frame.view);
                 Reply::Values(children.iter().map(|child| shown(child, &frame.view)).collect())
             }
-            Request::Locals { frame } => Reply::Values(locals(&self.frame(frame)?)),
-            Request::Names { frame } => {
+            DebugRequest::Locals { frame } => Reply::Values(locals(&self.frame(frame)?)),
+            DebugRequest::Names { frame } => {
                 let scope = self.frame(frame)?.scope();
                 Reply::Names([scope.variables(), scope.globals()].concat())
             }
-            Request::Lanes { expression, frame } => Reply::Text(self.lanes(&expression, frame)?),
-            Request::Why { expression, frame } => Reply::Text(self.why(&expression, frame)?),
-            Request::Trace => Reply::Text(self.trace()?),
-            Request::Warps => Reply::Text(self.warps()?),
+            DebugRequest::Lanes { expression, frame } => Reply::Text(self.lanes(&expression, frame)?),
+            DebugRequest::Why { expression, frame } => Reply::Text(self.why(&expression, frame)?),
+            DebugRequest::Trace => Reply::Text(self.trace()?),
+            DebugRequest::Warps => Reply::Text(self.warps()?),
         })
     }
 
     /// Moves to a probe of the thread's warp.
-    pub fn go_to(&mut self, moment: Moment, thread: Thread, reason: Reason) -> Answer<Stop> {
+    pub fn go_to(&mut self, moment: Moment, thread: Thread, reason: Reason) -> DebugResult<DebugStop> {
         self.scene = Some(self.capture(moment)?);
         self.moment = Some(moment);
         self.thread = thread;
@@ -134,17 +134,17 @@ impl Examination {
     }
 
     /// Nothing is run until something is asked.
-    pub fn go_to_end(&mut self, reason: Reason) -> Stop {
+    pub fn go_to_end(&mut self, reason: Reason) -> DebugStop {
         self.moment = None;
         self.scene = None;
         let [block, thread] = self.subject().coordinates(self.thread);
         let launch = self.title().to_owned();
         let warp = self.thread.thread / WARP as u32;
-        Stop { reason, launch, block, thread, place: None, warp, lanes: 0, notes: Vec::new() }
+        DebugStop { reason, launch, block, thread, place: None, warp, lanes: 0, notes: Vec::new() }
     }
 
     /// Says where the user stands now.
-    pub fn stop(&mut self, reason: Reason) -> Answer<Stop> {
+    pub fn stop(&mut self, reason: Reason) -> DebugResult<DebugStop> {
         if self.moment.is_none() {
             return Ok(self.go_to_end(reason));
         }
@@ -152,23 +152,23 @@ impl Examination {
         let now = self.scene_as_it_is()?;
         let place = now.frames(lane_of(self.thread)).into_iter().next().map(|shown| shown.frame);
         let launch = self.title().to_owned();
-        Ok(Stop { reason, launch, block, thread, place, warp: now.warp, lanes: now.lanes.0, notes: Vec::new() })
+        Ok(DebugStop { reason, launch, block, thread, place, warp: now.warp, lanes: now.lanes.0, notes: Vec::new() })
     }
 
-    fn capture(&mut self, moment: Moment) -> Answer<Scene> {
+    fn capture(&mut self, moment: Moment) -> DebugResult<BlockView> {
         let mut scene = None;
         let ending = self.replay.detail(moment.epoch, &mut |now, happening| {
             if now.moment < moment || !happening.is_probe() {
                 return ControlFlow::Continue(());
             }
-            scene = Some(Scene::of(now));
+            scene = Some(BlockView::of(now));
             ControlFlow::Break(())
         });
-        Ok(Scene { run: self.replay.runs, ..scene.ok_or_else(|| ending.obstacle())? })
+        Ok(BlockView { run: self.replay.runs, ..scene.ok_or_else(|| ending.obstacle())? })
     }
 
     /// The chosen thread's warp, with global memory as it is there.
-    pub fn now(&mut self) -> Answer<Now<'_>> {
+    pub fn now(&mut self) -> DebugResult<Now<'_>> {
         if self.scene.as_ref().is_none_or(|scene| scene.run != self.replay.runs) {
             let scene = match self.moment {
                 Some(moment) => self.capture(moment)?,
@@ -179,7 +179,7 @@ impl Examination {
         self.scene_as_it_is()
     }
 
-    fn capture_end(&mut self) -> Answer<Scene> {
+    fn capture_end(&mut self) -> DebugResult<BlockView> {
         let scene = match self.scene.take() {
             Some(scene) => scene,
             None => {
@@ -187,12 +187,12 @@ impl Examination {
                 self.capture(last)?
             }
         };
-        self.replay.seek(self.replay.clusters()).err().map(Ending::unless_interrupted).transpose()?;
-        Ok(Scene { run: self.replay.runs, ..scene })
+        self.replay.seek(self.replay.clusters()).err().map(ReplayEnding::unless_interrupted).transpose()?;
+        Ok(BlockView { run: self.replay.runs, ..scene })
     }
 
     /// Global memory may have moved on since. That does for names and places.
-    pub fn scene_as_it_is(&self) -> Answer<Now<'_>> {
+    pub fn scene_as_it_is(&self) -> DebugResult<Now<'_>> {
         let scene = self.scene.as_ref().ok_or("No thread is stopped.")?;
         Ok(Now {
             subject: &self.replay.subject,
@@ -207,11 +207,11 @@ impl Examination {
     }
 
     /// At the end of the launch, `out[37]` means what the host has passed, even if the kernel has moved its `out`.
-    pub fn frame_for(&mut self, expression: &str, number: usize) -> Answer<ShownFrame<'_>> {
+    pub fn frame_for(&mut self, expression: &str, number: usize) -> DebugResult<ShownFrame<'_>> {
         let lane = lane_of(self.thread);
         let has_ended = self.moment.is_none();
         let is_in_memory = |entry: &ShownFrame<'_>| {
-            evaluate(expression, entry).is_ok_and(|value| matches!(value.place(), Some(Place::Memory { .. })))
+            evaluate(expression, entry).is_ok_and(|value| matches!(value.place(), Some(ValuePlace::Memory { .. })))
         };
         if has_ended && self.now()?.entry(lane).as_ref().is_some_and(is_in_memory) {
             return self.now()?.entry(lane).ok_or_else(String::new);
@@ -219,19 +219,19 @@ impl Examination {
         self.frame(number)
     }
 
-    pub fn frame(&mut self, number: usize) -> Answer<ShownFrame<'_>> {
+    pub fn frame(&mut self, number: usize) -> DebugResult<ShownFrame<'_>> {
         let lane = lane_of(self.thread);
         self.now()?.frames(lane).into_iter().nth(number).ok_or_else(|| format!("There is no frame {number}."))
     }
 }
 
-pub fn evaluate(text: &str, frame: &ShownFrame<'_>) -> Answer<Value> {
+pub fn evaluate(text: &str, frame: &ShownFrame<'_>) -> DebugResult<InspectedValue> {
     let value = Expression::parse(text).and_then(|it| it.bind(&frame.scope())?.evaluate(&frame.view));
     value.map_err(|error| error.to_string())
 }
 
-fn shown(value: &Value, view: &View<'_>) -> Shown {
-    Shown {
+fn shown(value: &InspectedValue, view: &LaneView<'_>) -> ShownValue {
+    ShownValue {
         expression: value.name().to_owned(),
         label: value.label().to_owned(),
         type_name: value.type_name(),
@@ -241,12 +241,15 @@ fn shown(value: &Value, view: &View<'_>) -> Shown {
     }
 }
 
-fn locals(frame: &ShownFrame<'_>) -> Vec<Shown> {
+fn locals(frame: &ShownFrame<'_>) -> Vec<ShownValue> {
     let local = |name: String| match evaluate(&name, frame) {
         Ok(value) => shown(&value, &frame.view),
-        Err(_) => {
-            Shown { label: name.clone(), expression: name, summary: "<optimised away>".into(), ..Shown::default() }
-        }
+        Err(_) => ShownValue {
+            label: name.clone(),
+            expression: name,
+            summary: "<optimised away>".into(),
+            ..ShownValue::default()
+        },
     };
     frame.scope().variables().into_iter().map(local).collect()
 }

@@ -2,11 +2,11 @@
 
 use engine::{Lanes, Thread};
 use ir::Space;
-use ir::probes::{ProbeKind, Work};
-use remote::{Reason, Stop};
+use ir::probes::{ProbeKind, ProbedWork};
+use remote::{DebugStop, Reason};
 use report::{Finding, Kind};
 
-use crate::Answer;
+use crate::DebugResult;
 use crate::examination::Examination;
 use crate::floats::non_finite;
 use crate::replay::{Happening, Moment, stop_if};
@@ -14,7 +14,7 @@ use crate::view::{Now, generic, lane_of};
 
 /// How well a moment on the finding's line matches it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Likeness {
+enum MomentMatch {
     Visit,
     Exact,
 }
@@ -27,14 +27,14 @@ struct Suspect<'a> {
 }
 
 impl Examination {
-    pub fn go_to_finding(&mut self, finding: Finding) -> Answer<Stop> {
+    pub fn go_to_finding(&mut self, finding: Finding) -> DebugResult<DebugStop> {
         let witness = finding.evidence.as_ref().and_then(|evidence| evidence.threads.first().copied());
         let thread = witness.and_then(|it| self.subject().thread_at(it.block, it.thread.unwrap_or_default()));
         let (witness, thread) = witness.zip(thread).ok_or("the finding names no thread of it")?;
         let suspect = Suspect { finding: &finding, thread: witness.thread.map(|_| thread), block: thread.block };
         // What ends a launch is found at a thread's last visit, and all else at its first.
         let ends_launch = matches!(finding.kind, Kind::Deadlock | Kind::ApiError);
-        let mut best: Option<(Likeness, Moment, Thread)> = None;
+        let mut best: Option<(MomentMatch, Moment, Thread)> = None;
         let mut previous_probe = Moment::default();
         let mut first_line = None;
         let ending = self.replay.detail(self.subject().cluster_of(thread.block), &mut |now, happening| {
@@ -45,16 +45,16 @@ impl Examination {
             if let Some(lane) = (lanes & happening.visiting()).into_iter().next() {
                 first_line = first_line.or(Some((now.moment, now.thread(lane))));
                 if suspect.is_on_line(now, lane) && (best.is_none() || ends_launch) {
-                    best = Some((Likeness::Visit, now.moment, now.thread(lane)));
+                    best = Some((MomentMatch::Visit, now.moment, now.thread(lane)));
                 }
             }
             if let Some(lane) = suspect.culprit(now, happening, lanes).filter(|&lane| suspect.is_on_line(now, lane)) {
-                best = Some((Likeness::Exact, previous_probe, now.thread(lane)));
+                best = Some((MomentMatch::Exact, previous_probe, now.thread(lane)));
             }
             if happening.is_probe() {
                 previous_probe = now.moment;
             }
-            stop_if(best.is_some_and(|(likeness, ..)| likeness == Likeness::Exact))
+            stop_if(best.is_some_and(|(likeness, ..)| likeness == MomentMatch::Exact))
         });
         let found = best.map(|(_, moment, thread)| (moment, thread));
         let (moment, thread) = found.or(first_line).ok_or_else(|| ending.obstacle())?;
@@ -87,7 +87,7 @@ impl Suspect<'_> {
         match *happening {
             Happening::Probe(id, _) if self.finding.kind == Kind::NonFinite => {
                 let probe = &now.code().probes.points[id];
-                let ProbeKind::Done(Work::Float(ty)) = probe.kind else { return None };
+                let ProbeKind::Done(ProbedWork::Float(ty)) = probe.kind else { return None };
                 let result = self.finding.evidence.as_ref()?.arithmetic.as_ref();
                 let wants_nan = result.is_some_and(|arithmetic| arithmetic.result.eq_ignore_ascii_case("nan"));
                 lanes.into_iter().find(|&lane| {

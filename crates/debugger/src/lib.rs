@@ -26,13 +26,13 @@ use std::sync::{Arc, Mutex};
 use examination::{Examination, Shelf};
 use gpu::KeptLaunch;
 use gpu::sync::lock;
-use remote::{Folder, Reason, Reply, Stop};
+use remote::{DebugStop, Folder, Reason, Reply};
 use report::{Evidence, Finding, Recorder};
 
 /// One sentence on why there is no answer.
-type Answer<T> = Result<T, String>;
+type DebugResult<T> = Result<T, String>;
 
-pub struct Debugger {
+pub struct ReplayDebugger {
     folder: Folder,
     recorder: Arc<Recorder>,
     /// Held while the user looks, so that every CPU thread of a launch stops.
@@ -49,14 +49,14 @@ struct Latest {
     shelf: Shelf,
 }
 
-impl Debugger {
+impl ReplayDebugger {
     /// None unless the process runs under `warpglass debug`.
-    pub fn from_env(recorder: &Arc<Recorder>) -> Option<Debugger> {
-        Some(Debugger { folder: Folder::from_env()?, recorder: recorder.clone(), latest: Mutex::default() })
+    pub fn from_env(recorder: &Arc<Recorder>) -> Option<ReplayDebugger> {
+        Some(ReplayDebugger { folder: Folder::from_env()?, recorder: recorder.clone(), latest: Mutex::default() })
     }
 
     /// Answers until the user goes on, or the front end has gone.
-    fn converse(&self, examination: &mut Examination, stop: Stop) {
+    fn converse(&self, examination: &mut Examination, stop: DebugStop) {
         let Ok(mut channel) = self.folder.connect() else { return };
         let mut reply = Reply::Stopped(Box::new(stop));
         while channel.send(&reply).is_ok() && reply != Reply::Left {
@@ -65,7 +65,11 @@ impl Debugger {
         }
     }
 
-    fn stop_at(&self, examination: &mut Examination, find: impl FnOnce(&mut Examination) -> Answer<Option<Stop>>) {
+    fn stop_at(
+        &self,
+        examination: &mut Examination,
+        find: impl FnOnce(&mut Examination) -> DebugResult<Option<DebugStop>>,
+    ) {
         match find(examination) {
             Ok(Some(stop)) => self.converse(examination, stop),
             Ok(None) => {}
@@ -93,7 +97,7 @@ impl Latest {
     }
 }
 
-impl gpu::Debugger for Debugger {
+impl gpu::Debugger for ReplayDebugger {
     fn launching(&self, launch: &Arc<KeptLaunch>) {
         let mut latest = lock(&self.latest);
         latest.turn_to(launch);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use engine::{Region, RegionKind, Thread};
 use fixedbitset::FixedBitSet;
 use gpu::{KeptLaunch, Original};
-use inspect::Contents;
+use inspect::ReadResult;
 use rustc_hash::FxHashMap;
 
 const PAGE: usize = 1024;
@@ -20,10 +20,10 @@ const HEAP: u64 = 0x8000 << 32;
 const HEAP_BYTES: u64 = 1 << 31;
 const HEAP_GAP: u64 = 256;
 
-pub struct Memory {
+pub struct ReplayMemory {
     launch: Arc<KeptLaunch>,
     /// By their first address.
-    buffers: BTreeMap<u64, Buffer>,
+    buffers: BTreeMap<u64, ReplayBuffer>,
     /// The pages that have been written since the checkpoint, as they were then.
     journal: Vec<SavedPage>,
     /// The clusters before this one have run, and no other has begun.
@@ -35,7 +35,7 @@ pub struct Memory {
     pub is_exhausted: bool,
 }
 
-struct Buffer {
+struct ReplayBuffer {
     addresses: Range<u64>,
     kind: RegionKind,
     /// None for a block of the heap.
@@ -56,9 +56,9 @@ struct SavedPage {
     is_unwritten: Vec<fixedbitset::Block>,
 }
 
-impl Memory {
-    pub fn new(launch: &Arc<KeptLaunch>) -> Memory {
-        Memory {
+impl ReplayMemory {
+    pub fn new(launch: &Arc<KeptLaunch>) -> ReplayMemory {
+        ReplayMemory {
             launch: launch.clone(),
             buffers: BTreeMap::new(),
             journal: Vec::new(),
@@ -69,15 +69,15 @@ impl Memory {
         }
     }
 
-    fn known(&self, address: u64) -> Option<&Buffer> {
+    fn known(&self, address: u64) -> Option<&ReplayBuffer> {
         self.buffers.range(..=address).next_back().map(|(_, it)| it).filter(|it| it.addresses.contains(&address))
     }
 
     /// Copies it when it is first needed.
-    fn buffer(&mut self, address: u64) -> Option<&mut Buffer> {
+    fn buffer(&mut self, address: u64) -> Option<&mut ReplayBuffer> {
         if self.known(address).is_none() {
             let original = self.launch.original(address)?;
-            let buffer = Buffer::new(original.addresses.clone(), original.kind, Some(original));
+            let buffer = ReplayBuffer::new(original.addresses.clone(), original.kind, Some(original));
             self.is_exhausted |= buffer.is_none();
             self.buffers.extend(buffer.map(|buffer| (buffer.addresses.start, buffer)));
         }
@@ -109,7 +109,7 @@ impl Memory {
         }
         let address = self.heap_end;
         let end = address.checked_add(bytes.max(1)).filter(|&end| end < HEAP + HEAP_BYTES)?;
-        self.buffers.insert(address, Buffer::new(address..end, RegionKind::Global, None)?);
+        self.buffers.insert(address, ReplayBuffer::new(address..end, RegionKind::Global, None)?);
         self.heap.insert((thread, earlier), address);
         self.heap_end = (end + HEAP_GAP).next_multiple_of(HEAP_GAP);
         Some(address)
@@ -136,25 +136,25 @@ impl Memory {
         }
     }
 
-    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Contents {
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> ReadResult {
         let Some(buffer) = self.known(address) else { return self.read_original(address, bytes) };
         let start = (address - buffer.addresses.start) as usize;
         let offsets = start..start + bytes.len();
-        let Some(found) = buffer.bytes().get(offsets.clone()) else { return Contents::Unreadable };
+        let Some(found) = buffer.bytes().get(offsets.clone()) else { return ReadResult::Unreadable };
         bytes.copy_from_slice(found);
         let is_unwritten = !buffer.is_unwritten.is_empty() && buffer.is_unwritten.contains_any_in_range(offsets);
-        if is_unwritten { Contents::Unwritten } else { Contents::Written }
+        if is_unwritten { ReadResult::Unwritten } else { ReadResult::Written }
     }
 
-    fn read_original(&self, address: u64, bytes: &mut [u8]) -> Contents {
-        let Some(original) = self.launch.original(address) else { return Contents::Unreadable };
+    fn read_original(&self, address: u64, bytes: &mut [u8]) -> ReadResult {
+        let Some(original) = self.launch.original(address) else { return ReadResult::Unreadable };
         let start = (address - original.addresses.start) as usize;
         let found = original.bytes.as_ref().and_then(|all| all.get(start..start + bytes.len()));
-        let Some(found) = found else { return Contents::Unreadable };
+        let Some(found) = found else { return ReadResult::Unreadable };
         bytes.copy_from_slice(found);
         let next = original.uninitialised.partition_point(|run| run.end <= address);
         let is_unwritten = original.uninitialised.get(next).is_some_and(|run| run.start < address + bytes.len() as u64);
-        if is_unwritten { Contents::Unwritten } else { Contents::Written }
+        if is_unwritten { ReadResult::Unwritten } else { ReadResult::Written }
     }
 
     pub fn commit(&mut self, checkpoint: u64) {
@@ -183,20 +183,20 @@ impl Memory {
     /// Back to the start of the launch.
     pub fn reset(&mut self) {
         self.commit(0);
-        self.buffers.values_mut().filter(|buffer| buffer.has_changed).for_each(Buffer::reset);
+        self.buffers.values_mut().filter(|buffer| buffer.has_changed).for_each(ReplayBuffer::reset);
     }
 }
 
-impl Buffer {
+impl ReplayBuffer {
     /// None if the host has no room for it.
-    fn new(addresses: Range<u64>, kind: RegionKind, original: Option<Arc<Original>>) -> Option<Buffer> {
+    fn new(addresses: Range<u64>, kind: RegionKind, original: Option<Arc<Original>>) -> Option<ReplayBuffer> {
         if original.as_ref().is_some_and(|original| original.bytes.is_none()) {
             return None;
         }
         let length = (addresses.end - addresses.start) as usize;
         let storage = bytemuck::allocation::try_zeroed_vec(length / ALIGNMENT + 2).ok()?;
         let is_saved = vec![false; length.div_ceil(PAGE)];
-        let mut buffer = Buffer {
+        let mut buffer = ReplayBuffer {
             addresses,
             kind,
             original,

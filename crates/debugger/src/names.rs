@@ -1,6 +1,6 @@
 //! What to call a place in memory.
 
-use inspect::Value;
+use inspect::InspectedValue;
 use ir::Space;
 use ir::cluster::offset_of;
 
@@ -8,7 +8,7 @@ use crate::view::{Now, ShownFrame};
 
 /// The element at a generic address: in a variable that the lane can see, or else by a pointer into the same object.
 /// The launch's own arguments are preferred, since they mean the same in every thread.
-pub fn element(now: &Now<'_>, lane: usize, address: u64, bytes: u32) -> Option<Value> {
+pub fn element(now: &Now<'_>, lane: usize, address: u64, bytes: u32) -> Option<InspectedValue> {
     let frames = now.frames(lane);
     let in_variable = |frame: &ShownFrame<'_>| frame.scope().name_of(address, bytes, &frame.view);
     frames.iter().find_map(in_variable).or_else(|| {

@@ -4,7 +4,7 @@ use engine::{Lanes, WARP};
 use remote::lane_ranges;
 use report::text::{dimensions, table};
 
-use crate::Answer;
+use crate::DebugResult;
 use crate::examination::{Examination, evaluate};
 use crate::state::Warp;
 use crate::view::{Now, lane_of};
@@ -12,7 +12,7 @@ use crate::view::{Now, lane_of};
 const WIDTH: usize = 100;
 
 impl Examination {
-    pub fn lanes(&mut self, expression: &str, frame: usize) -> Answer<String> {
+    pub fn lanes(&mut self, expression: &str, frame: usize) -> DebugResult<String> {
         let own = lane_of(self.thread);
         evaluate(expression, &self.frame(frame)?)?;
         let now = self.now()?;
@@ -42,7 +42,7 @@ impl Examination {
         Ok(text)
     }
 
-    pub fn warps(&mut self) -> Answer<String> {
+    pub fn warps(&mut self) -> DebugResult<String> {
         if self.moment.is_none() {
             return Err("The launch has ended, and so has every warp.".to_owned());
         }

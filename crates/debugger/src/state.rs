@@ -8,10 +8,10 @@ use ir::{FunctionId, HookId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::code::{Code, Line};
+use crate::code::{DebuggedCode, SourceLine};
 
 #[derive(Clone, Default)]
-pub struct Block {
+pub struct DebuggedBlock {
     pub number: u64,
     pub rank: u32,
     /// Those that have started.
@@ -22,7 +22,7 @@ pub struct Block {
 
 #[derive(Clone, Default)]
 pub struct Warp {
-    pub registers: FxHashMap<RegisterId, Row>,
+    pub registers: FxHashMap<RegisterId, RegisterRow>,
     pub strands: Vec<Strand>,
     /// For each byte of local memory, the lanes that have written it.
     pub written: Vec<Lanes>,
@@ -31,7 +31,7 @@ pub struct Warp {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct Row {
+pub struct RegisterRow {
     pub values: [u64; WARP],
     /// When each lane last wrote it, or 0.
     pub ticks: [u64; WARP],
@@ -42,14 +42,14 @@ pub struct Row {
 pub struct Strand {
     pub lanes: Lanes,
     /// Outermost first.
-    pub calls: SmallVec<[Call; 2]>,
+    pub calls: SmallVec<[CallState; 2]>,
     /// The line of each frame that is shown.
-    visits: SmallVec<[Option<Line>; 2]>,
+    visits: SmallVec<[Option<SourceLine>; 2]>,
 }
 
 /// A call that is under way, and that the compiler has not inlined.
 #[derive(Clone)]
-pub struct Call {
+pub struct CallState {
     pub function: FunctionId,
     /// The tick at which it began. A register that was written before that belongs to an earlier call.
     pub entered: u64,
@@ -58,12 +58,12 @@ pub struct Call {
     /// The shown frames outside it.
     depth: usize,
     /// Its registers, while a recursive call uses them.
-    pub saved: Option<Arc<FxHashMap<RegisterId, Row>>>,
+    pub saved: Option<Arc<FxHashMap<RegisterId, RegisterRow>>>,
 }
 
 /// What a probe has meant to the lanes that met it.
 #[derive(Clone, Copy, Default)]
-pub struct Progress {
+pub struct ProbeProgress {
     /// These begin a *visit*: they come to another line, or begin a turn of a loop within one.
     pub visiting: Lanes,
     /// Those of them for which it is the first in its function.
@@ -78,11 +78,18 @@ impl Warp {
     }
 
     /// All but the end of a call, which is left to [`Warp::leave`]. `values` are those of the registers that it writes.
-    pub fn pass(&mut self, code: &Code, id: HookId, lanes: Lanes, tick: u64, values: &[Operand<'_>]) -> Progress {
+    pub fn pass(
+        &mut self,
+        code: &DebuggedCode,
+        id: HookId,
+        lanes: Lanes,
+        tick: u64,
+        values: &[Operand<'_>],
+    ) -> ProbeProgress {
         let probe = &code.probes.points[id];
         self.at_barrier -= lanes;
         self.split(lanes);
-        let mut progress = Progress::default();
+        let mut progress = ProbeProgress::default();
         for strand in self.strands.iter_mut().filter(|strand| !(strand.lanes & lanes).is_empty()) {
             if probe.kind == ProbeKind::Enter {
                 strand.enter(code, id, tick, &self.registers);
@@ -94,8 +101,8 @@ impl Warp {
         }
         self.merge();
         for (&register, value) in probe.writes.iter().zip(values) {
-            let row = self.registers.entry(register).or_insert(Row { values: [0; WARP], ticks: [0; WARP] });
-            row.write(lanes, &Row { values: value.to_array(), ticks: [tick; WARP] });
+            let row = self.registers.entry(register).or_insert(RegisterRow { values: [0; WARP], ticks: [0; WARP] });
+            row.write(lanes, &RegisterRow { values: value.to_array(), ticks: [tick; WARP] });
         }
         progress
     }
@@ -140,8 +147,8 @@ impl Warp {
     }
 }
 
-impl Row {
-    fn write(&mut self, lanes: Lanes, new: &Row) {
+impl RegisterRow {
+    fn write(&mut self, lanes: Lanes, new: &RegisterRow) {
         if lanes == Lanes::ALL {
             return self.clone_from(new);
         }
@@ -154,31 +161,31 @@ impl Row {
 
 impl Strand {
     fn is_like(&self, other: &Strand) -> bool {
-        let key = |call: &Call| (call.at, call.entered);
+        let key = |call: &CallState| (call.at, call.entered);
         self.calls.iter().rev().map(key).eq(other.calls.iter().rev().map(key)) && self.visits == other.visits
     }
 
     /// The frames that are shown.
-    pub fn depth(&self, code: &Code) -> usize {
+    pub fn depth(&self, code: &DebuggedCode) -> usize {
         self.calls.last().map_or(0, |call| call.depth + code.line(call.at).map_or(0, |line| line.depth))
     }
 
     /// The innermost call that stands on a line of the user's, and its position.
-    pub fn shown_call(&self, code: &Code) -> Option<(usize, &Call)> {
+    pub fn shown_call(&self, code: &DebuggedCode) -> Option<(usize, &CallState)> {
         self.calls.iter().enumerate().rfind(|(_, call)| code.line(call.at).is_some())
     }
 
-    fn enter(&mut self, code: &Code, id: HookId, tick: u64, registers: &FxHashMap<RegisterId, Row>) {
+    fn enter(&mut self, code: &DebuggedCode, id: HookId, tick: u64, registers: &FxHashMap<RegisterId, RegisterRow>) {
         let function = code.probes.points[id].function;
         let depth = self.depth(code);
         if let Some(outer) = self.calls.iter_mut().rfind(|call| call.function == function) {
             let own = registers.iter().filter(|(id, _)| code.probes.functions[function].registers.contains(*id));
             outer.saved = Some(Arc::new(own.map(|(id, row)| (*id, row.clone())).collect()));
         }
-        self.calls.push(Call { function, entered: tick, at: id, depth, saved: None });
+        self.calls.push(CallState { function, entered: tick, at: id, depth, saved: None });
     }
 
-    fn visit(&mut self, line: Line, is_loop_head: bool, progress: &mut Progress) {
+    fn visit(&mut self, line: SourceLine, is_loop_head: bool, progress: &mut ProbeProgress) {
         let depth = self.calls.last().map_or(0, |call| call.depth) + line.depth;
         self.visits.resize(depth, None);
         let last = self.visits[depth - 1].replace(line);

@@ -6,23 +6,23 @@ use ir::probes::ProbeKind;
 use report::text::table;
 
 use crate::examination::Examination;
-use crate::replay::{Ending, Happening, stop_if};
+use crate::replay::{Happening, ReplayEnding, stop_if};
 use crate::view::{Now, lane_of};
-use crate::{Answer, names};
+use crate::{DebugResult, names};
 
 const MOST_VISITS: usize = 2000;
 const MOST_VALUES_A_VISIT: usize = 16;
 
-struct Tracer {
+struct LineTracer {
     lane: usize,
-    visits: Vec<Visit>,
+    visits: Vec<LineVisit>,
     /// The accesses of the instruction under way: generic address, size, and whether it is a load.
     accesses: Vec<(u64, u32, bool)>,
     /// A function's parameters are set before its first line.
     waiting: Vec<(String, String)>,
 }
 
-struct Visit {
+struct LineVisit {
     probe: HookId,
     depth: usize,
     /// By name.
@@ -30,32 +30,34 @@ struct Visit {
 }
 
 impl Examination {
-    pub fn trace(&mut self) -> Answer<String> {
+    pub fn trace(&mut self) -> DebugResult<String> {
         let thread = self.thread;
         let mut tracer =
-            Tracer { lane: lane_of(thread), visits: Vec::new(), accesses: Vec::new(), waiting: Vec::new() };
+            LineTracer { lane: lane_of(thread), visits: Vec::new(), accesses: Vec::new(), waiting: Vec::new() };
         let ending = self.replay.detail(self.cluster(), &mut |now, happening| {
             if now.has(thread, now.lanes) {
                 tracer.hear(now, happening);
             }
             stop_if(tracer.visits.len() > MOST_VISITS)
         });
-        let row = |visit: &Visit| {
+        let row = |visit: &LineVisit| {
             let values: Vec<_> = visit.values.iter().map(|(name, value)| format!("{name} = {value}")).collect();
             let indent = "  ".repeat(visit.depth.saturating_sub(1));
             vec![format!("{indent}{}", self.subject().code.place(visit.probe)), values.join(", ")]
         };
         let rows: Vec<_> = tracer.visits.iter().take(MOST_VISITS).map(row).collect();
         let last_words = match ending {
-            Ending::Next(_) => String::new(),
-            Ending::Stopped => format!("These are its first {MOST_VISITS} lines. A watchpoint finds a later one.\n"),
+            ReplayEnding::Next(_) => String::new(),
+            ReplayEnding::Stopped => {
+                format!("These are its first {MOST_VISITS} lines. A watchpoint finds a later one.\n")
+            }
             other => other.obstacle() + "\n",
         };
         Ok(format!("Trace of {}\n{}{last_words}", self.subject().describe(thread), table("  ", "<<", &rows)))
     }
 }
 
-impl Tracer {
+impl LineTracer {
     fn hear(&mut self, now: &Now<'_>, happening: &Happening<'_>) {
         let &Happening::Probe(id, progress) = happening else {
             return happening.each_touch(Lanes::only(self.lane), |touch| {
@@ -69,7 +71,7 @@ impl Tracer {
         let values = self.values(now, id);
         self.waiting.extend(values);
         if progress.visiting.contains(self.lane) || is_resumed && !self.waiting.is_empty() {
-            self.visits.push(Visit { probe: now.shown_probe(self.lane).unwrap_or(id), depth, values: Vec::new() });
+            self.visits.push(LineVisit { probe: now.shown_probe(self.lane).unwrap_or(id), depth, values: Vec::new() });
         }
         let Some(visit) = self.visits.last_mut().filter(|last| last.depth >= depth) else { return };
         for (name, value) in self.waiting.drain(..) {

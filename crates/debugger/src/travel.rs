@@ -3,13 +3,13 @@
 use std::ops::ControlFlow;
 
 use ir::probes::ProbeKind;
-use remote::{Motion, Reason, Stop, Stride, Watchpoint};
+use remote::{DebugStop, Motion, Reason, StepKind, Watchpoint};
 use report::text::dimensions;
 
-use crate::Answer;
+use crate::DebugResult;
 use crate::examination::Examination;
-use crate::hunt::{Hit, Hunt, Watch};
-use crate::replay::{Ending, Happening, Limit, Moment, stop_if};
+use crate::hunt::{BoundWatchpoint, Hit, Hunt};
+use crate::replay::{Happening, Moment, ReplayEnding, ReplayLimit, stop_if};
 use crate::view::{Now, lane_of};
 
 /// After an interrupt, a block is replayed in detail for at most so many ticks. One that runs on is most likely in
@@ -18,14 +18,14 @@ const MOST_TICKS: u64 = 1 << 20;
 /// The same in warp instructions, for finding that block.
 const LONGEST_EPOCH: u64 = 1 << 24;
 
-fn with_note(mut stop: Stop, note: impl Into<Option<String>>) -> Stop {
+fn with_note(mut stop: DebugStop, note: impl Into<Option<String>>) -> DebugStop {
     stop.notes.extend(note.into());
     stop
 }
 
 impl Examination {
     /// None if the program is to go on.
-    pub fn travel(&mut self, motion: Motion) -> Answer<Option<Stop>> {
+    pub fn travel(&mut self, motion: Motion) -> DebugResult<Option<DebugStop>> {
         let stop = match (motion, self.moment) {
             (Motion::Leave, _) | (Motion::Continue, None) => return Ok(None),
             (Motion::Continue, Some(moment)) => return self.continue_after(moment),
@@ -39,23 +39,23 @@ impl Examination {
     }
 
     /// The first line of the launch.
-    pub fn enter(&mut self, reason: Reason) -> Answer<Stop> {
+    pub fn enter(&mut self, reason: Reason) -> DebugResult<DebugStop> {
         self.stop_near(Moment::default(), reason)
     }
 
     /// To about where the real run is after so many warp instructions.
-    pub fn catch_up(&mut self, instructions: u64) -> Answer<Stop> {
+    pub fn catch_up(&mut self, instructions: u64) -> DebugResult<DebugStop> {
         self.replay.memory.reset();
-        let limit = Limit::Instructions(instructions, LONGEST_EPOCH);
+        let limit = ReplayLimit::Instructions(instructions, LONGEST_EPOCH);
         let moment = match self.replay.skim_bare(limit, &mut |_, _| ControlFlow::Continue(())) {
-            Ending::Interrupted(moment) => moment,
+            ReplayEnding::Interrupted(moment) => moment,
             _ => Moment { epoch: self.replay.memory.checkpoint, tick: MOST_TICKS },
         };
         self.stop_near(moment, Reason::Interrupt)
     }
 
     /// At the next visit of any thread, or else at the epoch's last.
-    fn stop_near(&mut self, moment: Moment, reason: Reason) -> Answer<Stop> {
+    fn stop_near(&mut self, moment: Moment, reason: Reason) -> DebugResult<DebugStop> {
         let mut found = None;
         let ending = self.replay.detail(moment.epoch, &mut |now, happening| {
             let lanes = happening.visiting();
@@ -68,16 +68,16 @@ impl Examination {
         self.go_to(moment, thread, reason)
     }
 
-    pub fn watch(&mut self, watchpoint: &Watchpoint, frame: usize) -> Answer<String> {
+    pub fn watch(&mut self, watchpoint: &Watchpoint, frame: usize) -> DebugResult<String> {
         let thread = self.thread;
-        let watch = Watch::new(watchpoint, &self.frame(frame)?, thread)?;
+        let watch = BoundWatchpoint::new(watchpoint, &self.frame(frame)?, thread)?;
         let reach = watch.reach().to_owned();
         self.shelf.settled.push(watch.number);
         self.shelf.watches.push(watch);
         Ok(reach)
     }
 
-    pub fn continue_from_start(&mut self) -> Answer<Option<Stop>> {
+    pub fn continue_from_start(&mut self) -> DebugResult<Option<DebugStop>> {
         let mut unsettled = self.folder.orders().watchpoints;
         unsettled.retain(|watchpoint| !self.shelf.settled.contains(&watchpoint.number));
         if !unsettled.is_empty() {
@@ -95,44 +95,44 @@ impl Examination {
         Hunt::new(&mut self.replay, &orders.breakpoints, &self.shelf.watches, self.thread)
     }
 
-    fn continue_after(&mut self, moment: Moment) -> Answer<Option<Stop>> {
+    fn continue_after(&mut self, moment: Moment) -> DebugResult<Option<DebugStop>> {
         match self.hunt().map(|mut hunt| hunt.forwards(moment)) {
             Some(Ok(hit)) => self.go_to_hit(hit).map(Some),
-            Some(Err(Ending::Interrupted(moment))) => self.stop_near(moment, Reason::Interrupt).map(Some),
+            Some(Err(ReplayEnding::Interrupted(moment))) => self.stop_near(moment, Reason::Interrupt).map(Some),
             // The real run is going to report a failure.
             _ => Ok(None),
         }
     }
 
-    fn reverse_continue(&mut self, moment: Moment) -> Answer<Stop> {
+    fn reverse_continue(&mut self, moment: Moment) -> DebugResult<DebugStop> {
         match self.hunt().map(|mut hunt| hunt.backwards(moment)).transpose()?.flatten() {
             Some(hit) => self.go_to_hit(hit),
             None => Ok(with_note(self.enter(Reason::Entry)?, "This is the start of the launch.".to_owned())),
         }
     }
 
-    fn go_to_hit(&mut self, Hit { moment, thread, reason, note }: Hit) -> Answer<Stop> {
+    fn go_to_hit(&mut self, Hit { moment, thread, reason, note }: Hit) -> DebugResult<DebugStop> {
         Ok(with_note(self.go_to(moment, thread, reason)?, note))
     }
 
     /// The deepest frame in which a step may end.
-    fn deepest(&self, stride: Stride) -> Answer<usize> {
+    fn deepest(&self, stride: StepKind) -> DebugResult<usize> {
         let depth = self.scene_as_it_is()?.depth(lane_of(self.thread));
         match stride {
-            Stride::Into => Ok(usize::MAX),
-            Stride::Over => Ok(depth),
-            Stride::Out if depth > 1 => Ok(depth - 1),
-            Stride::Out => Err("This is the kernel itself: `end` goes to the end of the launch.".to_owned()),
+            StepKind::Into => Ok(usize::MAX),
+            StepKind::Over => Ok(depth),
+            StepKind::Out if depth > 1 => Ok(depth - 1),
+            StepKind::Out => Err("This is the kernel itself: `end` goes to the end of the launch.".to_owned()),
         }
     }
 
-    fn step(&mut self, stride: Stride, from: Moment) -> Answer<Stop> {
+    fn step(&mut self, stride: StepKind, from: Moment) -> DebugResult<DebugStop> {
         let deepest = self.deepest(stride)?;
         let thread = self.thread;
         let mut found = None;
         let ending = self.replay.detail(from.epoch, &mut |now, happening| {
             // A step out ends in the middle of the caller's line.
-            let is_back = stride == Stride::Out && is_line(now, happening);
+            let is_back = stride == StepKind::Out && is_line(now, happening);
             let lanes = if is_back { now.lanes } else { happening.arriving(stride) };
             if now.moment > from && now.has(thread, lanes) && now.depth(lane_of(thread)) <= deepest {
                 found = Some(now.moment);
@@ -141,7 +141,7 @@ impl Examination {
         });
         match (found, ending) {
             (Some(moment), _) => self.go_to(moment, thread, Reason::Step),
-            (None, Ending::Next(_)) => {
+            (None, ReplayEnding::Next(_)) => {
                 let last = self.last_line_of_thread()?.max(from);
                 Ok(with_note(self.go_to(last, thread, Reason::Step)?, "The thread ends here.".to_owned()))
             }
@@ -149,7 +149,7 @@ impl Examination {
         }
     }
 
-    fn reverse_step(&mut self, stride: Stride, from: Option<Moment>) -> Answer<Stop> {
+    fn reverse_step(&mut self, stride: StepKind, from: Option<Moment>) -> DebugResult<DebugStop> {
         let deepest = if from.is_some() { self.deepest(stride)? } else { usize::MAX };
         let thread = self.thread;
         let mut found = None;
@@ -165,7 +165,7 @@ impl Examination {
     }
 
     /// Its last probe on a line that is shown.
-    pub fn last_line_of_thread(&mut self) -> Answer<Moment> {
+    pub fn last_line_of_thread(&mut self) -> DebugResult<Moment> {
         let thread = self.thread;
         let mut found = None;
         let ending = self.replay.detail(self.cluster(), &mut |now, happening| {
@@ -181,7 +181,7 @@ impl Examination {
 
     /// Warps run one after the other, so another thread has mostly not begun or has ended. What the user wants of it is
     /// the same visit to the same line, and so time moves there.
-    pub fn switch(&mut self, block: [u32; 3], thread: [u32; 3]) -> Answer<Stop> {
+    pub fn switch(&mut self, block: [u32; 3], thread: [u32; 3]) -> DebugResult<DebugStop> {
         let shape = self.subject().kept.launch.shape;
         let wanted = self.subject().thread_at(block, thread).ok_or_else(|| {
             let [grid, block] = [shape.grid, shape.block].map(dimensions);

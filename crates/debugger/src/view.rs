@@ -4,26 +4,26 @@ use std::sync::Arc;
 
 use engine::{Lanes, OnChip, Thread, WARP, coordinates};
 use gpu::KeptLaunch;
-use inspect::{Builtin, Contents, Scope, Value};
+use inspect::{Builtin, InspectedValue, ReadResult, Scope};
 use ir::cluster::{address_in, offset_of, rank_of};
-use ir::probes::{ProbeKind, RegisterId, Role};
+use ir::probes::{ProbeKind, ProbeRole, RegisterId};
 use ir::{HookId, SharedLayout, Space};
 use report::Frame;
 use report::text::dimensions;
 
-use crate::code::{Code, Line};
-use crate::memory::Memory;
+use crate::code::{DebuggedCode, SourceLine};
+use crate::memory::ReplayMemory;
 use crate::replay::Moment;
-use crate::state::{Block, Strand, Warp};
+use crate::state::{DebuggedBlock, Strand, Warp};
 
 /// A function's `.param` variables are kept in registers. They get addresses here, by their first register.
 const REGISTER_WINDOW: u64 = 0x9000 << 32;
 const PARAMETER_BITS: u32 = 16;
 
 /// A launch, and all that stays the same in its replays.
-pub struct Subject {
+pub struct DebuggedLaunch {
     pub kept: Arc<KeptLaunch>,
-    pub code: Arc<Code>,
+    pub code: Arc<DebuggedCode>,
     pub shared: SharedLayout,
     /// The name, element type and address of each pointer that DWARF may not know of.
     pointers: Vec<(String, &'static str, u64)>,
@@ -31,11 +31,11 @@ pub struct Subject {
 
 #[derive(Clone, Copy)]
 pub struct Now<'a> {
-    pub subject: &'a Subject,
-    pub memory: &'a Memory,
+    pub subject: &'a DebuggedLaunch,
+    pub memory: &'a ReplayMemory,
     pub moment: Moment,
     pub cluster: u64,
-    pub block: &'a Block,
+    pub block: &'a DebuggedBlock,
     pub warp: u32,
     pub lanes: Lanes,
     /// Empty but at a probe.
@@ -44,7 +44,7 @@ pub struct Now<'a> {
 
 /// One lane, in one of its calls.
 #[derive(Clone, Copy)]
-pub struct View<'a> {
+pub struct LaneView<'a> {
     now: Now<'a>,
     warp: &'a Warp,
     strand: &'a Strand,
@@ -55,7 +55,7 @@ pub struct View<'a> {
 /// A frame that the user sees.
 pub struct ShownFrame<'a> {
     pub frame: Frame,
-    pub view: View<'a>,
+    pub view: LaneView<'a>,
     probe: HookId,
     level: usize,
 }
@@ -68,8 +68,8 @@ pub fn lane_of(thread: Thread) -> usize {
     thread.thread as usize % WARP
 }
 
-impl Subject {
-    pub fn new(kept: &Arc<KeptLaunch>, code: Arc<Code>) -> Subject {
+impl DebuggedLaunch {
+    pub fn new(kept: &Arc<KeptLaunch>, code: Arc<DebuggedCode>) -> DebuggedLaunch {
         let launch = &kept.launch;
         let tensors = launch.tensors.iter().flat_map(|known| &known.tensors);
         let named = tensors.filter_map(|it| Some((it.parameter.clone()?, it.tensor.data_type, it.tensor.address)));
@@ -82,7 +82,7 @@ impl Subject {
                 pointers.extend(address.map(|address| (format!("arg{position}"), "unsigned char", address)));
             }
         }
-        Subject { kept: kept.clone(), shared: kept.shared_layout(), code, pointers }
+        DebuggedLaunch { kept: kept.clone(), shared: kept.shared_layout(), code, pointers }
     }
 
     pub fn scope(&self, probe: HookId, level: usize) -> Scope {
@@ -97,7 +97,7 @@ impl Subject {
     }
 
     /// The variable that gets these bits when the probe's instruction writes them to a register.
-    pub fn assigned_by(&self, probe: HookId, register: RegisterId, bits: u64) -> Option<Value> {
+    pub fn assigned_by(&self, probe: HookId, register: RegisterId, bits: u64) -> Option<InspectedValue> {
         let line = self.code.line(probe).filter(|_| self.code.kernel.ptx().debug)?;
         let scope = self.scope_at(probe);
         let variable = scope.assigned_by(&self.code.probes.registers[register].name, bits)?;
@@ -115,9 +115,9 @@ impl Subject {
         Some(Thread { block: number_in(block, shape.grid)?, thread: number_in(thread, shape.block)? as u32 })
     }
 
-    pub fn grid(&self) -> Grid {
+    pub fn grid(&self) -> GridShape {
         let plan = self.kept.plan();
-        Grid { blocks: plan.grid, cluster: plan.cluster }
+        GridShape { blocks: plan.grid, cluster: plan.cluster }
     }
 
     pub fn cluster_of(&self, block: u64) -> u64 {
@@ -133,12 +133,12 @@ impl Subject {
 
 /// In blocks.
 #[derive(Clone, Copy)]
-pub struct Grid {
+pub struct GridShape {
     pub blocks: [u32; 3],
     cluster: [u32; 3],
 }
 
-impl Grid {
+impl GridShape {
     pub fn cluster_of(self, block: u64) -> u64 {
         if self.cluster == [1; 3] {
             return block;
@@ -156,7 +156,7 @@ fn number_in(place: [u32; 3], sides: [u32; 3]) -> Option<u64> {
 }
 
 impl<'a> Now<'a> {
-    pub fn code(&self) -> &'a Code {
+    pub fn code(&self) -> &'a DebuggedCode {
         &self.subject.code
     }
 
@@ -182,7 +182,7 @@ impl<'a> Now<'a> {
         Some(self.strand(lane)?.shown_call(self.code())?.1.at)
     }
 
-    pub fn line(&self, lane: usize) -> Option<Line> {
+    pub fn line(&self, lane: usize) -> Option<SourceLine> {
         self.code().line(self.shown_probe(lane)?)
     }
 
@@ -191,17 +191,17 @@ impl<'a> Now<'a> {
     }
 
     /// In the lane's innermost call.
-    pub fn view(&self, lane: usize) -> Option<View<'a>> {
+    pub fn view(&self, lane: usize) -> Option<LaneView<'a>> {
         let warp = self.block.warps.get(&self.warp)?;
         let strand = warp.strand(lane)?;
-        Some(View { now: *self, warp, strand, lane, call: strand.calls.len().checked_sub(1)? })
+        Some(LaneView { now: *self, warp, strand, lane, call: strand.calls.len().checked_sub(1)? })
     }
 
     /// Innermost first.
     pub fn frames(&self, lane: usize) -> Vec<ShownFrame<'a>> {
         let Some(top) = self.view(lane) else { return Vec::new() };
         let of_call = |call: usize| {
-            let view = View { call, ..top };
+            let view = LaneView { call, ..top };
             self.code().frames(view.probe()).map(move |(level, frame)| ShownFrame {
                 frame,
                 view,
@@ -214,7 +214,7 @@ impl<'a> Now<'a> {
 
     /// The kernel's frame as at its first line, where its parameters are still those of the launch.
     pub fn entry(&self, lane: usize) -> Option<ShownFrame<'a>> {
-        let view = View { call: 0, ..self.view(lane)? };
+        let view = LaneView { call: 0, ..self.view(lane)? };
         let points = &self.code().probes.points;
         let probe = points.position(|probe| probe.kind == ProbeKind::Line)?;
         Some(ShownFrame { frame: Frame::default(), view, probe, level: usize::MAX })
@@ -234,7 +234,7 @@ impl ShownFrame<'_> {
     }
 }
 
-impl View<'_> {
+impl LaneView<'_> {
     pub fn probe(&self) -> HookId {
         self.strand.calls[self.call].at
     }
@@ -286,7 +286,7 @@ impl View<'_> {
         let first = registers.raw.get((within >> PARAMETER_BITS) as usize)?;
         let wanted = (within % (1 << PARAMETER_BITS)) as u32;
         self.pieces(&first.name).iter().find_map(|&piece| match registers[piece].role {
-            Role::Part { offset, bytes } if (offset..offset + bytes).contains(&wanted) => {
+            ProbeRole::Part { offset, bytes } if (offset..offset + bytes).contains(&wanted) => {
                 Some((piece, (wanted - offset) as usize))
             }
             _ => None,
@@ -302,7 +302,7 @@ impl View<'_> {
     }
 }
 
-impl inspect::Thread for View<'_> {
+impl inspect::InspectedThread for LaneView<'_> {
     fn register(&self, name: &str) -> Option<u64> {
         self.named(name).map(|(value, _)| value)
     }
@@ -312,11 +312,11 @@ impl inspect::Thread for View<'_> {
     }
 
     fn symbol(&self, name: &str) -> Option<u64> {
-        let Subject { kept, code, shared, .. } = self.now.subject;
+        let DebuggedLaunch { kept, code, shared, .. } = self.now.subject;
         if let Some(&first) = self.pieces(name).first() {
             return match code.probes.registers[first].role {
-                Role::Address => self.register(name),
-                Role::Part { .. } => Some(REGISTER_WINDOW + ((first.index() as u64) << PARAMETER_BITS)),
+                ProbeRole::Address => self.register(name),
+                ProbeRole::Part { .. } => Some(REGISTER_WINDOW + ((first.index() as u64) << PARAMETER_BITS)),
             };
         }
         if let Some(id) = code.shared_variable(name) {
@@ -334,7 +334,7 @@ impl inspect::Thread for View<'_> {
         }
     }
 
-    fn read(&self, address: u64, bytes: &mut [u8]) -> Contents {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> ReadResult {
         let is_written = match Space::of_window(address) {
             Some(Space::Shared) => self.read_shared(address as u32, bytes),
             Some(Space::Local) => self.read_local(address as u32, bytes),
@@ -343,9 +343,9 @@ impl inspect::Thread for View<'_> {
             None => return self.now.memory.read(address, bytes),
         };
         match is_written {
-            Some(true) => Contents::Written,
-            Some(false) => Contents::Unwritten,
-            None => Contents::Unreadable,
+            Some(true) => ReadResult::Written,
+            Some(false) => ReadResult::Unwritten,
+            None => ReadResult::Unreadable,
         }
     }
 

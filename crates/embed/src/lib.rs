@@ -1,6 +1,6 @@
 //! The one entry by which the Rust library uses the GPU in the shared library that it carries.
 //!
-//! The two sides are built apart, with different profiles and allocators, so no Rust value crosses: a [`Request`] goes
+//! The two sides are built apart, with different profiles and allocators, so no Rust value crosses: a [`EmbedRequest`] goes
 //! in as JSON, and the reply that its type names comes back the same way.
 //! Buffers' contents travel by address. Findings do not come this
 //! way at all, but through the record file that the session's settings name, as they do from any program.
@@ -12,25 +12,26 @@ pub mod requests;
 use std::ffi::{CStr, c_void};
 
 use report::{Finding, Gap, Location, Settings};
-pub use requests::{AnyRequest, Request, Server};
+pub use requests::{AnyRequest, EmbedRequest, Server};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The symbol of the [`Entry`].
+/// The symbol of the [`EmbedEntry`].
 pub const SYMBOL: &CStr = c"warpglass_embed";
 
 /// Takes a message and its length, and gives the answer to `reply` before it returns. Any thread may call it.
-pub type Entry = unsafe extern "C" fn(message: *const u8, length: usize, reply: Reply, context: *mut c_void);
+pub type EmbedEntry =
+    unsafe extern "C" fn(message: *const u8, length: usize, reply: ReplyCallback, context: *mut c_void);
 
 /// The bytes are lent for the length of the call.
-pub type Reply = unsafe extern "C" fn(context: *mut c_void, answer: *const u8, length: usize);
+pub type ReplyCallback = unsafe extern "C" fn(context: *mut c_void, answer: *const u8, length: usize);
 
 /// The address of an open [`Server`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct SessionId(usize);
 
 #[derive(Debug, Serialize, Deserialize)]
-enum Message {
+enum EmbedMessage {
     Open { settings: Box<Settings>, keeps_output: bool },
     Ask { session: SessionId, site: Option<Location>, request: AnyRequest },
     Close(SessionId),
@@ -49,7 +50,7 @@ pub enum Memory {
 
 /// `count` rows of `width` bytes, `pitch` bytes apart. Plain memory is one row.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Region {
+pub struct BufferRows {
     pub address: u64,
     pub width: u64,
     pub pitch: u64,
@@ -88,7 +89,7 @@ impl HostAddress {
 
 /// A module, and the symbols in it.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Loaded {
+pub struct LoadedModule {
     pub module: usize,
     pub kernels: Vec<String>,
     pub variables: Vec<String>,
@@ -116,7 +117,7 @@ pub struct Replayed {
 
 /// What kernels have written since it was last taken.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Output {
+pub struct KernelOutput {
     pub printed: String,
     /// The messages of failed assertions.
     pub complaints: String,
@@ -136,14 +137,14 @@ impl Refusal {
     }
 }
 
-pub type Answer<T> = Result<T, Refusal>;
+pub type EmbedResult<T> = Result<T, Refusal>;
 
 /// The caller's half: one device with a platform of its own. It installs no signal handler and no exit hook.
 ///
 /// Dropping it records what the observers have held back, and frees all.
 #[derive(Debug)]
 pub struct Client {
-    entry: Entry,
+    entry: EmbedEntry,
     session: SessionId,
 }
 
@@ -152,29 +153,29 @@ impl Client {
     ///
     /// # Safety
     /// `entry` must call [`receive`], as built from this source tree.
-    pub unsafe fn open(entry: Entry, settings: Settings, keeps_output: bool) -> Answer<Client> {
+    pub unsafe fn open(entry: EmbedEntry, settings: Settings, keeps_output: bool) -> EmbedResult<Client> {
         // SAFETY: the caller vouches for the entry.
-        let session = unsafe { send(entry, &Message::Open { settings: settings.into(), keeps_output }) }?;
+        let session = unsafe { send(entry, &EmbedMessage::Open { settings: settings.into(), keeps_output }) }?;
         Ok(Client { entry, session })
     }
 
     /// `site` is the caller's line, for findings.
-    pub fn ask<R: Request>(&self, site: Option<Location>, request: R) -> Answer<R::Reply> {
+    pub fn ask<R: EmbedRequest>(&self, site: Option<Location>, request: R) -> EmbedResult<R::Reply> {
         // SAFETY: the session stays open while it is borrowed.
-        unsafe { send(self.entry, &Message::Ask { session: self.session, site, request: request.into() }) }
+        unsafe { send(self.entry, &EmbedMessage::Ask { session: self.session, site, request: request.into() }) }
     }
 }
 
 impl Drop for Client {
     fn drop(&mut self) {
         // SAFETY: the session is open, and the exclusive borrow shows that nothing else uses it.
-        _ = unsafe { send::<()>(self.entry, &Message::Close(self.session)) };
+        _ = unsafe { send::<()>(self.entry, &EmbedMessage::Close(self.session)) };
     }
 }
 
 /// # Safety
 /// The entry must be ours, and a session that the message names must be open.
-unsafe fn send<T: DeserializeOwned>(entry: Entry, message: &Message) -> Answer<T> {
+unsafe fn send<T: DeserializeOwned>(entry: EmbedEntry, message: &EmbedMessage) -> EmbedResult<T> {
     unsafe extern "C" fn keep(context: *mut c_void, answer: *const u8, length: usize) {
         // SAFETY: the context is the vector below, and the entry lends `length` bytes.
         unsafe { (*context.cast::<Vec<u8>>()).extend_from_slice(std::slice::from_raw_parts(answer, length)) }
@@ -189,19 +190,19 @@ unsafe fn send<T: DeserializeOwned>(entry: Entry, message: &Message) -> Answer<T
 /// The other half. A panic of the server's becomes a refusal.
 ///
 /// # Safety
-/// The arguments are those that a [`Client`] gave to the [`Entry`], which always names the same `S`.
-pub unsafe fn receive<S: Server>(message: *const u8, length: usize, reply: Reply, context: *mut c_void) {
+/// The arguments are those that a [`Client`] gave to the [`EmbedEntry`], which always names the same `S`.
+pub unsafe fn receive<S: Server>(message: *const u8, length: usize, reply: ReplyCallback, context: *mut c_void) {
     // SAFETY: the client lends `length` bytes.
-    let message = serde_json::from_slice::<Message>(unsafe { std::slice::from_raw_parts(message, length) });
+    let message = serde_json::from_slice::<EmbedMessage>(unsafe { std::slice::from_raw_parts(message, length) });
     let address = |session: SessionId| std::ptr::with_exposed_provenance_mut::<S>(session.0);
     let serve = || match message {
-        Ok(Message::Open { settings, keeps_output }) => {
+        Ok(EmbedMessage::Open { settings, keeps_output }) => {
             let open = |server: S| SessionId(Box::into_raw(Box::new(server)).expose_provenance());
             encoded(S::open(*settings, keeps_output).map(open))
         }
         // SAFETY: the id is the address of an open session.
-        Ok(Message::Ask { session, site, request }) => request.serve(unsafe { &*address(session) }, site),
-        Ok(Message::Close(session)) => {
+        Ok(EmbedMessage::Ask { session, site, request }) => request.serve(unsafe { &*address(session) }, site),
+        Ok(EmbedMessage::Close(session)) => {
             // SAFETY: the id is the address of an open session, which nothing else uses.
             drop(unsafe { Box::from_raw(address(session)) });
             encoded(Ok(()))
@@ -215,7 +216,7 @@ pub unsafe fn receive<S: Server>(message: *const u8, length: usize, reply: Reply
     unsafe { reply(context, answer.as_ptr(), answer.len()) }
 }
 
-fn encoded<T: Serialize>(answer: Answer<T>) -> Vec<u8> {
+fn encoded<T: Serialize>(answer: EmbedResult<T>) -> Vec<u8> {
     serde_json::to_vec(&answer).unwrap_or_default()
 }
 

@@ -6,10 +6,13 @@ use report::{Location, Settings};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, EventId, HostAddress, Loaded, Memory, Output, Parameter, Region, Replayed, Shape, StreamId};
+use crate::{
+    BufferRows, EmbedResult, EventId, HostAddress, KernelOutput, LoadedModule, Memory, Parameter, Replayed, Shape,
+    StreamId,
+};
 
 /// It is done when its reply comes, unless it names a stream.
-pub trait Request: Into<AnyRequest> {
+pub trait EmbedRequest: Into<AnyRequest> {
     type Reply: DeserializeOwned;
 }
 
@@ -22,7 +25,7 @@ macro_rules! requests {
                 $(pub $field: $type,)*
             }
 
-            impl Request for $name {
+            impl EmbedRequest for $name {
                 type Reply = $reply;
             }
 
@@ -40,9 +43,9 @@ macro_rules! requests {
 
         /// A session, which any thread may call. Each method is given its caller's line.
         pub trait Server: Sync + Sized {
-            fn open(settings: Settings, keeps_output: bool) -> Answer<Self>;
+            fn open(settings: Settings, keeps_output: bool) -> EmbedResult<Self>;
 
-            $(fn $method(&self, site: Option<Location>, request: $name) -> Answer<$reply>;)*
+            $(fn $method(&self, site: Option<Location>, request: $name) -> EmbedResult<$reply>;)*
         }
 
         impl AnyRequest {
@@ -57,28 +60,28 @@ macro_rules! requests {
 
 requests! {
     /// A module lasts as long as its session.
-    fn load(Load { ptx: String, build_options: String }) -> Loaded;
+    fn load(Load { ptx: String, build_options: String }) -> LoadedModule;
     fn describe(Describe { module: usize, symbol: String }) -> Vec<Parameter>;
-    fn find_variable(FindVariable { module: usize, symbol: String }) -> Region;
+    fn find_variable(FindVariable { module: usize, symbol: String }) -> BufferRows;
 
     /// `name` is what findings call it.
-    fn allocate(Allocate { memory: Memory, bytes: u64, name: Option<String> }) -> Region;
+    fn allocate(Allocate { memory: Memory, bytes: u64, name: Option<String> }) -> BufferRows;
     /// Device memory whose rows are padded.
-    fn allocate_rows(AllocateRows { width: u64, count: u64 }) -> Region;
+    fn allocate_rows(AllocateRows { width: u64, count: u64 }) -> BufferRows;
     fn free(Free { address: u64 }) -> ();
 
-    fn zero(Zero { region: Region }) -> ();
+    fn zero(Zero { region: BufferRows }) -> ();
     /// The bytes at `from` are the region's rows, without padding.
-    fn upload(Upload { region: Region, from: HostAddress }) -> ();
+    fn upload(Upload { region: BufferRows, from: HostAddress }) -> ();
     /// So will those at `to` be.
-    fn download(Download { region: Region, to: HostAddress }) -> ();
+    fn download(Download { region: BufferRows, to: HostAddress }) -> ();
     /// The regions have as many rows, of the same width.
-    fn copy(CopyBetween { to: Region, from: Region, stream: StreamId }) -> ();
+    fn copy(CopyBetween { to: BufferRows, from: BufferRows, stream: StreamId }) -> ();
 
     fn launch(StartKernel { module: usize, symbol: String, shape: Shape, parameters: Vec<u8>, stream: Option<StreamId> }) -> ();
     /// Runs a saved launch in a session that does nothing else.
     fn replay(Replay { path: PathBuf }) -> Replayed;
-    fn take_output(TakeOutput {}) -> Output;
+    fn take_output(TakeOutput {}) -> KernelOutput;
 
     fn create_stream(CreateStream { non_blocking: bool }) -> StreamId;
     fn destroy_stream(DestroyStream { stream: StreamId }) -> ();

@@ -7,7 +7,7 @@ use ir::RuntimeCall;
 use crate::{Region, Texture, Thread, Trail, Waiting};
 
 /// The memory and services of one device, for one launch. Several CPU threads call it at once.
-pub trait Device: Sync {
+pub trait DeviceServices: Sync {
     /// The global or constant memory that holds `address`.
     fn region(&self, address: u64) -> Option<Region>;
 
@@ -26,7 +26,7 @@ pub trait Device: Sync {
     fn free(&self, pointer: u64, thread: Thread, trail: &Trail) -> bool;
 
     /// One thread's call of the device runtime. None if the device has none.
-    fn call_runtime(&self, _: RuntimeCall, _arguments: &[u64], _: Thread, _: &Trail) -> Option<Answer> {
+    fn call_runtime(&self, _: RuntimeCall, _arguments: &[u64], _: Thread, _: &Trail) -> Option<RuntimeReply> {
         None
     }
 
@@ -43,16 +43,16 @@ pub trait Device: Sync {
 
 /// What comes of a [`RuntimeCall`]. The default is plain success.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Answer {
+pub struct RuntimeReply {
     pub results: [u64; 8],
     /// If it put work in a stream: how often the launch had done so before.
     pub enqueued: Option<u32>,
 }
 
-impl Answer {
+impl RuntimeReply {
     /// Further results are zero.
-    pub fn of(results: &[u64]) -> Answer {
-        let mut answer = Answer::default();
+    pub fn of(results: &[u64]) -> RuntimeReply {
+        let mut answer = RuntimeReply::default();
         answer.results[..results.len()].copy_from_slice(results);
         answer
     }

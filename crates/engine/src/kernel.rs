@@ -3,25 +3,25 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::interpreter::{Code, Grid, Variant, compile};
-use crate::native::{Compiler, Listing};
-use crate::schedule::Progress;
+use crate::interpreter::{DecodedKernel, Grid, Variant, compile};
+use crate::native::{JitCompiler, Listing};
+use crate::schedule::WorkDone;
 use crate::speculation::Attempt;
 use crate::sync::lock;
 use crate::{
-    Device, Failure, Fault, FaultKind, Launch, Observer, Originals, Schedule, Screen, Thread, Trail, schedule,
+    DeviceServices, Failure, Fault, FaultKind, Launch, Observer, Originals, Schedule, Screen, Thread, Trail, schedule,
 };
 
 pub struct Kernel {
     ir: ir::Kernel,
     shared_gap: u32,
-    compiler: Option<Arc<dyn Compiler>>,
+    compiler: Option<Arc<dyn JitCompiler>>,
     origin: Option<Arc<str>>,
-    variants: Mutex<Vec<Arc<Prepared>>>,
+    variants: Mutex<Vec<Arc<PreparedVariant>>>,
 }
 
-struct Prepared {
-    code: Arc<Code>,
+struct PreparedVariant {
+    code: Arc<DecodedKernel>,
     /// In warp instructions.
     hot_after: u64,
     is_hot: AtomicBool,
@@ -44,7 +44,7 @@ impl Kernel {
     }
 
     /// Without one, the kernel is always interpreted.
-    pub fn with_compiler(self, compiler: Option<Arc<dyn Compiler>>) -> Kernel {
+    pub fn with_compiler(self, compiler: Option<Arc<dyn JitCompiler>>) -> Kernel {
         Kernel { compiler, ..self }
     }
 
@@ -70,7 +70,7 @@ impl Kernel {
     pub fn run(
         &self,
         launch: &Launch<'_>,
-        device: &dyn Device,
+        device: &dyn DeviceServices,
         mut observer: Option<&mut dyn Observer>,
     ) -> Result<u64, Failure> {
         let shared = self.shared_layout(launch.dynamic_shared_bytes);
@@ -87,7 +87,7 @@ impl Kernel {
     pub fn attempt(
         &self,
         launch: &Launch<'_>,
-        device: &dyn Device,
+        device: &dyn DeviceServices,
         screen: &mut dyn Screen,
         originals: &Originals,
     ) -> Option<Result<u64, Failure>> {
@@ -99,7 +99,7 @@ impl Kernel {
         Attempt { grid, code: &prepared.code, turn: schedule.turn, screen, originals, note_work }.run()
     }
 
-    fn note_work(&self, prepared: &Prepared, Progress { since_last, forecast }: Progress) {
+    fn note_work(&self, prepared: &PreparedVariant, WorkDone { since_last, forecast }: WorkDone) {
         let executed = prepared.code.executed.fetch_add(since_last, Ordering::Relaxed) + since_last;
         if let Some(compiler) = &self.compiler
             && executed.saturating_add(forecast) >= prepared.hot_after
@@ -109,7 +109,7 @@ impl Kernel {
         }
     }
 
-    fn prepare(&self, variant: Variant) -> Result<Arc<Prepared>, Failure> {
+    fn prepare(&self, variant: Variant) -> Result<Arc<PreparedVariant>, Failure> {
         let prepared = self.decoded(variant);
         let Some(compiler) = &self.compiler else { return Ok(prepared) };
         let verdict = prepared.verdict.get_or_init(|| compiler.prepare(Listing(prepared.code.clone())));
@@ -121,14 +121,14 @@ impl Kernel {
         })))
     }
 
-    fn decoded(&self, variant: Variant) -> Arc<Prepared> {
+    fn decoded(&self, variant: Variant) -> Arc<PreparedVariant> {
         let mut known = lock(&self.variants);
         if let Some(prepared) = known.iter().find(|prepared| prepared.code.variant == variant) {
             return prepared.clone();
         }
-        let code = Code { origin: self.origin.clone(), ..compile(&self.ir, self.shared_gap, variant) };
+        let code = DecodedKernel { origin: self.origin.clone(), ..compile(&self.ir, self.shared_gap, variant) };
         let size: u64 = code.segments.iter().map(|segment| u64::from(segment.cost)).sum();
-        let prepared = Arc::new(Prepared {
+        let prepared = Arc::new(PreparedVariant {
             code: Arc::new(code),
             hot_after: HOT_AFTER.0 + HOT_AFTER.1 * size,
             is_hot: AtomicBool::new(false),

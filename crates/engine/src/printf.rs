@@ -7,7 +7,7 @@ const LONGEST_FIELD: usize = 1 << 20;
 const MOST_ARGUMENTS: usize = 32;
 
 /// The memory of the calling thread.
-pub trait Arguments {
+pub trait PrintfMemory {
     type Error;
 
     /// Reads an integer of 1, 4 or 8 bytes at a generic address.
@@ -27,31 +27,31 @@ pub trait Arguments {
 }
 
 /// Gives the text and the number of arguments used. They lie from `arguments` on, each aligned to its size.
-pub fn format<M: Arguments>(format: &[u8], arguments: u64, memory: &mut M) -> Result<(Vec<u8>, u32), M::Error> {
+pub fn format<M: PrintfMemory>(format: &[u8], arguments: u64, memory: &mut M) -> Result<(Vec<u8>, u32), M::Error> {
     let mut pieces = Vec::new();
     let mut rest = format;
     while !rest.is_empty() {
-        pieces.push(Piece::take(&mut rest));
+        pieces.push(FormatPiece::take(&mut rest));
     }
     let gathered = gather(&pieces, arguments, memory)?;
     let used = gathered.len() as u32;
     let mut formatter = Formatter { memory, gathered: gathered.into_iter(), beyond: format, text: Vec::new() };
     for piece in pieces {
         match piece {
-            Piece::Text(text) => formatter.text.extend(text),
-            Piece::Conversion(conversion) => formatter.convert(conversion)?,
+            FormatPiece::Text(text) => formatter.text.extend(text),
+            FormatPiece::Conversion(conversion) => formatter.convert(conversion)?,
         }
     }
     Ok((formatter.text, used))
 }
 
-enum Piece<'a> {
+enum FormatPiece<'a> {
     Text(&'a [u8]),
-    Conversion(Conversion<'a>),
+    Conversion(FormatSpec<'a>),
 }
 
 #[derive(Clone, Copy)]
-struct Conversion<'a> {
+struct FormatSpec<'a> {
     flags: &'a [u8],
     /// None for `*`.
     width: Option<c_int>,
@@ -75,37 +75,37 @@ fn number(rest: &mut &[u8]) -> c_int {
     digits.iter().fold(0, |number, digit| (number * 10 + c_int::from(digit - b'0')).min(LONGEST_FIELD as c_int))
 }
 
-impl<'a> Piece<'a> {
+impl<'a> FormatPiece<'a> {
     /// A GPU knows less than C does: `%zu`, `%Lf` and `%.*f` are text to it.
     fn take(rest: &mut &'a [u8]) -> Self {
         let start = *rest;
         if !skip(rest, b'%') {
-            return Piece::Text(take(rest, |byte| byte != b'%'));
+            return FormatPiece::Text(take(rest, |byte| byte != b'%'));
         }
         let flags = take(rest, |byte| b"#-+ 0".contains(&byte));
         let width = (!skip(rest, b'*')).then(|| number(rest));
         let precision = if skip(rest, b'.') { number(rest) } else { -1 };
         let size = take(rest, |byte| b"hl".contains(&byte));
         match (size, rest.split_off_first()) {
-            (_, Some(b'%')) => Piece::Text(b"%"),
+            (_, Some(b'%')) => FormatPiece::Text(b"%"),
             (b"" | b"h" | b"hh" | b"l" | b"ll", Some(&letter)) if b"cdiouxXpsaAeEfFgG".contains(&letter) => {
-                Piece::Conversion(Conversion { flags, width, precision, size, letter })
+                FormatPiece::Conversion(FormatSpec { flags, width, precision, size, letter })
             }
-            _ => Piece::Text(&start[..start.len() - rest.len()]),
+            _ => FormatPiece::Text(&start[..start.len() - rest.len()]),
         }
     }
 }
 
-impl Conversion<'_> {
+impl FormatSpec<'_> {
     fn bytes(self) -> u32 {
         if self.size.contains(&b'l') || !b"cdiouxX".contains(&self.letter) { 8 } else { 4 }
     }
 }
 
 /// The arguments that a GPU sends to the host. It sends none for `hh`, though the host takes one.
-fn gather<M: Arguments>(pieces: &[Piece<'_>], mut next: u64, memory: &mut M) -> Result<Vec<u64>, M::Error> {
+fn gather<M: PrintfMemory>(pieces: &[FormatPiece<'_>], mut next: u64, memory: &mut M) -> Result<Vec<u64>, M::Error> {
     let sizes = pieces.iter().flat_map(|piece| match piece {
-        Piece::Conversion(it) if it.size != b"hh" => [it.width.is_none().then_some(4), Some(it.bytes())],
+        FormatPiece::Conversion(it) if it.size != b"hh" => [it.width.is_none().then_some(4), Some(it.bytes())],
         _ => [None; 2],
     });
     let read = |bytes: u32| {
@@ -124,7 +124,7 @@ struct Formatter<'a, M> {
     text: Vec<u8>,
 }
 
-impl<M: Arguments> Formatter<'_, M> {
+impl<M: PrintfMemory> Formatter<'_, M> {
     fn argument(&mut self, bytes: u32) -> u64 {
         self.gathered.next().unwrap_or_else(|| {
             let taken = self.beyond.split_off(..self.beyond.len().min(bytes as usize)).unwrap_or_default();
@@ -132,8 +132,8 @@ impl<M: Arguments> Formatter<'_, M> {
         })
     }
 
-    fn convert(&mut self, conversion: Conversion<'_>) -> Result<(), M::Error> {
-        let Conversion { flags, width, precision, size, letter } = conversion;
+    fn convert(&mut self, conversion: FormatSpec<'_>) -> Result<(), M::Error> {
+        let FormatSpec { flags, width, precision, size, letter } = conversion;
         let longest = LONGEST_FIELD as c_int;
         let width = width.unwrap_or_else(|| (self.argument(4) as c_int).clamp(-longest, longest));
         let was_sent = self.gathered.len() > 0;
@@ -190,7 +190,7 @@ mod tests {
 
     struct Bytes(Vec<u8>);
 
-    impl Arguments for Bytes {
+    impl PrintfMemory for Bytes {
         type Error = u64;
 
         fn read(&mut self, address: u64, bytes: u32) -> Result<u64, u64> {

@@ -11,11 +11,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::block::{Cluster, Slice};
+use crate::block::{Cluster, SliceEnd};
 use crate::helpers::{Crew, with_helpers};
-use crate::interpreter::{Code, Grid, Machine};
-use crate::journal::{Journal, Keeper, Originals, Sequencer, Updates};
-use crate::schedule::Progress;
+use crate::interpreter::{DecodedKernel, Grid, Machine};
+use crate::journal::{Journal, Originals, PageKeeper, Sequencer, Updates};
+use crate::schedule::WorkDone;
 use crate::sync::lock;
 use crate::{Failure, Observer, Standing};
 
@@ -37,21 +37,21 @@ pub trait Screen: Observer {
 
 pub struct Attempt<'a, 'c> {
     pub grid: &'a Grid<'a>,
-    pub code: &'c Code,
+    pub code: &'c DecodedKernel,
     pub turn: u32,
     pub screen: &'a dyn Screen,
     pub originals: &'a Originals,
-    pub note_work: &'c (dyn Fn(Progress) + Sync),
+    pub note_work: &'c (dyn Fn(WorkDone) + Sync),
 }
 
 #[derive(Default)]
-struct Shared {
+struct SharedAttempt {
     next_cluster: AtomicU64,
     /// Those that have been called in, and the threads that have come.
     helpers: AtomicU32,
     seats: AtomicU32,
     longest_cycles: AtomicU64,
-    is_over: Flag,
+    is_over: StopFlag,
     /// If the device has stopped the launch: the lowest cluster that was under way, and where its threads stood.
     stopped: Mutex<Option<(u64, Vec<Standing>)>>,
     sequencer: Sequencer,
@@ -60,9 +60,9 @@ struct Shared {
 /// All threads read it all the time, so it has a cache line to itself.
 #[derive(Default)]
 #[repr(align(128))]
-struct Flag(AtomicBool);
+struct StopFlag(AtomicBool);
 
-impl Shared {
+impl SharedAttempt {
     fn end(&self) {
         self.is_over.0.store(true, Relaxed);
         self.sequencer.abandon();
@@ -72,8 +72,8 @@ impl Shared {
 impl Attempt<'_, '_> {
     /// None if it has been given up. The only failure is that the device has stopped it.
     pub fn run(&self) -> Option<Result<u64, Failure>> {
-        let shared = Shared::default();
-        with_helpers(&|crew| Worker::new(self, &shared, crew).work());
+        let shared = SharedAttempt::default();
+        with_helpers(&|crew| AttemptWorker::new(self, &shared, crew).work());
         match shared.stopped.into_inner().unwrap_or_else(PoisonError::into_inner) {
             _ if self.screen.has_doubts() => None,
             Some((_, standings)) => Some(Err(Failure::Stopped(standings))),
@@ -83,9 +83,9 @@ impl Attempt<'_, '_> {
 }
 
 /// One CPU thread.
-struct Worker<'s, 'a> {
+struct AttemptWorker<'s, 'a> {
     attempt: &'s Attempt<'a, 's>,
-    shared: &'s Shared,
+    shared: &'s SharedAttempt,
     crew: &'s Arc<Crew>,
     machine: Machine<'a>,
     seat: u32,
@@ -95,7 +95,7 @@ struct Worker<'s, 'a> {
 }
 
 /// Ends the attempt when it is dropped, so that no thread waits for one that has given up or panicked.
-struct GiveUp<'s>(&'s Shared);
+struct GiveUp<'s>(&'s SharedAttempt);
 
 impl Drop for GiveUp<'_> {
     fn drop(&mut self) {
@@ -103,13 +103,13 @@ impl Drop for GiveUp<'_> {
     }
 }
 
-impl<'s, 'a> Worker<'s, 'a> {
-    fn new(attempt: &'s Attempt<'a, 's>, shared: &'s Shared, crew: &'s Arc<Crew>) -> Self {
+impl<'s, 'a> AttemptWorker<'s, 'a> {
+    fn new(attempt: &'s Attempt<'a, 's>, shared: &'s SharedAttempt, crew: &'s Arc<Crew>) -> Self {
         let mut machine = Machine::new(attempt.grid, attempt.code);
-        let keeper = Keeper::new(attempt.originals, attempt.grid.device);
+        let keeper = PageKeeper::new(attempt.originals, attempt.grid.device);
         machine.journal = Some(Journal { keeper, updates: Updates::default() });
         let seat = shared.seats.fetch_add(1, Relaxed);
-        Worker { attempt, shared, crew, machine, seat, reported: 0, cluster_cost: 0 }
+        AttemptWorker { attempt, shared, crew, machine, seat, reported: 0, cluster_cost: 0 }
     }
 
     fn work(mut self) {
@@ -163,7 +163,7 @@ impl<'s, 'a> Worker<'s, 'a> {
         let mut watched_slices = 0;
         loop {
             let cost = self.machine.executed - before;
-            if slice == Slice::Finished {
+            if slice == SliceEnd::Finished {
                 self.machine.observer.take()?.end();
             }
             if cost > LONGEST_CLUSTER || screen.has_doubts() || self.shared.is_over.0.load(Relaxed) {
@@ -174,9 +174,9 @@ impl<'s, 'a> Worker<'s, 'a> {
                 self.shared.sequencer.apply_in_order(first_of_batch, updates).then_some(())?;
             }
             match slice {
-                Slice::Finished => return Some(()),
-                Slice::Idle | Slice::Stuck => return None,
-                Slice::Busy => self.cluster_cost = self.cluster_cost.max(cost),
+                SliceEnd::Finished => return Some(()),
+                SliceEnd::Idle | SliceEnd::Stuck => return None,
+                SliceEnd::Busy => self.cluster_cost = self.cluster_cost.max(cost),
             }
             self.report(cluster)?;
             let effects = self.machine.effects;
@@ -197,7 +197,7 @@ impl<'s, 'a> Worker<'s, 'a> {
         let unstarted = self.unstarted_clusters();
         let forecast = self.cluster_cost.saturating_mul(unstarted);
         self.call_in_helpers(unstarted.min(forecast / WORTH_A_THREAD));
-        (self.attempt.note_work)(Progress { since_last, forecast });
+        (self.attempt.note_work)(WorkDone { since_last, forecast });
         if self.attempt.grid.device.proceed(since_last) {
             return Some(());
         }

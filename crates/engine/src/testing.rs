@@ -6,8 +6,8 @@ use std::mem::discriminant;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::native::Compiler;
-use crate::{Device, Dim, Failure, Kernel, Launch, Observer, Region, RegionKind, Thread, Trail};
+use crate::native::JitCompiler;
+use crate::{DeviceServices, Dim, Failure, Kernel, Launch, Observer, Region, RegionKind, Thread, Trail};
 
 /// Buffer `n` starts at `n + 1` times this.
 const SPACING: u64 = 1 << 36;
@@ -19,7 +19,7 @@ pub struct TestDevice {
     /// Launches stop once they have run this many warp instructions in all.
     pub budget: u64,
     /// It must compile each kernel before that first runs.
-    pub compiler: Option<Arc<dyn Compiler>>,
+    pub compiler: Option<Arc<dyn JitCompiler>>,
 }
 
 struct Buffer {
@@ -192,7 +192,7 @@ impl TestDevice {
     }
 }
 
-impl Device for TestDevice {
+impl DeviceServices for TestDevice {
     fn region(&self, address: u64) -> Option<Region> {
         let buffer = self.buffers.get(((address / SPACING) as usize).checked_sub(1)?)?;
         let start = address / SPACING * SPACING;

@@ -1,6 +1,6 @@
 //! The engine's one answer to whether a launch waits, with an observer and without.
 //!
-//! It is counted in instructions and knows no wall clock. What to do about it is the [`Device`](crate::Device)'s affair.
+//! It is counted in instructions and knows no wall clock. What to do about it is the [device](crate::DeviceServices)'s affair.
 
 use rustc_hash::FxHashMap;
 
@@ -47,23 +47,23 @@ const MOST_READERS: usize = 1 << 16;
 
 /// The polls of global memory on one CPU thread, since a cluster last ended there.
 #[derive(Default)]
-pub(crate) struct Rereads {
+pub(crate) struct PolledWords {
     /// In warp instructions. It moves only between slices, and so is the same in both engines.
     now: u64,
-    words: FxHashMap<u64, Word>,
+    words: FxHashMap<u64, PolledValue>,
     /// By block, warp and address.
     reads: FxHashMap<(u64, u32, u64), u32>,
-    /// The words that have been read in vain since [`Rereads::take`].
+    /// The words that have been read in vain since [`PolledWords::take`].
     in_vain: Vec<u64>,
 }
 
-struct Word {
+struct PolledValue {
     value: u64,
     since: u64,
     is_in_vain: bool,
 }
 
-impl Rereads {
+impl PolledWords {
     /// Most clusters end before that, and pay nothing.
     #[inline]
     pub fn are_watched(&self) -> bool {
@@ -77,18 +77,18 @@ impl Rereads {
     #[inline]
     pub fn restart(&mut self) {
         if self.are_watched() {
-            *self = Rereads::default();
+            *self = PolledWords::default();
         }
         self.now = 0;
     }
 
     pub fn note(&mut self, block: u64, warp: u32, address: u64, value: u64) {
         if self.reads.len() >= MOST_READERS {
-            *self = Rereads { now: self.now, ..Rereads::default() };
+            *self = PolledWords { now: self.now, ..PolledWords::default() };
         }
         let reads = self.reads.entry((block, warp, address)).or_default();
         *reads = reads.saturating_add(1);
-        let fresh = || Word { value, since: self.now, is_in_vain: false };
+        let fresh = || PolledValue { value, since: self.now, is_in_vain: false };
         let word = self.words.entry(address).or_insert_with(fresh);
         if word.value != value {
             *word = fresh();
@@ -112,7 +112,7 @@ mod tests {
 
     /// `poll` gives the block, the address and the value at each moment.
     fn longest_wait(poll: impl Fn(u64) -> (u64, u64, u64)) -> u64 {
-        let mut rereads = Rereads::default();
+        let mut rereads = PolledWords::default();
         for time in 0..10_000 {
             let (block, address, value) = poll(time);
             rereads.note(block, 0, address, value);

@@ -5,6 +5,8 @@
 //!
 //! This crate knows only the kinds' names. Nothing here goes into the library that programs load.
 
+#![forbid(unsafe_code)]
+
 use report::{Kind, Mode, Severity};
 
 #[derive(Clone, Debug)]

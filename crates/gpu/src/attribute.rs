@@ -45,7 +45,7 @@ const NO: u32 = 0;
 const NONE: u32 = u32::MAX;
 
 /// Such cards are made for data centres.
-fn has_stacked_memory(model: &Device) -> bool {
+fn has_stacked_memory(model: &DeviceModel) -> bool {
     model.memory_bus_bits >= 1024
 }
 

@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::site::Script;
-use crate::{Code, Destruction, DeviceId, Doomed, Error, Result, Site, StreamId};
+use crate::{Code, Destruction, DeviceId, Doomed, Error, HostSite, Result, StreamId};
 
 /// What a call is for. Its name is only for messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl CallKind {
 
 #[derive(Clone)]
 pub struct Call<'a> {
-    pub(crate) shared: &'a Arc<Shared>,
+    pub(crate) shared: &'a Arc<SharedPlatform>,
     pub(crate) name: &'static str,
     pub(crate) kind: CallKind,
     /// The current device, which exists.
@@ -50,11 +50,11 @@ pub struct Call<'a> {
     /// The shared memory that a block of its launch may have, in place of what the kernel has opted in to.
     pub(crate) shared_limit: Option<u32>,
     script: Option<Script>,
-    site: OnceCell<Site>,
+    site: OnceCell<HostSite>,
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(shared: &'a Arc<Shared>, name: &'static str) -> Call<'a> {
+    pub(crate) fn new(shared: &'a Arc<SharedPlatform>, name: &'static str) -> Call<'a> {
         Call {
             shared,
             name,
@@ -108,7 +108,7 @@ impl<'a> Call<'a> {
     }
 
     /// For callers that know where they were called from, so that no stack is taken.
-    pub fn at(self, site: Site) -> Call<'a> {
+    pub fn at(self, site: HostSite) -> Call<'a> {
         Call { site: site.into(), ..self }
     }
 
@@ -119,7 +119,7 @@ impl<'a> Call<'a> {
 
     /// The same without the native stack, for calls that a framework makes by the million.
     pub fn noting_only_python(self) -> Call<'a> {
-        let site = self.shared.observer.as_ref().map(|_| Site::capture_only_python(&self.shared.symbols));
+        let site = self.shared.observer.as_ref().map(|_| HostSite::capture_only_python(&self.shared.symbols));
         self.at(site.unwrap_or_default())
     }
 
@@ -131,12 +131,12 @@ impl<'a> Call<'a> {
         self.shared.devices.len()
     }
 
-    pub fn model(&self) -> &'a hardware::Device {
+    pub fn model(&self) -> &'a hardware::DeviceModel {
         &self.shared.model
     }
 
-    pub fn site(&self) -> Site {
-        self.site.get_or_init(|| Site::capture_under(self.script.clone(), &self.shared.symbols)).clone()
+    pub fn site(&self) -> HostSite {
+        self.site.get_or_init(|| HostSite::capture_under(self.script.clone(), &self.shared.symbols)).clone()
     }
 
     pub(crate) fn announce_destruction(&self, object: Doomed<'_>) {

@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock};
 use rustc_hash::FxHashMap;
 
 use crate::memory::Account;
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::sync::{lock, read, write};
 use crate::{Allocation, Call, Code, DeviceId, Error, MemoryKind, Result};
 
@@ -82,7 +82,7 @@ impl Contexts {
 }
 
 impl DeviceOptions {
-    fn of(model: &hardware::Device) -> DeviceOptions {
+    fn of(model: &hardware::DeviceModel) -> DeviceOptions {
         let limits = Limits {
             printf_bytes: 32 * u64::from(model.sms) * u64::from(model.threads_per_sm),
             persisting_l2_bytes: if model.sm_version() == 90 { model.l2_bytes() / 16 * 3 } else { 0 },
@@ -93,7 +93,7 @@ impl DeviceOptions {
 }
 
 #[derive(Default)]
-pub(crate) struct Device {
+pub(crate) struct DeviceState {
     pub contexts: Mutex<Contexts>,
     /// The devices whose memory this one's kernels may use.
     peers: Mutex<Vec<DeviceId>>,
@@ -110,10 +110,10 @@ pub(crate) struct Device {
     fault_is_revealed: AtomicBool,
 }
 
-impl Device {
-    pub fn new(model: &hardware::Device) -> Device {
+impl DeviceState {
+    pub fn new(model: &hardware::DeviceModel) -> DeviceState {
         let contexts = Contexts { primary: DeviceOptions::of(model), ..Contexts::default() };
-        Device { contexts: contexts.into(), ..Device::default() }
+        DeviceState { contexts: contexts.into(), ..DeviceState::default() }
     }
 
     pub fn fail(&self, code: Code) {
@@ -135,7 +135,7 @@ impl Device {
     }
 }
 
-impl Shared {
+impl SharedPlatform {
     /// Whether work on the device may use the allocation, as far as peer access goes.
     pub(crate) fn may_reach(&self, device: DeviceId, allocation: &Allocation) -> bool {
         match allocation.kind {

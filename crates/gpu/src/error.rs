@@ -12,27 +12,27 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug)]
 pub struct Error {
     pub code: Code,
-    pub cause: Option<Box<Cause>>,
+    pub cause: Option<Box<ErrorCause>>,
     /// What the function of a library returns in place of `code`.
-    pub status: Option<&'static Status>,
+    pub status: Option<&'static LibraryStatus>,
 }
 
 /// A result of one of the libraries, which each have codes of their own.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Status {
+pub struct LibraryStatus {
     pub number: i32,
     /// Such as `CUBLAS_STATUS_INVALID_VALUE`.
     pub name: &'static str,
 }
 
-impl Status {
+impl LibraryStatus {
     pub fn because(&'static self, message: impl Into<String>) -> Error {
         Error::invalid(message).returning(self)
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Cause {
+pub struct ErrorCause {
     pub mistake: Mistake,
     /// What was wrong, as a clause that can follow "cudaMemcpy failed: ".
     pub message: String,
@@ -69,7 +69,7 @@ pub enum Mistake {
 
 impl Error {
     pub fn new(code: Code, mistake: Mistake, message: impl Into<String>) -> Error {
-        let cause = Cause {
+        let cause = ErrorCause {
             mistake,
             message: message.into(),
             help: String::new(),
@@ -147,7 +147,7 @@ impl Error {
         self
     }
 
-    pub fn returning(self, status: &'static Status) -> Error {
+    pub fn returning(self, status: &'static LibraryStatus) -> Error {
         Error { status: Some(status), ..self }
     }
 

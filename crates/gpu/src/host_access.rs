@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::memory::{Backed, is_ours};
-use crate::site::Symbols;
+use crate::site::HostSymbols;
 use crate::sync::read;
-use crate::{Allocation, HostAccess, MemoryKind, Platform, Site, page_size};
+use crate::{Allocation, HostAccess, HostSite, MemoryKind, Platform, page_size};
 
 /// An access that host code is about to make.
 #[derive(Clone, Debug)]
@@ -22,13 +22,13 @@ pub struct HostTouch {
 pub struct HostFault<'a> {
     pub allocation: &'a Arc<Allocation>,
     pub touch: HostTouch,
-    symbols: &'a Arc<Symbols>,
+    symbols: &'a Arc<HostSymbols>,
 }
 
 impl HostFault<'_> {
     /// Takes the stack, which costs more than the fault did.
-    pub fn site(&self) -> Site {
-        Site::capture(self.symbols)
+    pub fn site(&self) -> HostSite {
+        HostSite::capture(self.symbols)
     }
 }
 

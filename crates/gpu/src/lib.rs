@@ -36,34 +36,37 @@ mod transfer;
 mod wording;
 mod work;
 
-pub use self::saved::{Keeper, Replayed};
+pub use self::saved::{LaunchKeeper, Replayed};
 pub use annotation::{Annotation, Label, PoolChange};
 pub use attribute::{Attribute, CUDA_VERSION, FOUR_BYTE_BANKS};
 pub use call::{Call, CallKind};
 pub use code::Code;
 pub use device::{DeviceOptions, Limits};
 pub use engine::sync;
-pub use error::{Cause, Error, Mistake, Result, Status, require};
-pub use graph::{Action, CaptureInfo, CaptureMode, EdgeKind, Mismatch, Node, UpdateFailure};
+pub use error::{Error, ErrorCause, LibraryStatus, Mistake, Result, require};
+pub use graph::{CaptureInfo, CaptureMode, EdgeKind, GraphMismatch, GraphNode, NodeAction, UpdateFailure};
 pub use handle::{
     AllocationId, DeviceId, EventId, ExecutableId, GraphId, MemoryId, NodeId, OperationId, PoolId, StreamId,
 };
 pub use host_access::{HostFault, HostTouch, Resume};
-pub use host_buffer::{Allocator, BufferKind, Ending, HostBuffer, HostHeap};
+pub use host_buffer::{Allocator, BufferEnding, BufferKind, HostBuffer, HostHeap};
 pub use kernel::{ClusterOptions, ClusterRequest, Debugger, KeptLaunch, Original, copy_sparingly};
-pub use kernel::{Kernel, KernelOptions, Launch, Module, Running, Shape, Snapshot, Source, is_device_runtime};
+pub use kernel::{Kernel, KernelOptions, Launch, LaunchShape, Module, PtxSource, Running, Snapshot, is_device_runtime};
 pub use kernel::{KnownTensor, Language, LaunchTensors};
-pub use memory::{ALIGNMENT, Allocation, HostAccess, MemoryKind, Request, Rows, Usage, page_size};
+pub use memory::{ALIGNMENT, Allocation, AllocationRequest, HostAccess, MemoryKind, PitchedRows, Usage, page_size};
 pub use memory::{Advice, PoolSettings, PoolState, Prefetch, Processor, RangeHints, Tenancy};
-pub use memory::{GRANULARITY, Mapping, PhysicalOptions, Protection, Reach, Withdrawal};
+pub use memory::{GRANULARITY, MappedAccess, PhysicalOptions, Reach, VirtualMapping, Withdrawal};
 pub use nested::{Lineage, Parent};
-pub use observer::{Destruction, Doomed, HostObserver, Instrumented, LaunchObserver, Survey};
-pub use output::Host;
+pub use observer::{Destruction, Doomed, HostObserver, Instrumented, KernelSurvey, LaunchObserver};
+pub use output::HostProcess;
 pub use platform::{Config, Platform};
-pub use routine::{Diagonals, Elements, Operand, OperandFault, OperandUse, Operands, Routine, Storage, Unit};
-pub use routine::{Operator, Tensor, TensorUse};
-pub use site::{Loaded, Site, Stacks, device_location};
+pub use routine::{
+    ArithmeticUnit, Diagonals, ElementStorage, Elements, OperandFault, OperandUse, Routine, RoutineOperand,
+    RoutineOperands,
+};
+pub use routine::{Tensor, TensorUse, TorchOperator};
+pub use site::{HostSite, LoadedAt, SiteTaker, device_location};
 pub use stream::{Return, STREAM_PRIORITIES, StreamInfo};
-pub use transfer::{Direction, Extent, Layout, Memcpy, Memset, Order, Side, Span};
+pub use transfer::{BoxLayout, CallForm, Direction, Extent, Memcpy, Memset, Side, TransferSpan};
 pub use wording::action_of;
-pub use work::{Callback, HostThread, Lease, Operation, Overlap, StreamKind, Task, Work};
+pub use work::{Callback, HostThread, LaunchOverlap, Lease, StreamKind, StreamOperation, Task, Work};

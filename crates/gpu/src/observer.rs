@@ -6,7 +6,7 @@
 //! or for another stream, and a callback that blocks: later calls then go ahead, and two launches may be under way
 //! together, though never executing at the same moment.
 //!
-//! That is how things happen to run. What CUDA *promises* is in [`Operation::after`] and [`HostObserver::waited`].
+//! That is how things happen to run. What CUDA *promises* is in [`StreamOperation::after`] and [`HostObserver::waited`].
 
 use std::any::Any;
 use std::ops::Range;
@@ -15,8 +15,9 @@ use std::sync::Arc;
 use engine::Failure;
 
 use crate::{
-    Advice, Allocation, Annotation, CallKind, Error, HostBuffer, HostFault, HostThread, Kernel, Mapping, Module,
-    OperandUse, Operation, OperationId, PoolChange, Resume, Routine, Running, Site, Snapshot, Withdrawal,
+    Advice, Allocation, Annotation, CallKind, Error, HostBuffer, HostFault, HostSite, HostThread, Kernel, Module,
+    OperandUse, OperationId, PoolChange, Resume, Routine, Running, Snapshot, StreamOperation, VirtualMapping,
+    Withdrawal,
 };
 
 /// Methods are called from any thread and must not call the platform. `allocated` and `freed` also come in the middle
@@ -40,28 +41,28 @@ pub trait HostObserver: Send + Sync {
         true
     }
 
-    fn mapped(&self, mapping: &Mapping) {}
+    fn mapped(&self, mapping: &VirtualMapping) {}
 
     /// It does not wait for the work that is queued. When memory is unmapped, this comes first.
     fn withdrawn(&self, withdrawal: &Withdrawal<'_>) {}
 
-    fn unmapped(&self, mapping: &Mapping) {}
+    fn unmapped(&self, mapping: &VirtualMapping) {}
 
     /// In the order of the ids. A graph's operations are enqueued at each launch, not when they are captured.
-    fn enqueued(&self, operation: &Operation) {}
+    fn enqueued(&self, operation: &StreamOperation) {}
 
     /// Before its effect. Once a kernel has failed, the operations that follow are dropped and never start.
-    fn started(&self, operation: &Operation) {}
+    fn started(&self, operation: &StreamOperation) {}
 
     /// The operations that a kernel has enqueued are announced and run after this.
-    fn finished(&self, operation: &Operation) {}
+    fn finished(&self, operation: &StreamOperation) {}
 
     /// They have finished, with all their own. What follows the parent, or waits for it, does so for them too.
     fn children_finished(&self, parent: OperationId, children: &[OperationId]) {}
 
     /// Comes before `finished`, with the operands in the order of their use. If the routine is not complete, it has met
     /// one that it could not reach, and the platform makes that finding.
-    fn routine_ran(&self, operation: &Operation, routine: &Routine, uses: &[OperandUse], is_complete: bool) {}
+    fn routine_ran(&self, operation: &StreamOperation, routine: &Routine, uses: &[OperandUse], is_complete: bool) {}
 
     /// The parts of these addresses that hold no value, if the observer keeps track of that.
     fn uninitialised(&self, allocation: &Allocation, addresses: Range<u64>) -> Vec<Range<u64>> {
@@ -79,7 +80,7 @@ pub trait HostObserver: Send + Sync {
     fn annotated(&self, annotation: &Annotation) {}
 
     /// The program has described its own memory pool, by the `call` at this site.
-    fn pool_changed(&self, call: &'static str, site: &Site, change: &PoolChange) {}
+    fn pool_changed(&self, call: &'static str, site: &HostSite, change: &PoolChange) {}
 
     /// The platform has made the finding already: for any call under `check`, and otherwise for launches.
     fn failed(&self, call: CallKind, error: &Error) {}
@@ -122,8 +123,8 @@ pub trait HostObserver: Send + Sync {
     fn prepare(&self, kernel: &Kernel, code: &mut ir::Kernel) {}
 
     /// Looks at a kernel after inlining and folding. Like `prepare`, it must change nothing.
-    fn survey(&self, kernel: &Kernel, code: &ir::Kernel) -> Survey {
-        Survey::default()
+    fn survey(&self, kernel: &Kernel, code: &ir::Kernel) -> KernelSurvey {
+        KernelSurvey::default()
     }
 
     /// Rewrites a kernel after inlining and folding, at the first launch that needs it.
@@ -144,7 +145,7 @@ pub trait HostObserver: Send + Sync {
 
 pub struct Destruction<'a> {
     pub call: &'static str,
-    pub site: Site,
+    pub site: HostSite,
     pub object: Doomed<'a>,
 }
 
@@ -157,7 +158,7 @@ pub enum Doomed<'a> {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct KernelSurvey {
     /// The kernel keeps it, for [`Running::survey`].
     pub plan: Option<Box<dyn Any + Send + Sync>>,
     /// How the plain code will first be run, if it will. It is prepared for that ahead of its launch.

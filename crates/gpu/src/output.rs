@@ -10,7 +10,7 @@ use crate::sync::lock;
 const MOST_HELD: usize = 1 << 20;
 
 /// The process that a platform lives in.
-pub trait Host: Send + Sync {
+pub trait HostProcess: Send + Sync {
     /// Takes the output of `printf` in kernels.
     fn print(&self, text: &[u8]);
 
@@ -26,21 +26,21 @@ pub trait Host: Send + Sync {
     }
 }
 
-pub(crate) struct Output {
+pub(crate) struct DeviceOutput {
     prints: AtomicU64,
-    pub host: Box<dyn Host>,
-    held: Mutex<Held>,
+    pub host: Box<dyn HostProcess>,
+    held: Mutex<HeldOutput>,
 }
 
 #[derive(Default)]
-struct Held {
+struct HeldOutput {
     printed: Vec<u8>,
     complaints: Vec<u8>,
 }
 
-impl Output {
-    pub fn new(host: Box<dyn Host>) -> Output {
-        Output { prints: AtomicU64::new(0), host, held: Mutex::default() }
+impl DeviceOutput {
+    pub fn new(host: Box<dyn HostProcess>) -> DeviceOutput {
+        DeviceOutput { prints: AtomicU64::new(0), host, held: Mutex::default() }
     }
 
     /// How often kernels have printed.

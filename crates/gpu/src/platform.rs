@@ -6,62 +6,62 @@ use std::time::SystemTime;
 
 use report::{Gap, Mode, Recorder, Settings, Stop, Unchecked};
 
-use crate::device::Device;
-use crate::findings::Ledger;
+use crate::device::DeviceState;
+use crate::findings::FindingLedger;
 use crate::handle::Handles;
 use crate::host_buffer::{Doubts, Images};
-use crate::memory::{Abandoned, AddressSpace, Hints, Mappings, Pools};
-use crate::output::Output;
+use crate::memory::{Abandoned, AddressSpace, Hints, MappingTable, MemoryPools};
+use crate::output::DeviceOutput;
 use crate::queue::Queue;
-use crate::queue::policy::{PATIENCE_AT_EXIT, PATIENCE_FOR_STOP, Process};
-use crate::site::Symbols;
-use crate::stream::Ordering;
+use crate::queue::policy::{PATIENCE_AT_EXIT, PATIENCE_FOR_STOP, RealSurroundings};
+use crate::site::HostSymbols;
+use crate::stream::StreamOrder;
 use crate::sync::read;
 use crate::texture::Textures;
-use crate::{Call, Code, Debugger, Host, HostObserver, Keeper, Kernel};
+use crate::{Call, Code, Debugger, HostObserver, HostProcess, Kernel, LaunchKeeper};
 
 pub struct Config {
     pub settings: Settings,
     pub recorder: Arc<Recorder>,
-    pub host: Box<dyn Host>,
+    pub host: Box<dyn HostProcess>,
     pub observer: Option<Box<dyn HostObserver>>,
     /// Without one, kernels are interpreted.
-    pub compiler: Option<Arc<dyn engine::native::Compiler>>,
+    pub compiler: Option<Arc<dyn engine::native::JitCompiler>>,
 }
 
 pub struct Platform {
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) shared: Arc<SharedPlatform>,
 }
 
 /// What calls and workers share. Locks are taken in the order `ordering`, `memory`, then any one other.
-pub(crate) struct Shared {
+pub(crate) struct SharedPlatform {
     pub settings: Settings,
-    pub model: hardware::Device,
+    pub model: hardware::DeviceModel,
     pub cpu_threads: usize,
     pub observed_kernels: Option<regex_lite::Regex>,
     pub recorder: Arc<Recorder>,
     pub observer: Option<Box<dyn HostObserver>>,
     pub debugger: OnceLock<Box<dyn Debugger>>,
     /// Under `--save-launches`.
-    pub keeper: Option<Keeper>,
-    pub compiler: Option<Arc<dyn engine::native::Compiler>>,
+    pub keeper: Option<LaunchKeeper>,
+    pub compiler: Option<Arc<dyn engine::native::JitCompiler>>,
     /// Of the launch that has a [`Snapshot`](crate::Snapshot).
     pub originals: engine::Originals,
-    pub devices: Vec<Device>,
-    pub ordering: Mutex<Ordering>,
+    pub devices: Vec<DeviceState>,
+    pub ordering: Mutex<StreamOrder>,
     pub memory: RwLock<AddressSpace>,
-    pub pools: Mutex<Pools>,
-    pub mappings: Mutex<Mappings>,
+    pub pools: Mutex<MemoryPools>,
+    pub mappings: Mutex<MappingTable>,
     pub hints: Mutex<Hints>,
     pub abandoned: Mutex<Abandoned>,
     pub textures: Mutex<Textures>,
     /// The kernels that other kernels have launched, which the host may never name.
     pub child_kernels: Mutex<Vec<Arc<Kernel>>>,
-    pub ledger: Mutex<Ledger>,
+    pub ledger: Mutex<FindingLedger>,
     pub queue: Arc<Queue>,
-    pub output: Output,
+    pub output: DeviceOutput,
     pub handles: Handles,
-    pub symbols: Arc<Symbols>,
+    pub symbols: Arc<HostSymbols>,
     pub images: Images,
     pub doubts: Doubts,
     /// Warp instructions run so far, counted only under `--max-instructions`.
@@ -75,33 +75,33 @@ pub(crate) struct Shared {
 impl Platform {
     pub fn new(config: Config) -> Result<Platform, Stop> {
         let Config { settings, recorder, host, observer, compiler } = config;
-        let model = hardware::Device::load(&settings.gpu).map_err(|error| Stop::tool_error(error.to_string()))?;
+        let model = hardware::DeviceModel::load(&settings.gpu).map_err(|error| Stop::tool_error(error.to_string()))?;
         let observed_kernels = settings.kernel.as_deref().map(regex_lite::Regex::new).transpose();
         let observed_kernels = observed_kernels
             .map_err(|error| Stop::tool_error(format!("`--kernel` is no regular expression: {error}")))?;
         let count = settings.gpus.max(1) as usize;
         let handles = Handles::new();
-        let shared = Arc::new(Shared {
-            devices: (0..count).map(|_| Device::new(&model)).collect(),
+        let shared = Arc::new(SharedPlatform {
+            devices: (0..count).map(|_| DeviceState::new(&model)).collect(),
             model,
             cpu_threads: settings
                 .threads
                 .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
             observed_kernels,
             debugger: OnceLock::new(),
-            keeper: Keeper::new(&settings, &recorder),
+            keeper: LaunchKeeper::new(&settings, &recorder),
             recorder,
-            ordering: Mutex::new(Ordering::new(count, &handles)),
+            ordering: Mutex::new(StreamOrder::new(count, &handles)),
             memory: RwLock::new(AddressSpace::new(observer.is_some())),
-            pools: Mutex::new(Pools::new(count, &handles)),
+            pools: Mutex::new(MemoryPools::new(count, &handles)),
             mappings: Mutex::default(),
             hints: Mutex::default(),
             abandoned: Mutex::default(),
             textures: Mutex::default(),
             child_kernels: Mutex::default(),
             ledger: Mutex::default(),
-            queue: Queue::new(observer.is_some(), Process::default()),
-            output: Output::new(host),
+            queue: Queue::new(observer.is_some(), RealSurroundings::default()),
+            output: DeviceOutput::new(host),
             symbols: Arc::default(),
             images: Images::default(),
             doubts: Doubts::default(),
@@ -150,7 +150,9 @@ impl Platform {
         }
         shared.queue.stop();
         shared.queue.drain(PATIENCE_FOR_STOP);
-        shared.debugger.get().inspect(|debugger| debugger.exiting());
+        if let Some(debugger) = shared.debugger.get() {
+            debugger.exiting();
+        }
         if shared.output.discard_printed() {
             shared.recorder.notice(
                 "what a kernel printed was lost, as on a GPU: call `cudaDeviceSynchronize()` before the program ends",
@@ -170,7 +172,7 @@ impl Drop for Platform {
     }
 }
 
-impl Shared {
+impl SharedPlatform {
     pub fn observe(&self, tell: impl FnOnce(&dyn HostObserver)) {
         if let Some(observer) = &self.observer
             && !self.finished.load(Relaxed)
@@ -216,7 +218,7 @@ pub(crate) fn no_thread(cause: &std::io::Error) -> Stop {
 }
 
 /// Stops the platform at the deadline. A running kernel then says where its warps stand.
-fn watch(shared: &Arc<Shared>, deadline: SystemTime) -> std::io::Result<()> {
+fn watch(shared: &Arc<SharedPlatform>, deadline: SystemTime) -> std::io::Result<()> {
     let shared = Arc::downgrade(shared);
     let watcher = move || {
         let _own = engine::OwnThread::enter();

@@ -1,6 +1,6 @@
 //! Tensor maps, as the driver encodes them. The device keeps nothing of a map: its bytes say it all.
 
-use ir::Element;
+use ir::BulkElement;
 pub use ir::tensor_map::{MAX_RANK, TensorMap, Window};
 
 pub use crate::wording::bulk::oversized;
@@ -11,8 +11,8 @@ pub type EncodedMap = [u8; TensorMap::BYTES];
 const RULES: &str = "docs/reference/hopper.md lists what a tensor map must be like";
 
 /// The driver's types, which it numbers otherwise than PTX does.
-const ELEMENTS: [Element; 13] = {
-    use Element::*;
+const ELEMENTS: [BulkElement; 13] = {
+    use BulkElement::*;
     [U8, U16, U32, S32, U64, S64, F16, F32, F64, Bf16, F32Ftz, Tf32, Tf32Ftz]
 };
 /// The numbers that Blackwell adds to the types, and to the swizzles.
@@ -23,7 +23,7 @@ fn broken(rule: String) -> Error {
 }
 
 impl Call<'_> {
-    pub fn tensor_element(&self, number: u32) -> Result<Element> {
+    pub fn tensor_element(&self, number: u32) -> Result<BulkElement> {
         self.tensor_choice(&ELEMENTS, number, "CUtensorMapDataType")
     }
 

@@ -22,7 +22,7 @@ const PTX: &str = "
 
 struct Silent;
 
-impl Host for Silent {
+impl HostProcess for Silent {
     fn print(&self, _: &[u8]) {}
     fn complain(&self, _: &[u8]) {}
 }
@@ -43,7 +43,7 @@ impl Diary {
 }
 
 impl HostObserver for Diary {
-    fn enqueued(&self, operation: &Operation) {
+    fn enqueued(&self, operation: &StreamOperation) {
         self.note(operation.id.0, &operation.after);
     }
 
@@ -62,16 +62,16 @@ fn platform(observer: Option<Diary>) -> (Platform, tempfile::TempDir) {
 }
 
 fn allocate(call: &Call, kind: MemoryKind, size: u64) -> u64 {
-    call.allocate(Request::new(kind, size)).unwrap().address
+    call.allocate(AllocationRequest::new(kind, size)).unwrap().address
 }
 
 fn load_bump(call: &Call) -> Arc<Kernel> {
-    let module = call.load(vec![Source::from_image(PTX.as_bytes(), 80).unwrap()]).unwrap();
+    let module = call.load(vec![PtxSource::from_image(PTX.as_bytes(), 80).unwrap()]).unwrap();
     call.kernel(&module, "bump").unwrap()
 }
 
 fn bump(call: &Call, kernel: &Arc<Kernel>, out: u64) -> Result<u32> {
-    call.launch(kernel, Shape::new([1; 3], [1; 3]), out.to_le_bytes().to_vec(), StreamId::DEFAULT)?;
+    call.launch(kernel, LaunchShape::new([1; 3], [1; 3]), out.to_le_bytes().to_vec(), StreamId::DEFAULT)?;
     call.synchronize()?;
     let mut bytes = [0; 4];
     call.read(out, &mut bytes).map(|()| u32::from_le_bytes(bytes))
@@ -115,7 +115,10 @@ fn nearly_all_of_a_large_device_can_be_allocated_and_touched_here_and_there() {
     let mut byte = [0];
     call.write(last, &[9]).and_then(|()| call.read(last, &mut byte)).unwrap();
     assert_eq!(byte, [9]);
-    assert_eq!(call.allocate(Request::new(MemoryKind::Device, 4097)).unwrap_err().code, Code::MemoryAllocation);
+    assert_eq!(
+        call.allocate(AllocationRequest::new(MemoryKind::Device, 4097)).unwrap_err().code,
+        Code::MemoryAllocation
+    );
 }
 
 #[test]
@@ -142,7 +145,8 @@ fn an_observer_hears_exactly_the_orderings_that_cuda_promises() {
 
 fn set_bytes(call: &Call, address: u64, bytes: u64, value: u32) {
     let extent = Extent::linear(bytes);
-    call.fill(call.plan_fill(Layout::packed(address, extent), extent, value, 1).unwrap(), Order::Synchronous).unwrap();
+    call.fill(call.plan_fill(BoxLayout::packed(address, extent), extent, value, 1).unwrap(), CallForm::Synchronous)
+        .unwrap();
 }
 
 #[test]

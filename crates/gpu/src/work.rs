@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::memory::Backed;
 use crate::queue::Operations;
 use crate::{
-    Allocation, Code, DeviceId, EventId, Launch, Memcpy, Memset, OperationId, Parent, Prefetch, Return, Routine, Site,
-    StreamId,
+    Allocation, Code, DeviceId, EventId, HostSite, Launch, Memcpy, Memset, OperationId, Parent, Prefetch, Return,
+    Routine, StreamId,
 };
 
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ pub struct Task {
     /// Such as `cudaMemcpyAsync`.
     pub call: &'static str,
     /// Always known to an observer. Otherwise only where a fault could come to need it.
-    pub site: Site,
+    pub site: HostSite,
 }
 
 impl Task {
@@ -110,7 +110,7 @@ pub enum StreamKind {
 }
 
 #[derive(Debug)]
-pub struct Operation {
+pub struct StreamOperation {
     pub id: OperationId,
     pub device: DeviceId,
     /// Never one of the names for a default stream: each of those has an id of its own.
@@ -121,19 +121,19 @@ pub struct Operation {
     /// nothing more: the branches of a graph share one.
     pub after: Operations,
     /// Only for a programmatic dependent launch.
-    pub overlap: Option<Box<Overlap>>,
+    pub overlap: Option<Box<LaunchOverlap>>,
     /// Only for what a kernel has enqueued.
     pub parent: Option<Parent>,
     /// Only for a graph's node: the call that launched the graph.
-    pub graph_launch: Option<Site>,
+    pub graph_launch: Option<HostSite>,
     pub returns: Return,
     pub task: Task,
 }
 
 /// What a kernel's threads follow until they call `cudaGridDependencySynchronize`. Then they follow all that is in
-/// [`Operation::after`]. Nothing overlaps here, so this matters only to observers.
+/// [`StreamOperation::after`]. Nothing overlaps here, so this matters only to observers.
 #[derive(Debug)]
-pub struct Overlap {
+pub struct LaunchOverlap {
     /// The kernels that may still run.
     pub kernels: Operations,
     /// The predecessors that have finished.

@@ -1,6 +1,6 @@
 //! How many clusters fit on a device. The rules were measured on an H100.
 
-use crate::Device;
+use crate::DeviceModel;
 
 /// The most blocks in a cluster, unless its kernel opts in to more.
 pub const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
@@ -19,7 +19,7 @@ pub enum ClusterPolicy {
     LoadBalancing,
 }
 
-impl Device {
+impl DeviceModel {
     pub fn has_clusters(&self) -> bool {
         self.sm_version() >= 90
     }
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn the_groups_follow_a_changed_number_of_sms() {
-        let groups = |sms| Device { sms, ..Device::load("h100").unwrap() }.groups().collect::<Vec<_>>();
+        let groups = |sms| DeviceModel { sms, ..DeviceModel::load("h100").unwrap() }.groups().collect::<Vec<_>>();
         assert_eq!(groups(40), [18, 18, 4]);
         assert_eq!(groups(150)[11..], [2, 16, 2]);
     }

@@ -3,15 +3,15 @@
 use report::text::{bar, bytes, counted, number, percent, printable, short, table};
 
 use crate::{
-    BlockResources, CONSTANT_BYTES, DEFAULT_DEVICE, DEFAULT_SHARED_PER_BLOCK, Device, Limiter, MAX_LOCAL_PER_THREAD,
-    MAX_REGISTERS_PER_THREAD,
+    BlockResources, CONSTANT_BYTES, DEFAULT_DEVICE, DEFAULT_SHARED_PER_BLOCK, DeviceModel, Limiter,
+    MAX_LOCAL_PER_THREAD, MAX_REGISTERS_PER_THREAD,
 };
 
 /// One line for each built-in model.
 pub fn device_list() -> String {
     let header = ["name", "product", "capability", "SMs", "shared per SM", "L2", "memory", "bandwidth", ""];
     let mut rows = vec![header.map(String::from).to_vec()];
-    rows.extend(Device::built_in().map(|device| {
+    rows.extend(DeviceModel::built_in().map(|device| {
         vec![
             device.name.clone(),
             device.product.clone(),
@@ -32,7 +32,7 @@ fn rate(bytes_per_second: f64) -> String {
     format!("{} GB/s", if gb < 100.0 { short(gb) } else { number(gb.round() as u64) })
 }
 
-impl Device {
+impl DeviceModel {
     /// The device and its memory hierarchy, from the registers outwards.
     pub fn describe(&self) -> String {
         let (major, minor) = self.compute_capability;

@@ -19,7 +19,7 @@ pub const SCHEDULERS_PER_SM: u32 = 4;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Device {
+pub struct DeviceModel {
     /// As `--gpu` takes it.
     pub name: String,
     /// As `cudaDeviceProp` gives it.
@@ -152,7 +152,7 @@ timing! {
     pageable_copy_gb_per_s,
 }
 
-impl Device {
+impl DeviceModel {
     /// The number in `sm_80`.
     pub fn sm_version(&self) -> u32 {
         self.compute_capability.0 * 10 + self.compute_capability.1

@@ -1,7 +1,9 @@
 //! Device models as data, and the arithmetic that follows from them.
 //!
-//! A [`Device`] is read from TOML: one of the files in `devices/`, or the user's own. This crate knows sizes, limits
+//! A [`DeviceModel`] is read from TOML: one of the files in `devices/`, or the user's own. This crate knows sizes, limits
 //! and speeds. It knows nothing of kernels beyond the resources that a block asks for.
+
+#![forbid(unsafe_code)]
 
 mod cluster;
 mod describe;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use crate::{DEFAULT_SHARED_PER_BLOCK, Device, MAX_THREADS_PER_BLOCK, WARP_SIZE};
+use crate::{DEFAULT_SHARED_PER_BLOCK, DeviceModel, MAX_THREADS_PER_BLOCK, WARP_SIZE};
 
 pub const DEFAULT_DEVICE: &str = "a100";
 
@@ -36,11 +36,11 @@ fn model_names() -> String {
     BUILT_IN.map(|(name, _)| name).join(", ")
 }
 
-impl Device {
+impl DeviceModel {
     /// What `--gpu` names: a built-in model, or else the path of a device file.
-    pub fn load(name_or_path: &str) -> Result<Device, DeviceError> {
+    pub fn load(name_or_path: &str) -> Result<DeviceModel, DeviceError> {
         let path = name_or_path.to_owned();
-        let text = match Device::built_in_source(name_or_path) {
+        let text = match DeviceModel::built_in_source(name_or_path) {
             Some(text) => text.to_owned(),
             None if !path.contains(['/', '.']) && !Path::new(&path).exists() => return Err(DeviceError::Unknown(path)),
             None => match std::fs::read(&path) {
@@ -53,13 +53,13 @@ impl Device {
     }
 
     /// The built-in models, oldest first.
-    pub fn built_in() -> impl Iterator<Item = Device> {
+    pub fn built_in() -> impl Iterator<Item = DeviceModel> {
         BUILT_IN.iter().map(|(name, text)| parse(text, name).expect("the built-in device files are valid"))
     }
 
     /// The built-in model of this product, or else the oldest that can run its code.
-    pub fn nearest(product: &str, compute_capability: (u32, u32)) -> Option<Device> {
-        let able = Device::built_in().filter(|model| model.compute_capability >= compute_capability);
+    pub fn nearest(product: &str, compute_capability: (u32, u32)) -> Option<DeviceModel> {
+        let able = DeviceModel::built_in().filter(|model| model.compute_capability >= compute_capability);
         able.min_by_key(|model| (model.compute_capability, model.product != product))
     }
 
@@ -69,7 +69,7 @@ impl Device {
     }
 }
 
-fn parse(text: &str, default_name: &str) -> Result<Device, String> {
+fn parse(text: &str, default_name: &str) -> Result<DeviceModel, String> {
     let mut own = table(text)?;
     if own.is_empty() {
         return Err(format!("it is empty; start from a model with `base = \"{DEFAULT_DEVICE}\"`"));
@@ -79,7 +79,7 @@ fn parse(text: &str, default_name: &str) -> Result<Device, String> {
     let name = own.entry("name").or_insert_with(|| default_name.into()).clone();
     own.entry("product").or_insert(name);
     overlay(&mut fields, own);
-    let device: Device = fields.try_into().map_err(|error: toml::de::Error| {
+    let device: DeviceModel = fields.try_into().map_err(|error: toml::de::Error| {
         let reason = error.to_string().trim_end().replace('\n', " ");
         match base {
             None if reason.starts_with("missing field") => {
@@ -95,7 +95,7 @@ fn parse(text: &str, default_name: &str) -> Result<Device, String> {
 /// The fields that a file with this `base` starts from.
 fn inherited(base: Option<&Value>) -> Result<Table, String> {
     let Some(base) = base else { return table(COMMON) };
-    let source = base.as_str().and_then(Device::built_in_source);
+    let source = base.as_str().and_then(DeviceModel::built_in_source);
     let mut own = table(source.ok_or_else(|| format!("`base` must be one of {}", model_names()))?)?;
     let mut fields = inherited(own.remove("base").as_ref())?;
     overlay(&mut fields, own);
@@ -124,7 +124,7 @@ fn overlay(fields: &mut Table, changes: Table) {
 }
 
 /// Refuses what would make the arithmetic meaningless, or the cache model larger than the machine.
-fn validate(device: &Device) -> Result<(), String> {
+fn validate(device: &DeviceModel) -> Result<(), String> {
     let ranges = [
         ("the major `compute_capability`", device.compute_capability.0, 7, 99),
         ("the minor `compute_capability`", device.compute_capability.1, 0, 9),
@@ -174,9 +174,9 @@ mod tests {
 
     #[test]
     fn the_models_have_their_published_bandwidths_and_limits() {
-        let facts = |d: Device| ((d.dram_bandwidth() / 1e9).round() as u32, d.shared_per_block_optin() >> 10);
+        let facts = |d: DeviceModel| ((d.dram_bandwidth() / 1e9).round() as u32, d.shared_per_block_optin() >> 10);
         let expected = [(320, 64), (898, 96), (1555, 163), (936, 99), (1008, 99), (3352, 227), (4814, 227), (1792, 99)];
-        assert_eq!(Device::built_in().map(facts).collect::<Vec<_>>(), expected);
+        assert_eq!(DeviceModel::built_in().map(facts).collect::<Vec<_>>(), expected);
     }
 
     #[test]
@@ -195,7 +195,7 @@ mod tests {
         for bytes in [text.as_bytes().to_vec(), utf16, b"# \xcf\xd4\xbf\xa8\nbase = 't4'\nsms = 20".to_vec()] {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, bytes).unwrap();
-            assert_eq!(Device::load(file.path().to_str().unwrap()).unwrap().sms, 20);
+            assert_eq!(DeviceModel::load(file.path().to_str().unwrap()).unwrap().sms, 20);
         }
     }
 
@@ -219,6 +219,6 @@ mod tests {
             let reason = parse(text, "mine").unwrap_err();
             assert!(reason.contains(cause), "{reason}");
         }
-        assert!(Device::load("a200").unwrap_err().to_string().contains("the models are t4, v100, a100"));
+        assert!(DeviceModel::load("a200").unwrap_err().to_string().contains("the models are t4, v100, a100"));
     }
 }

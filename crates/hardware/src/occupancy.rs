@@ -1,6 +1,6 @@
 //! How many blocks of a kernel fit on one SM, and what stops more from fitting.
 
-use crate::{Device, MAX_REGISTERS_PER_BLOCK, MAX_THREADS_PER_BLOCK, SCHEDULERS_PER_SM, WARP_SIZE};
+use crate::{DeviceModel, MAX_REGISTERS_PER_BLOCK, MAX_THREADS_PER_BLOCK, SCHEDULERS_PER_SM, WARP_SIZE};
 
 /// A warp's registers are allocated in multiples of this.
 const REGISTER_UNIT: u32 = 256;
@@ -55,7 +55,7 @@ pub struct Occupancy {
     pub l1_bytes: u32,
 }
 
-impl Device {
+impl DeviceModel {
     pub fn occupancy(&self, block: BlockResources) -> Occupancy {
         let warps = block.threads.div_ceil(WARP_SIZE).max(1);
         let shared = self.allocated_shared(block.shared_bytes);

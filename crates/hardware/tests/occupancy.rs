@@ -5,9 +5,9 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use toolkit::{Cache, Toolkit};
-use warpglass_hardware::{BlockResources, Device, Limiter};
+use warpglass_hardware::{BlockResources, DeviceModel, Limiter};
 
-fn sweep(device: &Device) -> Vec<BlockResources> {
+fn sweep(device: &DeviceModel) -> Vec<BlockResources> {
     let most = device.shared_per_block_optin();
     let shared_sizes = [0, 1, 128, 129, 1000, 4224, 7168, 12_000, 20_000, 32_768, 49_152, 50_177, most, most + 1];
     let mut blocks = Vec::new();
@@ -39,7 +39,7 @@ fn occupancy_equals_the_toolkits_on_every_device() {
     compile.args(["-cudart=none", "-cudadevrt=none", "-nodlink", "tests/oracle.cpp", "-o"]).arg(&oracle);
     assert!(compile.status().unwrap().success());
 
-    for device in Device::built_in() {
+    for device in DeviceModel::built_in() {
         let (major, minor) = device.compute_capability;
         let mut text = format!("{major} {minor} {} {} ", device.threads_per_sm, device.registers_per_sm);
         writeln!(
@@ -68,7 +68,7 @@ fn occupancy_equals_the_toolkits_on_every_device() {
 
 #[test]
 fn the_limiter_and_the_carveout_follow_the_block() {
-    let a100 = Device::load("a100").unwrap();
+    let a100 = DeviceModel::load("a100").unwrap();
     let of = |threads, registers, shared_bytes| {
         let occupancy = a100.occupancy(BlockResources { threads, registers, shared_bytes, preferred_carveout: None });
         (occupancy.fraction, occupancy.limiter, occupancy.l1_bytes >> 10)

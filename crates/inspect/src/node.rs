@@ -1,14 +1,14 @@
 //! An expression with its names and types settled. Evaluating one allocates nothing unless it fails.
 
-use crate::scalar::{Binary, Comparison, Scalar, Unary, low_bits};
+use crate::scalar::{BinaryOperator, ComparisonOperator, ScalarType, Unary, low_bits};
 use crate::symbols::Holders;
 use crate::thread::load;
 use crate::types::BitField;
-use crate::{Builtin, Contents, Error, Space, Thread};
+use crate::{Builtin, Error, InspectedThread, ReadResult, Space};
 
 /// Each gives the bits of a value of up to sixteen bytes. Names are kept for errors.
 #[derive(Debug, Clone)]
-pub enum Node {
+pub enum ExpressionNode {
     Constant(u128),
     Builtin(Builtin),
     /// A variable that is not in memory, or a PTX register.
@@ -22,83 +22,87 @@ pub enum Node {
         name: String,
     },
     Load {
-        address: Box<Node>,
+        address: Box<ExpressionNode>,
         bytes: u64,
         name: String,
     },
-    Generic(Space, Box<Node>),
-    Extract(BitField, Box<Node>),
+    Generic(Space, Box<ExpressionNode>),
+    Extract(BitField, Box<ExpressionNode>),
     Convert {
-        from: Scalar,
-        to: Scalar,
-        operand: Box<Node>,
+        from: ScalarType,
+        to: ScalarType,
+        operand: Box<ExpressionNode>,
     },
-    Unary(Unary, Scalar, Box<Node>),
-    Binary(Binary, Scalar, Box<[Node; 2]>),
-    Compare(Comparison, Scalar, Box<[Node; 2]>),
+    Unary(Unary, ScalarType, Box<ExpressionNode>),
+    Binary(BinaryOperator, ScalarType, Box<[ExpressionNode; 2]>),
+    Compare(ComparisonOperator, ScalarType, Box<[ExpressionNode; 2]>),
     /// `?:`, and so also `&&` and `||`.
-    Choice(Box<[Node; 3]>),
+    Choice(Box<[ExpressionNode; 3]>),
 }
 
-impl Node {
-    pub fn convert(self, from: Scalar, to: Scalar) -> Node {
+impl ExpressionNode {
+    pub fn convert(self, from: ScalarType, to: ScalarType) -> ExpressionNode {
         match self {
             _ if from == to => self,
-            Node::Constant(bits) => Node::Constant(from.convert(bits, to)),
-            _ => Node::Convert { from, to, operand: Box::new(self) },
+            ExpressionNode::Constant(bits) => ExpressionNode::Constant(from.convert(bits, to)),
+            _ => ExpressionNode::Convert { from, to, operand: Box::new(self) },
         }
     }
 
-    pub fn binary(self, operation: Binary, scalar: Scalar, right: Node) -> Node {
-        if let (Node::Constant(left), Node::Constant(right)) = (&self, &right)
+    pub fn binary(self, operation: BinaryOperator, scalar: ScalarType, right: ExpressionNode) -> ExpressionNode {
+        if let (ExpressionNode::Constant(left), ExpressionNode::Constant(right)) = (&self, &right)
             && let Some(result) = scalar.binary(operation, *left, *right)
         {
-            return Node::Constant(result);
+            return ExpressionNode::Constant(result);
         }
-        Node::Binary(operation, scalar, Box::new([self, right]))
+        ExpressionNode::Binary(operation, scalar, Box::new([self, right]))
     }
 
     /// An address moved on by some bytes.
-    pub fn plus(self, bytes: u64) -> Node {
-        if bytes == 0 { self } else { self.binary(Binary::Add, Scalar::SIZE, Node::Constant(bytes.into())) }
+    pub fn plus(self, bytes: u64) -> ExpressionNode {
+        if bytes == 0 {
+            self
+        } else {
+            self.binary(BinaryOperator::Add, ScalarType::SIZE, ExpressionNode::Constant(bytes.into()))
+        }
     }
 
-    pub fn evaluate(&self, thread: &dyn Thread) -> Result<u128, Error> {
+    pub fn evaluate(&self, thread: &dyn InspectedThread) -> Result<u128, Error> {
         Ok(match self {
-            Node::Constant(bits) => *bits,
-            Node::Builtin(which) => {
+            ExpressionNode::Constant(bits) => *bits,
+            ExpressionNode::Builtin(which) => {
                 let [x, y, z] = thread.builtin(*which).map(u128::from);
                 x | y << 32 | z << 64
             }
-            Node::Held { holders, width } => {
+            ExpressionNode::Held { holders, width } => {
                 let bits = holders.current(thread)?.bits(thread).ok_or_else(|| Error::unwritten(&holders.name))?;
                 low_bits(bits.into(), *width)
             }
-            Node::Symbol { symbol, name } => {
+            ExpressionNode::Symbol { symbol, name } => {
                 let absent = || Error::new(format!("`{name}` has no memory in this launch"));
                 thread.symbol(symbol).ok_or_else(absent)?.into()
             }
-            Node::Load { address, bytes, name } => {
+            ExpressionNode::Load { address, bytes, name } => {
                 let address = address.evaluate(thread)? as u64;
                 load(thread, address, *bytes).map_err(|contents| match contents {
-                    Contents::Unwritten => Error::unwritten(name),
+                    ReadResult::Unwritten => Error::unwritten(name),
                     _ => Error::unreadable(address, *bytes),
                 })?
             }
-            Node::Generic(space, address) => thread.generic(*space, address.evaluate(thread)? as u64).into(),
-            Node::Extract(field, whole) => field.extract(whole.evaluate(thread)?),
-            Node::Convert { from, to, operand } => from.convert(operand.evaluate(thread)?, *to),
-            Node::Unary(operation, scalar, operand) => scalar.unary(*operation, operand.evaluate(thread)?),
-            Node::Binary(operation, scalar, operands) => {
+            ExpressionNode::Generic(space, address) => thread.generic(*space, address.evaluate(thread)? as u64).into(),
+            ExpressionNode::Extract(field, whole) => field.extract(whole.evaluate(thread)?),
+            ExpressionNode::Convert { from, to, operand } => from.convert(operand.evaluate(thread)?, *to),
+            ExpressionNode::Unary(operation, scalar, operand) => scalar.unary(*operation, operand.evaluate(thread)?),
+            ExpressionNode::Binary(operation, scalar, operands) => {
                 let [left, right] = &**operands;
                 let result = scalar.binary(*operation, left.evaluate(thread)?, right.evaluate(thread)?);
                 result.ok_or_else(|| Error::new("cannot divide an integer by zero"))?
             }
-            Node::Compare(comparison, scalar, operands) => {
+            ExpressionNode::Compare(comparison, scalar, operands) => {
                 let [left, right] = &**operands;
                 scalar.compare(*comparison, left.evaluate(thread)?, right.evaluate(thread)?).into()
             }
-            Node::Choice(operands) => {
+            ExpressionNode::Choice(operands) => {
                 let [condition, then, otherwise] = &**operands;
                 let chosen = if condition.evaluate(thread)? != 0 { then } else { otherwise };
                 chosen.evaluate(thread)?
@@ -107,17 +111,20 @@ impl Node {
     }
 
     /// Calls `visitor` for this node and each below it.
-    pub fn visit(&self, visitor: &mut dyn FnMut(&Node)) {
+    pub fn visit(&self, visitor: &mut dyn FnMut(&ExpressionNode)) {
         visitor(self);
-        let operands: &[Node] = match self {
-            Node::Constant(_) | Node::Builtin(_) | Node::Held { .. } | Node::Symbol { .. } => &[],
-            Node::Load { address: operand, .. }
-            | Node::Generic(_, operand)
-            | Node::Extract(_, operand)
-            | Node::Convert { operand, .. }
-            | Node::Unary(_, _, operand) => std::slice::from_ref(operand),
-            Node::Binary(_, _, operands) | Node::Compare(_, _, operands) => &operands[..],
-            Node::Choice(operands) => &operands[..],
+        let operands: &[ExpressionNode] = match self {
+            ExpressionNode::Constant(_)
+            | ExpressionNode::Builtin(_)
+            | ExpressionNode::Held { .. }
+            | ExpressionNode::Symbol { .. } => &[],
+            ExpressionNode::Load { address: operand, .. }
+            | ExpressionNode::Generic(_, operand)
+            | ExpressionNode::Extract(_, operand)
+            | ExpressionNode::Convert { operand, .. }
+            | ExpressionNode::Unary(_, _, operand) => std::slice::from_ref(operand),
+            ExpressionNode::Binary(_, _, operands) | ExpressionNode::Compare(_, _, operands) => &operands[..],
+            ExpressionNode::Choice(operands) => &operands[..],
         };
         operands.iter().for_each(|operand| operand.visit(visitor));
     }

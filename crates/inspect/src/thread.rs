@@ -1,7 +1,7 @@
 //! What an expression can ask of whoever runs the code.
 
 /// One lane, in one frame that is not inlined.
-pub trait Thread {
+pub trait InspectedThread {
     /// The bits of a PTX register such as `%r5`, and 0 or 1 for a predicate. None if it has not been written.
     fn register(&self, name: &str) -> Option<u64>;
 
@@ -17,7 +17,7 @@ pub trait Thread {
     fn generic(&self, space: Space, address: u64) -> u64;
 
     /// Fills `bytes` from a generic address.
-    fn read(&self, address: u64, bytes: &mut [u8]) -> Contents;
+    fn read(&self, address: u64, bytes: &mut [u8]) -> ReadResult;
 
     fn builtin(&self, which: Builtin) -> [u32; 3];
 }
@@ -33,7 +33,7 @@ pub enum Space {
 
 /// What a read has found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Contents {
+pub enum ReadResult {
     Written,
     /// At least one of the bytes has never been written.
     Unwritten,
@@ -59,11 +59,11 @@ impl Builtin {
 }
 
 /// Up to sixteen bytes as one number, or else why there is none.
-pub(crate) fn load(thread: &dyn Thread, address: u64, bytes: u64) -> Result<u128, Contents> {
+pub(crate) fn load(thread: &dyn InspectedThread, address: u64, bytes: u64) -> Result<u128, ReadResult> {
     let mut buffer = [0; 16];
-    let wanted = buffer.get_mut(..bytes as usize).ok_or(Contents::Unreadable)?;
+    let wanted = buffer.get_mut(..bytes as usize).ok_or(ReadResult::Unreadable)?;
     match thread.read(address, wanted) {
-        Contents::Written => Ok(u128::from_le_bytes(buffer)),
+        ReadResult::Written => Ok(u128::from_le_bytes(buffer)),
         other => Err(other),
     }
 }

@@ -5,9 +5,9 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Async {
     /// `()`: closes a group of the operations that were issued since the last.
-    Commit(Group),
+    Commit(AsyncGroup),
     /// `()`: all but the latest `pending` groups are complete, or with `reads_only` have read their sources.
-    Await { group: Group, pending: u32, reads_only: bool },
+    Await { group: AsyncGroup, pending: u32, reads_only: bool },
     /// `(mbarrier)`: the thread's earlier `cp.async`s are complete when the phase under way is.
     SignalCopies,
     /// `()`
@@ -22,7 +22,7 @@ pub enum Async {
 
 /// Each kind of operation has groups of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Group {
+pub enum AsyncGroup {
     /// A thread's `cp.async`s.
     Copies,
     /// A thread's bulk copies that signal no `mbarrier`.

@@ -7,7 +7,7 @@ use numeric::{Arith, Type};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::Cfg;
-use crate::{Block, BlockId, Edge, Function, Instruction, Local, LocalId, LocalVariable, Op, SiteId};
+use crate::{BasicBlock, BlockId, Edge, Function, Instruction, Local, LocalId, LocalVariable, Op, SiteId};
 use crate::{Terminator, Value, Values};
 
 index_vec::define_index_type! {
@@ -51,7 +51,7 @@ impl Builder {
     /// Starts in the entry block, which nothing may jump to.
     pub fn new(name: Arc<str>, parameters: &[Type], results: &[Type], site: SiteId) -> Builder {
         let types: IndexVec<Value, Type> = parameters.iter().copied().collect();
-        let entry = Block { parameters: types.indices().collect(), ..Block::new(Terminator::Trap, site) };
+        let entry = BasicBlock { parameters: types.indices().collect(), ..BasicBlock::new(Terminator::Trap, site) };
         let blocks = index_vec::index_vec![entry];
         let result_types = results.into();
         let locals = IndexVec::new();
@@ -139,7 +139,7 @@ impl Builder {
 
     /// A block traps until it is given a terminator.
     pub fn new_block(&mut self) -> BlockId {
-        self.function.blocks.push(Block::new(Terminator::Trap, self.site))
+        self.function.blocks.push(BasicBlock::new(Terminator::Trap, self.site))
     }
 
     pub fn switch_to(&mut self, block: BlockId) {

@@ -1,6 +1,6 @@
 //! Asynchronous copies that one thread starts and the hardware finishes: `cp.async.bulk` and its kin.
 
-use numeric::{Arith, Float, Int, Mode, Type};
+use numeric::{Arith, Float, FloatMode, Int, Type};
 
 use crate::{Atomic, Space};
 
@@ -12,14 +12,14 @@ pub const CHUNK: u32 = 16;
 /// Operands that the copy has no use for are zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Bulk {
-    pub route: Route,
+    pub route: BulkRoute,
     pub extent: BulkExtent,
     /// The target is combined with the source, element by element and atomically.
-    pub reduction: Option<Reduction>,
+    pub reduction: Option<BulkReduction>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Route {
+pub enum BulkRoute {
     /// From global to shared memory. It completes on the mbarrier.
     Load,
     /// The same, to the same place in each of the `blocks`, which has a bit for each rank of the cluster.
@@ -49,14 +49,14 @@ pub enum BulkExtent {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Reduction {
-    pub operator: Operator,
+pub struct BulkReduction {
+    pub operator: ReduceOperator,
     /// None for a tensor, whose map says it.
-    pub element: Option<Element>,
+    pub element: Option<BulkElement>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Operator {
+pub enum ReduceOperator {
     Add,
     Min,
     Max,
@@ -69,7 +69,7 @@ pub enum Operator {
 
 /// What a tensor or a reduction consists of. The numbers are those of `tensormap.replace`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Element {
+pub enum BulkElement {
     U8,
     U16,
     U32,
@@ -117,9 +117,9 @@ impl Bulk {
     }
 }
 
-impl Route {
+impl BulkRoute {
     pub fn source(self) -> Space {
-        if matches!(self, Route::Store | Route::Send) { Space::Shared } else { Space::Global }
+        if matches!(self, BulkRoute::Store | BulkRoute::Send) { Space::Shared } else { Space::Global }
     }
 
     /// A prefetch has none.
@@ -128,22 +128,22 @@ impl Route {
     }
 
     pub fn writes_global(self) -> bool {
-        self == Route::Store
+        self == BulkRoute::Store
     }
 
     pub fn completes_on_mbarrier(self) -> bool {
-        matches!(self, Route::Load | Route::Multicast | Route::Send)
+        matches!(self, BulkRoute::Load | BulkRoute::Multicast | BulkRoute::Send)
     }
 }
 
-impl Element {
-    pub const ALL: [Element; 13] = {
-        use Element::*;
+impl BulkElement {
+    pub const ALL: [BulkElement; 13] = {
+        use BulkElement::*;
         [U8, U16, U32, S32, U64, S64, F16, F32, F32Ftz, F64, Bf16, Tf32, Tf32Ftz]
     };
 
     pub fn bytes(self) -> u32 {
-        use Element::*;
+        use BulkElement::*;
         match self {
             U8 => 1,
             U16 | F16 | Bf16 => 2,
@@ -153,7 +153,7 @@ impl Element {
     }
 
     pub fn is_float(self) -> bool {
-        self as u8 >= Element::F16 as u8
+        self as u8 >= BulkElement::F16 as u8
     }
 
     /// As PTX spells it.
@@ -163,9 +163,9 @@ impl Element {
     }
 }
 
-impl Operator {
-    pub const NAMES: [(&str, Operator); 8] = {
-        use Operator::*;
+impl ReduceOperator {
+    pub const NAMES: [(&str, ReduceOperator); 8] = {
+        use ReduceOperator::*;
         [
             ("add", Add),
             ("min", Min),
@@ -179,12 +179,12 @@ impl Operator {
     };
 
     pub fn name(self) -> &'static str {
-        Operator::NAMES[self as usize].0
+        ReduceOperator::NAMES[self as usize].0
     }
 
     /// What it does to one element. None where the hardware has no such reduction.
-    pub fn on(self, element: Element) -> Option<Atomic> {
-        use Element::*;
+    pub fn on(self, element: BulkElement) -> Option<Atomic> {
+        use BulkElement::*;
         let register = if element.bytes() == 8 { Type::B64 } else { Type::B32 };
         let half = if element == F16 { Float::F16 } else { Float::BF16 };
         let int = match element {
@@ -195,20 +195,20 @@ impl Operator {
             _ => None,
         };
         Some(Atomic::Combine(match (self, element) {
-            (Operator::Increment, U32) => return Some(Atomic::Increment),
-            (Operator::Decrement, U32) => return Some(Atomic::Decrement),
-            (Operator::Add, U32 | S32 | U64) => Arith::Add(register),
-            (Operator::Add, F16 | Bf16) => Arith::FAdd(Mode::nearest(half)),
-            (Operator::Add, F32 | Tf32) => Arith::FAdd(Mode::nearest(Float::F32)),
-            (Operator::Add, F32Ftz | Tf32Ftz) => Arith::FAdd(Mode::F32_FTZ),
-            (Operator::Add, F64) => Arith::AtomicAddF64 { is_shared: false },
-            (Operator::Min, F16 | Bf16) => Arith::FMin { format: half, ftz: false, nan: false },
-            (Operator::Max, F16 | Bf16) => Arith::FMax { format: half, ftz: false, nan: false },
-            (Operator::Min, _) => Arith::Min(int?),
-            (Operator::Max, _) => Arith::Max(int?),
-            (Operator::And, U32 | S32 | U64) => Arith::And(register),
-            (Operator::Or, U32 | S32 | U64) => Arith::Or(register),
-            (Operator::Xor, U32 | S32 | U64) => Arith::Xor(register),
+            (ReduceOperator::Increment, U32) => return Some(Atomic::Increment),
+            (ReduceOperator::Decrement, U32) => return Some(Atomic::Decrement),
+            (ReduceOperator::Add, U32 | S32 | U64) => Arith::Add(register),
+            (ReduceOperator::Add, F16 | Bf16) => Arith::FAdd(FloatMode::nearest(half)),
+            (ReduceOperator::Add, F32 | Tf32) => Arith::FAdd(FloatMode::nearest(Float::F32)),
+            (ReduceOperator::Add, F32Ftz | Tf32Ftz) => Arith::FAdd(FloatMode::F32_FTZ),
+            (ReduceOperator::Add, F64) => Arith::AtomicAddF64 { is_shared: false },
+            (ReduceOperator::Min, F16 | Bf16) => Arith::FMin { format: half, ftz: false, nan: false },
+            (ReduceOperator::Max, F16 | Bf16) => Arith::FMax { format: half, ftz: false, nan: false },
+            (ReduceOperator::Min, _) => Arith::Min(int?),
+            (ReduceOperator::Max, _) => Arith::Max(int?),
+            (ReduceOperator::And, U32 | S32 | U64) => Arith::And(register),
+            (ReduceOperator::Or, U32 | S32 | U64) => Arith::Or(register),
+            (ReduceOperator::Xor, U32 | S32 | U64) => Arith::Xor(register),
             _ => return None,
         }))
     }

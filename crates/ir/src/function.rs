@@ -14,7 +14,7 @@ pub type Values = SmallVec<[Value; 4]>;
 pub struct Function {
     pub name: Arc<str>,
     /// No edge leads to [`Function::ENTRY`], whose parameters are the function's. At most one block returns.
-    pub blocks: IndexVec<BlockId, Block>,
+    pub blocks: IndexVec<BlockId, BasicBlock>,
     pub types: IndexVec<Value, Type>,
     pub results: Vec<Type>,
     pub locals: IndexVec<LocalId, Local>,
@@ -24,7 +24,7 @@ pub struct Function {
 }
 
 #[derive(Clone, Debug)]
-pub struct Block {
+pub struct BasicBlock {
     pub parameters: Vec<Value>,
     pub instructions: Vec<Instruction>,
     pub terminator: Terminator,
@@ -138,9 +138,9 @@ impl Function {
     }
 }
 
-impl Block {
-    pub fn new(terminator: Terminator, terminator_site: SiteId) -> Block {
-        Block { parameters: Vec::new(), instructions: Vec::new(), terminator, terminator_site }
+impl BasicBlock {
+    pub fn new(terminator: Terminator, terminator_site: SiteId) -> BasicBlock {
+        BasicBlock { parameters: Vec::new(), instructions: Vec::new(), terminator, terminator_site }
     }
 
     /// The parameters, then the results of the instructions.

@@ -17,18 +17,18 @@ pub const PHASE_SHIFT: u32 = 63;
 
 /// The fields of an object, or of a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Counts {
+pub struct MbarrierCounts {
     pub pending: u32,
     pub expected: u32,
     pub bytes: i32,
     pub parity: u32,
 }
 
-impl Counts {
+impl MbarrierCounts {
     #[inline]
-    pub fn of(state: u64) -> Counts {
+    pub fn of(state: u64) -> MbarrierCounts {
         let unused = TRANSACTION_MASK.leading_zeros() - 32;
-        Counts {
+        MbarrierCounts {
             pending: (state & COUNT_MASK) as u32,
             expected: (state >> EXPECTED_SHIFT & COUNT_MASK) as u32,
             bytes: ((state >> TRANSACTION_SHIFT) as i32) << unused >> unused,
@@ -39,18 +39,18 @@ impl Counts {
 
 /// A count that would leave its range. A kernel that goes on to test such an object fails on a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Misuse {
+pub enum CountOverflow {
     Arrivals,
     Bytes,
 }
 
-pub fn misuse(state: u64, change: u64) -> Option<Misuse> {
-    let state = Counts::of(state);
-    let change = Counts::of(change);
+pub fn misuse(state: u64, change: u64) -> Option<CountOverflow> {
+    let state = MbarrierCounts::of(state);
+    let change = MbarrierCounts::of(change);
     if change.pending > state.pending {
-        return Some(Misuse::Arrivals);
+        return Some(CountOverflow::Arrivals);
     }
-    (state.bytes.abs_diff(change.bytes) > MOST_BYTES).then_some(Misuse::Bytes)
+    (state.bytes.abs_diff(change.bytes) > MOST_BYTES).then_some(CountOverflow::Bytes)
 }
 
 /// A fresh object, and the operand of an arrival: both hold a pending and an expected count.

@@ -48,7 +48,7 @@ pub(crate) const FUNCTION_WINDOW: u64 = 0x8301 << 32;
 
 /// The threads that a strong access or a fence is meant for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Scope {
+pub enum MemoryScope {
     Block,
     Cluster,
     Device,
@@ -58,7 +58,7 @@ pub enum Scope {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fence {
     pub kind: FenceKind,
-    pub scope: Scope,
+    pub scope: MemoryScope,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,32 +82,32 @@ impl Fence {
 
 /// The part that an access plays in the memory model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Order {
+pub enum MemoryOrder {
     Plain,
     /// Half of a `cp.async`. It is carried out at once, but only promised after [`Async::Await`](crate::Async).
     Async,
     Volatile,
-    Relaxed(Scope),
-    Acquire(Scope),
-    Release(Scope),
-    AcquireRelease(Scope),
+    Relaxed(MemoryScope),
+    Acquire(MemoryScope),
+    Release(MemoryScope),
+    AcquireRelease(MemoryScope),
 }
 
-impl Order {
+impl MemoryOrder {
     /// Whether other threads may rightly access the same bytes at the same time.
     #[inline]
     pub fn is_strong(self) -> bool {
-        !matches!(self, Order::Plain | Order::Async)
+        !matches!(self, MemoryOrder::Plain | MemoryOrder::Async)
     }
 
     pub fn acquires(self) -> bool {
-        matches!(self, Order::Acquire(_) | Order::AcquireRelease(_))
+        matches!(self, MemoryOrder::Acquire(_) | MemoryOrder::AcquireRelease(_))
     }
 
     /// The scope for which it releases, if it does.
-    pub fn released_scope(self) -> Option<Scope> {
+    pub fn released_scope(self) -> Option<MemoryScope> {
         match self {
-            Order::Release(scope) | Order::AcquireRelease(scope) => Some(scope),
+            MemoryOrder::Release(scope) | MemoryOrder::AcquireRelease(scope) => Some(scope),
             _ => None,
         }
     }
@@ -130,7 +130,7 @@ impl Stride {
 
 /// One request: each lane moves `count` adjacent elements, aligned to their total size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Access {
+pub struct MemoryAccess {
     pub space: Space,
     /// 1, 2, 4 or 8. Narrow elements are zero-extended on loading and cut on storing.
     pub element_bytes: u8,
@@ -138,7 +138,7 @@ pub struct Access {
     pub count: u8,
     /// Added to the address operand.
     pub offset: i32,
-    pub order: Order,
+    pub order: MemoryOrder,
     /// `.cg` and `.cv`: the access does not stay in L1.
     pub bypasses_l1: bool,
     /// `ld.global.nc` and `ldu`: the load promises that its launch does not write these bytes.
@@ -155,15 +155,15 @@ pub struct Access {
     pub is_mbarrier: bool,
 }
 
-impl Access {
+impl MemoryAccess {
     /// A plain access at the operand's own address.
-    pub fn new(space: Space, element_bytes: u8, count: u8) -> Access {
-        Access {
+    pub fn new(space: Space, element_bytes: u8, count: u8) -> MemoryAccess {
+        MemoryAccess {
             space,
             element_bytes,
             count,
             offset: 0,
-            order: Order::Plain,
+            order: MemoryOrder::Plain,
             bypasses_l1: false,
             is_read_only: false,
             used_bytes: u32::MAX,

@@ -6,7 +6,9 @@ use numeric::Arith;
 use numeric::matrix::{Mma, TileMove};
 
 use crate::wgmma::Wgmma;
-use crate::{Access, Async, Atomic, Fence, FunctionId, GlobalId, HookId, LocalId, SharedId, Space, Stride, TextureOp};
+use crate::{
+    Async, Atomic, Fence, FunctionId, GlobalId, HookId, LocalId, MemoryAccess, SharedId, Space, Stride, TextureOp,
+};
 
 /// In the comments, `(operands) -> results`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,11 +36,11 @@ pub enum Op {
     IsSpace(Space),
 
     /// `(address) -> elements`
-    Load(Access),
+    Load(MemoryAccess),
     /// `(address, elements) -> ()`
-    Store(Access),
+    Store(MemoryAccess),
     /// `(address, elements) -> old elements`
-    Atomic(Atomic, Access),
+    Atomic(Atomic, MemoryAccess),
     /// `() -> ()`
     Fence(Fence),
     Bulk(crate::Bulk),
@@ -220,14 +222,14 @@ impl Op {
         matches!(self, Op::Service(Service::Runtime(call)) if call.enqueues())
     }
 
-    pub fn access(&self) -> Option<&Access> {
+    pub fn access(&self) -> Option<&MemoryAccess> {
         match self {
             Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => Some(access),
             _ => None,
         }
     }
 
-    pub fn access_mut(&mut self) -> Option<&mut Access> {
+    pub fn access_mut(&mut self) -> Option<&mut MemoryAccess> {
         match self {
             Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => Some(access),
             _ => None,

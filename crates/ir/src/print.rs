@@ -2,12 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Access, Collective, Edge, Function, Kernel, Op, Order, Terminator, Value};
+use crate::{Collective, Edge, Function, Kernel, MemoryAccess, MemoryOrder, Op, Terminator, Value};
 
 /// Items with commas between.
-struct List<I>(I);
+struct CommaList<I>(I);
 
-impl<I: IntoIterator<Item: Display> + Clone> Display for List<I> {
+impl<I: IntoIterator<Item: Display> + Clone> Display for CommaList<I> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut items = self.0.clone().into_iter().enumerate();
         items.try_for_each(|(position, item)| write!(f, "{}{item}", if position == 0 { "" } else { ", " }))
@@ -32,11 +32,11 @@ impl Display for Function {
             writeln!(f, "  {id}: {} bytes at {}", local.bytes, local.offset)?;
         }
         for (id, block) in self.blocks.iter_enumerated() {
-            writeln!(f, "  {id}({}):", List(block.parameters.iter().map(typed)))?;
+            writeln!(f, "  {id}({}):", CommaList(block.parameters.iter().map(typed)))?;
             for instruction in &block.instructions {
                 let equals = if instruction.results.is_empty() { "" } else { " = " };
-                let results = List(instruction.results.iter().map(typed));
-                let line = format!("{results}{equals}{} {}", instruction.op, List(&instruction.operands));
+                let results = CommaList(instruction.results.iter().map(typed));
+                let line = format!("{results}{equals}{} {}", instruction.op, CommaList(&instruction.operands));
                 writeln!(f, "    {}", line.trim_end())?;
             }
             writeln!(f, "    {}", block.terminator)?;
@@ -65,10 +65,10 @@ impl Display for Op {
     }
 }
 
-impl Display for Access {
+impl Display for MemoryAccess {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}x{}", lowercase(self.space), self.count, self.element_bytes)?;
-        if self.order != Order::Plain {
+        if self.order != MemoryOrder::Plain {
             write!(f, ".{}", lowercase(self.order))?;
         }
         if self.is_read_only {
@@ -83,7 +83,7 @@ impl Display for Access {
 
 impl Display for Edge {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}({})", self.target, List(&self.arguments))
+        write!(f, "{}({})", self.target, CommaList(&self.arguments))
     }
 }
 
@@ -91,8 +91,8 @@ impl Display for Terminator {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Terminator::Jump(edge) => write!(f, "jump {edge}"),
-            Terminator::Branch { condition, edges, .. } => write!(f, "branch {condition}, {}", List(edges)),
-            Terminator::Return(values) => write!(f, "return ({})", List(values)),
+            Terminator::Branch { condition, edges, .. } => write!(f, "branch {condition}, {}", CommaList(edges)),
+            Terminator::Return(values) => write!(f, "return ({})", CommaList(values)),
             Terminator::Exit => f.write_str("exit"),
             Terminator::Trap => f.write_str("trap"),
             Terminator::Unsupported(what) => write!(f, "unsupported {what:?}"),

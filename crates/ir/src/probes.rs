@@ -20,7 +20,7 @@ pub struct Probes {
     pub points: IndexVec<HookId, Probe>,
     /// As they were lowered, before any inlining.
     pub functions: IndexVec<FunctionId, ProbedFunction>,
-    pub registers: IndexVec<RegisterId, Register>,
+    pub registers: IndexVec<RegisterId, ProbedRegister>,
     /// For each branch that leads backwards, the probes between its target and itself.
     pub loops: Vec<Range<HookId>>,
 }
@@ -34,13 +34,13 @@ pub struct ProbedFunction {
 }
 
 #[derive(Debug)]
-pub struct Register {
+pub struct ProbedRegister {
     pub name: Arc<str>,
-    pub role: Role,
+    pub role: ProbeRole,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum ProbeRole {
     /// So many bytes of the register or `.param` variable, from this offset on.
     Part { offset: u32, bytes: u32 },
     /// The generic address of the variable, which is in memory.
@@ -72,11 +72,11 @@ pub enum ProbeKind {
     /// Before a function returns. It reads the results.
     Leave,
     /// After any other instruction that reads or writes a register.
-    Done(Work),
+    Done(ProbedWork),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Work {
+pub enum ProbedWork {
     /// Arithmetic, or a conversion, whose result is a float of this type.
     Float(ptx::Type),
     /// An instruction over matrices, whose results come from the operands of all lanes.

@@ -6,12 +6,12 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TextureOp {
     /// `(handle, place, three offsets in texels, the operands of the detail) -> four b32`
-    Sample { geometry: Geometry, detail: Detail },
+    Sample { geometry: TextureGeometry, detail: Detail },
     /// `(handle, place, three offsets in texels) -> four b32`: one channel of the texels that a linear filter blends.
-    Gather { geometry: Geometry, channel: u8 },
+    Gather { geometry: TextureGeometry, channel: u8 },
     /// `(handle, place, three offsets in texels, level: b32) -> four b32`: one texel, by whole-number coordinates.
     /// If the program names the level, they are clamped.
-    Fetch { geometry: Geometry, clamps: bool },
+    Fetch { geometry: TextureGeometry, clamps: bool },
     /// `(handle, level: b32) -> b32`
     Query(TextureAttribute),
     /// `(handle, place) -> elements`. The x of a surface counts bytes.
@@ -21,7 +21,7 @@ pub enum TextureOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Geometry {
+pub enum TextureGeometry {
     Line,
     Plane,
     Volume,
@@ -29,13 +29,13 @@ pub enum Geometry {
     Cube,
 }
 
-impl Geometry {
+impl TextureGeometry {
     /// How many coordinates the program gives.
     pub fn coordinates(self) -> usize {
         match self {
-            Geometry::Line => 1,
-            Geometry::Plane => 2,
-            Geometry::Volume | Geometry::Cube => 3,
+            TextureGeometry::Line => 1,
+            TextureGeometry::Plane => 2,
+            TextureGeometry::Volume | TextureGeometry::Cube => 3,
         }
     }
 }
@@ -65,7 +65,7 @@ pub enum TextureAttribute {
     AddressMode(u8),
 }
 
-/// Each lane moves `count` adjacent elements, as in an [`Access`](crate::Access).
+/// Each lane moves `count` adjacent elements, as in an [`Access`](crate::MemoryAccess).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SurfaceAccess {
     pub element_bytes: u8,

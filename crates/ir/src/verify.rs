@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use crate::analysis::Cfg;
 use crate::{
-    Access, Annex, Async, Atomic, BarrierKind, BlockId, Collective, Function, Instruction, Kernel, Op, Service, Special,
+    Annex, Async, Atomic, BarrierKind, BlockId, Collective, Function, Instruction, Kernel, MemoryAccess, Op, Service,
+    Special,
 };
 use crate::{Terminator, Value, Values};
 
@@ -137,7 +138,7 @@ fn annex_fits(annex: Annex, operands: &[Type], results: &[Type]) -> bool {
 }
 
 /// `taken` and `given` count whole vectors of elements.
-fn access_fits(access: &Access, operands: &[Type], taken: usize, results: &[Type], given: usize) -> bool {
+fn access_fits(access: &MemoryAccess, operands: &[Type], taken: usize, results: &[Type], given: usize) -> bool {
     let Some((address, values)) = operands.split_at_checked(access.address_operands()) else { return false };
     let are_elements = |types: &[Type], vectors: usize| {
         types.len() == vectors * usize::from(access.count) && types.iter().all(|&ty| ty == access.element_type())

@@ -35,7 +35,7 @@ pub enum Major {
 
 /// Where each of a [`Wgmma`]'s operands starts, if the collective's mask is operand 0.
 #[derive(Clone, Copy, Debug)]
-pub struct Positions {
+pub struct OperandPositions {
     pub accumulators: usize,
     pub a: usize,
     pub b: usize,
@@ -52,10 +52,10 @@ impl Wgmma {
     }
 
     #[inline]
-    pub fn positions(&self) -> Positions {
+    pub fn positions(&self) -> OperandPositions {
         let a = 1 + self.accumulators();
         let b = a + if self.a.is_some() { 1 } else { Self::REGISTERS_OF_A };
-        Positions { accumulators: 1, a, b, accumulates: b + 1, metadata: b + 2 }
+        OperandPositions { accumulators: 1, a, b, accumulates: b + 1, metadata: b + 2 }
     }
 
     /// Without the mask.
@@ -81,7 +81,7 @@ impl Display for Wgmma {
 
 /// Where a matrix lies in the block's shared memory. Any 64 bits are one: an H100 ignores those of no field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Descriptor {
+pub struct MatrixDescriptor {
     start: u32,
     leading: u32,
     stride: u32,
@@ -91,11 +91,11 @@ pub struct Descriptor {
     swizzle: u32,
 }
 
-impl Descriptor {
+impl MatrixDescriptor {
     #[inline]
-    pub fn new(bits: u64) -> Descriptor {
+    pub fn new(bits: u64) -> MatrixDescriptor {
         let bytes = |first_bit: u32| ((bits >> first_bit) as u32 & 0x3fff) * LINE_BYTES;
-        Descriptor {
+        MatrixDescriptor {
             start: bytes(0),
             leading: bytes(16),
             stride: bytes(32),
@@ -123,7 +123,7 @@ impl Descriptor {
     }
 }
 
-impl Display for Descriptor {
+impl Display for MatrixDescriptor {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Self { start, leading, stride, .. } = self;
         write!(f, "start {start}, leading byte offset {leading}, stride byte offset {stride}, ")?;

@@ -1,7 +1,7 @@
 //! Loads the object file that LLVM made. The code refers to nothing outside itself, so this is all the linking that
 //! it needs, and cached code runs without LLVM.
 
-use engine::native::Entry;
+use engine::native::NativeEntry;
 use memmap2::{Mmap, MmapMut};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionKind};
 use rustc_hash::FxHashMap;
@@ -10,11 +10,11 @@ use crate::Error;
 use crate::codegen::ENTRY;
 
 /// Gives the function, and what keeps it in memory.
-pub fn load(object: &[u8]) -> Result<(Entry, Mmap), Error> {
+pub fn load(object: &[u8]) -> Result<(NativeEntry, Mmap), Error> {
     let (bytes, entry) = link(object).ok_or(Error::Object)?;
     let mapping = executable(&bytes).map_err(Error::Mapping)?;
     // SAFETY: the generated function has this signature, and the mapping lives as long as the pointer.
-    let entry = unsafe { std::mem::transmute::<*const u8, Entry>(mapping[entry..].as_ptr()) };
+    let entry = unsafe { std::mem::transmute::<*const u8, NativeEntry>(mapping[entry..].as_ptr()) };
     Ok((entry, mapping))
 }
 

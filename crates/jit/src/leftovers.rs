@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use engine::native::Listing;
 
 use crate::Jit;
-use crate::notes::Standing;
+use crate::notes::CompileStatus;
 
 /// Machine code saves more than it takes to load, if a kernel runs this many warp instructions and the second number
 /// more for each step.
@@ -30,15 +30,15 @@ impl Jit {
         let is_worth_waiting = missed.iter().map(Listing::executed).sum::<u64>() >= WORTH_WAITING;
         let mut missed_again = Vec::new();
         let mut notes = self.store.notes();
-        compiled.iter().for_each(|listing| notes.set(listing, Some(Standing::Cached)));
+        compiled.iter().for_each(|listing| notes.set(listing, Some(CompileStatus::Cached)));
         for listing in missed.into_iter().filter(|listing| is_worth_waiting && listing.steps() <= MOST_STEPS) {
             match notes.standing(&listing) {
-                None => notes.set(&listing, Some(Standing::Missed)),
-                Some(Standing::Missed) => {
-                    notes.set(&listing, Some(Standing::Abandoned));
+                None => notes.set(&listing, Some(CompileStatus::Missed)),
+                Some(CompileStatus::Missed) => {
+                    notes.set(&listing, Some(CompileStatus::Abandoned));
                     missed_again.push(listing);
                 }
-                Some(Standing::Abandoned | Standing::Cached) => {}
+                Some(CompileStatus::Abandoned | CompileStatus::Cached) => {}
             }
         }
         drop(notes);

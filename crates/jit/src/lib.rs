@@ -16,15 +16,15 @@ mod workshop;
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex, Once};
 
-use engine::native::{Compiler, Listing, Variant};
+use engine::native::{JitCompiler, Listing, Variant};
 use engine::sync::lock;
-use line::Line;
+use line::CompileQueue;
 pub use llvm::Llvm;
-use notes::Standing;
+use notes::CompileStatus;
 use store::Store;
 use toolkit::Cache;
 pub use workshop::Backend;
-use workshop::Workshop;
+use workshop::CachingCompiler;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -37,7 +37,7 @@ pub enum Error {
 }
 
 /// When kernels are compiled.
-pub enum Policy {
+pub enum JitPolicy {
     /// Each before it first runs. A failure ends the launch.
     Always,
     /// In the background, once they are hot. The first failure is told to this function, and the interpreter goes on.
@@ -57,11 +57,11 @@ const MOST_STEPS_UNASKED: usize = 20_000;
 const MOST_LAUNCHED: usize = 256;
 
 pub struct Jit {
-    policy: Policy,
+    policy: JitPolicy,
     store: Arc<Store>,
     /// Small kernels never wait behind large ones.
-    small: Line,
-    large: Line,
+    small: CompileQueue,
+    large: CompileQueue,
     has_failed: Arc<Once>,
     /// The first of those that have started without machine code from an earlier run.
     launched: Mutex<Vec<Listing>>,
@@ -69,9 +69,9 @@ pub struct Jit {
 
 impl Jit {
     /// Nothing is set up until there is work: most programs are over before anything is hot.
-    pub fn new(policy: Policy, backend: Backend, open_cache: fn() -> Option<Cache>) -> Jit {
+    pub fn new(policy: JitPolicy, backend: Backend, open_cache: fn() -> Option<Cache>) -> Jit {
         let store = Arc::new(Store::new(open_cache));
-        let line = || Line::new(Workshop::new(backend.clone(), store.clone()));
+        let line = || CompileQueue::new(CachingCompiler::new(backend.clone(), store.clone()));
         Jit {
             policy,
             small: line(),
@@ -82,7 +82,7 @@ impl Jit {
         }
     }
 
-    fn line_for(&self, listing: &Listing) -> &Line {
+    fn line_for(&self, listing: &Listing) -> &CompileQueue {
         if listing.steps() < LARGE { &self.small } else { &self.large }
     }
 
@@ -95,7 +95,7 @@ impl Jit {
     }
 
     fn is_cached(&self, listing: &Listing) -> bool {
-        self.store.notes().standing(listing) == Some(Standing::Cached)
+        self.store.notes().standing(listing) == Some(CompileStatus::Cached)
     }
 
     fn prepare_or_fail(&self, listing: Listing) -> Result<(), String> {
@@ -123,9 +123,9 @@ impl Jit {
     }
 }
 
-impl Compiler for Jit {
+impl JitCompiler for Jit {
     fn prepare(&self, listing: Listing) -> Result<(), String> {
-        if let Policy::Always = self.policy {
+        if let JitPolicy::Always = self.policy {
             return self.prepare_or_fail(listing).map_err(|reason| format!("`--engine jit`, because {reason}"));
         }
         self.prepare_if_cached(listing);
@@ -133,7 +133,7 @@ impl Compiler for Jit {
     }
 
     fn is_hot(&self, listing: Listing) {
-        let Policy::WhenHot(tell) = &self.policy else { return };
+        let JitPolicy::WhenHot(tell) = &self.policy else { return };
         if listing.steps() > MOST_STEPS_UNASKED || listing.is_installed() && self.is_cached(&listing) {
             return;
         }
@@ -147,7 +147,7 @@ impl Compiler for Jit {
     }
 
     fn expect(&self, listing: Listing) {
-        if matches!(self.policy, Policy::WhenHot(_)) && listing.steps() <= MOST_STEPS_EXPECTED {
+        if matches!(self.policy, JitPolicy::WhenHot(_)) && listing.steps() <= MOST_STEPS_EXPECTED {
             // A failure is met again if the kernel gets hot, and told then.
             self.line_for(&listing).offer(move |workshop| _ = workshop.install(&listing));
         }

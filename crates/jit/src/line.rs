@@ -1,4 +1,4 @@
-//! A thread with a [`Workshop`], and the jobs that wait for it.
+//! A thread with a [`CachingCompiler`], and the jobs that wait for it.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use engine::OwnThread;
 use engine::sync::lock;
 
-use crate::workshop::Workshop;
+use crate::workshop::CachingCompiler;
 
 /// LLVM takes about this long to load and to compile a small kernel. A program that ends sooner would only lose a core
 /// to it, on every run.
@@ -15,40 +15,40 @@ const SERVER_DELAY: Duration = Duration::from_millis(60);
 /// A program may load modules without end.
 const MOST_OFFERS: usize = 64;
 
-type Job = Box<dyn FnOnce(&mut Workshop) + Send>;
+type CompileJob = Box<dyn FnOnce(&mut CachingCompiler) + Send>;
 
-pub struct Line(Arc<Shared>);
+pub struct CompileQueue(Arc<SharedQueue>);
 
-struct Shared {
-    state: Mutex<State>,
+struct SharedQueue {
+    state: Mutex<CompileQueueState>,
     has_changed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct CompileQueueState {
     /// Until the thread starts.
-    workshop: Option<Workshop>,
+    workshop: Option<CachingCompiler>,
     /// The latest comes first, since the program is most likely to be still at it.
-    submitted: Vec<Job>,
-    offered: VecDeque<Job>,
+    submitted: Vec<CompileJob>,
+    offered: VecDeque<CompileJob>,
     /// Whether the program has shown that it is no short one.
     is_hurried: bool,
     is_closed: bool,
 }
 
-impl Line {
-    pub fn new(workshop: Workshop) -> Line {
-        let state = Mutex::new(State { workshop: Some(workshop), ..State::default() });
-        Line(Arc::new(Shared { state, has_changed: Condvar::new() }))
+impl CompileQueue {
+    pub fn new(workshop: CachingCompiler) -> CompileQueue {
+        let state = Mutex::new(CompileQueueState { workshop: Some(workshop), ..CompileQueueState::default() });
+        CompileQueue(Arc::new(SharedQueue { state, has_changed: Condvar::new() }))
     }
 
     /// If there is no thread to do it, the job is dropped.
-    pub fn submit(&self, job: impl FnOnce(&mut Workshop) + Send + 'static) {
+    pub fn submit(&self, job: impl FnOnce(&mut CachingCompiler) + Send + 'static) {
         self.change(|state| state.submitted.push(Box::new(job)));
     }
 
     /// The job is done only once LLVM is worth its start, and there is nothing else to do.
-    pub fn offer(&self, job: impl FnOnce(&mut Workshop) + Send + 'static) {
+    pub fn offer(&self, job: impl FnOnce(&mut CachingCompiler) + Send + 'static) {
         self.change(|state| {
             if state.offered.len() == MOST_OFFERS {
                 state.offered.pop_front();
@@ -62,7 +62,7 @@ impl Line {
         self.change(|state| state.is_hurried = true);
     }
 
-    fn change(&self, change: impl FnOnce(&mut State)) {
+    fn change(&self, change: impl FnOnce(&mut CompileQueueState)) {
         let mut state = self.0.lock();
         change(&mut state);
         if let Some(workshop) = state.has_work().then(|| state.workshop.take()).flatten() {
@@ -78,41 +78,41 @@ impl Line {
     }
 }
 
-impl Drop for Line {
+impl Drop for CompileQueue {
     fn drop(&mut self) {
         self.0.close();
     }
 }
 
-impl State {
+impl CompileQueueState {
     fn has_work(&self) -> bool {
         !self.submitted.is_empty() || self.is_hurried && !self.offered.is_empty()
     }
 }
 
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
+impl SharedQueue {
+    fn lock(&self) -> MutexGuard<'_, CompileQueueState> {
         lock(&self.state)
     }
 
     fn close(&self) {
-        *self.lock() = State { is_closed: true, ..State::default() };
+        *self.lock() = CompileQueueState { is_closed: true, ..CompileQueueState::default() };
         self.has_changed.notify_one();
     }
 
-    fn work(self: Arc<Shared>, mut workshop: Workshop) {
+    fn work(self: Arc<SharedQueue>, mut workshop: CachingCompiler) {
         let _own = OwnThread::enter();
         // After a panic, nobody must wait for this thread.
-        let line = Line(self);
+        let line = CompileQueue(self);
         while let Some(job) = line.0.next(&mut workshop) {
             job(&mut workshop);
         }
     }
 
-    fn next(&self, workshop: &mut Workshop) -> Option<Job> {
+    fn next(&self, workshop: &mut CachingCompiler) -> Option<CompileJob> {
         let mut state = self.lock();
         state.is_hurried |= workshop.has_server();
-        let must_wait = |state: &mut State| !state.has_work() && !state.is_closed;
+        let must_wait = |state: &mut CompileQueueState| !state.has_work() && !state.is_closed;
         let mut state = self.has_changed.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
         workshop.server_delay = if state.is_hurried { Duration::ZERO } else { SERVER_DELAY };
         state.submitted.pop().or_else(|| state.offered.pop_front())

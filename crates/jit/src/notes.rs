@@ -8,10 +8,10 @@ use std::sync::MutexGuard;
 use engine::native::{Listing, Variant};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-use toolkit::{Cache, Key};
+use toolkit::{Cache, CacheKey};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Standing {
+pub enum CompileStatus {
     /// A run would have gained by machine code.
     Missed,
     /// A later one has waited for it at its end, in vain.
@@ -24,7 +24,7 @@ pub struct Note {
     /// Its name in the PTX.
     kernel: String,
     variant: Variant,
-    standing: Standing,
+    standing: CompileStatus,
 }
 
 impl Note {
@@ -34,29 +34,29 @@ impl Note {
 }
 
 /// Those that have been read, by origin. Each module's are in the order in which they were made.
-pub type Known = FxHashMap<String, Vec<Note>>;
+pub type KnownNotes = FxHashMap<String, Vec<Note>>;
 
-pub struct Notes<'a> {
+pub struct CompileNotes<'a> {
     cache: Option<&'a Cache>,
-    known: MutexGuard<'a, Known>,
+    known: MutexGuard<'a, KnownNotes>,
     changed: FxHashSet<String>,
 }
 
-impl<'a> Notes<'a> {
-    pub fn new(cache: Option<&'a Cache>, known: MutexGuard<'a, Known>) -> Notes<'a> {
-        Notes { cache, known, changed: FxHashSet::default() }
+impl<'a> CompileNotes<'a> {
+    pub fn new(cache: Option<&'a Cache>, known: MutexGuard<'a, KnownNotes>) -> CompileNotes<'a> {
+        CompileNotes { cache, known, changed: FxHashSet::default() }
     }
 
     pub fn cached(&mut self, origin: &str) -> Vec<(String, Variant)> {
-        let cached = self.of(origin).iter().filter(|note| note.standing == Standing::Cached);
+        let cached = self.of(origin).iter().filter(|note| note.standing == CompileStatus::Cached);
         cached.map(|note| (note.kernel.clone(), note.variant)).collect()
     }
 
-    pub fn standing(&mut self, listing: &Listing) -> Option<Standing> {
+    pub fn standing(&mut self, listing: &Listing) -> Option<CompileStatus> {
         self.of(listing.origin()?).iter().find(|note| note.is_of(listing)).map(|note| note.standing)
     }
 
-    pub fn set(&mut self, listing: &Listing, standing: Option<Standing>) {
+    pub fn set(&mut self, listing: &Listing, standing: Option<CompileStatus>) {
         let Some(origin) = listing.origin().filter(|_| self.standing(listing) != standing) else { return };
         let notes = self.of(origin);
         match (notes.iter_mut().find(|note| note.is_of(listing)), standing) {
@@ -75,7 +75,7 @@ impl<'a> Notes<'a> {
     }
 }
 
-impl Drop for Notes<'_> {
+impl Drop for CompileNotes<'_> {
     fn drop(&mut self) {
         for origin in &self.changed {
             if let (Some(cache), Ok(bytes)) = (self.cache, serde_json::to_vec(&self.known[origin])) {
@@ -85,6 +85,6 @@ impl Drop for Notes<'_> {
     }
 }
 
-fn key(origin: &str) -> Key {
-    Key::of(("notes on machine code", origin))
+fn key(origin: &str) -> CacheKey {
+    CacheKey::of(("notes on machine code", origin))
 }

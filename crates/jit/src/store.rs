@@ -6,10 +6,10 @@ use std::sync::{LazyLock, Mutex};
 
 use engine::native::{Listing, Native};
 use engine::sync::lock;
-use toolkit::{Cache, Key};
+use toolkit::{Cache, CacheKey};
 
 use crate::codegen::{self, Translation};
-use crate::notes::{Known, Notes};
+use crate::notes::{CompileNotes, KnownNotes};
 use crate::{Error, image};
 
 /// Names a folder to which the LLVM IR of each compiled kernel is written.
@@ -17,7 +17,7 @@ const DUMP: &str = "WARPGLASS_DUMP_LLVM";
 
 pub struct Store {
     cache: LazyLock<Option<Cache>>,
-    known: Mutex<Known>,
+    known: Mutex<KnownNotes>,
 }
 
 impl Store {
@@ -36,7 +36,7 @@ impl Store {
         }
         llvm::check_cpu()?;
         let Translation { text, ramps, guards, needs_all_lanes } = codegen::translate(listing);
-        let key = Key::of(("machine code", &text, cpu_identity()));
+        let key = CacheKey::of(("machine code", &text, cpu_identity()));
         let cached = self.cache.as_ref().and_then(|cache| cache.read(key));
         let ((entry, mapping), fresh) = match cached.and_then(|object| image::load(&object).ok()) {
             Some(loaded) => (loaded, None),
@@ -65,12 +65,12 @@ impl Store {
     }
 
     /// Their changes are written when they are dropped.
-    pub fn notes(&self) -> Notes<'_> {
-        Notes::new(self.cache.as_ref(), lock(&self.known))
+    pub fn notes(&self) -> CompileNotes<'_> {
+        CompileNotes::new(self.cache.as_ref(), lock(&self.known))
     }
 }
 
-fn dump_if_asked(listing: &Listing, key: Key, text: &str) {
+fn dump_if_asked(listing: &Listing, key: CacheKey, text: &str) {
     let Some(folder) = std::env::var_os(DUMP) else { return };
     let path = Path::new(&folder).join(format!("{key}.ll"));
     let text = format!("; {:?}\n{text}", listing.kernel().name);

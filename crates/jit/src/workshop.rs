@@ -10,7 +10,7 @@ use llvm::Llvm;
 use llvm::server::Server;
 
 use crate::Error;
-use crate::notes::Standing;
+use crate::notes::CompileStatus;
 use crate::store::Store;
 
 /// Where LLVM runs.
@@ -22,7 +22,7 @@ pub enum Backend {
     InProcess(Arc<Mutex<Llvm>>),
 }
 
-pub struct Workshop {
+pub struct CachingCompiler {
     backend: Backend,
     store: Arc<Store>,
     server: Option<Server>,
@@ -30,9 +30,9 @@ pub struct Workshop {
     pub server_delay: Duration,
 }
 
-impl Workshop {
-    pub fn new(backend: Backend, store: Arc<Store>) -> Workshop {
-        Workshop { backend, store, server: None, server_delay: Duration::ZERO }
+impl CachingCompiler {
+    pub fn new(backend: Backend, store: Arc<Store>) -> CachingCompiler {
+        CachingCompiler { backend, store, server: None, server_delay: Duration::ZERO }
     }
 
     pub fn has_server(&self) -> bool {
@@ -45,7 +45,7 @@ impl Workshop {
 
     /// The same for code that later runs should start with.
     pub fn install_and_remember(&mut self, listing: &Listing) -> Result<(), Error> {
-        self.install(listing).map(|()| self.store.notes().set(listing, Some(Standing::Cached)))
+        self.install(listing).map(|()| self.store.notes().set(listing, Some(CompileStatus::Cached)))
     }
 
     fn compile(&mut self, text: &str) -> Result<Vec<u8>, llvm::Error> {

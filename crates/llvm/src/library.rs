@@ -26,7 +26,7 @@ const PASSES: &CStr = c"function(mem2reg,early-cse,adce,sink)";
 const OPTIONS: [&CStr; 4] =
     [c"-enable-tail-merge=0", c"-post-RA-scheduler=0", c"-disable-lsr", c"-disable-early-taildup"];
 
-type Handle = *mut c_void;
+type LlvmHandle = *mut c_void;
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
@@ -55,28 +55,28 @@ functions! {
     LLVMParseCommandLineOptions(c_int, *const *const c_char, *const c_char);
     LLVMGetHostCPUName() -> *mut c_char;
     LLVMGetHostCPUFeatures() -> *mut c_char;
-    LLVMGetTargetFromTriple(*const c_char, *mut Handle, *mut *mut c_char) -> c_int;
-    LLVMCreateTargetMachine(Handle, *const c_char, *const c_char, *const c_char, c_int, c_int, c_int) -> Handle;
-    LLVMContextCreate() -> Handle;
-    LLVMContextDispose(Handle);
-    LLVMCreateMemoryBufferWithMemoryRangeCopy(*const u8, usize, *const c_char) -> Handle;
-    LLVMParseIRInContext(Handle, Handle, *mut Handle, *mut *mut c_char) -> c_int;
-    LLVMVerifyModule(Handle, c_int, *mut *mut c_char) -> c_int;
-    LLVMCreatePassBuilderOptions() -> Handle;
-    LLVMRunPasses(Handle, *const c_char, Handle, Handle) -> Handle;
-    LLVMGetErrorMessage(Handle) -> *mut c_char;
-    LLVMTargetMachineEmitToMemoryBuffer(Handle, Handle, c_int, *mut *mut c_char, *mut Handle) -> c_int;
-    LLVMGetBufferStart(Handle) -> *const u8;
-    LLVMGetBufferSize(Handle) -> usize;
-    LLVMDisposeMemoryBuffer(Handle);
+    LLVMGetTargetFromTriple(*const c_char, *mut LlvmHandle, *mut *mut c_char) -> c_int;
+    LLVMCreateTargetMachine(LlvmHandle, *const c_char, *const c_char, *const c_char, c_int, c_int, c_int) -> LlvmHandle;
+    LLVMContextCreate() -> LlvmHandle;
+    LLVMContextDispose(LlvmHandle);
+    LLVMCreateMemoryBufferWithMemoryRangeCopy(*const u8, usize, *const c_char) -> LlvmHandle;
+    LLVMParseIRInContext(LlvmHandle, LlvmHandle, *mut LlvmHandle, *mut *mut c_char) -> c_int;
+    LLVMVerifyModule(LlvmHandle, c_int, *mut *mut c_char) -> c_int;
+    LLVMCreatePassBuilderOptions() -> LlvmHandle;
+    LLVMRunPasses(LlvmHandle, *const c_char, LlvmHandle, LlvmHandle) -> LlvmHandle;
+    LLVMGetErrorMessage(LlvmHandle) -> *mut c_char;
+    LLVMTargetMachineEmitToMemoryBuffer(LlvmHandle, LlvmHandle, c_int, *mut *mut c_char, *mut LlvmHandle) -> c_int;
+    LLVMGetBufferStart(LlvmHandle) -> *const u8;
+    LLVMGetBufferSize(LlvmHandle) -> usize;
+    LLVMDisposeMemoryBuffer(LlvmHandle);
 }
 
 /// A loaded LLVM, set up for this CPU. It stays loaded until the process ends.
 pub struct Llvm {
     path: PathBuf,
     functions: Functions,
-    machine: Handle,
-    options: Handle,
+    machine: LlvmHandle,
+    options: LlvmHandle,
 }
 
 // SAFETY: LLVM's objects may move between threads; `compile` takes `&mut self`.

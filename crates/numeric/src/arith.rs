@@ -1,6 +1,6 @@
 //! The pure operations, and their signatures.
 
-use crate::{Float, FloatRelation, Int, Mode, Relation, Rounding, Type};
+use crate::{Float, FloatMode, FloatRelation, Int, Relation, Rounding, Type};
 
 /// A function of at most three registers, with one result and no effect.
 ///
@@ -47,16 +47,16 @@ pub enum Arith {
     /// `shf.r.clamp low, high, amount`. For `.wrap`, mask the amount first.
     FunnelRight,
 
-    FAdd(Mode),
-    FSub(Mode),
-    FMul(Mode),
-    Fma(Mode),
-    FDiv(Mode),
-    Sqrt(Mode),
+    FAdd(FloatMode),
+    FSub(FloatMode),
+    FMul(FloatMode),
+    Fma(FloatMode),
+    FDiv(FloatMode),
+    Sqrt(FloatMode),
     /// Arithmetic, and no mere change of a bit: a NaN comes out as it would from a sum.
-    FNeg(Mode),
+    FNeg(FloatMode),
     /// Likewise.
-    FAbs(Mode),
+    FAbs(FloatMode),
     /// `Fma` of doubles, to nearest, that prefers either factor's NaN to the addend's. An x86 does so, unlike a GPU.
     FmaFactorsFirst,
     /// `old + operand`, as an atomic adds doubles. In global memory the operand's NaN is preferred, and none is made
@@ -81,13 +81,13 @@ pub enum Arith {
         ftz: bool,
     },
     /// `cvt.rni.f32.f32` and its kin.
-    RoundToIntegral(Mode),
+    RoundToIntegral(FloatMode),
     /// `.sat`: clamps to [+0, 1], and NaN becomes +0.
     Saturate(Float),
     /// An approximate function of an `F32`. Those of halves go through `F32`. `ftz` makes no difference to
     /// `Rcp`, `Sin` and `Cos`, which always flush, or to `Tanh`, which never does.
     Approx {
-        function: Function,
+        function: ApproximateFunction,
         ftz: bool,
     },
     /// `rcp.approx.ftz.f64`, which reads and writes only the high word.
@@ -110,14 +110,14 @@ pub enum Arith {
     },
     /// Saturates. NaN gives 0, but only the top bit set if `from` is `F64` or `to` has 64 bits.
     FloatToInt {
-        from: Mode,
+        from: FloatMode,
         to: Int,
     },
 }
 
 /// The functions that a GPU approximates in one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Function {
+pub enum ApproximateFunction {
     Rcp,
     Rsqrt,
     Sqrt,

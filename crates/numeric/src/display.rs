@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Debug, Display, Formatter};
 
-use crate::{Arith, Float, FloatRelation, Function, Int, Mode, Relation, Rounding, Type};
+use crate::{ApproximateFunction, Arith, Float, FloatMode, FloatRelation, Int, Relation, Rounding, Type};
 
 /// Writes the name of an enum's variant in lower case.
 pub(crate) fn lower_case(variant: &impl Debug, f: &mut Formatter) -> fmt::Result {
@@ -19,7 +19,7 @@ macro_rules! display_in_lower_case {
     )*};
 }
 
-display_in_lower_case!(Type, Int, Float, Relation, Function);
+display_in_lower_case!(Type, Int, Float, Relation, ApproximateFunction);
 
 /// A modifier that is written only when it is set.
 pub(crate) fn flag(set: bool, modifier: &str) -> &str {
@@ -37,7 +37,7 @@ pub(crate) fn rounding_suffix(rounding: Rounding) -> &'static str {
     }
 }
 
-fn suffixes(Mode { format, rounding, ftz }: Mode) -> String {
+fn suffixes(FloatMode { format, rounding, ftz }: FloatMode) -> String {
     format!("{}{}.{format}", rounding_suffix(rounding), flag(ftz, ".ftz"))
 }
 
@@ -99,10 +99,15 @@ impl Display for Arith {
             CoarseRcp => f.write_str("rcp.approx.ftz.f64"),
             CoarseRsqrt => f.write_str("rsqrt.approx.ftz.f64"),
             Convert { from, to, rounding, ftz, satfinite } => {
-                write!(f, "cvt{}{}.{from}", flag(satfinite, ".satfinite"), suffixes(Mode { format: to, rounding, ftz }))
+                write!(
+                    f,
+                    "cvt{}{}.{from}",
+                    flag(satfinite, ".satfinite"),
+                    suffixes(FloatMode { format: to, rounding, ftz })
+                )
             }
             IntToFloat { from, to, rounding } => write!(f, "cvt{}.{to}.{from}", rounding_suffix(rounding)),
-            FloatToInt { from: Mode { format, rounding, ftz }, to } => {
+            FloatToInt { from: FloatMode { format, rounding, ftz }, to } => {
                 write!(f, "cvt{}{}.{to}.{format}", rounding_suffix(rounding), flag(ftz, ".ftz"))
             }
         }

@@ -1,8 +1,8 @@
 //! The meaning of each [`Arith`].
 
 use crate::exact::Exact;
-use crate::rounded::Operation;
-use crate::{Arith, Float, Int, Mode, Rounding, Type, approx, double, lane, single};
+use crate::rounded::RoundedOperation;
+use crate::{Arith, Float, FloatMode, Int, Rounding, Type, approx, double, lane, single};
 
 /// Calls the one of four functions that is for `int`, on the registers read as its type.
 macro_rules! by_int {
@@ -48,16 +48,16 @@ impl Arith {
             FunnelLeft => lane::funnel_left(x, y, z).into(),
             FunnelRight => lane::funnel_right(x, y, z).into(),
 
-            FAdd(mode) => Operation::Add.apply(mode, operands),
-            FSub(mode) => Operation::Add.apply(mode, [a, b ^ mode.format.sign_bit(), c]),
-            FMul(mode) => Operation::Mul.apply(mode, operands),
-            Fma(mode) => Operation::Fma.apply(mode, operands),
-            FDiv(mode) => Operation::Div.apply(mode, operands),
-            Sqrt(mode) => Operation::Sqrt.apply(mode, operands),
-            FNeg(Mode { format, ftz, .. }) => format.encode(-read(format, ftz, a)),
-            FAbs(Mode { format, ftz, .. }) => format.encode(read(format, ftz, a).abs()),
-            FmaFactorsFirst => Operation::Fma.apply(Mode::F64, operands),
-            AtomicAddF64 { .. } => Operation::Add.apply(Mode::F64, operands),
+            FAdd(mode) => RoundedOperation::Add.apply(mode, operands),
+            FSub(mode) => RoundedOperation::Add.apply(mode, [a, b ^ mode.format.sign_bit(), c]),
+            FMul(mode) => RoundedOperation::Mul.apply(mode, operands),
+            Fma(mode) => RoundedOperation::Fma.apply(mode, operands),
+            FDiv(mode) => RoundedOperation::Div.apply(mode, operands),
+            Sqrt(mode) => RoundedOperation::Sqrt.apply(mode, operands),
+            FNeg(FloatMode { format, ftz, .. }) => format.encode(-read(format, ftz, a)),
+            FAbs(FloatMode { format, ftz, .. }) => format.encode(read(format, ftz, a).abs()),
+            FmaFactorsFirst => RoundedOperation::Fma.apply(FloatMode::F64, operands),
+            AtomicAddF64 { .. } => RoundedOperation::Add.apply(FloatMode::F64, operands),
             FMin { format, ftz, nan } => {
                 let a = read(format, ftz, a);
                 let b = read(format, ftz, b);
@@ -128,7 +128,7 @@ fn read(format: Float, ftz: bool, bits: u64) -> f64 {
 }
 
 #[inline]
-fn whole(mode: Mode, bits: u64) -> f64 {
+fn whole(mode: FloatMode, bits: u64) -> f64 {
     double::round(read(mode.format, mode.ftz, bits), mode.rounding)
 }
 

@@ -19,7 +19,7 @@ mod real;
 mod rounded;
 mod types;
 
-pub use arith::{Arith, Function};
+pub use arith::{ApproximateFunction, Arith};
 pub use native::{double, single};
-pub use real::{Real, Short, Table, Word};
-pub use types::{Float, FloatRelation, Int, Mode, Relation, Rounding, Type};
+pub use real::{LookupTable, Real, Short, Word};
+pub use types::{Float, FloatMode, FloatRelation, Int, Relation, Rounding, Type};

@@ -96,7 +96,7 @@ pub mod single {
         if x >= 0.0 { x.abs().sqrt().copysign(x) } else { NAN }
     }
 
-    /// `result`, or a zero of its sign if `doubled` shows that it is [subnormal](crate::Mode::ftz).
+    /// `result`, or a zero of its sign if `doubled` shows that it is [subnormal](crate::FloatMode::ftz).
     #[inline(always)]
     pub fn flush_result(result: f32, doubled: f32) -> f32 {
         if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { result }

@@ -5,7 +5,7 @@ use std::num::Wrapping;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Shl, Shr, Sub};
 
 /// Two words for each value of a byte.
-pub struct Table {
+pub struct LookupTable {
     pub name: &'static str,
     pub entries: [[i32; 2]; 256],
 }
@@ -40,7 +40,7 @@ pub trait Word:
     fn dot(self, factors: [Self::Short; 2]) -> Self;
     /// Bits 16 to 23. They take a while to get out of a vector, so ask early.
     fn index(self) -> Self::Index;
-    fn look_up(table: &'static Table, index: Self::Index) -> [Self; 2];
+    fn look_up(table: &'static LookupTable, index: Self::Index) -> [Self; 2];
     fn is_less(self, other: Self) -> Self::Test;
     fn equals(self, other: Self) -> Self::Test;
     fn choose(test: Self::Test, yes: Self, no: Self) -> Self;
@@ -117,7 +117,7 @@ impl Word for Wrapping<i32> {
     }
 
     #[inline(always)]
-    fn look_up(table: &'static Table, index: u8) -> [Self; 2] {
+    fn look_up(table: &'static LookupTable, index: u8) -> [Self; 2] {
         table.entries[usize::from(index)].map(Wrapping)
     }
 

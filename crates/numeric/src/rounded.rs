@@ -2,10 +2,10 @@
 
 use crate::exact::Exact;
 use crate::native::two_sum;
-use crate::{Float, Mode, Rounding, half, single};
+use crate::{Float, FloatMode, Rounding, half, single};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Operation {
+pub(crate) enum RoundedOperation {
     Add,
     Mul,
     Fma,
@@ -17,18 +17,18 @@ macro_rules! on_host {
     ($operation:expr, $operands:expr) => {{
         let [a, b, c] = $operands;
         match $operation {
-            Operation::Add => a + b,
-            Operation::Mul => a * b,
-            Operation::Fma => a.mul_add(b, c),
-            Operation::Div => a / b,
-            Operation::Sqrt => a.sqrt(),
+            RoundedOperation::Add => a + b,
+            RoundedOperation::Mul => a * b,
+            RoundedOperation::Fma => a.mul_add(b, c),
+            RoundedOperation::Div => a / b,
+            RoundedOperation::Sqrt => a.sqrt(),
         }
     }};
 }
 
-impl Operation {
+impl RoundedOperation {
     #[inline(always)]
-    pub fn apply(self, Mode { format, rounding, ftz }: Mode, operands: [u64; 3]) -> u64 {
+    pub fn apply(self, FloatMode { format, rounding, ftz }: FloatMode, operands: [u64; 3]) -> u64 {
         if !ftz {
             return self.unflushed(format, rounding, operands);
         }

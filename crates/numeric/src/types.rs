@@ -113,7 +113,7 @@ pub enum Rounding {
 
 /// How a floating-point operation works: in which format, and how it rounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Mode {
+pub struct FloatMode {
     pub format: Float,
     pub rounding: Rounding,
     /// Subnormal operands and results count as zeros of the same sign. A result is subnormal if it is so with all its
@@ -121,7 +121,7 @@ pub struct Mode {
     pub ftz: bool,
 }
 
-impl Mode {
+impl FloatMode {
     pub const F32: Self = Self::nearest(Float::F32);
     pub const F32_FTZ: Self = Self { ftz: true, ..Self::F32 };
     pub const F64: Self = Self::nearest(Float::F64);

@@ -18,10 +18,10 @@ pub const INVALID_INPUT: i32 = 3;
 pub const INTERNAL_ERROR: i32 = 11;
 
 /// An `nvrtcProgram`.
-pub type Program = usize;
+pub type NvrtcProgram = usize;
 
-fn sources() -> MutexGuard<'static, BTreeMap<Program, KeptSource>> {
-    static SOURCES: Mutex<BTreeMap<Program, KeptSource>> = Mutex::new(BTreeMap::new());
+fn sources() -> MutexGuard<'static, BTreeMap<NvrtcProgram, KeptSource>> {
+    static SOURCES: Mutex<BTreeMap<NvrtcProgram, KeptSource>> = Mutex::new(BTreeMap::new());
     SOURCES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -52,15 +52,15 @@ pub unsafe fn find<F: Copy>(function: &CStr) -> Option<F> {
 ///
 /// # Safety
 /// The handle must be null, or one that NVRTC has given.
-pub unsafe fn ptx(program: Program) -> Result<Vec<u8>, i32> {
+pub unsafe fn ptx(program: NvrtcProgram) -> Result<Vec<u8>, i32> {
     let checked = |status| if status == SUCCESS { Ok(()) } else { Err(status) };
     let mut size = 0;
     // SAFETY: the signature is that of `nvrtc.h`, and the pointer leads to room for the answer.
-    checked(unsafe { real!(c"nvrtcGetPTXSize"(program => Program, &raw mut size => *mut usize)) })?;
+    checked(unsafe { real!(c"nvrtcGetPTXSize"(program => NvrtcProgram, &raw mut size => *mut usize)) })?;
     let mut ptx = vec![0; size];
     if size > 0 {
         // SAFETY: as above.
-        checked(unsafe { real!(c"nvrtcGetPTX"(program => Program, ptx.as_mut_ptr() => *mut u8)) })?;
+        checked(unsafe { real!(c"nvrtcGetPTX"(program => NvrtcProgram, ptx.as_mut_ptr() => *mut u8)) })?;
     }
     match (sources().get(&program), str::from_utf8(&ptx)) {
         (Some(kept), Ok(text)) => Ok(kept.redirect(text).into_bytes()),
@@ -70,7 +70,7 @@ pub unsafe fn ptx(program: Program) -> Result<Vec<u8>, i32> {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvrtcCreateProgram(
-    out: *mut Program,
+    out: *mut NvrtcProgram,
     source: *const c_char,
     name: *const c_char,
     count: i32,
@@ -80,7 +80,7 @@ unsafe extern "C" fn nvrtcCreateProgram(
     // SAFETY: the arguments are passed on as they came. If NVRTC accepts them, the pointers are good.
     unsafe {
         let status = real!(c"nvrtcCreateProgram"(
-            out => *mut Program, source => *const c_char, name => *const c_char,
+            out => *mut NvrtcProgram, source => *const c_char, name => *const c_char,
             count => i32, headers => usize, names => usize
         ));
         let keep = || {
@@ -97,21 +97,21 @@ unsafe extern "C" fn nvrtcCreateProgram(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn nvrtcDestroyProgram(program: *mut Program) -> i32 {
+unsafe extern "C" fn nvrtcDestroyProgram(program: *mut NvrtcProgram) -> i32 {
     // SAFETY: the pointer is null or leads to a handle, as NVRTC demands.
     unsafe {
         if let Some(program) = program.as_ref() {
             sources().remove(program);
         }
-        real!(c"nvrtcDestroyProgram"(program => *mut Program))
+        real!(c"nvrtcDestroyProgram"(program => *mut NvrtcProgram))
     }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn nvrtcCompileProgram(program: Program, count: i32, options: *const *const c_char) -> i32 {
+unsafe extern "C" fn nvrtcCompileProgram(program: NvrtcProgram, count: i32, options: *const *const c_char) -> i32 {
     // SAFETY: `options` is null or leads to `count` strings, as NVRTC demands, and so does our own list.
     unsafe {
-        let compile = |count: i32, list: *const *const c_char| real!(c"nvrtcCompileProgram"(program => Program, count => i32, list => *const *const c_char));
+        let compile = |count: i32, list: *const *const c_char| real!(c"nvrtcCompileProgram"(program => NvrtcProgram, count => i32, list => *const *const c_char));
         let adapt = || {
             let option = |position| {
                 let text = std::ptr::NonNull::new(options.cast_mut())?.add(position).read();

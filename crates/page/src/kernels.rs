@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use report::terminal::distinct_names;
 use report::text::time_change;
 use report::{
-    Comparison, Group, KernelSummary, Launch, Location, Report, Shares, Summary, TimeSplit, Totals, Unmatched,
+    KernelComparison, KernelSummary, Launch, LaunchGroup, Location, Report, Shares, Summary, TimeSplit, Totals,
+    Unmatched,
 };
 use serde::Serialize;
 
@@ -29,12 +30,12 @@ impl<'a> Labels<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Kernel<'a> {
+pub struct KernelSection<'a> {
     #[serde(flatten)]
     all: Profile,
     label: String,
     kinds: Vec<Profile>,
-    launches: Vec<Shape<'a>>,
+    launches: Vec<LaunchSummary<'a>>,
     before: Option<Launch>,
 }
 
@@ -48,7 +49,7 @@ struct Profile {
 
 /// What the page tells of single launches. Their counters are in the kernel's total.
 #[derive(Serialize)]
-struct Shape<'a> {
+struct LaunchSummary<'a> {
     launched_at: &'a Location,
     count: u64,
     varied: bool,
@@ -59,10 +60,19 @@ struct Shape<'a> {
     bottleneck: &'a str,
 }
 
-impl<'a> Shape<'a> {
+impl<'a> LaunchSummary<'a> {
     fn of(launch: &'a Launch) -> Self {
         let &Launch { ref launched_at, count, varied, grid, block, occupancy, estimated_seconds, .. } = launch;
-        Shape { launched_at, count, varied, grid, block, occupancy, estimated_seconds, bottleneck: &launch.bottleneck }
+        LaunchSummary {
+            launched_at,
+            count,
+            varied,
+            grid,
+            block,
+            occupancy,
+            estimated_seconds,
+            bottleneck: &launch.bottleneck,
+        }
     }
 }
 
@@ -71,20 +81,20 @@ pub fn kernels<'a>(
     page: &Page<'a>,
     mut summaries: Vec<KernelSummary>,
     labels: &'a Labels,
-) -> impl Iterator<Item = Kernel<'a>> {
-    let mut shapes: HashMap<&str, Vec<Shape>> = HashMap::new();
+) -> impl Iterator<Item = KernelSection<'a>> {
+    let mut shapes: HashMap<&str, Vec<LaunchSummary>> = HashMap::new();
     for launch in &page.report.launches {
-        shapes.entry(&launch.kernel).or_default().push(Shape::of(launch));
+        shapes.entry(&launch.kernel).or_default().push(LaunchSummary::of(launch));
     }
     let baseline: HashMap<_, _> = page.baseline.iter().map(|kernel| (&*kernel.kernel, kernel)).collect();
-    let profile = |Group { folded, total_seconds, shares, .. }| Profile { folded, total_seconds, shares };
+    let profile = |LaunchGroup { folded, total_seconds, shares, .. }| Profile { folded, total_seconds, shares };
     // Lines are shown over all the launches of a kernel.
-    let kind = move |group: Group| {
+    let kind = move |group: LaunchGroup| {
         let folded = Launch { accesses: Vec::new(), ..without_lines(group.folded) };
-        profile(Group { folded, ..group })
+        profile(LaunchGroup { folded, ..group })
     };
     summaries.sort_by(|a, b| b.all.total_seconds.total_cmp(&a.all.total_seconds));
-    summaries.into_iter().map(move |KernelSummary { kernel, all, kinds }| Kernel {
+    summaries.into_iter().map(move |KernelSummary { kernel, all, kinds }| KernelSection {
         all: profile(all),
         label: labels.get(&kernel),
         kinds: kinds.into_iter().map(kind).collect(),
@@ -106,7 +116,7 @@ fn without_lines(mut kernel: Launch) -> Launch {
 
 /// A kernel of either run.
 #[derive(Serialize)]
-pub struct Change<'a> {
+pub struct KernelChange<'a> {
     kernel: &'a str,
     label: String,
     before: Option<Totals>,
@@ -116,9 +126,9 @@ pub struct Change<'a> {
 }
 
 /// The one that has changed the run's time most comes first.
-pub fn changes<'a>(report: &'a Report, labels: &Labels) -> Vec<Change<'a>> {
+pub fn changes<'a>(report: &'a Report, labels: &Labels) -> Vec<KernelChange<'a>> {
     let Some(run) = &report.baseline_run else { return Vec::new() };
-    let compared = |Comparison { kernel, before, after, reasons }: &'a Comparison| Change {
+    let compared = |KernelComparison { kernel, before, after, reasons }: &'a KernelComparison| KernelChange {
         kernel,
         label: labels.get(kernel),
         before: Some(*before),
@@ -126,7 +136,7 @@ pub fn changes<'a>(report: &'a Report, labels: &Labels) -> Vec<Change<'a>> {
         verdict: time_change(before.estimated_seconds, after.estimated_seconds),
         reasons,
     };
-    let alone = |one: &'a Unmatched, verdict: &str| Change {
+    let alone = |one: &'a Unmatched, verdict: &str| KernelChange {
         kernel: &one.kernel,
         label: labels.get(&one.kernel),
         before: None,
@@ -135,12 +145,12 @@ pub fn changes<'a>(report: &'a Report, labels: &Labels) -> Vec<Change<'a>> {
         reasons: &[],
     };
     let mut changes: Vec<_> = report.baseline.iter().map(compared).collect();
-    changes.extend(run.new_kernels.iter().map(|one| Change { after: Some(one.totals), ..alone(one, "new") }));
+    changes.extend(run.new_kernels.iter().map(|one| KernelChange { after: Some(one.totals), ..alone(one, "new") }));
     changes.extend(
-        run.vanished_kernels.iter().map(|one| Change { before: Some(one.totals), ..alone(one, run.absence()) }),
+        run.vanished_kernels.iter().map(|one| KernelChange { before: Some(one.totals), ..alone(one, run.absence()) }),
     );
     let seconds = |totals: Option<Totals>| totals.map_or(0.0, |totals| totals.estimated_seconds);
-    let weight = |change: &Change| (seconds(change.after) - seconds(change.before)).abs();
+    let weight = |change: &KernelChange| (seconds(change.after) - seconds(change.before)).abs();
     changes.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
     changes
 }

@@ -1,9 +1,11 @@
-//! A [`report::Report`] as files for other programs to show: a [`Page`] for browsers, and [`sarif`] for code review.
+//! A [`report::Report`] as files for other programs to show: a [`Page`] for browsers, and [`sarif()`] for code review.
 //!
 //! The page is one file. Rust embeds the run as JSON, cut to a fixed budget, and the scripts in `assets/` draw it.
 //!
 //! This crate reads the report and the user's sources. It knows nothing of execution or device models, and only the
 //! command uses it: nothing here goes into the library that programs load.
+
+#![forbid(unsafe_code)]
 
 mod data;
 mod document;

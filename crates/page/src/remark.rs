@@ -14,7 +14,7 @@ pub struct Remark<'a> {
     pub locations: &'a [Location],
     pub launched_at: Option<Location>,
     /// Whether the help is about that line.
-    pub is_mended_at_launch: bool,
+    pub is_fixed_at_launch: bool,
     /// Whether the help lies in host code, of which the example of the kind says nothing.
     pub has_remedy: bool,
     #[serde(skip)]
@@ -31,7 +31,7 @@ impl<'a> Remark<'a> {
             notes: Vec::new(),
             locations,
             launched_at: None,
-            is_mended_at_launch: false,
+            is_fixed_at_launch: false,
             has_remedy: false,
             count: 1,
         }
@@ -51,7 +51,7 @@ impl<'a> From<&'a Finding> for Remark<'a> {
         let launched_at = finding.launched_at.clone().filter(is_untold);
         Remark {
             notes: finding.all_notes(),
-            is_mended_at_launch: launched_at.is_some() && remedy.is_some_and(Remedy::lies_at_launch),
+            is_fixed_at_launch: launched_at.is_some() && remedy.is_some_and(Remedy::lies_at_launch),
             launched_at: launched_at.map(|launch| launch.labelled("launched here")),
             has_remedy: remedy.is_some(),
             count: *count,

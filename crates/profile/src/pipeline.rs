@@ -35,15 +35,15 @@ pub trait Stages: Send + Sync + 'static {
 pub struct Pipeline<S: Stages> {
     pub stages: S,
     helpers: usize,
-    state: Mutex<State<S::Batch>>,
+    state: Mutex<PipelineState<S::Batch>>,
     /// Counts changes of the state, for those who watch it without the lock.
     changes: Apart<AtomicU64>,
     changed: Condvar,
 }
 
-struct State<Batch> {
+struct PipelineState<Batch> {
     /// By stage.
-    queues: Vec<Queue<Batch>>,
+    queues: Vec<BatchQueue<Batch>>,
     spare: Vec<Batch>,
     submitted: u64,
     finished: u64,
@@ -56,24 +56,24 @@ struct State<Batch> {
 }
 
 #[derive(Default)]
-struct Queue<Batch> {
+struct BatchQueue<Batch> {
     batches: VecDeque<Batch>,
     is_busy: bool,
 }
 
-impl<Batch> State<Batch> {
+impl<Batch> PipelineState<Batch> {
     fn is_ready(&self, stage: usize) -> bool {
         !self.queues[stage].is_busy && !self.queues[stage].batches.is_empty()
     }
 }
 
-type Guard<'a, S> = MutexGuard<'a, State<<S as Stages>::Batch>>;
+type PipelineLock<'a, S> = MutexGuard<'a, PipelineState<<S as Stages>::Batch>>;
 
 impl<S: Stages> Pipeline<S> {
     /// One of the `threads` makes the batches, and each stage has use for one more. `spare` batches are used first.
     pub fn new(stages: S, threads: usize, spare: Vec<S::Batch>) -> Self {
-        let state = State {
-            queues: (0..S::COUNT).map(|_| Queue::default()).collect(),
+        let state = PipelineState {
+            queues: (0..S::COUNT).map(|_| BatchQueue::default()).collect(),
             spare,
             submitted: 0,
             finished: 0,
@@ -159,7 +159,7 @@ impl<S: Stages> Pipeline<S> {
         *batch = state.spare.pop().unwrap_or_default();
     }
 
-    fn work<'a>(&'a self, mut state: Guard<'a, S>, stage: usize) -> Guard<'a, S> {
+    fn work<'a>(&'a self, mut state: PipelineLock<'a, S>, stage: usize) -> PipelineLock<'a, S> {
         let Some(mut batch) = state.queues[stage].batches.pop_front() else { return state };
         state.queues[stage].is_busy = true;
         drop(state);
@@ -182,7 +182,7 @@ impl<S: Stages> Pipeline<S> {
     }
 
     /// Until the state changes. `bit` is the waiter's among the helpers, if it is one.
-    fn wait<'a>(&'a self, state: Guard<'a, S>, bit: u32) -> Guard<'a, S> {
+    fn wait<'a>(&'a self, state: PipelineLock<'a, S>, bit: u32) -> PipelineLock<'a, S> {
         let seen = self.changes.0.load(Relaxed);
         let is_unchanged = || self.changes.0.load(Relaxed) == seen;
         drop(state);
@@ -198,7 +198,7 @@ impl<S: Stages> Pipeline<S> {
         state
     }
 
-    fn tell_all(&self, state: &State<S::Batch>) {
+    fn tell_all(&self, state: &PipelineState<S::Batch>) {
         self.changes.0.fetch_add(1, Relaxed);
         if state.sleepers > 0 {
             self.changed.notify_all();

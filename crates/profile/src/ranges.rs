@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use gpu::{HostThread, Label, OperationId};
-use report::{Annotations, Mark, NamedRange, RangeTotal};
+use report::{Annotations, NamedRange, NvtxMark, RangeTotal};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A program that has more open than this has forgotten to close them. Further ones are only counted.
@@ -84,7 +84,7 @@ impl Ranges {
     pub fn mark(&mut self, label: &Label, time: f64) {
         self.marks += 1;
         if self.marks <= Annotations::MAX_ENTRIES {
-            self.news.marks.push(Mark { name: label.name.to_string(), domain: label.domain.to_string(), time });
+            self.news.marks.push(NvtxMark { name: label.name.to_string(), domain: label.domain.to_string(), time });
         } else {
             self.news.omitted_marks += 1;
         }

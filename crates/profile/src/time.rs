@@ -5,7 +5,7 @@
 
 use std::ops::{Add, Index, IndexMut, Mul, Sub};
 
-use hardware::Device;
+use hardware::DeviceModel;
 use report::Side;
 
 macro_rules! resources {
@@ -133,21 +133,21 @@ impl std::iter::Sum for Demand {
 }
 
 /// In bytes a second, as far as a kernel can reach it.
-pub fn dram_bandwidth(device: &Device) -> f64 {
+pub fn dram_bandwidth(device: &DeviceModel) -> f64 {
     device.dram_bandwidth() * device.timing.dram_efficiency
 }
 
 /// The bytes' time on PCIe, with nothing added for starting.
-pub fn bus_seconds(device: &Device, bytes: u64) -> f64 {
+pub fn bus_seconds(device: &DeviceModel, bytes: u64) -> f64 {
     bytes as f64 / (device.timing.pinned_copy_gb_per_s * 1e9)
 }
 
-pub fn migration_seconds(device: &Device, bytes: u64, faults: u64) -> f64 {
+pub fn migration_seconds(device: &DeviceModel, bytes: u64, faults: u64) -> f64 {
     faults as f64 * device.timing.page_fault_us * 1e-6 + bus_seconds(device, bytes)
 }
 
 /// A copy between two devices crosses the bus as one from pinned memory does.
-pub fn copy_seconds(device: &Device, from: Side, to: Side, bytes: u64, pageable: bool) -> f64 {
+pub fn copy_seconds(device: &DeviceModel, from: Side, to: Side, bytes: u64, pageable: bool) -> f64 {
     let timing = &device.timing;
     let by_the_host = bytes as f64 / (timing.pageable_copy_gb_per_s * 1e9);
     match (from, to) {
@@ -158,7 +158,7 @@ pub fn copy_seconds(device: &Device, from: Side, to: Side, bytes: u64, pageable:
 }
 
 /// A memset, or anything else that streams this many bytes through DRAM.
-pub fn fill_seconds(device: &Device, bytes: u64) -> f64 {
+pub fn fill_seconds(device: &DeviceModel, bytes: u64) -> f64 {
     device.timing.launch_us * 1e-6 + bytes as f64 / dram_bandwidth(device)
 }
 

@@ -7,36 +7,36 @@ use rustc_hash::FxHashMap;
 
 /// A part of one device that does one thing at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Engine {
+pub enum HardwareQueue {
     Compute(u32),
     ToDevice(u32),
     ToHost(u32),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Job {
+pub struct TimedWork {
     /// None for what only marks or joins.
-    pub engine: Option<Engine>,
+    pub engine: Option<HardwareQueue>,
     pub seconds: f64,
     /// For how long it keeps others from the engine. A kernel that fills few SMs leaves room for another.
     pub exclusive_seconds: f64,
 }
 
-impl Job {
-    pub fn new(engine: Engine, seconds: f64) -> Job {
-        Job { engine: Some(engine), seconds, exclusive_seconds: seconds }
+impl TimedWork {
+    pub fn new(engine: HardwareQueue, seconds: f64) -> TimedWork {
+        TimedWork { engine: Some(engine), seconds, exclusive_seconds: seconds }
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Clocks {
+pub struct StreamClocks {
     host: f64,
     /// By the number of an operation: when it was queued, and once it is scheduled, when it ends.
     times: Vec<f64>,
-    free_at: FxHashMap<Engine, f64>,
+    free_at: FxHashMap<HardwareQueue, f64>,
 }
 
-impl Clocks {
+impl StreamClocks {
     pub fn enqueue(&mut self, operation: u64, call_seconds: f64) {
         self.times.resize(self.times.len().max(operation as usize + 1), 0.0);
         self.times[operation as usize] = self.host;
@@ -57,7 +57,7 @@ impl Clocks {
     }
 
     /// Gives the start and the end.
-    pub fn schedule(&mut self, operation: u64, after: impl Iterator<Item = u64>, job: Job) -> (f64, f64) {
+    pub fn schedule(&mut self, operation: u64, after: impl Iterator<Item = u64>, job: TimedWork) -> (f64, f64) {
         let mut start = after.map(|earlier| self.time(earlier)).fold(self.time(operation), f64::max);
         if let Some(engine) = job.engine {
             let free_at = self.free_at.entry(engine).or_default();
@@ -96,13 +96,14 @@ mod tests {
 
     /// When four rounds of upload, kernel and download end, each taking 1, dealt out to `streams`.
     fn pipeline(streams: usize) -> f64 {
-        let mut clocks = Clocks::default();
+        let mut clocks = StreamClocks::default();
         let mut tails = vec![None; streams];
         for operation in 0..12 {
-            let engine = [Engine::ToDevice(0), Engine::Compute(0), Engine::ToHost(0)][operation as usize % 3];
+            let engine = [HardwareQueue::ToDevice(0), HardwareQueue::Compute(0), HardwareQueue::ToHost(0)]
+                [operation as usize % 3];
             let tail = &mut tails[operation as usize / 3 % streams];
             clocks.enqueue(operation, 0.0);
-            clocks.schedule(operation, tail.replace(operation).into_iter(), Job::new(engine, 1.0));
+            clocks.schedule(operation, tail.replace(operation).into_iter(), TimedWork::new(engine, 1.0));
         }
         clocks.time(11)
     }
@@ -114,11 +115,11 @@ mod tests {
 
     #[test]
     fn nothing_starts_before_the_host_has_queued_it() {
-        let mut clocks = Clocks::default();
+        let mut clocks = StreamClocks::default();
         clocks.enqueue(0, 1.0);
-        clocks.schedule(0, [].into_iter(), Job::new(Engine::Compute(0), 5.0));
+        clocks.schedule(0, [].into_iter(), TimedWork::new(HardwareQueue::Compute(0), 5.0));
         clocks.wait_for(0);
         clocks.enqueue(1, 1.0);
-        assert_eq!(clocks.schedule(1, [].into_iter(), Job::new(Engine::ToHost(0), 2.0)), (5.0, 7.0));
+        assert_eq!(clocks.schedule(1, [].into_iter(), TimedWork::new(HardwareQueue::ToHost(0), 2.0)), (5.0, 7.0));
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::module::Span;
+use crate::module::TextSpan;
 use crate::{Function, Module};
 
 /// Line numbers name their functions by labels in this section.
@@ -30,7 +30,7 @@ impl Module {
     }
 
     /// The bodies of those functions, by name.
-    fn unreached(&self, kernel: &str) -> FxHashMap<&str, Span> {
+    fn unreached(&self, kernel: &str) -> FxHashMap<&str, TextSpan> {
         let definitions = self.functions.iter().filter_map(|function| Some((function.name.as_str(), function.body?)));
         let mut unreached: FxHashMap<_, _> = definitions.collect();
         let mut pending = vec![kernel];

@@ -85,7 +85,7 @@ pub fn turns_fusing_off(options: &str) -> bool {
     last_value(["-fmad", "--fmad"]) == Some("false") || last_value(["-O", "--opt-level"]) == Some("0")
 }
 
-fn best_entry(container: &[u8], architecture: u32) -> Result<Entry<'_>, Error> {
+fn best_entry(container: &[u8], architecture: u32) -> Result<FatbinEntry<'_>, Error> {
     let entries = entries(container)?;
     let missing =
         if entries.iter().any(|entry| entry.kind == KIND_CONCATENATED) { Error::Concatenated } else { Error::NoPtx };
@@ -98,7 +98,7 @@ fn best_entry(container: &[u8], architecture: u32) -> Result<Entry<'_>, Error> {
     best.ok_or(missing)
 }
 
-struct Entry<'a> {
+struct FatbinEntry<'a> {
     kind: u64,
     architecture: u64,
     flags: u64,
@@ -108,22 +108,22 @@ struct Entry<'a> {
     payload: &'a [u8],
 }
 
-fn entries(container: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
+fn entries(container: &[u8]) -> Result<Vec<FatbinEntry<'_>>, Error> {
     let body = || container.get(field(container, 6, 2)? as usize..container_size(container)?);
     let mut rest = body().ok_or(Error::Damaged("it is shorter than its header says"))?;
     let mut entries = Vec::new();
     while !rest.is_empty() {
-        entries.push(Entry::take(&mut rest).ok_or(Error::Damaged("an entry runs past its end"))?);
+        entries.push(FatbinEntry::take(&mut rest).ok_or(Error::Damaged("an entry runs past its end"))?);
     }
     Ok(entries)
 }
 
-impl<'a> Entry<'a> {
+impl<'a> FatbinEntry<'a> {
     fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         let (header, rest) = bytes.split_at_checked(field(bytes, 4, 4)? as usize)?;
         let (payload, rest) = rest.split_at_checked(usize::try_from(field(header, 8, 8)?).ok()?)?;
         *bytes = rest;
-        Some(Entry {
+        Some(FatbinEntry {
             kind: field(header, 0, 2)?,
             architecture: field(header, 28, 4)?,
             flags: field(header, 40, 8)?,

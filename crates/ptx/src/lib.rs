@@ -17,9 +17,9 @@ mod parse;
 mod statement;
 mod types;
 
-pub use debug::{DebugInfo, FunctionInfo, Home, InlinedCall, SourceVariable, TypeId};
-pub use debug::{Holder, Reached, ThreadFacts, dwarf};
-pub use module::{Function, Initializer, LaunchBounds, Linkage, Module, Position, Relocation, Signature, Variable};
+pub use debug::{DebugInfo, FunctionInfo, InlinedCall, SourceVariable, TypeId, VariableHome};
+pub use debug::{ElementAccess, ObjectHolder, ThreadFacts, dwarf};
+pub use module::{Function, Initializer, LaunchBounds, Linkage, Module, Relocation, Signature, TextPosition, Variable};
 pub use parse::SyntaxError;
-pub use statement::{Guard, Instruction, Location, Operand, SourcePoint, Statement};
-pub use types::{Class, Constant, StateSpace, Type};
+pub use statement::{GuardPredicate, Instruction, LocDirective, Operand, SourcePoint, Statement};
+pub use types::{Constant, StateSpace, Type, TypeClass};

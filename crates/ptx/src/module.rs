@@ -9,7 +9,7 @@ use crate::{StateSpace, Statement, Type};
 
 /// A place in the PTX text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Position {
+pub struct TextPosition {
     /// Bytes from the start of the text.
     pub offset: u32,
     /// Counted from 1.
@@ -18,8 +18,8 @@ pub struct Position {
 
 /// Text between braces that has been skipped, to be parsed on demand.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Span {
-    pub start: Position,
+pub(crate) struct TextSpan {
+    pub start: TextPosition,
     pub end: u32,
 }
 
@@ -27,11 +27,11 @@ pub(crate) struct Span {
 #[derive(Debug, Default)]
 pub struct Module {
     pub(crate) text: String,
-    pub(crate) sections: Vec<(String, Span)>,
+    pub(crate) sections: Vec<(String, TextSpan)>,
     /// Read when the first is asked for.
     pub(crate) debug_strings: OnceLock<FxHashMap<String, String>>,
     /// Likewise.
-    pub(crate) source_types: OnceLock<crate::debug::Types>,
+    pub(crate) source_types: OnceLock<crate::debug::DebugTypes>,
     /// The `.target`: 80 for `sm_80`, 90 for `sm_90a`.
     pub architecture: u32,
     /// Whether the target says `debug`, as it does under `-G`.
@@ -82,14 +82,14 @@ pub enum Linkage {
 #[derive(Debug, Clone)]
 pub struct Function {
     pub name: String,
-    pub position: Position,
+    pub position: TextPosition,
     pub is_kernel: bool,
     pub linkage: Linkage,
     pub signature: Signature,
     pub bounds: LaunchBounds,
     /// The shared, constant and global variables that the body declares.
     pub statics: Vec<Variable>,
-    pub(crate) body: Option<Span>,
+    pub(crate) body: Option<TextSpan>,
 }
 
 impl Function {
@@ -126,7 +126,7 @@ pub struct LaunchBounds {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Variable {
     pub name: String,
-    pub position: Position,
+    pub position: TextPosition,
     pub linkage: Linkage,
     pub space: StateSpace,
     pub ty: Type,

@@ -1,6 +1,6 @@
 //! The syntax tree of a function body. It borrows its names from the module's text.
 
-use crate::{Constant, Position, Signature, Variable};
+use crate::{Constant, Signature, TextPosition, Variable};
 
 /// One step of a body. Scopes are flat: each `{` is an `Open` and each `}` a `Close`.
 #[derive(Debug, Clone, PartialEq)]
@@ -10,7 +10,7 @@ pub enum Statement<'a> {
     Open,
     Close,
     Variable(Box<Variable>),
-    Location(Location<'a>),
+    Location(LocDirective<'a>),
     /// One string of a `.pragma`, without its quotes.
     Pragma(&'a str),
     /// `name: .branchtargets a, b;`
@@ -31,7 +31,7 @@ pub enum Statement<'a> {
     /// Text that is no statement. It matters only to a thread that reaches it.
     Malformed {
         text: &'a str,
-        position: Position,
+        position: TextPosition,
         reason: String,
     },
 }
@@ -39,18 +39,18 @@ pub enum Statement<'a> {
 /// `@guard opcode.modifier.modifier operand, operand;`
 #[derive(Debug, Clone, PartialEq)]
 pub struct Instruction<'a> {
-    pub guard: Option<Guard<'a>>,
+    pub guard: Option<GuardPredicate<'a>>,
     pub opcode: &'a str,
     /// In the order written, without their dots.
     pub modifiers: Vec<&'a str>,
     pub operands: Vec<Operand<'a>>,
     /// From the opcode to the last operand.
     pub text: &'a str,
-    pub position: Position,
+    pub position: TextPosition,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Guard<'a> {
+pub struct GuardPredicate<'a> {
     pub predicate: &'a str,
     pub negated: bool,
 }
@@ -101,7 +101,7 @@ pub struct SourcePoint {
 
 /// A `.loc`: where the instructions that follow came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Location<'a> {
+pub struct LocDirective<'a> {
     pub point: SourcePoint,
     /// The call that this code was inlined at: the point of an earlier `.loc`, which may be inlined itself.
     pub inlined_at: Option<SourcePoint>,

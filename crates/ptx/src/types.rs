@@ -2,7 +2,7 @@
 
 /// How the bits of a [`Type`] are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum TypeClass {
     Predicate,
     Bits,
     Unsigned,
@@ -33,8 +33,8 @@ macro_rules! types {
                 match self { $(Type::$variant => $bytes,)* }
             }
 
-            pub fn class(self) -> Class {
-                match self { $(Type::$variant => Class::$class,)* }
+            pub fn class(self) -> TypeClass {
+                match self { $(Type::$variant => TypeClass::$class,)* }
             }
         }
     };
@@ -80,11 +80,11 @@ impl Type {
     }
 
     pub fn is_signed(self) -> bool {
-        self.class() == Class::Signed
+        self.class() == TypeClass::Signed
     }
 
     pub fn is_float(self) -> bool {
-        self.class() == Class::Float
+        self.class() == TypeClass::Float
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::batch::{Batch, Source, State};
+use crate::batch::{GeneratorState, RandomBatch, RandomSource};
 use crate::mrg32k3a::{self, Mrg32k3a};
 use crate::mtgp32::Mtgp32;
 use crate::philox::{self, Philox};
@@ -13,13 +13,13 @@ use crate::{Algorithm, Distribution, LARGEST_LAMBDA, MOST_DIMENSIONS};
 
 /// Where the numbers are made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Processor {
+pub enum GeneratorSide {
     Device,
     Host,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ordering {
+pub enum RandomOrdering {
     Best,
     Default,
     Seeded,
@@ -29,7 +29,7 @@ pub enum Ordering {
 
 /// Why a generator will not do something.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Refusal {
+pub enum GeneratorRefusal {
     HasNoSeed,
     HasNoOffset,
     HasNoDimensions,
@@ -47,24 +47,24 @@ pub enum Refusal {
 
 pub struct Generator {
     algorithm: Algorithm,
-    processor: Processor,
+    processor: GeneratorSide,
     seed: u64,
-    ordering: Ordering,
+    ordering: RandomOrdering,
     dimensions: usize,
     /// Where seeding starts from. Batches move it on, so a new seed alone does not rewind the generator.
     offset: u64,
     /// The place at which the next batch starts, as its layout counts.
     position: u64,
     /// From the first seeding on. Batches share it.
-    state: Option<Arc<Mutex<State>>>,
+    state: Option<Arc<Mutex<GeneratorState>>>,
     options_changed: bool,
     /// The latest, with its mean, since a table takes a while to make.
     poisson: Option<(f64, Arc<Poisson>)>,
 }
 
 impl Generator {
-    pub fn new(algorithm: Algorithm, processor: Processor) -> Generator {
-        let ordering = if algorithm.is_quasirandom() { Ordering::Quasirandom } else { Ordering::Default };
+    pub fn new(algorithm: Algorithm, processor: GeneratorSide) -> Generator {
+        let ordering = if algorithm.is_quasirandom() { RandomOrdering::Quasirandom } else { RandomOrdering::Default };
         Generator {
             algorithm,
             processor,
@@ -83,22 +83,22 @@ impl Generator {
         &self.algorithm
     }
 
-    pub fn processor(&self) -> Processor {
+    pub fn processor(&self) -> GeneratorSide {
         self.processor
     }
 
-    pub fn set_seed(&mut self, seed: u64) -> Result<(), Refusal> {
+    pub fn set_seed(&mut self, seed: u64) -> Result<(), GeneratorRefusal> {
         if self.algorithm.is_quasirandom() {
-            return Err(Refusal::HasNoSeed);
+            return Err(GeneratorRefusal::HasNoSeed);
         }
         self.options_changed |= seed != self.seed;
         self.seed = seed;
         Ok(())
     }
 
-    pub fn set_offset(&mut self, offset: u64) -> Result<(), Refusal> {
+    pub fn set_offset(&mut self, offset: u64) -> Result<(), GeneratorRefusal> {
         if let Algorithm::Mtgp32(_) = self.algorithm {
-            return Err(Refusal::HasNoOffset);
+            return Err(GeneratorRefusal::HasNoOffset);
         }
         self.options_changed = true;
         self.offset = offset;
@@ -106,26 +106,26 @@ impl Generator {
         Ok(())
     }
 
-    pub fn set_ordering(&mut self, ordering: Ordering) -> Result<(), Refusal> {
+    pub fn set_ordering(&mut self, ordering: RandomOrdering) -> Result<(), GeneratorRefusal> {
         let is_known = match ordering {
-            Ordering::Quasirandom => self.algorithm.is_quasirandom(),
-            Ordering::Seeded => matches!(self.algorithm, Algorithm::Xorwow),
-            Ordering::Best | Ordering::Default | Ordering::Legacy => !self.algorithm.is_quasirandom(),
+            RandomOrdering::Quasirandom => self.algorithm.is_quasirandom(),
+            RandomOrdering::Seeded => matches!(self.algorithm, Algorithm::Xorwow),
+            RandomOrdering::Best | RandomOrdering::Default | RandomOrdering::Legacy => !self.algorithm.is_quasirandom(),
         };
         if !is_known {
-            return Err(Refusal::HasNoSuchOrdering);
+            return Err(GeneratorRefusal::HasNoSuchOrdering);
         }
         self.options_changed |= ordering != self.ordering;
         self.ordering = ordering;
         Ok(())
     }
 
-    pub fn set_dimensions(&mut self, dimensions: u32) -> Result<(), Refusal> {
+    pub fn set_dimensions(&mut self, dimensions: u32) -> Result<(), GeneratorRefusal> {
         if !self.algorithm.is_quasirandom() {
-            return Err(Refusal::HasNoDimensions);
+            return Err(GeneratorRefusal::HasNoDimensions);
         }
         if !(1..=MOST_DIMENSIONS).contains(&(dimensions as usize)) {
-            return Err(Refusal::DimensionsOutOfRange(dimensions));
+            return Err(GeneratorRefusal::DimensionsOutOfRange(dimensions));
         }
         self.dimensions = dimensions as usize;
         Ok(())
@@ -150,16 +150,18 @@ impl Generator {
     /// Starts the state afresh from the options. Earlier batches must have been filled.
     pub fn seed(&mut self) {
         let Generator { seed, offset, .. } = *self;
-        let is_legacy = self.ordering == Ordering::Legacy;
+        let is_legacy = self.ordering == RandomOrdering::Legacy;
         let fresh = match &self.algorithm {
-            Algorithm::Xorwow if self.ordering == Ordering::Seeded => State::Xorwow(Xorwow::by_seed(seed, offset)),
-            Algorithm::Xorwow => State::Xorwow(Xorwow::by_subsequence(seed, offset)),
+            Algorithm::Xorwow if self.ordering == RandomOrdering::Seeded => {
+                GeneratorState::Xorwow(Xorwow::by_seed(seed, offset))
+            }
+            Algorithm::Xorwow => GeneratorState::Xorwow(Xorwow::by_subsequence(seed, offset)),
             Algorithm::Mrg32k3a => {
                 let threads = if is_legacy { mrg32k3a::LEGACY_THREADS } else { mrg32k3a::THREADS };
-                State::Mrg32k3a(Mrg32k3a::by_subsequence(threads, seed, offset))
+                GeneratorState::Mrg32k3a(Mrg32k3a::by_subsequence(threads, seed, offset))
             }
-            Algorithm::Philox => State::Philox(Philox::new(seed, offset)),
-            Algorithm::Mtgp32(parameters) => State::Mtgp32(Mtgp32::new(parameters.clone(), is_legacy, seed)),
+            Algorithm::Philox => GeneratorState::Philox(Philox::new(seed, offset)),
+            Algorithm::Mtgp32(parameters) => GeneratorState::Mtgp32(Mtgp32::new(parameters.clone(), is_legacy, seed)),
             Algorithm::Sobol32 | Algorithm::Sobol64 => return,
         };
         match &self.state {
@@ -169,7 +171,7 @@ impl Generator {
         self.position = match self.algorithm {
             // With nothing to skip, cuRAND leaves the place inside the first group as it is.
             Algorithm::Philox if offset == 0 => self.position % philox::GROUP as u64,
-            Algorithm::Mtgp32(_) if self.processor == Processor::Device => {
+            Algorithm::Mtgp32(_) if self.processor == GeneratorSide::Device => {
                 self.position.min(Mtgp32::round_words(is_legacy))
             }
             _ => offset,
@@ -178,23 +180,25 @@ impl Generator {
     }
 
     /// Whether [`Generator::batch`] would accept these.
-    pub fn check(&self, distribution: Distribution, count: u64) -> Result<(), Refusal> {
+    pub fn check(&self, distribution: Distribution, count: u64) -> Result<(), GeneratorRefusal> {
         let is_wide = matches!(self.algorithm, Algorithm::Sobol64);
         let dimensions = self.dimensions as u64;
         match distribution {
             Distribution::Poisson { lambda } if !(lambda > 0.0 && lambda <= LARGEST_LAMBDA) => {
-                Err(Refusal::LambdaOutOfRange(lambda))
+                Err(GeneratorRefusal::LambdaOutOfRange(lambda))
             }
-            Distribution::Bits32 if is_wide => Err(Refusal::OtherWidth(64)),
-            Distribution::Bits64 if !is_wide => Err(Refusal::OtherWidth(32)),
-            _ if !count.is_multiple_of(dimensions) => Err(Refusal::PartOfAPoint { count, dimensions }),
-            _ if !count.is_multiple_of(self.algorithm.values_per_draw(distribution)) => Err(Refusal::OddCount(count)),
+            Distribution::Bits32 if is_wide => Err(GeneratorRefusal::OtherWidth(64)),
+            Distribution::Bits64 if !is_wide => Err(GeneratorRefusal::OtherWidth(32)),
+            _ if !count.is_multiple_of(dimensions) => Err(GeneratorRefusal::PartOfAPoint { count, dimensions }),
+            _ if !count.is_multiple_of(self.algorithm.values_per_draw(distribution)) => {
+                Err(GeneratorRefusal::OddCount(count))
+            }
             _ => Ok(()),
         }
     }
 
     /// Plans the next `count` values, and moves on past them.
-    pub fn batch(&mut self, distribution: Distribution, count: u64) -> Result<Batch, Refusal> {
+    pub fn batch(&mut self, distribution: Distribution, count: u64) -> Result<RandomBatch, GeneratorRefusal> {
         self.check(distribution, count)?;
         if self.needs_seeding() {
             self.seed();
@@ -205,12 +209,15 @@ impl Generator {
         };
         let is_wide = matches!(self.algorithm, Algorithm::Sobol64);
         let batch = match &self.state {
-            Some(state) => {
-                Batch { source: Source::Pseudorandom(state.clone()), start: self.position, distribution, poisson }
-            }
+            Some(state) => RandomBatch {
+                source: RandomSource::Pseudorandom(state.clone()),
+                start: self.position,
+                distribution,
+                poisson,
+            },
             None => {
-                let source = Source::Quasirandom(Sobol { dimensions: self.dimensions, is_wide });
-                Batch { source, start: self.offset, distribution, poisson }
+                let source = RandomSource::Quasirandom(Sobol { dimensions: self.dimensions, is_wide });
+                RandomBatch { source, start: self.offset, distribution, poisson }
             }
         };
         self.advance(count / self.algorithm.values_per_draw(distribution));
@@ -223,7 +230,7 @@ impl Generator {
             // cuRAND adds the finished groups here, though seeding takes the offset for a number of values.
             Algorithm::Philox => draws.saturating_add(self.position % philox::GROUP as u64) / philox::GROUP as u64,
             Algorithm::Mtgp32(_) => {
-                let round = Mtgp32::round_words(self.ordering == Ordering::Legacy);
+                let round = Mtgp32::round_words(self.ordering == RandomOrdering::Legacy);
                 self.position = (self.position + round - draws % round) % round;
                 return;
             }

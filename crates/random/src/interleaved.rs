@@ -3,12 +3,12 @@
 //! A draw is a value or a pair of normal values, and takes as many steps of its thread's generator as it needs. So
 //! after a mix of calls the threads stand at different places in their subsequences.
 
-use crate::subsequence::{Layout, Subsequence, Thread};
+use crate::subsequence::{BatchLayout, RandomThread, Subsequence};
 
 pub struct Interleaved<S> {
     width: usize,
     /// Those that have been needed so far, so that a small batch after a new seed is cheap.
-    threads: Vec<Thread<S>>,
+    threads: Vec<RandomThread<S>>,
     unstarted: Box<dyn Iterator<Item = S> + Send>,
 }
 
@@ -29,16 +29,21 @@ impl<S: Subsequence + 'static> Interleaved<S> {
     }
 }
 
-impl<S: Subsequence> Layout for Interleaved<S> {
+impl<S: Subsequence> BatchLayout for Interleaved<S> {
     type Numbers = S;
 
-    fn deal<T: Copy, const N: usize>(&mut self, start: u64, values: &mut [T], draw: impl Fn(&mut Thread<S>) -> [T; N]) {
+    fn deal<T: Copy, const N: usize>(
+        &mut self,
+        start: u64,
+        values: &mut [T],
+        draw: impl Fn(&mut RandomThread<S>) -> [T; N],
+    ) {
         let draws = values.as_chunks_mut().0;
         let first = (start % self.width as u64) as usize;
         let missing = (first + draws.len()).min(self.width).saturating_sub(self.threads.len());
-        self.threads.extend(self.unstarted.by_ref().take(missing).map(Thread::new));
+        self.threads.extend(self.unstarted.by_ref().take(missing).map(RandomThread::new));
 
-        let take_turns = |threads: &mut [Thread<S>], draws: &mut [[T; N]]| {
+        let take_turns = |threads: &mut [RandomThread<S>], draws: &mut [[T; N]]| {
             draws.iter_mut().zip(threads).for_each(|(place, thread)| *place = draw(thread));
         };
         let (first_round, rest) = draws.split_at_mut(draws.len().min(self.width - first));

@@ -11,18 +11,18 @@ use crate::poisson::Poisson;
 
 /// A word in the top bits of a `u64`.
 #[derive(Clone, Copy)]
-pub struct Word {
+pub struct TopWord {
     bits: u64,
     is_wide: bool,
 }
 
-impl Word {
-    pub fn narrow(bits: u32) -> Word {
-        Word { bits: u64::from(bits) << 32, is_wide: false }
+impl TopWord {
+    pub fn narrow(bits: u32) -> TopWord {
+        TopWord { bits: u64::from(bits) << 32, is_wide: false }
     }
 
-    pub fn wide(bits: u64) -> Word {
-        Word { bits, is_wide: true }
+    pub fn wide(bits: u64) -> TopWord {
+        TopWord { bits, is_wide: true }
     }
 
     fn top(self) -> u32 {
@@ -61,9 +61,9 @@ fn normal_quantile(value: u64, width: u32, probability: impl Fn(u64) -> f64) -> 
 }
 
 /// A sequence of words.
-pub trait Words {
+pub trait RandomWords {
     /// Fills `values` from the place `start`, with what `convert` makes of each word.
-    fn deal<T>(&mut self, start: u64, values: &mut [T], convert: impl Fn(Word) -> T);
+    fn deal<T>(&mut self, start: u64, values: &mut [T], convert: impl Fn(TopWord) -> T);
 
     fn fill(&mut self, start: u64, distribution: Distribution, poisson: Option<&Poisson>, bytes: &mut [u8]) {
         match distribution {

@@ -1,6 +1,6 @@
 //! The numbers that cuRAND's host API gives: its generators, their order in memory, and its distributions.
 //!
-//! A [`Generator`] is what the host keeps. It plans each [`Batch`] at once, and the batch takes its numbers when it is
+//! A [`Generator`] is what the host keeps. It plans each [`RandomBatch`] at once, and the batch takes its numbers when it is
 //! filled, which may be later and more than once. The recurrences are the published ones. How their values are laid
 //! out, and what a call leaves behind for the next, follows the manual and what an H100 was seen to do.
 //!
@@ -26,9 +26,9 @@ mod tests;
 mod xorwow;
 
 pub use algorithm::Algorithm;
-pub use batch::Batch;
+pub use batch::RandomBatch;
 pub use distribution::{Distribution, Moments};
-pub use generator::{Generator, Ordering, Processor, Refusal};
+pub use generator::{Generator, GeneratorRefusal, GeneratorSide, RandomOrdering};
 pub use mtgp32::Mtgp32Parameters;
 pub use poisson::{AliasTable, LARGEST_LAMBDA};
 pub use sobol::{MOST_DIMENSIONS, direction_vectors};

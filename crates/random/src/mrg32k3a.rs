@@ -22,16 +22,16 @@ const SECOND_FACTORS: [i64; 3] = [-1_370_589, 0, 527_612];
 const TO_UNIT: f64 = 2.328_306_549_837_829e-10;
 const TO_BITS: f64 = 1.000_000_048_662;
 
-type Terms = [u32; 3];
+type MrgState = [u32; 3];
 
 /// Some steps of a recurrence modulo `M`, as a matrix.
 #[derive(Clone, Copy)]
-struct Jump<const M: u64>([Terms; 3]);
+struct MrgJump<const M: u64>([MrgState; 3]);
 
-impl<const M: u64> Jump<M> {
-    fn new(factors: [i64; 3], steps: u128) -> Jump<M> {
-        let one_step = Jump([[0, 1, 0], [0, 0, 1], factors.map(|factor| factor.rem_euclid(M as i64) as u32)]);
-        let mut jump = Jump([[1, 0, 0], [0, 1, 0], [0, 0, 1]]);
+impl<const M: u64> MrgJump<M> {
+    fn new(factors: [i64; 3], steps: u128) -> MrgJump<M> {
+        let one_step = MrgJump([[0, 1, 0], [0, 0, 1], factors.map(|factor| factor.rem_euclid(M as i64) as u32)]);
+        let mut jump = MrgJump([[1, 0, 0], [0, 1, 0], [0, 0, 1]]);
         for bit in (0..u128::BITS - steps.leading_zeros()).rev() {
             jump = jump.times(jump);
             if steps >> bit & 1 == 1 {
@@ -41,30 +41,30 @@ impl<const M: u64> Jump<M> {
         jump
     }
 
-    fn dot(left: Terms, right: Terms) -> u32 {
+    fn dot(left: MrgState, right: MrgState) -> u32 {
         let products = left.into_iter().zip(right).map(|(a, b)| u64::from(a) * u64::from(b) % M);
         (products.sum::<u64>() % M) as u32
     }
 
-    fn times(self, other: Jump<M>) -> Jump<M> {
-        Jump(self.0.map(|row| array::from_fn(|column| Self::dot(row, other.0.map(|line| line[column])))))
+    fn times(self, other: MrgJump<M>) -> MrgJump<M> {
+        MrgJump(self.0.map(|row| array::from_fn(|column| Self::dot(row, other.0.map(|line| line[column])))))
     }
 
-    fn apply(self, terms: Terms) -> Terms {
+    fn apply(self, terms: MrgState) -> MrgState {
         self.0.map(|row| Self::dot(row, terms))
     }
 }
 
 #[inline]
-fn stepped<const M: u64>(factors: [i64; 3], terms: Terms) -> Terms {
+fn stepped<const M: u64>(factors: [i64; 3], terms: MrgState) -> MrgState {
     let sum: i64 = (0..3).map(|index| factors[index] * i64::from(terms[index])).sum();
     [terms[1], terms[2], sum.rem_euclid(M as i64) as u32]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mrg32k3a {
-    first: Terms,
-    second: Terms,
+    first: MrgState,
+    second: MrgState,
 }
 
 impl Mrg32k3a {
@@ -79,8 +79,8 @@ impl Mrg32k3a {
     }
 
     fn jump(steps: u128) -> impl Fn(&Mrg32k3a) -> Mrg32k3a {
-        let first = Jump::<M1>::new(FIRST_FACTORS, steps);
-        let second = Jump::<M2>::new(SECOND_FACTORS, steps);
+        let first = MrgJump::<M1>::new(FIRST_FACTORS, steps);
+        let second = MrgJump::<M2>::new(SECOND_FACTORS, steps);
         move |from| Mrg32k3a { first: first.apply(from.first), second: second.apply(from.second) }
     }
 

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::inversion::{Word, Words};
+use crate::inversion::{RandomWords, TopWord};
 
 const TWISTERS: usize = 192;
 const LEGACY_TWISTERS: usize = 64;
@@ -110,12 +110,12 @@ impl Mtgp32 {
     }
 }
 
-impl Words for Mtgp32 {
+impl RandomWords for Mtgp32 {
     /// `start` counts back from the end of the round: it is the number of words that are left.
-    fn deal<T>(&mut self, start: u64, values: &mut [T], convert: impl Fn(Word) -> T) {
+    fn deal<T>(&mut self, start: u64, values: &mut [T], convert: impl Fn(TopWord) -> T) {
         let round_words = self.states.len() * BLOCK;
         let copy = |places: &mut [T], words: &[u32]| {
-            places.iter_mut().zip(words).for_each(|(place, word)| *place = convert(Word::narrow(*word)));
+            places.iter_mut().zip(words).for_each(|(place, word)| *place = convert(TopWord::narrow(*word)));
         };
         let (leftovers, rest) = values.split_at_mut(values.len().min(start as usize));
         copy(leftovers, &self.round.as_flattened()[round_words - start as usize..]);

@@ -4,7 +4,7 @@
 //! A batch may end inside a group. That thread's counter then stays, and the next batch makes the whole group again, in
 //! its own distribution, and takes the rest.
 
-use crate::subsequence::{Layout, Subsequence, Thread};
+use crate::subsequence::{BatchLayout, RandomThread, Subsequence};
 
 const THREADS: u64 = 65_536;
 pub const GROUP: usize = 4;
@@ -34,7 +34,7 @@ fn block(key: u64, counter: u64, subsequence: u64) -> [u32; 4] {
 }
 
 /// The words of one thread's blocks, from some counter on.
-pub struct Blocks {
+pub struct PhiloxBlocks {
     key: u64,
     subsequence: u64,
     counter: u64,
@@ -42,7 +42,7 @@ pub struct Blocks {
     taken: usize,
 }
 
-impl Subsequence for Blocks {
+impl Subsequence for PhiloxBlocks {
     #[inline(always)]
     fn bits(&mut self) -> u32 {
         if self.taken.is_multiple_of(4) {
@@ -78,11 +78,11 @@ impl Philox {
     fn group<T: Copy, const N: usize>(
         &self,
         thread: usize,
-        draw: impl Fn(&mut Thread<Blocks>) -> [T; N],
+        draw: impl Fn(&mut RandomThread<PhiloxBlocks>) -> [T; N],
     ) -> ([T; GROUP], u64) {
         let counter = self.counters[thread];
-        let blocks = Blocks { key: self.key, subsequence: thread as u64, counter, words: [0; 4], taken: 0 };
-        let mut thread = Thread::new(blocks);
+        let blocks = PhiloxBlocks { key: self.key, subsequence: thread as u64, counter, words: [0; 4], taken: 0 };
+        let mut thread = RandomThread::new(blocks);
         let mut drawn = draw(&mut thread);
         let mut group = [drawn[0]; GROUP];
         for index in 1..GROUP {
@@ -95,14 +95,14 @@ impl Philox {
     }
 }
 
-impl Layout for Philox {
-    type Numbers = Blocks;
+impl BatchLayout for Philox {
+    type Numbers = PhiloxBlocks;
 
     fn deal<T: Copy, const N: usize>(
         &mut self,
         start: u64,
         mut values: &mut [T],
-        draw: impl Fn(&mut Thread<Blocks>) -> [T; N],
+        draw: impl Fn(&mut RandomThread<PhiloxBlocks>) -> [T; N],
     ) {
         let start = start % (THREADS * GROUP as u64);
         self.start_threads((start + values.len() as u64).div_ceil(GROUP as u64));

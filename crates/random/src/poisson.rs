@@ -18,41 +18,41 @@ impl Methods {
 }
 
 pub enum Poisson {
-    Table(Table),
+    Table(PoissonTable),
     Normal(Moments),
 }
 
 impl Poisson {
     pub fn new(lambda: f64, methods: Methods) -> Poisson {
         if lambda < methods.alias_below {
-            Poisson::Table(Table::Alias(AliasTable::new(lambda)))
+            Poisson::Table(PoissonTable::Alias(AliasTable::new(lambda)))
         } else if lambda < methods.search_below {
             let (least, mut sums) = probabilities(lambda);
             for index in 1..sums.len() {
                 sums[index] += sums[index - 1];
             }
-            Poisson::Table(Table::Cumulative { least, sums })
+            Poisson::Table(PoissonTable::Cumulative { least, sums })
         } else {
             Poisson::Normal(Moments { mean: lambda, deviation: lambda.sqrt() })
         }
     }
 }
 
-pub enum Table {
+pub enum PoissonTable {
     Alias(AliasTable),
     Cumulative { least: u32, sums: Vec<f64> },
 }
 
-impl Table {
+impl PoissonTable {
     /// `uniform` is in (0, 1].
     #[inline]
     pub fn value_at(&self, uniform: f64) -> u32 {
         match self {
-            Table::Alias(AliasTable { least, thresholds, aliases }) => {
+            PoissonTable::Alias(AliasTable { least, thresholds, aliases }) => {
                 let column = ((uniform * aliases.len() as f64) as usize).min(aliases.len() - 1);
                 least + if uniform < thresholds[column] { column as u32 } else { aliases[column] }
             }
-            Table::Cumulative { least, sums } => {
+            PoissonTable::Cumulative { least, sums } => {
                 least + sums.partition_point(|sum| *sum < uniform).min(sums.len() - 1) as u32
             }
         }

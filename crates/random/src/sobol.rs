@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use ::sobol::params::JoeKuoD6;
 
-use crate::inversion::{Word, Words};
+use crate::inversion::{RandomWords, TopWord};
 
 pub const MOST_DIMENSIONS: usize = 20_000;
 /// Most programs need no more, and these are ready much sooner.
@@ -30,8 +30,8 @@ pub struct Sobol {
     pub is_wide: bool,
 }
 
-impl Words for Sobol {
-    fn deal<T>(&mut self, start: u64, values: &mut [T], convert: impl Fn(Word) -> T) {
+impl RandomWords for Sobol {
+    fn deal<T>(&mut self, start: u64, values: &mut [T], convert: impl Fn(TopWord) -> T) {
         let width = if self.is_wide { 64 } else { 32 };
         let first = start & (u64::MAX >> (64 - width));
         let gray_code = first ^ (first >> 1);
@@ -39,7 +39,7 @@ impl Words for Sobol {
         for (coordinates, vectors) in values.chunks_mut(points.max(1)).zip(direction_vectors(self.dimensions)) {
             let mut bits = (0..width).filter(|bit| gray_code >> bit & 1 == 1).fold(0, |sum, bit| sum ^ vectors[bit]);
             for (step, place) in coordinates.iter_mut().enumerate() {
-                *place = convert(if self.is_wide { Word::wide(bits) } else { Word::narrow((bits >> 32) as u32) });
+                *place = convert(if self.is_wide { TopWord::wide(bits) } else { TopWord::narrow((bits >> 32) as u32) });
                 // After its last point the sequence begins again.
                 bits ^= vectors[(first.wrapping_add(step as u64).trailing_ones() as usize).min(width - 1)];
             }

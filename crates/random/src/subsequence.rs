@@ -45,15 +45,15 @@ pub trait Subsequence {
     }
 }
 
-pub struct Thread<S> {
+pub struct RandomThread<S> {
     pub numbers: S,
     /// The second of a pair of normal values, of which a Poisson value has used the first.
     spare: Option<f32>,
 }
 
-impl<S: Subsequence> Thread<S> {
-    pub fn new(numbers: S) -> Thread<S> {
-        Thread { numbers, spare: None }
+impl<S: Subsequence> RandomThread<S> {
+    pub fn new(numbers: S) -> RandomThread<S> {
+        RandomThread { numbers, spare: None }
     }
 
     fn normal(&mut self) -> f32 {
@@ -73,7 +73,7 @@ impl<S: Subsequence> Thread<S> {
 }
 
 /// Which thread makes which values of a batch.
-pub trait Layout {
+pub trait BatchLayout {
     type Numbers: Subsequence;
 
     /// Fills `values` from the place `start` in the layout. Each `draw` gives `N` neighbouring values.
@@ -81,7 +81,7 @@ pub trait Layout {
         &mut self,
         start: u64,
         values: &mut [T],
-        draw: impl Fn(&mut Thread<Self::Numbers>) -> [T; N],
+        draw: impl Fn(&mut RandomThread<Self::Numbers>) -> [T; N],
     );
 
     fn fill(&mut self, start: u64, distribution: Distribution, poisson: Option<&Poisson>, bytes: &mut [u8]) {

@@ -3,12 +3,12 @@ use crate::*;
 const STANDARD: Moments = Moments { mean: 0.0, deviation: 1.0 };
 
 fn seeded(algorithm: Algorithm) -> Generator {
-    let mut generator = Generator::new(algorithm, Processor::Device);
+    let mut generator = Generator::new(algorithm, GeneratorSide::Device);
     generator.set_seed(1234).unwrap();
     generator
 }
 
-fn filled(batch: &Batch, words: u64) -> Vec<u32> {
+fn filled(batch: &RandomBatch, words: u64) -> Vec<u32> {
     let mut bytes = vec![0; 4 * words as usize];
     batch.fill(&mut bytes);
     bytes.as_chunks().0.iter().map(|word| u32::from_ne_bytes(*word)).collect()
@@ -25,11 +25,11 @@ fn bits(generator: &mut Generator, count: u64) -> Vec<u32> {
 #[test]
 fn bits_are_those_of_an_h100() {
     for (algorithm, ordering, expected) in [
-        (Algorithm::Xorwow, Ordering::Default, [624778773, 3522650202, 1378181827, 524804964]),
-        (Algorithm::Xorwow, Ordering::Seeded, [624778773, 2069044768, 1245917840, 1179728649]),
-        (Algorithm::Mrg32k3a, Ordering::Default, [3379073520, 653317650, 3869769518, 1307249956]),
-        (Algorithm::Mrg32k3a, Ordering::Legacy, [3379073520, 653317650, 1410194085, 2809871431]),
-        (Algorithm::Philox, Ordering::Default, [546353992, 3665621163, 4164562676, 1867931545]),
+        (Algorithm::Xorwow, RandomOrdering::Default, [624778773, 3522650202, 1378181827, 524804964]),
+        (Algorithm::Xorwow, RandomOrdering::Seeded, [624778773, 2069044768, 1245917840, 1179728649]),
+        (Algorithm::Mrg32k3a, RandomOrdering::Default, [3379073520, 653317650, 3869769518, 1307249956]),
+        (Algorithm::Mrg32k3a, RandomOrdering::Legacy, [3379073520, 653317650, 1410194085, 2809871431]),
+        (Algorithm::Philox, RandomOrdering::Default, [546353992, 3665621163, 4164562676, 1867931545]),
     ] {
         let mut generator = seeded(algorithm);
         generator.set_ordering(ordering).unwrap();
@@ -57,7 +57,7 @@ fn a_new_seed_does_not_rewind() {
     for (algorithm, used, resumes_at) in
         [(Algorithm::Xorwow, 9000, 9000), (Algorithm::Philox, 9000, 2250), (Algorithm::Philox, 3, 3)]
     {
-        let mut generator = Generator::new(algorithm.clone(), Processor::Device);
+        let mut generator = Generator::new(algorithm.clone(), GeneratorSide::Device);
         bits(&mut generator, used);
         generator.set_seed(1234).unwrap();
         assert_eq!(bits(&mut generator, 4), bits(&mut seeded(algorithm), 9004)[resumes_at..][..4]);
@@ -74,7 +74,7 @@ fn a_batch_that_is_filled_again_moves_only_its_finished_threads_on() {
 
 #[test]
 fn sobol_points_lie_dimension_by_dimension() {
-    let mut generator = Generator::new(Algorithm::Sobol32, Processor::Device);
+    let mut generator = Generator::new(Algorithm::Sobol32, GeneratorSide::Device);
     generator.set_dimensions(3).unwrap();
     let mut sixteenths = |count| bits(&mut generator, count).iter().map(|word| word >> 28).collect::<Vec<_>>();
     assert_eq!(sixteenths(12), [0, 8, 12, 4, 0, 8, 4, 12, 0, 8, 4, 12]);
@@ -96,7 +96,7 @@ fn distributions_have_their_moments() {
     ];
     for algorithm in [Algorithm::Xorwow, Algorithm::Mrg32k3a, Algorithm::Philox, Algorithm::Sobol32, Algorithm::Sobol64]
     {
-        let mut generator = Generator::new(algorithm, Processor::Device);
+        let mut generator = Generator::new(algorithm, GeneratorSide::Device);
         for (distribution, expected) in cases {
             let value = |word: u32| match distribution {
                 Distribution::Poisson { .. } => f64::from(word),
@@ -114,7 +114,7 @@ fn distributions_have_their_moments() {
 #[test]
 fn a_refused_batch_uses_no_numbers() {
     let mut generator = seeded(Algorithm::Xorwow);
-    assert_eq!(generator.batch(Distribution::Normal(STANDARD), 3).err(), Some(Refusal::OddCount(3)));
+    assert_eq!(generator.batch(Distribution::Normal(STANDARD), 3).err(), Some(GeneratorRefusal::OddCount(3)));
     assert!(generator.batch(Distribution::Poisson { lambda: f64::NAN }, 2).is_err());
     assert_eq!(bits(&mut generator, 1), [624778773]);
 }

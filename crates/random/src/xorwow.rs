@@ -14,21 +14,21 @@ const WEYL_STEP: u32 = 362_437;
 /// Between the seeds of neighbouring threads, in the ordering that gives each its own.
 const SEED_STEP: u64 = 3_133_713;
 
-type Register = [u32; 5];
+type XorwowState = [u32; 5];
 
 /// A linear map of the register, as the image of each of its bits.
-struct Jump([Register; 160]);
+struct XorwowJump([XorwowState; 160]);
 
 /// The jumps by 1, 2, 4 and so on up to a whole subsequence.
-static JUMPS: LazyLock<Vec<Jump>> = LazyLock::new(|| {
+static JUMPS: LazyLock<Vec<XorwowJump>> = LazyLock::new(|| {
     let unit = |bit: usize| array::from_fn(|word| u32::from(word == bit / 32) << (bit % 32));
-    let one_step = Jump(array::from_fn(|bit| shifted(unit(bit))));
-    let doubled = |jump: &Jump| Some(Jump(jump.0.map(|image| jump.apply(image))));
+    let one_step = XorwowJump(array::from_fn(|bit| shifted(unit(bit))));
+    let doubled = |jump: &XorwowJump| Some(XorwowJump(jump.0.map(|image| jump.apply(image))));
     successors(Some(one_step), doubled).take(SUBSEQUENCE_LOG2 + 1).collect()
 });
 
-impl Jump {
-    fn apply(&self, register: Register) -> Register {
+impl XorwowJump {
+    fn apply(&self, register: XorwowState) -> XorwowState {
         let mut sum = [0; 5];
         for (mut word, images) in register.into_iter().zip(self.0.chunks(32)) {
             while word != 0 {
@@ -42,14 +42,14 @@ impl Jump {
 }
 
 #[inline]
-fn shifted([x, y, z, w, v]: Register) -> Register {
+fn shifted([x, y, z, w, v]: XorwowState) -> XorwowState {
     let t = x ^ (x >> 2);
     [y, z, w, v, v ^ (v << 4) ^ t ^ (t << 1)]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Xorwow {
-    register: Register,
+    register: XorwowState,
     weyl: u32,
 }
 

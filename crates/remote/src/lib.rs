@@ -1,7 +1,7 @@
 //! What the debugger's front end and the program say to each other. It holds no logic of either.
 //!
 //! They meet in a [`Folder`]. The front end leaves its [`Orders`] there, which each launch reads. A process that stops
-//! connects to the folder's socket, says so, and answers one [`Request`] after another until it goes on.
+//! connects to the folder's socket, says so, and answers one [`DebugRequest`] after another until it goes on.
 
 #![forbid(unsafe_code)]
 
@@ -25,12 +25,12 @@ pub struct Orders {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Breakpoint {
     pub number: u32,
-    pub target: Target,
+    pub target: BreakTarget,
     pub condition: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Target {
+pub enum BreakTarget {
     /// `file` is the end of a path, and empty for any of the user's files.
     Line { file: String, line: u32 },
     /// A kernel, or a function that one calls.
@@ -43,9 +43,9 @@ pub struct Watchpoint {
     pub expression: String,
 }
 
-/// `frame` counts from the innermost of [`Request::Backtrace`].
+/// `frame` counts from the innermost of [`DebugRequest::Backtrace`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Request {
+pub enum DebugRequest {
     Move(Motion),
     Thread {
         block: [u32; 3],
@@ -88,8 +88,8 @@ pub enum Request {
 pub enum Motion {
     Continue,
     ReverseContinue,
-    Step(Stride),
-    ReverseStep(Stride),
+    Step(StepKind),
+    ReverseStep(StepKind),
     /// To where every thread has ended.
     EndOfLaunch,
     /// Goes on as if there had been no stop.
@@ -97,7 +97,7 @@ pub enum Motion {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stride {
+pub enum StepKind {
     Into,
     Over,
     Out,
@@ -105,19 +105,19 @@ pub enum Stride {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reply {
-    Stopped(Box<Stop>),
+    Stopped(Box<DebugStop>),
     /// The program goes on, and the connection ends.
     Left,
     Text(String),
     Frames(Vec<Frame>),
-    Values(Vec<Shown>),
+    Values(Vec<ShownValue>),
     Names(Vec<String>),
     /// Why there is no answer. Nothing has changed.
     Refused(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stop {
+pub struct DebugStop {
     pub reason: Reason,
     /// Such as "kernel sum<<<(4,1,1), (256,1,1)>>>, launched at sum.cu:31".
     pub launch: String,
@@ -153,7 +153,7 @@ pub enum Reason {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shown {
+pub struct ShownValue {
     pub expression: String,
     /// Its name among the parts of another value.
     pub label: String,

@@ -31,7 +31,7 @@ pub struct RangeTotal {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct NvtxMark {
     pub name: String,
     pub domain: String,
     /// On the host's clock.
@@ -47,9 +47,9 @@ pub struct Annotations {
     /// The longest first. They count omitted ranges too.
     pub totals: Vec<RangeTotal>,
     pub omitted_totals: u64,
-    pub marks: Vec<Mark>,
+    pub marks: Vec<NvtxMark>,
     pub omitted_marks: u64,
-    /// By [`crate::Span::stream`].
+    /// By [`crate::TimelineSpan::stream`].
     pub stream_names: BTreeMap<u32, String>,
 }
 

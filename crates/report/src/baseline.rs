@@ -34,7 +34,7 @@ pub struct Baseline {
 
 /// One kernel, before and after.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Comparison {
+pub struct KernelComparison {
     pub kernel: String,
     pub before: Totals,
     pub after: Totals,
@@ -155,7 +155,7 @@ impl Baseline {
             let after = Totals::of(&kernel);
             report.findings.extend(self.regression(&kernel, before, after));
             let reasons = changes::reasons(earlier, &kernel);
-            report.baseline.push(Comparison { kernel: kernel.kernel, before, after, reasons });
+            report.baseline.push(KernelComparison { kernel: kernel.kernel, before, after, reasons });
         }
         report.baseline_run = Some(run);
     }

@@ -113,18 +113,18 @@ fn last_brackets<'a, 'b>(
 }
 
 /// The positions among the tokens of a kernel's `__global__`, and of the braces around its body.
-pub struct Extent {
+pub struct KernelExtent {
     pub start: usize,
     pub open: usize,
     pub end: usize,
 }
 
 /// None also if a macro declares the kernel that holds this line.
-pub fn kernel_around(tokens: &[Token], inside: u32) -> Option<Extent> {
+pub fn kernel_around(tokens: &[Token], inside: u32) -> Option<KernelExtent> {
     let start = tokens.iter().rposition(|token| token.text == "__global__" && token.line <= inside)?;
     let open = (start..tokens.len()).find(|&index| tokens[index].text == "{")?;
     let end = open + closing(&tokens[open..], "{", "}")?;
-    (tokens[end].line >= inside).then_some(Extent { start, open, end })
+    (tokens[end].line >= inside).then_some(KernelExtent { start, open, end })
 }
 
 /// The position of the bracket that matches the first token.

@@ -125,7 +125,7 @@ pub enum ObjectKind {
 
 /// An address, and the object that it lies in or near.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Spot {
+pub struct AddressEvidence {
     pub address: Option<u64>,
     pub object: Option<Object>,
 }
@@ -136,38 +136,38 @@ impl Object {
     }
 }
 
-impl Spot {
+impl AddressEvidence {
     /// An address that is near no object.
-    pub fn stray(address: u64) -> Spot {
-        Spot { address: Some(address), object: None }
+    pub fn stray(address: u64) -> AddressEvidence {
+        AddressEvidence { address: Some(address), object: None }
     }
 
     /// `offset` bytes from the start of an object of `size` bytes.
-    pub fn inside(kind: ObjectKind, size: u64, offset: i64, address: u64) -> Spot {
-        Spot { address: Some(address), ..Spot::in_host(kind, size, offset) }
+    pub fn inside(kind: ObjectKind, size: u64, offset: i64, address: u64) -> AddressEvidence {
+        AddressEvidence { address: Some(address), ..AddressEvidence::in_host(kind, size, offset) }
     }
 
     /// The same in the host's own memory.
-    pub fn in_host(kind: ObjectKind, size: u64, offset: i64) -> Spot {
-        Spot {
+    pub fn in_host(kind: ObjectKind, size: u64, offset: i64) -> AddressEvidence {
+        AddressEvidence {
             address: None,
             object: Some(Object { size: Some(size), offset: Some(offset), ..Object::new(kind, None) }),
         }
     }
 
     /// An object that has no address, or none that is known.
-    pub fn handle(kind: ObjectKind, name: impl Into<String>) -> Spot {
-        Spot { address: None, object: Some(Object::new(kind, Some(name.into()))) }
+    pub fn handle(kind: ObjectKind, name: impl Into<String>) -> AddressEvidence {
+        AddressEvidence { address: None, object: Some(Object::new(kind, Some(name.into()))) }
     }
 
-    pub fn named(mut self, name: Option<String>) -> Spot {
+    pub fn named(mut self, name: Option<String>) -> AddressEvidence {
         if let Some(object) = &mut self.object {
             object.name = name;
         }
         self
     }
 
-    pub fn element(mut self, element: Option<String>) -> Spot {
+    pub fn element(mut self, element: Option<String>) -> AddressEvidence {
         if let Some(object) = &mut self.object {
             object.element = element;
         }
@@ -215,8 +215,8 @@ impl Evidence {
         Evidence { bytes: Some(bytes), ..self }
     }
 
-    pub fn on(self, spot: impl Into<Option<Spot>>) -> Evidence {
-        let Spot { address, object } = spot.into().unwrap_or_default();
+    pub fn on(self, spot: impl Into<Option<AddressEvidence>>) -> Evidence {
+        let AddressEvidence { address, object } = spot.into().unwrap_or_default();
         Evidence { address, object, ..self }
     }
 }

@@ -114,14 +114,14 @@ pub struct Finding {
 
 /// What fills [`Finding::context`] and [`Finding::launched_at`].
 #[derive(Clone, Debug)]
-pub struct Context {
+pub struct FindingContext {
     pub text: String,
     pub launched_at: Option<Location>,
 }
 
-impl<T: Into<String>> From<T> for Context {
+impl<T: Into<String>> From<T> for FindingContext {
     fn from(text: T) -> Self {
-        Context { text: text.into(), launched_at: None }
+        FindingContext { text: text.into(), launched_at: None }
     }
 }
 
@@ -169,8 +169,8 @@ impl Finding {
         }
     }
 
-    pub fn context(self, context: impl Into<Context>) -> Self {
-        let Context { text, launched_at } = context.into();
+    pub fn context(self, context: impl Into<FindingContext>) -> Self {
+        let FindingContext { text, launched_at } = context.into();
         Finding { context: text, launched_at, ..self }
     }
 

@@ -9,7 +9,7 @@ use crate::{
 
 /// What the command knows of a run, beside its records.
 #[derive(Clone, Debug, Default)]
-pub struct Outcome {
+pub struct RunOutcome {
     pub mode: Mode,
     /// The device model's name.
     pub gpu: String,
@@ -25,7 +25,7 @@ pub struct Outcome {
 }
 
 /// Folds the records, applies the policy, and settles the status and the exit code.
-pub fn gather(records: impl IntoIterator<Item = Record>, outcome: Outcome, policy: &Policy) -> Report {
+pub fn gather(records: impl IntoIterator<Item = Record>, outcome: RunOutcome, policy: &Policy) -> Report {
     let mut report = Report {
         schema: Report::SCHEMA,
         mode: outcome.mode,
@@ -36,7 +36,7 @@ pub fn gather(records: impl IntoIterator<Item = Record>, outcome: Outcome, polic
         compiler_output: outcome.compiler_output,
         ..Report::default()
     };
-    let mut findings = Findings::default();
+    let mut findings = GatheredFindings::default();
     let mut costs = Costs::default();
     let mut processes = 0;
     let mut notices = BTreeSet::new();
@@ -92,12 +92,12 @@ fn left_by(stop: &Stop) -> Unchecked {
 }
 
 #[derive(Default)]
-struct Findings {
+struct GatheredFindings {
     /// Each with the number of its occurrences that the program handled.
     by_key: HashMap<FindingKey, (Finding, u64)>,
 }
 
-impl Findings {
+impl GatheredFindings {
     fn add(&mut self, finding: Finding) {
         let key = finding.key();
         let severity = finding.severity;

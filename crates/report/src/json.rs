@@ -11,7 +11,7 @@ const INDENTED_LEVELS: usize = 4;
 
 pub fn text(value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    value.serialize(&mut Serializer::with_formatter(&mut bytes, Layout::default()))?;
+    value.serialize(&mut Serializer::with_formatter(&mut bytes, JsonLayout::default()))?;
     bytes.push(b'\n');
     Ok(bytes)
 }
@@ -36,13 +36,13 @@ pub fn parse(text: &str) -> serde_json::Result<Value> {
 }
 
 #[derive(Default)]
-struct Layout {
+struct JsonLayout {
     depth: usize,
     /// Whether the innermost array or object has no item yet.
     is_empty: bool,
 }
 
-impl Layout {
+impl JsonLayout {
     fn open<W: Write + ?Sized>(&mut self, out: &mut W, bracket: &str) -> io::Result<()> {
         self.depth += 1;
         self.is_empty = true;
@@ -68,7 +68,7 @@ impl Layout {
     }
 }
 
-impl Formatter for Layout {
+impl Formatter for JsonLayout {
     fn begin_array<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
         self.open(out, "[")
     }

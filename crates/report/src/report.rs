@@ -8,8 +8,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Comparison, Finding, Hint, Launch, LibraryCall, Mismatch, Mode, Peaks, RunComparison, Severity, Stop, Summary,
-    Timeline, Transfer, Unchecked, json,
+    Finding, Hint, KernelComparison, Launch, LibraryCall, Mismatch, Mode, Peaks, RunComparison, Severity, Stop,
+    Summary, Timeline, Transfer, Unchecked, json,
 };
 
 /// How a run ended. Later variants take precedence over earlier ones.
@@ -79,7 +79,7 @@ pub struct Report {
     pub timeline: Timeline,
     /// The kernels that `--baseline` also has.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub baseline: Vec<Comparison>,
+    pub baseline: Vec<KernelComparison>,
     /// The rest of the comparison with `--baseline`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline_run: Option<RunComparison>,

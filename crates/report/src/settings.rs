@@ -28,7 +28,7 @@ pub enum Engine {
 /// What `cudaEventElapsedTime` measures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Clock {
+pub enum EventClock {
     #[default]
     Wall,
     Model,
@@ -59,10 +59,10 @@ pub struct Settings {
     /// `check` holds the program to the memory model with no allowance.
     pub strict: bool,
     pub audience: Audience,
-    pub clock: Clock,
+    pub clock: EventClock,
     /// The file that records are appended to. Without one, findings go straight to standard error.
     pub records: Option<PathBuf>,
-    pub capture: Option<Capture>,
+    pub capture: Option<CaptureSettings>,
     /// A replay runs only so many blocks of its launch.
     pub blocks: Option<u64>,
     /// A replay's results are compared with the real GPU's.
@@ -73,7 +73,7 @@ pub struct Settings {
 
 /// How launches are written to files, by the virtual GPU or on a real one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Capture {
+pub struct CaptureSettings {
     pub folder: PathBuf,
     /// Otherwise each file is needed only until it has been replayed.
     pub is_kept: bool,
@@ -100,7 +100,7 @@ impl Default for Settings {
             kernel: None,
             strict: false,
             audience: Audience::Program,
-            clock: Clock::Wall,
+            clock: EventClock::Wall,
             records: None,
             capture: None,
             blocks: None,

@@ -55,15 +55,15 @@ pub struct Summary {
 pub struct KernelSummary {
     pub kernel: String,
     #[serde(flatten)]
-    pub all: Group,
+    pub all: LaunchGroup,
     /// Its launches by shape, bottleneck and time, the longest in total first. Empty if they are all of one kind.
     #[serde(skip)]
-    pub kinds: Vec<Group>,
+    pub kinds: Vec<LaunchGroup>,
 }
 
 /// Some launches of one kernel.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Group {
+pub struct LaunchGroup {
     pub count: u64,
     /// With their page faults.
     pub total_seconds: f64,
@@ -82,7 +82,7 @@ impl Summary {
 
 impl Report {
     pub fn summary(&self) -> Summary {
-        let group = |folded: Launch| Group {
+        let group = |folded: Launch| LaunchGroup {
             count: folded.count,
             total_seconds: folded.total_seconds(),
             shares: self.peaks.map(|peaks| peaks.shares(&folded)).unwrap_or_default(),

@@ -85,7 +85,7 @@ pub enum SpanKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Span {
+pub struct TimelineSpan {
     pub kind: SpanKind,
     /// A kernel's name, or words such as "4 MiB to the device".
     pub name: String,
@@ -111,7 +111,7 @@ pub struct Timeline {
     /// When the last span ends, omitted ones included.
     pub seconds: f64,
     /// The first [`Timeline::MAX_SPANS`].
-    pub spans: Vec<Span>,
+    pub spans: Vec<TimelineSpan>,
     pub omitted_spans: u64,
     #[serde(skip_serializing_if = "Annotations::is_empty")]
     pub nvtx: Annotations,
@@ -124,7 +124,7 @@ impl Timeline {
         self.spans.is_empty() && self.omitted_spans == 0 && self.nvtx.is_empty()
     }
 
-    pub fn push(&mut self, span: Span) {
+    pub fn push(&mut self, span: TimelineSpan) {
         self.seconds = self.seconds.max(span.end);
         if self.spans.len() < Timeline::MAX_SPANS {
             self.spans.push(span);

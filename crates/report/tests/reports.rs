@@ -34,7 +34,8 @@ impl Run {
     }
 
     fn report(&self, mode: Mode, exit_code: i32, policy: &Policy) -> Report {
-        let outcome = Outcome { mode, gpu: "a100".into(), program_exit_code: Some(exit_code), ..Outcome::default() };
+        let outcome =
+            RunOutcome { mode, gpu: "a100".into(), program_exit_code: Some(exit_code), ..RunOutcome::default() };
         gather(read_records(&self.folder.path().join("records")), outcome, policy)
     }
 
@@ -170,7 +171,7 @@ fn a_report_stays_within_its_limits() {
     let finding = |kind, line| Record::Finding(Box::new(Finding::new(kind, "").at(Location::new("a.cu", line, 0))));
     let leaks = (1..=10_000).map(|line| finding(Kind::Leak, line));
     let records = (0..1500).map(launch).chain(leaks).chain([finding(Kind::DataRace, 20_000)]);
-    let report = gather(records, Outcome::default(), &Policy::default());
+    let report = gather(records, RunOutcome::default(), &Policy::default());
 
     // Nine of the 30 kernels first run when the report is full.
     assert_eq!(report.launches.len(), Costs::MAX_ENTRIES + 9);

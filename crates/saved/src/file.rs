@@ -21,11 +21,11 @@ const END: &[u8] = b"end\n";
 #[error("{} {fault}", path.display())]
 pub struct Error {
     path: PathBuf,
-    fault: Fault,
+    fault: FileFault,
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+enum FileFault {
     #[error("cannot be read: {0}")]
     Unreadable(io::Error),
     #[error("is no saved launch; `--save-launches FOLDER` writes them")]
@@ -38,12 +38,12 @@ enum Fault {
     Damaged(String),
 }
 
-impl From<io::Error> for Fault {
-    fn from(error: io::Error) -> Fault {
+impl From<io::Error> for FileFault {
+    fn from(error: io::Error) -> FileFault {
         match error.kind() {
-            io::ErrorKind::UnexpectedEof => Fault::Cut,
-            _ if error.raw_os_error().is_some() => Fault::Unreadable(error),
-            _ => Fault::Damaged(error.to_string()),
+            io::ErrorKind::UnexpectedEof => FileFault::Cut,
+            _ if error.raw_os_error().is_some() => FileFault::Unreadable(error),
+            _ => FileFault::Damaged(error.to_string()),
         }
     }
 }
@@ -77,37 +77,37 @@ impl Launch {
     }
 }
 
-fn with_file(path: &Path, read: impl FnOnce(BufReader<File>) -> Result<Launch, Fault>) -> Result<Launch, Error> {
-    let file = File::open(path).map_err(Fault::Unreadable);
+fn with_file(path: &Path, read: impl FnOnce(BufReader<File>) -> Result<Launch, FileFault>) -> Result<Launch, Error> {
+    let file = File::open(path).map_err(FileFault::Unreadable);
     file.and_then(|file| read(BufReader::new(file))).map_err(|fault| Error { path: path.to_owned(), fault })
 }
 
-fn frame<R: BufRead>(mut file: R) -> Result<FrameDecoder<R>, Fault> {
+fn frame<R: BufRead>(mut file: R) -> Result<FrameDecoder<R>, FileFault> {
     let mut line = Vec::new();
     file.by_ref().take(LONGEST_SIGNATURE).read_until(b'\n', &mut line)?;
     let version = str::from_utf8(&line).ok().and_then(|line| line.strip_prefix(SIGNATURE)?.trim_end().parse().ok());
     match version {
         Some(VERSION) => Ok(FrameDecoder::new(file)),
-        Some(newer) if newer > VERSION => Err(Fault::Newer(newer)),
-        _ if SIGNATURE.as_bytes().starts_with(&line) => Err(Fault::Cut),
-        _ => Err(Fault::Foreign),
+        Some(newer) if newer > VERSION => Err(FileFault::Newer(newer)),
+        _ if SIGNATURE.as_bytes().starts_with(&line) => Err(FileFault::Cut),
+        _ => Err(FileFault::Foreign),
     }
 }
 
-fn heading(contents: &mut impl BufRead) -> Result<Launch, Fault> {
+fn heading(contents: &mut impl BufRead) -> Result<Launch, FileFault> {
     let mut line = Vec::new();
     contents.take(LONGEST_HEADING).read_until(b'\n', &mut line)?;
     if line.last() != Some(&b'\n') {
-        return Err(Fault::Cut);
+        return Err(FileFault::Cut);
     }
-    serde_json::from_slice(&line).map_err(|error| Fault::Damaged(error.to_string()))
+    serde_json::from_slice(&line).map_err(|error| FileFault::Damaged(error.to_string()))
 }
 
-fn whole(file: impl BufRead) -> Result<Launch, Fault> {
+fn whole(file: impl BufRead) -> Result<Launch, FileFault> {
     let mut contents = frame(file)?;
     let mut launch = heading(&mut contents)?;
     if !launch.buffers.is_sorted_by(|earlier, later| earlier.end() <= later.address) {
-        return Err(Fault::Damaged("its buffers overlap".to_owned()));
+        return Err(FileFault::Damaged("its buffers overlap".to_owned()));
     }
     let has_results = launch.has_results();
     for buffer in launch.buffers.iter_mut().filter(|buffer| !buffer.is_freed) {
@@ -117,32 +117,36 @@ fn whole(file: impl BufRead) -> Result<Launch, Fault> {
         }
     }
     if bytes(&mut contents, END.len() as u64)? != END {
-        return Err(Fault::Damaged("its buffers are not as long as it says".to_owned()));
+        return Err(FileFault::Damaged("its buffers are not as long as it says".to_owned()));
     }
     Ok(launch)
 }
 
 /// Takes memory only as the bytes come, whatever `count` claims.
-fn bytes(contents: &mut impl Read, count: u64) -> Result<Vec<u8>, Fault> {
+fn bytes(contents: &mut impl Read, count: u64) -> Result<Vec<u8>, FileFault> {
     let mut bytes = Vec::new();
     contents.take(count).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 == count { Ok(bytes) } else { Err(Fault::Cut) }
+    if bytes.len() as u64 == count { Ok(bytes) } else { Err(FileFault::Cut) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Buffer, Ending, Memory, Outcome, Source};
+    use crate::{LaunchEnding, SavedBuffer, SavedMemory, SavedOutcome, SavedSource};
 
     fn sample() -> Launch {
-        let live = Buffer { before: (0..200).collect(), after: vec![7; 200], ..Buffer::new(4096, 200, Memory::Device) };
-        let freed = Buffer { is_freed: true, ..Buffer::new(8192, 1 << 40, Memory::Managed) };
+        let live = SavedBuffer {
+            before: (0..200).collect(),
+            after: vec![7; 200],
+            ..SavedBuffer::new(4096, 200, SavedMemory::Device)
+        };
+        let freed = SavedBuffer { is_freed: true, ..SavedBuffer::new(8192, 1 << 40, SavedMemory::Managed) };
         Launch {
             kernel: "_Z3addPf".to_owned(),
-            sources: vec![Source { ptx: ".version 8.0\n// \"é\"\n".to_owned(), build_options: String::new() }],
+            sources: vec![SavedSource { ptx: ".version 8.0\n// \"é\"\n".to_owned(), build_options: String::new() }],
             parameters: 4096u64.to_le_bytes().into(),
             buffers: vec![live, freed],
-            outcome: Some(Outcome { ending: Ending::Finished, seconds: Some(0.25), has_results: true }),
+            outcome: Some(SavedOutcome { ending: LaunchEnding::Finished, seconds: Some(0.25), has_results: true }),
             ..Launch::default()
         }
     }
@@ -163,7 +167,7 @@ mod tests {
         let file = written(&sample());
         // The last four bytes only end the frame.
         for length in 0..file.len() - 4 {
-            assert!(matches!(whole(&file[..length]), Err(Fault::Cut)), "{length}: {:?}", whole(&file[..length]));
+            assert!(matches!(whole(&file[..length]), Err(FileFault::Cut)), "{length}: {:?}", whole(&file[..length]));
         }
     }
 
@@ -191,13 +195,13 @@ mod tests {
             let mut launch = sample();
             launch.buffers.truncate(1);
             launch.buffers[0].size = size;
-            assert_eq!(matches!(whole(&written(&launch)[..]).unwrap_err(), Fault::Cut), is_cut);
+            assert_eq!(matches!(whole(&written(&launch)[..]).unwrap_err(), FileFault::Cut), is_cut);
         }
     }
 
     #[test]
     fn other_files_and_newer_versions_are_named() {
-        assert!(matches!(whole(&b"\x7fELF\x02\x01"[..]), Err(Fault::Foreign)));
-        assert!(matches!(whole(&b"warpglass launch 2\n..."[..]), Err(Fault::Newer(2))));
+        assert!(matches!(whole(&b"\x7fELF\x02\x01"[..]), Err(FileFault::Foreign)));
+        assert!(matches!(whole(&b"warpglass launch 2\n..."[..]), Err(FileFault::Newer(2))));
     }
 }

@@ -3,6 +3,8 @@
 //! Both the virtual GPU and the capture on a real one write these. This crate knows neither, and no PTX.
 //! `docs/reference/saved-launches.md` describes the format, whose fields are those below: add to them, and rename none.
 
+#![forbid(unsafe_code)]
+
 mod file;
 mod folder;
 mod reach;
@@ -11,7 +13,7 @@ use std::ops::Range;
 
 pub use file::{EXTENSION, Error, is_launch_file};
 pub use folder::{keep, listing};
-pub use reach::{MOST_BYTES, Reached, TooLarge, reachable, words};
+pub use reach::{MOST_BYTES, ReachedBuffers, TooLarge, reachable, words};
 use report::Location;
 use serde::{Deserialize, Serialize};
 
@@ -20,23 +22,23 @@ pub struct Launch {
     pub gpu: Gpu,
     /// The name in the PTX.
     pub kernel: String,
-    pub sources: Vec<Source>,
+    pub sources: Vec<SavedSource>,
     pub is_triton: bool,
-    pub shape: Shape,
+    pub shape: SavedShape,
     pub launched_at: Option<Location>,
     /// What `malloc` in a kernel may take.
     pub heap_bytes: u64,
     /// The kernel's parameter space.
     pub parameters: Vec<u8>,
     /// In the order of their addresses.
-    pub buffers: Vec<Buffer>,
+    pub buffers: Vec<SavedBuffer>,
     /// The program's other allocations. A replay that comes to one has followed a pointer in disguise.
     #[serde(default)]
     pub left_out: Vec<Range<u64>>,
     /// Those that a real driver has encoded. The virtual GPU's own need no translation.
     pub tensor_maps: Vec<PlacedMap>,
     /// Only from a real GPU.
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<SavedOutcome>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,13 +49,13 @@ pub struct Gpu {
 
 /// The PTX of one source file, and the options for `ptxas` that came with it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Source {
+pub struct SavedSource {
     pub ptx: String,
     pub build_options: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shape {
+pub struct SavedShape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     /// All zeros if the launch names none.
@@ -63,12 +65,12 @@ pub struct Shape {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Buffer {
+pub struct SavedBuffer {
     pub address: u64,
     pub size: u64,
-    pub memory: Memory,
+    pub memory: SavedMemory,
     /// If it is pitched.
-    pub rows: Option<Rows>,
+    pub rows: Option<SavedRows>,
     pub allocated_at: Option<Location>,
     /// It then has no contents.
     pub is_freed: bool,
@@ -83,14 +85,14 @@ pub struct Buffer {
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rows {
+pub struct SavedRows {
     pub width: u64,
     pub pitch: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Memory {
+pub enum SavedMemory {
     Device,
     Managed,
     Pinned,
@@ -101,8 +103,8 @@ pub enum Memory {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
-    pub ending: Ending,
+pub struct SavedOutcome {
+    pub ending: LaunchEnding,
     /// Between two events in its stream.
     pub seconds: Option<f64>,
     /// Whether the buffers were read again afterwards.
@@ -111,7 +113,7 @@ pub struct Outcome {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Ending {
+pub enum LaunchEnding {
     Finished,
     Failed,
     /// It was still running when the capture stopped waiting.
@@ -154,10 +156,10 @@ impl Launch {
     }
 }
 
-impl Buffer {
+impl SavedBuffer {
     /// A live one, whose contents have yet to be read.
-    pub fn new(address: u64, size: u64, memory: Memory) -> Buffer {
-        Buffer {
+    pub fn new(address: u64, size: u64, memory: SavedMemory) -> SavedBuffer {
+        SavedBuffer {
             address,
             size,
             memory,

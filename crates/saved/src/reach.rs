@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Buffer, Memory};
+use crate::{SavedBuffer, SavedMemory};
 
 /// Of one launch's buffers, unless `--max-memory` sets another limit.
 pub const MOST_BYTES: u64 = 1 << 30;
@@ -12,8 +12,8 @@ const PARAMETER_SLACK: u64 = 1024;
 #[derive(Debug, PartialEq, Eq)]
 pub struct TooLarge;
 
-pub struct Reached {
-    pub buffers: Vec<Buffer>,
+pub struct ReachedBuffers {
+    pub buffers: Vec<SavedBuffer>,
     /// The addresses of the other live ones.
     pub left_out: Vec<Range<u64>>,
 }
@@ -23,14 +23,14 @@ pub struct Reached {
 /// `read` gives a live buffer's contents, with any pointers that they hide from a search. One that cannot be read is
 /// left out.
 pub fn reachable(
-    mut all: Vec<Buffer>,
+    mut all: Vec<SavedBuffer>,
     parameter_words: impl Iterator<Item = u64>,
     most_bytes: u64,
-    mut read: impl FnMut(&Buffer) -> Option<(Vec<u8>, Vec<u64>)>,
-) -> Result<Reached, TooLarge> {
+    mut read: impl FnMut(&SavedBuffer) -> Option<(Vec<u8>, Vec<u64>)>,
+) -> Result<ReachedBuffers, TooLarge> {
     all.sort_by_key(|buffer| buffer.address);
     let mut search = Search::new(&all);
-    let is_variable = |&position: &usize| matches!(all[position].memory, Memory::Variable(_));
+    let is_variable = |&position: &usize| matches!(all[position].memory, SavedMemory::Variable(_));
     (0..all.len()).filter(is_variable).for_each(|position| search.reach(position));
     parameter_words.for_each(|word| search.follow(word, PARAMETER_SLACK));
 
@@ -48,10 +48,10 @@ pub fn reachable(
         words(&contents).chain(hidden).for_each(|word| search.follow(word, 0));
         buffer.before = contents;
     }
-    let mut reached = Reached { buffers: Vec::new(), left_out: Vec::new() };
+    let mut reached = ReachedBuffers { buffers: Vec::new(), left_out: Vec::new() };
     for (buffer, state) in all.into_iter().zip(search.states) {
         if state.is_reached && !state.is_unreadable {
-            reached.buffers.push(Buffer { is_pointed_at: state.is_pointed_at, ..buffer });
+            reached.buffers.push(SavedBuffer { is_pointed_at: state.is_pointed_at, ..buffer });
         } else if !buffer.is_freed {
             reached.left_out.push(buffer.address..buffer.end());
         }
@@ -66,21 +66,21 @@ pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
 struct Search {
     /// Of each buffer.
     addresses: Vec<Range<u64>>,
-    states: Vec<State>,
+    states: Vec<ReachState>,
     unread: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct State {
+struct ReachState {
     is_reached: bool,
     is_pointed_at: bool,
     is_unreadable: bool,
 }
 
 impl Search {
-    fn new(all: &[Buffer]) -> Search {
+    fn new(all: &[SavedBuffer]) -> Search {
         let addresses = all.iter().map(|buffer| buffer.address..buffer.end()).collect();
-        Search { addresses, states: vec![State::default(); all.len()], unread: Vec::new() }
+        Search { addresses, states: vec![ReachState::default(); all.len()], unread: Vec::new() }
     }
 
     /// A pointer to a buffer's end counts too, even where the next buffer starts there.
@@ -112,9 +112,10 @@ mod tests {
 
     /// Buffer N lies at N MiB and holds the Nth word. Number 1 is a variable.
     fn reached(contents: &[u64], parameter: u64, most_bytes: u64) -> Result<Vec<(u64, bool)>, TooLarge> {
-        let memory = |number| if number == 1 { Memory::Variable("v".to_owned()) } else { Memory::Device };
-        let all = (1..=contents.len() as u64).rev().map(|number| Buffer::new(number << 20, 8, memory(number)));
-        let read = |buffer: &Buffer| Some((contents[(buffer.address >> 20) as usize - 1].to_le_bytes().into(), vec![]));
+        let memory = |number| if number == 1 { SavedMemory::Variable("v".to_owned()) } else { SavedMemory::Device };
+        let all = (1..=contents.len() as u64).rev().map(|number| SavedBuffer::new(number << 20, 8, memory(number)));
+        let read =
+            |buffer: &SavedBuffer| Some((contents[(buffer.address >> 20) as usize - 1].to_le_bytes().into(), vec![]));
         let found = reachable(all.collect(), [parameter].into_iter(), most_bytes, read)?;
         Ok(found.buffers.iter().map(|buffer| (buffer.address >> 20, buffer.is_pointed_at)).collect())
     }

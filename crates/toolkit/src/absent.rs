@@ -11,13 +11,13 @@ use std::process::Command;
 
 use crate::error::InCache;
 use crate::process::capture;
-use crate::{Cache, Error, Key, Library, Result, host_compiler};
+use crate::{Cache, CacheKey, Error, Result, UnpackedLibrary, host_compiler};
 
 const PRELUDE: &str = include_str!("absent.h");
 
 /// One of NVIDIA's libraries.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Family {
+pub struct AbsentLibrary {
     /// Its soname, up to `.so`.
     stem: &'static str,
     /// What its symbols start with.
@@ -26,20 +26,20 @@ pub struct Family {
 }
 
 /// Of two prefixes that both fit a symbol, the longer comes first.
-static FAMILIES: [Family; 13] = [
-    Family { stem: "libcublasLt", prefix: "cublasLt", title: "cuBLASLt" },
-    Family { stem: "libcublas", prefix: "cublas", title: "cuBLAS" },
-    Family { stem: "libcudnn", prefix: "cudnn", title: "cuDNN" },
-    Family { stem: "libcufft", prefix: "cufft", title: "cuFFT" },
-    Family { stem: "libcufile", prefix: "cuFile", title: "cuFile" },
-    Family { stem: "libcupti", prefix: "cupti", title: "CUPTI" },
-    Family { stem: "libcurand", prefix: "curand", title: "cuRAND" },
-    Family { stem: "libcusolver", prefix: "cusolver", title: "cuSOLVER" },
-    Family { stem: "libcusparseLt", prefix: "cusparseLt", title: "cuSPARSELt" },
-    Family { stem: "libcusparse", prefix: "cusparse", title: "cuSPARSE" },
-    Family { stem: "libnccl", prefix: "nccl", title: "NCCL" },
-    Family { stem: "libnvrtc", prefix: "nvrtc", title: "NVRTC" },
-    Family { stem: "libnvshmem_host", prefix: "nvshmem", title: "NVSHMEM" },
+static FAMILIES: [AbsentLibrary; 13] = [
+    AbsentLibrary { stem: "libcublasLt", prefix: "cublasLt", title: "cuBLASLt" },
+    AbsentLibrary { stem: "libcublas", prefix: "cublas", title: "cuBLAS" },
+    AbsentLibrary { stem: "libcudnn", prefix: "cudnn", title: "cuDNN" },
+    AbsentLibrary { stem: "libcufft", prefix: "cufft", title: "cuFFT" },
+    AbsentLibrary { stem: "libcufile", prefix: "cuFile", title: "cuFile" },
+    AbsentLibrary { stem: "libcupti", prefix: "cupti", title: "CUPTI" },
+    AbsentLibrary { stem: "libcurand", prefix: "curand", title: "cuRAND" },
+    AbsentLibrary { stem: "libcusolver", prefix: "cusolver", title: "cuSOLVER" },
+    AbsentLibrary { stem: "libcusparseLt", prefix: "cusparseLt", title: "cuSPARSELt" },
+    AbsentLibrary { stem: "libcusparse", prefix: "cusparse", title: "cuSPARSE" },
+    AbsentLibrary { stem: "libnccl", prefix: "nccl", title: "NCCL" },
+    AbsentLibrary { stem: "libnvrtc", prefix: "nvrtc", title: "NVRTC" },
+    AbsentLibrary { stem: "libnvshmem_host", prefix: "nvshmem", title: "NVSHMEM" },
 ];
 
 /// For those that scripts call without knowing.
@@ -49,7 +49,7 @@ const ADVICE: [(&str, &str); 3] = [
     ("NVRTC", ", for want of a toolkit: `warpglass doctor --install` fetches one"),
 ];
 
-impl Family {
+impl AbsentLibrary {
     pub fn of_soname(soname: &str) -> Option<&'static Self> {
         let (stem, _) = soname.split_once(".so")?;
         FAMILIES.iter().find(|family| family.stem == stem)
@@ -64,7 +64,7 @@ impl Family {
 #[derive(Debug)]
 pub struct Absent {
     pub soname: String,
-    pub family: &'static Family,
+    pub family: &'static AbsentLibrary,
     pub versions: BTreeSet<String>,
     pub functions: BTreeSet<String>,
     pub variables: BTreeSet<String>,
@@ -74,7 +74,7 @@ impl Absent {
     pub fn new(soname: &str) -> Option<Self> {
         Some(Self {
             soname: soname.to_owned(),
-            family: Family::of_soname(soname).filter(|_| is_plain(soname))?,
+            family: AbsentLibrary::of_soname(soname).filter(|_| is_plain(soname))?,
             versions: [soname.to_owned()].into(),
             functions: BTreeSet::new(),
             variables: BTreeSet::new(),
@@ -82,13 +82,18 @@ impl Absent {
     }
 
     /// The folder of the libraries for the program that `key` names. Only the first time is `survey` called.
-    pub fn folder(cache: &Cache, library: &Library, key: Key, survey: impl FnOnce() -> Vec<Self>) -> Result<PathBuf> {
+    pub fn folder(
+        cache: &Cache,
+        library: &UnpackedLibrary,
+        key: CacheKey,
+        survey: impl FnOnce() -> Vec<Self>,
+    ) -> Result<PathBuf> {
         // They lie beside the version of our library whose gaps they fill, and go with it.
-        let name = library.folder().join(format!("absent-{}", Key::of((key, PRELUDE, &FAMILIES, ADVICE)).short()));
+        let name = library.folder().join(format!("absent-{}", CacheKey::of((key, PRELUDE, &FAMILIES, ADVICE)).short()));
         cache.ensure_folder(name, |draft| survey().iter().try_for_each(|absent| absent.link(cache, library, draft)))
     }
 
-    fn link(&self, cache: &Cache, library: &Library, folder: &Path) -> Result<()> {
+    fn link(&self, cache: &Cache, library: &UnpackedLibrary, folder: &Path) -> Result<()> {
         let staging = cache.staging()?;
         let nodes: String = plain(&self.versions).map(|version| format!("{version} {{}};\n")).collect();
         fs::write(staging.path().join("versions"), nodes).in_cache(cache.root())?;
@@ -142,8 +147,8 @@ mod tests {
     #[test]
     fn a_symbol_belongs_to_the_library_with_the_longest_prefix() {
         for (symbol, soname) in [("cusparseLtInit", "libcusparseLt.so.0"), ("cusparseCreate", "libcusparse.so.12")] {
-            assert_eq!(Family::of_symbol(symbol).unwrap(), Family::of_soname(soname).unwrap());
+            assert_eq!(AbsentLibrary::of_symbol(symbol).unwrap(), AbsentLibrary::of_soname(soname).unwrap());
         }
-        assert_eq!(Family::of_symbol("cudaMalloc"), None);
+        assert_eq!(AbsentLibrary::of_symbol("cudaMalloc"), None);
     }
 }

@@ -14,7 +14,7 @@ use std::{env, io};
 use tempfile::TempDir;
 
 use crate::error::InCache;
-use crate::{Error, Key, Result};
+use crate::{CacheKey, Error, Result};
 
 const DEFAULT_MEGABYTES: u64 = 2048;
 /// An entry used this recently may be about to run, so it is never evicted.
@@ -30,12 +30,12 @@ pub struct Cache {
 }
 
 /// A folder to work in, on the cache's file system. It goes when dropped, or with the next sweep after a kill.
-pub struct Staging {
+pub struct WorkFolder {
     folder: TempDir,
     _claim: File,
 }
 
-impl Staging {
+impl WorkFolder {
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
@@ -81,28 +81,28 @@ impl Cache {
     }
 
     /// The bytes last written under `key`, unless they were evicted or damaged.
-    pub fn read(&self, key: Key) -> Option<Vec<u8>> {
+    pub fn read(&self, key: CacheKey) -> Option<Vec<u8>> {
         let mut bytes = fs::read(self.use_entry(&key.to_string())?).ok()?;
         let checksum = bytes.split_off(bytes.len().checked_sub(16)?);
-        (checksum == Key::of_bytes(&bytes).to_bytes()).then_some(bytes)
+        (checksum == CacheKey::of_bytes(&bytes).to_bytes()).then_some(bytes)
     }
 
-    pub fn write(&self, key: Key, bytes: &[u8]) -> Result<()> {
+    pub fn write(&self, key: CacheKey, bytes: &[u8]) -> Result<()> {
         self.put(key, bytes).map(|()| self.trim())
     }
 
     /// The same for one of many entries that a running program waits for. Making room lists the whole cache, so it is
     /// done for a process's first, and then for one in 32.
-    pub fn write_small(&self, key: Key, bytes: &[u8]) -> Result<()> {
+    pub fn write_small(&self, key: CacheKey, bytes: &[u8]) -> Result<()> {
         static WRITTEN: AtomicUsize = AtomicUsize::new(0);
         let makes_room = WRITTEN.fetch_add(1, Ordering::Relaxed).is_multiple_of(32);
         if makes_room { self.write(key, bytes) } else { self.put(key, bytes) }
     }
 
-    fn put(&self, key: Key, bytes: &[u8]) -> Result<()> {
+    fn put(&self, key: CacheKey, bytes: &[u8]) -> Result<()> {
         let staging = self.staging()?;
         let file = staging.path().join("entry");
-        fs::write(&file, [bytes, &Key::of_bytes(bytes).to_bytes()].concat()).in_cache(&self.root)?;
+        fs::write(&file, [bytes, &CacheKey::of_bytes(bytes).to_bytes()].concat()).in_cache(&self.root)?;
         self.adopt(&file, &key.to_string()).map(drop)
     }
 
@@ -110,7 +110,7 @@ impl Cache {
     ///
     /// The Python package keeps sources in the same way: each in a folder of its own, whose time is its last use.
     pub fn keep_source(&self, name: &str, text: &str) -> Result<PathBuf> {
-        let folder = self.folder(&format!("sources/{}", Key::of_bytes(text.as_bytes())))?;
+        let folder = self.folder(&format!("sources/{}", CacheKey::of_bytes(text.as_bytes())))?;
         let path = folder.join(name);
         let _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
         if !fs::read(&path).is_ok_and(|kept| kept == text.as_bytes()) {
@@ -202,7 +202,7 @@ impl Cache {
         Ok(file)
     }
 
-    pub fn staging(&self) -> Result<Staging> {
+    pub fn staging(&self) -> Result<WorkFolder> {
         let parent = self.folder("staging")?;
         // Held so that no sweep falls between making a folder and claiming it.
         let _alone = self.lock("staging")?;
@@ -210,7 +210,7 @@ impl Cache {
         let folder = tempfile::Builder::new().prefix("").tempdir_in(&parent).in_cache(&parent)?;
         let claim = File::open(folder.path()).in_cache(&parent)?;
         let _ = claim.lock();
-        Ok(Staging { folder, _claim: claim })
+        Ok(WorkFolder { folder, _claim: claim })
     }
 
     /// The caller holds the lock on staging.
@@ -279,7 +279,7 @@ pub(crate) mod tests {
     #[test]
     fn a_damaged_entry_is_a_miss() {
         let (_folder, cache) = scratch_cache();
-        let key = Key::of("entry");
+        let key = CacheKey::of("entry");
         cache.write(key, b"machine code").unwrap();
         assert_eq!(cache.read(key).unwrap(), b"machine code");
         let path = cache.use_entry(&key.to_string()).unwrap();
@@ -293,13 +293,16 @@ pub(crate) mod tests {
     fn the_least_recently_used_entry_is_evicted() {
         let (_folder, cache) = scratch_cache();
         for name in ["read", "forgotten"] {
-            cache.write(Key::of(name), &[0; 1000]).unwrap();
-            let path = cache.use_entry(&Key::of(name).to_string()).unwrap();
+            cache.write(CacheKey::of(name), &[0; 1000]).unwrap();
+            let path = cache.use_entry(&CacheKey::of(name).to_string()).unwrap();
             File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
         }
-        cache.read(Key::of("read")).unwrap();
-        cache.write(Key::of("new"), &[0; 1000]).unwrap();
-        assert_eq!(["read", "forgotten", "new"].map(|name| cache.read(Key::of(name)).is_some()), [true, false, true]);
+        cache.read(CacheKey::of("read")).unwrap();
+        cache.write(CacheKey::of("new"), &[0; 1000]).unwrap();
+        assert_eq!(
+            ["read", "forgotten", "new"].map(|name| cache.read(CacheKey::of(name)).is_some()),
+            [true, false, true]
+        );
     }
 
     #[test]

@@ -11,7 +11,7 @@ use report::Mode;
 use crate::cache::setting;
 use crate::error::InCache;
 use crate::process::capture;
-use crate::{Cache, Error, Key, Library, Overlay, Purpose, Result, host_compiler};
+use crate::{Cache, CacheKey, Error, Overlay, Purpose, Result, UnpackedLibrary, host_compiler};
 
 /// Answers as `ptxas` does, and refuses what that would, but its output is its input.
 ///
@@ -50,7 +50,7 @@ pub fn kernel_caches(cache: &Cache, mode: Mode, purpose: Purpose, gpu: &str) -> 
     variables
 }
 
-/// Silences cuda.core's complaint about the nvJitLink that [`Library::hiding_folder`] puts in its way.
+/// Silences cuda.core's complaint about the nvJitLink that [`UnpackedLibrary::hiding_folder`] puts in its way.
 pub fn python_warnings() -> (&'static str, OsString) {
     let mut filters = setting("PYTHONWARNINGS").unwrap_or_default();
     filters.push(",ignore:libnvJitLink.so* is too old");
@@ -63,8 +63,8 @@ pub struct StandIns {
 }
 
 impl StandIns {
-    pub fn open(cache: &Cache, overlay: &Overlay, library: &Library) -> Result<Self> {
-        let name = overlay.root().join(format!("stand-ins-{}", Key::of(PTXAS).short()));
+    pub fn open(cache: &Cache, overlay: &Overlay, library: &UnpackedLibrary) -> Result<Self> {
+        let name = overlay.root().join(format!("stand-ins-{}", CacheKey::of(PTXAS).short()));
         let folder = cache.ensure_folder(name, |draft| {
             let ptxas = draft.join("ptxas");
             let written = fs::write(&ptxas, PTXAS);
@@ -86,7 +86,7 @@ impl StandIns {
         self.folder.clone()
     }
 
-    pub fn variables(&self, library: &Library) -> Vec<(&'static str, OsString)> {
+    pub fn variables(&self, library: &UnpackedLibrary) -> Vec<(&'static str, OsString)> {
         let ptxas = || self.folder.join("ptxas").into();
         vec![
             ("TRITON_PTXAS_PATH", ptxas()),

@@ -10,11 +10,11 @@ use std::{env, fs, iter, thread};
 use crate::error::InCache;
 use crate::flags::{Flags, own_architecture, with_variables};
 use crate::locate::{host_compiler, identity};
-use crate::memo::{Product, recall_or_make};
+use crate::memo::{BuildProduct, recall_or_make};
 use crate::process::capture;
 use crate::ptxas::{self, Assembly, KernelResources, skim};
 use crate::source::{self, Mirror};
-use crate::{Compiler, Error, Key, Progress, Result};
+use crate::{CacheKey, Error, Nvcc, Progress, Result};
 
 /// Raise this when the same [`Build`] would be compiled differently.
 const RECIPE: u32 = 4;
@@ -57,9 +57,9 @@ impl Build {
     }
 }
 
-impl Compiler {
+impl Nvcc {
     /// The program, from the cache if nothing that went into it has changed.
-    pub fn program(&self, build: &Build, progress: &dyn Progress) -> Result<Product> {
+    pub fn program(&self, build: &Build, progress: &dyn Progress) -> Result<BuildProduct> {
         recall_or_make(&self.cache, "program", self.key(build)?, |staging| {
             let first = self.compile_and_link(build, staging, progress);
             let reason = match &first {
@@ -96,7 +96,7 @@ impl Compiler {
         source: &Path,
         build: &Build,
         progress: &dyn Progress,
-    ) -> Result<(Option<String>, Product)> {
+    ) -> Result<(Option<String>, BuildProduct)> {
         let object = self.cached_object(source, build, progress)?;
         let bytes = fs::read(&object.path).in_cache(&object.path)?;
         Ok((ptxas::embedded_ptx(&bytes).pop().map(str::to_owned), object))
@@ -112,17 +112,17 @@ impl Compiler {
         Ok(kernels)
     }
 
-    fn key(&self, build: &Build) -> Result<Key> {
-        let contents = build.sources.iter().map(|path| Ok(Key::of_bytes(&source::read(path)?)));
+    fn key(&self, build: &Build) -> Result<CacheKey> {
+        let contents = build.sources.iter().map(|path| Ok(CacheKey::of_bytes(&source::read(path)?)));
         let contents = contents.collect::<Result<Vec<_>>>()?;
         let anywhere =
             build.flags.is_empty() && build.sources.iter().chain(&build.include_folders).all(|p| p.is_absolute());
         let folder = env::current_dir().ok().filter(|_| !anywhere);
         let tools = (RECIPE, self.overlay.root(), identity(&host_compiler()?), ENVIRONMENT.map(env::var_os));
-        Ok(Key::of((tools, self.target, build, contents, folder)))
+        Ok(CacheKey::of((tools, self.target, build, contents, folder)))
     }
 
-    fn compile_and_link(&self, build: &Build, staging: &Path, progress: &dyn Progress) -> Result<Product> {
+    fn compile_and_link(&self, build: &Build, staging: &Path, progress: &dyn Progress) -> Result<BuildProduct> {
         let mut objects = Vec::new();
         for batch in build.sources.chunks(thread::available_parallelism().map_or(1, NonZero::get)) {
             let compile = |source: &PathBuf| self.cached_object(source, build, progress);
@@ -136,7 +136,7 @@ impl Compiler {
         self.link(build, objects, staging, progress)
     }
 
-    fn cached_object(&self, source: &Path, build: &Build, progress: &dyn Progress) -> Result<Product> {
+    fn cached_object(&self, source: &Path, build: &Build, progress: &dyn Progress) -> Result<BuildProduct> {
         let alone = Build { sources: vec![source.to_owned()], ..build.clone() };
         recall_or_make(&self.cache, "object", self.key(&alone)?, |staging| {
             progress.working(&format!("compiling {}", source.display()));
@@ -144,11 +144,11 @@ impl Compiler {
         })
     }
 
-    fn object(&self, source: &Path, build: &Build, staging: &Path, progress: &dyn Progress) -> Result<Product> {
+    fn object(&self, source: &Path, build: &Build, staging: &Path, progress: &dyn Progress) -> Result<BuildProduct> {
         let path = staging.join("object");
         if !source::is_source(source) {
             fs::copy(source, &path).in_cache(self.cache.root())?;
-            return Ok(Product { path, inputs: [source.to_owned()].into(), ..Product::default() });
+            return Ok(BuildProduct { path, inputs: [source.to_owned()].into(), ..BuildProduct::default() });
         }
         let mut flags = build.parsed_flags();
         let flag_folders = flags.values("-I", "--include-path").into_iter().map(PathBuf::from);
@@ -180,7 +180,7 @@ impl Compiler {
         let listed = prerequisites(&String::from_utf8_lossy(&fs::read(&dependencies).in_cache(&dependencies)?));
         let inputs =
             listed.into_iter().chain(mirror.consulted).chain(named_files(&with_variables(&build.flags))).collect();
-        Ok(Product { path, messages, notes: attempt.notes, inputs })
+        Ok(BuildProduct { path, messages, notes: attempt.notes, inputs })
     }
 
     /// Keeps what `ptxas` said in `log`, to save the library from running it again.
@@ -192,11 +192,18 @@ impl Compiler {
         Ok(())
     }
 
-    fn link(&self, build: &Build, objects: Vec<Product>, staging: &Path, progress: &dyn Progress) -> Result<Product> {
+    fn link(
+        &self,
+        build: &Build,
+        objects: Vec<BuildProduct>,
+        staging: &Path,
+        progress: &dyn Progress,
+    ) -> Result<BuildProduct> {
         let mut flags = build.parsed_flags();
         flags.language = None;
         let name = source::plain_name(build.sources.first().and_then(|first| first.file_stem()).unwrap_or_default());
-        let mut program = Product { path: staging.join(name), inputs: libraries(&flags), ..Product::default() };
+        let mut program =
+            BuildProduct { path: staging.join(name), inputs: libraries(&flags), ..BuildProduct::default() };
         let mut files = Vec::new();
         for (index, (object, source)) in objects.into_iter().zip(&build.sources).enumerate() {
             // nvcc goes by the extension, and a hard link outlives an eviction.

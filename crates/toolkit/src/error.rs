@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Obstacle;
+use crate::FetchObstacle;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -33,7 +33,7 @@ pub enum Error {
     )]
     NoPip,
     #[error("the headers of {title} are not on this machine, and {}", headers_fix(name, *obstacle))]
-    NoHeaders { title: &'static str, name: &'static str, obstacle: Obstacle },
+    NoHeaders { title: &'static str, name: &'static str, obstacle: FetchObstacle },
     #[error("pip could not install {subject}; check the network, the free space and `pip config list`\n{output}")]
     Install { subject: String, output: String },
     #[error("{path} {fault}: set WARPGLASS_NVCC to the nvcc of CUDA 12 or 13")]
@@ -52,29 +52,29 @@ pub enum Error {
     #[error("ptxas refused the PTX\n{output}")]
     Assemble { output: String },
     #[error("there is no `nvdisasm` on PATH, and {}", why_not_fetched(*.0))]
-    NoDisassembler(Obstacle),
+    NoDisassembler(FetchObstacle),
     #[error("a capture needs CUPTI, which the toolkit lacks, and {}", why_not_fetched(*.0))]
-    NoCupti(Obstacle),
+    NoCupti(FetchObstacle),
     #[error("`nvdisasm` failed: {output}")]
     Disassemble { output: String },
 }
 
-fn headers_fix(name: &str, obstacle: Obstacle) -> String {
+fn headers_fix(name: &str, obstacle: FetchObstacle) -> String {
     match obstacle {
-        Obstacle::Forbidden => format!(
+        FetchObstacle::Forbidden => format!(
             "WARPGLASS_NO_INSTALL forbids fetching them: run `warpglass doctor --install {name}` without that \
              variable, or name a folder that has them with `-I`"
         ),
-        Obstacle::NoPip => "there is no pip to fetch them with: install pip (Debian and Ubuntu: \
+        FetchObstacle::NoPip => "there is no pip to fetch them with: install pip (Debian and Ubuntu: \
                             `sudo apt install python3-pip`), or name a folder that has them with `-I`"
             .to_owned(),
     }
 }
 
-fn why_not_fetched(obstacle: Obstacle) -> &'static str {
+fn why_not_fetched(obstacle: FetchObstacle) -> &'static str {
     match obstacle {
-        Obstacle::Forbidden => "WARPGLASS_NO_INSTALL forbids fetching it",
-        Obstacle::NoPip => "no pip to fetch it with",
+        FetchObstacle::Forbidden => "WARPGLASS_NO_INSTALL forbids fetching it",
+        FetchObstacle::NoPip => "no pip to fetch it with",
     }
 }
 

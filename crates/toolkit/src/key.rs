@@ -8,9 +8,9 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 /// A 128-bit digest. It resists accidents, not attackers: the cache is private to its user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Key(u128);
+pub struct CacheKey(u128);
 
-impl Key {
+impl CacheKey {
     /// The digest of any hashable value. Start a tuple with a word that says what the key is for.
     pub fn of(value: impl Hash) -> Self {
         let mut hasher = Xxh3::new();
@@ -32,7 +32,7 @@ impl Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for CacheKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:032x}", self.0)
     }

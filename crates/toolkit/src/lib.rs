@@ -3,6 +3,8 @@
 //!
 //! It knows nothing of execution, findings or terminals: the library inside the user's process uses it too.
 
+#![forbid(unsafe_code)]
+
 mod absent;
 mod advice;
 mod cache;
@@ -30,22 +32,22 @@ mod source;
 mod verdict;
 mod wheels;
 
-pub use absent::{Absent, Family};
+pub use absent::{Absent, AbsentLibrary};
 pub use advice::missing_library_advice;
-pub use cache::{Cache, Staging};
+pub use cache::{Cache, WorkFolder};
 pub use clients::{StandIns, kernel_caches, python_warnings};
 pub use compile::Build;
 pub use error::{Error, Result};
-pub use flags::{Purpose, Target};
+pub use flags::{CompileTarget, Purpose};
 pub use headers::{HEADER_SETS, HeaderSet, Headers};
 pub use hook::unpack_hook;
-pub use key::Key;
-pub use library::Library;
-pub use locate::{Origin, Toolkit, host_compiler};
-pub use memo::Product;
-pub use nvcc::{Attempt, Compiler};
+pub use key::CacheKey;
+pub use library::UnpackedLibrary;
+pub use locate::{Toolkit, ToolkitSource, host_compiler};
+pub use memo::BuildProduct;
+pub use nvcc::{Nvcc, NvccRun};
 pub use overlay::{CUDA_12_MARK, Overlay, shell_word};
-pub use pip::Obstacle;
+pub use pip::FetchObstacle;
 pub use process::find_program;
 pub use ptxas::skim::SMALL_MODULE;
 pub use ptxas::spills::{Spill, SpillingBlock, kernel_spills};

@@ -25,11 +25,11 @@ const KEPT_FOR: Duration = Duration::from_secs(3600);
 /// Programs are linked to the version last used, by a path that never changes. So a new version of Warpglass
 /// recompiles nothing, and programs built by an old one still start.
 #[derive(Clone, Debug)]
-pub struct Library {
+pub struct UnpackedLibrary {
     folder: PathBuf,
 }
 
-impl Library {
+impl UnpackedLibrary {
     /// `digest` names the content, so `bytes` are read only the first time.
     pub fn unpack(cache: &Cache, digest: &str, bytes: &[u8]) -> Result<Self> {
         let versions = cache.folder("library")?;
@@ -105,13 +105,13 @@ mod tests {
     fn overlays_see_the_version_last_used_and_damage_is_repaired() {
         let (_folder, cache) = scratch_cache();
         let linked = cache.folder("cuda/lib").unwrap().join(latest_from_overlay());
-        let old = Library::unpack(&cache, "old", b"old code").unwrap();
-        Library::unpack(&cache, "new", b"new code").unwrap();
+        let old = UnpackedLibrary::unpack(&cache, "old", b"old code").unwrap();
+        UnpackedLibrary::unpack(&cache, "new", b"new code").unwrap();
         assert_eq!(fs::read(&linked).unwrap(), b"new code");
         assert_eq!(fs::read(old.folder().join("libcuda.so.1")).unwrap(), b"old code");
 
         fs::write(old.file(), b"old").unwrap();
-        Library::unpack(&cache, "old", b"old code").unwrap();
+        UnpackedLibrary::unpack(&cache, "old", b"old code").unwrap();
         assert_eq!(fs::read(&linked).unwrap(), b"old code");
     }
 }

@@ -9,7 +9,7 @@ use crate::cache::setting;
 use crate::flags::FLAG_VARIABLES;
 use crate::headers::SYSTEM_HEADERS;
 use crate::process::{capture, find_program};
-use crate::{Cache, Error, Key, Progress, Result, wheels};
+use crate::{Cache, CacheKey, Error, Progress, Result, wheels};
 
 /// In an overlay root, the link to the nvcc that it was made from.
 pub(crate) const ORIGIN_LINK: &str = "original-nvcc";
@@ -18,12 +18,12 @@ pub(crate) const ORIGIN_LINK: &str = "original-nvcc";
 #[derive(Clone, Debug)]
 pub struct Toolkit {
     nvcc: PathBuf,
-    origin: Origin,
-    identity: Key,
+    origin: ToolkitSource,
+    identity: CacheKey,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum ToolkitSource {
     /// Named by `WARPGLASS_NVCC`.
     Setting,
     Path,
@@ -33,7 +33,7 @@ pub enum Origin {
 
 /// Where a toolkit keeps its parts. Installers, distributions and wheels all differ, so nvcc is asked.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Layout {
+pub(crate) struct ToolkitLayout {
     pub programs: PathBuf,
     pub headers: PathBuf,
     pub cicc: PathBuf,
@@ -45,11 +45,11 @@ impl Toolkit {
     /// `$WARPGLASS_NVCC`, else the nvcc on `PATH`, else the one in the cache. Starts no process.
     pub fn find(cache: &Cache) -> Result<Self> {
         if let Some(name) = setting("WARPGLASS_NVCC") {
-            return Self::at(&find_program(&name).unwrap_or_else(|| name.into()), Origin::Setting);
+            return Self::at(&find_program(&name).unwrap_or_else(|| name.into()), ToolkitSource::Setting);
         }
         match (find_program("nvcc"), wheels::installed(cache)) {
-            (Some(nvcc), _) => Self::at(&nvcc, Origin::Path),
-            (None, Some(nvcc)) => Self::at(&nvcc, Origin::Wheels),
+            (Some(nvcc), _) => Self::at(&nvcc, ToolkitSource::Path),
+            (None, Some(nvcc)) => Self::at(&nvcc, ToolkitSource::Wheels),
             (None, None) => Err(Error::NoToolkit),
         }
     }
@@ -58,12 +58,12 @@ impl Toolkit {
     pub fn find_or_install(cache: &Cache, progress: &dyn Progress) -> Result<Self> {
         host_compiler()?;
         match Self::find(cache) {
-            Err(Error::NoToolkit) => Self::at(&wheels::install(cache, progress)?, Origin::Wheels),
+            Err(Error::NoToolkit) => Self::at(&wheels::install(cache, progress)?, ToolkitSource::Wheels),
             found => found,
         }
     }
 
-    fn at(nvcc: &Path, origin: Origin) -> Result<Self> {
+    fn at(nvcc: &Path, origin: ToolkitSource) -> Result<Self> {
         // After `warpglass env`, the nvcc on PATH is our own wrapper.
         let wrapped = nvcc.ancestors().nth(2).map(|root| root.join(ORIGIN_LINK)).filter(|link| link.exists());
         let unfit = |cause| Error::UnfitNvcc { path: nvcc.to_owned(), fault: format!("cannot be read ({cause})") };
@@ -81,12 +81,12 @@ impl Toolkit {
         Some(root.join("lib64")).filter(|folder| folder.exists()).unwrap_or_else(|| root.join("lib"))
     }
 
-    pub fn origin(&self) -> Origin {
+    pub fn origin(&self) -> ToolkitSource {
         self.origin
     }
 
     /// Changes when the toolkit is replaced.
-    pub(crate) fn identity(&self) -> Key {
+    pub(crate) fn identity(&self) -> CacheKey {
         self.identity
     }
 
@@ -102,10 +102,11 @@ impl Toolkit {
     }
 
     /// `scratch` is a folder for nvcc's temporary files.
-    pub(crate) fn layout(&self, scratch: &Path) -> Result<Layout> {
+    pub(crate) fn layout(&self, scratch: &Path) -> Result<ToolkitLayout> {
         self.version()?;
         let plan = self.ask(|nvcc| nvcc.args(["--dryrun", "-c", "layout.cu"]).env("TMPDIR", scratch))?;
-        Layout::parse(&plan).ok_or_else(|| self.unfit(format!("does not say where its parts are ({})", plan.trim())))
+        ToolkitLayout::parse(&plan)
+            .ok_or_else(|| self.unfit(format!("does not say where its parts are ({})", plan.trim())))
     }
 
     fn ask(&self, question: impl FnOnce(&mut Command) -> &mut Command) -> Result<String> {
@@ -122,7 +123,7 @@ impl Toolkit {
     }
 }
 
-impl Layout {
+impl ToolkitLayout {
     /// Reads the `#$ NAME=VALUE` lines of a dry run.
     fn parse(plan: &str) -> Option<Self> {
         let value = |name: &str| plan.lines().rev().find_map(|line| line.strip_prefix(&format!("#$ {name}=")));
@@ -152,8 +153,8 @@ pub fn host_compiler() -> Result<PathBuf> {
 }
 
 /// Tells one installed program from another without reading it.
-pub(crate) fn identity(program: &Path) -> Key {
-    Key::of((program, fs::metadata(program).ok().map(|metadata| (metadata.len(), metadata.mtime()))))
+pub(crate) fn identity(program: &Path) -> CacheKey {
+    CacheKey::of((program, fs::metadata(program).ok().map(|metadata| (metadata.len(), metadata.mtime()))))
 }
 
 #[cfg(test)]
@@ -165,14 +166,14 @@ mod tests {
         let plan = "#$ _HERE_=/my cuda/bin\n#$ CICC_PATH=/my cuda/nvvm/bin\n#$ NVVMIR_LIBRARY_DIR=/my cuda/libdevice\n\
                     #$ INCLUDES=\"-I/my cuda/targets/x/include\"  \n\
                     #$ LIBRARIES=  \"-L/my cuda/targets/x/lib/stubs\" \"-L/my cuda/targets/x/lib\"\n";
-        let layout = Layout {
+        let layout = ToolkitLayout {
             programs: "/my cuda/bin".into(),
             headers: "/my cuda/targets/x/include".into(),
             cicc: "/my cuda/nvvm/bin".into(),
             libdevice: "/my cuda/libdevice".into(),
             libraries: vec!["/my cuda/targets/x/lib".into()],
         };
-        assert_eq!(Layout::parse(plan), Some(layout));
-        assert_eq!(Layout::parse("gcc: not found"), None);
+        assert_eq!(ToolkitLayout::parse(plan), Some(layout));
+        assert_eq!(ToolkitLayout::parse("gcc: not found"), None);
     }
 }

@@ -12,14 +12,14 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::error::InCache;
-use crate::{Cache, Key, Result};
+use crate::{Cache, CacheKey, Result};
 
 /// A file can change again within one tick of its file system's clock, which is this long at worst.
 const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 /// A compiled file and how it came about.
 #[derive(Clone, Debug, Default)]
-pub struct Product {
+pub struct BuildProduct {
     pub path: PathBuf,
     /// The compiler's warnings, the same whether or not it had to run.
     pub messages: String,
@@ -42,9 +42,9 @@ struct Manifest {
 struct Input {
     path: OsString,
     /// `None` for a file that does not exist.
-    content: Option<Key>,
+    content: Option<CacheKey>,
     /// `None` when the file was too fresh for its times to vouch for it.
-    stat: Option<Key>,
+    stat: Option<CacheKey>,
 }
 
 /// The product kept under `key`, or else what `make` builds in the folder that it is given.
@@ -53,10 +53,10 @@ struct Input {
 pub(crate) fn recall_or_make(
     cache: &Cache,
     kind: &str,
-    key: Key,
-    make: impl FnOnce(&Path) -> Result<Product>,
-) -> Result<Product> {
-    let key = Key::of((kind, key));
+    key: CacheKey,
+    make: impl FnOnce(&Path) -> Result<BuildProduct>,
+) -> Result<BuildProduct> {
+    let key = CacheKey::of((kind, key));
     if let Some(product) = recall(cache, key) {
         return Ok(product);
     }
@@ -70,7 +70,7 @@ pub(crate) fn recall_or_make(
     let mut product = make(staging.path())?;
     product.inputs.retain(|input| !input.starts_with(staging.path()));
     let bytes = fs::read(&product.path).in_cache(&product.path)?;
-    let entry = format!("{}-{}", product.path.file_name().unwrap_or_default().display(), Key::of_bytes(&bytes));
+    let entry = format!("{}-{}", product.path.file_name().unwrap_or_default().display(), CacheKey::of_bytes(&bytes));
     product.path = cache.adopt(&product.path, &entry)?;
 
     let inputs = product.inputs.iter().map(|path| Input::of(path)).collect();
@@ -85,7 +85,7 @@ pub(crate) fn recall_or_make(
     Ok(product)
 }
 
-fn recall(cache: &Cache, key: Key) -> Option<Product> {
+fn recall(cache: &Cache, key: CacheKey) -> Option<BuildProduct> {
     let mut manifest: Manifest = serde_json::from_slice(&cache.read(key)?).ok()?;
     let mut restamped = false;
     for input in &mut manifest.inputs {
@@ -106,12 +106,12 @@ fn recall(cache: &Cache, key: Key) -> Option<Product> {
         manifest.save(cache, key);
     }
     let inputs = manifest.inputs.into_iter().map(|input| input.path.into()).collect();
-    Some(Product { path, messages: manifest.messages, notes: manifest.notes, inputs })
+    Some(BuildProduct { path, messages: manifest.messages, notes: manifest.notes, inputs })
 }
 
 impl Manifest {
     /// Failing to save only costs the next run its time.
-    fn save(&self, cache: &Cache, key: Key) {
+    fn save(&self, cache: &Cache, key: CacheKey) {
         if let Ok(bytes) = serde_json::to_vec(self) {
             let _ = cache.write(key, &bytes);
         }
@@ -121,17 +121,17 @@ impl Manifest {
 impl Input {
     fn of(path: &Path) -> Self {
         let stat = stat(path);
-        let content = stat.and_then(|_| fs::read(path).ok()).map(|bytes| Key::of_bytes(&bytes));
+        let content = stat.and_then(|_| fs::read(path).ok()).map(|bytes| CacheKey::of_bytes(&bytes));
         let settled = stat.filter(|(_, changed)| changed.elapsed().is_ok_and(|age| age > CLOCK_TICK));
         Self { path: path.into(), content, stat: settled.map(|(stat, _)| stat) }
     }
 }
 
 /// A digest of a file's metadata, and when it last changed. That time, unlike `mtime`, cannot be set back.
-fn stat(path: &Path) -> Option<(Key, SystemTime)> {
+fn stat(path: &Path) -> Option<(CacheKey, SystemTime)> {
     let metadata = fs::metadata(path).ok().filter(|metadata| metadata.is_file())?;
     let changed = SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
-    Some((Key::of((metadata.ino(), metadata.len(), metadata.modified().ok(), changed)), changed))
+    Some((CacheKey::of((metadata.ino(), metadata.len(), metadata.modified().ok(), changed)), changed))
 }
 
 #[cfg(test)]
@@ -155,15 +155,20 @@ mod tests {
             Self { cache, header: folder.path().join("header.h"), runs: AtomicU32::new(0), _folder: folder }
         }
 
-        fn build_then(&self, meanwhile: impl FnOnce()) -> Product {
+        fn build_then(&self, meanwhile: impl FnOnce()) -> BuildProduct {
             let make = |staging: &Path| {
                 self.runs.fetch_add(1, Ordering::Relaxed);
                 let path = staging.join("copy");
                 fs::write(&path, fs::read(&self.header).unwrap_or_default()).unwrap();
                 meanwhile();
-                Ok(Product { path, messages: "warning".into(), notes: vec![], inputs: [self.header.clone()].into() })
+                Ok(BuildProduct {
+                    path,
+                    messages: "warning".into(),
+                    notes: vec![],
+                    inputs: [self.header.clone()].into(),
+                })
             };
-            recall_or_make(&self.cache, "copy", Key::of(()), make).unwrap()
+            recall_or_make(&self.cache, "copy", CacheKey::of(()), make).unwrap()
         }
 
         fn build(&self) -> (String, u32) {

@@ -5,27 +5,27 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use crate::error::InCache;
-use crate::flags::{FLAG_VARIABLES, Flags, OLDEST_ARCHITECTURE, Runtime, with_variables};
+use crate::flags::{FLAG_VARIABLES, Flags, OLDEST_ARCHITECTURE, RuntimeLibrary, with_variables};
 use crate::process::Finished;
 use crate::ptxas::skim;
 use crate::rerun::Rerun;
 use crate::source::Mirror;
-use crate::{Cache, Headers, Overlay, Progress, Result, Target, Toolkit, advice, front_end};
+use crate::{Cache, CompileTarget, Headers, Overlay, Progress, Result, Toolkit, advice, front_end};
 
 const DOT_PRODUCTS: [&str; 6] = ["4a_s_s", "4a_u_u", "2a_lo_s_s", "2a_lo_u_u", "2a_hi_s_s", "2a_hi_u_u"];
 
-/// A toolkit, set up to compile for one target. The library must have been [unpacked](crate::Library) to link.
+/// A toolkit, set up to compile for one target. The library must have been [unpacked](crate::UnpackedLibrary) to link.
 #[derive(Clone, Debug)]
-pub struct Compiler {
+pub struct Nvcc {
     pub(crate) cache: Cache,
     pub(crate) toolkit: Toolkit,
     pub(crate) overlay: Overlay,
-    pub(crate) target: Target,
+    pub(crate) target: CompileTarget,
 }
 
 /// How a run of nvcc ended.
 #[derive(Debug)]
-pub struct Attempt {
+pub struct NvccRun {
     pub status: ExitStatus,
     /// nvcc's own diagnostics.
     pub messages: String,
@@ -33,13 +33,13 @@ pub struct Attempt {
     pub notes: Vec<String>,
 }
 
-impl Compiler {
-    pub fn new(cache: &Cache, toolkit: Toolkit, target: Target) -> Result<Self> {
+impl Nvcc {
+    pub fn new(cache: &Cache, toolkit: Toolkit, target: CompileTarget) -> Result<Self> {
         Ok(Self { overlay: Overlay::open(cache, &toolkit)?, cache: cache.clone(), toolkit, target })
     }
 
     /// Does what nvcc does with these arguments, with the standard input and output of this process.
-    pub fn nvcc(&self, arguments: &[OsString], progress: &dyn Progress) -> Result<Attempt> {
+    pub fn nvcc(&self, arguments: &[OsString], progress: &dyn Progress) -> Result<NvccRun> {
         let staging = self.cache.staging()?;
         let mut flags = Flags::parse(&with_variables(arguments));
         let sources = flags.sources();
@@ -75,10 +75,10 @@ impl Compiler {
         staging: &Path,
         run: impl Fn(Command) -> Result<Finished>,
         progress: &dyn Progress,
-    ) -> Result<Attempt> {
+    ) -> Result<NvccRun> {
         let is_real = self.target.is_real;
         let libraries = if is_real { self.toolkit.libraries() } else { self.overlay.libraries() };
-        let runtime = if is_real { Runtime::Nvidias(&libraries) } else { Runtime::Ours(&libraries) };
+        let runtime = if is_real { RuntimeLibrary::Nvidias(&libraries) } else { RuntimeLibrary::Ours(&libraries) };
         let mut line = flags.render(architecture, self.target.purpose, runtime);
         let run_once = |line: &[OsString]| {
             let mut nvcc = Command::new(if is_real { self.toolkit.nvcc().to_owned() } else { self.overlay.nvcc() });
@@ -113,7 +113,7 @@ impl Compiler {
             self.cache.check_space()?;
             notes.extend(advice::for_failure(&finished.output, sources));
         }
-        Ok(Attempt { status: finished.status, messages: finished.output, notes })
+        Ok(NvccRun { status: finished.status, messages: finished.output, notes })
     }
 }
 

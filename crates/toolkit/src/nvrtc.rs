@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::InCache;
-use crate::{Cache, Key, Purpose, Result};
+use crate::{Cache, CacheKey, Purpose, Result};
 
 const LINES: [&CStr; 2] = [c"-lineinfo", c"--generate-line-info"];
 const DEBUG: [&CStr; 2] = [c"-G", c"--device-debug"];
@@ -35,7 +35,7 @@ impl KeptSource {
         let name = if name.is_empty() { "default_program" } else { name };
         let is_plain = |stem: &&str| stem.len() <= 64 && stem.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let stem = Path::new(name).file_stem().and_then(|stem| stem.to_str()).filter(is_plain).unwrap_or("kernel");
-        let entry = format!("{stem}-{}.cu", Key::of_bytes(text).short());
+        let entry = format!("{stem}-{}.cu", CacheKey::of_bytes(text).short());
         let write = || {
             let staging = cache.staging()?;
             let draft = staging.path().join("source");

@@ -19,10 +19,10 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use crate::error::InCache;
-use crate::locate::{Layout, ORIGIN_LINK};
+use crate::locate::{ORIGIN_LINK, ToolkitLayout};
 use crate::names::names;
 use crate::ptxas::skim;
-use crate::{Cache, Error, Key, Result, Toolkit, front_end, headers, library, source};
+use crate::{Cache, CacheKey, Error, Result, Toolkit, front_end, headers, library, source};
 
 /// Raise this when `fill` changes.
 const FORMAT: u32 = 4;
@@ -57,8 +57,10 @@ impl Overlay {
             let fault = "has punctuation in its path that nvcc cannot handle";
             return Err(Error::UnfitCache { path: cache.root().to_owned(), fault });
         }
-        let name =
-            format!("warpglass-cuda-{}", Key::of((FORMAT, toolkit.identity(), LEGACY_HEADER, skim::SCRIPTS)).short());
+        let name = format!(
+            "warpglass-cuda-{}",
+            CacheKey::of((FORMAT, toolkit.identity(), LEGACY_HEADER, skim::SCRIPTS)).short()
+        );
         let root = cache.ensure_folder(name, |root| {
             let layout = toolkit.layout(cache.staging()?.path())?;
             fill(root, toolkit, &layout).in_cache(cache.root())?;
@@ -142,7 +144,7 @@ impl Overlay {
     /// Written on demand, since few programs and few toolkits need it.
     pub(crate) fn dot_products_header(&self, cache: &Cache) -> Result<PathBuf> {
         let text = include_str!("dot_products.h");
-        let path = self.root.join(format!("nvidia/dot_products-{}.h", Key::of(text).short()));
+        let path = self.root.join(format!("nvidia/dot_products-{}.h", CacheKey::of(text).short()));
         if !path.exists() {
             cache.replace(&path, |draft| fs::write(draft, text))?;
         }
@@ -156,7 +158,7 @@ pub fn shell_word(text: &OsStr) -> Vec<u8> {
     [&b"'"[..], &pieces.join(&b"'\\''"[..]), b"'"].concat()
 }
 
-fn fill(root: &Path, toolkit: &Toolkit, layout: &Layout) -> io::Result<()> {
+fn fill(root: &Path, toolkit: &Toolkit, layout: &ToolkitLayout) -> io::Result<()> {
     for folder in ["bin", "include", "lib", "nvidia/bin", "nvidia/include-legacy", "nvvm", front_end::FOLDER] {
         fs::create_dir_all(root.join(folder))?;
     }
@@ -175,7 +177,7 @@ fn fill(root: &Path, toolkit: &Toolkit, layout: &Layout) -> io::Result<()> {
     fs::write(root.join("nvidia/include-legacy/legacy.h"), LEGACY_HEADER)
 }
 
-fn link_programs(root: &Path, layout: &Layout) -> io::Result<()> {
+fn link_programs(root: &Path, layout: &ToolkitLayout) -> io::Result<()> {
     // By name, because the folder may be one that all of a system's or an environment's programs share.
     let tools = "__nvcc_device_query bin2c crt cu++filt cudafe++ cuobjdump fatbinary nvdisasm nvlink nvprune ptxas";
     for name in tools.split(' ') {
@@ -198,7 +200,7 @@ fn write_script(path: &Path, script: impl AsRef<[u8]>) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(0o755))
 }
 
-fn link_libraries(folder: &Path, layout: &Layout) -> io::Result<()> {
+fn link_libraries(folder: &Path, layout: &ToolkitLayout) -> io::Result<()> {
     for name in names() {
         symlink(library::latest_from_overlay(), folder.join(name))?;
     }
@@ -228,7 +230,7 @@ fn nvrtc_in(folder: &Path) -> Option<&'static str> {
     ["libnvrtc.so.13", "libnvrtc.so.12"].into_iter().find(|name| folder.join(name).exists())
 }
 
-fn profile(layout: &Layout) -> String {
+fn profile(layout: &ToolkitLayout) -> String {
     let mut profile = String::from(
         "TOP = $(_HERE_)/../..\n\
          CICC_PATH = $(TOP)/nvvm/bin\n\

@@ -14,7 +14,7 @@ const VOID_SETTINGS: [(&str, &str); 4] =
 
 /// Why nothing can be fetched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Obstacle {
+pub enum FetchObstacle {
     Forbidden,
     NoPip,
 }
@@ -22,13 +22,13 @@ pub enum Obstacle {
 pub(crate) struct Pip(Command);
 
 impl Pip {
-    pub fn find() -> std::result::Result<Self, Obstacle> {
+    pub fn find() -> std::result::Result<Self, FetchObstacle> {
         if setting("WARPGLASS_NO_INSTALL").is_some_and(|value| value != "0") {
-            return Err(Obstacle::Forbidden);
+            return Err(FetchObstacle::Forbidden);
         }
         let candidates: [(&str, &[&str]); 4] =
             [("python3", &["-m", "pip"]), ("pip3", &[]), ("pip", &[]), ("uv", &["pip"])];
-        candidates.into_iter().find_map(|(name, arguments)| Self::called(name, arguments)).ok_or(Obstacle::NoPip)
+        candidates.into_iter().find_map(|(name, arguments)| Self::called(name, arguments)).ok_or(FetchObstacle::NoPip)
     }
 
     fn called(name: &str, arguments: &[&str]) -> Option<Self> {

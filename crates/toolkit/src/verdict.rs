@@ -5,14 +5,14 @@ use std::process::Command;
 
 use crate::error::InCache;
 use crate::process::capture;
-use crate::{Cache, Error, Key, Overlay, Result, Toolkit};
+use crate::{Cache, CacheKey, Error, Overlay, Result, Toolkit};
 
 /// Has `ptxas` check `ptx` for a virtual architecture such as `compute_90a`, which makes no machine code and so reads
 /// megabytes in a second. A refusal is [`Error::Assemble`], and an approval is cached. This never installs a toolkit.
 pub fn check_ptx(ptx: &str, architecture: &str) -> Result<()> {
     let cache = Cache::open()?;
     let toolkit = Toolkit::find(&cache)?;
-    let key = Key::of(("approval", toolkit.identity(), architecture, ptx));
+    let key = CacheKey::of(("approval", toolkit.identity(), architecture, ptx));
     if cache.read(key).is_some() {
         return Ok(());
     }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::pip::{Obstacle, Pip};
-use crate::{Cache, Error, Key, Progress, Result};
+use crate::pip::{FetchObstacle, Pip};
+use crate::{Cache, CacheKey, Error, Progress, Result};
 
 /// Each is pinned, since the `cuda-toolkit` meta package has paired parts that reject each other's PTX.
 const WHEELS: [&str; 7] = [
@@ -18,7 +18,7 @@ const WHEELS: [&str; 7] = [
 const NVCC: &str = "nvidia/cu13/bin/nvcc";
 
 fn folder_name() -> String {
-    format!("wheels-{}", Key::of_bytes(WHEELS.concat().as_bytes()).short())
+    format!("wheels-{}", CacheKey::of_bytes(WHEELS.concat().as_bytes()).short())
 }
 
 pub(crate) fn installed(cache: &Cache) -> Option<PathBuf> {
@@ -41,8 +41,8 @@ pub fn check_installable() -> Result<()> {
 
 fn installer() -> Result<Pip> {
     Pip::find().map_err(|obstacle| match obstacle {
-        Obstacle::Forbidden => Error::InstallForbidden,
-        Obstacle::NoPip => Error::NoPip,
+        FetchObstacle::Forbidden => Error::InstallForbidden,
+        FetchObstacle::NoPip => Error::NoPip,
     })
 }
 

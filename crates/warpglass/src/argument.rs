@@ -26,10 +26,10 @@ pub trait Argument {
 /// # Ok::<(), warpglass::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Value(Form);
+pub struct Value(ValueForm);
 
 #[derive(Clone, Debug)]
-enum Form {
+enum ValueForm {
     /// It takes its parameter's type.
     Literal(Number),
     Data {
@@ -48,7 +48,11 @@ enum Form {
 
 impl<T: NoUninit> Argument for T {
     fn value(&self) -> Value {
-        Value(Form::Data { of: Type::of::<T>(), bytes: bytemuck::bytes_of(self).to_vec(), alignment: align_of::<T>() })
+        Value(ValueForm::Data {
+            of: Type::of::<T>(),
+            bytes: bytemuck::bytes_of(self).to_vec(),
+            alignment: align_of::<T>(),
+        })
     }
 }
 
@@ -67,43 +71,43 @@ pub(crate) struct Misfit {
 impl Value {
     /// A null pointer.
     pub fn null() -> Value {
-        Value(Form::Null)
+        Value(ValueForm::Null)
     }
 
     /// A number that takes the type of its parameter.
     pub fn literal(number: Number) -> Value {
-        Value(Form::Literal(number))
+        Value(ValueForm::Literal(number))
     }
 
     /// A number of this type, if it fits.
     pub fn scalar(of: Type, number: Number) -> Option<Value> {
         let bytes = of.encode(number)?[..of.size()].to_vec();
-        Some(Value(Form::Data { of: Some(of), bytes, alignment: of.size() }))
+        Some(Value(ValueForm::Data { of: Some(of), bytes, alignment: of.size() }))
     }
 
     /// A struct with these members, laid out as in C. Only its size can be checked against the parameter.
     pub fn fields(members: &[&dyn Argument]) -> Value {
-        Value(Form::Fields(members.iter().map(|member| member.value()).collect()))
+        Value(ValueForm::Fields(members.iter().map(|member| member.value()).collect()))
     }
 
     /// The same pointer, to elements of another type.
     pub fn pointing_to(mut self, to: Type) -> Value {
-        if let Form::Pointer { element, .. } = &mut self.0 {
+        if let ValueForm::Pointer { element, .. } = &mut self.0 {
             *element = Some(to);
         }
         self
     }
 
     pub(crate) fn pointer(device: &Device, address: u64, element: Option<Type>) -> Value {
-        Value(Form::Pointer { device: device.id, address, element })
+        Value(ValueForm::Pointer { device: device.id, address, element })
     }
 
     /// The bytes that the parameter gets.
     pub(crate) fn fit(&self, parameter: &Parameter, device: &Device) -> Result<Vec<u8>, Misfit> {
         let misfit = |help: &str| Misfit { given: self.describe(), help: help.to_owned() };
         let (is_typed, number) = match &self.0 {
-            Form::Literal(number) => (false, Some(*number)),
-            Form::Data { of, bytes, .. } => (true, of.map(|of| of.decode(bytes))),
+            ValueForm::Literal(number) => (false, Some(*number)),
+            ValueForm::Data { of, bytes, .. } => (true, of.map(|of| of.decode(bytes))),
             _ => (true, None),
         };
         let encode = |number, types: &[Type]| {
@@ -111,14 +115,16 @@ impl Value {
             bytes.ok_or_else(|| misfit("that is out of the parameter's range"))
         };
         match (&self.0, number, parameter.takes) {
-            (Form::Pointer { element: Some(given), .. }, _, Takes::Pointer(Some(wanted)))
+            (ValueForm::Pointer { element: Some(given), .. }, _, Takes::Pointer(Some(wanted)))
                 if !may_stand_for(*given, wanted) =>
             {
                 return Err(misfit(&format!("give it a buffer of {wanted}")));
             }
-            (Form::Pointer { .. } | Form::Null, _, Takes::Number(_)) => return Err(misfit("give it a number")),
-            (Form::Literal(Number::Integer(0)), _, Takes::Pointer(_)) => return Ok(vec![0; parameter.size]),
-            (Form::Literal(_) | Form::Data { .. } | Form::Fields(_), _, Takes::Pointer(_)) => {
+            (ValueForm::Pointer { .. } | ValueForm::Null, _, Takes::Number(_)) => {
+                return Err(misfit("give it a number"));
+            }
+            (ValueForm::Literal(Number::Integer(0)), _, Takes::Pointer(_)) => return Ok(vec![0; parameter.size]),
+            (ValueForm::Literal(_) | ValueForm::Data { .. } | ValueForm::Fields(_), _, Takes::Pointer(_)) => {
                 return Err(misfit("give it a buffer"));
             }
             (_, Some(number), Takes::Number(wanted)) if wanted.is_float() => return encode(number, &[wanted]),
@@ -134,7 +140,7 @@ impl Value {
             _ => {}
         }
         let (mut bytes, _) = self.lay_out(device).map_err(misfit)?;
-        if matches!(self.0, Form::Fields(_)) {
+        if matches!(self.0, ValueForm::Fields(_)) {
             bytes.resize(bytes.len().next_multiple_of(parameter.alignment), 0);
         }
         if bytes.len() != parameter.size {
@@ -146,12 +152,12 @@ impl Value {
     /// The bytes as they are, and their alignment.
     fn lay_out(&self, on: &Device) -> Result<(Vec<u8>, usize), &'static str> {
         match &self.0 {
-            Form::Literal(_) => Err("give each member of a struct a type"),
-            Form::Data { bytes, alignment, .. } => Ok((bytes.clone(), *alignment)),
-            Form::Null => Ok((vec![0; 8], 8)),
-            Form::Pointer { device, .. } if *device != on.id => Err("the buffer belongs to another device"),
-            Form::Pointer { address, .. } => Ok((address.to_le_bytes().to_vec(), 8)),
-            Form::Fields(members) => {
+            ValueForm::Literal(_) => Err("give each member of a struct a type"),
+            ValueForm::Data { bytes, alignment, .. } => Ok((bytes.clone(), *alignment)),
+            ValueForm::Null => Ok((vec![0; 8], 8)),
+            ValueForm::Pointer { device, .. } if *device != on.id => Err("the buffer belongs to another device"),
+            ValueForm::Pointer { address, .. } => Ok((address.to_le_bytes().to_vec(), 8)),
+            ValueForm::Fields(members) => {
                 let mut bytes = Vec::new();
                 let mut widest = 1;
                 for member in members {
@@ -168,13 +174,13 @@ impl Value {
 
     fn describe(&self) -> String {
         match &self.0 {
-            Form::Literal(number) => format!("the number {number}"),
-            Form::Data { of: Some(of), bytes, .. } => format!("the {of} {}", of.decode(bytes)),
-            Form::Data { bytes, .. } => counted(bytes.len() as u64, "byte"),
-            Form::Null => "a null pointer".to_owned(),
-            Form::Pointer { element: Some(element), .. } => format!("a buffer of {element}"),
-            Form::Pointer { .. } => "a buffer".to_owned(),
-            Form::Fields(members) => format!("a struct of {}", counted(members.len() as u64, "member")),
+            ValueForm::Literal(number) => format!("the number {number}"),
+            ValueForm::Data { of: Some(of), bytes, .. } => format!("the {of} {}", of.decode(bytes)),
+            ValueForm::Data { bytes, .. } => counted(bytes.len() as u64, "byte"),
+            ValueForm::Null => "a null pointer".to_owned(),
+            ValueForm::Pointer { element: Some(element), .. } => format!("a buffer of {element}"),
+            ValueForm::Pointer { .. } => "a buffer".to_owned(),
+            ValueForm::Fields(members) => format!("a struct of {}", counted(members.len() as u64, "member")),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use embed::requests::{Allocate, AllocateRows, Download, Free, Upload, Zero};
-use embed::{HostAddress, Memory, Region};
+use embed::{BufferRows, HostAddress, Memory};
 use report::text::counted;
 
 use crate::{Argument, Device, Error, Result, Type, Value};
@@ -27,7 +27,7 @@ use crate::{Argument, Device, Error, Result, Type, Value};
 #[derive(Debug)]
 pub struct Buffer<'d, T> {
     pub(crate) device: &'d Device,
-    pub(crate) region: Region,
+    pub(crate) region: BufferRows,
     /// A module's variable is not ours to free.
     is_owned: bool,
     element: PhantomData<T>,
@@ -86,7 +86,7 @@ fn bytes_of<T>(len: usize) -> Result<u64> {
 }
 
 impl<'d, T: Pod> Buffer<'d, T> {
-    pub(crate) fn new(device: &'d Device, region: Region, is_owned: bool) -> Result<Self> {
+    pub(crate) fn new(device: &'d Device, region: BufferRows, is_owned: bool) -> Result<Self> {
         const { assert!(size_of::<T>() > 0, "a buffer's elements must have a size") };
         if !region.width.is_multiple_of(size_of::<T>() as u64) {
             let message = format!("its {} bytes are no whole number of `{}`", region.width, std::any::type_name::<T>());

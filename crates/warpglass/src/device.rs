@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use std::{fmt, panic};
 
 use embed::requests::{Synchronize, TakeOutput};
-use embed::{Client, Refusal, Request};
-use report::{Location, Mode, Outcome, Policy, Settings, Status};
+use embed::{Client, EmbedRequest, Refusal};
+use report::{Location, Mode, Policy, RunOutcome, Settings, Status};
 
 use crate::records::RecordFile;
 use crate::{Error, Options, Report, Result, carried};
@@ -29,7 +29,7 @@ pub struct Device {
     /// Tells this device's buffers from others', which may have the same addresses.
     pub(crate) id: u64,
     pub(crate) mode: Mode,
-    pub(crate) model: hardware::Device,
+    pub(crate) model: hardware::DeviceModel,
     policy: Policy,
     records: PathBuf,
     /// Holds the records, unless the command does.
@@ -54,8 +54,9 @@ impl Device {
 
     pub(crate) fn open_for(mut settings: Settings, policy: Policy, keeps_output: bool) -> Result<Device> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let model = hardware::Device::load(&settings.gpu).map_err(|error| Error::refused(error.to_string(), ""))?;
-        let carried::Loaded { entry, server } = carried::load()?;
+        let model =
+            hardware::DeviceModel::load(&settings.gpu).map_err(|error| Error::refused(error.to_string(), ""))?;
+        let carried::LoadedLibrary { entry, server } = carried::load()?;
         let own_records = settings.records.is_none().then(RecordFile::new).transpose()?;
         let records = own_records.as_ref().map(RecordFile::path).or(settings.records.take());
         settings.records.clone_from(&records);
@@ -111,7 +112,7 @@ impl Device {
 
     /// Findings will name the line of the first caller that is not itself `#[track_caller]`.
     #[track_caller]
-    pub(crate) fn ask<R: Request>(&self, request: R) -> Result<R::Reply> {
+    pub(crate) fn ask<R: EmbedRequest>(&self, request: R) -> Result<R::Reply> {
         let client = self.client.as_ref().ok_or_else(|| Error::refused("the device is closed", ""))?;
         let caller = panic::Location::caller();
         let site = self.is_own().then(|| Location::new(caller.file(), caller.line(), 0));
@@ -120,13 +121,13 @@ impl Device {
 
     /// For a request that waits for kernels, which may have printed.
     #[track_caller]
-    pub(crate) fn wait(&self, request: impl Request<Reply = ()>) -> Result<()> {
+    pub(crate) fn wait(&self, request: impl EmbedRequest<Reply = ()>) -> Result<()> {
         let outcome = self.ask(request);
         self.relay_output().and(outcome)
     }
 
     /// For a destructor. After a kernel's fault this fails as every call does, and the object goes with the device.
-    pub(crate) fn release(&self, request: impl Request<Reply = ()>) {
+    pub(crate) fn release(&self, request: impl EmbedRequest<Reply = ()>) {
         if let Some(client) = &self.client {
             _ = client.ask(None, request);
         }
@@ -137,7 +138,7 @@ impl Device {
         if !self.is_own() {
             return Ok(());
         }
-        let embed::Output { printed, complaints } = self.ask(TakeOutput {})?;
+        let embed::KernelOutput { printed, complaints } = self.ask(TakeOutput {})?;
         print!("{printed}");
         eprint!("{complaints}");
         lock(&self.printed).push_str(&printed);
@@ -157,7 +158,7 @@ impl Device {
     fn report(&self) -> Report {
         let gpu = self.model.name.clone();
         let peaks = Some(crate::peaks::peaks(&self.model));
-        let outcome = Outcome { mode: self.mode, gpu, peaks, program_exit_code: Some(0), ..Outcome::default() };
+        let outcome = RunOutcome { mode: self.mode, gpu, peaks, program_exit_code: Some(0), ..RunOutcome::default() };
         let mut report = report::gather(report::read_records(&self.records), outcome, &self.policy);
         if self.has_failed.load(Relaxed) {
             mark_failed(&mut report);

@@ -12,11 +12,16 @@ pub use crate::device::mark_failed;
 pub use crate::peaks::peaks;
 pub use crate::records::RecordFile;
 pub use crate::signature::split_list;
-pub use crate::source::Code;
+pub use crate::source::CompiledPtx;
 use crate::{Argument, Buffer, Device, Error, Kernel, Module, Result, Source};
 
 /// Compiles before any device is open, so that its timeout does not count the compiler's time.
-pub fn compile(source: &Source, mode: Mode, gpu: &hardware::Device, progress: &dyn toolkit::Progress) -> Result<Code> {
+pub fn compile(
+    source: &Source,
+    mode: Mode,
+    gpu: &hardware::DeviceModel,
+    progress: &dyn toolkit::Progress,
+) -> Result<CompiledPtx> {
     source.compile(mode, gpu, progress)
 }
 
@@ -27,7 +32,7 @@ pub fn open(mut settings: Settings, is_silent: bool) -> Result<Device> {
     Device::open_for(settings, Policy::default(), is_silent)
 }
 
-pub fn build_options(code: &Code) -> &str {
+pub fn build_options(code: &CompiledPtx) -> &str {
     &code.build_options
 }
 
@@ -54,7 +59,7 @@ pub fn replay(settings: Settings, path: &Path, is_silent: bool) -> Result<Replay
     }
 }
 
-pub fn load(device: &Device, code: Code) -> Result<Module<'_>> {
+pub fn load(device: &Device, code: CompiledPtx) -> Result<Module<'_>> {
     device.load(code)
 }
 

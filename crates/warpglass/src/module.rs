@@ -1,27 +1,27 @@
 //! Loaded device code, and the names in it.
 
 use bytemuck::Pod;
-use embed::Loaded;
+use embed::LoadedModule;
 use embed::requests::{Describe, FindVariable, Load};
 use report::{demangle, kernel_name};
 
 use crate::signature::{bare_name, parameter_list};
-use crate::source::{Code, INSTANCE};
+use crate::source::{CompiledPtx, INSTANCE};
 use crate::{Buffer, Device, Error, Kernel, Result, Signature, Source};
 
 /// Kernels and variables on a device. They stay there for as long as the device lives.
 #[derive(Debug)]
 pub struct Module<'d> {
     device: &'d Device,
-    loaded: Loaded,
+    loaded: LoadedModule,
     source: String,
     instances: Vec<(String, String)>,
 }
 
 /// Tells of what the user must know, such as a download.
-struct Notices;
+struct LibraryNotices;
 
-impl toolkit::Progress for Notices {
+impl toolkit::Progress for LibraryNotices {
     fn notice(&self, text: &str) {
         eprintln!("note: {text}");
     }
@@ -30,16 +30,16 @@ impl toolkit::Progress for Notices {
 impl Device {
     /// Loads PTX text. This needs no CUDA toolkit.
     pub fn load_ptx(&self, ptx: &str) -> Result<Module<'_>> {
-        self.load(Code { ptx: ptx.to_owned(), ..Code::default() })
+        self.load(CompiledPtx { ptx: ptx.to_owned(), ..CompiledPtx::default() })
     }
 
     /// Compiles CUDA source with nvcc, and loads it. Compilations are cached, and nvcc is fetched if there is none.
     pub fn compile(&self, source: &Source) -> Result<Module<'_>> {
-        self.load(source.compile(self.mode, &self.model, &Notices)?)
+        self.load(source.compile(self.mode, &self.model, &LibraryNotices)?)
     }
 
-    pub(crate) fn load(&self, code: Code) -> Result<Module<'_>> {
-        let Code { ptx, build_options, source, instances, .. } = code;
+    pub(crate) fn load(&self, code: CompiledPtx) -> Result<Module<'_>> {
+        let CompiledPtx { ptx, build_options, source, instances, .. } = code;
         let loaded = self.ask(Load { ptx, build_options }).map_err(|error| match error {
             Error::Refused(stop) => {
                 let advice = [stop.help].into_iter().filter(|help| !help.is_empty()).collect();

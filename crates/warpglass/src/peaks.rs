@@ -3,7 +3,7 @@
 use report::Peaks;
 
 /// A multiply-add is two operations, and an FP32 lane takes two halves at once.
-pub fn peaks(device: &hardware::Device) -> Peaks {
+pub fn peaks(device: &hardware::DeviceModel) -> Peaks {
     let timing = &device.timing;
     let cycles = f64::from(device.sms) * device.clock_hz();
     Peaks {

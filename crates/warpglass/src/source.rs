@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use report::Mode;
-use toolkit::{Build, Cache, Compiler, Progress, Purpose, Target, Toolkit};
+use toolkit::{Build, Cache, CompileTarget, Nvcc, Progress, Purpose, Toolkit};
 
 use crate::{Error, Result};
 
@@ -28,20 +28,20 @@ pub(crate) const INSTANCE: &str = "warpglass_instance_";
 /// ```
 #[derive(Clone, Debug)]
 pub struct Source {
-    origin: Origin,
+    origin: SourceInput,
     build: Build,
     instances: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
-enum Origin {
+enum SourceInput {
     File(PathBuf),
     Text(String),
 }
 
 /// PTX, and what its compilation tells.
 #[derive(Debug, Default)]
-pub struct Code {
+pub struct CompiledPtx {
     /// The text.
     pub ptx: String,
     /// The compiler's warnings.
@@ -57,12 +57,12 @@ pub struct Code {
 impl Source {
     /// A `.cu` or `.cuh` file; or a `.ptx` file, which needs no compiler.
     pub fn file(path: impl Into<PathBuf>) -> Source {
-        Source { origin: Origin::File(path.into()), build: Build::default(), instances: Vec::new() }
+        Source { origin: SourceInput::File(path.into()), build: Build::default(), instances: Vec::new() }
     }
 
     /// The text of a `.cu` file. Findings call it `kernel.cu`.
     pub fn text(text: impl Into<String>) -> Source {
-        Source { origin: Origin::Text(text.into()), build: Build::default(), instances: Vec::new() }
+        Source { origin: SourceInput::Text(text.into()), build: Build::default(), instances: Vec::new() }
     }
 
     /// Defines a macro: `NAME` or `NAME=VALUE`.
@@ -90,11 +90,16 @@ impl Source {
     }
 
     /// For `check` it is not optimised, since the optimiser erases some bugs.
-    pub(crate) fn compile(&self, mode: Mode, gpu: &hardware::Device, progress: &dyn Progress) -> Result<Code> {
+    pub(crate) fn compile(
+        &self,
+        mode: Mode,
+        gpu: &hardware::DeviceModel,
+        progress: &dyn Progress,
+    ) -> Result<CompiledPtx> {
         let cache = Cache::open()?;
         let path = match &self.origin {
-            Origin::File(path) => path.clone(),
-            Origin::Text(text) => cache.keep_source("kernel.cu", text)?,
+            SourceInput::File(path) => path.clone(),
+            SourceInput::Text(text) => cache.keep_source("kernel.cu", text)?,
         };
         let mut build = Build { sources: vec![path.clone()], ..self.build.clone() };
         build.validate()?;
@@ -103,7 +108,7 @@ impl Source {
         let build_options = build.options();
         match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("ptx") if build.defines.is_empty() && build.include_folders.is_empty() => {
-                return Ok(Code { ptx: text, build_options, ..Code::default() });
+                return Ok(CompiledPtx { ptx: text, build_options, ..CompiledPtx::default() });
             }
             Some("ptx") => return Err(Error::refused("PTX takes no macros and no headers", "it is compiled already")),
             Some("cu") if self.instances.is_empty() => {}
@@ -113,8 +118,8 @@ impl Source {
                 return Err(Error::refused(message, "the name must end in .cu, .cuh or .ptx"));
             }
         }
-        let target = Target { architecture: gpu.sm_version(), purpose: Purpose::of(mode), is_real: false };
-        let compiler = Compiler::new(&cache, Toolkit::find_or_install(&cache, progress)?, target)?;
+        let target = CompileTarget { architecture: gpu.sm_version(), purpose: Purpose::of(mode), is_real: false };
+        let compiler = Nvcc::new(&cache, Toolkit::find_or_install(&cache, progress)?, target)?;
         let (ptx, object) = compiler.device_code(&build.sources[0], &build, progress)?;
         let ptx = ptx.ok_or_else(|| Error::refused(format!("{} has no device code", path.display()), ""))?;
         let symbol = |(index, name): (usize, &String)| {
@@ -122,7 +127,7 @@ impl Source {
             Some((name.clone(), rest.split_once(';')?.0.to_owned()))
         };
         let instances = self.instances.iter().enumerate().filter_map(symbol).collect();
-        Ok(Code { ptx, messages: object.messages, notes: object.notes, build_options, source: text, instances })
+        Ok(CompiledPtx { ptx, messages: object.messages, notes: object.notes, build_options, source: text, instances })
     }
 
     /// Has `build` compile a file that includes the source, and takes the address of each instance.

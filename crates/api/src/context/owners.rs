@@ -10,38 +10,40 @@ use super::Context;
 use crate::abi::Address;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Object {
+pub enum ContextObject {
     Memory(Address),
     Stream(StreamId),
     Event(EventId),
 }
 
-static OWNERS: Mutex<BTreeMap<Object, Context>> = Mutex::new(BTreeMap::new());
+static OWNERS: Mutex<BTreeMap<ContextObject, Context>> = Mutex::new(BTreeMap::new());
 
 /// Gives a new object to the current context.
-pub fn adopt(object: Object) {
+pub fn adopt(object: ContextObject) {
     if let Some(context) = Context::current_if_created() {
         lock(&OWNERS).insert(object, context);
     }
 }
 
-pub fn forget(object: Object) {
+pub fn forget(object: ContextObject) {
     lock(&OWNERS).remove(&object);
 }
 
-fn created_owner(object: Object) -> Option<Context> {
+fn created_owner(object: ContextObject) -> Option<Context> {
     match object {
-        Object::Stream(StreamId::DEFAULT | StreamId::LEGACY | StreamId::PER_THREAD) => Context::current_if_created(),
+        ContextObject::Stream(StreamId::DEFAULT | StreamId::LEGACY | StreamId::PER_THREAD) => {
+            Context::current_if_created()
+        }
         _ => lock(&OWNERS).get(&object).copied(),
     }
 }
 
-pub fn owner(object: Object, device: DeviceId) -> Context {
+pub fn owner(object: ContextObject, device: DeviceId) -> Context {
     created_owner(object).unwrap_or(Context::primary(device))
 }
 
 pub fn require_same_context(event: EventId, stream: StreamId) -> Result<()> {
-    if created_owner(Object::Event(event)) == created_owner(Object::Stream(stream)) {
+    if created_owner(ContextObject::Event(event)) == created_owner(ContextObject::Stream(stream)) {
         return Ok(());
     }
     Err(Code::InvalidResourceHandle
@@ -57,9 +59,9 @@ pub fn dissolve(call: &Call, context: Context) {
         forget(object);
         // A reset of the device may have taken it already.
         let _gone = match object {
-            Object::Memory(address) => call.free(address, |_| true),
-            Object::Stream(stream) => call.destroy_stream(stream),
-            Object::Event(event) => call.destroy_event(event),
+            ContextObject::Memory(address) => call.free(address, |_| true),
+            ContextObject::Stream(stream) => call.destroy_stream(stream),
+            ContextObject::Event(event) => call.destroy_event(event),
         };
     }
 }

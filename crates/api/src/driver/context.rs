@@ -9,7 +9,7 @@ use gpu::sync::lock;
 use gpu::{Call, Code, Error, Result, StreamId};
 
 use crate::abi::{Address, In, Out, known_flags, ordinal};
-use crate::context::owners::{self, Object};
+use crate::context::owners::{self, ContextObject};
 use crate::context::{CREATED, Context, INITIALISED, RESET, RETAINED, RUNTIME_IN_USE, in_primary, is_reset};
 use crate::entry::calls;
 use crate::runtime::device::{MAP_HOST, set_flags};
@@ -180,11 +180,11 @@ calls! {
     }
 
     fn cuStreamGetCtx | cuStreamGetCtx_ptsz (call, stream: StreamId, out: Out<Context>) {
-        out.set(owners::owner(Object::Stream(stream), call.stream(stream)?.device))
+        out.set(owners::owner(ContextObject::Stream(stream), call.stream(stream)?.device))
     }
 
     fn cuStreamGetCtx_v2 | cuStreamGetCtx_v2_ptsz (call, stream: StreamId, out: Out<Context>, green: Out<Address>) {
         green.offer(0);
-        call.stream(stream).map(|info| out.offer(owners::owner(Object::Stream(stream), info.device)))
+        call.stream(stream).map(|info| out.offer(owners::owner(ContextObject::Stream(stream), info.device)))
     }
 }

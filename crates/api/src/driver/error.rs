@@ -10,7 +10,7 @@ use gpu::sync::lock;
 use crate::abi::Out;
 use crate::entry::translated;
 use crate::runtime::error::note_fetched;
-use crate::runtime::other_codes::{self, Words};
+use crate::runtime::other_codes::{self, ErrorTexts};
 
 #[cfg(test)]
 pub const CALLS: &[&str] = &["cuGetErrorName", "cuGetErrorString"];
@@ -42,10 +42,10 @@ fn name(code: Code) -> &'static CStr {
     lock(&NAMES).entry(code as i32).or_insert_with(make)
 }
 
-fn wording(number: i32) -> Option<Words> {
+fn wording(number: i32) -> Option<ErrorTexts> {
     match Code::from_number(number).filter(|code| translated(*code) == *code).inspect(|code| note_fetched(*code)) {
-        Some(code) => Some(Words { name: name(code), description: code.description() }),
-        None if number == 0 => Some(Words { name: c"CUDA_SUCCESS", description: c"no error" }),
+        Some(code) => Some(ErrorTexts { name: name(code), description: code.description() }),
+        None if number == 0 => Some(ErrorTexts { name: c"CUDA_SUCCESS", description: c"no error" }),
         None => other_codes::in_driver(number),
     }
 }

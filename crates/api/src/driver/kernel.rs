@@ -1,20 +1,20 @@
 //! The driver's launches, and its questions about kernels.
 
-use gpu::{Call, Error, ExecutableId, GraphId, Result, Shape, StreamId};
+use gpu::{Call, Error, ExecutableId, GraphId, LaunchShape, Result, StreamId};
 use hardware::WARP_SIZE;
 
 use crate::abi::{Address, In, Out, ordinal};
 use crate::context::Context;
 use crate::entry::calls;
-use crate::registry::{Function, kernel};
+use crate::registry::{RegisteredKernel, kernel};
 use crate::runtime::cluster::{clustered, kernel_attributes};
 use crate::runtime::function::{attributes, set_attribute, set_cache_preference};
-use crate::runtime::launch::{Arguments, Attribute, Dim3, launch, launch_with, shape};
+use crate::runtime::launch::{Attribute, Dim3, KernelArguments, launch, launch_with, shape};
 
 /// `CUlaunchConfig`
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Configuration {
+struct CuLaunchConfig {
     grid: Dim3,
     block: Dim3,
     shared: u32,
@@ -23,8 +23,8 @@ struct Configuration {
     attribute_count: u32,
 }
 
-impl Configuration {
-    fn with_clusters(self) -> Result<Shape> {
+impl CuLaunchConfig {
+    fn with_clusters(self) -> Result<LaunchShape> {
         let attributes = self.attributes.list(self.attribute_count as usize)?;
         clustered(shape(self.grid, self.block, self.shared.into()), &attributes)
     }
@@ -73,7 +73,7 @@ calls! {
     ) {
         Context::current()?;
         let shape = shape(Dim3(grid_x, grid_y, grid_z), Dim3(x, y, z), shared.into());
-        launch(call, function, shape, Arguments { each, extra }, stream)
+        launch(call, function, shape, KernelArguments { each, extra }, stream)
     }
 
     #[kind(Launch)]
@@ -82,17 +82,17 @@ calls! {
         stream: StreamId, each: In<In<u8>>,
     ) {
         Context::current()?;
-        let shape = Shape { cooperative: true, ..shape(Dim3(grid_x, grid_y, grid_z), Dim3(x, y, z), shared.into()) };
-        launch(call, function, shape, Arguments { each, extra: In::NULL }, stream)
+        let shape = LaunchShape { cooperative: true, ..shape(Dim3(grid_x, grid_y, grid_z), Dim3(x, y, z), shared.into()) };
+        launch(call, function, shape, KernelArguments { each, extra: In::NULL }, stream)
     }
 
     #[kind(Launch)]
     fn cuLaunchKernelEx | cuLaunchKernelEx_ptsz (
-        call, configuration: In<Configuration>, function: Address, each: In<In<u8>>, extra: In<In<u8>>,
+        call, configuration: In<CuLaunchConfig>, function: Address, each: In<In<u8>>, extra: In<In<u8>>,
     ) {
-        let Configuration { grid, block, shared, stream, attributes, attribute_count } = configuration.get()?;
+        let CuLaunchConfig { grid, block, shared, stream, attributes, attribute_count } = configuration.get()?;
         let attributes = attributes.list(attribute_count as usize)?;
-        launch_with(call, function, shape(grid, block, shared.into()), Arguments { each, extra }, stream, &attributes)
+        launch_with(call, function, shape(grid, block, shared.into()), KernelArguments { each, extra }, stream, &attributes)
     }
 
     fn cuFuncGetAttribute(call, out: Out<i32>, which: u32, function: Address) {
@@ -121,7 +121,7 @@ calls! {
     }
 
     fn cuFuncIsLoaded(_, out: Out<u32>, function: Address) {
-        Function::find(function).and_then(|_| out.set(1))
+        RegisteredKernel::find(function).and_then(|_| out.set(1))
     }
 
     fn cuOccupancyMaxPotentialBlockSize | cuOccupancyMaxPotentialBlockSizeWithFlags (
@@ -132,11 +132,11 @@ calls! {
         grid.set(best.0).and(block.set(best.1))
     }
 
-    fn cuOccupancyMaxActiveClusters(call, out: Out<u32>, function: Address, configuration: In<Configuration>) {
+    fn cuOccupancyMaxActiveClusters(call, out: Out<u32>, function: Address, configuration: In<CuLaunchConfig>) {
         out.set(call.active_clusters(&*kernel(call, function)?, configuration.get()?.with_clusters()?)?)
     }
 
-    fn cuOccupancyMaxPotentialClusterSize(call, out: Out<u32>, function: Address, configuration: In<Configuration>) {
+    fn cuOccupancyMaxPotentialClusterSize(call, out: Out<u32>, function: Address, configuration: In<CuLaunchConfig>) {
         out.set(call.largest_cluster(&*kernel(call, function)?, configuration.get()?.with_clusters()?)?)
     }
 

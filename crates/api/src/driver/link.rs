@@ -5,9 +5,9 @@ use std::ffi::c_char;
 use std::sync::Mutex;
 
 use gpu::sync::lock;
-use gpu::{Error, Result, Source};
+use gpu::{Error, PtxSource, Result};
 
-use super::module::{ErrorLog, Options, logged, read_bytes, read_file};
+use super::module::{ErrorLog, JitOptions, logged, read_bytes, read_file};
 use crate::abi::{Address, In, Out};
 use crate::entry::calls;
 use crate::image;
@@ -16,7 +16,7 @@ static LINKS: Mutex<BTreeMap<Address, Box<Link>>> = Mutex::new(BTreeMap::new());
 
 struct Link {
     log: ErrorLog,
-    sources: Vec<Source>,
+    sources: Vec<PtxSource>,
     /// The program points into this until it destroys the link.
     output: Vec<u8>,
 }
@@ -30,7 +30,7 @@ fn with_link<T>(handle: Address, action: impl FnOnce(&mut Link) -> Result<T>) ->
     logged(link.log, action(link))
 }
 
-fn add(handle: Address, input_type: u32, read: impl FnOnce() -> Result<Vec<Source>>) -> Result<()> {
+fn add(handle: Address, input_type: u32, read: impl FnOnce() -> Result<Vec<PtxSource>>) -> Result<()> {
     const LIBRARY: u32 = 4;
     with_link(handle, |link| match input_type {
         0..=2 => read().map(|sources| link.sources.extend(sources)),
@@ -42,7 +42,7 @@ fn add(handle: Address, input_type: u32, read: impl FnOnce() -> Result<Vec<Sourc
 
 calls! {
     fn cuLinkCreate | cuLinkCreate_v2 (_, count: u32, keys: In<u32>, values: Out<Address>, out: Out<Address>) {
-        let log = Options { count, keys, values }.open_logs()?;
+        let log = JitOptions { count, keys, values }.open_logs()?;
         let link = Box::new(Link { log, sources: Vec::new(), output: Vec::new() });
         let handle = &raw const *link as Address;
         out.set(handle).map(|()| drop(lock(&LINKS).insert(handle, link)))

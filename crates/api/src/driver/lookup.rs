@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char, c_void};
 
-use gpu::{CUDA_VERSION, Call, Code, Loaded, Result};
+use gpu::{CUDA_VERSION, Call, Code, LoadedAt, Result};
 
 use crate::abi::{Address, In, Out};
 use crate::entry::{calls, unreported};
@@ -66,7 +66,7 @@ fn candidates(name: &str, version: i32, per_thread: bool) -> Vec<String> {
 /// The address of one of this library's own exports.
 fn export(symbol: &str) -> Option<Address> {
     let symbol = CString::new(symbol).ok().filter(|_| symbol.starts_with("cu"))?;
-    let own = Loaded::at((export as *const c_void).addr()).file?;
+    let own = LoadedAt::at((export as *const c_void).addr()).file?;
     // SAFETY: the library is already loaded, and stays so.
     let address =
         unsafe { libc::dlsym(libc::dlopen(own.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD), symbol.as_ptr()) };

@@ -1,10 +1,10 @@
 //! Virtual memory management.
 
-use gpu::{Call, Error, GRANULARITY, MemoryId, PhysicalOptions, Processor, Protection, Result, require};
+use gpu::{Call, Error, GRANULARITY, MappedAccess, MemoryId, PhysicalOptions, Processor, Result, require};
 
 use crate::abi::{Address, In, Out, known_flags};
 use crate::entry::{calls, unreported};
-use crate::runtime::managed::Location;
+use crate::runtime::managed::CudaMemLocation;
 
 const PINNED: u32 = 1;
 const FILE_DESCRIPTOR: u32 = 1;
@@ -13,10 +13,10 @@ const FABRIC: u32 = 8;
 /// `CUmemAllocationProp`
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Properties {
+struct CuAllocationProp {
     kind: u32,
     handle_types: u32,
-    location: Location,
+    location: CudaMemLocation,
     windows_metadata: u64,
     flags: u64,
 }
@@ -24,27 +24,27 @@ struct Properties {
 /// `CUmemAccessDesc`
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Access {
-    location: Location,
+struct CuAccessDesc {
+    location: CudaMemLocation,
     flags: u32,
 }
 
-pub fn access_flags(protection: Protection) -> u32 {
+pub fn access_flags(protection: MappedAccess) -> u32 {
     match protection {
-        Protection::None => 0,
-        Protection::Read => 1,
-        Protection::ReadWrite => 3,
+        MappedAccess::None => 0,
+        MappedAccess::Read => 1,
+        MappedAccess::ReadWrite => 3,
     }
 }
 
-fn device_at(call: &Call, location: Location) -> Result<gpu::DeviceId> {
+fn device_at(call: &Call, location: CudaMemLocation) -> Result<gpu::DeviceId> {
     match location.processor(call)? {
         Processor::Device(device) => Ok(device),
         Processor::Host => Err(Error::unsupported("virtual memory management for the host")),
     }
 }
 
-impl Properties {
+impl CuAllocationProp {
     /// A program may ask for a file descriptor that it never exports.
     fn options(self, call: &Call) -> Result<PhysicalOptions> {
         require(self.kind == PINNED, "the type is not `CU_MEM_ALLOCATION_TYPE_PINNED`")?;
@@ -60,16 +60,16 @@ impl Properties {
         })
     }
 
-    fn of(options: PhysicalOptions) -> Properties {
+    fn of(options: PhysicalOptions) -> CuAllocationProp {
         let PhysicalOptions { device, handle_types, flags } = options;
-        let location = Location::of(Some(Processor::Device(device)));
-        Properties { kind: PINNED, handle_types, location, windows_metadata: 0, flags }
+        let location = CudaMemLocation::of(Some(Processor::Device(device)));
+        CuAllocationProp { kind: PINNED, handle_types, location, windows_metadata: 0, flags }
     }
 }
 
-impl Access {
-    fn wanted(self, call: &Call) -> Result<(gpu::DeviceId, Protection)> {
-        let all = [Protection::None, Protection::Read, Protection::ReadWrite];
+impl CuAccessDesc {
+    fn wanted(self, call: &Call) -> Result<(gpu::DeviceId, MappedAccess)> {
+        let all = [MappedAccess::None, MappedAccess::Read, MappedAccess::ReadWrite];
         let protection = all.into_iter().find(|protection| access_flags(*protection) == self.flags);
         let device = device_at(call, self.location).map_err(|error| match error.code {
             gpu::Code::InvalidDevice => Error { code: gpu::Code::InvalidValue, ..error },
@@ -80,7 +80,7 @@ impl Access {
 }
 
 calls! {
-    fn cuMemGetAllocationGranularity(_, out: Out<u64>, properties: In<Properties>, recommended: u32) {
+    fn cuMemGetAllocationGranularity(_, out: Out<u64>, properties: In<CuAllocationProp>, recommended: u32) {
         properties.get().and(known_flags(recommended, 1))?;
         out.set(GRANULARITY)
     }
@@ -95,7 +95,7 @@ calls! {
         call.free_addresses(address, size)
     }
 
-    fn cuMemCreate(call, out: Out<MemoryId>, size: u64, properties: In<Properties>, flags: u64) {
+    fn cuMemCreate(call, out: Out<MemoryId>, size: u64, properties: In<CuAllocationProp>, flags: u64) {
         known_flags(flags, 0)?;
         out.set_with(|| call.create_physical(size, properties.get()?.options(call)?))
     }
@@ -105,8 +105,8 @@ calls! {
         call.release_physical(handle)
     }
 
-    fn cuMemGetAllocationPropertiesFromHandle(call, out: Out<Properties>, handle: MemoryId) {
-        out.set(Properties::of(call.physical_options(handle)?))
+    fn cuMemGetAllocationPropertiesFromHandle(call, out: Out<CuAllocationProp>, handle: MemoryId) {
+        out.set(CuAllocationProp::of(call.physical_options(handle)?))
     }
 
     // Programs ask this to find out what sort of memory a pointer leads to.
@@ -124,15 +124,15 @@ calls! {
         call.unmap(address, size)
     }
 
-    fn cuMemSetAccess(call, address: Address, size: u64, accesses: In<Access>, count: usize) {
+    fn cuMemSetAccess(call, address: Address, size: u64, accesses: In<CuAccessDesc>, count: usize) {
         let wanted = accesses.list(count)?.into_iter().map(|access| access.wanted(call));
         call.set_protection(address, size, &wanted.collect::<Result<Vec<_>>>()?)
     }
 
-    fn cuMemGetAccess(call, out: Out<u64>, location: In<Location>, address: Address) {
+    fn cuMemGetAccess(call, out: Out<u64>, location: In<CudaMemLocation>, address: Address) {
         let device = device_at(call, location.get()?)?;
         call.allocation_at(address).ok_or_else(|| unreported(Error::invalid("nothing is mapped at the address")))?;
-        let protection = call.mapping_at(address).map_or(Protection::None, |mapping| mapping.protections[device]);
+        let protection = call.mapping_at(address).map_or(MappedAccess::None, |mapping| mapping.protections[device]);
         out.set(access_flags(protection).into())
     }
 }

@@ -1,11 +1,11 @@
 //! The driver's allocations, memsets of wider elements, and questions about pointers.
 
-use gpu::{Allocation, Call, Code, Error, Extent, MemoryKind, Order, Result, StreamId, require};
+use gpu::{Allocation, Call, CallForm, Code, Error, Extent, MemoryKind, Result, StreamId, require};
 
 use super::mapping::access_flags;
 use crate::abi::{Address, In, Out};
 use crate::context::Context;
-use crate::context::owners::{Object, owner};
+use crate::context::owners::{ContextObject, owner};
 use crate::entry::{calls, unreported};
 use crate::runtime::copy::rows;
 use crate::runtime::memory::{allocate, allocate_managed, allocate_rows};
@@ -17,7 +17,7 @@ fn fill<T: Into<u32>>(
     pitch: u64,
     value: T,
     [width, height]: [u64; 2],
-    order: Order,
+    order: CallForm,
 ) -> Result<()> {
     call.ensure_usable()?;
     let size = size_of::<T>() as u32;
@@ -38,7 +38,7 @@ fn pointer_attribute(call: &Call, out: Out<u64>, attribute: u32, address: Addres
     match attribute {
         1 => wide(&|allocation| match allocation.kind {
             MemoryKind::Device | MemoryKind::Pinned | MemoryKind::Managed => {
-                owner(Object::Memory(allocation.address), allocation.device).0
+                owner(ContextObject::Memory(allocation.address), allocation.device).0
             }
             _ => Context::owning(allocation.device).0,
         }),
@@ -79,24 +79,24 @@ macro_rules! memsets {
             $(
                 #[kind(Transfer)]
                 fn $($linear)|+ (call, to: Address, value: $type, count: u64) {
-                    fill(call, to, 0, value, [count, 1], Order::Synchronous)
+                    fill(call, to, 0, value, [count, 1], CallForm::Synchronous)
                 }
 
                 #[kind(Transfer)]
                 fn $($linear_async)|+ (call, to: Address, value: $type, count: u64, stream: StreamId) {
-                    fill(call, to, 0, value, [count, 1], Order::In(stream))
+                    fill(call, to, 0, value, [count, 1], CallForm::In(stream))
                 }
 
                 #[kind(Transfer)]
                 fn $($pitched)|+ (call, to: Address, pitch: u64, value: $type, width: u64, height: u64) {
-                    fill(call, to, pitch, value, [width, height], Order::Synchronous)
+                    fill(call, to, pitch, value, [width, height], CallForm::Synchronous)
                 }
 
                 #[kind(Transfer)]
                 fn $($pitched_async)|+ (
                     call, to: Address, pitch: u64, value: $type, width: u64, height: u64, stream: StreamId,
                 ) {
-                    fill(call, to, pitch, value, [width, height], Order::In(stream))
+                    fill(call, to, pitch, value, [width, height], CallForm::In(stream))
                 }
             )*
             $($rest)*

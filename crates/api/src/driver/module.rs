@@ -3,14 +3,14 @@
 use std::ffi::{CString, c_char};
 use std::sync::Arc;
 
-use gpu::{Call, Code, Result, Source};
+use gpu::{Call, Code, PtxSource, Result};
 
 use super::text::judged;
 use crate::abi::{Address, In, Out};
 use crate::context::Context;
 use crate::entry::calls;
 use crate::image;
-use crate::registry::{Binary, Function};
+use crate::registry::{DeviceCode, RegisteredKernel};
 
 const LAZY_LOADING: u32 = 2;
 /// The options that give a log's buffer. The next gives its size.
@@ -19,7 +19,7 @@ const ERROR_LOG: u32 = 5;
 
 /// Options for the driver's compiler. None changes a result here, but some ask for its logs.
 #[derive(Clone, Copy)]
-pub struct Options {
+pub struct JitOptions {
     pub count: u32,
     pub keys: In<u32>,
     pub values: Out<Address>,
@@ -28,7 +28,7 @@ pub struct Options {
 /// The buffer that a program gave for errors, and its size.
 pub type ErrorLog = Option<(Out<c_char>, usize)>;
 
-impl Options {
+impl JitOptions {
     fn value(self, key: u32) -> Option<In<Address>> {
         let index = (0..self.count as usize).find(|index| self.keys.get_at(*index).ok() == Some(key))?;
         Some(self.values.readable().skip(index))
@@ -64,34 +64,34 @@ pub fn logged<T>(log: ErrorLog, outcome: Result<T>) -> Result<T> {
     outcome
 }
 
-pub fn read_file(call: &Call, path: In<c_char>) -> Result<Vec<Source>> {
+pub fn read_file(call: &Call, path: In<c_char>) -> Result<Vec<PtxSource>> {
     let path = path.path()?;
     let unreadable = |error| Code::FileNotFound.because(format!("cannot read {}: {error}", path.display()));
     read_bytes(call, &std::fs::read(path).map_err(unreadable)?)
 }
 
-pub fn read_bytes(call: &Call, bytes: &[u8]) -> Result<Vec<Source>> {
+pub fn read_bytes(call: &Call, bytes: &[u8]) -> Result<Vec<PtxSource>> {
     judged(call, bytes, image::sources_in(call, bytes)?)
 }
 
-fn read_image(call: &Call, code: In<u8>) -> Result<Vec<Source>> {
+fn read_image(call: &Call, code: In<u8>) -> Result<Vec<PtxSource>> {
     judged(call, code.cast().c_str()?.to_bytes(), image::sources(call, code)?)
 }
 
-fn load(call: &Call, out: Out<Address>, sources: Result<Vec<Source>>) -> Result<()> {
-    out.set_with(|| Ok(Binary::adopt(Ok(call.load(sources?)?))))
+fn load(call: &Call, out: Out<Address>, sources: Result<Vec<PtxSource>>) -> Result<()> {
+    out.set_with(|| Ok(DeviceCode::adopt(Ok(call.load(sources?)?))))
 }
 
 /// A GPU compiles a library when it is first used, and only then finds fault with its PTX.
-fn load_lazily(call: &Call, out: Out<Address>, options: Options, sources: Result<Vec<Source>>) -> Result<()> {
+fn load_lazily(call: &Call, out: Out<Address>, options: JitOptions, sources: Result<Vec<PtxSource>>) -> Result<()> {
     out.set_with(|| match options.logging(|| call.load(sources?)) {
         Err(error) if !matches!(error.code, Code::InvalidPtx | Code::UnsupportedPtxVersion) => Err(error),
-        module => Ok(Binary::adopt(module)),
+        module => Ok(DeviceCode::adopt(module)),
     })
 }
 
 fn functions(call: &Call, module: Address) -> Result<Vec<Address>> {
-    let binary = Binary::find(module)?;
+    let binary = DeviceCode::find(module)?;
     let names =
         binary.module(call)?.program().kernels().iter().map(|kernel| CString::new(&*kernel.name).unwrap_or_default());
     names.map(|name| binary.function(call, &name)).collect()
@@ -108,23 +108,23 @@ calls! {
 
     fn cuModuleLoadDataEx(call, out: Out<Address>, code: In<u8>, count: u32, keys: In<u32>, values: Out<Address>) {
         Context::current()?;
-        Options { count, keys, values }.logging(|| load(call, out, read_image(call, code)))
+        JitOptions { count, keys, values }.logging(|| load(call, out, read_image(call, code)))
     }
 
     fn cuLibraryLoadData | cudaLibraryLoadData (
         call, out: Out<Address>, code: In<u8>, keys: In<u32>, values: Out<Address>, count: u32,
     ) {
-        load_lazily(call, out, Options { count, keys, values }, read_image(call, code))
+        load_lazily(call, out, JitOptions { count, keys, values }, read_image(call, code))
     }
 
     fn cuLibraryLoadFromFile | cudaLibraryLoadFromFile (
         call, out: Out<Address>, path: In<c_char>, keys: In<u32>, values: Out<Address>, count: u32,
     ) {
-        load_lazily(call, out, Options { count, keys, values }, read_file(call, path))
+        load_lazily(call, out, JitOptions { count, keys, values }, read_file(call, path))
     }
 
     fn cuModuleUnload | cuLibraryUnload | cudaLibraryUnload (call, module: Address) {
-        let binary = Binary::find(module)?;
+        let binary = DeviceCode::find(module)?;
         binary.unregister();
         binary.module(call).map_or(Ok(()), |module| call.unload(module))
     }
@@ -132,13 +132,13 @@ calls! {
     fn cuModuleGetFunction | cuLibraryGetKernel | cudaLibraryGetKernel (
         call, out: Out<Address>, module: Address, name: In<c_char>,
     ) {
-        out.set(Binary::find(module)?.function(call, name.c_str()?)?)
+        out.set(DeviceCode::find(module)?.function(call, name.c_str()?)?)
     }
 
     fn cuModuleGetFunctionCount | cuLibraryGetKernelCount | cudaLibraryGetKernelCount (
         call, out: Out<u32>, module: Address,
     ) {
-        out.set(Binary::find(module)?.module(call)?.program().kernels().len() as u32)
+        out.set(DeviceCode::find(module)?.module(call)?.program().kernels().len() as u32)
     }
 
     fn cuModuleEnumerateFunctions | cuLibraryEnumerateKernels | cudaLibraryEnumerateKernels (
@@ -151,7 +151,7 @@ calls! {
     fn cuModuleGetGlobal_v2 | cuLibraryGetGlobal | cuLibraryGetManaged | cudaLibraryGetGlobal | cudaLibraryGetManaged (
         call, address: Out<Address>, size: Out<u64>, module: Address, name: In<c_char>,
     ) {
-        let variable = call.variable(Binary::find(module)?.module(call)?, &name.text()?)?;
+        let variable = call.variable(DeviceCode::find(module)?.module(call)?, &name.text()?)?;
         address.offer(variable.address);
         size.offer(variable.size);
         Ok(())
@@ -162,10 +162,10 @@ calls! {
     }
 
     fn cuLibraryGetModule(_, out: Out<Address>, library: Address) {
-        Binary::find(library).and_then(|_| out.set(library))
+        DeviceCode::find(library).and_then(|_| out.set(library))
     }
 
     fn cuFuncGetModule | cuKernelGetLibrary (_, out: Out<Address>, function: Address) {
-        out.set(Arc::as_ptr(&Function::find(function)?.binary) as Address)
+        out.set(Arc::as_ptr(&RegisteredKernel::find(function)?.binary) as Address)
     }
 }

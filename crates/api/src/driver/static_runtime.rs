@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use gpu::{Code, Error, Loaded};
+use gpu::{Code, Error, LoadedAt};
 
 use crate::abi::{Address, Out};
 use crate::startup::guard;
@@ -14,8 +14,8 @@ fn caller_has_kernels() -> Option<bool> {
     let mut frames = [std::ptr::null_mut(); 8];
     // SAFETY: the array has the room that is claimed for it.
     let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) } as usize;
-    let own = Loaded::at((caller_has_kernels as *const c_void).addr()).file;
-    let mut files = frames[..count].iter().map(|frame| Loaded::at(frame.addr()).file);
+    let own = LoadedAt::at((caller_has_kernels as *const c_void).addr()).file;
+    let mut files = frames[..count].iter().map(|frame| LoadedAt::at(frame.addr()).file);
     let caller = files.find(|file| *file != own)??.to_str().ok()?;
     if report::text::file_name(caller).starts_with("libnv") {
         return Some(false);

@@ -7,7 +7,7 @@ use crate::abi::{Address, In, Out};
 use crate::entry::calls;
 
 /// What both kinds of map are made from.
-struct Arguments {
+struct TensorMapArguments {
     element: u32,
     rank: u32,
     address: Address,
@@ -33,7 +33,7 @@ fn among(count: usize, number: u32, enumeration: &str) -> Result<usize> {
     require((number as usize) < count, &format!("{number} is no `{enumeration}`")).map(|()| number as usize)
 }
 
-impl Arguments {
+impl TensorMapArguments {
     fn encode(self, call: &Call, least_rank: usize, window: impl Fn(usize) -> Result<Window>) -> Result<EncodedMap> {
         let rank = self.rank as usize;
         if !(least_rank..=MAX_RANK).contains(&rank) {
@@ -62,7 +62,7 @@ calls! {
         call, map: Out<EncodedMap>, element: u32, rank: u32, address: Address, sizes: In<u64>, strides: In<u64>,
         sides: In<u32>, steps: In<u32>, interleave: u32, swizzle: u32, promotion: u32, fill: u32,
     ) {
-        let arguments = Arguments { element, rank, address, sizes, strides, steps, interleave, swizzle, promotion, fill };
+        let arguments = TensorMapArguments { element, rank, address, sizes, strides, steps, interleave, swizzle, promotion, fill };
         map.set_with(|| arguments.encode(call, 1, |rank| leading("boxDim", sides, rank).map(Window::Tile)))
     }
 
@@ -71,7 +71,7 @@ calls! {
         lower: In<i32>, upper: In<i32>, channels: u32, pixels: u32, steps: In<u32>, interleave: u32, swizzle: u32,
         promotion: u32, fill: u32,
     ) {
-        let arguments = Arguments { element, rank, address, sizes, strides, steps, interleave, swizzle, promotion, fill };
+        let arguments = TensorMapArguments { element, rank, address, sizes, strides, steps, interleave, swizzle, promotion, fill };
         let window = |rank| {
             let lower = leading("pixelBoxLowerCorner", lower, rank - 2)?;
             let upper = leading("pixelBoxUpperCorner", upper, rank - 2)?;

@@ -1,6 +1,6 @@
 //! Judges PTX that a program hands over as text, as the driver's compiler would.
 
-use gpu::{Call, Code, Result, Source};
+use gpu::{Call, Code, PtxSource, Result};
 
 /// Of the PTX that CUDA 13 writes. Its later releases are taken too, since they only add instructions.
 const NEWEST_MAJOR_VERSION: u32 = 9;
@@ -10,7 +10,7 @@ const OLDEST_ARCHITECTURE: u32 = 75;
 const FIRST_SPECIFIC_ARCHITECTURE: u32 = 90;
 
 /// Passes on what was read from `image`, unless that is text which a GPU would refuse.
-pub fn judged(call: &Call, image: &[u8], sources: Vec<Source>) -> Result<Vec<Source>> {
+pub fn judged(call: &Call, image: &[u8], sources: Vec<PtxSource>) -> Result<Vec<PtxSource>> {
     if str::from_utf8(image).is_ok() {
         sources.iter().try_for_each(|source| judge(call, &source.ptx))?;
     }

@@ -1,6 +1,6 @@
 //! Arrays, textures and surfaces, as the driver describes them.
 
-use gpu::texture::{AddressMode, ArrayFlags, ArrayId, ArrayShape, ChannelKind, Filter, MipmapId, Resource};
+use gpu::texture::{AddressMode, ArrayFlags, ArrayId, ArrayShape, ChannelKind, Filter, MipmapId, TextureResource};
 use gpu::texture::{Sampler, TexelFormat, TextureDescription};
 use gpu::{Error, Result};
 
@@ -72,13 +72,13 @@ struct ResourceDescription {
 }
 
 impl ResourceDescription {
-    fn resource(self) -> Result<Resource> {
+    fn resource(self) -> Result<TextureResource> {
         let ResourceDescription { kind, target: address, format, width, height, pitch } = self;
         Ok(match kind {
-            0 => Resource::Array(ArrayId(address)),
-            1 => Resource::Mipmap(MipmapId(address)),
-            2 => Resource::Linear { address, format: format.texel()?, bytes: width },
-            3 => Resource::Pitched { address, format: format.texel()?, width, height, pitch },
+            0 => TextureResource::Array(ArrayId(address)),
+            1 => TextureResource::Mipmap(MipmapId(address)),
+            2 => TextureResource::Linear { address, format: format.texel()?, bytes: width },
+            3 => TextureResource::Pitched { address, format: format.texel()?, width, height, pitch },
             _ => return Err(Error::invalid(format!("{kind} is no `CUresourcetype`"))),
         })
     }
@@ -157,16 +157,16 @@ calls! {
         let resource = resource.get()?.resource()?;
         let view = view.get().ok().map(ViewDesc::view).transpose()?;
         let texel = match resource {
-            Resource::Array(array) => call.array_shape(array)?.format,
-            Resource::Mipmap(mipmap) => call.array_shape(call.mipmap_level(mipmap, 0)?)?.format,
-            Resource::Linear { format, .. } | Resource::Pitched { format, .. } => format,
+            TextureResource::Array(array) => call.array_shape(array)?.format,
+            TextureResource::Mipmap(mipmap) => call.array_shape(call.mipmap_level(mipmap, 0)?)?.format,
+            TextureResource::Linear { format, .. } | TextureResource::Pitched { format, .. } => format,
         };
         let sampler = sampling.get()?.sampler(view.as_ref().and_then(|view| view.format).unwrap_or(texel))?;
         out.set_with(|| call.create_texture(TextureDescription { resource, sampler, view }))
     }
 
     fn cuSurfObjectCreate(call, out: Out<u64>, resource: In<ResourceDescription>) {
-        let Resource::Array(array) = resource.get()?.resource()? else {
+        let TextureResource::Array(array) = resource.get()?.resource()? else {
             return Err(Error::invalid("a surface needs an array"));
         };
         out.set_with(|| call.create_surface(array))

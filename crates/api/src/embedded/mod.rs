@@ -8,15 +8,15 @@ mod session;
 use std::ffi::{c_int, c_void};
 use std::panic;
 
-use embed::Reply;
-use session::Session;
+use embed::ReplyCallback;
+use session::EmbeddedDevice;
 
-const _: embed::Entry = warpglass_embed;
+const _: embed::EmbedEntry = warpglass_embed;
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn warpglass_embed(message: *const u8, length: usize, reply: Reply, context: *mut c_void) {
+unsafe extern "C" fn warpglass_embed(message: *const u8, length: usize, reply: ReplyCallback, context: *mut c_void) {
     // SAFETY: these are the entry's own arguments.
-    unsafe { embed::receive::<Session>(message, length, reply, context) }
+    unsafe { embed::receive::<EmbeddedDevice>(message, length, reply, context) }
 }
 
 /// The whole of the compile server that the Rust library carries, since its user may have no `warpglass` command.

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use gpu::Host;
+use gpu::HostProcess;
 use gpu::sync::lock;
 use report::Recorder;
 
@@ -13,7 +13,7 @@ const MOST_KEPT: usize = 16 << 20;
 /// Straight to the process's standard output and error. If those are closed there is nobody to tell.
 pub struct Direct;
 
-impl Host for Direct {
+impl HostProcess for Direct {
     fn print(&self, text: &[u8]) {
         let mut stdout = io::stdout().lock();
         _ = stdout.write_all(text).and_then(|()| stdout.flush());
@@ -36,10 +36,10 @@ impl Kept {
         Kept { texts: Arc::default(), recorder: recorder.clone() }
     }
 
-    pub fn take(&self) -> embed::Output {
+    pub fn take(&self) -> embed::KernelOutput {
         let texts = std::mem::take(&mut *lock(&self.texts));
         let [printed, complaints] = texts.map(|text| String::from_utf8_lossy(&text).into_owned());
-        embed::Output { printed, complaints }
+        embed::KernelOutput { printed, complaints }
     }
 
     fn keep(&self, which: usize, text: &[u8]) {
@@ -53,7 +53,7 @@ impl Kept {
     }
 }
 
-impl Host for Kept {
+impl HostProcess for Kept {
     fn print(&self, text: &[u8]) {
         self.keep(0, text);
     }

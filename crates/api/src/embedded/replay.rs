@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use embed::{Answer, Refusal, Replayed};
+use embed::{EmbedResult, Refusal, Replayed};
 use gpu::tensor_map::{TensorMap, Window};
 use gpu::{Call, Error, Result, require};
 use saved::PlacedMap;
 
-pub fn read(path: &Path) -> Answer<saved::Launch> {
+pub fn read(path: &Path) -> EmbedResult<saved::Launch> {
     saved::Launch::read(path).map_err(|error| Refusal::because(error.to_string()))
 }
 

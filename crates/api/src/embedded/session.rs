@@ -4,18 +4,19 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use embed::requests::*;
-use embed::{Answer, HostAddress, Loaded, Memory, Output, Parameter, Refusal, Region, Replayed};
+use embed::{BufferRows, EmbedResult, HostAddress, KernelOutput, LoadedModule, Memory, Parameter, Refusal, Replayed};
 use gpu::sync::lock;
 use gpu::{
-    Allocation, Call, CallKind, Config, Direction, Error, Extent, Host, Kernel, Layout, MemoryKind, Mistake, Module,
+    Allocation, BoxLayout, Call, CallKind, Config, Direction, Error, Extent, HostProcess, Kernel, MemoryKind, Mistake,
+    Module,
 };
-use gpu::{EventId, Order, Platform, Result, Side, Site, Source, StreamId};
+use gpu::{CallForm, EventId, HostSite, Platform, PtxSource, Result, Side, StreamId};
 use report::{Location, Recorder, Settings, Stop};
 
 use super::output::{Direct, Kept};
 use super::replay;
 
-pub struct Session {
+pub struct EmbeddedDevice {
     modules: Mutex<Vec<Arc<Module>>>,
     /// By module and symbol. A kernel is lowered once.
     kernels: Mutex<HashMap<(usize, String), Arc<Kernel>>>,
@@ -23,81 +24,89 @@ pub struct Session {
     platform: Platform,
 }
 
-impl Server for Session {
-    fn open(settings: Settings, keeps_output: bool) -> Answer<Session> {
+impl Server for EmbeddedDevice {
+    fn open(settings: Settings, keeps_output: bool) -> EmbedResult<EmbeddedDevice> {
         let refusal = |stop: Stop| Refusal::Because { message: stop.message, help: stop.help };
         // Nobody would read the records of a session whose process has ended.
         crate::heap::exhaustion::prepare(None);
         let recorder = Arc::new(Recorder::new(settings.records.as_deref()).addressing(settings.audience));
         let output = Kept::new(&recorder);
-        let host: Box<dyn Host> = if keeps_output { Box::new(output.clone()) } else { Box::new(Direct) };
+        let host: Box<dyn HostProcess> = if keeps_output { Box::new(output.clone()) } else { Box::new(Direct) };
         let observer = crate::startup::observer_for(&settings, &recorder).map_err(refusal)?;
         let compiler = crate::compiler::compiler_for(&settings, &recorder);
         let config = Config { settings, recorder: recorder.clone(), host, observer, compiler };
         let platform = Platform::new(config).map_err(refusal)?;
         crate::startup::attach_debugger(&platform, &recorder);
-        Ok(Session { modules: Mutex::default(), kernels: Mutex::default(), output, platform })
+        Ok(EmbeddedDevice { modules: Mutex::default(), kernels: Mutex::default(), output, platform })
     }
 
-    fn load(&self, site: Option<Location>, Load { ptx, build_options }: Load) -> Answer<Loaded> {
+    fn load(&self, site: Option<Location>, Load { ptx, build_options }: Load) -> EmbedResult<LoadedModule> {
         let module =
-            self.serve(site, "call", CallKind::Other, |call| call.load(vec![Source { ptx, build_options }]))?;
+            self.serve(site, "call", CallKind::Other, |call| call.load(vec![PtxSource { ptx, build_options }]))?;
         let kernels = module.program().kernels().iter().map(|kernel| kernel.name.to_string()).collect();
         let variables = module.program().globals().iter().map(|global| global.name.to_string()).collect();
         let mut modules = lock(&self.modules);
         modules.push(module);
-        Ok(Loaded { module: modules.len() - 1, kernels, variables })
+        Ok(LoadedModule { module: modules.len() - 1, kernels, variables })
     }
 
-    fn describe(&self, site: Option<Location>, Describe { module, symbol }: Describe) -> Answer<Vec<Parameter>> {
+    fn describe(&self, site: Option<Location>, Describe { module, symbol }: Describe) -> EmbedResult<Vec<Parameter>> {
         self.serve(site, "call", CallKind::Other, |call| self.kernel(call, module, symbol)).map(|it| describe(&it))
     }
 
-    fn find_variable(&self, site: Option<Location>, FindVariable { module, symbol }: FindVariable) -> Answer<Region> {
+    fn find_variable(
+        &self,
+        site: Option<Location>,
+        FindVariable { module, symbol }: FindVariable,
+    ) -> EmbedResult<BufferRows> {
         self.serve(site, "call", CallKind::Other, |call| call.variable(&self.module(module), &symbol)).map(region)
     }
 
-    fn allocate(&self, site: Option<Location>, Allocate { memory, bytes, name }: Allocate) -> Answer<Region> {
-        let request = gpu::Request { name, ..gpu::Request::new(kind(memory), bytes) };
+    fn allocate(&self, site: Option<Location>, Allocate { memory, bytes, name }: Allocate) -> EmbedResult<BufferRows> {
+        let request = gpu::AllocationRequest { name, ..gpu::AllocationRequest::new(kind(memory), bytes) };
         self.serve(site, "call", CallKind::Other, |call| call.allocate(request)).map(region)
     }
 
-    fn allocate_rows(&self, site: Option<Location>, AllocateRows { width, count }: AllocateRows) -> Answer<Region> {
+    fn allocate_rows(
+        &self,
+        site: Option<Location>,
+        AllocateRows { width, count }: AllocateRows,
+    ) -> EmbedResult<BufferRows> {
         self.serve(site, "call", CallKind::Other, |call| call.allocate_pitched(width, count)).map(region)
     }
 
-    fn free(&self, site: Option<Location>, Free { address }: Free) -> Answer<()> {
+    fn free(&self, site: Option<Location>, Free { address }: Free) -> EmbedResult<()> {
         self.serve(site, "call", CallKind::Release, |call| call.free(address, |kind| !kind.is_variable()))
     }
 
-    fn zero(&self, site: Option<Location>, Zero { region }: Zero) -> Answer<()> {
+    fn zero(&self, site: Option<Location>, Zero { region }: Zero) -> EmbedResult<()> {
         let (layout, extent) = shape(region);
         self.serve(site, "call", CallKind::Other, |call| {
-            call.fill(call.plan_fill(layout, extent, 0, 1)?, Order::Synchronous)?;
+            call.fill(call.plan_fill(layout, extent, 0, 1)?, CallForm::Synchronous)?;
             call.synchronize_stream(StreamId::DEFAULT)
         })
     }
 
-    fn upload(&self, site: Option<Location>, Upload { region, from }: Upload) -> Answer<()> {
+    fn upload(&self, site: Option<Location>, Upload { region, from }: Upload) -> EmbedResult<()> {
         self.serve(site, "write", CallKind::Transfer, |call| self.exchange(call, region, from, Side::Device))
     }
 
-    fn download(&self, site: Option<Location>, Download { region, to }: Download) -> Answer<()> {
+    fn download(&self, site: Option<Location>, Download { region, to }: Download) -> EmbedResult<()> {
         self.serve(site, "read", CallKind::Transfer, |call| self.exchange(call, region, to, Side::Host))
     }
 
-    fn copy(&self, site: Option<Location>, CopyBetween { to, from, stream }: CopyBetween) -> Answer<()> {
+    fn copy(&self, site: Option<Location>, CopyBetween { to, from, stream }: CopyBetween) -> EmbedResult<()> {
         let (source, extent) = shape(from);
         self.serve(site, "copy", CallKind::Transfer, |call| {
-            let is_ours = |region: Region| call.allocation_at(region.address).is_some();
+            let is_ours = |region: BufferRows| call.allocation_at(region.address).is_some();
             gpu::require(is_ours(to) && is_ours(from), "a buffer has been freed")?;
             // SAFETY: neither side is the host's own memory.
             let copy = unsafe { call.plan_copy(shape(to).0, source, extent, Direction { from: None, to: None }) };
-            call.copy(copy?, Order::In(StreamId(stream.0)))
+            call.copy(copy?, CallForm::In(StreamId(stream.0)))
         })
     }
 
-    fn launch(&self, site: Option<Location>, request: StartKernel) -> Answer<()> {
+    fn launch(&self, site: Option<Location>, request: StartKernel) -> EmbedResult<()> {
         let StartKernel { module, symbol, shape, parameters, stream } = request;
         let call = &self.call(site, "launch", CallKind::Launch);
         let kernel = self.kernel(call, module, symbol).map_err(|error| refusal(call, error))?;
@@ -107,32 +116,32 @@ impl Server for Session {
         launched.and_then(wait).map_err(|_| Refusal::Recorded)
     }
 
-    fn replay(&self, _: Option<Location>, Replay { path }: Replay) -> Answer<Replayed> {
+    fn replay(&self, _: Option<Location>, Replay { path }: Replay) -> EmbedResult<Replayed> {
         let launch = replay::read(&path)?;
         self.serve(launch.launched_at.clone(), "launch", CallKind::Launch, |call| replay::run(call, launch))
     }
 
-    fn take_output(&self, _: Option<Location>, _: TakeOutput) -> Answer<Output> {
+    fn take_output(&self, _: Option<Location>, _: TakeOutput) -> EmbedResult<KernelOutput> {
         Ok(self.output.take())
     }
 
-    fn create_stream(&self, site: Option<Location>, request: CreateStream) -> Answer<embed::StreamId> {
+    fn create_stream(&self, site: Option<Location>, request: CreateStream) -> EmbedResult<embed::StreamId> {
         let stream = self.serve(site, "stream", CallKind::Other, |call| call.create_stream(request.non_blocking, 0))?;
         Ok(embed::StreamId(stream.0))
     }
 
-    fn destroy_stream(&self, site: Option<Location>, DestroyStream { stream }: DestroyStream) -> Answer<()> {
+    fn destroy_stream(&self, site: Option<Location>, DestroyStream { stream }: DestroyStream) -> EmbedResult<()> {
         self.serve(site, "drop", CallKind::Release, |call| call.destroy_stream(StreamId(stream.0)))
     }
 
-    fn synchronize(&self, site: Option<Location>, Synchronize { stream }: Synchronize) -> Answer<()> {
+    fn synchronize(&self, site: Option<Location>, Synchronize { stream }: Synchronize) -> EmbedResult<()> {
         self.serve(site, "synchronize", CallKind::Other, |call| match stream {
             Some(stream) => call.synchronize_stream(StreamId(stream.0)),
             None => call.synchronize(),
         })
     }
 
-    fn record_event(&self, site: Option<Location>, RecordEvent { stream }: RecordEvent) -> Answer<embed::EventId> {
+    fn record_event(&self, site: Option<Location>, RecordEvent { stream }: RecordEvent) -> EmbedResult<embed::EventId> {
         self.serve(site, "record", CallKind::Other, |call| {
             let event = call.create_event(false)?;
             call.record_event(event, StreamId(stream.0), false)?;
@@ -140,18 +149,18 @@ impl Server for Session {
         })
     }
 
-    fn await_event(&self, site: Option<Location>, AwaitEvent { stream, event }: AwaitEvent) -> Answer<()> {
+    fn await_event(&self, site: Option<Location>, AwaitEvent { stream, event }: AwaitEvent) -> EmbedResult<()> {
         self.serve(site, "wait", CallKind::Other, |call| call.wait_event(StreamId(stream.0), EventId(event.0), false))
     }
 
-    fn destroy_event(&self, site: Option<Location>, DestroyEvent { event }: DestroyEvent) -> Answer<()> {
+    fn destroy_event(&self, site: Option<Location>, DestroyEvent { event }: DestroyEvent) -> EmbedResult<()> {
         self.serve(site, "drop", CallKind::Release, |call| call.destroy_event(EventId(event.0)))
     }
 }
 
-impl Session {
+impl EmbeddedDevice {
     fn call(&self, site: Option<Location>, name: &'static str, kind: CallKind) -> Call<'_> {
-        self.platform.call(name).of_kind(kind).at(site.map(Site::at).unwrap_or_default())
+        self.platform.call(name).of_kind(kind).at(site.map(HostSite::at).unwrap_or_default())
     }
 
     fn serve<T>(
@@ -160,7 +169,7 @@ impl Session {
         name: &'static str,
         kind: CallKind,
         body: impl FnOnce(&Call) -> Result<T>,
-    ) -> Answer<T> {
+    ) -> EmbedResult<T> {
         let call = self.call(site, name, kind);
         body(&call).map_err(|error| refusal(&call, error))
     }
@@ -184,7 +193,7 @@ impl Session {
     ///
     /// Managed and pinned memory is touched as host code would touch it, so that pages migrate and no copy is counted.
     /// The observer is told, as it is of a system call's buffer: no page faults, so no signal handler is needed.
-    fn exchange(&self, call: &Call, region: Region, host: HostAddress, to: Side) -> Result<()> {
+    fn exchange(&self, call: &Call, region: BufferRows, host: HostAddress, to: Side) -> Result<()> {
         let host = host.get();
         call.ensure_usable()?;
         let (layout, extent) = shape(region);
@@ -200,12 +209,12 @@ impl Session {
             unsafe { std::ptr::copy(from as *const u8, to as *mut u8, extent.bytes() as usize) };
             return Ok(());
         }
-        let packed = Layout::packed(host as u64, extent);
+        let packed = BoxLayout::packed(host as u64, extent);
         let (from, source, destination) =
             if to == Side::Device { (Side::Host, packed, layout) } else { (Side::Device, layout, packed) };
         // SAFETY: whoever made the address vouches for the host's side, and a synchronous copy is done with it on return.
         let copy = unsafe { call.plan_copy(destination, source, extent, Direction { from: Some(from), to: Some(to) }) };
-        call.copy(copy?, Order::Synchronous)?;
+        call.copy(copy?, CallForm::Synchronous)?;
         call.synchronize_stream(StreamId::DEFAULT)
     }
 }
@@ -218,14 +227,14 @@ fn kind(memory: Memory) -> MemoryKind {
     }
 }
 
-fn region(allocation: Arc<Allocation>) -> Region {
-    let whole = gpu::Rows { width: allocation.size, pitch: allocation.size, count: 1 };
-    let gpu::Rows { width, pitch, count } = allocation.rows.unwrap_or(whole);
-    Region { address: allocation.address, width, pitch, count }
+fn region(allocation: Arc<Allocation>) -> BufferRows {
+    let whole = gpu::PitchedRows { width: allocation.size, pitch: allocation.size, count: 1 };
+    let gpu::PitchedRows { width, pitch, count } = allocation.rows.unwrap_or(whole);
+    BufferRows { address: allocation.address, width, pitch, count }
 }
 
-fn shape(Region { address, width, pitch, count }: Region) -> (Layout, Extent) {
-    (Layout { address, pitch, slice_pitch: pitch * count }, Extent { width, height: count, depth: 1 })
+fn shape(BufferRows { address, width, pitch, count }: BufferRows) -> (BoxLayout, Extent) {
+    (BoxLayout { address, pitch, slice_pitch: pitch * count }, Extent { width, height: count, depth: 1 })
 }
 
 fn launch(call: &Call, kernel: &Arc<Kernel>, shape: embed::Shape, parameters: Vec<u8>, stream: StreamId) -> Result<()> {
@@ -234,7 +243,11 @@ fn launch(call: &Call, kernel: &Arc<Kernel>, shape: embed::Shape, parameters: Ve
     if shared_bytes > call.max_dynamic_shared_bytes(kernel) {
         _ = call.set_max_dynamic_shared_bytes(kernel, shared_bytes);
     }
-    let shape = gpu::Shape { dynamic_shared_bytes: shared_bytes.into(), cooperative, ..gpu::Shape::new(grid, block) };
+    let shape = gpu::LaunchShape {
+        dynamic_shared_bytes: shared_bytes.into(),
+        cooperative,
+        ..gpu::LaunchShape::new(grid, block)
+    };
     call.launch(kernel, shape, parameters, stream)
 }
 

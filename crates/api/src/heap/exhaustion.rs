@@ -32,7 +32,9 @@ pub fn prepare(recorder: Option<&Arc<Recorder>>) {
         let reserve = Vec::with_capacity(RESERVE_BYTES);
         *lock(&RESERVE) = reserve;
     });
-    recorder.inspect(|&recorder| _ = RECORDER.set(recorder.clone()));
+    if let Some(recorder) = recorder {
+        _ = RECORDER.set(recorder.clone());
+    }
 }
 
 /// Whether this thread is writing the message. It may hold any lock meanwhile, and so must take none.

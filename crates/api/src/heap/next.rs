@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::hidden::Hidden;
 
-pub type Block = *mut c_void;
+pub type HeapPointer = *mut c_void;
 
 macro_rules! functions {
     ($($constant:ident: $name:ident($($argument:ident: $type:ty),*) -> $result:ty, else $failure:expr;)*) => {
@@ -37,21 +37,21 @@ macro_rules! functions {
                 }
                 type Function = unsafe extern "C" fn($($type),*) -> $result;
                 // SAFETY: that is the function's signature, and the caller vouches for the arguments.
-                unsafe { std::mem::transmute::<Block, Function>($constant.address())($($argument),*) }
+                unsafe { std::mem::transmute::<HeapPointer, Function>($constant.address())($($argument),*) }
             }
         )*
     };
 }
 
 functions! {
-    MALLOC: malloc(size: usize) -> Block, else null_mut();
-    CALLOC: calloc(count: usize, size: usize) -> Block, else null_mut();
-    REALLOC: realloc(block: Block, size: usize) -> Block, else null_mut();
-    FREE: free(block: Block) -> (), else Default::default();
-    MEMALIGN: memalign(alignment: usize, size: usize) -> Block, else null_mut();
-    ALIGNED_ALLOC: aligned_alloc(alignment: usize, size: usize) -> Block, else null_mut();
-    POSIX_MEMALIGN: posix_memalign(out: *mut Block, alignment: usize, size: usize) -> c_int, else libc::ENOMEM;
-    USABLE_SIZE: malloc_usable_size(block: Block) -> usize, else 0;
+    MALLOC: malloc(size: usize) -> HeapPointer, else null_mut();
+    CALLOC: calloc(count: usize, size: usize) -> HeapPointer, else null_mut();
+    REALLOC: realloc(block: HeapPointer, size: usize) -> HeapPointer, else null_mut();
+    FREE: free(block: HeapPointer) -> (), else Default::default();
+    MEMALIGN: memalign(alignment: usize, size: usize) -> HeapPointer, else null_mut();
+    ALIGNED_ALLOC: aligned_alloc(alignment: usize, size: usize) -> HeapPointer, else null_mut();
+    POSIX_MEMALIGN: posix_memalign(out: *mut HeapPointer, alignment: usize, size: usize) -> c_int, else libc::ENOMEM;
+    USABLE_SIZE: malloc_usable_size(block: HeapPointer) -> usize, else 0;
 }
 
 /// The allocator for our own memory, which is not noted as the program's is.

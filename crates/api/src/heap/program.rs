@@ -9,10 +9,10 @@ use std::ptr::null_mut;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use gpu::{Allocator, HostHeap, Loaded, page_size};
+use gpu::{Allocator, HostHeap, LoadedAt, page_size};
 use report::{Mode, Settings};
 
-use super::next::{self, Block};
+use super::next::{self, HeapPointer};
 use crate::hidden::call_hidden;
 
 static HEAP: HostHeap = HostHeap::new();
@@ -21,12 +21,12 @@ static IS_WATCHED: AtomicBool = AtomicBool::new(false);
 static NOTES_BLOCKS: AtomicBool = AtomicBool::new(false);
 
 /// Takes only blocks that the program has given up.
-struct Next;
+struct NextAllocator;
 
-impl Allocator for Next {
+impl Allocator for NextAllocator {
     fn release(&self, address: u64) {
         // SAFETY: the program has given the block up.
-        unsafe { next::free(address as Block) }
+        unsafe { next::free(address as HeapPointer) }
     }
 
     fn hollow_out(&self, block: &Range<u64>) -> bool {
@@ -40,7 +40,7 @@ impl Allocator for Next {
         let length = block.end.saturating_sub(start) / page * page;
         // SAFETY: the pages lie inside the block, where the C library keeps nothing until it is released.
         [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().all(is_unlimited)
-            && unsafe { libc::madvise(start as Block, length as usize, libc::MADV_DONTNEED) } == 0
+            && unsafe { libc::madvise(start as HeapPointer, length as usize, libc::MADV_DONTNEED) } == 0
     }
 }
 
@@ -54,7 +54,7 @@ pub fn watch_if_checked() {
             return;
         }
         // Other allocators have further ways to free a block.
-        let file_of = |function: usize| Loaded::at(function).file;
+        let file_of = |function: usize| LoadedAt::at(function).file;
         let is_plain =
             file_of(next::MALLOC.address() as usize) == file_of(libc::gnu_get_libc_version as *const () as usize);
         IS_WATCHED.store(true, Relaxed);
@@ -79,7 +79,7 @@ pub fn watched() -> Option<&'static HostHeap> {
 }
 
 #[inline]
-fn noted(block: Block, size: usize) -> Block {
+fn noted(block: HeapPointer, size: usize) -> HeapPointer {
     if NOTES_BLOCKS.load(Relaxed) && !block.is_null() {
         HEAP.allocated(block as u64, size as u64);
     }
@@ -89,7 +89,7 @@ fn noted(block: Block, size: usize) -> Block {
 macro_rules! allocators {
     ($($name:ident($($argument:ident),*) => $size:expr;)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($argument: usize),*) -> Block {
+        unsafe extern "C" fn $name($($argument: usize),*) -> HeapPointer {
             // SAFETY: any arguments will do.
             noted(unsafe { next::$name($($argument),*) }, $size)
         }
@@ -104,7 +104,7 @@ allocators! {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn posix_memalign(out: *mut Block, alignment: usize, size: usize) -> c_int {
+unsafe extern "C" fn posix_memalign(out: *mut HeapPointer, alignment: usize, size: usize) -> c_int {
     // SAFETY: the program vouches for `out`, which holds the block after a success.
     unsafe {
         let status = next::posix_memalign(out, alignment, size);
@@ -116,7 +116,7 @@ unsafe extern "C" fn posix_memalign(out: *mut Block, alignment: usize, size: usi
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn realloc(block: Block, size: usize) -> Block {
+unsafe extern "C" fn realloc(block: HeapPointer, size: usize) -> HeapPointer {
     // SAFETY: the program vouches for the block.
     unsafe {
         if !NOTES_BLOCKS.load(Relaxed) {
@@ -134,26 +134,26 @@ unsafe extern "C" fn realloc(block: Block, size: usize) -> Block {
             }
             moved
         } else {
-            HEAP.reallocated(block as u64, size as u64, || next::realloc(block, size) as u64) as Block
+            HEAP.reallocated(block as u64, size as u64, || next::realloc(block, size) as u64) as HeapPointer
         }
     }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn free(block: Block) {
+unsafe extern "C" fn free(block: HeapPointer) {
     if !NOTES_BLOCKS.load(Relaxed) || block.is_null() {
-        return Next.release(block as u64);
+        return NextAllocator.release(block as u64);
     }
     // SAFETY: errno is the thread's own. A wait for the heap's lock may set it, and `free` must not.
     unsafe {
         let errno = *libc::__errno_location();
-        HEAP.freed(block as u64, &Next);
+        HEAP.freed(block as u64, &NextAllocator);
         *libc::__errno_location() = errno;
     }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn malloc_usable_size(block: Block) -> usize {
+unsafe extern "C" fn malloc_usable_size(block: HeapPointer) -> usize {
     // SAFETY: the program vouches for the block.
     let size = unsafe { next::malloc_usable_size(block) };
     if NOTES_BLOCKS.load(Relaxed) {
@@ -164,8 +164,8 @@ unsafe extern "C" fn malloc_usable_size(block: Block) -> usize {
 
 /// Code that is made at run time announces its frames so. From then on the unwinder allocates while it holds a lock.
 #[unsafe(no_mangle)]
-unsafe extern "C-unwind" fn __register_frame(tables: Block) {
+unsafe extern "C-unwind" fn __register_frame(tables: HeapPointer) {
     HEAP.take_no_more_stacks();
     // SAFETY: the program vouches for the tables.
-    unsafe { call_hidden!(__register_frame(tables: Block) -> ()) }
+    unsafe { call_hidden!(__register_frame(tables: HeapPointer) -> ()) }
 }

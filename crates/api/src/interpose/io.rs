@@ -10,19 +10,19 @@ use crate::hidden::call_hidden;
 use crate::process::{is_forked, started_platform};
 use crate::signal::keeping_errno;
 
-type Buffer = *mut c_void;
+type IoPointer = *mut c_void;
 
 /// What a call does to its buffers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Effect {
+enum IoEffect {
     Fills,
     Sends,
 }
-use Effect::{Fills, Sends};
+use IoEffect::{Fills, Sends};
 
-impl Effect {
+impl IoEffect {
     /// Returns the address to use in the buffer's place.
-    fn on(self, buffer: Buffer, length: usize) -> Buffer {
+    fn on(self, buffer: IoPointer, length: usize) -> IoPointer {
         let addresses = buffer as u64..(buffer as u64).saturating_add(length as u64);
         if addresses.is_empty() || !started_platform().is_some_and(|platform| platform.may_protect(addresses.start)) {
             return buffer;
@@ -34,7 +34,7 @@ impl Effect {
             keeping_errno(|platform| platform.open_inherited(addresses));
             return buffer;
         }
-        keeping_errno(|platform| platform.host_buffer(addresses, self == Fills) as Buffer).unwrap_or(buffer)
+        keeping_errno(|platform| platform.host_buffer(addresses, self == Fills) as IoPointer).unwrap_or(buffer)
     }
 
     /// # Safety
@@ -91,17 +91,17 @@ macro_rules! wrappers {
 }
 
 wrappers! {
-    [read] (file: c_int, data: Buffer, length: usize) -> isize, data = Fills.on(data, length);
-    [write] (file: c_int, data: Buffer, length: usize) -> isize, data = Sends.on(data, length);
-    [pread pread64] (file: c_int, data: Buffer, length: usize, at: off_t) -> isize, data = Fills.on(data, length);
-    [pwrite pwrite64] (file: c_int, data: Buffer, length: usize, at: off_t) -> isize, data = Sends.on(data, length);
-    [recv] (file: c_int, data: Buffer, length: usize, flags: c_int) -> isize, data = Fills.on(data, length);
-    [send] (file: c_int, data: Buffer, length: usize, flags: c_int) -> isize, data = Sends.on(data, length);
-    [recvfrom] (file: c_int, data: Buffer, length: usize, flags: c_int, peer: *mut sockaddr, size: *mut socklen_t)
+    [read] (file: c_int, data: IoPointer, length: usize) -> isize, data = Fills.on(data, length);
+    [write] (file: c_int, data: IoPointer, length: usize) -> isize, data = Sends.on(data, length);
+    [pread pread64] (file: c_int, data: IoPointer, length: usize, at: off_t) -> isize, data = Fills.on(data, length);
+    [pwrite pwrite64] (file: c_int, data: IoPointer, length: usize, at: off_t) -> isize, data = Sends.on(data, length);
+    [recv] (file: c_int, data: IoPointer, length: usize, flags: c_int) -> isize, data = Fills.on(data, length);
+    [send] (file: c_int, data: IoPointer, length: usize, flags: c_int) -> isize, data = Sends.on(data, length);
+    [recvfrom] (file: c_int, data: IoPointer, length: usize, flags: c_int, peer: *mut sockaddr, size: *mut socklen_t)
         -> isize, data = Fills.on(data, length);
-    [sendto] (file: c_int, data: Buffer, length: usize, flags: c_int, peer: *mut sockaddr, size: socklen_t)
+    [sendto] (file: c_int, data: IoPointer, length: usize, flags: c_int, peer: *mut sockaddr, size: socklen_t)
         -> isize, data = Sends.on(data, length);
-    [getrandom] (data: Buffer, length: usize, flags: c_uint) -> isize, data = Fills.on(data, length);
+    [getrandom] (data: IoPointer, length: usize, flags: c_uint) -> isize, data = Fills.on(data, length);
 
     [readv] (file: c_int, parts: *mut iovec, count: c_int) -> isize, parts = Fills.on_parts(parts, count as usize);
     [writev] (file: c_int, parts: *mut iovec, count: c_int) -> isize, parts = Sends.on_parts(parts, count as usize);
@@ -116,19 +116,19 @@ wrappers! {
     [recvmsg] (file: c_int, message: *mut msghdr, flags: c_int) -> isize, message = Fills.on_message(message);
     [sendmsg] (file: c_int, message: *mut msghdr, flags: c_int) -> isize, message = Sends.on_message(message);
 
-    [fread fread_unlocked] (data: Buffer, size: usize, count: usize, stream: *mut FILE)
+    [fread fread_unlocked] (data: IoPointer, size: usize, count: usize, stream: *mut FILE)
         -> usize, data = Fills.on(data, size.saturating_mul(count));
-    [fwrite fwrite_unlocked] (data: Buffer, size: usize, count: usize, stream: *mut FILE)
+    [fwrite fwrite_unlocked] (data: IoPointer, size: usize, count: usize, stream: *mut FILE)
         -> usize, data = Sends.on(data, size.saturating_mul(count));
     [fputs fputs_unlocked] (text: *mut c_char, stream: *mut FILE) -> c_int, text = Sends.on_text(text);
     [puts] (text: *mut c_char) -> c_int, text = Sends.on_text(text);
 
     // What `_FORTIFY_SOURCE` makes of them.
-    [__read_chk] (file: c_int, data: Buffer, length: usize, room: usize) -> isize, data = Fills.on(data, length);
-    [__pread_chk __pread64_chk] (file: c_int, data: Buffer, length: usize, at: off_t, room: usize)
+    [__read_chk] (file: c_int, data: IoPointer, length: usize, room: usize) -> isize, data = Fills.on(data, length);
+    [__pread_chk __pread64_chk] (file: c_int, data: IoPointer, length: usize, at: off_t, room: usize)
         -> isize, data = Fills.on(data, length);
-    [__recv_chk] (file: c_int, data: Buffer, length: usize, room: usize, flags: c_int)
+    [__recv_chk] (file: c_int, data: IoPointer, length: usize, room: usize, flags: c_int)
         -> isize, data = Fills.on(data, length);
-    [__fread_chk __fread_unlocked_chk] (data: Buffer, room: usize, size: usize, count: usize, stream: *mut FILE)
+    [__fread_chk __fread_unlocked_chk] (data: IoPointer, room: usize, size: usize, count: usize, stream: *mut FILE)
         -> usize, data = Fills.on(data, size.saturating_mul(count));
 }

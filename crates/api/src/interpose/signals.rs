@@ -7,9 +7,9 @@ use std::{mem, ptr};
 use libc::{sighandler_t, sigset_t};
 
 use crate::hidden::{call_hidden, real_sigaction};
-use crate::signal::{Claim, vital};
+use crate::signal::{SignalClaim, vital};
 
-fn claim_on(signal: c_int) -> Option<&'static Claim> {
+fn claim_on(signal: c_int) -> Option<&'static SignalClaim> {
     vital().find(|claim| claim.signal == signal)
 }
 
@@ -34,7 +34,9 @@ unsafe extern "C-unwind" fn sigaction(
         if !former.is_null() {
             former.write(claim.action());
         }
-        new.inspect(|new| claim.set_action(new));
+        if let Some(new) = &new {
+            claim.set_action(new);
+        }
     }
     0
 }

@@ -7,11 +7,11 @@ use report::Mode;
 use super::{MODE, memory, ranges};
 
 /// The number of a function in its table, and its address.
-pub type Slot = (usize, usize);
+pub type NvtxSlot = (usize, usize);
 
 /// `NvtxCallbackModule`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Table {
+pub enum CallbackModule {
     Core = 1,
     Driver = 2,
     Runtime = 4,
@@ -38,12 +38,12 @@ struct Extension {
     id: u16,
     compatibility: u16,
     segment_count: usize,
-    segments: *const Segment,
+    segments: *const NvtxSegment,
 }
 
 /// `nvtxExtModuleSegment_t`.
 #[repr(C)]
-struct Segment {
+struct NvtxSegment {
     id: usize,
     slot_count: usize,
     slots: *mut usize,

@@ -6,8 +6,8 @@ use gpu::{Call, PoolChange};
 use report::Gap;
 use report::Mode;
 
-use super::injection::Slot;
-use super::text::{Handle, Message};
+use super::injection::NvtxSlot;
+use super::text::{NvtxMessage, StringHandle};
 use super::{MODE, when_observed};
 use crate::abi::{Address, In, Out};
 use crate::process::started_platform;
@@ -23,12 +23,12 @@ const UNCHECKED: Address = Address::MAX;
 /// `nvtxMemVirtualRangeDesc_t`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Extent {
+struct NvtxRange {
     size: u64,
     start: Address,
 }
 
-impl Extent {
+impl NvtxRange {
     fn addresses(self) -> Range<Address> {
         self.start..self.start.saturating_add(self.size)
     }
@@ -37,27 +37,27 @@ impl Extent {
 /// `nvtxMemHeapDesc_t`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Heap {
+struct NvtxHeapDesc {
     version_and_size: u64,
     usage: u32,
     kind: u32,
     extent_size: usize,
-    extent: In<Extent>,
+    extent: In<NvtxRange>,
     category: u32,
     name_kind: u32,
-    name: Message,
+    name: NvtxMessage,
 }
 
 /// An array whose elements may have grown since our version.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct List<T> {
+struct NvtxList<T> {
     count: usize,
     stride: usize,
     first: In<T>,
 }
 
-impl<T: Copy> List<T> {
+impl<T: Copy> NvtxList<T> {
     /// A stride that was left unset is that of our version.
     fn items(self) -> impl Iterator<Item = T> {
         let stride = self.stride.max(size_of::<T>());
@@ -68,10 +68,10 @@ impl<T: Copy> List<T> {
 /// The batches that resize, unregister, name and mark.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Batch<T> {
+struct RegionBatch<T> {
     version_and_size: u32,
     kind: u32,
-    list: List<T>,
+    list: NvtxList<T>,
 }
 
 /// `nvtxMemRegionsRegisterBatch_t`.
@@ -81,18 +81,18 @@ struct Registration {
     version_and_size: u32,
     kind: u32,
     heap: Address,
-    list: List<Extent>,
+    list: NvtxList<NvtxRange>,
     handles: Out<Address>,
 }
 
 /// `nvtxMemRegionNameDesc_t`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Naming {
+struct NvtxRegionName {
     reference_kind: u32,
     name_kind: u32,
     region: Address,
-    name: Message,
+    name: NvtxMessage,
     category: u64,
 }
 
@@ -103,13 +103,13 @@ fn when_checked(name: &'static str, body: impl FnOnce(&Call<'_>)) {
     }
 }
 
-fn apply<T: Copy>(name: &'static str, batch: In<Batch<T>>, change: impl Fn(T) -> PoolChange) {
+fn apply<T: Copy>(name: &'static str, batch: In<RegionBatch<T>>, change: impl Fn(T) -> PoolChange) {
     when_checked(name, |call| {
         batch.get().into_iter().flat_map(|batch| batch.list.items()).for_each(|item| call.change_pool(&change(item)));
     });
 }
 
-fn is_linear(batch: In<Batch<Extent>>) -> bool {
+fn is_linear(batch: In<RegionBatch<NvtxRange>>) -> bool {
     batch.get().is_ok_and(|batch| batch.kind == LINEAR)
 }
 
@@ -117,7 +117,7 @@ fn note_unchecked_heap(call: &Call<'_>) {
     call.unchecked(Gap::PoolAnnotations);
 }
 
-extern "C" fn register_heap(_: Handle, heap: In<Heap>) -> Address {
+extern "C" fn register_heap(_: StringHandle, heap: In<NvtxHeapDesc>) -> Address {
     let mut handle = UNCHECKED;
     when_checked("nvtxMemHeapRegister", |call| {
         let pool = heap.get().ok().filter(|heap| heap.usage == SUB_ALLOCATOR && heap.kind == LINEAR);
@@ -131,15 +131,15 @@ extern "C" fn register_heap(_: Handle, heap: In<Heap>) -> Address {
     handle
 }
 
-extern "C" fn unregister_heap(_: Handle, heap: Address) {
+extern "C" fn unregister_heap(_: StringHandle, heap: Address) {
     when_checked("nvtxMemHeapUnregister", |call| call.change_pool(&PoolChange::RemoveHeap(heap)));
 }
 
-extern "C" fn reset_heap(_: Handle, heap: Address) {
+extern "C" fn reset_heap(_: StringHandle, heap: Address) {
     when_checked("nvtxMemHeapReset", |call| call.change_pool(&PoolChange::ResetHeap(heap)));
 }
 
-extern "C" fn register_regions(_: Handle, batch: In<Registration>) {
+extern "C" fn register_regions(_: StringHandle, batch: In<Registration>) {
     when_checked("nvtxMemRegionsRegister", |call| {
         let Ok(Registration { kind: LINEAR, heap, list, handles, .. }) = batch.get() else {
             return note_unchecked_heap(call);
@@ -154,21 +154,26 @@ extern "C" fn register_regions(_: Handle, batch: In<Registration>) {
     });
 }
 
-extern "C" fn resize_regions(_: Handle, batch: In<Batch<Extent>>) {
+extern "C" fn resize_regions(_: StringHandle, batch: In<RegionBatch<NvtxRange>>) {
     if is_linear(batch) {
         apply("nvtxMemRegionsResize", batch, |extent| PoolChange::ResizeRegion(extent.addresses()));
     }
 }
 
-extern "C" fn unregister_regions(_: Handle, batch: In<Batch<Address>>) {
+extern "C" fn unregister_regions(_: StringHandle, batch: In<RegionBatch<Address>>) {
     apply("nvtxMemRegionsUnregister", batch, PoolChange::RemoveRegion);
 }
 
-extern "C" fn name_regions(_: Handle, batch: In<Batch<Naming>>) {
+extern "C" fn name_regions(_: StringHandle, batch: In<RegionBatch<NvtxRegionName>>) {
     apply("nvtxMemRegionsName", batch, |it| PoolChange::NameRegion(it.region, it.name.text(it.name_kind)));
 }
 
-extern "C" fn mark_initialised(_: Handle, _stream: Address, _is_per_thread: u8, batch: In<Batch<Extent>>) {
+extern "C" fn mark_initialised(
+    _: StringHandle,
+    _stream: Address,
+    _is_per_thread: u8,
+    batch: In<RegionBatch<NvtxRange>>,
+) {
     if is_linear(batch) {
         apply("nvtxMemCudaMarkInitialized", batch, |extent| PoolChange::Initialised(extent.addresses()));
     }
@@ -179,7 +184,7 @@ extern "C" fn restrict() {
     when_checked("nvtxMemPermissionsAssign", |call| call.unchecked(Gap::PoolPermissions));
 }
 
-pub fn slots() -> Vec<Slot> {
+pub fn slots() -> Vec<NvtxSlot> {
     let functions = [
         (0, register_heap as *const ()),
         (1, unregister_heap as *const ()),

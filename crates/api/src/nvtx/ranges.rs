@@ -7,8 +7,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use gpu::sync::lock;
 use gpu::{Annotation, HostThread, Label, StreamId};
 
-use super::injection::{Slot, Table};
-use super::text::{Handle, Message, Narrow, Wide, narrow, wide};
+use super::injection::{CallbackModule, NvtxSlot};
+use super::text::{Narrow, NvtxMessage, StringHandle, Wide, narrow, wide};
 use super::{announce, when_observed};
 use crate::abi::In;
 
@@ -21,43 +21,43 @@ const NOTHING_TO_POP: i32 = -1;
 const STREAM_RESOURCES: [u32; 2] = [4 << 16 | 3, 5 << 16 | 1];
 
 /// The ranges that each thread has pushed in each domain. Threads use them in their last destructors too.
-type Stacks = HashMap<(HostThread, Handle), Vec<u64>>;
+type RangeStacks = HashMap<(HostThread, StringHandle), Vec<u64>>;
 
-static STACKS: LazyLock<Mutex<Stacks>> = LazyLock::new(Mutex::default);
+static STACKS: LazyLock<Mutex<RangeStacks>> = LazyLock::new(Mutex::default);
 
 /// `nvtxEventAttributes_t`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Event {
+struct NvtxAttributes {
     size_category_colour_and_payload: [u64; 4],
     message_kind: u32,
-    message: Message,
+    message: NvtxMessage,
 }
 
 /// `nvtxResourceAttributes_t`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Resource {
+struct NvtxResource {
     version_and_size: u32,
     kind: u32,
     identifier: u64,
     message_kind: u32,
-    message: Message,
+    message: NvtxMessage,
 }
 
-fn message(event: In<Event>) -> Arc<str> {
+fn message(event: In<NvtxAttributes>) -> Arc<str> {
     event.get().map(|event| event.message.text(event.message_kind)).unwrap_or_default()
 }
 
-fn label(domain: Handle, name: Arc<str>) -> Option<Label> {
+fn label(domain: StringHandle, name: Arc<str>) -> Option<Label> {
     Some(Label { name, domain: domain.text() }).filter(|label| !LIBRARY_DOMAINS.contains(&&*label.domain))
 }
 
-fn mark(domain: Handle, name: Arc<str>) {
+fn mark(domain: StringHandle, name: Arc<str>) {
     label(domain, name).into_iter().for_each(|label| announce(Annotation::Mark(label)));
 }
 
-fn begin(domain: Handle, name: Arc<str>, thread: Option<HostThread>) -> u64 {
+fn begin(domain: StringHandle, name: Arc<str>, thread: Option<HostThread>) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     let id = NEXT.fetch_add(1, Relaxed);
     label(domain, name).into_iter().for_each(|label| announce(Annotation::RangeBegins { id, label, thread }));
@@ -69,7 +69,7 @@ fn end(id: u64) {
 }
 
 /// Gives the level of the range, from 0.
-fn push(domain: Handle, name: Arc<str>) -> i32 {
+fn push(domain: StringHandle, name: Arc<str>) -> i32 {
     let thread = HostThread::current();
     let id = begin(domain, name, Some(thread));
     let mut stacks = lock(&STACKS);
@@ -78,7 +78,7 @@ fn push(domain: Handle, name: Arc<str>) -> i32 {
     stack.len() as i32 - 1
 }
 
-fn pop(domain: Handle) -> i32 {
+fn pop(domain: StringHandle) -> i32 {
     let key = (HostThread::current(), domain);
     let mut stacks = lock(&STACKS);
     let Some(id) = stacks.get_mut(&key).and_then(Vec::pop) else { return NOTHING_TO_POP };
@@ -95,7 +95,7 @@ fn name_stream(stream: StreamId, name: Arc<str>) {
     announce(Annotation::StreamName { stream, name });
 }
 
-fn name_resource(resource: In<Resource>) -> u64 {
+fn name_resource(resource: In<NvtxResource>) -> u64 {
     let Ok(resource) = resource.get() else { return 0 };
     if STREAM_RESOURCES.contains(&resource.kind) {
         name_stream(StreamId(resource.identifier), resource.message.text(resource.message_kind));
@@ -108,7 +108,7 @@ fn name_resource(resource: In<Resource>) -> u64 {
 macro_rules! functions {
     ($($table:ident $number:literal: $name:ident($($argument:ident: $type:ty),*)
         $(-> $result:ty = $otherwise:expr)? => $body:expr;)*) => {
-        pub fn slots() -> Vec<(Table, Slot)> {
+        pub fn slots() -> Vec<(CallbackModule, NvtxSlot)> {
             vec![$({
                 extern "C" fn served($($argument: $type),*) $(-> $result)? {
                     when_observed(($($otherwise)?), || $body)
@@ -119,38 +119,38 @@ macro_rules! functions {
                     served($($argument),*)
                 }
 
-                (Table::$table, ($number, served as *const () as usize))
+                (CallbackModule::$table, ($number, served as *const () as usize))
             }),*]
         }
     };
 }
 
 functions! {
-    Core 1: nvtxMarkEx(event: In<Event>) => mark(Handle::NONE, message(event));
-    Core 2: nvtxMarkA(name: Narrow) => mark(Handle::NONE, narrow(name));
-    Core 3: nvtxMarkW(name: Wide) => mark(Handle::NONE, wide(name));
-    Core 4: nvtxRangeStartEx(event: In<Event>) -> u64 = 0 => begin(Handle::NONE, message(event), None);
-    Core 5: nvtxRangeStartA(name: Narrow) -> u64 = 0 => begin(Handle::NONE, narrow(name), None);
-    Core 6: nvtxRangeStartW(name: Wide) -> u64 = 0 => begin(Handle::NONE, wide(name), None);
+    Core 1: nvtxMarkEx(event: In<NvtxAttributes>) => mark(StringHandle::NONE, message(event));
+    Core 2: nvtxMarkA(name: Narrow) => mark(StringHandle::NONE, narrow(name));
+    Core 3: nvtxMarkW(name: Wide) => mark(StringHandle::NONE, wide(name));
+    Core 4: nvtxRangeStartEx(event: In<NvtxAttributes>) -> u64 = 0 => begin(StringHandle::NONE, message(event), None);
+    Core 5: nvtxRangeStartA(name: Narrow) -> u64 = 0 => begin(StringHandle::NONE, narrow(name), None);
+    Core 6: nvtxRangeStartW(name: Wide) -> u64 = 0 => begin(StringHandle::NONE, wide(name), None);
     Core 7: nvtxRangeEnd(id: u64) => end(id);
-    Core 8: nvtxRangePushEx(event: In<Event>) -> i32 = UNTRACKED => push(Handle::NONE, message(event));
-    Core 9: nvtxRangePushA(name: Narrow) -> i32 = UNTRACKED => push(Handle::NONE, narrow(name));
-    Core 10: nvtxRangePushW(name: Wide) -> i32 = UNTRACKED => push(Handle::NONE, wide(name));
-    Core 11: nvtxRangePop() -> i32 = UNTRACKED => pop(Handle::NONE);
-    Domains 1: nvtxDomainMarkEx(domain: Handle, event: In<Event>) => mark(domain, message(event));
-    Domains 2: nvtxDomainRangeStartEx(domain: Handle, event: In<Event>) -> u64 = 0 =>
+    Core 8: nvtxRangePushEx(event: In<NvtxAttributes>) -> i32 = UNTRACKED => push(StringHandle::NONE, message(event));
+    Core 9: nvtxRangePushA(name: Narrow) -> i32 = UNTRACKED => push(StringHandle::NONE, narrow(name));
+    Core 10: nvtxRangePushW(name: Wide) -> i32 = UNTRACKED => push(StringHandle::NONE, wide(name));
+    Core 11: nvtxRangePop() -> i32 = UNTRACKED => pop(StringHandle::NONE);
+    Domains 1: nvtxDomainMarkEx(domain: StringHandle, event: In<NvtxAttributes>) => mark(domain, message(event));
+    Domains 2: nvtxDomainRangeStartEx(domain: StringHandle, event: In<NvtxAttributes>) -> u64 = 0 =>
         begin(domain, message(event), None);
-    Domains 3: nvtxDomainRangeEnd(_domain: Handle, id: u64) => end(id);
-    Domains 4: nvtxDomainRangePushEx(domain: Handle, event: In<Event>) -> i32 = UNTRACKED =>
+    Domains 3: nvtxDomainRangeEnd(_domain: StringHandle, id: u64) => end(id);
+    Domains 4: nvtxDomainRangePushEx(domain: StringHandle, event: In<NvtxAttributes>) -> i32 = UNTRACKED =>
         push(domain, message(event));
-    Domains 5: nvtxDomainRangePop(domain: Handle) -> i32 = UNTRACKED => pop(domain);
-    Domains 6: nvtxDomainResourceCreate(_domain: Handle, resource: In<Resource>) -> u64 = 0 => name_resource(resource);
-    Domains 10: nvtxDomainRegisterStringA(_domain: Handle, text: Narrow) -> Handle = Handle::NONE =>
-        Handle::of(narrow(text));
-    Domains 11: nvtxDomainRegisterStringW(_domain: Handle, text: Wide) -> Handle = Handle::NONE =>
-        Handle::of(wide(text));
-    Domains 12: nvtxDomainCreateA(name: Narrow) -> Handle = Handle::NONE => Handle::of(narrow(name));
-    Domains 13: nvtxDomainCreateW(name: Wide) -> Handle = Handle::NONE => Handle::of(wide(name));
+    Domains 5: nvtxDomainRangePop(domain: StringHandle) -> i32 = UNTRACKED => pop(domain);
+    Domains 6: nvtxDomainResourceCreate(_domain: StringHandle, resource: In<NvtxResource>) -> u64 = 0 => name_resource(resource);
+    Domains 10: nvtxDomainRegisterStringA(_domain: StringHandle, text: Narrow) -> StringHandle = StringHandle::NONE =>
+        StringHandle::of(narrow(text));
+    Domains 11: nvtxDomainRegisterStringW(_domain: StringHandle, text: Wide) -> StringHandle = StringHandle::NONE =>
+        StringHandle::of(wide(text));
+    Domains 12: nvtxDomainCreateA(name: Narrow) -> StringHandle = StringHandle::NONE => StringHandle::of(narrow(name));
+    Domains 13: nvtxDomainCreateW(name: Wide) -> StringHandle = StringHandle::NONE => StringHandle::of(wide(name));
     Driver 5: nvtxNameCuStreamA(stream: StreamId, name: Narrow) => name_stream(stream, narrow(name));
     Driver 6: nvtxNameCuStreamW(stream: StreamId, name: Wide) => name_stream(stream, wide(name));
     Runtime 3: nvtxNameCudaStreamA(stream: StreamId, name: Narrow) => name_stream(stream, narrow(name));
@@ -177,20 +177,20 @@ unheard! {
 }
 
 /// Payloads are not read, so these ranges have no name. They must still pair with the other functions.
-pub fn payload_slots() -> Vec<Slot> {
-    extern "C" fn push_payload(domain: Handle) -> i32 {
+pub fn payload_slots() -> Vec<NvtxSlot> {
+    extern "C" fn push_payload(domain: StringHandle) -> i32 {
         when_observed(UNTRACKED, || push(domain, Arc::default()))
     }
 
-    extern "C" fn pop_payload(domain: Handle) -> i32 {
+    extern "C" fn pop_payload(domain: StringHandle) -> i32 {
         when_observed(UNTRACKED, || pop(domain))
     }
 
-    extern "C" fn start_payload(domain: Handle) -> u64 {
+    extern "C" fn start_payload(domain: StringHandle) -> u64 {
         when_observed(0, || begin(domain, Arc::default(), None))
     }
 
-    extern "C" fn end_payload(_: Handle, id: u64) {
+    extern "C" fn end_payload(_: StringHandle, id: u64) {
         when_observed((), || end(id));
     }
 

@@ -22,25 +22,25 @@ pub type Wide = In<u32>;
 /// A registered string, or a domain, which is no more than its name. Zero stands for the empty one.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
-pub struct Handle(usize);
+pub struct StringHandle(usize);
 
 #[derive(Default)]
-struct Registry {
+struct StringRegistry {
     texts: Vec<Arc<str>>,
-    handles: HashMap<Arc<str>, Handle>,
+    handles: HashMap<Arc<str>, StringHandle>,
 }
 
-static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+static REGISTRY: LazyLock<Mutex<StringRegistry>> = LazyLock::new(Mutex::default);
 
-impl Handle {
-    pub const NONE: Handle = Handle(0);
+impl StringHandle {
+    pub const NONE: StringHandle = StringHandle(0);
 
     /// Equal texts have one handle, so two objects that name the same domain share it.
-    pub fn of(text: Arc<str>) -> Handle {
-        let Registry { texts, handles } = &mut *lock(&REGISTRY);
+    pub fn of(text: Arc<str>) -> StringHandle {
+        let StringRegistry { texts, handles } = &mut *lock(&REGISTRY);
         *handles.entry(text).or_insert_with_key(|text| {
             texts.push(text.clone());
-            Handle(texts.len())
+            StringHandle(texts.len())
         })
     }
 
@@ -61,14 +61,14 @@ pub fn wide(text: Wide) -> Arc<str> {
 /// `nvtxMessageValue_t`, whose kind another field gives.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Message(Narrow);
+pub struct NvtxMessage(Narrow);
 
-impl Message {
+impl NvtxMessage {
     pub fn text(self, kind: u32) -> Arc<str> {
         match kind {
             NARROW => narrow(self.0),
             WIDE => wide(self.0.cast()),
-            REGISTERED => Handle(self.0.address() as usize).text(),
+            REGISTERED => StringHandle(self.0.address() as usize).text(),
             _ => Arc::default(),
         }
     }

@@ -1,10 +1,10 @@
 //! The attributes of launches, graph nodes and kernels that concern clusters, and their occupancy.
 
-use gpu::{Action, Call, ClusterRequest, Error, Kernel, NodeId, Result, Shape, Task, Work};
+use gpu::{Call, ClusterRequest, Error, Kernel, LaunchShape, NodeAction, NodeId, Result, Task, Work};
 use hardware::ClusterPolicy;
 
 use super::hint::AttributeValue;
-use super::launch::{Attribute, Configuration, shape};
+use super::launch::{Attribute, CudaLaunchConfig, shape};
 use crate::abi::{Address, In, Out};
 use crate::entry::calls;
 use crate::registry::kernel;
@@ -41,14 +41,14 @@ fn with_attribute(mut request: ClusterRequest, id: u32, [x, y, z, ..]: Attribute
 }
 
 /// The shape with what the attributes say of clusters.
-pub fn clustered(shape: Shape, attributes: &[Attribute]) -> Result<Shape> {
+pub fn clustered(shape: LaunchShape, attributes: &[Attribute]) -> Result<LaunchShape> {
     let add = |request, attribute: &Attribute| with_attribute(request, attribute.id, attribute.value);
-    Ok(Shape { cluster: attributes.iter().try_fold(shape.cluster, add)?, ..shape })
+    Ok(LaunchShape { cluster: attributes.iter().try_fold(shape.cluster, add)?, ..shape })
 }
 
 pub fn of_node(call: &Call, node: NodeId) -> Result<ClusterRequest> {
     match call.node(node)?.action {
-        Action::Task(Task { work: Work::Launch(launch), .. }) => Ok(launch.asked.cluster),
+        NodeAction::Task(Task { work: Work::Launch(launch), .. }) => Ok(launch.asked.cluster),
         _ => Ok(ClusterRequest::default()),
     }
 }
@@ -56,9 +56,9 @@ pub fn of_node(call: &Call, node: NodeId) -> Result<ClusterRequest> {
 pub fn give_to_node(call: &Call, node: NodeId, request: ClusterRequest) -> Result<()> {
     match call.node(node)?.action {
         _ if of_node(call, node)? == request => Ok(()),
-        Action::Task(ref task @ Task { work: Work::Launch(ref launch), .. }) => {
+        NodeAction::Task(ref task @ Task { work: Work::Launch(ref launch), .. }) => {
             let work = Work::Launch(call.with_clusters(launch, request)?);
-            call.replace_node(node, Action::Task(Task { work, ..task.clone() }))
+            call.replace_node(node, NodeAction::Task(Task { work, ..task.clone() }))
         }
         _ => Err(Error::unsupported("giving clusters to a captured call of a library")),
     }
@@ -98,17 +98,17 @@ pub fn set_kernel_attribute(call: &Call, kernel: &Kernel, attribute: u32, value:
     }
 }
 
-fn asked(configuration: In<Configuration>) -> Result<Shape> {
-    let Configuration { grid, block, shared, attributes, attribute_count, .. } = configuration.get()?;
+fn asked(configuration: In<CudaLaunchConfig>) -> Result<LaunchShape> {
+    let CudaLaunchConfig { grid, block, shared, attributes, attribute_count, .. } = configuration.get()?;
     clustered(shape(grid, block, shared), &attributes.list(attribute_count as usize)?)
 }
 
 calls! {
-    fn cudaOccupancyMaxActiveClusters(call, out: Out<u32>, function: Address, configuration: In<Configuration>) {
+    fn cudaOccupancyMaxActiveClusters(call, out: Out<u32>, function: Address, configuration: In<CudaLaunchConfig>) {
         out.set(call.active_clusters(&*kernel(call, function)?, asked(configuration)?)?)
     }
 
-    fn cudaOccupancyMaxPotentialClusterSize(call, out: Out<u32>, function: Address, configuration: In<Configuration>) {
+    fn cudaOccupancyMaxPotentialClusterSize(call, out: Out<u32>, function: Address, configuration: In<CudaLaunchConfig>) {
         out.set(call.largest_cluster(&*kernel(call, function)?, asked(configuration)?)?)
     }
 }

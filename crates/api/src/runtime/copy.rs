@@ -1,6 +1,8 @@
 //! Copies: linear, pitched, of volumes, of symbols and between devices.
 
-use gpu::{Call, Code, Direction, Error, Extent, Layout, Memcpy, Mistake, Order, Result, Side, StreamId, require};
+use gpu::{
+    BoxLayout, Call, CallForm, Code, Direction, Error, Extent, Memcpy, Mistake, Result, Side, StreamId, require,
+};
 
 use super::memory::{PitchedPointer, Size3};
 use crate::abi::{Address, In, ordinal};
@@ -10,11 +12,11 @@ use crate::registry;
 /// `cudaMemcpyKind`
 #[derive(Clone, Copy, Default)]
 #[repr(transparent)]
-pub struct Kind(pub u32);
+pub struct CopyKind(pub u32);
 
-impl Kind {
-    pub const DEVICE_TO_DEVICE: Kind = Kind(3);
-    pub const INFERRED: Kind = Kind(4);
+impl CopyKind {
+    pub const DEVICE_TO_DEVICE: CopyKind = CopyKind(3);
+    pub const INFERRED: CopyKind = CopyKind(4);
 
     pub fn direction(self) -> Result<Direction> {
         let side = |is_device| Some(if is_device { Side::Device } else { Side::Host });
@@ -25,9 +27,12 @@ impl Kind {
         }
     }
 
-    pub fn of(direction: Direction) -> Kind {
+    pub fn of(direction: Direction) -> CopyKind {
         let is_device = |side| u32::from(side == Side::Device);
-        direction.from.zip(direction.to).map_or(Kind::INFERRED, |(from, to)| Kind(2 * is_device(from) + is_device(to)))
+        direction
+            .from
+            .zip(direction.to)
+            .map_or(CopyKind::INFERRED, |(from, to)| CopyKind(2 * is_device(from) + is_device(to)))
     }
 }
 
@@ -48,7 +53,7 @@ pub struct VolumeCopy {
     pub source: Volume,
     pub destination: Volume,
     pub extent: Size3,
-    pub kind: Kind,
+    pub kind: CopyKind,
 }
 
 /// `cudaMemcpy3DPeerParms`
@@ -64,7 +69,7 @@ struct PeerVolumeCopy {
 
 impl Volume {
     /// Where a box of `extent` bytes lies in pitched memory.
-    pub fn layout(self, extent: Extent) -> Result<Layout> {
+    pub fn layout(self, extent: Extent) -> Result<BoxLayout> {
         let [x, y, z] = self.position;
         let PitchedPointer { address, pitch, height, .. } = self.pointer;
         let has_rows = extent.height > 1 || extent.depth > 1;
@@ -81,36 +86,36 @@ impl Volume {
         }
         let slice_pitch = pitch.saturating_mul(height);
         let offset = z.saturating_mul(slice_pitch).saturating_add(y.saturating_mul(pitch)).saturating_add(x);
-        Ok(Layout { address: address.saturating_add(offset), pitch, slice_pitch })
+        Ok(BoxLayout { address: address.saturating_add(offset), pitch, slice_pitch })
     }
 }
 
 /// Every copy of the API is planned here.
-pub fn plan(call: &Call, to: Layout, from: Layout, extent: Extent, kind: Kind) -> Result<Memcpy> {
+pub fn plan(call: &Call, to: BoxLayout, from: BoxLayout, extent: Extent, kind: CopyKind) -> Result<Memcpy> {
     call.ensure_usable()?;
     // SAFETY: CUDA asks the program to keep host memory valid for as long as a copy or a graph uses it.
     let copy = unsafe { call.plan_copy(to, from, extent, kind.direction()?) }?;
     Ok(copy.with_buffers(call))
 }
 
-pub fn plan_linear(call: &Call, to: Address, from: Address, count: u64, kind: Kind) -> Result<Memcpy> {
+pub fn plan_linear(call: &Call, to: Address, from: Address, count: u64, kind: CopyKind) -> Result<Memcpy> {
     let extent = Extent::linear(count);
-    plan(call, Layout::packed(to, extent), Layout::packed(from, extent), extent, kind)
+    plan(call, BoxLayout::packed(to, extent), BoxLayout::packed(from, extent), extent, kind)
 }
 
-pub fn rows(address: Address, pitch: u64) -> Layout {
-    Layout { address, pitch, slice_pitch: 0 }
+pub fn rows(address: Address, pitch: u64) -> BoxLayout {
+    BoxLayout { address, pitch, slice_pitch: 0 }
 }
 
 /// A single row may leave its pitches at 0.
-fn plan_rectangle(call: &Call, to: Layout, from: Layout, extent: Extent, kind: Kind) -> Result<Memcpy> {
-    let fits = |side: Layout| extent.height != 1 || side.pitch == 0 || side.pitch >= extent.width;
+fn plan_rectangle(call: &Call, to: BoxLayout, from: BoxLayout, extent: Extent, kind: CopyKind) -> Result<Memcpy> {
+    let fits = |side: BoxLayout| extent.height != 1 || side.pitch == 0 || side.pitch >= extent.width;
     require(fits(to) && fits(from), "the row is wider than a pitch")?;
     plan(call, to, from, extent, kind)
 }
 
 /// A copy of no bytes succeeds, whatever else it is given.
-fn copy_bytes(call: &Call, count: u64, order: Order, plan: impl FnOnce() -> Result<Memcpy>) -> Result<()> {
+fn copy_bytes(call: &Call, count: u64, order: CallForm, plan: impl FnOnce() -> Result<Memcpy>) -> Result<()> {
     if count == 0 { Ok(()) } else { call.copy(plan()?, order) }
 }
 
@@ -128,7 +133,7 @@ pub fn plan_to_symbol(
     from: Address,
     count: u64,
     offset: u64,
-    kind: Kind,
+    kind: CopyKind,
 ) -> Result<Memcpy> {
     plan_linear(call, symbol_address(call, symbol, offset, kind.direction()?.to)?, from, count, kind)
 }
@@ -139,7 +144,7 @@ pub fn plan_from_symbol(
     symbol: Address,
     count: u64,
     offset: u64,
-    kind: Kind,
+    kind: CopyKind,
 ) -> Result<Memcpy> {
     plan_linear(call, to, symbol_address(call, symbol, offset, kind.direction()?.from)?, count, kind)
 }
@@ -160,110 +165,110 @@ fn symbol_address(call: &Call, symbol: Address, offset: u64, side: Option<Side>)
 }
 
 /// A copy between devices that is not given a stream is ordered with the legacy streams of both.
-pub fn copy_between(call: &Call, devices: [i32; 2], copy: Result<Memcpy>, order: Order) -> Result<()> {
+pub fn copy_between(call: &Call, devices: [i32; 2], copy: Result<Memcpy>, order: CallForm) -> Result<()> {
     let peers = [call.on(ordinal(devices[0]))?.device(), call.on(ordinal(devices[1]))?.device()];
     match order {
-        Order::In(_) => call.copy(copy?, order),
-        Order::Synchronous => call.copy_between(copy?, peers),
+        CallForm::In(_) => call.copy(copy?, order),
+        CallForm::Synchronous => call.copy_between(copy?, peers),
     }
 }
 
-fn copy_volume_between(call: &Call, copy: PeerVolumeCopy, order: Order) -> Result<()> {
+fn copy_volume_between(call: &Call, copy: PeerVolumeCopy, order: CallForm) -> Result<()> {
     let PeerVolumeCopy { source, source_device, destination, destination_device, extent } = copy;
-    let copy = plan_volume(call, VolumeCopy { source, destination, extent, kind: Kind::DEVICE_TO_DEVICE });
+    let copy = plan_volume(call, VolumeCopy { source, destination, extent, kind: CopyKind::DEVICE_TO_DEVICE });
     copy_between(call, [source_device, destination_device], copy, order)
 }
 
 calls! {
     #[kind(Transfer)]
-    fn cudaMemcpy | cudaMemcpy_ptds (call, to: Address, from: Address, count: u64, kind: Kind) {
-        copy_bytes(call, count, Order::Synchronous, || plan_linear(call, to, from, count, kind))
+    fn cudaMemcpy | cudaMemcpy_ptds (call, to: Address, from: Address, count: u64, kind: CopyKind) {
+        copy_bytes(call, count, CallForm::Synchronous, || plan_linear(call, to, from, count, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyAsync | cudaMemcpyAsync_ptsz (
-        call, to: Address, from: Address, count: u64, kind: Kind, stream: StreamId,
+        call, to: Address, from: Address, count: u64, kind: CopyKind, stream: StreamId,
     ) {
-        copy_bytes(call, count, Order::In(stream), || plan_linear(call, to, from, count, kind))
+        copy_bytes(call, count, CallForm::In(stream), || plan_linear(call, to, from, count, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy2D | cudaMemcpy2D_ptds (
-        call, to: Address, to_pitch: u64, from: Address, from_pitch: u64, width: u64, height: u64, kind: Kind,
+        call, to: Address, to_pitch: u64, from: Address, from_pitch: u64, width: u64, height: u64, kind: CopyKind,
     ) {
         let extent = Extent { width, height, depth: 1 };
-        call.copy(plan_rectangle(call, rows(to, to_pitch), rows(from, from_pitch), extent, kind)?, Order::Synchronous)
+        call.copy(plan_rectangle(call, rows(to, to_pitch), rows(from, from_pitch), extent, kind)?, CallForm::Synchronous)
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy2DAsync | cudaMemcpy2DAsync_ptsz (
-        call, to: Address, to_pitch: u64, from: Address, from_pitch: u64, width: u64, height: u64, kind: Kind,
+        call, to: Address, to_pitch: u64, from: Address, from_pitch: u64, width: u64, height: u64, kind: CopyKind,
         stream: StreamId,
     ) {
         let extent = Extent { width, height, depth: 1 };
-        call.copy(plan_rectangle(call, rows(to, to_pitch), rows(from, from_pitch), extent, kind)?, Order::In(stream))
+        call.copy(plan_rectangle(call, rows(to, to_pitch), rows(from, from_pitch), extent, kind)?, CallForm::In(stream))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy3D | cudaMemcpy3D_ptds (call, copy: In<VolumeCopy>) {
-        call.copy(plan_volume(call, copy.get()?)?, Order::Synchronous)
+        call.copy(plan_volume(call, copy.get()?)?, CallForm::Synchronous)
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy3DAsync | cudaMemcpy3DAsync_ptsz (call, copy: In<VolumeCopy>, stream: StreamId) {
-        call.copy(plan_volume(call, copy.get()?)?, Order::In(stream))
+        call.copy(plan_volume(call, copy.get()?)?, CallForm::In(stream))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyToSymbol | cudaMemcpyToSymbol_ptds (
-        call, symbol: Address, from: Address, count: u64, offset: u64, kind: Kind,
+        call, symbol: Address, from: Address, count: u64, offset: u64, kind: CopyKind,
     ) {
-        copy_bytes(call, count, Order::Synchronous, || plan_to_symbol(call, symbol, from, count, offset, kind))
+        copy_bytes(call, count, CallForm::Synchronous, || plan_to_symbol(call, symbol, from, count, offset, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyToSymbolAsync | cudaMemcpyToSymbolAsync_ptsz (
-        call, symbol: Address, from: Address, count: u64, offset: u64, kind: Kind, stream: StreamId,
+        call, symbol: Address, from: Address, count: u64, offset: u64, kind: CopyKind, stream: StreamId,
     ) {
-        copy_bytes(call, count, Order::In(stream), || plan_to_symbol(call, symbol, from, count, offset, kind))
+        copy_bytes(call, count, CallForm::In(stream), || plan_to_symbol(call, symbol, from, count, offset, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyFromSymbol | cudaMemcpyFromSymbol_ptds (
-        call, to: Address, symbol: Address, count: u64, offset: u64, kind: Kind,
+        call, to: Address, symbol: Address, count: u64, offset: u64, kind: CopyKind,
     ) {
-        copy_bytes(call, count, Order::Synchronous, || plan_from_symbol(call, to, symbol, count, offset, kind))
+        copy_bytes(call, count, CallForm::Synchronous, || plan_from_symbol(call, to, symbol, count, offset, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyFromSymbolAsync | cudaMemcpyFromSymbolAsync_ptsz (
-        call, to: Address, symbol: Address, count: u64, offset: u64, kind: Kind, stream: StreamId,
+        call, to: Address, symbol: Address, count: u64, offset: u64, kind: CopyKind, stream: StreamId,
     ) {
-        copy_bytes(call, count, Order::In(stream), || plan_from_symbol(call, to, symbol, count, offset, kind))
+        copy_bytes(call, count, CallForm::In(stream), || plan_from_symbol(call, to, symbol, count, offset, kind))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyPeer(call, to: Address, to_device: i32, from: Address, from_device: i32, count: u64) {
-        let copy = plan_linear(call, to, from, count, Kind::DEVICE_TO_DEVICE);
-        copy_between(call, [from_device, to_device], copy, Order::Synchronous)
+        let copy = plan_linear(call, to, from, count, CopyKind::DEVICE_TO_DEVICE);
+        copy_between(call, [from_device, to_device], copy, CallForm::Synchronous)
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyPeerAsync(
         call, to: Address, to_device: i32, from: Address, from_device: i32, count: u64, stream: StreamId,
     ) {
-        let copy = plan_linear(call, to, from, count, Kind::DEVICE_TO_DEVICE);
-        copy_between(call, [from_device, to_device], copy, Order::In(stream))
+        let copy = plan_linear(call, to, from, count, CopyKind::DEVICE_TO_DEVICE);
+        copy_between(call, [from_device, to_device], copy, CallForm::In(stream))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy3DPeer | cudaMemcpy3DPeer_ptds (call, copy: In<PeerVolumeCopy>) {
-        copy_volume_between(call, copy.get()?, Order::Synchronous)
+        copy_volume_between(call, copy.get()?, CallForm::Synchronous)
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy3DPeerAsync | cudaMemcpy3DPeerAsync_ptsz (call, copy: In<PeerVolumeCopy>, stream: StreamId) {
-        copy_volume_between(call, copy.get()?, Order::In(stream))
+        copy_volume_between(call, copy.get()?, CallForm::In(stream))
     }
 
     // The attributes only allow a copy to read its source later or sooner than we do.
@@ -273,7 +278,7 @@ calls! {
         _indices: Address, _attribute_count: usize, stream: StreamId,
     ) {
         let sides = to.list(count)?.into_iter().zip(from.list(count)?).zip(sizes.list(count)?);
-        let copies = sides.map(|((to, from), size)| plan_linear(call, to, from, size, Kind::INFERRED));
-        copies.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|copy| call.copy(copy, Order::In(stream)))
+        let copies = sides.map(|((to, from), size)| plan_linear(call, to, from, size, CopyKind::INFERRED));
+        copies.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|copy| call.copy(copy, CallForm::In(stream)))
     }
 }

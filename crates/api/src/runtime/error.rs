@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char};
 
 use gpu::Code;
 
-use super::other_codes::{self, Words};
+use super::other_codes::{self, ErrorTexts};
 use crate::context::DEVICE;
 use crate::entry::LAST_ERROR;
 use crate::environment;
@@ -30,11 +30,11 @@ pub fn note_fetched(code: Code) {
 }
 
 /// A program that puts an error into words has seen it.
-fn wording(number: i32) -> Words {
+fn wording(number: i32) -> ErrorTexts {
     match Code::from_number(number).inspect(|code| note_fetched(*code)) {
-        Some(code) => Words { name: code.name(), description: code.description() },
-        None if number == 0 => Words { name: c"cudaSuccess", description: c"no error" },
-        None => other_codes::in_runtime(number).unwrap_or(Words { name: UNRECOGNISED, description: UNRECOGNISED }),
+        Some(code) => ErrorTexts { name: code.name(), description: code.description() },
+        None if number == 0 => ErrorTexts { name: c"cudaSuccess", description: c"no error" },
+        None => other_codes::in_runtime(number).unwrap_or(ErrorTexts { name: UNRECOGNISED, description: UNRECOGNISED }),
     }
 }
 

@@ -3,7 +3,7 @@
 use gpu::{Call, Code, EventId, Result, StreamId, require};
 
 use crate::abi::{Out, known_flags};
-use crate::context::owners::{self, Object};
+use crate::context::owners::{self, ContextObject};
 use crate::entry::calls;
 
 const DISABLE_TIMING: u32 = 2;
@@ -13,7 +13,7 @@ fn create(call: &Call, out: Out<EventId>, flags: u32) -> Result<()> {
     known_flags(flags, 7)?;
     let timed = flags & DISABLE_TIMING == 0;
     require(flags & INTERPROCESS == 0 || !timed, "an event for other processes needs `cudaEventDisableTiming`")?;
-    out.set_with(|| call.create_event(timed).inspect(|event| owners::adopt(Object::Event(*event))))
+    out.set_with(|| call.create_event(timed).inspect(|event| owners::adopt(ContextObject::Event(*event))))
 }
 
 /// Reads the flags of a recording or a wait.
@@ -45,7 +45,7 @@ calls! {
 
     #[kind(Release)]
     fn cudaEventDestroy | cuEventDestroy | cuEventDestroy_v2 (call, event: EventId) {
-        owners::forget(Object::Event(event));
+        owners::forget(ContextObject::Event(event));
         call.destroy_event(event)
     }
 

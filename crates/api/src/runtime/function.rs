@@ -8,7 +8,7 @@ use gpu::{Call, Code, Error, Kernel, Result, require};
 use super::cluster;
 use crate::abi::{Address, Out, known_flags, ordinal};
 use crate::entry::{calls, unreported};
-use crate::registry::{self, Function};
+use crate::registry::{self, RegisteredKernel};
 use crate::release::IS_CUDA_12;
 
 /// `cudaFuncAttributes`
@@ -34,7 +34,7 @@ pub struct Attributes {
 /// Since CUDA 13 an address that is no kernel's is taken for a handle, and refused as one.
 pub fn kernel(call: &Call, function: Address) -> Result<Arc<Kernel>> {
     registry::kernel(call, function).map_err(|error| {
-        let is_handle = function != 0 && !*IS_CUDA_12 && Function::find(function).is_err();
+        let is_handle = function != 0 && !*IS_CUDA_12 && RegisteredKernel::find(function).is_err();
         if is_handle { Error { code: Code::InvalidResourceHandle, ..error } } else { error }
     })
 }
@@ -131,11 +131,11 @@ calls! {
 
     // Banks have had a fixed width since compute capability 5.0.
     fn cudaFuncSetSharedMemConfig | cuFuncSetSharedMemConfig (_, function: Address, bank_size: u32) {
-        Function::find(function).and(require(bank_size <= 2, "there is no such bank size"))
+        RegisteredKernel::find(function).and(require(bank_size <= 2, "there is no such bank size"))
     }
 
     fn cudaFuncGetName | cuFuncGetName | cuKernelGetName (_, out: Out<*const c_char>, function: Address) {
-        out.set(Function::find(function)?.symbol.as_ptr())
+        out.set(RegisteredKernel::find(function)?.symbol.as_ptr())
     }
 
     fn cudaFuncGetParamCount | cuFuncGetParamCount | cuKernelGetParamCount (call, function: Address, out: Out<usize>) {
@@ -149,7 +149,7 @@ calls! {
     }
 
     fn cudaGetKernel | cudaGetFuncBySymbol | cuKernelGetFunction (_, out: Out<Address>, function: Address) {
-        Function::find(function).and_then(|_| out.set(function))
+        RegisteredKernel::find(function).and_then(|_| out.set(function))
     }
 
     fn cudaOccupancyMaxActiveBlocksPerMultiprocessor | cuOccupancyMaxActiveBlocksPerMultiprocessor (

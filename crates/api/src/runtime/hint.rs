@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use gpu::sync::lock;
-use gpu::{Action, Call, Error, NodeId, Result, StreamId, Task, Work};
+use gpu::{Call, Error, NodeAction, NodeId, Result, StreamId, Task, Work};
 
 use super::cluster;
 use crate::abi::{In, Out};
@@ -78,7 +78,7 @@ fn copy(to: u64, from: u64) -> Result<()> {
 
 fn kernel_node(call: &Call, node: NodeId) -> Result<u64> {
     let is_kernel =
-        matches!(call.node(node)?.action, Action::Task(Task { work: Work::Launch(_) | Work::Routine(_), .. }));
+        matches!(call.node(node)?.action, NodeAction::Task(Task { work: Work::Launch(_) | Work::Routine(_), .. }));
     gpu::require(is_kernel, "the node launches no kernel").map(|()| node.0)
 }
 

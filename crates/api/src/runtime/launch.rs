@@ -4,14 +4,14 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use gpu::{Call, Code, Error, EventId, Kernel, Launch, Result, Shape, StreamId, Work};
+use gpu::{Call, Code, Error, EventId, Kernel, Launch, LaunchShape, Result, StreamId, Work};
 use smallvec::SmallVec;
 
 use super::cluster::clustered;
 use super::function::kernel;
 use super::hint::AttributeValue;
 use crate::abi::{Address, In, Out};
-use crate::entry::{Entry, calls, failed_launch};
+use crate::entry::{ApiFunction, calls, failed_launch};
 use crate::environment::LAUNCHES_BLOCK;
 use crate::torch;
 
@@ -25,14 +25,14 @@ impl From<[u32; 3]> for Dim3 {
     }
 }
 
-pub fn shape(grid: Dim3, block: Dim3, dynamic_shared_bytes: u64) -> Shape {
-    Shape { dynamic_shared_bytes, ..Shape::new([grid.0, grid.1, grid.2], [block.0, block.1, block.2]) }
+pub fn shape(grid: Dim3, block: Dim3, dynamic_shared_bytes: u64) -> LaunchShape {
+    LaunchShape { dynamic_shared_bytes, ..LaunchShape::new([grid.0, grid.1, grid.2], [block.0, block.1, block.2]) }
 }
 
 /// `cudaLaunchConfig_t`
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Configuration {
+pub struct CudaLaunchConfig {
     pub grid: Dim3,
     pub block: Dim3,
     pub shared: u64,
@@ -53,16 +53,16 @@ pub struct Attribute {
 /// The two ways to pass a kernel's arguments.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Arguments {
+pub struct KernelArguments {
     /// A pointer to each.
     pub each: In<In<u8>>,
     /// Pairs of a key and a value, which give one buffer of them all.
     pub extra: In<In<u8>>,
 }
 
-impl Arguments {
-    fn listed(each: In<In<u8>>) -> Arguments {
-        Arguments { each, extra: In::NULL }
+impl KernelArguments {
+    fn listed(each: In<In<u8>>) -> KernelArguments {
+        KernelArguments { each, extra: In::NULL }
     }
 
     fn gather(self, call: &Call, kernel: &Kernel) -> Result<Vec<u8>> {
@@ -104,19 +104,30 @@ impl Arguments {
     }
 }
 
-pub fn plan(call: &Call, function: Address, shape: Shape, arguments: Arguments) -> Result<Arc<Launch>> {
+pub fn plan(call: &Call, function: Address, shape: LaunchShape, arguments: KernelArguments) -> Result<Arc<Launch>> {
     let kernel = kernel(call, function)?;
     let parameters = arguments.gather(call, &kernel)?;
     call.plan_launch_on(torch::tensors::of_launch(call, &parameters), &kernel, shape, parameters)
 }
 
-pub fn plan_for_node(call: &Call, function: Address, shape: Shape, arguments: Arguments) -> Result<Arc<Launch>> {
+pub fn plan_for_node(
+    call: &Call,
+    function: Address,
+    shape: LaunchShape,
+    arguments: KernelArguments,
+) -> Result<Arc<Launch>> {
     let kernel = kernel(call, function)?;
     let parameters = arguments.gather(call, &kernel)?;
     call.plan_node_launch(torch::tensors::of_launch(call, &parameters), &kernel, shape, parameters)
 }
 
-pub fn launch(call: &Call, function: Address, shape: Shape, arguments: Arguments, stream: StreamId) -> Result<()> {
+pub fn launch(
+    call: &Call,
+    function: Address,
+    shape: LaunchShape,
+    arguments: KernelArguments,
+    stream: StreamId,
+) -> Result<()> {
     let launched = plan(call, function, shape, arguments).and_then(|launch| call.enqueue(stream, Work::Launch(launch)));
     conclude(call, function, stream, launched)
 }
@@ -140,8 +151,8 @@ fn shared_limit(call: &Call, mode: u32) -> Result<Option<u32>> {
 pub fn launch_with(
     call: &Call,
     function: Address,
-    shape: Shape,
-    arguments: Arguments,
+    shape: LaunchShape,
+    arguments: KernelArguments,
     stream: StreamId,
     attributes: &[Attribute],
 ) -> Result<()> {
@@ -195,7 +206,7 @@ extern "C" fn __cudaPopCallConfiguration(
     stream: Out<StreamId>,
 ) -> i32 {
     let Some(pushed) = PUSHED.with(|pushed| pushed.borrow_mut().pop()) else {
-        return Entry::of("cudaLaunchKernel").run(&|_| {
+        return ApiFunction::of("cudaLaunchKernel").run(&|_| {
             let error = Code::MissingConfiguration.because("a kernel is called like a plain function");
             Err(error.help("launch it with `<<<blocks, threads>>>`, also through a pointer or a template's argument"))
         });
@@ -217,30 +228,30 @@ calls! {
     fn __cudaLaunchKernel | __cudaLaunchKernel_ptsz (
         call, function: Address, grid: Dim3, block: Dim3, arguments: In<In<u8>>, shared: u64, stream: StreamId,
     ) {
-        launch(call, function, shape(grid, block, shared), Arguments::listed(arguments), stream)
+        launch(call, function, shape(grid, block, shared), KernelArguments::listed(arguments), stream)
     }
 
     #[kind(Launch)]
     fn cudaLaunchKernel | cudaLaunchKernel_ptsz (
         call, function: Address, grid: Dim3, block: Dim3, arguments: In<In<u8>>, shared: u64, stream: StreamId,
     ) {
-        launch(call, function, shape(grid, block, shared), Arguments::listed(arguments), stream)
+        launch(call, function, shape(grid, block, shared), KernelArguments::listed(arguments), stream)
     }
 
     #[kind(Launch)]
     fn cudaLaunchCooperativeKernel | cudaLaunchCooperativeKernel_ptsz (
         call, function: Address, grid: Dim3, block: Dim3, arguments: In<In<u8>>, shared: u64, stream: StreamId,
     ) {
-        let shape = Shape { cooperative: true, ..shape(grid, block, shared) };
-        launch(call, function, shape, Arguments::listed(arguments), stream)
+        let shape = LaunchShape { cooperative: true, ..shape(grid, block, shared) };
+        launch(call, function, shape, KernelArguments::listed(arguments), stream)
     }
 
     #[kind(Launch)]
     fn cudaLaunchKernelExC | cudaLaunchKernelExC_ptsz (
-        call, configuration: In<Configuration>, function: Address, arguments: In<In<u8>>,
+        call, configuration: In<CudaLaunchConfig>, function: Address, arguments: In<In<u8>>,
     ) {
-        let Configuration { grid, block, shared, stream, attributes, attribute_count } = configuration.get()?;
+        let CudaLaunchConfig { grid, block, shared, stream, attributes, attribute_count } = configuration.get()?;
         let attributes = attributes.list(attribute_count as usize)?;
-        launch_with(call, function, shape(grid, block, shared), Arguments::listed(arguments), stream, &attributes)
+        launch_with(call, function, shape(grid, block, shared), KernelArguments::listed(arguments), stream, &attributes)
     }
 }

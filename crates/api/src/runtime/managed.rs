@@ -11,22 +11,22 @@ const NOWHERE: i32 = -2;
 /// `cudaMemLocation`
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Location {
+pub struct CudaMemLocation {
     pub kind: u32,
     pub id: i32,
 }
 
-impl Location {
+impl CudaMemLocation {
     /// As calls before CUDA 13 give it.
-    pub fn numbered(device: i32) -> Location {
-        Location::of(Some(if device == CPU { Processor::Host } else { Processor::Device(ordinal(device)) }))
+    pub fn numbered(device: i32) -> CudaMemLocation {
+        CudaMemLocation::of(Some(if device == CPU { Processor::Host } else { Processor::Device(ordinal(device)) }))
     }
 
-    pub fn of(processor: Option<Processor>) -> Location {
+    pub fn of(processor: Option<Processor>) -> CudaMemLocation {
         match processor {
-            Some(Processor::Device(device)) => Location { kind: 1, id: device as i32 },
-            Some(Processor::Host) => Location { kind: 2, id: CPU },
-            None => Location { kind: 0, id: NOWHERE },
+            Some(Processor::Device(device)) => CudaMemLocation { kind: 1, id: device as i32 },
+            Some(Processor::Host) => CudaMemLocation { kind: 2, id: CPU },
+            None => CudaMemLocation { kind: 0, id: NOWHERE },
         }
     }
 
@@ -39,7 +39,7 @@ impl Location {
     }
 }
 
-pub fn advise(call: &Call, address: Address, count: u64, advice: u32, location: Location) -> Result<()> {
+pub fn advise(call: &Call, address: Address, count: u64, advice: u32, location: CudaMemLocation) -> Result<()> {
     let advice = match advice {
         1 | 2 => Advice::ReadMostly(advice == 1),
         3 => Advice::PreferredLocation(Some(location.processor(call)?)),
@@ -50,7 +50,14 @@ pub fn advise(call: &Call, address: Address, count: u64, advice: u32, location: 
     call.advise(address, count, advice)
 }
 
-pub fn prefetch(call: &Call, address: Address, count: u64, to: Location, flags: u32, stream: StreamId) -> Result<()> {
+pub fn prefetch(
+    call: &Call,
+    address: Address,
+    count: u64,
+    to: CudaMemLocation,
+    flags: u32,
+    stream: StreamId,
+) -> Result<()> {
     known_flags(flags, 0)?;
     call.prefetch(address, count, to.processor(call)?, stream)
 }
@@ -64,11 +71,11 @@ fn range_attribute(
     count: u64,
 ) -> Result<()> {
     let hints = call.range_hints(address, count)?;
-    let preferred = Location::of(hints.preferred_location);
-    let prefetched = Location::of(hints.last_prefetch);
+    let preferred = CudaMemLocation::of(hints.preferred_location);
+    let prefetched = CudaMemLocation::of(hints.last_prefetch);
     if attribute == 3 {
         require(size > 0 && size.is_multiple_of(4), "the result's size is not a multiple of 4")?;
-        let id = |index| Location::of(hints.accessed_by.get(index).copied()).id;
+        let id = |index| CudaMemLocation::of(hints.accessed_by.get(index).copied()).id;
         return (0..size / 4).try_for_each(|index| out.set_at(index, id(index)));
     }
     require(size == 4, "the result's size is not 4")?;
@@ -95,7 +102,7 @@ fn attach(call: &Call, stream: StreamId, address: Address, length: u64, flags: u
 
 calls! {
     fn cudaMemPrefetchAsync_v2 | cudaMemPrefetchAsync_v2_ptsz | cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz (
-        call, address: Address, count: u64, to: Location, flags: u32, stream: StreamId,
+        call, address: Address, count: u64, to: CudaMemLocation, flags: u32, stream: StreamId,
     ) {
         prefetch(call, address, count, to, flags, stream)
     }
@@ -104,7 +111,7 @@ calls! {
     fn cudaMemPrefetchBatchAsync | cudaMemPrefetchBatchAsync_ptsz | cuMemPrefetchBatchAsync
         | cuMemPrefetchBatchAsync_ptsz
     (
-        call, addresses: In<Address>, sizes: In<u64>, count: usize, locations: In<Location>, firsts: In<usize>,
+        call, addresses: In<Address>, sizes: In<u64>, count: usize, locations: In<CudaMemLocation>, firsts: In<usize>,
         location_count: usize, flags: u64, stream: StreamId,
     ) {
         known_flags(flags, 0)?;
@@ -117,7 +124,7 @@ calls! {
         Ok(())
     }
 
-    fn cudaMemAdvise_v2 | cuMemAdvise_v2 (call, address: Address, count: u64, advice: u32, location: Location) {
+    fn cudaMemAdvise_v2 | cuMemAdvise_v2 (call, address: Address, count: u64, advice: u32, location: CudaMemLocation) {
         advise(call, address, count, advice, location)
     }
 

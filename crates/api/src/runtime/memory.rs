@@ -1,6 +1,6 @@
 //! Allocating and freeing device, pinned and managed memory, and asking about pointers.
 
-use gpu::{Allocation, Call, Error, Extent, MemoryKind, Request, Result, require};
+use gpu::{Allocation, AllocationRequest, Call, Error, Extent, MemoryKind, Result, require};
 
 use crate::abi::{Address, Out, known_flags};
 use crate::context::owners;
@@ -53,8 +53,8 @@ pub fn allocate(call: &Call, out: Out<Address>, kind: MemoryKind, size: u64, fla
     if size == 0 {
         return call.ensure_usable();
     }
-    let address = call.allocate(Request { flags, ..Request::new(kind, size) })?.address;
-    owners::adopt(owners::Object::Memory(address));
+    let address = call.allocate(AllocationRequest { flags, ..AllocationRequest::new(kind, size) })?.address;
+    owners::adopt(owners::ContextObject::Memory(address));
     out.set(address)
 }
 
@@ -74,7 +74,7 @@ pub fn allocate_rows(call: &Call, width: u64, count: u64) -> Result<(Address, u6
         return call.ensure_usable().map(|()| (0, 0));
     }
     let allocation = call.allocate_pitched(width, count)?;
-    owners::adopt(owners::Object::Memory(allocation.address));
+    owners::adopt(owners::ContextObject::Memory(allocation.address));
     Ok((allocation.address, allocation.size / count))
 }
 
@@ -93,7 +93,7 @@ fn release(call: &Call, address: Address, frees: impl Fn(MemoryKind) -> bool) ->
     if address == 0 {
         return call.ensure_usable();
     }
-    call.free(address, frees).map(|()| owners::forget(owners::Object::Memory(address)))
+    call.free(address, frees).map(|()| owners::forget(owners::ContextObject::Memory(address)))
 }
 
 fn register(call: &Call, address: Address, size: u64, flags: u32) -> Result<()> {

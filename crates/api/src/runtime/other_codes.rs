@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 /// What `cudaGetErrorName` and `cudaGetErrorString` say of a code, or their twins in the driver.
 #[derive(Clone, Copy)]
-pub struct Words {
+pub struct ErrorTexts {
     pub name: &'static CStr,
     pub description: &'static CStr,
 }
@@ -104,14 +104,14 @@ const CODES: &[(i32, &CStr, &CStr, &CStr)] = &[
     (919, c"cudaErrorFabricNotReady", NONE, c"the fabric is not ready"),
 ];
 
-fn words(name: &'static CStr, description: &'static CStr) -> Option<Words> {
-    (name != NONE).then_some(Words { name, description })
+fn words(name: &'static CStr, description: &'static CStr) -> Option<ErrorTexts> {
+    (name != NONE).then_some(ErrorTexts { name, description })
 }
 
-pub fn in_runtime(number: i32) -> Option<Words> {
+pub fn in_runtime(number: i32) -> Option<ErrorTexts> {
     CODES.iter().find(|code| code.0 == number).and_then(|&(_, name, _, description)| words(name, description))
 }
 
-pub fn in_driver(number: i32) -> Option<Words> {
+pub fn in_driver(number: i32) -> Option<ErrorTexts> {
     CODES.iter().find(|code| code.0 == number).and_then(|&(_, _, name, description)| words(name, description))
 }

@@ -2,7 +2,7 @@
 
 use gpu::{Call, Code, Error, PoolId, Processor, Result, StreamId, require};
 
-use super::managed::Location;
+use super::managed::CudaMemLocation;
 use crate::abi::{Address, In, Out, ordinal};
 use crate::entry::calls;
 
@@ -12,10 +12,10 @@ const READ_WRITE: u32 = 3;
 /// `cudaMemPoolProps`
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Properties {
+pub struct CudaPoolProps {
     allocation_type: u32,
     handle_types: u32,
-    location: Location,
+    location: CudaMemLocation,
     security: Address,
     max_size: u64,
     reserved: [u64; 7],
@@ -24,14 +24,14 @@ pub struct Properties {
 /// `cudaMemAccessDesc`
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Access {
-    location: Location,
+pub struct CudaAccessDesc {
+    location: CudaMemLocation,
     flags: u32,
 }
 
-impl Access {
-    pub fn granted_to(device: gpu::DeviceId) -> Access {
-        Access { location: Location::of(Some(Processor::Device(device))), flags: READ_WRITE }
+impl CudaAccessDesc {
+    pub fn granted_to(device: gpu::DeviceId) -> CudaAccessDesc {
+        CudaAccessDesc { location: CudaMemLocation::of(Some(Processor::Device(device))), flags: READ_WRITE }
     }
 
     /// The device that it admits, if any.
@@ -43,10 +43,10 @@ impl Access {
     }
 }
 
-impl Properties {
-    pub fn on(device: gpu::DeviceId) -> Properties {
-        let location = Location::of(Some(Processor::Device(device)));
-        Properties { allocation_type: PINNED, handle_types: 0, location, security: 0, max_size: 0, reserved: [0; 7] }
+impl CudaPoolProps {
+    pub fn on(device: gpu::DeviceId) -> CudaPoolProps {
+        let location = CudaMemLocation::of(Some(Processor::Device(device)));
+        CudaPoolProps { allocation_type: PINNED, handle_types: 0, location, security: 0, max_size: 0, reserved: [0; 7] }
     }
 
     fn home(self, call: &Call) -> Result<Processor> {
@@ -66,7 +66,7 @@ impl Properties {
 }
 
 /// Where a pool's memory is. The host is one NUMA node.
-fn home(call: &Call, location: Location, allocation_type: u32) -> Result<Processor> {
+fn home(call: &Call, location: CudaMemLocation, allocation_type: u32) -> Result<Processor> {
     const NUMA_NODE: u32 = 3;
     const CURRENT_NUMA_NODE: u32 = 4;
     require(allocation_type != 0, "the allocation type is not set")?;
@@ -80,7 +80,7 @@ fn on_device(call: &Call, device: i32) -> Result<Processor> {
     Ok(Processor::Device(call.on(ordinal(device))?.device()))
 }
 
-fn create(call: &Call, properties: Properties) -> Result<PoolId> {
+fn create(call: &Call, properties: CudaPoolProps) -> Result<PoolId> {
     let home = properties.home(call).map_err(|error| match error.code {
         Code::InvalidDevice => Error { code: Code::InvalidValue, ..error },
         _ => error,
@@ -110,8 +110,8 @@ fn get_attribute(call: &Call, pool: PoolId, attribute: usize, out: Out<u64>) -> 
         8 => out.set(usage.peak),
         9 => as_int.set(PINNED as i32),
         10 | 14 => as_int.set(0),
-        11 => as_int.set(Location::of(Some(state.home)).id),
-        12 => as_int.set(Location::of(Some(state.home)).kind as i32),
+        11 => as_int.set(CudaMemLocation::of(Some(state.home)).id),
+        12 => as_int.set(CudaMemLocation::of(Some(state.home)).kind as i32),
         13 => out.set(state.max_size.unwrap_or(0)),
         _ => Err(Error::invalid("there is no such attribute")),
     }
@@ -141,7 +141,7 @@ fn reset_peak(call: &Call, pool: Option<PoolId>, of_reserve: bool, value: In<u64
     Ok(())
 }
 
-fn set_access(call: &Call, pool: PoolId, accesses: &[Access]) -> Result<()> {
+fn set_access(call: &Call, pool: PoolId, accesses: &[CudaAccessDesc]) -> Result<()> {
     let own = call.pool(pool)?.home;
     for access in accesses {
         let user = home(call, access.location, PINNED)?;
@@ -181,7 +181,7 @@ calls! {
         free(call, address, stream)
     }
 
-    fn cudaMemPoolCreate | cuMemPoolCreate (call, out: Out<PoolId>, properties: In<Properties>) {
+    fn cudaMemPoolCreate | cuMemPoolCreate (call, out: Out<PoolId>, properties: In<CudaPoolProps>) {
         out.set_with(|| create(call, properties.get()?))
     }
 
@@ -202,11 +202,11 @@ calls! {
         set_attribute(call, pool, attribute as usize, value)
     }
 
-    fn cudaMemPoolSetAccess | cuMemPoolSetAccess (call, pool: PoolId, accesses: In<Access>, count: usize) {
+    fn cudaMemPoolSetAccess | cuMemPoolSetAccess (call, pool: PoolId, accesses: In<CudaAccessDesc>, count: usize) {
         set_access(call, pool, &accesses.list(count)?)
     }
 
-    fn cudaMemPoolGetAccess | cuMemPoolGetAccess (call, out: Out<u32>, pool: PoolId, location: In<Location>) {
+    fn cudaMemPoolGetAccess | cuMemPoolGetAccess (call, out: Out<u32>, pool: PoolId, location: In<CudaMemLocation>) {
         let state = call.pool(pool)?;
         let user = home(call, location.get()?, PINNED)?;
         let is_admitted = state.settings.accessible_from.iter().any(|device| Processor::Device(*device) == user);
@@ -226,16 +226,16 @@ calls! {
     }
 
     fn cudaMemGetDefaultMemPool | cuMemGetDefaultMemPool (
-        call, out: Out<PoolId>, location: In<Location>, allocation_type: u32,
+        call, out: Out<PoolId>, location: In<CudaMemLocation>, allocation_type: u32,
     ) {
         out.set(call.default_pool(home(call, location.get()?, allocation_type)?))
     }
 
-    fn cudaMemGetMemPool | cuMemGetMemPool (call, out: Out<PoolId>, location: In<Location>, allocation_type: u32) {
+    fn cudaMemGetMemPool | cuMemGetMemPool (call, out: Out<PoolId>, location: In<CudaMemLocation>, allocation_type: u32) {
         out.set(call.current_pool(home(call, location.get()?, allocation_type)?))
     }
 
-    fn cudaMemSetMemPool | cuMemSetMemPool (call, location: In<Location>, allocation_type: u32, pool: PoolId) {
+    fn cudaMemSetMemPool | cuMemSetMemPool (call, location: In<CudaMemLocation>, allocation_type: u32, pool: PoolId) {
         call.set_current_pool(home(call, location.get()?, allocation_type)?, pool)
     }
 

@@ -3,20 +3,20 @@
 use std::ffi::c_char;
 
 use crate::abi::{Address, In, Out};
-use crate::entry::Entry;
-use crate::registry::Binary;
+use crate::entry::ApiFunction;
+use crate::registry::DeviceCode;
 use crate::startup::guard;
 
 /// These calls cannot fail as far as the program knows. What was not registered is refused when it is used.
-fn with_binary(handle: Address, register: impl FnOnce(std::sync::Arc<Binary>) -> gpu::Result<()>) {
-    guard(|| Binary::find(handle).and_then(register));
+fn with_binary(handle: Address, register: impl FnOnce(std::sync::Arc<DeviceCode>) -> gpu::Result<()>) {
+    guard(|| DeviceCode::find(handle).and_then(register));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __cudaRegisterFatBinary(wrapper: In<u8>) -> Address {
     crate::startup::watch_exit();
     crate::heap::watch_if_checked();
-    Binary::register(wrapper)
+    DeviceCode::register(wrapper)
 }
 
 #[unsafe(no_mangle)]
@@ -48,6 +48,6 @@ extern "C" fn __cudaRegisterManagedVar(handle: Address, pointer: Out<Address>, _
 /// Comes before the host's first use of a `__managed__` variable. Answers whether it worked.
 #[unsafe(no_mangle)]
 extern "C" fn __cudaInitModule(handle: Address) -> c_char {
-    let place = &|call: &gpu::Call| Binary::find(handle)?.place_managed_variables(call);
-    (Entry::of("the first use of a `__managed__` variable").run(place) == 0) as c_char
+    let place = &|call: &gpu::Call| DeviceCode::find(handle)?.place_managed_variables(call);
+    (ApiFunction::of("the first use of a `__managed__` variable").run(place) == 0) as c_char
 }

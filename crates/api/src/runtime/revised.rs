@@ -9,7 +9,7 @@ use super::graph::capture::{describe, update_frontier};
 use super::graph::edge::{add_edges, list_dependencies, list_dependents, list_edges, remove_edges};
 use super::graph::node::add;
 use super::graph::parameters::AnyParameters;
-use super::managed::{Location, advise, prefetch};
+use super::managed::{CudaMemLocation, advise, prefetch};
 use crate::abi::{Address, In, Out};
 use crate::entry::calls;
 use crate::release::IS_CUDA_12;
@@ -49,13 +49,13 @@ revised! {
 
 calls! {
     fn cudaMemAdvise_v1 | cuMemAdvise (call, address: Address, count: u64, advice: u32, device: i32) {
-        advise(call, address, count, advice, Location::numbered(device))
+        advise(call, address, count, advice, CudaMemLocation::numbered(device))
     }
 
     fn cudaMemPrefetchAsync_v1 | cudaMemPrefetchAsync_v1_ptsz | cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz (
         call, address: Address, count: u64, device: i32, stream: StreamId,
     ) {
-        prefetch(call, address, count, Location::numbered(device), 0, stream)
+        prefetch(call, address, count, CudaMemLocation::numbered(device), 0, stream)
     }
 
     fn cudaGraphAddNode_v1(

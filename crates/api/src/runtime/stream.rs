@@ -5,7 +5,7 @@ use gpu::{Call, Callback, Error, EventId, Result, StreamId, Work};
 use super::event::is_external;
 use super::hint;
 use crate::abi::{Address, Out, known_flags};
-use crate::context::owners::{self, Object};
+use crate::context::owners::{self, ContextObject};
 use crate::entry::{as_callback, calls};
 
 const NON_BLOCKING: u32 = 1;
@@ -16,13 +16,14 @@ pub type StatusFunction = Option<extern "C" fn(StreamId, i32, Address)>;
 fn create(call: &Call, out: Out<StreamId>, flags: u32, priority: i32) -> Result<()> {
     known_flags(flags, NON_BLOCKING.into())?;
     out.set_with(|| {
-        call.create_stream(flags == NON_BLOCKING, priority).inspect(|stream| owners::adopt(Object::Stream(*stream)))
+        call.create_stream(flags == NON_BLOCKING, priority)
+            .inspect(|stream| owners::adopt(ContextObject::Stream(*stream)))
     })
 }
 
 fn destroy(call: &Call, stream: StreamId) -> Result<()> {
     hint::forget(stream.0);
-    owners::forget(Object::Stream(stream));
+    owners::forget(ContextObject::Stream(stream));
     call.destroy_stream(stream)
 }
 

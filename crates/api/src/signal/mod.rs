@@ -14,12 +14,12 @@ use libc::{SIGSEGV, SIGTRAP, siginfo_t, ucontext_t};
 
 use crate::heap::without_malloc;
 use crate::process::{is_forked, started_platform};
-pub use program::Claim;
 use program::Handler;
+pub use program::SignalClaim;
 use stack::on_large_stack;
 
-static FAULTS: Claim = Claim::new(SIGSEGV, on_fault as Handler);
-static TRAPS: Claim = Claim::new(SIGTRAP, on_trap as Handler);
+static FAULTS: SignalClaim = SignalClaim::new(SIGSEGV, on_fault as Handler);
+static TRAPS: SignalClaim = SignalClaim::new(SIGTRAP, on_trap as Handler);
 
 thread_local! {
     /// Instructions whose trap is yet to come. A handler of the program's can interrupt one and start another.
@@ -35,7 +35,7 @@ pub fn install(platform: &Platform) {
 }
 
 /// The signals without which a protected page would end the program. It may neither block nor take them.
-pub fn vital() -> impl Iterator<Item = &'static Claim> {
+pub fn vital() -> impl Iterator<Item = &'static SignalClaim> {
     let is_observed = started_platform().is_some_and(Platform::is_observed);
     [&FAULTS, &TRAPS].into_iter().filter(move |_| is_observed)
 }

@@ -13,7 +13,7 @@ use crate::hidden::{real_pthread_sigmask, real_sigaction};
 pub type Handler = extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);
 
 /// The program's action is kept in atomics, since handlers both read and change it.
-pub struct Claim {
+pub struct SignalClaim {
     pub signal: c_int,
     ours: Handler,
     handler: AtomicUsize,
@@ -22,9 +22,15 @@ pub struct Claim {
     mask: AtomicU64,
 }
 
-impl Claim {
-    pub const fn new(signal: c_int, ours: Handler) -> Claim {
-        Claim { signal, ours, handler: AtomicUsize::new(SIG_DFL), flags: AtomicI32::new(0), mask: AtomicU64::new(0) }
+impl SignalClaim {
+    pub const fn new(signal: c_int, ours: Handler) -> SignalClaim {
+        SignalClaim {
+            signal,
+            ours,
+            handler: AtomicUsize::new(SIG_DFL),
+            flags: AtomicI32::new(0),
+            mask: AtomicU64::new(0),
+        }
     }
 
     pub fn take(&self) {

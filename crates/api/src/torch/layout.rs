@@ -8,19 +8,19 @@ use crate::abi::In;
 use crate::startup::guard;
 
 /// The name of an operator, an argument or a type. They are few, and findings keep them.
-pub type Name = In<&'static str>;
+pub type InternedName = In<&'static str>;
 
-/// Makes a [`Name`] that lasts for ever, so the hook asks once for each.
+/// Makes a [`InternedName`] that lasts for ever, so the hook asks once for each.
 #[unsafe(no_mangle)]
 extern "C" fn warpglass_torch_name(text: In<c_char>) -> Option<&'static &'static str> {
     guard(|| Some(&*Box::leak(Box::new(&*text.text().ok()?.leak())))).flatten()
 }
 
-/// A layout is the address, the [`Name`] of the type, an element's size, the rank, the shape and the strides.
+/// A layout is the address, the [`InternedName`] of the type, an element's size, the rank, the shape and the strides.
 /// Gives what follows it too.
 pub fn read_tensor(layout: In<u64>) -> Result<(Tensor, In<u64>)> {
     let address = layout.get()?;
-    let data_type = layout.cast::<Name>().get_at(1)?.get()?;
+    let data_type = layout.cast::<InternedName>().get_at(1)?.get()?;
     let [element_bytes, rank] = layout.skip(2).cast::<[u64; 2]>().get()?;
     let rank = rank as usize;
     let list = |start: usize| (start..start + rank).map(|at| layout.get_at(at)).collect::<Result<_>>();

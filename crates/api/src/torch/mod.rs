@@ -9,7 +9,7 @@ pub mod tensors;
 use std::cell::RefCell;
 use std::ffi::c_char;
 
-use gpu::{Call, Error, Result, Site};
+use gpu::{Call, Error, HostSite, Result};
 use report::{Mode, Settings};
 
 use crate::abi::In;
@@ -19,13 +19,13 @@ use crate::startup::platform;
 
 thread_local! {
     /// Where the operator that this thread is computing was called. Its results are allocated there too.
-    static OPERATOR_SITE: RefCell<Option<Site>> = const { RefCell::new(None) };
+    static OPERATOR_SITE: RefCell<Option<HostSite>> = const { RefCell::new(None) };
 }
 
 /// A call on a device. It knows its site only under an observer, since a stack costs more than an operator.
 fn call(name: &'static str, device: i32) -> Result<Call<'static>> {
     let call = unplaced_call(name, device)?;
-    Ok(if platform().is_observed() { placed(call) } else { call.at(Site::default()) })
+    Ok(if platform().is_observed() { placed(call) } else { call.at(HostSite::default()) })
 }
 
 /// The call with its line of Python, if it has one. No lock may be held.
@@ -53,7 +53,7 @@ extern "C" fn warpglass_torch_mode() -> i32 {
     const OBSERVED: i32 = 4;
     let settings = Settings::from_env().unwrap_or_default();
     match settings.mode {
-        Mode::Run if settings.clock == report::Clock::Model => OBSERVED,
+        Mode::Run if settings.clock == report::EventClock::Model => OBSERVED,
         Mode::Run => 0,
         Mode::Check => OBSERVED + 1,
         Mode::Profile => OBSERVED + 2,

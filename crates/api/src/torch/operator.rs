@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use gpu::{Call, Code, Operator, Result, StreamId, TensorUse, Unit};
+use gpu::{ArithmeticUnit, Call, Code, Result, StreamId, TensorUse, TorchOperator};
 
-use super::layout::{Name, read_tensor};
+use super::layout::{InternedName, read_tensor};
 use super::{OPERATOR_SITE, call, unplaced_call};
 use crate::abi::{Address, In, Out};
 use crate::startup::guard;
@@ -41,19 +41,19 @@ extern "C" fn warpglass_torch_host_view(address: Address) -> Address {
 /// What an operator has done. It is one argument because `ctypes` is slow to convert each.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Footprint {
+struct OperatorFootprint {
     device: i32,
     is_awaited: bool,
     stream: StreamId,
-    name: Name,
+    name: InternedName,
     multiply_adds: f64,
-    /// So many tensors follow, each as the [`Name`] of its argument, its usage and its layout.
+    /// So many tensors follow, each as the [`InternedName`] of its argument, its usage and its layout.
     count: u64,
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn warpglass_torch_end(footprint: In<Footprint>) -> i32 {
-    let Ok(Footprint { device, is_awaited, stream, name, multiply_adds, count }) = footprint.get() else {
+extern "C" fn warpglass_torch_end(footprint: In<OperatorFootprint>) -> i32 {
+    let Ok(OperatorFootprint { device, is_awaited, stream, name, multiply_adds, count }) = footprint.get() else {
         return Code::InvalidValue as i32;
     };
     status(name.get().and_then(|name| call(name, device)), |call| {
@@ -61,18 +61,18 @@ extern "C" fn warpglass_torch_end(footprint: In<Footprint>) -> i32 {
         let mut tensors = Vec::with_capacity(count as usize);
         let mut numbers = footprint.skip(1).cast::<u64>();
         for _ in 0..count {
-            let argument = numbers.cast::<Name>().get()?.get()?;
+            let argument = numbers.cast::<InternedName>().get()?.get()?;
             let usage = [TensorUse::Computes, TensorUse::Moves, TensorUse::Writes][numbers.get_at(1)? as usize];
             let (tensor, rest) = read_tensor(numbers.skip(2))?;
             tensors.push((argument, usage, Arc::new(tensor)));
             numbers = rest;
         }
         let unit = match tensors.first().map(|(_, _, tensor)| tensor.element_bytes) {
-            Some(bytes @ (1 | 2)) => Unit::Tensor(8 * bytes as u32),
-            Some(8..) => Unit::Fp64,
-            _ => Unit::Fp32,
+            Some(bytes @ (1 | 2)) => ArithmeticUnit::Tensor(8 * bytes as u32),
+            Some(8..) => ArithmeticUnit::Fp64,
+            _ => ArithmeticUnit::Fp32,
         };
-        call.end_operator(stream, Operator { tensors, unit, multiply_adds, is_awaited })
+        call.end_operator(stream, TorchOperator { tensors, unit, multiply_adds, is_awaited })
     })
 }
 

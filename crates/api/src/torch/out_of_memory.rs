@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_ulong};
 use std::sync::OnceLock;
 
-use gpu::{Call, Error, Loaded};
+use gpu::{Call, Error, LoadedAt};
 
 use crate::abi::{Address, Out};
 use crate::process::{CANNOT_DO_THE_JOB, leave};
@@ -67,9 +67,9 @@ fn comes_in_time(python: &Python) -> bool {
     let mut frames = [std::ptr::null_mut(); FRAMES];
     // SAFETY: the array has the room that is claimed for it.
     let count = unsafe { libc::backtrace(frames.as_mut_ptr(), FRAMES as c_int) } as usize;
-    let ours = Loaded::at((comes_in_time as *const ()).addr()).file;
-    let interpreter = Loaded::at((python.lock as *const ()).addr()).file;
-    let callers = frames[..count].iter().map(|frame| Loaded::at(frame.addr() - 1));
+    let ours = LoadedAt::at((comes_in_time as *const ()).addr()).file;
+    let interpreter = LoadedAt::at((python.lock as *const ()).addr()).file;
+    let callers = frames[..count].iter().map(|frame| LoadedAt::at(frame.addr() - 1));
     let mut is_making_empty = false;
     for caller in callers.skip_while(|caller| caller.file == ours) {
         if !caller.is_pytorch() {

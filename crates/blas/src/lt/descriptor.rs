@@ -5,7 +5,7 @@ use gpu::{Error, Result};
 use crate::status::invalid;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Attribute {
+pub struct DescriptorAttribute {
     id: u32,
     bytes: usize,
     default: i64,
@@ -17,7 +17,7 @@ pub struct Schema {
     pub name: &'static str,
     /// The first four bytes of such a descriptor, by which one that was never made or has been destroyed is known.
     mark: [u8; 4],
-    attributes: &'static [Attribute],
+    attributes: &'static [DescriptorAttribute],
     /// Those that the header has and we do not.
     left_out: std::ops::Range<u32>,
 }
@@ -28,9 +28,9 @@ macro_rules! schema {
         $($attribute:ident = $id:literal: $type:ty = $default:expr;)*
     ) => {
         pub mod $module {
-            use super::{Attribute, Schema};
+            use super::{DescriptorAttribute, Schema};
 
-            $(pub const $attribute: Attribute = Attribute { id: $id, bytes: size_of::<$type>(), default: $default };)*
+            $(pub const $attribute: DescriptorAttribute = DescriptorAttribute { id: $id, bytes: size_of::<$type>(), default: $default };)*
 
             pub static SCHEMA: Schema =
                 Schema { name: $name, mark: *$mark, attributes: &[$($attribute),*], left_out: $left_out };
@@ -139,43 +139,43 @@ impl Schema {
 
 /// A copy of a descriptor's bytes.
 #[derive(Clone, Debug)]
-pub struct Descriptor {
+pub struct LtDescriptor {
     schema: &'static Schema,
     pub bytes: Vec<u8>,
 }
 
-impl Descriptor {
+impl LtDescriptor {
     /// With these values, and the defaults for the rest.
-    pub fn new(schema: &'static Schema, values: &[(Attribute, i64)]) -> Descriptor {
+    pub fn new(schema: &'static Schema, values: &[(DescriptorAttribute, i64)]) -> LtDescriptor {
         let mut bytes = schema.mark.to_vec();
         for attribute in schema.attributes {
             let given = values.iter().find(|(given, _)| given.id == attribute.id);
             bytes.extend(&given.map_or(attribute.default, |(_, value)| *value).to_le_bytes()[..attribute.bytes]);
         }
-        Descriptor { schema, bytes }
+        LtDescriptor { schema, bytes }
     }
 
-    pub fn from_bytes(schema: &'static Schema, bytes: &[u8]) -> Result<Descriptor> {
+    pub fn from_bytes(schema: &'static Schema, bytes: &[u8]) -> Result<LtDescriptor> {
         if !bytes.starts_with(&schema.mark) {
             return Err(invalid(format!("the {} was never created, or has been destroyed", schema.name)));
         }
-        Ok(Descriptor { schema, bytes: bytes.to_vec() })
+        Ok(LtDescriptor { schema, bytes: bytes.to_vec() })
     }
 
     /// With its sign.
-    pub(crate) fn get(&self, attribute: Attribute) -> i64 {
+    pub(crate) fn get(&self, attribute: DescriptorAttribute) -> i64 {
         let mut wide = [0; 8];
         let place = self.schema.place(attribute.id).expect("an attribute is read from its own type of descriptor");
         wide[8 - attribute.bytes..].copy_from_slice(&self.bytes[place]);
         i64::from_le_bytes(wide) >> (64 - 8 * attribute.bytes)
     }
 
-    pub(crate) fn number(&self, attribute: Attribute) -> i32 {
+    pub(crate) fn number(&self, attribute: DescriptorAttribute) -> i32 {
         self.get(attribute) as i32
     }
 
     /// None for null.
-    pub(crate) fn pointer(&self, attribute: Attribute) -> Option<u64> {
+    pub(crate) fn pointer(&self, attribute: DescriptorAttribute) -> Option<u64> {
         Some(self.get(attribute) as u64).filter(|address| *address != 0)
     }
 }
@@ -188,7 +188,7 @@ mod tests {
     fn descriptors_fit_the_structs_of_cuda_12_and_keep_signs() {
         assert!([&layout::SCHEMA, &preference::SCHEMA, &algorithm::SCHEMA].iter().all(|schema| schema.size() <= 64));
         assert!(operation::SCHEMA.size() <= 256);
-        let descriptor = Descriptor::new(&operation::SCHEMA, &[(operation::AUX_BATCH_STRIDE, -8)]);
+        let descriptor = LtDescriptor::new(&operation::SCHEMA, &[(operation::AUX_BATCH_STRIDE, -8)]);
         assert_eq!(
             [operation::AUX_BATCH_STRIDE, operation::BIAS_TYPE, operation::EPILOGUE].map(|it| descriptor.get(it)),
             [-8, -1, 1]

@@ -1,10 +1,10 @@
 //! What is done to a product before it is stored: a bias, an activation or its gradient, and their side results.
 
-use gpu::{Operands, Result};
+use gpu::{Result, RoutineOperands};
 
 use crate::dense::Dense;
 use crate::status::invalid;
-use crate::{Array, Outcome};
+use crate::{BlasArray, RoutineResult};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Activation {
@@ -76,7 +76,12 @@ fn gelu_derivative(x: f64) -> f64 {
 }
 
 /// Multiplies `result` by the derivative of the activation, at the inputs that `aux` has kept.
-pub(super) fn backward(operands: &Operands, activation: Activation, aux: &Array, result: &mut Dense<f64>) -> Outcome {
+pub(super) fn backward(
+    operands: &RoutineOperands,
+    activation: Activation,
+    aux: &BlasArray,
+    result: &mut Dense<f64>,
+) -> RoutineResult {
     let kept: Dense<f64> = aux.load(operands)?;
     *result = Dense::from_fn(result.rows, result.columns, |row, column| match activation {
         Activation::Relu if kept[(row / 8, column)] as u8 >> (row % 8) & 1 == 0 => 0.0,

@@ -1,36 +1,36 @@
 //! `cublasLtMatmul`: a checked [`Problem`] and its addresses, as a routine.
 
-use gpu::{Operands, Result, Routine};
+use gpu::{Result, Routine, RoutineOperands};
 
-use super::descriptor::{Attribute, operation};
+use super::descriptor::{DescriptorAttribute, operation};
 use super::epilogue::{Activation, Bias, Epilogue, backward, relu_mask};
 use super::problem::{OUTER_VECTOR, Problem};
-use crate::dense::{Dense, View};
+use crate::dense::{Dense, MatrixView};
 use crate::gemm::{in_type, product, scale_and_add, zeros_for};
 use crate::level2::{add_multiple, describe};
 use crate::level3::multiply_adds;
-use crate::scalar::Scalar;
+use crate::scalar::BlasScalar;
 use crate::status::{EXECUTION_FAILED, invalid, no_kernel};
-use crate::{Array, Batch, DataType, Matrix, Outcome, Parameter};
+use crate::{BatchAddressing, BlasArray, DataType, Matrix, RoutineResult, ScalarArgument};
 
-pub struct Arguments {
-    pub alpha: Parameter,
-    pub beta: Parameter,
+pub struct MatmulArguments {
+    pub alpha: ScalarArgument,
+    pub beta: ScalarArgument,
     /// Of A, B, C and D.
     pub addresses: [u64; 4],
 }
 
 struct Matmul {
     problem: Problem,
-    alpha: Parameter,
-    beta: Parameter,
-    bias: Option<Array>,
-    aux: Option<Array>,
+    alpha: ScalarArgument,
+    beta: ScalarArgument,
+    bias: Option<BlasArray>,
+    aux: Option<BlasArray>,
 }
 
 impl Problem {
-    pub fn into_routine(mut self, arguments: Arguments) -> Result<Routine> {
-        let Arguments { mut alpha, beta, addresses } = arguments;
+    pub fn into_routine(mut self, arguments: MatmulArguments) -> Result<Routine> {
+        let MatmulArguments { mut alpha, beta, addresses } = arguments;
         if self.d.is_empty() {
             return Err(EXECUTION_FAILED.because("D is empty").help("leave the call out when m or n is 0"));
         }
@@ -40,8 +40,8 @@ impl Problem {
             array.operand.address = address;
         }
         self.check_pointers(&alpha, &beta)?;
-        if let Parameter::Device(vector) = &mut alpha {
-            *vector = vector.in_batch(Batch::Strided(self.operation.get(operation::ALPHA_BATCH_STRIDE)));
+        if let ScalarArgument::Device(vector) = &mut alpha {
+            *vector = vector.in_batch(BatchAddressing::Strided(self.operation.get(operation::ALPHA_BATCH_STRIDE)));
         }
         let size = describe(&self.sizes(), self.count);
         let work = self.count as f64 * multiply_adds(self.sizes(), self.precision);
@@ -50,13 +50,13 @@ impl Problem {
         Ok(Routine::new(size, unit, work, move |operands| matmul.run(operands)))
     }
 
-    fn check_pointers(&self, alpha: &Parameter, beta: &Parameter) -> Result<()> {
+    fn check_pointers(&self, alpha: &ScalarArgument, beta: &ScalarArgument) -> Result<()> {
         self.d.refuse_null()?;
         if !alpha.is_zero() && !self.a.array.is_empty() {
             self.a.array.refuse_null()?;
             self.b.array.refuse_null()?;
         }
-        if matches!(beta, Parameter::Host(..)) && !beta.is_zero() {
+        if matches!(beta, ScalarArgument::Host(..)) && !beta.is_zero() {
             self.c.refuse_null()?;
         }
         if self.epilogue.bias.is_some() != self.operation.pointer(operation::BIAS).is_some() {
@@ -72,13 +72,13 @@ impl Problem {
 }
 
 /// The arrays of one item of the batch.
-struct Item {
+struct MatmulItem {
     a: Matrix,
     b: Matrix,
-    c: Array,
-    d: Array,
-    bias: Option<Array>,
-    aux: Option<Array>,
+    c: BlasArray,
+    d: BlasArray,
+    bias: Option<BlasArray>,
+    aux: Option<BlasArray>,
 }
 
 /// The greatest magnitudes so far, before scaling.
@@ -89,7 +89,7 @@ struct Maxima {
 }
 
 impl Matmul {
-    fn run(&self, operands: &mut Operands) -> Outcome {
+    fn run(&self, operands: &mut RoutineOperands) -> RoutineResult {
         let problem = &self.problem;
         let is_plain = problem.epilogue == Epilogue::default() && problem.a.array.data_type.bytes() > 1;
         let mut maxima = Maxima::default();
@@ -106,16 +106,16 @@ impl Matmul {
             [("amax of D", operation::AMAX_D, maxima.d), ("amax of aux", operation::AUX_AMAX, maxima.aux)]
         {
             if let Some(address) = problem.operation.pointer(attribute) {
-                Array::vector(name, DataType::F32, address, 1, 1).store(operands, &[value])?;
+                BlasArray::vector(name, DataType::F32, address, 1, 1).store(operands, &[value])?;
             }
         }
         Ok(())
     }
 
-    fn item(&self, operands: &Operands, index: u64) -> Outcome<Item> {
+    fn item(&self, operands: &RoutineOperands, index: u64) -> RoutineResult<MatmulItem> {
         let Problem { a, b, c, d, count, .. } = &self.problem;
-        let of = |array: &Array| array.item(operands, index, *count);
-        Ok(Item {
+        let of = |array: &BlasArray| array.item(operands, index, *count);
+        Ok(MatmulItem {
             a: a.item(operands, index, *count)?,
             b: b.item(operands, index, *count)?,
             c: if self.beta.is_zero() { *c } else { of(c)? },
@@ -125,7 +125,7 @@ impl Matmul {
         })
     }
 
-    fn run_plain<T: Scalar>(&self, operands: &mut Operands, item: &Item) -> Outcome {
+    fn run_plain<T: BlasScalar>(&self, operands: &mut RoutineOperands, item: &MatmulItem) -> RoutineResult {
         let alpha: T = self.alpha.get(operands)?;
         let mut sum = zeros_for(operands, &item.d)?;
         if !alpha.is_zero() {
@@ -136,11 +136,13 @@ impl Matmul {
     }
 
     /// `alpha · A · B + beta · C`, with every matrix multiplied by its scale.
-    fn scaled_sum(&self, operands: &Operands, item: &Item, index: u64) -> Outcome<Dense<f64>> {
+    fn scaled_sum(&self, operands: &RoutineOperands, item: &MatmulItem, index: u64) -> RoutineResult<Dense<f64>> {
         let [m, n, _] = self.problem.sizes();
         let mut sum = zeros_for(operands, &item.d)?;
         let alphas = match &self.alpha {
-            Parameter::Device(vector) => vector.item(operands, index, self.problem.count)?.load_vector(operands)?,
+            ScalarArgument::Device(vector) => {
+                vector.item(operands, index, self.problem.count)?.load_vector(operands)?
+            }
             on_host => on_host.all(operands)?,
         };
         if alphas != [0.0] {
@@ -168,13 +170,19 @@ impl Matmul {
         Ok(sum)
     }
 
-    fn wide_product<T: Scalar>(&self, operands: &Operands, item: &Item) -> Outcome<Dense<f64>> {
+    fn wide_product<T: BlasScalar>(&self, operands: &RoutineOperands, item: &MatmulItem) -> RoutineResult<Dense<f64>> {
         let Dense { rows, columns, values } = product::<T>(operands, &item.a, &item.b, self.problem.precision)?;
         Ok(Dense { rows, columns, values: values.into_iter().map(|value| value.parts()[0]).collect() })
     }
 
     /// The epilogue, and the stores.
-    fn finish(&self, operands: &mut Operands, item: &Item, mut result: Dense<f64>, maxima: &mut Maxima) -> Outcome {
+    fn finish(
+        &self,
+        operands: &mut RoutineOperands,
+        item: &MatmulItem,
+        mut result: Dense<f64>,
+        maxima: &mut Maxima,
+    ) -> RoutineResult {
         let epilogue = self.problem.epilogue;
         if let (Some(Bias::Added), Some(bias)) = (epilogue.bias, &item.bias) {
             let bias = bias.load_vector(operands)?;
@@ -208,14 +216,20 @@ impl Matmul {
     }
 
     /// How many scales a mode gives to a matrix with so many `lines`.
-    fn length(&self, mode: Attribute, lines: usize) -> usize {
+    fn length(&self, mode: DescriptorAttribute, lines: usize) -> usize {
         if self.problem.operation.number(mode) == OUTER_VECTOR { lines } else { 1 }
     }
 
     /// A scale that is not set is 1.
-    fn scales(&self, operands: &Operands, name: &'static str, pointer: Attribute, length: usize) -> Outcome<Vec<f64>> {
+    fn scales(
+        &self,
+        operands: &RoutineOperands,
+        name: &'static str,
+        pointer: DescriptorAttribute,
+        length: usize,
+    ) -> RoutineResult<Vec<f64>> {
         match self.problem.operation.pointer(pointer) {
-            Some(address) => Array::vector(name, DataType::F32, address, length as i64, 1).load_vector(operands),
+            Some(address) => BlasArray::vector(name, DataType::F32, address, length as i64, 1).load_vector(operands),
             None => Ok(vec![1.0]),
         }
     }
@@ -226,17 +240,17 @@ fn spread(factors: &[f64], index: usize) -> f64 {
     if let [only] = factors { *only } else { factors[index] }
 }
 
-fn row_sums(matrix: &View<f64>) -> Vec<f64> {
+fn row_sums(matrix: &MatrixView<f64>) -> Vec<f64> {
     (0..matrix.rows).map(|row| (0..matrix.columns).fold(0.0, |sum, column| sum + matrix.at(row, column))).collect()
 }
 
 fn store_scaled(
-    operands: &mut Operands,
-    array: &Array,
+    operands: &mut RoutineOperands,
+    array: &BlasArray,
     mut values: Vec<f64>,
     scale: f64,
     maximum: &mut f64,
-) -> Outcome {
+) -> RoutineResult {
     for value in &mut values {
         *maximum = maximum.max(value.abs());
         *value *= scale;

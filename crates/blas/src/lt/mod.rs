@@ -5,5 +5,5 @@ mod epilogue;
 mod matmul;
 mod problem;
 
-pub use matmul::Arguments;
+pub use matmul::MatmulArguments;
 pub use problem::{PointerMode, Problem};

@@ -1,12 +1,12 @@
 //! The descriptors of a product, checked against each other and against the kernels that cuBLASLt has.
 
-use gpu::{Elements, Error, Result, Storage};
+use gpu::{ElementStorage, Elements, Error, Result};
 
-use super::descriptor::{Attribute, Descriptor, layout, operation};
+use super::descriptor::{DescriptorAttribute, LtDescriptor, layout, operation};
 use super::epilogue::{Activation, Bias, Epilogue};
 use crate::DataType::{self, *};
 use crate::status::{invalid, no_kernel, size};
-use crate::{Array, Batch, Compute, MathMode, Matrix, Op, Precision, Target};
+use crate::{BatchAddressing, BlasArray, Compute, MathMode, Matrix, Op, Precision, TensorCoreSupport};
 
 /// `cublasLtPointerMode_t`: where `alpha` and `beta` are, and whether there is one for each row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,11 +23,11 @@ pub enum PointerMode {
 pub struct Problem {
     pub scale_type: DataType,
     pub pointer_mode: PointerMode,
-    pub(super) operation: Descriptor,
+    pub(super) operation: LtDescriptor,
     pub(super) a: Matrix,
     pub(super) b: Matrix,
-    pub(super) c: Array,
-    pub(super) d: Array,
+    pub(super) c: BlasArray,
+    pub(super) d: BlasArray,
     pub(super) count: u64,
     pub(super) precision: Precision,
     pub(super) epilogue: Epilogue,
@@ -38,7 +38,7 @@ pub(super) const OUTER_VECTOR: i32 = 3;
 
 impl Problem {
     /// `layouts` are those of A, B, C and D.
-    pub fn new(descriptor: Descriptor, layouts: [&Descriptor; 4], target: Target) -> Result<Problem> {
+    pub fn new(descriptor: LtDescriptor, layouts: [&LtDescriptor; 4], target: TensorCoreSupport) -> Result<Problem> {
         let count = layouts[3].get(layout::BATCH_COUNT);
         if count < 1 || layouts.iter().any(|each| each.get(layout::BATCH_COUNT) != count) {
             return Err(invalid("the four layouts must have the same batch count, of at least 1"));
@@ -157,7 +157,8 @@ impl Problem {
 
     fn check_scales(&self) -> Result<()> {
         use operation::*;
-        let is_set = |attributes: &[Attribute]| attributes.iter().any(|it| self.operation.pointer(*it).is_some());
+        let is_set =
+            |attributes: &[DescriptorAttribute]| attributes.iter().any(|it| self.operation.pointer(*it).is_some());
         if !self.is_fp8() && is_set(&[A_SCALE, B_SCALE, C_SCALE, AUX_SCALE, AUX_AMAX]) {
             return Err(invalid("a scale is set, but A and B are not fp8"));
         }
@@ -205,7 +206,7 @@ impl Problem {
         Ok(())
     }
 
-    pub(super) fn bias(&self) -> Result<Option<Array>> {
+    pub(super) fn bias(&self) -> Result<Option<BlasArray>> {
         let Some(bias) = self.epilogue.bias else { return Ok(None) };
         let data_type = match self.c.data_type {
             F32 if self.is_fp8() => BF16,
@@ -221,11 +222,11 @@ impl Problem {
             });
         }
         let length = if bias == Bias::GradientOfB { self.d.columns() } else { self.d.rows() };
-        let array = Array::vector("bias", data_type, self.operation.get(operation::BIAS) as u64, length as i64, 1);
-        Ok(Some(array.in_batch(Batch::Strided(self.operation.get(operation::BIAS_BATCH_STRIDE)))))
+        let array = BlasArray::vector("bias", data_type, self.operation.get(operation::BIAS) as u64, length as i64, 1);
+        Ok(Some(array.in_batch(BatchAddressing::Strided(self.operation.get(operation::BIAS_BATCH_STRIDE)))))
     }
 
-    pub(super) fn aux(&self) -> Result<Option<Array>> {
+    pub(super) fn aux(&self) -> Result<Option<BlasArray>> {
         if !self.epilogue.has_aux {
             return Ok(None);
         }
@@ -241,11 +242,11 @@ impl Problem {
         let leading = self.operation.get(operation::AUX_LEADING) as u64 / per_element;
         let elements = Elements::matrix((self.d.rows() as u64).div_ceil(per_element), self.d.columns() as u64, leading);
         let stride = self.operation.get(operation::AUX_BATCH_STRIDE) / per_element as i64;
-        let array = Array::new("aux", data_type, self.operation.get(operation::AUX) as u64, elements);
-        Ok(Some(array.in_batch(Batch::Strided(stride))))
+        let array = BlasArray::new("aux", data_type, self.operation.get(operation::AUX) as u64, elements);
+        Ok(Some(array.in_batch(BatchAddressing::Strided(stride))))
     }
 
-    fn optional_type(&self, attribute: Attribute) -> Result<Option<DataType>> {
+    fn optional_type(&self, attribute: DescriptorAttribute) -> Result<Option<DataType>> {
         Some(self.operation.number(attribute)).filter(|number| *number != -1).map(DataType::new).transpose()
     }
 }
@@ -256,7 +257,7 @@ fn pointer_mode(number: i32) -> Result<PointerMode> {
     modes.get(number as usize).copied().ok_or_else(|| invalid(format!("{number} is no `cublasLtPointerMode_t`")))
 }
 
-fn array(name: &'static str, descriptor: &Descriptor) -> Result<Array> {
+fn array(name: &'static str, descriptor: &LtDescriptor) -> Result<BlasArray> {
     const BLOCK_SCALED_TYPES: std::ops::RangeInclusive<i32> = 30..=34;
     let type_number = descriptor.number(layout::TYPE);
     if BLOCK_SCALED_TYPES.contains(&type_number) || descriptor.get(layout::PLANE_OFFSET) != 0 {
@@ -266,18 +267,18 @@ fn array(name: &'static str, descriptor: &Descriptor) -> Result<Array> {
     let columns = size("a number of columns", descriptor.get(layout::COLUMNS))?;
     let leading = size("a leading dimension", descriptor.get(layout::LEADING))?;
     let storage = match descriptor.number(layout::ORDER) {
-        0 => Storage::Columns { leading },
-        1 => Storage::Rows { leading },
+        0 => ElementStorage::Columns { leading },
+        1 => ElementStorage::Rows { leading },
         2..=4 => return Err(Error::unsupported("a matrix in one of the tiled orders in `cublasLtMatmul`")),
         other => return Err(no_kernel(format!("order {other}"))),
     };
     let batch = match descriptor.number(layout::BATCH_MODE) {
-        0 => Batch::Strided(descriptor.get(layout::BATCH_STRIDE)),
-        1 => Batch::Pointers,
+        0 => BatchAddressing::Strided(descriptor.get(layout::BATCH_STRIDE)),
+        1 => BatchAddressing::Pointers,
         _ => return Err(Error::unsupported("a grouped batch in `cublasLtMatmul`")),
     };
     let elements = Elements { storage, ..Elements::matrix(rows, columns, leading) };
-    let array = Array::new(name, DataType::new(type_number)?, 0, elements).in_batch(batch);
+    let array = BlasArray::new(name, DataType::new(type_number)?, 0, elements).in_batch(batch);
     // With a leading dimension of 0, one column of C serves for all.
     if leading < line(&array).0 && (name, leading) != ("C", 0) {
         return Err(invalid(format!(
@@ -287,15 +288,15 @@ fn array(name: &'static str, descriptor: &Descriptor) -> Result<Array> {
     Ok(array)
 }
 
-fn is_row_major(array: &Array) -> bool {
-    matches!(array.operand.elements.storage, Storage::Rows { .. })
+fn is_row_major(array: &BlasArray) -> bool {
+    matches!(array.operand.elements.storage, ElementStorage::Rows { .. })
 }
 
 /// The length of a contiguous line of elements, and the distance to the next.
-fn line(array: &Array) -> (u64, u64) {
+fn line(array: &BlasArray) -> (u64, u64) {
     let elements = &array.operand.elements;
     match elements.storage {
-        Storage::Rows { leading } => (elements.columns, leading),
+        ElementStorage::Rows { leading } => (elements.columns, leading),
         _ => (elements.rows, elements.index(0, 1)),
     }
 }

@@ -1,15 +1,15 @@
-use engine::Event;
+use engine::KernelEvent;
 use report::Finding;
 
 use super::BarrierChecker;
 use crate::race::tests::{Listener, Program, summary};
 
 impl Listener for BarrierChecker {
-    fn hear(&mut self, _: u64, event: &mut Event<'_, '_>) {
+    fn hear(&mut self, _: u64, event: &mut KernelEvent<'_, '_>) {
         match event {
-            Event::Collects { groups, operands, .. } => self.check_masks(groups, &operands[0]),
-            Event::BarrierOpens { barrier, arrivals } => self.check_opening(*barrier, arrivals),
-            Event::BlockIsStuck { standings, goes_on } => **goes_on = self.explains(standings),
+            KernelEvent::Collects { groups, operands, .. } => self.check_masks(groups, &operands[0]),
+            KernelEvent::BarrierOpens { barrier, arrivals } => self.check_opening(*barrier, arrivals),
+            KernelEvent::BlockIsStuck { standings, goes_on } => **goes_on = self.explains(standings),
             _ => {}
         }
     }

@@ -7,17 +7,17 @@ use report::{Gap, Unchecked};
 
 use super::Checker;
 use super::gather::Gatherer;
-use super::sync::Handover;
+use super::sync::LaunchTrigger;
 use crate::non_finite::Ended;
-use crate::non_finite::watch::Alarm;
+use crate::non_finite::watch::NonFiniteAlarm;
 use crate::screen::announced::AnnouncedScreen;
-use crate::screen::survey::{Backoff, Survey};
+use crate::screen::survey::{Backoff, ScreenSurvey};
 use crate::screen::territory::{AllClaims, Territory};
 use crate::screen::traced::TracedScreen;
 
-type Outcome = Result<u64, Failure>;
+type AttemptResult = Result<u64, Failure>;
 
-enum Refusal {
+enum AttemptRefusal {
     /// Another screen may know better.
     Doubt,
     /// The launch ran to its end, and its claims show that no screen will pass it.
@@ -29,14 +29,14 @@ struct Attempts<'a> {
     running: &'a Running<'a>,
     snapshot: &'a Snapshot<'a>,
     territory: &'a Territory<'a>,
-    survey: &'a Survey,
-    alarm: &'a Alarm,
+    survey: &'a ScreenSurvey,
+    alarm: &'a NonFiniteAlarm,
 }
 
 impl Checker {
     /// See [`gpu::HostObserver::attempt`].
-    pub(super) fn screen(&self, running: &Running<'_>, snapshot: &Snapshot<'_>) -> Option<Outcome> {
-        let survey: &Survey = running.survey()?;
+    pub(super) fn screen(&self, running: &Running<'_>, snapshot: &Snapshot<'_>) -> Option<AttemptResult> {
+        let survey: &ScreenSurvey = running.survey()?;
         let overlaps_another = !lock(&self.sync).overlapped(running.operation).is_empty();
         // Claims and originals go by address.
         let has_aliases = lock(&self.mappings).has_aliases();
@@ -46,7 +46,7 @@ impl Checker {
         let launch = snapshot.launch();
         let targets = survey.study.targets(launch);
         let territory = &Territory::new(running, &self.kernels.objects, targets, survey.global_granule);
-        let alarm = &Alarm::default();
+        let alarm = &NonFiniteAlarm::default();
         let attempts = Attempts { checker: self, running, snapshot, territory, survey, alarm };
         let traced = survey.traced.as_ref().filter(|(_, backoff)| launch.cluster_blocks() == 1 && backoff.is_due());
         let announced = survey.announced.as_ref().filter(|backoff| launch.clusters() > 1 && backoff.is_due());
@@ -55,9 +55,11 @@ impl Checker {
             let screen = TracedScreen::new(on_chip, territory, &layout, launch, alarm);
             match attempts.run(running.plain(), screen, TracedScreen::into_claims, backoff) {
                 Ok(outcome) => return Some(outcome),
-                Err(Refusal::Doubt) => {}
-                Err(Refusal::Final) => {
-                    announced.inspect(|backoff| backoff.note(false));
+                Err(AttemptRefusal::Doubt) => {}
+                Err(AttemptRefusal::Final) => {
+                    if let Some(backoff) = &announced {
+                        backoff.note(false);
+                    }
                     return None;
                 }
             }
@@ -75,13 +77,13 @@ impl Attempts<'_> {
         mut screen: S,
         into_claims: fn(S) -> AllClaims,
         backoff: &Backoff,
-    ) -> Result<Outcome, Refusal> {
+    ) -> Result<AttemptResult, AttemptRefusal> {
         let outcome = self.snapshot.attempt(code, &mut screen, &|address| _ = self.territory.claims_at(address));
         let claims = into_claims(screen);
         let are_sound = || claims.by_address.values().all(|claims| claims.are_sound());
         let outcome = match outcome {
-            None => Err(Refusal::Doubt),
-            Some(Ok(_)) if !are_sound() => Err(Refusal::Final),
+            None => Err(AttemptRefusal::Doubt),
+            Some(Ok(_)) if !are_sound() => Err(AttemptRefusal::Final),
             Some(Err(stopped)) if !are_sound() => {
                 let kernel = self.running.launch.kernel.name();
                 self.checker.recorder.unchecked(Unchecked::new(Gap::UndecidedLaunch).in_kernel(kernel));
@@ -120,7 +122,8 @@ impl Attempts<'_> {
         crate::screen::tests::note_pass(code, std::ptr::eq(code, running.plain().ir()));
         claims.by_address.values().for_each(|claims| claims.define_written_bytes());
         checker.kernels.objects.launch_ends();
-        lock(&checker.sync).hands_over(running.operation.id, Handover { is_triggered: false, overlapped: Vec::new() });
+        lock(&checker.sync)
+            .hands_over(running.operation.id, LaunchTrigger { is_triggered: false, overlapped: Vec::new() });
         let mut gatherer = Gatherer::new(checker, running, &code.sites);
         gatherer.adopt(claims);
         gatherer.finish();

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use gpu::{Allocation, BufferKind, HostBuffer, Memcpy, Operation, page_size};
+use gpu::{Allocation, BufferKind, HostBuffer, Memcpy, StreamOperation, page_size};
 use report::Finding;
 
 use crate::allowance::{Allowance, Allowances};
 use crate::wording::copies::{self, Borrower};
 
-pub fn check(operation: &Operation, copy: &Memcpy, allowances: Allowances) -> Vec<Finding> {
+pub fn check(operation: &StreamOperation, copy: &Memcpy, allowances: Allowances) -> Vec<Finding> {
     let sides = [(&copy.destination, true), (&copy.source, false)];
     let strays = sides.into_iter().filter(|(span, _)| span.strays()).filter_map(|(span, is_written)| {
         let borrower = Borrower::of_copy(operation, span, is_written);

@@ -1,12 +1,12 @@
 //! `use-after-free` by work whose memory or code was still there when it was asked for, as in a graph.
 
-use gpu::{Operation, Work};
+use gpu::{StreamOperation, Work};
 use report::Finding;
 
-use crate::objects::Objects;
+use crate::objects::CheckedObjects;
 use crate::wording;
 
-pub fn check(objects: &Objects, operation: &Operation) -> Option<Finding> {
+pub fn check(objects: &CheckedObjects, operation: &StreamOperation) -> Option<Finding> {
     let spans = match &operation.task.work {
         Work::Memcpy(copy) => [Some(&copy.source), Some(&copy.destination)],
         Work::Memset(fill) => [Some(&fill.destination), None],

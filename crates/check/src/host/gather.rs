@@ -3,17 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use engine::{AccessKind, AsyncTransfer, At, Lanes, Request, TextureRequest, TransferKind};
+use engine::{AccessKind, AsyncTransfer, AsyncTransferKind, At, Lanes, Request, TextureRequest};
 use gpu::sync::lock;
 use gpu::{Allocation, AllocationId, MemoryKind, Running};
-use ir::{Access, Atomic, Order, Scope, SiteId, Sites, Space, TensorMap};
+use ir::{Atomic, MemoryAccess, MemoryOrder, MemoryScope, SiteId, Sites, Space, TensorMap};
 use report::Location;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checker;
 use super::padding::Stores;
-use super::sync::{Gathered, Mode, Touch};
-use crate::screen::territory::{AllClaims, Use};
+use super::sync::{AllocationTouch, Gathered, TouchMode};
+use crate::screen::territory::{AllClaims, ClaimUse};
 
 /// Instructions whose last target is remembered. A power of two.
 const CURSORS: usize = 64;
@@ -24,13 +24,13 @@ pub struct Gatherer<'a> {
     checker: &'a Checker,
     running: &'a Running<'a>,
     sites: &'a Sites,
-    parts: Vec<Part>,
-    index: FxHashMap<(AllocationId, Mode), usize>,
+    parts: Vec<GatheredPart>,
+    index: FxHashMap<(AllocationId, TouchMode), usize>,
     cursors: [Option<Cursor>; CURSORS],
     /// It did something by which kernels synchronise with each other.
     publishes: bool,
     /// By seat and warp: the block, and the widest fence beyond the block that the warp has run in it.
-    fences: FxHashMap<(u32, u32), (u64, Scope)>,
+    fences: FxHashMap<(u32, u32), (u64, MemoryScope)>,
     has_system_fence: bool,
     /// The first address of each signal that the host's side knows of.
     signals: FxHashSet<u64>,
@@ -39,16 +39,16 @@ pub struct Gatherer<'a> {
 }
 
 /// What the launch does to one allocation in one mode.
-struct Part {
+struct GatheredPart {
     allocation: Arc<Allocation>,
-    mode: Mode,
+    mode: TouchMode,
     bytes: Gathered,
     /// A site on the one line that has done it all so far.
     site: Option<SiteId>,
     stores: Stores,
 }
 
-impl Part {
+impl GatheredPart {
     fn outlives_launch(&self) -> bool {
         match self.allocation.kind {
             MemoryKind::Internal => false,
@@ -67,31 +67,31 @@ struct Cursor {
     part: usize,
 }
 
-/// All that a [`Part`] takes from an access, but for the memory that it reaches.
+/// All that a [`GatheredPart`] takes from an access, but for the memory that it reaches.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Manner {
     kind: AccessKind,
     /// Whom it is meant for, if it is volatile or atomic.
-    scope: Option<Scope>,
+    scope: Option<MemoryScope>,
     is_exchange: bool,
     /// The widest that the warp has run before a store.
-    fence: Option<Scope>,
+    fence: Option<MemoryScope>,
     stores: Stores,
 }
 
 impl Manner {
-    fn mode(self, memory: MemoryKind) -> Mode {
-        let is_strong = self.scope > Some(Scope::Cluster);
+    fn mode(self, memory: MemoryKind) -> TouchMode {
+        let is_strong = self.scope > Some(MemoryScope::Cluster);
         match self.kind {
-            AccessKind::Load if is_strong => Mode::Poll,
-            AccessKind::Load => Mode::Read,
-            _ if self.fence == Some(Scope::System) && memory.is_managed() => Mode::Signal,
-            _ if self.fence.is_some() && memory.is_host() => Mode::Signal,
-            AccessKind::Store if is_strong => Mode::Signal,
-            AccessKind::Atomic if self.scope == Some(Scope::System) => Mode::Signal,
-            AccessKind::Atomic if self.is_exchange && memory.is_host() => Mode::Signal,
-            AccessKind::Atomic if is_strong => Mode::Update,
-            AccessKind::Store | AccessKind::Atomic => Mode::Write,
+            AccessKind::Load if is_strong => TouchMode::Poll,
+            AccessKind::Load => TouchMode::Read,
+            _ if self.fence == Some(MemoryScope::System) && memory.is_managed() => TouchMode::Signal,
+            _ if self.fence.is_some() && memory.is_host() => TouchMode::Signal,
+            AccessKind::Store if is_strong => TouchMode::Signal,
+            AccessKind::Atomic if self.scope == Some(MemoryScope::System) => TouchMode::Signal,
+            AccessKind::Atomic if self.is_exchange && memory.is_host() => TouchMode::Signal,
+            AccessKind::Atomic if is_strong => TouchMode::Update,
+            AccessKind::Store | AccessKind::Atomic => TouchMode::Write,
         }
     }
 }
@@ -117,11 +117,11 @@ impl<'a> Gatherer<'a> {
         let access = request.access;
         let spread = request.spread;
         let scope = match access.order {
-            Order::Plain | Order::Async => None,
-            Order::Volatile => Some(Scope::System),
-            Order::Relaxed(scope) | Order::Acquire(scope) => Some(scope),
-            Order::Release(scope) | Order::AcquireRelease(scope) => {
-                self.publishes |= scope >= Scope::Device;
+            MemoryOrder::Plain | MemoryOrder::Async => None,
+            MemoryOrder::Volatile => Some(MemoryScope::System),
+            MemoryOrder::Relaxed(scope) | MemoryOrder::Acquire(scope) => Some(scope),
+            MemoryOrder::Release(scope) | MemoryOrder::AcquireRelease(scope) => {
+                self.publishes |= scope >= MemoryScope::Device;
                 Some(scope)
             }
         };
@@ -150,7 +150,7 @@ impl<'a> Gatherer<'a> {
     }
 
     pub fn texels(&mut self, at: &At, request: &TextureRequest<'_>) {
-        let scope = (request.kind == AccessKind::Atomic).then_some(Scope::Device);
+        let scope = (request.kind == AccessKind::Atomic).then_some(MemoryScope::Device);
         let manner = Manner { kind: request.kind, scope, is_exchange: false, fence: None, stores: Stores::TEXELS };
         let texels = request.texels.iter().map(|texel| texel.address..texel.address + u64::from(texel.bytes));
         self.note_all(at.user_site, manner, texels);
@@ -166,8 +166,8 @@ impl<'a> Gatherer<'a> {
         let pieces = transfer.pieces.iter();
         if transfer.to == Space::Global {
             let writing = match transfer.kind {
-                TransferKind::Copy => manner(AccessKind::Store, None),
-                TransferKind::Reduce => manner(AccessKind::Atomic, Some(Scope::Device)),
+                AsyncTransferKind::Copy => manner(AccessKind::Store, None),
+                AsyncTransferKind::Reduce => manner(AccessKind::Atomic, Some(MemoryScope::Device)),
             };
             self.note_all(at.user_site, writing, pieces.map(|piece| span(piece.to, piece.bytes)));
         } else if transfer.from == Some(Space::Global) && !transfer.is_repeat {
@@ -178,8 +178,8 @@ impl<'a> Gatherer<'a> {
     /// Takes all of a launch that a screen has passed, in which nothing is strong but dropped atomics.
     pub fn adopt(&mut self, claims: &AllClaims) {
         let mut adopted = FxHashSet::default();
-        for &Use { site, kind, stores, address } in &claims.uses {
-            let scope = (kind == AccessKind::Atomic).then_some(Scope::Device);
+        for &ClaimUse { site, kind, stores, address } in &claims.uses {
+            let scope = (kind == AccessKind::Atomic).then_some(MemoryScope::Device);
             let manner = Manner { kind, scope, is_exchange: false, fence: None, stores };
             let Some(cursor) = self.find(site, manner, address) else { continue };
             if adopted.insert((address, kind)) {
@@ -188,16 +188,16 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    pub fn fence(&mut self, at: &At, scope: Scope) {
-        if scope >= Scope::Device {
+    pub fn fence(&mut self, at: &At, scope: MemoryScope) {
+        if scope >= MemoryScope::Device {
             self.publishes = true;
-            self.has_system_fence |= scope == Scope::System;
+            self.has_system_fence |= scope == MemoryScope::System;
             let widest = self.fence_of(at).map_or(scope, |earlier| earlier.max(scope));
             self.fences.insert((at.seat, at.warp), (at.block, widest));
         }
     }
 
-    fn fence_of(&self, at: &At) -> Option<Scope> {
+    fn fence_of(&self, at: &At) -> Option<MemoryScope> {
         self.fences.get(&(at.seat, at.warp)).filter(|(block, _)| *block == at.block).map(|(_, scope)| *scope)
     }
 
@@ -228,8 +228,11 @@ impl<'a> Gatherer<'a> {
         let part = &mut self.parts[part];
         let addresses = addresses.start..addresses.end.min(end);
         part.bytes.insert(addresses.clone());
-        if part.mode == Mode::Signal && part.allocation.kind.is_host_visible() && self.signals.insert(addresses.start) {
-            let touch = Touch::new(&part.allocation, Mode::Signal, [addresses]);
+        if part.mode == TouchMode::Signal
+            && part.allocation.kind.is_host_visible()
+            && self.signals.insert(addresses.start)
+        {
+            let touch = AllocationTouch::new(&part.allocation, TouchMode::Signal, [addresses]);
             lock(&self.checker.sync).signals(self.running.operation, &self.running.launch.kernel, touch);
         }
     }
@@ -247,7 +250,7 @@ impl<'a> Gatherer<'a> {
         let Range { start, end } = allocation.range();
         let mode = manner.mode(allocation.kind);
         let part = *self.index.entry((allocation.id, mode)).or_insert_with(|| {
-            self.parts.push(Part {
+            self.parts.push(GatheredPart {
                 allocation,
                 mode,
                 bytes: Gathered::default(),
@@ -273,27 +276,27 @@ impl<'a> Gatherer<'a> {
     }
 
     pub fn finish(mut self) {
-        self.parts.retain(Part::outlives_launch);
+        self.parts.retain(GatheredPart::outlives_launch);
         // A fence for the host with no signal after it: the flag came first, and could be any of the stores.
         let all_signal = self.has_system_fence && self.signals.is_empty();
         let mut touches = Vec::with_capacity(self.parts.len());
-        for Part { allocation, mode, bytes, site, stores } in self.parts {
+        for GatheredPart { allocation, mode, bytes, site, stores } in self.parts {
             if mode.writes() {
                 lock(&self.checker.outputs).stored(&allocation, stores);
             }
             let mode =
-                if all_signal && mode.writes() && allocation.kind.is_host_visible() { Mode::Signal } else { mode };
+                if all_signal && mode.writes() && allocation.kind.is_host_visible() { TouchMode::Signal } else { mode };
             let site = site.filter(|&site| self.sites.user_place(site).is_some());
             let line =
                 site.and_then(|site| gpu::device_location(self.sites, site)).map(|line| Location { column: 0, ..line });
-            touches.push(Touch { allocation, mode, line, blocks: bytes.finish() });
+            touches.push(AllocationTouch { allocation, mode, line, blocks: bytes.finish() });
         }
         lock(&self.checker.sync).launched(self.running, self.publishes, touches);
     }
 }
 
 /// The bytes of an access that the program asked for, since the compiler widens some loads. Of several runs, the first.
-pub fn asked_for(access: &Access) -> Range<u64> {
+pub fn asked_for(access: &MemoryAccess) -> Range<u64> {
     let first = access.used_bytes.trailing_zeros();
     let end = first + access.used_bytes.unbounded_shr(first).trailing_ones();
     first.min(access.bytes()).into()..if end == u32::BITS { access.bytes() } else { end.min(access.bytes()) }.into()

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use engine::{AccessKind, Event, Keeper, Originals};
+use engine::{AccessKind, KernelEvent, Originals, PageKeeper};
 use gpu::Running;
 use gpu::sync::lock;
 use ir::Space;
@@ -17,7 +17,7 @@ pub struct SharedOriginals {
 
 pub struct Keeping<'a> {
     /// It is dropped first, and lets go of the pages.
-    keeper: Mutex<Keeper<'a>>,
+    keeper: Mutex<PageKeeper<'a>>,
     loan: Loan<'a>,
 }
 
@@ -26,7 +26,7 @@ struct Loan<'a>(&'a SharedOriginals);
 impl SharedOriginals {
     /// None while a launch that has given way to this one has them.
     pub fn lend<'a>(&'a self, running: &'a Running<'a>) -> Option<Keeping<'a>> {
-        let keeping = || Keeping { keeper: Mutex::new(Keeper::new(&self.originals, running)), loan: Loan(self) };
+        let keeping = || Keeping { keeper: Mutex::new(PageKeeper::new(&self.originals, running)), loan: Loan(self) };
         (!self.is_lent.swap(true, Ordering::Acquire)).then(keeping)
     }
 }
@@ -44,9 +44,9 @@ impl Keeping<'_> {
     }
 
     #[inline]
-    pub fn hear(&self, event: &Event<'_, '_>) {
+    pub fn hear(&self, event: &KernelEvent<'_, '_>) {
         match event {
-            Event::Requests { at, request, .. }
+            KernelEvent::Requests { at, request, .. }
                 if request.kind != AccessKind::Load && request.space == Space::Global =>
             {
                 let keeper = &mut *lock(&self.keeper);
@@ -58,7 +58,7 @@ impl Keeping<'_> {
                     at.lanes.into_iter().for_each(|lane| keep(request.addresses[lane], request.addresses[lane]));
                 }
             }
-            Event::Transfers { transfer, .. } if transfer.to == Space::Global => {
+            KernelEvent::Transfers { transfer, .. } if transfer.to == Space::Global => {
                 let keeper = &mut *lock(&self.keeper);
                 transfer
                     .pieces

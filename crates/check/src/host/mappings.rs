@@ -5,45 +5,46 @@
 
 use std::ops::Range;
 
-use gpu::{Allocation, AllocationId, Mapping};
+use gpu::{Allocation, AllocationId, VirtualMapping};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::objects::Objects;
+use crate::objects::CheckedObjects;
 
 #[derive(Default)]
-pub struct Mappings {
+pub struct AliasedMappings {
     /// By their physical allocation.
-    memories: FxHashMap<AllocationId, Memory>,
+    memories: FxHashMap<AllocationId, PhysicalMemory>,
     /// Those that have several mappings.
     aliased: FxHashSet<AllocationId>,
 }
 
-struct Memory {
-    mappings: Vec<Mapping>,
+struct PhysicalMemory {
+    mappings: Vec<VirtualMapping>,
     /// Offsets, as of the end of its last mapping.
     unwritten: Vec<Range<u64>>,
 }
 
 /// Of the mapping, in its reserved range.
-fn offsets(mapping: &Mapping) -> Range<u64> {
+fn offsets(mapping: &VirtualMapping) -> Range<u64> {
     let start = mapping.addresses.start - mapping.reservation.address;
     start..start + mapping.memory.size
 }
 
 /// As offsets into the physical memory.
-fn unwritten(objects: &Objects, mapping: &Mapping) -> Vec<Range<u64>> {
+fn unwritten(objects: &CheckedObjects, mapping: &VirtualMapping) -> Vec<Range<u64>> {
     let start = offsets(mapping).start;
     let runs = objects.unwritten(&mapping.reservation, offsets(mapping));
     runs.into_iter().map(|run| run.start - start..run.end - start).collect()
 }
 
-impl Mappings {
+impl AliasedMappings {
     pub fn has_aliases(&self) -> bool {
         !self.aliased.is_empty()
     }
 
-    pub fn mapped(&mut self, objects: &Objects, mapping: &Mapping) {
-        let fresh = || Memory { mappings: Vec::new(), unwritten: std::iter::once(0..mapping.memory.size).collect() };
+    pub fn mapped(&mut self, objects: &CheckedObjects, mapping: &VirtualMapping) {
+        let fresh =
+            || PhysicalMemory { mappings: Vec::new(), unwritten: std::iter::once(0..mapping.memory.size).collect() };
         let memory = self.memories.entry(mapping.memory.id).or_insert_with(fresh);
         if let Some(other) = memory.mappings.first() {
             memory.unwritten = unwritten(objects, other);
@@ -61,7 +62,7 @@ impl Mappings {
         objects.define(&mapping.reservation, written_from..end);
     }
 
-    pub fn unmapped(&mut self, objects: &Objects, mapping: &Mapping) {
+    pub fn unmapped(&mut self, objects: &CheckedObjects, mapping: &VirtualMapping) {
         let Some(memory) = self.memories.get_mut(&mapping.memory.id) else { return };
         memory.unwritten = unwritten(objects, mapping);
         memory.mappings.retain(|other| other.addresses != mapping.addresses);
@@ -75,7 +76,7 @@ impl Mappings {
     }
 
     /// Comes before work that may use any address. Says whether some memory has several.
-    pub fn allow_for_aliases(&self, objects: &Objects) -> bool {
+    pub fn allow_for_aliases(&self, objects: &CheckedObjects) -> bool {
         for mapping in self.aliased.iter().flat_map(|id| &self.memories[id].mappings) {
             objects.define(&mapping.reservation, offsets(mapping));
         }

@@ -28,23 +28,23 @@ use std::sync::{Arc, Mutex};
 use engine::Failure;
 use gpu::sync::lock;
 use gpu::{
-    Allocation, CallKind, Destruction, Error, HostBuffer, HostFault, HostObserver, HostThread, LaunchObserver, Mapping,
-    Memcpy, Mistake, OperandUse, Operation, OperationId, PoolChange, Resume, Routine, Running, Site, Snapshot, Span,
-    Task, Withdrawal, Work,
+    Allocation, CallKind, Destruction, Error, HostBuffer, HostFault, HostObserver, HostSite, HostThread,
+    LaunchObserver, Memcpy, Mistake, OperandUse, OperationId, PoolChange, Resume, Routine, Running, Snapshot,
+    StreamOperation, Task, TransferSpan, VirtualMapping, Withdrawal, Work,
 };
-use report::{Clock, Finding, Gap, Recorder, Settings, Unchecked};
+use report::{EventClock, Finding, Gap, Recorder, Settings, Unchecked};
 
 use crate::allowance::{Allowance, Allowances};
 use crate::kernel::KernelChecker;
-use crate::non_finite::watch::Watch;
-use crate::screen::survey::Survey;
+use crate::non_finite::watch::NonFiniteWatch;
+use crate::screen::survey::ScreenSurvey;
 use crate::screen::traced;
 use keeping::SharedOriginals;
-use mappings::Mappings;
+use mappings::AliasedMappings;
 use output::Outputs;
 pub use padding::Stores;
 use sync::Synchronisation;
-use watch::Watched;
+use watch::WatchedLaunch;
 
 /// Checks all that a platform does.
 pub struct Checker {
@@ -53,14 +53,14 @@ pub struct Checker {
     /// Signal handlers take this lock, so nothing may touch the program's memory while holding it.
     sync: Mutex<Synchronisation>,
     outputs: Mutex<Outputs>,
-    mappings: Mutex<Mappings>,
+    mappings: Mutex<AliasedMappings>,
     originals: SharedOriginals,
     allowances: Allowances,
 }
 
 impl Checker {
     pub fn new(settings: &Settings, recorder: &Arc<Recorder>) -> Checker {
-        if settings.clock == Clock::Model {
+        if settings.clock == EventClock::Model {
             recorder.notice("`check` does not model time, so events measure the wall clock; `run` and `profile` can");
         }
         let allowances = Allowances::new(settings.strict);
@@ -77,7 +77,7 @@ impl Checker {
 
     fn note_what_the_code_hides(&self, running: &Running<'_>) {
         let kernel = &running.launch.kernel;
-        if running.survey().is_some_and(|survey: &Survey| survey.is_presumed_library) {
+        if running.survey().is_some_and(|survey: &ScreenSurvey| survey.is_presumed_library) {
             self.recorder.unchecked(Unchecked::new(Gap::PresumedLibrary).in_kernel(kernel.name()));
         }
         // Triton has no build that is not optimised.
@@ -116,7 +116,7 @@ impl Checker {
     }
 
     /// Data that `is_misplaced` has been reported, and the bytes that it missed should not be as well.
-    fn define(&self, span: &Span, is_misplaced: bool) {
+    fn define(&self, span: &TransferSpan, is_misplaced: bool) {
         let Some(allocation) = span.allocation() else { return };
         let define = |start, end| self.kernels.objects.define(allocation, start..end);
         match is_misplaced {
@@ -154,7 +154,7 @@ impl HostObserver for Checker {
         self.allowances.has(Allowance::ImplicitWait)
     }
 
-    fn mapped(&self, mapping: &Mapping) {
+    fn mapped(&self, mapping: &VirtualMapping) {
         lock(&self.mappings).mapped(&self.kernels.objects, mapping);
     }
 
@@ -162,11 +162,11 @@ impl HostObserver for Checker {
         lock(&self.sync).withdrawn(withdrawal);
     }
 
-    fn unmapped(&self, mapping: &Mapping) {
+    fn unmapped(&self, mapping: &VirtualMapping) {
         lock(&self.mappings).unmapped(&self.kernels.objects, mapping);
     }
 
-    fn enqueued(&self, operation: &Operation) {
+    fn enqueued(&self, operation: &StreamOperation) {
         if let Work::Memcpy(copy) = &operation.task.work {
             copies::check(operation, copy, self.allowances).into_iter().for_each(|it| _ = self.recorder.finding(it));
         }
@@ -174,7 +174,7 @@ impl HostObserver for Checker {
         self.kernels.pools.enqueued(operation.id);
     }
 
-    fn started(&self, operation: &Operation) {
+    fn started(&self, operation: &StreamOperation) {
         lock(&self.sync).started(operation);
         if lock(&self.mappings).allow_for_aliases(&self.kernels.objects) {
             self.recorder.unchecked(Unchecked::new(Gap::AliasedMemory));
@@ -189,7 +189,7 @@ impl HostObserver for Checker {
         }
     }
 
-    fn finished(&self, operation: &Operation) {
+    fn finished(&self, operation: &StreamOperation) {
         let in_order = lock(&self.sync).finished(operation);
         let stray = freed::check(&self.kernels.objects, operation).or_else(|| self.transfer_in_pools(operation));
         let is_stray = self.report(stray);
@@ -210,7 +210,7 @@ impl HostObserver for Checker {
         lock(&self.sync).children_finished(parent, children);
     }
 
-    fn routine_ran(&self, operation: &Operation, _: &Routine, uses: &[OperandUse], is_complete: bool) {
+    fn routine_ran(&self, operation: &StreamOperation, _: &Routine, uses: &[OperandUse], is_complete: bool) {
         self.judge_routine(operation, uses, is_complete);
     }
 
@@ -234,7 +234,7 @@ impl HostObserver for Checker {
         sync.waited(operations);
     }
 
-    fn pool_changed(&self, call: &'static str, site: &Site, change: &PoolChange) {
+    fn pool_changed(&self, call: &'static str, site: &HostSite, change: &PoolChange) {
         let objection = self.kernels.pools.change(change, site, &self.kernels.objects).err();
         self.report(objection.map(|objection| objection.finding(call, site)));
     }
@@ -281,9 +281,9 @@ impl HostObserver for Checker {
         self.kernels.prepare(kernel, code);
     }
 
-    fn survey(&self, _: &gpu::Kernel, code: &ir::Kernel) -> gpu::Survey {
-        let watch = Watch::plan(code);
-        let survey = Survey::of(code, self.allowances, watch.is_some());
+    fn survey(&self, _: &gpu::Kernel, code: &ir::Kernel) -> gpu::KernelSurvey {
+        let watch = NonFiniteWatch::plan(code);
+        let survey = ScreenSurvey::of(code, self.allowances, watch.is_some());
         let first = survey.traced.is_some().then_some(traced::SCHEDULE);
         // Only the traced screen runs the plain code.
         let amended = watch.filter(|_| first.is_some()).map(|watch| {
@@ -291,7 +291,7 @@ impl HostObserver for Checker {
             watch.add_to(&mut amended);
             amended
         });
-        gpu::Survey { first, amended, plan: Some(Box::new(survey)) }
+        gpu::KernelSurvey { first, amended, plan: Some(Box::new(survey)) }
     }
 
     fn instrument(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) -> gpu::Instrumented {
@@ -305,6 +305,6 @@ impl HostObserver for Checker {
 
     fn launch<'a>(&'a self, running: &'a Running<'a>) -> Option<Box<dyn LaunchObserver + 'a>> {
         self.note_what_the_code_hides(running);
-        Some(Box::new(Watched::new(self, running, self.kernels.launch(running)?)))
+        Some(Box::new(WatchedLaunch::new(self, running, self.kernels.launch(running)?)))
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use gpu::{Allocation, AllocationId, HostBuffer, Memcpy, Span};
+use gpu::{Allocation, AllocationId, HostBuffer, Memcpy, TransferSpan};
 use rustc_hash::FxHashMap;
 
 use super::padding::{Stores, is_padding};
 use crate::allowance::{Allowance, Allowances};
-use crate::objects::Objects;
+use crate::objects::CheckedObjects;
 use crate::wording::memory::Unwritten;
 
 #[derive(Default)]
@@ -31,7 +31,12 @@ impl Outputs {
         self.stores.remove(&allocation.id);
     }
 
-    pub fn check<'a>(&self, objects: &Objects, copy: &'a Memcpy, allowances: Allowances) -> Option<Unwritten<'a>> {
+    pub fn check<'a>(
+        &self,
+        objects: &CheckedObjects,
+        copy: &'a Memcpy,
+        allowances: Allowances,
+    ) -> Option<Unwritten<'a>> {
         let source = &copy.source;
         let reaches_host = copy.destination.kind().is_none_or(|kind| kind.is_host());
         let allocation = source.allocation().filter(|_| source.is_device_only() && reaches_host)?;
@@ -51,7 +56,7 @@ impl Outputs {
 }
 
 /// The last bytes of a plain copy, if the type of the variable that takes them shows that they are no member's.
-fn known_padding(destination: &Span) -> u64 {
+fn known_padding(destination: &TransferSpan) -> u64 {
     let is_filled = |buffer: &&Arc<HostBuffer>| {
         buffer.addresses == destination.bounds() && buffer.size() == destination.extent.width
     };

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use ir::Access;
+use ir::MemoryAccess;
 
 /// A pattern with a longer period is rows of an image rather than structs.
 const LARGEST_PERIOD: u64 = 128;
@@ -30,7 +30,7 @@ impl Stores {
     }
 
     #[inline]
-    pub fn of(access: &Access) -> Stores {
+    pub fn of(access: &MemoryAccess) -> Stores {
         let members_end = if access.offset > 0 { access.offset as u32 + access.bytes() } else { 0 };
         Stores { widest_element: access.element_bytes, members_end }
     }

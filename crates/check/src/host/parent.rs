@@ -1,14 +1,14 @@
 //! Notes who touches what, and when, in a grid that may launch children. They run after it, and are judged by this.
 
-use engine::{At, Event, Thread};
+use engine::{At, KernelEvent, Thread};
 use gpu::Running;
 use ir::SiteId;
 use report::Location;
 use rustc_hash::FxHashMap;
 
 use super::accesses::{self, Accesses};
-use super::sync::{Mode, blocks};
-use crate::race::{ClusterRaces, Moment, Past};
+use super::sync::{TouchMode, blocks};
+use crate::race::{AccessMoment, ClusterRaces, OrderedAccesses};
 
 /// Each takes 40 bytes.
 const MOST_ACCESSES: usize = 1 << 22;
@@ -16,16 +16,16 @@ const MOST_ACCESSES: usize = 1 << 22;
 const FEW_CHILDREN: usize = 16;
 
 #[derive(Clone)]
-pub struct Access {
+pub struct ParentAccess {
     pub start: u64,
     pub bytes: u32,
-    pub moment: Moment,
+    pub moment: AccessMoment,
     pub lane: u8,
-    pub mode: Mode,
+    pub mode: TouchMode,
     pub site: SiteId,
 }
 
-impl Access {
+impl ParentAccess {
     pub fn thread(&self) -> Thread {
         let thread = u32::from(self.moment.warp) * engine::WARP as u32 + u32::from(self.lane);
         Thread { block: self.moment.block.into(), thread }
@@ -40,12 +40,12 @@ impl Access {
 #[derive(Clone)]
 pub struct Launcher {
     pub thread: Thread,
-    past: Past,
+    past: OrderedAccesses,
 }
 
 #[derive(Default)]
 pub struct ParentLog {
-    accesses: Vec<Access>,
+    accesses: Vec<ParentAccess>,
     /// By the child's number.
     launchers: Vec<Launcher>,
 }
@@ -53,16 +53,16 @@ pub struct ParentLog {
 /// What is kept of a grid while its descendants run.
 pub struct ParentRecord {
     pub kernel: String,
-    pub shape: gpu::Shape,
+    pub shape: gpu::LaunchShape,
     pub launchers: Vec<Launcher>,
     /// By the number of their block of addresses: its accesses, or at least those that some child does not follow.
-    pub accesses: FxHashMap<u64, Vec<Access>>,
+    pub accesses: FxHashMap<u64, Vec<ParentAccess>>,
     pub lines: FxHashMap<SiteId, Option<Location>>,
 }
 
 impl ParentLog {
-    pub fn hear(&mut self, event: &Event<'_, '_>, races: &mut ClusterRaces) {
-        if let Event::Enqueued { at, .. } = *event {
+    pub fn hear(&mut self, event: &KernelEvent<'_, '_>, races: &mut ClusterRaces) {
+        if let KernelEvent::Enqueued { at, .. } = *event {
             self.launchers.push(Launcher { thread: at.thread(at.lanes.first()), past: races.past(at) });
         } else if let Some(accesses) = (!self.is_full()).then(|| accesses::of(event)).flatten() {
             let moment = races.moment(accesses.at, !accesses.mode.writes());
@@ -70,8 +70,8 @@ impl ParentLog {
         }
     }
 
-    fn note(&mut self, Accesses { at: &At { user_site: site, .. }, mode, each }: Accesses<'_>, moment: Moment) {
-        self.accesses.extend(each.into_iter().map(|(lane, addresses)| Access {
+    fn note(&mut self, Accesses { at: &At { user_site: site, .. }, mode, each }: Accesses<'_>, moment: AccessMoment) {
+        self.accesses.extend(each.into_iter().map(|(lane, addresses)| ParentAccess {
             start: addresses.start,
             bytes: (addresses.end - addresses.start) as u32,
             moment,
@@ -91,7 +91,7 @@ impl ParentLog {
         if self.launchers.is_empty() {
             return None;
         }
-        let mut accesses: FxHashMap<u64, Vec<Access>> = FxHashMap::default();
+        let mut accesses: FxHashMap<u64, Vec<ParentAccess>> = FxHashMap::default();
         let mut lines = FxHashMap::default();
         let has_few_children = self.launchers.len() <= FEW_CHILDREN;
         for access in self.accesses {

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use gpu::{Allocation, OperandUse, Rows, Span, Task};
+use gpu::{Allocation, OperandUse, PitchedRows, Task, TransferSpan};
 use report::Finding;
 
 use crate::wording::memory::InPadding;
 
-pub fn check(task: &Task, span: &Span, is_write: bool) -> Option<Finding> {
+pub fn check(task: &Task, span: &TransferSpan, is_write: bool) -> Option<Finding> {
     Some(check_runs(span.allocation()?, span.rows(), is_write)?.by_transfer(task, span))
 }
 
@@ -26,7 +26,7 @@ fn check_runs(
 }
 
 /// The first byte of padding that one of the runs (an offset and a length) reaches by mistake.
-fn first_padding(rows: Rows, mut runs: impl Iterator<Item = (u64, u64)>) -> Option<u64> {
+fn first_padding(rows: PitchedRows, mut runs: impl Iterator<Item = (u64, u64)>) -> Option<u64> {
     runs.find_map(|(offset, length)| {
         let column = offset % rows.pitch;
         // Whole rows with their padding show that the program knows of it. The packed size could look so by chance.
@@ -42,8 +42,9 @@ mod tests {
 
     #[test]
     fn only_runs_that_ignore_the_pitch_are_mistakes() {
-        let first =
-            |runs: &[(u64, u64)]| first_padding(Rows { width: 512, pitch: 1024, count: 4 }, runs.iter().copied());
+        let first = |runs: &[(u64, u64)]| {
+            first_padding(PitchedRows { width: 512, pitch: 1024, count: 4 }, runs.iter().copied())
+        };
         for right in [&[(0, 4096)][..], &[(0, 3584)], &[(1024, 1024)], &[(1032, 504)], &[(0, 512), (1024, 512)]] {
             assert_eq!(first(right), None);
         }

@@ -1,14 +1,14 @@
 //! Holds copies, memsets and library routines to the regions of the program's own pools.
 
-use gpu::{OperandUse, Operation, Span, Work};
+use gpu::{OperandUse, StreamOperation, TransferSpan, Work};
 use report::Finding;
 
 use super::Checker;
 
 impl Checker {
-    pub(super) fn transfer_in_pools(&self, operation: &Operation) -> Option<Finding> {
+    pub(super) fn transfer_in_pools(&self, operation: &StreamOperation) -> Option<Finding> {
         let layout = self.kernels.pools.layout_for(operation.id)?;
-        let judge = |span: &Span, is_write: bool| {
+        let judge = |span: &TransferSpan, is_write: bool| {
             let addresses = span.rows().next()?.start..span.rows().last()?.end;
             Some(layout.trespass(&addresses)?.by_call(&operation.task, is_write, addresses, None))
         };
@@ -19,7 +19,7 @@ impl Checker {
         }
     }
 
-    pub(super) fn operand_in_pools(&self, operation: &Operation, used: &OperandUse) -> Option<Finding> {
+    pub(super) fn operand_in_pools(&self, operation: &StreamOperation, used: &OperandUse) -> Option<Finding> {
         let layout = self.kernels.pools.layout_for(operation.id)?;
         let operand = &used.operand;
         let addresses = operand.address..operand.address + operand.reach();

@@ -3,27 +3,27 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use engine::Event;
+use engine::KernelEvent;
 use gpu::{Allocation, AllocationId, Running};
 use ir::{Async, SiteId};
 use rustc_hash::FxHashSet;
 
 use super::accesses::{self, Accesses};
-use super::sync::{Gathered, Mode, Touch};
+use super::sync::{AllocationTouch, Gathered, TouchMode};
 use crate::race::ClusterRaces;
 
-pub struct Prologue<'a> {
+pub struct LaunchPrologue<'a> {
     running: &'a Running<'a>,
-    parts: BTreeMap<(SiteId, AllocationId, Mode), (Arc<Allocation>, Gathered)>,
+    parts: BTreeMap<(SiteId, AllocationId, TouchMode), (Arc<Allocation>, Gathered)>,
     last_allocation: Option<Arc<Allocation>>,
     waiting_blocks: FxHashSet<u64>,
     /// Those in which a thread that had not waited let the next kernel start. One thread does that for its block.
     hasty_blocks: FxHashSet<u64>,
 }
 
-impl<'a> Prologue<'a> {
-    pub fn new(running: &'a Running<'a>) -> Prologue<'a> {
-        Prologue {
+impl<'a> LaunchPrologue<'a> {
+    pub fn new(running: &'a Running<'a>) -> LaunchPrologue<'a> {
+        LaunchPrologue {
             running,
             parts: BTreeMap::new(),
             last_allocation: None,
@@ -32,17 +32,19 @@ impl<'a> Prologue<'a> {
         }
     }
 
-    pub fn hear(&mut self, event: &Event<'_, '_>, races: &mut ClusterRaces) {
+    pub fn hear(&mut self, event: &KernelEvent<'_, '_>, races: &mut ClusterRaces) {
         match *event {
-            Event::OrdersAsync { at, op: Async::AwaitPrerequisites, .. } => {
+            KernelEvent::OrdersAsync { at, op: Async::AwaitPrerequisites, .. } => {
                 races.await_prerequisites(at);
                 self.waiting_blocks.insert(at.block);
             }
-            Event::OrdersAsync { at, op: Async::ReleaseDependents, .. } => {
+            KernelEvent::OrdersAsync { at, op: Async::ReleaseDependents, .. } => {
                 let is_hasty = !races.ahead_of_prerequisites(at).is_empty();
                 self.hasty_blocks.extend(is_hasty.then_some(at.block));
             }
-            Event::Requests { at, .. } | Event::RequestsTexels { at, .. } | Event::Transfers { at, .. } => {
+            KernelEvent::Requests { at, .. }
+            | KernelEvent::RequestsTexels { at, .. }
+            | KernelEvent::Transfers { at, .. } => {
                 let ahead = races.ahead_of_prerequisites(at);
                 if let Some(mut accesses) = (!ahead.is_empty()).then(|| accesses::of(event)).flatten() {
                     accesses.each.retain(|(lane, _)| ahead.contains(*lane));
@@ -74,8 +76,8 @@ impl<'a> Prologue<'a> {
     }
 
     /// One for each instruction and allocation.
-    pub fn touches(self) -> Vec<Touch> {
-        let touch = |((site, _, mode), (allocation, bytes)): (_, (_, Gathered))| Touch {
+    pub fn touches(self) -> Vec<AllocationTouch> {
+        let touch = |((site, _, mode), (allocation, bytes)): (_, (_, Gathered))| AllocationTouch {
             allocation,
             mode,
             line: self.running.location(site),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gpu::sync::lock;
-use gpu::{OperandUse, Operation, Task, Tensor};
+use gpu::{OperandUse, StreamOperation, Task, Tensor};
 use report::Finding;
 
 use super::padding::Stores;
@@ -11,7 +11,7 @@ use super::{Checker, pitch};
 use crate::wording;
 
 impl Checker {
-    pub(super) fn judge_routine(&self, operation: &Operation, uses: &[OperandUse], is_complete: bool) {
+    pub(super) fn judge_routine(&self, operation: &StreamOperation, uses: &[OperandUse], is_complete: bool) {
         let objects = &self.kernels.objects;
         let task = &operation.task;
         // After a finding of another kind, unwritten input may only follow from that.

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use gpu::{Call, Config, Extent, Layout, MemoryKind, Order, Platform, Request, Shape, Source, StreamId};
-use report::{Gap, Mode, Outcome, Policy, Recorder, Settings};
+use gpu::{
+    AllocationRequest, BoxLayout, Call, CallForm, Config, Extent, LaunchShape, MemoryKind, Platform, PtxSource,
+    StreamId,
+};
+use report::{Gap, Mode, Policy, Recorder, RunOutcome, Settings};
 
 use crate::Checker;
 
 pub struct Silent;
 
-impl gpu::Host for Silent {
+impl gpu::HostProcess for Silent {
     fn print(&self, _: &[u8]) {}
 
     fn complain(&self, _: &[u8]) {}
@@ -22,9 +25,9 @@ fn gaps(program: impl FnOnce(&Call<'_>)) -> Vec<Gap> {
     let observer = Some(Box::new(Checker::new(&settings, &recorder)) as _);
     let platform =
         Platform::new(Config { settings, recorder, host: Box::new(Silent), observer, compiler: None }).unwrap();
-    program(&platform.call("test").at(gpu::Site::default()));
+    program(&platform.call("test").at(gpu::HostSite::default()));
     platform.finish();
-    let outcome = Outcome { mode: Mode::Check, ..Outcome::default() };
+    let outcome = RunOutcome { mode: Mode::Check, ..RunOutcome::default() };
     let report = report::gather(report::read_records(records.path()), outcome, &Policy::default());
     report.unchecked.iter().map(|unchecked| unchecked.reason).collect()
 }
@@ -36,14 +39,14 @@ fn launch(call: &Call<'_>, body: &str, parameters: [u64; 2]) {
             .reg .b64 %a, %b, %d; .reg .b32 %r; .reg .pred %p; ld.param.u64 %a, [a]; ld.param.u64 %b, [b]; {body} ret;
         }}"
     );
-    let module = call.load(vec![Source { ptx, build_options: String::new() }]).unwrap();
+    let module = call.load(vec![PtxSource { ptx, build_options: String::new() }]).unwrap();
     let kernel = call.kernel(&module, "test").unwrap();
     let parameters = parameters.map(u64::to_le_bytes).concat();
-    call.launch(&kernel, Shape::new([1; 3], [1; 3]), parameters, StreamId::DEFAULT).unwrap();
+    call.launch(&kernel, LaunchShape::new([1; 3], [1; 3]), parameters, StreamId::DEFAULT).unwrap();
 }
 
 fn zeroed_word(call: &Call<'_>, kind: MemoryKind) -> u64 {
-    let address = call.allocate(Request::new(kind, 4)).unwrap().address;
+    let address = call.allocate(AllocationRequest::new(kind, 4)).unwrap().address;
     call.write(address, &[0; 4]).unwrap();
     address
 }
@@ -78,8 +81,8 @@ fn a_kernel_that_still_waits_when_the_program_ends_is_unfinished() {
 
 fn fill(call: &Call<'_>, address: u64, value: u32, stream: StreamId) {
     let extent = Extent::linear(4);
-    let fill = call.plan_fill(Layout::packed(address, extent), extent, value, 4).unwrap();
-    call.fill(fill, Order::In(stream)).unwrap();
+    let fill = call.plan_fill(BoxLayout::packed(address, extent), extent, value, 4).unwrap();
+    call.fill(fill, CallForm::In(stream)).unwrap();
 }
 
 #[test]

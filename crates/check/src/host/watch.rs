@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use engine::{ClusterObserver, Event, Failure, Launch, Observer, Schedule};
+use engine::{ClusterObserver, Failure, KernelEvent, Launch, Observer, Schedule};
 use gpu::sync::{into_inner, lock};
 use gpu::{LaunchObserver, Running};
 use ir::{Async, SharedLayout, Space};
@@ -13,53 +13,53 @@ use super::Checker;
 use super::gather::Gatherer;
 use super::keeping::Keeping;
 use super::parent::ParentLog;
-use super::prologue::Prologue;
-use super::sync::Handover;
+use super::prologue::LaunchPrologue;
+use super::sync::LaunchTrigger;
 use crate::kernel::{CheckedCluster, CheckedLaunch};
 use crate::non_finite::Ended;
-use crate::non_finite::watch::Alarm;
-use crate::screen::survey::Survey;
+use crate::non_finite::watch::NonFiniteAlarm;
+use crate::screen::survey::ScreenSurvey;
 
-pub struct Watched<'a> {
+pub struct WatchedLaunch<'a> {
     checker: &'a Checker,
     running: &'a Running<'a>,
     inside: CheckedLaunch<'a>,
     gatherer: Mutex<Gatherer<'a>>,
     /// Only if it may start while other kernels run.
-    prologue: Option<Mutex<Prologue<'a>>>,
+    prologue: Option<Mutex<LaunchPrologue<'a>>>,
     /// Only if it can launch kernels.
     log: Option<Mutex<ParentLog>>,
     /// A thread has let the next kernel start.
     has_triggered: AtomicBool,
-    alarm: Alarm,
+    alarm: NonFiniteAlarm,
     /// Only if it may have to run again, for a value that is not finite.
     keeping: Option<Keeping<'a>>,
 }
 
 struct WatchedCluster<'l, 'a> {
     inside: CheckedCluster<'l>,
-    launch: &'l Watched<'a>,
+    launch: &'l WatchedLaunch<'a>,
 }
 
-impl<'a> Watched<'a> {
-    pub fn new(checker: &'a Checker, running: &'a Running<'a>, inside: CheckedLaunch<'a>) -> Watched<'a> {
+impl<'a> WatchedLaunch<'a> {
+    pub fn new(checker: &'a Checker, running: &'a Running<'a>, inside: CheckedLaunch<'a>) -> WatchedLaunch<'a> {
         let overlaps = !lock(&checker.sync).overlapped(running.operation).is_empty();
-        let may_run_again = running.survey().is_some_and(|survey: &Survey| survey.non_finite.is_some());
-        Watched {
+        let may_run_again = running.survey().is_some_and(|survey: &ScreenSurvey| survey.non_finite.is_some());
+        WatchedLaunch {
             checker,
             running,
             inside,
             gatherer: Mutex::new(Gatherer::new(checker, running, running.sites())),
-            prologue: overlaps.then(|| Mutex::new(Prologue::new(running))),
+            prologue: overlaps.then(|| Mutex::new(LaunchPrologue::new(running))),
             log: running.may_enqueue().then(Mutex::default),
             has_triggered: AtomicBool::new(false),
-            alarm: Alarm::default(),
+            alarm: NonFiniteAlarm::default(),
             keeping: may_run_again.then(|| checker.originals.lend(running)).flatten(),
         }
     }
 }
 
-impl Observer for Watched<'_> {
+impl Observer for WatchedLaunch<'_> {
     fn begin(&mut self, _: &ir::Kernel, launch: &Launch<'_>, _: &SharedLayout) -> Schedule {
         self.inside.begin(launch)
     }
@@ -69,9 +69,9 @@ impl Observer for Watched<'_> {
     }
 }
 
-impl LaunchObserver for Watched<'_> {
+impl LaunchObserver for WatchedLaunch<'_> {
     fn review(&self, launch: &Launch<'_>, failure: Option<&Failure>) {
-        let Some(Survey { non_finite: Some(non_finite), study, .. }) = self.running.survey() else { return };
+        let Some(ScreenSurvey { non_finite: Some(non_finite), study, .. }) = self.running.survey() else { return };
         // What comes of a stray load or an unset value would only bury that finding.
         if matches!(failure, None | Some(Failure::Fault(_))) && self.inside.has_sound_values() {
             let ended = Ended {
@@ -87,10 +87,10 @@ impl LaunchObserver for Watched<'_> {
     }
 
     fn end(self: Box<Self>, failure: Option<&Failure>) -> bool {
-        let Watched { checker, running, .. } = *self;
+        let WatchedLaunch { checker, running, .. } = *self;
         let operation = running.operation;
         let kernel = &running.launch.kernel;
-        let mut handover = Handover { is_triggered: self.has_triggered.into_inner(), overlapped: Vec::new() };
+        let mut handover = LaunchTrigger { is_triggered: self.has_triggered.into_inner(), overlapped: Vec::new() };
         if let Some(prologue) = self.prologue.map(into_inner) {
             if !prologue.holds_the_next_back() {
                 handover.overlapped = lock(&checker.sync).overlapped(operation);
@@ -115,7 +115,7 @@ impl LaunchObserver for Watched<'_> {
 }
 
 impl ClusterObserver for WatchedCluster<'_, '_> {
-    fn hear(&mut self, event: &mut Event<'_, '_>) {
+    fn hear(&mut self, event: &mut KernelEvent<'_, '_>) {
         let launch = self.launch;
         if launch.alarm.hears(event) {
             return;
@@ -131,7 +131,7 @@ impl ClusterObserver for WatchedCluster<'_, '_> {
             lock(log).hear(event, &mut self.inside.races);
         }
         match event {
-            Event::Requests { at, request, vetoed, .. } => {
+            KernelEvent::Requests { at, request, vetoed, .. } => {
                 if matches!(request.space, Space::Global | Space::Constant) {
                     let mut gatherer = lock(&launch.gatherer);
                     gatherer.request(at, request, **vetoed);
@@ -140,30 +140,30 @@ impl ClusterObserver for WatchedCluster<'_, '_> {
                     }
                 }
             }
-            Event::RequestsTexels { at, request, .. } => lock(&launch.gatherer).texels(at, request),
-            Event::OrdersAsync { op: Async::ReleaseDependents, .. } => launch.has_triggered.store(true, Relaxed),
-            Event::Fences { at, fence } if fence.releases() => lock(&launch.gatherer).fence(at, fence.scope),
-            Event::Transfers { at, transfer, vetoed: false } => lock(&launch.gatherer).transfer(at, transfer),
-            Event::Transfers { .. }
-            | Event::Fences { .. }
-            | Event::Traced { .. }
-            | Event::Enters { .. }
-            | Event::Branches { .. }
-            | Event::Exits { .. }
-            | Event::Enqueued { .. }
-            | Event::BlockEnds { .. }
-            | Event::Updated { .. }
-            | Event::Multiplies { .. }
-            | Event::OrdersAsync { .. }
-            | Event::Arrives { .. }
-            | Event::BarrierOpens { .. }
-            | Event::WarpgroupMeets { .. }
-            | Event::ArrivesInCluster { .. }
-            | Event::ClusterBarrierOpens
-            | Event::LeavesClusterBarrier { .. }
-            | Event::Collects { .. }
-            | Event::BlockIsStuck { .. }
-            | Event::Hook { .. } => {}
+            KernelEvent::RequestsTexels { at, request, .. } => lock(&launch.gatherer).texels(at, request),
+            KernelEvent::OrdersAsync { op: Async::ReleaseDependents, .. } => launch.has_triggered.store(true, Relaxed),
+            KernelEvent::Fences { at, fence } if fence.releases() => lock(&launch.gatherer).fence(at, fence.scope),
+            KernelEvent::Transfers { at, transfer, vetoed: false } => lock(&launch.gatherer).transfer(at, transfer),
+            KernelEvent::Transfers { .. }
+            | KernelEvent::Fences { .. }
+            | KernelEvent::Traced { .. }
+            | KernelEvent::Enters { .. }
+            | KernelEvent::Branches { .. }
+            | KernelEvent::Exits { .. }
+            | KernelEvent::Enqueued { .. }
+            | KernelEvent::BlockEnds { .. }
+            | KernelEvent::Updated { .. }
+            | KernelEvent::Multiplies { .. }
+            | KernelEvent::OrdersAsync { .. }
+            | KernelEvent::Arrives { .. }
+            | KernelEvent::BarrierOpens { .. }
+            | KernelEvent::WarpgroupMeets { .. }
+            | KernelEvent::ArrivesInCluster { .. }
+            | KernelEvent::ClusterBarrierOpens
+            | KernelEvent::LeavesClusterBarrier { .. }
+            | KernelEvent::Collects { .. }
+            | KernelEvent::BlockIsStuck { .. }
+            | KernelEvent::Hook { .. } => {}
         }
     }
 

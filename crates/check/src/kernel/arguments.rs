@@ -8,7 +8,7 @@ use ir::{Arith, IndexVec, Instruction, Op, SiteId, Space, Value, index_vec};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Base {
+enum ArgumentBase {
     /// A number, or a pointer that came from memory.
     Elsewhere,
     /// The eight bytes at this offset among the arguments, plus or minus some number.
@@ -16,9 +16,9 @@ enum Base {
     Mixed,
 }
 
-impl Fact for Base {
-    fn either(self, other: Base) -> Base {
-        if self == other { self } else { Base::Mixed }
+impl Fact for ArgumentBase {
+    fn either(self, other: ArgumentBase) -> ArgumentBase {
+        if self == other { self } else { ArgumentBase::Mixed }
     }
 }
 
@@ -30,10 +30,10 @@ pub fn trace(code: &ir::Kernel) -> IndexVec<SiteId, Option<u32>> {
         _ => None,
     };
     let constants: FxHashMap<Value, u32> = function.instructions().filter_map(constant).collect();
-    let bases = analysis::trace(function, &Cfg::of(function), Base::Elsewhere, |instruction, bases| {
+    let bases = analysis::trace(function, &Cfg::of(function), ArgumentBase::Elsewhere, |instruction, bases| {
         result_of(instruction, bases, &constants)
     });
-    let mut by_site: IndexVec<SiteId, Option<Base>> = index_vec![None; code.sites.len()];
+    let mut by_site: IndexVec<SiteId, Option<ArgumentBase>> = index_vec![None; code.sites.len()];
     for instruction in function.instructions() {
         if instruction.op.access().is_some_and(|access| matches!(access.space, Space::Global | Space::Generic)) {
             // One instruction of the program may make several accesses.
@@ -42,25 +42,36 @@ pub fn trace(code: &ir::Kernel) -> IndexVec<SiteId, Option<u32>> {
             *entry = Some(entry.map_or(base, |other| other.either(base)));
         }
     }
-    by_site.into_iter().map(|base| if let Some(Base::Argument(offset)) = base { Some(offset) } else { None }).collect()
+    by_site
+        .into_iter()
+        .map(|base| if let Some(ArgumentBase::Argument(offset)) = base { Some(offset) } else { None })
+        .collect()
 }
 
-fn result_of(instruction: &Instruction, bases: &IndexVec<Value, Base>, constants: &FxHashMap<Value, u32>) -> Base {
+fn result_of(
+    instruction: &Instruction,
+    bases: &IndexVec<Value, ArgumentBase>,
+    constants: &FxHashMap<Value, u32>,
+) -> ArgumentBase {
     let operand = |position: usize| bases[instruction.operands[position]];
     match instruction.op {
         Op::Load(access) if access.space == Space::Parameter && (access.element_bytes, access.count) == (8, 1) => {
             let address = constants.get(&instruction.operands[0]).filter(|_| access.stride.is_none());
-            address.map_or(Base::Elsewhere, |address| Base::Argument(address.wrapping_add_signed(access.offset)))
+            address.map_or(ArgumentBase::Elsewhere, |address| {
+                ArgumentBase::Argument(address.wrapping_add_signed(access.offset))
+            })
         }
         Op::Arith(Arith::Add(_)) | Op::Index(_) => match (operand(0), operand(1)) {
-            (Base::Elsewhere, only) | (only, Base::Elsewhere) => only,
-            _ => Base::Mixed,
+            (ArgumentBase::Elsewhere, only) | (only, ArgumentBase::Elsewhere) => only,
+            _ => ArgumentBase::Mixed,
         },
         // The distance between two pointers leads from one region into the other.
-        Op::Arith(Arith::Sub(_)) if operand(1) != Base::Elsewhere => Base::Mixed,
+        Op::Arith(Arith::Sub(_)) if operand(1) != ArgumentBase::Elsewhere => ArgumentBase::Mixed,
         Op::Arith(Arith::Sub(_)) => operand(0),
         Op::Arith(Arith::Select(_)) => operand(1).either(operand(2)),
-        Op::Arith(_) if instruction.operands.iter().any(|&value| bases[value] == Base::Mixed) => Base::Mixed,
-        _ => Base::Elsewhere,
+        Op::Arith(_) if instruction.operands.iter().any(|&value| bases[value] == ArgumentBase::Mixed) => {
+            ArgumentBase::Mixed
+        }
+        _ => ArgumentBase::Elsewhere,
     }
 }

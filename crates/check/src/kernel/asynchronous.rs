@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use engine::{AsyncTransfer, At, Piece, Product, Strip, TransferKind};
+use engine::{AsyncTransfer, AsyncTransferKind, At, CopyPiece, SharedStrip, WgmmaProduct};
 use gpu::sync::lock;
 use ir::Space;
 use ir::cluster::{offset_of, rank_of};
-use numeric::matrix::Role;
+use numeric::matrix::MatrixRole;
 use report::Kind;
 
 use super::global::with_memory;
@@ -15,7 +15,7 @@ use super::inspection::Inspection;
 use super::shared::{shared_extent, with_shared};
 use crate::unset::accumulators::{Hazard, marks};
 use crate::unset::shadow::unset_lanes;
-use crate::unset::{Dependence, UnsetWord, Use};
+use crate::unset::{ProductDependence, UnsetUse, UnsetWord};
 use crate::wording;
 
 fn span(start: u64, bytes: u32) -> Range<u64> {
@@ -25,21 +25,23 @@ fn span(start: u64, bytes: u32) -> Range<u64> {
 impl Inspection<'_, '_> {
     /// The targets of one that is vetoed count as set where they exist, so that they do not bury the bug.
     pub(super) fn follow_transfer(&mut self, at: &At, transfer: &AsyncTransfer<'_>, is_vetoed: bool) {
-        let reduces = transfer.kind == TransferKind::Reduce;
+        let reduces = transfer.kind == AsyncTransferKind::Reduce;
         let mut words = Vec::new();
-        for &Piece { from, to, bytes } in transfer.pieces {
+        for &CopyPiece { from, to, bytes } in transfer.pieces {
             if reduces && !is_vetoed {
                 self.find_unset(at, transfer.to, span(to, bytes), &mut words);
-                words.drain(..).for_each(|word| self.carrier.report(self.scene, at, Use::AtomicTarget, word.unset));
+                words
+                    .drain(..)
+                    .for_each(|word| self.carrier.report(self.scene, at, UnsetUse::AtomicTarget, word.unset));
             }
             self.set(at, transfer.to, span(to, bytes));
             let Some((space, from)) = transfer.from.zip(from).filter(|_| !is_vetoed) else { continue };
             self.find_unset(at, space, span(from, bytes), &mut words);
             for word in words.drain(..) {
                 if reduces {
-                    self.carrier.report(self.scene, at, Use::AtomicOperand, word.unset);
+                    self.carrier.report(self.scene, at, UnsetUse::AtomicOperand, word.unset);
                 } else if transfer.to == Space::Global && word.unset.computed_at.is_some() {
-                    self.carrier.report(self.scene, at, Use::Result, word.unset);
+                    self.carrier.report(self.scene, at, UnsetUse::Result, word.unset);
                 } else {
                     self.put_unset(at, transfer.to, UnsetWord { address: word.address - from + to, ..word });
                 }
@@ -88,7 +90,7 @@ impl Inspection<'_, '_> {
     }
 
     /// Says whether to veto it.
-    pub(super) fn product(&mut self, at: &At, product: &Product<'_>) -> bool {
+    pub(super) fn product(&mut self, at: &At, product: &WgmmaProduct<'_>) -> bool {
         let (accumulators, of_a) = {
             let operands = self.carrier.shadows.operands;
             operands.split_at(operands.len().min(product.accumulators.into()))
@@ -111,21 +113,27 @@ impl Inspection<'_, '_> {
         }
         let dependence = self.dependence(at, product, if reads_unset { product.strips } else { &[] });
         if dependence.is_some() || !(unset_lanes(accumulators) | unset_lanes(of_a)).is_empty() {
-            self.carrier.multiply(self.scene, at, product, dependence.unwrap_or_else(|| Dependence::none(product)));
+            self.carrier.multiply(
+                self.scene,
+                at,
+                product,
+                dependence.unwrap_or_else(|| ProductDependence::none(product)),
+            );
         }
         false
     }
 
     /// None if all of these strips are set.
-    fn dependence(&mut self, at: &At, product: &Product<'_>, strips: &[Strip]) -> Option<Dependence> {
+    fn dependence(&mut self, at: &At, product: &WgmmaProduct<'_>, strips: &[SharedStrip]) -> Option<ProductDependence> {
         let mut dependence = None;
         let mut words = Vec::new();
         for strip in strips {
             self.find_unset(at, Space::Shared, span(strip.address.into(), strip.bytes), &mut words);
             let line_bytes = u64::from(strip.bytes) / strip.lines.len() as u64;
             for UnsetWord { address, bytes, unset } in words.drain(..) {
-                let dependence = dependence.get_or_insert_with(|| Dependence::none(product));
-                let causes = if strip.role == Role::A { &mut dependence.rows[..] } else { &mut dependence.columns };
+                let dependence = dependence.get_or_insert_with(|| ProductDependence::none(product));
+                let causes =
+                    if strip.role == MatrixRole::A { &mut dependence.rows[..] } else { &mut dependence.columns };
                 for byte in (0..bytes).filter(|byte| unset.bits >> (8 * byte) & 0xff != 0) {
                     let line = (address + byte - u64::from(strip.address)) / line_bytes;
                     causes[usize::from(strip.lines.start) + line as usize] = Some(unset);
@@ -135,7 +143,7 @@ impl Inspection<'_, '_> {
         dependence
     }
 
-    fn leaves_variable(&self, at: &At, role: Role, hull: Range<u64>) -> bool {
+    fn leaves_variable(&self, at: &At, role: MatrixRole, hull: Range<u64>) -> bool {
         let scene = self.scene;
         let id = scene.nearest_shared(hull.start as u32);
         let extent = id.map_or(0..0, |id| shared_extent(scene, at.rank, id));

@@ -2,35 +2,35 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use engine::{At, Event, Lanes, Operand, Request, Shadows, WARP};
+use engine::{At, KernelEvent, Lanes, Operand, Request, Shadows, WARP};
 use gpu::sync::lock;
-use ir::{HookId, Order, Space};
+use ir::{HookId, MemoryOrder, Space};
 
 use super::global::RecentObjects;
 use super::inspection::Inspection;
 use super::launch::CheckedLaunch;
 use super::mbarriers::Mbarriers;
-use super::on_chip::Seat;
+use super::on_chip::BlockShadows;
 use crate::race::ClusterRaces;
 use crate::unset::accumulators::marks;
 use crate::unset::shadow::unset_lanes;
-use crate::unset::{Carrier, Formula, Hook, Use, shuffles_from_absent_lanes};
+use crate::unset::{Carrier, Formula, UnsetHook, UnsetUse, shuffles_from_absent_lanes};
 
 /// After this many branches on omitted loads, a cluster is taken to be in a loop that only real data would end.
 const MOST_BLIND_BRANCHES: u32 = 1 << 16;
 
 pub struct CheckedCluster<'a> {
     launch: &'a CheckedLaunch<'a>,
-    room: Box<Room>,
+    room: Box<ClusterStorage>,
     blind_branches: u32,
     pub races: Box<ClusterRaces>,
 }
 
 /// What a cluster needs, and leaves to the next when it ends.
 #[derive(Default)]
-pub struct Room {
+pub struct ClusterStorage {
     /// By rank.
-    seats: Vec<Seat>,
+    seats: Vec<BlockShadows>,
     recent: RecentObjects,
     mbarriers: Mbarriers,
 }
@@ -39,7 +39,7 @@ impl<'a> CheckedCluster<'a> {
     pub fn new(launch: &'a CheckedLaunch<'a>, blocks: &[u64], seat: u32) -> CheckedCluster<'a> {
         let mut room = lock(&launch.spare_rooms).pop().unwrap_or_default();
         let warps = launch.running.launch.shape.block_threads().div_ceil(WARP as u64);
-        room.seats.resize_with(blocks.len(), || Seat::new(&launch.scene, warps));
+        room.seats.resize_with(blocks.len(), || BlockShadows::new(&launch.scene, warps));
         room.mbarriers.clear();
         room.seats.iter_mut().for_each(|seat| seat.clear(&launch.scene, launch.plan));
         CheckedCluster { launch, room, blind_branches: 0, races: launch.races.cluster_begins(blocks, seat) }
@@ -48,7 +48,7 @@ impl<'a> CheckedCluster<'a> {
     #[inline]
     fn inspection<'r, 's>(&'r mut self, shadows: &'r mut Shadows<'s>) -> Inspection<'r, 's> {
         let CheckedLaunch { checker, running, plan, scene, mistakes, tracker, screened, .. } = self.launch;
-        let Room { seats, recent, .. } = &mut *self.room;
+        let ClusterStorage { seats, recent, .. } = &mut *self.room;
         let carrier = Carrier::new(tracker, shadows);
         Inspection { checker, running, plan, scene, mistakes, screened: screened.as_ref(), recent, seats, carrier }
     }
@@ -78,7 +78,7 @@ impl<'a> CheckedCluster<'a> {
         }
         if matches!(request.space, Space::Global | Space::Shared) {
             // Where an unset address lands is chance, and so is whom it meets there. Strong accesses may order others.
-            let by_chance = if request.access.order == Order::Plain { excused } else { Lanes::NONE };
+            let by_chance = if request.access.order == MemoryOrder::Plain { excused } else { Lanes::NONE };
             let lanes = at.lanes - stray_lanes - by_chance;
             if lanes == at.lanes {
                 self.races.request(&launch.races, at, request);
@@ -108,14 +108,15 @@ impl<'a> CheckedCluster<'a> {
         let seat = &mut self.room.seats[at.rank as usize];
         let operands = shadows.operands;
         match plan.hooks[id] {
-            Hook::Formula(ref formula) => self.evaluate(at, formula, shadows),
-            Hook::Chosen(bits) => tracker.choose(at, bits, shadows),
-            Hook::Uses(usage) => {
-                let is_blind = tracker.uses(scene, at, usage, operands) && matches!(usage, Use::Branch | Use::Choice);
+            UnsetHook::Formula(ref formula) => self.evaluate(at, formula, shadows),
+            UnsetHook::Chosen(bits) => tracker.choose(at, bits, shadows),
+            UnsetHook::Uses(usage) => {
+                let is_blind =
+                    tracker.uses(scene, at, usage, operands) && matches!(usage, UnsetUse::Branch | UnsetUse::Choice);
                 self.blind_branches = self.blind_branches.saturating_add(is_blind.into());
             }
-            Hook::Begins(object) => seat.local_begins(plan, at, object, operands[0]),
-            Hook::BeginsDynamic => seat.dynamic_local_begins(at, operands[0], operands[1]),
+            UnsetHook::Begins(object) => seat.local_begins(plan, at, object, operands[0]),
+            UnsetHook::BeginsDynamic => seat.dynamic_local_begins(at, operands[0], operands[1]),
         }
     }
 
@@ -133,13 +134,17 @@ impl<'a> CheckedCluster<'a> {
     }
 
     #[inline]
-    pub fn hear(&mut self, event: &mut Event<'_, '_>) {
+    pub fn hear(&mut self, event: &mut KernelEvent<'_, '_>) {
         let launch = self.launch;
         match event {
-            Event::Requests { at, request, shadows, vetoed } => return **vetoed = self.request(at, request, shadows),
-            Event::Hook { at, id, shadows, .. } => return self.hook(at, *id, shadows),
-            Event::RequestsTexels { at, request, shadows } => self.inspection(shadows).texture_request(at, request),
-            Event::Collects { collective, groups, operands, shadows } => {
+            KernelEvent::Requests { at, request, shadows, vetoed } => {
+                return **vetoed = self.request(at, request, shadows);
+            }
+            KernelEvent::Hook { at, id, shadows, .. } => return self.hook(at, *id, shadows),
+            KernelEvent::RequestsTexels { at, request, shadows } => {
+                self.inspection(shadows).texture_request(at, request)
+            }
+            KernelEvent::Collects { collective, groups, operands, shadows } => {
                 self.inspection(&mut Shadows::none()).check_use(&groups[0], shadows.operands);
                 launch.tracker.exchange(&launch.scene, *collective, groups, operands, shadows);
                 launch.barriers.check_masks(groups, &operands[0]);
@@ -149,30 +154,32 @@ impl<'a> CheckedCluster<'a> {
                     launch.tracker.leave_undefined(&launch.scene, groups, strays, shadows);
                 }
             }
-            Event::BarrierOpens { barrier, arrivals } => launch.barriers.check_opening(*barrier, arrivals),
-            Event::BlockIsStuck { standings, goes_on } => **goes_on = launch.barriers.explains(standings),
-            Event::Transfers { at, transfer, vetoed } => {
+            KernelEvent::BarrierOpens { barrier, arrivals } => launch.barriers.check_opening(*barrier, arrivals),
+            KernelEvent::BlockIsStuck { standings, goes_on } => **goes_on = launch.barriers.explains(standings),
+            KernelEvent::Transfers { at, transfer, vetoed } => {
                 **vetoed = launch.transfer_is_invalid(at, transfer);
                 self.inspection(&mut Shadows::none()).follow_transfer(at, transfer, **vetoed);
                 self.room.mbarriers.transfer(launch, at, transfer);
             }
-            Event::Multiplies { at, product, shadows, vetoed } => {
+            KernelEvent::Multiplies { at, product, shadows, vetoed } => {
                 **vetoed = self.inspection(shadows).product(at, product);
             }
-            Event::OrdersAsync { at, op, .. } => self.room.seats[at.rank as usize].products[at.warp as usize].hear(*op),
-            Event::Traced { .. }
-            | Event::Enters { .. }
-            | Event::Branches { .. }
-            | Event::Exits { .. }
-            | Event::BlockEnds { .. }
-            | Event::Enqueued { .. }
-            | Event::Updated { .. }
-            | Event::Fences { .. }
-            | Event::Arrives { .. }
-            | Event::WarpgroupMeets { .. }
-            | Event::ArrivesInCluster { .. }
-            | Event::ClusterBarrierOpens
-            | Event::LeavesClusterBarrier { .. } => {}
+            KernelEvent::OrdersAsync { at, op, .. } => {
+                self.room.seats[at.rank as usize].products[at.warp as usize].hear(*op)
+            }
+            KernelEvent::Traced { .. }
+            | KernelEvent::Enters { .. }
+            | KernelEvent::Branches { .. }
+            | KernelEvent::Exits { .. }
+            | KernelEvent::BlockEnds { .. }
+            | KernelEvent::Enqueued { .. }
+            | KernelEvent::Updated { .. }
+            | KernelEvent::Fences { .. }
+            | KernelEvent::Arrives { .. }
+            | KernelEvent::WarpgroupMeets { .. }
+            | KernelEvent::ArrivesInCluster { .. }
+            | KernelEvent::ClusterBarrierOpens
+            | KernelEvent::LeavesClusterBarrier { .. } => {}
         }
         self.races.hear(&launch.races, event);
     }

@@ -27,20 +27,20 @@ pub fn separate_variables(code: &mut ir::Kernel) {
 
 /// The address of a whole object, in one of the forms that code holds it in.
 #[derive(Clone, Copy)]
-struct Base {
+struct ObjectAddress {
     local: LocalId,
     /// For a 64-bit form, what is added to the offset.
     window: Option<u64>,
 }
 
 /// A part of an old object that becomes an object of its own.
-struct Piece {
+struct FramePiece {
     old: Range<u32>,
     name: Option<Arc<str>>,
 }
 
 /// Where a piece now lies.
-struct Home {
+struct PieceHome {
     /// Its offset in the old object.
     old_start: i64,
     local: LocalId,
@@ -49,7 +49,7 @@ struct Home {
 }
 
 type Constants = IndexVec<Value, Option<u64>>;
-type Bases = IndexVec<Value, Option<Base>>;
+type Bases = IndexVec<Value, Option<ObjectAddress>>;
 
 fn separate(function: &mut Function) {
     let constants = constants(function);
@@ -65,8 +65,8 @@ fn separate(function: &mut Function) {
 }
 
 /// An object stays in one piece unless each use of its address stays, by a constant, within one of its pieces.
-fn separable_pieces(function: &Function, bases: &Bases, constants: &Constants) -> IndexVec<LocalId, Vec<Piece>> {
-    let mut pieces: IndexVec<LocalId, Vec<Piece>> = function.locals.iter().map(pieces_of).collect();
+fn separable_pieces(function: &Function, bases: &Bases, constants: &Constants) -> IndexVec<LocalId, Vec<FramePiece>> {
+    let mut pieces: IndexVec<LocalId, Vec<FramePiece>> = function.locals.iter().map(pieces_of).collect();
     let mut is_separable = index_vec![true; pieces.len()];
     for block in &function.blocks {
         block.terminator.used().filter_map(|value| bases[value]).for_each(|base| is_separable[base.local] = false);
@@ -79,13 +79,13 @@ fn separable_pieces(function: &Function, bases: &Bases, constants: &Constants) -
         }
     }
     for (id, local) in function.locals.iter_enumerated().filter(|(id, _)| !is_separable[*id]) {
-        pieces[id] = vec![Piece { old: 0..local.bytes, name: None }];
+        pieces[id] = vec![FramePiece { old: 0..local.bytes, name: None }];
     }
     pieces
 }
 
 /// Allocates the new objects in place of the old, and points each use of an old address at its piece.
-fn redirect(function: &mut Function, homes: &IndexVec<LocalId, Vec<Home>>, bases: &Bases, constants: &Constants) {
+fn redirect(function: &mut Function, homes: &IndexVec<LocalId, Vec<PieceHome>>, bases: &Bases, constants: &Constants) {
     let mut allocated: IndexVec<LocalId, Value> =
         function.locals.iter().map(|_| function.types.push(Type::B32)).collect();
     for block in &mut function.blocks {
@@ -94,7 +94,7 @@ fn redirect(function: &mut Function, homes: &IndexVec<LocalId, Vec<Home>>, bases
             if let Op::Allocate(old) = instruction.op {
                 allocated[homes[old][0].local] = instruction.results[0];
                 let allocate =
-                    |home: &Home| Instruction::new(Op::Allocate(home.local), &[], &[allocated[home.local]], site);
+                    |home: &PieceHome| Instruction::new(Op::Allocate(home.local), &[], &[allocated[home.local]], site);
                 block.instructions.extend(homes[old].iter().map(allocate));
                 continue;
             }
@@ -121,33 +121,33 @@ fn redirect(function: &mut Function, homes: &IndexVec<LocalId, Vec<Home>>, bases
     }
 }
 
-impl Piece {
+impl FramePiece {
     fn start(&self) -> i64 {
         self.old.start.into()
     }
 }
 
 /// The named variables, and the compiler's temporaries between them. Never empty.
-fn pieces_of(local: &Local) -> Vec<Piece> {
+fn pieces_of(local: &Local) -> Vec<FramePiece> {
     let mut pieces = Vec::new();
     let mut end = 0;
     for variable in local.variables.iter() {
         if variable.offset < end {
             // Variables that share bytes cannot be told apart.
-            return vec![Piece { old: 0..local.bytes, name: None }];
+            return vec![FramePiece { old: 0..local.bytes, name: None }];
         }
-        pieces.extend((end < variable.offset).then_some(Piece { old: end..variable.offset, name: None }));
+        pieces.extend((end < variable.offset).then_some(FramePiece { old: end..variable.offset, name: None }));
         end = variable.offset + variable.bytes;
-        pieces.push(Piece { old: variable.offset..end, name: Some(variable.name.clone()) });
+        pieces.push(FramePiece { old: variable.offset..end, name: Some(variable.name.clone()) });
     }
     if end < local.bytes || pieces.is_empty() {
-        pieces.push(Piece { old: end..local.bytes, name: None });
+        pieces.push(FramePiece { old: end..local.bytes, name: None });
     }
     pieces
 }
 
 /// Adds the piece to the frame with the alignment that it had.
-fn place(function: &mut Function, old: &Local, piece: &Piece) -> Home {
+fn place(function: &mut Function, old: &Local, piece: &FramePiece) -> PieceHome {
     let size = piece.old.len() as u32;
     let align = function.frame_align;
     let gap = if piece.name.is_some() { size.min(WIDEST_GAP).next_multiple_of(4) } else { 0 };
@@ -157,7 +157,7 @@ fn place(function: &mut Function, old: &Local, piece: &Piece) -> Home {
     let bytes = size.saturating_add(lead + gap + 3) & !3;
     function.frame_bytes = offset.saturating_add(bytes).checked_next_multiple_of(align).unwrap_or(u32::MAX);
     let local = Local { name: old.name.clone(), offset, bytes, variables: variable.into_iter().collect() };
-    Home { old_start: piece.start(), local: function.locals.push(local), lead }
+    PieceHome { old_start: piece.start(), local: function.locals.push(local), lead }
 }
 
 fn constants(function: &Function) -> Constants {
@@ -173,10 +173,10 @@ fn bases(function: &Function, constants: &Constants) -> Bases {
     for Instruction { op, operands, results, .. } in function.instructions() {
         let from = |window| bases[operands[0]].filter(|base| base.window == window);
         let base = match op {
-            &Op::Allocate(local) => Some(Base { local, window: None }),
-            Op::Arith(Arith::ZeroExtend) => from(None).map(|base| Base { window: Some(0), ..base }),
+            &Op::Allocate(local) => Some(ObjectAddress { local, window: None }),
+            Op::Arith(Arith::ZeroExtend) => from(None).map(|base| ObjectAddress { window: Some(0), ..base }),
             Op::Arith(Arith::Add(_)) if constants[operands[1]] == Space::Local.window() => {
-                from(Some(0)).map(|base| Base { window: Space::Local.window(), ..base })
+                from(Some(0)).map(|base| ObjectAddress { window: Space::Local.window(), ..base })
             }
             _ => continue,
         };
@@ -189,7 +189,7 @@ fn bases(function: &Function, constants: &Constants) -> Bases {
 fn uses_of_bases<'a>(
     instruction: &'a Instruction,
     bases: &'a Bases,
-) -> impl Iterator<Item = (&'a Instruction, usize, Base)> {
+) -> impl Iterator<Item = (&'a Instruction, usize, ObjectAddress)> {
     let converts = instruction.results.first().is_some_and(|&result| bases[result].is_some());
     let operands = instruction.operands.iter().enumerate().filter(move |_| !converts);
     operands.filter_map(move |(position, &operand)| Some((instruction, position, bases[operand]?)))

@@ -8,10 +8,10 @@ use gpu::{MemoryKind, Reach, Running};
 
 use super::inspection::Inspection;
 use super::mistakes::{LaneAccess, fits, identity};
-use crate::objects::{Object, Objects, Pages};
+use crate::objects::{CheckedObject, CheckedObjects, UnsetPages};
 use crate::scene::Scene;
-use crate::unset::Memory;
-use crate::unset::shadow::{Home, Origin};
+use crate::unset::TouchedMemory;
+use crate::unset::shadow::{UnsetHome, UnsetOrigin};
 
 const REMEMBERED: usize = 32;
 
@@ -29,7 +29,7 @@ struct Recent {
     /// Neither pitched nor read-only.
     is_ordinary: bool,
     is_read_only: bool,
-    object: Arc<Object>,
+    object: Arc<CheckedObject>,
 }
 
 impl Recent {
@@ -63,7 +63,7 @@ impl Recent {
 
 impl RecentObjects {
     #[inline]
-    fn find(&mut self, at: &At, address: u64, running: &Running<'_>, objects: &Objects) -> Option<&Recent> {
+    fn find(&mut self, at: &At, address: u64, running: &Running<'_>, objects: &CheckedObjects) -> Option<&Recent> {
         let place = at.site.index() % REMEMBERED;
         if !self.places[place].as_ref().is_some_and(|recent| recent.holds(address)) {
             self.places[place] = Some(self.look_up(address, running, objects)?);
@@ -72,7 +72,7 @@ impl RecentObjects {
     }
 
     #[inline(never)]
-    fn look_up(&mut self, address: u64, running: &Running<'_>, objects: &Objects) -> Option<Recent> {
+    fn look_up(&mut self, address: u64, running: &Running<'_>, objects: &CheckedObjects) -> Option<Recent> {
         if let Some(recent) = self.places.iter().flatten().find(|recent| recent.holds(address)) {
             return Some(recent.clone());
         }
@@ -162,7 +162,7 @@ impl Inspection<'_, '_> {
         is_inside && access.is_aligned()
     }
 
-    fn follow(&mut self, at: &At, request: &Request<'_>, object: &Object) {
+    fn follow(&mut self, at: &At, request: &Request<'_>, object: &CheckedObject) {
         self.allow_for_the_host(object);
         if self.carrier.stores_unset(at.lanes) {
             self.checker.objects.expect_unset();
@@ -173,12 +173,12 @@ impl Inspection<'_, '_> {
     }
 
     #[inline]
-    pub(super) fn object_at(&mut self, at: &At, address: u64) -> Option<&Arc<Object>> {
+    pub(super) fn object_at(&mut self, at: &At, address: u64) -> Option<&Arc<CheckedObject>> {
         Some(&self.recent.find(at, address, self.running, &self.checker.objects)?.object)
     }
 
     #[inline]
-    pub(super) fn object_with_unset_bytes(&mut self, at: &At, address: u64) -> Option<Arc<Object>> {
+    pub(super) fn object_with_unset_bytes(&mut self, at: &At, address: u64) -> Option<Arc<CheckedObject>> {
         if self.screened.is_some() {
             return None;
         }
@@ -188,7 +188,7 @@ impl Inspection<'_, '_> {
     }
 
     /// Memory that was untouched when the launch met it may have been written since, if the host has run.
-    fn allow_for_the_host(&self, object: &Object) {
+    fn allow_for_the_host(&self, object: &CheckedObject) {
         if !object.keeps_unset_bits() && self.running.has_given_way() {
             object.define_all();
         }
@@ -204,12 +204,17 @@ impl Inspection<'_, '_> {
     }
 }
 
-pub(super) fn with_memory(scene: &Scene<'_>, at: &At, object: &Object, visit: impl FnOnce(Memory<'_, Pages>)) {
+pub(super) fn with_memory(
+    scene: &Scene<'_>,
+    at: &At,
+    object: &CheckedObject,
+    visit: impl FnOnce(TouchedMemory<'_, UnsetPages>),
+) {
     let allocation = &*object.allocation;
     let origin = |address| {
         if let Some(region) = scene.region_at(address) {
-            return Origin {
-                home: Home::Region(region.site.clone()),
+            return UnsetOrigin {
+                home: UnsetHome::Region(region.site.clone()),
                 name: scene.name_of_region(region),
                 read_at: None,
             };
@@ -220,18 +225,18 @@ pub(super) fn with_memory(scene: &Scene<'_>, at: &At, object: &Object, visit: im
                 format!("the first unwritten element that was read is {}", tensor.element(address)),
             ];
             let name = tensor.name().map(str::to_owned);
-            return Origin { home: Home::Tensor(allocation.site.clone(), notes), name, read_at: None };
+            return UnsetOrigin { home: UnsetHome::Tensor(allocation.site.clone(), notes), name, read_at: None };
         }
         let home = match allocation.kind {
-            MemoryKind::Tensor => |site| Home::Tensor(site, Vec::new()),
-            MemoryKind::Heap => Home::Heap,
-            MemoryKind::Array => Home::Array,
-            _ => Home::Allocation,
+            MemoryKind::Tensor => |site| UnsetHome::Tensor(site, Vec::new()),
+            MemoryKind::Heap => UnsetHome::Heap,
+            MemoryKind::Array => UnsetHome::Array,
+            _ => UnsetHome::Allocation,
         };
-        Origin { home: home(allocation.site.clone()), name: scene.name_of(allocation), read_at: None }
+        UnsetOrigin { home: home(allocation.site.clone()), name: scene.name_of(allocation), read_at: None }
     };
     object.with_pages(|cells| {
-        visit(Memory {
+        visit(TouchedMemory {
             cells,
             start: allocation.address,
             keeps_unset_bits: object.keeps_unset_bits(),

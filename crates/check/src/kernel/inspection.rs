@@ -10,8 +10,8 @@ use ir::Space;
 use super::KernelChecker;
 use super::global::RecentObjects;
 use super::mistakes::Mistakes;
-use super::on_chip::Seat;
-use super::plan::Plan;
+use super::on_chip::BlockShadows;
+use super::plan::CheckPlan;
 use crate::scene::Scene;
 use crate::unset::Carrier;
 
@@ -19,14 +19,14 @@ use crate::unset::Carrier;
 pub struct Inspection<'a, 's> {
     pub checker: &'a KernelChecker,
     pub running: &'a Running<'a>,
-    pub plan: &'a Plan,
+    pub plan: &'a CheckPlan,
     pub scene: &'a Scene<'a>,
     pub mistakes: &'a Mutex<Mistakes>,
     /// See [`CheckedLaunch::for_a_screen`](super::CheckedLaunch::for_a_screen).
     pub screened: Option<&'a AtomicBool>,
     pub recent: &'a mut RecentObjects,
     /// By rank.
-    pub seats: &'a mut [Seat],
+    pub seats: &'a mut [BlockShadows],
     pub carrier: Carrier<'a, 's>,
 }
 

@@ -8,9 +8,9 @@ use gpu::Running;
 use gpu::sync::{into_inner, lock};
 
 use super::KernelChecker;
-use super::cluster::Room;
+use super::cluster::ClusterStorage;
 use super::mistakes::Mistakes;
-use super::plan::Plan;
+use super::plan::CheckPlan;
 use super::views::Views;
 use crate::allowance::Allowances;
 use crate::barrier::BarrierChecker;
@@ -21,7 +21,7 @@ use crate::unset::Tracker;
 pub struct CheckedLaunch<'a> {
     pub(super) checker: &'a KernelChecker,
     pub(super) running: &'a Running<'a>,
-    pub(super) plan: &'a Plan,
+    pub(super) plan: &'a CheckPlan,
     pub(super) scene: Scene<'a>,
     pub(super) tracker: Tracker<'a>,
     pub(super) mistakes: Mutex<Mistakes>,
@@ -29,7 +29,7 @@ pub struct CheckedLaunch<'a> {
     pub races: RaceDetector,
     pub(super) barriers: BarrierChecker,
     #[expect(clippy::vec_box, reason = "a room moves with each cluster")]
-    pub(super) spare_rooms: Mutex<Vec<Box<Room>>>,
+    pub(super) spare_rooms: Mutex<Vec<Box<ClusterStorage>>>,
     /// A stray load was let through, to end a loop.
     pub(super) has_lost_a_cluster: AtomicBool,
     /// Then the fault that follows from that mistake is no news.
@@ -39,7 +39,7 @@ pub struct CheckedLaunch<'a> {
 }
 
 impl<'a> CheckedLaunch<'a> {
-    pub(super) fn new(checker: &'a KernelChecker, running: &'a Running<'a>, plan: &'a Plan) -> CheckedLaunch<'a> {
+    pub(super) fn new(checker: &'a KernelChecker, running: &'a Running<'a>, plan: &'a CheckPlan) -> CheckedLaunch<'a> {
         let mut scene = Scene::of(running, running.code(), checker.pools.layout_for(running.operation.id));
         scene.is_strict = checker.is_strict;
         if !scene.tensors.is_empty() {

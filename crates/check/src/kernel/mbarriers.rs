@@ -7,19 +7,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use engine::{AccessKind, AsyncTransfer, At, Completion, Request};
 use gpu::sync::lock;
 use ir::cluster::offset_of;
-use ir::mbarrier::Counts;
+use ir::mbarrier::MbarrierCounts;
 use ir::{Atomic, SiteId, Space};
 use rustc_hash::FxHashMap;
 
 use super::launch::CheckedLaunch;
-use crate::wording::mbarriers::{Misuse, Step};
+use crate::wording::mbarriers::{MbarrierMisuse, MbarrierStep};
 
 /// Those of one cluster, by their shared address.
 #[derive(Default)]
-pub struct Mbarriers(FxHashMap<u32, Life>);
+pub struct Mbarriers(FxHashMap<u32, MbarrierLife>);
 
 #[derive(Clone, Copy)]
-struct Life {
+struct MbarrierLife {
     initialised_at: SiteId,
     invalidated_at: Option<SiteId>,
     parity: u32,
@@ -34,7 +34,7 @@ impl Mbarriers {
 
     pub fn request(&mut self, launch: &CheckedLaunch<'_>, at: &At, request: &Request<'_>) {
         if request.space != Space::Shared {
-            return report(launch, at, 0, Misuse::NotShared);
+            return report(launch, at, 0, MbarrierMisuse::NotShared);
         }
         let mut last = None;
         for lane in at.lanes {
@@ -45,16 +45,16 @@ impl Mbarriers {
             }
             let at = &At { lanes: engine::Lanes::only(lane), ..*at };
             if request.kind == AccessKind::Store {
-                self.initialise(launch, at, address, Counts::of(operand));
+                self.initialise(launch, at, address, MbarrierCounts::of(operand));
                 continue;
             }
             let step = match request.atomic {
-                None => Step::Wait,
-                Some(Atomic::Arrive) => Step::Arrive,
-                Some(_) => Step::Invalidate,
+                None => MbarrierStep::Wait,
+                Some(Atomic::Arrive) => MbarrierStep::Arrive,
+                Some(_) => MbarrierStep::Invalidate,
             };
             let Some(life) = self.living(launch, at, address, step) else { continue };
-            let parity = Counts::of(request.current(lane, 0).unwrap_or(0)).parity;
+            let parity = MbarrierCounts::of(request.current(lane, 0).unwrap_or(0)).parity;
             life.unseen_phases += u32::from(std::mem::replace(&mut life.parity, parity) != parity);
             match request.atomic {
                 None => life.test(launch, at, address, operand as u32),
@@ -66,31 +66,39 @@ impl Mbarriers {
 
     pub fn transfer(&mut self, launch: &CheckedLaunch<'_>, at: &At, transfer: &AsyncTransfer<'_>) {
         if let Completion::Barrier { address, .. } = transfer.completion {
-            self.living(launch, at, address, Step::Signal);
+            self.living(launch, at, address, MbarrierStep::Signal);
         }
     }
 
-    fn initialise(&mut self, launch: &CheckedLaunch<'_>, at: &At, address: u32, counts: Counts) {
-        self.0
-            .insert(address, Life { initialised_at: at.user_site, invalidated_at: None, parity: 0, unseen_phases: 0 });
+    fn initialise(&mut self, launch: &CheckedLaunch<'_>, at: &At, address: u32, counts: MbarrierCounts) {
+        self.0.insert(
+            address,
+            MbarrierLife { initialised_at: at.user_site, invalidated_at: None, parity: 0, unseen_phases: 0 },
+        );
         if counts.expected == 0 {
-            report(launch, at, address, Misuse::NoArrivals);
+            report(launch, at, address, MbarrierMisuse::NoArrivals);
         }
     }
 
     /// Reports an object that is not, or no longer, an mbarrier.
-    fn living(&mut self, launch: &CheckedLaunch<'_>, at: &At, address: u32, step: Step) -> Option<&mut Life> {
+    fn living(
+        &mut self,
+        launch: &CheckedLaunch<'_>,
+        at: &At,
+        address: u32,
+        step: MbarrierStep,
+    ) -> Option<&mut MbarrierLife> {
         let Some(life) = self.0.get_mut(&address) else {
-            report(launch, at, address, Misuse::Uninitialised(step));
+            report(launch, at, address, MbarrierMisuse::Uninitialised(step));
             return None;
         };
         let Some(invalidated_at) = life.invalidated_at else { return Some(life) };
-        report(launch, at, address, Misuse::Invalid { step, invalidated_at });
+        report(launch, at, address, MbarrierMisuse::Invalid { step, invalidated_at });
         None
     }
 }
 
-impl Life {
+impl MbarrierLife {
     /// A test knows a phase only by its parity, so it is misled once two have gone by.
     fn test(&mut self, launch: &CheckedLaunch<'_>, at: &At, address: u32, awaited: u32) {
         if self.unseen_phases > 1 {
@@ -98,7 +106,7 @@ impl Life {
                 launch,
                 at,
                 address,
-                Misuse::UnseenPhases { count: self.unseen_phases, initialised_at: self.initialised_at },
+                MbarrierMisuse::UnseenPhases { count: self.unseen_phases, initialised_at: self.initialised_at },
             );
         }
         if self.parity != awaited || self.unseen_phases > 1 {
@@ -108,7 +116,7 @@ impl Life {
 }
 
 #[cold]
-fn report(launch: &CheckedLaunch<'_>, at: &At, address: u32, misuse: Misuse) {
+fn report(launch: &CheckedLaunch<'_>, at: &At, address: u32, misuse: MbarrierMisuse) {
     let scene = &launch.scene;
     launch.has_blamed_an_mbarrier.store(true, Relaxed);
     let variable = scene.nearest_shared(offset_of(address)).map_or(0, |id| id.raw().into());

@@ -9,9 +9,9 @@ use report::{Finding, Kind, Severity};
 
 use crate::authors::may_emulate_atomic;
 use crate::element::Touched;
-use crate::pools::{Region, Trespass};
+use crate::pools::{PoolRegion, PoolViolation};
 use crate::scene::Scene;
-use crate::tally::Tally;
+use crate::tally::FindingTally;
 use crate::wording;
 
 /// Whether all of a request lies in `extent`, and is aligned.
@@ -80,7 +80,7 @@ impl LaneAccess<'_> {
 }
 
 /// An object in shared or local memory.
-pub struct Variable<'a> {
+pub struct OnChipVariable<'a> {
     pub kind: VariableKind,
     pub symbol: Option<&'a str>,
     pub shared: Option<SharedId>,
@@ -96,7 +96,7 @@ pub enum VariableKind {
 
 /// The findings of one launch: one for each site, kind and object.
 #[derive(Default)]
-pub struct Mistakes(Tally<(SiteId, Kind, u64)>);
+pub struct Mistakes(FindingTally<(SiteId, Kind, u64)>);
 
 impl Mistakes {
     pub fn is_empty(&self) -> bool {
@@ -117,7 +117,7 @@ impl Mistakes {
     }
 
     /// An access that leaves its variable, or is misaligned in it.
-    pub fn in_variable(&mut self, scene: &Scene<'_>, access: LaneAccess<'_>, variable: &Variable<'_>) {
+    pub fn in_variable(&mut self, scene: &Scene<'_>, access: LaneAccess<'_>, variable: &OnChipVariable<'_>) {
         let object = variable.extent.start;
         if !access.is_aligned() && access.is_within(scene, variable.extent.clone()) {
             self.add(access, Kind::Misaligned, object, || {
@@ -146,8 +146,8 @@ impl Mistakes {
         &mut self,
         scene: &Scene<'_>,
         access: LaneAccess<'_>,
-        trespass: Trespass<'_>,
-        holder: Option<&Region>,
+        trespass: PoolViolation<'_>,
+        holder: Option<&PoolRegion>,
         severity: Severity,
     ) {
         let word = || trespass.by_thread(scene, access, holder, severity);

@@ -30,30 +30,30 @@ pub use cluster::CheckedCluster;
 use gpu::sync::lock;
 use gpu::{Instrumented, Running};
 pub use launch::CheckedLaunch;
-use plan::Plan;
-pub use plan::{Intended, add_intentions};
+use plan::CheckPlan;
+pub use plan::{IntendedObject, add_intentions};
 use report::Recorder;
 use views::Views;
 
 use crate::allowance::Allowances;
-use crate::non_finite::watch::Watch;
-use crate::objects::Objects;
-use crate::pools::Pools;
+use crate::non_finite::watch::NonFiniteWatch;
+use crate::objects::CheckedObjects;
+use crate::pools::DescribedPools;
 use crate::race::RaceDetector;
 use crate::scene::Scene;
-use crate::unset::History;
+use crate::unset::UnsetHistory;
 
 /// The unused bytes before each `__shared__` variable. They catch the overruns of pointers whose origin is not known.
 pub const SHARED_GAP: u32 = 1024;
 
 /// What lasts from one launch to the next.
 pub struct KernelChecker {
-    pub objects: Objects,
-    pub pools: Pools,
+    pub objects: CheckedObjects,
+    pub pools: DescribedPools,
     /// See [`report::Settings::strict`].
     pub is_strict: bool,
     recorder: Arc<Recorder>,
-    history: Mutex<History>,
+    history: Mutex<UnsetHistory>,
     /// They keep their buffers.
     idle_detectors: Mutex<Vec<RaceDetector>>,
 }
@@ -61,8 +61,8 @@ pub struct KernelChecker {
 impl KernelChecker {
     pub fn new(recorder: Arc<Recorder>, is_strict: bool) -> KernelChecker {
         KernelChecker {
-            objects: Objects::default(),
-            pools: Pools::default(),
+            objects: CheckedObjects::default(),
+            pools: DescribedPools::default(),
             is_strict,
             recorder,
             history: Mutex::default(),
@@ -81,9 +81,9 @@ impl KernelChecker {
 
     /// See [`gpu::HostObserver::instrument`].
     pub fn instrument(&self, kernel: &gpu::Kernel, code: &mut ir::Kernel) -> Instrumented {
-        let plan = Plan::new(code, kernel.ptx().debug, Allowances::new(self.is_strict), &mut lock(&self.history));
+        let plan = CheckPlan::new(code, kernel.ptx().debug, Allowances::new(self.is_strict), &mut lock(&self.history));
         // It comes last, so that no analysis takes it for a use of a value.
-        if let Some(watch) = Watch::plan(code) {
+        if let Some(watch) = NonFiniteWatch::plan(code) {
             watch.add_to(code);
         }
         Instrumented { plan: Some(Box::new(plan)) }

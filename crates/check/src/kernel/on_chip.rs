@@ -6,18 +6,18 @@ use engine::{AccessKind, At, Lanes, Operand, Request};
 use gpu::sync::lock;
 
 use super::inspection::Inspection;
-use super::mistakes::{LaneAccess, Variable, VariableKind, fits};
-use super::plan::{Intended, Plan};
+use super::mistakes::{LaneAccess, OnChipVariable, VariableKind, fits};
+use super::plan::{CheckPlan, IntendedObject};
 use super::shared::shared_extent;
 use crate::scene::Scene;
-use crate::unset::Memory;
-use crate::unset::accumulators::{Mark, Products};
-use crate::unset::cells::{Cells, Rows, Words, words_of};
-use crate::unset::shadow::{FRESH, GAP, Home, Origin, SET, Shadow};
+use crate::unset::TouchedMemory;
+use crate::unset::accumulators::{AccumulatorMark, Products};
+use crate::unset::cells::{LocalShadows, ShadowCells, ShadowWords, words_of};
+use crate::unset::shadow::{FRESH, GAP, SET, UnsetHome, UnsetOrigin, UnsetShadow};
 
 /// The shadows of one resident block.
-pub struct Seat {
-    pub shared: Words,
+pub struct BlockShadows {
+    pub shared: ShadowWords,
     warps: Vec<Stack>,
     /// By warp.
     pub products: Vec<Products>,
@@ -26,22 +26,22 @@ pub struct Seat {
 /// The local memory of one warp.
 #[derive(Default)]
 struct Stack {
-    rows: Rows,
+    rows: LocalShadows,
     /// The address and the number in the plan of the named objects that began last. This serves only to word findings:
     /// lanes in different functions have different objects at one address. They are disjoint and sorted, since
     /// unoptimised template code has thousands.
     named: Vec<(u32, usize)>,
 }
 
-fn object_at(named: &[(u32, usize)], plan: &Plan, address: u64) -> Option<(u32, usize)> {
+fn object_at(named: &[(u32, usize)], plan: &CheckPlan, address: u64) -> Option<(u32, usize)> {
     let &(start, object) = named[..named.partition_point(|&(start, _)| u64::from(start) <= address)].last()?;
     (address - u64::from(start) < plan.locals[object].bytes.into()).then_some((start, object))
 }
 
-impl Seat {
-    pub fn new(scene: &Scene<'_>, warps: u64) -> Seat {
-        let shared = Words::filled(scene.shared.bytes.div_ceil(4) as usize, SET);
-        Seat {
+impl BlockShadows {
+    pub fn new(scene: &Scene<'_>, warps: u64) -> BlockShadows {
+        let shared = ShadowWords::filled(scene.shared.bytes.div_ceil(4) as usize, SET);
+        BlockShadows {
             shared,
             warps: (0..warps).map(|_| Stack::default()).collect(),
             products: vec![Products::default(); warps as usize],
@@ -49,7 +49,7 @@ impl Seat {
     }
 
     /// For a block that begins.
-    pub fn clear(&mut self, scene: &Scene<'_>, plan: &Plan) {
+    pub fn clear(&mut self, scene: &Scene<'_>, plan: &CheckPlan) {
         if !self.shared.is_wholly_set() {
             self.shared.mark(0..u64::MAX, false);
         }
@@ -61,7 +61,7 @@ impl Seat {
         }
     }
 
-    pub fn local_begins(&mut self, plan: &Plan, at: &At, number: usize, address: Operand<'_>) {
+    pub fn local_begins(&mut self, plan: &CheckPlan, at: &At, number: usize, address: Operand<'_>) {
         let object = &plan.locals[number];
         let start = address.lane(at.lanes.first()) as u32;
         let stack = &mut self.warps[at.warp as usize];
@@ -92,7 +92,7 @@ impl Inspection<'_, '_> {
     #[inline]
     pub(super) fn local_request(&mut self, at: &At, request: &Request<'_>) -> Lanes {
         let intended = match self.plan.intended[at.site] {
-            Some(Intended::Local(object)) => self.plan.locals[object].start(request).map(|start| (start, object)),
+            Some(IntendedObject::Local(object)) => self.plan.locals[object].start(request).map(|start| (start, object)),
             _ => None,
         };
         let rows = &self.seats[at.rank as usize].warps[at.warp as usize].rows;
@@ -130,7 +130,7 @@ impl Inspection<'_, '_> {
             return true;
         }
         let object = intended.or_else(|| object_at(&stack.named, plan, access.address()));
-        let variable = Variable {
+        let variable = OnChipVariable {
             kind: VariableKind::Local,
             symbol: object.and_then(|(_, object)| plan.locals[object].name.as_deref()),
             shared: None,
@@ -153,7 +153,7 @@ impl Inspection<'_, '_> {
         let may_hold_marks =
             plan.has_products && request.access.element_bytes == 4 && request.spread.lowest == request.spread.highest;
         if may_hold_marks && request.kind == AccessKind::Load {
-            let mark = |word| rows.common(word, at.lanes).filter(|&shadow| Mark::of(shadow).is_some());
+            let mark = |word| rows.common(word, at.lanes).filter(|&shadow| AccumulatorMark::of(shadow).is_some());
             let words = word..word + u64::from(request.access.count);
             if words.clone().all(|word| mark(word).is_some()) {
                 let results = self.carrier.shadows.results().iter_mut();
@@ -162,14 +162,15 @@ impl Inspection<'_, '_> {
         }
         let object = |address: u64| object_at(named, plan, address).map(|(_, object)| object);
         let name = |address| Some(plan.locals[object(address)?].name.as_deref()?.to_owned());
-        let origin = &|address| Origin { home: Home::Local, name: name(address), read_at: None };
+        let origin = &|address| UnsetOrigin { home: UnsetHome::Local, name: name(address), read_at: None };
         let identity = &|address| object(address).map_or(u64::MAX, |object| object as u64);
         let local = &|address| object_at(named, plan, address).map(|(start, object)| plan.locals[object].extent(start));
-        let memory = Memory { cells: rows, start: 0, keeps_unset_bits: true, rows: None, origin, identity, local };
+        let memory =
+            TouchedMemory { cells: rows, start: 0, keeps_unset_bits: true, rows: None, origin, identity, local };
         self.carrier.access(self.scene, at, request, memory);
         if may_hold_marks && request.kind == AccessKind::Store && !self.carrier.stores_unset(at.lanes) {
             for (word, shadow) in (word as u32..).zip(self.carrier.shadows.operands.iter().skip(1)) {
-                rows.fill(word..word + 1, at.lanes, shadow.lane(at.lanes.first()) as Shadow);
+                rows.fill(word..word + 1, at.lanes, shadow.lane(at.lanes.first()) as UnsetShadow);
             }
         }
     }

@@ -21,9 +21,9 @@ use crate::tensors::Passed;
 use crate::wording::permuted::Misreading;
 
 /// One more than the number of a block, times [`THREADS`], plus the number of a thread.
-type Owner = u32;
+type WriterId = u32;
 
-const NOBODY: Owner = 0;
+const NOBODY: WriterId = 0;
 const THREADS: u32 = 1024;
 
 /// The permuted tensors of a launch, and all that have the shape of one.
@@ -34,7 +34,7 @@ struct Walked {
     tensor: usize,
     storage: Arc<Allocation>,
     /// For each element in the order of memory, the lowest thread. Empty once two blocks have met on one.
-    owners: Vec<Owner>,
+    owners: Vec<WriterId>,
     first_site: Option<SiteId>,
     is_written: bool,
 }
@@ -100,7 +100,7 @@ impl Walked {
     /// False if the elements can have no owners.
     fn claim(&mut self, tensor: &Passed<'_>, access: LaneAccess<'_>) -> bool {
         let Thread { block, thread } = access.at.thread(access.lane);
-        let Ok(owner) = Owner::try_from((block + 1) * u64::from(THREADS) + u64::from(thread)) else { return false };
+        let Ok(owner) = WriterId::try_from((block + 1) * u64::from(THREADS) + u64::from(thread)) else { return false };
         let used = access.used();
         if used.start < tensor.tensor().address {
             return false;

@@ -8,21 +8,21 @@ use ir::analysis::Cfg;
 use ir::{Function, HookId, IndexVec, Local, Op, SharedId, SiteId, Space, index_vec};
 
 use super::arguments;
-use super::provenance::{Source, trace};
+use super::provenance::{Provenance, trace};
 use crate::allowance::{Allowance, Allowances};
 use crate::authors::{Authors, is_library_symbol};
 use crate::race::{Study, mark_hoisted_loads};
 use crate::scene::ArgumentsBySite;
-use crate::unset::{Choices, History, Hook, Instrumenter};
+use crate::unset::{Choices, Instrumenter, UnsetHistory, UnsetHook};
 
-pub struct Plan {
-    pub hooks: IndexVec<HookId, Hook>,
+pub struct CheckPlan {
+    pub hooks: IndexVec<HookId, UnsetHook>,
     pub study: Arc<Study>,
     pub has_products: bool,
     /// The objects of all functions' frames.
     pub locals: Vec<LocalObject>,
     /// The variable that each access to shared or local memory is meant for, where the code shows it.
-    pub intended: IndexVec<SiteId, Option<Intended>>,
+    pub intended: IndexVec<SiteId, Option<IntendedObject>>,
     /// The variables that are the user's, and so start unset.
     pub users_shared: Vec<SharedId>,
     /// See [`super::arguments::trace`]. Only a program with pools or tensors needs it.
@@ -30,7 +30,7 @@ pub struct Plan {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Intended {
+pub enum IntendedObject {
     Shared(SharedId),
     Local(usize),
     Unknown,
@@ -43,20 +43,20 @@ pub struct LocalObject {
     pub variable: Range<u32>,
     /// Whether it is the user's, and so starts unset.
     pub is_users: bool,
-    position: Position,
+    position: StackPosition,
 }
 
 #[derive(Clone, Copy)]
-enum Position {
+enum StackPosition {
     FromStackStart(u32),
     BeforeStackEnd(u32),
     /// `alloca` moves the end of the stack.
     Unknown,
 }
 
-impl Plan {
+impl CheckPlan {
     /// Instruments the code. `is_debug` says that it was compiled with `-G`.
-    pub fn new(code: &mut ir::Kernel, is_debug: bool, allowances: Allowances, history: &mut History) -> Plan {
+    pub fn new(code: &mut ir::Kernel, is_debug: bool, allowances: Allowances, history: &mut UnsetHistory) -> CheckPlan {
         let study = Arc::new(Study::of(code, allowances));
         if !is_debug {
             mark_hoisted_loads(code);
@@ -66,7 +66,7 @@ impl Plan {
         let is_users =
             |id: &SharedId| all_start_unset || !authors.is_library_kernel && !is_library_symbol(&code.shared[*id].name);
         let has_shuffles = code.functions.iter().flat_map(Function::instructions).any(is_shuffle);
-        let mut plan = Plan {
+        let mut plan = CheckPlan {
             hooks: IndexVec::new(),
             study,
             has_products: code.functions.iter().flat_map(Function::instructions).any(is_product),
@@ -108,9 +108,9 @@ impl Plan {
         }
         let object = |(local, is_users): (&Local, bool)| {
             let position = match (is_kernel, grows) {
-                (true, _) => Position::FromStackStart(local.offset),
-                (false, false) => Position::BeforeStackEnd(function.frame_bytes.saturating_sub(local.offset)),
-                (false, true) => Position::Unknown,
+                (true, _) => StackPosition::FromStackStart(local.offset),
+                (false, false) => StackPosition::BeforeStackEnd(function.frame_bytes.saturating_sub(local.offset)),
+                (false, true) => StackPosition::Unknown,
             };
             let named = local.variables.first();
             let variable = named.map_or(0..local.bytes, |named| named.offset..named.offset + named.bytes);
@@ -128,7 +128,7 @@ impl Plan {
 
 /// `first_local` is the number, in the plan, of the function's first local object.
 pub fn add_intentions(
-    all: &mut IndexVec<SiteId, Option<Intended>>,
+    all: &mut IndexVec<SiteId, Option<IntendedObject>>,
     function: &Function,
     cfg: &Cfg,
     first_local: usize,
@@ -138,13 +138,13 @@ pub fn add_intentions(
         let space = instruction.op.access().map(|access| access.space);
         if matches!(space, Some(Space::Shared | Space::Local | Space::Generic)) {
             let intended = match sources[instruction.operands[0]] {
-                Source::Shared(id) => Intended::Shared(id),
-                Source::Local(id) => Intended::Local(first_local + id.index()),
-                _ => Intended::Unknown,
+                Provenance::Shared(id) => IntendedObject::Shared(id),
+                Provenance::Local(id) => IntendedObject::Local(first_local + id.index()),
+                _ => IntendedObject::Unknown,
             };
             // One instruction of the program may make several accesses.
             let entry = &mut all[instruction.site];
-            *entry = Some(if entry.is_none_or(|other| other == intended) { intended } else { Intended::Unknown });
+            *entry = Some(if entry.is_none_or(|other| other == intended) { intended } else { IntendedObject::Unknown });
         }
     }
 }
@@ -162,9 +162,9 @@ impl LocalObject {
     #[inline]
     pub fn start(&self, request: &Request<'_>) -> Option<u32> {
         match self.position {
-            Position::FromStackStart(offset) => Some(offset),
-            Position::BeforeStackEnd(distance) => request.local_bytes.checked_sub(distance),
-            Position::Unknown => None,
+            StackPosition::FromStackStart(offset) => Some(offset),
+            StackPosition::BeforeStackEnd(distance) => request.local_bytes.checked_sub(distance),
+            StackPosition::Unknown => None,
         }
     }
 

@@ -5,7 +5,7 @@ use ir::analysis::{self, Cfg, Fact};
 use ir::{Arith, Function, IndexVec, Instruction, LocalId, Op, SharedId, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum Provenance {
     /// A number, or a pointer that came from memory or from a caller.
     Elsewhere,
     Shared(SharedId),
@@ -13,42 +13,42 @@ pub enum Source {
     Mixed,
 }
 
-impl Fact for Source {
-    fn either(self, other: Source) -> Source {
-        if self == other { self } else { Source::Mixed }
+impl Fact for Provenance {
+    fn either(self, other: Provenance) -> Provenance {
+        if self == other { self } else { Provenance::Mixed }
     }
 }
 
-impl Source {
-    pub fn may_be(self, other: Source) -> bool {
-        self == other || self == Source::Mixed || other == Source::Mixed
+impl Provenance {
+    pub fn may_be(self, other: Provenance) -> bool {
+        self == other || self == Provenance::Mixed || other == Provenance::Mixed
     }
 
-    fn plus(self, other: Source) -> Source {
+    fn plus(self, other: Provenance) -> Provenance {
         match (self, other) {
-            (Source::Elsewhere, only) | (only, Source::Elsewhere) => only,
-            _ => Source::Mixed,
+            (Provenance::Elsewhere, only) | (only, Provenance::Elsewhere) => only,
+            _ => Provenance::Mixed,
         }
     }
 }
 
-pub fn trace(function: &Function, cfg: &Cfg) -> IndexVec<Value, Source> {
-    analysis::trace(function, cfg, Source::Elsewhere, result_of)
+pub fn trace(function: &Function, cfg: &Cfg) -> IndexVec<Value, Provenance> {
+    analysis::trace(function, cfg, Provenance::Elsewhere, result_of)
 }
 
-fn result_of(instruction: &Instruction, sources: &IndexVec<Value, Source>) -> Source {
+fn result_of(instruction: &Instruction, sources: &IndexVec<Value, Provenance>) -> Provenance {
     let operand = |position: usize| sources[instruction.operands[position]];
-    let is_traced = |&value: &Value| sources[value] != Source::Elsewhere;
+    let is_traced = |&value: &Value| sources[value] != Provenance::Elsewhere;
     match instruction.op {
-        Op::SharedAddress(id) => Source::Shared(id),
-        Op::Allocate(id) => Source::Local(id),
+        Op::SharedAddress(id) => Provenance::Shared(id),
+        Op::Allocate(id) => Provenance::Local(id),
         Op::Arith(Arith::ZeroExtend | Arith::SignExtend | Arith::Truncate) => operand(0),
         Op::Arith(Arith::Add(_)) => operand(0).plus(operand(1)),
         Op::Arith(Arith::Sub(_)) if !is_traced(&instruction.operands[1]) => operand(0),
         Op::Arith(Arith::Select(_)) => operand(1).either(operand(2)),
-        Op::Arith(Arith::Compare(..)) => Source::Elsewhere,
+        Op::Arith(Arith::Compare(..)) => Provenance::Elsewhere,
         // The distance between two variables, say, leads from one into the other.
-        Op::Arith(_) if instruction.operands.iter().any(is_traced) => Source::Mixed,
-        _ => Source::Elsewhere,
+        Op::Arith(_) if instruction.operands.iter().any(is_traced) => Provenance::Mixed,
+        _ => Provenance::Elsewhere,
     }
 }

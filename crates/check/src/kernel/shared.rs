@@ -9,12 +9,12 @@ use ir::cluster::{address_in, rank_of};
 use report::Kind;
 
 use super::inspection::Inspection;
-use super::mistakes::{LaneAccess, Variable, VariableKind, fits};
-use super::plan::Intended;
+use super::mistakes::{LaneAccess, OnChipVariable, VariableKind, fits};
+use super::plan::IntendedObject;
 use crate::scene::{Scene, variable_name};
-use crate::unset::Memory;
-use crate::unset::cells::Words;
-use crate::unset::shadow::{Home, Origin};
+use crate::unset::TouchedMemory;
+use crate::unset::cells::ShadowWords;
+use crate::unset::shadow::{UnsetHome, UnsetOrigin};
 use crate::wording::access::in_missing_rank;
 
 /// The variable's addresses in the block of that rank.
@@ -29,14 +29,14 @@ pub fn shared_extent(scene: &Scene<'_>, rank: u32, id: SharedId) -> Range<u64> {
 pub fn with_shared<T>(
     scene: &Scene<'_>,
     rank: u32,
-    cells: &mut Words,
-    visit: impl FnOnce(Memory<'_, Words>) -> T,
+    cells: &mut ShadowWords,
+    visit: impl FnOnce(TouchedMemory<'_, ShadowWords>) -> T,
 ) -> T {
     let variable = |address: u64| scene.nearest_shared(address as u32);
     let name = |address| variable(address).map(|id| variable_name(&scene.code.shared[id].name));
-    let origin = &|address| Origin { home: Home::Shared, name: name(address), read_at: None };
+    let origin = &|address| UnsetOrigin { home: UnsetHome::Shared, name: name(address), read_at: None };
     let identity = &|address| variable(address).map_or(0, |id| id.raw().into());
-    visit(Memory {
+    visit(TouchedMemory {
         cells,
         start: address_in(rank, 0).into(),
         keeps_unset_bits: true,
@@ -74,7 +74,7 @@ impl Inspection<'_, '_> {
     #[inline]
     fn shared_variable(&self, at: &At, address: u64) -> Option<SharedId> {
         match self.plan.intended[at.site] {
-            Some(Intended::Shared(id)) => Some(id),
+            Some(IntendedObject::Shared(id)) => Some(id),
             _ => self.scene.nearest_shared(address as u32),
         }
     }
@@ -101,7 +101,7 @@ impl Inspection<'_, '_> {
         }
         let declared = id.map(|id| &scene.code.shared[id]);
         let is_static = declared.is_some_and(|declared| declared.bytes.is_some());
-        let variable = Variable {
+        let variable = OnChipVariable {
             kind: if is_static { VariableKind::Shared } else { VariableKind::DynamicShared },
             symbol: declared.map(|declared| &*declared.name),
             shared: id,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use gpu::{Call, Config, MemoryKind, Platform, Request, Shape, Source, StreamId};
-use report::{Finding, Kind, Mode, Outcome, Policy, Recorder, Settings};
+use gpu::{AllocationRequest, Call, Config, LaunchShape, MemoryKind, Platform, PtxSource, StreamId};
+use report::{Finding, Kind, Mode, Policy, Recorder, RunOutcome, Settings};
 
 use crate::Checker;
 
@@ -16,7 +16,7 @@ const PROLOGUE: &str = ".reg .b64 %a, %b, %at, %bt, %d<4>; .reg .b32 %t, %r<8>; 
 
 struct Silent;
 
-impl gpu::Host for Silent {
+impl gpu::HostProcess for Silent {
     fn print(&self, _: &[u8]) {}
 
     fn complain(&self, _: &[u8]) {}
@@ -32,11 +32,11 @@ fn check(program: impl FnOnce(&Call<'_>)) -> Vec<Finding> {
         Platform::new(Config { settings, recorder, host: Box::new(Silent), observer, compiler: None }).unwrap();
     program(&platform.call("test"));
     platform.call("test").synchronize().unwrap();
-    report::gather(report::read_records(records.path()), Outcome::default(), &Policy::default()).findings
+    report::gather(report::read_records(records.path()), RunOutcome::default(), &Policy::default()).findings
 }
 
 fn unset(call: &Call<'_>, bytes: u64) -> u64 {
-    call.allocate(Request::new(MemoryKind::Device, bytes)).unwrap().address
+    call.allocate(AllocationRequest::new(MemoryKind::Device, bytes)).unwrap().address
 }
 
 fn filled(call: &Call<'_>, bytes: usize, value: u8) -> u64 {
@@ -51,9 +51,9 @@ fn launch(call: &Call<'_>, name: &str, statements: &[&str], parameters: [u64; 2]
     let lines = statements.iter().zip(1..).map(|(statement, line)| format!(".loc {file} {line} 1\n{statement}\n"));
     let body: String = lines.collect();
     let ptx = format!("{HEADER}.entry {name}(.param .u64 a, .param .u64 b) {{\n{PROLOGUE}\n{body}ret;\n}}");
-    let module = call.load(vec![Source { ptx, build_options: String::new() }]).unwrap();
+    let module = call.load(vec![PtxSource { ptx, build_options: String::new() }]).unwrap();
     let kernel = call.kernel(&module, name).unwrap();
-    let shape = Shape::new([1; 3], [32, 1, 1]);
+    let shape = LaunchShape::new([1; 3], [32, 1, 1]);
     call.launch(&kernel, shape, parameters.map(u64::to_le_bytes).concat(), StreamId::DEFAULT).unwrap();
 }
 

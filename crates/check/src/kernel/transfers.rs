@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use engine::{AccessKind, AsyncTransfer, At, TransferKind};
+use engine::{AccessKind, AsyncTransfer, AsyncTransferKind, At};
 use gpu::sync::lock;
 use gpu::tensor_map::overhang;
 use ir::cluster::{offset_of, rank_of};
@@ -18,13 +18,13 @@ const UNBOUNDED: u64 = 1 << 30;
 
 /// What a transfer reads, or what it writes.
 #[derive(Clone, Copy)]
-pub struct Side<'a> {
+pub struct TransferSide<'a> {
     pub at: &'a At,
     pub transfer: &'a AsyncTransfer<'a>,
     pub kind: AccessKind,
 }
 
-impl Side<'_> {
+impl TransferSide<'_> {
     fn runs(self) -> impl Iterator<Item = Range<u64>> {
         self.transfer.pieces.iter().filter_map(move |piece| {
             let start = if self.kind == AccessKind::Load { piece.from? } else { piece.to };
@@ -40,10 +40,10 @@ impl Side<'_> {
 impl CheckedLaunch<'_> {
     /// Reports what is wrong with a transfer's addresses, and says whether to veto it.
     pub(super) fn transfer_is_invalid(&self, at: &At, transfer: &AsyncTransfer<'_>) -> bool {
-        let writes = if transfer.kind == TransferKind::Reduce { AccessKind::Atomic } else { AccessKind::Store };
+        let writes = if transfer.kind == AsyncTransferKind::Reduce { AccessKind::Atomic } else { AccessKind::Store };
         let mut strays = false;
         for (kind, space) in [(AccessKind::Load, transfer.from), (writes, Some(transfer.to))] {
-            let side = Side { at, transfer, kind };
+            let side = TransferSide { at, transfer, kind };
             strays |= match (space, side.hull()) {
                 (Some(Space::Shared), Some(hull)) => self.leaves_variable(side, hull),
                 (Some(_), Some(hull)) => self.leaves_allocation(side, &hull) || self.leaves_region(side, &hull),
@@ -60,7 +60,7 @@ impl CheckedLaunch<'_> {
         lock(&self.mistakes).of_site(at.user_site, kind, object, word);
     }
 
-    fn leaves_variable(&self, side: Side<'_>, hull: Range<u64>) -> bool {
+    fn leaves_variable(&self, side: TransferSide<'_>, hull: Range<u64>) -> bool {
         let scene = &self.scene;
         let rank = rank_of(hull.start as u32);
         let start = offset_of(hull.start as u32);
@@ -79,7 +79,7 @@ impl CheckedLaunch<'_> {
         true
     }
 
-    fn leaves_allocation(&self, side: Side<'_>, hull: &Range<u64>) -> bool {
+    fn leaves_allocation(&self, side: TransferSide<'_>, hull: &Range<u64>) -> bool {
         let running = self.running;
         let is_allowed = |run: &Range<u64>| {
             let live = running.nearest(run.start).filter(|(_, is_live)| *is_live);
@@ -103,7 +103,7 @@ impl CheckedLaunch<'_> {
     }
 
     /// Holds a copy to the regions of the program's own pools.
-    fn leaves_region(&self, side: Side<'_>, hull: &Range<u64>) -> bool {
+    fn leaves_region(&self, side: TransferSide<'_>, hull: &Range<u64>) -> bool {
         let Some(layout) = self.scene.pools.as_ref().filter(|layout| layout.heap_in(hull).is_some()) else {
             return false;
         };

@@ -1,7 +1,7 @@
 //! Under `-G`, `*p = make_float4(...)` becomes four narrow stores, which any address allows. An optimised build makes
 //! it one store that must be aligned, and so does this pass.
 
-use ir::{Access, Block, Instruction, Op, Sites};
+use ir::{BasicBlock, Instruction, MemoryAccess, Op, Sites};
 use rustc_hash::FxHashMap;
 
 /// Needs the calls, so it runs before they are inlined.
@@ -27,7 +27,7 @@ pub fn rejoin_stores(code: &mut ir::Kernel, module: &ptx::Module) {
 }
 
 /// The members of a returned vector are stored last first, by the statement that makes the call.
-fn rejoin(block: &mut Block, call: usize, bytes: u32, sites: &Sites) -> Option<()> {
+fn rejoin(block: &mut BasicBlock, call: usize, bytes: u32, sites: &Sites) -> Option<()> {
     let store = |(position, instruction): (usize, &Instruction)| match instruction.op {
         Op::Store(access) if sites[instruction.site].place == sites[block.instructions[call].site].place => {
             Some((position, access, instruction.operands[0]))
@@ -38,7 +38,7 @@ fn rejoin(block: &mut Block, call: usize, bytes: u32, sites: &Sites) -> Option<(
         block.instructions.iter().enumerate().skip(call + 1).filter(|(_, later)| !later.op.is_pure()).peekable();
     let (_, highest, base) = store(*effects.peek()?).filter(|(_, access, _)| access.count == 1)?;
     let count = Some(bytes / highest.bytes()).filter(|count| matches!(count, 2 | 4))?;
-    let member = |from_last: u32| Access {
+    let member = |from_last: u32| MemoryAccess {
         offset: highest.offset.wrapping_sub((from_last * highest.bytes()) as i32),
         ..highest
     };
@@ -50,7 +50,7 @@ fn rejoin(block: &mut Block, call: usize, bytes: u32, sites: &Sites) -> Option<(
 
     let (&first_member, others) = positions.split_last()?;
     let values: Vec<_> = others.iter().rev().map(|&position| block.instructions[position].operands[1]).collect();
-    block.instructions[first_member].op = Op::Store(Access { count: count as u8, ..member(count - 1) });
+    block.instructions[first_member].op = Op::Store(MemoryAccess { count: count as u8, ..member(count - 1) });
     block.instructions[first_member].operands.extend(values);
     others.iter().rev().for_each(|&position| _ = block.instructions.remove(position));
     Some(())

@@ -19,11 +19,11 @@ use crate::tensors::Passed;
 use crate::wording::tensors::TensorAccess;
 
 pub struct Views {
-    views: Vec<View>,
+    views: Vec<TensorView>,
     permuted: Option<Permuted>,
 }
 
-struct View {
+struct TensorView {
     /// Its position among the scene's tensors.
     tensor: usize,
     storage: Arc<Allocation>,
@@ -32,12 +32,12 @@ struct View {
     /// An access has left the storage, which has been reported.
     has_strayed: bool,
     /// Its reads, and its writes.
-    walks: [Walk; 2],
+    walks: [ViewWalk; 2],
 }
 
-struct Walk {
+struct ViewWalk {
     /// The slots of the contiguous form that were touched, until anything else is.
-    flat: Option<Slots>,
+    flat: Option<BitSet>,
     /// For the first access that missed the view's own elements.
     if_contiguous: Option<Finding>,
     /// For the first that missed those of all tensors.
@@ -58,13 +58,13 @@ impl Views {
                 return None;
             }
             let may_be_flat = !geometry.is_dense() && geometry.flat_span().end <= storage.range().end;
-            let walk = || Walk {
-                flat: may_be_flat.then(|| Slots::new(geometry.slots(&geometry.flat_span()).end)),
+            let walk = || ViewWalk {
+                flat: may_be_flat.then(|| BitSet::new(geometry.slots(&geometry.flat_span()).end)),
                 if_contiguous: None,
                 otherwise: None,
             };
             let is_alone = scene.tensors.iter().all(|other| !other.is_in(&storage) || other.is_same_as(tensor));
-            Some(View { tensor: position, storage, is_alone, has_strayed: false, walks: [walk(), walk()] })
+            Some(TensorView { tensor: position, storage, is_alone, has_strayed: false, walks: [walk(), walk()] })
         };
         let views: Vec<_> = scene.tensors.iter().enumerate().filter_map(view).collect();
         let permuted = Permuted::of(scene, running);
@@ -77,7 +77,7 @@ impl Views {
             permuted.request(scene, at, request, skipped);
         }
         let source = scene.source_of(at.site);
-        let is_meant = |view: &&mut View| match source {
+        let is_meant = |view: &&mut TensorView| match source {
             Some(position) => view.tensor == position,
             None => view.is_alone && view.storage.range().contains(&request.spread.lowest),
         };
@@ -114,7 +114,7 @@ impl Views {
     }
 }
 
-impl Walk {
+impl ViewWalk {
     fn follow(&mut self, access: TensorAccess<'_>, may_warn: bool) {
         let geometry = &access.tensor.geometry;
         let used = access.access.used();
@@ -150,14 +150,14 @@ fn first_unowned(tensors: &[Passed<'_>], addresses: Range<u64>) -> Option<u64> {
 }
 
 /// A set of the numbers below some count.
-struct Slots {
+struct BitSet {
     words: Vec<u64>,
     count: u64,
 }
 
-impl Slots {
-    fn new(count: u64) -> Slots {
-        Slots { words: vec![0; count.div_ceil(64) as usize], count }
+impl BitSet {
+    fn new(count: u64) -> BitSet {
+        BitSet { words: vec![0; count.div_ceil(64) as usize], count }
     }
 
     fn insert(&mut self, slots: Range<u64>) {

@@ -2,16 +2,16 @@
 
 use engine::{At, Operand, WARP};
 
-use super::marks::{Bytes, Marks, Shadow};
-use super::operation::Operation;
-use super::products::Registers;
-use super::rules::{Step, Term, top_byte};
+use super::marks::{ByteMarks, NonFiniteMarks, NonFiniteShadow};
+use super::operation::FloatOperation;
+use super::products::OperandRange;
+use super::rules::{FloatStep, LaneOperand, top_byte};
 
 /// One warp's, which has been computed.
 pub struct Computation<'a> {
     pub at: &'a At,
-    pub operation: Operation,
-    pub operands: Registers<'a>,
+    pub operation: FloatOperation,
+    pub operands: OperandRange<'a>,
     pub result: Operand<'a>,
 }
 
@@ -19,13 +19,13 @@ pub struct Computation<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct PassedNan {
     /// Of the operands that are NaNs.
-    shadows: [Option<Shadow>; 3],
+    shadows: [Option<NonFiniteShadow>; 3],
     result: u64,
 }
 
 impl Computation<'_> {
     /// Once NaNs have spread, most lanes are like the one before.
-    pub fn judge(&self, marks: &mut Marks, answers: &mut [Shadow; WARP]) {
+    pub fn judge(&self, marks: &mut NonFiniteMarks, answers: &mut [NonFiniteShadow; WARP]) {
         let mut last = None;
         for lane in self.at.lanes {
             let passed = self.passed_nan(lane);
@@ -38,25 +38,25 @@ impl Computation<'_> {
     }
 
     fn passed_nan(&self, lane: usize) -> Option<PassedNan> {
-        let Registers { shadows, values } = self.operands;
+        let OperandRange { shadows, values } = self.operands;
         let number = self.operation.operands();
         let result = self.result.lane(lane);
         let mut passed = PassedNan { shadows: [None; 3], result };
         for ((passed, shadow), value) in passed.shadows.iter_mut().zip(shadows).zip(values) {
-            *passed = number.decode(value.lane(lane)).is_nan().then(|| shadow.lane(lane) as Shadow);
+            *passed = number.decode(value.lane(lane)).is_nan().then(|| shadow.lane(lane) as NonFiniteShadow);
         }
         (passed.shadows != [None; 3] && self.operation.format().decode(result).is_nan()).then_some(passed)
     }
 
-    fn judge_lane(&self, marks: &mut Marks, lane: usize) -> Shadow {
-        let Computation { at, operation, operands: Registers { shadows, values }, result } = *self;
-        let mut terms = [Term::default(); 3];
+    fn judge_lane(&self, marks: &mut NonFiniteMarks, lane: usize) -> NonFiniteShadow {
+        let Computation { at, operation, operands: OperandRange { shadows, values }, result } = *self;
+        let mut terms = [LaneOperand::default(); 3];
         for ((term, shadow), value) in terms.iter_mut().zip(shadows).zip(values) {
-            let bytes = marks.bytes(shadow.lane(lane) as Shadow);
-            *term = Term::read(marks, operation.operands(), (value.lane(lane), &bytes), 0);
+            let bytes = marks.bytes(shadow.lane(lane) as NonFiniteShadow);
+            *term = LaneOperand::read(marks, operation.operands(), (value.lane(lane), &bytes), 0);
         }
-        let step = Step { site: at.user_site, thread: at.thread(lane), operation, result: result.lane(lane) };
-        let mut bytes = Bytes::default();
+        let step = FloatStep { site: at.user_site, thread: at.thread(lane), operation, result: result.lane(lane) };
+        let mut bytes = ByteMarks::default();
         bytes[top_byte(operation.format())] = step.judge(marks, &terms[..values.len()]);
         marks.shadow(bytes)
     }

@@ -3,7 +3,7 @@
 use ir::analysis::Fact;
 use ir::passes::Emitter;
 use ir::{Arith, Type, Value};
-use numeric::{Float, FloatRelation, Int, Mode};
+use numeric::{Float, FloatMode, FloatRelation, Int};
 
 /// A `TF32` is stored as an `F32`.
 const ALL: [Float; 6] = [Float::F16, Float::BF16, Float::F32, Float::F64, Float::E4M3, Float::E5M2];
@@ -49,17 +49,17 @@ impl FromIterator<Float> for Formats {
 }
 
 /// Tests all elements of a word at once: adding 1 to an exponent of all ones carries into the sign.
-struct Carry {
+struct ExponentCarry {
     exponents: u64,
     ones: u64,
     signs: u64,
 }
 
-impl Carry {
-    fn of(format: Float) -> Carry {
+impl ExponentCarry {
+    fn of(format: Float) -> ExponentCarry {
         let in_each_element = u64::MAX / (u64::MAX >> (64 - format.bits()));
         let exponent = format.encode(f64::INFINITY);
-        Carry {
+        ExponentCarry {
             exponents: in_each_element * exponent,
             ones: in_each_element << exponent.trailing_zeros(),
             signs: in_each_element * format.sign_bit(),
@@ -73,7 +73,7 @@ impl Carry {
 
 /// Whether a word of memory has changed, and now holds an element that is not finite.
 pub fn has_new_non_finite(format: Float, before: &[u8], now: &[u8]) -> bool {
-    let carry = Carry::of(format);
+    let carry = ExponentCarry::of(format);
     let is_news = |before: [u8; 8], now: [u8; 8]| (before != now) & carry.test(u64::from_le_bytes(now));
     let padded = |rest: &[u8]| std::array::from_fn(|byte| rest.get(byte).copied().unwrap_or(0));
     let (words_before, rest_before) = before.as_chunks();
@@ -86,9 +86,9 @@ pub fn has_new_non_finite(format: Float, before: &[u8], now: &[u8]) -> bool {
 pub fn emit_test(code: &mut Emitter<'_>, value: Value, format: Float) -> Value {
     match (format, code.types[value]) {
         // Arithmetic leaves an engine free not to care which NaN it is, as a look at the bits would not.
-        (Float::F32 | Float::TF32, Type::B32) => code.arith(Arith::FSub(Mode::F32), &[value, value]),
+        (Float::F32 | Float::TF32, Type::B32) => code.arith(Arith::FSub(FloatMode::F32), &[value, value]),
         (Float::F64, Type::B64) => {
-            let difference = code.arith(Arith::FSub(Mode::F64), &[value, value]);
+            let difference = code.arith(Arith::FSub(FloatMode::F64), &[value, value]);
             let compare = Arith::FCompare { relation: FloatRelation::Nan, format, ftz: false };
             let is_nan = code.arith(compare, &[difference, difference]);
             let [yes, no] = [1, 0].map(|bits| code.constant(Type::B32, bits));
@@ -103,7 +103,7 @@ pub fn emit_test(code: &mut Emitter<'_>, value: Value, format: Float) -> Value {
         }
         _ => {
             // The upper word, which is the one that matters of a double.
-            let Carry { exponents, ones, signs } = Carry::of(format);
+            let ExponentCarry { exponents, ones, signs } = ExponentCarry::of(format);
             let steps =
                 [(Arith::And(Type::B32), exponents), (Arith::Add(Type::B32), ones), (Arith::And(Type::B32), signs)];
             steps.into_iter().fold(value, |word, (op, bits)| {
@@ -129,7 +129,11 @@ mod tests {
             let top_bits = format.bits().min(16);
             for bits in (0..1u64 << top_bits).map(|top| top << (format.bits() - top_bits)) {
                 for shift in (0..64).step_by(format.bits() as usize) {
-                    assert_eq!(Carry::of(format).test(bits << shift), !format.decode(bits).is_finite(), "{bits:#x}");
+                    assert_eq!(
+                        ExponentCarry::of(format).test(bits << shift),
+                        !format.decode(bits).is_finite(),
+                        "{bits:#x}"
+                    );
                 }
             }
         }

@@ -4,17 +4,17 @@
 use ir::analysis::{Cfg, trace};
 use ir::passes::Emitter;
 use ir::{Arith, Collective, Function, FunctionId, HookId, IndexVec, Instruction, Op, Terminator, Type, Value, Values};
-use numeric::matrix::{Element, Mma};
+use numeric::matrix::{MatrixElement, Mma};
 use rustc_hash::FxHashMap;
 
 use super::formats::{emit_any, emit_test};
-use super::operation::{self, Operation};
+use super::operation::{self, FloatOperation};
 use super::patterns::Patterns;
 use super::suspects::may_be_on_chip;
 
 /// Each is `(guard, the operands' shadows, the operands, the results) -> the results' shadows`.
-pub enum Hook {
-    Computes(Operation),
+pub enum NonFiniteHook {
+    Computes(FloatOperation),
     Moves(Arith),
     /// The operands are the registers of `A`, `B` and `C`, without a factor that is in shared memory.
     Multiplies {
@@ -24,7 +24,7 @@ pub enum Hook {
 }
 
 /// The kernel's mathematical routines must not have been inlined.
-pub fn run(code: &mut ir::Kernel) -> IndexVec<HookId, Hook> {
+pub fn run(code: &mut ir::Kernel) -> IndexVec<HookId, NonFiniteHook> {
     let routines: IndexVec<FunctionId, _> =
         code.functions.iter().map(|function| operation::routine(function, &code.sites)).collect();
     let mut hooks = IndexVec::new();
@@ -33,18 +33,23 @@ pub fn run(code: &mut ir::Kernel) -> IndexVec<HookId, Hook> {
         let computations = computations(function, &routines);
         let may_be_marked = may_be_marked(function, &cfg, &computations);
         let nothing = function.types.push(Type::B32);
-        let rewriter =
-            Rewriter { computations, may_be_marked, shadows: FxHashMap::default(), nothing, hooks: &mut hooks };
+        let rewriter = NonFiniteRewriter {
+            computations,
+            may_be_marked,
+            shadows: FxHashMap::default(),
+            nothing,
+            hooks: &mut hooks,
+        };
         rewriter.function(function, &cfg);
     }
     hooks
 }
 
 /// By the value that each gives.
-type Computations = FxHashMap<Value, (Operation, Values)>;
+type Definitions = FxHashMap<Value, (FloatOperation, Values)>;
 
 /// What is computed from constants alone is a way to spell a constant, and is listed without operands.
-fn computations(function: &Function, routines: &IndexVec<FunctionId, Option<Operation>>) -> Computations {
+fn computations(function: &Function, routines: &IndexVec<FunctionId, Option<FloatOperation>>) -> Definitions {
     let patterns = Patterns::of(function);
     let computation = |instruction: &Instruction| {
         let (operation, operands) = match instruction.op {
@@ -57,7 +62,7 @@ fn computations(function: &Function, routines: &IndexVec<FunctionId, Option<Oper
     function.instructions().filter_map(computation).collect()
 }
 
-fn may_be_marked(function: &Function, cfg: &Cfg, computations: &Computations) -> IndexVec<Value, bool> {
+fn may_be_marked(function: &Function, cfg: &Cfg, computations: &Definitions) -> IndexVec<Value, bool> {
     trace(function, cfg, true, |Instruction { op, operands, results, .. }, known| {
         let any = |operands: &[Value]| operands.iter().any(|&operand| known[operand]);
         match (results.first().and_then(|result| computations.get(result)), op) {
@@ -67,23 +72,23 @@ fn may_be_marked(function: &Function, cfg: &Cfg, computations: &Computations) ->
             (_, Op::Load(access) | Op::Atomic(_, access)) => may_be_on_chip(access.space) && !access.is_mbarrier,
             (_, Op::Collective(Collective::Shuffle(_))) => known[operands[1]],
             (_, Op::Collective(Collective::Tiles(_))) => any(&operands[1..]),
-            (_, Op::Collective(Collective::Matrix(product))) => matches!(product.d, Element::Float(_)),
-            (_, Op::Collective(Collective::Wgmma(wgmma))) => matches!(wgmma.product.d, Element::Float(_)),
+            (_, Op::Collective(Collective::Matrix(product))) => matches!(product.d, MatrixElement::Float(_)),
+            (_, Op::Collective(Collective::Wgmma(wgmma))) => matches!(wgmma.product.d, MatrixElement::Float(_)),
             _ => matches!(op, Op::Call(_) | Op::CallIndirect),
         }
     })
 }
 
-struct Rewriter<'a> {
-    computations: Computations,
+struct NonFiniteRewriter<'a> {
+    computations: Definitions,
     may_be_marked: IndexVec<Value, bool>,
     shadows: FxHashMap<Value, Value>,
     /// The shadow of all other values.
     nothing: Value,
-    hooks: &'a mut IndexVec<HookId, Hook>,
+    hooks: &'a mut IndexVec<HookId, NonFiniteHook>,
 }
 
-impl Rewriter<'_> {
+impl NonFiniteRewriter<'_> {
     /// Every parameter and result of a function gets a shadow, so that indirect calls need not know their target.
     fn function(mut self, function: &mut Function, cfg: &Cfg) {
         let mut shadowed_parameters = IndexVec::<ir::BlockId, Vec<usize>>::new();
@@ -152,14 +157,14 @@ impl Rewriter<'_> {
         let first = results[0];
         if let Some((operation, operands)) = self.computations.remove(&first) {
             let tested = operation.can_make().then(|| operation.format());
-            return self.hook(code, Hook::Computes(operation), &operands, results, tested);
+            return self.hook(code, NonFiniteHook::Computes(operation), &operands, results, tested);
         }
         match *op {
             Op::Arith(Arith::Select(_)) => {
                 let choice = [operands[0], self.shadow(operands[1]), self.shadow(operands[2])];
                 self.shadows.insert(first, code.arith(Arith::Select(Type::B32), &choice));
             }
-            Op::Arith(op) => self.hook(code, Hook::Moves(op), operands, results, None),
+            Op::Arith(op) => self.hook(code, NonFiniteHook::Moves(op), operands, results, None),
             Op::Collective(Collective::Matrix(product)) => {
                 let registers = &operands[1..operands.len() - usize::from(product.sparse.is_some())];
                 self.multiplies(code, product, [true, true], registers, results);
@@ -182,15 +187,15 @@ impl Rewriter<'_> {
         operands: &[Value],
         results: &[Value],
     ) {
-        let Element::Float(format) = product.d else { return };
-        self.hook(code, Hook::Multiplies { product, is_in_registers }, operands, results, Some(format));
+        let MatrixElement::Float(format) = product.d else { return };
+        self.hook(code, NonFiniteHook::Multiplies { product, is_in_registers }, operands, results, Some(format));
     }
 
     /// For the lanes in which an operand is marked, or a result is not finite in the `tested` format.
     fn hook(
         &mut self,
         code: &mut Emitter<'_>,
-        hook: Hook,
+        hook: NonFiniteHook,
         operands: &[Value],
         results: &[Value],
         tested: Option<numeric::Float>,

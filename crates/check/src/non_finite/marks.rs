@@ -9,7 +9,7 @@ use ir::SiteId;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::operation::Operation;
+use super::operation::FloatOperation;
 
 /// From this many origins on, a site's first stands for its later ones.
 const MOST_ORIGINS: usize = 1 << 16;
@@ -19,30 +19,30 @@ const MOST_SIZED_MARKS: usize = 1 << 18;
 const MOST_REGISTERS: usize = 1 << 21;
 
 /// The register that goes with one of the kernel's. Zero if none of its bytes is marked.
-pub type Shadow = u32;
+pub type NonFiniteShadow = u32;
 
 /// Zero for a byte without a mark.
 pub type MarkId = u32;
 
 /// For each byte of a register, lowest first.
-pub type Bytes = [MarkId; 8];
+pub type ByteMarks = [MarkId; 8];
 
 /// One thread's making of a NaN or an infinity.
-pub struct Origin {
+pub struct NonFiniteOrigin {
     pub site: SiteId,
     pub thread: Thread,
-    pub operation: Operation,
+    pub operation: FloatOperation,
     pub operands: SmallVec<[f64; 3]>,
     pub result: f64,
 }
 
 /// An `f64` that can be a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Real(u64);
+pub struct OrderedFloat(u64);
 
-impl Real {
-    pub fn new(number: f64) -> Real {
-        Real(if number.is_nan() { f64::NAN } else { number }.to_bits())
+impl OrderedFloat {
+    pub fn new(number: f64) -> OrderedFloat {
+        OrderedFloat(if number.is_nan() { f64::NAN } else { number }.to_bits())
     }
 
     pub fn get(self) -> f64 {
@@ -51,22 +51,22 @@ impl Real {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Mark {
+pub struct NonFiniteMark {
     /// Earlier origins have lower numbers.
     pub origin: u32,
     /// The size of the float that it was last put on.
     pub bytes: u8,
     pub top_byte: u8,
-    pub value: Real,
+    pub value: OrderedFloat,
     /// What the value would be if nothing had overflowed. The same, where that is not known.
-    pub unbounded: Real,
+    pub unbounded: OrderedFloat,
     /// Where an infinity has turned into this NaN.
     pub became_nan_at: Option<SiteId>,
     /// The program has taken its bits as an integer.
     pub is_reinterpreted: bool,
 }
 
-impl Mark {
+impl NonFiniteMark {
     /// Whether a byte is still the one that was marked, but perhaps for its sign.
     pub fn fits(&self, byte: u8) -> bool {
         (self.top_byte ^ byte) & 0x7f == 0
@@ -75,22 +75,22 @@ impl Mark {
 
 /// Those of one cluster. None outlives it, since global memory has none.
 #[derive(Default)]
-pub struct Marks {
-    origins: Vec<Origin>,
+pub struct NonFiniteMarks {
+    origins: Vec<NonFiniteOrigin>,
     first_origins: FxHashMap<SiteId, u32>,
     reported_sites: FxHashSet<SiteId>,
-    marks: IndexSet<Mark, FxBuildHasher>,
-    registers: IndexSet<Bytes, FxBuildHasher>,
+    marks: IndexSet<NonFiniteMark, FxBuildHasher>,
+    registers: IndexSet<ByteMarks, FxBuildHasher>,
     pub has_lost_some: bool,
 }
 
-impl Marks {
+impl NonFiniteMarks {
     /// What these sites make is only counted, so one origin will do for each.
-    pub fn new(reported_sites: FxHashSet<SiteId>) -> Marks {
-        Marks { reported_sites, ..Marks::default() }
+    pub fn new(reported_sites: FxHashSet<SiteId>) -> NonFiniteMarks {
+        NonFiniteMarks { reported_sites, ..NonFiniteMarks::default() }
     }
 
-    pub fn add_origin(&mut self, origin: Origin) -> u32 {
+    pub fn add_origin(&mut self, origin: NonFiniteOrigin) -> u32 {
         let next = self.origins.len() as u32;
         let first = *self.first_origins.entry(origin.site).or_insert(next);
         if first != next && (self.origins.len() >= MOST_ORIGINS || self.reported_sites.contains(&origin.site)) {
@@ -100,11 +100,11 @@ impl Marks {
         next
     }
 
-    pub fn origin(&self, mark: &Mark) -> &Origin {
+    pub fn origin(&self, mark: &NonFiniteMark) -> &NonFiniteOrigin {
         &self.origins[mark.origin as usize]
     }
 
-    pub fn add(&mut self, mut mark: Mark) -> MarkId {
+    pub fn add(&mut self, mut mark: NonFiniteMark) -> MarkId {
         if self.marks.len() >= MOST_SIZED_MARKS && mark.unbounded != mark.value {
             self.has_lost_some = true;
             if mark.value.get().is_finite() {
@@ -115,23 +115,23 @@ impl Marks {
         self.marks.insert_full(mark).0 as MarkId + 1
     }
 
-    pub fn get(&self, id: MarkId) -> Option<&Mark> {
+    pub fn get(&self, id: MarkId) -> Option<&NonFiniteMark> {
         self.marks.get_index((id as usize).checked_sub(1)?)
     }
 
-    pub fn bytes(&self, shadow: Shadow) -> Bytes {
+    pub fn bytes(&self, shadow: NonFiniteShadow) -> ByteMarks {
         let position = (shadow as usize).checked_sub(1);
         position.and_then(|position| self.registers.get_index(position)).copied().unwrap_or_default()
     }
 
-    pub fn shadow(&mut self, bytes: Bytes) -> Shadow {
-        if bytes == Bytes::default() {
+    pub fn shadow(&mut self, bytes: ByteMarks) -> NonFiniteShadow {
+        if bytes == ByteMarks::default() {
             return 0;
         }
         if self.registers.len() >= MOST_REGISTERS && !self.registers.contains(&bytes) {
             self.has_lost_some = true;
             return 0;
         }
-        self.registers.insert_full(bytes).0 as Shadow + 1
+        self.registers.insert_full(bytes).0 as NonFiniteShadow + 1
     }
 }

@@ -11,7 +11,7 @@ use super::marks::MarkId;
 const MOST_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Owner {
+struct OwningThread {
     rank: u32,
     /// None for shared memory.
     thread: Option<u32>,
@@ -19,44 +19,44 @@ struct Owner {
 
 /// A byte of shared or local memory.
 #[derive(Clone, Copy)]
-pub struct Place {
-    owner: Owner,
+pub struct OnChipByte {
+    owner: OwningThread,
     offset: usize,
 }
 
-impl Place {
+impl OnChipByte {
     /// None for an address in any other space.
-    pub fn of(space: Space, at: &At, lane: usize, address: u64) -> Option<Place> {
-        let owner = Owner { rank: at.rank, thread: Some(at.thread(lane).thread) };
+    pub fn of(space: Space, at: &At, lane: usize, address: u64) -> Option<OnChipByte> {
+        let owner = OwningThread { rank: at.rank, thread: Some(at.thread(lane).thread) };
         match space {
-            Space::Shared => Some(Place::shared(address as u32)),
-            Space::Local => Some(Place { owner, offset: address as u32 as usize }),
+            Space::Shared => Some(OnChipByte::shared(address as u32)),
+            Space::Local => Some(OnChipByte { owner, offset: address as u32 as usize }),
             _ => None,
         }
     }
 
-    pub fn shared(address: u32) -> Place {
-        Place { owner: Owner { rank: rank_of(address), thread: None }, offset: offset_of(address) as usize }
+    pub fn shared(address: u32) -> OnChipByte {
+        OnChipByte { owner: OwningThread { rank: rank_of(address), thread: None }, offset: offset_of(address) as usize }
     }
 }
 
 /// Each memory is there as far as its last byte that was ever marked.
 #[derive(Default)]
-pub struct OnChip(FxHashMap<Owner, Vec<MarkId>>);
+pub struct OnChipMarks(FxHashMap<OwningThread, Vec<MarkId>>);
 
-impl OnChip {
+impl OnChipMarks {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn read(&self, place: Place, marks: &mut [MarkId]) {
+    pub fn read(&self, place: OnChipByte, marks: &mut [MarkId]) {
         let known = self.0.get(&place.owner).and_then(|all| all.get(place.offset..)).unwrap_or_default();
         let length = known.len().min(marks.len());
         marks[..length].copy_from_slice(&known[..length]);
         marks[length..].fill(0);
     }
 
-    pub fn write(&mut self, place: Place, marks: &[MarkId]) {
+    pub fn write(&mut self, place: OnChipByte, marks: &[MarkId]) {
         let end = place.offset + marks.len();
         if end <= MOST_BYTES && marks.iter().any(|&mark| mark != 0) {
             let all = self.0.entry(place.owner).or_default();

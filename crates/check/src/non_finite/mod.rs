@@ -37,9 +37,9 @@ use report::{Gap, Recorder};
 use crate::allowance::Allowances;
 use crate::scene::Scene;
 use formats::Formats;
-use instrument::Hook;
-use tracer::Tracer;
-use watch::Alarm;
+use instrument::NonFiniteHook;
+use tracer::NonFiniteTracer;
+use watch::NonFiniteAlarm;
 
 /// What is worked out once for a kernel that can make a value that is not finite.
 pub struct Study {
@@ -53,7 +53,7 @@ pub struct Study {
 
 struct Instrumented {
     code: engine::Kernel,
-    hooks: IndexVec<HookId, Hook>,
+    hooks: IndexVec<HookId, NonFiniteHook>,
 }
 
 /// A launch that has ended.
@@ -61,7 +61,7 @@ pub struct Ended<'a> {
     pub running: &'a Running<'a>,
     pub launch: &'a engine::Launch<'a>,
     pub schedule: Schedule,
-    pub alarm: &'a Alarm,
+    pub alarm: &'a NonFiniteAlarm,
     /// None if they were not kept.
     pub originals: Option<&'a Originals>,
     pub has_failed: bool,
@@ -96,7 +96,7 @@ impl Study {
         };
         let Instrumented { code, hooks } = self.instrumented.get_or_init(|| Instrumented::of(running));
         let scene = Scene::of(running, code.ir(), None);
-        let mut tracer = Tracer::new(&scene, hooks, schedule, self.allowances);
+        let mut tracer = NonFiniteTracer::new(&scene, hooks, schedule, self.allowances);
         let has_finished = running.rerun(code, launch, originals, &mut tracer);
         if !(has_finished || has_failed) || tracer.has_lost_marks() {
             recorder.unchecked(scene.unchecked(Gap::UntracedValues));

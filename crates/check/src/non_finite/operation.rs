@@ -1,7 +1,7 @@
 //! What an instruction computes, as far as NaNs and infinities go.
 
 use ir::{Arith, Atomic, Function, Sites};
-use numeric::Function::{Rcp, Rsqrt};
+use numeric::ApproximateFunction::{Rcp, Rsqrt};
 use numeric::{Float, Int};
 
 /// The functions of CUDA's mathematical library that may answer with a NaN or an infinity by choosing a constant, or
@@ -55,7 +55,7 @@ const REINTERPRETATIONS: [(&str, Float); 4] = [
 
 /// One step from numbers to a float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
+pub enum FloatOperation {
     Arith(Arith),
     /// By the name that it has for doubles.
     Routine(&'static str, Float),
@@ -66,48 +66,50 @@ pub enum Operation {
 }
 
 #[derive(Clone, Copy)]
-pub enum Number {
+pub enum OperandKind {
     Float(Float),
     Integer(Int),
 }
 
-impl Number {
+impl OperandKind {
     pub fn decode(self, bits: u64) -> f64 {
         match self {
-            Number::Float(format) => format.decode(bits),
-            Number::Integer(int) => int.value(bits) as f64,
+            OperandKind::Float(format) => format.decode(bits),
+            OperandKind::Integer(int) => int.value(bits) as f64,
         }
     }
 }
 
-impl Operation {
+impl FloatOperation {
     /// None unless it gives a float that may not be finite.
-    pub fn of(op: Arith) -> Option<Operation> {
-        format_given(op).map(|_| Operation::Arith(op))
+    pub fn of(op: Arith) -> Option<FloatOperation> {
+        format_given(op).map(|_| FloatOperation::Arith(op))
     }
 
     /// That of its result.
     pub fn format(self) -> Float {
         match self {
-            Operation::Arith(op) => format_given(op).expect("only operations on floats are wrapped"),
-            Operation::Routine(_, format) | Operation::Product(format) | Operation::Reinterpret(format) => format,
+            FloatOperation::Arith(op) => format_given(op).expect("only operations on floats are wrapped"),
+            FloatOperation::Routine(_, format)
+            | FloatOperation::Product(format)
+            | FloatOperation::Reinterpret(format) => format,
         }
     }
 
-    pub fn operands(self) -> Number {
+    pub fn operands(self) -> OperandKind {
         match self {
-            Operation::Arith(Arith::Convert { from, .. }) => Number::Float(from),
-            Operation::Arith(Arith::IntToFloat { from, .. }) => Number::Integer(from),
-            _ => Number::Float(self.format()),
+            FloatOperation::Arith(Arith::Convert { from, .. }) => OperandKind::Float(from),
+            FloatOperation::Arith(Arith::IntToFloat { from, .. }) => OperandKind::Integer(from),
+            _ => OperandKind::Float(self.format()),
         }
     }
 
     /// Whether it can give a NaN or an infinity that it was not given.
     pub fn can_make(self) -> bool {
         match self {
-            Operation::Arith(op) => format_made(op).is_some(),
-            Operation::Routine(..) | Operation::Product(_) => true,
-            Operation::Reinterpret(_) => false,
+            FloatOperation::Arith(op) => format_made(op).is_some(),
+            FloatOperation::Routine(..) | FloatOperation::Product(_) => true,
+            FloatOperation::Reinterpret(_) => false,
         }
     }
 }
@@ -163,18 +165,18 @@ pub fn of_atomic(atomic: Atomic) -> Option<Arith> {
 }
 
 /// What a function of the toolkit's does, if its calls are judged as a whole. Only `-G` leaves such calls.
-pub fn routine(function: &Function, sites: &Sites) -> Option<Operation> {
+pub fn routine(function: &Function, sites: &Sites) -> Option<FloatOperation> {
     mathematical(function, sites).or_else(|| reinterpretation(function))
 }
 
-fn reinterpretation(function: &Function) -> Option<Operation> {
+fn reinterpretation(function: &Function) -> Option<FloatOperation> {
     let (_, format) = REINTERPRETATIONS.iter().find(|(name, _)| function.name.contains(name))?;
     let takes_a_word = matches!(*function.parameters(), [only] if function.types[only] == ir::Type::B32);
-    (takes_a_word && function.results == [ir::Type::B32]).then_some(Operation::Reinterpret(*format))
+    (takes_a_word && function.results == [ir::Type::B32]).then_some(FloatOperation::Reinterpret(*format))
 }
 
 /// These have C's names and no source lines.
-fn mathematical(function: &Function, sites: &Sites) -> Option<Operation> {
+fn mathematical(function: &Function, sites: &Sites) -> Option<FloatOperation> {
     let name = function.name.trim_start_matches("__");
     let (stem, format) = match function.results[..] {
         [ir::Type::B32] => (name.strip_suffix('f')?, Float::F32),
@@ -185,5 +187,5 @@ fn mathematical(function: &Function, sites: &Sites) -> Option<Operation> {
     let parameters = function.parameters();
     let takes_floats = parameters.iter().all(|&parameter| function.types[parameter] == format.ty());
     let has_lines = function.instructions().any(|instruction| sites.places(instruction.site).next().is_some());
-    (takes_floats && (1..=2).contains(&parameters.len()) && !has_lines).then_some(Operation::Routine(stem, format))
+    (takes_floats && (1..=2).contains(&parameters.len()) && !has_lines).then_some(FloatOperation::Routine(stem, format))
 }

@@ -2,11 +2,11 @@
 //! logarithm or exponential answers with a constant.
 
 use ir::{Arith, BlockId, Function, IndexVec, Instruction, Op, Value, Values};
+use numeric::ApproximateFunction::Rcp;
 use numeric::Float;
-use numeric::Function::Rcp;
 use rustc_hash::FxHashMap;
 
-use super::operation::Operation;
+use super::operation::FloatOperation;
 
 pub struct Patterns<'a> {
     definitions: IndexVec<Value, Option<&'a Instruction>>,
@@ -41,9 +41,9 @@ impl<'a> Patterns<'a> {
     }
 
     /// What the instruction computes and from what, if it gives a float that may not be finite.
-    pub fn computation(&self, instruction: &Instruction) -> Option<(Operation, Values)> {
+    pub fn computation(&self, instruction: &Instruction) -> Option<(FloatOperation, Values)> {
         let Op::Arith(op) = instruction.op else { return None };
-        let itself = || Some((Operation::of(op)?, instruction.operands.clone()));
+        let itself = || Some((FloatOperation::of(op)?, instruction.operands.clone()));
         self.logarithm(instruction)
             .or_else(|| self.exponential(instruction))
             .or_else(|| self.quotient(instruction))
@@ -51,8 +51,8 @@ impl<'a> Patterns<'a> {
     }
 
     /// It ends in `x == 0 ? -inf : x is normal ? polynomial : x * inf + inf`.
-    pub fn logarithm(&self, instruction: &Instruction) -> Option<(Operation, Values)> {
-        let logarithm = |format, x| (Operation::Routine("log", format), Values::from_slice(&[self.unscaled(x)]));
+    pub fn logarithm(&self, instruction: &Instruction) -> Option<(FloatOperation, Values)> {
+        let logarithm = |format, x| (FloatOperation::Routine("log", format), Values::from_slice(&[self.unscaled(x)]));
         if let Some((format, x)) = self.times_infinity(*instruction.results.first()?) {
             return Some(logarithm(format, x));
         }
@@ -70,16 +70,16 @@ impl<'a> Patterns<'a> {
     }
 
     /// For doubles it answers a large `x` with `x + inf`.
-    fn exponential(&self, instruction: &Instruction) -> Option<(Operation, Values)> {
+    fn exponential(&self, instruction: &Instruction) -> Option<(FloatOperation, Values)> {
         let (Op::Arith(Arith::FAdd(mode)), &[x, addend]) = (&instruction.op, &instruction.operands[..]) else {
             return None;
         };
         (mode.format == Float::F64 && self.is_infinity(addend, Float::F64))
-            .then(|| (Operation::Routine("exp", Float::F64), Values::from_slice(&[x])))
+            .then(|| (FloatOperation::Routine("exp", Float::F64), Values::from_slice(&[x])))
     }
 
     /// A product with an approximate reciprocal.
-    fn quotient(&self, instruction: &Instruction) -> Option<(Operation, Values)> {
+    fn quotient(&self, instruction: &Instruction) -> Option<(FloatOperation, Values)> {
         let (Op::Arith(Arith::FMul(mode)), &[a, b]) = (&instruction.op, &instruction.operands[..]) else { return None };
         let over = |dividend, reciprocal| match self.arith(reciprocal)? {
             (Arith::Approx { function: Rcp, .. }, &[divisor]) => Some([dividend, divisor]),
@@ -94,7 +94,7 @@ impl<'a> Patterns<'a> {
         {
             operands = [a, b];
         }
-        Some((Operation::Arith(Arith::FDiv(*mode)), Values::from_slice(&operands)))
+        Some((FloatOperation::Arith(Arith::FDiv(*mode)), Values::from_slice(&operands)))
     }
 
     /// The `x` of `x * inf + inf`.

@@ -2,11 +2,11 @@
 
 use engine::Thread;
 use ir::{Arith, SiteId};
+use numeric::ApproximateFunction::{Rcp, Rsqrt, Sqrt};
 use numeric::Float;
-use numeric::Function::{Rcp, Rsqrt, Sqrt};
 
-use super::marks::{Bytes, Mark, MarkId, Marks, Origin, Real};
-use super::operation::{Number, Operation};
+use super::marks::{ByteMarks, MarkId, NonFiniteMark, NonFiniteMarks, NonFiniteOrigin, OrderedFloat};
+use super::operation::{FloatOperation, OperandKind};
 
 /// A finite result is spoilt if a wider type would have changed it by more than this share.
 const RELATIVE_HARM: f64 = 1.0 / 16.0;
@@ -15,20 +15,25 @@ const ABSOLUTE_HARM: f64 = 1.0 / 128.0;
 
 /// One operand in one lane.
 #[derive(Clone, Copy, Default)]
-pub struct Term {
+pub struct LaneOperand {
     pub value: f64,
-    pub mark: Option<Mark>,
+    pub mark: Option<NonFiniteMark>,
 }
 
-impl Term {
+impl LaneOperand {
     /// The element that starts at this byte of a register.
     #[inline]
-    pub fn read(marks: &Marks, number: Number, (bits, bytes): (u64, &Bytes), first_byte: usize) -> Term {
+    pub fn read(
+        marks: &NonFiniteMarks,
+        number: OperandKind,
+        (bits, bytes): (u64, &ByteMarks),
+        first_byte: usize,
+    ) -> LaneOperand {
         let value = number.decode(bits >> (8 * first_byte));
-        let Number::Float(format) = number else { return Term { value, mark: None } };
+        let OperandKind::Float(format) = number else { return LaneOperand { value, mark: None } };
         let mark = marks.get(bytes[first_byte + top_byte(format)]).copied();
         // A routine may read a double's upper word as a float.
-        Term { value, mark: mark.filter(|mark| mark.value.get().is_finite() == value.is_finite()) }
+        LaneOperand { value, mark: mark.filter(|mark| mark.value.get().is_finite() == value.is_finite()) }
     }
 
     fn unbounded(&self) -> f64 {
@@ -49,19 +54,19 @@ pub struct Causes {
     has_given_nan: bool,
     has_given_infinity: bool,
     /// The earliest of each.
-    made_nan: Option<Mark>,
-    made_other: Option<Mark>,
+    made_nan: Option<NonFiniteMark>,
+    made_other: Option<NonFiniteMark>,
 }
 
 enum Blame {
     Nobody,
-    Earlier(Mark),
+    Earlier(NonFiniteMark),
     ThisStep,
 }
 
 impl Causes {
     #[inline]
-    pub fn add(&mut self, term: Term) {
+    pub fn add(&mut self, term: LaneOperand) {
         match term.mark {
             None => {
                 self.has_given_nan |= term.value.is_nan();
@@ -90,7 +95,7 @@ impl Causes {
     }
 }
 
-fn earlier(a: Option<Mark>, b: Option<Mark>) -> Option<Mark> {
+fn earlier(a: Option<NonFiniteMark>, b: Option<NonFiniteMark>) -> Option<NonFiniteMark> {
     match (a, b) {
         (Some(first), Some(second)) if second.origin < first.origin => b,
         _ => a.or(b),
@@ -99,21 +104,21 @@ fn earlier(a: Option<Mark>, b: Option<Mark>) -> Option<Mark> {
 
 /// One operation of one thread.
 #[derive(Clone, Copy)]
-pub struct Step {
+pub struct FloatStep {
     pub site: SiteId,
     pub thread: Thread,
-    pub operation: Operation,
+    pub operation: FloatOperation,
     /// With the element in the lowest bits.
     pub result: u64,
 }
 
-impl Step {
+impl FloatStep {
     /// The mark of the result.
-    pub fn judge(self, marks: &mut Marks, terms: &[Term]) -> MarkId {
+    pub fn judge(self, marks: &mut NonFiniteMarks, terms: &[LaneOperand]) -> MarkId {
         let value = self.value();
         let mut causes = Causes::default();
-        if let Operation::Arith(Arith::FMin { .. } | Arith::FMax { .. }) = self.operation {
-            let is_chosen = |term: &&Term| term.value == value || term.value.is_nan() && value.is_nan();
+        if let FloatOperation::Arith(Arith::FMin { .. } | Arith::FMax { .. }) = self.operation {
+            let is_chosen = |term: &&LaneOperand| term.value == value || term.value.is_nan() && value.is_nan();
             let chosen = terms.iter().filter(is_chosen).min_by_key(|term| term.mark.map(|mark| mark.origin));
             return chosen.and_then(|term| Some(self.pass_on(marks, term.mark?, term.unbounded()))).unwrap_or(0);
         }
@@ -128,15 +133,15 @@ impl Step {
     }
 
     /// The same for a result that is known not to be finite. A product has too many `terms` to give them.
-    pub fn judge_non_finite(self, marks: &mut Marks, causes: Causes, terms: &[Term]) -> MarkId {
+    pub fn judge_non_finite(self, marks: &mut NonFiniteMarks, causes: Causes, terms: &[LaneOperand]) -> MarkId {
         let value = self.value();
         let unbounded = || self.unbounded(terms).filter(|it| it.is_finite() && !value.is_nan()).unwrap_or(value);
         match causes.blame(value) {
             Blame::Earlier(mark) => self.pass_on(marks, mark, unbounded()),
             Blame::ThisStep if self.operation.can_make() => {
-                let Step { site, thread, operation, .. } = self;
+                let FloatStep { site, thread, operation, .. } = self;
                 let operands = terms.iter().map(|term| term.value).collect();
-                let origin = marks.add_origin(Origin { site, thread, operation, operands, result: value });
+                let origin = marks.add_origin(NonFiniteOrigin { site, thread, operation, operands, result: value });
                 marks.add(self.mark(origin, unbounded()))
             }
             Blame::ThisStep | Blame::Nobody => 0,
@@ -147,28 +152,28 @@ impl Step {
         self.operation.format().decode(self.result)
     }
 
-    fn mark(self, origin: u32, unbounded: f64) -> Mark {
-        Mark {
+    fn mark(self, origin: u32, unbounded: f64) -> NonFiniteMark {
+        NonFiniteMark {
             origin,
             bytes: (self.operation.format().bits() / 8) as u8,
             top_byte: self.result.to_le_bytes()[top_byte(self.operation.format())],
-            value: Real::new(self.value()),
-            unbounded: Real::new(unbounded),
+            value: OrderedFloat::new(self.value()),
+            unbounded: OrderedFloat::new(unbounded),
             became_nan_at: None,
-            is_reinterpreted: matches!(self.operation, Operation::Reinterpret(_)),
+            is_reinterpreted: matches!(self.operation, FloatOperation::Reinterpret(_)),
         }
     }
 
-    fn pass_on(self, marks: &mut Marks, cause: Mark, unbounded: f64) -> MarkId {
+    fn pass_on(self, marks: &mut NonFiniteMarks, cause: NonFiniteMark, unbounded: f64) -> MarkId {
         let becomes_nan = self.value().is_nan() && !cause.value.get().is_nan();
         let became_nan_at = if becomes_nan { Some(self.site) } else { cause.became_nan_at };
-        marks.add(Mark { became_nan_at, ..self.mark(cause.origin, unbounded) })
+        marks.add(NonFiniteMark { became_nan_at, ..self.mark(cause.origin, unbounded) })
     }
 
     /// The result in double precision, had nothing overflowed. None where an infinity stands for a limit, as in `exp`.
-    fn unbounded(self, terms: &[Term]) -> Option<f64> {
-        let Operation::Arith(op) = self.operation else { return None };
-        let [a, b, c] = [0, 1, 2].map(|position| terms.get(position).map_or(0.0, Term::unbounded));
+    fn unbounded(self, terms: &[LaneOperand]) -> Option<f64> {
+        let FloatOperation::Arith(op) = self.operation else { return None };
+        let [a, b, c] = [0, 1, 2].map(|position| terms.get(position).map_or(0.0, LaneOperand::unbounded));
         Some(match op {
             Arith::FAdd(_) => a + b,
             Arith::FSub(_) => a - b,
@@ -187,13 +192,13 @@ impl Step {
 }
 
 /// Whether it is a finding that a value with this mark reaches global memory.
-pub fn does_harm(mark: &Mark) -> bool {
+pub fn does_harm(mark: &NonFiniteMark) -> bool {
     let value = mark.value.get();
     !value.is_finite() || (mark.unbounded.get() - value).abs() > ABSOLUTE_HARM
 }
 
 /// The marks of the result of an operation that [moves bytes](super::operation::moves_bytes).
-pub fn moved(marks: &Marks, op: Arith, operands: [u64; 3], [a, b]: [Bytes; 2]) -> Bytes {
+pub fn moved(marks: &NonFiniteMarks, op: Arith, operands: [u64; 3], [a, b]: [ByteMarks; 2]) -> ByteMarks {
     use Arith::*;
     let result = op.eval(operands).to_le_bytes();
     // To learn where bytes go, those of the first two operands are numbered from 1 and moved.

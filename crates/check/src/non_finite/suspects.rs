@@ -4,7 +4,7 @@
 use ir::analysis::{Cfg, Fact, trace};
 use ir::{Arith, Collective, Function, IndexVec, Instruction, Op, Space, Terminator, Type, Value};
 use numeric::Float;
-use numeric::matrix::Element;
+use numeric::matrix::MatrixElement;
 
 use super::formats::Formats;
 use super::operation;
@@ -94,6 +94,6 @@ fn of_arithmetic(op: Arith, of_operands: Formats, second_constant: impl Fn() -> 
     }
 }
 
-fn of_element(element: Element) -> Formats {
-    if let Element::Float(format) = element { Formats::only(format) } else { Formats::NONE }
+fn of_element(element: MatrixElement) -> Formats {
+    if let MatrixElement::Float(format) = element { Formats::only(format) } else { Formats::NONE }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use gpu::{Config, MemoryKind, Platform, Request, Shape, Source, StreamId};
-use report::{Gap, Kind, Mode, Outcome, Policy, Recorder, Report, Settings};
+use gpu::{AllocationRequest, Config, LaunchShape, MemoryKind, Platform, PtxSource, StreamId};
+use report::{Gap, Kind, Mode, Policy, Recorder, Report, RunOutcome, Settings};
 
 use crate::Checker;
 use crate::host::tests::Silent;
@@ -28,17 +28,17 @@ fn run(statements: &[&str], numbers: &[f32]) -> (Report, Vec<f32>) {
     let call = platform.call("test");
 
     let mut bytes: Vec<u8> = numbers.iter().flat_map(|number| number.to_le_bytes()).collect();
-    let address = call.allocate(Request::new(MemoryKind::Device, bytes.len() as u64)).unwrap().address;
+    let address = call.allocate(AllocationRequest::new(MemoryKind::Device, bytes.len() as u64)).unwrap().address;
     call.write(address, &bytes).unwrap();
     let lines = statements.iter().zip(1..).map(|(statement, line)| format!(".loc 1 {line} 1\n{statement}\n"));
     let ptx = format!("{HEADER}.entry test(.param .u64 a) {{\n{PROLOGUE}\n{}ret;\n}}", lines.collect::<String>());
-    let module = call.load(vec![Source { ptx, build_options: String::new() }]).unwrap();
+    let module = call.load(vec![PtxSource { ptx, build_options: String::new() }]).unwrap();
     let kernel = call.kernel(&module, "test").unwrap();
-    let shape = Shape::new([1; 3], [numbers.len() as u32, 1, 1]);
+    let shape = LaunchShape::new([1; 3], [numbers.len() as u32, 1, 1]);
     call.launch(&kernel, shape, address.to_le_bytes().into(), StreamId::DEFAULT).unwrap();
     call.read(address, &mut bytes).unwrap();
 
-    let outcome = Outcome { mode: Mode::Check, ..Outcome::default() };
+    let outcome = RunOutcome { mode: Mode::Check, ..RunOutcome::default() };
     let report = report::gather(report::read_records(records.path()), outcome, &Policy::default());
     (report, bytes.as_chunks().0.iter().map(|&word| f32::from_le_bytes(word)).collect())
 }

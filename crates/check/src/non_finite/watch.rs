@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use engine::Event;
+use engine::KernelEvent;
 use ir::analysis::{Cfg, Fact};
 use ir::passes::Emitter;
 use ir::{Arith, BlockId, Function, HookId, Instruction, Op, SiteId, Sites, Space, Value};
@@ -24,13 +24,13 @@ const DEEPEST_MASK: u32 = 4;
 
 /// Whether a launch's watch has seen anything.
 #[derive(Default)]
-pub struct Alarm(AtomicBool);
+pub struct NonFiniteAlarm(AtomicBool);
 
-impl Alarm {
+impl NonFiniteAlarm {
     /// Says whether the event is the watch's, and so nobody else's.
     #[inline]
-    pub fn hears(&self, event: &Event<'_, '_>) -> bool {
-        let is_watch = matches!(*event, Event::Hook { id: HOOK, .. });
+    pub fn hears(&self, event: &KernelEvent<'_, '_>) -> bool {
+        let is_watch = matches!(*event, KernelEvent::Hook { id: HOOK, .. });
         if is_watch && !self.has_rung() {
             self.0.store(true, Relaxed);
         }
@@ -46,11 +46,11 @@ impl Alarm {
 type Tests = BTreeMap<(BlockId, usize), Vec<(Value, Formats)>>;
 
 /// The tests for each function of a kernel.
-pub struct Watch(Vec<Tests>);
+pub struct NonFiniteWatch(Vec<Tests>);
 
-impl Watch {
+impl NonFiniteWatch {
     /// None if there is nothing to test.
-    pub fn plan(code: &ir::Kernel) -> Option<Watch> {
+    pub fn plan(code: &ir::Kernel) -> Option<NonFiniteWatch> {
         let ops = || code.functions.iter().flat_map(Function::instructions).map(|instruction| &instruction.op);
         let mut planners: Vec<_> = code.functions.iter().map(|function| Planner::new(function, &code.sites)).collect();
         let put_aside =
@@ -69,7 +69,7 @@ impl Watch {
             planners.iter_mut().for_each(|planner| planner.suppose(sums));
         }
         let tests: Vec<_> = planners.into_iter().map(|planner| planner.tests(follows)).collect();
-        tests.iter().any(|tests| !tests.is_empty()).then_some(Watch(tests))
+        tests.iter().any(|tests| !tests.is_empty()).then_some(NonFiniteWatch(tests))
     }
 
     /// To the code that it was planned for.
@@ -152,13 +152,13 @@ impl<'a> Planner<'a> {
     }
 
     /// What a value may be, unless a loop carries it. It is used at `place`.
-    fn choices(&self, value: Value, place: (BlockId, usize)) -> Vec<Choice> {
+    fn choices(&self, value: Value, place: (BlockId, usize)) -> Vec<WatchedValue> {
         let Some(definition) = self.patterns.definition(value) else {
             let arguments = self.patterns.arguments(value);
             let at_end = |&(id, value): &(BlockId, Value)| {
                 let block = &self.function.blocks[id];
                 let may_loop = block.terminator.successors().any(|target| self.cfg.goes_back(id, target));
-                (!may_loop).then_some(Choice {
+                (!may_loop).then_some(WatchedValue {
                     value,
                     place: (id, block.instructions.len()),
                     site: block.terminator_site,
@@ -169,17 +169,17 @@ impl<'a> Planner<'a> {
         if !matches!(definition.op, Op::Arith(Arith::Select(_))) || self.patterns.logarithm(definition).is_some() {
             return Vec::new();
         }
-        definition.operands[1..].iter().map(|&value| Choice { value, place, site: definition.site }).collect()
+        definition.operands[1..].iter().map(|&value| WatchedValue { value, place, site: definition.site }).collect()
     }
 
     /// A mathematical routine chooses such constants too, but it has no source lines.
-    fn is_mask(&self, choice: &Choice, formats: Formats) -> bool {
+    fn is_mask(&self, choice: &WatchedValue, formats: Formats) -> bool {
         let is_non_finite = |bits| formats.iter().any(|format| !format.decode(bits).is_finite());
         self.sites[choice.site].place.is_some() && self.patterns.constant(choice.value).is_some_and(is_non_finite)
     }
 }
 
-struct Choice {
+struct WatchedValue {
     value: Value,
     /// Where it can be tested.
     place: (BlockId, usize),

@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use gpu::sync::lock;
 use gpu::{Allocation, AllocationId, MemoryKind};
-pub use pages::Pages;
+pub use pages::UnsetPages;
 use rustc_hash::FxHashMap;
 
-use crate::unset::cells::Cells;
+use crate::unset::cells::ShadowCells;
 use crate::unset::shadow::{FRESH, SET};
 
 /// Shadows are copied in pieces of this size, which bounds the memory that a copy needs.
@@ -19,36 +19,36 @@ const COPY_PIECE: u64 = 1 << 20;
 
 /// Ranges are offsets into their allocation.
 #[derive(Default)]
-pub struct Objects {
-    live: Mutex<FxHashMap<AllocationId, Arc<Object>>>,
-    /// Whether any object may have had an unset bit since [`Objects::define_everything`].
+pub struct CheckedObjects {
+    live: Mutex<FxHashMap<AllocationId, Arc<CheckedObject>>>,
+    /// Whether any object may have had an unset bit since [`CheckedObjects::define_everything`].
     has_unset: AtomicBool,
     /// Those that count as unset only until the running launch ends.
-    untouched: Mutex<Vec<Arc<Object>>>,
+    untouched: Mutex<Vec<Arc<CheckedObject>>>,
 }
 
-pub struct Object {
+pub struct CheckedObject {
     pub allocation: Arc<Allocation>,
     is_live: AtomicBool,
     /// Repeats what the pages say, so that most accesses need no lock.
     is_wholly_set: AtomicBool,
     /// Managed or pinned memory that no launch has used yet.
     may_be_untouched: AtomicBool,
-    pages: Mutex<Pages>,
+    pages: Mutex<UnsetPages>,
 }
 
-impl Objects {
+impl CheckedObjects {
     pub fn allocated(&self, allocation: &Arc<Allocation>) {
         use MemoryKind::*;
         let starts_unset = matches!(allocation.kind, Device | Tensor | Pooled(_) | Graph | Reserved | Heap | Array);
         let starts_set = !starts_unset || allocation.is_restored;
         let may_be_untouched = matches!(allocation.kind, Managed | Pinned | HostPooled(_)) && !allocation.is_restored;
-        let object = Object {
+        let object = CheckedObject {
             allocation: allocation.clone(),
             is_live: AtomicBool::new(true),
             is_wholly_set: AtomicBool::new(starts_set),
             may_be_untouched: AtomicBool::new(may_be_untouched),
-            pages: Mutex::new(Pages::filled(allocation.size, if starts_set { SET } else { FRESH })),
+            pages: Mutex::new(UnsetPages::filled(allocation.size, if starts_set { SET } else { FRESH })),
         };
         lock(&self.live).insert(allocation.id, Arc::new(object));
         self.has_unset.fetch_or(!starts_set || may_be_untouched, Relaxed);
@@ -61,7 +61,7 @@ impl Objects {
         }
     }
 
-    pub fn get(&self, allocation: &Allocation) -> Option<Arc<Object>> {
+    pub fn get(&self, allocation: &Allocation) -> Option<Arc<CheckedObject>> {
         lock(&self.live).get(&allocation.id).cloned()
     }
 
@@ -141,7 +141,7 @@ impl Objects {
 
     /// Must come before a launch touches the object. Memory that the host can write is unset, if this is its first
     /// use by anyone.
-    pub fn launch_meets(&self, object: &Arc<Object>) {
+    pub fn launch_meets(&self, object: &Arc<CheckedObject>) {
         if object.unset_at_first_use(|| object.allocation.is_untouched()) {
             lock(&self.untouched).push(object.clone());
         }
@@ -158,7 +158,7 @@ impl Objects {
     }
 }
 
-impl Object {
+impl CheckedObject {
     #[inline]
     pub fn is_live(&self) -> bool {
         self.is_live.load(Relaxed)
@@ -174,7 +174,7 @@ impl Object {
         !self.allocation.kind.is_host_visible()
     }
 
-    pub fn with_pages<T>(&self, visit: impl FnOnce(&mut Pages) -> T) -> T {
+    pub fn with_pages<T>(&self, visit: impl FnOnce(&mut UnsetPages) -> T) -> T {
         let mut pages = lock(&self.pages);
         let result = visit(&mut pages);
         self.is_wholly_set.store(pages.is_wholly_set(), Relaxed);
@@ -182,11 +182,11 @@ impl Object {
     }
 
     /// Makes memory that the host can write unset, if this is its first use by anyone. That holds only until the use
-    /// ends, which must then call [`Object::define_all`].
+    /// ends, which must then call [`CheckedObject::define_all`].
     pub fn unset_at_first_use(&self, was_untouched: impl FnOnce() -> bool) -> bool {
         let is_untouched = self.may_be_untouched.swap(false, Relaxed) && was_untouched();
         if is_untouched {
-            self.with_pages(|pages| *pages = Pages::filled(self.allocation.size, FRESH));
+            self.with_pages(|pages| *pages = UnsetPages::filled(self.allocation.size, FRESH));
         }
         is_untouched
     }

@@ -5,36 +5,36 @@ use std::ops::Range;
 use engine::{Lanes, Request};
 use rustc_hash::FxHashMap;
 
-use crate::unset::cells::{Cells, Words, byte_span, each_word_is_set, set_each_word, word_span};
-use crate::unset::shadow::{FRESH, SET, Shadow, is_plain};
+use crate::unset::cells::{ShadowCells, ShadowWords, byte_span, each_word_is_set, set_each_word, word_span};
+use crate::unset::shadow::{FRESH, SET, UnsetShadow, is_plain};
 
 const PAGE_BYTES: u64 = 4096;
 const PAGE_WORDS: u64 = PAGE_BYTES / 4;
 
-pub struct Pages {
+pub struct UnsetPages {
     size: u64,
     /// [`SET`] or [`FRESH`]: the shadow of every word in the pages that are not listed.
-    rest: Shadow,
-    listed: FxHashMap<u64, Words>,
+    rest: UnsetShadow,
+    listed: FxHashMap<u64, ShadowWords>,
     /// The pages, listed or not, that are not wholly set.
     unset: u64,
 }
 
-impl Pages {
+impl UnsetPages {
     /// `rest` is [`SET`] or [`FRESH`].
-    pub fn filled(size: u64, rest: Shadow) -> Pages {
+    pub fn filled(size: u64, rest: UnsetShadow) -> UnsetPages {
         let unset = if rest == SET { 0 } else { size.div_ceil(PAGE_BYTES) };
-        Pages { size, rest, listed: FxHashMap::default(), unset }
+        UnsetPages { size, rest, listed: FxHashMap::default(), unset }
     }
 
     pub fn is_wholly_set(&self) -> bool {
         self.unset == 0
     }
 
-    /// See [`Words::mark`].
+    /// See [`ShadowWords::mark`].
     pub fn mark(&mut self, bytes: Range<u64>, is_fresh: bool) {
         if bytes == (0..self.size) {
-            *self = Pages::filled(self.size, if is_fresh { FRESH } else { SET });
+            *self = UnsetPages::filled(self.size, if is_fresh { FRESH } else { SET });
             return;
         }
         for (page, part) in parts(bytes) {
@@ -42,7 +42,7 @@ impl Pages {
                 Some(shadow) if shadow == if is_fresh { FRESH } else { SET } => {}
                 // The last page is left to `change`, which knows what to do once all are set.
                 Some(FRESH) if part == (0..PAGE_BYTES) && self.unset > 1 => {
-                    self.listed.insert(page, Words::default());
+                    self.listed.insert(page, ShadowWords::default());
                     self.unset -= 1;
                 }
                 _ => self.change(page, |words| words.mark(part, is_fresh)),
@@ -51,8 +51,8 @@ impl Pages {
     }
 
     /// The runs of bytes that were never written, with [`FRESH`], and the words that have a record, in order.
-    pub fn unset_runs(&self, bytes: Range<u64>) -> Vec<(Range<u64>, Shadow)> {
-        let mut runs: Vec<(Range<u64>, Shadow)> = Vec::new();
+    pub fn unset_runs(&self, bytes: Range<u64>) -> Vec<(Range<u64>, UnsetShadow)> {
+        let mut runs: Vec<(Range<u64>, UnsetShadow)> = Vec::new();
         let mut add = |run: Range<u64>, shadow| match runs.last_mut() {
             Some((last, FRESH)) if shadow == FRESH && last.end == run.start => last.end = run.end,
             _ => runs.push((run, shadow)),
@@ -81,15 +81,15 @@ impl Pages {
 
     /// The shadow of all of a page's words, unless it keeps one for each.
     #[inline]
-    fn uniform(&self, page: u64) -> Option<Shadow> {
+    fn uniform(&self, page: u64) -> Option<UnsetShadow> {
         self.listed.get(&page).map_or(Some(self.rest), |words| words.is_wholly_set().then_some(SET))
     }
 
     #[inline]
-    fn change(&mut self, page: u64, change: impl FnOnce(&mut Words)) {
+    fn change(&mut self, page: u64, change: impl FnOnce(&mut ShadowWords)) {
         let bytes = self.size.saturating_sub(page * PAGE_BYTES).min(PAGE_BYTES);
         let expanded = |shadow| {
-            let mut words = Words::filled(bytes.div_ceil(4) as usize, shadow);
+            let mut words = ShadowWords::filled(bytes.div_ceil(4) as usize, shadow);
             words.mark(bytes..PAGE_BYTES, false);
             words
         };
@@ -101,11 +101,11 @@ impl Pages {
         change(words);
         let is_set = words.is_wholly_set();
         if is_set {
-            *words = Words::default();
+            *words = ShadowWords::default();
         }
         self.unset = self.unset + u64::from(was_set) - u64::from(is_set);
         if self.unset == 0 {
-            *self = Pages::filled(self.size, SET);
+            *self = UnsetPages::filled(self.size, SET);
         }
     }
 }
@@ -119,14 +119,14 @@ fn parts(bytes: Range<u64>) -> impl Iterator<Item = (u64, Range<u64>)> {
     })
 }
 
-impl Cells for Pages {
+impl ShadowCells for UnsetPages {
     #[inline]
-    fn get(&self, word: u64, _: usize) -> Shadow {
+    fn get(&self, word: u64, _: usize) -> UnsetShadow {
         self.listed.get(&(word / PAGE_WORDS)).map_or(self.rest, |words| words.get(word % PAGE_WORDS, 0))
     }
 
     #[inline]
-    fn put(&mut self, word: u64, _: usize, shadow: Shadow) {
+    fn put(&mut self, word: u64, _: usize, shadow: UnsetShadow) {
         if self.get(word, 0) != shadow {
             self.change(word / PAGE_WORDS, |words| words.put(word % PAGE_WORDS, 0, shadow));
         }
@@ -160,7 +160,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..60 {
             let size = random.u64(1..20_000);
-            let mut pages = Pages::filled(size, FRESH);
+            let mut pages = UnsetPages::filled(size, FRESH);
             let mut fresh = vec![true; size as usize];
             for _ in 0..10 {
                 let start = random.u64(..size);
@@ -177,7 +177,7 @@ mod tests {
 
     #[test]
     fn memory_that_is_set_piece_by_piece_ends_up_costing_nothing() {
-        let mut pages = Pages::filled(10_001, FRESH);
+        let mut pages = UnsetPages::filled(10_001, FRESH);
         (0..10_001).rev().for_each(|at| pages.mark(at..at + 1, false));
         assert!(pages.is_wholly_set() && pages.listed.is_empty());
     }

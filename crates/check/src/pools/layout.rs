@@ -4,47 +4,47 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use gpu::{Allocation, Site};
+use gpu::{Allocation, HostSite};
 
 #[derive(Clone, Debug)]
-pub struct Heap {
+pub struct PoolHeap {
     pub addresses: Range<u64>,
     pub name: Option<Arc<str>>,
-    pub site: Site,
+    pub site: HostSite,
     /// None if the heap is not checked.
     pub allocation: Option<Arc<Allocation>>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Region {
+pub struct PoolRegion {
     pub addresses: Range<u64>,
     pub name: Option<Arc<str>>,
-    pub site: Site,
+    pub site: HostSite,
 }
 
 /// A part of an unregistered region that has not been handed out again.
 #[derive(Clone, Debug)]
 struct Remnant {
     end: u64,
-    region: Region,
-    unregistered_at: Site,
+    region: PoolRegion,
+    unregistered_at: HostSite,
 }
 
 /// Why some bytes may not be used.
 #[derive(Clone, Copy, Debug)]
-pub enum Trespass<'a> {
+pub enum PoolViolation<'a> {
     /// They start in this region and leave it, or lie in no region and nearest to this one.
-    Outside(&'a Region),
-    Unregistered(&'a Region, &'a Site),
+    Outside(&'a PoolRegion),
+    Unregistered(&'a PoolRegion, &'a HostSite),
     /// The heap has no region at all.
-    Unassigned(&'a Heap),
+    Unassigned(&'a PoolHeap),
 }
 
 /// Each map is by first address, and its entries do not overlap.
 #[derive(Clone, Debug, Default)]
-pub struct Layout {
-    heaps: BTreeMap<u64, Heap>,
-    regions: BTreeMap<u64, Region>,
+pub struct PoolLayout {
+    heaps: BTreeMap<u64, PoolHeap>,
+    regions: BTreeMap<u64, PoolRegion>,
     remnants: BTreeMap<u64, Remnant>,
     /// How many regions of no bytes start at each address. They may share it with another.
     empty: BTreeMap<u64, u32>,
@@ -59,52 +59,52 @@ fn byte(address: u64) -> Range<u64> {
     address..address.saturating_add(1)
 }
 
-impl Layout {
+impl PoolLayout {
     pub fn has_heaps(&self) -> bool {
         !self.heaps.is_empty()
     }
 
-    pub fn heap_in(&self, addresses: &Range<u64>) -> Option<&Heap> {
+    pub fn heap_in(&self, addresses: &Range<u64>) -> Option<&PoolHeap> {
         last_in(&self.heaps, addresses, |heap| heap.addresses.end)
     }
 
-    pub fn heap_at(&self, address: u64) -> Option<&Heap> {
+    pub fn heap_at(&self, address: u64) -> Option<&PoolHeap> {
         self.heap_in(&byte(address))
     }
 
-    pub fn region_in(&self, addresses: &Range<u64>) -> Option<&Region> {
+    pub fn region_in(&self, addresses: &Range<u64>) -> Option<&PoolRegion> {
         last_in(&self.regions, addresses, |region| region.addresses.end)
     }
 
-    pub fn region_at(&self, address: u64) -> Option<&Region> {
+    pub fn region_at(&self, address: u64) -> Option<&PoolRegion> {
         self.region_in(&byte(address))
     }
 
     /// Judges bytes that are used as one object.
-    pub fn trespass(&self, addresses: &Range<u64>) -> Option<Trespass<'_>> {
+    pub fn trespass(&self, addresses: &Range<u64>) -> Option<PoolViolation<'_>> {
         let start = addresses.start;
         if let Some(region) = self.region_at(start) {
-            return (addresses.end > region.addresses.end).then_some(Trespass::Outside(region));
+            return (addresses.end > region.addresses.end).then_some(PoolViolation::Outside(region));
         }
         let heap = self.heap_at(start).or_else(|| self.heap_in(addresses)).filter(|heap| heap.allocation.is_some())?;
         if let Some(remnant) = last_in(&self.remnants, &byte(start), |remnant| remnant.end) {
-            return Some(Trespass::Unregistered(&remnant.region, &remnant.unregistered_at));
+            return Some(PoolViolation::Unregistered(&remnant.region, &remnant.unregistered_at));
         }
         let inside = start.max(heap.addresses.start);
         let before = self.regions.range(heap.addresses.start..inside).next_back();
         let after = self.regions.range(inside..heap.addresses.end).next();
         let distance =
-            |region: &&Region| region.addresses.start.abs_diff(start).min(region.addresses.end.abs_diff(start));
+            |region: &&PoolRegion| region.addresses.start.abs_diff(start).min(region.addresses.end.abs_diff(start));
         let nearest = before.into_iter().chain(after).map(|(_, region)| region).min_by_key(distance);
-        Some(nearest.map_or(Trespass::Unassigned(heap), Trespass::Outside))
+        Some(nearest.map_or(PoolViolation::Unassigned(heap), PoolViolation::Outside))
     }
 
-    pub fn add_heap(&mut self, heap: Heap) {
+    pub fn add_heap(&mut self, heap: PoolHeap) {
         self.heaps.insert(heap.addresses.start, heap);
     }
 
     /// Forgets its regions too.
-    pub fn remove_heap(&mut self, start: u64) -> Option<Heap> {
+    pub fn remove_heap(&mut self, start: u64) -> Option<PoolHeap> {
         let heap = self.heaps.remove(&start)?;
         self.regions.retain(|start, _| !heap.addresses.contains(start));
         self.remnants.retain(|start, _| !heap.addresses.contains(start));
@@ -112,7 +112,7 @@ impl Layout {
         Some(heap)
     }
 
-    pub fn reset_heap(&mut self, start: u64, site: &Site) {
+    pub fn reset_heap(&mut self, start: u64, site: &HostSite) {
         let Some(addresses) = self.heaps.get(&start).map(|heap| heap.addresses.clone()) else { return };
         self.empty.retain(|start, _| !addresses.contains(start));
         while let Some((&start, _)) = self.regions.range(addresses.clone()).next() {
@@ -121,7 +121,7 @@ impl Layout {
     }
 
     /// It must overlap no other.
-    pub fn add_region(&mut self, region: Region) {
+    pub fn add_region(&mut self, region: PoolRegion) {
         let Range { start, end } = region.addresses;
         if start == end {
             *self.empty.entry(start).or_default() += 1;
@@ -139,16 +139,16 @@ impl Layout {
     }
 
     /// Takes a region out and leaves no trace. Of several at one address an empty one goes, which forbids nothing.
-    pub fn take_region(&mut self, start: u64, site: &Site) -> Option<Region> {
+    pub fn take_region(&mut self, start: u64, site: &HostSite) -> Option<PoolRegion> {
         let Some(count) = self.empty.remove(&start) else { return self.regions.remove(&start) };
         if count > 1 {
             self.empty.insert(start, count - 1);
         }
-        Some(Region { addresses: start..start, name: None, site: site.clone() })
+        Some(PoolRegion { addresses: start..start, name: None, site: site.clone() })
     }
 
     /// Says whether there was such a region.
-    pub fn unregister(&mut self, start: u64, site: &Site) -> bool {
+    pub fn unregister(&mut self, start: u64, site: &HostSite) -> bool {
         let Some(region) = self.take_region(start, site) else { return false };
         if !region.addresses.is_empty() {
             self.remnants.insert(start, Remnant { end: region.addresses.end, region, unregistered_at: site.clone() });
@@ -170,13 +170,13 @@ mod tests {
     #[test]
     fn each_byte_remembers_the_last_region_that_held_it() {
         let mut random = fastrand::Rng::with_seed(3);
-        let site = Site::default();
-        let mut layout = Layout::default();
+        let site = HostSite::default();
+        let mut layout = PoolLayout::default();
         let mut last_holder = [None; 64];
         for _ in 0..500 {
             let start = random.u64(..64);
             let addresses = start..random.u64(start..=64.min(start + 20));
-            layout.add_region(Region { addresses: addresses.clone(), name: None, site: site.clone() });
+            layout.add_region(PoolRegion { addresses: addresses.clone(), name: None, site: site.clone() });
             assert!(layout.unregister(start, &site) && !layout.unregister(start, &site));
             last_holder[start as usize..addresses.end as usize].fill(Some(start));
             for (address, holder) in (0..).zip(last_holder) {

@@ -1,7 +1,7 @@
 //! The program's own memory pools, as it describes them through NVTX. Each region has bounds and a life of its own.
 //!
 //! Annotations are host calls, and a stream-ordered allocator takes a region back while its last kernel is still
-//! queued. So an operation is judged by the [`Layout`] that held when it was enqueued.
+//! queued. So an operation is judged by the [`PoolLayout`] that held when it was enqueued.
 
 mod layout;
 
@@ -10,38 +10,38 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use gpu::sync::lock;
-use gpu::{Allocation, OperationId, PoolChange, Site};
-use layout::Heap;
-pub use layout::{Layout, Region, Trespass};
+use gpu::{Allocation, HostSite, OperationId, PoolChange};
+use layout::PoolHeap;
+pub use layout::{PoolLayout, PoolRegion, PoolViolation};
 use rustc_hash::FxHashMap;
 
-use crate::objects::Objects;
+use crate::objects::CheckedObjects;
 
 /// What is wrong with an annotation. A site is where the other party was registered.
 pub enum Objection {
     NotCudaMemory,
-    HeapsOverlap(Site),
-    RegionsOverlap(Site),
-    OutsideHeap(Site),
+    HeapsOverlap(HostSite),
+    RegionsOverlap(HostSite),
+    OutsideHeap(HostSite),
     UnknownHeap,
     UnknownRegion,
 }
 
 #[derive(Default)]
-pub struct Pools {
+pub struct DescribedPools {
     /// Spares the lock to programs without annotations.
     is_used: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<PoolsState>,
 }
 
 #[derive(Default)]
-struct State {
+struct PoolsState {
     /// Copied only when it changes while an operation still needs it.
-    layout: Arc<Layout>,
-    queued: FxHashMap<OperationId, Arc<Layout>>,
+    layout: Arc<PoolLayout>,
+    queued: FxHashMap<OperationId, Arc<PoolLayout>>,
 }
 
-impl Pools {
+impl DescribedPools {
     pub fn enqueued(&self, operation: OperationId) {
         if self.is_used.load(Relaxed) {
             let state = &mut *lock(&self.state);
@@ -50,7 +50,7 @@ impl Pools {
     }
 
     /// None if there was no heap.
-    pub fn layout_for(&self, operation: OperationId) -> Option<Arc<Layout>> {
+    pub fn layout_for(&self, operation: OperationId) -> Option<Arc<PoolLayout>> {
         let state = self.is_used.load(Relaxed).then(|| lock(&self.state))?;
         state.queued.get(&operation).filter(|layout| layout.has_heaps()).cloned()
     }
@@ -70,7 +70,7 @@ impl Pools {
         }
     }
 
-    pub fn change(&self, change: &PoolChange, site: &Site, objects: &Objects) -> Result<(), Objection> {
+    pub fn change(&self, change: &PoolChange, site: &HostSite, objects: &CheckedObjects) -> Result<(), Objection> {
         self.is_used.store(true, Relaxed);
         let state = &mut *lock(&self.state);
         let is_idle = state.queued.is_empty();
@@ -80,7 +80,7 @@ impl Pools {
             PoolChange::RemoveHeap(start) => drop(editor.layout.remove_heap(*start)),
             PoolChange::ResetHeap(start) => editor.layout.reset_heap(*start, site),
             PoolChange::AddRegion { heap, addresses } => {
-                let region = Region { addresses: addresses.clone(), name: None, site: site.clone() };
+                let region = PoolRegion { addresses: addresses.clone(), name: None, site: site.clone() };
                 editor.add_region(*heap, region, addresses.start)?;
             }
             PoolChange::ResizeRegion(addresses) => editor.resize_region(addresses)?,
@@ -98,9 +98,9 @@ impl Pools {
 
 /// Carries out one annotation.
 struct Editor<'a> {
-    layout: &'a mut Layout,
-    objects: &'a Objects,
-    site: &'a Site,
+    layout: &'a mut PoolLayout,
+    objects: &'a CheckedObjects,
+    site: &'a HostSite,
     /// No work is queued.
     is_idle: bool,
 }
@@ -116,12 +116,12 @@ impl Editor<'_> {
         }
         let allocation = self.objects.holding(addresses);
         let outcome = if allocation.is_some() { Ok(()) } else { Err(Objection::NotCudaMemory) };
-        self.layout.add_heap(Heap { addresses: addresses.clone(), name, site: self.site.clone(), allocation });
+        self.layout.add_heap(PoolHeap { addresses: addresses.clone(), name, site: self.site.clone(), allocation });
         outcome
     }
 
     /// Its bytes from `new_from` on start unwritten, whatever their last owner left there.
-    fn add_region(&mut self, heap: u64, region: Region, new_from: u64) -> Result<(), Objection> {
+    fn add_region(&mut self, heap: u64, region: PoolRegion, new_from: u64) -> Result<(), Objection> {
         let heap = self.layout.heap_at(heap).ok_or(Objection::UnknownHeap)?.clone();
         let Some(allocation) = &heap.allocation else { return Ok(()) };
         let Range { start, end } = region.addresses;
@@ -144,7 +144,7 @@ impl Editor<'_> {
         let Some(old) = self.layout.take_region(addresses.start, self.site) else {
             return self.unknown_region(addresses.start);
         };
-        let resized = Region { addresses: addresses.clone(), ..old.clone() };
+        let resized = PoolRegion { addresses: addresses.clone(), ..old.clone() };
         let outcome = self.add_region(addresses.start, resized, old.addresses.end);
         if let Err(Objection::OutsideHeap(_)) = outcome {
             self.layout.add_region(old);
@@ -159,7 +159,7 @@ impl Editor<'_> {
     /// Outside the heaps that are checked, no region is kept.
     fn unknown_region(&self, start: u64) -> Result<(), Objection> {
         match self.layout.heap_at(start) {
-            Some(Heap { allocation: Some(_), .. }) => Err(Objection::UnknownRegion),
+            Some(PoolHeap { allocation: Some(_), .. }) => Err(Objection::UnknownRegion),
             _ => Ok(()),
         }
     }
@@ -167,7 +167,7 @@ impl Editor<'_> {
     /// Annotations that contradict each other would blame right accesses.
     fn give_up(&mut self, heap: u64) {
         if let Some(heap) = self.layout.remove_heap(heap) {
-            self.layout.add_heap(Heap { allocation: None, ..heap });
+            self.layout.add_heap(PoolHeap { allocation: None, ..heap });
         }
     }
 }

@@ -1,5 +1,5 @@
 //! Asynchronous operations are no part of the thread that starts them. They are made by *actors*, which have clocks of
-//! their own and stand where a warp would in a [`Moment`]. No barrier orders an actor: a thread comes after one only by
+//! their own and stand where a warp would in a [`AccessMoment`]. No barrier orders an actor: a thread comes after one only by
 //! waiting for it, or by coming after a thread that has.
 //!
 //! Operations that complete together and in order share an actor:
@@ -13,7 +13,7 @@
 use engine::{Lanes, WARP, WARPGROUP};
 use rustc_hash::FxHashMap;
 
-use super::clock::{Clock, Horizon, Moment, Time};
+use super::clock::{AccessMoment, Horizon, Time, VectorClock};
 use super::footprint::Owners;
 
 const OF_WARPS: u8 = 64;
@@ -46,19 +46,19 @@ impl Act {
         Owners::all(self.lanes)
     }
 
-    pub fn moment(self, is_read: bool) -> Moment {
-        Moment { block: self.block, warp: self.actor, time: self.time, is_read }
+    pub fn moment(self, is_read: bool) -> AccessMoment {
+        AccessMoment { block: self.block, warp: self.actor, time: self.time, is_read }
     }
 
     /// This operation and all before it.
-    pub fn completed(self) -> Clock {
-        Clock::of_lanes(self.block, self.actor, self.lanes, Horizon::at(self.time.saturating_add(1)))
+    pub fn completed(self) -> VectorClock {
+        VectorClock::of_lanes(self.block, self.actor, self.lanes, Horizon::at(self.time.saturating_add(1)))
     }
 }
 
 /// How far an operation had come when something met it. That tells which instruction is missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum AsyncStage {
     Uncommitted,
     Unawaited,
     /// A wait has covered its reads, and not its writes.
@@ -70,24 +70,24 @@ pub enum Stage {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Groups {
+struct CommitGroups {
     committed: Time,
     awaited: Horizon,
 }
 
-impl Groups {
+impl CommitGroups {
     fn wait(&mut self, pending: u32, reads_only: bool) -> Horizon {
         let time = self.committed.saturating_sub(pending);
         self.awaited = self.awaited.join(if reads_only { Horizon::of_reads(time) } else { Horizon::at(time) });
         self.awaited
     }
 
-    fn stage(self, moment: Moment) -> Stage {
+    fn stage(self, moment: AccessMoment) -> AsyncStage {
         match moment.time {
-            _ if self.awaited.covers(moment) => Stage::Awaited,
-            time if time < self.awaited.reads => Stage::AwaitedForReads,
-            time if time < self.committed => Stage::Unawaited,
-            _ => Stage::Uncommitted,
+            _ if self.awaited.covers(moment) => AsyncStage::Awaited,
+            time if time < self.awaited.reads => AsyncStage::AwaitedForReads,
+            time if time < self.committed => AsyncStage::Unawaited,
+            _ => AsyncStage::Uncommitted,
         }
     }
 }
@@ -97,9 +97,9 @@ impl Groups {
 pub struct Actors {
     block: u32,
     /// By warp and lane. A thread that has issued no copy has nothing to count.
-    bulk: FxHashMap<u32, (Lanes, [Groups; WARP])>,
+    bulk: FxHashMap<u32, (Lanes, [CommitGroups; WARP])>,
     /// By warp. Those of a warpgroup commit together, and each waits for all.
-    products: FxHashMap<u32, Groups>,
+    products: FxHashMap<u32, CommitGroups>,
     /// The number of each by its address.
     barriers: FxHashMap<u32, usize>,
 }
@@ -131,8 +131,8 @@ impl Actors {
         (*issuers & lanes).into_iter().map(|lane| (Lanes::only(lane), groups[lane].wait(pending, reads_only))).collect()
     }
 
-    pub fn bulk_clock(&self, warp: u32, lanes: Lanes, horizon: Horizon) -> Clock {
-        Clock::of_lanes(self.block, OF_WARPS + warp as u8, lanes, horizon)
+    pub fn bulk_clock(&self, warp: u32, lanes: Lanes, horizon: Horizon) -> VectorClock {
+        VectorClock::of_lanes(self.block, OF_WARPS + warp as u8, lanes, horizon)
     }
 
     pub fn product(&mut self, warp: u32) -> Act {
@@ -144,9 +144,9 @@ impl Actors {
         self.products.entry(warp).or_default().committed += 1;
     }
 
-    pub fn await_products(&mut self, warp: u32, pending: u32) -> Clock {
+    pub fn await_products(&mut self, warp: u32, pending: u32) -> VectorClock {
         let horizon = self.products.entry(warp).or_default().wait(pending, false);
-        Clock::of_lanes(self.block, self.product(warp).actor, Lanes::ALL, horizon)
+        VectorClock::of_lanes(self.block, self.product(warp).actor, Lanes::ALL, horizon)
     }
 
     /// None once the block has signalled more barriers than can be told apart.
@@ -159,7 +159,7 @@ impl Actors {
     }
 
     /// Of an operation of one of these actors.
-    pub fn stage(&self, moment: Moment, lane: usize) -> Option<Stage> {
+    pub fn stage(&self, moment: AccessMoment, lane: usize) -> Option<AsyncStage> {
         if let Some(warp) = warp_of(moment.warp) {
             return Some(self.bulk.get(&warp)?.1[lane].stage(moment));
         }
@@ -169,7 +169,7 @@ impl Actors {
                 .barriers
                 .iter()
                 .find(|&(_, &other)| other == number)
-                .map(|(&address, _)| Stage::Signals(address));
+                .map(|(&address, _)| AsyncStage::Signals(address));
         }
         let warpgroup = u32::from(moment.warp.checked_sub(OF_WARPGROUPS)?);
         let warps = self.products.iter().filter(|(warp, _)| *warp / WARPGROUP == warpgroup);

@@ -5,31 +5,31 @@ use ir::{Proxy, Space};
 use report::Gap;
 
 use super::Gaps;
-use super::actors::Stage;
-use super::clash::{Cause, Clashes, Pair, Party, Witness};
+use super::actors::AsyncStage;
+use super::clash::{Clashes, Pair, Party, RaceCause, RaceWitness};
 use super::clock::Time;
-use super::footprint::{Bytes, LINE};
-use super::history::{Class, Entry, IN_FLIGHT, Line, List};
+use super::footprint::{ByteMask, LINE};
+use super::history::{AccessClass, EntryList, HistoryEntry, IN_FLIGHT, LineHistory};
 use super::order::Reachable;
-use super::origin::{Agent, Distance, Effect, OriginId, Origins, Strength};
+use super::origin::{AccessEffect, AccessOriginId, AccessStrength, Agent, Distance, Origins};
 use super::read_only::Overwriters;
-use super::resident::{Resident, distance, stage};
+use super::resident::{ResidentRaces, distance, stage};
 use crate::allowance::Allowance;
 
 pub struct AsyncJudge<'a> {
     /// Its first lane is the thread.
     pub at: &'a At,
-    pub id: OriginId,
+    pub id: AccessOriginId,
     pub space: Space,
     pub proxy: Option<Proxy>,
-    pub stage: Option<Stage>,
+    pub stage: Option<AsyncStage>,
     pub origins: &'a Origins,
-    pub blocks: &'a [Resident],
+    pub blocks: &'a [ResidentRaces],
     pub reachable: &'a Reachable,
     pub clashes: &'a mut Clashes,
     pub gaps: &'a mut Gaps,
     /// The last maker that was wholly in order. A tile's lines nearly all have the same.
-    pub latest: Option<(OriginId, u32, u8, Time)>,
+    pub latest: Option<(AccessOriginId, u32, u8, Time)>,
     /// An operation counts once, however many accesses it meets.
     pub is_counted: bool,
 }
@@ -37,31 +37,34 @@ pub struct AsyncJudge<'a> {
 impl AsyncJudge<'_> {
     /// A write takes the place of what was there: whatever comes after it comes after that, or has been reported.
     #[inline]
-    pub fn check(&mut self, number: u64, bytes: Bytes, line: &mut Line<'_>) {
+    pub fn check(&mut self, number: u64, bytes: ByteMask, line: &mut LineHistory<'_>) {
         let effect = self.origins[self.id].effect;
-        for class in [Class::Read, Class::Write, Class::Strong].into_iter().skip(usize::from(effect == Effect::Read)) {
+        for class in [AccessClass::Read, AccessClass::Write, AccessClass::Strong]
+            .into_iter()
+            .skip(usize::from(effect == AccessEffect::Read))
+        {
             let Some(list) = line.overlapping(class, bytes) else { continue };
             self.check_list(number, bytes, list);
-            if effect == Effect::Write {
+            if effect == AccessEffect::Write {
                 list.forget(bytes);
             }
         }
     }
 
-    fn check_list(&mut self, line: u64, bytes: Bytes, list: &List) {
+    fn check_list(&mut self, line: u64, bytes: ByteMask, list: &EntryList) {
         let origins = self.origins;
         let order = &self.blocks[self.at.rank as usize].order;
         let warp = self.at.warp;
         let lane = self.at.lanes.first();
         // The bytes of strong reads that the thread comes after, and so after the strong writes that they saw.
-        let mut vouched: Bytes = 0;
+        let mut vouched: ByteMask = 0;
         for entry in list.entries.iter().rev().filter(|entry| entry.bytes & bytes != 0) {
             let maker = (entry.origin, entry.block, entry.warp, entry.time);
             let earlier = &origins[entry.origin];
             if self.latest == Some(maker) {
                 continue;
             }
-            let is_like_a_read = earlier.strength == Strength::Copy
+            let is_like_a_read = earlier.strength == AccessStrength::Copy
                 && origins[self.id].agent == Agent::Product
                 && order.allowances.has(Allowance::WarpgroupMeeting);
             let moment = entry.moment(!earlier.writes() || is_like_a_read);
@@ -85,9 +88,9 @@ impl AsyncJudge<'_> {
                 if !(owners - past).is_empty() && !is_vouched {
                     self.report(entry, line, common, owners - past, earlier.cause(&origins[self.id], distance));
                 } else if earlier.overwriters != Overwriters::Ordered {
-                    self.report(entry, line, common, owners, Cause::Stale);
+                    self.report(entry, line, common, owners, RaceCause::Stale);
                 } else if let Some(proxy) = proxy.filter(|_| !(owners - fenced).is_empty()) {
-                    self.report(entry, line, common, owners - fenced, Cause::NoProxyFence(proxy));
+                    self.report(entry, line, common, owners - fenced, RaceCause::NoProxyFence(proxy));
                 }
             }
             if earlier.observes && !(owners & past).is_empty() {
@@ -99,12 +102,12 @@ impl AsyncJudge<'_> {
     }
 
     #[cold]
-    fn report(&mut self, entry: &Entry, line: u64, common: Bytes, rivals: Lanes, cause: Cause) {
-        let cause = if entry.time == IN_FLIGHT { Cause::CopyInFlight } else { cause };
+    fn report(&mut self, entry: &HistoryEntry, line: u64, common: ByteMask, rivals: Lanes, cause: RaceCause) {
+        let cause = if entry.time == IN_FLIGHT { RaceCause::CopyInFlight } else { cause };
         let rival = rivals.first();
         let mut bytes = (0..LINE).filter(|byte| common >> byte & 1 != 0);
         let byte = bytes.find(|byte| entry.owners.of(1 << byte).contains(rival)).unwrap_or(0);
-        let witness = Witness {
+        let witness = RaceWitness {
             distance: distance(self.blocks, self.at, entry),
             earlier: Party::of(entry, rival),
             later: self.at.thread(self.at.lanes.first()),

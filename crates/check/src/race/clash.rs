@@ -4,21 +4,21 @@ use engine::{Thread, WARP};
 use ir::{Proxy, Space};
 use rustc_hash::FxHashMap;
 
-use super::actors::{Stage, is_actor, warp_of};
-use super::history::Entry;
-use super::origin::{Distance, OriginId};
+use super::actors::{AsyncStage, is_actor, warp_of};
+use super::history::HistoryEntry;
+use super::origin::{AccessOriginId, Distance};
 
 /// Two instructions, in the order in which they happened to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pair {
-    pub earlier: OriginId,
-    pub later: OriginId,
+    pub earlier: AccessOriginId,
+    pub later: AccessOriginId,
     pub is_same_value: bool,
-    pub cause: Cause,
+    pub cause: RaceCause,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Cause {
+pub enum RaceCause {
     Unordered,
     /// The earlier is a `cp.async` that had not been waited for.
     CopyInFlight,
@@ -48,11 +48,11 @@ pub enum Party {
 }
 
 impl Party {
-    pub fn of(entry: &Entry, lane: usize) -> Party {
+    pub fn of(entry: &HistoryEntry, lane: usize) -> Party {
         let block = entry.block.into();
         let warp = if is_actor(entry.warp) { warp_of(entry.warp) } else { Some(entry.warp.into()) };
         match warp.filter(|_| !entry.has_lost_its_thread()) {
-            _ if entry.block == Entry::SOME_BLOCK => Party::SomeBlock,
+            _ if entry.block == HistoryEntry::SOME_BLOCK => Party::SomeBlock,
             Some(warp) => Party::Thread(Thread { block, thread: warp * WARP as u32 + lane as u32 }),
             None => Party::Block(block),
         }
@@ -60,7 +60,7 @@ impl Party {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Witness {
+pub struct RaceWitness {
     pub distance: Distance,
     pub earlier: Party,
     pub later: Thread,
@@ -73,7 +73,7 @@ pub struct Witness {
     pub loop_has_turned: bool,
     pub near_miss: Option<NearMiss>,
     /// Of each that is an asynchronous operation, as far as is known.
-    pub stages: [Option<Stage>; 2],
+    pub stages: [Option<AsyncStage>; 2],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +81,7 @@ pub struct Clash {
     pub pair: Pair,
     pub count: u64,
     /// The first of those whose threads are furthest apart, since what orders them orders the rest.
-    pub witness: Witness,
+    pub witness: RaceWitness,
 }
 
 #[derive(Default)]
@@ -92,7 +92,7 @@ pub struct Clashes {
 }
 
 impl Clashes {
-    pub fn add(&mut self, pair: Pair, count: u64, witness: Witness) {
+    pub fn add(&mut self, pair: Pair, count: u64, witness: RaceWitness) {
         let position = *self.positions.entry(pair).or_insert(self.all.len());
         let Some(clash) = self.all.get_mut(position) else { return self.all.push(Clash { pair, count, witness }) };
         clash.count += count;

@@ -18,7 +18,7 @@ pub type Time = u32;
 
 /// When and where some lanes made an access.
 #[derive(Clone, Copy, Debug)]
-pub struct Moment {
+pub struct AccessMoment {
     pub block: u32,
     /// Or an [actor](super::actors).
     pub warp: u8,
@@ -26,7 +26,7 @@ pub struct Moment {
     pub is_read: bool,
 }
 
-impl Moment {
+impl AccessMoment {
     /// Whether the time is that of the block's threads, which its barriers order.
     #[inline]
     pub fn is_of_threads(self) -> bool {
@@ -55,22 +55,22 @@ impl Horizon {
     }
 
     #[inline]
-    pub fn covers(self, moment: Moment) -> bool {
+    pub fn covers(self, moment: AccessMoment) -> bool {
         moment.time < if moment.is_read { self.reads } else { self.all }
     }
 }
 
 /// A set of accesses. Clocks compare as equal only if they are copies of each other.
 #[derive(Clone, Debug, Default)]
-pub struct Clock(Option<Arc<Node>>);
+pub struct VectorClock(Option<Arc<ClockNode>>);
 
 #[derive(Debug)]
-struct Node {
+struct ClockNode {
     /// The keys below agree with this one, except in the low bits that `span` has set.
     key: u64,
     span: u64,
     edition: Option<Edition>,
-    body: Body,
+    body: ClockNodeBody,
 }
 
 /// One state of a clock that only grows. Of two nodes that a series has had in one place, the later includes the
@@ -82,9 +82,9 @@ pub struct Edition {
 }
 
 #[derive(Debug)]
-enum Body {
+enum ClockNodeBody {
     Leaf(ByLane<Horizon>),
-    Fork([Arc<Node>; 2]),
+    Fork([Arc<ClockNode>; 2]),
 }
 
 /// In the place of a warp's number: every warp of the block.
@@ -94,42 +94,47 @@ fn key(block: u32, warp: u8) -> u64 {
     u64::from(block) << 8 | u64::from(warp)
 }
 
-impl PartialEq for Clock {
-    fn eq(&self, other: &Clock) -> bool {
+impl PartialEq for VectorClock {
+    fn eq(&self, other: &VectorClock) -> bool {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 }
 
-impl Clock {
+impl VectorClock {
     /// All that a block's threads did before `time`.
-    pub fn of_block(block: u32, time: Time) -> Clock {
-        Clock::of_lanes(block, EVERY_WARP, Lanes::ALL, Horizon::at(time))
+    pub fn of_block(block: u32, time: Time) -> VectorClock {
+        VectorClock::of_lanes(block, EVERY_WARP, Lanes::ALL, Horizon::at(time))
     }
 
-    pub fn of_blocks_reads(block: u32, time: Time) -> Clock {
-        Clock::of_lanes(block, EVERY_WARP, Lanes::ALL, Horizon::of_reads(time))
+    pub fn of_blocks_reads(block: u32, time: Time) -> VectorClock {
+        VectorClock::of_lanes(block, EVERY_WARP, Lanes::ALL, Horizon::of_reads(time))
     }
 
-    pub fn of_lanes(block: u32, warp: u8, lanes: Lanes, horizon: Horizon) -> Clock {
+    pub fn of_lanes(block: u32, warp: u8, lanes: Lanes, horizon: Horizon) -> VectorClock {
         if horizon == Horizon::default() {
-            return Clock::default();
+            return VectorClock::default();
         }
         let mut horizons = ByLane::default();
         horizons.set(lanes, horizon);
-        Clock(Some(Arc::new(Node { key: key(block, warp), span: 0, edition: None, body: Body::Leaf(horizons) })))
+        VectorClock(Some(Arc::new(ClockNode {
+            key: key(block, warp),
+            span: 0,
+            edition: None,
+            body: ClockNodeBody::Leaf(horizons),
+        })))
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    pub fn join(&self, other: &Clock) -> Clock {
+    pub fn join(&self, other: &VectorClock) -> VectorClock {
         self.join_as(other, None)
     }
 
     /// With an edition, `other` must be the one before it in its series.
-    pub fn join_as(&self, other: &Clock, edition: Option<Edition>) -> Clock {
-        Clock(match (&self.0, &other.0) {
+    pub fn join_as(&self, other: &VectorClock, edition: Option<Edition>) -> VectorClock {
+        VectorClock(match (&self.0, &other.0) {
             (Some(own), Some(other)) => Some(join(own, other, edition).into_owned()),
             (only, None) | (None, only) => only.clone(),
         })
@@ -137,7 +142,7 @@ impl Clock {
 
     /// The lanes of the moment's warp whose accesses at that moment are in the set.
     #[inline]
-    pub fn covered(&self, moment: Moment) -> Lanes {
+    pub fn covered(&self, moment: AccessMoment) -> Lanes {
         let Some(root) = &self.0 else { return Lanes::NONE };
         let warps = [EVERY_WARP, moment.warp].into_iter().skip(usize::from(!moment.is_of_threads()));
         let leaves = warps.filter_map(|warp| root.leaf(key(moment.block, warp)));
@@ -145,7 +150,7 @@ impl Clock {
     }
 }
 
-impl Node {
+impl ClockNode {
     fn holds(&self, key: u64) -> bool {
         (self.key ^ key) & !self.span == 0
     }
@@ -159,8 +164,8 @@ impl Node {
         let mut node = self;
         while node.holds(key) {
             match &node.body {
-                Body::Leaf(horizons) => return Some(horizons),
-                Body::Fork(children) => node = &children[node.side(key)],
+                ClockNodeBody::Leaf(horizons) => return Some(horizons),
+                ClockNodeBody::Fork(children) => node = &children[node.side(key)],
             }
         }
         None
@@ -168,15 +173,15 @@ impl Node {
 }
 
 /// Gives back `b`, or else `a`, if it has all of the other, so that clocks keep sharing their nodes.
-fn join<'a>(a: &'a Arc<Node>, b: &'a Arc<Node>, edition: Option<Edition>) -> Cow<'a, Arc<Node>> {
+fn join<'a>(a: &'a Arc<ClockNode>, b: &'a Arc<ClockNode>, edition: Option<Edition>) -> Cow<'a, Arc<ClockNode>> {
     if Arc::ptr_eq(a, b) {
         return Cow::Borrowed(b);
     }
-    let node = |key, span, body| Cow::Owned(Arc::new(Node { key, span, edition, body }));
+    let node = |key, span, body| Cow::Owned(Arc::new(ClockNode { key, span, edition, body }));
     let (wide, narrow) = if a.span >= b.span { (a, b) } else { (b, a) };
     if !wide.holds(narrow.key) {
         let children = if a.key < b.key { [a.clone(), b.clone()] } else { [b.clone(), a.clone()] };
-        return node(a.key, u64::MAX >> (a.key ^ b.key).leading_zeros(), Body::Fork(children));
+        return node(a.key, u64::MAX >> (a.key ^ b.key).leading_zeros(), ClockNodeBody::Fork(children));
     }
     if let (Some(own), Some(other)) = (a.edition, b.edition)
         && (own.series, a.span) == (other.series, b.span)
@@ -184,30 +189,30 @@ fn join<'a>(a: &'a Arc<Node>, b: &'a Arc<Node>, edition: Option<Edition>) -> Cow
         return Cow::Borrowed(if own.number > other.number { a } else { b });
     }
     let children = match (&wide.body, &narrow.body) {
-        (Body::Leaf(own), Body::Leaf(other)) if includes(other, own) => return Cow::Borrowed(b),
-        (Body::Leaf(own), Body::Leaf(other)) if includes(own, other) => return Cow::Borrowed(a),
-        (Body::Leaf(own), Body::Leaf(other)) => {
+        (ClockNodeBody::Leaf(own), ClockNodeBody::Leaf(other)) if includes(other, own) => return Cow::Borrowed(b),
+        (ClockNodeBody::Leaf(own), ClockNodeBody::Leaf(other)) if includes(own, other) => return Cow::Borrowed(a),
+        (ClockNodeBody::Leaf(own), ClockNodeBody::Leaf(other)) => {
             let mut both = own.clone();
             other.among(Lanes::ALL).for_each(|(lanes, &added)| both.update(lanes, |horizon| horizon.join(added)));
-            return node(a.key, 0, Body::Leaf(both));
+            return node(a.key, 0, ClockNodeBody::Leaf(both));
         }
-        (Body::Fork(own), Body::Fork(other)) if a.span == b.span => {
+        (ClockNodeBody::Fork(own), ClockNodeBody::Fork(other)) if a.span == b.span => {
             [0, 1].map(|side| join(&own[side], &other[side], edition))
         }
-        (Body::Fork(children), _) => [0, 1].map(|side| match side == wide.side(narrow.key) {
+        (ClockNodeBody::Fork(children), _) => [0, 1].map(|side| match side == wide.side(narrow.key) {
             true if a.span > b.span => join(&children[side], b, edition),
             true => join(a, &children[side], edition),
             false => Cow::Borrowed(&children[side]),
         }),
-        (Body::Leaf(_), Body::Fork(_)) => unreachable!("a fork is wider than a leaf"),
+        (ClockNodeBody::Leaf(_), ClockNodeBody::Fork(_)) => unreachable!("a fork is wider than a leaf"),
     };
-    let has_them = |node: &&Arc<Node>| match &node.body {
-        Body::Fork(own) => Arc::ptr_eq(&own[0], &children[0]) && Arc::ptr_eq(&own[1], &children[1]),
-        Body::Leaf(_) => false,
+    let has_them = |node: &&Arc<ClockNode>| match &node.body {
+        ClockNodeBody::Fork(own) => Arc::ptr_eq(&own[0], &children[0]) && Arc::ptr_eq(&own[1], &children[1]),
+        ClockNodeBody::Leaf(_) => false,
     };
     match [b, a].into_iter().find(has_them) {
         Some(unchanged) => Cow::Borrowed(unchanged),
-        None => node(wide.key, wide.span, Body::Fork(children.map(Cow::into_owned))),
+        None => node(wide.key, wide.span, ClockNodeBody::Fork(children.map(Cow::into_owned))),
     }
 }
 
@@ -224,7 +229,7 @@ mod tests {
     #[test]
     fn a_join_covers_exactly_what_its_parts_cover() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut clocks = vec![(Clock::default(), Vec::new())];
+        let mut clocks = vec![(VectorClock::default(), Vec::new())];
         let mut latest_edition = 0;
         for number in 0..200 {
             let part = (random.u32(0..12) * 37, random.u8(0..2), Lanes(random.u32(1..)), random.u32(1..5));
@@ -235,7 +240,7 @@ mod tests {
             }
             let (a, of_a) = &clocks[a];
             let (b, of_b) = &clocks[b];
-            let clock = a.join(&Clock::of_lanes(part.0, part.1, part.2, Horizon::at(part.3))).join_as(b, edition);
+            let clock = a.join(&VectorClock::of_lanes(part.0, part.1, part.2, Horizon::at(part.3))).join_as(b, edition);
             let mut parts = [&of_a[..], &of_b[..], &[part]].concat();
             parts.sort_by_key(|&(block, warp, lanes, time)| (block, warp, lanes.0, time));
             parts.dedup();
@@ -243,7 +248,7 @@ mod tests {
                 let time = random.u32(0..5);
                 let covering = parts.iter().filter(|part| (part.0, part.1) == (block, warp) && time < part.3);
                 let expected = covering.fold(Lanes::NONE, |lanes, part| lanes | part.2);
-                assert_eq!(clock.covered(Moment { block, warp, time, is_read: false }), expected);
+                assert_eq!(clock.covered(AccessMoment { block, warp, time, is_read: false }), expected);
             }
             clocks.push((clock, parts));
         }
@@ -251,8 +256,8 @@ mod tests {
 
     #[test]
     fn joining_an_older_copy_makes_nothing_new() {
-        let older = (0..100).fold(Clock::default(), |clock, block| clock.join(&Clock::of_block(block, 1)));
-        let newer = older.join(&Clock::of_block(100, 1)).join(&Clock::of_block(7, 2));
+        let older = (0..100).fold(VectorClock::default(), |clock, block| clock.join(&VectorClock::of_block(block, 1)));
+        let newer = older.join(&VectorClock::of_block(100, 1)).join(&VectorClock::of_block(7, 2));
         assert_eq!(newer.join(&older), newer);
         assert_eq!(older.join(&newer), newer);
     }

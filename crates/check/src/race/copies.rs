@@ -5,10 +5,10 @@ use ir::Space;
 
 use super::actors::Act;
 use super::by_lane::ByLane;
-use super::clock::{Clock, Time};
-use super::footprint::Footprint;
-use super::history::{Class, Entry, History, IN_FLIGHT};
-use super::origin::OriginId;
+use super::clock::{Time, VectorClock};
+use super::footprint::RequestFootprint;
+use super::history::{AccessClass, AccessHistory, HistoryEntry, IN_FLIGHT};
+use super::origin::AccessOriginId;
 use super::prune::Pruner;
 
 /// A warp that goes on copying and never waits has its oldest copies taken as complete.
@@ -18,7 +18,7 @@ const MOST_IN_FLIGHT: usize = 1024;
 #[derive(Clone)]
 pub struct AsyncCopy {
     pub space: Space,
-    origin: OriginId,
+    origin: AccessOriginId,
     lanes: Lanes,
     addresses: [u64; WARP],
     pattern: u32,
@@ -35,10 +35,10 @@ pub enum Completer {
 }
 
 impl AsyncCopy {
-    pub fn complete(&self, warp: u32, completer: Completer, history: &mut History, pruner: &Pruner<'_>) {
-        let class = Class::of(&pruner.origins[self.origin]);
-        for run in (Footprint { addresses: &self.addresses, pattern: self.pattern }).runs(self.lanes) {
-            let in_flight = Entry {
+    pub fn complete(&self, warp: u32, completer: Completer, history: &mut AccessHistory, pruner: &Pruner<'_>) {
+        let class = AccessClass::of(&pruner.origins[self.origin]);
+        for run in (RequestFootprint { addresses: &self.addresses, pattern: self.pattern }).runs(self.lanes) {
+            let in_flight = HistoryEntry {
                 bytes: run.bytes,
                 block: pruner.block,
                 time: IN_FLIGHT,
@@ -48,7 +48,7 @@ impl AsyncCopy {
             };
             let mut line = history.line(run.line);
             if let Some(list) = line.overlapping(class, run.bytes) {
-                let is_this = |entry: &&mut Entry| {
+                let is_this = |entry: &&mut HistoryEntry| {
                     (entry.time, entry.origin) == (IN_FLIGHT, self.origin)
                         && (entry.block, entry.warp) == (in_flight.block, in_flight.warp)
                 };
@@ -56,8 +56,10 @@ impl AsyncCopy {
                 list.drop_empty_entries();
             }
             let entry = match completer {
-                Completer::Thread(time) => Entry { time, ..in_flight },
-                Completer::Actor(act) => Entry { time: act.time, warp: act.actor, owners: act.owners(), ..in_flight },
+                Completer::Thread(time) => HistoryEntry { time, ..in_flight },
+                Completer::Actor(act) => {
+                    HistoryEntry { time: act.time, warp: act.actor, owners: act.owners(), ..in_flight }
+                }
             };
             line.record(entry, pruner);
         }
@@ -66,17 +68,17 @@ impl AsyncCopy {
 
 /// By warp.
 #[derive(Default)]
-pub struct Copies(Vec<WarpCopies>);
+pub struct CopiesInFlight(Vec<WarpCopies>);
 
 #[derive(Default)]
 pub struct WarpCopies {
     /// Oldest first.
     in_flight: Vec<AsyncCopy>,
     /// Those that were handed to an `mbarrier`. Waiting for a group covers them too.
-    pub signalled: ByLane<Clock>,
+    pub signalled: ByLane<VectorClock>,
 }
 
-impl Copies {
+impl CopiesInFlight {
     pub fn are_complete(&self) -> bool {
         self.0.iter().all(|warp| warp.in_flight.is_empty())
     }
@@ -89,8 +91,14 @@ impl Copies {
 
 impl WarpCopies {
     /// Gives the copy that has to make way, if any.
-    pub fn start(&mut self, at: &At, space: Space, origin: OriginId, footprint: Footprint<'_>) -> Option<AsyncCopy> {
-        let Footprint { addresses, pattern } = footprint;
+    pub fn start(
+        &mut self,
+        at: &At,
+        space: Space,
+        origin: AccessOriginId,
+        footprint: RequestFootprint<'_>,
+    ) -> Option<AsyncCopy> {
+        let RequestFootprint { addresses, pattern } = footprint;
         self.in_flight.push(AsyncCopy {
             space,
             origin,

@@ -6,9 +6,9 @@
 use engine::{Lanes, Request, WARP, each_lane};
 
 use super::clock::Time;
-use super::footprint::{Footprint, LINE};
-use super::history::{Entry, History};
-use super::origin::OriginId;
+use super::footprint::{LINE, RequestFootprint};
+use super::history::{AccessHistory, HistoryEntry};
+use super::origin::AccessOriginId;
 use super::prune::Pruner;
 
 /// A read whose lanes are closer than this takes few entries.
@@ -20,7 +20,7 @@ const MOST: usize = 1024;
 pub struct DeferredReads(Vec<Read>);
 
 struct Read {
-    origin: OriginId,
+    origin: AccessOriginId,
     time: Time,
     warp: u8,
     lanes: Lanes,
@@ -31,7 +31,7 @@ struct Read {
 impl DeferredReads {
     /// Whether a plain read can wait here. It cannot if it has a write to be checked against.
     #[inline]
-    pub fn can_take(&self, request: &Request<'_>, history: &History) -> bool {
+    pub fn can_take(&self, request: &Request<'_>, history: &AccessHistory) -> bool {
         let addresses = request.spread.lowest..=request.spread.highest;
         // Once one waits, those after it had better too: the history keeps reads in their order.
         let is_worth_it = addresses.end() - addresses.start() >= SCATTERED || !self.0.is_empty();
@@ -39,7 +39,14 @@ impl DeferredReads {
     }
 
     #[inline]
-    pub fn push(&mut self, origin: OriginId, time: Time, warp: u32, lanes: Lanes, footprint: Footprint<'_>) {
+    pub fn push(
+        &mut self,
+        origin: AccessOriginId,
+        time: Time,
+        warp: u32,
+        lanes: Lanes,
+        footprint: RequestFootprint<'_>,
+    ) {
         let addresses = each_lane(|lane| footprint.addresses[lane] as u32);
         self.0.push(Read { origin, time, warp: warp as u8, lanes, addresses, pattern: footprint.pattern });
     }
@@ -50,7 +57,7 @@ impl DeferredReads {
 
     /// Comes before anything else looks at the history's reads, or adds to them.
     #[inline]
-    pub fn record(&mut self, history: &mut History, pruner: &Pruner<'_>) {
+    pub fn record(&mut self, history: &mut AccessHistory, pruner: &Pruner<'_>) {
         if !self.0.is_empty() {
             self.0.drain(..).for_each(|read| read.record(history, pruner));
         }
@@ -58,11 +65,11 @@ impl DeferredReads {
 }
 
 impl Read {
-    fn record(&self, history: &mut History, pruner: &Pruner<'_>) {
+    fn record(&self, history: &mut AccessHistory, pruner: &Pruner<'_>) {
         let Read { origin, time, warp, .. } = *self;
-        let footprint = Footprint { addresses: &self.addresses.map(u64::from), pattern: self.pattern };
+        let footprint = RequestFootprint { addresses: &self.addresses.map(u64::from), pattern: self.pattern };
         for run in footprint.runs(self.lanes) {
-            let entry = Entry { bytes: run.bytes, block: pruner.block, time, origin, warp, owners: run.owners };
+            let entry = HistoryEntry { bytes: run.bytes, block: pruner.block, time, origin, warp, owners: run.owners };
             history.line(run.line).record(entry, pruner);
         }
     }

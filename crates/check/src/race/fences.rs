@@ -9,7 +9,7 @@ use ir::{Fence, FenceKind, Proxy};
 use rustc_hash::FxHashMap;
 
 use super::by_lane::ByLane;
-use super::clock::{Clock, Horizon, Time};
+use super::clock::{Horizon, Time, VectorClock};
 use super::knowledge::{Knowledge, Visibility};
 use super::order::{BlockOrder, ThreadOrder};
 use crate::allowance::Allowance;
@@ -104,7 +104,7 @@ impl BlockOrder {
         let mut all = Knowledge::default();
         for (group, thread) in threads.among(lanes) {
             let own = |time, visibility| {
-                Knowledge::of(&Clock::of_lanes(self.number, warp as u8, group, Horizon::at(time)), visibility)
+                Knowledge::of(&VectorClock::of_lanes(self.number, warp as u8, group, Horizon::at(time)), visibility)
             };
             if !thread.knows.is_empty() {
                 all = all.join(&thread.knows);

@@ -5,19 +5,19 @@ use ir::{FunctionId, IndexVec, Instruction, Kernel, Op, Space, Terminator, Value
 use smallvec::SmallVec;
 
 /// A value of some function, or local memory.
-pub type Node = usize;
+pub type FlowNode = usize;
 
-const LOCAL_MEMORY: Node = 0;
+const LOCAL_MEMORY: FlowNode = 0;
 
-pub struct Flow<'a> {
+pub struct DataFlow<'a> {
     pub kernel: &'a Kernel,
-    first_nodes: IndexVec<FunctionId, Node>,
+    first_nodes: IndexVec<FunctionId, FlowNode>,
     sources: Vec<SmallVec<[u32; 4]>>,
     definitions: Vec<Option<(FunctionId, &'a Instruction)>>,
 }
 
-impl<'a> Flow<'a> {
-    pub fn of(kernel: &'a Kernel) -> Flow<'a> {
+impl<'a> DataFlow<'a> {
+    pub fn of(kernel: &'a Kernel) -> DataFlow<'a> {
         let mut nodes = LOCAL_MEMORY + 1;
         let mut place = |values: usize| {
             nodes += values;
@@ -25,7 +25,7 @@ impl<'a> Flow<'a> {
         };
         let first_nodes = kernel.functions.iter().map(|function| place(function.types.len())).collect();
         let mut flow =
-            Flow { kernel, first_nodes, sources: vec![SmallVec::new(); nodes], definitions: vec![None; nodes] };
+            DataFlow { kernel, first_nodes, sources: vec![SmallVec::new(); nodes], definitions: vec![None; nodes] };
         for (id, function) in kernel.functions.iter_enumerated() {
             for edge in function.blocks.iter().flat_map(|block| block.terminator.edges()) {
                 flow.pass((id, &edge.arguments), (id, &function.blocks[edge.target].parameters));
@@ -75,12 +75,12 @@ impl<'a> Flow<'a> {
         }
     }
 
-    pub fn node(&self, function: FunctionId, value: Value) -> Node {
+    pub fn node(&self, function: FunctionId, value: Value) -> FlowNode {
         self.first_nodes[function] + value.index()
     }
 
     /// None for a parameter of a block or a function.
-    pub fn definition(&self, node: Node) -> Option<(FunctionId, &'a Instruction)> {
+    pub fn definition(&self, node: FlowNode) -> Option<(FunctionId, &'a Instruction)> {
         self.definitions[node]
     }
 
@@ -90,11 +90,11 @@ impl<'a> Flow<'a> {
     }
 
     /// Marks `ends` and all that flows into them. `passes` hears of each node once, and may end the walk there.
-    pub fn upstream(&self, mut ends: Vec<Node>, mut passes: impl FnMut(Node) -> bool) -> Vec<bool> {
+    pub fn upstream(&self, mut ends: Vec<FlowNode>, mut passes: impl FnMut(FlowNode) -> bool) -> Vec<bool> {
         let mut marks = vec![false; self.sources.len()];
         while let Some(node) = ends.pop() {
             if !std::mem::replace(&mut marks[node], true) && passes(node) {
-                ends.extend(self.sources[node].iter().map(|&source| source as Node));
+                ends.extend(self.sources[node].iter().map(|&source| source as FlowNode));
             }
         }
         marks

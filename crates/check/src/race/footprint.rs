@@ -13,24 +13,24 @@ const SLOT: u32 = 16;
 const SLOTS: usize = LINE as usize / SLOT as usize;
 
 /// Some bytes of a line, one bit each.
-pub type Bytes = u128;
+pub type ByteMask = u128;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Run {
+pub struct LineRun {
     /// The line's address, divided by [`LINE`].
     pub line: u64,
-    pub bytes: Bytes,
+    pub bytes: ByteMask,
     pub lanes: Lanes,
     pub owners: Owners,
 }
 
-impl Run {
+impl LineRun {
     /// Cuts it into parts in which no lane has more than one word.
-    pub fn by_word(self) -> impl Iterator<Item = Run> {
+    pub fn by_word(self) -> impl Iterator<Item = LineRun> {
         /// The first word of each 32 bytes, which no access exceeds.
-        const FIRST_WORDS: Bytes = 0xf_0000_000f_0000_000f_0000_000f;
+        const FIRST_WORDS: ByteMask = 0xf_0000_000f_0000_000f_0000_000f;
         let parts = (0..8).map(move |word| self.bytes & FIRST_WORDS << (4 * word)).filter(|&bytes| bytes != 0);
-        parts.map(move |bytes| Run { bytes, lanes: self.owners.of(bytes), ..self })
+        parts.map(move |bytes| LineRun { bytes, lanes: self.owners.of(bytes), ..self })
     }
 }
 
@@ -74,7 +74,7 @@ impl Owners {
 
     /// The lanes that touch any of `bytes`, which must be some of the run's.
     #[inline]
-    pub fn of(self, mut bytes: Bytes) -> Lanes {
+    pub fn of(self, mut bytes: ByteMask) -> Lanes {
         if self.stride == 0 {
             return Lanes(self.detail);
         }
@@ -87,7 +87,7 @@ impl Owners {
         while bytes != 0 {
             let lane = bytes.trailing_zeros().wrapping_sub(self.detail) / stride;
             lanes |= Lanes::only(lane as usize % WARP);
-            bytes &= Bytes::MAX.checked_shl(self.detail.wrapping_add((lane + 1) * stride)).unwrap_or(0);
+            bytes &= ByteMask::MAX.checked_shl(self.detail.wrapping_add((lane + 1) * stride)).unwrap_or(0);
         }
         lanes
     }
@@ -95,12 +95,12 @@ impl Owners {
 
 /// Each line that some of these addresses lie in, with those bytes. A line comes once if its ranges are neighbours.
 #[inline]
-pub fn each_line(ranges: impl Iterator<Item = Range<u64>>, mut visit: impl FnMut(u64, Bytes)) {
+pub fn each_line(ranges: impl Iterator<Item = Range<u64>>, mut visit: impl FnMut(u64, ByteMask)) {
     let mut pending = (0, 0);
     for Range { mut start, end } in ranges {
         while start < end {
             let count = (end - start).min(LINE - start % LINE);
-            let bytes = Bytes::MAX >> (LINE - count) << (start % LINE);
+            let bytes = ByteMask::MAX >> (LINE - count) << (start % LINE);
             if pending.0 != start / LINE && pending.1 != 0 {
                 visit(pending.0, std::mem::take(&mut pending.1));
             }
@@ -114,27 +114,27 @@ pub fn each_line(ranges: impl Iterator<Item = Range<u64>>, mut visit: impl FnMut
 }
 
 #[derive(Clone, Copy)]
-pub struct Footprint<'a> {
+pub struct RequestFootprint<'a> {
     pub addresses: &'a [u64; WARP],
     /// The bytes that a lane uses, from its address on.
     pub pattern: u32,
 }
 
-impl<'a> Footprint<'a> {
-    pub fn of(request: &Request<'a>) -> Footprint<'a> {
+impl<'a> RequestFootprint<'a> {
+    pub fn of(request: &Request<'a>) -> RequestFootprint<'a> {
         let whole = u32::MAX >> 32u32.saturating_sub(request.access.bytes());
-        Footprint { addresses: request.addresses, pattern: request.access.used_bytes & whole }
+        RequestFootprint { addresses: request.addresses, pattern: request.access.used_bytes & whole }
     }
 
     /// An access is aligned, so it lies in one line.
     #[inline]
-    pub fn bytes(&self, lane: usize) -> Bytes {
-        Bytes::from(self.pattern) << (self.addresses[lane] % LINE)
+    pub fn bytes(&self, lane: usize) -> ByteMask {
+        ByteMask::from(self.pattern) << (self.addresses[lane] % LINE)
     }
 
     /// In the order of the lanes.
     #[inline]
-    pub fn runs(self, mut lanes: Lanes) -> impl Iterator<Item = Run> + 'a {
+    pub fn runs(self, mut lanes: Lanes) -> impl Iterator<Item = LineRun> + 'a {
         std::iter::from_fn(
             #[inline(always)]
             move || {
@@ -153,7 +153,7 @@ impl<'a> Footprint<'a> {
 
     /// The first candidates, if they have slots of one line to themselves, and not in rising order.
     #[inline(always)]
-    fn swizzled_run(&self, candidates: Lanes) -> Option<Run> {
+    fn swizzled_run(&self, candidates: Lanes) -> Option<LineRun> {
         // An access that uses the upper half of a slot is aligned to it.
         let pattern = u16::try_from(self.pattern).ok().filter(|&pattern| pattern > 0xff)?;
         let first = candidates.first();
@@ -174,18 +174,19 @@ impl<'a> Footprint<'a> {
             has_fallen |= slot < previous;
             previous = slot;
         }
-        let in_slot = |slot: usize| Bytes::from(pattern * (taken >> slot & 1) as u16) << (slot as u32 * SLOT);
+        let in_slot = |slot: usize| ByteMask::from(pattern * (taken >> slot & 1) as u16) << (slot as u32 * SLOT);
         let bytes = || (0..SLOTS).fold(0, |bytes, slot| bytes | in_slot(slot));
-        has_fallen.then(|| Run { line, bytes: bytes(), lanes, owners: Owners { detail, stride: Owners::BY_SLOT } })
+        has_fallen.then(|| LineRun { line, bytes: bytes(), lanes, owners: Owners { detail, stride: Owners::BY_SLOT } })
     }
 
     #[inline(always)]
-    fn first_run(&self, candidates: Lanes) -> Run {
+    fn first_run(&self, candidates: Lanes) -> LineRun {
         let first = candidates.first();
         let width = u32::BITS - self.pattern.leading_zeros();
         let start = self.addresses[first];
         let alone = Lanes::only(first);
-        let mut run = Run { line: start / LINE, bytes: self.bytes(first), lanes: alone, owners: Owners::all(alone) };
+        let mut run =
+            LineRun { line: start / LINE, bytes: self.bytes(first), lanes: alone, owners: Owners::all(alone) };
         let others = candidates - alone;
         let offset = (start % LINE) as u32;
         let distance = self.addresses[others.first()].wrapping_sub(start);
@@ -203,15 +204,15 @@ impl<'a> Footprint<'a> {
         let end = (first + 1..WARP).filter(|&lane| candidates.contains(lane)).find(strays).unwrap_or(WARP);
         run.lanes = candidates & Lanes::lowest(end as u32);
         if stride == 0 || run.lanes == alone {
-            return Run { owners: Owners::all(run.lanes), ..run };
+            return LineRun { owners: Owners::all(run.lanes), ..run };
         }
         let has_no_gap =
             run.lanes.0 >> first == Lanes::lowest(run.lanes.len()).0 && self.pattern.count_ones() == stride;
         run.bytes = match has_no_gap {
-            true => Bytes::MAX >> (Bytes::BITS - (run.lanes.len() * stride).min(Bytes::BITS)) << offset,
+            true => ByteMask::MAX >> (ByteMask::BITS - (run.lanes.len() * stride).min(ByteMask::BITS)) << offset,
             false => run.lanes.into_iter().fold(0, |bytes, lane| bytes | self.bytes(lane)),
         };
-        Run { owners: Owners::strided(first, offset, stride), ..run }
+        LineRun { owners: Owners::strided(first, offset, stride), ..run }
     }
 }
 
@@ -222,14 +223,14 @@ mod tests {
     #[test]
     fn a_coalesced_request_is_one_run() {
         let addresses = std::array::from_fn(|lane| 256 + 4 * lane as u64);
-        let runs: Vec<_> = Footprint { addresses: &addresses, pattern: 0xf }.runs(Lanes::ALL).collect();
-        assert_eq!(runs.iter().map(|run| (run.line, run.bytes)).collect::<Vec<_>>(), [(2, Bytes::MAX)]);
+        let runs: Vec<_> = RequestFootprint { addresses: &addresses, pattern: 0xf }.runs(Lanes::ALL).collect();
+        assert_eq!(runs.iter().map(|run| (run.line, run.bytes)).collect::<Vec<_>>(), [(2, ByteMask::MAX)]);
     }
 
     #[test]
     fn a_swizzled_request_has_one_run_for_each_line() {
         let addresses = std::array::from_fn(|lane| 16 * (lane ^ (lane / 8 + 1)) as u64);
-        assert_eq!(Footprint { addresses: &addresses, pattern: 0xffff }.runs(Lanes::ALL).count(), 4);
+        assert_eq!(RequestFootprint { addresses: &addresses, pattern: 0xffff }.runs(Lanes::ALL).count(), 4);
     }
 
     #[test]
@@ -244,7 +245,7 @@ mod tests {
             let addresses = std::array::from_fn(|lane| ((start + lane as u64 % row * stride) ^ swizzle) * width);
             let pattern = if random.bool() { u32::MAX } else { random.u32(..) | 1 } >> (32 - width) | 1;
             let lanes = if random.bool() { Lanes::ALL } else { Lanes(random.u32(..)) };
-            let footprint = Footprint { addresses: &addresses, pattern };
+            let footprint = RequestFootprint { addresses: &addresses, pattern };
             let mut seen = Lanes::NONE;
             for run in footprint.runs(lanes) {
                 assert!(run.lanes.into_iter().all(|lane| addresses[lane] / LINE == run.line && !seen.contains(lane)));

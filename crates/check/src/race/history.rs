@@ -5,10 +5,10 @@ use std::ops::{Range, RangeInclusive};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::clock::{Moment, Time};
-use super::footprint::{Bytes, LINE, Owners};
+use super::clock::{AccessMoment, Time};
+use super::footprint::{ByteMask, LINE, Owners};
 use super::order::Reachable;
-use super::origin::{Origin, OriginId};
+use super::origin::{AccessOrigin, AccessOriginId};
 use super::prune::Pruner;
 use crate::prefetch::{is_worth_prefetching, prefetch};
 
@@ -17,16 +17,16 @@ pub const IN_FLIGHT: Time = Time::MAX;
 
 /// What is left of a run. It is 32 bytes, for up to 128 of the program's.
 #[derive(Clone, Copy, Debug)]
-pub struct Entry {
-    pub bytes: Bytes,
+pub struct HistoryEntry {
+    pub bytes: ByteMask,
     pub block: u32,
     pub time: Time,
-    pub origin: OriginId,
+    pub origin: AccessOriginId,
     pub warp: u8,
     pub owners: Owners,
 }
 
-impl Entry {
+impl HistoryEntry {
     /// The warp of entries that were merged to save memory, and their block if they had several.
     pub const SOME_WARP: u8 = u8::MAX;
     pub const SOME_BLOCK: u32 = u32::MAX;
@@ -35,23 +35,23 @@ impl Entry {
 
     #[inline]
     pub fn is_trace(&self) -> bool {
-        self.warp == Entry::TRACE
+        self.warp == HistoryEntry::TRACE
     }
 
     #[inline]
     pub fn has_lost_its_thread(&self) -> bool {
-        self.is_trace() || self.warp == Entry::SOME_WARP
+        self.is_trace() || self.warp == HistoryEntry::SOME_WARP
     }
 
     /// Whether too little is left of it to say that anything races with it.
     #[inline]
     pub fn is_vague(&self, reachable: &Reachable) -> bool {
-        self.is_trace() || self.warp == Entry::SOME_WARP && reachable.contains(self.block)
+        self.is_trace() || self.warp == HistoryEntry::SOME_WARP && reachable.contains(self.block)
     }
 
     #[inline]
-    pub fn moment(&self, is_read: bool) -> Moment {
-        Moment { block: self.block, warp: self.warp, time: self.time, is_read }
+    pub fn moment(&self, is_read: bool) -> AccessMoment {
+        AccessMoment { block: self.block, warp: self.warp, time: self.time, is_read }
     }
 
     #[inline]
@@ -62,38 +62,38 @@ impl Entry {
 
 /// Each line has a list for each class, so that a read need not look through reads, nor an atomic through atomics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
+pub enum AccessClass {
     Read,
     Write,
     Strong,
 }
 
-impl Class {
+impl AccessClass {
     #[inline]
-    pub fn of(origin: &Origin) -> Class {
+    pub fn of(origin: &AccessOrigin) -> AccessClass {
         match (origin.is_strong(), origin.writes()) {
-            (true, _) => Class::Strong,
-            (false, true) => Class::Write,
-            (false, false) => Class::Read,
+            (true, _) => AccessClass::Strong,
+            (false, true) => AccessClass::Write,
+            (false, false) => AccessClass::Read,
         }
     }
 }
 
 #[derive(Default)]
-pub struct List {
+pub struct EntryList {
     /// Has at least the bytes of all entries.
-    pub bytes: Bytes,
+    pub bytes: ByteMask,
     /// Oldest first.
-    pub entries: SmallVec<[Entry; 1]>,
+    pub entries: SmallVec<[HistoryEntry; 1]>,
 }
 
-impl List {
+impl EntryList {
     /// How far back to look for an entry that a new one only repeats or continues.
     const LOOK_BACK: usize = 4;
 
     /// How many entries are traces. They come first.
     pub fn traces(&self) -> usize {
-        self.entries.partition_point(Entry::is_trace)
+        self.entries.partition_point(HistoryEntry::is_trace)
     }
 
     pub fn drop_empty_entries(&mut self) {
@@ -101,7 +101,7 @@ impl List {
     }
 
     /// A write has taken the place of all accesses to these bytes.
-    pub fn forget(&mut self, bytes: Bytes) {
+    pub fn forget(&mut self, bytes: ByteMask) {
         self.bytes &= !bytes;
         self.entries.iter_mut().for_each(|entry| entry.bytes &= !bytes);
         self.drop_empty_entries();
@@ -109,13 +109,13 @@ impl List {
 
     /// Whether the entry has found a place in an earlier one. If not, it may still have replaced one.
     #[inline]
-    fn absorb(&mut self, entry: &Entry, origin: &Origin) -> bool {
+    fn absorb(&mut self, entry: &HistoryEntry, origin: &AccessOrigin) -> bool {
         let count = self.entries.len();
         let is_alike = |&index: &usize| {
             let earlier = &self.entries[index];
             earlier.origin == entry.origin && earlier.threads() == entry.threads()
         };
-        let Some(index) = (count.saturating_sub(List::LOOK_BACK)..count).rfind(is_alike) else { return false };
+        let Some(index) = (count.saturating_sub(EntryList::LOOK_BACK)..count).rfind(is_alike) else { return false };
         let earlier = &mut self.entries[index];
         // Among strong accesses the order tells who has seen whom.
         if earlier.time == entry.time && (!origin.is_strong() || index == count - 1) {
@@ -136,22 +136,24 @@ const PAGE_LINES: usize = 32;
 
 /// The lists of 4 KiB of the program's memory.
 #[derive(Default)]
-struct Page {
+struct HistoryPage {
     number: u64,
-    classes: [Option<Box<[List; PAGE_LINES]>>; 3],
+    classes: [Option<Box<[EntryList; PAGE_LINES]>>; 3],
     /// For each class, one bit for each line whose list is in use.
     used: [u32; 3],
 }
 
-impl Page {
+impl HistoryPage {
     fn clear_line(&mut self, index: usize) {
         for (lists, used) in self.classes.iter_mut().zip(&mut self.used) {
-            lists.iter_mut().for_each(|lists| lists[index] = List::default());
+            if let Some(lists) = lists {
+                lists[index] = EntryList::default();
+            }
             *used &= !(1 << index);
         }
     }
 
-    fn each_used_list(&mut self, mut visit: impl FnMut(&mut List)) {
+    fn each_used_list(&mut self, mut visit: impl FnMut(&mut EntryList)) {
         for (lists, used) in self.classes.iter_mut().zip(self.used) {
             let Some(lists) = lists else { continue };
             engine::Lanes(used).into_iter().for_each(|line| visit(&mut lists[line]));
@@ -160,16 +162,16 @@ impl Page {
 }
 
 /// The lists of one line.
-pub struct Line<'a> {
-    page: &'a mut Page,
+pub struct LineHistory<'a> {
+    page: &'a mut HistoryPage,
     index: usize,
     room: &'a mut isize,
 }
 
-impl Line<'_> {
+impl LineHistory<'_> {
     /// The list of a class, if it may have any of `bytes`.
     #[inline]
-    pub fn overlapping(&mut self, class: Class, bytes: Bytes) -> Option<&mut List> {
+    pub fn overlapping(&mut self, class: AccessClass, bytes: ByteMask) -> Option<&mut EntryList> {
         if self.page.used[class as usize] >> self.index & 1 == 0 {
             return None;
         }
@@ -177,9 +179,9 @@ impl Line<'_> {
     }
 
     #[inline]
-    pub fn record(&mut self, entry: Entry, pruner: &Pruner<'_>) {
+    pub fn record(&mut self, entry: HistoryEntry, pruner: &Pruner<'_>) {
         let origin = &pruner.origins[entry.origin];
-        let class = Class::of(origin) as usize;
+        let class = AccessClass::of(origin) as usize;
         self.page.used[class] |= 1 << self.index;
         let list = &mut self.page.classes[class].get_or_insert_default()[self.index];
         list.bytes |= entry.bytes;
@@ -193,9 +195,9 @@ impl Line<'_> {
 }
 
 /// The history of global memory, or of one block's shared memory.
-pub struct History {
+pub struct AccessHistory {
     /// The first `positions.len()` are in use, and the rest are spare.
-    pages: Vec<Page>,
+    pages: Vec<HistoryPage>,
     positions: FxHashMap<u64, usize>,
     /// The page that was asked for last, and its position.
     last: Option<(u64, usize)>,
@@ -204,23 +206,23 @@ pub struct History {
     budget: isize,
 }
 
-impl History {
+impl AccessHistory {
     /// A history with more pages than this is not kept for reuse.
     const MOST_SPARE_PAGES: usize = 2048;
 
-    pub fn new(budget: isize) -> History {
-        History { pages: Vec::new(), positions: FxHashMap::default(), last: None, room: budget, budget }
+    pub fn new(budget: isize) -> AccessHistory {
+        AccessHistory { pages: Vec::new(), positions: FxHashMap::default(), last: None, room: budget, budget }
     }
 
     #[inline(always)]
-    pub fn line(&mut self, line: u64) -> Line<'_> {
+    pub fn line(&mut self, line: u64) -> LineHistory<'_> {
         let number = line / PAGE_LINES as u64;
         let index = line as usize % PAGE_LINES;
         let position = match self.last {
             Some((last, position)) if last == number => position,
             _ => self.open_page(number),
         };
-        Line { page: &mut self.pages[position], index, room: &mut self.room }
+        LineHistory { page: &mut self.pages[position], index, room: &mut self.room }
     }
 
     /// Whether the lines of these addresses have nothing that a plain read could race with.
@@ -233,20 +235,20 @@ impl History {
             let [from, to] = [first, last].map(|line| line.saturating_sub(number * LINES).min(LINES - 1));
             let lines = (u32::MAX << from) & (u32::MAX >> (LINES - 1 - to));
             let used = self.pages[position].used;
-            (used[Class::Write as usize] | used[Class::Strong as usize]) & lines == 0
+            (used[AccessClass::Write as usize] | used[AccessClass::Strong as usize]) & lines == 0
         })
     }
 
     /// Makes it quicker to record accesses of one class at these addresses of a request, which lie in `span`.
     #[inline]
-    pub fn prefetch(&self, class: Class, span: Range<u64>, addresses: impl Iterator<Item = u64>) {
+    pub fn prefetch(&self, class: AccessClass, span: Range<u64>, addresses: impl Iterator<Item = u64>) {
         if is_worth_prefetching(span, self.positions.len()) {
             let list = |line: u64| {
                 let page = &self.pages[*self.positions.get(&(line / PAGE_LINES as u64))?];
                 Some(&page.classes[class as usize].as_ref()?[line as usize % PAGE_LINES])
             };
             prefetch(addresses.filter_map(|address| list(address / LINE)), |list| {
-                let latest = list.entries.iter().rev().take(List::LOOK_BACK);
+                let latest = list.entries.iter().rev().take(EntryList::LOOK_BACK);
                 latest.fold(list.bytes as u64, |all, entry| all ^ u64::from(entry.time))
             });
         }
@@ -256,7 +258,7 @@ impl History {
         let next = self.positions.len();
         let position = *self.positions.entry(number).or_insert(next);
         if position == self.pages.len() {
-            self.pages.push(Page::default());
+            self.pages.push(HistoryPage::default());
         }
         self.pages[position].number = number;
         self.last = Some((number, position));
@@ -295,13 +297,13 @@ impl History {
 
     /// The same between launches, when what one needed must not be kept from the next.
     pub fn reset(&mut self) {
-        if self.pages.len() > History::MOST_SPARE_PAGES || self.room < self.budget / 2 {
-            *self = History::new(self.budget);
+        if self.pages.len() > AccessHistory::MOST_SPARE_PAGES || self.room < self.budget / 2 {
+            *self = AccessHistory::new(self.budget);
         }
         self.clear();
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&Entry) -> bool) {
+    pub fn retain(&mut self, keep: impl Fn(&HistoryEntry) -> bool) {
         for page in &mut self.pages[..self.positions.len()] {
             for (lists, used) in page.classes.iter_mut().zip(&mut page.used) {
                 let Some(lists) = lists else { continue };

@@ -13,7 +13,7 @@ const DEEPEST_CONDITION: usize = 6;
 /// For optimised code only: under `-G` each load is one that the source makes.
 pub fn mark_hoisted_loads(kernel: &mut ir::Kernel) {
     for function in &mut kernel.functions {
-        let survey = Survey::of(function);
+        let survey = HoistSurvey::of(function);
         let mut types = function.types.clone();
         let mut marks = Vec::new();
         for &block in &survey.cfg.order {
@@ -22,7 +22,7 @@ pub fn mark_hoisted_loads(kernel: &mut ir::Kernel) {
                 if matches!(instruction.op, Op::Load(access) if is_shared(access.space) && !access.order.is_strong())
                     && let Some(ways) = survey.ways_to_be_used((block, index))
                 {
-                    let mut mark = Mark {
+                    let mut mark = HoistPoint {
                         survey: &survey,
                         load: (block, index),
                         site: instruction.site,
@@ -45,21 +45,21 @@ pub fn mark_hoisted_loads(kernel: &mut ir::Kernel) {
 }
 
 /// An instruction by its number in a block, or the terminator, which comes last.
-type Position = (BlockId, usize);
+type BlockPosition = (BlockId, usize);
 
 /// A predicate, and the value that it must have.
 type Condition = (Value, bool);
 
-struct Survey<'a> {
+struct HoistSurvey<'a> {
     function: &'a Function,
     cfg: Cfg,
     /// The parameters of a block have no instruction.
     definitions: IndexVec<Value, (BlockId, Option<usize>)>,
-    uses: IndexVec<Value, SmallVec<[Position; 2]>>,
+    uses: IndexVec<Value, SmallVec<[BlockPosition; 2]>>,
 }
 
-impl<'a> Survey<'a> {
-    fn of(function: &'a Function) -> Survey<'a> {
+impl<'a> HoistSurvey<'a> {
+    fn of(function: &'a Function) -> HoistSurvey<'a> {
         let cfg = Cfg::of(function);
         let values = function.types.len();
         let mut definitions = index_vec![(Function::ENTRY, None); values];
@@ -73,11 +73,11 @@ impl<'a> Survey<'a> {
             }
             block.terminator.used().for_each(|value| uses[value].push((id, block.instructions.len())));
         }
-        Survey { function, cfg, definitions, uses }
+        HoistSurvey { function, cfg, definitions, uses }
     }
 
     /// The load is used if all the conditions of any way hold. None if it is always used, as far as can be told.
-    fn ways_to_be_used(&self, load: Position) -> Option<Vec<Vec<Condition>>> {
+    fn ways_to_be_used(&self, load: BlockPosition) -> Option<Vec<Vec<Condition>>> {
         let loaded = &self.function.blocks[load.0].instructions[load.1].results;
         let mut rest: Vec<_> = loaded.iter().map(|&value| (value, Vec::new())).collect();
         let mut ways = Vec::new();
@@ -114,7 +114,7 @@ impl<'a> Survey<'a> {
     }
 
     /// What must hold for one use of a value to matter.
-    fn gate(&self, value: Value, (block, index): Position) -> Option<Condition> {
+    fn gate(&self, value: Value, (block, index): BlockPosition) -> Option<Condition> {
         let block = &self.function.blocks[block];
         let Some(user) = block.instructions.get(index) else {
             let Terminator::Branch { condition, ref edges, .. } = block.terminator else { return None };
@@ -131,7 +131,7 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn is_defined_before(&self, value: Value, position: Position) -> bool {
+    fn is_defined_before(&self, value: Value, position: BlockPosition) -> bool {
         let (block, index) = self.definitions[value];
         if block == position.0 { index < Some(position.1) } else { self.cfg.dominates(block, position.0) }
     }
@@ -141,7 +141,7 @@ impl<'a> Survey<'a> {
         Some(&self.function.blocks[block].instructions[index?])
     }
 
-    fn is_known_at(&self, value: Value, position: Position, depth: usize) -> bool {
+    fn is_known_at(&self, value: Value, position: BlockPosition, depth: usize) -> bool {
         self.is_defined_before(value, position)
             || self.definition(value).is_some_and(|late| {
                 let is_known = |&operand: &Value| self.is_known_at(operand, position, depth - 1);
@@ -151,15 +151,15 @@ impl<'a> Survey<'a> {
 }
 
 /// The instructions that go before one load.
-struct Mark<'a> {
-    survey: &'a Survey<'a>,
-    load: Position,
+struct HoistPoint<'a> {
+    survey: &'a HoistSurvey<'a>,
+    load: BlockPosition,
     site: SiteId,
     types: &'a mut IndexVec<Value, Type>,
     code: Vec<Instruction>,
 }
 
-impl Mark<'_> {
+impl HoistPoint<'_> {
     /// Gives what holds for the lanes that will use the load.
     fn write(&mut self, ways: &[Vec<Condition>]) -> Value {
         let [mut any, always] = [0, 1].map(|bit| self.emit(Op::Constant(bit), &[], Type::Pred));

@@ -4,13 +4,13 @@ use engine::{At, Lanes, Operand, Request};
 use report::Gap;
 
 use super::Gaps;
-use super::clash::{Cause, Clashes, Pair, Party, Witness};
-use super::footprint::{Bytes, Footprint, LINE, Run};
-use super::history::{Class, Entry, IN_FLIGHT, Line, List};
+use super::clash::{Clashes, Pair, Party, RaceCause, RaceWitness};
+use super::footprint::{ByteMask, LINE, LineRun, RequestFootprint};
+use super::history::{AccessClass, EntryList, HistoryEntry, IN_FLIGHT, LineHistory};
 use super::order::{BlockOrder, Reachable};
-use super::origin::{Distance, Effect, Origin, OriginId, Origins, Strength};
-use super::read_only::{Overwriters, Path};
-use super::resident::{Resident, distance, stage};
+use super::origin::{AccessEffect, AccessOrigin, AccessOriginId, AccessStrength, Distance, Origins};
+use super::read_only::{LoadPath, Overwriters};
+use super::resident::{ResidentRaces, distance, stage};
 
 /// A plain write replaces the entries under it once a list has more than this many.
 const CROWDED: usize = 3;
@@ -18,16 +18,16 @@ const CROWDED: usize = 3;
 pub struct Judge<'a> {
     pub at: &'a At,
     pub request: &'a Request<'a>,
-    pub footprint: Footprint<'a>,
-    pub id: OriginId,
-    pub origin: Origin,
+    pub footprint: RequestFootprint<'a>,
+    pub id: AccessOriginId,
+    pub origin: AccessOrigin,
     /// Whether two strong accesses of this launch can race at all.
     pub strong_may_conflict: bool,
     /// An atomic is judged once it is done, and this is what it found.
     pub found: &'a [Operand<'a>],
     pub origins: &'a Origins,
     /// Those of the cluster, and the order of the one that makes the request.
-    pub blocks: &'a [Resident],
+    pub blocks: &'a [ResidentRaces],
     pub order: &'a BlockOrder,
     pub reachable: &'a Reachable,
     pub clashes: &'a mut Clashes,
@@ -38,7 +38,7 @@ pub struct Judge<'a> {
 
 /// How the lanes of a request stand to an entry whose bytes they touch. A lane may be in both sets.
 #[derive(Default)]
-struct Relation {
+struct LaneRelation {
     /// The lanes that come after some thread of the entry.
     after: Lanes,
     /// The lanes that do not come after all of them.
@@ -51,18 +51,18 @@ struct Relation {
 
 impl Judge<'_> {
     #[inline]
-    pub fn check(&mut self, run: &Run, line: &mut Line<'_>) {
+    pub fn check(&mut self, run: &LineRun, line: &mut LineHistory<'_>) {
         let origin = self.origin;
         if origin.writes()
-            && let Some(list) = line.overlapping(Class::Read, run.bytes)
+            && let Some(list) = line.overlapping(AccessClass::Read, run.bytes)
         {
-            self.check_list(run, list, Class::Read);
+            self.check_list(run, list, AccessClass::Read);
         }
-        if let Some(list) = line.overlapping(Class::Write, run.bytes) {
-            self.check_list(run, list, Class::Write);
+        if let Some(list) = line.overlapping(AccessClass::Write, run.bytes) {
+            self.check_list(run, list, AccessClass::Write);
         }
         if (!origin.is_strong() || self.strong_may_conflict)
-            && let Some(list) = line.overlapping(Class::Strong, run.bytes)
+            && let Some(list) = line.overlapping(AccessClass::Strong, run.bytes)
         {
             self.check_strong_list(run, list);
         }
@@ -72,15 +72,15 @@ impl Judge<'_> {
     }
 
     /// A strong read vouches for its own words, and not for the rest of a wider access.
-    fn check_strong_list(&mut self, run: &Run, list: &mut List) {
+    fn check_strong_list(&mut self, run: &LineRun, list: &mut EntryList) {
         if self.request.access.bytes() > 4 && list.entries.iter().any(|entry| self.origins[entry.origin].observes) {
-            run.by_word().for_each(|part| self.check_list(&part, list, Class::Strong));
+            run.by_word().for_each(|part| self.check_list(&part, list, AccessClass::Strong));
         } else {
-            self.check_list(run, list, Class::Strong);
+            self.check_list(run, list, AccessClass::Strong);
         }
     }
 
-    fn check_list(&mut self, run: &Run, list: &mut List, class: Class) {
+    fn check_list(&mut self, run: &LineRun, list: &mut EntryList, class: AccessClass) {
         // The lanes that come after a strong read of their bytes, and so after the strong writes that it saw.
         let mut vouched = Lanes::NONE;
         for entry in list.entries.iter().rev().filter(|entry| entry.bytes & run.bytes != 0) {
@@ -90,35 +90,35 @@ impl Judge<'_> {
                 let relation = self.relate(entry, !earlier.writes(), run, suspects);
                 if !relation.unordered.is_empty() {
                     let cause = match entry.time {
-                        IN_FLIGHT => Cause::CopyInFlight,
+                        IN_FLIGHT => RaceCause::CopyInFlight,
                         _ => earlier.cause(&self.origin, self.distance(entry)),
                     };
                     self.report(entry, run, relation.unordered, relation.rival, cause);
                 } else if relation.is_in_doubt {
                     self.gaps.add(Gap::CrowdedHistory);
                 }
-                if self.origin.path != Path::Coherent || earlier.overwriters != Overwriters::Ordered {
+                if self.origin.path != LoadPath::Coherent || earlier.overwriters != Overwriters::Ordered {
                     self.check_staleness(entry, run, relation.unordered);
                 }
             }
-            if earlier.observes && vouched != run.lanes && self.origin.path == Path::Coherent && !entry.is_trace() {
+            if earlier.observes && vouched != run.lanes && self.origin.path == LoadPath::Coherent && !entry.is_trace() {
                 vouched |= self.relate(entry, true, run, run.lanes - vouched).after;
             }
         }
         // What races with these entries from now on races with this write too, unless a race has just been reported.
         // The first write stays for that case, so that reading one's own value back is not taken to be safe.
-        if self.origin.effect == Effect::Write
-            && self.origin.strength == Strength::Plain
+        if self.origin.effect == AccessEffect::Write
+            && self.origin.strength == AccessStrength::Plain
             && list.entries.len() > CROWDED
         {
-            let replaced = list.entries.iter_mut().skip(usize::from(class == Class::Write));
+            let replaced = list.entries.iter_mut().skip(usize::from(class == AccessClass::Write));
             replaced.for_each(|entry| entry.bytes &= !run.bytes);
             list.drop_empty_entries();
         }
     }
 
     /// For a write and a load that need not see it, unless some lanes have been reported as `unordered`.
-    fn check_staleness(&mut self, entry: &Entry, run: &Run, unordered: Lanes) {
+    fn check_staleness(&mut self, entry: &HistoryEntry, run: &LineRun, unordered: Lanes) {
         let spares_own_thread = self.origins[entry.origin].overwriters == Overwriters::OwnThread;
         let is_spared = spares_own_thread && self.distance(entry) == Distance::Warp;
         if !unordered.is_empty()
@@ -134,35 +134,39 @@ impl Judge<'_> {
         let touching = self.touching(entry.bytes, run, run.lanes);
         let stale: Lanes = touching.into_iter().filter(|&lane| !rivals(lane).is_empty()).collect();
         if !stale.is_empty() {
-            self.report(entry, run, stale, rivals(stale.first()).first(), Cause::Stale);
+            self.report(entry, run, stale, rivals(stale.first()).first(), RaceCause::Stale);
         }
     }
 
     #[inline]
-    fn distance(&self, entry: &Entry) -> Distance {
+    fn distance(&self, entry: &HistoryEntry) -> Distance {
         distance(self.blocks, self.at, entry)
     }
 
     #[inline]
-    fn relate(&self, entry: &Entry, is_read: bool, run: &Run, lanes: Lanes) -> Relation {
+    fn relate(&self, entry: &HistoryEntry, is_read: bool, run: &LineRun, lanes: Lanes) -> LaneRelation {
         let moment = entry.moment(is_read);
         let earlier = &self.origins[entry.origin];
         // A thread's own copy in flight is ordered only before its next, which fills in what the first has zeroed.
         let has_program_order = self.distance(entry) == Distance::Warp
-            && (entry.time != IN_FLIGHT || self.origin.strength == Strength::Copy);
+            && (entry.time != IN_FLIGHT || self.origin.strength == AccessStrength::Copy);
         let is_past = self.order.is_long_past(moment, self.at.warp)
             || has_program_order && entry.owners == run.owners && run.owners.are_exclusive();
         if is_past {
             let after = if earlier.observes { self.touching(entry.bytes, run, lanes) } else { lanes };
-            return Relation { after, ..Relation::default() };
+            return LaneRelation { after, ..LaneRelation::default() };
         }
         if entry.is_vague(self.reachable) {
             let mut groups = self.order.known(moment, self.at.warp, self.touching(entry.bytes, run, lanes));
-            return Relation { is_in_doubt: groups.any(|(_, known)| known != Lanes::ALL), ..Relation::default() };
+            return LaneRelation {
+                is_in_doubt: groups.any(|(_, known)| known != Lanes::ALL),
+                ..LaneRelation::default()
+            };
         }
         // Of the lanes of an atomic on one address, the last has seen the others.
-        let last_stands_for_all = earlier.observes && earlier.effect == Effect::Update && !entry.owners.are_exclusive();
-        let mut relation = Relation::default();
+        let last_stands_for_all =
+            earlier.observes && earlier.effect == AccessEffect::Update && !entry.owners.are_exclusive();
+        let mut relation = LaneRelation::default();
         for (group, known) in self.order.known(moment, self.at.warp, self.touching(entry.bytes, run, lanes)) {
             if entry.owners.are_among(known) {
                 relation.after |= group;
@@ -190,23 +194,23 @@ impl Judge<'_> {
     }
 
     #[inline]
-    fn common_bytes(&self, entry: &Entry, run: &Run, lane: usize) -> Bytes {
+    fn common_bytes(&self, entry: &HistoryEntry, run: &LineRun, lane: usize) -> ByteMask {
         entry.bytes & run.bytes & self.footprint.bytes(lane)
     }
 
     /// Those of `lanes` that touch any of `bytes`.
     #[inline]
-    fn touching(&self, bytes: Bytes, run: &Run, lanes: Lanes) -> Lanes {
+    fn touching(&self, bytes: ByteMask, run: &LineRun, lanes: Lanes) -> Lanes {
         if run.bytes & !bytes == 0 { lanes } else { lanes & run.owners.of(run.bytes & bytes) }
     }
 
     #[cold]
-    fn report(&mut self, entry: &Entry, run: &Run, racing: Lanes, rival: usize, cause: Cause) {
+    fn report(&mut self, entry: &HistoryEntry, run: &LineRun, racing: Lanes, rival: usize, cause: RaceCause) {
         let both_store = [self.origin, self.origins[entry.origin]].iter().all(|origin| origin.overwrites);
         let is_own_request = entry.origin == self.id && self.distance(entry) == Distance::Warp;
         let repeats = |&lane: &usize| match is_own_request.then(|| self.first_lane_at(lane)) {
             Some(first) if first != lane => self.store_alike(first, lane),
-            _ if self.origin.effect == Effect::Update => {
+            _ if self.origin.effect == AccessEffect::Update => {
                 self.found.iter().zip(self.request.values).all(|(found, value)| found.lane(lane) == value.lane(lane))
             }
             _ => self.stores_what_is_there(lane, entry.bytes),
@@ -216,7 +220,7 @@ impl Judge<'_> {
         let byte = self.common_bytes(entry, run, lane).trailing_zeros();
         let earlier = &self.origins[entry.origin];
         let pair = Pair { earlier: entry.origin, later: self.id, is_same_value, cause };
-        let witness = Witness {
+        let witness = RaceWitness {
             distance: self.distance(entry),
             near_miss: self.order.near_miss(entry.moment(!earlier.writes()), rival, self.at.warp, lane),
             stages: [stage(self.blocks, entry, earlier, rival), None],
@@ -226,7 +230,7 @@ impl Judge<'_> {
     }
 
     #[cold]
-    fn report_lanes_on_one_address(&mut self, run: &Run) {
+    fn report_lanes_on_one_address(&mut self, run: &LineRun) {
         let first = run.lanes.first();
         let others = run.lanes - Lanes::only(first);
         let differing = others.into_iter().find(|&lane| !self.store_alike(first, lane));
@@ -238,8 +242,8 @@ impl Judge<'_> {
     }
 
     /// As between two lanes of this warp.
-    fn witness(&self, pair: Pair, earlier: Party, lane: usize, address: u64) -> Witness {
-        Witness {
+    fn witness(&self, pair: Pair, earlier: Party, lane: usize, address: u64) -> RaceWitness {
+        RaceWitness {
             distance: Distance::Warp,
             earlier,
             later: self.at.thread(lane),
@@ -252,8 +256,8 @@ impl Judge<'_> {
         }
     }
 
-    fn count(&mut self, pair: Pair, racing: Lanes, witness: Witness) {
-        if pair.cause == Cause::Volatile && pair.is_same_value {
+    fn count(&mut self, pair: Pair, racing: Lanes, witness: RaceWitness) {
+        if pair.cause == RaceCause::Volatile && pair.is_same_value {
             return;
         }
         self.clashes.add(pair, (racing - self.counted).len().into(), witness);
@@ -272,7 +276,7 @@ impl Judge<'_> {
     }
 
     /// Whether the lane's store leaves those of its bytes as they are that are among `bytes`.
-    fn stores_what_is_there(&self, lane: usize, bytes: Bytes) -> bool {
+    fn stores_what_is_there(&self, lane: usize, bytes: ByteMask) -> bool {
         let width = usize::from(self.request.access.element_bytes);
         let bytes = bytes >> (self.request.addresses[lane] % LINE);
         self.request.values.iter().enumerate().all(|(element, value)| {

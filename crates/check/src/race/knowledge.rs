@@ -4,10 +4,10 @@ use std::array::from_fn;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use ir::{Proxy, Scope};
+use ir::{MemoryScope, Proxy};
 use rustc_hash::FxHashMap;
 
-use super::clock::{Clock, Edition};
+use super::clock::{Edition, VectorClock};
 
 /// How far an access has been made visible.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,11 +23,11 @@ const LEVELS: usize = Visibility::Device as usize + 1;
 
 impl Visibility {
     /// The detector does not look beyond the device.
-    pub fn of(scope: Scope, has_clusters: bool) -> Visibility {
+    pub fn of(scope: MemoryScope, has_clusters: bool) -> Visibility {
         match scope {
-            Scope::Cluster if has_clusters => Visibility::Cluster,
-            Scope::Block | Scope::Cluster => Visibility::Block,
-            Scope::Device | Scope::System => Visibility::Device,
+            MemoryScope::Cluster if has_clusters => Visibility::Cluster,
+            MemoryScope::Block | MemoryScope::Cluster => Visibility::Block,
+            MemoryScope::Device | MemoryScope::System => Visibility::Device,
         }
     }
 }
@@ -35,25 +35,25 @@ impl Visibility {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Knowledge {
     /// For each [`Visibility`], the known accesses that have at least that. So each clock includes the next.
-    levels: [Clock; LEVELS],
+    levels: [VectorClock; LEVELS],
     /// For each [`Proxy`], the accesses that are known to lie before such a fence. Most kernels have none.
-    proxies: Option<Arc<[Clock; 4]>>,
+    proxies: Option<Arc<[VectorClock; 4]>>,
     /// For each [`Visibility`], what relaxed reads have seen and a fence of that scope would acquire.
-    observed: Option<Arc<[Clock; LEVELS]>>,
+    observed: Option<Arc<[VectorClock; LEVELS]>>,
 }
 
 impl Knowledge {
-    pub fn of(clock: &Clock, visibility: Visibility) -> Knowledge {
-        let levels = from_fn(|level| if level <= visibility as usize { clock.clone() } else { Clock::default() });
+    pub fn of(clock: &VectorClock, visibility: Visibility) -> Knowledge {
+        let levels = from_fn(|level| if level <= visibility as usize { clock.clone() } else { VectorClock::default() });
         Knowledge { levels, proxies: None, observed: None }
     }
 
     /// The accesses that are ordered before the thread's next.
-    pub fn past(&self) -> &Clock {
+    pub fn past(&self) -> &VectorClock {
         &self.levels[0]
     }
 
-    pub fn before_fence(&self, proxy: Proxy) -> Option<&Clock> {
+    pub fn before_fence(&self, proxy: Proxy) -> Option<&VectorClock> {
         Some(&self.proxies.as_ref()?[proxy as usize])
     }
 
@@ -74,23 +74,24 @@ impl Knowledge {
 
     /// For a thread that comes after it only with a fence of at least that scope.
     pub fn as_observed(&self, scope: Visibility) -> Knowledge {
-        let observed = from_fn(|level| if level >= scope as usize { self.past().clone() } else { Clock::default() });
+        let observed =
+            from_fn(|level| if level >= scope as usize { self.past().clone() } else { VectorClock::default() });
         Knowledge { levels: Default::default(), proxies: self.proxies.clone(), observed: Some(Arc::new(observed)) }
     }
 
-    pub fn observed(&self, scope: Visibility) -> Clock {
+    pub fn observed(&self, scope: Visibility) -> VectorClock {
         self.observed.as_ref().map(|clocks| clocks[scope as usize].clone()).unwrap_or_default()
     }
 
     /// After a fence, which makes visible the thread's past and `more`.
-    pub fn fenced(&self, more: &Clock, visibility: Visibility) -> Knowledge {
+    pub fn fenced(&self, more: &VectorClock, visibility: Visibility) -> Knowledge {
         let mut fenced = self.clone();
         fenced.levels[..=visibility as usize].fill(self.past().join(more));
         fenced
     }
 
     /// The same for a proxy fence. A tensor map's is in two halves, and the second passes only what the first has.
-    pub fn proxy_fenced(&self, more: &Clock, proxy: Proxy) -> Knowledge {
+    pub fn proxy_fenced(&self, more: &VectorClock, proxy: Proxy) -> Knowledge {
         let mut proxies = self.proxies.as_deref().cloned().unwrap_or_default();
         let passed = match proxy {
             Proxy::TensorMapAcquire => proxies[Proxy::TensorMapRelease as usize].clone(),
@@ -106,7 +107,7 @@ impl Knowledge {
 
     /// The edition is for the first clock, and for those that equal it.
     fn join_as(&self, other: &Knowledge, edition: Option<Edition>) -> Knowledge {
-        let mut levels: [Clock; LEVELS] = Default::default();
+        let mut levels: [VectorClock; LEVELS] = Default::default();
         levels[0] = self.levels[0].join_as(&other.levels[0], edition);
         for level in 1..LEVELS {
             let repeats = [self, other].iter().all(|side| side.levels[level] == side.levels[level - 1]);
@@ -119,7 +120,10 @@ impl Knowledge {
 }
 
 #[inline]
-fn join_each<const N: usize>(a: &Option<Arc<[Clock; N]>>, b: &Option<Arc<[Clock; N]>>) -> Option<Arc<[Clock; N]>> {
+fn join_each<const N: usize>(
+    a: &Option<Arc<[VectorClock; N]>>,
+    b: &Option<Arc<[VectorClock; N]>>,
+) -> Option<Arc<[VectorClock; N]>> {
     match (a, b) {
         (Some(a), Some(b)) if a != b => Some(Arc::new(from_fn(|index| a[index].join(&b[index])))),
         _ => a.as_ref().or(b.as_ref()).cloned(),

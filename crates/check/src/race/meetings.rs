@@ -1,13 +1,13 @@
 //! How a cluster takes its fences, barriers and warp primitives.
 
 use engine::{Arrival, At, Lanes, WARP};
-use ir::{Collective, Fence, Proxy, Scope};
+use ir::{Collective, Fence, MemoryScope, Proxy};
 
 use super::Detector;
 use super::cluster::ClusterRaces;
 use super::history::IN_FLIGHT;
 use super::knowledge::{Knowledge, Visibility};
-use super::resident::Resident;
+use super::resident::ResidentRaces;
 use crate::allowance::Allowance;
 use crate::barrier;
 
@@ -53,7 +53,7 @@ impl ClusterRaces {
 
     /// After a barrier of a block that has no peers, only what is asynchronous can meet what it did in shared memory.
     fn forget_the_past(&mut self, detector: &Detector) {
-        let Resident { order, copies, actors, .. } = &self.blocks[0];
+        let ResidentRaces { order, copies, actors, .. } = &self.blocks[0];
         let uses_proxies = detector.roles().use_proxies;
         self.deferred.forget();
         if copies.are_complete() && actors.are_idle() && !uses_proxies {
@@ -73,7 +73,7 @@ impl ClusterRaces {
 
     /// A relaxed arrival brings what has been fenced. Like a shuffle, it also comes after the lanes' reads.
     pub(super) fn arrive(&mut self, rank: usize, warp: u32, lanes: Lanes, releases: bool) {
-        let visibility = Visibility::of(Scope::Cluster, self.has_peers());
+        let visibility = Visibility::of(MemoryScope::Cluster, self.has_peers());
         let orders_reads = !releases && self.allows(Allowance::ShuffleOrdersReads);
         let order = &mut self.blocks[rank].order;
         if orders_reads {

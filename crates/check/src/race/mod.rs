@@ -69,18 +69,18 @@ use gpu::sync::lock;
 use report::{Finding, Gap};
 
 use self::clash::Clashes;
-pub use self::clock::Moment;
+pub use self::clock::AccessMoment;
 pub use self::cluster::ClusterRaces;
-use self::flow::Flow;
-use self::history::History;
+use self::flow::DataFlow;
+use self::history::AccessHistory;
 pub use self::hoisted::mark_hoisted_loads;
 use self::order::Reachable;
 use self::origin::Origins;
-pub use self::past::Past;
+pub use self::past::OrderedAccesses;
 use self::roles::Roles;
 use self::signals::GridReleases;
-use self::targets::Roots;
 pub use self::targets::Targets;
+use self::targets::WriteRoots;
 use self::visits::Trespasses;
 use crate::allowance::Allowances;
 use crate::scene::Scene;
@@ -99,7 +99,7 @@ pub struct RaceDetector(Mutex<Detector>);
 
 struct Detector {
     study: Arc<Study>,
-    global: History,
+    global: AccessHistory,
     /// By the seat that they were made for.
     idle_clusters: Vec<Option<Box<ClusterRaces>>>,
     launch: LaunchState,
@@ -110,14 +110,14 @@ struct Detector {
 pub struct Study {
     allowances: Allowances,
     roles: Roles,
-    roots: Roots,
+    roots: WriteRoots,
 }
 
 impl Study {
     /// Of code that has not been instrumented.
     pub fn of(kernel: &ir::Kernel, allowances: Allowances) -> Study {
-        let flow = Flow::of(kernel);
-        Study { allowances, roles: Roles::of(&flow, allowances), roots: Roots::of(&flow) }
+        let flow = DataFlow::of(kernel);
+        Study { allowances, roles: Roles::of(&flow, allowances), roots: WriteRoots::of(&flow) }
     }
 
     /// Whether any loop waits on a strong read.
@@ -184,7 +184,7 @@ impl RaceDetector {
     fn with_budget(budget: isize) -> RaceDetector {
         RaceDetector(Mutex::new(Detector {
             study: Arc::default(),
-            global: History::new(budget),
+            global: AccessHistory::new(budget),
             idle_clusters: Vec::new(),
             launch: LaunchState::default(),
         }))

@@ -2,38 +2,38 @@
 
 use std::ops::Range;
 
-use engine::{AsyncTransfer, At, Completion, Operand, Strip, TransferKind};
-use ir::{Async, Group, Proxy, Space};
+use engine::{AsyncTransfer, AsyncTransferKind, At, Completion, Operand, SharedStrip};
+use ir::{Async, AsyncGroup, Proxy, Space};
 use report::Gap;
 
 use super::Detector;
-use super::actors::{Act, Stage};
+use super::actors::{Act, AsyncStage};
 use super::async_judge::AsyncJudge;
 use super::clock::Horizon;
 use super::cluster::ClusterRaces;
 use super::copies::{AsyncCopy, Completer};
 use super::footprint::each_line;
-use super::history::Entry;
+use super::history::HistoryEntry;
 use super::knowledge::{Knowledge, Visibility};
-use super::origin::{Agent, Effect, Origin, OriginId};
-use super::resident::Resident;
+use super::origin::{AccessEffect, AccessOrigin, AccessOriginId, Agent};
+use super::resident::ResidentRaces;
 use super::signals::alike;
-use super::visits::Visit;
+use super::visits::RemoteVisit;
 
 const TENSOR_MAP_BYTES: u64 = 128;
 const MBARRIER_BYTES: u64 = 8;
 
 /// What an operation does in one memory.
 #[derive(Clone, Copy)]
-struct Use {
+struct MemoryUse {
     agent: Agent,
-    effect: Effect,
+    effect: AccessEffect,
     space: Space,
     /// The fence that must lie between it and an ordinary write.
     proxy: Option<Proxy>,
     /// None if it has only to come after earlier accesses, and later ones need not come after it.
     act: Option<Act>,
-    stage: Option<Stage>,
+    stage: Option<AsyncStage>,
 }
 
 impl ClusterRaces {
@@ -43,7 +43,7 @@ impl ClusterRaces {
         let (act, stage) = match transfer.completion {
             Completion::Group => (Some(self.block(at).actors.bulk_copy(at.warp, lane)), None),
             Completion::Barrier { address, .. } => {
-                (self.signal(&mut detector.launch, at, address), Some(Stage::Signals(address)))
+                (self.signal(&mut detector.launch, at, address), Some(AsyncStage::Signals(address)))
             }
         };
         if let Some(act) = act.filter(|_| !is_vetoed) {
@@ -60,46 +60,47 @@ impl ClusterRaces {
         at: &At,
         transfer: &AsyncTransfer<'_>,
         act: Act,
-        stage: Option<Stage>,
+        stage: Option<AsyncStage>,
     ) {
         let agent = if transfer.from.is_some() { Agent::BulkCopy } else { Agent::AsyncStore };
-        let glance = |effect, space, proxy| Use { agent, effect, space, proxy, act: None, stage };
+        let glance = |effect, space, proxy| MemoryUse { agent, effect, space, proxy, act: None, stage };
         if let Some(map) = transfer.map.filter(|&map| Space::of_window(map).is_none()) {
-            let read = glance(Effect::Read, Space::Global, Some(Proxy::TensorMapAcquire));
+            let read = glance(AccessEffect::Read, Space::Global, Some(Proxy::TensorMapAcquire));
             self.judge(detector, at, read, std::iter::once(map..map + TENSOR_MAP_BYTES));
         }
         if let Completion::Barrier { address, .. } = transfer.completion {
             let mbarrier = u64::from(address)..u64::from(address) + MBARRIER_BYTES;
-            self.judge(detector, at, glance(Effect::Update, Space::Shared, None), std::iter::once(mbarrier));
+            self.judge(detector, at, glance(AccessEffect::Update, Space::Shared, None), std::iter::once(mbarrier));
         }
-        let effect = if transfer.kind == TransferKind::Reduce { Effect::Update } else { Effect::Write };
-        let source = transfer.from.filter(|_| !transfer.is_repeat).map(|space| (Effect::Read, space));
+        let effect =
+            if transfer.kind == AsyncTransferKind::Reduce { AccessEffect::Update } else { AccessEffect::Write };
+        let source = transfer.from.filter(|_| !transfer.is_repeat).map(|space| (AccessEffect::Read, space));
         for (effect, space) in source.into_iter().chain([(effect, transfer.to)]) {
             let ranges = || {
                 transfer.pieces.iter().filter_map(|piece| {
-                    let start = if effect == Effect::Read { piece.from? } else { piece.to };
+                    let start = if effect == AccessEffect::Read { piece.from? } else { piece.to };
                     Some(start..start + u64::from(piece.bytes))
                 })
             };
             let proxy = if space == Space::Shared { Proxy::Shared } else { Proxy::Global };
             let usage =
-                Use { act: Some(act), ..glance(effect, space, Some(proxy).filter(|_| agent == Agent::BulkCopy)) };
+                MemoryUse { act: Some(act), ..glance(effect, space, Some(proxy).filter(|_| agent == Agent::BulkCopy)) };
             let origin = self.judge(detector, at, usage, ranges());
             if let (Some(origin), Some(first), Space::Shared) = (origin, ranges().next(), space) {
                 let thread = at.thread(at.lanes.first());
-                let visit = Visit::of_act(act, origin, thread, first.start as u32, effect == Effect::Read);
+                let visit = RemoteVisit::of_act(act, origin, thread, first.start as u32, effect == AccessEffect::Read);
                 self.visit(&mut detector.launch, at, visit);
             }
         }
     }
 
     /// The lanes of a warp meet at a product, so any one of them stands for all.
-    pub(super) fn multiply(&mut self, detector: &mut Detector, at: &At, strips: &[Strip]) {
+    pub(super) fn multiply(&mut self, detector: &mut Detector, at: &At, strips: &[SharedStrip]) {
         let block = self.block(at);
         block.order.synchronise_lanes(at.warp, at.lanes, true);
-        let usage = Use {
+        let usage = MemoryUse {
             agent: Agent::Product,
-            effect: Effect::Read,
+            effect: AccessEffect::Read,
             space: Space::Shared,
             proxy: Some(Proxy::Shared),
             act: Some(block.actors.product(at.warp)),
@@ -114,13 +115,13 @@ impl ClusterRaces {
         &mut self,
         detector: &mut Detector,
         at: &At,
-        usage: Use,
+        usage: MemoryUse,
         ranges: impl Iterator<Item = Range<u64>>,
-    ) -> Option<OriginId> {
-        let Use { agent, effect, space, proxy, act, stage } = usage;
+    ) -> Option<AccessOriginId> {
+        let MemoryUse { agent, effect, space, proxy, act, stage } = usage;
         let Detector { global, launch, .. } = detector;
-        let id = launch.origins.meet(at, effect, space, || Origin::of_agent(agent, at.user_site, effect))?;
-        let Resident { order, is_derailed: false, .. } = &self.blocks[at.rank as usize] else {
+        let id = launch.origins.meet(at, effect, space, || AccessOrigin::of_agent(agent, at.user_site, effect))?;
+        let ResidentRaces { order, is_derailed: false, .. } = &self.blocks[at.rank as usize] else {
             launch.gaps.add(Gap::DivergentBarrier);
             return None;
         };
@@ -146,7 +147,10 @@ impl ClusterRaces {
             judge.check(number, bytes, &mut line);
             if let Some(act) = act {
                 let Act { block, time, actor, .. } = act;
-                line.record(Entry { bytes, block, time, origin: id, warp: actor, owners: act.owners() }, &pruner);
+                line.record(
+                    HistoryEntry { bytes, block, time, origin: id, warp: actor, owners: act.owners() },
+                    &pruner,
+                );
             }
         });
         Some(id)
@@ -157,10 +161,10 @@ impl ClusterRaces {
         match op {
             Async::ProxyFence(proxy) => block.order.proxy_fence(at.warp, at.lanes, proxy),
             Async::ProductFence | Async::AwaitPrerequisites | Async::ReleaseDependents => {}
-            Async::Commit(Group::Copies) => block.copies.of(at.warp).commit(at.lanes),
-            Async::Commit(Group::Bulk) => block.actors.commit_bulk(at.warp, at.lanes),
-            Async::Commit(Group::Products) => block.actors.commit_products(at.warp),
-            Async::Await { group: Group::Copies, pending, .. } => {
+            Async::Commit(AsyncGroup::Copies) => block.copies.of(at.warp).commit(at.lanes),
+            Async::Commit(AsyncGroup::Bulk) => block.actors.commit_bulk(at.warp, at.lanes),
+            Async::Commit(AsyncGroup::Products) => block.actors.commit_products(at.warp),
+            Async::Await { group: AsyncGroup::Copies, pending, .. } => {
                 let copies = block.copies.of(at.warp);
                 for (lanes, signalled) in copies.signalled.among(at.lanes) {
                     block.order.learn(at.warp, lanes, &Knowledge::of(signalled, Visibility::Unfenced));
@@ -170,7 +174,7 @@ impl ClusterRaces {
                 self.complete_copies(detector, at, &completed, Completer::Thread(now));
             }
             // A read that is over needs no fence to be over for everybody.
-            Async::Await { group: Group::Bulk, pending, reads_only } => {
+            Async::Await { group: AsyncGroup::Bulk, pending, reads_only } => {
                 for (lane, horizon) in block.actors.await_bulk(at.warp, at.lanes, pending, reads_only) {
                     let all = block.actors.bulk_clock(at.warp, lane, horizon);
                     let reads = block.actors.bulk_clock(at.warp, lane, Horizon::of_reads(horizon.reads));
@@ -179,7 +183,7 @@ impl ClusterRaces {
                     block.order.learn(at.warp, lane, &news);
                 }
             }
-            Async::Await { group: Group::Products, pending, .. } => {
+            Async::Await { group: AsyncGroup::Products, pending, .. } => {
                 let news = Knowledge::of(&block.actors.await_products(at.warp, pending), Visibility::Cluster);
                 block.order.learn(at.warp, at.lanes, &news);
             }

@@ -8,7 +8,7 @@ use ir::Proxy;
 
 use super::by_lane::ByLane;
 use super::clash::NearMiss;
-use super::clock::{Clock, Horizon, Moment, Time};
+use super::clock::{AccessMoment, Horizon, Time, VectorClock};
 use super::knowledge::{Knowledge, Visibility};
 use super::origin::Origins;
 use super::prune::Pruner;
@@ -85,7 +85,7 @@ impl BlockOrder {
 
     /// Whether the floors put the moment before all the lanes of `warp`.
     #[inline]
-    pub fn is_long_past(&self, moment: Moment, warp: u32) -> bool {
+    pub fn is_long_past(&self, moment: AccessMoment, warp: u32) -> bool {
         moment.block == self.number
             && moment.is_of_threads()
             && (moment.time < self.floor
@@ -94,19 +94,19 @@ impl BlockOrder {
 
     /// Splits `lanes` by their clocks, and gives each part the lanes that it knows to be past the moment.
     #[inline]
-    pub fn known(&self, moment: Moment, warp: u32, lanes: Lanes) -> impl Iterator<Item = (Lanes, Lanes)> {
+    pub fn known(&self, moment: AccessMoment, warp: u32, lanes: Lanes) -> impl Iterator<Item = (Lanes, Lanes)> {
         let threads = self.warps[warp as usize].threads.among(lanes);
         threads.map(move |(group, thread)| (group, thread.knows.past().covered(moment)))
     }
 
     /// The lanes of the moment's warp that one thread is past, apart from program order.
     #[inline]
-    pub fn past_of(&self, moment: Moment, warp: u32, lane: usize) -> Lanes {
+    pub fn past_of(&self, moment: AccessMoment, warp: u32, lane: usize) -> Lanes {
         if self.is_long_past(moment, warp) { Lanes::ALL } else { self.knowledge(warp, lane).past().covered(moment) }
     }
 
     /// For a thread that is not past the `rival` lane of the moment.
-    pub fn near_miss(&self, moment: Moment, rival: usize, warp: u32, lane: usize) -> Option<NearMiss> {
+    pub fn near_miss(&self, moment: AccessMoment, rival: usize, warp: u32, lane: usize) -> Option<NearMiss> {
         let knows = self.knowledge(warp, lane);
         if knows.observed(Visibility::Device).covered(moment).contains(rival) {
             return Some(NearMiss::Unacquired);
@@ -116,7 +116,7 @@ impl BlockOrder {
     }
 
     /// Those whose accesses it knows to lie before a fence for the proxy.
-    pub fn before_fence(&self, moment: Moment, warp: u32, lane: usize, proxy: Proxy) -> Lanes {
+    pub fn before_fence(&self, moment: AccessMoment, warp: u32, lane: usize, proxy: Proxy) -> Lanes {
         self.knowledge(warp, lane).before_fence(proxy).map_or(Lanes::NONE, |clock| clock.covered(moment))
     }
 
@@ -126,9 +126,9 @@ impl BlockOrder {
     }
 
     /// What any thread of the block has learnt.
-    pub fn known_to_any(&self) -> Clock {
+    pub fn known_to_any(&self) -> VectorClock {
         let threads = self.warps.iter().flat_map(|warp| warp.threads.among(Lanes::ALL));
-        threads.fold(Clock::default(), |all, (_, thread)| all.join(thread.knows.past()))
+        threads.fold(VectorClock::default(), |all, (_, thread)| all.join(thread.knows.past()))
     }
 
     /// A barrier that all threads wait at. Those that have ended count as having come.
@@ -137,7 +137,7 @@ impl BlockOrder {
         let mut all = Knowledge::default();
         // When every thread has just fenced, one leaf can stand for those of all warps.
         if self.warps.iter().all(WarpOrder::has_just_fenced) {
-            all = Knowledge::of(&Clock::of_block(self.number, self.floor), Visibility::Device);
+            all = Knowledge::of(&VectorClock::of_block(self.number, self.floor), Visibility::Device);
             let forget = |thread: &ThreadOrder| ThreadOrder { fences: [0; 3], ..thread.clone() };
             self.warps.iter_mut().for_each(|warp| warp.threads.update(Lanes::ALL, forget));
         }
@@ -155,7 +155,7 @@ impl BlockOrder {
     pub fn arrive(&mut self, barrier: u32, warp: u32, lanes: Lanes) {
         // A barrier counts warps, so it also stands for the lanes that have ended.
         let own = if self.allowances.has(Allowance::EndedThreads) {
-            Clock::of_lanes(self.number, warp as u8, Lanes::ALL, Horizon::at(self.warps[warp as usize].tick()))
+            VectorClock::of_lanes(self.number, warp as u8, Lanes::ALL, Horizon::at(self.warps[warp as usize].tick()))
         } else {
             self.own_past(warp, lanes)
         };
@@ -184,7 +184,7 @@ impl BlockOrder {
         }
         let mut knows = self.told(warp, members);
         if !is_in_floor {
-            let own = Clock::of_lanes(self.number, warp as u8, members, horizon);
+            let own = VectorClock::of_lanes(self.number, warp as u8, members, horizon);
             knows = knows.join(&Knowledge::of(&own, Visibility::Unfenced));
         }
         if !knows.is_empty() {
@@ -203,27 +203,27 @@ impl BlockOrder {
     }
 
     /// The reads that the lanes have made, or are past by the floors.
-    pub fn reads(&mut self, warp: u32, lanes: Lanes) -> Clock {
+    pub fn reads(&mut self, warp: u32, lanes: Lanes) -> VectorClock {
         let order = &mut self.warps[warp as usize];
-        let own = Clock::of_lanes(self.number, warp as u8, lanes, Horizon::of_reads(order.tick()));
-        let own_warp = Clock::of_lanes(self.number, warp as u8, Lanes::ALL, Horizon::of_reads(order.floor.reads));
-        Clock::of_blocks_reads(self.number, self.floor).join(&own_warp).join(&own)
+        let own = VectorClock::of_lanes(self.number, warp as u8, lanes, Horizon::of_reads(order.tick()));
+        let own_warp = VectorClock::of_lanes(self.number, warp as u8, Lanes::ALL, Horizon::of_reads(order.floor.reads));
+        VectorClock::of_blocks_reads(self.number, self.floor).join(&own_warp).join(&own)
     }
 
     /// What the floors put before every lane of the warp.
-    pub(super) fn floors(&self, warp: u32) -> Clock {
-        let own_warp = Clock::of_lanes(self.number, warp as u8, Lanes::ALL, self.warps[warp as usize].floor);
-        Clock::of_block(self.number, self.floor).join(&own_warp)
+    pub(super) fn floors(&self, warp: u32) -> VectorClock {
+        let own_warp = VectorClock::of_lanes(self.number, warp as u8, Lanes::ALL, self.warps[warp as usize].floor);
+        VectorClock::of_block(self.number, self.floor).join(&own_warp)
     }
 
     /// That, and the lanes' own accesses so far.
-    pub(super) fn own_past(&mut self, warp: u32, lanes: Lanes) -> Clock {
-        let own = Clock::of_lanes(self.number, warp as u8, lanes, Horizon::at(self.warps[warp as usize].tick()));
+    pub(super) fn own_past(&mut self, warp: u32, lanes: Lanes) -> VectorClock {
+        let own = VectorClock::of_lanes(self.number, warp as u8, lanes, Horizon::at(self.warps[warp as usize].tick()));
         self.floors(warp).join(&own)
     }
 
     /// All that is ordered before one lane's next access, its own earlier ones included.
-    pub fn past(&mut self, warp: u32, lane: Lanes) -> Clock {
+    pub fn past(&mut self, warp: u32, lane: Lanes) -> VectorClock {
         let own = self.own_past(warp, lane);
         self.told(warp, lane).past().join(&own)
     }

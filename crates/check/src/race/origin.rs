@@ -3,18 +3,18 @@
 use std::ops::Index;
 
 use engine::{At, Request};
-use ir::{Atomic, Order, SiteId, Space};
+use ir::{Atomic, MemoryOrder, SiteId, Space};
 use report::Gap;
 use rustc_hash::FxHashMap;
 
-use super::clash::Cause;
+use super::clash::RaceCause;
 use super::knowledge::Visibility;
-use super::read_only::{Overwriters, Path};
-use super::roles::{Role, Wariness};
+use super::read_only::{LoadPath, Overwriters};
+use super::roles::{AccessRole, Wariness};
 use crate::allowance::{Allowance, Allowances};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Effect {
+pub enum AccessEffect {
     Read,
     Write,
     /// An atomic that stored. A failed compare-and-swap only reads.
@@ -23,7 +23,7 @@ pub enum Effect {
 
 /// Whom an access may meet without racing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Strength {
+pub enum AccessStrength {
     /// Nobody.
     Plain,
     /// Nobody, and not even its own thread before it has waited: a `cp.async`.
@@ -51,18 +51,18 @@ pub enum Agent {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Origin {
+pub struct AccessOrigin {
     /// The user's line.
     pub site: SiteId,
-    pub effect: Effect,
-    pub strength: Strength,
+    pub effect: AccessEffect,
+    pub strength: AccessStrength,
     pub agent: Agent,
     /// A strong read whose value the program looks at. Only such a read can tell a thread that another is done.
     pub observes: bool,
     /// A store, or an `atomicExch` whose result is dropped.
     pub overwrites: bool,
     pub is_toolkits: bool,
-    pub path: Path,
+    pub path: LoadPath,
     pub overwriters: Overwriters,
     /// Whether a bulk copy or a product comes after it only by way of a proxy fence.
     pub needs_proxy_fence: bool,
@@ -75,43 +75,46 @@ pub struct Origin {
     exchanges: bool,
 }
 
-impl Origin {
+impl AccessOrigin {
     pub fn new(
         site: SiteId,
-        effect: Effect,
+        effect: AccessEffect,
         request: &Request<'_>,
-        role: Role,
+        role: AccessRole,
         has_clusters: bool,
         allowances: Allowances,
-    ) -> Origin {
+    ) -> AccessOrigin {
         let order = request.access.order;
         let strength = match order {
-            Order::Plain if effect == Effect::Read && role.seeds_exchange => Strength::Device,
-            Order::Async => Strength::Copy,
-            Order::Plain => Strength::Plain,
-            Order::Volatile if effect == Effect::Read && role.trusts_lock_step => Strength::LockStep,
-            Order::Volatile => Strength::Volatile,
-            Order::Relaxed(scope) | Order::Acquire(scope) | Order::Release(scope) | Order::AcquireRelease(scope) => {
+            MemoryOrder::Plain if effect == AccessEffect::Read && role.seeds_exchange => AccessStrength::Device,
+            MemoryOrder::Async => AccessStrength::Copy,
+            MemoryOrder::Plain => AccessStrength::Plain,
+            MemoryOrder::Volatile if effect == AccessEffect::Read && role.trusts_lock_step => AccessStrength::LockStep,
+            MemoryOrder::Volatile => AccessStrength::Volatile,
+            MemoryOrder::Relaxed(scope)
+            | MemoryOrder::Acquire(scope)
+            | MemoryOrder::Release(scope)
+            | MemoryOrder::AcquireRelease(scope) => {
                 let is_shared = request.space == Space::Shared;
                 match Visibility::of(scope, has_clusters) {
                     // An `mbarrier`'s scope says only whom it orders.
-                    _ if is_shared && (!has_clusters || request.access.is_mbarrier) => Strength::Device,
-                    Visibility::Block => Strength::Block,
-                    Visibility::Cluster if !is_shared => Strength::Cluster,
-                    _ => Strength::Device,
+                    _ if is_shared && (!has_clusters || request.access.is_mbarrier) => AccessStrength::Device,
+                    Visibility::Block => AccessStrength::Block,
+                    Visibility::Cluster if !is_shared => AccessStrength::Cluster,
+                    _ => AccessStrength::Device,
                 }
             }
         };
-        let is_store = effect != Effect::Read && strength != Strength::Copy;
+        let is_store = effect != AccessEffect::Read && strength != AccessStrength::Copy;
         let exchanges =
-            effect == Effect::Read && role.seeds_exchange || request.atomic == Some(Atomic::CompareExchange);
-        Origin {
+            effect == AccessEffect::Read && role.seeds_exchange || request.atomic == Some(Atomic::CompareExchange);
+        AccessOrigin {
             site,
             effect,
             strength,
             agent: Agent::Thread,
-            observes: order.is_strong() && effect != Effect::Write && role.is_heeded,
-            overwrites: effect == Effect::Write || request.atomic == Some(Atomic::Exchange) && !role.is_heeded,
+            observes: order.is_strong() && effect != AccessEffect::Write && role.is_heeded,
+            overwrites: effect == AccessEffect::Write || request.atomic == Some(Atomic::Exchange) && !role.is_heeded,
             is_toolkits: role.is_toolkits,
             bytes: request.access.bytes() as u8,
             path: role.path,
@@ -123,16 +126,16 @@ impl Origin {
         }
     }
 
-    pub fn of_agent(agent: Agent, site: SiteId, effect: Effect) -> Origin {
-        Origin {
+    pub fn of_agent(agent: Agent, site: SiteId, effect: AccessEffect) -> AccessOrigin {
+        AccessOrigin {
             site,
             effect,
-            strength: if effect == Effect::Update { Strength::Device } else { Strength::Plain },
+            strength: if effect == AccessEffect::Update { AccessStrength::Device } else { AccessStrength::Plain },
             agent,
             observes: false,
             overwrites: false,
             is_toolkits: false,
-            path: Path::Coherent,
+            path: LoadPath::Coherent,
             overwriters: Overwriters::Ordered,
             needs_proxy_fence: false,
             sort: 0,
@@ -144,32 +147,32 @@ impl Origin {
 
     #[inline]
     pub fn writes(&self) -> bool {
-        self.effect != Effect::Read
+        self.effect != AccessEffect::Read
     }
 
     #[inline]
     pub fn is_strong(&self) -> bool {
-        !matches!(self.strength, Strength::Plain | Strength::Copy)
+        !matches!(self.strength, AccessStrength::Plain | AccessStrength::Copy)
     }
 
-    fn may_preserve(&self, other: &Origin) -> bool {
+    fn may_preserve(&self, other: &AccessOrigin) -> bool {
         self.exchanges && self.bytes == 4 && other.bytes < 4
     }
 
     /// Whether the two are a bug when they touch the same byte and nothing orders them.
     #[inline]
-    pub fn conflicts(&self, other: &Origin, distance: Distance) -> bool {
+    pub fn conflicts(&self, other: &AccessOrigin, distance: Distance) -> bool {
         self.races(other, distance) || self.is_wary_of(other) || other.is_wary_of(self)
     }
 
     /// Of two that conflict, and that nothing orders.
-    pub fn cause(&self, other: &Origin, distance: Distance) -> Cause {
-        if [self, other].iter().any(|origin| matches!(origin.path, Path::ReadOnly | Path::Texture)) {
-            Cause::Stale
+    pub fn cause(&self, other: &AccessOrigin, distance: Distance) -> RaceCause {
+        if [self, other].iter().any(|origin| matches!(origin.path, LoadPath::ReadOnly | LoadPath::Texture)) {
+            RaceCause::Stale
         } else if self.races(other, distance) {
-            Cause::Unordered
+            RaceCause::Unordered
         } else {
-            Cause::Volatile
+            RaceCause::Volatile
         }
     }
 
@@ -179,25 +182,24 @@ impl Origin {
     }
 
     #[inline]
-    fn is_wary_of(&self, other: &Origin) -> bool {
+    fn is_wary_of(&self, other: &AccessOrigin) -> bool {
         match self.wariness {
             Wariness::None => false,
-            Wariness::OfVolatileStores => other.writes() && other.strength == Strength::Volatile,
+            Wariness::OfVolatileStores => other.writes() && other.strength == AccessStrength::Volatile,
             // A store may give back a lock while others try to take it.
             Wariness::OfAllWrites => other.writes() && !(self.writes() && other.observes),
         }
     }
 
     #[inline]
-    fn races(&self, other: &Origin, distance: Distance) -> bool {
+    fn races(&self, other: &AccessOrigin, distance: Distance) -> bool {
         (self.writes() || other.writes())
             && match (self.strength, other.strength) {
                 _ if !self.is_strong() || !other.is_strong() => !self.may_preserve(other) && !other.may_preserve(self),
-                (Strength::Block, _) | (_, Strength::Block) => distance > Distance::Block,
-                (Strength::Cluster, _) | (_, Strength::Cluster) => distance == Distance::Grid,
-                (Strength::LockStep, Strength::Volatile) | (Strength::Volatile, Strength::LockStep) => {
-                    distance == Distance::Warp
-                }
+                (AccessStrength::Block, _) | (_, AccessStrength::Block) => distance > Distance::Block,
+                (AccessStrength::Cluster, _) | (_, AccessStrength::Cluster) => distance == Distance::Grid,
+                (AccessStrength::LockStep, AccessStrength::Volatile)
+                | (AccessStrength::Volatile, AccessStrength::LockStep) => distance == Distance::Warp,
                 _ => false,
             }
     }
@@ -214,18 +216,18 @@ pub enum Distance {
 
 /// Numbered in the order in which they first ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct OriginId(u16);
+pub struct AccessOriginId(u16);
 
 #[derive(Default)]
 pub struct Origins {
-    ids: FxHashMap<(SiteId, SiteId, Effect, Space), OriginId>,
-    origins: Vec<Origin>,
+    ids: FxHashMap<(SiteId, SiteId, AccessEffect, Space), AccessOriginId>,
+    origins: Vec<AccessOrigin>,
     /// For each, when it first ran since the last barrier that it ran after. These count up through the launch.
     turns: Vec<u64>,
     last_turn: u64,
     turn_at_barrier: u64,
-    /// By [`Origin::sort`].
-    sorts: Vec<(Strength, bool, Wariness, Path, Overwriters)>,
+    /// By [`AccessOrigin::sort`].
+    sorts: Vec<(AccessStrength, bool, Wariness, LoadPath, Overwriters)>,
     /// Whether any may be strong for less than the whole device.
     pub have_narrow_scopes: bool,
     pub reason_to_give_up: Option<Gap>,
@@ -245,7 +247,7 @@ impl Origins {
     }
 
     #[cold]
-    fn add(&mut self, origin: Origin) -> Option<OriginId> {
+    fn add(&mut self, origin: AccessOrigin) -> Option<AccessOriginId> {
         let Ok(number) = self.origins.len().try_into() else {
             self.give_up(Gap::ManyInstructions);
             return None;
@@ -255,14 +257,20 @@ impl Origins {
         if sort == self.sorts.len() {
             self.sorts.push(key);
         }
-        self.origins.push(Origin { sort: sort as u8, ..origin });
+        self.origins.push(AccessOrigin { sort: sort as u8, ..origin });
         self.turns.push(0);
-        Some(OriginId(number))
+        Some(AccessOriginId(number))
     }
 
     /// None for all once it has given up, since an access that is left out may have ordered the others.
     #[inline]
-    pub fn meet(&mut self, at: &At, effect: Effect, space: Space, new: impl FnOnce() -> Origin) -> Option<OriginId> {
+    pub fn meet(
+        &mut self,
+        at: &At,
+        effect: AccessEffect,
+        space: Space,
+        new: impl FnOnce() -> AccessOrigin,
+    ) -> Option<AccessOriginId> {
         let key = (at.site, at.user_site, effect, space);
         let id = match self.ids.get(&key) {
             _ if self.reason_to_give_up.is_some() => return None,
@@ -286,17 +294,17 @@ impl Origins {
     }
 
     /// Whether the two have run the other way round since the last barrier than they did at first: a loop has turned.
-    pub fn have_swapped(&self, a: OriginId, b: OriginId) -> bool {
+    pub fn have_swapped(&self, a: AccessOriginId, b: AccessOriginId) -> bool {
         let [first, second] = [a.min(b), a.max(b)].map(|id| self.turns[usize::from(id.0)]);
         self.turn_at_barrier < second && second < first
     }
 }
 
-impl Index<OriginId> for Origins {
-    type Output = Origin;
+impl Index<AccessOriginId> for Origins {
+    type Output = AccessOrigin;
 
     #[inline]
-    fn index(&self, id: OriginId) -> &Origin {
+    fn index(&self, id: AccessOriginId) -> &AccessOrigin {
         &self.origins[usize::from(id.0)]
     }
 }
@@ -311,7 +319,9 @@ mod tests {
         let mut meet = |site: usize| {
             let site = SiteId::new(site);
             let at = At { block: 0, rank: 0, seat: 0, warp: 0, lanes: engine::Lanes::ALL, site, user_site: site };
-            origins.meet(&at, Effect::Read, Space::Global, || Origin::of_agent(Agent::Thread, site, Effect::Read))
+            origins.meet(&at, AccessEffect::Read, Space::Global, || {
+                AccessOrigin::of_agent(Agent::Thread, site, AccessEffect::Read)
+            })
         };
         assert!((0..1 << 16).chain([0]).all(|site| meet(site).is_some()));
         assert_eq!([1 << 16, 0].map(meet), [None; 2]);

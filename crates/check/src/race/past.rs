@@ -3,37 +3,37 @@
 use engine::{At, Lanes};
 
 use super::ClusterRaces;
-use super::clock::{Clock, Moment};
+use super::clock::{AccessMoment, VectorClock};
 use super::knowledge::{Knowledge, Visibility};
 
 /// The kernels that a launch overlaps are taken for one more block of it. A thread that has waited for them has learnt
 /// of that block, and passes that on as it would anything else.
-const PREREQUISITES: Moment = Moment { block: u32::MAX, warp: 0, time: 0, is_read: false };
+const PREREQUISITES: AccessMoment = AccessMoment { block: u32::MAX, warp: 0, time: 0, is_read: false };
 
 /// The accesses of a launch that were ordered before one of its threads, at some point.
 #[derive(Clone)]
-pub struct Past(Clock);
+pub struct OrderedAccesses(VectorClock);
 
-impl Past {
-    pub fn includes(&self, moment: Moment, lane: usize) -> bool {
+impl OrderedAccesses {
+    pub fn includes(&self, moment: AccessMoment, lane: usize) -> bool {
         self.0.covered(moment).contains(lane)
     }
 }
 
 impl ClusterRaces {
     /// Of an access that the lanes make now.
-    pub fn moment(&mut self, at: &At, is_read: bool) -> Moment {
+    pub fn moment(&mut self, at: &At, is_read: bool) -> AccessMoment {
         let order = &mut self.blocks[at.rank as usize].order;
-        Moment { block: order.number, warp: at.warp as u8, time: order.stamp(at.warp), is_read }
+        AccessMoment { block: order.number, warp: at.warp as u8, time: order.stamp(at.warp), is_read }
     }
 
     /// Of the one thread that `at` names.
-    pub fn past(&mut self, at: &At) -> Past {
-        Past(self.blocks[at.rank as usize].order.past(at.warp, at.lanes))
+    pub fn past(&mut self, at: &At) -> OrderedAccesses {
+        OrderedAccesses(self.blocks[at.rank as usize].order.past(at.warp, at.lanes))
     }
 
     pub fn await_prerequisites(&mut self, at: &At) {
-        let finished = Clock::of_block(PREREQUISITES.block, PREREQUISITES.time + 1);
+        let finished = VectorClock::of_block(PREREQUISITES.block, PREREQUISITES.time + 1);
         self.blocks[at.rank as usize].order.learn(at.warp, at.lanes, &Knowledge::of(&finished, Visibility::Device));
     }
 

@@ -4,32 +4,32 @@ use ir::analysis::{Cfg, Loop, condition};
 use ir::{BlockId, Function, FunctionId, IndexVec, Instruction, Kernel, Op, Space, Value};
 use rustc_hash::FxHashSet;
 
-use super::flow::{Flow, Node};
-use crate::kernel::provenance::{Source, trace};
+use super::flow::{DataFlow, FlowNode};
+use crate::kernel::provenance::{Provenance, trace};
 
 /// Those in which a strong access, or a call, could see memory change.
 pub struct Loops<'a> {
-    flow: &'a Flow<'a>,
+    flow: &'a DataFlow<'a>,
     functions: Vec<(FunctionId, Cfg, Vec<Loop<'a>>)>,
 }
 
 /// A loop that may wait.
 struct Wait<'a> {
-    flow: &'a Flow<'a>,
+    flow: &'a DataFlow<'a>,
     id: FunctionId,
     it: &'a Loop<'a>,
 }
 
 /// The loads of a loop on which some values depend.
 #[derive(Default)]
-struct Dependence {
+struct LoadDependence {
     on_strong_load: bool,
     /// Of the loads that may be from shared memory.
     on_addresses: Vec<Value>,
 }
 
 impl<'a> Loops<'a> {
-    pub fn of(flow: &'a Flow<'a>) -> Loops<'a> {
+    pub fn of(flow: &'a DataFlow<'a>) -> Loops<'a> {
         let may_poll =
             |it: &Loop<'_>| it.instructions().any(|instruction| is_strong(instruction) || is_call(instruction));
         let mut functions = Vec::new();
@@ -43,7 +43,7 @@ impl<'a> Loops<'a> {
         Loops { flow, functions }
     }
 
-    pub fn exit_conditions(&self) -> Vec<Node> {
+    pub fn exit_conditions(&self) -> Vec<FlowNode> {
         let mut nodes = Vec::new();
         for (id, _, loops) in &self.functions {
             nodes.extend(loops.iter().flat_map(Loop::exit_conditions).map(|value| self.flow.node(*id, value)));
@@ -53,7 +53,7 @@ impl<'a> Loops<'a> {
 
     /// All that may tell a loop that it has waited long enough. It errs towards more: a flag can end a loop by way of a
     /// branch or of shared memory, and a compiler moves the first look at it in front of the loop.
-    pub fn awaited(&self) -> Vec<Node> {
+    pub fn awaited(&self) -> Vec<FlowNode> {
         let flow = self.flow;
         let mut awaited = Vec::new();
         let mut has_call = false;
@@ -84,7 +84,7 @@ fn guards(it: &Loop<'_>, cfg: &Cfg) -> impl Iterator<Item = Value> {
 
 impl Wait<'_> {
     /// The values inside the loop that may end it.
-    fn signs(&self, sources: &IndexVec<Value, Source>) -> Vec<Value> {
+    fn signs(&self, sources: &IndexVec<Value, Provenance>) -> Vec<Value> {
         let end = self.dependence(self.it.exit_conditions());
         let mut values = self.relayed(sources, &end);
         values.extend(self.it.conditions());
@@ -96,11 +96,11 @@ impl Wait<'_> {
     }
 
     /// One thread may look at the flag and tell the others. These are the operands of the stores that could do that.
-    fn relayed(&self, sources: &IndexVec<Value, Source>, end: &Dependence) -> Vec<Value> {
-        let variables = |dependence: &Dependence| dependence.on_addresses.iter().map(|&it| sources[it]).collect();
-        let mut read: Vec<Source> = variables(&self.dependence(self.it.conditions()));
+    fn relayed(&self, sources: &IndexVec<Value, Provenance>, end: &LoadDependence) -> Vec<Value> {
+        let variables = |dependence: &LoadDependence| dependence.on_addresses.iter().map(|&it| sources[it]).collect();
+        let mut read: Vec<Provenance> = variables(&self.dependence(self.it.conditions()));
         // Under `-G`, what cannot be traced is mostly global data.
-        read.retain(|&variable| variable != Source::Elsewhere);
+        read.retain(|&variable| variable != Provenance::Elsewhere);
         read.extend(variables(end));
         let mut stores: Vec<_> = self.it.instructions().filter(|it| writes(it)).collect();
         let mut relayed = Vec::new();
@@ -113,12 +113,12 @@ impl Wait<'_> {
         relayed
     }
 
-    fn dependence(&self, values: impl Iterator<Item = Value>) -> Dependence {
+    fn dependence(&self, values: impl Iterator<Item = Value>) -> LoadDependence {
         let node = |value: Value| self.flow.node(self.id, value);
         let parameters = self.it.body.iter().flat_map(|&block| &self.it.function.blocks[block].parameters);
         let results = self.it.instructions().flat_map(|instruction| &instruction.results);
-        let inside: FxHashSet<Node> = parameters.chain(results).copied().map(node).collect();
-        let mut dependence = Dependence::default();
+        let inside: FxHashSet<FlowNode> = parameters.chain(results).copied().map(node).collect();
+        let mut dependence = LoadDependence::default();
         self.flow.upstream(values.map(node).collect(), |node| {
             let is_inside = inside.contains(&node);
             if is_inside && let Some((_, instruction)) = self.flow.definition(node) {
@@ -130,7 +130,7 @@ impl Wait<'_> {
     }
 }
 
-impl Dependence {
+impl LoadDependence {
     fn add(&mut self, instruction: &Instruction) {
         if let Op::Load(access) = instruction.op {
             self.on_strong_load |= access.order.is_strong();

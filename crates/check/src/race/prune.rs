@@ -8,10 +8,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::actors::is_actor;
 use super::clock::Time;
-use super::footprint::{Bytes, Owners};
-use super::history::{Entry, IN_FLIGHT, List};
+use super::footprint::{ByteMask, Owners};
+use super::history::{EntryList, HistoryEntry, IN_FLIGHT};
 use super::order::{END_OF_TIME, Reachable};
-use super::origin::{Effect, Origin, Origins};
+use super::origin::{AccessEffect, AccessOrigin, Origins};
 
 /// A list this short is left alone, so that each of a few lines that race is named.
 const SHORT: usize = 4;
@@ -25,7 +25,7 @@ const DEPTH: usize = 4;
 /// A list with more traces than this no longer tells their blocks apart. Few grids that synchronise have as many.
 const MOST_TRACES: usize = 2048;
 
-/// One for each [sort](Origin::sort).
+/// One for each [sort](AccessOrigin::sort).
 type BySort<T> = SmallVec<[T; 8]>;
 
 pub struct Pruner<'a> {
@@ -39,14 +39,14 @@ pub struct Pruner<'a> {
 /// What becomes of an entry's bytes. The rest are dropped, since other entries stand for them.
 #[derive(Default)]
 struct Fate {
-    kept: Bytes,
-    lost: Bytes,
+    kept: ByteMask,
+    lost: ByteMask,
 }
 
 impl Pruner<'_> {
     /// Shortens a full list, or lets it grow and takes the bytes off `room`.
     #[cold]
-    pub fn make_room(&self, list: &mut List, room: &mut isize) {
+    pub fn make_room(&self, list: &mut EntryList, room: &mut isize) {
         let capacity = list.entries.capacity();
         if capacity >= SHORT {
             self.drop_redundant(list);
@@ -58,7 +58,7 @@ impl Pruner<'_> {
             return;
         }
         if capacity < ALWAYS_AFFORDABLE || *room > 0 {
-            *room -= (capacity * size_of::<Entry>()) as isize;
+            *room -= (capacity * size_of::<HistoryEntry>()) as isize;
             return list.entries.grow(list.entries.capacity().max(capacity * 2));
         }
         self.blur(list);
@@ -75,8 +75,8 @@ impl Pruner<'_> {
     /// - by the same block, after a barrier, or
     /// - by a block that has ended without releasing, which nothing can come after, or
     /// - an atomic that has seen it. One of another block will not do where some atomics are for one block only.
-    fn drop_redundant(&self, list: &mut List) {
-        let mut covers: BySort<[Bytes; 3]> = smallvec![[0; 3]; self.origins.sorts()];
+    fn drop_redundant(&self, list: &mut EntryList) {
+        let mut covers: BySort<[ByteMask; 3]> = smallvec![[0; 3]; self.origins.sorts()];
         let mut by_threads = FxHashMap::default();
         let is_repetitive = list.entries.len() >= REPETITIVE;
         self.sift(list, |entry, origin| {
@@ -89,7 +89,7 @@ impl Pruner<'_> {
             }
             if !self.reachable.contains(entry.block) {
                 *unreachable |= entry.bytes;
-            } else if entry.warp != Entry::SOME_WARP && entry.time != IN_FLIGHT {
+            } else if entry.warp != HistoryEntry::SOME_WARP && entry.time != IN_FLIGHT {
                 // A read that observes vouches for the writes before it, and an earlier read does so to more threads.
                 let vouches = origin.observes && !origin.writes();
                 if is_own && entry.time >= self.floor {
@@ -103,22 +103,22 @@ impl Pruner<'_> {
                     covered |= std::mem::replace(later, *later | entry.bytes);
                 }
             }
-            if origin.observes && origin.effect == Effect::Update && is_in_every_scope {
+            if origin.observes && origin.effect == AccessEffect::Update && is_in_every_scope {
                 *seen |= entry.bytes;
             }
             Fate { kept: entry.bytes & !covered, lost: 0 }
         });
     }
 
-    fn thin_out(&self, list: &mut List) {
-        let mut layers: BySort<[Bytes; DEPTH]> = smallvec![[0; DEPTH]; self.origins.sorts()];
+    fn thin_out(&self, list: &mut EntryList) {
+        let mut layers: BySort<[ByteMask; DEPTH]> = smallvec![[0; DEPTH]; self.origins.sorts()];
         let mut older = list.entries.len() - list.traces();
         self.sift(list, |entry, origin| {
             older = older.saturating_sub(1);
             if older < LONG / 8 || entry.time == IN_FLIGHT {
                 return Fate { kept: entry.bytes, lost: 0 };
             }
-            let mut surplus: Bytes = entry.bytes;
+            let mut surplus: ByteMask = entry.bytes;
             for layer in &mut layers[usize::from(origin.sort)] {
                 let deeper = *layer & surplus;
                 *layer |= surplus;
@@ -129,8 +129,8 @@ impl Pruner<'_> {
     }
 
     /// Gives each entry its fate, newest first. A write is lost with a read that vouched for it.
-    fn sift(&self, list: &mut List, mut fate: impl FnMut(&Entry, &Origin) -> Fate) {
-        let mut unvouched: Bytes = 0;
+    fn sift(&self, list: &mut EntryList, mut fate: impl FnMut(&HistoryEntry, &AccessOrigin) -> Fate) {
+        let mut unvouched: ByteMask = 0;
         let mut traces = Vec::new();
         for entry in list.entries.iter_mut().rev() {
             let origin = &self.origins[entry.origin];
@@ -143,7 +143,7 @@ impl Pruner<'_> {
                 unvouched |= entry.bytes & !kept;
             }
             if lost != 0 {
-                self.add_trace(&mut traces, Entry { bytes: lost, ..*entry });
+                self.add_trace(&mut traces, HistoryEntry { bytes: lost, ..*entry });
             }
             entry.bytes = kept;
         }
@@ -153,8 +153,8 @@ impl Pruner<'_> {
         }
     }
 
-    fn add_trace(&self, traces: &mut Vec<Entry>, lost: Entry) {
-        let mut trace = Entry { warp: Entry::TRACE, owners: Owners::all(Lanes::ALL), ..lost };
+    fn add_trace(&self, traces: &mut Vec<HistoryEntry>, lost: HistoryEntry) {
+        let mut trace = HistoryEntry { warp: HistoryEntry::TRACE, owners: Owners::all(Lanes::ALL), ..lost };
         if is_actor(lost.warp) || !self.reachable.contains(lost.block) {
             trace = without_block(trace);
         }
@@ -165,7 +165,7 @@ impl Pruner<'_> {
 
     /// Forgets which threads made the older accesses, so that those of one instruction need only one entry. They still
     /// race with other blocks, at the right bytes and lines.
-    fn blur(&self, list: &mut List) {
+    fn blur(&self, list: &mut EntryList) {
         let older = list.entries.len() * 3 / 4;
         for index in list.traces()..older {
             let (before, [entry, ..]) = list.entries.split_at_mut(index) else { break };
@@ -173,8 +173,8 @@ impl Pruner<'_> {
             if entry.time == IN_FLIGHT || is_actor(entry.warp) || origin.observes {
                 continue;
             }
-            let block = if self.reachable.contains(entry.block) { entry.block } else { Entry::SOME_BLOCK };
-            *entry = Entry { block, warp: Entry::SOME_WARP, owners: Owners::all(Lanes::ALL), ..*entry };
+            let block = if self.reachable.contains(entry.block) { entry.block } else { HistoryEntry::SOME_BLOCK };
+            *entry = HistoryEntry { block, warp: HistoryEntry::SOME_WARP, owners: Owners::all(Lanes::ALL), ..*entry };
             if before.iter_mut().any(|other| merge(entry, other)) {
                 entry.bytes = 0;
             }
@@ -184,12 +184,12 @@ impl Pruner<'_> {
 }
 
 /// Nothing is known to come after it.
-fn without_block(trace: Entry) -> Entry {
-    Entry { block: Entry::SOME_BLOCK, time: END_OF_TIME, ..trace }
+fn without_block(trace: HistoryEntry) -> HistoryEntry {
+    HistoryEntry { block: HistoryEntry::SOME_BLOCK, time: END_OF_TIME, ..trace }
 }
 
 /// Whether the two were alike, so that `into` now stands for both.
-fn merge(entry: &Entry, into: &mut Entry) -> bool {
+fn merge(entry: &HistoryEntry, into: &mut HistoryEntry) -> bool {
     let are_alike = entry.origin == into.origin && entry.threads() == into.threads();
     if are_alike {
         into.bytes |= entry.bytes;
@@ -199,8 +199,8 @@ fn merge(entry: &Entry, into: &mut Entry) -> bool {
 }
 
 /// Adds traces to those at the front of a list. They stay apart by block if that makes no more than `most`.
-fn leave(list: &mut List, mut traces: Vec<Entry>, most: usize) {
-    let merge_alike = |traces: &mut Vec<Entry>| {
+fn leave(list: &mut EntryList, mut traces: Vec<HistoryEntry>, most: usize) {
+    let merge_alike = |traces: &mut Vec<HistoryEntry>| {
         traces.sort_by_key(|trace| (trace.origin, trace.block));
         traces.dedup_by(|trace, before| merge(trace, before));
     };

@@ -7,7 +7,7 @@ use super::polling::is_strong;
 
 /// How a load reaches memory. On any path but the first, no barrier makes it see what its own launch has written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Path {
+pub enum LoadPath {
     #[default]
     Coherent,
     /// `__ldg`, and what a compiler makes of `const __restrict__`.
@@ -16,13 +16,15 @@ pub enum Path {
     Surface,
 }
 
-impl Path {
-    pub fn of(op: &Op) -> Path {
+impl LoadPath {
+    pub fn of(op: &Op) -> LoadPath {
         match op {
-            Op::Load(access) if access.is_read_only => Path::ReadOnly,
-            Op::Texture(TextureOp::Sample { .. } | TextureOp::Gather { .. } | TextureOp::Fetch { .. }) => Path::Texture,
-            Op::Texture(TextureOp::Load(_)) => Path::Surface,
-            _ => Path::Coherent,
+            Op::Load(access) if access.is_read_only => LoadPath::ReadOnly,
+            Op::Texture(TextureOp::Sample { .. } | TextureOp::Gather { .. } | TextureOp::Fetch { .. }) => {
+                LoadPath::Texture
+            }
+            Op::Texture(TextureOp::Load(_)) => LoadPath::Surface,
+            _ => LoadPath::Coherent,
         }
     }
 }
@@ -40,7 +42,7 @@ pub enum Overwriters {
 /// The read-only loads whose values are first needed after the thread has synchronised. A compiler takes their memory
 /// for constant, so it may move them down to there.
 pub fn movable_loads(function: &Function) -> Vec<SiteId> {
-    let is_read_only = |instruction: &Instruction| Path::of(&instruction.op) == Path::ReadOnly;
+    let is_read_only = |instruction: &Instruction| LoadPath::of(&instruction.op) == LoadPath::ReadOnly;
     if !function.instructions().any(is_read_only) {
         return Vec::new();
     }

@@ -2,20 +2,20 @@
 
 use engine::{At, Lanes};
 
-use super::actors::{Actors, Stage};
-use super::copies::Copies;
+use super::actors::{Actors, AsyncStage};
+use super::copies::CopiesInFlight;
 use super::fences::OwnReleases;
-use super::history::Entry;
+use super::history::HistoryEntry;
 use super::knowledge::Releases;
 use super::order::BlockOrder;
-use super::origin::{Distance, Origin};
+use super::origin::{AccessOrigin, Distance};
 use super::visits::Visits;
 use crate::allowance::Allowances;
 
 #[derive(Default)]
-pub struct Resident {
+pub struct ResidentRaces {
     pub order: BlockOrder,
-    pub copies: Copies,
+    pub copies: CopiesInFlight,
     pub actors: Actors,
     /// What its threads have released for each other.
     pub releases: Releases,
@@ -29,20 +29,20 @@ pub struct Resident {
     pub is_derailed: bool,
 }
 
-impl Resident {
+impl ResidentRaces {
     /// It keeps its buffers.
     pub fn restart(&mut self, block: u32, threads: u32, allowances: Allowances) {
         self.order.restart(block, threads, allowances);
         self.departed.clear();
         let order = std::mem::take(&mut self.order);
         let departed = std::mem::take(&mut self.departed);
-        *self = Resident { order, departed, actors: Actors::of_block(block), ..Resident::default() };
+        *self = ResidentRaces { order, departed, actors: Actors::of_block(block), ..ResidentRaces::default() };
     }
 }
 
 /// From the warp of `at`, whose cluster has these blocks.
 #[inline]
-pub fn distance(blocks: &[Resident], at: &At, entry: &Entry) -> Distance {
+pub fn distance(blocks: &[ResidentRaces], at: &At, entry: &HistoryEntry) -> Distance {
     match (entry.block == at.block as u32, u32::from(entry.warp) == at.warp) {
         (true, true) => Distance::Warp,
         (true, false) => Distance::Block,
@@ -52,7 +52,7 @@ pub fn distance(blocks: &[Resident], at: &At, entry: &Entry) -> Distance {
 }
 
 /// If the entry is of an asynchronous operation of one of these blocks.
-pub fn stage(blocks: &[Resident], entry: &Entry, origin: &Origin, lane: usize) -> Option<Stage> {
+pub fn stage(blocks: &[ResidentRaces], entry: &HistoryEntry, origin: &AccessOrigin, lane: usize) -> Option<AsyncStage> {
     let issuer = blocks.iter().find(|block| block.order.number == entry.block)?;
     issuer.actors.stage(entry.moment(!origin.writes()), lane)
 }

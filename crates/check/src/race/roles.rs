@@ -1,16 +1,16 @@
 //! What a kernel does with the values that it reads. The same instruction is an idiom in one use and a bug in another.
 
-use ir::{Atomic, Collective, FunctionId, Instruction, Op, Order, Scope, SiteId, Space, Value};
+use ir::{Atomic, Collective, FunctionId, Instruction, MemoryOrder, MemoryScope, Op, SiteId, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::flow::{Flow, Node};
+use super::flow::{DataFlow, FlowNode};
 use super::polling::{Loops, is_strong};
-use super::read_only::{Overwriters, Path, movable_loads};
+use super::read_only::{LoadPath, Overwriters, movable_loads};
 use crate::allowance::{Allowance, Allowances};
 use crate::authors::Authors;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Role {
+pub struct AccessRole {
     /// The value read is used. A thread learns nothing from an `atomicAdd` whose result it drops.
     pub is_heeded: bool,
     /// The value is a guess for a compare-and-swap, which will fail if it is stale.
@@ -20,7 +20,7 @@ pub struct Role {
     /// The instruction is the toolkit's, not the user's.
     pub is_toolkits: bool,
     pub wariness: Wariness,
-    pub path: Path,
+    pub path: LoadPath,
     pub overwriters: Overwriters,
 }
 
@@ -36,7 +36,7 @@ pub enum Wariness {
 
 #[derive(Default)]
 pub struct Roles {
-    roles: FxHashMap<SiteId, Role>,
+    roles: FxHashMap<SiteId, AccessRole>,
     /// Whether any site is wary or trusts lock step.
     pub have_volatile_data: bool,
     /// Whether any strong access that may leave its block has less than the device for its scope.
@@ -51,7 +51,7 @@ pub struct Roles {
 
 /// For each use, the values that flow into it.
 struct Uses<'a> {
-    flow: &'a Flow<'a>,
+    flow: &'a DataFlow<'a>,
     allowances: Allowances,
     authors: Authors,
     any: Vec<bool>,
@@ -66,7 +66,7 @@ struct Uses<'a> {
 }
 
 impl Roles {
-    pub fn of(flow: &Flow<'_>, allowances: Allowances) -> Roles {
+    pub fn of(flow: &DataFlow<'_>, allowances: Allowances) -> Roles {
         let uses = Uses::of(flow, allowances);
         let mut roles = Roles {
             stores_release: uses.authors.is_library_kernel && allowances.has(Allowance::LibraryStoresRelease),
@@ -82,21 +82,21 @@ impl Roles {
             }
             let role = uses.role(id, instruction);
             roles.have_volatile_data |= role.trusts_lock_step || role.wariness != Wariness::None;
-            if role != Role::default() {
+            if role != AccessRole::default() {
                 roles.roles.insert(instruction.site, role);
             }
         }
         roles
     }
 
-    pub fn at(&self, site: SiteId) -> Role {
+    pub fn at(&self, site: SiteId) -> AccessRole {
         self.roles.get(&site).copied().unwrap_or_default()
     }
 }
 
 impl<'a> Uses<'a> {
-    fn of(flow: &'a Flow<'a>, allowances: Allowances) -> Uses<'a> {
-        let upstream = |ends: Vec<Node>| flow.upstream(ends, |_| true);
+    fn of(flow: &'a DataFlow<'a>, allowances: Allowances) -> Uses<'a> {
+        let upstream = |ends: Vec<FlowNode>| flow.upstream(ends, |_| true);
         let operands = |pick: fn(&Instruction) -> &[Value]| {
             let picked =
                 flow.instructions().flat_map(|(id, instruction)| pick(instruction).iter().map(move |&v| (id, v)));
@@ -130,7 +130,7 @@ impl<'a> Uses<'a> {
         instruction.results.iter().any(|&result| marks[self.flow.node(id, result)])
     }
 
-    fn role(&self, id: FunctionId, instruction: &Instruction) -> Role {
+    fn role(&self, id: FunctionId, instruction: &Instruction) -> AccessRole {
         let reaches = |marks: &[bool]| self.reaches(id, instruction, marks);
         let allows = |allowance| self.allowances.has(allowance);
         let is_toolkits = match instruction.op {
@@ -149,15 +149,15 @@ impl<'a> Uses<'a> {
         let may_load_data = is_volatile_load(instruction) && !(is_toolkits && allows(Allowance::LibraryVolatile));
         let may_store_freely = allows(Allowance::VolatileStores) && (is_toolkits || !self.takes_locks);
         let wariness = match instruction.op {
-            Op::Store(access) if access.order == Order::Volatile && !may_store_freely => Wariness::OfAllWrites,
+            Op::Store(access) if access.order == MemoryOrder::Volatile && !may_store_freely => Wariness::OfAllWrites,
             _ if !may_load_data || !is_heeded || seeds_exchange || reaches(&self.wait) => Wariness::None,
             _ if !reaches(&self.stored_value) && allows(Allowance::VolatilePeek) => Wariness::OfVolatileStores,
             _ => Wariness::OfAllWrites,
         };
-        let path = Path::of(&instruction.op);
+        let path = LoadPath::of(&instruction.op);
         let overwriters = match path {
-            Path::Coherent | Path::Surface => Overwriters::Ordered,
-            Path::ReadOnly if self.authors.is_library_kernel && allows(Allowance::LibraryWorksInPlace) => {
+            LoadPath::Coherent | LoadPath::Surface => Overwriters::Ordered,
+            LoadPath::ReadOnly if self.authors.is_library_kernel && allows(Allowance::LibraryWorksInPlace) => {
                 Overwriters::Ordered
             }
             _ if !allows(Allowance::ReadThenOverwritten) => Overwriters::Nobody,
@@ -165,12 +165,12 @@ impl<'a> Uses<'a> {
             _ => Overwriters::Ordered,
         };
         let trusts_lock_step = may_load_data && reaches(&self.write) && !reaches(&self.loop_exit);
-        Role { is_heeded, seeds_exchange, trusts_lock_step, is_toolkits, wariness, path, overwriters }
+        AccessRole { is_heeded, seeds_exchange, trusts_lock_step, is_toolkits, wariness, path, overwriters }
     }
 }
 
 /// An exchange of constants, whose outcome ends a loop.
-fn tries_a_lock(flow: &Flow<'_>, id: FunctionId, instruction: &Instruction, loop_exit: &[bool]) -> bool {
+fn tries_a_lock(flow: &DataFlow<'_>, id: FunctionId, instruction: &Instruction, loop_exit: &[bool]) -> bool {
     let Op::Atomic(Atomic::CompareExchange | Atomic::Exchange, access) = instruction.op else { return false };
     let is_constant = |&value: &Value| {
         flow.definition(flow.node(id, value)).is_some_and(|(_, definition)| matches!(definition.op, Op::Constant(_)))
@@ -179,17 +179,18 @@ fn tries_a_lock(flow: &Flow<'_>, id: FunctionId, instruction: &Instruction, loop
         && instruction.results.iter().any(|&result| loop_exit[flow.node(id, result)])
 }
 
-fn is_narrow(order: Order) -> bool {
+fn is_narrow(order: MemoryOrder) -> bool {
     match order {
-        Order::Plain | Order::Async | Order::Volatile => false,
-        Order::Relaxed(scope) | Order::Acquire(scope) | Order::Release(scope) | Order::AcquireRelease(scope) => {
-            scope < Scope::Device
-        }
+        MemoryOrder::Plain | MemoryOrder::Async | MemoryOrder::Volatile => false,
+        MemoryOrder::Relaxed(scope)
+        | MemoryOrder::Acquire(scope)
+        | MemoryOrder::Release(scope)
+        | MemoryOrder::AcquireRelease(scope) => scope < MemoryScope::Device,
     }
 }
 
 fn is_volatile_load(instruction: &Instruction) -> bool {
-    matches!(instruction.op, Op::Load(access) if access.order == Order::Volatile)
+    matches!(instruction.op, Op::Load(access) if access.order == MemoryOrder::Volatile)
 }
 
 fn expected_operands(instruction: &Instruction) -> &[Value] {

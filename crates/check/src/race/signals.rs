@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use engine::{At, Lanes, Operand, Request};
 use ir::cluster::rank_of;
-use ir::{Order, Scope, Space, mbarrier};
+use ir::{MemoryOrder, MemoryScope, Space, mbarrier};
 use report::Gap;
 
 use super::LaunchState;
 use super::actors::Act;
 use super::cluster::ClusterRaces;
 use super::knowledge::{Knowledge, Releases, Visibility};
-use super::origin::{Effect, Origin, Strength};
+use super::origin::{AccessEffect, AccessOrigin, AccessStrength};
 use crate::allowance::Allowance;
 
 /// Mark a word as one of shared memory, as holding the arrivals of an `mbarrier`'s unfinished phase, and as no word at
@@ -31,20 +31,20 @@ pub struct GridReleases {
 }
 
 /// Where a strong access keeps what it releases. Flags of one byte are not each other's, though they share a word.
-struct Cells {
+struct SignalCells {
     words: Range<u64>,
     bytes: Range<u64>,
     is_narrow: bool,
 }
 
-impl Cells {
-    fn of(request: &Request<'_>, lane: usize, has_bytes: bool) -> Cells {
+impl SignalCells {
+    fn of(request: &Request<'_>, lane: usize, has_bytes: bool) -> SignalCells {
         let address = request.addresses[lane];
         let size = u64::from(request.access.bytes());
         let space = if request.space == Space::Shared { SHARED_WORD } else { 0 };
         let word = (address / 4) | space;
         let byte = address | space | BYTE;
-        Cells {
+        SignalCells {
             words: word..word + size.div_ceil(4),
             bytes: byte..byte + if has_bytes { size } else { 0 },
             is_narrow: size < 4,
@@ -80,10 +80,16 @@ pub fn alike(mut rest: Lanes, key: impl Fn(usize) -> u64) -> impl Iterator<Item 
 
 impl ClusterRaces {
     /// Lets the lanes of a strong request release what they carry, and then acquire what their words hold.
-    pub(super) fn communicate(&mut self, launch: &mut LaunchState, at: &At, request: &Request<'_>, origin: &Origin) {
+    pub(super) fn communicate(
+        &mut self,
+        launch: &mut LaunchState,
+        at: &At,
+        request: &Request<'_>,
+        origin: &AccessOrigin,
+    ) {
         let grid = &mut launch.releases;
         let has_peers = self.has_peers();
-        let stays_in_block = origin.strength == Strength::Block || self.orders_only_its_block(request);
+        let stays_in_block = origin.strength == AccessStrength::Block || self.orders_only_its_block(request);
         let block = &mut self.blocks[at.rank as usize];
         let order = request.access.order;
         let release = order.released_scope().map(|scope| Visibility::of(scope, has_peers));
@@ -98,13 +104,13 @@ impl ClusterRaces {
         }
         let reach = if stays_in_block {
             Visibility::Block
-        } else if request.space == Space::Shared || origin.strength == Strength::Cluster {
+        } else if request.space == Space::Shared || origin.strength == AccessStrength::Cluster {
             Visibility::Cluster
         } else {
             Visibility::Device
         };
         grid.has_bytes |= !releasing.is_empty() && request.access.bytes() < 4;
-        let cells = |lane| Cells::of(request, lane, grid.has_bytes);
+        let cells = |lane| SignalCells::of(request, lane, grid.has_bytes);
         let are_one_word = reach == Visibility::Device && grid.releases.are_merged();
         if grid.releases.are_merged() {
             block.releases.merge(&mut grid.count);
@@ -118,7 +124,7 @@ impl ClusterRaces {
         ];
         let audiences = &mut audiences[..reach as usize];
 
-        if origin.effect == Effect::Write {
+        if origin.effect == AccessEffect::Write {
             for cell in at.lanes.into_iter().flat_map(|lane| cells(lane).overwritten()) {
                 audiences.iter_mut().for_each(|(_, releases)| releases.overwrite(cell));
             }
@@ -197,7 +203,9 @@ impl ClusterRaces {
     fn orders_only_its_block(&self, request: &Request<'_>) -> bool {
         let is_narrow = matches!(
             request.access.order,
-            Order::Relaxed(Scope::Block) | Order::Acquire(Scope::Block) | Order::Release(Scope::Block)
+            MemoryOrder::Relaxed(MemoryScope::Block)
+                | MemoryOrder::Acquire(MemoryScope::Block)
+                | MemoryOrder::Release(MemoryScope::Block)
         );
         request.access.is_mbarrier && is_narrow && self.heeds_mbarrier_scopes()
     }

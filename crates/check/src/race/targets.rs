@@ -5,7 +5,7 @@ use std::ops::Range;
 use engine::Launch;
 use ir::{Arith, FunctionId, GlobalId, Instruction, Op, Space, TextureOp, Type};
 
-use super::flow::Flow;
+use super::flow::DataFlow;
 
 /// A pointer this close to an allocation is taken to be meant for it, as in one-based indexing.
 const MARGIN: u64 = 256;
@@ -19,10 +19,10 @@ enum Root {
 
 /// The pointers that a kernel's writes to global memory start from. None if some come from anywhere else.
 #[derive(Default)]
-pub struct Roots(Option<Vec<Root>>);
+pub struct WriteRoots(Option<Vec<Root>>);
 
-impl Roots {
-    pub fn of(flow: &Flow<'_>) -> Roots {
+impl WriteRoots {
+    pub fn of(flow: &DataFlow<'_>) -> WriteRoots {
         let address = |(id, instruction): (FunctionId, &Instruction)| match instruction.op {
             Op::Store(access) | Op::Atomic(_, access) if matches!(access.space, Space::Generic | Space::Global) => {
                 Some(flow.node(id, instruction.operands[0]))
@@ -35,7 +35,7 @@ impl Roots {
             _ => matches!(instruction.op, Op::Texture(TextureOp::Store(_))),
         };
         if flow.instructions().any(|(_, instruction)| hides_its_target(instruction)) {
-            return Roots(None);
+            return WriteRoots(None);
         }
         let mut roots = Vec::new();
         let mut are_all = true;
@@ -67,7 +67,7 @@ impl Roots {
             }
             false
         });
-        Roots(are_all.then_some(roots))
+        WriteRoots(are_all.then_some(roots))
     }
 
     pub fn in_launch(&self, launch: &Launch<'_>) -> Targets {

@@ -5,16 +5,16 @@ use engine::{Lanes, Thread};
 use report::Finding;
 use rustc_hash::FxHashMap;
 
-use super::actors::{Act, Stage};
-use super::clock::{Clock, Moment};
-use super::origin::{OriginId, Origins};
+use super::actors::{Act, AsyncStage};
+use super::clock::{AccessMoment, VectorClock};
+use super::origin::{AccessOriginId, Origins};
 use crate::allowance::Allowances;
 use crate::scene::Scene;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Visit {
-    pub origin: OriginId,
-    pub moment: Moment,
+pub struct RemoteVisit {
+    pub origin: AccessOriginId,
+    pub moment: AccessMoment,
     pub lanes: Lanes,
     /// The first thread that made or started it, and where that pointed.
     pub thread: Thread,
@@ -23,12 +23,12 @@ pub struct Visit {
     pub is_signal: bool,
     /// An arrival at an `mbarrier` is also over when this phase is.
     pub phase: Option<Act>,
-    pub stage: Option<Stage>,
+    pub stage: Option<AsyncStage>,
 }
 
-impl Visit {
-    pub fn of_act(act: Act, origin: OriginId, thread: Thread, address: u32, is_read: bool) -> Visit {
-        Visit {
+impl RemoteVisit {
+    pub fn of_act(act: Act, origin: AccessOriginId, thread: Thread, address: u32, is_read: bool) -> RemoteVisit {
+        RemoteVisit {
             origin,
             moment: act.moment(is_read),
             lanes: act.lanes,
@@ -40,7 +40,7 @@ impl Visit {
         }
     }
 
-    fn is_over(&self, known: &Clock) -> bool {
+    fn is_over(&self, known: &VectorClock) -> bool {
         let covers = |moment, lanes: Lanes| (lanes - known.covered(moment)).is_empty();
         covers(self.moment, self.lanes) || self.phase.is_some_and(|phase| covers(phase.moment(false), phase.lanes))
     }
@@ -49,12 +49,12 @@ impl Visit {
 /// The latest of each kind, which stands for the earlier ones.
 #[derive(Default)]
 pub struct Visits {
-    latest: FxHashMap<(OriginId, u32, u8, u32, Option<u32>), Visit>,
+    latest: FxHashMap<(AccessOriginId, u32, u8, u32, Option<u32>), RemoteVisit>,
     pub has_ended: bool,
 }
 
 impl Visits {
-    pub fn add(&mut self, visit: Visit) {
+    pub fn add(&mut self, visit: RemoteVisit) {
         let mbarrier = visit.phase.map(|_| visit.address);
         self.latest.insert((visit.origin, visit.moment.block, visit.moment.warp, visit.lanes.0, mbarrier), visit);
     }
@@ -65,7 +65,7 @@ impl Visits {
     }
 
     /// Gives those that the block does not know to be over, in an order that repeats.
-    pub fn end(&mut self, known: impl FnOnce() -> Clock) -> Vec<Visit> {
+    pub fn end(&mut self, known: impl FnOnce() -> VectorClock) -> Vec<RemoteVisit> {
         self.has_ended = true;
         let mut visits: Vec<_> = self.latest.drain().collect();
         if !visits.is_empty() {
@@ -84,21 +84,21 @@ pub enum Absence {
 }
 
 /// A visit to a block that may not be there.
-pub struct Trespass {
-    pub visit: Visit,
+pub struct RemoteViolation {
+    pub visit: RemoteVisit,
     pub owner: u64,
     pub absence: Absence,
     pub count: u64,
 }
 
 #[derive(Default)]
-pub struct Trespasses(pub Vec<Trespass>);
+pub struct Trespasses(pub Vec<RemoteViolation>);
 
 impl Trespasses {
-    pub fn add(&mut self, visit: Visit, owner: u32, absence: Absence) {
+    pub fn add(&mut self, visit: RemoteVisit, owner: u32, absence: Absence) {
         match self.0.iter_mut().find(|known| known.visit.origin == visit.origin && known.absence == absence) {
             Some(known) => known.count += 1,
-            None => self.0.push(Trespass { visit, owner: owner.into(), absence, count: 1 }),
+            None => self.0.push(RemoteViolation { visit, owner: owner.into(), absence, count: 1 }),
         }
     }
 

@@ -4,36 +4,38 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use engine::{AccessKind, Arrival, AsyncTransfer, At, ClusterObserver, Event, Lanes, Launch, Observer, Request, Rows};
-use engine::{Schedule, Screen, TransferKind, WARP, vectorised};
+use engine::{
+    AccessKind, Arrival, AsyncTransfer, At, ClusterObserver, KernelEvent, LaneRows, Lanes, Launch, Observer, Request,
+};
+use engine::{AsyncTransferKind, Schedule, Screen, WARP, vectorised};
 use gpu::Running;
-use ir::{Access, Async, Collective, Scope, SharedLayout, SiteId, Space, TensorMap};
+use ir::{Async, Collective, MemoryAccess, MemoryScope, SharedLayout, SiteId, Space, TensorMap};
 use rustc_hash::FxHashMap;
 
-use super::global::{BlockState, GlobalScreen, Pointer};
+use super::global::{BlockState, GlobalAccess, GlobalScreen};
 use super::seats::{Seated, Seats};
 use super::territory::{AllClaims, Territory};
-use super::{Doubt, Verdict, require};
+use super::{Doubt, ScreenResult, require};
 use crate::kernel::{CheckedCluster, CheckedLaunch, KernelChecker};
-use crate::non_finite::watch::Alarm;
+use crate::non_finite::watch::NonFiniteAlarm;
 
 pub struct AnnouncedScreen<'a> {
     checker: &'a KernelChecker,
     running: &'a Running<'a>,
     launch: &'a Launch<'a>,
     territory: &'a Territory<'a>,
-    alarm: &'a Alarm,
+    alarm: &'a NonFiniteAlarm,
     schedule: Schedule,
     /// By seat.
     checkers: Vec<OnceLock<Option<CheckedLaunch<'a>>>>,
-    outsides: Seats<Outside<'a>>,
+    outsides: Seats<GlobalView<'a>>,
     has_doubts: AtomicBool,
 }
 
 /// What one CPU thread knows of global memory.
-struct Outside<'a> {
+struct GlobalView<'a> {
     global: GlobalScreen<'a>,
-    pointers: FxHashMap<(SiteId, AccessKind, Access), Option<Pointer>>,
+    pointers: FxHashMap<(SiteId, AccessKind, MemoryAccess), Option<GlobalAccess>>,
     /// By rank.
     blocks: Vec<BlockState>,
 }
@@ -45,7 +47,7 @@ impl<'a> AnnouncedScreen<'a> {
         launch: &'a Launch<'a>,
         territory: &'a Territory<'a>,
         schedule: Schedule,
-        alarm: &'a Alarm,
+        alarm: &'a NonFiniteAlarm,
     ) -> Self {
         AnnouncedScreen {
             checker,
@@ -65,7 +67,7 @@ impl<'a> AnnouncedScreen<'a> {
         AllClaims::of(self.outsides.into_all().map(|outside| outside.global.with_unfinished(outside.blocks)))
     }
 
-    fn note(&self, verdict: Verdict) {
+    fn note(&self, verdict: ScreenResult) {
         if verdict.is_err() {
             self.has_doubts.store(true, Relaxed);
         }
@@ -81,7 +83,7 @@ impl Observer for AnnouncedScreen<'_> {
         let seat = seat as usize / blocks.len();
         let new_checker = || self.checker.launch(self.running).map(|checker| checker.for_a_screen(self.launch));
         let checker = self.checkers[seat].get_or_init(new_checker).as_ref().expect("the kernel is instrumented");
-        let mut outside = self.outsides.take(seat, || Outside {
+        let mut outside = self.outsides.take(seat, || GlobalView {
             global: GlobalScreen::new(self.territory),
             pointers: FxHashMap::default(),
             blocks: blocks.iter().map(|_| BlockState::default()).collect(),
@@ -102,7 +104,7 @@ struct ScreenedCluster<'s, 'a> {
     screen: &'s AnnouncedScreen<'a>,
     checker: &'s CheckedLaunch<'s>,
     inside: CheckedCluster<'s>,
-    outside: Seated<'s, Outside<'a>>,
+    outside: Seated<'s, GlobalView<'a>>,
 }
 
 fn is_outside(request: &Request<'_>) -> bool {
@@ -110,53 +112,57 @@ fn is_outside(request: &Request<'_>) -> bool {
 }
 
 impl ScreenedCluster<'_, '_> {
-    fn follow(&mut self, event: &mut Event<'_, '_>) -> Verdict {
+    fn follow(&mut self, event: &mut KernelEvent<'_, '_>) -> ScreenResult {
         match event {
-            Event::Requests { at, request, shadows, .. } if is_outside(request) => {
+            KernelEvent::Requests { at, request, shadows, .. } if is_outside(request) => {
                 require(self.inside.are_set(at, shadows.operands))?;
                 return self.outside.request(at, request);
             }
-            Event::Updated { request, .. } if is_outside(request) => return Ok(()),
-            Event::RequestsTexels { at, request, .. } => return self.outside.global.texels(at.user_site, request),
+            KernelEvent::Updated { request, .. } if is_outside(request) => return Ok(()),
+            KernelEvent::RequestsTexels { at, request, .. } => {
+                return self.outside.global.texels(at.user_site, request);
+            }
             _ => self.inside.hear(event),
         }
         match *event {
-            Event::Transfers { at, transfer, .. } => self.outside.transfer(at, transfer)?,
-            Event::Fences { fence, .. } => require(fence.scope < Scope::Device)?,
-            Event::OrdersAsync { op: Async::ReleaseDependents, .. } | Event::Enqueued { .. } => return Err(Doubt),
-            Event::BlockIsStuck { .. } => return Err(Doubt),
-            Event::BarrierOpens { arrivals, .. } => {
+            KernelEvent::Transfers { at, transfer, .. } => self.outside.transfer(at, transfer)?,
+            KernelEvent::Fences { fence, .. } => require(fence.scope < MemoryScope::Device)?,
+            KernelEvent::OrdersAsync { op: Async::ReleaseDependents, .. } | KernelEvent::Enqueued { .. } => {
+                return Err(Doubt);
+            }
+            KernelEvent::BlockIsStuck { .. } => return Err(Doubt),
+            KernelEvent::BarrierOpens { arrivals, .. } => {
                 self.outside.barrier_opens(arrivals, self.screen.launch.block_threads())
             }
-            Event::Collects { collective: Collective::Sync, groups: [at], operands, .. } => {
+            KernelEvent::Collects { collective: Collective::Sync, groups: [at], operands, .. } => {
                 if at.lanes == Lanes::ALL && operands[0] == [Lanes::ALL.0; WARP] {
                     self.outside.blocks[at.rank as usize].timeline_mut().warp_synchronises(at.warp);
                 }
             }
-            Event::Traced { .. }
-            | Event::Enters { .. }
-            | Event::Branches { .. }
-            | Event::Exits { .. }
-            | Event::BlockEnds { .. }
-            | Event::Requests { .. }
-            | Event::Updated { .. }
-            | Event::RequestsTexels { .. }
-            | Event::Multiplies { .. }
-            | Event::OrdersAsync { .. }
-            | Event::Arrives { .. }
-            | Event::WarpgroupMeets { .. }
-            | Event::ArrivesInCluster { .. }
-            | Event::ClusterBarrierOpens
-            | Event::LeavesClusterBarrier { .. }
-            | Event::Collects { .. }
-            | Event::Hook { .. } => {}
+            KernelEvent::Traced { .. }
+            | KernelEvent::Enters { .. }
+            | KernelEvent::Branches { .. }
+            | KernelEvent::Exits { .. }
+            | KernelEvent::BlockEnds { .. }
+            | KernelEvent::Requests { .. }
+            | KernelEvent::Updated { .. }
+            | KernelEvent::RequestsTexels { .. }
+            | KernelEvent::Multiplies { .. }
+            | KernelEvent::OrdersAsync { .. }
+            | KernelEvent::Arrives { .. }
+            | KernelEvent::WarpgroupMeets { .. }
+            | KernelEvent::ArrivesInCluster { .. }
+            | KernelEvent::ClusterBarrierOpens
+            | KernelEvent::LeavesClusterBarrier { .. }
+            | KernelEvent::Collects { .. }
+            | KernelEvent::Hook { .. } => {}
         }
         Ok(())
     }
 }
 
 impl ClusterObserver for ScreenedCluster<'_, '_> {
-    fn hear(&mut self, event: &mut Event<'_, '_>) {
+    fn hear(&mut self, event: &mut KernelEvent<'_, '_>) {
         if self.screen.alarm.hears(event) {
             return;
         }
@@ -165,8 +171,8 @@ impl ClusterObserver for ScreenedCluster<'_, '_> {
         // The slice runs on for a while, and must give the host no signal that is then taken back.
         match event {
             _ if !self.screen.has_doubts() => {}
-            Event::Requests { at, request, vetoed, .. } if is_outside(request) => **vetoed = at.lanes,
-            Event::Transfers { vetoed, .. } => **vetoed = true,
+            KernelEvent::Requests { at, request, vetoed, .. } if is_outside(request) => **vetoed = at.lanes,
+            KernelEvent::Transfers { vetoed, .. } => **vetoed = true,
             _ => {}
         }
     }
@@ -175,25 +181,25 @@ impl ClusterObserver for ScreenedCluster<'_, '_> {
         self.inside.end();
         self.screen.note(require(self.checker.is_clean()));
         self.checker.races.forget_global_memory();
-        let Outside { global, blocks, .. } = &mut *self.outside;
+        let GlobalView { global, blocks, .. } = &mut *self.outside;
         self.screen.note(blocks.iter_mut().try_for_each(|block| global.block_ends(block)));
     }
 }
 
-impl Outside<'_> {
-    fn request(&mut self, at: &At, request: &Request<'_>) -> Verdict {
+impl GlobalView<'_> {
+    fn request(&mut self, at: &At, request: &Request<'_>) -> ScreenResult {
         let Request { kind, access, .. } = *request;
-        let new_pointer = || Pointer::of_access(at.user_site, kind, access);
+        let new_pointer = || GlobalAccess::of_access(at.user_site, kind, access);
         let pointer =
             self.pointers.entry((at.user_site, kind, *access)).or_insert_with(new_pointer).as_mut().ok_or(Doubt)?;
         let block = &mut self.blocks[at.rank as usize];
         vectorised(
             #[inline(always)]
-            || self.global.access(pointer, block, at.warp, at.lanes, Rows::of(request.addresses, at.lanes, &mut 0)),
+            || self.global.access(pointer, block, at.warp, at.lanes, LaneRows::of(request.addresses, at.lanes, &mut 0)),
         )
     }
 
-    fn transfer(&mut self, at: &At, transfer: &AsyncTransfer<'_>) -> Verdict {
+    fn transfer(&mut self, at: &At, transfer: &AsyncTransfer<'_>) -> ScreenResult {
         let map = transfer.map.filter(|&address| Space::of_window(address).is_none());
         self.global.unordered(
             at.user_site,
@@ -202,7 +208,7 @@ impl Outside<'_> {
         )?;
         let pieces = transfer.pieces.iter().filter(|piece| piece.bytes > 0);
         if transfer.to == Space::Global {
-            require(transfer.kind == TransferKind::Copy)?;
+            require(transfer.kind == AsyncTransferKind::Copy)?;
             self.global.unordered(at.user_site, AccessKind::Store, pieces.map(|piece| (piece.to, piece.bytes)))
         } else if transfer.from == Some(Space::Global) && !transfer.is_repeat {
             let sources = pieces.filter_map(|piece| Some((piece.from?, piece.bytes)));

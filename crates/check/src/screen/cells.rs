@@ -3,38 +3,44 @@
 //! A granule is the most bytes of which each access of the kernel takes all or none. Its cell says who has touched it
 //! since the block's last barrier and how, and the same within that warp since its last `__syncwarp`.
 
-use engine::{AccessKind, Lanes, Span, WARP, each_lane};
+use engine::{AccessKind, LaneSpan, Lanes, WARP, each_lane};
 
-pub type Cell = u32;
+pub type ScreenCell = u32;
 
-const LANE: Cell = 0x1f;
-const WARP_NUMBER: Cell = 0x1f << 5;
-const MANY_LANES: Cell = 1 << 10;
-const MANY_WARPS: Cell = 1 << 11;
+const LANE: ScreenCell = 0x1f;
+const WARP_NUMBER: ScreenCell = 0x1f << 5;
+const MANY_LANES: ScreenCell = 1 << 10;
+const MANY_WARPS: ScreenCell = 1 << 11;
 /// A load has the lower bit and an atomic the higher. A store has both, so both bits and several threads make a race.
-const KINDS_IN_WARP: Cell = 3 << 12;
-const KINDS_IN_BLOCK: Cell = 3 << 14;
+const KINDS_IN_WARP: ScreenCell = 3 << 12;
+const KINDS_IN_BLOCK: ScreenCell = 3 << 14;
 /// The higher half is the time of the last access.
-const TICK: Cell = 1 << 16;
+const TICK: ScreenCell = 1 << 16;
 
 /// The barriers and the `__syncwarp`s of the blocks that have run in one seat.
-pub struct Timeline {
-    block_start: Cell,
-    barrier: Cell,
-    latest: Cell,
+pub struct BarrierTimeline {
+    block_start: ScreenCell,
+    barrier: ScreenCell,
+    latest: ScreenCell,
     /// Each warp's last `__syncwarp`.
-    warps: [Cell; WARP],
+    warps: [ScreenCell; WARP],
     /// The threads that have visited a cell since the barrier.
     visitors: [Lanes; WARP],
 }
 
-impl Default for Timeline {
-    fn default() -> Timeline {
-        Timeline { block_start: TICK, barrier: TICK, latest: TICK, warps: [0; WARP], visitors: [Lanes::NONE; WARP] }
+impl Default for BarrierTimeline {
+    fn default() -> BarrierTimeline {
+        BarrierTimeline {
+            block_start: TICK,
+            barrier: TICK,
+            latest: TICK,
+            warps: [0; WARP],
+            visitors: [Lanes::NONE; WARP],
+        }
     }
 }
 
-impl Timeline {
+impl BarrierTimeline {
     /// If so, it must be rewound before it goes on.
     #[inline(always)]
     pub fn has_run_out(&self) -> bool {
@@ -43,18 +49,18 @@ impl Timeline {
 
     /// Renumbers the times, its own and those of all cells, so that few are left and their order stays.
     #[cold]
-    pub fn rewind<'c>(&mut self, cells: impl Iterator<Item = &'c mut Cell>) {
+    pub fn rewind<'c>(&mut self, cells: impl Iterator<Item = &'c mut ScreenCell>) {
         for cell in cells {
             let warp = (*cell & WARP_NUMBER) as usize >> 5;
             let passed = [self.block_start, self.barrier, self.barrier.max(self.warps[warp])];
-            *cell = *cell % TICK + TICK * passed.iter().filter(|&&time| time <= *cell).count() as Cell;
+            *cell = *cell % TICK + TICK * passed.iter().filter(|&&time| time <= *cell).count() as ScreenCell;
         }
-        *self = Timeline {
+        *self = BarrierTimeline {
             barrier: 2 * TICK,
             latest: 3 * TICK,
             warps: [3 * TICK; WARP],
             visitors: self.visitors,
-            ..Timeline::default()
+            ..BarrierTimeline::default()
         };
     }
 
@@ -97,7 +103,7 @@ impl Timeline {
             AccessKind::Store => 3,
         };
         let time = self.barrier.max(self.warps[warp]);
-        let stamp = time | kinds << 14 | kinds << 12 | (warp as Cell) << 5;
+        let stamp = time | kinds << 14 | kinds << 12 | (warp as ScreenCell) << 5;
         Visitor { stamp, time, barrier: self.barrier, oldest: 0 }
     }
 
@@ -113,28 +119,28 @@ impl Timeline {
 #[derive(Clone, Copy)]
 pub struct Visitor {
     /// What it leaves in a cell that nobody else has touched, but for the lane.
-    stamp: Cell,
-    time: Cell,
-    barrier: Cell,
+    stamp: ScreenCell,
+    time: ScreenCell,
+    barrier: ScreenCell,
     /// A cell before this time has not been written.
-    oldest: Cell,
+    oldest: ScreenCell,
 }
 
 /// All ones if it holds.
 #[inline(always)]
-fn mask(holds: bool) -> Cell {
-    Cell::from(holds).wrapping_neg()
+fn mask(holds: bool) -> ScreenCell {
+    ScreenCell::from(holds).wrapping_neg()
 }
 
 impl Visitor {
     /// `cells` are those of the span's granules from number `skipped` on, of which each lane takes `2^log_share`.
     /// Says whether all is well.
     #[inline(always)]
-    pub fn visit(self, cells: &mut [Cell], span: Span, log_share: u32, skipped: u32) -> bool {
+    pub fn visit(self, cells: &mut [ScreenCell], span: LaneSpan, log_share: u32, skipped: u32) -> bool {
         const AT_ONCE: usize = 8;
         let is_crowded = !span.is_divided && span.first_lane != span.last_lane;
         let first = self.stamp | span.first_lane | mask(is_crowded) & MANY_LANES;
-        let log_share = if span.is_divided { log_share } else { Cell::BITS - 1 };
+        let log_share = if span.is_divided { log_share } else { ScreenCell::BITS - 1 };
         let own = |position: usize| first + ((skipped + position as u32) >> log_share);
         if let [cell] = cells {
             return self.visit_one(cell, own(0)) == 0;
@@ -155,12 +161,12 @@ impl Visitor {
 
     /// For lanes that each take one cell, which may be the same. Those of all 32 must exist.
     #[inline(always)]
-    pub fn visit_by_lane(self, cells: &mut [Cell], positions: &[u32; WARP], lanes: Lanes) -> bool {
+    pub fn visit_by_lane(self, cells: &mut [ScreenCell], positions: &[u32; WARP], lanes: Lanes) -> bool {
         let mut visited = each_lane(|lane| cells[positions[lane] as usize]);
         let active = lanes.words();
         let mut trouble = 0;
         for (lane, cell) in visited.iter_mut().enumerate() {
-            trouble |= self.visit_one(cell, self.stamp | lane as Cell) & active[lane];
+            trouble |= self.visit_one(cell, self.stamp | lane as ScreenCell) & active[lane];
         }
         lanes.into_iter().for_each(|lane| cells[positions[lane] as usize] = visited[lane]);
         // Of the lanes that share a cell, only the last has left its mark so far.
@@ -175,7 +181,7 @@ impl Visitor {
 
     /// Gives zero if all is well. It has no branch, so that it vectorises.
     #[inline(always)]
-    fn visit_one(self, cell: &mut Cell, own: Cell) -> Cell {
+    fn visit_one(self, cell: &mut ScreenCell, own: ScreenCell) -> ScreenCell {
         let old = *cell;
         let differences = old ^ own;
         let is_other_warp = mask(differences & WARP_NUMBER | old & MANY_WARPS != 0);
@@ -184,7 +190,7 @@ impl Visitor {
         let in_warp = old & KINDS_IN_WARP | is_other_lane & MANY_LANES;
         let new = own | in_block & mask(old >= self.barrier) | in_warp & mask(old >= self.time);
         *cell = new;
-        let has_all = |bits: Cell| mask(new & bits == bits);
+        let has_all = |bits: ScreenCell| mask(new & bits == bits);
         has_all(MANY_WARPS | KINDS_IN_BLOCK) | has_all(MANY_LANES | KINDS_IN_WARP) | mask(old < self.oldest)
     }
 }
@@ -207,7 +213,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut clean_accesses = 0;
         for _ in 0..3000 {
-            let mut timeline = Timeline::default();
+            let mut timeline = BarrierTimeline::default();
             let mut cell = [0];
             let mut earlier = Vec::<Access>::new();
             let mut barriers = 0;
@@ -230,7 +236,7 @@ mod tests {
                         let kind = rng.choice([AccessKind::Load, AccessKind::Atomic, AccessKind::Store]).unwrap();
                         let access = (warp, lane, kind, barriers, syncs[warp as usize]);
                         let visitor = timeline.visitor(warp, Lanes::only(lane as usize), kind);
-                        let is_fine = visitor.visit(&mut cell, Span::of_lane(lane, 0, 4), 0, 0);
+                        let is_fine = visitor.visit(&mut cell, LaneSpan::of_lane(lane, 0, 4), 0, 0);
                         assert_eq!(
                             is_fine,
                             !earlier.iter().any(|&other| race(access, other)),
@@ -250,10 +256,10 @@ mod tests {
 
     #[test]
     fn a_barrier_does_not_order_a_thread_that_has_ended_before_it() {
-        let mut timeline = Timeline::default();
+        let mut timeline = BarrierTimeline::default();
         let mut cell = [0];
-        let mut store = |timeline: &mut Timeline, warp| {
-            timeline.visitor(warp, Lanes::only(0), AccessKind::Store).visit(&mut cell, Span::of_lane(0, 0, 4), 0, 0)
+        let mut store = |timeline: &mut BarrierTimeline, warp| {
+            timeline.visitor(warp, Lanes::only(0), AccessKind::Store).visit(&mut cell, LaneSpan::of_lane(0, 0, 4), 0, 0)
         };
         assert!(store(&mut timeline, 1));
         timeline.barrier_opens(&std::array::from_fn(|warp| if warp == 0 { Lanes::ALL } else { Lanes::NONE }));

@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use engine::{AccessKind, Span, vectorised};
+use engine::{AccessKind, LaneSpan, vectorised};
 
 use super::bitmap::{Bitmap, CHUNK_LINES, LINE};
-use crate::host::sync::{BLOCK, Bytes};
-use crate::objects::Object;
+use crate::host::sync::{BLOCK, TouchedBytes};
+use crate::objects::CheckedObject;
 
 /// Those of one CPU thread's blocks, until the launch ends.
 pub struct Claims {
-    pub object: Arc<Object>,
+    pub object: Arc<CheckedObject>,
     /// The allocation's, or those of one run of mappings of a reserved range.
     pub addresses: Range<u64>,
     /// Whether the code shows that the launch may write here.
@@ -44,13 +44,13 @@ impl Granules {
     }
 
     #[inline(always)]
-    pub fn of(self, span: Span) -> Range<u64> {
+    pub fn of(self, span: LaneSpan) -> Range<u64> {
         self.at(span.start)..self.at(span.start + u64::from(span.bytes) - 1) + 1
     }
 }
 
 impl Claims {
-    pub fn new(object: Arc<Object>, addresses: Range<u64>, is_target: bool, granule: u32) -> Claims {
+    pub fn new(object: Arc<CheckedObject>, addresses: Range<u64>, is_target: bool, granule: u32) -> Claims {
         let granules = Granules { origin: addresses.start / BLOCK * BLOCK, log_bytes: granule.ilog2() };
         let lines = (granules.at(addresses.end.next_multiple_of(BLOCK)) / LINE) as usize;
         let [fetched, updated, read, written, needed] = [lines; 5].map(Bitmap::new);
@@ -124,7 +124,7 @@ impl Claims {
     }
 
     /// The bytes that accesses of one kind have touched, by the number of their block of addresses.
-    pub fn footprint(&self, kind: AccessKind) -> Vec<(u64, Bytes)> {
+    pub fn footprint(&self, kind: AccessKind) -> Vec<(u64, TouchedBytes)> {
         let bitmap = match kind {
             AccessKind::Load if self.read.is_empty() => &self.fetched,
             AccessKind::Load => &{
@@ -155,12 +155,12 @@ impl Claims {
 
 /// Of the words of one block of addresses. None if they are zero.
 #[inline(always)]
-fn bytes_of(words: &[u32], log_granule: u32) -> Option<Bytes> {
+fn bytes_of(words: &[u32], log_granule: u32) -> Option<TouchedBytes> {
     let first = words.iter().position(|&word| word != 0)?;
     let last = words.iter().rposition(|&word| word != 0)?;
     let hull = 32 * first as u32 + words[first].trailing_zeros()..32 * (last as u32 + 1) - words[last].leading_zeros();
     if words.iter().map(|word| word.count_ones()).sum::<u32>() as usize == hull.len() {
-        return Some(Bytes::Run((hull.start << log_granule) as u16..(hull.end << log_granule) as u16));
+        return Some(TouchedBytes::Run((hull.start << log_granule) as u16..(hull.end << log_granule) as u16));
     }
     let mut bits = Box::new([0; BLOCK as usize / 64]);
     let count = 64 >> log_granule;
@@ -172,7 +172,7 @@ fn bytes_of(words: &[u32], log_granule: u32) -> Option<Bytes> {
     for _ in 0..log_granule {
         bits.iter_mut().for_each(|bits| *bits = doubled(*bits));
     }
-    Some(Bytes::Scattered(bits))
+    Some(TouchedBytes::Scattered(bits))
 }
 
 /// Each of the lower 32 bits, twice.

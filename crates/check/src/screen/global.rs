@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use engine::{AccessKind, Lanes, Rows, Span, TextureRequest, each_lane, vectorised};
-use ir::{Access, Order, Scope, SiteId};
+use engine::{AccessKind, LaneRows, LaneSpan, Lanes, TextureRequest, each_lane, vectorised};
+use ir::{MemoryAccess, MemoryOrder, MemoryScope, SiteId};
 use rustc_hash::FxHashMap;
 
 use super::bitmap::{LINE, lines_of};
-use super::cells::Timeline;
+use super::cells::BarrierTimeline;
 use super::claims::{Claims, Granules};
-use super::ledger::Ledger;
-use super::parts::{Part, Parts};
-use super::territory::{Territory, Use};
-use super::{Doubt, Verdict, require};
+use super::ledger::ClaimLedger;
+use super::parts::{Parts, ScreenedPart};
+use super::territory::{ClaimUse, Territory};
+use super::{Doubt, ScreenResult, require};
 use crate::host::Stores;
 
 /// In blocks.
@@ -29,21 +29,21 @@ pub struct GlobalScreen<'a> {
     /// Those that have ended.
     blocks: u64,
     /// Each with when it came first: the cluster, and a number that rises within that.
-    pub uses: FxHashMap<Use, (u64, usize)>,
+    pub uses: FxHashMap<ClaimUse, (u64, usize)>,
     /// For what is no load, store or atomic.
-    others: FxHashMap<(SiteId, AccessKind), Pointer>,
+    others: FxHashMap<(SiteId, AccessKind), GlobalAccess>,
 }
 
 /// What is known of the threads of one block.
 #[derive(Default)]
 pub struct BlockState {
-    pub timeline: Timeline,
-    pub ledger: Ledger,
+    pub timeline: BarrierTimeline,
+    pub ledger: ClaimLedger,
 }
 
 impl BlockState {
     /// With time left for one more step. For a screen that has no other cells than the ledger's.
-    pub fn timeline_mut(&mut self) -> &mut Timeline {
+    pub fn timeline_mut(&mut self) -> &mut BarrierTimeline {
         if self.timeline.has_run_out() {
             self.timeline.rewind(self.ledger.cells());
         }
@@ -52,7 +52,7 @@ impl BlockState {
 }
 
 /// One instruction, with the memory that it last reached.
-pub struct Pointer {
+pub struct GlobalAccess {
     site: SiteId,
     kind: AccessKind,
     stores: Stores,
@@ -63,11 +63,11 @@ pub struct Pointer {
     extent: Range<u64>,
     claims: usize,
     granules: Granules,
-    route: Route,
+    route: ScreenRoute,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Route {
+enum ScreenRoute {
     /// These two do not mind who makes the access.
     Fetched,
     Updated,
@@ -76,23 +76,23 @@ enum Route {
     Alone,
 }
 
-impl Pointer {
+impl GlobalAccess {
     /// None for an access by which threads communicate. The engine sees to it that an atomic is one that can wait.
-    pub fn of_access(site: SiteId, kind: AccessKind, access: &Access) -> Option<Pointer> {
+    pub fn of_access(site: SiteId, kind: AccessKind, access: &MemoryAccess) -> Option<GlobalAccess> {
         let is_private = match access.order {
-            Order::Plain | Order::Async => kind != AccessKind::Atomic,
-            order => kind == AccessKind::Atomic && order == Order::Relaxed(Scope::Device),
+            MemoryOrder::Plain | MemoryOrder::Async => kind != AccessKind::Atomic,
+            order => kind == AccessKind::Atomic && order == MemoryOrder::Relaxed(MemoryScope::Device),
         };
-        is_private.then(|| Pointer {
+        is_private.then(|| GlobalAccess {
             stores: Stores::of(access),
             parts: Parts::of(access),
-            is_unordered: access.is_read_only || access.order == Order::Async,
-            ..Pointer::unordered(site, kind)
+            is_unordered: access.is_read_only || access.order == MemoryOrder::Async,
+            ..GlobalAccess::unordered(site, kind)
         })
     }
 
-    fn unordered(site: SiteId, kind: AccessKind) -> Pointer {
-        Pointer {
+    fn unordered(site: SiteId, kind: AccessKind) -> GlobalAccess {
+        GlobalAccess {
             site,
             kind,
             stores: Stores::TEXELS,
@@ -101,12 +101,12 @@ impl Pointer {
             extent: 0..0,
             claims: usize::MAX,
             granules: Granules::default(),
-            route: Route::Alone,
+            route: ScreenRoute::Alone,
         }
     }
 
     #[inline(always)]
-    fn holds(&self, span: Span) -> bool {
+    fn holds(&self, span: LaneSpan) -> bool {
         self.extent.start <= span.start && span.end() <= self.extent.end
     }
 }
@@ -127,12 +127,12 @@ impl<'a> GlobalScreen<'a> {
     #[inline(always)]
     pub fn access(
         &mut self,
-        pointer: &mut Pointer,
+        pointer: &mut GlobalAccess,
         block: &mut BlockState,
         warp: u32,
         lanes: Lanes,
-        addresses: Rows<'_>,
-    ) -> Verdict {
+        addresses: LaneRows<'_>,
+    ) -> ScreenResult {
         let Some(bytes) = pointer.parts.bytes_of_rows(lanes, addresses) else {
             return self.access_anyhow(pointer, block, warp, lanes, addresses);
         };
@@ -149,12 +149,12 @@ impl<'a> GlobalScreen<'a> {
     #[inline(never)]
     fn access_anyhow(
         &mut self,
-        pointer: &mut Pointer,
+        pointer: &mut GlobalAccess,
         block: &mut BlockState,
         warp: u32,
         lanes: Lanes,
-        addresses: Rows<'_>,
-    ) -> Verdict {
+        addresses: LaneRows<'_>,
+    ) -> ScreenResult {
         vectorised(
             #[inline(always)]
             || {
@@ -168,7 +168,7 @@ impl<'a> GlobalScreen<'a> {
                         part.bytes,
                         #[inline(always)]
                         |span| {
-                            let span = Span { start: span.start.wrapping_add(part.offset.into()), ..span };
+                            let span = LaneSpan { start: span.start.wrapping_add(part.offset.into()), ..span };
                             is_fine &= self.aim(pointer, span).is_ok()
                                 && self.visit(pointer, block, warp, lanes, span, part.bytes).is_ok();
                         },
@@ -183,14 +183,14 @@ impl<'a> GlobalScreen<'a> {
     #[inline(always)]
     fn visit(
         &mut self,
-        pointer: &Pointer,
+        pointer: &GlobalAccess,
         block: &mut BlockState,
         warp: u32,
         lanes: Lanes,
-        span: Span,
+        span: LaneSpan,
         lane_bytes: u32,
-    ) -> Verdict {
-        if pointer.route != Route::ByLedger {
+    ) -> ScreenResult {
+        if pointer.route != ScreenRoute::ByLedger {
             self.claim(pointer, span);
             return Ok(());
         }
@@ -206,24 +206,30 @@ impl<'a> GlobalScreen<'a> {
 
     /// The same for one that needs no ledger.
     #[inline(always)]
-    fn claim(&mut self, pointer: &Pointer, span: Span) {
+    fn claim(&mut self, pointer: &GlobalAccess, span: LaneSpan) {
         let claims = &mut self.claims[pointer.claims];
         for (line, bits) in lines_of(pointer.granules.of(span)) {
             match pointer.route {
-                Route::Fetched => claims.fetched.add(line, bits),
-                Route::Updated => claims.updated.add(line, bits),
-                Route::ByLedger | Route::Alone => claims.add_block(line, 0, bits),
+                ScreenRoute::Fetched => claims.fetched.add(line, bits),
+                ScreenRoute::Updated => claims.updated.add(line, bits),
+                ScreenRoute::ByLedger | ScreenRoute::Alone => claims.add_block(line, 0, bits),
             }
         }
     }
 
     /// The usual gather, which stays in the memory that it last reached and needs no ledger. False if it is another.
     #[inline(always)]
-    fn claim_by_lane(&mut self, pointer: &Pointer, lanes: Lanes, addresses: Rows<'_>, part: Part) -> bool {
+    fn claim_by_lane(
+        &mut self,
+        pointer: &GlobalAccess,
+        lanes: Lanes,
+        addresses: LaneRows<'_>,
+        part: ScreenedPart,
+    ) -> bool {
         let bitmap = match pointer.route {
-            Route::Fetched => &mut self.claims[pointer.claims].fetched,
-            Route::Updated => &mut self.claims[pointer.claims].updated,
-            Route::ByLedger | Route::Alone => return false,
+            ScreenRoute::Fetched => &mut self.claims[pointer.claims].fetched,
+            ScreenRoute::Updated => &mut self.claims[pointer.claims].updated,
+            ScreenRoute::ByLedger | ScreenRoute::Alone => return false,
         };
         let addresses = addresses.to_array();
         let starts = each_lane(|lane| addresses[lane].wrapping_add(part.offset.into()));
@@ -243,7 +249,7 @@ impl<'a> GlobalScreen<'a> {
 
     /// Adds what a block has done to the claims. They are judged when the launch ends, and now and then on the way, so
     /// that one which is wrong from its start is given up early.
-    pub fn block_ends(&mut self, block: &mut BlockState) -> Verdict {
+    pub fn block_ends(&mut self, block: &mut BlockState) -> ScreenResult {
         block.ledger.close(&mut self.claims);
         self.blocks += 1;
         let is_due =
@@ -257,15 +263,15 @@ impl<'a> GlobalScreen<'a> {
         self
     }
 
-    pub fn texels(&mut self, site: SiteId, request: &TextureRequest<'_>) -> Verdict {
+    pub fn texels(&mut self, site: SiteId, request: &TextureRequest<'_>) -> ScreenResult {
         require(request.kind == AccessKind::Load)?;
         self.unordered(site, request.kind, request.texels.iter().map(|texel| (texel.address, texel.bytes.into())))
     }
 
     /// For the loads or stores of no thread in particular, each with its address and its bytes.
-    pub fn unordered(&mut self, site: SiteId, kind: AccessKind, all: impl Iterator<Item = (u64, u32)>) -> Verdict {
-        let mut pointer = self.others.remove(&(site, kind)).unwrap_or_else(|| Pointer::unordered(site, kind));
-        for span in all.map(|(start, bytes)| Span::of_lane(0, start, bytes)) {
+    pub fn unordered(&mut self, site: SiteId, kind: AccessKind, all: impl Iterator<Item = (u64, u32)>) -> ScreenResult {
+        let mut pointer = self.others.remove(&(site, kind)).unwrap_or_else(|| GlobalAccess::unordered(site, kind));
+        for span in all.map(|(start, bytes)| LaneSpan::of_lane(0, start, bytes)) {
             self.aim(&mut pointer, span)?;
             self.claim(&pointer, span);
         }
@@ -275,7 +281,7 @@ impl<'a> GlobalScreen<'a> {
 
     /// Makes the pointer hold the span.
     #[inline(always)]
-    fn aim(&mut self, pointer: &mut Pointer, span: Span) -> Verdict {
+    fn aim(&mut self, pointer: &mut GlobalAccess, span: LaneSpan) -> ScreenResult {
         if !pointer.holds(span) {
             self.look_up(pointer, span.start)?;
         }
@@ -283,7 +289,7 @@ impl<'a> GlobalScreen<'a> {
     }
 
     #[inline(never)]
-    fn look_up(&mut self, pointer: &mut Pointer, address: u64) -> Verdict {
+    fn look_up(&mut self, pointer: &mut GlobalAccess, address: u64) -> ScreenResult {
         if self.claims.get(pointer.claims).is_none_or(|claims| !claims.addresses.contains(&address)) {
             self.turn_to(pointer, address)?;
         }
@@ -296,7 +302,7 @@ impl<'a> GlobalScreen<'a> {
         Ok(())
     }
 
-    fn turn_to(&mut self, pointer: &mut Pointer, address: u64) -> Verdict {
+    fn turn_to(&mut self, pointer: &mut GlobalAccess, address: u64) -> ScreenResult {
         let below = self.positions.range(..=address).next_back().map(|(_, &position)| position);
         pointer.claims = match below.filter(|&position| self.claims[position].addresses.contains(&address)) {
             Some(position) => position,
@@ -308,16 +314,16 @@ impl<'a> GlobalScreen<'a> {
             }
         };
         let claims = &self.claims[pointer.claims];
-        let Pointer { site, kind, stores, is_unordered, .. } = *pointer;
+        let GlobalAccess { site, kind, stores, is_unordered, .. } = *pointer;
         pointer.granules = claims.granules;
         pointer.route = match kind {
-            AccessKind::Load if is_unordered || !claims.is_target => Route::Fetched,
-            AccessKind::Atomic => Route::Updated,
-            AccessKind::Store if is_unordered => Route::Alone,
-            AccessKind::Load | AccessKind::Store => Route::ByLedger,
+            AccessKind::Load if is_unordered || !claims.is_target => ScreenRoute::Fetched,
+            AccessKind::Atomic => ScreenRoute::Updated,
+            AccessKind::Store if is_unordered => ScreenRoute::Alone,
+            AccessKind::Load | AccessKind::Store => ScreenRoute::ByLedger,
         };
         let when = (self.cluster, self.uses.len());
-        self.uses.entry(Use { site, kind, stores, address: claims.addresses.start }).or_insert(when);
+        self.uses.entry(ClaimUse { site, kind, stores, address: claims.addresses.start }).or_insert(when);
         Ok(())
     }
 }

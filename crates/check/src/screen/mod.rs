@@ -30,9 +30,9 @@ pub mod traced;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Doubt;
 
-type Verdict = Result<(), Doubt>;
+type ScreenResult = Result<(), Doubt>;
 
 #[inline(always)]
-fn require(holds: bool) -> Verdict {
+fn require(holds: bool) -> ScreenResult {
     if holds { Ok(()) } else { Err(Doubt) }
 }

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use engine::{AccessKind, Lanes, Record, Rows, Span, WARP, each_lane, vectorised};
+use engine::{AccessKind, LaneRows, LaneSpan, Lanes, TraceRecord, WARP, each_lane, vectorised};
 use ir::SharedLayout;
 
-use super::cells::{Cell, Timeline, Visitor};
-use super::parts::{Part, Parts};
-use super::{Doubt, Verdict, require};
+use super::cells::{BarrierTimeline, ScreenCell, Visitor};
+use super::parts::{Parts, ScreenedPart};
+use super::{Doubt, ScreenResult, require};
 
 /// One instruction's access.
-pub struct Pointer {
+pub struct OnChipAccess {
     pub kind: AccessKind,
     pub parts: Parts,
     /// Its variable, if the code shows which.
@@ -18,25 +18,25 @@ pub struct Pointer {
 }
 
 #[inline(always)]
-fn granules(span: Span, log_granule: u32) -> Range<usize> {
+fn granules(span: LaneSpan, log_granule: u32) -> Range<usize> {
     (span.start >> log_granule) as usize..((span.end() - 1) >> log_granule) as usize + 1
 }
 
 /// Leaves out the window of a generic address.
 #[inline(always)]
-fn by_offset(span: Span, part: Part) -> Span {
-    Span { start: u64::from(span.start as u32) + u64::from(part.offset), ..span }
+fn by_offset(span: LaneSpan, part: ScreenedPart) -> LaneSpan {
+    LaneSpan { start: u64::from(span.start as u32) + u64::from(part.offset), ..span }
 }
 
 #[inline(always)]
-fn holds(extent: &Range<u32>, span: Span) -> bool {
+fn holds(extent: &Range<u32>, span: LaneSpan) -> bool {
     u64::from(extent.start) <= span.start && span.end() <= extent.end.into()
 }
 
 pub struct SharedMemory<'a> {
     layout: &'a SharedLayout,
     log_granule: u32,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<ScreenCell>,
 }
 
 impl<'a> SharedMemory<'a> {
@@ -45,24 +45,29 @@ impl<'a> SharedMemory<'a> {
     }
 
     #[inline(always)]
-    pub fn access(&mut self, pointer: &Pointer, timeline: &mut Timeline, record: &Record<'_>) -> Verdict {
+    pub fn access(
+        &mut self,
+        pointer: &OnChipAccess,
+        timeline: &mut BarrierTimeline,
+        record: &TraceRecord<'_>,
+    ) -> ScreenResult {
         let visitor = timeline.visitor_on_chip(record.warp, record.lanes, pointer.kind);
         let extent = match pointer.extent.clone() {
             Some(extent) => extent,
             None => self.variable_at(record.values.lane(record.lanes.first()) as u32),
         };
-        let Record { lanes, values: addresses, .. } = *record;
+        let TraceRecord { lanes, values: addresses, .. } = *record;
         let Some(bytes) = pointer.parts.bytes_of_rows(lanes, addresses) else {
             return require(self.access_anyhow(pointer.parts, visitor, extent, lanes, addresses));
         };
         for span in addresses.whole_rows(bytes) {
-            require(self.visit(visitor, &extent, by_offset(span, Part { offset: 0, bytes }), bytes))?;
+            require(self.visit(visitor, &extent, by_offset(span, ScreenedPart { offset: 0, bytes }), bytes))?;
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn visit(&mut self, visitor: Visitor, extent: &Range<u32>, span: Span, lane_bytes: u32) -> bool {
+    fn visit(&mut self, visitor: Visitor, extent: &Range<u32>, span: LaneSpan, lane_bytes: u32) -> bool {
         match self.cells.get_mut(granules(span, self.log_granule)) {
             Some(cells) if holds(extent, span) => {
                 visitor.visit(cells, span, lane_bytes.ilog2().saturating_sub(self.log_granule), 0)
@@ -78,7 +83,7 @@ impl<'a> SharedMemory<'a> {
         visitor: Visitor,
         extent: Range<u32>,
         lanes: Lanes,
-        addresses: Rows<'_>,
+        addresses: LaneRows<'_>,
     ) -> bool {
         vectorised(
             #[inline(always)]
@@ -106,7 +111,7 @@ impl<'a> SharedMemory<'a> {
         &mut self,
         visitor: Visitor,
         extent: &Range<u32>,
-        part: Part,
+        part: ScreenedPart,
         lanes: Lanes,
         addresses: &[u64; WARP],
     ) -> bool {
@@ -161,7 +166,7 @@ impl LocalMemory {
     }
 
     /// Of the bytes of an `object`, only those of its `variable` may be used.
-    pub fn object_begins(&mut self, record: &Record<'_>, object: &Range<u32>, variable: &Range<u32>) {
+    pub fn object_begins(&mut self, record: &TraceRecord<'_>, object: &Range<u32>, variable: &Range<u32>) {
         let granule = 1 << self.log_granule;
         let all = (object.start / granule) as usize..object.end.div_ceil(granule) as usize;
         let usable = variable.start.div_ceil(granule) as usize..(variable.end / granule) as usize;
@@ -175,7 +180,7 @@ impl LocalMemory {
     }
 
     #[inline(never)]
-    pub fn access(&mut self, pointer: &Pointer, record: &Record<'_>) -> Verdict {
+    pub fn access(&mut self, pointer: &OnChipAccess, record: &TraceRecord<'_>) -> ScreenResult {
         let log_granule = self.log_granule;
         let frame = self.frame(record.warp);
         let mut strays = Lanes::NONE;
@@ -192,7 +197,7 @@ impl LocalMemory {
             while !rest.is_empty() {
                 let lane = rest.first();
                 let lanes = if is_uniform { rest } else { Lanes::only(lane) };
-                let span = by_offset(Span::of_lane(0, record.values.lane(lane), part.bytes), part);
+                let span = by_offset(LaneSpan::of_lane(0, record.values.lane(lane), part.bytes), part);
                 let touched =
                     frame.get_mut(granules(span, log_granule)).filter(|_| holds(&extent, span)).ok_or(Doubt)?;
                 touched.iter_mut().for_each(|granule| visit(granule, lanes));

@@ -5,21 +5,21 @@ use std::sync::Mutex;
 
 use gpu::sync::{into_inner, lock};
 
-pub struct Seats<T>(Vec<Seat<T>>);
+pub struct Seats<T>(Vec<ScreenSeat<T>>);
 
 /// Neighbours do not share a cache line.
 #[repr(align(128))]
-struct Seat<T>(Mutex<Option<Box<T>>>);
+struct ScreenSeat<T>(Mutex<Option<Box<T>>>);
 
 /// A seat's state, which goes back there when this is dropped. Unlike a lock's guard, it may change threads.
 pub struct Seated<'a, T> {
-    seat: &'a Seat<T>,
+    seat: &'a ScreenSeat<T>,
     state: Option<Box<T>>,
 }
 
 impl<T> Seats<T> {
     pub fn new(cpu_threads: usize) -> Seats<T> {
-        Seats((0..cpu_threads.max(1)).map(|_| Seat(Mutex::new(None))).collect())
+        Seats((0..cpu_threads.max(1)).map(|_| ScreenSeat(Mutex::new(None))).collect())
     }
 
     pub fn take(&self, seat: usize, new: impl FnOnce() -> T) -> Seated<'_, T> {

@@ -5,67 +5,69 @@ use std::sync::Mutex;
 
 use gpu::sync::lock;
 use ir::analysis::Cfg;
-use ir::{BarrierKind, Collective, Function, IndexVec, Instruction, LocalId, Op, Order, Scope, SiteId, Space};
+use ir::{
+    BarrierKind, Collective, Function, IndexVec, Instruction, LocalId, MemoryOrder, MemoryScope, Op, SiteId, Space,
+};
 use ir::{TextureOp, index_vec};
 
 use super::parts::Parts;
 use crate::allowance::{Allowance, Allowances};
 use crate::authors::{Authors, is_presumed_library};
-use crate::kernel::{Intended, add_intentions};
+use crate::kernel::{IntendedObject, add_intentions};
 use crate::non_finite;
 use crate::race::Study;
 
 /// No access is made of more than two of these.
 const LARGEST_GRANULE: u32 = 16;
 
-pub struct Survey {
+pub struct ScreenSurvey {
     pub study: Study,
     /// None if the kernel cannot make a value that is not finite.
     pub non_finite: Option<non_finite::Study>,
     pub is_presumed_library: bool,
     pub global_granule: u32,
     /// None if a screen cannot take the kernel at all.
-    pub traced: Option<(OnChip, Backoff)>,
+    pub traced: Option<(OnChipSurvey, Backoff)>,
     pub announced: Option<Backoff>,
 }
 
 /// For the traced screen.
-pub struct OnChip {
+pub struct OnChipSurvey {
     pub shared_granule: u32,
     pub local_granule: u32,
-    pub intended: IndexVec<SiteId, Option<Intended>>,
+    pub intended: IndexVec<SiteId, Option<IntendedObject>>,
     pub frame_bytes: u32,
-    pub locals: IndexVec<LocalId, LocalObject>,
+    pub locals: IndexVec<LocalId, LocalBounds>,
 }
 
 /// By offsets in the frame.
-pub struct LocalObject {
+pub struct LocalBounds {
     pub whole: Range<u32>,
     pub variable: Range<u32>,
 }
 
-impl Survey {
+impl ScreenSurvey {
     /// Of code that has not been instrumented. `is_watched` says whether it gets a [`non_finite::watch`].
-    pub fn of(code: &ir::Kernel, allowances: Allowances, is_watched: bool) -> Survey {
+    pub fn of(code: &ir::Kernel, allowances: Allowances, is_watched: bool) -> ScreenSurvey {
         let study = Study::of(code, allowances);
         let ops = || code.functions.iter().flat_map(Function::instructions).map(|instruction| &instruction.op);
         // The engine could not undo that.
         let writes_a_surface = ops().any(|op| matches!(op, Op::Texture(TextureOp::Store(_))));
         let has_odd_sizes = ops().any(|op| matches!(op, Op::Texture(_) | Op::Bulk(_)));
         let can_trace = !writes_a_surface && is_simple(code, &study, allowances);
-        Survey {
+        ScreenSurvey {
             non_finite: non_finite::Study::of(code, allowances, is_watched),
             is_presumed_library: is_presumed_library(code),
             global_granule: if has_odd_sizes { 1 } else { granule(code, &[Space::Global, Space::Constant]) },
-            traced: can_trace.then(|| (OnChip::of(code), Backoff::default())),
+            traced: can_trace.then(|| (OnChipSurvey::of(code), Backoff::default())),
             announced: (!writes_a_surface).then(Backoff::default),
             study,
         }
     }
 }
 
-impl OnChip {
-    fn of(code: &ir::Kernel) -> OnChip {
+impl OnChipSurvey {
+    fn of(code: &ir::Kernel) -> OnChipSurvey {
         let function = &code.functions[ir::Kernel::ENTRY];
         let mut intended = index_vec![None; code.sites.len()];
         add_intentions(&mut intended, function, &Cfg::of(function), 0);
@@ -73,12 +75,12 @@ impl OnChip {
             let named = local.variables.first();
             let used = named.map_or(0..local.bytes, |named| named.offset..named.offset + named.bytes);
             let in_frame = |offset: u32| local.offset.saturating_add(offset);
-            LocalObject {
+            LocalBounds {
                 whole: local.offset..in_frame(local.bytes),
                 variable: in_frame(used.start)..in_frame(used.end),
             }
         };
-        OnChip {
+        OnChipSurvey {
             shared_granule: granule(code, &[Space::Shared]),
             local_granule: granule(code, &[Space::Local]),
             intended,
@@ -99,15 +101,15 @@ fn is_simple(code: &ir::Kernel, study: &Study, allowances: Allowances) -> bool {
         };
         function.instructions().all(|&Instruction { ref op, ref operands, site, .. }: &Instruction| match *op {
             Op::Undefined(_) => allowances.has(Allowance::LibraryVariables) && !authors.is_user(&code.sites, site),
-            Op::Load(access) | Op::Store(access) => access.order == Order::Plain && !access.is_mbarrier,
+            Op::Load(access) | Op::Store(access) => access.order == MemoryOrder::Plain && !access.is_mbarrier,
             Op::Atomic(_, access) => {
                 let is_heeded_elsewhere = access.space == Space::Global && study.heeds(site);
-                matches!(access.order, Order::Relaxed(_)) && !access.is_mbarrier && !is_heeded_elsewhere
+                matches!(access.order, MemoryOrder::Relaxed(_)) && !access.is_mbarrier && !is_heeded_elsewhere
             }
             Op::Barrier {
                 kind: BarrierKind::Wait | BarrierKind::Count | BarrierKind::All | BarrierKind::Any, ..
             } => id == ir::Kernel::ENTRY && constant(operands[0]).is_some() && constant(operands[1]) == Some(0),
-            Op::Fence(fence) => fence.scope == Scope::Block,
+            Op::Fence(fence) => fence.scope == MemoryScope::Block,
             Op::Barrier { .. } | Op::Bulk(_) | Op::Async(_) | Op::AllocateDynamic { .. } => false,
             Op::Collective(collective) => !matches!(collective, Collective::Wgmma(_)),
             _ => true,
@@ -128,10 +130,10 @@ fn granule(code: &ir::Kernel, spaces: &[Space]) -> u32 {
 
 /// A screen that has failed a kernel is left out of more and more of its launches.
 #[derive(Default)]
-pub struct Backoff(Mutex<Pause>);
+pub struct Backoff(Mutex<SurveyPause>);
 
 #[derive(Default)]
-struct Pause {
+struct SurveyPause {
     left: u32,
     next: u32,
 }
@@ -150,8 +152,8 @@ impl Backoff {
     pub fn note(&self, has_passed: bool) {
         let pause = &mut *lock(&self.0);
         *pause = match has_passed {
-            true => Pause::default(),
-            false => Pause { left: pause.next, next: (2 * pause.next + 1).min(Backoff::LONGEST) },
+            true => SurveyPause::default(),
+            false => SurveyPause { left: pause.next, next: (2 * pause.next + 1).min(Backoff::LONGEST) },
         };
     }
 }

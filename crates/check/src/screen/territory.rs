@@ -12,7 +12,7 @@ use ir::SiteId;
 use super::claims::Claims;
 use super::global::GlobalScreen;
 use crate::host::Stores;
-use crate::objects::Objects;
+use crate::objects::CheckedObjects;
 use crate::race::Targets;
 
 /// The numbers of its lines fit 32 bits.
@@ -20,7 +20,7 @@ const LARGEST_EXTENT: u64 = 1 << 36;
 
 pub struct Territory<'a> {
     running: &'a Running<'a>,
-    objects: &'a Objects,
+    objects: &'a CheckedObjects,
     targets: Targets,
     granule: u32,
     /// No CPU thread may touch an object while another is still looking whether it is untouched.
@@ -28,7 +28,7 @@ pub struct Territory<'a> {
 }
 
 impl<'a> Territory<'a> {
-    pub fn new(running: &'a Running<'a>, objects: &'a Objects, targets: Targets, granule: u32) -> Territory<'a> {
+    pub fn new(running: &'a Running<'a>, objects: &'a CheckedObjects, targets: Targets, granule: u32) -> Territory<'a> {
         Territory { running, objects, targets, granule, meeting: Mutex::default() }
     }
 
@@ -49,7 +49,7 @@ impl<'a> Territory<'a> {
 
 /// That an instruction has touched the claims that start at some address, for the footprint's sake.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Use {
+pub struct ClaimUse {
     pub site: SiteId,
     pub kind: AccessKind,
     pub stores: Stores,
@@ -61,7 +61,7 @@ pub struct Use {
 pub struct AllClaims {
     pub by_address: BTreeMap<u64, Claims>,
     /// In the order in which one thread would have come to them.
-    pub uses: Vec<Use>,
+    pub uses: Vec<ClaimUse>,
 }
 
 impl AllClaims {

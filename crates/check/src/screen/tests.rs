@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use fastrand::Rng;
-use gpu::{Config, MemoryKind, Platform, Request, Shape, Source};
-use report::{Mode, Outcome, Policy, Recorder, Settings};
+use gpu::{AllocationRequest, Config, LaunchShape, MemoryKind, Platform, PtxSource};
+use report::{Mode, Policy, Recorder, RunOutcome, Settings};
 
 use crate::Checker;
 
@@ -186,25 +186,26 @@ impl Kernel {
         let compiler = is_compiled.then(|| jit::testing::device().compiler).flatten();
         let host = Box::new(crate::host::tests::Silent);
         let platform = Platform::new(Config { settings, recorder, host, observer, compiler }).unwrap();
-        let call = platform.call("test").at(gpu::Site::default());
+        let call = platform.call("test").at(gpu::HostSite::default());
         let sizes = [256, self.blocks * self.threads * SLOT, 4 * BINS];
-        let buffers = sizes.map(|bytes| call.allocate(Request::new(MemoryKind::Device, bytes.into())).unwrap().address);
+        let buffers =
+            sizes.map(|bytes| call.allocate(AllocationRequest::new(MemoryKind::Device, bytes.into())).unwrap().address);
         call.write(buffers[0], &Vec::from_iter(0..=255)).unwrap();
         call.write(buffers[2], &[0; 4 * BINS as usize]).unwrap();
-        let module = call.load(vec![Source { ptx: self.ptx(), build_options: String::new() }]).unwrap();
+        let module = call.load(vec![PtxSource { ptx: self.ptx(), build_options: String::new() }]).unwrap();
         let launch = |name, blocks, threads, parameters: &[u64]| {
             let parameters = parameters.iter().flat_map(|parameter| parameter.to_le_bytes()).collect();
             let stream = call.create_stream(true, 0).unwrap();
             _ = call.launch(
                 &call.kernel(&module, name).unwrap(),
-                Shape::new([blocks, 1, 1], [threads, 1, 1]),
+                LaunchShape::new([blocks, 1, 1], [threads, 1, 1]),
                 parameters,
                 stream,
             );
         };
         launch("random", self.blocks, self.threads, &buffers);
         launch("probe", 1, 1, &[buffers[1] + 4 * u64::from(self.probed_word)]);
-        let report = report::gather(report::read_records(records.path()), Outcome::default(), &Policy::default());
+        let report = report::gather(report::read_records(records.path()), RunOutcome::default(), &Policy::default());
         let mut bytes = vec![0; (sizes[1] + sizes[2]) as usize];
         let (output, bins) = bytes.split_at_mut(sizes[1] as usize);
         _ = call.read(buffers[1], output).and_then(|()| call.read(buffers[2], bins));

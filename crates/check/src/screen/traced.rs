@@ -2,7 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use engine::{ClusterObserver, Event, Lanes, Launch, Observer, Point, PointId, PointKind, Record, Records, Schedule};
+use engine::{
+    ClusterObserver, KernelEvent, Lanes, Launch, Observer, PointId, PointKind, Records, Schedule, TracePoint,
+    TraceRecord,
+};
 use engine::{Screen, WARP, vectorised};
 use ir::{Collective, LocalId, SharedLayout, Space};
 
@@ -10,29 +13,29 @@ use super::global::{self, BlockState, GlobalScreen};
 use super::on_chip::{self, LocalMemory, SharedMemory};
 use super::parts::Parts;
 use super::seats::{Seated, Seats};
-use super::survey::OnChip;
+use super::survey::OnChipSurvey;
 use super::territory::{AllClaims, Territory};
-use super::{Doubt, Verdict, require};
-use crate::kernel::Intended;
-use crate::non_finite::watch::Alarm;
+use super::{Doubt, ScreenResult, require};
+use crate::kernel::IntendedObject;
+use crate::non_finite::watch::NonFiniteAlarm;
 
 /// Nothing here waits but at a barrier, so turns only serve to look up now and then.
 pub const SCHEDULE: Schedule = Schedule { turn: 1 << 16, is_traced: true, ..Schedule::SEQUENTIAL };
 
 pub struct TracedScreen<'a> {
-    survey: &'a OnChip,
+    survey: &'a OnChipSurvey,
     territory: &'a Territory<'a>,
     layout: &'a SharedLayout,
-    alarm: &'a Alarm,
+    alarm: &'a NonFiniteAlarm,
     warps: u32,
-    readers: Seats<Reader<'a>>,
+    readers: Seats<TraceReader<'a>>,
     has_doubts: AtomicBool,
 }
 
 /// One CPU thread's, for one block after the other.
-struct Reader<'a> {
+struct TraceReader<'a> {
     /// By point.
-    actions: Vec<Action>,
+    actions: Vec<PointAction>,
     global: GlobalScreen<'a>,
     block: BlockState,
     shared: SharedMemory<'a>,
@@ -43,12 +46,12 @@ struct Reader<'a> {
 }
 
 #[repr(u8)]
-enum Action {
-    Global(global::Pointer),
-    Shared(on_chip::Pointer),
-    Local(on_chip::Pointer),
+enum PointAction {
+    Global(global::GlobalAccess),
+    Shared(on_chip::OnChipAccess),
+    Local(on_chip::OnChipAccess),
     /// What to do in global, shared and local memory.
-    Generic(Box<[Action; 3]>),
+    Generic(Box<[PointAction; 3]>),
     Begin(LocalId),
     Arrive,
     SynchroniseWarp,
@@ -57,11 +60,11 @@ enum Action {
 
 impl<'a> TracedScreen<'a> {
     pub fn new(
-        survey: &'a OnChip,
+        survey: &'a OnChipSurvey,
         territory: &'a Territory<'a>,
         layout: &'a SharedLayout,
         launch: &Launch<'_>,
-        alarm: &'a Alarm,
+        alarm: &'a NonFiniteAlarm,
     ) -> Self {
         let readers = Seats::new(launch.cpu_threads);
         TracedScreen {
@@ -79,8 +82,8 @@ impl<'a> TracedScreen<'a> {
         AllClaims::of(self.readers.into_all().map(|reader| reader.global.with_unfinished([reader.block])))
     }
 
-    fn reader(&self) -> Reader<'a> {
-        Reader {
+    fn reader(&self) -> TraceReader<'a> {
+        TraceReader {
             actions: Vec::new(),
             global: GlobalScreen::new(self.territory),
             block: BlockState::default(),
@@ -91,33 +94,34 @@ impl<'a> TracedScreen<'a> {
         }
     }
 
-    fn action(&self, point: &Point) -> Action {
+    fn action(&self, point: &TracePoint) -> PointAction {
         match point.kind {
             PointKind::Access { access, .. } => self.access_in(access.space, point),
-            PointKind::Allocate(id) => Action::Begin(id),
-            PointKind::Barrier(_) => Action::Arrive,
-            PointKind::Collective(Collective::Sync) => Action::SynchroniseWarp,
+            PointKind::Allocate(id) => PointAction::Begin(id),
+            PointKind::Barrier(_) => PointAction::Arrive,
+            PointKind::Collective(Collective::Sync) => PointAction::SynchroniseWarp,
             // There is a record of the others only if some lanes are absent or unnamed.
-            PointKind::Collective(_) | PointKind::Enters { .. } | PointKind::Branch => Action::Doubt,
+            PointKind::Collective(_) | PointKind::Enters { .. } | PointKind::Branch => PointAction::Doubt,
         }
     }
 
-    fn access_in(&self, space: Space, point: &Point) -> Action {
-        let PointKind::Access { kind, ref access, .. } = point.kind else { return Action::Doubt };
-        let pointer = |extent| on_chip::Pointer { kind, parts: Parts::of(access), extent };
+    fn access_in(&self, space: Space, point: &TracePoint) -> PointAction {
+        let PointKind::Access { kind, ref access, .. } = point.kind else { return PointAction::Doubt };
+        let pointer = |extent| on_chip::OnChipAccess { kind, parts: Parts::of(access), extent };
         match (space, self.survey.intended[point.site]) {
-            (Space::Generic, _) => Action::Generic(Box::new(
+            (Space::Generic, _) => PointAction::Generic(Box::new(
                 [Space::Global, Space::Shared, Space::Local].map(|it| self.access_in(it, point)),
             )),
-            (Space::Shared, Some(Intended::Shared(id))) => {
-                Action::Shared(pointer(Some(self.layout.variables[id].clone())))
+            (Space::Shared, Some(IntendedObject::Shared(id))) => {
+                PointAction::Shared(pointer(Some(self.layout.variables[id].clone())))
             }
-            (Space::Shared, _) => Action::Shared(pointer(None)),
-            (Space::Local, Some(Intended::Local(number))) => {
-                Action::Local(pointer(Some(self.survey.locals[LocalId::new(number)].variable.clone())))
+            (Space::Shared, _) => PointAction::Shared(pointer(None)),
+            (Space::Local, Some(IntendedObject::Local(number))) => {
+                PointAction::Local(pointer(Some(self.survey.locals[LocalId::new(number)].variable.clone())))
             }
-            (Space::Local, _) => Action::Local(pointer(None)),
-            _ => global::Pointer::of_access(point.site, kind, access).map_or(Action::Doubt, Action::Global),
+            (Space::Local, _) => PointAction::Local(pointer(None)),
+            _ => global::GlobalAccess::of_access(point.site, kind, access)
+                .map_or(PointAction::Doubt, PointAction::Global),
         }
     }
 }
@@ -142,11 +146,11 @@ impl Screen for TracedScreen<'_> {
 
 struct TracedBlock<'s, 'a> {
     screen: &'s TracedScreen<'a>,
-    reader: Seated<'s, Reader<'a>>,
+    reader: Seated<'s, TraceReader<'a>>,
 }
 
 impl TracedBlock<'_, '_> {
-    fn note(&self, verdict: Verdict) {
+    fn note(&self, verdict: ScreenResult) {
         if verdict.is_err() {
             self.screen.has_doubts.store(true, Relaxed);
         }
@@ -154,15 +158,15 @@ impl TracedBlock<'_, '_> {
 }
 
 impl ClusterObserver for TracedBlock<'_, '_> {
-    fn hear(&mut self, event: &mut Event<'_, '_>) {
+    fn hear(&mut self, event: &mut KernelEvent<'_, '_>) {
         let verdict = match event {
-            Event::Traced { records, .. } => self.reader.read(self.screen, *records),
-            Event::RequestsTexels { at, request, .. } if at.site == at.user_site => {
+            KernelEvent::Traced { records, .. } => self.reader.read(self.screen, *records),
+            KernelEvent::RequestsTexels { at, request, .. } if at.site == at.user_site => {
                 self.reader.global.texels(at.site, request)
             }
             // A fence could only add to the order that is known.
-            Event::BlockEnds { .. } | Event::Fences { .. } => Ok(()),
-            Event::Hook { .. } => require(self.screen.alarm.hears(event)),
+            KernelEvent::BlockEnds { .. } | KernelEvent::Fences { .. } => Ok(()),
+            KernelEvent::Hook { .. } => require(self.screen.alarm.hears(event)),
             // Whatever else there is, or may come to be.
             _ => Err(Doubt),
         };
@@ -170,13 +174,13 @@ impl ClusterObserver for TracedBlock<'_, '_> {
     }
 
     fn end(mut self: Box<Self>) {
-        let Reader { global, block, .. } = &mut *self.reader;
+        let TraceReader { global, block, .. } = &mut *self.reader;
         let verdict = global.block_ends(block);
         self.note(verdict);
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> TraceReader<'a> {
     fn block_begins(&mut self, number: u64) {
         self.global.cluster = number;
         self.make_time();
@@ -195,7 +199,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read(&mut self, screen: &TracedScreen<'a>, records: Records<'_>) -> Verdict {
+    fn read(&mut self, screen: &TracedScreen<'a>, records: Records<'_>) -> ScreenResult {
         if self.actions.is_empty() {
             self.actions.extend(records.points.iter().map(|point| screen.action(point)));
         }
@@ -211,7 +215,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn follow(&mut self, screen: &TracedScreen<'a>, record: &Record<'_>) -> Verdict {
+    fn follow(&mut self, screen: &TracedScreen<'a>, record: &TraceRecord<'_>) -> ScreenResult {
         let warp = record.warp as usize % WARP;
         if !(self.arrived[warp] & record.lanes).is_empty() {
             self.make_time();
@@ -221,11 +225,11 @@ impl<'a> Reader<'a> {
         }
         // A table of jumps would cost more than most of these.
         match &mut self.actions[record.id as usize] {
-            Action::Global(pointer) => {
+            PointAction::Global(pointer) => {
                 self.global.access(pointer, &mut self.block, record.warp, record.lanes, record.values)
             }
-            Action::Shared(pointer) => self.shared.access(pointer, &mut self.block.timeline, record),
-            Action::Arrive => {
+            PointAction::Shared(pointer) => self.shared.access(pointer, &mut self.block.timeline, record),
+            PointAction::Arrive => {
                 self.arrived[warp] |= record.lanes;
                 require(*self.barrier.get_or_insert(record.id) == record.id)
             }
@@ -234,38 +238,38 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
-    fn follow_the_rest(&mut self, screen: &TracedScreen<'a>, record: Record<'_>) -> Verdict {
+    fn follow_the_rest(&mut self, screen: &TracedScreen<'a>, record: TraceRecord<'_>) -> ScreenResult {
         let record = &record;
         let mut action = &mut self.actions[record.id as usize];
-        if let Action::Generic(by_space) = action {
+        if let PointAction::Generic(by_space) = action {
             action = &mut by_space[common_space(record)?];
         }
         match action {
-            Action::Global(pointer) => {
+            PointAction::Global(pointer) => {
                 self.global.access(pointer, &mut self.block, record.warp, record.lanes, record.values)
             }
-            Action::Shared(pointer) => self.shared.access(pointer, &mut self.block.timeline, record),
-            Action::Local(pointer) => self.local.access(pointer, record),
-            &mut Action::Begin(id) => {
+            PointAction::Shared(pointer) => self.shared.access(pointer, &mut self.block.timeline, record),
+            PointAction::Local(pointer) => self.local.access(pointer, record),
+            &mut PointAction::Begin(id) => {
                 let object = &screen.survey.locals[id];
                 self.local.object_begins(record, &object.whole, &object.variable);
                 Ok(())
             }
-            Action::SynchroniseWarp => {
+            PointAction::SynchroniseWarp => {
                 let names_all = record.values.spacing == 0 && record.values.heads == [u64::from(Lanes::ALL.0)];
                 require(record.lanes == Lanes::ALL && names_all)?;
                 self.make_time();
                 self.block.timeline.warp_synchronises(record.warp);
                 Ok(())
             }
-            Action::Generic(_) | Action::Arrive | Action::Doubt => Err(Doubt),
+            PointAction::Generic(_) | PointAction::Arrive | PointAction::Doubt => Err(Doubt),
         }
     }
 }
 
-/// The position in [`Action::Generic`] of the space that all lanes point into.
+/// The position in [`PointAction::Generic`] of the space that all lanes point into.
 #[inline(always)]
-fn common_space(record: &Record<'_>) -> Result<usize, Doubt> {
+fn common_space(record: &TraceRecord<'_>) -> Result<usize, Doubt> {
     let addresses = record.values.to_array();
     let first = addresses[record.lanes.first()];
     let is_alike = || (record.lanes - Lanes::matching(|lane| addresses[lane] >> 32 == first >> 32)).is_empty();

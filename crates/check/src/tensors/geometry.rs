@@ -5,13 +5,13 @@ use std::ops::Range;
 use gpu::Tensor;
 
 /// A tensor with at least one element.
-pub struct Geometry {
+pub struct TensorGeometry {
     address: u64,
     element_bytes: u64,
     count: u64,
     rank: usize,
     /// Those along which the address changes, from the coarsest stride on.
-    axes: Vec<Axis>,
+    axes: Vec<TensorAxis>,
     /// The elements from the first to just past the last.
     reach: u64,
     /// Each stride steps over all the finer axes, so that an address has one index at most.
@@ -19,20 +19,20 @@ pub struct Geometry {
 }
 
 #[derive(Clone, Copy)]
-struct Axis {
+struct TensorAxis {
     number: usize,
     size: u64,
     stride: u64,
 }
 
-impl Geometry {
-    pub fn of(tensor: &Tensor) -> Geometry {
+impl TensorGeometry {
+    pub fn of(tensor: &Tensor) -> TensorGeometry {
         let all = tensor.shape.iter().zip(&tensor.strides).enumerate();
-        let mut all = all.map(|(number, (&size, &stride))| Axis { number, size, stride });
+        let mut all = all.map(|(number, (&size, &stride))| TensorAxis { number, size, stride });
         let mut axes: Vec<_> = all.clone().filter(|axis| axis.size > 1 && axis.stride > 0).collect();
         if axes.is_empty() {
             // A single element still has neighbours.
-            axes.extend(all.rfind(|axis| axis.size == 1).map(|axis| Axis { stride: 1, ..axis }));
+            axes.extend(all.rfind(|axis| axis.size == 1).map(|axis| TensorAxis { stride: 1, ..axis }));
         }
         axes.sort_by_key(|axis| std::cmp::Reverse(axis.stride));
         let mut reach = 1;
@@ -42,7 +42,15 @@ impl Geometry {
             reach += (axis.size - 1) * axis.stride;
         }
         let Tensor { address, element_bytes, .. } = *tensor;
-        Geometry { address, element_bytes, count: tensor.count(), rank: tensor.shape.len(), axes, reach, is_nested }
+        TensorGeometry {
+            address,
+            element_bytes,
+            count: tensor.count(),
+            rank: tensor.shape.len(),
+            axes,
+            reach,
+            is_nested,
+        }
     }
 
     /// From its first element to the end of its last.
@@ -55,7 +63,7 @@ impl Geometry {
         self.address..self.address.saturating_add(self.count.saturating_mul(self.element_bytes))
     }
 
-    /// Whether its elements fill [`Geometry::flat_span`] in some order, as those of a transposed matrix do.
+    /// Whether its elements fill [`TensorGeometry::flat_span`] in some order, as those of a transposed matrix do.
     pub fn is_dense(&self) -> bool {
         self.has_no_gaps() && !self.repeats()
     }
@@ -70,7 +78,7 @@ impl Geometry {
     }
 
     /// Where `other` has the element with the index of the one in this slot. Both are dense, and of one shape.
-    pub fn same_index_in(&self, other: &Geometry, slot: u64) -> u64 {
+    pub fn same_index_in(&self, other: &TensorGeometry, slot: u64) -> u64 {
         let stride_there = |number| other.axes.iter().find(|axis| axis.number == number).map_or(0, |axis| axis.stride);
         self.axes.iter().map(|axis| slot / axis.stride % axis.size * stride_there(axis.number)).sum()
     }
@@ -163,7 +171,7 @@ mod tests {
     }
 
     fn indices(shape: &[u64], strides: &[u64], slot: i64) -> Vec<Vec<i64>> {
-        Geometry::of(&tensor(shape, strides)).indices(START.wrapping_add_signed(4 * slot))
+        TensorGeometry::of(&tensor(shape, strides)).indices(START.wrapping_add_signed(4 * slot))
     }
 
     #[test]
@@ -190,7 +198,7 @@ mod tests {
             for (size, stride) in shape.iter().zip(&strides) {
                 slots = slots.iter().flat_map(|slot| (0..*size).map(move |step| slot + step * stride)).collect();
             }
-            let geometry = Geometry::of(&tensor(&shape, &strides));
+            let geometry = TensorGeometry::of(&tensor(&shape, &strides));
             let last = *slots.last().unwrap();
             assert_eq!(geometry.span(), START..START + 4 * (last + 1));
             assert_eq!(geometry.is_dense(), slots.iter().copied().eq(0..geometry.count), "{shape:?} {strides:?}");

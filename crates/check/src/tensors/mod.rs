@@ -4,14 +4,14 @@ mod geometry;
 
 use std::ops::Range;
 
-pub use geometry::Geometry;
-use gpu::{Allocation, KnownTensor, Launch, Site, Tensor};
+pub use geometry::TensorGeometry;
+use gpu::{Allocation, HostSite, KnownTensor, Launch, Tensor};
 use report::text::{counted, number};
-use report::{Location, Spot};
+use report::{AddressEvidence, Location};
 
 /// A tensor as the kernel got it. One that was passed twice is two of these.
 pub struct Passed<'a> {
-    pub geometry: Geometry,
+    pub geometry: TensorGeometry,
     /// Where among the kernel's arguments its pointer lies, unless that came by way of memory.
     pub place: Option<u32>,
     /// That pointer is to its first element, and can stand for no other tensor.
@@ -65,14 +65,14 @@ pub fn nearest<'a, 'b>(tensors: &'b [Passed<'a>], storage: &Allocation, address:
 }
 
 /// Where something was `done` to a storage: the line of Python, after that of C++ if an extension did it.
-pub fn lines_of(site: &Site, done: &str) -> impl Iterator<Item = Location> + use<> {
+pub fn lines_of(site: &HostSite, done: &str) -> impl Iterator<Item = Location> + use<> {
     let caller = site.python_caller().map(|line| line.labelled(format!("{done} during this call")));
     site.labelled(format!("{done} here")).into_iter().chain(caller)
 }
 
 impl<'a> Passed<'a> {
     fn new(launch: &'a Launch, known: &'a KnownTensor, place: Option<u32>, is_certain: bool) -> Passed<'a> {
-        Passed { geometry: Geometry::of(&known.tensor), place, is_certain, known, launch }
+        Passed { geometry: TensorGeometry::of(&known.tensor), place, is_certain, known, launch }
     }
 
     pub fn tensor(&self) -> &'a Tensor {
@@ -120,7 +120,7 @@ impl<'a> Passed<'a> {
         }
     }
 
-    pub fn spot(&self, storage: &Allocation, address: u64) -> Spot {
+    pub fn spot(&self, storage: &Allocation, address: u64) -> AddressEvidence {
         let indices = self.geometry.indices(address);
         let element = indices.first().map(|index| format!("{}{index:?}", self.name().unwrap_or_default()));
         storage.spot(address).named(self.name().map(str::to_owned)).element(element)

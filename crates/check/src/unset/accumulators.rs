@@ -6,42 +6,45 @@
 //! fences so far. A mark says nothing else: such a value is set. All lanes of a warp have the same.
 
 use engine::{At, Operand};
-use ir::{Async, Group, SiteId};
+use ir::{Async, AsyncGroup, SiteId};
 
-use super::shadow::{FIRST_MARK, Shadow};
+use super::shadow::{FIRST_MARK, UnsetShadow};
 
-const COMPUTED: Shadow = 1 << 30;
+const COMPUTED: UnsetShadow = 1 << 30;
 /// The count lies above the bits that stand for unwritten bytes, and wraps.
 const COUNT_SHIFT: u32 = 5;
 const COUNT_MASK: u32 = (COMPUTED - 1) >> COUNT_SHIFT;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mark {
+pub enum AccumulatorMark {
     Result { group: u32 },
     Computed { fences: u32 },
 }
 
-impl Mark {
+impl AccumulatorMark {
     #[inline]
-    pub fn of(shadow: Shadow) -> Option<Mark> {
+    pub fn of(shadow: UnsetShadow) -> Option<AccumulatorMark> {
         let count = shadow >> COUNT_SHIFT & COUNT_MASK;
-        let mark =
-            if shadow & COMPUTED == 0 { Mark::Result { group: count } } else { Mark::Computed { fences: count } };
+        let mark = if shadow & COMPUTED == 0 {
+            AccumulatorMark::Result { group: count }
+        } else {
+            AccumulatorMark::Computed { fences: count }
+        };
         (shadow >= FIRST_MARK).then_some(mark)
     }
 
-    pub fn shadow(self) -> Shadow {
+    pub fn shadow(self) -> UnsetShadow {
         match self {
-            Mark::Result { group } => FIRST_MARK | (group & COUNT_MASK) << COUNT_SHIFT,
-            Mark::Computed { fences } => FIRST_MARK | COMPUTED | (fences & COUNT_MASK) << COUNT_SHIFT,
+            AccumulatorMark::Result { group } => FIRST_MARK | (group & COUNT_MASK) << COUNT_SHIFT,
+            AccumulatorMark::Computed { fences } => FIRST_MARK | COMPUTED | (fences & COUNT_MASK) << COUNT_SHIFT,
         }
     }
 }
 
 #[inline]
-pub fn marks<'a>(at: &At, shadows: &'a [Operand<'_>]) -> impl Iterator<Item = Mark> + 'a {
+pub fn marks<'a>(at: &At, shadows: &'a [Operand<'_>]) -> impl Iterator<Item = AccumulatorMark> + 'a {
     let lane = at.lanes.first();
-    shadows.iter().filter_map(move |shadow| Mark::of(shadow.lane(lane) as Shadow))
+    shadows.iter().filter_map(move |shadow| AccumulatorMark::of(shadow.lane(lane) as UnsetShadow))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,11 +69,11 @@ pub struct Products {
 impl Products {
     pub fn hear(&mut self, op: Async) {
         match op {
-            Async::Commit(Group::Products) => {
+            Async::Commit(AsyncGroup::Products) => {
                 self.committed = self.committed.wrapping_add(1);
                 self.pending = self.pending.saturating_add(1);
             }
-            Async::Await { group: Group::Products, pending, .. } => {
+            Async::Await { group: AsyncGroup::Products, pending, .. } => {
                 self.pending = self.pending.min(pending);
                 self.has_waited_since_fence = true;
             }
@@ -86,8 +89,8 @@ impl Products {
         self.latest
     }
 
-    pub fn hazard_of_use(&self, mark: Mark) -> Option<Hazard> {
-        let Mark::Result { group } = mark else { return None };
+    pub fn hazard_of_use(&self, mark: AccumulatorMark) -> Option<Hazard> {
+        let AccumulatorMark::Result { group } = mark else { return None };
         match self.committed.wrapping_sub(group) & COUNT_MASK {
             0 => Some(Hazard::Uncommitted),
             age => (age <= self.pending).then_some(Hazard::Unawaited),
@@ -95,12 +98,16 @@ impl Products {
     }
 
     /// For what is computed now from a marked value.
-    pub fn computed(&self) -> Mark {
-        Mark::Computed { fences: self.fences & COUNT_MASK }
+    pub fn computed(&self) -> AccumulatorMark {
+        AccumulatorMark::Computed { fences: self.fences & COUNT_MASK }
     }
 
     /// Starts a product that reads registers with these marks. Gives the mark of its results.
-    pub fn start(&mut self, site: SiteId, mut inputs: impl Iterator<Item = Mark>) -> (Mark, Option<Hazard>) {
+    pub fn start(
+        &mut self,
+        site: SiteId,
+        mut inputs: impl Iterator<Item = AccumulatorMark>,
+    ) -> (AccumulatorMark, Option<Hazard>) {
         self.latest = Some(site);
         // The compiler may move arithmetic past a fence, but then there is one since the wait.
         let hazard = match self.fences {
@@ -110,6 +117,6 @@ impl Products {
             }
             _ => None,
         };
-        (Mark::Result { group: self.committed }, hazard)
+        (AccumulatorMark::Result { group: self.committed }, hazard)
     }
 }

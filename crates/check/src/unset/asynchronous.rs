@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use engine::{At, Product, WARP};
+use engine::{At, WARP, WgmmaProduct};
 use ir::Space;
 
-use super::Use;
-use super::cells::Cells;
-use super::memory::{Carrier, Memory, read, write};
-use super::shadow::{SET, Shadow, Unset, bits_of_bytes};
+use super::UnsetUse;
+use super::cells::ShadowCells;
+use super::memory::{Carrier, TouchedMemory, read, write};
+use super::shadow::{SET, Unset, UnsetShadow, bits_of_bytes};
 use crate::element::Touched;
 use crate::scene::Scene;
 
@@ -23,25 +23,25 @@ pub struct UnsetWord {
 }
 
 /// What makes each row and each column of a warp's product unset.
-pub struct Dependence {
+pub struct ProductDependence {
     pub rows: [Option<Unset>; WARP_ROWS],
     pub columns: Vec<Option<Unset>>,
 }
 
-impl Dependence {
-    pub fn none(product: &Product<'_>) -> Dependence {
-        Dependence { rows: [None; WARP_ROWS], columns: vec![None; product.columns.into()] }
+impl ProductDependence {
+    pub fn none(product: &WgmmaProduct<'_>) -> ProductDependence {
+        ProductDependence { rows: [None; WARP_ROWS], columns: vec![None; product.columns.into()] }
     }
 }
 
 impl Carrier<'_, '_> {
     /// Adds the words of these addresses that are not wholly set.
-    pub fn find_unset<C: Cells>(
+    pub fn find_unset<C: ShadowCells>(
         &self,
         scene: &Scene<'_>,
         at: &At,
         space: Space,
-        memory: &Memory<'_, C>,
+        memory: &TouchedMemory<'_, C>,
         addresses: Range<u64>,
         found: &mut Vec<UnsetWord>,
     ) {
@@ -62,21 +62,27 @@ impl Carrier<'_, '_> {
         }
     }
 
-    pub fn put_unset<C: Cells>(&self, memory: &mut Memory<'_, C>, word: UnsetWord) {
+    pub fn put_unset<C: ShadowCells>(&self, memory: &mut TouchedMemory<'_, C>, word: UnsetWord) {
         if memory.keeps_unset_bits {
             let (mut history, _notes) = self.tracker.open();
             write(memory.cells, &mut history, 0, word.address - memory.start, word.bytes, Some(word.unset));
         }
     }
 
-    pub fn report(&self, scene: &Scene<'_>, at: &At, usage: Use, unset: Unset) {
+    pub fn report(&self, scene: &Scene<'_>, at: &At, usage: UnsetUse, unset: Unset) {
         let (history, mut notes) = self.tracker.open();
         notes.findings.add(scene, &history, at, at.lanes.first(), usage, unset);
     }
 
     /// Gives a product's results the shadows that follow from its registers, and from `dependence` on shared memory.
     /// Those that are set keep what they have.
-    pub fn multiply(&mut self, scene: &Scene<'_>, at: &At, product: &Product<'_>, mut dependence: Dependence) {
+    pub fn multiply(
+        &mut self,
+        scene: &Scene<'_>,
+        at: &At,
+        product: &WgmmaProduct<'_>,
+        mut dependence: ProductDependence,
+    ) {
         let (mut history, mut notes) = self.tracker.open();
         let line = notes.line(&mut history, scene, at.user_site);
         let operands = self.shadows.operands;
@@ -86,7 +92,7 @@ impl Carrier<'_, '_> {
         for (register, shadow) in of_a.iter().enumerate() {
             for lane in at.lanes {
                 let row = &mut dependence.rows[lane / 4 + 8 * (register % 2)];
-                *row = row.or(history.record(shadow.lane(lane) as Shadow));
+                *row = row.or(history.record(shadow.lane(lane) as UnsetShadow));
             }
         }
         let packed = usize::from(product.columns) * WARP_ROWS / WARP / accumulators;
@@ -94,7 +100,7 @@ impl Carrier<'_, '_> {
         for (register, result) in self.shadows.results().iter_mut().enumerate() {
             for lane in at.lanes {
                 let old = old.get(register).filter(|_| product.accumulates);
-                let old = old.and_then(|shadow| history.record(shadow.lane(lane) as Shadow));
+                let old = old.and_then(|shadow| history.record(shadow.lane(lane) as UnsetShadow));
                 let element = |part: usize| {
                     let index = register * packed + part;
                     let row = dependence.rows[lane / 4 + 8 * (index / 2 % 2)];

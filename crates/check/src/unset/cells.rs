@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use engine::{Lanes, Request, WARP};
 
-use super::shadow::{FRESH, GAP, SET, Shadow, is_plain};
+use super::shadow::{FRESH, GAP, SET, UnsetShadow, is_plain};
 
 /// Some memory's shadows. Words are numbered from the start of that memory; only in local memory does the lane matter.
-pub trait Cells {
-    fn get(&self, word: u64, lane: usize) -> Shadow;
+pub trait ShadowCells {
+    fn get(&self, word: u64, lane: usize) -> UnsetShadow;
 
-    fn put(&mut self, word: u64, lane: usize, shadow: Shadow);
+    fn put(&mut self, word: u64, lane: usize, shadow: UnsetShadow);
 
     /// Whether every word that the lanes touch is wholly set. The memory starts at address `start`.
     fn are_set(&self, request: &Request<'_>, lanes: Lanes, start: u64) -> bool {
@@ -43,12 +43,12 @@ pub fn word_span(request: &Request<'_>, start: u64) -> Range<u64> {
 }
 
 #[inline]
-pub fn each_word_is_set<C: Cells + ?Sized>(cells: &C, request: &Request<'_>, lanes: Lanes, start: u64) -> bool {
+pub fn each_word_is_set<C: ShadowCells + ?Sized>(cells: &C, request: &Request<'_>, lanes: Lanes, start: u64) -> bool {
     lanes.into_iter().all(|lane| words_of(request, lane, start).all(|word| cells.get(word, lane) == SET))
 }
 
 #[inline]
-pub fn set_each_word<C: Cells + ?Sized>(cells: &mut C, request: &Request<'_>, lanes: Lanes, start: u64) {
+pub fn set_each_word<C: ShadowCells + ?Sized>(cells: &mut C, request: &Request<'_>, lanes: Lanes, start: u64) {
     for lane in lanes {
         words_of(request, lane, start).for_each(|word| cells.put(word, lane, SET));
     }
@@ -56,14 +56,14 @@ pub fn set_each_word<C: Cells + ?Sized>(cells: &mut C, request: &Request<'_>, la
 
 /// Consecutive words, with a count of those that are not wholly set. Words beyond its end are set.
 #[derive(Clone, Default)]
-pub struct Words {
-    shadows: Vec<Shadow>,
+pub struct ShadowWords {
+    shadows: Vec<UnsetShadow>,
     unset: usize,
 }
 
-impl Words {
-    pub fn filled(count: usize, shadow: Shadow) -> Words {
-        Words { shadows: vec![shadow; count], unset: if shadow == SET { 0 } else { count } }
+impl ShadowWords {
+    pub fn filled(count: usize, shadow: UnsetShadow) -> ShadowWords {
+        ShadowWords { shadows: vec![shadow; count], unset: if shadow == SET { 0 } else { count } }
     }
 
     #[inline]
@@ -98,14 +98,14 @@ impl Words {
     }
 }
 
-impl Cells for Words {
+impl ShadowCells for ShadowWords {
     #[inline]
-    fn get(&self, word: u64, _: usize) -> Shadow {
+    fn get(&self, word: u64, _: usize) -> UnsetShadow {
         self.shadows.get(word as usize).copied().unwrap_or(SET)
     }
 
     #[inline]
-    fn put(&mut self, word: u64, _: usize, shadow: Shadow) {
+    fn put(&mut self, word: u64, _: usize, shadow: UnsetShadow) {
         if let Some(cell) = self.shadows.get_mut(word as usize) {
             self.unset = self.unset + usize::from(shadow != SET) - usize::from(*cell != SET);
             *cell = shadow;
@@ -135,16 +135,16 @@ impl Cells for Words {
 
 /// The local memory of one warp. Words beyond its end are set.
 #[derive(Default)]
-pub struct Rows(Vec<[Shadow; WARP]>);
+pub struct LocalShadows(Vec<[UnsetShadow; WARP]>);
 
-impl Rows {
+impl LocalShadows {
     pub fn clear(&mut self) {
         self.0.clear();
     }
 
     /// The shadow that these lanes have in a word, if all have the same.
     #[inline]
-    pub fn common(&self, word: u64, lanes: Lanes) -> Option<Shadow> {
+    pub fn common(&self, word: u64, lanes: Lanes) -> Option<UnsetShadow> {
         let row = self.0.get(word as usize)?;
         let first = row[lanes.first()];
         (lanes - Lanes::matching(|lane| row[lane] == first)).is_empty().then_some(first)
@@ -158,28 +158,29 @@ impl Rows {
     }
 
     #[inline]
-    pub fn fill(&mut self, words: Range<u32>, lanes: Lanes, shadow: Shadow) {
+    pub fn fill(&mut self, words: Range<u32>, lanes: Lanes, shadow: UnsetShadow) {
         if words.is_empty() || shadow == SET && self.0.len() <= words.start as usize {
             return;
         }
         if shadow != SET && self.0.len() < words.end as usize {
             self.0.resize(words.end as usize, [SET; WARP]);
         }
-        let kept: [Shadow; WARP] = std::array::from_fn(|lane| if lanes.contains(lane) { 0 } else { Shadow::MAX });
+        let kept: [UnsetShadow; WARP] =
+            std::array::from_fn(|lane| if lanes.contains(lane) { 0 } else { UnsetShadow::MAX });
         for row in self.0.iter_mut().take(words.end as usize).skip(words.start as usize) {
             row.iter_mut().zip(kept).for_each(|(cell, kept)| *cell = *cell & kept | shadow & !kept);
         }
     }
 }
 
-impl Cells for Rows {
+impl ShadowCells for LocalShadows {
     #[inline]
-    fn get(&self, word: u64, lane: usize) -> Shadow {
+    fn get(&self, word: u64, lane: usize) -> UnsetShadow {
         self.0.get(word as usize).map_or(SET, |row| row[lane % WARP])
     }
 
     #[inline]
-    fn put(&mut self, word: u64, lane: usize, shadow: Shadow) {
+    fn put(&mut self, word: u64, lane: usize, shadow: UnsetShadow) {
         if shadow != SET && self.0.len() <= word as usize {
             self.0.resize(word as usize + 1, [SET; WARP]);
         }

@@ -4,10 +4,10 @@
 //! value is no mistake yet, but makes what is chosen unset: what the branch stores, and what its ways bring to their join.
 
 use ir::analysis::Cfg;
-use ir::{BlockId, Function, Instruction, Op, Order, Space, Terminator, Value, Values};
+use ir::{BlockId, Function, Instruction, MemoryOrder, Op, Space, Terminator, Value, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::kernel::provenance::{Source, trace};
+use crate::kernel::provenance::{Provenance, trace};
 
 #[derive(Default)]
 pub struct Choices {
@@ -24,12 +24,12 @@ impl Choices {
         let sources = trace(function, cfg);
         // Under `-G`, structs and whatever is passed by reference are variables in memory.
         let may_be_variable = |address: Value| match sources[address] {
-            Source::Shared(_) => false,
-            Source::Elsewhere => !is_kernel,
-            Source::Local(_) | Source::Mixed => true,
+            Provenance::Shared(_) => false,
+            Provenance::Elsewhere => !is_kernel,
+            Provenance::Local(_) | Provenance::Mixed => true,
         };
         let only_assigns = |instruction: &Instruction| match instruction.op {
-            Op::Load(access) => access.order == Order::Plain,
+            Op::Load(access) => access.order == MemoryOrder::Plain,
             Op::Store(access) if access.space == Space::Generic => may_be_variable(instruction.operands[0]),
             Op::Store(access) => access.space == Space::Local,
             _ => instruction.op.is_removable(),

@@ -4,7 +4,7 @@ use engine::{At, Lanes, Operand, WARP};
 use ir::Collective;
 use numeric::matrix::{Mma, TileMove};
 
-use super::shadow::{History, LineId, SET, Shadow, Unset};
+use super::shadow::{LineId, SET, Unset, UnsetHistory, UnsetShadow};
 use crate::fragments::{elements, sources_of_halves};
 
 /// The lanes whose source does not exist, has ended, or is not in their mask. PTX leaves their results undefined.
@@ -27,20 +27,21 @@ pub struct Receipt<'a> {
     /// The shadows of the operands after the mask.
     pub offer: &'a [Operand<'a>],
     pub lanes: Lanes,
-    pub history: &'a mut History,
+    pub history: &'a mut UnsetHistory,
     pub line: LineId,
 }
 
 impl Receipt<'_> {
-    /// `operands` and `results` are those of [`engine::Event::Collects`].
-    pub fn deliver(&mut self, collective: Collective, operands: &[[u32; WARP]], results: &mut [[Shadow; WARP]]) {
+    /// `operands` and `results` are those of [`engine::KernelEvent::Collects`].
+    pub fn deliver(&mut self, collective: Collective, operands: &[[u32; WARP]], results: &mut [[UnsetShadow; WARP]]) {
         match collective {
             Collective::Matrix(product) => return self.multiply(product, results),
             Collective::Tiles(tiles) => return self.move_tiles(tiles, results),
             _ => {}
         }
-        let offered =
-            |operand: usize, lane: usize| self.offer.get(operand).map_or(SET, |shadows| shadows.lane(lane) as Shadow);
+        let offered = |operand: usize, lane: usize| {
+            self.offer.get(operand).map_or(SET, |shadows| shadows.lane(lane) as UnsetShadow)
+        };
         for lane in self.lanes {
             let operand = |position: usize| operands[position][lane];
             let unset = Lanes(operand(0)) & Lanes::matching(|other| offered(0, other) != SET);
@@ -60,17 +61,17 @@ impl Receipt<'_> {
         }
     }
 
-    fn computed(&self, cause: Shadow, bits: u64) -> Option<Unset> {
+    fn computed(&self, cause: UnsetShadow, bits: u64) -> Option<Unset> {
         let unset = self.history.record(cause)?;
         Unset { computed_at: unset.computed_at.or(Some(self.line)), ..unset }.with_bits(bits)
     }
 
-    fn offered(&self, operand: usize, lane: usize) -> Shadow {
-        self.offer.get(operand).map_or(SET, |shadows| shadows.lane(lane) as Shadow)
+    fn offered(&self, operand: usize, lane: usize) -> UnsetShadow {
+        self.offer.get(operand).map_or(SET, |shadows| shadows.lane(lane) as UnsetShadow)
     }
 
     /// Each half of a word takes its unset bits along.
-    fn move_tiles(&mut self, tiles: TileMove, results: &mut [[Shadow; WARP]]) {
+    fn move_tiles(&mut self, tiles: TileMove, results: &mut [[UnsetShadow; WARP]]) {
         for (result, sources) in results.iter_mut().zip(sources_of_halves(tiles)) {
             for lane in self.lanes {
                 let half = |position: usize| {
@@ -86,14 +87,14 @@ impl Receipt<'_> {
     }
 
     /// An element of the result depends on a row of `A` and its metadata, a column of `B` and an element of `C`.
-    fn multiply(&mut self, product: Mma, results: &mut [[Shadow; WARP]]) {
+    fn multiply(&mut self, product: Mma, results: &mut [[UnsetShadow; WARP]]) {
         let [a, b, c, d] = product.fragments();
         let [m, n, k] = [product.shape.m, product.shape.n, product.shape.k].map(usize::from);
         let mut causes = vec![SET; d.size()[0] * n];
         let mut registers = self.offer;
         for (role, fragment) in [a, b, c].into_iter().enumerate() {
             for (register, lane, bits, [row, column]) in elements(fragment) {
-                let shadow = registers.get(register).map_or(SET, |shadows| shadows.lane(lane) as Shadow);
+                let shadow = registers.get(register).map_or(SET, |shadows| shadows.lane(lane) as UnsetShadow);
                 if self.history.record(shadow).is_some_and(|unset| unset.bits & bits != 0) {
                     match role {
                         0 => causes[row * n..][..n].fill(shadow),
@@ -106,7 +107,7 @@ impl Receipt<'_> {
         }
         for (_, _, _, [row, kept]) in elements(a) {
             let Some((lane, shift)) = product.metadata_of(row, kept) else { break };
-            let shadow = registers.first().map_or(SET, |shadows| shadows.lane(lane) as Shadow);
+            let shadow = registers.first().map_or(SET, |shadows| shadows.lane(lane) as UnsetShadow);
             if self.history.record(shadow).is_some_and(|unset| unset.bits >> shift & 3 != 0) {
                 causes[row * n..][..n].fill(shadow);
             }

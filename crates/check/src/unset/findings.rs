@@ -7,22 +7,22 @@ use ir::SiteId;
 use report::Finding;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Use;
-use super::shadow::{History, OriginId, Unset};
+use super::UnsetUse;
+use super::shadow::{Unset, UnsetHistory, UnsetOriginId};
 use crate::element::Touched;
 use crate::scene::Scene;
-use crate::tally::Tally;
+use crate::tally::FindingTally;
 use crate::wording;
 
 /// Further uses are added to a finding until it has this many places.
 const MOST_PLACES: usize = 6;
 
 #[derive(Default)]
-pub struct Findings {
-    tally: Tally<OriginId>,
-    shown: FxHashSet<(OriginId, SiteId)>,
+pub struct UnsetFindings {
+    tally: FindingTally<UnsetOriginId>,
+    shown: FxHashSet<(UnsetOriginId, SiteId)>,
     /// Of the origins that are reads of this launch.
-    pub first_reads: FxHashMap<OriginId, FirstRead>,
+    pub first_reads: FxHashMap<UnsetOriginId, FirstRead>,
 }
 
 pub struct FirstRead {
@@ -31,8 +31,16 @@ pub struct FirstRead {
     pub local: Option<Range<u64>>,
 }
 
-impl Findings {
-    pub fn add(&mut self, scene: &Scene<'_>, history: &History, at: &At, lane: usize, usage: Use, unset: Unset) {
+impl UnsetFindings {
+    pub fn add(
+        &mut self,
+        scene: &Scene<'_>,
+        history: &UnsetHistory,
+        at: &At,
+        lane: usize,
+        usage: UnsetUse,
+        unset: Unset,
+    ) {
         if history.is_omitted(unset) {
             return;
         }

@@ -6,18 +6,18 @@ use ir::{Arith, SiteId};
 use smallvec::SmallVec;
 
 use super::rules::{Partial, only_moves, unset_bits};
-use super::shadow::{History, LineId, Unset};
+use super::shadow::{LineId, Unset, UnsetHistory};
 
 /// Its hook takes the shadows of the first `shadowed` inputs, and then all the inputs.
 pub struct Formula {
     pub shadowed: usize,
     /// The last gives the result.
-    pub steps: Vec<Step>,
+    pub steps: Vec<FormulaStep>,
     /// See [`cancels`].
     pub terms_cancel: bool,
 }
 
-pub struct Step {
+pub struct FormulaStep {
     pub op: Arith,
     /// Positions in the list of the inputs, followed by the results of the steps.
     pub operands: SmallVec<[usize; 3]>,
@@ -35,14 +35,14 @@ impl Formula {
         &self,
         operands: &[Operand<'_>],
         lane: usize,
-        history: &mut History,
-        mut line_of: impl FnMut(&mut History, SiteId) -> LineId,
+        history: &mut UnsetHistory,
+        mut line_of: impl FnMut(&mut UnsetHistory, SiteId) -> LineId,
     ) -> Option<Unset> {
         let (shadows, inputs) = operands.split_at(self.shadowed);
         let unset_input = |position: usize| history.record(shadows.get(position)?.lane(lane) as u32);
         let mut known: SmallVec<[(u64, Option<Unset>); 32]> =
             inputs.iter().enumerate().map(|(position, input)| (input.lane(lane), unset_input(position))).collect();
-        for Step { op, operands, site } in &self.steps {
+        for FormulaStep { op, operands, site } in &self.steps {
             let operands = [0, 1, 2].map(|position| operands.get(position).map_or((0, None), |&index| known[index]));
             let partials = operands.map(|(value, unset)| Partial { value, unset: unset.map_or(0, |unset| unset.bits) });
             let is_cancelled = self.terms_cancel && cancels(*op, operands[0].1, operands[1].1);

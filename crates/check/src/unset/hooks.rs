@@ -3,13 +3,13 @@
 use super::formula::Formula;
 
 /// Each is given as `(operands) -> results`.
-pub enum Hook {
+pub enum UnsetHook {
     /// `(shadows, inputs) -> shadow`
     Formula(Formula),
     /// `(condition's shadow, shadow) -> shadow`, for a value with these bits that one of the [choices](super::choices) gives.
     Chosen(u64),
     /// `(shadows) -> ()`
-    Uses(Use),
+    Uses(UnsetUse),
     /// `(address) -> ()`: the life of this one of the plan's local objects starts.
     Begins(usize),
     /// `(address, bytes) -> ()`: the same for `alloca`.
@@ -17,7 +17,7 @@ pub enum Hook {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Use {
+pub enum UnsetUse {
     Branch,
     /// One of the [choices](super::choices).
     Choice,

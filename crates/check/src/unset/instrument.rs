@@ -3,13 +3,13 @@
 
 use ir::analysis::Cfg;
 use ir::{Arith, Collective, Function, HookId, IndexVec, Instruction, Op, SiteId, Sites, Space, Terminator, TextureOp};
-use ir::{Async, Group, Type, Value, Values, index_vec};
+use ir::{Async, AsyncGroup, Type, Value, Values, index_vec};
 use rustc_hash::FxHashMap;
 
 use super::choices::Choices;
-use super::formula::{Formula, Step};
-use super::hooks::{Hook, Use};
-use super::shadow::{History, Home, Origin, Shadow, Unset};
+use super::formula::{Formula, FormulaStep};
+use super::hooks::{UnsetHook, UnsetUse};
+use super::shadow::{Unset, UnsetHistory, UnsetHome, UnsetOrigin, UnsetShadow};
 use crate::allowance::{Allowance, Allowances};
 use crate::authors::Authors;
 
@@ -23,8 +23,8 @@ pub struct Instrumenter<'a> {
     pub is_debug: bool,
     /// The number, in the plan, of the function's first local object.
     pub first_local: usize,
-    pub hooks: &'a mut IndexVec<HookId, Hook>,
-    pub history: &'a mut History,
+    pub hooks: &'a mut IndexVec<HookId, UnsetHook>,
+    pub history: &'a mut UnsetHistory,
 }
 
 #[derive(Clone)]
@@ -38,13 +38,13 @@ enum Tracking {
     Undefined(Value, Unset),
 }
 
-struct Rewriter<'a> {
+struct UnsetRewriter<'a> {
     context: Instrumenter<'a>,
     types: IndexVec<Value, Type>,
     may_be_unset: IndexVec<Value, bool>,
     needs_register: IndexVec<Value, bool>,
     tracking: IndexVec<Value, Tracking>,
-    constants: FxHashMap<Shadow, Value>,
+    constants: FxHashMap<UnsetShadow, Value>,
     prologue: Vec<Instruction>,
     output: Vec<Instruction>,
     site: SiteId,
@@ -55,7 +55,7 @@ struct Rewriter<'a> {
 impl Instrumenter<'_> {
     /// Every parameter and result of a function gets a shadow, so that indirect calls need not know their target.
     pub fn run(self, function: &mut Function, cfg: &Cfg, choices: &Choices) {
-        let mut rewriter = Rewriter {
+        let mut rewriter = UnsetRewriter {
             may_be_unset: self.may_be_unset(function, cfg, choices),
             needs_register: used_outside_formulas(function),
             tracking: index_vec![Tracking::AlwaysSet; function.types.len()],
@@ -89,7 +89,7 @@ impl Instrumenter<'_> {
                 .into_iter()
                 .for_each(|instruction| rewriter.instruction(instruction));
             rewriter.site = block.terminator_site;
-            let branch = if choices.forks.contains(&id) { Use::Choice } else { Use::Branch };
+            let branch = if choices.forks.contains(&id) { UnsetUse::Choice } else { UnsetUse::Branch };
             rewriter.terminator(&mut block.terminator, branch);
             for edge in block.terminator.edges_mut() {
                 for &position in &shadowed_parameters[edge.target] {
@@ -152,7 +152,8 @@ fn used_outside_formulas(function: &Function) -> IndexVec<Value, bool> {
     for block in &function.blocks {
         stretch += 1;
         for instruction in &block.instructions {
-            stretch += usize::from(matches!(instruction.op, Op::Async(Async::Await { group: Group::Products, .. })));
+            stretch +=
+                usize::from(matches!(instruction.op, Op::Async(Async::Await { group: AsyncGroup::Products, .. })));
             let is_arithmetic = matches!(instruction.op, Op::Arith(_));
             instruction.operands.iter().for_each(|&value| outside[value] |= !is_arithmetic || home[value] != stretch);
             instruction.results.iter().for_each(|&result| home[result] = stretch);
@@ -162,7 +163,7 @@ fn used_outside_formulas(function: &Function) -> IndexVec<Value, bool> {
     outside
 }
 
-impl Rewriter<'_> {
+impl UnsetRewriter<'_> {
     fn instruction(&mut self, mut instruction: Instruction) {
         self.site = instruction.site;
         self.before(&mut instruction);
@@ -181,14 +182,16 @@ impl Rewriter<'_> {
         self.output.push(instruction);
         match (op, first_result) {
             (Op::Allocate(id), Some(start)) => {
-                self.hook(Hook::Begins(self.context.first_local + id.index()), 0, &[start], &[])
+                self.hook(UnsetHook::Begins(self.context.first_local + id.index()), 0, &[start], &[])
             }
-            (Op::AllocateDynamic { .. }, Some(start)) => self.hook(Hook::BeginsDynamic, 0, &[start, operands[0]], &[]),
+            (Op::AllocateDynamic { .. }, Some(start)) => {
+                self.hook(UnsetHook::BeginsDynamic, 0, &[start, operands[0]], &[])
+            }
             _ if unset_results.is_empty() => {}
             (Op::Arith(op), Some(result)) => self.arithmetic(op, operands, result),
             (Op::Undefined(name), Some(result)) => {
-                let home = Home::Register(gpu::device_location(self.context.sites, self.site));
-                let origin = Origin { home, name: name.map(|name| name.to_string()), read_at: None };
+                let home = UnsetHome::Register(gpu::device_location(self.context.sites, self.site));
+                let origin = UnsetOrigin { home, name: name.map(|name| name.to_string()), read_at: None };
                 let origin = self.context.history.add_origin(origin);
                 let unset = Unset { bits: self.types[result].mask(), origin, computed_at: None };
                 self.tracking[result] = Tracking::Undefined(self.constant(Some(unset)), unset);
@@ -202,7 +205,9 @@ impl Rewriter<'_> {
         let operands = &Values::from(instruction.own_operands())[..];
         match instruction.op {
             // The observer does not hear of these.
-            Op::Load(access) if access.space == Space::Parameter => self.guarded(Hook::Uses(Use::Address), operands),
+            Op::Load(access) if access.space == Space::Parameter => {
+                self.guarded(UnsetHook::Uses(UnsetUse::Address), operands)
+            }
             Op::Load(_) => self.annex(instruction, operands),
             Op::Store(access) | Op::Atomic(_, access) => {
                 if access.space != Space::Local && access.element_bytes >= 4 {
@@ -212,27 +217,29 @@ impl Rewriter<'_> {
             }
             Op::Texture(TextureOp::Store(access)) => {
                 let (place, values) = operands.split_at(operands.len() - usize::from(access.count));
-                self.guarded(Hook::Uses(Use::Address), place);
-                self.guarded(Hook::Uses(Use::Result), values);
+                self.guarded(UnsetHook::Uses(UnsetUse::Address), place);
+                self.guarded(UnsetHook::Uses(UnsetUse::Result), values);
             }
-            Op::Texture(_) => self.guarded(Hook::Uses(Use::Address), operands),
-            Op::Bulk(bulk) => self.guarded(Hook::Uses(Use::Address), &operands[..operands.len() - bulk.values()]),
+            Op::Texture(_) => self.guarded(UnsetHook::Uses(UnsetUse::Address), operands),
+            Op::Bulk(bulk) => {
+                self.guarded(UnsetHook::Uses(UnsetUse::Address), &operands[..operands.len() - bulk.values()])
+            }
             Op::Collective(Collective::Wgmma(wgmma)) => {
                 let positions = wgmma.positions();
                 let descriptors = if wgmma.a.is_some() { positions.a } else { positions.b };
-                self.guarded(Hook::Uses(Use::Argument), &operands[descriptors..positions.metadata]);
+                self.guarded(UnsetHook::Uses(UnsetUse::Argument), &operands[descriptors..positions.metadata]);
                 self.annex(instruction, &operands[positions.accumulators..descriptors]);
             }
             Op::Collective(_) => {
-                self.guarded(Hook::Uses(Use::Argument), &operands[..1]);
+                self.guarded(UnsetHook::Uses(UnsetUse::Argument), &operands[..1]);
                 self.annex(instruction, &operands[1..]);
             }
             Op::Barrier { .. } | Op::Service(_) | Op::AllocateDynamic { .. } => {
-                self.guarded(Hook::Uses(Use::Argument), operands)
+                self.guarded(UnsetHook::Uses(UnsetUse::Argument), operands)
             }
             Op::Call(_) => instruction.operands.extend(operands.iter().map(|&argument| self.shadow(argument))),
             Op::CallIndirect => {
-                self.guarded(Hook::Uses(Use::Address), &operands[..1]);
+                self.guarded(UnsetHook::Uses(UnsetUse::Address), &operands[..1]);
                 instruction.operands.extend(operands[1..].iter().map(|&argument| self.shadow(argument)));
             }
             _ => {}
@@ -255,7 +262,7 @@ impl Rewriter<'_> {
     fn chosen(&mut self, conditions: &[Value], value: Value) -> Value {
         let mut shadow = self.shadow(value);
         for &condition in conditions {
-            let op = Op::Hook { id: self.context.hooks.push(Hook::Chosen(self.types[value].mask())), guards: 2 };
+            let op = Op::Hook { id: self.context.hooks.push(UnsetHook::Chosen(self.types[value].mask())), guards: 2 };
             let operands = [self.shadow(condition), shadow];
             shadow = self.types.push(Type::B32);
             self.output.push(Instruction::new(op, &operands, &[shadow], self.site));
@@ -263,13 +270,13 @@ impl Rewriter<'_> {
         shadow
     }
 
-    fn terminator(&mut self, terminator: &mut Terminator, branch: Use) {
+    fn terminator(&mut self, terminator: &mut Terminator, branch: UnsetUse) {
         match terminator {
             Terminator::Branch { condition, .. } if self.context.is_judged(self.site, Allowance::LibraryBranches) => {
-                self.guarded(Hook::Uses(branch), &[*condition]);
+                self.guarded(UnsetHook::Uses(branch), &[*condition]);
             }
             Terminator::Branch { condition, .. } if self.context.authors.is_library_kernel => {
-                self.guarded(Hook::Uses(Use::LibraryBranch), &[*condition]);
+                self.guarded(UnsetHook::Uses(UnsetUse::LibraryBranch), &[*condition]);
             }
             Terminator::Return(values) => {
                 let shadows: Values = values.iter().map(|&value| self.shadow(value)).collect();
@@ -295,14 +302,14 @@ impl Rewriter<'_> {
         let position = |value: &Value| inputs.iter().chain(&folded).position(|known| known == value);
         let steps = folded.iter().filter_map(|&value| match self.tracking[value] {
             Tracking::Folded(op, ref operands, site, _) => {
-                Some(Step { op, operands: operands.iter().filter_map(position).collect(), site })
+                Some(FormulaStep { op, operands: operands.iter().filter_map(position).collect(), site })
             }
             _ => None,
         });
         let terms_cancel = self.context.allowances.has(Allowance::ScanDifference);
         let formula = Formula { shadowed, steps: steps.collect(), terms_cancel };
         let shadows: Vec<_> = inputs[..shadowed].iter().map(|&input| self.shadow(input)).collect();
-        self.hook(Hook::Formula(formula), shadowed, &[shadows, inputs].concat(), &[result]);
+        self.hook(UnsetHook::Formula(formula), shadowed, &[shadows, inputs].concat(), &[result]);
     }
 
     /// Lists what `value` is computed from: the inputs, and the folded values in an order in which they can be computed.
@@ -337,7 +344,7 @@ impl Rewriter<'_> {
     }
 
     /// A hook for the lanes in which any of the values is unset.
-    fn guarded(&mut self, hook: Hook, values: &[Value]) {
+    fn guarded(&mut self, hook: UnsetHook, values: &[Value]) {
         if values.iter().any(|&value| self.may_be_unset[value]) {
             let shadows: Values = values.iter().map(|&value| self.shadow(value)).collect();
             self.hook(hook, shadows.len(), &shadows, &[]);
@@ -345,7 +352,7 @@ impl Rewriter<'_> {
     }
 
     /// The hook's results are the shadows of `values`.
-    fn hook(&mut self, hook: Hook, guards: usize, operands: &[Value], values: &[Value]) {
+    fn hook(&mut self, hook: UnsetHook, guards: usize, operands: &[Value], values: &[Value]) {
         let op = Op::Hook { id: self.context.hooks.push(hook), guards: guards as u8 };
         let results: Values = values.iter().map(|&value| self.new_shadow(value)).collect();
         self.output.push(Instruction::new(op, operands, &results, self.site));

@@ -5,18 +5,21 @@ use std::ops::Range;
 use engine::{AccessKind, At, Lanes, Request, Shadows, TextureRequest, WARP};
 use ir::{Atomic, Space};
 
-use super::Use;
-use super::cells::Cells;
+use super::UnsetUse;
+use super::cells::ShadowCells;
 use super::findings::FirstRead;
-use super::shadow::{FRESH, History, Home, Origin, OriginId, Shadow, Unset, bits_of_bytes, is_plain, unset_lanes};
-use super::tracker::{Notes, Tracker};
+use super::shadow::{
+    FRESH, Unset, UnsetHistory, UnsetHome, UnsetOrigin, UnsetOriginId, UnsetShadow, bits_of_bytes, is_plain,
+    unset_lanes,
+};
+use super::tracker::{Tracker, UnsetNotes};
 use crate::allowance::Allowance;
 use crate::authors::may_emulate_atomic;
 use crate::element::Touched;
 use crate::scene::Scene;
 
 /// The memory that some lanes of a request touch.
-pub struct Memory<'a, C> {
+pub struct TouchedMemory<'a, C> {
     pub cells: &'a mut C,
     /// The address of its first byte.
     pub start: u64,
@@ -24,7 +27,7 @@ pub struct Memory<'a, C> {
     /// The width and the pitch of its rows. A wide load may take in padding, which counts as set.
     pub rows: Option<(u64, u64)>,
     /// Describes the object at an address, for bytes that were never written.
-    pub origin: &'a dyn Fn(u64) -> Origin,
+    pub origin: &'a dyn Fn(u64) -> UnsetOrigin,
     /// Tells objects apart as far as `origin` does, but cheaply.
     pub identity: &'a dyn Fn(u64) -> u64,
     /// The addresses of the variable at an address, in local memory alone.
@@ -53,7 +56,7 @@ impl<'a, 's> Carrier<'a, 's> {
         self.excused = unset_lanes(address) & at.lanes;
         self.storing = unset_lanes(values);
         if !self.excused.is_empty() {
-            self.tracker.uses(scene, &At { lanes: self.excused, ..*at }, Use::Address, address);
+            self.tracker.uses(scene, &At { lanes: self.excused, ..*at }, UnsetUse::Address, address);
         }
     }
 
@@ -69,7 +72,7 @@ impl<'a, 's> Carrier<'a, 's> {
             return;
         }
         let (mut history, _notes) = self.tracker.open();
-        let origin = history.add_origin(Origin { home: Home::Omitted, name: None, read_at: None });
+        let origin = history.add_origin(UnsetOrigin { home: UnsetHome::Omitted, name: None, read_at: None });
         let bits = u64::MAX >> (64 - 8 * u32::from(request.access.element_bytes));
         let shadow = history.shadow(Some(Unset { bits, origin, computed_at: None }));
         for element in self.shadows.results() {
@@ -85,7 +88,13 @@ impl<'a, 's> Carrier<'a, 's> {
 
     /// Follows the lanes of `at`, whose accesses lie inside the memory and are aligned.
     #[inline]
-    pub fn access<C: Cells>(&mut self, scene: &Scene<'_>, at: &At, request: &Request<'_>, memory: Memory<'_, C>) {
+    pub fn access<C: ShadowCells>(
+        &mut self,
+        scene: &Scene<'_>,
+        at: &At,
+        request: &Request<'_>,
+        memory: TouchedMemory<'_, C>,
+    ) {
         let stores_unset = self.stores_unset(at.lanes);
         let is_simple = request.access.bytes() >= 4 || request.spread.is_dense && request.space != Space::Local;
         if request.kind == AccessKind::Store && !stores_unset && is_simple {
@@ -96,7 +105,13 @@ impl<'a, 's> Carrier<'a, 's> {
     }
 
     #[inline(never)]
-    fn access_unset<C: Cells>(&mut self, scene: &Scene<'_>, at: &At, request: &Request<'_>, memory: Memory<'_, C>) {
+    fn access_unset<C: ShadowCells>(
+        &mut self,
+        scene: &Scene<'_>,
+        at: &At,
+        request: &Request<'_>,
+        memory: TouchedMemory<'_, C>,
+    ) {
         let (mut history, mut notes) = self.tracker.open();
         let history = &mut *history;
         let size = u64::from(request.access.element_bytes);
@@ -112,12 +127,12 @@ impl<'a, 's> Carrier<'a, 's> {
                 let offset = address - memory.start;
                 let mut value = None;
                 if request.kind != AccessKind::Load && self.storing.contains(lane) {
-                    value = history.record(self.shadows.operands[1 + element].lane(lane) as Shadow);
+                    value = history.record(self.shadows.operands[1 + element].lane(lane) as UnsetShadow);
                     value = value.and_then(|value| value.with_bits(value.bits & (u64::MAX >> (64 - 8 * size))));
                 }
                 if request.kind != AccessKind::Store {
                     let used = request.access.used_bytes >> (element as u64 * size) & self.unpadded(&memory, offset);
-                    let origin = |history: &mut History| {
+                    let origin = |history: &mut UnsetHistory| {
                         let access = Touched {
                             site: at.user_site,
                             thread: at.thread(lane),
@@ -129,17 +144,17 @@ impl<'a, 's> Carrier<'a, 's> {
                     };
                     let found = read(&*memory.cells, history, lane, offset, size, bits_of_bytes(used), origin);
                     if combines {
-                        mistake = mistake.or(found.map(|found| (Use::AtomicTarget, found)));
+                        mistake = mistake.or(found.map(|found| (UnsetUse::AtomicTarget, found)));
                     } else if let Some(loaded) = self.shadows.results().get_mut(element) {
                         loaded[lane] = history.shadow(found);
                     }
                 }
                 if combines {
-                    mistake = mistake.or(value.take().map(|value| (Use::AtomicOperand, value)));
+                    mistake = mistake.or(value.take().map(|value| (UnsetUse::AtomicOperand, value)));
                 } else if let Some(result) = value.take_if(|value| {
                     request.space == Space::Global && (value.computed_at.is_some() || history.is_omitted(*value))
                 }) {
-                    mistake = mistake.or(Some((Use::Result, result)));
+                    mistake = mistake.or(Some((UnsetUse::Result, result)));
                 }
                 if request.kind != AccessKind::Load {
                     write(memory.cells, history, lane, offset, size, value.filter(|_| memory.keeps_unset_bits));
@@ -152,13 +167,19 @@ impl<'a, 's> Carrier<'a, 's> {
     }
 
     /// One bit for each of the eight bytes from `offset` on that is no padding.
-    pub(super) fn unpadded<C>(&self, memory: &Memory<'_, C>, offset: u64) -> u32 {
+    pub(super) fn unpadded<C>(&self, memory: &TouchedMemory<'_, C>, offset: u64) -> u32 {
         let rows = memory.rows.filter(|_| self.tracker.allowances.has(Allowance::RowPadding));
         rows.map_or(0xff, |(width, pitch)| (1 << width.saturating_sub(offset % pitch).min(8)) - 1)
     }
 
     /// A texture instruction, for the lanes whose texels all lie in `memory`.
-    pub fn fetch<C: Cells>(&mut self, scene: &Scene<'_>, at: &At, request: &TextureRequest<'_>, memory: Memory<'_, C>) {
+    pub fn fetch<C: ShadowCells>(
+        &mut self,
+        scene: &Scene<'_>,
+        at: &At,
+        request: &TextureRequest<'_>,
+        memory: TouchedMemory<'_, C>,
+    ) {
         let (mut history, mut notes) = self.tracker.open();
         let history = &mut *history;
         let one_bit_suffices = self.tracker.allowances.has(Allowance::PartlySetSample);
@@ -172,7 +193,7 @@ impl<'a, 's> Carrier<'a, 's> {
                 if request.kind == AccessKind::Store {
                     write(memory.cells, history, lane, offset, size, None);
                 } else if !has_set_bits.contains(lane) {
-                    let origin = |history: &mut History| {
+                    let origin = |history: &mut UnsetHistory| {
                         let access = Touched {
                             site: at.user_site,
                             thread: at.thread(lane),
@@ -197,17 +218,17 @@ impl<'a, 's> Carrier<'a, 's> {
     }
 }
 
-impl<C> Memory<'_, C> {
+impl<C> TouchedMemory<'_, C> {
     pub(super) fn origin_id(
         &self,
-        notes: &mut Notes,
-        history: &mut History,
+        notes: &mut UnsetNotes,
+        history: &mut UnsetHistory,
         scene: &Scene<'_>,
         access: Touched,
-    ) -> OriginId {
+    ) -> UnsetOriginId {
         let Touched { site, space, address, .. } = access;
         *notes.origins.entry((site, space, (self.identity)(address))).or_insert_with(|| {
-            let origin = history.add_origin(Origin { read_at: scene.location(site), ..(self.origin)(address) });
+            let origin = history.add_origin(UnsetOrigin { read_at: scene.location(site), ..(self.origin)(address) });
             notes.findings.first_reads.entry(origin).or_insert(FirstRead { access, local: (self.local)(address) });
             origin
         })
@@ -216,18 +237,18 @@ impl<C> Memory<'_, C> {
 
 /// What is unset among the `wanted` bits of an aligned element of up to 8 bytes.
 pub(super) fn read(
-    cells: &impl Cells,
-    history: &mut History,
+    cells: &impl ShadowCells,
+    history: &mut UnsetHistory,
     lane: usize,
     offset: u64,
     size: u64,
     wanted: u64,
-    mut origin: impl FnMut(&mut History) -> OriginId,
+    mut origin: impl FnMut(&mut UnsetHistory) -> UnsetOriginId,
 ) -> Option<Unset> {
     let wanted = wanted & (u64::MAX >> (64 - 8 * size));
     let mut all: Option<Unset> = None;
     for part in 0..size.div_ceil(4) {
-        let shadow: Shadow = cells.get(offset / 4 + part, lane);
+        let shadow: UnsetShadow = cells.get(offset / 4 + part, lane);
         let record = history.record(shadow);
         let in_word =
             if is_plain(shadow) { bits_of_bytes(shadow & FRESH) } else { record.map_or(0, |unset| unset.bits) };
@@ -241,8 +262,8 @@ pub(super) fn read(
 }
 
 pub(super) fn write(
-    cells: &mut impl Cells,
-    history: &mut History,
+    cells: &mut impl ShadowCells,
+    history: &mut UnsetHistory,
     lane: usize,
     offset: u64,
     size: u64,

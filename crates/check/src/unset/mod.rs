@@ -23,13 +23,13 @@ mod rules;
 pub mod shadow;
 mod tracker;
 
-pub use asynchronous::{Dependence, UnsetWord};
+pub use asynchronous::{ProductDependence, UnsetWord};
 pub use choices::Choices;
 pub use exchange::shuffles_from_absent_lanes;
 pub use findings::FirstRead;
 pub use formula::Formula;
-pub use hooks::{Hook, Use};
+pub use hooks::{UnsetHook, UnsetUse};
 pub use instrument::Instrumenter;
-pub use memory::{Carrier, Memory};
-pub use shadow::History;
+pub use memory::{Carrier, TouchedMemory};
+pub use shadow::UnsetHistory;
 pub use tracker::Tracker;

@@ -107,7 +107,7 @@ pub fn only_moves(op: Arith, [a, b, c]: [Partial; 3]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use numeric::{Float, Mode};
+    use numeric::{Float, FloatMode};
 
     use super::*;
 
@@ -121,7 +121,7 @@ mod tests {
 
     fn operations() -> Vec<Arith> {
         use Arith::*;
-        let mut all = vec![SignExtend, ZeroExtend, Truncate, Permute, FunnelLeft, FunnelRight, FAdd(Mode::F64)];
+        let mut all = vec![SignExtend, ZeroExtend, Truncate, Permute, FunnelLeft, FunnelRight, FAdd(FloatMode::F64)];
         for ty in [Type::B32, Type::B64] {
             all.extend([Add, Sub, Mul, And, Or, Xor, Shl, Select, PopCount, LeadingZeros, BitReverse].map(|op| op(ty)));
         }
@@ -161,7 +161,7 @@ mod tests {
         assert_eq!(of_two(Arith::Mul(word), low_byte_set, partial(0, 0)), 0);
         assert_eq!(of_two(Arith::Compare(Relation::Ne, Int::U32), low_byte_set, partial(0, 0)), 0);
         assert_eq!(of_two(Arith::Compare(Relation::Lt, Int::S32), partial(0, 0xff), partial(256, 0)), 0);
-        assert_eq!(of_two(Arith::FAdd(Mode::nearest(Float::F16)), partial(0, 1), partial(0, 0)), 0xffff);
+        assert_eq!(of_two(Arith::FAdd(FloatMode::nearest(Float::F16)), partial(0, 1), partial(0, 0)), 0xffff);
         assert_eq!(unset_bits(Arith::Select(word), [partial(1, 0), partial(7, 0), low_byte_set]), 0);
     }
 }

@@ -3,38 +3,38 @@
 use std::hash::Hash;
 
 use engine::{Lanes, Operand};
-use gpu::Site;
+use gpu::HostSite;
 use report::Location;
 use rustc_hash::FxHashMap;
 
 /// [`SET`], one bit for each byte of a word that was never written, [`GAP`], the number of an [`Unset`] in the
-/// [`History`], or a set value's [mark](super::accumulators). Registers hold neither the second nor the third.
-pub type Shadow = u32;
+/// [`UnsetHistory`], or a set value's [mark](super::accumulators). Registers hold neither the second nor the third.
+pub type UnsetShadow = u32;
 
-pub const SET: Shadow = 0;
+pub const SET: UnsetShadow = 0;
 /// A word of which no byte was ever written.
-pub const FRESH: Shadow = 0b1111;
+pub const FRESH: UnsetShadow = 0b1111;
 /// A word of local memory between two variables.
-pub const GAP: Shadow = 16;
-const FIRST_RECORD: Shadow = 17;
-pub const FIRST_MARK: Shadow = 1 << 31;
+pub const GAP: UnsetShadow = 16;
+const FIRST_RECORD: UnsetShadow = 17;
+pub const FIRST_MARK: UnsetShadow = 1 << 31;
 
 /// Beyond this many records, further values count as set: a miss is better than memory without bound.
 const MOST_RECORDS: usize = 1 << 18;
 
 /// Whether a shadow says no more than which bytes were never written.
 #[inline]
-pub fn is_plain(shadow: Shadow) -> bool {
+pub fn is_plain(shadow: UnsetShadow) -> bool {
     shadow <= FRESH
 }
 
 /// The lanes in which any of these registers' shadows is a record.
 #[inline]
 pub fn unset_lanes(shadows: &[Operand<'_>]) -> Lanes {
-    let is_record = |shadow: Shadow| (FIRST_RECORD..FIRST_MARK).contains(&shadow);
+    let is_record = |shadow: UnsetShadow| (FIRST_RECORD..FIRST_MARK).contains(&shadow);
     shadows.iter().fold(Lanes::NONE, |lanes, shadow| match *shadow {
         Operand::B32(words) => lanes | Lanes::matching(|lane| is_record(words[lane])),
-        _ if is_record(shadow.lane(0) as Shadow) => Lanes::ALL,
+        _ if is_record(shadow.lane(0) as UnsetShadow) => Lanes::ALL,
         _ => lanes,
     })
 }
@@ -48,7 +48,7 @@ pub fn bits_of_bytes(bytes: u32) -> u64 {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Unset {
     pub bits: u64,
-    pub origin: OriginId,
+    pub origin: UnsetOriginId,
     /// The first line that did more than move the bits around.
     pub computed_at: Option<LineId>,
 }
@@ -61,34 +61,34 @@ impl Unset {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct OriginId(pub(super) u32);
+pub struct UnsetOriginId(pub(super) u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LineId(pub(super) u32);
 
 /// Where unset bits first entered a register.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Origin {
-    pub home: Home,
+pub struct UnsetOrigin {
+    pub home: UnsetHome,
     /// The variable, or the pointer through which it was read.
     pub name: Option<String>,
     pub read_at: Option<Location>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Home {
+pub enum UnsetHome {
     /// With the place that first needs it, which tells it from others.
     Register(Option<Location>),
     Local,
     Shared,
     /// With the call that made it.
-    Allocation(Site),
+    Allocation(HostSite),
     /// With notes on the tensor, where the launch knew it.
-    Tensor(Site, Vec<String>),
+    Tensor(HostSite, Vec<String>),
     /// A piece of the program's own pool.
-    Region(Site),
-    Heap(Site),
-    Array(Site),
+    Region(HostSite),
+    Heap(HostSite),
+    Array(HostSite),
     /// The source of a shuffle.
     AbsentLane,
     /// An invalid load, which was left out. That has been reported, so no use of its value is.
@@ -97,16 +97,16 @@ pub enum Home {
 
 /// Records last as long as the process, since a kernel may copy unset bits to global memory for the next to use.
 #[derive(Default)]
-pub struct History {
+pub struct UnsetHistory {
     records: Interned<Unset>,
-    origins: Interned<Origin>,
+    origins: Interned<UnsetOrigin>,
     lines: Interned<Option<Location>>,
     /// Whether a value has counted as set for want of a record.
     pub has_overflowed: bool,
 }
 
-impl History {
-    pub fn shadow(&mut self, unset: Option<Unset>) -> Shadow {
+impl UnsetHistory {
+    pub fn shadow(&mut self, unset: Option<Unset>) -> UnsetShadow {
         let Some(unset) = unset else { return SET };
         let has_room = self.records.items.len() < MOST_RECORDS || self.records.numbers.contains_key(&unset);
         self.has_overflowed |= !has_room;
@@ -115,20 +115,20 @@ impl History {
 
     /// None for a shadow that is no record.
     #[inline]
-    pub fn record(&self, shadow: Shadow) -> Option<Unset> {
+    pub fn record(&self, shadow: UnsetShadow) -> Option<Unset> {
         self.records.items.get(shadow.checked_sub(FIRST_RECORD)? as usize).copied()
     }
 
-    pub fn add_origin(&mut self, origin: Origin) -> OriginId {
-        OriginId(self.origins.number(origin))
+    pub fn add_origin(&mut self, origin: UnsetOrigin) -> UnsetOriginId {
+        UnsetOriginId(self.origins.number(origin))
     }
 
-    pub fn origin(&self, id: OriginId) -> &Origin {
+    pub fn origin(&self, id: UnsetOriginId) -> &UnsetOrigin {
         &self.origins.items[id.0 as usize]
     }
 
     pub fn is_omitted(&self, unset: Unset) -> bool {
-        self.origin(unset.origin).home == Home::Omitted
+        self.origin(unset.origin).home == UnsetHome::Omitted
     }
 
     pub fn add_line(&mut self, line: Option<Location>) -> LineId {
@@ -140,7 +140,7 @@ impl History {
     }
 
     /// The shadow of a word after some of its `bytes` are written. The bits of `new` are in place.
-    pub fn overwrite(&mut self, old: Shadow, bytes: u32, new: Option<Unset>) -> Shadow {
+    pub fn overwrite(&mut self, old: UnsetShadow, bytes: u32, new: Option<Unset>) -> UnsetShadow {
         let kept = !bits_of_bytes(bytes);
         let merged = match (self.record(old), new) {
             (None, None) => return old & FRESH & !bytes,
@@ -178,8 +178,8 @@ mod tests {
 
     #[test]
     fn a_value_that_gets_no_record_is_told_of() {
-        let mut history = History::default();
-        let origin = history.add_origin(Origin { home: Home::Local, name: None, read_at: None });
+        let mut history = UnsetHistory::default();
+        let origin = history.add_origin(UnsetOrigin { home: UnsetHome::Local, name: None, read_at: None });
         let unset = |bits: usize| Some(Unset { bits: bits as u64, origin, computed_at: None });
         assert!((1..=MOST_RECORDS).chain([1]).all(|bits| history.shadow(unset(bits)) != SET));
         assert!(!history.has_overflowed);

@@ -8,41 +8,43 @@ use ir::{Collective, SiteId, Space};
 use report::{Finding, Gap};
 use rustc_hash::FxHashMap;
 
-use super::Use;
+use super::UnsetUse;
 use super::exchange::Receipt;
-use super::findings::Findings;
+use super::findings::UnsetFindings;
 use super::formula::Formula;
-use super::shadow::{History, Home, LineId, Origin, OriginId, SET, Shadow, Unset, unset_lanes};
+use super::shadow::{
+    LineId, SET, Unset, UnsetHistory, UnsetHome, UnsetOrigin, UnsetOriginId, UnsetShadow, unset_lanes,
+};
 use crate::allowance::{Allowance, Allowances};
 use crate::authors::Authors;
 use crate::scene::Scene;
 
 pub struct Tracker<'a> {
-    history: &'a Mutex<History>,
-    notes: Mutex<Notes>,
+    history: &'a Mutex<UnsetHistory>,
+    notes: Mutex<UnsetNotes>,
     pub(super) allowances: Allowances,
 }
 
 #[derive(Default)]
-pub(super) struct Notes {
-    pub origins: FxHashMap<(SiteId, Space, u64), OriginId>,
-    shuffles: FxHashMap<SiteId, OriginId>,
+pub(super) struct UnsetNotes {
+    pub origins: FxHashMap<(SiteId, Space, u64), UnsetOriginId>,
+    shuffles: FxHashMap<SiteId, UnsetOriginId>,
     lines: FxHashMap<SiteId, LineId>,
-    pub findings: Findings,
+    pub findings: UnsetFindings,
 }
 
-impl Notes {
-    pub fn line(&mut self, history: &mut History, scene: &Scene<'_>, site: SiteId) -> LineId {
+impl UnsetNotes {
+    pub fn line(&mut self, history: &mut UnsetHistory, scene: &Scene<'_>, site: SiteId) -> LineId {
         *self.lines.entry(site).or_insert_with(|| history.add_line(scene.location(site)))
     }
 }
 
 impl<'a> Tracker<'a> {
-    pub fn new(history: &'a Mutex<History>, allowances: Allowances) -> Tracker<'a> {
+    pub fn new(history: &'a Mutex<UnsetHistory>, allowances: Allowances) -> Tracker<'a> {
         Tracker { history, notes: Mutex::default(), allowances }
     }
 
-    pub(super) fn open(&self) -> (MutexGuard<'_, History>, MutexGuard<'_, Notes>) {
+    pub(super) fn open(&self) -> (MutexGuard<'_, UnsetHistory>, MutexGuard<'_, UnsetNotes>) {
         (lock(self.history), lock(&self.notes))
     }
 
@@ -84,11 +86,11 @@ impl<'a> Tracker<'a> {
     pub fn choose(&self, at: &At, bits: u64, shadows: &mut Shadows<'_>) {
         let operands = shadows.operands;
         let result = &mut shadows.results()[0];
-        at.lanes.into_iter().for_each(|lane| result[lane] = operands[1].lane(lane) as Shadow);
+        at.lanes.into_iter().for_each(|lane| result[lane] = operands[1].lane(lane) as UnsetShadow);
         for lane in at.lanes & unset_lanes(&operands[..1]) {
             let mut history = lock(self.history);
-            if let Some(unset) = history.record(operands[0].lane(lane) as Shadow)
-                && history.origin(unset.origin).home == Home::AbsentLane
+            if let Some(unset) = history.record(operands[0].lane(lane) as UnsetShadow)
+                && history.origin(unset.origin).home == UnsetHome::AbsentLane
             {
                 result[lane] = history.shadow(unset.with_bits(bits));
             }
@@ -96,18 +98,18 @@ impl<'a> Tracker<'a> {
     }
 
     /// Reports the unset values among `shadows`, and says whether one comes from a load that was left out.
-    pub fn uses(&self, scene: &Scene<'_>, at: &At, usage: Use, shadows: &[engine::Operand<'_>]) -> bool {
+    pub fn uses(&self, scene: &Scene<'_>, at: &At, usage: UnsetUse, shadows: &[engine::Operand<'_>]) -> bool {
         let (history, mut notes) = self.open();
         let mut is_blind = false;
         for lane in at.lanes {
-            let mut unset = shadows.iter().filter_map(|shadow| history.record(shadow.lane(lane) as Shadow));
+            let mut unset = shadows.iter().filter_map(|shadow| history.record(shadow.lane(lane) as UnsetShadow));
             let mistake = unset.find(|unset| match usage {
-                Use::Result => unset.computed_at.is_some(),
-                Use::Choice => history.origin(unset.origin).home != Home::AbsentLane,
-                Use::LibraryBranch => {
+                UnsetUse::Result => unset.computed_at.is_some(),
+                UnsetUse::Choice => history.origin(unset.origin).home != UnsetHome::AbsentLane,
+                UnsetUse::LibraryBranch => {
                     matches!(
                         history.origin(unset.origin).home,
-                        Home::Allocation(_) | Home::Tensor(..) | Home::Region(_)
+                        UnsetHome::Allocation(_) | UnsetHome::Tensor(..) | UnsetHome::Region(_)
                     )
                 }
                 _ => true,
@@ -131,7 +133,11 @@ impl<'a> Tracker<'a> {
         for at in groups {
             let line = notes.line(&mut history, scene, at.user_site);
             let origin = *notes.shuffles.entry(at.user_site).or_insert_with(|| {
-                history.add_origin(Origin { home: Home::AbsentLane, name: None, read_at: scene.location(at.user_site) })
+                history.add_origin(UnsetOrigin {
+                    home: UnsetHome::AbsentLane,
+                    name: None,
+                    read_at: scene.location(at.user_site),
+                })
             });
             let shadow = history.shadow(Some(Unset { bits: u32::MAX.into(), origin, computed_at: Some(line) }));
             (at.lanes & strays).into_iter().for_each(|lane| result[lane] = shadow);

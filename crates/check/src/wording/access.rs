@@ -1,13 +1,13 @@
 //! A thread's access that is invalid: out of bounds, misaligned, after a free, or where it may not go.
 
 use engine::{AccessKind, BadAccess};
-use gpu::{Allocation, MemoryKind, Rows, Running};
+use gpu::{Allocation, MemoryKind, PitchedRows, Running};
 use ir::Space;
 use report::text::{counted, number};
-use report::{Evidence, Finding, Kind, ObjectKind, Remedy, Spot};
+use report::{AddressEvidence, Evidence, Finding, Kind, ObjectKind, Remedy};
 
 use super::tensors::{KEEP_THE_TENSOR, TensorAccess, on_wrong_device};
-use crate::kernel::mistakes::{LaneAccess, Variable, VariableKind};
+use crate::kernel::mistakes::{LaneAccess, OnChipVariable, VariableKind};
 use crate::scene::{Scene, variable_name};
 
 impl LaneAccess<'_> {
@@ -19,12 +19,19 @@ impl LaneAccess<'_> {
         }
     }
 
-    pub fn evidence(self, scene: &Scene<'_>, spot: Spot) -> Evidence {
+    pub fn evidence(self, scene: &Scene<'_>, spot: AddressEvidence) -> Evidence {
         scene.evidence(gpu::action_of(self.request.kind), self.thread()).bytes(self.bytes()).on(spot)
     }
 
     /// A finding at the access, whose label ends in `place`.
-    pub fn finding(self, scene: &Scene<'_>, kind: Kind, message: String, place: String, spot: Spot) -> Finding {
+    pub fn finding(
+        self,
+        scene: &Scene<'_>,
+        kind: Kind,
+        message: String,
+        place: String,
+        spot: AddressEvidence,
+    ) -> Finding {
         let bytes = counted(self.bytes(), "byte");
         let label = format!("{} {} {bytes} {place}", scene.thread(self.thread()), self.verb());
         let finding = Finding::new(kind, message).at(scene.labelled(self.at.user_site, label));
@@ -32,8 +39,8 @@ impl LaneAccess<'_> {
     }
 }
 
-pub fn outside_variable(scene: &Scene<'_>, access: LaneAccess<'_>, variable: &Variable<'_>) -> Finding {
-    Shown::of_variable(scene, access, variable).out_of_bounds(|overrun| match variable.kind {
+pub fn outside_variable(scene: &Scene<'_>, access: LaneAccess<'_>, variable: &OnChipVariable<'_>) -> Finding {
+    ShownAccess::of_variable(scene, access, variable).out_of_bounds(|overrun| match variable.kind {
         VariableKind::DynamicShared => overrun.remedy(Remedy::SizeDynamicShared),
         VariableKind::Shared => {
             overrun.help("make the array large enough for the block and any halo, or keep the index below its length")
@@ -42,8 +49,8 @@ pub fn outside_variable(scene: &Scene<'_>, access: LaneAccess<'_>, variable: &Va
     })
 }
 
-pub fn misaligned_in_variable(scene: &Scene<'_>, access: LaneAccess<'_>, variable: &Variable<'_>) -> Finding {
-    Shown::of_variable(scene, access, variable).misaligned()
+pub fn misaligned_in_variable(scene: &Scene<'_>, access: LaneAccess<'_>, variable: &OnChipVariable<'_>) -> Finding {
+    ShownAccess::of_variable(scene, access, variable).misaligned()
 }
 
 pub fn outside(scene: &Scene<'_>, access: LaneAccess<'_>, allocation: &Allocation) -> Finding {
@@ -54,14 +61,14 @@ pub fn outside(scene: &Scene<'_>, access: LaneAccess<'_>, allocation: &Allocatio
         true => "keep the index below the array's length, or make the array larger",
         false => "test the index, as in `if (i < n)`, and see that the allocation's size counts bytes",
     };
-    let finding = Shown::of_allocation(scene, access, allocation).out_of_bounds(|overrun| overrun.help(help));
+    let finding = ShownAccess::of_allocation(scene, access, allocation).out_of_bounds(|overrun| overrun.help(help));
     finding.at(allocation.site.labelled("allocated here"))
 }
 
 pub fn misaligned(scene: &Scene<'_>, access: LaneAccess<'_>, allocation: &Allocation) -> Finding {
     match TensorAccess::of(scene, access, allocation) {
         Some(access) => access.misaligned(),
-        None => Shown::of_allocation(scene, access, allocation).misaligned(),
+        None => ShownAccess::of_allocation(scene, access, allocation).misaligned(),
     }
 }
 
@@ -73,7 +80,7 @@ pub fn after_free(scene: &Scene<'_>, access: LaneAccess<'_>, allocation: &Alloca
         MemoryKind::Tensor => KEEP_THE_TENSOR,
         _ => "free it after its last use, and update every copy of the pointer when it is allocated anew",
     };
-    let shown = Shown::of_allocation(scene, access, allocation);
+    let shown = ShownAccess::of_allocation(scene, access, allocation);
     shown
         .finding(Kind::UseAfterFree, &format!("{} after it was freed", shown.title()))
         .at(allocation.freed_at().and_then(|site| site.labelled("freed here")))
@@ -81,8 +88,8 @@ pub fn after_free(scene: &Scene<'_>, access: LaneAccess<'_>, allocation: &Alloca
         .help(help)
 }
 
-pub fn in_padding(scene: &Scene<'_>, access: LaneAccess<'_>, allocation: &Allocation, rows: Rows) -> Finding {
-    let shown = Shown::of_allocation(scene, access, allocation);
+pub fn in_padding(scene: &Scene<'_>, access: LaneAccess<'_>, allocation: &Allocation, rows: PitchedRows) -> Finding {
+    let shown = ShownAccess::of_allocation(scene, access, allocation);
     let offset = shown.offset as u64;
     let [row, column, width, pitch] = [offset / rows.pitch, offset % rows.pitch, rows.width, rows.pitch].map(number);
     shown
@@ -116,7 +123,7 @@ pub fn in_missing_rank(scene: &Scene<'_>, access: LaneAccess<'_>, rank: u32, blo
 }
 
 /// An access, and its object as a finding shows that.
-struct Shown<'a> {
+struct ShownAccess<'a> {
     scene: &'a Scene<'a>,
     access: LaneAccess<'a>,
     name: Option<String>,
@@ -126,11 +133,11 @@ struct Shown<'a> {
     description: String,
     offset: i64,
     size: u64,
-    spot: Spot,
+    spot: AddressEvidence,
 }
 
-impl<'a> Shown<'a> {
-    fn of_allocation(scene: &'a Scene<'a>, access: LaneAccess<'a>, allocation: &Allocation) -> Shown<'a> {
+impl<'a> ShownAccess<'a> {
+    fn of_allocation(scene: &'a Scene<'a>, access: LaneAccess<'a>, allocation: &Allocation) -> ShownAccess<'a> {
         let name = scene.name_of(allocation);
         let description = match &name {
             Some(name) if allocation.name.is_none() => format!("`{name}` points into {allocation}"),
@@ -139,10 +146,19 @@ impl<'a> Shown<'a> {
         };
         let offset = access.address().wrapping_sub(allocation.address) as i64;
         let spot = allocation.spot(access.address()).element(scene.element(access.touched()));
-        Shown { scene, access, name, noun: allocation.to_string(), description, offset, size: allocation.size, spot }
+        ShownAccess {
+            scene,
+            access,
+            name,
+            noun: allocation.to_string(),
+            description,
+            offset,
+            size: allocation.size,
+            spot,
+        }
     }
 
-    fn of_variable(scene: &'a Scene<'a>, access: LaneAccess<'a>, variable: &Variable<'_>) -> Shown<'a> {
+    fn of_variable(scene: &'a Scene<'a>, access: LaneAccess<'a>, variable: &OnChipVariable<'_>) -> ShownAccess<'a> {
         let name = variable.symbol.map(variable_name);
         let size = variable.extent.end - variable.extent.start;
         let (kind, noun) = match variable.kind {
@@ -163,8 +179,8 @@ impl<'a> Shown<'a> {
                 variable.symbol.and_then(|name| scene.element_of_local(access.touched(), name, variable.extent.clone()))
             }
         };
-        let spot = Spot::inside(kind, size, offset, access.address()).element(element);
-        Shown { scene, access, name, noun: noun.into(), description, offset, size, spot }
+        let spot = AddressEvidence::inside(kind, size, offset, access.address()).element(element);
+        ShownAccess { scene, access, name, noun: noun.into(), description, offset, size, spot }
     }
 
     fn title(&self) -> String {
@@ -172,7 +188,7 @@ impl<'a> Shown<'a> {
     }
 
     fn finding(&self, kind: Kind, what: &str) -> Finding {
-        let Shown { scene, access, .. } = *self;
+        let ShownAccess { scene, access, .. } = *self;
         let message = format!("a thread {} {what}", access.verb());
         let place = match self.spot.object.as_ref().and_then(|object| object.element.as_deref()) {
             Some(element) => format!("at offset {}: `{element}`", signed(self.offset)),

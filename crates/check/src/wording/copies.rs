@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use gpu::{Allocation, BufferKind, Ending, Extent, HostBuffer, Memcpy, Operation, Site, Span, Task};
+use gpu::{
+    Allocation, BufferEnding, BufferKind, Extent, HostBuffer, HostSite, Memcpy, StreamOperation, Task, TransferSpan,
+};
 use report::text::{counted, number};
 use report::{Action, Evidence, Finding, Kind, Location};
 
@@ -11,17 +13,17 @@ use super::naming::{buffer_name, buffer_origin, buffer_spot, graph_launch, origi
 /// A call that is given some of the program's own memory.
 pub struct Borrower<'a> {
     call: &'static str,
-    site: &'a Site,
+    site: &'a HostSite,
     action: Action,
     addresses: Range<u64>,
     /// Only for a copy of several rows.
-    rows: Option<&'a Span>,
+    rows: Option<&'a TransferSpan>,
     graph_launch: Option<Location>,
     is_in_graph: bool,
 }
 
 impl<'a> Borrower<'a> {
-    pub fn of_copy(operation: &'a Operation, span: &'a Span, is_written: bool) -> Borrower<'a> {
+    pub fn of_copy(operation: &'a StreamOperation, span: &'a TransferSpan, is_written: bool) -> Borrower<'a> {
         Borrower {
             call: operation.task.call,
             site: &operation.task.site,
@@ -48,7 +50,7 @@ impl<'a> Borrower<'a> {
     pub fn overruns(&self, buffer: &HostBuffer) -> Finding {
         let verb = self.verb();
         let taken = match self.rows {
-            Some(Span { layout, extent: Extent { width, height, depth }, .. }) => {
+            Some(TransferSpan { layout, extent: Extent { width, height, depth }, .. }) => {
                 let rows = counted(height * depth, "row");
                 format!("{rows} of {}, with a pitch of {}", counted(*width, "byte"), number(layout.pitch))
             }
@@ -81,22 +83,22 @@ impl<'a> Borrower<'a> {
         })
     }
 
-    pub fn outlives(&self, buffer: &HostBuffer, ending: &Ending) -> Finding {
+    pub fn outlives(&self, buffer: &HostBuffer, ending: &BufferEnding) -> Finding {
         let label = if self.is_in_graph { "the graph keeps this address" } else { "uses it here" };
         let mut finding = self.finding(Kind::UseAfterFree, "", buffer, label.to_owned()).at(self.graph_launch.clone());
         match ending {
-            Ending::Freed(site) => {
+            BufferEnding::Freed(site) => {
                 finding.message += " that has been freed";
                 finding = finding.at(site.labelled("freed here"));
             }
-            Ending::OutOfScope => finding.message += ", which has gone out of scope",
+            BufferEnding::OutOfScope => finding.message += ", which has gone out of scope",
         }
         finding.at(buffer_origin(buffer)).help(match ending {
             _ if self.is_in_graph => {
                 "a graph copies at each launch, not when it is made: keep the buffer until after its last launch"
             }
-            Ending::Freed(_) => "free it after its last use; a `std::vector` also frees its data when it grows",
-            Ending::OutOfScope => "a local variable ends with its function: declare the buffer in the caller",
+            BufferEnding::Freed(_) => "free it after its last use; a `std::vector` also frees its data when it grows",
+            BufferEnding::OutOfScope => "a local variable ends with its function: declare the buffer in the caller",
         })
     }
 

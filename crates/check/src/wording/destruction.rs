@@ -1,19 +1,19 @@
 //! Objects that go while queued work, or a graph, still needs them.
 
-use gpu::{Destruction, Doomed, Ending, HostBuffer, Kernel, Operation, Site};
-use report::{Action, Evidence, Finding, Kind, ObjectKind, Spot};
+use gpu::{BufferEnding, Destruction, Doomed, HostBuffer, HostSite, Kernel, StreamOperation};
+use report::{Action, AddressEvidence, Evidence, Finding, Kind, ObjectKind};
 
 use super::naming::{buffer_name, buffer_origin, buffer_spot, graph_launch, name, origin};
 use super::sync::{queued, still};
-use crate::host::sync::history::Use;
+use crate::host::sync::history::PendingUse;
 
 const WAIT_FIRST: &str = "call `cudaStreamSynchronize` or `cudaDeviceSynchronize` first";
 
-pub fn by_call(destruction: &Destruction<'_>, user: &Use) -> Finding {
+pub fn by_call(destruction: &Destruction<'_>, user: &PendingUse) -> Finding {
     let Destruction { call, ref site, object } = *destruction;
     let of_handle = |verb: &str, noun: &str| {
         let message = format!("`{call}` {verb} a {noun} while {} may still be using it", user.actor.subject());
-        (message, Spot::handle(ObjectKind::Handle, noun))
+        (message, AddressEvidence::handle(ObjectKind::Handle, noun))
     };
     let (message, spot) = match object {
         Doomed::Memory(it) => (format!("`{call}` releases {} {}", name(it), still(user)), it.spot(it.address)),
@@ -37,10 +37,12 @@ pub fn by_call(destruction: &Destruction<'_>, user: &Use) -> Finding {
     }
 }
 
-pub fn of_buffer(buffer: &HostBuffer, ending: &Ending, user: &Use) -> Finding {
+pub fn of_buffer(buffer: &HostBuffer, ending: &BufferEnding, user: &PendingUse) -> Finding {
     let (event, place) = match ending {
-        Ending::Freed(site) => ("is freed", site.labelled(format!("nothing has waited for {}", user.actor.noun()))),
-        Ending::OutOfScope => ("goes out of scope", None),
+        BufferEnding::Freed(site) => {
+            ("is freed", site.labelled(format!("nothing has waited for {}", user.actor.noun())))
+        }
+        BufferEnding::OutOfScope => ("goes out of scope", None),
     };
     let finding = Finding::new(Kind::MissingSync, format!("{} {event} {}", buffer_name(buffer), still(user)))
         .at(place)
@@ -50,12 +52,14 @@ pub fn of_buffer(buffer: &HostBuffer, ending: &Ending, user: &Use) -> Finding {
         .help("call `cudaStreamSynchronize` while the buffer is still there, and then `cudaHostUnregister` if it is registered")
 }
 
-pub fn unloaded_kernel(operation: &Operation, kernel: &Kernel, unloaded_at: &Site) -> Finding {
+pub fn unloaded_kernel(operation: &StreamOperation, kernel: &Kernel, unloaded_at: &HostSite) -> Finding {
     let name = kernel.name();
     Finding::new(Kind::UseAfterFree, format!("a graph launches kernel `{name}`, whose module has been unloaded"))
         .at(graph_launch(operation))
         .at(operation.task.site.labelled("the kernel was put in the graph here"))
         .at(unloaded_at.labelled("unloaded here"))
-        .evidence(Evidence::of(Action::Launch).in_kernel(name).on(Spot::handle(ObjectKind::Handle, "module")))
+        .evidence(
+            Evidence::of(Action::Launch).in_kernel(name).on(AddressEvidence::handle(ObjectKind::Handle, "module")),
+        )
         .help("unload the module after the graph's last launch")
 }

@@ -2,27 +2,27 @@
 
 use report::{Action, Witness};
 
-use crate::host::sync::Mode;
+use crate::host::sync::TouchMode;
 use crate::race::clash::Party;
-use crate::race::origin::Effect;
+use crate::race::origin::AccessEffect;
 use crate::scene::Scene;
 
-impl Effect {
+impl AccessEffect {
     pub fn action(self) -> Action {
         match self {
-            Effect::Read => Action::Read,
-            Effect::Write => Action::Write,
-            Effect::Update => Action::Atomic,
+            AccessEffect::Read => Action::Read,
+            AccessEffect::Write => Action::Write,
+            AccessEffect::Update => Action::Atomic,
         }
     }
 }
 
-impl Mode {
+impl TouchMode {
     pub fn action(self) -> Action {
         match self {
-            Mode::Read | Mode::Poll => Action::Read,
-            Mode::Write | Mode::Signal => Action::Write,
-            Mode::Update => Action::Atomic,
+            TouchMode::Read | TouchMode::Poll => Action::Read,
+            TouchMode::Write | TouchMode::Signal => Action::Write,
+            TouchMode::Update => Action::Atomic,
         }
     }
 }

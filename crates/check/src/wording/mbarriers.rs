@@ -9,7 +9,7 @@ use crate::scene::Scene;
 
 /// What is done to it.
 #[derive(Clone, Copy)]
-pub enum Step {
+pub enum MbarrierStep {
     Wait,
     Arrive,
     Invalidate,
@@ -18,57 +18,57 @@ pub enum Step {
 }
 
 #[derive(Clone, Copy)]
-pub enum Misuse {
+pub enum MbarrierMisuse {
     NotShared,
     NoArrivals,
-    Uninitialised(Step),
-    Invalid { step: Step, invalidated_at: SiteId },
+    Uninitialised(MbarrierStep),
+    Invalid { step: MbarrierStep, invalidated_at: SiteId },
     UnseenPhases { count: u32, initialised_at: SiteId },
 }
 
-impl Step {
+impl MbarrierStep {
     fn words(self) -> &'static str {
         match self {
-            Step::Wait => "a thread waits for",
-            Step::Arrive => "a thread arrives at",
-            Step::Invalidate => "a thread invalidates",
-            Step::Signal => "a copy signals",
+            MbarrierStep::Wait => "a thread waits for",
+            MbarrierStep::Arrive => "a thread arrives at",
+            MbarrierStep::Invalidate => "a thread invalidates",
+            MbarrierStep::Signal => "a copy signals",
         }
     }
 }
 
-impl Misuse {
+impl MbarrierMisuse {
     pub fn kind(self) -> Kind {
         match self {
-            Misuse::NotShared => Kind::WrongSpace,
-            Misuse::NoArrivals | Misuse::UnseenPhases { .. } => Kind::BarrierDivergence,
-            Misuse::Uninitialised(_) => Kind::UninitializedRead,
-            Misuse::Invalid { .. } => Kind::UseAfterFree,
+            MbarrierMisuse::NotShared => Kind::WrongSpace,
+            MbarrierMisuse::NoArrivals | MbarrierMisuse::UnseenPhases { .. } => Kind::BarrierDivergence,
+            MbarrierMisuse::Uninitialised(_) => Kind::UninitializedRead,
+            MbarrierMisuse::Invalid { .. } => Kind::UseAfterFree,
         }
     }
 
     pub fn finding(self, scene: &Scene<'_>, running: &Running<'_>, at: &At, address: u32) -> Finding {
         let name = running.mbarrier_name(address);
         let (message, help, earlier) = match self {
-            Misuse::NotShared => {
+            MbarrierMisuse::NotShared => {
                 ("a thread uses an mbarrier that is not in shared memory".to_owned(), "declare it `__shared__`", None)
             }
-            Misuse::NoArrivals => (
+            MbarrierMisuse::NoArrivals => (
                 format!("{name} is initialised for no arrivals"),
                 "give the number of arrivals in one phase, which is 1 if only `arrive.expect_tx` comes",
                 None,
             ),
-            Misuse::Uninitialised(step) => (
+            MbarrierMisuse::Uninitialised(step) => (
                 format!("{} {name} before it is initialised", step.words()),
                 "initialise it in one thread, and then call `__syncthreads()`, or `cluster.sync()` if other blocks use it",
                 None,
             ),
-            Misuse::Invalid { step, invalidated_at } => (
+            MbarrierMisuse::Invalid { step, invalidated_at } => (
                 format!("{} {name}, which is invalidated", step.words()),
                 "invalidate it only after a barrier that follows every thread's last use, or initialise it again",
                 scene.labelled(invalidated_at, "invalidated here"),
             ),
-            Misuse::UnseenPhases { count, initialised_at } => (
+            MbarrierMisuse::UnseenPhases { count, initialised_at } => (
                 format!("{count} phases of {name} have ended with no wait between them"),
                 "initialise it with the number of arrivals that one phase really gets, and let no producer start a \
                  phase before the last has been waited for",
@@ -76,7 +76,7 @@ impl Misuse {
             ),
         };
         let thread = at.thread(at.lanes.first());
-        let spot = (!matches!(self, Misuse::NotShared)).then(|| scene.spot(Space::Shared, address.into()));
+        let spot = (!matches!(self, MbarrierMisuse::NotShared)).then(|| scene.spot(Space::Shared, address.into()));
         Finding::new(self.kind(), message)
             .at(scene.labelled(at.user_site, format!("by {}", scene.thread(thread))))
             .at(earlier)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpu::{Allocation, MemoryKind, Operand, Operation, Rows, Site, Span, Task, Work};
+use gpu::{Allocation, HostSite, MemoryKind, PitchedRows, RoutineOperand, StreamOperation, Task, TransferSpan, Work};
 use report::text::{bytes, counted, number};
 use report::{Action, Audience, Evidence, Finding, Kind, Remedy};
 
@@ -28,7 +28,7 @@ pub fn leak(first: &Allocation, count: u64, size: u64, function: &str) -> Findin
 }
 
 /// By a copy or memset whose memory was still there when it was asked for.
-pub fn used_after_free(operation: &Operation, allocation: &Allocation, freed_at: &Site) -> Finding {
+pub fn used_after_free(operation: &StreamOperation, allocation: &Allocation, freed_at: &HostSite) -> Finding {
     let task = &operation.task;
     let action = if matches!(task.work, Work::Memset(_)) { Action::Fill } else { Action::Copy };
     Finding::new(Kind::UseAfterFree, format!("`{}` uses {allocation} that has been freed", task.call))
@@ -43,14 +43,14 @@ pub fn used_after_free(operation: &Operation, allocation: &Allocation, freed_at:
 /// A call that treats a pitched allocation as if its rows were packed.
 pub struct InPadding<'a> {
     pub allocation: &'a Allocation,
-    pub rows: Rows,
+    pub rows: PitchedRows,
     /// Of the first byte of padding that it reaches.
     pub offset: u64,
     pub is_write: bool,
 }
 
 impl InPadding<'_> {
-    pub fn by_transfer(&self, task: &Task, span: &Span) -> Finding {
+    pub fn by_transfer(&self, task: &Task, span: &TransferSpan) -> Finding {
         self.finding(task).help(match span.extent.height * span.extent.depth {
             1 if matches!(task.work, Work::Memset(_)) => {
                 "use `cudaMemset2D` with the pitch, or set all of `pitch * height` bytes"
@@ -60,7 +60,7 @@ impl InPadding<'_> {
         })
     }
 
-    pub fn by_routine(&self, task: &Task, operand: &Operand) -> Finding {
+    pub fn by_routine(&self, task: &Task, operand: &RoutineOperand) -> Finding {
         let help = "the leading dimension is the pitch that the allocation returned, divided by the size of an element";
         self.finding(task).note(format!("{operand} is {}", operand.elements)).help(help)
     }

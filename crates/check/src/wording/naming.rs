@@ -1,9 +1,9 @@
 //! How findings speak of an allocation or a variable.
 
-use gpu::{Allocation, BufferKind, HostBuffer, MemoryKind, Operation};
+use gpu::{Allocation, BufferKind, HostBuffer, MemoryKind, StreamOperation};
 use ir::SharedId;
 use report::text::counted;
-use report::{Location, ObjectKind, Spot};
+use report::{AddressEvidence, Location, ObjectKind};
 
 use crate::scene::{Scene, variable_name};
 
@@ -41,7 +41,7 @@ impl SharedName {
     }
 }
 
-pub fn graph_launch(operation: &Operation) -> Option<Location> {
+pub fn graph_launch(operation: &StreamOperation) -> Option<Location> {
     operation.graph_launch.as_ref()?.labelled("the graph is launched here")
 }
 
@@ -61,14 +61,14 @@ pub fn buffer_origin(buffer: &HostBuffer) -> Option<Location> {
     buffer.origin.labelled(format!("{verb} here, with {}", counted(buffer.size(), "byte")))
 }
 
-pub fn buffer_spot(buffer: &HostBuffer, address: u64) -> Spot {
+pub fn buffer_spot(buffer: &HostBuffer, address: u64) -> AddressEvidence {
     let kind = match buffer.kind {
         BufferKind::Heap => ObjectKind::HostHeap,
         BufferKind::Local => ObjectKind::HostStack,
         BufferKind::Static => ObjectKind::HostStatic,
         BufferKind::Frame => {
-            return Spot { address: None, object: Some(report::Object::new(ObjectKind::HostStack, None)) };
+            return AddressEvidence { address: None, object: Some(report::Object::new(ObjectKind::HostStack, None)) };
         }
     };
-    Spot::in_host(kind, buffer.size(), (address - buffer.addresses.start) as i64).named(buffer.name.clone())
+    AddressEvidence::in_host(kind, buffer.size(), (address - buffer.addresses.start) as i64).named(buffer.name.clone())
 }

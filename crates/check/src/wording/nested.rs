@@ -1,25 +1,25 @@
 //! A race between a grid and the work that it has enqueued.
 
 use engine::Thread;
-use gpu::{Allocation, Site};
+use gpu::{Allocation, HostSite};
 use report::text::dimensions;
 use report::{Evidence, Finding, Kind, Witness};
 
 use super::naming::{name, origin};
 use super::sync::{kernel_line, verbs, verbs_of};
-use crate::host::parent::{Access, ParentRecord};
-use crate::host::sync::history::Use;
+use crate::host::parent::{ParentAccess, ParentRecord};
+use crate::host::sync::history::PendingUse;
 
 pub struct ChildLaunch<'a> {
     /// The parent's.
     pub record: &'a ParentRecord,
     pub launcher: Thread,
-    pub site: &'a Site,
+    pub site: &'a HostSite,
 }
 
 impl ChildLaunch<'_> {
     /// Between an access of the parent and `later`, which is the child or comes from it.
-    pub fn race(&self, access: &Access, later: &Use, allocation: &Allocation, address: u64) -> Finding {
+    pub fn race(&self, access: &ParentAccess, later: &PendingUse, allocation: &Allocation, address: u64) -> Finding {
         let (verb, _) = verbs_of(access.mode);
         let message = format!(
             "kernel `{}` {verb} {} while its descendant, {}, may be {} it",

@@ -1,13 +1,13 @@
 //! A NaN or an overflow that reaches global memory.
 
 use ir::{Arith, Space};
-use numeric::{Float, Function};
-use report::{Action, Arithmetic, Finding, Kind, Spot};
+use numeric::{ApproximateFunction, Float};
+use report::{Action, AddressEvidence, Arithmetic, Finding, Kind};
 
 use super::unset::add_line;
 use crate::element::Touched;
-use crate::non_finite::marks::{Mark, Origin};
-use crate::non_finite::operation::{Number, Operation};
+use crate::non_finite::marks::{NonFiniteMark, NonFiniteOrigin};
+use crate::non_finite::operation::{FloatOperation, OperandKind};
 use crate::scene::Scene;
 use crate::tensors;
 
@@ -20,13 +20,15 @@ enum Mishap {
 }
 
 /// `mark` is that of what the `store` has written.
-pub fn finding(scene: &Scene<'_>, origin: &Origin, mark: &Mark, store: Touched) -> Finding {
+pub fn finding(scene: &Scene<'_>, origin: &NonFiniteOrigin, mark: &NonFiniteMark, store: Touched) -> Finding {
     let format = origin.operation.format();
     let mishap = mishap(origin);
     let operands = operands(origin);
     let what = match origin.operation {
-        Operation::Product(_) => "a matrix product".to_owned(),
-        Operation::Arith(Arith::Convert { .. } | Arith::IntToFloat { .. }) => format!("converting {}", operands[0]),
+        FloatOperation::Product(_) => "a matrix product".to_owned(),
+        FloatOperation::Arith(Arith::Convert { .. } | Arith::IntToFloat { .. }) => {
+            format!("converting {}", operands[0])
+        }
         operation => format!("`{}`", expression(operation, &operands)),
     };
     let does = match mishap {
@@ -63,7 +65,7 @@ pub fn finding(scene: &Scene<'_>, origin: &Origin, mark: &Mark, store: Touched) 
 }
 
 /// Where in global memory a value lies, in words and as data.
-fn target(scene: &Scene<'_>, address: u64, element: Option<String>) -> (String, Spot) {
+fn target(scene: &Scene<'_>, address: u64, element: Option<String>) -> (String, AddressEvidence) {
     let target = scene.target(Space::Global, address);
     if let Some(storage) = target.as_ref().and_then(|target| target.allocation.as_deref())
         && let Some(tensor) = tensors::nearest(&scene.tensors, storage, address)
@@ -87,7 +89,7 @@ fn name_element(scene: &Scene<'_>, store: Touched) -> (Touched, Option<String>) 
     named.map_or((store, None), |(store, element)| (store, Some(element.trim_end_matches(".__x").to_owned())))
 }
 
-fn mishap(origin: &Origin) -> Mishap {
+fn mishap(origin: &NonFiniteOrigin) -> Mishap {
     let divides_by = |position: usize| origin.operands[position].abs() == 0.0;
     let is_pole = match name(origin.operation) {
         "div" => divides_by(1),
@@ -103,7 +105,7 @@ fn mishap(origin: &Origin) -> Mishap {
     }
 }
 
-fn help(origin: &Origin, mishap: Mishap) -> String {
+fn help(origin: &NonFiniteOrigin, mishap: Mishap) -> String {
     let name = name(origin.operation);
     let format = origin.operation.format();
     let has_infinity = origin.operands.iter().any(|operand| operand.is_infinite());
@@ -130,12 +132,12 @@ fn help(origin: &Origin, mishap: Mishap) -> String {
     help.to_owned()
 }
 
-fn name(operation: Operation) -> &'static str {
+fn name(operation: FloatOperation) -> &'static str {
     let op = match operation {
-        Operation::Arith(op) => op,
-        Operation::Routine(name, _) => return name,
-        Operation::Product(_) => return "mma",
-        Operation::Reinterpret(_) => return "convert",
+        FloatOperation::Arith(op) => op,
+        FloatOperation::Routine(name, _) => return name,
+        FloatOperation::Product(_) => return "mma",
+        FloatOperation::Reinterpret(_) => return "convert",
     };
     match op {
         Arith::FAdd(_) | Arith::AtomicAddF64 { .. } => "add",
@@ -143,19 +145,19 @@ fn name(operation: Operation) -> &'static str {
         Arith::FMul(_) => "mul",
         Arith::Fma(_) | Arith::FmaFactorsFirst => "fma",
         Arith::FDiv(_) => "div",
-        Arith::Sqrt(_) | Arith::Approx { function: Function::Sqrt, .. } => "sqrt",
-        Arith::CoarseRcp | Arith::Approx { function: Function::Rcp, .. } => "rcp",
-        Arith::CoarseRsqrt | Arith::Approx { function: Function::Rsqrt, .. } => "rsqrt",
-        Arith::Approx { function: Function::Ex2, .. } => "exp2",
-        Arith::Approx { function: Function::Lg2, .. } => "log2",
-        Arith::Approx { function: Function::Sin, .. } => "sin",
-        Arith::Approx { function: Function::Cos, .. } => "cos",
-        Arith::Approx { function: Function::Tanh, .. } => "tanh",
+        Arith::Sqrt(_) | Arith::Approx { function: ApproximateFunction::Sqrt, .. } => "sqrt",
+        Arith::CoarseRcp | Arith::Approx { function: ApproximateFunction::Rcp, .. } => "rcp",
+        Arith::CoarseRsqrt | Arith::Approx { function: ApproximateFunction::Rsqrt, .. } => "rsqrt",
+        Arith::Approx { function: ApproximateFunction::Ex2, .. } => "exp2",
+        Arith::Approx { function: ApproximateFunction::Lg2, .. } => "log2",
+        Arith::Approx { function: ApproximateFunction::Sin, .. } => "sin",
+        Arith::Approx { function: ApproximateFunction::Cos, .. } => "cos",
+        Arith::Approx { function: ApproximateFunction::Tanh, .. } => "tanh",
         _ => "convert",
     }
 }
 
-fn expression(operation: Operation, operands: &[String]) -> String {
+fn expression(operation: FloatOperation, operands: &[String]) -> String {
     match (name(operation), operands) {
         ("add", [a, b]) => format!("{a} + {b}"),
         ("sub", [a, b]) => format!("{a} - {b}"),
@@ -167,10 +169,10 @@ fn expression(operation: Operation, operands: &[String]) -> String {
     }
 }
 
-fn operands(origin: &Origin) -> Vec<String> {
+fn operands(origin: &NonFiniteOrigin) -> Vec<String> {
     let spell = |&operand: &f64| match origin.operation.operands() {
-        Number::Float(format) => number(operand, format),
-        Number::Integer(_) => format!("{operand:.0}"),
+        OperandKind::Float(format) => number(operand, format),
+        OperandKind::Integer(_) => format!("{operand:.0}"),
     };
     origin.operands.iter().map(spell).collect()
 }

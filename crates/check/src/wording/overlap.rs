@@ -5,10 +5,10 @@ use report::{Finding, Kind};
 
 use super::naming::{name, origin};
 use super::sync::{evidence, kernel_line, still, verbs};
-use crate::host::sync::Mode;
-use crate::host::sync::history::Use;
+use crate::host::sync::TouchMode;
+use crate::host::sync::history::PendingUse;
 
-pub struct Meeting<'a> {
+pub struct OverlapMeeting<'a> {
     pub allocation: &'a Allocation,
     pub address: u64,
     /// Some thread of the later kernel does wait.
@@ -17,8 +17,8 @@ pub struct Meeting<'a> {
     pub is_distant: bool,
 }
 
-impl Meeting<'_> {
-    pub fn finding(&self, earlier: &Use, later: &Use) -> Finding {
+impl OverlapMeeting<'_> {
+    pub fn finding(&self, earlier: &PendingUse, later: &PendingUse) -> Finding {
         let first = &earlier.actor;
         let second = &later.actor;
         let verb = verbs(later).0;
@@ -34,7 +34,7 @@ impl Meeting<'_> {
         if self.is_distant {
             finding = finding.note("the kernels between the two let their successors start before they have waited");
         }
-        if later.mode == Mode::Read && self.waits {
+        if later.mode == TouchMode::Read && self.waits {
             finding =
                 finding.note("a wait holds for the thread that makes it, and for those that it then synchronises with");
         }

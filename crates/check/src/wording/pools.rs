@@ -3,16 +3,16 @@
 use std::fmt;
 use std::ops::Range;
 
-use gpu::{Operand, Site, Task};
+use gpu::{HostSite, RoutineOperand, Task};
 use report::text::{counted, number};
-use report::{Action, Evidence, Finding, Kind, Location, ObjectKind, Severity, Spot};
+use report::{Action, AddressEvidence, Evidence, Finding, Kind, Location, ObjectKind, Severity};
 
 use crate::kernel::mistakes::LaneAccess;
-use crate::pools::{Objection, Region, Trespass};
+use crate::pools::{Objection, PoolRegion, PoolViolation};
 use crate::scene::Scene;
 
 /// "region `weights`", or "a region of 400 bytes".
-impl fmt::Display for Region {
+impl fmt::Display for PoolRegion {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
             Some(name) => write!(formatter, "region `{name}`"),
@@ -21,8 +21,8 @@ impl fmt::Display for Region {
     }
 }
 
-impl Region {
-    pub fn spot(&self, address: u64) -> Spot {
+impl PoolRegion {
+    pub fn spot(&self, address: u64) -> AddressEvidence {
         spot_in(&self.addresses, self.name.as_deref(), address)
     }
 
@@ -31,28 +31,29 @@ impl Region {
     }
 }
 
-fn spot_in(addresses: &Range<u64>, name: Option<&str>, address: u64) -> Spot {
+fn spot_in(addresses: &Range<u64>, name: Option<&str>, address: u64) -> AddressEvidence {
     let offset = address.wrapping_sub(addresses.start) as i64;
-    Spot::inside(ObjectKind::Region, addresses.end - addresses.start, offset, address).named(name.map(str::to_owned))
+    AddressEvidence::inside(ObjectKind::Region, addresses.end - addresses.start, offset, address)
+        .named(name.map(str::to_owned))
 }
 
-impl Trespass<'_> {
+impl PoolViolation<'_> {
     pub fn kind(self) -> Kind {
-        if let Trespass::Unregistered(..) = self { Kind::UseAfterFree } else { Kind::OutOfBounds }
+        if let PoolViolation::Unregistered(..) = self { Kind::UseAfterFree } else { Kind::OutOfBounds }
     }
 
     /// The first address of the region or the heap.
     pub fn base(self) -> u64 {
         match self {
-            Trespass::Outside(region) | Trespass::Unregistered(region, _) => region.addresses.start,
-            Trespass::Unassigned(heap) => heap.addresses.start,
+            PoolViolation::Outside(region) | PoolViolation::Unregistered(region, _) => region.addresses.start,
+            PoolViolation::Unassigned(heap) => heap.addresses.start,
         }
     }
 
-    pub fn spot(self, address: u64) -> Spot {
+    pub fn spot(self, address: u64) -> AddressEvidence {
         match self {
-            Trespass::Outside(region) | Trespass::Unregistered(region, _) => region.spot(address),
-            Trespass::Unassigned(heap) => spot_in(&heap.addresses, heap.name.as_deref(), address),
+            PoolViolation::Outside(region) | PoolViolation::Unregistered(region, _) => region.spot(address),
+            PoolViolation::Unassigned(heap) => spot_in(&heap.addresses, heap.name.as_deref(), address),
         }
     }
 
@@ -61,7 +62,7 @@ impl Trespass<'_> {
         self,
         scene: &Scene<'_>,
         access: LaneAccess<'_>,
-        holder: Option<&Region>,
+        holder: Option<&PoolRegion>,
         severity: Severity,
     ) -> Finding {
         let thread = scene.thread(access.thread());
@@ -82,7 +83,13 @@ impl Trespass<'_> {
     }
 
     /// By a copy, a memset, or an operand of a library's routine.
-    pub fn by_call(self, task: &Task, is_write: bool, addresses: Range<u64>, operand: Option<&Operand>) -> Finding {
+    pub fn by_call(
+        self,
+        task: &Task,
+        is_write: bool,
+        addresses: Range<u64>,
+        operand: Option<&RoutineOperand>,
+    ) -> Finding {
         let length = addresses.end - addresses.start;
         let subject = operand.map(|operand| format!("{operand} takes ")).unwrap_or_default();
         let guilty = |place| task.site.labelled(format!("{subject}{} {place}", counted(length, "byte")));
@@ -98,21 +105,22 @@ impl Trespass<'_> {
         let sign = if address < self.base() { "-" } else { "" };
         let guilty = guilty(format!("at offset {sign}{}", number(address.abs_diff(self.base()))));
         let start = |what: String| Finding::new(self.kind(), format!("{action} {what}")).at(guilty);
-        let registered = |region: &Region| region.site.labelled(format!("registered here; it has {}", region.size()));
+        let registered =
+            |region: &PoolRegion| region.site.labelled(format!("registered here; it has {}", region.size()));
         match self {
-            Trespass::Outside(region) => {
+            PoolViolation::Outside(region) => {
                 let side = if address < region.addresses.start { "before the start" } else { "past the end" };
                 start(format!("{side} of {region}"))
                     .at(registered(region))
                     .subject(region.name.as_deref().unwrap_or_default())
                     .help("stay inside the region, and see that the size that the pool was asked for counts bytes")
             }
-            Trespass::Unregistered(region, site) => start(format!("{region} after it was unregistered"))
+            PoolViolation::Unregistered(region, site) => start(format!("{region} after it was unregistered"))
                 .at(site.labelled("unregistered here"))
                 .at(registered(region))
                 .subject(region.name.as_deref().unwrap_or_default())
                 .help("give it back to the pool only after the last work that uses it has been enqueued"),
-            Trespass::Unassigned(heap) => {
+            PoolViolation::Unassigned(heap) => {
                 let title = heap.name.as_ref().map_or_else(|| "a heap".to_owned(), |name| format!("heap `{name}`"));
                 start(format!("a part of {title} that is in no region"))
                     .at(heap.site.labelled("the heap was registered here"))
@@ -124,7 +132,7 @@ impl Trespass<'_> {
 
 impl Objection {
     /// A warning, since the program runs the same without its annotations.
-    pub fn finding(&self, call: &str, site: &Site) -> Finding {
+    pub fn finding(&self, call: &str, site: &HostSite) -> Finding {
         const UNCHECKED: &str = "the heap is not checked from here on";
         const IGNORED: &str = "this annotation is ignored";
         let (what, outcome, help, other) = match self {

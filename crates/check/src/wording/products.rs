@@ -4,16 +4,22 @@ use std::ops::Range;
 
 use engine::At;
 use ir::{SharedId, SiteId, Space};
-use numeric::matrix::Role;
+use numeric::matrix::MatrixRole;
 use report::text::{counted, number};
-use report::{Action, Finding, Kind, Object, ObjectKind, Spot};
+use report::{Action, AddressEvidence, Finding, Kind, Object, ObjectKind};
 
 use super::naming::SharedName;
 use crate::kernel::shared::shared_extent;
 use crate::scene::Scene;
 use crate::unset::accumulators::Hazard;
 
-pub fn outside_variable(scene: &Scene<'_>, at: &At, role: Role, id: Option<SharedId>, hull: &Range<u64>) -> Finding {
+pub fn outside_variable(
+    scene: &Scene<'_>,
+    at: &At,
+    role: MatrixRole,
+    id: Option<SharedId>,
+    hull: &Range<u64>,
+) -> Finding {
     let extent = id.map_or(0..0, |id| shared_extent(scene, at.rank, id));
     let SharedName { name, title } = SharedName::of(scene, id);
     let place = if hull.start < extent.start { "before the start" } else { "past the end" };
@@ -52,7 +58,7 @@ pub fn hazard(scene: &Scene<'_>, at: &At, hazard: Hazard, latest: Option<SiteId>
         ),
     };
     let thread = at.thread(at.lanes.first());
-    let registers = Spot { address: None, object: Some(Object::new(ObjectKind::Register, None)) };
+    let registers = AddressEvidence { address: None, object: Some(Object::new(ObjectKind::Register, None)) };
     let evidence = scene.evidence(Action::Read, thread).on(registers);
     let finding = Finding::new(Kind::DataRace, message).help(help).context(scene.context()).evidence(evidence);
     let thread = scene.thread(thread);

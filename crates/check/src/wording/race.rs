@@ -11,9 +11,9 @@ use rustc_hash::FxHashMap;
 use super::race_async;
 use crate::allowance::{Allowance, Allowances};
 use crate::element::Touched;
-use crate::race::clash::{Cause, Clash, Party, Witness};
-use crate::race::origin::{Agent, Distance, Effect, Origin, Origins, Strength};
-use crate::scene::{Scene, Target, is_same_line};
+use crate::race::clash::{Clash, Party, RaceCause, RaceWitness};
+use crate::race::origin::{AccessEffect, AccessOrigin, AccessStrength, Agent, Distance, Origins};
+use crate::scene::{PointedObject, Scene, is_same_line};
 use crate::tensors::Passed;
 
 /// A finding shows at most this many lines besides its two.
@@ -21,7 +21,7 @@ const MOST_OTHER_LINES: usize = 12;
 
 /// Why two accesses conflict. Bugs with different flaws need different fixes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Flaw {
+enum RaceFlaw {
     Unordered,
     CopyInFlight,
     Asynchronous,
@@ -38,8 +38,8 @@ enum Help {
 }
 
 /// One of the two accesses of a clash.
-struct Side {
-    origin: Origin,
+struct RaceSide {
+    origin: AccessOrigin,
     party: Party,
     location: Option<Location>,
     /// The user's lines that lead to it, from the kernel's own inwards.
@@ -50,15 +50,15 @@ struct Side {
 struct Race<'a> {
     clash: &'a Clash,
     /// In the order in which they ran.
-    sides: [Side; 2],
-    flaw: Flaw,
-    target: Option<Target>,
+    sides: [RaceSide; 2],
+    flaw: RaceFlaw,
+    target: Option<PointedObject>,
 }
 
 /// What two races of one bug have in common.
 #[derive(PartialEq, Eq, Hash)]
 struct Tie {
-    flaw: Flaw,
+    flaw: RaceFlaw,
     space: Space,
     /// Its address.
     object: Option<u64>,
@@ -108,8 +108,8 @@ fn finding(bug: &[Race<'_>], scene: &Scene<'_>) -> Option<Finding> {
     let weight = |race: &&Race<'_>| (!race.clash.pair.is_same_value, race.has_read(), race.clash.witness.distance);
     let race = bug.iter().rev().max_by_key(weight)?;
     let kind = match race.flaw {
-        Flaw::Stale => Kind::StaleRead,
-        Flaw::Volatile => Kind::VolatileRace,
+        RaceFlaw::Stale => Kind::StaleRead,
+        RaceFlaw::Volatile => Kind::VolatileRace,
         _ if race.clash.pair.is_same_value => Kind::SameValueRace,
         _ => Kind::DataRace,
     };
@@ -126,7 +126,7 @@ fn finding(bug: &[Race<'_>], scene: &Scene<'_>) -> Option<Finding> {
     let mut finding =
         Finding::new(kind, message).context(scene.context()).subject(&object).evidence(race.evidence(scene));
     finding = match help {
-        _ if is_triton && race.flaw != Flaw::Stale => finding.help(race.help_in_triton()),
+        _ if is_triton && race.flaw != RaceFlaw::Stale => finding.help(race.help_in_triton()),
         Help::Text(text) => finding.help(text),
         Help::Remedy(remedy) => finding.remedy(remedy),
     };
@@ -134,8 +134,8 @@ fn finding(bug: &[Race<'_>], scene: &Scene<'_>) -> Option<Finding> {
 
     let [guilty, other] = race.read_first();
     let lack = match race.flaw {
-        Flaw::NoProxyFence(_) => "with no fence after it",
-        Flaw::Stale => "through a cache that stores do not update",
+        RaceFlaw::NoProxyFence(_) => "with no fence after it",
+        RaceFlaw::Stale => "through a cache that stores do not update",
         _ => "with nothing to order it",
     };
     let guilty_label = format!("{}, {lack}", guilty.label(scene));
@@ -148,7 +148,7 @@ fn finding(bug: &[Race<'_>], scene: &Scene<'_>) -> Option<Finding> {
         let Some(location) = &side.location else { continue };
         let is_new = !finding.locations.iter().any(|shown| is_same_line(shown, location));
         if is_new && finding.locations.len() < 2 + MOST_OTHER_LINES {
-            let verb = if race.flaw == Flaw::Stale { "takes part" } else { "races" };
+            let verb = if race.flaw == RaceFlaw::Stale { "takes part" } else { "races" };
             finding = finding.at(location.clone().labelled(format!("this {} {verb} too", side.noun())));
         }
     }
@@ -168,21 +168,21 @@ fn finding(bug: &[Race<'_>], scene: &Scene<'_>) -> Option<Finding> {
     Some(finding)
 }
 
-impl Side {
-    fn new(origin: Origin, party: Party, scene: &Scene<'_>) -> Side {
+impl RaceSide {
+    fn new(origin: AccessOrigin, party: Party, scene: &Scene<'_>) -> RaceSide {
         let sites = &scene.code.sites;
         let users = sites.places(origin.site).filter(|place| !sites[place.file].is_library());
         let mut lines: Vec<u32> = users.map(|place| place.line).collect();
         lines.reverse();
-        Side { origin, party, location: scene.location(origin.site), lines }
+        RaceSide { origin, party, location: scene.location(origin.site), lines }
     }
 
     fn label(&self, scene: &Scene<'_>) -> String {
         let verb = match (self.origin.effect, self.origin.strength) {
-            (Effect::Read, _) => "read",
-            (Effect::Write, Strength::Copy) => "copied to",
-            (Effect::Write, _) => "written",
-            (Effect::Update, _) => "updated atomically",
+            (AccessEffect::Read, _) => "read",
+            (AccessEffect::Write, AccessStrength::Copy) => "copied to",
+            (AccessEffect::Write, _) => "written",
+            (AccessEffect::Update, _) => "updated atomically",
         };
         let verb = match self.origin.agent {
             Agent::Thread => verb.to_owned(),
@@ -197,18 +197,18 @@ impl Side {
 
     fn noun(&self) -> &'static str {
         match self.origin.effect {
-            Effect::Read => "read",
-            Effect::Write => "write",
-            Effect::Update => "atomic",
+            AccessEffect::Read => "read",
+            AccessEffect::Write => "write",
+            AccessEffect::Update => "atomic",
         }
     }
 
-    fn shares_a_line_with(&self, other: &Side) -> bool {
+    fn shares_a_line_with(&self, other: &RaceSide) -> bool {
         self.location.as_ref().map(|location| location.line) == other.location.as_ref().map(|location| location.line)
     }
 
     /// In the source. An access in a helper stands where the helper is called.
-    fn is_not_after(&self, other: &Side) -> bool {
+    fn is_not_after(&self, other: &RaceSide) -> bool {
         self.shares_a_line_with(other) || self.lines <= other.lines
     }
 }
@@ -218,20 +218,22 @@ impl<'a> Race<'a> {
         let pair = clash.pair;
         let witness = clash.witness;
         let sides = [(pair.earlier, witness.earlier), (pair.later, Party::Thread(witness.later))]
-            .map(|(id, party)| Side::new(origins[id], party, scene));
+            .map(|(id, party)| RaceSide::new(origins[id], party, scene));
         let flaw = match sides.each_ref().map(|side| side.origin.strength) {
-            _ if pair.cause == Cause::Stale => Flaw::Stale,
-            _ if pair.cause == Cause::Volatile => Flaw::Volatile,
-            _ if let Cause::NoProxyFence(proxy) = pair.cause => Flaw::NoProxyFence(proxy),
-            _ if pair.cause == Cause::CopyInFlight && sides[1].origin.strength != Strength::Copy => Flaw::CopyInFlight,
+            _ if pair.cause == RaceCause::Stale => RaceFlaw::Stale,
+            _ if pair.cause == RaceCause::Volatile => RaceFlaw::Volatile,
+            _ if let RaceCause::NoProxyFence(proxy) = pair.cause => RaceFlaw::NoProxyFence(proxy),
+            _ if pair.cause == RaceCause::CopyInFlight && sides[1].origin.strength != AccessStrength::Copy => {
+                RaceFlaw::CopyInFlight
+            }
             _ if witness.stages[0].is_some() || sides.iter().any(|side| side.origin.agent != Agent::Thread) => {
-                Flaw::Asynchronous
+                RaceFlaw::Asynchronous
             }
-            _ if sides.iter().any(|side| !side.origin.is_strong()) => Flaw::Unordered,
-            strengths if strengths.contains(&Strength::Block) || strengths.contains(&Strength::Cluster) => {
-                Flaw::NarrowScope
+            _ if sides.iter().any(|side| !side.origin.is_strong()) => RaceFlaw::Unordered,
+            strengths if strengths.contains(&AccessStrength::Block) || strengths.contains(&AccessStrength::Cluster) => {
+                RaceFlaw::NarrowScope
             }
-            _ => Flaw::LockStep,
+            _ => RaceFlaw::LockStep,
         };
         Race { clash, sides, flaw, target: scene.target(witness.space, witness.address) }
     }
@@ -243,7 +245,7 @@ impl<'a> Race<'a> {
     }
 
     fn evidence(&self, scene: &Scene<'_>) -> Evidence {
-        let Witness { space, address, later, .. } = self.clash.witness;
+        let RaceWitness { space, address, later, .. } = self.clash.witness;
         let touched = Touched { site: self.sides[1].origin.site, thread: later, space, address, bytes: 1 };
         let spot = match self.tensor(scene) {
             Some((tensor, storage)) => tensor.spot(storage, address),
@@ -312,12 +314,12 @@ impl<'a> Race<'a> {
     }
 
     /// A thread's access rather than an operation's; else the read if there is one, else the plain access, else the later.
-    fn read_first(&self) -> [&Side; 2] {
+    fn read_first(&self) -> [&RaceSide; 2] {
         let [earlier, later] = &self.sides;
-        let rank = |side: &Side| (side.origin.writes(), side.origin.is_strong());
+        let rank = |side: &RaceSide| (side.origin.writes(), side.origin.is_strong());
         let is_earlier = match self.flaw {
-            Flaw::NoProxyFence(_) => true,
-            Flaw::Asynchronous | Flaw::CopyInFlight => !race_async::is_async(&earlier.origin),
+            RaceFlaw::NoProxyFence(_) => true,
+            RaceFlaw::Asynchronous | RaceFlaw::CopyInFlight => !race_async::is_async(&earlier.origin),
             _ => rank(earlier) < rank(later),
         };
         if is_earlier { [earlier, later] } else { [later, earlier] }

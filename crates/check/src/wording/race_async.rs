@@ -2,24 +2,24 @@
 
 use ir::{Proxy, Space};
 
-use crate::race::actors::Stage;
-use crate::race::origin::{Agent, Distance, Origin, Strength};
+use crate::race::actors::AsyncStage;
+use crate::race::origin::{AccessOrigin, AccessStrength, Agent, Distance};
 use crate::scene::Scene;
 
 /// The two accesses in the order in which they ran, and how far each had come if it is asynchronous.
 pub struct AsyncRace<'a> {
-    pub origins: [&'a Origin; 2],
-    pub stages: [Option<Stage>; 2],
+    pub origins: [&'a AccessOrigin; 2],
+    pub stages: [Option<AsyncStage>; 2],
     pub distance: Distance,
     pub object: &'a str,
     pub scene: &'a Scene<'a>,
 }
 
-pub fn is_async(origin: &Origin) -> bool {
-    origin.agent != Agent::Thread || origin.strength == Strength::Copy
+pub fn is_async(origin: &AccessOrigin) -> bool {
+    origin.agent != Agent::Thread || origin.strength == AccessStrength::Copy
 }
 
-pub fn noun(origin: &Origin) -> &'static str {
+pub fn noun(origin: &AccessOrigin) -> &'static str {
     match origin.agent {
         Agent::Thread => "an asynchronous copy",
         Agent::BulkCopy => "a bulk copy",
@@ -28,7 +28,7 @@ pub fn noun(origin: &Origin) -> &'static str {
     }
 }
 
-fn verb(origin: &Origin) -> &'static str {
+fn verb(origin: &AccessOrigin) -> &'static str {
     if origin.writes() { "write" } else { "read" }
 }
 
@@ -41,7 +41,7 @@ fn mbarrier(address: u32, scene: &Scene<'_>) -> String {
 }
 
 /// Those that commit the operation and wait for it.
-fn instructions(origin: &Origin) -> (&'static str, &'static str) {
+fn instructions(origin: &AccessOrigin) -> (&'static str, &'static str) {
     match origin.agent {
         Agent::Product => ("wgmma.commit_group", "wgmma.wait_group"),
         _ if origin.writes() => ("cp.async.bulk.commit_group", "cp.async.bulk.wait_group"),
@@ -50,18 +50,22 @@ fn instructions(origin: &Origin) -> (&'static str, &'static str) {
 }
 
 /// What completes the operation, as an imperative.
-pub fn wait_for(origin: &Origin, stage: Option<Stage>, scene: &Scene<'_>) -> String {
+pub fn wait_for(origin: &AccessOrigin, stage: Option<AsyncStage>, scene: &Scene<'_>) -> String {
     let (commit, wait) = instructions(origin);
     let who = if origin.agent == Agent::Product { "its warpgroup" } else { "the thread that started it" };
     match stage {
-        Some(Stage::Signals(address)) => {
+        Some(AsyncStage::Signals(address)) => {
             format!(
                 "wait with `mbarrier.try_wait`, or a `cuda::barrier`'s `wait`, for this phase of {}",
                 mbarrier(address, scene)
             )
         }
-        Some(Stage::Uncommitted) => format!("it is in no group yet: let {who} run `{commit}`, and then `{wait} 0`"),
-        Some(Stage::AwaitedForReads) => format!("`.read` waits only until the source is read: use `{wait}` without it"),
+        Some(AsyncStage::Uncommitted) => {
+            format!("it is in no group yet: let {who} run `{commit}`, and then `{wait} 0`")
+        }
+        Some(AsyncStage::AwaitedForReads) => {
+            format!("`.read` waits only until the source is read: use `{wait}` without it")
+        }
         _ => format!("let {who} run `{wait} N`, where N counts only the groups that were committed after its own"),
     }
 }
@@ -87,7 +91,7 @@ impl AsyncRace<'_> {
             _ if self.distance == Distance::Grid => {
                 "nothing orders the blocks of a launch: give each its own part, or split the kernel in two".to_owned()
             }
-            Some(Stage::Awaited) => format!(
+            Some(AsyncStage::Awaited) => format!(
                 "another thread has waited for it, but this one does not come after that wait: put `{}` first, and then \
                  {} before this use",
                 instructions(earlier).1,
@@ -120,7 +124,7 @@ impl AsyncRace<'_> {
     fn or_wait_for_the_later(&self, help: String) -> String {
         let [earlier, later] = self.origins;
         match self.stages[1] {
-            stage @ Some(Stage::Signals(_)) if !earlier.writes() && later.writes() => {
+            stage @ Some(AsyncStage::Signals(_)) if !earlier.writes() && later.writes() => {
                 format!("{help}; or, if the read is meant to see the new data, {}", wait_for(later, stage, self.scene))
             }
             _ => help,

@@ -4,11 +4,11 @@ use gpu::{Allocation, HostFault, MemoryKind, OperationId, StreamKind, Withdrawal
 use report::{Action, Evidence, Finding, Kind, Location};
 
 use super::naming::{name, origin};
-use crate::host::sync::Mode;
-use crate::host::sync::history::{Actor, Role, Use};
+use crate::host::sync::TouchMode;
+use crate::host::sync::history::{Actor, PendingUse, UseRole};
 use crate::tensors;
 
-pub fn on_the_host(earlier: &Use, fault: &HostFault, address: u64) -> Finding {
+pub fn on_the_host(earlier: &PendingUse, fault: &HostFault, address: u64) -> Finding {
     let allocation = fault.allocation;
     let actor = &earlier.actor;
     let (verb, done) = if fault.touch.is_write { ("writes", "written") } else { ("reads", "read") };
@@ -26,17 +26,17 @@ pub fn on_the_host(earlier: &Use, fault: &HostFault, address: u64) -> Finding {
     let evidence = Evidence::of(Action::of_access(fault.touch.is_write)).on(allocation.spot(address));
     let finding = finding.help(format!("{wait} {purpose}")).evidence(evidence);
     match (allocation.kind, &actor.role, earlier.mode) {
-        (MemoryKind::Pinned | MemoryKind::Registered, Role::Kernel { .. }, Mode::Write | Mode::Update) => {
+        (MemoryKind::Pinned | MemoryKind::Registered, UseRole::Kernel { .. }, TouchMode::Write | TouchMode::Update) => {
             finding.note("a flag for the host to poll must be written as `volatile`, after a `__threadfence_system()`")
         }
         _ => finding,
     }
 }
 
-pub fn between_streams(earlier: &Use, later: &Use, allocation: &Allocation, address: u64) -> Finding {
+pub fn between_streams(earlier: &PendingUse, later: &PendingUse, allocation: &Allocation, address: u64) -> Finding {
     let first = &earlier.actor;
     let second = &later.actor;
-    let memory = Memory::of(allocation, address, [second, first]);
+    let memory = MemoryPhrase::of(allocation, address, [second, first]);
     let message = format!("{} {} {} {}", second.subject(), verbs(later).0, memory.name, still(earlier));
     let is_in_graph = first.stream == second.stream;
     let (own, other) = match (first.stream_kind, second.stream_kind) {
@@ -46,7 +46,7 @@ pub fn between_streams(earlier: &Use, later: &Use, allocation: &Allocation, addr
         _ => (second.stream(), first.stream()),
     };
     let label = match (&first.role, &second.role) {
-        (Role::Allocation, _) | (_, Role::Free) => format!("in {own}, which does not wait for {}", first.noun()),
+        (UseRole::Allocation, _) | (_, UseRole::Free) => format!("in {own}, which does not wait for {}", first.noun()),
         _ => format!("{} {} in {own}, which does not wait for {}", verbs(later).0, memory.place, first.noun()),
     };
     let kinds = [first.stream_kind, second.stream_kind];
@@ -69,7 +69,7 @@ pub fn between_streams(earlier: &Use, later: &Use, allocation: &Allocation, addr
 }
 
 /// `later` writes a new tensor, which may have the bytes of the `freed` one that `earlier` uses.
-pub fn on_reuse(earlier: &Use, later: &Use, freed: &Allocation) -> Finding {
+pub fn on_reuse(earlier: &PendingUse, later: &PendingUse, freed: &Allocation) -> Finding {
     let first = &earlier.actor;
     let second = &later.actor;
     let (own, other) = match (first.stream_kind, second.stream_kind) {
@@ -90,7 +90,7 @@ pub fn on_reuse(earlier: &Use, later: &Use, freed: &Allocation) -> Finding {
 }
 
 /// `cuMemUnmap` or `cuMemSetAccess` takes away an address that `user` may still need.
-pub fn on_withdrawal(withdrawal: &Withdrawal<'_>, user: &Use, address: u64) -> Finding {
+pub fn on_withdrawal(withdrawal: &Withdrawal<'_>, user: &PendingUse, address: u64) -> Finding {
     let &Withdrawal { call, site, reservation, .. } = withdrawal;
     let label =
         format!("it does not wait for {}, which uses byte {}", user.actor.noun(), address - reservation.address);
@@ -102,31 +102,31 @@ pub fn on_withdrawal(withdrawal: &Withdrawal<'_>, user: &Use, address: u64) -> F
 }
 
 /// What an operation does to memory, and which it is.
-pub fn evidence(by: &Use) -> Evidence {
+pub fn evidence(by: &PendingUse) -> Evidence {
     match &by.actor.role {
-        Role::Kernel { kernel, .. } => Evidence::of(by.mode.action()).in_kernel(kernel.name()),
-        Role::Free => Evidence::of(Action::Free).call(by.actor.call),
+        UseRole::Kernel { kernel, .. } => Evidence::of(by.mode.action()).in_kernel(kernel.name()),
+        UseRole::Free => Evidence::of(Action::Free).call(by.actor.call),
         _ => Evidence::of(by.mode.action()).call(by.actor.call),
     }
 }
 
 /// The words for where two operations meet.
-struct Memory {
+struct MemoryPhrase {
     name: String,
     place: String,
     origin: Option<String>,
 }
 
-impl Memory {
+impl MemoryPhrase {
     /// A tensor, if one of the two is a launch that knows it.
-    fn of(allocation: &Allocation, address: u64, actors: [&Actor; 2]) -> Memory {
+    fn of(allocation: &Allocation, address: u64, actors: [&Actor; 2]) -> MemoryPhrase {
         let as_tensor = |actor: &Actor| {
             let all = tensors::of_launch(actor.launch.as_ref()?);
             let tensor = tensors::nearest(&all, allocation, address)?;
             let origin = Some(tensor.description_with_origin(allocation));
-            Some(Memory { name: tensor.title(), place: tensor.element(address), origin })
+            Some(MemoryPhrase { name: tensor.title(), place: tensor.element(address), origin })
         };
-        actors.into_iter().find_map(as_tensor).unwrap_or_else(|| Memory {
+        actors.into_iter().find_map(as_tensor).unwrap_or_else(|| MemoryPhrase {
             name: name(allocation),
             place: format!("byte {}", address - allocation.address),
             origin: origin(allocation),
@@ -137,7 +137,7 @@ impl Memory {
 /// Adds the earlier operation's lines, and what there is to know of the memory.
 pub fn explain(
     finding: Finding,
-    earlier: &Use,
+    earlier: &PendingUse,
     stream: &str,
     allocation: &Allocation,
     origin: Option<String>,
@@ -152,9 +152,9 @@ pub fn explain(
 }
 
 /// Adds the earlier operation's lines.
-pub fn queued(finding: Finding, earlier: &Use, stream: &str) -> Finding {
+pub fn queued(finding: Finding, earlier: &PendingUse, stream: &str) -> Finding {
     let actor = &earlier.actor;
-    let verb = if matches!(actor.role, Role::Kernel { .. }) { "launched" } else { "queued" };
+    let verb = if matches!(actor.role, UseRole::Kernel { .. }) { "launched" } else { "queued" };
     let mut finding = finding.at(actor.site.labelled(format!("{verb} here, in {stream}"))).at(kernel_line(earlier));
     if let [.., one, _, other] = &finding.locations[..]
         && one.is_on_line_of(other)
@@ -167,33 +167,33 @@ pub fn queued(finding: Finding, earlier: &Use, stream: &str) -> Finding {
     finding.subject(subject)
 }
 
-pub fn kernel_line(by: &Use) -> Option<Location> {
+pub fn kernel_line(by: &PendingUse) -> Option<Location> {
     Some(by.line.clone()?.labelled(format!("{} {} it here", by.actor.subject(), verbs(by).0)))
 }
 
-pub fn still(earlier: &Use) -> String {
+pub fn still(earlier: &PendingUse) -> String {
     match earlier.actor.role {
-        Role::Allocation => format!("before {} is sure to have allocated it", earlier.actor.subject()),
+        UseRole::Allocation => format!("before {} is sure to have allocated it", earlier.actor.subject()),
         _ => format!("while {} may still be {} it", earlier.actor.subject(), verbs(earlier).1),
     }
 }
 
-pub fn verbs(by: &Use) -> (&'static str, &'static str) {
-    if let Role::Free = by.actor.role { ("frees", "freeing") } else { verbs_of(by.mode) }
+pub fn verbs(by: &PendingUse) -> (&'static str, &'static str) {
+    if let UseRole::Free = by.actor.role { ("frees", "freeing") } else { verbs_of(by.mode) }
 }
 
-pub fn verbs_of(mode: Mode) -> (&'static str, &'static str) {
+pub fn verbs_of(mode: TouchMode) -> (&'static str, &'static str) {
     match mode {
-        Mode::Read | Mode::Poll => ("reads", "reading"),
-        Mode::Write | Mode::Signal => ("writes", "writing"),
-        Mode::Update => ("updates", "updating"),
+        TouchMode::Read | TouchMode::Poll => ("reads", "reading"),
+        TouchMode::Write | TouchMode::Signal => ("writes", "writing"),
+        TouchMode::Update => ("updates", "updating"),
     }
 }
 
 impl Actor {
     pub fn subject(&self) -> String {
         match &self.role {
-            Role::Kernel { kernel, .. } => format!("kernel `{}`", kernel.name()),
+            UseRole::Kernel { kernel, .. } => format!("kernel `{}`", kernel.name()),
             _ => format!("`{}`", self.call),
         }
     }
@@ -211,12 +211,12 @@ impl Actor {
 
     pub fn noun(&self) -> &'static str {
         match self.role {
-            Role::Kernel { .. } => "the kernel",
-            Role::Memset { .. } => "the memset",
-            Role::Copy { .. } => "the copy",
-            Role::Routine => "the library call",
-            Role::Allocation => "the allocation",
-            Role::Free => "the free",
+            UseRole::Kernel { .. } => "the kernel",
+            UseRole::Memset { .. } => "the memset",
+            UseRole::Copy { .. } => "the copy",
+            UseRole::Routine => "the library call",
+            UseRole::Allocation => "the allocation",
+            UseRole::Free => "the free",
         }
     }
 

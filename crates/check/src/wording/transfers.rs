@@ -8,15 +8,15 @@ use gpu::{Allocation, MemoryKind, Running};
 use ir::cluster::{offset_of, rank_of};
 use ir::{SharedId, Space, TensorMap};
 use report::text::{counted, number};
-use report::{Action, Evidence, Finding, Kind, Severity, Spot};
+use report::{Action, AddressEvidence, Evidence, Finding, Kind, Severity};
 
 use super::naming::SharedName;
 use super::tensors::{KEEP_THE_TENSOR, on_wrong_device};
-use crate::kernel::transfers::Side;
-use crate::pools::Trespass;
+use crate::kernel::transfers::TransferSide;
+use crate::pools::PoolViolation;
 use crate::scene::Scene;
 
-impl Side<'_> {
+impl TransferSide<'_> {
     /// Such as "a tensor copy writes".
     fn action(self) -> String {
         let subject = match (self.transfer.tensor, self.transfer.from) {
@@ -27,7 +27,7 @@ impl Side<'_> {
         format!("{subject} {}", if self.kind == AccessKind::Load { "reads" } else { "writes" })
     }
 
-    fn place(self, finding: Finding, scene: &Scene<'_>, addresses: &Range<u64>, spot: Spot) -> Finding {
+    fn place(self, finding: Finding, scene: &Scene<'_>, addresses: &Range<u64>, spot: AddressEvidence) -> Finding {
         let evidence = Evidence::of(gpu::action_of(self.kind)).bytes(addresses.end - addresses.start).on(spot);
         at_issuer(finding, scene, self.at, evidence)
     }
@@ -74,7 +74,7 @@ impl Side<'_> {
         self.place(finding, scene, run, running.spot(Space::Global, run.start))
     }
 
-    pub fn outside_region(self, scene: &Scene<'_>, trespass: Trespass<'_>, run: &Range<u64>) -> Finding {
+    pub fn outside_region(self, scene: &Scene<'_>, trespass: PoolViolation<'_>, run: &Range<u64>) -> Finding {
         self.place(trespass.finding(&self.action(), run.start, |_| None), scene, run, trespass.spot(run.start))
     }
 }

@@ -3,14 +3,14 @@
 use report::{Finding, Kind, Severity};
 
 use crate::allowance::{Allowance, Allowances};
-use crate::race::actors::Stage;
-use crate::race::origin::{Agent, Origin};
-use crate::race::visits::{Absence, Trespass, Visit};
+use crate::race::actors::AsyncStage;
+use crate::race::origin::{AccessOrigin, Agent};
+use crate::race::visits::{Absence, RemoteViolation, RemoteVisit};
 use crate::scene::Scene;
 
-impl Trespass {
-    pub fn finding(&self, origin: &Origin, scene: &Scene<'_>, allowances: Allowances) -> Finding {
-        let Visit { thread, address, stage, .. } = self.visit;
+impl RemoteViolation {
+    pub fn finding(&self, origin: &AccessOrigin, scene: &Scene<'_>, allowances: Allowances) -> Finding {
+        let RemoteVisit { thread, address, stage, .. } = self.visit;
         let target = scene.target(ir::Space::Shared, address.into());
         let object = target.map_or_else(|| "shared memory".to_owned(), |target| target.to_string());
         let verb = if origin.writes() { "write" } else { "read" };
@@ -43,7 +43,7 @@ impl Trespass {
         if origin.agent == Agent::BulkCopy
             && !origin.writes()
             && allowances.has(Allowance::UnawaitedBulkStore)
-            && stage.is_some_and(|it| !matches!(it, Stage::Signals(_)))
+            && stage.is_some_and(|it| !matches!(it, AsyncStage::Signals(_)))
         {
             return finding
                 .severity(Severity::Warning)

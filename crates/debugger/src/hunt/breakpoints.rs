@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use engine::{Lanes, Thread, coordinates};
-use inspect::{Bound, Expression, Quantity, Requirement};
+use inspect::{BoundExpression, Expression, Quantity, Requirement};
 use ir::HookId;
 use ir::probes::ProbeKind;
-use remote::{Breakpoint, Reason, Target};
+use remote::{BreakTarget, Breakpoint, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Hit;
-use crate::code::{Code, Line};
-use crate::state::Progress;
-use crate::view::{Now, Subject, lane_of};
+use crate::code::{DebuggedCode, SourceLine};
+use crate::state::ProbeProgress;
+use crate::view::{DebuggedLaunch, Now, lane_of};
 
 /// The breakpoints, by the probes at which they may be hit.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct Breakpoints(FxHashMap<HookId, Vec<Armed>>);
 struct Armed {
     number: u32,
     trigger: Trigger,
-    condition: Option<Bound>,
+    condition: Option<BoundExpression>,
     requirements: Vec<Requirement>,
     /// Its condition means nothing anywhere, so it stops in order to say so.
     complaint: Option<String>,
@@ -35,7 +35,7 @@ impl Armed {
 }
 
 /// With the position among the registers that the probe writes.
-pub type Alarm = Option<(usize, Requirement)>;
+pub type ProbeAlarm = Option<(usize, Requirement)>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Trigger {
@@ -46,14 +46,16 @@ enum Trigger {
 }
 
 impl Breakpoints {
-    pub fn new(subject: &Subject, breakpoints: &[Breakpoint]) -> Breakpoints {
+    pub fn new(subject: &DebuggedLaunch, breakpoints: &[Breakpoint]) -> Breakpoints {
         let mut all = Breakpoints::default();
         for Breakpoint { number, target, condition } in breakpoints {
             let code = &subject.code;
             let trigger = match target {
-                Target::Line { .. } => Trigger::Visit,
-                Target::Function(name) if condition.is_none() && is_named(code.kernel.name(), name) => Trigger::Launch,
-                Target::Function(_) => Trigger::Entry,
+                BreakTarget::Line { .. } => Trigger::Visit,
+                BreakTarget::Function(name) if condition.is_none() && is_named(code.kernel.name(), name) => {
+                    Trigger::Launch
+                }
+                BreakTarget::Function(_) => Trigger::Entry,
             };
             let bind = |probe, text: &String| {
                 let bound = Expression::parse(text)?.bind(&subject.scope_at(probe))?;
@@ -65,7 +67,7 @@ impl Breakpoints {
             for (probe, bound) in places.into_iter().filter(|(_, bound)| is_void || bound.is_ok()) {
                 let complaint = bound.as_ref().err().map(|error| format!("Its condition cannot be tested: {error}"));
                 let condition = bound.unwrap_or(None);
-                let requirements = condition.iter().flat_map(Bound::requirements).collect();
+                let requirements = condition.iter().flat_map(BoundExpression::requirements).collect();
                 let armed = Armed { number: *number, trigger, condition, requirements, complaint };
                 all.0.entry(probe).or_default().push(armed);
             }
@@ -78,14 +80,14 @@ impl Breakpoints {
     }
 
     /// The probes without which a skim could not tell where they may be hit.
-    pub fn needs(&self, code: &Code) -> FxHashSet<HookId> {
+    pub fn needs(&self, code: &DebuggedCode) -> FxHashSet<HookId> {
         let points = &code.probes.points;
         let mut registers = FxHashSet::default();
         let mut functions = FxHashSet::default();
         for (&probe, armed) in &self.0 {
             let function = points[probe].function;
             functions.insert(function);
-            for name in armed.iter().filter_map(|armed| armed.condition.as_ref()).flat_map(Bound::registers) {
+            for name in armed.iter().filter_map(|armed| armed.condition.as_ref()).flat_map(BoundExpression::registers) {
                 registers.extend(code.registers(function, &name).iter().copied());
             }
         }
@@ -102,7 +104,7 @@ impl Breakpoints {
     }
 
     /// The probes at which a sprint can tell that a block may have a hit, each with what a register must then be.
-    pub fn alarms(&self, code: &Code) -> FxHashMap<HookId, Vec<Alarm>> {
+    pub fn alarms(&self, code: &DebuggedCode) -> FxHashMap<HookId, Vec<ProbeAlarm>> {
         let points = &code.probes.points;
         let mut alarms: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (&probe, armed) in self.0.iter().flat_map(|(probe, all)| all.iter().map(move |armed| (probe, armed))) {
@@ -127,7 +129,7 @@ impl Breakpoints {
     }
 
     /// Of several lanes that hit, the `favourite` is preferred.
-    pub fn hit(&self, now: &Now<'_>, probe: HookId, progress: Progress, favourite: Thread) -> Option<Hit> {
+    pub fn hit(&self, now: &Now<'_>, probe: HookId, progress: ProbeProgress, favourite: Thread) -> Option<Hit> {
         self.0.get(&probe)?.iter().find_map(|armed| {
             let lanes = match armed.trigger {
                 _ if !armed.admits(coordinates(now.block.number, now.subject.grid().blocks)) => Lanes::NONE,
@@ -136,7 +138,8 @@ impl Breakpoints {
                 Trigger::Entry | Trigger::Launch => progress.entering,
             };
             let holds = |&lane: &usize| {
-                let holds = |condition: &Bound| now.view(lane).is_some_and(|view| condition.holds(&view) == Ok(true));
+                let holds =
+                    |condition: &BoundExpression| now.view(lane).is_some_and(|view| condition.holds(&view) == Ok(true));
                 armed.condition.as_ref().is_none_or(holds)
             };
             let first = now.has(favourite, lanes).then(|| lane_of(favourite));
@@ -154,20 +157,22 @@ fn is_named(function: &str, name: &str) -> bool {
         .any(|own| own.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with("::")))
 }
 
-fn probes_of(code: &Code, target: &Target) -> Vec<HookId> {
+fn probes_of(code: &DebuggedCode, target: &BreakTarget) -> Vec<HookId> {
     let is_line = |&id: &HookId| code.probes.points[id].kind == ProbeKind::Line;
     let all = code.probes.points.indices().filter(is_line).filter_map(|id| Some((id, code.line(id)?)));
     match target {
-        Target::Function(name) => {
+        BreakTarget::Function(name) => {
             all.filter(|(_, line)| is_named(code.function_name(line.function), name)).map(|(id, _)| id).collect()
         }
-        Target::Line { file, line: wanted } => {
-            let in_file: Vec<(HookId, Line)> = all.filter(|&(_, line)| is_same_file(code.path(line), file)).collect();
+        BreakTarget::Line { file, line: wanted } => {
+            let in_file: Vec<(HookId, SourceLine)> =
+                all.filter(|&(_, line)| is_same_file(code.path(line), file)).collect();
             let lines = || in_file.iter().map(|(_, line)| line);
             // A line without code stands for the next that has some, if they are in the same function.
-            let follows = |next: &&Line| lines().any(|line| line.number <= *wanted && line.function == next.function);
+            let follows =
+                |next: &&SourceLine| lines().any(|line| line.number <= *wanted && line.function == next.function);
             let next = lines().filter(|line| line.number >= *wanted).min_by_key(|line| line.number).filter(follows);
-            let is_next = |line: &Line| next.is_some_and(|next| next.number == line.number);
+            let is_next = |line: &SourceLine| next.is_some_and(|next| next.number == line.number);
             in_file.iter().filter(|(_, line)| is_next(line)).map(|&(id, _)| id).collect()
         }
     }

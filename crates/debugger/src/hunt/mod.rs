@@ -11,12 +11,12 @@ use breakpoints::Breakpoints;
 use engine::{Lanes, Thread, coordinates};
 use inspect::Requirement;
 use remote::{Breakpoint, Reason};
-pub use watches::Watch;
-use watches::Watcher;
+pub use watches::BoundWatchpoint;
+use watches::WatchFollower;
 
-use crate::Answer;
-use crate::replay::{Ending, Happening, Limit, Moment, Replay, Sighting, stop_if};
-use crate::state::Progress;
+use crate::DebugResult;
+use crate::replay::{Happening, Moment, Replay, ReplayEnding, ReplayLimit, Sighting, stop_if};
+use crate::state::ProbeProgress;
 
 /// A hit within so many clusters is found without a sprint, after which all before it must run again.
 const NEAR: u64 = 16;
@@ -31,7 +31,7 @@ pub struct Hit {
 pub struct Hunt<'a> {
     replay: &'a mut Replay,
     breakpoints: Breakpoints,
-    watches: &'a [Watch],
+    watches: &'a [BoundWatchpoint],
     /// The thread to stop in, of several in a warp that hit.
     favourite: Thread,
     sparse: Option<engine::Kernel>,
@@ -42,7 +42,7 @@ impl<'a> Hunt<'a> {
     pub fn new(
         replay: &'a mut Replay,
         breakpoints: &[Breakpoint],
-        watches: &'a [Watch],
+        watches: &'a [BoundWatchpoint],
         favourite: Thread,
     ) -> Option<Self> {
         let breakpoints = Breakpoints::new(&replay.subject, breakpoints);
@@ -51,8 +51,12 @@ impl<'a> Hunt<'a> {
     }
 
     /// `heed` hears of each hit in one epoch, and may end the run.
-    fn detail(&mut self, epoch: u64, mut heed: impl FnMut(Moment, Option<Hit>) -> ControlFlow<()> + Send) -> Ending {
-        let mut watchers: Vec<_> = self.watches.iter().map(Watcher::new).collect();
+    fn detail(
+        &mut self,
+        epoch: u64,
+        mut heed: impl FnMut(Moment, Option<Hit>) -> ControlFlow<()> + Send,
+    ) -> ReplayEnding {
+        let mut watchers: Vec<_> = self.watches.iter().map(WatchFollower::new).collect();
         self.replay.detail(epoch, &mut |now, happening| {
             let by_watchpoint = watchers.iter_mut().filter_map(|watcher| watcher.hear(now, happening)).last();
             let by_breakpoint = match *happening {
@@ -64,17 +68,17 @@ impl<'a> Hunt<'a> {
     }
 
     /// `heed` hears of the epochs from the checkpoint on that may have a hit, once or more, and may end the run.
-    fn skim(&mut self, limit: Limit, mut heed: impl FnMut(u64) -> ControlFlow<()> + Send) -> Ending {
+    fn skim(&mut self, limit: ReplayLimit, mut heed: impl FnMut(u64) -> ControlFlow<()> + Send) -> ReplayEnding {
         let subject = &self.replay.subject;
         let sparse = self.sparse.get_or_insert_with(|| {
             let needed = self.breakpoints.needs(&subject.code);
             // The first probe of all tells of each block.
-            let tells_of_blocks = !self.watches.iter().all(Watch::is_global);
+            let tells_of_blocks = !self.watches.iter().all(BoundWatchpoint::is_global);
             subject.code.sparse(&subject.kept, |id| needed.contains(&id) || tells_of_blocks && id.index() == 0)
         });
         self.replay.skim(sparse, limit, &mut |now, happening| {
             // Without the other lines' probes, any pass may be a visit.
-            let anyhow = Progress { visiting: now.lanes, entering: now.lanes, ..Progress::default() };
+            let anyhow = ProbeProgress { visiting: now.lanes, entering: now.lanes, ..ProbeProgress::default() };
             let may_hit = |id| self.breakpoints.hit(now, id, anyhow, self.favourite).is_some();
             let is_near = matches!(*happening, Happening::Probe(id, _) if may_hit(id))
                 || self.watches.iter().any(|watch| watch.is_near(now, happening));
@@ -83,22 +87,22 @@ impl<'a> Hunt<'a> {
     }
 
     /// The next epoch that may have a hit, which is then the checkpoint. Cheap ways to tell come first.
-    fn next_candidate(&mut self) -> Result<u64, Ending> {
-        let start = self.first_admitted().ok_or(Ending::Next(self.replay.clusters()))?;
+    fn next_candidate(&mut self) -> Result<u64, ReplayEnding> {
+        let start = self.first_admitted().ok_or(ReplayEnding::Next(self.replay.clusters()))?;
         self.replay.seek(start)?;
         let mut is_found = false;
-        let near = self.skim(Limit::Cluster(start + NEAR), |_| {
+        let near = self.skim(ReplayLimit::Cluster(start + NEAR), |_| {
             is_found = true;
             ControlFlow::Break(())
         });
-        if near != Ending::Stopped {
+        if near != ReplayEnding::Stopped {
             return Err(near);
         }
         if !is_found {
             let alarmed = self.first_alarm()?;
             self.replay.seek(alarmed)?;
-            match self.skim(Limit::None, |_| ControlFlow::Break(())) {
-                Ending::Stopped => {}
+            match self.skim(ReplayLimit::None, |_| ControlFlow::Break(())) {
+                ReplayEnding::Stopped => {}
                 other => return Err(other),
             }
         }
@@ -118,13 +122,13 @@ impl<'a> Hunt<'a> {
     }
 
     /// A cluster before which there is no hit, by a sprint from the checkpoint.
-    fn first_alarm(&mut self) -> Result<u64, Ending> {
+    fn first_alarm(&mut self) -> Result<u64, ReplayEnding> {
         let subject = &self.replay.subject;
         let grid = subject.grid();
         let start = self.replay.memory.checkpoint;
         let alarms = self.breakpoints.alarms(&subject.code);
         let code = subject.code.sparse(&subject.kept, |id| alarms.contains_key(&id));
-        let own_blocks = self.watches.iter().filter_map(Watch::block).map(|block| grid.cluster_of(block));
+        let own_blocks = self.watches.iter().filter_map(BoundWatchpoint::block).map(|block| grid.cluster_of(block));
         let end = own_blocks.filter(|&cluster| cluster >= start).min().unwrap_or(self.replay.clusters());
         let ending = self.replay.sprint(&code, end, &mut |block, sighting| {
             let is_alarm = match sighting {
@@ -142,12 +146,12 @@ impl<'a> Hunt<'a> {
         });
         match ending {
             None => Ok(start),
-            Some(Ending::Next(next)) if next < self.replay.clusters() => Ok(next),
+            Some(ReplayEnding::Next(next)) if next < self.replay.clusters() => Ok(next),
             Some(other) => Err(other),
         }
     }
 
-    pub fn forwards(&mut self, after: Moment) -> Result<Hit, Ending> {
+    pub fn forwards(&mut self, after: Moment) -> Result<Hit, ReplayEnding> {
         let mut epoch = after.epoch;
         let mut is_candidate = after.tick > 0;
         self.replay.seek(epoch)?;
@@ -162,14 +166,14 @@ impl<'a> Hunt<'a> {
             });
             match (found, ending) {
                 (Some(hit), _) => return Ok(hit),
-                (None, Ending::Next(next)) if next < self.replay.clusters() => self.replay.memory.commit(next),
+                (None, ReplayEnding::Next(next)) if next < self.replay.clusters() => self.replay.memory.commit(next),
                 (None, other) => return Err(other),
             }
             is_candidate = false;
         }
     }
 
-    pub fn backwards(&mut self, before: Moment) -> Answer<Option<Hit>> {
+    pub fn backwards(&mut self, before: Moment) -> DebugResult<Option<Hit>> {
         if before != Moment::NEVER
             && let Some(hit) = self.last_hit(before.epoch, before)?
         {
@@ -177,7 +181,7 @@ impl<'a> Hunt<'a> {
         }
         let mut epochs = Vec::new();
         self.replay.memory.reset();
-        let skimmed = self.skim(Limit::Cluster(before.epoch), |epoch| {
+        let skimmed = self.skim(ReplayLimit::Cluster(before.epoch), |epoch| {
             if epochs.last() != Some(&epoch) {
                 epochs.push(epoch);
             }
@@ -187,7 +191,7 @@ impl<'a> Hunt<'a> {
         epochs.into_iter().rev().find_map(|epoch| self.last_hit(epoch, before).transpose()).transpose()
     }
 
-    fn last_hit(&mut self, epoch: u64, before: Moment) -> Answer<Option<Hit>> {
+    fn last_hit(&mut self, epoch: u64, before: Moment) -> DebugResult<Option<Hit>> {
         let mut found = None;
         let ending = self.detail(epoch, |moment, hit| {
             found = hit.filter(|_| moment < before).or(found.take());

@@ -3,59 +3,61 @@
 use std::ops::Range;
 
 use engine::{Lanes, Thread};
-use inspect::{Bound, Expression, Place, Value};
+use inspect::{BoundExpression, Expression, InspectedValue, ValuePlace};
 use ir::{HookId, Space};
 use remote::{Reason, Watchpoint};
 use rustc_hash::FxHashMap;
 
 use super::Hit;
-use crate::Answer;
+use crate::DebugResult;
 use crate::replay::Happening;
 use crate::view::{Now, ShownFrame, lane_of};
 
 /// A watchpoint whose meaning has been settled.
 #[derive(Clone)]
-pub struct Watch {
+pub struct BoundWatchpoint {
     pub number: u32,
     expression: Expression,
     /// The one in which it was set.
     thread: Thread,
-    watched: Watched,
+    watched: WatchTarget,
 }
 
 #[derive(Clone)]
-enum Watched {
+enum WatchTarget {
     /// Any write to these generic addresses.
-    Memory(Range<u64>, Value),
+    Memory(Range<u64>, InspectedValue),
     /// Any change of the expression's value, in the call that began at this tick.
     Value(u64),
 }
 
-impl Watch {
-    pub fn new(watchpoint: &Watchpoint, frame: &ShownFrame<'_>, thread: Thread) -> Answer<Watch> {
+impl BoundWatchpoint {
+    pub fn new(watchpoint: &Watchpoint, frame: &ShownFrame<'_>, thread: Thread) -> DebugResult<BoundWatchpoint> {
         let expression = Expression::parse(&watchpoint.expression).map_err(|error| error.to_string())?;
         let bound = expression.bind(&frame.scope()).map_err(|error| error.to_string())?;
         let value = bound.evaluate(&frame.view).ok();
-        let watched = match value.as_ref().and_then(Value::place).zip(value) {
-            Some((Place::Memory { address, bytes }, value)) => Watched::Memory(address..address + bytes, value),
-            _ => Watched::Value(frame.view.entered()),
+        let watched = match value.as_ref().and_then(InspectedValue::place).zip(value) {
+            Some((ValuePlace::Memory { address, bytes }, value)) => {
+                WatchTarget::Memory(address..address + bytes, value)
+            }
+            _ => WatchTarget::Value(frame.view.entered()),
         };
-        Ok(Watch { number: watchpoint.number, expression, thread, watched })
+        Ok(BoundWatchpoint { number: watchpoint.number, expression, thread, watched })
     }
 
     /// Whether it means something to other blocks, and in other launches.
     pub fn is_global(&self) -> bool {
-        matches!(&self.watched, Watched::Memory(addresses, _) if Space::of_window(addresses.start).is_none())
+        matches!(&self.watched, WatchTarget::Memory(addresses, _) if Space::of_window(addresses.start).is_none())
     }
 
     pub fn reach(&self) -> &'static str {
         match &self.watched {
             _ if self.is_global() => "each write by any thread",
-            Watched::Memory(addresses, _) if Space::of_window(addresses.start) == Some(Space::Shared) => {
+            WatchTarget::Memory(addresses, _) if Space::of_window(addresses.start) == Some(Space::Shared) => {
                 "each write by a thread of this block"
             }
-            Watched::Memory(..) => "each write by this thread",
-            Watched::Value(_) => "each change in this thread",
+            WatchTarget::Memory(..) => "each write by this thread",
+            WatchTarget::Value(_) => "each change in this thread",
         }
     }
 
@@ -66,7 +68,7 @@ impl Watch {
 
     /// The same for a sprint, which tells only of global memory.
     pub fn overlaps(&self, written: &Range<u64>) -> bool {
-        matches!(&self.watched, Watched::Memory(watched, _) if written.start < watched.end && watched.start < written.end)
+        matches!(&self.watched, WatchTarget::Memory(watched, _) if written.start < watched.end && watched.start < written.end)
     }
 
     /// The only block in which it can be hit, if there is one.
@@ -77,7 +79,7 @@ impl Watch {
     fn can_see(&self, now: &Now<'_>) -> bool {
         match &self.watched {
             _ if self.is_global() => true,
-            Watched::Memory(addresses, _) if Space::of_window(addresses.start) == Some(Space::Shared) => {
+            WatchTarget::Memory(addresses, _) if Space::of_window(addresses.start) == Some(Space::Shared) => {
                 now.block.number == self.thread.block
             }
             _ => now.has(self.thread, now.lanes),
@@ -85,7 +87,7 @@ impl Watch {
     }
 
     fn writer(&self, now: &Now<'_>, happening: &Happening<'_>) -> Option<usize> {
-        let Watched::Memory(watched, _) = &self.watched else { return None };
+        let WatchTarget::Memory(watched, _) = &self.watched else { return None };
         let is_local = Space::of_window(watched.start) == Some(Space::Local);
         let lanes = if is_local { Lanes::only(lane_of(self.thread)) } else { now.lanes };
         let mut writer = None;
@@ -101,21 +103,21 @@ impl Watch {
 }
 
 /// Follows one watchpoint through a detailed run.
-pub struct Watcher<'a> {
-    watch: &'a Watch,
+pub struct WatchFollower<'a> {
+    watch: &'a BoundWatchpoint,
     last: Option<String>,
     /// The lane whose write is under way.
     writer: Option<usize>,
-    bound: FxHashMap<HookId, Option<Bound>>,
+    bound: FxHashMap<HookId, Option<BoundExpression>>,
 }
 
-impl<'a> Watcher<'a> {
-    pub fn new(watch: &'a Watch) -> Self {
-        Watcher { watch, last: None, writer: None, bound: FxHashMap::default() }
+impl<'a> WatchFollower<'a> {
+    pub fn new(watch: &'a BoundWatchpoint) -> Self {
+        WatchFollower { watch, last: None, writer: None, bound: FxHashMap::default() }
     }
 
     pub fn hear(&mut self, now: &Now<'_>, happening: &Happening<'_>) -> Option<Hit> {
-        let Watch { number, expression, thread, watched } = self.watch;
+        let BoundWatchpoint { number, expression, thread, watched } = self.watch;
         let &Happening::Probe(probe, _) = happening else {
             self.writer = self.watch.writer(now, happening).or(self.writer);
             return None;
@@ -127,10 +129,10 @@ impl<'a> Watcher<'a> {
         let writer = self.writer.take();
         let view = now.view(writer.unwrap_or(own_lane))?;
         let new = match watched {
-            Watched::Memory(..) if writer.is_none() && self.last.is_some() => return None,
-            Watched::Memory(_, value) => value.summary(&view),
-            Watched::Value(entered) if view.entered() != *entered => return None,
-            Watched::Value(_) => {
+            WatchTarget::Memory(..) if writer.is_none() && self.last.is_some() => return None,
+            WatchTarget::Memory(_, value) => value.summary(&view),
+            WatchTarget::Value(entered) if view.entered() != *entered => return None,
+            WatchTarget::Value(_) => {
                 let bind = || expression.bind(&now.subject.scope_at(probe)).ok();
                 self.bound.entry(probe).or_insert_with(bind).as_ref()?.evaluate(&view).ok()?.summary(&view)
             }

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use engine::{Answer, At, ClusterObserver, Device, Event, Lanes, Observer, OnChip, Region, Request, Schedule};
+use engine::{
+    At, ClusterObserver, DeviceServices, KernelEvent, Lanes, Observer, OnChip, Region, Request, RuntimeReply, Schedule,
+};
 use engine::{Texture, Thread, Trail, each_lane};
 use gpu::sync::lock;
 use ir::cluster::{offset_of, rank_of};
@@ -12,17 +14,17 @@ use remote::Folder;
 use rustc_hash::FxHashMap;
 
 use super::vetoes::vetoes;
-use super::{Ending, Happening, Limit, Moment, Seeker};
-use crate::memory::Memory;
-use crate::state::Block;
-use crate::view::{Now, Subject};
+use super::{Happening, Moment, ReplayEnding, ReplayLimit, Seeker};
+use crate::memory::ReplayMemory;
+use crate::state::DebuggedBlock;
+use crate::view::{DebuggedLaunch, Now};
 
 const NOTHING: OnChip<'static> = OnChip { shared: &[], local: &[] };
 
-pub struct Run<'a, 's> {
-    pub memory: &'a mut Memory,
+pub struct ReplayRun<'a, 's> {
+    pub memory: &'a mut ReplayMemory,
     seeker: &'a mut Seeker<'s>,
-    limit: Limit,
+    limit: ReplayLimit,
     next_cluster: u64,
     resident: u32,
     tick: u64,
@@ -32,12 +34,12 @@ pub struct Run<'a, 's> {
     /// How many blocks of the heap each thread has asked for.
     allocations: FxHashMap<Thread, u32>,
     /// The engine takes a while to stop. From now on it is not heard, and may touch no memory.
-    pub ending: Option<Ending>,
+    pub ending: Option<ReplayEnding>,
 }
 
-impl<'a, 's> Run<'a, 's> {
-    pub fn new(memory: &'a mut Memory, limit: Limit, seeker: &'a mut Seeker<'s>) -> Self {
-        Run {
+impl<'a, 's> ReplayRun<'a, 's> {
+    pub fn new(memory: &'a mut ReplayMemory, limit: ReplayLimit, seeker: &'a mut Seeker<'s>) -> Self {
+        ReplayRun {
             next_cluster: memory.checkpoint,
             memory,
             seeker,
@@ -53,8 +55,8 @@ impl<'a, 's> Run<'a, 's> {
 
     fn begin_cluster(&mut self, cluster: u64) {
         if self.resident == 0 && cluster > self.memory.checkpoint {
-            if let Limit::Epoch = self.limit {
-                self.ending = Some(Ending::Next(cluster));
+            if let ReplayLimit::Epoch = self.limit {
+                self.ending = Some(ReplayEnding::Next(cluster));
                 return;
             }
             self.memory.commit(cluster);
@@ -62,20 +64,20 @@ impl<'a, 's> Run<'a, 's> {
             self.instructions_before = self.instructions;
         }
         self.resident += 1;
-        if matches!(self.limit, Limit::Cluster(wanted) if wanted == cluster) {
-            self.ending = Some(Ending::Stopped);
+        if matches!(self.limit, ReplayLimit::Cluster(wanted) if wanted == cluster) {
+            self.ending = Some(ReplayEnding::Stopped);
         }
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Listener<'r, 'a, 's> {
-    pub subject: &'r Subject,
+pub struct ReplayListener<'r, 'a, 's> {
+    pub subject: &'r DebuggedLaunch,
     pub folder: &'r Folder,
-    pub run: &'r Mutex<Run<'a, 's>>,
+    pub run: &'r Mutex<ReplayRun<'a, 's>>,
 }
 
-impl Device for Listener<'_, '_, '_> {
+impl DeviceServices for ReplayListener<'_, '_, '_> {
     fn region(&self, address: u64) -> Option<Region> {
         // SAFETY: the memory outlives the run, whose one CPU thread calls it only between two accesses.
         unsafe { lock(self.run).memory.region(address) }
@@ -100,20 +102,26 @@ impl Device for Listener<'_, '_, '_> {
     }
 
     /// What a kernel enqueues runs after it, so a replay can do without.
-    fn call_runtime(&self, call: RuntimeCall, arguments: &[u64], thread: Thread, trail: &Trail) -> Option<Answer> {
+    fn call_runtime(
+        &self,
+        call: RuntimeCall,
+        arguments: &[u64],
+        thread: Thread,
+        trail: &Trail,
+    ) -> Option<RuntimeReply> {
         use RuntimeCall::*;
         const PARAMETER_BYTES: u64 = 32 << 10;
         let nobody = Thread { block: u64::MAX, thread: 0 };
         match call {
             GetParameterBuffer | GetParameterBufferV2 => {
-                Some(Answer::of(&[lock(self.run).memory.allocate(PARAMETER_BYTES, nobody, 0)?]))
+                Some(RuntimeReply::of(&[lock(self.run).memory.allocate(PARAMETER_BYTES, nobody, 0)?]))
             }
-            Malloc => Some(Answer::of(&[0, self.allocate(*arguments.last()?, thread, trail)])),
-            Free | GetLastError | PeekAtLastError => Some(Answer::default()),
+            Malloc => Some(RuntimeReply::of(&[0, self.allocate(*arguments.last()?, thread, trail)])),
+            Free | GetLastError | PeekAtLastError => Some(RuntimeReply::default()),
             StreamCreate | StreamDestroy | StreamWaitEvent | EventCreate | EventRecord | EventDestroy => {
-                Some(Answer::default())
+                Some(RuntimeReply::default())
             }
-            _ => call.enqueues().then(Answer::default),
+            _ => call.enqueues().then(RuntimeReply::default),
         }
     }
 
@@ -122,15 +130,15 @@ impl Device for Listener<'_, '_, '_> {
         run.instructions += instructions;
         let in_epoch = run.instructions - run.instructions_before;
         let is_spent =
-            matches!(run.limit, Limit::Instructions(all, each) if run.instructions >= all || in_epoch >= each);
+            matches!(run.limit, ReplayLimit::Instructions(all, each) if run.instructions >= all || in_epoch >= each);
         if run.ending.is_none() && (is_spent || self.folder.take_interrupt()) {
-            run.ending = Some(Ending::Interrupted(Moment { epoch: run.memory.checkpoint, tick: in_epoch }));
+            run.ending = Some(ReplayEnding::Interrupted(Moment { epoch: run.memory.checkpoint, tick: in_epoch }));
         }
         run.ending.is_none()
     }
 }
 
-impl Observer for Listener<'_, '_, '_> {
+impl Observer for ReplayListener<'_, '_, '_> {
     fn begin(&mut self, _: &ir::Kernel, _: &engine::Launch<'_>, _: &SharedLayout) -> Schedule {
         Schedule { resumes_at: Some(lock(self.run).next_cluster), ..Schedule::SEQUENTIAL }
     }
@@ -143,23 +151,28 @@ impl Observer for Listener<'_, '_, '_> {
             run.begin_cluster(number);
         }
         let is_written = vec![false; self.subject.shared.bytes as usize];
-        let block = |(rank, &number)| Block { number, rank, is_written: is_written.clone(), ..Block::default() };
-        Box::new(Cluster { listener: *self, number, blocks: (0..).zip(blocks).map(block).collect() })
+        let block = |(rank, &number)| DebuggedBlock {
+            number,
+            rank,
+            is_written: is_written.clone(),
+            ..DebuggedBlock::default()
+        };
+        Box::new(ClusterListener { listener: *self, number, blocks: (0..).zip(blocks).map(block).collect() })
     }
 }
 
-struct Cluster<'r, 'a, 's> {
-    listener: Listener<'r, 'a, 's>,
+struct ClusterListener<'r, 'a, 's> {
+    listener: ReplayListener<'r, 'a, 's>,
     number: u64,
-    blocks: Vec<Block>,
+    blocks: Vec<DebuggedBlock>,
 }
 
-impl ClusterObserver for Cluster<'_, '_, '_> {
-    fn hear(&mut self, event: &mut Event<'_, '_>) {
+impl ClusterObserver for ClusterListener<'_, '_, '_> {
+    fn hear(&mut self, event: &mut KernelEvent<'_, '_>) {
         let subject = self.listener.subject;
         let run = &mut *lock(self.listener.run);
         match event {
-            Event::Hook { at, id, shadows, memory } if run.ending.is_none() => {
+            KernelEvent::Hook { at, id, shadows, memory } if run.ending.is_none() => {
                 let probe = &subject.code.probes.points[*id];
                 let values = &shadows.operands[shadows.operands.len() - probe.writes.len()..];
                 let progress = self.warp(at).pass(&subject.code, *id, at.lanes, run.tick + 1, values);
@@ -168,40 +181,42 @@ impl ClusterObserver for Cluster<'_, '_, '_> {
                     self.warp(at).leave(at.lanes);
                 }
             }
-            Event::Requests { at, request, vetoed, .. } => **vetoed = self.request(run, at, request),
-            Event::RequestsTexels { at, request, .. } => {
+            KernelEvent::Requests { at, request, vetoed, .. } => **vetoed = self.request(run, at, request),
+            KernelEvent::RequestsTexels { at, request, .. } => {
                 request.each_request(|lanes, request| _ = self.request(run, &At { lanes, ..**at }, request));
             }
-            Event::Transfers { at, transfer, vetoed } => {
+            KernelEvent::Transfers { at, transfer, vetoed } => {
                 **vetoed = !self.access(run, at, &Happening::Transfer(transfer))
             }
-            Event::Collects { collective: Collective::Shuffle(shuffle), groups, operands, .. } => {
+            KernelEvent::Collects { collective: Collective::Shuffle(shuffle), groups, operands, .. } => {
                 let source = |lane| shuffle.source(lane, operands[2][lane], operands[3][lane]).unwrap_or(lane);
                 groups.iter().for_each(|at| self.tell(run, at, NOTHING, &Happening::Shuffle(&each_lane(source))));
             }
-            Event::Arrives { arrival, .. } if arrival.waits => self.warp(&arrival.at).at_barrier |= arrival.at.lanes,
-            Event::BarrierOpens { arrivals, .. } => {
+            KernelEvent::Arrives { arrival, .. } if arrival.waits => {
+                self.warp(&arrival.at).at_barrier |= arrival.at.lanes
+            }
+            KernelEvent::BarrierOpens { arrivals, .. } => {
                 arrivals.iter().for_each(|arrival| self.warp(&arrival.at).at_barrier -= arrival.at.lanes);
             }
-            Event::Exits { at } => self.warp(at).ended |= at.lanes,
+            KernelEvent::Exits { at } => self.warp(at).ended |= at.lanes,
             // As under `check`.
-            Event::BlockIsStuck { goes_on, .. } => **goes_on = run.ending.is_none(),
-            Event::Hook { .. }
-            | Event::Collects { .. }
-            | Event::Arrives { .. }
-            | Event::Traced { .. }
-            | Event::Enters { .. }
-            | Event::Branches { .. }
-            | Event::BlockEnds { .. }
-            | Event::Updated { .. }
-            | Event::Multiplies { .. }
-            | Event::Fences { .. }
-            | Event::OrdersAsync { .. }
-            | Event::WarpgroupMeets { .. }
-            | Event::ArrivesInCluster { .. }
-            | Event::ClusterBarrierOpens
-            | Event::LeavesClusterBarrier { .. }
-            | Event::Enqueued { .. } => {}
+            KernelEvent::BlockIsStuck { goes_on, .. } => **goes_on = run.ending.is_none(),
+            KernelEvent::Hook { .. }
+            | KernelEvent::Collects { .. }
+            | KernelEvent::Arrives { .. }
+            | KernelEvent::Traced { .. }
+            | KernelEvent::Enters { .. }
+            | KernelEvent::Branches { .. }
+            | KernelEvent::BlockEnds { .. }
+            | KernelEvent::Updated { .. }
+            | KernelEvent::Multiplies { .. }
+            | KernelEvent::Fences { .. }
+            | KernelEvent::OrdersAsync { .. }
+            | KernelEvent::WarpgroupMeets { .. }
+            | KernelEvent::ArrivesInCluster { .. }
+            | KernelEvent::ClusterBarrierOpens
+            | KernelEvent::LeavesClusterBarrier { .. }
+            | KernelEvent::Enqueued { .. } => {}
         }
     }
 
@@ -211,12 +226,12 @@ impl ClusterObserver for Cluster<'_, '_, '_> {
     }
 }
 
-impl Cluster<'_, '_, '_> {
+impl ClusterListener<'_, '_, '_> {
     fn warp(&mut self, at: &At) -> &mut crate::state::Warp {
         self.blocks[at.rank as usize].warps.entry(at.warp).or_default()
     }
 
-    fn tell(&self, run: &mut Run<'_, '_>, at: &At, on_chip: OnChip<'_>, happening: &Happening<'_>) {
+    fn tell(&self, run: &mut ReplayRun<'_, '_>, at: &At, on_chip: OnChip<'_>, happening: &Happening<'_>) {
         if run.ending.is_some() {
             return;
         }
@@ -232,18 +247,18 @@ impl Cluster<'_, '_, '_> {
             on_chip,
         };
         if (run.seeker)(&now, happening).is_break() {
-            run.ending = Some(Ending::Stopped);
+            run.ending = Some(ReplayEnding::Stopped);
         }
     }
 
     /// Gives the lanes that are vetoed.
-    fn request(&mut self, run: &mut Run<'_, '_>, at: &At, request: &Request<'_>) -> Lanes {
+    fn request(&mut self, run: &mut ReplayRun<'_, '_>, at: &At, request: &Request<'_>) -> Lanes {
         let vetoed = vetoes(request, at.lanes, &self.listener.subject.shared, run.memory);
         if self.access(run, at, &Happening::Request { request, vetoed }) { vetoed } else { at.lanes }
     }
 
     /// False if it must not happen, as the run has ended.
-    fn access(&mut self, run: &mut Run<'_, '_>, at: &At, access: &Happening<'_>) -> bool {
+    fn access(&mut self, run: &mut ReplayRun<'_, '_>, at: &At, access: &Happening<'_>) -> bool {
         self.tell(run, at, NOTHING, access);
         if run.ending.is_none() && access.may_write() {
             self.note_writes(run.memory, at, access);
@@ -251,7 +266,7 @@ impl Cluster<'_, '_, '_> {
         run.ending.is_none()
     }
 
-    fn note_writes(&mut self, memory: &mut Memory, at: &At, access: &Happening<'_>) {
+    fn note_writes(&mut self, memory: &mut ReplayMemory, at: &At, access: &Happening<'_>) {
         let mut global = smallvec::SmallVec::<[std::ops::Range<u64>; 4]>::new();
         access.each_touch(at.lanes, |touch| {
             let address = touch.addresses.start as u32;

@@ -17,13 +17,13 @@ use std::sync::Mutex;
 use engine::{AccessKind, AsyncTransfer, Failure, FaultKind, Lanes, Request, WARP};
 use gpu::sync::into_inner;
 use ir::HookId;
-use remote::{Folder, Stride};
+use remote::{Folder, StepKind};
 
-use crate::Answer;
-use crate::memory::Memory;
-use crate::state::Progress;
-use crate::view::{Now, Subject, generic};
-use listener::{Listener, Run};
+use crate::DebugResult;
+use crate::memory::ReplayMemory;
+use crate::state::ProbeProgress;
+use crate::view::{DebuggedLaunch, Now, generic};
+use listener::{ReplayListener, ReplayRun};
 pub use sprint::Sighting;
 
 /// Ticks count what happens in a detailed run, from 1.
@@ -40,7 +40,7 @@ impl Moment {
 
 pub enum Happening<'a> {
     /// The state is up to date with it.
-    Probe(HookId, Progress),
+    Probe(HookId, ProbeProgress),
     /// Before its effect. The `vetoed` lanes are out of bounds or misaligned, and touch nothing.
     Request {
         request: &'a Request<'a>,
@@ -59,7 +59,7 @@ pub fn stop_if(is_done: bool) -> ControlFlow<()> {
 }
 
 #[derive(Clone, Copy)]
-pub enum Limit {
+pub enum ReplayLimit {
     Epoch,
     /// Until this cluster begins.
     Cluster(u64),
@@ -69,7 +69,7 @@ pub enum Limit {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum ReplayEnding {
     /// By the seeker, or at the limit on clusters.
     Stopped,
     /// The epoch is over. The next starts at this cluster, if the grid has that.
@@ -81,8 +81,8 @@ pub enum Ending {
 }
 
 pub struct Replay {
-    pub subject: Subject,
-    pub memory: Memory,
+    pub subject: DebuggedLaunch,
+    pub memory: ReplayMemory,
     folder: Folder,
     /// Each changes the memory.
     pub runs: u64,
@@ -91,8 +91,14 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn new(subject: Subject, folder: &Folder) -> Replay {
-        Replay { memory: Memory::new(&subject.kept), subject, folder: folder.clone(), runs: 0, has_stumbled: false }
+    pub fn new(subject: DebuggedLaunch, folder: &Folder) -> Replay {
+        Replay {
+            memory: ReplayMemory::new(&subject.kept),
+            subject,
+            folder: folder.clone(),
+            runs: 0,
+            has_stumbled: false,
+        }
     }
 
     pub fn clusters(&self) -> u64 {
@@ -100,33 +106,35 @@ impl Replay {
     }
 
     /// From the checkpoint on.
-    pub fn skim(&mut self, code: &engine::Kernel, limit: Limit, seeker: &mut Seeker<'_>) -> Ending {
+    pub fn skim(&mut self, code: &engine::Kernel, limit: ReplayLimit, seeker: &mut Seeker<'_>) -> ReplayEnding {
         self.runs += 1;
         self.memory.rewind();
         let plan = self.subject.kept.plan();
-        let run = Mutex::new(Run::new(&mut self.memory, limit, seeker));
-        let listener = || Listener { subject: &self.subject, folder: &self.folder, run: &run };
+        let run = Mutex::new(ReplayRun::new(&mut self.memory, limit, seeker));
+        let listener = || ReplayListener { subject: &self.subject, folder: &self.folder, run: &run };
         let outcome = code.run(&plan, &listener(), Some(&mut listener()));
         let ending = into_inner(run).ending;
         match (ending, outcome) {
-            _ if self.memory.is_exhausted => Ending::Failed("there is no room for a copy of its memory".to_owned()),
+            _ if self.memory.is_exhausted => {
+                ReplayEnding::Failed("there is no room for a copy of its memory".to_owned())
+            }
             (Some(ending), _) => ending,
-            (None, Ok(_)) => Ending::Next(plan.clusters()),
-            (None, Err(failure)) => Ending::Failed(describe(&failure, &self.subject)),
+            (None, Ok(_)) => ReplayEnding::Next(plan.clusters()),
+            (None, Err(failure)) => ReplayEnding::Failed(describe(&failure, &self.subject)),
         }
     }
 
     /// The same with no probes.
-    pub fn skim_bare(&mut self, limit: Limit, seeker: &mut Seeker<'_>) -> Ending {
+    pub fn skim_bare(&mut self, limit: ReplayLimit, seeker: &mut Seeker<'_>) -> ReplayEnding {
         self.skim(&self.subject.code.bare(&self.subject.kept), limit, seeker)
     }
 
     /// Brings the checkpoint to the epoch that has this cluster, and gives that.
-    pub fn seek(&mut self, cluster: u64) -> Result<u64, Ending> {
+    pub fn seek(&mut self, cluster: u64) -> Result<u64, ReplayEnding> {
         self.go_back_to(cluster);
         let bare = || self.subject.code.bare(&self.subject.kept);
         if let Some(bare) = (cluster > self.memory.checkpoint).then(bare)
-            && let Some(ending @ Ending::Interrupted(_)) =
+            && let Some(ending @ ReplayEnding::Interrupted(_)) =
                 self.sprint(&bare, cluster, &mut |_, _| ControlFlow::Continue(()))
         {
             return Err(ending);
@@ -135,8 +143,8 @@ impl Replay {
         if self.memory.checkpoint == cluster {
             return Ok(cluster);
         }
-        match self.skim_bare(Limit::Cluster(cluster), &mut |_, _| ControlFlow::Continue(())) {
-            Ending::Stopped => Ok(self.memory.checkpoint),
+        match self.skim_bare(ReplayLimit::Cluster(cluster), &mut |_, _| ControlFlow::Continue(())) {
+            ReplayEnding::Stopped => Ok(self.memory.checkpoint),
             other => Err(other),
         }
     }
@@ -148,32 +156,32 @@ impl Replay {
     }
 
     /// Runs the epoch that has this cluster.
-    pub fn detail(&mut self, cluster: u64, seeker: &mut Seeker<'_>) -> Ending {
+    pub fn detail(&mut self, cluster: u64, seeker: &mut Seeker<'_>) -> ReplayEnding {
         match self.seek(cluster) {
-            Ok(_) => self.skim(&self.subject.code.detailed(&self.subject.kept), Limit::Epoch, seeker),
+            Ok(_) => self.skim(&self.subject.code.detailed(&self.subject.kept), ReplayLimit::Epoch, seeker),
             Err(ending) => ending,
         }
     }
 }
 
-impl Ending {
+impl ReplayEnding {
     /// For a question, which has no answer if it is cut short.
-    pub fn unless_interrupted(self) -> Answer<Ending> {
-        if matches!(self, Ending::Interrupted(_)) { Err("Interrupted.".to_owned()) } else { Ok(self) }
+    pub fn unless_interrupted(self) -> DebugResult<ReplayEnding> {
+        if matches!(self, ReplayEnding::Interrupted(_)) { Err("Interrupted.".to_owned()) } else { Ok(self) }
     }
 
     /// Why a thread got no further.
     pub fn obstacle(&self) -> String {
         match self {
-            Ending::Failed(cause) => format!("The launch gets no further: {cause}."),
-            Ending::Interrupted(_) => "Interrupted.".to_owned(),
-            Ending::Stopped | Ending::Next(_) => "The thread has ended.".to_owned(),
+            ReplayEnding::Failed(cause) => format!("The launch gets no further: {cause}."),
+            ReplayEnding::Interrupted(_) => "Interrupted.".to_owned(),
+            ReplayEnding::Stopped | ReplayEnding::Next(_) => "The thread has ended.".to_owned(),
         }
     }
 }
 
 /// One lane's access, or one piece of a transfer, at generic addresses.
-pub struct Touch {
+pub struct LaneTouch {
     pub lane: usize,
     pub addresses: Range<u64>,
     pub kind: AccessKind,
@@ -187,9 +195,9 @@ impl Happening<'_> {
     }
 
     /// The lanes for which a step ends here. Only one into calls goes through a loop within a line turn by turn.
-    pub fn arriving(&self, stride: Stride) -> Lanes {
+    pub fn arriving(&self, stride: StepKind) -> Lanes {
         match self {
-            Happening::Probe(_, progress) if stride != Stride::Into => progress.visiting - progress.repeating,
+            Happening::Probe(_, progress) if stride != StepKind::Into => progress.visiting - progress.repeating,
             _ => self.visiting(),
         }
     }
@@ -199,13 +207,13 @@ impl Happening<'_> {
     }
 
     /// Of these lanes. A transfer counts only as the write that it makes.
-    pub fn each_touch(&self, lanes: Lanes, mut visit: impl FnMut(Touch)) {
+    pub fn each_touch(&self, lanes: Lanes, mut visit: impl FnMut(LaneTouch)) {
         match *self {
             Happening::Request { request, vetoed } => {
                 for lane in lanes - vetoed {
                     let start = generic(request.space, request.addresses[lane]);
                     let addresses = start..start + u64::from(request.access.bytes());
-                    visit(Touch { lane, addresses, kind: request.kind, source: None });
+                    visit(LaneTouch { lane, addresses, kind: request.kind, source: None });
                 }
             }
             Happening::Transfer(transfer) if !lanes.is_empty() => {
@@ -213,7 +221,7 @@ impl Happening<'_> {
                     let start = generic(transfer.to, piece.to);
                     let source = transfer.from.zip(piece.from).map(|(space, address)| generic(space, address));
                     let addresses = start..start + u64::from(piece.bytes);
-                    visit(Touch { lane: lanes.first(), addresses, kind: AccessKind::Store, source });
+                    visit(LaneTouch { lane: lanes.first(), addresses, kind: AccessKind::Store, source });
                 }
             }
             _ => {}
@@ -229,7 +237,7 @@ impl Happening<'_> {
     }
 }
 
-fn describe(failure: &Failure, subject: &Subject) -> String {
+fn describe(failure: &Failure, subject: &DebuggedLaunch) -> String {
     let Failure::Fault(fault) = failure else {
         return "its threads wait for each other, or for something outside it".to_owned();
     };

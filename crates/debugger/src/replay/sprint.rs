@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Mutex;
 
-use engine::{AccessKind, At, ClusterObserver, Event, Lanes, Observer, Operand, PointKind, Records, Request, Schedule};
+use engine::{
+    AccessKind, At, ClusterObserver, KernelEvent, Lanes, Observer, Operand, PointKind, Records, Request, Schedule,
+};
 use gpu::sync::{into_inner, lock};
 use ir::{HookId, SharedLayout, Space};
 
-use super::listener::{Listener, Run};
-use super::{Ending, Happening, Limit, Moment, Replay, Seeker};
+use super::listener::{ReplayListener, ReplayRun};
+use super::{Happening, Moment, Replay, ReplayEnding, ReplayLimit, Seeker};
 
 /// Fewer clusters are not worth another form of the code.
 const SHORTEST: u64 = 16;
@@ -30,7 +32,7 @@ impl Replay {
     /// the first cluster that had not finished, and the memory is good for nothing until the next [`Replay::seek`].
     ///
     /// None if it is no way to run this launch, which may stray or have blocks that wait for later ones.
-    pub fn sprint(&mut self, code: &engine::Kernel, end: u64, lookout: &mut Lookout<'_>) -> Option<Ending> {
+    pub fn sprint(&mut self, code: &engine::Kernel, end: u64, lookout: &mut Lookout<'_>) -> Option<ReplayEnding> {
         let end = end.min(self.clusters());
         if self.has_stumbled || end < self.memory.checkpoint + SHORTEST {
             return None;
@@ -41,32 +43,34 @@ impl Replay {
         let plan = engine::Launch { most_blocks: end * u64::from(plan.cluster_blocks()), ..plan };
         let first = self.memory.checkpoint;
         let nobody: &mut Seeker<'_> = &mut |_, _| ControlFlow::Continue(());
-        let run = Mutex::new(Run::new(&mut self.memory, Limit::None, nobody));
-        let listener = Listener { subject: &self.subject, folder: &self.folder, run: &run };
+        let run = Mutex::new(ReplayRun::new(&mut self.memory, ReplayLimit::None, nobody));
+        let listener = ReplayListener { subject: &self.subject, folder: &self.folder, run: &run };
         let mut sprint = Sprint { listener, first, lookout: Mutex::new(lookout), resident: Mutex::default() };
         let outcome = code.run(&plan, &listener, Some(&mut sprint));
         let oldest = into_inner(sprint.resident).into_values().min().unwrap_or(0);
         let oldest = self.subject.cluster_of(oldest).max(first);
         let ending = match (into_inner(run).ending, outcome) {
-            (Some(Ending::Interrupted(moment)), _) => Some(Ending::Interrupted(Moment { epoch: oldest, ..moment })),
-            (Some(_), _) => Some(Ending::Next(oldest)),
-            (None, outcome) => outcome.ok().map(|_| Ending::Next(end)),
+            (Some(ReplayEnding::Interrupted(moment)), _) => {
+                Some(ReplayEnding::Interrupted(Moment { epoch: oldest, ..moment }))
+            }
+            (Some(_), _) => Some(ReplayEnding::Next(oldest)),
+            (None, outcome) => outcome.ok().map(|_| ReplayEnding::Next(end)),
         };
         self.has_stumbled = ending.is_none();
-        self.memory.commit(if ending == Some(Ending::Next(end)) { end } else { u64::MAX });
+        self.memory.commit(if ending == Some(ReplayEnding::Next(end)) { end } else { u64::MAX });
         ending
     }
 }
 
 struct Sprint<'r, 'a, 's, 'l, 'm> {
-    listener: Listener<'r, 'a, 's>,
+    listener: ReplayListener<'r, 'a, 's>,
     first: u64,
     lookout: Mutex<&'l mut Lookout<'m>>,
     /// By seat, the block that was last heard of.
     resident: Mutex<BTreeMap<u32, u64>>,
 }
 
-struct Seat<'t, 'r, 'a, 's, 'l, 'm> {
+struct SprintSeat<'t, 'r, 'a, 's, 'l, 'm> {
     sprint: &'t Sprint<'r, 'a, 's, 'l, 'm>,
     number: u32,
     block: u64,
@@ -79,32 +83,32 @@ impl Observer for Sprint<'_, '_, '_, '_, '_> {
 
     fn cluster_begins(&self, blocks: &[u64], seat: u32) -> Box<dyn ClusterObserver + '_> {
         self.seat(seat, Some(blocks[0]));
-        Box::new(Seat { sprint: self, number: seat, block: blocks[0] })
+        Box::new(SprintSeat { sprint: self, number: seat, block: blocks[0] })
     }
 }
 
-impl ClusterObserver for Seat<'_, '_, '_, '_, '_, '_> {
-    fn hear(&mut self, event: &mut Event<'_, '_>) {
+impl ClusterObserver for SprintSeat<'_, '_, '_, '_, '_, '_> {
+    fn hear(&mut self, event: &mut KernelEvent<'_, '_>) {
         let sprint = self.sprint;
         match event {
-            Event::Traced { block, records, .. } => {
+            KernelEvent::Traced { block, records, .. } => {
                 if std::mem::replace(&mut self.block, *block) != *block {
                     sprint.seat(self.number, Some(*block));
                 }
                 sprint.read(*block, *records);
             }
-            Event::Hook { at, id, shadows, .. } => {
+            KernelEvent::Hook { at, id, shadows, .. } => {
                 let count = sprint.listener.subject.code.probes.points[*id].writes.len();
                 sprint.tell(
                     at.block,
                     Sighting::Probe(*id, at.lanes, &shadows.operands[shadows.operands.len() - count..]),
                 );
             }
-            Event::Requests { at, request, .. } => sprint.request(at, request),
-            Event::RequestsTexels { at, request, .. } => {
+            KernelEvent::Requests { at, request, .. } => sprint.request(at, request),
+            KernelEvent::RequestsTexels { at, request, .. } => {
                 request.each_request(|lanes, request| sprint.request(&At { lanes, ..**at }, request));
             }
-            Event::Transfers { at, transfer, .. } => sprint.access(at, &Happening::Transfer(transfer)),
+            KernelEvent::Transfers { at, transfer, .. } => sprint.access(at, &Happening::Transfer(transfer)),
             // Nothing else writes to global memory.
             _ => {}
         }
@@ -133,7 +137,7 @@ impl Sprint<'_, '_, '_, '_, '_> {
             run.memory.note_written(addresses.clone());
         }
         if run.ending.is_none() && lock(&self.lookout)(block, sighting).is_break() {
-            run.ending = Some(Ending::Stopped);
+            run.ending = Some(ReplayEnding::Stopped);
         }
     }
 

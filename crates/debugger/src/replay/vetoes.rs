@@ -6,9 +6,9 @@ use engine::{AccessKind, Lanes, Request};
 use ir::cluster::{address_in, offset_of, rank_of};
 use ir::{SharedLayout, Space};
 
-use crate::memory::Memory;
+use crate::memory::ReplayMemory;
 
-pub fn vetoes(request: &Request<'_>, lanes: Lanes, shared: &SharedLayout, memory: &mut Memory) -> Lanes {
+pub fn vetoes(request: &Request<'_>, lanes: Lanes, shared: &SharedLayout, memory: &mut ReplayMemory) -> Lanes {
     let bytes = u64::from(request.access.bytes());
     let mut extent = |address: u64| match request.space {
         Space::Local => Some(0..request.local_bytes.into()),

@@ -1,35 +1,35 @@
 //! The loads that have gone into a value. Those that are alike are shown as one, which is then followed.
 
 use engine::Thread;
-use inspect::Value;
+use inspect::InspectedValue;
 use ir::HookId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::log::{Access, Bytes, Entry, Log};
-use super::slice::Slice;
+use super::log::{LogEntry, LoggedAccess, LoggedBytes, ReplayLog};
+use super::slice::BackwardSlice;
 use super::writers::{Writer, writers};
 use super::{Inquiry, show};
-use crate::Answer;
+use crate::DebugResult;
 use crate::view::lane_of;
 
 const MOST_GROUPS: usize = 8;
 
 #[derive(Clone, Copy)]
 struct Load<'a> {
-    entry: &'a Entry,
-    access: &'a Access,
+    entry: &'a LogEntry,
+    access: &'a LoggedAccess,
     writer: &'a Writer,
 }
 
 impl Inquiry<'_> {
     pub(super) fn loads(
         &mut self,
-        slice: &Slice<'_>,
-        log: &Log,
+        slice: &BackwardSlice<'_>,
+        log: &ReplayLog,
         thread: Thread,
         epoch: u64,
         depth: usize,
-    ) -> Answer<()> {
+    ) -> DebugResult<()> {
         if slice.loads.is_empty() {
             return Ok(());
         }
@@ -69,7 +69,7 @@ impl Inquiry<'_> {
         groups
     }
 
-    fn group(&mut self, group: &[Load<'_>], log: &Log, thread: Thread, depth: usize) -> Answer<()> {
+    fn group(&mut self, group: &[Load<'_>], log: &ReplayLog, thread: Thread, depth: usize) -> DebugResult<()> {
         let (first_name, element) = self.as_loaded(group[0], log)?;
         // One that is not finite is the likeliest culprit.
         let is_odd = |load: &&Load<'_>| element.as_ref().is_some_and(|it| it.is_non_finite_in(&load.access.found));
@@ -88,7 +88,7 @@ impl Inquiry<'_> {
             return Ok(());
         }
         if let [_, .., last] = group {
-            let values: Vec<&Bytes> = group.iter().map(|load| &load.access.found).collect();
+            let values: Vec<&LoggedBytes> = group.iter().map(|load| &load.access.found).collect();
             let range = format!("{first_name} to {}", self.as_loaded(*last, log)?.0);
             let values = sample(element.as_ref(), &values);
             self.say(depth + 1, format!("(one of {} such loads, {range}{values})", group.len()));
@@ -97,7 +97,11 @@ impl Inquiry<'_> {
     }
 
     /// Names the element by the pointer variable that the load has gone through, if there is one.
-    fn as_loaded(&self, Load { entry, access, .. }: Load<'_>, log: &Log) -> Answer<(String, Option<Value>)> {
+    fn as_loaded(
+        &self,
+        Load { entry, access, .. }: Load<'_>,
+        log: &ReplayLog,
+    ) -> DebugResult<(String, Option<InspectedValue>)> {
         let now = self.examination.scene_as_it_is()?;
         let view = now.view(lane_of(self.examination.thread));
         let bytes = access.found.len() as u32;
@@ -129,7 +133,7 @@ impl Inquiry<'_> {
 }
 
 /// ", all 2" or ": 1, 2, 3, ..., 32"
-fn sample(element: Option<&Value>, values: &[&Bytes]) -> String {
+fn sample(element: Option<&InspectedValue>, values: &[&LoggedBytes]) -> String {
     const SHOWN: usize = 6;
     if values.iter().all(|value| *value == values[0]) {
         return format!(", all {}", show(element, values[0]));

@@ -3,55 +3,55 @@
 use std::collections::VecDeque;
 
 use engine::{AccessKind, Lanes, Request, Thread};
-use inspect::{Contents, Value};
+use inspect::{InspectedValue, ReadResult};
 use ir::probes::ProbeKind;
 use ir::{HookId, Space};
 use smallvec::SmallVec;
 
-use crate::Answer;
+use crate::DebugResult;
 use crate::replay::{Happening, Moment, Replay, stop_if};
-use crate::view::{Now, Subject, lane_of};
+use crate::view::{DebuggedLaunch, Now, lane_of};
 
 /// Older ones are dropped.
 const MOST_ENTRIES: usize = 1 << 21;
 
-pub type Bytes = SmallVec<[u8; 16]>;
+pub type LoggedBytes = SmallVec<[u8; 16]>;
 
-pub struct Entry {
+pub struct LogEntry {
     pub tick: u64,
     pub probe: HookId,
     /// The probe that stands for its line: the user's call, if it is a library's.
     pub shown: HookId,
-    /// See [`View::entered`](crate::view::View::entered).
+    /// See [`View::entered`](crate::view::LaneView::entered).
     pub call: u64,
     /// Of the first register that it writes.
     pub value: u64,
-    pub accesses: Vec<Access>,
+    pub accesses: Vec<LoggedAccess>,
     /// The lane that a shuffle has taken its value from, and when.
     pub shuffle: Option<(usize, u64)>,
 }
 
 #[derive(Clone)]
-pub struct Access {
+pub struct LoggedAccess {
     pub tick: u64,
     pub address: u64,
     pub kind: AccessKind,
     /// What was there before it.
-    pub found: Bytes,
+    pub found: LoggedBytes,
     pub is_unwritten: bool,
 }
 
-pub struct Log {
-    pub entries: VecDeque<Entry>,
+pub struct ReplayLog {
+    pub entries: VecDeque<LogEntry>,
     pub is_cut: bool,
 }
 
-impl Log {
+impl ReplayLog {
     /// Up to the first instruction that ends at or after `until`. Where `is_inclusive` is false, that is left out if it
     /// ends after.
-    pub fn of(replay: &mut Replay, thread: Thread, until: Moment, is_inclusive: bool) -> Answer<Log> {
+    pub fn of(replay: &mut Replay, thread: Thread, until: Moment, is_inclusive: bool) -> DebugResult<ReplayLog> {
         let lane = lane_of(thread);
-        let mut log = Log { entries: VecDeque::new(), is_cut: false };
+        let mut log = ReplayLog { entries: VecDeque::new(), is_cut: false };
         let mut accesses = Vec::new();
         let mut shuffle = None;
         let ending = replay.detail(until.epoch, &mut |now, happening| {
@@ -63,13 +63,13 @@ impl Log {
             }
             match *happening {
                 Happening::Request { request, .. } => happening.each_touch(Lanes::only(lane), |touch| {
-                    accesses.push(Access::of(now, request, lane, touch.addresses.start));
+                    accesses.push(LoggedAccess::of(now, request, lane, touch.addresses.start));
                 }),
                 Happening::Shuffle(sources) => shuffle = Some((sources[lane], now.moment.tick)),
                 Happening::Probe(probe, _) if now.code().probes.points[probe].kind != ProbeKind::Line => {
                     let Some(view) = now.view(lane) else { return stop_if(false) };
                     let first = now.code().probes.points[probe].writes.first();
-                    log.push(Entry {
+                    log.push(LogEntry {
                         tick: now.moment.tick,
                         probe,
                         shown: now.shown_probe(lane).unwrap_or(probe),
@@ -87,7 +87,7 @@ impl Log {
         ending.unless_interrupted().map(|_| log)
     }
 
-    fn push(&mut self, entry: Entry) {
+    fn push(&mut self, entry: LogEntry) {
         if self.entries.len() == MOST_ENTRIES {
             self.entries.pop_front();
             self.is_cut = true;
@@ -96,16 +96,16 @@ impl Log {
     }
 }
 
-impl Entry {
+impl LogEntry {
     /// The variable that it sets, with its new value.
-    pub fn assigned(&self, subject: &Subject) -> Option<Value> {
+    pub fn assigned(&self, subject: &DebuggedLaunch) -> Option<InspectedValue> {
         subject.assigned_by(self.probe, *subject.code.probes.points[self.probe].writes.first()?, self.value)
     }
 }
 
-impl Access {
-    fn of(now: &Now<'_>, request: &Request<'_>, lane: usize, address: u64) -> Access {
-        let mut found: Bytes = smallvec::smallvec![0; request.access.bytes() as usize];
+impl LoggedAccess {
+    fn of(now: &Now<'_>, request: &Request<'_>, lane: usize, address: u64) -> LoggedAccess {
+        let mut found: LoggedBytes = smallvec::smallvec![0; request.access.bytes() as usize];
         let is_unwritten = match request.space {
             Space::Local => false,
             Space::Shared => {
@@ -115,9 +115,9 @@ impl Access {
                 }
                 now.is_shared_written(address as u32, found.len()) == Some(false)
             }
-            _ => now.memory.read(address, &mut found) == Contents::Unwritten,
+            _ => now.memory.read(address, &mut found) == ReadResult::Unwritten,
         };
-        Access { tick: now.moment.tick, address, kind: request.kind, found, is_unwritten }
+        LoggedAccess { tick: now.moment.tick, address, kind: request.kind, found, is_unwritten }
     }
 
     pub fn addresses(&self) -> std::ops::Range<u64> {
@@ -129,9 +129,9 @@ impl Access {
     }
 
     /// One of so many equal parts.
-    pub fn part(&self, position: usize, parts: usize) -> Access {
+    pub fn part(&self, position: usize, parts: usize) -> LoggedAccess {
         let bytes = self.found.len() / parts;
         let found = self.found[position * bytes..][..bytes].into();
-        Access { address: self.address + (position * bytes) as u64, found, ..self.clone() }
+        LoggedAccess { address: self.address + (position * bytes) as u64, found, ..self.clone() }
     }
 }

@@ -1,6 +1,6 @@
 //! `why`: where a value came from.
 //!
-//! Within a thread that is a [`slice`] of its [`log`], which ends at loads and shuffles. Each load's [writer](writers) is
+//! Within a thread that is a [`mod@slice`] of its [`log`], which ends at loads and shuffles. Each load's [writer](writers) is
 //! another thread at another moment, and so on. Loads that are alike are shown as one, and one of them is followed.
 
 mod loads;
@@ -11,21 +11,21 @@ mod writers;
 use std::ops::Range;
 
 use engine::{AccessKind, Thread, WARP};
-use inspect::{Contents, Expression, Place, Thread as _, Value};
-use ir::probes::{ProbeKind, Work};
+use inspect::{Expression, InspectedThread as _, InspectedValue, ReadResult, ValuePlace};
+use ir::probes::{ProbeKind, ProbedWork};
 use ir::{HookId, Space};
 use report::text::dimensions;
 use rustc_hash::FxHashSet;
 
-use crate::code::Code;
+use crate::code::DebuggedCode;
 use crate::examination::{Examination, evaluate};
 use crate::floats::non_finite;
 use crate::replay::Moment;
 use crate::view::lane_of;
-use crate::{Answer, names};
-use log::{Entry, Log};
-use slice::{Cell, Slice};
-use writers::{Write, Writer, writers};
+use crate::{DebugResult, names};
+use log::{LogEntry, ReplayLog};
+use slice::{BackwardSlice, SliceCell};
+use writers::{LastWrite, Writer, writers};
 
 /// So many stores and shuffles are followed for one answer, since each costs two runs of a block.
 const MOST_FOLLOWED: usize = 24;
@@ -34,7 +34,7 @@ const LARGEST_VALUE: u64 = 16;
 
 struct Inquiry<'a> {
     examination: &'a mut Examination,
-    code: std::sync::Arc<Code>,
+    code: std::sync::Arc<DebuggedCode>,
     text: String,
     followed: usize,
     /// The stores that have been followed to their end. Another like one of them would say the same.
@@ -45,7 +45,7 @@ struct Inquiry<'a> {
 
 /// Where in a thread's log an inquiry starts.
 enum Start {
-    Cells(Vec<Cell>),
+    Cells(Vec<SliceCell>),
     /// The instruction that is under way stores to these addresses.
     Store(Range<u64>),
     /// It is a shuffle, which hands its value to another lane.
@@ -53,30 +53,30 @@ enum Start {
 }
 
 impl Examination {
-    pub fn why(&mut self, text: &str, frame: usize) -> Answer<String> {
+    pub fn why(&mut self, text: &str, frame: usize) -> DebugResult<String> {
         let shown = self.frame_for(text, frame)?;
         let view = shown.view;
         let value = evaluate(text, &shown)?;
         let heading = format!("{text} = {}", value.summary(&view));
         let registers = |names: &[String]| {
             let ids = names.iter().flat_map(|name| view.pieces(name));
-            ids.map(|&id| Cell::Register(view.entered(), id)).collect()
+            ids.map(|&id| SliceCell::Register(view.entered(), id)).collect()
         };
         let mut place = None;
-        let cells: Vec<Cell> = match value.place() {
-            Some(Place::Memory { bytes, .. }) if bytes > LARGEST_VALUE => {
+        let cells: Vec<SliceCell> = match value.place() {
+            Some(ValuePlace::Memory { bytes, .. }) if bytes > LARGEST_VALUE => {
                 return Err(format!("`{text}` has many values: ask about one of its elements."));
             }
-            Some(Place::Memory { address, bytes }) => match Space::of_window(address) {
+            Some(ValuePlace::Memory { address, bytes }) => match Space::of_window(address) {
                 Some(Space::Parameter) => return Ok(format!("{heading}, an argument of the launch\n")),
-                Some(Space::Local) => (address..address + bytes).map(Cell::Local).collect(),
+                Some(Space::Local) => (address..address + bytes).map(SliceCell::Local).collect(),
                 _ => {
                     let pieces = (address..address + bytes).filter_map(|address| view.register_at(address));
-                    place = Some((address..address + bytes, view.read(address, &mut [0]) == Contents::Unwritten));
-                    pieces.map(|(id, _)| Cell::Register(view.entered(), id)).collect()
+                    place = Some((address..address + bytes, view.read(address, &mut [0]) == ReadResult::Unwritten));
+                    pieces.map(|(id, _)| SliceCell::Register(view.entered(), id)).collect()
                 }
             },
-            Some(Place::Registers(_)) => registers(&Vec::from_iter(value.register().map(str::to_owned))),
+            Some(ValuePlace::Registers(_)) => registers(&Vec::from_iter(value.register().map(str::to_owned))),
             None => {
                 let bound =
                     Expression::parse(text).and_then(|it| it.bind(&shown.scope())).map_err(|it| it.to_string())?;
@@ -122,7 +122,7 @@ impl Inquiry<'_> {
         is_new
     }
 
-    fn writer(&mut self, address: u64, before: Moment, thread: Thread) -> Answer<Writer> {
+    fn writer(&mut self, address: u64, before: Moment, thread: Thread) -> DebugResult<Writer> {
         let cluster = self.examination.subject().cluster_of(thread.block);
         Ok(writers(&mut self.examination.replay, before.epoch, cluster, &[(address, before.tick)])?.remove(0))
     }
@@ -131,11 +131,11 @@ impl Inquiry<'_> {
     fn memory(
         &mut self,
         text: &str,
-        value: &Value,
+        value: &InspectedValue,
         heading: String,
         addresses: Range<u64>,
         is_unwritten: bool,
-    ) -> Answer<()> {
+    ) -> DebugResult<()> {
         let thread = self.examination.thread;
         let is_shared = Space::of_window(addresses.start).is_some();
         let scene = self.examination.scene_as_it_is()?.moment;
@@ -169,8 +169,8 @@ impl Inquiry<'_> {
             Writer::Unknown => "stored by an earlier block".to_owned(),
             Writer::Known(write) => {
                 let verb = match write {
-                    Write { source: Some(_), .. } => "copied",
-                    Write { kind: AccessKind::Atomic, .. } => "updated atomically",
+                    LastWrite { source: Some(_), .. } => "copied",
+                    LastWrite { kind: AccessKind::Atomic, .. } => "updated atomically",
                     _ => "stored",
                 };
                 format!("{verb} at {} by {}", self.code.place(write.probe), self.who(write.thread, reader))
@@ -190,7 +190,13 @@ impl Inquiry<'_> {
     }
 
     /// Goes on from a write to what went into it. `element` tells the type of its bytes.
-    fn follow(&mut self, writer: &Writer, addresses: Range<u64>, element: Option<&Value>, depth: usize) -> Answer<()> {
+    fn follow(
+        &mut self,
+        writer: &Writer,
+        addresses: Range<u64>,
+        element: Option<&InspectedValue>,
+        depth: usize,
+    ) -> DebugResult<()> {
         let Writer::Known(write) = writer else { return Ok(()) };
         if let Some(lost) = &write.lost {
             let length = lost.bytes.len().min((addresses.end - addresses.start) as usize);
@@ -218,27 +224,27 @@ impl Inquiry<'_> {
         Ok(())
     }
 
-    fn name(&self, address: u64, bytes: u32) -> Answer<(String, Option<Value>)> {
+    fn name(&self, address: u64, bytes: u32) -> DebugResult<(String, Option<InspectedValue>)> {
         let now = self.examination.scene_as_it_is()?;
         let element = names::element(&now, lane_of(self.examination.thread), address, bytes);
         Ok((element.as_ref().map_or_else(|| names::anonymous(&now, address), |it| it.name().to_owned()), element))
     }
 
     /// Says what went into some values of one thread.
-    fn thread(&mut self, thread: Thread, until: Moment, start: Start, depth: usize) -> Answer<()> {
+    fn thread(&mut self, thread: Thread, until: Moment, start: Start, depth: usize) -> DebugResult<()> {
         self.followed += 1;
         if self.followed > MOST_FOLLOWED {
             self.say(depth, "...: choose that thread, and ask again");
             return Ok(());
         }
         let code = self.code.clone();
-        let log = Log::of(&mut self.examination.replay, thread, until, !matches!(start, Start::Cells(_)))?;
+        let log = ReplayLog::of(&mut self.examination.replay, thread, until, !matches!(start, Start::Cells(_)))?;
         let mut entries = log.entries.iter().rev();
         let mut slice = match start {
-            Start::Cells(cells) => Slice::wanting(cells),
+            Start::Cells(cells) => BackwardSlice::wanting(cells),
             Start::Store(_) | Start::Shuffle => {
                 let Some(last) = entries.next() else { return Ok(()) };
-                Slice::of_inputs(&code.probes, last, if let Start::Store(it) = start { Some(it) } else { None })
+                BackwardSlice::of_inputs(&code.probes, last, if let Start::Store(it) = start { Some(it) } else { None })
             }
         };
         slice.follow(&code.probes, entries);
@@ -252,18 +258,18 @@ impl Inquiry<'_> {
         Ok(())
     }
 
-    fn remark(&mut self, slice: &Slice<'_>, log: &Log, depth: usize) {
+    fn remark(&mut self, slice: &BackwardSlice<'_>, log: &ReplayLog, depth: usize) {
         let code = self.code.clone();
-        let kind = |entry: &Entry| code.probes.points[entry.probe].kind;
-        let made = |entry: &Entry| match kind(entry) {
-            ProbeKind::Done(Work::Float(ty)) => non_finite(ty, entry.value),
+        let kind = |entry: &LogEntry| code.probes.points[entry.probe].kind;
+        let made = |entry: &LogEntry| match kind(entry) {
+            ProbeKind::Done(ProbedWork::Float(ty)) => non_finite(ty, entry.value),
             _ => None,
         };
         let first_nan = slice.entries.iter().rev().find(|entry| made(entry).is_some_and(f32::is_nan));
         if let Some(entry) = first_nan {
             self.say(depth, format!("note: the first arithmetic to give a NaN here is at {}", code.place(entry.shown)));
         }
-        if let Some(entry) = slice.entries.iter().find(|entry| kind(entry) == ProbeKind::Done(Work::Matrix)) {
+        if let Some(entry) = slice.entries.iter().find(|entry| kind(entry) == ProbeKind::Done(ProbedWork::Matrix)) {
             let place = code.place(entry.shown);
             self.say(
                 depth,
@@ -272,13 +278,13 @@ impl Inquiry<'_> {
         }
         if log.is_cut && slice.unwritten().next().is_some() {
             self.say(depth, "note: the thread has run too long for its earliest steps to be followed");
-        } else if slice.unwritten().any(|cell| matches!(cell, Cell::Local(_))) {
+        } else if slice.unwritten().any(|cell| matches!(cell, SliceCell::Local(_))) {
             self.say(depth, "note: some of it comes from a local variable that was never written");
         }
     }
 
     /// The last assignment to each variable on the way.
-    fn variables(&mut self, slice: &Slice<'_>, depth: usize) -> Answer<()> {
+    fn variables(&mut self, slice: &BackwardSlice<'_>, depth: usize) -> DebugResult<()> {
         let now = self.examination.scene_as_it_is()?;
         let Some(view) = now.view(lane_of(self.examination.thread)) else { return Ok(()) };
         let mut seen = FxHashSet::default();
@@ -286,14 +292,14 @@ impl Inquiry<'_> {
         let entries = slice.entries.iter().filter(|it| self.code.line(it.probe).is_some() && seen.insert(it.probe));
         let assignments = entries.filter_map(|entry| Some((entry, entry.assigned(now.subject)?)));
         let latest = assignments.filter(|(_, value)| names.insert(value.name().to_owned())).take(MOST_VARIABLES);
-        let describe = |(entry, value): (&&Entry, Value)| {
+        let describe = |(entry, value): (&&LogEntry, InspectedValue)| {
             format!("{} = {}, set at {}", value.name(), value.summary(&view), self.code.place(entry.shown))
         };
         latest.map(describe).collect::<Vec<_>>().into_iter().for_each(|line| _ = self.mention(depth, line));
         Ok(())
     }
 
-    fn shuffles(&mut self, slice: &Slice<'_>, thread: Thread, epoch: u64, depth: usize) -> Answer<()> {
+    fn shuffles(&mut self, slice: &BackwardSlice<'_>, thread: Thread, epoch: u64, depth: usize) -> DebugResult<()> {
         let mut shuffles = slice.shuffles.clone();
         shuffles.reverse();
         for alike in shuffles
@@ -318,6 +324,6 @@ impl Inquiry<'_> {
     }
 }
 
-fn show(element: Option<&Value>, bytes: &[u8]) -> String {
+fn show(element: Option<&InspectedValue>, bytes: &[u8]) -> String {
     element.map_or_else(|| names::raw(bytes), |element| element.show_bytes(bytes))
 }

@@ -5,14 +5,14 @@
 use std::ops::Range;
 
 use engine::AccessKind;
-use ir::probes::{Probe, ProbeKind, Probes, RegisterId, Work};
+use ir::probes::{Probe, ProbeKind, ProbedWork, Probes, RegisterId};
 use rustc_hash::FxHashSet;
 
-use super::log::{Access, Entry};
+use super::log::{LogEntry, LoggedAccess};
 
 /// What a value may still have to be found for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Cell {
+pub enum SliceCell {
     /// In the call that began at this tick.
     Register(u64, RegisterId),
     /// A byte, by its generic address.
@@ -23,44 +23,47 @@ pub enum Cell {
 
 /// Each list has the latest first.
 #[derive(Default)]
-pub struct Slice<'a> {
-    wanted: FxHashSet<Cell>,
+pub struct BackwardSlice<'a> {
+    wanted: FxHashSet<SliceCell>,
     /// The instructions that have gone into the values.
-    pub entries: Vec<&'a Entry>,
+    pub entries: Vec<&'a LogEntry>,
     /// Those from shared and global memory.
-    pub loads: Vec<(&'a Entry, Access)>,
-    pub shuffles: Vec<&'a Entry>,
+    pub loads: Vec<(&'a LogEntry, LoggedAccess)>,
+    pub shuffles: Vec<&'a LogEntry>,
 }
 
-impl<'a> Slice<'a> {
-    pub fn wanting(cells: impl IntoIterator<Item = Cell>) -> Self {
-        Slice { wanted: cells.into_iter().collect(), ..Slice::default() }
+impl<'a> BackwardSlice<'a> {
+    pub fn wanting(cells: impl IntoIterator<Item = SliceCell>) -> Self {
+        BackwardSlice { wanted: cells.into_iter().collect(), ..BackwardSlice::default() }
     }
 
     /// Starts from what an instruction has stored at these addresses, or else from all its inputs.
-    pub fn of_inputs(probes: &Probes, entry: &'a Entry, stored: Option<Range<u64>>) -> Self {
-        let mut slice = Slice::default();
+    pub fn of_inputs(probes: &Probes, entry: &'a LogEntry, stored: Option<Range<u64>>) -> Self {
+        let mut slice = BackwardSlice::default();
         slice.want_inputs(&probes.points[entry.probe], entry, &[], stored);
         slice
     }
 
     /// The cells for which the log has no value.
-    pub fn unwritten(&self) -> impl Iterator<Item = Cell> + '_ {
+    pub fn unwritten(&self) -> impl Iterator<Item = SliceCell> + '_ {
         self.wanted.iter().copied()
     }
 
     /// `entries` go from the latest to the earliest.
-    pub fn follow(&mut self, probes: &Probes, entries: impl Iterator<Item = &'a Entry>) {
+    pub fn follow(&mut self, probes: &Probes, entries: impl Iterator<Item = &'a LogEntry>) {
         for entry in entries {
             if self.wanted.is_empty() {
                 return;
             }
             let probe = &probes.points[entry.probe];
-            let is_wanted = |&position: &usize| self.wanted.remove(&Cell::Register(entry.call, probe.writes[position]));
+            let is_wanted =
+                |&position: &usize| self.wanted.remove(&SliceCell::Register(entry.call, probe.writes[position]));
             let results: Vec<usize> = (0..probe.writes.len()).filter(is_wanted).collect();
             let stores = entry.accesses.iter().filter(|access| access.is_local() && access.kind != AccessKind::Load);
-            let bytes: Vec<u64> =
-                stores.flat_map(Access::addresses).filter(|&it| self.wanted.remove(&Cell::Local(it))).collect();
+            let bytes: Vec<u64> = stores
+                .flat_map(LoggedAccess::addresses)
+                .filter(|&it| self.wanted.remove(&SliceCell::Local(it)))
+                .collect();
             let stored = bytes.first().zip(bytes.last()).map(|(first, last)| *first..last + 1);
             match probe.kind {
                 ProbeKind::Enter | ProbeKind::Returned => self.receive(probes, probe, &results, stored.is_some()),
@@ -78,20 +81,20 @@ impl<'a> Slice<'a> {
     }
 
     fn receive(&mut self, probes: &Probes, probe: &Probe, results: &[usize], is_in_memory: bool) {
-        let is_passed = |register: &&RegisterId| probes.registers[**register].role != ir::probes::Role::Address;
+        let is_passed = |register: &&RegisterId| probes.registers[**register].role != ir::probes::ProbeRole::Address;
         let count = probe.writes.iter().filter(is_passed).count();
-        self.wanted.extend(results.iter().filter(|&&it| it < count).map(|&it| Cell::Passed(it, count)));
+        self.wanted.extend(results.iter().filter(|&&it| it < count).map(|&it| SliceCell::Passed(it, count)));
         if is_in_memory {
-            self.wanted.insert(Cell::Passed(0, usize::MAX));
+            self.wanted.insert(SliceCell::Passed(0, usize::MAX));
         }
     }
 
-    fn pass(&mut self, probe: &Probe, entry: &'a Entry) {
-        let passed: Vec<Cell> = self.wanted.extract_if(|cell| matches!(cell, Cell::Passed(..))).collect();
+    fn pass(&mut self, probe: &Probe, entry: &'a LogEntry) {
+        let passed: Vec<SliceCell> = self.wanted.extract_if(|cell| matches!(cell, SliceCell::Passed(..))).collect();
         for cell in passed {
             match cell {
-                Cell::Passed(position, count) if count == probe.reads.len() => {
-                    self.wanted.insert(Cell::Register(entry.call, probe.reads[position]));
+                SliceCell::Passed(position, count) if count == probe.reads.len() => {
+                    self.wanted.insert(SliceCell::Register(entry.call, probe.reads[position]));
                 }
                 _ => self.want_inputs(probe, entry, &[], None),
             }
@@ -99,7 +102,7 @@ impl<'a> Slice<'a> {
     }
 
     /// `results` has the positions of the registers that are wanted of it. A vector's elements are told apart.
-    fn want_inputs(&mut self, probe: &Probe, entry: &'a Entry, results: &[usize], stored: Option<Range<u64>>) {
+    fn want_inputs(&mut self, probe: &Probe, entry: &'a LogEntry, results: &[usize], stored: Option<Range<u64>>) {
         let mut reads = &probe.reads[..];
         if let ([store], Some(wanted)) = (&entry.accesses[..], &stored)
             && store.kind == AccessKind::Store
@@ -109,9 +112,9 @@ impl<'a> Slice<'a> {
             let offset = |address: u64| (address.saturating_sub(store.address) as usize).min(store.found.len());
             reads = &reads[offset(wanted.start) / bytes..offset(wanted.end).div_ceil(bytes)];
         }
-        self.wanted.extend(reads.iter().map(|&register| Cell::Register(entry.call, register)));
+        self.wanted.extend(reads.iter().map(|&register| SliceCell::Register(entry.call, register)));
         let parts = probe.writes.len();
-        let is_vector = parts > 1 && entry.accesses.len() == 1 && probe.kind != ProbeKind::Done(Work::Matrix);
+        let is_vector = parts > 1 && entry.accesses.len() == 1 && probe.kind != ProbeKind::Done(ProbedWork::Matrix);
         for load in entry.accesses.iter().filter(|access| access.kind != AccessKind::Store) {
             if is_vector && !results.is_empty() && load.found.len() % parts == 0 {
                 results.iter().for_each(|&position| self.want_load(entry, load.part(position, parts)));
@@ -121,9 +124,9 @@ impl<'a> Slice<'a> {
         }
     }
 
-    fn want_load(&mut self, entry: &'a Entry, load: Access) {
+    fn want_load(&mut self, entry: &'a LogEntry, load: LoggedAccess) {
         if load.is_local() {
-            self.wanted.extend(load.addresses().map(Cell::Local));
+            self.wanted.extend(load.addresses().map(SliceCell::Local));
         } else {
             self.loads.push((entry, load));
         }

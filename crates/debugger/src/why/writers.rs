@@ -6,16 +6,16 @@ use std::ops::{ControlFlow, Range};
 use engine::{AccessKind, Thread};
 use ir::{HookId, Space};
 
-use super::log::Bytes;
-use crate::Answer;
-use crate::replay::{Happening, Limit, Moment, Replay, Sighting, Touch, stop_if};
+use super::log::LoggedBytes;
+use crate::DebugResult;
+use crate::replay::{Happening, LaneTouch, Moment, Replay, ReplayLimit, Sighting, stop_if};
 use crate::view::Now;
 
 /// So many earlier blocks are run again for one question.
 const MOST_EPOCHS: usize = 8;
 
 #[derive(Clone)]
-pub struct Write {
+pub struct LastWrite {
     pub moment: Moment,
     pub thread: Thread,
     /// One that stands for its line, and tells it from the other stores there.
@@ -24,9 +24,9 @@ pub struct Write {
     /// For a transfer, where the bytes came from.
     pub source: Option<u64>,
     /// From the address that was asked for to the end of the store. Empty unless it is a plain one.
-    pub bytes: Bytes,
+    pub bytes: LoggedBytes,
     /// Another thread's store that this one has replaced before anybody had read it.
-    pub lost: Option<Box<Write>>,
+    pub lost: Option<Box<LastWrite>>,
 }
 
 #[derive(Clone)]
@@ -34,20 +34,20 @@ pub enum Writer {
     Nobody,
     /// A thread of an earlier block, which has not been sought.
     Unknown,
-    Known(Write),
+    Known(LastWrite),
 }
 
 /// A generic address, and the tick before which it is asked about.
 pub type Question = (u64, u64);
 
 #[derive(Default)]
-struct History {
-    last: Option<Write>,
+struct WriterHistory {
+    last: Option<LastWrite>,
     is_read: bool,
 }
 
 /// The ticks are of `epoch`, and shared addresses of `cluster`. An epoch past the last stands for the launch's end.
-pub fn writers(replay: &mut Replay, epoch: u64, cluster: u64, questions: &[Question]) -> Answer<Vec<Writer>> {
+pub fn writers(replay: &mut Replay, epoch: u64, cluster: u64, questions: &[Question]) -> DebugResult<Vec<Writer>> {
     let has_ended = epoch >= replay.clusters();
     let own = if has_ended { vec![None; questions.len()] } else { in_epoch(replay, epoch, cluster, questions)? };
     let mut answers: Vec<Writer> = own.into_iter().map(|write| write.map_or(Writer::Nobody, Writer::Known)).collect();
@@ -79,7 +79,11 @@ pub fn writers(replay: &mut Replay, epoch: u64, cluster: u64, questions: &[Quest
 }
 
 /// For each global address that is written before the epoch `before`, the last epoch that does so.
-fn last_epochs(replay: &mut Replay, before: u64, addresses: impl Iterator<Item = u64>) -> Answer<BTreeMap<u64, u64>> {
+fn last_epochs(
+    replay: &mut Replay,
+    before: u64,
+    addresses: impl Iterator<Item = u64>,
+) -> DebugResult<BTreeMap<u64, u64>> {
     let addresses: BTreeSet<u64> = addresses.collect();
     let lowest = addresses.first().copied().unwrap_or(0);
     let highest = addresses.last().copied().unwrap_or(0);
@@ -100,7 +104,7 @@ fn last_epochs(replay: &mut Replay, before: u64, addresses: impl Iterator<Item =
     });
     let ending = sprinted.unwrap_or_else(|| {
         replay.memory.reset();
-        replay.skim_bare(Limit::Cluster(before), &mut |now, happening| {
+        replay.skim_bare(ReplayLimit::Cluster(before), &mut |now, happening| {
             if happening.may_write() {
                 happening.each_touch(now.lanes, |touch| note(touch.addresses, now.moment.epoch));
             }
@@ -110,9 +114,14 @@ fn last_epochs(replay: &mut Replay, before: u64, addresses: impl Iterator<Item =
     ending.unless_interrupted().map(|_| epochs)
 }
 
-fn in_epoch(replay: &mut Replay, epoch: u64, cluster: u64, questions: &[Question]) -> Answer<Vec<Option<Write>>> {
-    let mut histories: BTreeMap<u64, History> =
-        questions.iter().map(|&(address, _)| (address, History::default())).collect();
+fn in_epoch(
+    replay: &mut Replay,
+    epoch: u64,
+    cluster: u64,
+    questions: &[Question],
+) -> DebugResult<Vec<Option<LastWrite>>> {
+    let mut histories: BTreeMap<u64, WriterHistory> =
+        questions.iter().map(|&(address, _)| (address, WriterHistory::default())).collect();
     let mut waiting: Vec<usize> = (0..questions.len()).collect();
     waiting.sort_by_key(|&position| std::cmp::Reverse(questions[position].1));
     let mut answers = vec![None; questions.len()];
@@ -136,8 +145,8 @@ fn in_epoch(replay: &mut Replay, epoch: u64, cluster: u64, questions: &[Question
     Ok(answers)
 }
 
-impl History {
-    fn add(&mut self, now: &Now<'_>, happening: &Happening<'_>, touch: &Touch, address: u64) {
+impl WriterHistory {
+    fn add(&mut self, now: &Now<'_>, happening: &Happening<'_>, touch: &LaneTouch, address: u64) {
         self.is_read |= touch.kind != AccessKind::Store;
         let Some(probe) = now.shown_probe(touch.lane).filter(|_| touch.kind != AccessKind::Load) else { return };
         let thread = now.thread(touch.lane);
@@ -148,17 +157,17 @@ impl History {
                 let elements = request.values.iter().map(|value| value.lane(touch.lane).to_le_bytes());
                 elements.flat_map(|element| element.into_iter().take(size)).skip(offset as usize).collect()
             }
-            _ => Bytes::new(),
+            _ => LoggedBytes::new(),
         };
         let lost = self.last.take().filter(|last| !self.is_read && last.thread != thread && last.bytes != bytes);
-        self.last = Some(Write {
+        self.last = Some(LastWrite {
             moment: now.moment,
             thread,
             probe,
             kind: touch.kind,
             source: touch.source.map(|source| source + offset),
             bytes,
-            lost: lost.map(|lost| Box::new(Write { lost: None, ..lost })),
+            lost: lost.map(|lost| Box::new(LastWrite { lost: None, ..lost })),
         });
         self.is_read = false;
     }

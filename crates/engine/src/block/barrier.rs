@@ -2,12 +2,12 @@
 
 use ir::BarrierKind;
 
-use super::Block;
-use crate::interpreter::code::{Code, ControlKind};
+use super::ThreadBlock;
+use crate::interpreter::code::{ControlKind, DecodedKernel};
 use crate::interpreter::machine::Machine;
 use crate::interpreter::run::{BARRIERS, NUMBERED_BARRIERS};
-use crate::interpreter::warp::{Pace, State, Warp};
-use crate::{Arrival, Event, Lanes, WARP};
+use crate::interpreter::warp::{StrandState, Warp, WarpProgress};
+use crate::{Arrival, KernelEvent, Lanes, WARP};
 
 #[derive(Default)]
 pub struct Barrier {
@@ -20,10 +20,10 @@ pub struct Barrier {
     arrivals: Vec<Arrival>,
 }
 
-impl Block {
+impl ThreadBlock {
     /// Counts a whole warp at a plain `__syncthreads`.
     #[inline(always)]
-    pub(super) fn count_parked(&mut self, machine: &mut Machine<'_>, code: &Code) {
+    pub(super) fn count_parked(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel) {
         self.barriers[0].warps += 1;
         self.barriers[0].expected_warps = None;
         self.barriers_used = self.barriers_used.max(1);
@@ -31,9 +31,10 @@ impl Block {
     }
 
     /// Counts a warp once all its lanes have newly reached the same barrier.
-    pub(super) fn count_arrival(&mut self, machine: &mut Machine<'_>, code: &Code, position: usize) {
-        let uncounted =
-            |state| if let State::AtBarrier { barrier, is_counted: false, .. } = state { Some(barrier) } else { None };
+    pub(super) fn count_arrival(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, position: usize) {
+        let uncounted = |state| {
+            if let StrandState::AtBarrier { barrier, is_counted: false, .. } = state { Some(barrier) } else { None }
+        };
         let strands = &self.warps[position].strands;
         let Some(number) = uncounted(strands[0].state) else { return };
         if strands[1..].iter().all(|strand| uncounted(strand.state) == Some(number)) {
@@ -42,12 +43,14 @@ impl Block {
         }
     }
 
-    fn count_strands(&mut self, machine: &mut Machine<'_>, code: &Code, position: usize, number: u32) {
+    fn count_strands(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, position: usize, number: u32) {
         let barrier = &mut self.barriers[number as usize];
         let warp = &mut self.warps[position];
         let mut passing = Lanes::NONE;
         for strand in &mut warp.strands {
-            let State::AtBarrier { barrier: reached, arrival, votes, is_counted } = &mut strand.state else { continue };
+            let StrandState::AtBarrier { barrier: reached, arrival, votes, is_counted } = &mut strand.state else {
+                continue;
+            };
             if *reached != number || std::mem::replace(is_counted, true) {
                 continue;
             }
@@ -58,7 +61,7 @@ impl Block {
             if !arrival.waits {
                 passing |= arrival.at.lanes;
                 strand.top_mut().segment = code.control(strand.top().segment).1;
-                strand.state = State::Ready;
+                strand.state = StrandState::Ready;
             }
         }
         barrier.warps += 1;
@@ -70,7 +73,7 @@ impl Block {
 
     /// A barrier does not wait for warps that have ended.
     #[inline]
-    pub(super) fn open_if_complete(&mut self, machine: &mut Machine<'_>, code: &Code, number: usize) {
+    pub(super) fn open_if_complete(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, number: usize) {
         let Barrier { warps, expected_warps, .. } = self.barriers[number];
         let is_complete = match expected_warps {
             None => warps >= self.unfinished_warps,
@@ -82,37 +85,36 @@ impl Block {
     }
 
     fn waiting_warps(&self, number: usize) -> u32 {
-        let waits =
-            |state| matches!(state, State::AtBarrier { barrier, is_counted: true, .. } if barrier as usize == number);
-        let is_parked = |warp: &Warp| number == 0 && matches!(warp.pace, Pace::Parked { .. });
+        let waits = |state| matches!(state, StrandState::AtBarrier { barrier, is_counted: true, .. } if barrier as usize == number);
+        let is_parked = |warp: &Warp| number == 0 && matches!(warp.pace, WarpProgress::Parked { .. });
         self.live_warps().filter(|warp| is_parked(warp) || waits(warp.strands[0].state)).count() as u32
     }
 
-    fn open(&mut self, machine: &mut Machine<'_>, code: &Code, number: usize) {
+    fn open(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, number: usize) {
         let Barrier { voters, votes, ref mut arrivals, .. } = self.barriers[number];
         machine.announce(match number as u32 {
-            barrier @ ..NUMBERED_BARRIERS => Event::BarrierOpens { barrier, arrivals },
-            _ => Event::WarpgroupMeets { arrivals },
+            barrier @ ..NUMBERED_BARRIERS => KernelEvent::BarrierOpens { barrier, arrivals },
+            _ => KernelEvent::WarpgroupMeets { arrivals },
         });
         arrivals.clear();
         self.barriers[number] = Barrier { arrivals: std::mem::take(arrivals), ..Barrier::default() };
         for warp in &mut self.warps {
-            if let (Pace::Parked { next, .. }, 0) = (warp.pace, number) {
-                warp.pace = Pace::Whole(next);
+            if let (WarpProgress::Parked { next, .. }, 0) = (warp.pace, number) {
+                warp.pace = WarpProgress::Whole(next);
             }
-            if warp.pace != Pace::Strands {
+            if warp.pace != WarpProgress::Strands {
                 continue;
             }
             let mut released = Lanes::NONE;
             for index in 0..warp.strands.len() {
                 let strand = &mut warp.strands[index];
-                if !matches!(strand.state, State::AtBarrier { barrier, is_counted: true, .. } if barrier as usize == number)
+                if !matches!(strand.state, StrandState::AtBarrier { barrier, is_counted: true, .. } if barrier as usize == number)
                 {
                     continue;
                 }
                 let path = *strand.top();
                 let (control, next) = code.control(path.segment);
-                strand.state = State::Ready;
+                strand.state = StrandState::Ready;
                 strand.top_mut().segment = next;
                 released |= path.lanes;
                 let outcome = match control.kind {
@@ -128,7 +130,7 @@ impl Block {
     }
 
     /// Opens each with whoever is there.
-    pub(super) fn force_barriers(&mut self, machine: &mut Machine<'_>, code: &Code) {
+    pub(super) fn force_barriers(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel) {
         for number in 0..BARRIERS {
             (0..self.warps.len()).for_each(|position| self.count_strands(machine, code, position, number as u32));
             match self.barriers[number].voters {

@@ -9,11 +9,11 @@ use std::ops::Range;
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
-use super::{Block, Slice};
-use crate::interpreter::code::Code;
+use super::{SliceEnd, ThreadBlock};
+use crate::interpreter::code::DecodedKernel;
 use crate::interpreter::machine::{Machine, cycles_of};
 use crate::protocol::Followers;
-use crate::{Activity, Event, Failure, Fault, Observer, Standing};
+use crate::{Activity, Failure, Fault, KernelEvent, Observer, Standing};
 
 /// Plain data, which any CPU thread can resume. One is reused for many clusters.
 pub struct Cluster {
@@ -23,22 +23,22 @@ pub struct Cluster {
     /// Of its slowest block.
     pub cycles: u64,
     /// By rank.
-    blocks: Vec<Block>,
+    blocks: Vec<ThreadBlock>,
     /// One bit for each block that has not ended.
     running: u32,
 }
 
 /// What the blocks did in one slice each.
 #[derive(Default)]
-struct Pass {
+struct ClusterPass {
     is_busy: bool,
     idled: bool,
 }
 
 impl Cluster {
-    pub fn new(machine: &mut Machine<'_>, code: &Code) -> Result<Box<Cluster>, Box<Fault>> {
+    pub fn new(machine: &mut Machine<'_>, code: &DecodedKernel) -> Result<Box<Cluster>, Box<Fault>> {
         let ranks = 0..machine.grid.launch.cluster_blocks();
-        let blocks = ranks.map(|rank| Block::new(machine, code, rank)).collect::<Result<_, _>>()?;
+        let blocks = ranks.map(|rank| ThreadBlock::new(machine, code, rank)).collect::<Result<_, _>>()?;
         Ok(Box::new(Cluster { number: 0, seat: 0, cycles: 0, blocks, running: 0 }))
     }
 
@@ -47,11 +47,11 @@ impl Cluster {
     pub fn start<'a>(
         &mut self,
         machine: &mut Machine<'a>,
-        code: &Code,
+        code: &DecodedKernel,
         observer: Option<&'a dyn Observer>,
         (number, seat): (u64, u32),
         turn: u32,
-    ) -> Result<Slice, Failure> {
+    ) -> Result<SliceEnd, Failure> {
         let launch = machine.grid.launch;
         let size = self.blocks.len() as u32;
         self.number = number;
@@ -74,11 +74,11 @@ impl Cluster {
     pub fn start_some<'a>(
         &mut self,
         machine: &mut Machine<'a>,
-        code: &Code,
+        code: &DecodedKernel,
         observer: Option<&'a dyn Observer>,
         (numbers, seat): (&mut Range<u64>, u32),
         (turn, until): (u32, u64),
-    ) -> Result<Slice, Failure> {
+    ) -> Result<SliceEnd, Failure> {
         let first = numbers.start;
         numbers.start += 1;
         if self.blocks.len() > 1 {
@@ -93,7 +93,7 @@ impl Cluster {
     }
 
     /// Gives each block a slice, and again until the cluster has used `turn` instructions in all.
-    pub fn run(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Slice, Failure> {
+    pub fn run(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, turn: u32) -> Result<SliceEnd, Failure> {
         self.run_from(machine, code, turn, |block, machine| block.run(machine, code, turn))
     }
 
@@ -102,10 +102,10 @@ impl Cluster {
     fn run_from<'a>(
         &mut self,
         machine: &mut Machine<'a>,
-        code: &Code,
+        code: &DecodedKernel,
         turn: u32,
-        first: impl Fn(&mut Block, &mut Machine<'a>) -> Result<Slice, Failure>,
-    ) -> Result<Slice, Failure> {
+        first: impl Fn(&mut ThreadBlock, &mut Machine<'a>) -> Result<SliceEnd, Failure>,
+    ) -> Result<SliceEnd, Failure> {
         if self.blocks.len() > 1 {
             machine.memory.attach_peers(self.blocks.iter_mut().map(|block| block.shared_region(machine.grid)));
         }
@@ -115,27 +115,27 @@ impl Cluster {
         while self.running != 0 {
             let has_opened = code.has_cluster_barrier && self.open_barrier_if_complete(machine, code);
             if pass.is_busy {
-                return Ok(Slice::Busy);
+                return Ok(SliceEnd::Busy);
             } else if !has_opened && machine.executed == before.0 {
                 self.get_unstuck(machine, code)?;
             } else if !has_opened && pass.idled && machine.effects == before.1 {
-                return Ok(Slice::Idle);
+                return Ok(SliceEnd::Idle);
             } else if machine.executed >= end {
-                return Ok(Slice::Busy);
+                return Ok(SliceEnd::Busy);
             }
             before = (machine.executed, machine.effects);
             pass = self.pass(machine, |block, machine| block.run(machine, code, turn))?;
         }
-        Ok(Slice::Finished)
+        Ok(SliceEnd::Finished)
     }
 
     #[inline(always)]
     fn pass<'a>(
         &mut self,
         machine: &mut Machine<'a>,
-        slice: impl Fn(&mut Block, &mut Machine<'a>) -> Result<Slice, Failure>,
-    ) -> Result<Pass, Failure> {
-        let mut pass = Pass::default();
+        slice: impl Fn(&mut ThreadBlock, &mut Machine<'a>) -> Result<SliceEnd, Failure>,
+    ) -> Result<ClusterPass, Failure> {
+        let mut pass = ClusterPass::default();
         for block in &mut self.blocks {
             if self.running & 1 << block.rank == 0 {
                 continue;
@@ -143,40 +143,40 @@ impl Cluster {
             let slice = slice(block, machine);
             machine.flush_trace();
             match slice? {
-                Slice::Finished => {
+                SliceEnd::Finished => {
                     self.running &= !(1 << block.rank);
-                    machine.announce(Event::BlockEnds { rank: block.rank });
+                    machine.announce(KernelEvent::BlockEnds { rank: block.rank });
                 }
-                Slice::Busy => pass.is_busy = true,
-                Slice::Idle => pass.idled = true,
-                Slice::Stuck => {}
+                SliceEnd::Busy => pass.is_busy = true,
+                SliceEnd::Idle => pass.idled = true,
+                SliceEnd::Stuck => {}
             }
             self.cycles = self.cycles.max(block.cycles);
         }
         Ok(pass)
     }
 
-    fn running_blocks(&self) -> impl Iterator<Item = &Block> {
+    fn running_blocks(&self) -> impl Iterator<Item = &ThreadBlock> {
         self.blocks.iter().filter(|block| self.running & 1 << block.rank != 0)
     }
 
-    fn running_blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+    fn running_blocks_mut(&mut self) -> impl Iterator<Item = &mut ThreadBlock> {
         self.blocks.iter_mut().filter(|block| self.running & 1 << block.rank != 0)
     }
 
     /// The barrier does not wait for threads that have ended.
-    fn open_barrier_if_complete(&mut self, machine: &mut Machine<'_>, code: &Code) -> bool {
-        if !self.running_blocks().all(Block::has_arrived_in_cluster) {
+    fn open_barrier_if_complete(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel) -> bool {
+        if !self.running_blocks().all(ThreadBlock::has_arrived_in_cluster) {
             return false;
         }
-        machine.announce(Event::ClusterBarrierOpens);
+        machine.announce(KernelEvent::ClusterBarrierOpens);
         self.running_blocks_mut().for_each(|block| block.open_cluster_barrier(machine, code));
         true
     }
 
     /// Every thread waits for another. Only where a block's own barriers are to blame can an observer go on.
     #[cold]
-    fn get_unstuck(&mut self, machine: &mut Machine<'_>, code: &Code) -> Result<(), Failure> {
+    fn get_unstuck(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel) -> Result<(), Failure> {
         let is_own_affair = |standing: &Standing| {
             !matches!(standing.activity, Activity::AtMbarrier { .. } | Activity::AtClusterBarrier { .. })
         };
@@ -187,7 +187,7 @@ impl Cluster {
         if goes_on { Ok(()) } else { Err(Failure::Deadlock(self.standings(code))) }
     }
 
-    pub fn standings(&self, code: &Code) -> Vec<Standing> {
+    pub fn standings(&self, code: &DecodedKernel) -> Vec<Standing> {
         self.running_blocks().flat_map(|block| block.standings(code)).collect()
     }
 

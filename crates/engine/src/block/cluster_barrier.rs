@@ -3,11 +3,11 @@
 
 use ir::BarrierKind;
 
-use super::Block;
-use crate::interpreter::code::Code;
+use super::ThreadBlock;
+use crate::interpreter::code::DecodedKernel;
 use crate::interpreter::machine::Machine;
-use crate::interpreter::warp::{Pace, State, Strand};
-use crate::{Event, Lanes};
+use crate::interpreter::warp::{Strand, StrandState, WarpProgress};
+use crate::{KernelEvent, Lanes};
 
 /// One bit for each warp, by its number.
 #[derive(Clone, Copy, Default, Hash)]
@@ -18,27 +18,27 @@ pub struct ClusterArrivals {
     may_leave: u32,
 }
 
-impl Block {
+impl ThreadBlock {
     pub fn has_arrived_in_cluster(&self) -> bool {
         let arrived = self.live_warps().filter(|warp| self.in_cluster.present & 1 << warp.number != 0);
         arrived.count() as u32 == self.unfinished_warps
     }
 
-    pub fn open_cluster_barrier(&mut self, machine: &mut Machine<'_>, code: &Code) {
+    pub fn open_cluster_barrier(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel) {
         self.in_cluster = ClusterArrivals { present: 0, may_leave: self.in_cluster.present };
         for position in 0..self.warps.len() {
             let warp = &self.warps[position];
-            if warp.pace == Pace::Strands && !warp.live.is_empty() {
+            if warp.pace == WarpProgress::Strands && !warp.live.is_empty() {
                 self.pass_cluster_barrier(machine, code, position);
             }
         }
     }
 
     /// Lets a warp go on, if all its lanes are at the same half of the barrier and that has nothing to wait for.
-    pub(super) fn pass_cluster_barrier(&mut self, machine: &mut Machine<'_>, code: &Code, position: usize) {
+    pub(super) fn pass_cluster_barrier(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, position: usize) {
         let warp = &mut self.warps[position];
         let waits = |strand: &Strand| match strand.state {
-            State::AtClusterBarrier { kind, .. } => Some(kind == BarrierKind::ClusterWait),
+            StrandState::AtClusterBarrier { kind, .. } => Some(kind == BarrierKind::ClusterWait),
             _ => None,
         };
         let Some(is_wait) = waits(&warp.strands[0]) else { return };
@@ -54,10 +54,10 @@ impl Block {
         }
         let mut released = Lanes::NONE;
         for strand in &mut warp.strands {
-            let State::AtClusterBarrier { kind, ref at } = std::mem::take(&mut strand.state) else { continue };
+            let StrandState::AtClusterBarrier { kind, ref at } = std::mem::take(&mut strand.state) else { continue };
             machine.announce(match kind {
-                BarrierKind::ClusterArrive { releases } => Event::ArrivesInCluster { at, releases },
-                _ => Event::LeavesClusterBarrier { at },
+                BarrierKind::ClusterArrive { releases } => KernelEvent::ArrivesInCluster { at, releases },
+                _ => KernelEvent::LeavesClusterBarrier { at },
             });
             strand.top_mut().segment = code.control(strand.top().segment).1;
             released |= at.lanes;

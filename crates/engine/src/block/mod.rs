@@ -12,19 +12,19 @@ pub use cluster::Cluster;
 use cluster_barrier::ClusterArrivals;
 use ir::cluster::address_in;
 
-use crate::interpreter::code::{Code, Events, Step};
+use crate::interpreter::code::{DecodedKernel, Events, Step};
 use crate::interpreter::collective;
 use crate::interpreter::machine::{Grid, Machine, cycles_of};
 use crate::interpreter::run::BARRIERS;
 use crate::interpreter::turn::{Round, finish_whole, run_strands, run_whole};
-use crate::interpreter::warp::{Pace, State, Warp};
+use crate::interpreter::warp::{StrandState, Warp, WarpProgress};
 use crate::native::{Breakup, Formation};
-use crate::registers::{Buffer, Registers};
-use crate::{Dim, Event, Failure, Fault, Lanes, Region, RegionKind, Standing, WARP, coordinates};
+use crate::registers::{AlignedBytes, Registers};
+use crate::{Dim, Failure, Fault, KernelEvent, Lanes, Region, RegionKind, Standing, WARP, coordinates};
 
 /// How the slice of time of a block or a cluster ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slice {
+pub enum SliceEnd {
     Finished,
     Busy,
     /// Its threads only polled, or waited for those that did.
@@ -35,14 +35,14 @@ pub enum Slice {
 
 /// All the state of a block, as plain data that any CPU thread can resume. One is reused for many blocks.
 #[derive(Default)]
-pub struct Block {
+pub struct ThreadBlock {
     pub number: u64,
     pub rank: u32,
     pub seat: u32,
     pub cycles: u64,
     index: Dim,
-    shared: Buffer,
-    invariant: Buffer,
+    shared: AlignedBytes,
+    invariant: AlignedBytes,
     /// A warp is set up only when it first runs, and in the place of a finished one if it can. A kernel without
     /// barriers thus has all its warps in the same few cache lines.
     warps: Vec<Warp>,
@@ -57,11 +57,11 @@ pub struct Block {
     in_cluster: ClusterArrivals,
 }
 
-impl Block {
-    pub fn new(machine: &mut Machine<'_>, code: &Code, rank: u32) -> Result<Block, Box<Fault>> {
+impl ThreadBlock {
+    pub fn new(machine: &mut Machine<'_>, code: &DecodedKernel, rank: u32) -> Result<ThreadBlock, Box<Fault>> {
         let warps =
             Vec::with_capacity(if code.has_plain_barrier { machine.grid.launch.block_warps() as usize } else { 1 });
-        let mut block = Block { rank, warps, ..Block::default() };
+        let mut block = ThreadBlock { rank, warps, ..ThreadBlock::default() };
         block.shared.reserve(machine.grid.shared_layout.bytes as usize);
         block.invariant.reserve(code.invariant_bytes);
         block.compute_invariants(machine, &code.launch_prologue)?;
@@ -74,10 +74,10 @@ impl Block {
     pub fn start(
         &mut self,
         machine: &mut Machine<'_>,
-        code: &Code,
+        code: &DecodedKernel,
         (number, seat): (u64, u32),
         turn: u32,
-    ) -> Result<Slice, Failure> {
+    ) -> Result<SliceEnd, Failure> {
         let launch = machine.grid.launch;
         let offered = std::mem::take(&mut machine.handover.followers.count);
         // Short blocks would spend more on the divisions than on their work.
@@ -110,7 +110,7 @@ impl Block {
             }
             self.cycles = machine.cycles();
             if self.breakup.is_none() {
-                return Ok(Slice::Finished);
+                return Ok(SliceEnd::Finished);
             }
         }
         self.started_warps = 0;
@@ -165,7 +165,7 @@ impl Block {
     }
 
     /// Gives each strand a turn, and again until the block's slice is over.
-    pub fn run(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Slice, Failure> {
+    pub fn run(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, turn: u32) -> Result<SliceEnd, Failure> {
         machine.handover.slice_end = machine.executed + machine.turns_per_slice * u64::from(turn);
         self.finish_slice(machine, code, turn, machine.effects)
     }
@@ -175,21 +175,21 @@ impl Block {
     fn finish_slice(
         &mut self,
         machine: &mut Machine<'_>,
-        code: &Code,
+        code: &DecodedKernel,
         turn: u32,
         mut effects: u64,
-    ) -> Result<Slice, Failure> {
+    ) -> Result<SliceEnd, Failure> {
         self.attach(machine);
         let slice = loop {
             let round = self.round(machine, code, turn).map_err(Failure::Fault)?;
             if self.unfinished_warps == 0 {
-                break Slice::Finished;
+                break SliceEnd::Finished;
             } else if !round.ran {
-                break Slice::Stuck;
+                break SliceEnd::Stuck;
             } else if round.idled && !round.worked && machine.effects == effects {
-                break Slice::Idle;
+                break SliceEnd::Idle;
             } else if round.has_used_up_a_turn || machine.executed >= machine.handover.slice_end {
-                break Slice::Busy;
+                break SliceEnd::Busy;
             }
             effects = machine.effects;
         };
@@ -197,7 +197,7 @@ impl Block {
         Ok(slice)
     }
 
-    fn round(&mut self, machine: &mut Machine<'_>, code: &Code, turn: u32) -> Result<Round, Box<Fault>> {
+    fn round(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, turn: u32) -> Result<Round, Box<Fault>> {
         let mut round = Round::default();
         let mut position = 0;
         let threads = machine.grid.launch.block_threads();
@@ -238,17 +238,19 @@ impl Block {
                 warp.restart(code, self.started_warps, Lanes::lowest(unstarted));
                 self.started_warps += 1;
             }
-            if warp.pace == Pace::Strands {
+            if warp.pace == WarpProgress::Strands {
                 warp.wake(self.shared.bytes());
             }
             if !is_announced && !warp.live.is_empty() {
                 warp.gather(code);
             }
             match warp.pace {
-                Pace::Whole(segment) if !warp.live.is_empty() => {
+                WarpProgress::Whole(segment) if !warp.live.is_empty() => {
                     run_whole(machine, code, warp, segment, turn, &mut round)?
                 }
-                Pace::Strands if !warp.live.is_empty() => run_strands(machine, code, warp, 0, turn, &mut round)?,
+                WarpProgress::Strands if !warp.live.is_empty() => {
+                    run_strands(machine, code, warp, 0, turn, &mut round)?
+                }
                 _ => {
                     position += 1;
                     continue;
@@ -260,15 +262,20 @@ impl Block {
 
     /// Does what follows from where a warp has paused, and gives the position whose turn is next.
     #[inline(always)]
-    fn after_turn(&mut self, machine: &mut Machine<'_>, code: &Code, position: usize) -> Result<usize, Box<Fault>> {
+    fn after_turn(
+        &mut self,
+        machine: &mut Machine<'_>,
+        code: &DecodedKernel,
+        position: usize,
+    ) -> Result<usize, Box<Fault>> {
         let warp = &mut self.warps[position];
         if warp.live.is_empty() {
             self.unfinished_warps -= 1;
             (0..self.barriers_used).for_each(|barrier| self.open_if_complete(machine, code, barrier));
             return Ok(position);
         }
-        if warp.pace == Pace::Strands {
-            if warp.strands.iter().any(|strand| matches!(strand.state, State::AtCollective { .. })) {
+        if warp.pace == WarpProgress::Strands {
+            if warp.strands.iter().any(|strand| matches!(strand.state, StrandState::AtCollective { .. })) {
                 collective::complete_waiting(machine, code, warp, false)?;
             }
             self.count_arrival(machine, code, position);
@@ -284,11 +291,11 @@ impl Block {
     }
 
     /// Every thread waits for another. Lets them go on if the observer wants to see what comes after, and says so.
-    pub fn get_unstuck(&mut self, machine: &mut Machine<'_>, code: &Code) -> Result<bool, Box<Fault>> {
+    pub fn get_unstuck(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel) -> Result<bool, Box<Fault>> {
         self.attach(machine);
         let standings = self.standings(code);
         let mut goes_on = false;
-        machine.announce(Event::BlockIsStuck { standings: &standings, goes_on: &mut goes_on });
+        machine.announce(KernelEvent::BlockIsStuck { standings: &standings, goes_on: &mut goes_on });
         if !goes_on {
             return Ok(false);
         }
@@ -303,7 +310,7 @@ impl Block {
         Ok(true)
     }
 
-    pub fn standings(&self, code: &Code) -> Vec<Standing> {
+    pub fn standings(&self, code: &DecodedKernel) -> Vec<Standing> {
         let mut standings = Vec::new();
         for warp in self.live_warps() {
             let has_arrived = self.in_cluster.present & 1 << warp.number != 0;
@@ -317,7 +324,7 @@ impl Block {
     pub fn release_rejoining_lanes(&mut self) -> bool {
         let strands = |warps: &[Warp]| warps.iter().map(|warp| warp.strands.len()).sum::<usize>();
         let before = strands(&self.warps);
-        for warp in self.warps.iter_mut().filter(|warp| !warp.live.is_empty() && warp.pace == Pace::Strands) {
+        for warp in self.warps.iter_mut().filter(|warp| !warp.live.is_empty() && warp.pace == WarpProgress::Strands) {
             (0..warp.strands.len()).for_each(|strand| warp.isolate(strand));
         }
         strands(&self.warps) > before

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 pub use bulk::{Aligned, BulkFault};
 use ir::Space;
-use ir::mbarrier::{Counts, Misuse};
+use ir::mbarrier::{CountOverflow, MbarrierCounts};
 
 use crate::{Lanes, Thread, Trail};
 
@@ -15,7 +15,7 @@ pub enum Failure {
     Fault(Box<Fault>),
     /// No thread can make progress. Lists the unfinished threads of the resident blocks.
     Deadlock(Vec<Standing>),
-    /// [`Device::proceed`](crate::Device::proceed) said no.
+    /// [`DeviceServices::proceed`](crate::DeviceServices::proceed) said no.
     Stopped(Vec<Standing>),
 }
 
@@ -35,9 +35,9 @@ pub enum FaultKind {
     Remote(RemoteFault, BadAccess),
     /// With the counts that the object had.
     Mbarrier {
-        misuse: Misuse,
+        misuse: CountOverflow,
         address: u32,
-        counts: Counts,
+        counts: MbarrierCounts,
     },
     /// Of the thread in the fault and the other lanes of its warp that failed with it.
     Assertions(Vec<Assertion>),
@@ -130,7 +130,7 @@ pub enum Activity {
     /// Waiting for the phase of an `mbarrier` to end. The trail leads to its test.
     AtMbarrier {
         address: u32,
-        counts: Counts,
+        counts: MbarrierCounts,
     },
     /// At `wgmma.fence` or `wgmma.commit_group`, which the other warps of the warpgroup have not reached.
     AtWarpgroup,

@@ -19,35 +19,35 @@ const ALERT_FOR: Duration = Duration::from_millis(1);
 const ASLEEP_FOR: Duration = Duration::from_secs(1);
 
 static POOL: Pool = Pool {
-    state: Mutex::new(State { calls: Vec::new(), idle: 0 }),
+    state: Mutex::new(HelpersState { calls: Vec::new(), idle: 0 }),
     calls: AtomicUsize::new(0),
     has_calls: Condvar::new(),
 };
 
 struct Pool {
-    state: Mutex<State>,
+    state: Mutex<HelpersState>,
     /// How many there are, for those who look without the lock.
     calls: AtomicUsize,
     has_calls: Condvar,
 }
 
-struct State {
+struct HelpersState {
     /// Each is for one thread, with the core that it should keep off.
-    calls: Vec<(Call, Core)>,
+    calls: Vec<(HelperCall, Core)>,
     idle: usize,
 }
 
-enum Call {
+enum HelperCall {
     To(Arc<Crew>),
     /// Nobody waits for it.
     Errand(Box<dyn FnOnce() + Send>),
 }
 
-type Work<'a> = dyn Fn(&Arc<Crew>) + Sync + 'a;
+type HelperWork<'a> = dyn Fn(&Arc<Crew>) + Sync + 'a;
 
 /// The threads that do one piece of work.
 pub struct Crew {
-    work: &'static Work<'static>,
+    work: &'static HelperWork<'static>,
     /// The helpers that have answered a call, and are not done.
     working: AtomicUsize,
     leader: thread::Thread,
@@ -65,15 +65,15 @@ fn look_out(holds: impl Fn() -> bool) -> bool {
 
 /// Runs `work` on this thread, and again on each helper that anyone calls in. Returns when all are done. A helper may
 /// never come, so any one thread must be able to finish alone.
-pub fn with_helpers(work: &Work<'_>) {
+pub fn with_helpers(work: &HelperWork<'_>) {
     // SAFETY: no helper uses it once the loop below has ended.
-    let work = unsafe { std::mem::transmute::<&Work<'_>, &'static Work<'static>>(work) };
+    let work = unsafe { std::mem::transmute::<&HelperWork<'_>, &'static HelperWork<'static>>(work) };
     let crew =
         Arc::new(Crew { work, working: AtomicUsize::new(0), leader: thread::current(), panic: Mutex::default() });
     crew.take_part();
     loop {
         let mut state = lock(&POOL.state);
-        state.calls.retain(|(call, _)| !matches!(call, Call::To(other) if Arc::ptr_eq(other, &crew)));
+        state.calls.retain(|(call, _)| !matches!(call, HelperCall::To(other) if Arc::ptr_eq(other, &crew)));
         POOL.calls.store(state.calls.len(), SeqCst);
         if crew.working.load(SeqCst) == 0 {
             break;
@@ -90,10 +90,10 @@ pub fn with_helpers(work: &Work<'_>) {
 
 /// Has a helper do `work`, which must not panic. It may come late or never.
 pub fn send_helper(work: impl FnOnce() + Send + 'static) {
-    call_out(Call::Errand(Box::new(work)));
+    call_out(HelperCall::Errand(Box::new(work)));
 }
 
-fn call_out(call: Call) {
+fn call_out(call: HelperCall) {
     let mut state = lock(&POOL.state);
     state.calls.push((call, Core::current()));
     POOL.calls.store(state.calls.len(), SeqCst);
@@ -114,7 +114,7 @@ fn call_out(call: Call) {
 
 impl Crew {
     pub fn call_in_helper(self: &Arc<Crew>) {
-        call_out(Call::To(self.clone()));
+        call_out(HelperCall::To(self.clone()));
     }
 
     fn take_part(self: &Arc<Crew>) {
@@ -134,20 +134,20 @@ fn help() {
         state.idle -= 1;
         let Some((call, core)) = state.calls.pop() else { return };
         POOL.calls.store(state.calls.len(), SeqCst);
-        if let Call::To(crew) = &call {
+        if let HelperCall::To(crew) = &call {
             crew.working.fetch_add(1, SeqCst);
         }
         drop(state);
 
         core.leave();
         match call {
-            Call::To(crew) => {
+            HelperCall::To(crew) => {
                 crew.take_part();
                 lock(&POOL.state).idle += 1;
                 crew.working.fetch_sub(1, SeqCst);
                 crew.leader.unpark();
             }
-            Call::Errand(work) => {
+            HelperCall::Errand(work) => {
                 work();
                 lock(&POOL.state).idle += 1;
             }

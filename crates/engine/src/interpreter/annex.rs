@@ -15,7 +15,7 @@ pub struct AnnexSlots {
     pub results: Box<[Slot]>,
 }
 
-pub type Operands<'a> = SmallVec<[Operand<'a>; 8]>;
+pub type AnnexOperands<'a> = SmallVec<[Operand<'a>; 8]>;
 
 impl AnnexSlots {
     /// Given all the slots of the instruction.
@@ -28,9 +28,9 @@ impl AnnexSlots {
 
     /// For [`Shadows::new`](crate::Shadows): none if all are zero in these lanes.
     #[inline(always)]
-    pub fn read<'a>(&self, registers: &'a Registers, lanes: Lanes) -> Operands<'a> {
+    pub fn read<'a>(&self, registers: &'a Registers, lanes: Lanes) -> AnnexOperands<'a> {
         if (marked(registers, &self.operands) & lanes).is_empty() {
-            return Operands::new();
+            return AnnexOperands::new();
         }
         self.operands.iter().map(|&slot| registers.get(slot)).collect()
     }

@@ -2,9 +2,9 @@
 
 use ir::{FunctionId, Kernel, SiteId};
 
-use super::code::{Control, Signature};
-use super::run::{Flow, Next, Runner};
-use super::warp::{Frame, Path};
+use super::code::{CallTypes, Control};
+use super::run::{ExitFlow, ExitResult, Runner};
+use super::warp::{CallFrame, WarpPath};
 use crate::protocol::{NOWHERE, SegmentId};
 use crate::registers::{Registers, Slot};
 use crate::{Fault, FaultKind, Lanes};
@@ -27,31 +27,36 @@ impl Runner<'_, '_> {
         arguments: &[Slot],
         next: SegmentId,
         site: SiteId,
-    ) -> Next {
+    ) -> ExitResult {
         let function = &self.code.functions[callee];
         let caller = *self.strand().top();
         let below = self.strand().frames[caller.depth as usize - 1];
         let (local_start, local_end) = self.claim_stack(function.local_align, function.local_bytes, site)?;
         let end = std::array::from_fn(|file| below.end[file] + function.frame[file]);
-        self.warp.push_frame(self.strand, Frame { call: at, start: below.end, end, local_start, local_end });
+        self.warp.push_frame(self.strand, CallFrame { call: at, start: below.end, end, local_start, local_end });
 
         let outer = self.warp.registers(self.machine, self.strand, caller.depth);
         self.warp.attach(self.machine, self.code, self.strand);
         pass(&outer, arguments, &mut self.machine.registers, &function.parameters, caller.lanes);
-        *self.strand().top_mut() = Path { segment: next, waited: 0, ..caller };
-        self.strand().paths.push(Path { segment: function.entry, rejoin: NOWHERE, depth: caller.depth + 1, ..caller });
-        Ok(Flow::Switch)
+        *self.strand().top_mut() = WarpPath { segment: next, waited: 0, ..caller };
+        self.strand().paths.push(WarpPath {
+            segment: function.entry,
+            rejoin: NOWHERE,
+            depth: caller.depth + 1,
+            ..caller
+        });
+        Ok(ExitFlow::Switch)
     }
 
     /// Calls the function that the first lane points to. Lanes that point elsewhere come back here afterwards.
     pub(super) fn call_indirect(
         &mut self,
         at: SegmentId,
-        signature: &Signature,
+        signature: &CallTypes,
         control: &Control,
         next: SegmentId,
         site: SiteId,
-    ) -> Next {
+    ) -> ExitResult {
         let pointers = self.machine.registers.get(control.operands[0]);
         let active = self.machine.active;
         let pointer = pointers.lane(active.first());
@@ -68,7 +73,7 @@ impl Runner<'_, '_> {
         }
     }
 
-    pub(super) fn return_from_call(&mut self, values: &[Slot]) -> Flow {
+    pub(super) fn return_from_call(&mut self, values: &[Slot]) -> ExitFlow {
         let path = *self.strand().top();
         if path.depth == 1 {
             self.warp.live -= path.lanes;
@@ -78,11 +83,11 @@ impl Runner<'_, '_> {
             pass(&self.machine.registers, values, &mut outer, &self.code.control(call).0.results, path.lanes);
         }
         self.strand().paths.pop();
-        Flow::Switch
+        ExitFlow::Switch
     }
 
     /// All lanes get the same address, and so the room that the greediest asks for.
-    pub(super) fn allocate(&mut self, align: u32, control: &Control, next: SegmentId, site: SiteId) -> Next {
+    pub(super) fn allocate(&mut self, align: u32, control: &Control, next: SegmentId, site: SiteId) -> ExitResult {
         let sizes = self.machine.registers.words(control.operands[0]);
         let active = self.machine.active;
         let (start, end) =
@@ -91,7 +96,7 @@ impl Runner<'_, '_> {
         self.warp.reserve_local(end);
         self.warp.attach(self.machine, self.code, self.strand);
         self.machine.registers.set(control.results[0], active, |_| start.into());
-        Ok(Flow::Goto(next))
+        Ok(ExitFlow::Goto(next))
     }
 
     /// The start and end of the next `bytes` of local memory. As on a GPU, the stack limit binds only recursion and

@@ -3,22 +3,22 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use ir::analysis::{Shape, WarpShape};
+use ir::analysis::{UniformityLevel, WarpShape};
 use ir::{BarrierKind, BlockId, Collective, FunctionId, IndexVec, SiteId, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::annex::AnnexSlots;
 use super::machine::Machine;
-use crate::protocol::{Native, SegmentId, Stop};
+use crate::protocol::{LoopStop, Native, SegmentId};
 use crate::registers::Slots;
 use crate::registers::{FrameBytes, Slot};
-use crate::{Dim, Fault, FaultKind, Launch, Point, PointId, Schedule};
+use crate::{Dim, Fault, FaultKind, Launch, PointId, Schedule, TracePoint};
 
-pub type Outcome = Result<(), Box<Fault>>;
+pub type StepResult = Result<(), Box<Fault>>;
 
 /// One instruction, with its operands and its code for this CPU already chosen.
-pub type Step = Box<dyn Fn(&mut Machine<'_>) -> Outcome + Send + Sync>;
+pub type Step = Box<dyn Fn(&mut Machine<'_>) -> StepResult + Send + Sync>;
 
 /// How the code tells an observer what it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,7 +77,7 @@ impl PartialEq for Variant {
     }
 }
 
-pub struct Code {
+pub struct DecodedKernel {
     pub kernel: ir::Kernel,
     /// See [`crate::Kernel::with_origin`].
     pub origin: Option<Arc<str>>,
@@ -99,7 +99,7 @@ pub struct Code {
     /// How many regions its pointers remember.
     pub memos: usize,
     /// Empty unless it is traced.
-    pub points: Arc<[Point]>,
+    pub points: Arc<[TracePoint]>,
     /// The most records that one segment writes.
     pub most_records: usize,
     pub has_plain_barrier: bool,
@@ -116,26 +116,31 @@ pub struct Installed {
 }
 
 /// Runs the active lanes from one segment to another at most. None if their values do not suit the code.
-pub type RunAlone =
-    fn(&mut Machine<'_>, &Code, &Native, SegmentId, SegmentId) -> Result<Option<(SegmentId, Stop)>, Box<Fault>>;
+pub type RunAlone = fn(
+    &mut Machine<'_>,
+    &DecodedKernel,
+    &Native,
+    SegmentId,
+    SegmentId,
+) -> Result<Option<(SegmentId, LoopStop)>, Box<Fault>>;
 
 pub struct FunctionCode {
     pub entry: SegmentId,
     pub slots: Slots,
-    pub shapes: IndexVec<Value, Shape>,
+    pub shapes: IndexVec<Value, UniformityLevel>,
     pub mixed_by: FxHashMap<Value, Vec<Value>>,
     /// Where the accesses with each first operand remember their region.
     pub memos: FxHashMap<Value, usize>,
     pub polled: FxHashSet<Value>,
     pub parameters: Vec<Slot>,
-    pub signature: Signature,
+    pub signature: CallTypes,
     pub frame: FrameBytes,
     pub local_bytes: u32,
     pub local_align: u32,
 }
 
 /// The types of the arguments and of the results.
-pub type Signature = [Vec<Type>; 2];
+pub type CallTypes = [Vec<Type>; 2];
 
 /// Steps that run without a pause. A basic block is cut after each instruction at which a warp may have to wait.
 pub struct Segment {
@@ -145,7 +150,7 @@ pub struct Segment {
     pub edge: Option<usize>,
     pub(crate) steps: Box<[Step]>,
     /// What each step does.
-    pub sources: Box<[Source]>,
+    pub sources: Box<[StepSource]>,
     /// The steps that write a record of the trace, in order.
     pub points: Box<[(u32, PointId)]>,
     pub exit: Exit,
@@ -162,7 +167,7 @@ pub struct Segment {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Source {
+pub enum StepSource {
     /// By its block, and its position there.
     Instruction(BlockId, usize),
     Copy {
@@ -208,11 +213,11 @@ pub enum ControlKind {
     Barrier { kind: BarrierKind, aligned: bool },
     Collective(Collective),
     Call(FunctionId),
-    CallIndirect(Signature),
+    CallIndirect(CallTypes),
     AllocateDynamic { align: u32 },
 }
 
-impl Code {
+impl DecodedKernel {
     #[inline(always)]
     pub fn native(&self) -> Option<&Native> {
         self.installed.get().map(|installed| &installed.native)

@@ -1,19 +1,19 @@
 //! What a step can see: the running lanes, their registers and memory, and the launch around them.
 
 use ir::cluster::offset_of;
-use ir::mbarrier::Counts;
+use ir::mbarrier::MbarrierCounts;
 use ir::{SharedLayout, SiteId};
 
-use super::code::{Code, Events};
-use super::memory::Memory;
+use super::code::{DecodedKernel, Events};
+use super::memory::MemorySpaces;
 use super::texture_unit::TextureUnit;
 use crate::journal::Journal;
 use crate::protocol::Handover;
-use crate::registers::{Buffer, Registers};
+use crate::registers::{AlignedBytes, Registers};
 use crate::trace::TraceBuffer;
-use crate::waiting::Rereads;
-use crate::{Activity, At, ClusterObserver, Device, Dim, Event, Fault, FaultKind, Lanes, Launch};
-use crate::{PointId, Rows, Thread, Trail, WARP};
+use crate::waiting::PolledWords;
+use crate::{Activity, At, ClusterObserver, DeviceServices, Dim, Fault, FaultKind, KernelEvent, Lanes, Launch};
+use crate::{LaneRows, PointId, Thread, Trail, WARP};
 
 /// The device clock is not a measurement. It only has to advance, the same way on every run.
 const CYCLES_PER_INSTRUCTION: u64 = 4;
@@ -27,13 +27,18 @@ pub struct Grid<'a> {
     pub kernel: &'a ir::Kernel,
     pub launch: &'a Launch<'a>,
     pub shared_layout: SharedLayout,
-    pub device: &'a dyn Device,
+    pub device: &'a dyn DeviceServices,
     /// For each warp of a block and each axis, the lanes' thread indices.
     pub thread_indices: Vec<[[u32; WARP]; 3]>,
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(kernel: &'a ir::Kernel, launch: &'a Launch<'a>, shared: SharedLayout, device: &'a dyn Device) -> Self {
+    pub fn new(
+        kernel: &'a ir::Kernel,
+        launch: &'a Launch<'a>,
+        shared: SharedLayout,
+        device: &'a dyn DeviceServices,
+    ) -> Self {
         let mut thread_indices = vec![[[0; WARP]; 3]; launch.block_warps() as usize];
         let [width, height, depth] = launch.block;
         let rows = (0..depth).flat_map(|z| (0..height).map(move |y| (y, z)));
@@ -74,9 +79,9 @@ pub struct PhaseWait {
 
 impl PhaseWait {
     /// What the object holds now, if the phase is still under way. `shared` is the memory of the block that waits.
-    pub fn pending(self, shared: &[u8]) -> Option<Counts> {
+    pub fn pending(self, shared: &[u8]) -> Option<MbarrierCounts> {
         let word = shared.get(offset_of(self.address) as usize..)?.first_chunk()?;
-        Some(Counts::of(u64::from_le_bytes(*word))).filter(|counts| counts.parity == self.parity)
+        Some(MbarrierCounts::of(u64::from_le_bytes(*word))).filter(|counts| counts.parity == self.parity)
     }
 }
 
@@ -90,7 +95,7 @@ pub struct Machine<'a> {
     pub only: Option<Lanes>,
     /// Whether the warp has other strands, whose lanes may stand anywhere.
     pub has_other_strands: bool,
-    pub memory: Memory<'a>,
+    pub memory: MemorySpaces<'a>,
     pub grid: &'a Grid<'a>,
     /// That of the running cluster.
     pub observer: Option<Box<dyn ClusterObserver + 'a>>,
@@ -101,7 +106,7 @@ pub struct Machine<'a> {
     pub trace: TraceBuffer,
     /// Only in an [attempt](crate::speculation).
     pub journal: Option<Journal<'a>>,
-    pub scratch: Buffer,
+    pub scratch: AlignedBytes,
     /// The running block's invariant file.
     pub invariant: *mut u8,
     pub textures: TextureUnit,
@@ -130,7 +135,7 @@ pub struct Machine<'a> {
     /// Counts what other blocks or the host could notice: global stores, atomics that change something, services.
     pub effects: u64,
     pub poll: Option<Poll>,
-    pub(crate) rereads: Rereads,
+    pub(crate) rereads: PolledWords,
     /// The lanes for which the last atomic stored.
     pub stored: Lanes,
     /// Where an observer leaves the shadows of an instruction's results. All zeros between two instructions.
@@ -139,8 +144,8 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(grid: &'a Grid<'a>, code: &Code) -> Machine<'a> {
-        let mut scratch = Buffer::default();
+    pub fn new(grid: &'a Grid<'a>, code: &DecodedKernel) -> Machine<'a> {
+        let mut scratch = AlignedBytes::default();
         scratch.reserve(code.scratch_bytes);
         Machine {
             // SAFETY: whatever runs a step attaches a warp or a block first, which replaces these.
@@ -149,7 +154,7 @@ impl<'a> Machine<'a> {
             live: Lanes::ALL,
             only: None,
             has_other_strands: false,
-            memory: Memory::new(grid.device, grid.launch.parameters, code.memos),
+            memory: MemorySpaces::new(grid.device, grid.launch.parameters, code.memos),
             grid,
             observer: None,
             is_traced: code.events == Events::Traced,
@@ -175,7 +180,7 @@ impl<'a> Machine<'a> {
             clock_reads: 0,
             effects: 0,
             poll: None,
-            rereads: Rereads::default(),
+            rereads: PolledWords::default(),
             stored: Lanes::NONE,
             result_shadows: Vec::new(),
             handover: Handover::default(),
@@ -242,7 +247,7 @@ impl<'a> Machine<'a> {
 
     /// Sends an event, if anyone listens.
     #[inline]
-    pub fn announce(&mut self, mut event: Event<'_, '_>) {
+    pub fn announce(&mut self, mut event: KernelEvent<'_, '_>) {
         if self.is_traced && event.is_left_to_the_trace() {
             return;
         }
@@ -254,7 +259,7 @@ impl<'a> Machine<'a> {
 
     /// Of the active lanes.
     #[inline(always)]
-    pub fn record(&mut self, point: PointId, values: Rows<'_>) {
+    pub fn record(&mut self, point: PointId, values: LaneRows<'_>) {
         if self.trace.is_full() {
             self.flush_trace();
         }
@@ -269,7 +274,7 @@ impl<'a> Machine<'a> {
         }
         if let Some(observer) = &mut self.observer {
             let records = self.trace.records();
-            observer.hear(&mut Event::Traced { block: self.block, rank: self.rank, seat: self.seat, records });
+            observer.hear(&mut KernelEvent::Traced { block: self.block, rank: self.rank, seat: self.seat, records });
         }
         self.trace.clear();
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use ir::Space;
 use ir::cluster::{OFFSET_MASK, rank_of};
 
-use super::spot::Spot;
-use crate::{AccessKind, BadAccess, Device, FaultKind, OnChip, Region, RegionKind, RemoteFault, WARP};
+use super::spot::CheckedAccess;
+use crate::{AccessKind, BadAccess, DeviceServices, FaultKind, OnChip, Region, RegionKind, RemoteFault, WARP};
 
 /// One word of local memory for each lane. Threads' words are interleaved as on a GPU, so that an access at a
 /// uniform address is one vector move.
@@ -15,8 +15,8 @@ pub type LocalRow = [u32; WARP];
 /// The memo of accesses that have none of their own.
 pub const COMMON_MEMO: usize = 0;
 
-pub struct Memory<'a> {
-    device: &'a dyn Device,
+pub struct MemorySpaces<'a> {
+    device: &'a dyn DeviceServices,
     /// That of the running block. Its addresses start with the block's [rank](ir::cluster).
     pub shared: Region,
     /// That of each block of its cluster, by rank. Empty if the block is alone.
@@ -49,10 +49,10 @@ pub fn resolve_space(space: Space, address: u64) -> (Space, u64) {
     (space, if space.window().is_some() { address as u32 as u64 } else { address })
 }
 
-impl<'a> Memory<'a> {
-    pub fn new(device: &'a dyn Device, parameters: &'a [u8], memos: usize) -> Memory<'a> {
+impl<'a> MemorySpaces<'a> {
+    pub fn new(device: &'a dyn DeviceServices, parameters: &'a [u8], memos: usize) -> MemorySpaces<'a> {
         let data = parameters.as_ptr().cast_mut();
-        Memory {
+        MemorySpaces {
             device,
             shared: Region::EMPTY,
             peers: Vec::new(),
@@ -181,7 +181,7 @@ impl<'a> Memory<'a> {
 
     /// Checks one lane's access, whose size is a power of two up to 32.
     #[inline]
-    pub fn spot(&mut self, access: BadAccess, lane: usize, memo: usize) -> Result<Spot, FaultKind> {
+    pub fn spot(&mut self, access: BadAccess, lane: usize, memo: usize) -> Result<CheckedAccess, FaultKind> {
         let BadAccess { kind, bytes, .. } = access;
         let (space, address) = resolve_space(access.space, access.address);
         let inside = |region: Region| {
@@ -202,7 +202,7 @@ impl<'a> Memory<'a> {
             None => Err(self.stray(access)),
             Some(_) if address & u64::from(bytes - 1) != 0 => Err(FaultKind::Misaligned(access)),
             // SAFETY: the bytes were just found in bounds, and aligned.
-            Some(data) => Ok(unsafe { Spot::new(space, data, bytes as usize) }),
+            Some(data) => Ok(unsafe { CheckedAccess::new(space, data, bytes as usize) }),
         }
     }
 }

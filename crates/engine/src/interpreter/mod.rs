@@ -1,4 +1,4 @@
-//! The interpreter, which defines what a kernel does. [`compile`] decodes a kernel once into closures, each a few
+//! The interpreter, which defines what a kernel does. [`compile()`] decodes a kernel once into closures, each a few
 //! vector instructions for the CPU at hand. A [`Machine`] runs them for one warp at a time, in [turns](turn).
 
 mod annex;
@@ -16,7 +16,7 @@ mod texture_unit;
 pub mod turn;
 pub mod warp;
 
-pub use code::{Code, Events, Variant};
+pub use code::{DecodedKernel, Events, Variant};
 pub use compile::compile;
 pub use machine::{Grid, Machine};
 pub use steps::simd::{prefetch, vectorised};

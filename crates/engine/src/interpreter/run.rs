@@ -2,15 +2,15 @@
 
 use ir::{BarrierKind, SiteId};
 
-use super::code::{Code, Control, ControlKind, Exit};
+use super::code::{Control, ControlKind, DecodedKernel, Exit};
 use super::collective;
 use super::machine::Machine;
 use super::segments::{must_give_way, run_segments};
-use super::warp::{Path, State, Strand, Warp};
+use super::warp::{Strand, StrandState, Warp, WarpPath};
 use crate::protocol::WaitingPath;
-use crate::protocol::{NOWHERE, SegmentId, Stop};
+use crate::protocol::{LoopStop, NOWHERE, SegmentId};
 use crate::registers::Slot;
-use crate::{Arrival, Event, Fault, FaultKind, Lanes, WARP, WARPGROUP};
+use crate::{Arrival, Fault, FaultKind, KernelEvent, Lanes, WARP, WARPGROUP};
 
 /// The barriers that a program can name. One for each of a block's warpgroups follows them.
 pub const NUMBERED_BARRIERS: u32 = 16;
@@ -35,18 +35,18 @@ pub enum Pause {
 
 /// What a segment's exit leads to.
 #[repr(u32)]
-pub(super) enum Flow {
+pub(super) enum ExitFlow {
     Goto(SegmentId),
     /// The stack of paths has changed: go on with its top.
     Switch,
     Pause(Pause),
 }
 
-pub(super) type Next = Result<Flow, Box<Fault>>;
+pub(super) type ExitResult = Result<ExitFlow, Box<Fault>>;
 
 pub struct Runner<'r, 'a> {
     pub machine: &'r mut Machine<'a>,
-    pub code: &'r Code,
+    pub code: &'r DecodedKernel,
     pub warp: &'r mut Warp,
     pub strand: usize,
 }
@@ -61,7 +61,7 @@ impl Runner<'_, '_> {
     /// Runs the rest of a turn. With `stopped`, the top path has just come out of [`run_segments`].
     pub fn go_on(
         &mut self,
-        mut stopped: Option<(SegmentId, Stop)>,
+        mut stopped: Option<(SegmentId, LoopStop)>,
         turn: u32,
         turn_end: u64,
     ) -> Result<Pause, Box<Fault>> {
@@ -73,7 +73,7 @@ impl Runner<'_, '_> {
                 None => match self.next_path() {
                     None => return Ok(Pause::Ended),
                     Some(path) if has_switched && must_give_way(self.machine, self.code, path.segment) => {
-                        (path.segment, Stop::LoopHead)
+                        (path.segment, LoopStop::LoopHead)
                     }
                     Some(path) => run_segments(self.machine, self.code, path.segment, path.rejoin, resumed.take())?,
                 },
@@ -81,27 +81,27 @@ impl Runner<'_, '_> {
             self.warp.live = self.machine.live;
             let segment = self.code.segment(at);
             let flow = match stop {
-                Stop::Exit => self.exit(at, &segment.exit, segment.site)?,
-                Stop::LoopHead => self.give_way(at, turn, turn_end),
-                Stop::Rejoined | Stop::Ended => {
+                LoopStop::Exit => self.exit(at, &segment.exit, segment.site)?,
+                LoopStop::LoopHead => self.give_way(at, turn, turn_end),
+                LoopStop::Rejoined | LoopStop::Ended => {
                     self.strand().paths.pop();
-                    Flow::Switch
+                    ExitFlow::Switch
                 }
-                Stop::Resume => {
+                LoopStop::Resume => {
                     resumed = Some(self.machine.handover.step);
-                    Flow::Goto(at)
+                    ExitFlow::Goto(at)
                 }
-                Stop::Parted => {
+                LoopStop::Parted => {
                     self.adopt_paths();
                     stopped = Some((at, self.machine.handover.stop));
-                    Flow::Goto(at)
+                    ExitFlow::Goto(at)
                 }
             };
-            has_switched = matches!(flow, Flow::Switch);
+            has_switched = matches!(flow, ExitFlow::Switch);
             match flow {
-                Flow::Goto(next) => self.strand().top_mut().segment = next,
-                Flow::Switch => {}
-                Flow::Pause(pause) => {
+                ExitFlow::Goto(next) => self.strand().top_mut().segment = next,
+                ExitFlow::Switch => {}
+                ExitFlow::Pause(pause) => {
                     self.strand().poll = self.machine.poll;
                     return Ok(pause);
                 }
@@ -113,15 +113,15 @@ impl Runner<'_, '_> {
     fn adopt_paths(&mut self) {
         let Machine { handover, active, .. } = &*self.machine;
         let strand = &mut self.warp.strands[self.strand];
-        let top = Path { waited: 0, ..strand.paths.pop().expect("a path was running") };
+        let top = WarpPath { waited: 0, ..strand.paths.pop().expect("a path was running") };
         let waiting = handover.paths[..handover.waiting as usize].iter();
-        strand.paths.extend(waiting.map(|&WaitingPath { segment, lanes, rejoin }| Path {
+        strand.paths.extend(waiting.map(|&WaitingPath { segment, lanes, rejoin }| WarpPath {
             segment,
             lanes,
             rejoin,
             ..top
         }));
-        strand.paths.push(Path { lanes: *active, rejoin: handover.rejoin, ..top });
+        strand.paths.push(WarpPath { lanes: *active, rejoin: handover.rejoin, ..top });
     }
 
     #[inline(always)]
@@ -131,7 +131,7 @@ impl Runner<'_, '_> {
 
     /// Drops the paths that have nothing left to do, and activates the lanes of the next.
     #[inline(always)]
-    fn next_path(&mut self) -> Option<Path> {
+    fn next_path(&mut self) -> Option<WarpPath> {
         let live = self.warp.live;
         let strand = self.strand();
         let path = loop {
@@ -153,7 +153,7 @@ impl Runner<'_, '_> {
     }
 
     #[inline(always)]
-    fn exit(&mut self, at: SegmentId, exit: &Exit, site: SiteId) -> Next {
+    fn exit(&mut self, at: SegmentId, exit: &Exit, site: SiteId) -> ExitResult {
         let registers = &self.machine.registers;
         let active = self.machine.active;
         Ok(match *exit {
@@ -165,9 +165,9 @@ impl Runner<'_, '_> {
             Exit::Then(ref control, next) => return self.control(at, control, next, site),
             Exit::Return(ref values) => self.return_from_call(values),
             Exit::End => {
-                self.machine.announce(Event::Exits { at: &self.machine.at(site) });
+                self.machine.announce(KernelEvent::Exits { at: &self.machine.at(site) });
                 self.warp.live -= active;
-                Flow::Switch
+                ExitFlow::Switch
             }
             Exit::Fail(ref kind) => return Err(self.fault((**kind).clone(), site)),
         })
@@ -178,23 +178,23 @@ impl Runner<'_, '_> {
     }
 
     #[inline]
-    pub(super) fn fork(&mut self, sides: [(SegmentId, Lanes); 2], first: usize, rejoin: SegmentId) -> Flow {
+    pub(super) fn fork(&mut self, sides: [(SegmentId, Lanes); 2], first: usize, rejoin: SegmentId) -> ExitFlow {
         let strand = self.strand();
-        let mut whole = Path { waited: 0, ..*strand.top() };
+        let mut whole = WarpPath { waited: 0, ..*strand.top() };
         if rejoin == NOWHERE || rejoin == whole.rejoin {
             strand.paths.pop();
         } else {
-            *strand.top_mut() = Path { segment: rejoin, ..whole };
+            *strand.top_mut() = WarpPath { segment: rejoin, ..whole };
             whole.rejoin = rejoin;
         }
         for (segment, lanes) in [sides[1 - first], sides[first]] {
-            strand.paths.push(Path { segment, lanes, ..whole });
+            strand.paths.push(WarpPath { segment, lanes, ..whole });
         }
-        Flow::Switch
+        ExitFlow::Switch
     }
 
     /// At the head of a loop, decides whether to let others run.
-    fn give_way(&mut self, head: SegmentId, turn: u32, turn_end: u64) -> Flow {
+    fn give_way(&mut self, head: SegmentId, turn: u32, turn_end: u64) -> ExitFlow {
         let poll = self.machine.poll.take().map(|poll| (poll, self.machine.effects));
         self.machine.loop_limit = turn_end;
         let is_turn_over = self.machine.executed >= turn_end;
@@ -204,10 +204,10 @@ impl Runner<'_, '_> {
         if let Some(wait) = poll.and_then(|(poll, _)| poll.wait)
             && wait.sleepers.is_some_and(|sleepers| (active - sleepers).is_empty())
         {
-            return self.block(head, State::Asleep(wait));
+            return self.block(head, StrandState::Asleep(wait));
         }
         if !is_idle && !is_turn_over {
-            return Flow::Goto(head);
+            return ExitFlow::Goto(head);
         }
         strand.top_mut().segment = head;
         let weight = if poll.is_some() { POLLING_WEIGHT } else { 1 };
@@ -219,19 +219,19 @@ impl Runner<'_, '_> {
         if is_idle || longest >= PATIENCE {
             self.warp.isolate(self.strand);
         }
-        Flow::Pause(if is_idle { Pause::Idle } else { Pause::TurnOver })
+        ExitFlow::Pause(if is_idle { Pause::Idle } else { Pause::TurnOver })
     }
 
     #[inline]
-    fn control(&mut self, at: SegmentId, control: &Control, next: SegmentId, site: SiteId) -> Next {
+    fn control(&mut self, at: SegmentId, control: &Control, next: SegmentId, site: SiteId) -> ExitResult {
         let state = match control.kind {
             ControlKind::Barrier { kind, aligned } => self.reach_barrier(kind, aligned, &control.operands, site)?,
             ControlKind::Collective(_) => {
                 if collective::complete_if_alone(self.machine, control, site)? {
-                    return Ok(Flow::Goto(next));
+                    return Ok(ExitFlow::Goto(next));
                 }
                 let members = collective::members(&self.machine.registers, control, self.machine.active);
-                State::AtCollective { members }
+                StrandState::AtCollective { members }
             }
             ControlKind::Call(callee) => return self.call(at, callee, &control.operands, next, site),
             ControlKind::CallIndirect(ref signature) => return self.call_indirect(at, signature, control, next, site),
@@ -242,11 +242,11 @@ impl Runner<'_, '_> {
 
     /// Makes the active lanes wait, and lets the others of their strand go on without them.
     #[inline]
-    fn block(&mut self, at: SegmentId, state: State) -> Flow {
+    fn block(&mut self, at: SegmentId, state: StrandState) -> ExitFlow {
         self.strand().top_mut().segment = at;
         self.warp.isolate(self.strand);
         self.strand().state = state;
-        Flow::Pause(Pause::Blocked)
+        ExitFlow::Pause(Pause::Blocked)
     }
 
     #[inline]
@@ -256,16 +256,16 @@ impl Runner<'_, '_> {
         aligned: bool,
         operands: &[Slot],
         site: SiteId,
-    ) -> Result<State, Box<Fault>> {
+    ) -> Result<StrandState, Box<Fault>> {
         let registers = &self.machine.registers;
         let active = self.machine.active;
         if matches!(kind, BarrierKind::ClusterArrive { .. } | BarrierKind::ClusterWait) {
-            return Ok(State::AtClusterBarrier { kind, at: self.machine.at(site) });
+            return Ok(StrandState::AtClusterBarrier { kind, at: self.machine.at(site) });
         }
         if kind == BarrierKind::Warpgroup {
             let barrier = NUMBERED_BARRIERS + self.machine.warp / WARPGROUP;
             let arrival = Arrival { at: self.machine.at(site), waits: true, aligned, threads: WARPGROUP * WARP as u32 };
-            return Ok(State::AtBarrier { barrier, arrival, votes: Lanes::NONE, is_counted: false });
+            return Ok(StrandState::AtBarrier { barrier, arrival, votes: Lanes::NONE, is_counted: false });
         }
         let read = |position: usize| registers.get(operands[position]).lane(active.first()) as u32;
         let barrier = read(0);
@@ -277,7 +277,7 @@ impl Runner<'_, '_> {
             return Err(self.fault(FaultKind::IllegalOperand(problem), site));
         }
         let arrival = Arrival { at: self.machine.at(site), waits: kind != BarrierKind::Arrive, aligned, threads };
-        self.machine.announce(Event::Arrives { barrier, arrival: &arrival });
-        Ok(State::AtBarrier { barrier, arrival, votes, is_counted: false })
+        self.machine.announce(KernelEvent::Arrives { barrier, arrival: &arrival });
+        Ok(StrandState::AtBarrier { barrier, arrival, votes, is_counted: false })
     }
 }

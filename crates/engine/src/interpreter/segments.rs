@@ -1,19 +1,19 @@
 //! The inner loop: runs a path's segments for as long as its lanes stay together, or lets machine code do it.
 
-use super::code::{Code, Exit, Installed};
+use super::code::{DecodedKernel, Exit, Installed};
 use super::machine::Machine;
-use crate::protocol::{SegmentId, Stop};
+use crate::protocol::{LoopStop, SegmentId};
 use crate::{Fault, Lanes};
 
 /// With `resumed`, that many steps of the first segment have been run.
 #[inline(always)]
 pub fn run_segments(
     machine: &mut Machine<'_>,
-    code: &Code,
+    code: &DecodedKernel,
     mut at: SegmentId,
     rejoin: SegmentId,
     mut resumed: Option<u32>,
-) -> Result<(SegmentId, Stop), Box<Fault>> {
+) -> Result<(SegmentId, LoopStop), Box<Fault>> {
     loop {
         let segment = code.segment(at);
         if resumed.is_none() {
@@ -35,20 +35,20 @@ pub fn run_segments(
             Exit::Fork { condition, targets, .. } => match machine.registers.mask(condition) & machine.active {
                 Lanes::NONE => targets[1],
                 taken if taken == machine.active => targets[0],
-                _ => return Ok((at, Stop::Exit)),
+                _ => return Ok((at, LoopStop::Exit)),
             },
-            _ => return Ok((at, Stop::Exit)),
+            _ => return Ok((at, LoopStop::Exit)),
         };
         if at == rejoin {
-            return Ok((at, Stop::Rejoined));
+            return Ok((at, LoopStop::Rejoined));
         }
         if must_give_way(machine, code, at) {
-            return Ok((at, Stop::LoopHead));
+            return Ok((at, LoopStop::LoopHead));
         }
     }
 }
 
 #[inline(always)]
-pub fn must_give_way(machine: &Machine<'_>, code: &Code, at: SegmentId) -> bool {
+pub fn must_give_way(machine: &Machine<'_>, code: &DecodedKernel, at: SegmentId) -> bool {
     machine.executed >= machine.loop_limit && code.segment(at).is_loop_head
 }

@@ -13,7 +13,7 @@ pub type Payload = [u8; 32];
 
 /// A lane's checked access.
 #[derive(Clone, Copy)]
-pub struct Spot {
+pub struct CheckedAccess {
     pub space: Space,
     data: *mut u8,
     bytes: usize,
@@ -36,13 +36,13 @@ macro_rules! with_cell {
 }
 
 #[allow(clippy::useless_conversion, clippy::unnecessary_cast, reason = "one body serves every width")]
-impl Spot {
+impl CheckedAccess {
     /// # Safety
     /// The `bytes` from `data` on must be aligned to their size, and in bounds while the spot is used. In local memory
     /// their words lie a [`LocalRow`] apart.
     #[inline]
-    pub unsafe fn new(space: Space, data: *mut u8, bytes: usize) -> Spot {
-        Spot { space, data, bytes }
+    pub unsafe fn new(space: Space, data: *mut u8, bytes: usize) -> CheckedAccess {
+        CheckedAccess { space, data, bytes }
     }
 
     /// Whether other CPU threads can reach it.
@@ -53,11 +53,11 @@ impl Spot {
 
     /// The part of `bytes` at `offset`, which is a multiple of `bytes`.
     #[inline]
-    pub fn part(self, offset: usize, bytes: usize) -> Spot {
+    pub fn part(self, offset: usize, bytes: usize) -> CheckedAccess {
         assert!(offset + bytes <= self.bytes);
         let distance =
             if self.space == Space::Local { offset / 4 * size_of::<LocalRow>() + offset % 4 } else { offset };
-        Spot { data: self.data.wrapping_add(distance), bytes, ..self }
+        CheckedAccess { data: self.data.wrapping_add(distance), bytes, ..self }
     }
 
     /// Reads the whole as one indivisible access. Look-back scans rely on that even for 16 bytes.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ir::TextureOp;
 use rustc_hash::FxHashMap;
 
-use crate::{AccessKind, At, Device, Lanes, Operand, TexelMemory, WARP};
+use crate::{AccessKind, At, DeviceServices, Lanes, Operand, TexelMemory, WARP};
 use crate::{Texture, TextureCall, TextureFault, TextureFaultKind, TextureRequest};
 
 /// Carries out texture instructions for one CPU thread of one launch, and remembers the objects that it has met.
@@ -22,7 +22,7 @@ impl TextureUnit {
         op: TextureOp,
         operands: &[Operand<'_>],
         at: &At,
-        device: &dyn Device,
+        device: &dyn DeviceServices,
         mut announce: Option<&mut impl FnMut(&At, &TextureRequest<'_>)>,
         results: &mut [[u64; WARP]],
     ) -> Result<(), TextureFault> {
@@ -63,7 +63,7 @@ impl TextureUnit {
 }
 
 fn find(
-    device: &dyn Device,
+    device: &dyn DeviceServices,
     handle: u64,
     call: &TextureCall<'_>,
 ) -> Result<(Arc<dyn Texture>, TexelMemory), TextureFault> {

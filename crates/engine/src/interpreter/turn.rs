@@ -2,12 +2,12 @@
 
 use ir::Kernel;
 
-use super::code::{Code, Exit};
+use super::code::{DecodedKernel, Exit};
 use super::machine::Machine;
 use super::run::{Pause, Runner};
 use super::segments::run_segments;
-use super::warp::{Pace, State, Warp};
-use crate::protocol::{NOWHERE, SegmentId, Stop};
+use super::warp::{StrandState, Warp, WarpProgress};
+use crate::protocol::{LoopStop, NOWHERE, SegmentId};
 use crate::{Fault, Lanes};
 
 /// What the strands did in one round of turns.
@@ -32,7 +32,7 @@ impl Round {
 /// Gives a turn to each ready strand from `first` on.
 pub fn run_strands(
     machine: &mut Machine<'_>,
-    code: &Code,
+    code: &DecodedKernel,
     warp: &mut Warp,
     first: usize,
     turn: u32,
@@ -40,7 +40,7 @@ pub fn run_strands(
 ) -> Result<(), Box<Fault>> {
     let mut strand = first;
     while strand < warp.strands.len() {
-        if warp.strands[strand].state == State::Ready {
+        if warp.strands[strand].state == StrandState::Ready {
             let pause = Runner { machine, code, warp, strand }.run(turn)?;
             strand = after_pause(warp, strand, pause, round);
         } else {
@@ -65,7 +65,7 @@ fn after_pause(warp: &mut Warp, strand: usize, pause: Pause, round: &mut Round) 
 #[inline(always)]
 pub fn run_whole(
     machine: &mut Machine<'_>,
-    code: &Code,
+    code: &DecodedKernel,
     warp: &mut Warp,
     start: SegmentId,
     turn: u32,
@@ -80,19 +80,19 @@ pub fn run_whole(
 #[inline(always)]
 pub fn finish_whole(
     machine: &mut Machine<'_>,
-    code: &Code,
+    code: &DecodedKernel,
     warp: &mut Warp,
-    stopped @ (at, stop): (SegmentId, Stop),
+    stopped @ (at, stop): (SegmentId, LoopStop),
     (turn, turn_end): (u32, u64),
     round: &mut Round,
 ) -> Result<(), Box<Fault>> {
     let segment = code.segment(at);
     match (stop, segment.after_barrier) {
-        (Stop::Exit, Some(next)) if machine.poll.is_none() => {
-            warp.pace = Pace::Parked { at, next };
+        (LoopStop::Exit, Some(next)) if machine.poll.is_none() => {
+            warp.pace = WarpProgress::Parked { at, next };
             round.note(Pause::Blocked);
         }
-        _ if stop == Stop::Ended || stop == Stop::Exit && matches!(segment.exit, Exit::End) => {
+        _ if stop == LoopStop::Ended || stop == LoopStop::Exit && matches!(segment.exit, Exit::End) => {
             warp.live = Lanes::NONE;
             round.note(Pause::Ended);
         }

@@ -10,12 +10,12 @@ use std::hash::{Hash, Hasher};
 use ir::{BarrierKind, Kernel, SiteId};
 use smallvec::SmallVec;
 
-use super::code::Code;
+use super::code::DecodedKernel;
 use super::machine::{Machine, PhaseWait, Poll};
 use super::memory::LocalRow;
 use super::run::NUMBERED_BARRIERS;
 use crate::protocol::{NOWHERE, SegmentId};
-use crate::registers::{Buffer, FrameBytes, Registers};
+use crate::registers::{AlignedBytes, FrameBytes, Registers};
 use crate::{Activity, Arrival, At, Lanes, Standing, Trail, WARP};
 
 #[derive(Default)]
@@ -24,18 +24,18 @@ pub struct Warp {
     /// The lanes that exist and have not ended.
     pub live: Lanes,
     /// Masks, words and doubles.
-    files: [Buffer; 3],
+    files: [AlignedBytes; 3],
     local: Vec<LocalRow>,
     /// What most warps need is kept inline, since thousands may be resident and take turns.
     pub strands: SmallVec<[Strand; 1]>,
-    pub pace: Pace,
+    pub pace: WarpProgress,
     /// Where the kernel's frame starts in each file, while the warp is whole.
     whole_files: [usize; 4],
 }
 
 /// While a warp that announces nothing is whole, this says where it is, and its one path is out of date.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Pace {
+pub enum WarpProgress {
     /// The strands say it all.
     #[default]
     Strands,
@@ -49,18 +49,18 @@ pub enum Pace {
 
 #[derive(Clone, Default)]
 pub struct Strand {
-    pub state: State,
+    pub state: StrandState,
     /// Empty once all its lanes have ended.
-    pub paths: SmallVec<[Path; 3]>,
-    pub frames: SmallVec<[Frame; 1]>,
-    scalars: Buffer,
+    pub paths: SmallVec<[WarpPath; 3]>,
+    pub frames: SmallVec<[CallFrame; 1]>,
+    scalars: AlignedBytes,
     /// The polls of the loop iteration under way, and those of the one before with the machine's count of effects.
     pub poll: Option<Poll>,
     pub last_poll: Option<(Poll, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum State {
+pub enum StrandState {
     #[default]
     Ready,
     /// A barrier counts whole warps, so lanes first wait for the rest of theirs.
@@ -83,7 +83,7 @@ pub enum State {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Path {
+pub struct WarpPath {
     /// Where the lanes go on, or the segment at whose end they wait.
     pub segment: SegmentId,
     pub lanes: Lanes,
@@ -95,7 +95,7 @@ pub struct Path {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Frame {
+pub struct CallFrame {
     /// The segment that ends with the call.
     pub call: SegmentId,
     pub start: FrameBytes,
@@ -107,31 +107,36 @@ pub struct Frame {
 impl Warp {
     /// Makes this a fresh warp at the kernel's start, keeping its allocations.
     #[inline]
-    pub fn restart(&mut self, code: &Code, number: u32, lanes: Lanes) {
+    pub fn restart(&mut self, code: &DecodedKernel, number: u32, lanes: Lanes) {
         let kernel = &code.functions[Kernel::ENTRY];
-        let path = Path { segment: kernel.entry, lanes, rejoin: NOWHERE, depth: 1, waited: 0 };
+        let path = WarpPath { segment: kernel.entry, lanes, rejoin: NOWHERE, depth: 1, waited: 0 };
         self.number = number;
         self.live = lanes;
-        if let Pace::Whole(segment) = &mut self.pace {
+        if let WarpProgress::Whole(segment) = &mut self.pace {
             *segment = kernel.entry;
             return;
         }
-        self.pace = Pace::Strands;
+        self.pace = WarpProgress::Strands;
         self.strands.resize_with(1, Strand::default);
         let strand = &mut self.strands[0];
-        strand.state = State::Ready;
+        strand.state = StrandState::Ready;
         strand.poll = None;
         strand.last_poll = None;
         strand.paths.clear();
         strand.paths.push(path);
         strand.frames.clear();
-        let frame =
-            Frame { call: NOWHERE, start: [0; 4], end: kernel.frame, local_start: 0, local_end: kernel.local_bytes };
+        let frame = CallFrame {
+            call: NOWHERE,
+            start: [0; 4],
+            end: kernel.frame,
+            local_start: 0,
+            local_end: kernel.local_bytes,
+        };
         self.push_frame(0, frame);
     }
 
     /// This may move the files, so registers must be fetched anew.
-    pub fn push_frame(&mut self, strand: usize, frame: Frame) {
+    pub fn push_frame(&mut self, strand: usize, frame: CallFrame) {
         let [scalars, others @ ..] = frame.end;
         self.strands[strand].frames.push(frame);
         self.strands[strand].scalars.reserve(scalars);
@@ -176,17 +181,18 @@ impl Warp {
 
     /// Makes the warp whole if all its lanes stand together in the kernel's own frame, ready to run.
     /// Says whether it is whole and ready now.
-    pub fn gather(&mut self, code: &Code) -> bool {
-        if self.pace == Pace::Strands
-            && let [Strand { state: State::Ready, poll: None, paths, frames, scalars, .. }] = &mut self.strands[..]
+    pub fn gather(&mut self, code: &DecodedKernel) -> bool {
+        if self.pace == WarpProgress::Strands
+            && let [Strand { state: StrandState::Ready, poll: None, paths, frames, scalars, .. }] =
+                &mut self.strands[..]
             && let ([path], [frame]) = (&paths[..], &frames[..])
             && (path.rejoin, frame.local_end) == (NOWHERE, code.functions[Kernel::ENTRY].local_bytes)
         {
             let [masks, words, doubles] = &mut self.files;
             self.whole_files = [scalars, masks, words, doubles].map(|file| file.at(0).expose_provenance());
-            self.pace = Pace::Whole(path.segment);
+            self.pace = WarpProgress::Whole(path.segment);
         }
-        matches!(self.pace, Pace::Whole(_))
+        matches!(self.pace, WarpProgress::Whole(_))
     }
 
     /// Brings a whole warp's path up to date.
@@ -195,7 +201,7 @@ impl Warp {
         let path = self.strands[0].top_mut();
         path.segment = segment;
         path.lanes = self.live;
-        self.pace = Pace::Strands;
+        self.pace = WarpProgress::Strands;
     }
 
     /// Like [`Warp::begin_turn`], for a whole warp.
@@ -224,7 +230,7 @@ impl Warp {
 
     /// Attaches a strand for `turn` instructions, and gives the count at which they end.
     #[inline(always)]
-    pub fn begin_turn(&mut self, machine: &mut Machine<'_>, code: &Code, strand: usize, turn: u32) -> u64 {
+    pub fn begin_turn(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, strand: usize, turn: u32) -> u64 {
         self.attach(machine, code, strand);
         let turn_end = machine.executed + u64::from(turn);
         machine.poll = self.strands[strand].poll;
@@ -235,7 +241,7 @@ impl Warp {
 
     /// Points the machine at a strand's innermost frame.
     #[inline(always)]
-    pub fn attach(&mut self, machine: &mut Machine<'_>, code: &Code, strand: usize) {
+    pub fn attach(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, strand: usize) {
         let frames = &self.strands[strand].frames;
         let frame = frames[frames.len() - 1];
         let depth = frames.len() as u32;
@@ -258,7 +264,7 @@ impl Warp {
         let lanes = strand.top().lanes;
         let others = self.live - lanes;
         if strand.paths.iter().any(|path| !(path.lanes & others).is_empty()) {
-            let mut rest = Strand { state: State::Ready, poll: None, ..strand.clone() };
+            let mut rest = Strand { state: StrandState::Ready, poll: None, ..strand.clone() };
             rest.keep(others);
             strand.keep(lanes);
             self.strands.push(rest);
@@ -267,13 +273,13 @@ impl Warp {
 
     /// Merges those strands of the just `released` lanes that are in the same state.
     #[inline]
-    pub fn merge(&mut self, code: &Code, released: Lanes) {
+    pub fn merge(&mut self, code: &DecodedKernel, released: Lanes) {
         if self.strands.len() > 1 {
             self.merge_several(code, released);
         }
     }
 
-    fn merge_several(&mut self, code: &Code, released: Lanes) {
+    fn merge_several(&mut self, code: &DecodedKernel, released: Lanes) {
         let mut merged: SmallVec<[Strand; 1]> = SmallVec::new();
         for mut strand in std::mem::take(&mut self.strands) {
             if (strand.top().lanes & released).is_empty() {
@@ -292,21 +298,30 @@ impl Warp {
     /// Readies the strands whose phase is over. `shared` is the memory of the warp's block.
     pub fn wake(&mut self, shared: &[u8]) {
         for strand in &mut self.strands {
-            if matches!(strand.state, State::Asleep(wait) if wait.pending(shared).is_none()) {
-                strand.state = State::Ready;
+            if matches!(strand.state, StrandState::Asleep(wait) if wait.pending(shared).is_none()) {
+                strand.state = StrandState::Ready;
                 strand.last_poll = None;
             }
         }
     }
 
     /// Where all live lanes are. The warp `has_arrived` at its cluster's barrier, or has not.
-    pub fn standings(&self, code: &Code, block: u64, shared: &[u8], has_arrived: bool, standings: &mut Vec<Standing>) {
-        if let Pace::Whole(at) | Pace::Parked { at, .. } = self.pace {
-            let activity = if self.pace == Pace::Whole(at) { Activity::Running } else { Activity::AtBarrier(0) };
+    pub fn standings(
+        &self,
+        code: &DecodedKernel,
+        block: u64,
+        shared: &[u8],
+        has_arrived: bool,
+        standings: &mut Vec<Standing>,
+    ) {
+        if let WarpProgress::Whole(at) | WarpProgress::Parked { at, .. } = self.pace {
+            let activity =
+                if self.pace == WarpProgress::Whole(at) { Activity::Running } else { Activity::AtBarrier(0) };
             let trail = Trail(vec![code.segment(at).site]);
             return standings.push(Standing { block, warp: self.number, lanes: self.live, trail, activity });
         }
-        let at_collective = self.strands.iter().filter(|strand| matches!(strand.state, State::AtCollective { .. }));
+        let at_collective =
+            self.strands.iter().filter(|strand| matches!(strand.state, StrandState::AtCollective { .. }));
         let collected = at_collective.fold(Lanes::NONE, |lanes, strand| lanes | strand.top().lanes);
         for strand in &self.strands {
             let mut rest = self.live;
@@ -316,14 +331,16 @@ impl Warp {
                 let site = code.segment(path.segment).site;
                 let (activity, site) = match (strand.state, strand.last_poll) {
                     _ if from_top > 0 => (Activity::Rejoining, site),
-                    (State::AtBarrier { barrier: NUMBERED_BARRIERS.., .. }, _) => (Activity::AtWarpgroup, site),
-                    (State::AtBarrier { barrier, .. }, _) => (Activity::AtBarrier(barrier), site),
-                    (State::AtCollective { members }, _) => {
+                    (StrandState::AtBarrier { barrier: NUMBERED_BARRIERS.., .. }, _) => (Activity::AtWarpgroup, site),
+                    (StrandState::AtBarrier { barrier, .. }, _) => (Activity::AtBarrier(barrier), site),
+                    (StrandState::AtCollective { members }, _) => {
                         (Activity::AtCollective { missing: (members & self.live) - collected }, site)
                     }
-                    (State::AtClusterBarrier { .. }, _) => (Activity::AtClusterBarrier { has_arrived }, site),
-                    (State::Ready | State::Asleep(_), Some((poll, _))) => (poll.activity(shared), poll.site),
-                    (State::Ready | State::Asleep(_), None) => (Activity::Running, site),
+                    (StrandState::AtClusterBarrier { .. }, _) => (Activity::AtClusterBarrier { has_arrived }, site),
+                    (StrandState::Ready | StrandState::Asleep(_), Some((poll, _))) => {
+                        (poll.activity(shared), poll.site)
+                    }
+                    (StrandState::Ready | StrandState::Asleep(_), None) => (Activity::Running, site),
                 };
                 let trail = Trail([site].into_iter().chain(strand.calls(code, path.depth).rev()).collect());
                 standings.extend((!lanes.is_empty()).then_some(Standing {
@@ -351,19 +368,19 @@ impl Warp {
 
 impl Strand {
     #[inline]
-    pub fn top(&self) -> &Path {
+    pub fn top(&self) -> &WarpPath {
         &self.paths[self.paths.len() - 1]
     }
 
     #[inline]
-    pub fn top_mut(&mut self) -> &mut Path {
+    pub fn top_mut(&mut self) -> &mut WarpPath {
         let last = self.paths.len() - 1;
         &mut self.paths[last]
     }
 
     /// The sites of the calls that lead to a frame, outermost first. Every call and return lists them, so of a deep
     /// recursion only the two ends are given.
-    pub fn calls<'a>(&'a self, code: &'a Code, depth: u32) -> impl DoubleEndedIterator<Item = SiteId> + 'a {
+    pub fn calls<'a>(&'a self, code: &'a DecodedKernel, depth: u32) -> impl DoubleEndedIterator<Item = SiteId> + 'a {
         const AT_EACH_END: usize = 32;
         let frames = &self.frames[1..depth as usize];
         let (outer, rest) = frames.split_at(frames.len().min(AT_EACH_END));
@@ -388,8 +405,8 @@ impl Strand {
     }
 
     /// Both must have one path per frame.
-    fn agrees_with(&self, other: &Strand, code: &Code) -> bool {
-        let agree_at = |((own, theirs), frame): ((&Path, &Path), &Frame)| {
+    fn agrees_with(&self, other: &Strand, code: &DecodedKernel) -> bool {
+        let agree_at = |((own, theirs), frame): ((&WarpPath, &WarpPath), &CallFrame)| {
             let scalar =
                 |strand: &Strand, offset| strand.scalars.bytes()[frame.start[0] + offset..].first_chunk::<8>().copied();
             let mut live = code.segment(own.segment).live_scalars.iter().map(|slot| slot.offset() as usize);

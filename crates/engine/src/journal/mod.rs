@@ -4,22 +4,22 @@ mod originals;
 mod past;
 mod updates;
 
-pub use originals::{Keeper, Originals};
-pub use past::Past;
+pub use originals::{Originals, PageKeeper};
+pub use past::PastMemory;
 pub use updates::{Sequencer, Updates};
 
-use crate::{Lanes, Rows, WARP};
+use crate::{LaneRows, Lanes, WARP};
 
 /// What one CPU thread of an attempt has to do about its writes to global memory.
 pub struct Journal<'a> {
-    pub keeper: Keeper<'a>,
+    pub keeper: PageKeeper<'a>,
     pub updates: Updates,
 }
 
 impl Journal<'_> {
     /// Must come before a store of `bytes` a lane to global or generic addresses.
     #[inline(always)]
-    pub fn keep(&mut self, addresses: Rows<'_>, lanes: Lanes, bytes: u32) {
+    pub fn keep(&mut self, addresses: LaneRows<'_>, lanes: Lanes, bytes: u32) {
         if let ([head], true) = (addresses.heads, addresses.spacing == bytes.into())
             && self.keeper.has_kept(*head..head.saturating_add(u64::from(bytes) * WARP as u64))
         {
@@ -29,7 +29,7 @@ impl Journal<'_> {
     }
 
     #[inline(never)]
-    fn keep_spans(&mut self, addresses: Rows<'_>, lanes: Lanes, bytes: u32) {
+    fn keep_spans(&mut self, addresses: LaneRows<'_>, lanes: Lanes, bytes: u32) {
         addresses.each_span(
             lanes,
             bytes,

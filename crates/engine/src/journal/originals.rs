@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustc_hash::FxHashMap;
 
 use crate::sync::lock;
-use crate::{Device, Region, RegionKind};
+use crate::{DeviceServices, Region, RegionKind};
 
 const PAGE_BYTES: u64 = 16 << 10;
 /// Fresh memory costs more than copying into it, so this many pages are kept for the next launch.
@@ -16,12 +16,12 @@ const MOST_SPARE_PAGES: usize = 4096;
 #[derive(Default)]
 pub struct Originals {
     /// By their first address.
-    pages: Mutex<FxHashMap<u64, Arc<Page>>>,
+    pages: Mutex<FxHashMap<u64, Arc<OriginalPage>>>,
     spare: Mutex<Vec<Vec<u8>>>,
 }
 
 /// The part of one region that lies in one page of addresses.
-struct Page {
+struct OriginalPage {
     memory: Region,
     original: OnceLock<Vec<u8>>,
     /// One bit for each byte that has been stored to. Only where other host threads may be using the rest.
@@ -29,9 +29,9 @@ struct Page {
 }
 
 // SAFETY: any CPU thread may use a region's bytes, until its launch ends.
-unsafe impl Send for Page {}
+unsafe impl Send for OriginalPage {}
 // SAFETY: as above.
-unsafe impl Sync for Page {}
+unsafe impl Sync for OriginalPage {}
 
 impl Originals {
     /// Undoes all stores, and forgets them.
@@ -93,7 +93,7 @@ impl Originals {
 
     /// None where a store would fault.
     #[cold]
-    fn page(&self, region: Region, address: u64) -> Option<Arc<Page>> {
+    fn page(&self, region: Region, address: u64) -> Option<Arc<OriginalPage>> {
         region.locate(address, 1).filter(|_| region.kind != RegionKind::Constant)?;
         let start = region.start.max(address / PAGE_BYTES * PAGE_BYTES);
         let bytes = (region.start + region.bytes).min((address / PAGE_BYTES + 1) * PAGE_BYTES) - start;
@@ -101,7 +101,7 @@ impl Originals {
         let new_page = || {
             let no_bits = || (0..bytes.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
             let stored = (region.kind == RegionKind::HostVisible).then(no_bits);
-            Arc::new(Page { memory, original: OnceLock::new(), stored })
+            Arc::new(OriginalPage { memory, original: OnceLock::new(), stored })
         };
         let page = lock(&self.pages).entry(start).or_insert_with(new_page).clone();
         page.original.get_or_init(|| {
@@ -116,23 +116,23 @@ impl Originals {
 }
 
 /// One CPU thread's way to the [`Originals`].
-pub struct Keeper<'a> {
+pub struct PageKeeper<'a> {
     originals: &'a Originals,
-    device: &'a dyn Device,
+    device: &'a dyn DeviceServices,
     /// The last that the device gave.
     region: Region,
     /// By their number.
-    known: FxHashMap<u64, Arc<Page>>,
+    known: FxHashMap<u64, Arc<OriginalPage>>,
     /// Those of the last page, if a store there needs nothing more.
     kept: Range<u64>,
 }
 
 // SAFETY: any CPU thread may use a region's bytes, until its launch ends.
-unsafe impl Send for Keeper<'_> {}
+unsafe impl Send for PageKeeper<'_> {}
 
-impl<'a> Keeper<'a> {
-    pub fn new(originals: &'a Originals, device: &'a dyn Device) -> Keeper<'a> {
-        Keeper { originals, device, region: Region::EMPTY, known: FxHashMap::default(), kept: 0..0 }
+impl<'a> PageKeeper<'a> {
+    pub fn new(originals: &'a Originals, device: &'a dyn DeviceServices) -> PageKeeper<'a> {
+        PageKeeper { originals, device, region: Region::EMPTY, known: FxHashMap::default(), kept: 0..0 }
     }
 
     /// Must come before a store to these addresses.
@@ -196,7 +196,7 @@ mod tests {
     /// Memory that the host shares, over the edges of three pages.
     struct Managed(Vec<AtomicU8>);
 
-    impl Device for Managed {
+    impl DeviceServices for Managed {
         fn region(&self, _: u64) -> Option<Region> {
             let data = self.0.as_ptr().cast_mut().cast();
             Some(Region { start: START, bytes: self.0.len() as u64, data, kind: RegionKind::HostVisible })
@@ -222,7 +222,7 @@ mod tests {
         let device = Managed((0..PAGE_BYTES + 1000).map(|_| AtomicU8::new(1)).collect());
         let stored = [3..4, 200..300, PAGE_BYTES + 250..PAGE_BYTES + 1000];
         let originals = Originals::default();
-        let mut keeper = Keeper::new(&originals, &device);
+        let mut keeper = PageKeeper::new(&originals, &device);
         stored.iter().for_each(|offsets| keeper.keep(START + offsets.start..START + offsets.end));
         device.0.iter().for_each(|byte| byte.store(2, Relaxed));
         // SAFETY: nothing runs, and the device is still there.

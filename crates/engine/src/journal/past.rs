@@ -14,26 +14,26 @@ const ALIGNMENT: usize = 16;
 
 /// A region that the launch has written is copied when it is first asked for. Any other is handed out as it is, and
 /// cannot be written.
-pub struct Past<'a> {
+pub struct PastMemory<'a> {
     originals: &'a Originals,
-    copies: Mutex<Copies>,
+    copies: Mutex<RegionCopies>,
 }
 
-struct Copies {
+struct RegionCopies {
     /// By their first address. None for a region that needs none.
     all: FxHashMap<u64, Option<Vec<u8>>>,
     bytes_left: u64,
 }
 
-impl<'a> Past<'a> {
+impl<'a> PastMemory<'a> {
     /// It copies at most so many bytes.
-    pub fn new(originals: &'a Originals, most_bytes: u64) -> Past<'a> {
-        Past { originals, copies: Mutex::new(Copies { all: FxHashMap::default(), bytes_left: most_bytes }) }
+    pub fn new(originals: &'a Originals, most_bytes: u64) -> PastMemory<'a> {
+        PastMemory { originals, copies: Mutex::new(RegionCopies { all: FxHashMap::default(), bytes_left: most_bytes }) }
     }
 
     /// What stands for a region of the launch, for as long as this lives. None if there is no room for it.
     pub fn region(&self, present: Region) -> Option<Region> {
-        let Copies { all, bytes_left } = &mut *lock(&self.copies);
+        let RegionCopies { all, bytes_left } = &mut *lock(&self.copies);
         let copy = match all.entry(present.start) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) if !self.originals.has_any_of(present) => place.insert(None),

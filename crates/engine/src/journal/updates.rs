@@ -80,12 +80,12 @@ fn apply<const BYTES: usize>(updates: &[Update], combine: impl Fn(u64, u64) -> u
 /// Puts the updates of a launch in order.
 #[derive(Default)]
 pub struct Sequencer {
-    state: Mutex<State>,
+    state: Mutex<UpdatesState>,
     has_moved_on: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct UpdatesState {
     /// The updates of all clusters before this one have been applied.
     next: u64,
     /// By their first cluster, with the one after their last.
@@ -98,7 +98,7 @@ struct State {
 }
 
 impl Sequencer {
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, UpdatesState> {
         lock(&self.state)
     }
 
@@ -135,7 +135,7 @@ impl Sequencer {
     pub fn apply_in_order(&self, first: u64, updates: &mut Updates) -> bool {
         let mut state = self.state();
         state.sleepers += 1;
-        let must_wait = |state: &mut State| state.next != first && !state.is_abandoned;
+        let must_wait = |state: &mut UpdatesState| state.next != first && !state.is_abandoned;
         state = self.has_moved_on.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
         state.sleepers -= 1;
         let is_next = state.next == first;

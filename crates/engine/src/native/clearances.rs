@@ -2,7 +2,7 @@
 
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::Changed;
-use crate::protocol::{Guard, Guards, Key};
+use crate::protocol::{BoundsGuard, GuardKey, Guards};
 
 impl Guards {
     /// Brings the machine's clearances up to date with its regions. Machine code holds a pointer to them across this,
@@ -18,11 +18,11 @@ impl Guards {
     fn refresh_changed(&self, machine: &mut Machine<'_>) {
         let Machine { memory, handover, invariant, .. } = machine;
         let changed = std::mem::replace(&mut memory.changed, Changed::None);
-        let clear = |guard: &Guard| {
+        let clear = |guard: &BoundsGuard| {
             let base = match guard.key {
-                Key::Address => 0,
+                GuardKey::Address => 0,
                 // SAFETY: the machine is attached to a block, whose invariant file holds the slot.
-                Key::Index { base, .. } => unsafe { *invariant.add(base.offset() as usize).cast() },
+                GuardKey::Index { base, .. } => unsafe { *invariant.add(base.offset() as usize).cast() },
             };
             guard.clear(guard.memo.map_or(memory.shared, |memo| memory.remembered[memo]), base)
         };

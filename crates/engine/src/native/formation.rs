@@ -4,11 +4,11 @@
 use ir::Kernel;
 
 use super::handover::{self, NativeWarp};
-use crate::interpreter::code::Code;
+use crate::interpreter::code::DecodedKernel;
 use crate::interpreter::machine::Machine;
-use crate::interpreter::warp::{Pace, Warp};
-use crate::protocol::{NOWHERE, Native, SegmentId, Stop, WarpHeader};
-use crate::registers::Buffer;
+use crate::interpreter::warp::{Warp, WarpProgress};
+use crate::protocol::{LoopStop, NOWHERE, Native, SegmentId, WarpHeader};
+use crate::registers::AlignedBytes;
 use crate::{Fault, Lanes, WARP};
 
 /// Breaking up costs something for every warp, so a formation that nobody observes gets this many turns at once.
@@ -16,7 +16,7 @@ const TURNS: u32 = 32;
 
 #[derive(Default)]
 pub struct Formation {
-    headers: Buffer,
+    headers: AlignedBytes,
     members: usize,
     /// Those that the last member starts with.
     last_lanes: Lanes,
@@ -29,7 +29,7 @@ pub struct Formation {
 pub struct Breakup {
     /// That warp's place among the block's. It is whole, and the machine is attached to it.
     pub position: usize,
-    pub stopped: (SegmentId, Stop),
+    pub stopped: (SegmentId, LoopStop),
     pub unstarted: u32,
     pub unfinished: u32,
     /// The warps that wait at the barrier.
@@ -37,7 +37,7 @@ pub struct Breakup {
 }
 
 /// Without barriers each warp ends before the next starts, so all can use the first one's files.
-fn shares_files(code: &Code) -> bool {
+fn shares_files(code: &DecodedKernel) -> bool {
     !code.has_plain_barrier
 }
 
@@ -61,7 +61,7 @@ impl Formation {
 
     /// Lines up a block that has not run yet. Its `warps` count as ended unless the formation breaks up.
     #[inline(always)]
-    pub fn start(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut Vec<Warp>) {
+    pub fn start(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, native: &Native, warps: &mut Vec<Warp>) {
         if !self.is_ready {
             self.set_up(machine, code, native, warps);
         }
@@ -74,7 +74,7 @@ impl Formation {
     }
 
     #[cold]
-    fn set_up(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut Vec<Warp>) {
+    fn set_up(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, native: &Native, warps: &mut Vec<Warp>) {
         let launch = machine.grid.launch;
         let kernel = &code.functions[Kernel::ENTRY];
         self.resize(native, launch.block_warps() as usize);
@@ -91,7 +91,13 @@ impl Formation {
     }
 
     /// Lines up warps that are under way, if each is whole and ready to run, or has ended.
-    pub fn regroup(&mut self, machine: &mut Machine<'_>, code: &Code, native: &Native, warps: &mut [Warp]) -> bool {
+    pub fn regroup(
+        &mut self,
+        machine: &mut Machine<'_>,
+        code: &DecodedKernel,
+        native: &Native,
+        warps: &mut [Warp],
+    ) -> bool {
         let mut live = warps.iter_mut().filter(|warp| !warp.live.is_empty());
         if shares_files(code) || !live.all(|warp| warp.gather(code)) {
             return false;
@@ -101,7 +107,7 @@ impl Formation {
         self.is_ready = false;
         warps.iter_mut().enumerate().all(|(position, warp)| {
             let member = self.member(native, position);
-            let (Pace::Whole(next), false) = (warp.pace, warp.live.is_empty()) else {
+            let (WarpProgress::Whole(next), false) = (warp.pace, warp.live.is_empty()) else {
                 member.set(WarpHeader { live: Lanes::NONE, ..WarpHeader::of(machine, NOWHERE) });
                 return true;
             };
@@ -117,7 +123,7 @@ impl Formation {
     pub fn run(
         &mut self,
         machine: &mut Machine<'_>,
-        code: &Code,
+        code: &DecodedKernel,
         native: &Native,
         warps: &mut [Warp],
         turn: u32,
@@ -153,10 +159,10 @@ impl Formation {
     fn break_up(
         &mut self,
         machine: &mut Machine<'_>,
-        code: &Code,
+        code: &DecodedKernel,
         native: &Native,
         warps: &mut [Warp],
-        (at, stop): (SegmentId, Stop),
+        (at, stop): (SegmentId, LoopStop),
     ) -> Breakup {
         let distance = machine.handover.warp.addr() - machine.handover.first.addr();
         let running = distance / WarpHeader::stride(native.ramps.heads);
@@ -175,7 +181,11 @@ impl Formation {
             if next != NOWHERE {
                 member.attach(machine);
                 member.lower(&mut machine.registers, (next, 0), live);
-                warp.pace = if position < running { Pace::Parked { at: barrier, next } } else { Pace::Whole(next) };
+                warp.pace = if position < running {
+                    WarpProgress::Parked { at: barrier, next }
+                } else {
+                    WarpProgress::Whole(next)
+                };
                 breakup.parked += u32::from(position < running);
             }
         }

@@ -5,11 +5,11 @@ use std::ptr::null_mut;
 
 use ir::SiteId;
 
-use crate::interpreter::code::{Code, Outcome};
+use crate::interpreter::code::{DecodedKernel, StepResult};
 use crate::interpreter::machine::Machine;
 use crate::interpreter::{collective, vectorised};
-use crate::protocol::{Host, NOWHERE, Native, Ramp, Ramps, SHORTEST_ROW, SegmentId, Stop, WarpHeader, stop};
-use crate::registers::{File, Form, Registers};
+use crate::protocol::{LoopStop, NOWHERE, Native, NativeHost, Ramp, Ramps, SHORTEST_ROW, SegmentId, WarpHeader, stop};
+use crate::registers::{File, Registers, SlotForm};
 use crate::{Fault, FaultKind, Lanes, PointKind, WARP, each_lane};
 
 impl WarpHeader {
@@ -97,9 +97,9 @@ impl<'n> NativeWarp<'n> {
         // SAFETY: the heads are in the room that `new` demands.
         let heads = [0, 1, 2, 3].map(|part| unsafe { *self.head(ramp, part * SHORTEST_ROW) });
         let width = match ramp.slot.form() {
-            Form::Pred => 1,
-            Form::B32 => u32::MAX.into(),
-            Form::B64 | Form::Uniform => u64::MAX,
+            SlotForm::Pred => 1,
+            SlotForm::B32 => u32::MAX.into(),
+            SlotForm::B64 | SlotForm::Uniform => u64::MAX,
         };
         each_lane(|lane| heads[lane / SHORTEST_ROW].wrapping_add(ramp.offsets[lane]) & width)
     }
@@ -156,11 +156,11 @@ impl<'n> NativeWarp<'n> {
 /// Runs the attached warp's active lanes by machine code, unless their values do not suit it.
 pub fn run_alone(
     machine: &mut Machine<'_>,
-    code: &Code,
+    code: &DecodedKernel,
     native: &Native,
     at: SegmentId,
     rejoin: SegmentId,
-) -> Result<Option<(SegmentId, Stop)>, Box<Fault>> {
+) -> Result<Option<(SegmentId, LoopStop)>, Box<Fault>> {
     if !native.admits(at, machine.active) {
         return Ok(None);
     }
@@ -186,14 +186,14 @@ pub fn run_alone(
 #[inline(always)]
 pub(super) fn run(
     machine: &mut Machine<'_>,
-    code: &Code,
+    code: &DecodedKernel,
     native: &Native,
-) -> Result<Option<(SegmentId, Stop)>, Box<Fault>> {
+) -> Result<Option<(SegmentId, LoopStop)>, Box<Fault>> {
     native.guards.refresh(machine);
     let scratch = machine.scratch.at(0);
     let invariant = machine.invariant;
     let clearances = machine.handover.clearances.as_mut_ptr();
-    let host = Host {
+    let host = NativeHost {
         step: run_step,
         collective: run_collective,
         flush,
@@ -210,12 +210,12 @@ pub(super) fn run(
     let (stop, step) = match (outcome >> 32) as u32 {
         stop::FINISHED => return Ok(None),
         stop::FAULT => return Err(machine.handover.fault.take().expect("a step faulted")),
-        stop::ENDED => (Stop::Ended, None),
+        stop::ENDED => (LoopStop::Ended, None),
         // What lanes need at a rejoin point is as it was before they parted, or is no ramp.
-        stop::REJOINED => (Stop::Rejoined, None),
-        stop::LOOP_HEAD => (Stop::LoopHead, Some(0)),
-        stop::EXIT => (Stop::Exit, Some(code.segment(at).sources.len() as u32)),
-        reason => (Stop::Resume, Some(reason - stop::RESUME)),
+        stop::REJOINED => (LoopStop::Rejoined, None),
+        stop::LOOP_HEAD => (LoopStop::LoopHead, Some(0)),
+        stop::EXIT => (LoopStop::Exit, Some(code.segment(at).sources.len() as u32)),
+        reason => (LoopStop::Resume, Some(reason - stop::RESUME)),
     };
     // SAFETY: the code names one of the headers that it was given.
     let warp = unsafe { NativeWarp::new(machine.handover.warp, &native.ramps) };
@@ -240,13 +240,13 @@ pub(super) fn run(
 #[inline(always)]
 unsafe fn help<T>(
     machine: *mut u8,
-    host: *const Host,
-    work: impl FnOnce(&mut Machine<'_>, &Code) -> T,
+    host: *const NativeHost,
+    work: impl FnOnce(&mut Machine<'_>, &DecodedKernel) -> T,
 ) -> std::thread::Result<T> {
     // SAFETY: as the caller promises.
     let machine = unsafe { &mut *machine.cast::<Machine<'_>>() };
     // SAFETY: as above.
-    let code = unsafe { &*(*host).code.cast::<Code>() };
+    let code = unsafe { &*(*host).code.cast::<DecodedKernel>() };
     // A panic cannot unwind through machine code.
     catch_unwind(AssertUnwindSafe(|| {
         let native = code.native().expect("machine code is running");
@@ -258,27 +258,31 @@ unsafe fn help<T>(
     }))
 }
 
-unsafe extern "C" fn run_step(machine: *mut u8, host: *const Host, segment: SegmentId, step: u32) -> u32 {
+unsafe extern "C" fn run_step(machine: *mut u8, host: *const NativeHost, segment: SegmentId, step: u32) -> u32 {
     // SAFETY: machine code passes on what `run` gave it.
     unsafe {
         let outcome = help(machine, host, |machine, code| code.segment(segment).steps[step as usize](machine));
-        report(&mut *machine.cast::<Machine<'_>>(), outcome, (*(*host).code.cast::<Code>()).segment(segment).site)
+        report(
+            &mut *machine.cast::<Machine<'_>>(),
+            outcome,
+            (*(*host).code.cast::<DecodedKernel>()).segment(segment).site,
+        )
     }
 }
 
-unsafe extern "C" fn run_collective(machine: *mut u8, host: *const Host, segment: SegmentId, _: u32) -> u32 {
-    let complete = |machine: &mut Machine<'_>, code: &Code| {
+unsafe extern "C" fn run_collective(machine: *mut u8, host: *const NativeHost, segment: SegmentId, _: u32) -> u32 {
+    let complete = |machine: &mut Machine<'_>, code: &DecodedKernel| {
         collective::complete_if_alone(machine, code.control(segment).0, code.segment(segment).site).unwrap_or(false)
     };
     // SAFETY: machine code passes on what `run` gave it. After a fault or a panic, the interpreter meets it again.
     u32::from(!unsafe { help(machine, host, complete) }.unwrap_or(false))
 }
 
-unsafe extern "C" fn flush(machine: *mut u8, host: *const Host, segment: SegmentId, _: u32) -> u32 {
+unsafe extern "C" fn flush(machine: *mut u8, host: *const NativeHost, segment: SegmentId, _: u32) -> u32 {
     // SAFETY: machine code passes on what `run` gave it.
     let machine = unsafe { &mut *machine.cast::<Machine<'_>>() };
     // SAFETY: as above.
-    let code = unsafe { &*(*host).code.cast::<Code>() };
+    let code = unsafe { &*(*host).code.cast::<DecodedKernel>() };
     let outcome = catch_unwind(AssertUnwindSafe(|| machine.flush_trace()));
     report(machine, outcome.map(Ok), code.segment(segment).site)
 }
@@ -298,7 +302,7 @@ unsafe extern "C" fn keep(machine: *mut u8, record: *const u64) -> u32 {
 
 /// Leaves a helper's fault for [`run`] to find, and gives machine code the sign of it.
 #[inline(always)]
-fn report(machine: &mut Machine<'_>, outcome: std::thread::Result<Outcome>, site: SiteId) -> u32 {
+fn report(machine: &mut Machine<'_>, outcome: std::thread::Result<StepResult>, site: SiteId) -> u32 {
     let failed =
         |_| Err(machine.fault(FaultKind::Unsupported("an instruction at which Warpglass failed".into()), 0, site));
     let Err(fault) = outcome.unwrap_or_else(failed) else { return 0 };

@@ -9,22 +9,24 @@ use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ir::analysis::{Shape, WarpShape};
+use ir::analysis::{UniformityLevel, WarpShape};
 use ir::{BlockId, FunctionId, Instruction, SharedLayout, Value};
 
 pub(crate) use self::formation::{Breakup, Formation};
-use crate::interpreter::code::{Code, Events, Installed};
-pub use crate::interpreter::code::{Control, ControlKind, Exit, Segment, Source, Variant};
+pub use crate::interpreter::code::{Control, ControlKind, Exit, Segment, StepSource, Variant};
+use crate::interpreter::code::{DecodedKernel, Events, Installed};
 use crate::interpreter::machine::Machine;
-use crate::interpreter::memory::Memory;
-pub use crate::protocol::{Clearance, Followers, Guard, Guards, Handover, Key, WaitingPath, WarpHeader};
-pub use crate::protocol::{Entry, Helper, Host, NOWHERE, Native, Ramp, Ramps, SHORTEST_ROW, SegmentId, stop};
-pub use crate::registers::{File, Form, Slot};
+use crate::interpreter::memory::MemorySpaces;
+pub use crate::protocol::{BoundsGuard, Clearance, Followers, GuardKey, Guards, Handover, WaitingPath, WarpHeader};
+pub use crate::protocol::{
+    Helper, NOWHERE, Native, NativeEntry, NativeHost, Ramp, Ramps, SHORTEST_ROW, SegmentId, stop,
+};
+pub use crate::registers::{File, Slot, SlotForm};
 pub use crate::trace::Header;
 use crate::trace::TraceBuffer;
-use crate::{Point, PointId, Region};
+use crate::{PointId, Region, TracePoint};
 
-pub trait Compiler: Send + Sync {
+pub trait JitCompiler: Send + Sync {
     /// Called before code first runs, and perhaps also long before. An error ends the launch as unsupported.
     fn prepare(&self, listing: Listing) -> Result<(), String>;
 
@@ -46,10 +48,10 @@ pub trait Compiler: Send + Sync {
 
 /// A kernel as the interpreter runs it.
 #[derive(Clone)]
-pub struct Listing(pub(crate) Arc<Code>);
+pub struct Listing(pub(crate) Arc<DecodedKernel>);
 
 impl Listing {
-    /// The IR that [`Source`] refers to, with its addresses fused.
+    /// The IR that [`StepSource`] refers to, with its addresses fused.
     pub fn kernel(&self) -> &ir::Kernel {
         &self.0.kernel
     }
@@ -98,7 +100,7 @@ impl Listing {
         self.0.events == Events::Traced
     }
 
-    pub fn point(&self, id: PointId) -> Point {
+    pub fn point(&self, id: PointId) -> TracePoint {
         self.0.points[id as usize]
     }
 
@@ -132,7 +134,7 @@ impl Listing {
 
     /// Whether a value is computed once for the whole launch.
     pub fn lasts_the_launch(&self, function: FunctionId, value: Value) -> bool {
-        self.0.functions[function].shapes[value] == Shape::Launch
+        self.0.functions[function].shapes[value] == UniformityLevel::Launch
     }
 
     /// Without the dynamic bytes, on which no variable's start depends.
@@ -148,7 +150,7 @@ impl Listing {
     /// From now on warps run `native`, even those of launches under way.
     ///
     /// # Safety
-    /// It must do what the steps of this listing do, and follow [`Entry`].
+    /// It must do what the steps of this listing do, and follow [`NativeEntry`].
     pub unsafe fn install(&self, native: Native) {
         self.0.installed.get_or_init(|| Installed { native, run_alone: handover::run_alone });
     }
@@ -177,9 +179,9 @@ pub mod layout {
     /// Three `u32`
     pub const BLOCK_INDEX: usize = offset_of!(Machine<'static>, block_index);
     /// `u32`
-    pub const LOCAL_BYTES: usize = MEMORY + offset_of!(Memory<'static>, local_bytes);
+    pub const LOCAL_BYTES: usize = MEMORY + offset_of!(MemorySpaces<'static>, local_bytes);
     /// `u64`: the address at which the running block's shared memory starts.
-    pub const SHARED_START: usize = MEMORY + offset_of!(Memory<'static>, shared) + offset_of!(Region, start);
+    pub const SHARED_START: usize = MEMORY + offset_of!(MemorySpaces<'static>, shared) + offset_of!(Region, start);
     /// A pointer to the running block's shared memory.
-    pub const SHARED_DATA: usize = MEMORY + offset_of!(Memory<'static>, shared) + offset_of!(Region, data);
+    pub const SHARED_DATA: usize = MEMORY + offset_of!(MemorySpaces<'static>, shared) + offset_of!(Region, data);
 }

@@ -4,18 +4,18 @@
 use std::ops::Range;
 
 use ir::Space;
-use numeric::matrix::{Mma, Role};
+use numeric::matrix::{MatrixRole, Mma};
 
 use crate::Region;
 
 /// A bulk copy or reduction, or one lane's `st.async` or `red.async`. A multicast is one for each block that it reaches.
 #[derive(Clone, Copy, Debug)]
 pub struct AsyncTransfer<'a> {
-    pub kind: TransferKind,
+    pub kind: AsyncTransferKind,
     /// Global or shared; none for a value from a register.
     pub from: Option<Space>,
     pub to: Space,
-    pub pieces: &'a [Piece],
+    pub pieces: &'a [CopyPiece],
     /// The generic address of its tensor map.
     pub map: Option<u64>,
     /// What that map says.
@@ -26,7 +26,7 @@ pub struct AsyncTransfer<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TransferKind {
+pub enum AsyncTransferKind {
     Copy,
     /// Combines each element with the one that is there, atomically.
     Reduce,
@@ -34,7 +34,7 @@ pub enum TransferKind {
 
 /// Bytes that lie side by side in both memories.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Piece {
+pub struct CopyPiece {
     /// None where the target is filled, or comes from a register.
     pub from: Option<u64>,
     pub to: u64,
@@ -52,8 +52,8 @@ pub enum Completion {
 
 /// One warp's 16 rows of a `wgmma`. Its instruction's operands start with the accumulators and then any registers of `A`.
 #[derive(Clone, Copy, Debug)]
-pub struct Product<'a> {
-    pub strips: &'a [Strip],
+pub struct WgmmaProduct<'a> {
+    pub strips: &'a [SharedStrip],
     pub columns: u16,
     /// Registers.
     pub accumulators: u16,
@@ -65,7 +65,7 @@ pub struct Product<'a> {
     pub(crate) shared: Region,
 }
 
-impl Product<'_> {
+impl WgmmaProduct<'_> {
     /// Eight bytes of a strip. None if they lie outside shared memory.
     pub fn word_at(&self, address: u32) -> Option<u64> {
         let data = self.shared.locate(address.into(), 8)?;
@@ -76,10 +76,10 @@ impl Product<'_> {
 
 /// Bytes of shared memory that a product reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Strip {
+pub struct SharedStrip {
     pub address: u32,
     pub bytes: u32,
-    pub role: Role,
+    pub role: MatrixRole,
     /// The rows of the warp's result that depend on them if they are of `A`, and else its columns.
     pub lines: Range<u16>,
 }

@@ -2,12 +2,12 @@
 
 use ir::{Async, BlockId, Collective, Fence, FunctionId, HookId, SiteId};
 
-use super::{AsyncTransfer, Product, Request, Shadows};
+use super::{AsyncTransfer, Request, Shadows, WgmmaProduct};
 use crate::{Lanes, Operand, Records, Standing, TextureRequest, Thread, WARP};
 
 /// Each is whole: none needs another before or after it to be understood. Match it without a wildcard, so that a new
 /// kind cannot go unheard.
-pub enum Event<'a, 's> {
+pub enum KernelEvent<'a, 's> {
     /// What one block has done since the last event. Sent only if [`Schedule::is_traced`](super::Schedule).
     Traced {
         block: u64,
@@ -66,7 +66,7 @@ pub enum Event<'a, 's> {
     /// A warp starts its quarter of a `wgmma`. If it is `vetoed`, it reads zeros.
     Multiplies {
         at: &'a At,
-        product: &'a Product<'a>,
+        product: &'a WgmmaProduct<'a>,
         shadows: &'a mut Shadows<'s>,
         vetoed: &'a mut bool,
     },
@@ -144,10 +144,10 @@ pub struct OnChip<'a> {
     pub local: &'a [[u32; WARP]],
 }
 
-impl Event<'_, '_> {
+impl KernelEvent<'_, '_> {
     /// Whether a traced launch does without it.
     pub(crate) fn is_left_to_the_trace(&self) -> bool {
-        matches!(self, Event::Exits { .. } | Event::Arrives { .. } | Event::BarrierOpens { .. })
+        matches!(self, KernelEvent::Exits { .. } | KernelEvent::Arrives { .. } | KernelEvent::BarrierOpens { .. })
     }
 }
 

@@ -1,7 +1,7 @@
 //! How a launch is watched, by those who check or count.
 //!
 //! An [`Observer`] stands for the launch, and makes a [`ClusterObserver`] for each cluster. That one owns all that is
-//! known of the cluster's threads and on-chip memory, travels with it, and hears its [`Event`]s. What clusters have in
+//! known of the cluster's threads and on-chip memory, travels with it, and hears its [`KernelEvent`]s. What clusters have in
 //! common stays with the launch's observer, which any CPU thread may call. A launch without clusters has one for each
 //! block.
 //!
@@ -14,8 +14,8 @@ mod request;
 mod shadows;
 mod texture;
 
-pub use asynchronous::{AsyncTransfer, Completion, Piece, Product, Strip, TransferKind};
-pub use event::{Arrival, At, Event, OnChip};
+pub use asynchronous::{AsyncTransfer, AsyncTransferKind, Completion, CopyPiece, SharedStrip, WgmmaProduct};
+pub use event::{Arrival, At, KernelEvent, OnChip};
 use ir::SharedLayout;
 pub use request::Request;
 pub use shadows::Shadows;
@@ -34,7 +34,7 @@ pub trait Observer: Sync {
 
 pub trait ClusterObserver: Send {
     /// An event comes before its effect, unless it says otherwise. Its `&mut` fields take the answer.
-    fn hear(&mut self, event: &mut Event<'_, '_>);
+    fn hear(&mut self, event: &mut KernelEvent<'_, '_>);
 
     /// All its blocks have ended. A launch that fails drops its observers without this.
     fn end(self: Box<Self>);

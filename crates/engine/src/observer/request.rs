@@ -1,6 +1,6 @@
 //! One warp's access to memory, as an observer sees it.
 
-use ir::{Access, Atomic, Space};
+use ir::{Atomic, MemoryAccess, Space};
 
 use crate::{AccessKind, Lanes, Operand, Region, Spread, WARP};
 
@@ -9,7 +9,7 @@ use crate::{AccessKind, Lanes, Operand, Region, Spread, WARP};
 pub struct Request<'a> {
     pub kind: AccessKind,
     pub atomic: Option<Atomic>,
-    pub access: &'a Access,
+    pub access: &'a MemoryAccess,
     /// Never generic, and never the parameter space, whose loads are not announced.
     pub space: Space,
     /// Final addresses, not yet checked; offsets in local memory, and in shared memory with the owner's rank.

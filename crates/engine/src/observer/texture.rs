@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ir::{Access, Space, TextureOp};
+use ir::{MemoryAccess, Space, TextureOp};
 
 use super::Request;
 use crate::{AccessKind, Lanes, Operand, Region, Spread, Texel, WARP};
@@ -41,7 +41,7 @@ impl TextureRequest<'_> {
             let request = Request {
                 kind: self.kind,
                 atomic: None,
-                access: &Access::new(Space::Global, element_bytes, bytes / element_bytes),
+                access: &MemoryAccess::new(Space::Global, element_bytes, bytes / element_bytes),
                 space: Space::Global,
                 addresses: &addresses,
                 is_uniform: false,

@@ -11,17 +11,17 @@ use crate::{Region, RegionKind};
 
 /// Accesses that lie at fixed distances from the address that a key stands for.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Guard {
+pub struct BoundsGuard {
     /// From [`Listing::memo`](crate::native::Listing::memo). None for shared memory.
     pub memo: Option<usize>,
     pub writes: bool,
     /// The bytes that they touch, counted from that address.
     pub reach: Range<i64>,
-    pub key: Key,
+    pub key: GuardKey,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Key {
+pub enum GuardKey {
     /// Its alignment is for the code to test.
     Address,
     /// A 32-bit index from a base that is the same throughout the launch. The stride is a multiple of `alignment`,
@@ -47,7 +47,7 @@ impl Clearance {
     const NONE: Clearance = Clearance { first: 0, count: 0, data: null_mut(), origin: null_mut(), from_zero: 0 };
 }
 
-impl Guard {
+impl BoundsGuard {
     /// `base` is the value of an index's base.
     pub(crate) fn clear(&self, region: Region, base: u64) -> Clearance {
         if self.writes && region.kind == RegionKind::Constant {
@@ -55,7 +55,7 @@ impl Guard {
         }
         let first = region.start.wrapping_sub(self.reach.start as u64);
         let count = region.bytes.saturating_sub(self.reach.end.abs_diff(self.reach.start) - 1);
-        let Key::Index { stride, alignment, ref allowed, .. } = self.key else {
+        let GuardKey::Index { stride, alignment, ref allowed, .. } = self.key else {
             return Clearance { first, count, data: region.data, ..Clearance::NONE };
         };
         let origin = i128::from(base.wrapping_sub(first) as i64);
@@ -78,13 +78,13 @@ impl Guard {
 /// Those of one piece of machine code.
 #[derive(Default)]
 pub struct Guards {
-    pub(crate) all: Vec<Guard>,
+    pub(crate) all: Vec<BoundsGuard>,
     pub(crate) by_memo: Vec<Vec<usize>>,
 }
 
 impl Guards {
     /// Gives its place among the clearances.
-    pub fn add(&mut self, guard: Guard) -> usize {
+    pub fn add(&mut self, guard: BoundsGuard) -> usize {
         if let Some(memo) = guard.memo {
             self.by_memo.resize_with(self.by_memo.len().max(memo + 1), Vec::new);
             self.by_memo[memo].push(self.all.len());
@@ -97,7 +97,7 @@ impl Guards {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::registers::Form;
+    use crate::registers::SlotForm;
 
     #[test]
     fn exactly_the_indices_whose_accesses_fit_are_cleared() {
@@ -109,8 +109,13 @@ mod tests {
             let stride = Stride { signed: true, bytes: 4 * rng.u32(1..5) };
             let reach = least..least + rng.i64(1..60);
             let allowed = rng.i64(-120..0)..=rng.i64(0..120);
-            let key = Key::Index { base: Slot::spare(Form::Uniform), stride, alignment: 4, allowed: allowed.clone() };
-            let cleared = Guard { memo: None, writes: true, reach: reach.clone(), key }.clear(region, base);
+            let key = GuardKey::Index {
+                base: Slot::spare(SlotForm::Uniform),
+                stride,
+                alignment: 4,
+                allowed: allowed.clone(),
+            };
+            let cleared = BoundsGuard { memo: None, writes: true, reach: reach.clone(), key }.clear(region, base);
             for index in -150..150 {
                 let address = base.wrapping_add(stride.distance(index as u32)).wrapping_add_signed(least);
                 let expected = region
@@ -130,7 +135,8 @@ mod tests {
     #[test]
     fn nothing_may_write_to_constant_memory() {
         let region = Region { start: 1000, bytes: 64, kind: RegionKind::Constant, ..Region::EMPTY };
-        let count = |writes| Guard { memo: None, writes, reach: 0..4, key: Key::Address }.clear(region, 0).count;
+        let count =
+            |writes| BoundsGuard { memo: None, writes, reach: 0..4, key: GuardKey::Address }.clear(region, 0).count;
         assert_eq!((count(false), count(true)), (61, 0));
     }
 }

@@ -3,13 +3,13 @@
 use std::ptr::null_mut;
 
 use super::{Clearance, NOWHERE, SegmentId};
-use crate::registers::Buffer;
+use crate::registers::AlignedBytes;
 use crate::{Fault, Lanes, WARP};
 
 /// Why the inner loop of either engine returned, at the segment that it names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
-pub enum Stop {
+pub enum LoopStop {
     /// The steps have run, and the exit needs the warp's control.
     Exit,
     Rejoined,
@@ -67,14 +67,14 @@ pub struct Handover {
     pub waiting: u32,
     /// A branch adds at most two, and leaves fewer lanes active.
     pub paths: [WaitingPath; 2 * WARP],
-    /// What [`Stop::Parted`] stands for.
-    pub(crate) stop: Stop,
-    /// For [`Stop::Resume`].
+    /// What [`LoopStop::Parted`] stands for.
+    pub(crate) stop: LoopStop,
+    /// For [`LoopStop::Resume`].
     pub(crate) step: u32,
     /// One for each of the code's guards.
     pub(crate) clearances: Vec<Clearance>,
     /// The header of a warp alone.
-    pub(crate) alone: Buffer,
+    pub(crate) alone: AlignedBytes,
     pub(crate) fault: Option<Box<Fault>>,
 }
 
@@ -91,10 +91,10 @@ impl Default for Handover {
             rejoin: NOWHERE,
             waiting: 0,
             paths: [WaitingPath::default(); _],
-            stop: Stop::Exit,
+            stop: LoopStop::Exit,
             step: 0,
             clearances: Vec::new(),
-            alone: Buffer::default(),
+            alone: AlignedBytes::default(),
             fault: None,
         }
     }
@@ -102,9 +102,9 @@ impl Default for Handover {
 
 impl Handover {
     /// The stop for lanes that may no longer be those of the warp's top path.
-    pub(crate) fn parted(&mut self, stop: Stop) -> Stop {
+    pub(crate) fn parted(&mut self, stop: LoopStop) -> LoopStop {
         self.stop = stop;
-        if matches!(stop, Stop::Rejoined | Stop::Ended) { stop } else { Stop::Parted }
+        if matches!(stop, LoopStop::Rejoined | LoopStop::Ended) { stop } else { LoopStop::Parted }
     }
 }
 

@@ -17,8 +17,8 @@
 mod guard;
 mod handover;
 
-pub use guard::{Clearance, Guard, Guards, Key};
-pub use handover::{Followers, Handover, Stop, WaitingPath, WarpHeader};
+pub use guard::{BoundsGuard, Clearance, GuardKey, Guards};
+pub use handover::{Followers, Handover, LoopStop, WaitingPath, WarpHeader};
 
 use crate::registers::Slot;
 use crate::{Lanes, WARP};
@@ -30,7 +30,7 @@ pub type SegmentId = u32;
 pub const NOWHERE: SegmentId = SegmentId::MAX;
 
 pub struct Native {
-    pub entry: Entry,
+    pub entry: NativeEntry,
     pub ramps: Ramps,
     pub guards: Guards,
     /// By segment: whether the code takes for granted that all 32 lanes are active, and so that none wait.
@@ -72,7 +72,7 @@ pub struct Ramps {
 /// Runs the machine's active lanes, of the warp that the [`Handover`] names, from that warp's next segment. A warp of
 /// several strands never gets here. Each segment adds its cost to [`EXECUTED`](crate::native::layout::EXECUTED) before anything else.
 /// Gives a segment in the low half, and one of [`stop`] in the high half.
-pub type Entry = unsafe extern "C" fn(machine: *mut u8, host: *const Host) -> u64;
+pub type NativeEntry = unsafe extern "C" fn(machine: *mut u8, host: *const NativeHost) -> u64;
 
 /// Why machine code returned. In each case all values that are still needed are in their slots, or are ramps.
 pub mod stop {
@@ -93,7 +93,7 @@ pub mod stop {
 
 /// What machine code needs from outside. It contains no address of its own, so it can be cached.
 #[repr(C)]
-pub struct Host {
+pub struct NativeHost {
     /// Runs one step of the interpreter, whose operands must be in their slots. Not zero if it faulted.
     pub step: Helper,
     /// The same for the warp primitive that ends a segment. Not zero if the lanes have to wait for others first.
@@ -111,4 +111,4 @@ pub struct Host {
     pub(crate) code: *const (),
 }
 
-pub type Helper = unsafe extern "C" fn(machine: *mut u8, host: *const Host, segment: SegmentId, step: u32) -> u32;
+pub type Helper = unsafe extern "C" fn(machine: *mut u8, host: *const NativeHost, segment: SegmentId, step: u32) -> u32;

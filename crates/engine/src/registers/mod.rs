@@ -27,20 +27,20 @@ pub enum File {
 pub type FrameBytes = [usize; 4];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Form {
+pub enum SlotForm {
     Uniform,
     Pred,
     B32,
     B64,
 }
 
-impl Form {
-    pub fn of(ty: Type, is_varying: bool) -> Form {
+impl SlotForm {
+    pub fn of(ty: Type, is_varying: bool) -> SlotForm {
         match ty {
-            _ if !is_varying => Form::Uniform,
-            Type::Pred => Form::Pred,
-            Type::B32 => Form::B32,
-            Type::B64 => Form::B64,
+            _ if !is_varying => SlotForm::Uniform,
+            Type::Pred => SlotForm::Pred,
+            Type::B32 => SlotForm::B32,
+            Type::B64 => SlotForm::B64,
         }
     }
 
@@ -59,7 +59,7 @@ impl Form {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot {
     file: File,
-    form: Form,
+    form: SlotForm,
     offset: u32,
 }
 
@@ -67,7 +67,7 @@ impl Slot {
     /// The scratch bytes that no value is given, for use within one instruction or one parallel move.
     const SPARE_BYTES: u32 = 256;
 
-    pub fn spare(form: Form) -> Slot {
+    pub fn spare(form: SlotForm) -> Slot {
         Slot { file: File::Scratch, form, offset: 0 }
     }
 
@@ -77,7 +77,7 @@ impl Slot {
     }
 
     #[inline(always)]
-    pub fn form(self) -> Form {
+    pub fn form(self) -> SlotForm {
         self.form
     }
 
@@ -89,7 +89,7 @@ impl Slot {
 
     #[inline(always)]
     pub fn is_uniform(self) -> bool {
-        self.form == Form::Uniform
+        self.form == SlotForm::Uniform
     }
 }
 
@@ -99,9 +99,9 @@ struct CacheLine([u8; 64]);
 
 /// Aligned bytes that only grow.
 #[derive(Clone, Default)]
-pub struct Buffer(Vec<CacheLine>);
+pub struct AlignedBytes(Vec<CacheLine>);
 
-impl Buffer {
+impl AlignedBytes {
     #[inline]
     pub fn reserve(&mut self, bytes: usize) {
         if bytes > self.0.len() * size_of::<CacheLine>() {
@@ -158,10 +158,10 @@ impl Registers {
         // SAFETY: the slot is in its file and has this form; writes need `&mut self`.
         unsafe {
             match slot.form {
-                Form::Uniform => Operand::Uniform(*at.cast()),
-                Form::Pred => Operand::Pred(Lanes(*at.cast())),
-                Form::B32 => Operand::B32(&*at.cast()),
-                Form::B64 => Operand::B64(&*at.cast()),
+                SlotForm::Uniform => Operand::Uniform(*at.cast()),
+                SlotForm::Pred => Operand::Pred(Lanes(*at.cast())),
+                SlotForm::B32 => Operand::B32(&*at.cast()),
+                SlotForm::B64 => Operand::B64(&*at.cast()),
             }
         }
     }
@@ -185,7 +185,7 @@ impl Registers {
     #[inline(always)]
     pub fn mask(&self, slot: Slot) -> Lanes {
         match slot.form {
-            Form::Uniform => Lanes((self.scalar(slot) as u32).wrapping_neg()),
+            SlotForm::Uniform => Lanes((self.scalar(slot) as u32).wrapping_neg()),
             // SAFETY: the slot is in its file, and a varying predicate is one word.
             _ => Lanes(unsafe { *self.at(slot).cast() }),
         }
@@ -193,7 +193,7 @@ impl Registers {
 
     #[inline(always)]
     pub fn set_mask(&mut self, slot: Slot, bits: u32) {
-        debug_assert_eq!(slot.form, Form::Pred);
+        debug_assert_eq!(slot.form, SlotForm::Pred);
         // SAFETY: the slot is in its file, and a varying predicate is one word.
         unsafe { *self.at(slot).cast() = bits }
     }
@@ -210,12 +210,12 @@ impl Registers {
     #[inline(always)]
     pub fn as_words(&self, slot: Slot) -> Option<&[u32; WARP]> {
         // SAFETY: the slot is in its file and has this form; writes need `&mut self`.
-        (slot.form == Form::B32).then(|| unsafe { &*self.at(slot).cast() })
+        (slot.form == SlotForm::B32).then(|| unsafe { &*self.at(slot).cast() })
     }
 
     #[inline(always)]
     pub fn words_mut(&mut self, slot: Slot) -> &mut [u32; WARP] {
-        assert!(slot.form == Form::B32);
+        assert!(slot.form == SlotForm::B32);
         // SAFETY: the slot is in its file and has this form.
         unsafe { &mut *self.at(slot).cast() }
     }
@@ -228,10 +228,10 @@ impl Registers {
         // SAFETY: the slot is in its file and has this form.
         unsafe {
             match slot.form {
-                Form::Uniform => *at.cast() = value(lanes.first()),
-                Form::Pred => bool::store(at, only, |lane| value(lane) != 0),
-                Form::B32 => u32::store(at, only, |lane| value(lane) as u32),
-                Form::B64 => u64::store(at, only, value),
+                SlotForm::Uniform => *at.cast() = value(lanes.first()),
+                SlotForm::Pred => bool::store(at, only, |lane| value(lane) != 0),
+                SlotForm::B32 => u32::store(at, only, |lane| value(lane) as u32),
+                SlotForm::B64 => u64::store(at, only, value),
             }
         }
     }
@@ -239,7 +239,7 @@ impl Registers {
     /// Writes a varying 32-bit slot: all of it, or `only` these lanes.
     #[inline(always)]
     pub fn set_words(&mut self, slot: Slot, only: Option<Lanes>, words: [u32; WARP]) {
-        assert!(slot.form == Form::B32);
+        assert!(slot.form == SlotForm::B32);
         // SAFETY: the slot is in its file and has this form.
         unsafe { u32::store(self.at(slot), only.filter(|_| slot.file != File::Scratch), |lane| words[lane]) }
     }
@@ -252,10 +252,10 @@ impl Registers {
         // SAFETY: the slot is in its file and has this form.
         unsafe {
             match slot.form {
-                Form::Uniform => *at.cast() = bits,
-                Form::Pred => *at.cast::<u32>() = *at.cast::<u32>() & !(1 << lane) | u32::from(bits != 0) << lane,
-                Form::B32 => *at.cast::<u32>().add(lane) = bits as u32,
-                Form::B64 => *at.cast::<u64>().add(lane) = bits,
+                SlotForm::Uniform => *at.cast() = bits,
+                SlotForm::Pred => *at.cast::<u32>() = *at.cast::<u32>() & !(1 << lane) | u32::from(bits != 0) << lane,
+                SlotForm::B32 => *at.cast::<u32>().add(lane) = bits as u32,
+                SlotForm::B64 => *at.cast::<u64>().add(lane) = bits,
             }
         }
     }
@@ -263,7 +263,7 @@ impl Registers {
 
 /// A Rust type as which one lane of a register can be read.
 pub trait Lane: Copy + Default + Send + Sync + 'static {
-    const FORM: Form;
+    const FORM: SlotForm;
 
     fn from_bits(bits: u64) -> Self;
 
@@ -304,7 +304,7 @@ pub trait Lane: Copy + Default + Send + Sync + 'static {
 macro_rules! numbers {
     ($($ty:ty: $form:ident, $unsigned:ty;)*) => {$(
         impl Lane for $ty {
-            const FORM: Form = Form::$form;
+            const FORM: SlotForm = SlotForm::$form;
 
             #[inline(always)]
             fn from_bits(bits: u64) -> $ty {
@@ -329,7 +329,7 @@ numbers! {
 }
 
 impl Lane for bool {
-    const FORM: Form = Form::Pred;
+    const FORM: SlotForm = SlotForm::Pred;
 
     #[inline(always)]
     fn from_bits(bits: u64) -> bool {

@@ -2,11 +2,11 @@
 //! mask, a write leaves the other lanes' values alone. Uniform values have no lanes to hide behind, and each keeps its
 //! own slot.
 
-use ir::analysis::{Cfg, Shape, Uniformity};
+use ir::analysis::{Cfg, Uniformity, UniformityLevel};
 use ir::{BlockId, Function, IndexVec, Op, Value, index_vec};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{File, Form, FrameBytes, Slot};
+use super::{File, FrameBytes, Slot, SlotForm};
 
 /// Whether a segment ends with this operation.
 pub fn is_control(op: &Op) -> bool {
@@ -51,7 +51,7 @@ impl Slots {
             File::Invariant => invariant_bytes,
             framed => self.frame[framed as usize],
         };
-        let alignment = if matches!(slot.form, Form::Uniform | Form::B64) { 8 } else { 4 };
+        let alignment = if matches!(slot.form, SlotForm::Uniform | SlotForm::B64) { 8 } else { 4 };
         (slot.offset + slot.form.bytes()) as usize <= file_bytes && slot.offset.is_multiple_of(alignment)
     }
 
@@ -127,7 +127,8 @@ impl Assigner<'_> {
         let mut after_control = Vec::new();
         for (position, instruction) in block.instructions.iter().enumerate().rev() {
             if is_control(&instruction.op) {
-                let scalars = live.iter().copied().filter(|&value| self.uniformity.shapes[value] == Shape::Warp);
+                let scalars =
+                    live.iter().copied().filter(|&value| self.uniformity.shapes[value] == UniformityLevel::Warp);
                 after_control.push((position, scalars.collect::<Vec<_>>()));
             }
             unused.extend(instruction.results.iter().filter(|result| !live.remove(result)).copied());
@@ -157,12 +158,12 @@ impl Assigner<'_> {
 
     fn take(&mut self, value: Value) {
         let shape = self.uniformity.shapes[value];
-        let form = Form::of(self.function.types[value], shape == Shape::Varying);
+        let form = SlotForm::of(self.function.types[value], shape == UniformityLevel::Varying);
         let append = |file: File, end: &mut usize| {
             *end += form.bytes() as usize;
             Slot { file, form, offset: *end as u32 - form.bytes() }
         };
-        let slot = if shape <= Shape::Block {
+        let slot = if shape <= UniformityLevel::Block {
             append(File::Invariant, self.invariant_bytes)
         } else if !self.outlives_segment[value] {
             self.free_scratch[form as usize].pop().unwrap_or_else(|| {
@@ -179,7 +180,7 @@ impl Assigner<'_> {
                 .filter(|slot| slot.file == file)
                 .into_iter()
                 .chain(existing.filter(|slot| !self.promised.contains(slot)));
-            let free = if form == Form::Uniform { None } else { candidates.find(|slot| !self.busy.contains(slot)) };
+            let free = if form == SlotForm::Uniform { None } else { candidates.find(|slot| !self.busy.contains(slot)) };
             let slot = free.unwrap_or_else(|| append(file, end));
             self.busy.insert(slot);
             slot

@@ -12,12 +12,12 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use queue::{Queue, Work};
-use resident::{Outcome, Proof, Resident};
+use queue::{ClusterQueue, ClusterWork};
+use resident::{Proof, ResidentCluster, SliceOutcome};
 
-use crate::block::{Cluster, Slice};
+use crate::block::{Cluster, SliceEnd};
 use crate::helpers::{Crew, with_helpers};
-use crate::interpreter::{Code, Events, Grid, Machine};
+use crate::interpreter::{DecodedKernel, Events, Grid, Machine};
 use crate::sync::lock;
 use crate::{Certainty, Failure, Observer, Schedule};
 
@@ -28,7 +28,7 @@ const REPORT_INTERVAL: u64 = 1 << 14;
 const NATIVE_SPEED: u64 = 8;
 
 /// In warp instructions.
-pub struct Progress {
+pub struct WorkDone {
     pub since_last: u64,
     /// How many the clusters that have not started will take, if they are like the finished ones.
     pub forecast: u64,
@@ -37,13 +37,13 @@ pub struct Progress {
 /// Gives the cycles of the slowest cluster. `note_work` hears of the warp instructions as they are run.
 pub fn run<'a>(
     grid: &'a Grid<'a>,
-    code: &Code,
+    code: &DecodedKernel,
     schedule: Schedule,
     observer: Option<&'a dyn Observer>,
-    note_work: &(dyn Fn(Progress) + Sync),
+    note_work: &(dyn Fn(WorkDone) + Sync),
 ) -> Result<u64, Failure> {
     let threads = if observer.is_some() { 1 } else { grid.launch.cpu_threads };
-    let launch = Shared {
+    let launch = SharedSchedule {
         grid,
         code,
         observer,
@@ -51,29 +51,29 @@ pub fn run<'a>(
         turn: schedule.turn,
         turns_per_slice: schedule.turns_per_slice,
         clears_blocks: schedule.resumes_at.is_some(),
-        queue: Mutex::new(Queue::new(grid.launch, schedule, threads)),
+        queue: Mutex::new(ClusterQueue::new(grid.launch, schedule, threads)),
     };
-    with_helpers(&|crew| Worker::new(&launch).work(crew));
+    with_helpers(&|crew| ScheduleWorker::new(&launch).work(crew));
     launch.queue.into_inner().unwrap_or_else(PoisonError::into_inner).outcome(code)
 }
 
-struct Shared<'a, 'c> {
+struct SharedSchedule<'a, 'c> {
     grid: &'a Grid<'a>,
-    code: &'c Code,
+    code: &'c DecodedKernel,
     observer: Option<&'a dyn Observer>,
-    note_work: &'c (dyn Fn(Progress) + Sync),
+    note_work: &'c (dyn Fn(WorkDone) + Sync),
     turn: u32,
     turns_per_slice: u32,
     clears_blocks: bool,
-    queue: Mutex<Queue<'a>>,
+    queue: Mutex<ClusterQueue<'a>>,
 }
 
-impl<'a> Shared<'a, '_> {
-    fn queue(&self) -> MutexGuard<'_, Queue<'a>> {
+impl<'a> SharedSchedule<'a, '_> {
+    fn queue(&self) -> MutexGuard<'_, ClusterQueue<'a>> {
         lock(&self.queue)
     }
 
-    fn take(&self, batch: u64) -> Option<Work<'a>> {
+    fn take(&self, batch: u64) -> Option<ClusterWork<'a>> {
         self.queue().take(batch)
     }
 
@@ -84,8 +84,8 @@ impl<'a> Shared<'a, '_> {
 }
 
 /// One CPU thread.
-struct Worker<'s, 'a> {
-    launch: &'s Shared<'a, 's>,
+struct ScheduleWorker<'s, 'a> {
+    launch: &'s SharedSchedule<'a, 's>,
     machine: Machine<'a>,
     reported: u64,
     /// How many clusters it takes at once: enough to last until its next report, if they are like the last ones.
@@ -96,20 +96,20 @@ struct Worker<'s, 'a> {
     spare: Option<Box<Cluster>>,
 }
 
-impl<'s, 'a> Worker<'s, 'a> {
-    fn new(launch: &'s Shared<'a, 's>) -> Self {
+impl<'s, 'a> ScheduleWorker<'s, 'a> {
+    fn new(launch: &'s SharedSchedule<'a, 's>) -> Self {
         let mut machine = Machine::new(launch.grid, launch.code);
         machine.turns_per_slice = launch.turns_per_slice.into();
         machine.clears_blocks = launch.clears_blocks;
-        Worker { launch, machine, reported: 0, batch: 1, cluster_cost: 0, spare: None }
+        ScheduleWorker { launch, machine, reported: 0, batch: 1, cluster_cost: 0, spare: None }
     }
 
     fn work(mut self, crew: &Arc<Crew>) {
         let launch = self.launch;
         while let Some(work) = launch.take(self.batch) {
             let outcome = match work {
-                Work::Start { numbers, seat } => self.start(numbers, seat),
-                Work::Resume(resident) => self.resume(resident),
+                ClusterWork::Start { numbers, seat } => self.start(numbers, seat),
+                ClusterWork::Resume(resident) => self.resume(resident),
             };
             if let Err(failure) = outcome {
                 launch.queue().fail(failure);
@@ -130,7 +130,7 @@ impl<'s, 'a> Worker<'s, 'a> {
 
     fn report(&mut self) {
         let instructions = self.machine.executed - std::mem::replace(&mut self.reported, self.machine.executed);
-        (self.launch.note_work)(Progress { since_last: instructions, forecast: self.forecast() });
+        (self.launch.note_work)(WorkDone { since_last: instructions, forecast: self.forecast() });
         if !self.launch.grid.device.proceed(instructions) {
             self.launch.queue().stop();
         }
@@ -149,9 +149,9 @@ impl<'s, 'a> Worker<'s, 'a> {
         let mut unfinished = None;
         let limits = (launch.turn, before + 4 * interval);
         while !numbers.is_empty() {
-            let mark = Mark::of(machine);
+            let mark = SliceStart::of(machine);
             let slice = cluster.start_some(machine, launch.code, launch.observer, (&mut numbers, seat), limits)?;
-            if slice != Slice::Finished {
+            if slice != SliceEnd::Finished {
                 unfinished = Some(mark.outcome(machine, slice, None));
                 break;
             }
@@ -172,20 +172,20 @@ impl<'s, 'a> Worker<'s, 'a> {
         drop(queue);
         match unfinished {
             None => self.retire(cluster),
-            Some(outcome) => self.put_back(Resident::new(cluster), outcome),
+            Some(outcome) => self.put_back(ResidentCluster::new(cluster), outcome),
         }
         Ok(())
     }
 
     /// Runs a cluster for one more slice.
-    fn resume(&mut self, mut resident: Resident<'a>) -> Result<(), Failure> {
+    fn resume(&mut self, mut resident: ResidentCluster<'a>) -> Result<(), Failure> {
         self.machine.observer = resident.observer.take();
-        let mark = Mark::of(&self.machine);
+        let mark = SliceStart::of(&self.machine);
         let (slice, proof) = match resident.conduct.is_to_be_probed {
             true => resident.probe(&mut self.machine, self.launch.code)?,
             false => (resident.cluster.run(&mut self.machine, self.launch.code, self.launch.turn)?, None),
         };
-        if slice == Slice::Finished {
+        if slice == SliceEnd::Finished {
             self.machine.rereads.restart();
             self.launch.queue().note_finished(resident.cluster.cycles);
             self.retire(resident.cluster);
@@ -203,7 +203,7 @@ impl<'s, 'a> Worker<'s, 'a> {
         self.spare = Some(cluster);
     }
 
-    fn put_back(&mut self, mut resident: Resident<'a>, outcome: Outcome) {
+    fn put_back(&mut self, mut resident: ResidentCluster<'a>, outcome: SliceOutcome) {
         resident.observer = self.machine.observer.take();
         self.machine.rereads.advance(outcome.instructions);
         let is_idle = outcome.is_idle;
@@ -225,19 +225,19 @@ impl<'s, 'a> Worker<'s, 'a> {
 }
 
 /// A machine's counts before a slice.
-struct Mark {
+struct SliceStart {
     effects: u64,
     executed: u64,
 }
 
-impl Mark {
-    fn of(machine: &Machine<'_>) -> Mark {
-        Mark { effects: machine.effects, executed: machine.executed }
+impl SliceStart {
+    fn of(machine: &Machine<'_>) -> SliceStart {
+        SliceStart { effects: machine.effects, executed: machine.executed }
     }
 
-    fn outcome(self, machine: &Machine<'_>, slice: Slice, proof: Option<Proof>) -> Outcome {
-        Outcome {
-            is_idle: slice == Slice::Idle,
+    fn outcome(self, machine: &Machine<'_>, slice: SliceEnd, proof: Option<Proof>) -> SliceOutcome {
+        SliceOutcome {
+            is_idle: slice == SliceEnd::Idle,
             had_effect: machine.effects != self.effects,
             instructions: machine.executed - self.executed,
             proof,

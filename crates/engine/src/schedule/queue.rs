@@ -4,25 +4,25 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 use std::ops::Range;
 
-use super::resident::{Conduct, Outcome, Resident};
-use crate::interpreter::Code;
-use crate::waiting::{Rereads, SUSPICION_INTERVAL};
+use super::resident::{Conduct, ResidentCluster, SliceOutcome};
+use crate::interpreter::DecodedKernel;
+use crate::waiting::{PolledWords, SUSPICION_INTERVAL};
 use crate::{Certainty, Failure, Launch, Schedule, Suspicion, Waiting};
 
 /// A cluster may be waiting for another in a loop that does not look like polling. After this many instructions of
 /// each of its warps, another cluster is admitted, and the cluster is probed if the launch has had no effect meanwhile.
 const PATIENCE: u64 = 1 << 21;
 
-pub enum Work<'a> {
+pub enum ClusterWork<'a> {
     /// One cluster after the other, in the same seat.
     Start {
         numbers: Range<u64>,
         seat: u32,
     },
-    Resume(Resident<'a>),
+    Resume(ResidentCluster<'a>),
 }
 
-enum Ending {
+enum GridEnding {
     Failed(Failure),
     Stopped,
     Deadlocked,
@@ -41,7 +41,7 @@ struct Lull {
     is_last_chance: bool,
 }
 
-pub struct Queue<'a> {
+pub struct ClusterQueue<'a> {
     clusters: u64,
     next_cluster: u64,
     /// Clusters before that one which a CPU thread took and did not start.
@@ -54,7 +54,7 @@ pub struct Queue<'a> {
     patience: u64,
     threads_left: usize,
 
-    paused: VecDeque<Resident<'a>>,
+    paused: VecDeque<ResidentCluster<'a>>,
     resident: u32,
     free_seats: BinaryHeap<Reverse<u32>>,
     wants_a_cluster: bool,
@@ -67,13 +67,13 @@ pub struct Queue<'a> {
     has_progressed: bool,
     /// What a CPU thread is telling the device.
     telling: Option<Certainty>,
-    ending: Option<Ending>,
+    ending: Option<GridEnding>,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> ClusterQueue<'a> {
     pub fn new(launch: &Launch<'_>, schedule: Schedule, threads: usize) -> Self {
         let size = launch.cluster_blocks();
-        Queue {
+        ClusterQueue {
             clusters: launch.clusters(),
             next_cluster: schedule.resumes_at.unwrap_or(0).min(launch.clusters()),
             returned: BinaryHeap::new(),
@@ -106,7 +106,7 @@ impl<'a> Queue<'a> {
     }
 
     /// None when there is nothing left for this CPU thread, which can do with up to `batch` fresh clusters.
-    pub fn take(&mut self, batch: u64) -> Option<Work<'a>> {
+    pub fn take(&mut self, batch: u64) -> Option<ClusterWork<'a>> {
         if self.ending.is_some() {
             return None;
         }
@@ -125,9 +125,9 @@ impl<'a> Queue<'a> {
                 self.next_cluster += batch.min(share).max(1);
                 start..self.next_cluster
             });
-            return Some(Work::Start { numbers, seat });
+            return Some(ClusterWork::Start { numbers, seat });
         }
-        self.paused.pop_front().map(Work::Resume)
+        self.paused.pop_front().map(ClusterWork::Resume)
     }
 
     pub fn wants_a_thread(&mut self) -> bool {
@@ -162,7 +162,7 @@ impl<'a> Queue<'a> {
     }
 
     /// Takes back a cluster that has not ended.
-    pub fn put_back(&mut self, mut resident: Resident<'a>, outcome: Outcome) {
+    pub fn put_back(&mut self, mut resident: ResidentCluster<'a>, outcome: SliceOutcome) {
         self.unfinished_for += outcome.instructions;
         self.untold_for += outcome.instructions;
         self.lull.instructions += outcome.instructions;
@@ -201,8 +201,8 @@ impl<'a> Queue<'a> {
         self.lull.repeating == self.resident && self.paused.len() == self.resident as usize && !self.can_admit()
     }
 
-    /// What the device should hear now, after a cluster has been put back. It must be followed by [`Queue::answer`].
-    pub fn waiting(&mut self, rereads: &mut Rereads) -> Option<Waiting> {
+    /// What the device should hear now, after a cluster has been put back. It must be followed by [`ClusterQueue::answer`].
+    pub fn waiting(&mut self, rereads: &mut PolledWords) -> Option<Waiting> {
         let is_suspected = self.unfinished_for.min(self.untold_for) >= SUSPICION_INTERVAL;
         if self.telling.is_some() || !(is_suspected || self.is_stuck()) {
             return None;
@@ -226,28 +226,28 @@ impl<'a> Queue<'a> {
             return;
         }
         if !may_be_helped && self.lull.is_last_chance {
-            self.ending.get_or_insert(Ending::Deadlocked);
+            self.ending.get_or_insert(GridEnding::Deadlocked);
         }
         self.begin_lull(!may_be_helped);
     }
 
     /// Even a launch that has just finished ends so. Otherwise a budget's verdict would depend on when it was asked.
     pub fn stop(&mut self) {
-        self.ending.get_or_insert(Ending::Stopped);
+        self.ending.get_or_insert(GridEnding::Stopped);
     }
 
     pub fn fail(&mut self, failure: Failure) {
-        self.ending.get_or_insert(Ending::Failed(failure));
+        self.ending.get_or_insert(GridEnding::Failed(failure));
     }
 
-    pub fn outcome(mut self, code: &Code) -> Result<u64, Failure> {
+    pub fn outcome(mut self, code: &DecodedKernel) -> Result<u64, Failure> {
         self.paused.make_contiguous().sort_by_key(|resident| resident.cluster.number);
         let standings = || self.paused.iter().flat_map(|resident| resident.cluster.standings(code)).collect();
         match self.ending {
             None => Ok(self.longest_cycles),
-            Some(Ending::Failed(failure)) => Err(failure),
-            Some(Ending::Stopped) => Err(Failure::Stopped(standings())),
-            Some(Ending::Deadlocked) => Err(Failure::Deadlock(standings())),
+            Some(GridEnding::Failed(failure)) => Err(failure),
+            Some(GridEnding::Stopped) => Err(Failure::Stopped(standings())),
+            Some(GridEnding::Deadlocked) => Err(Failure::Deadlock(standings())),
         }
     }
 }

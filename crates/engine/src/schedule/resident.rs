@@ -1,7 +1,7 @@
 //! A cluster between two of its slices, and the probe that proves it stuck.
 
-use crate::block::{Cluster, Slice};
-use crate::interpreter::{Code, Machine};
+use crate::block::{Cluster, SliceEnd};
+use crate::interpreter::{DecodedKernel, Machine};
 use crate::{ClusterObserver, Failure};
 
 /// A cluster that is to be proved stuck must come back to an earlier state within this many iterations.
@@ -12,7 +12,7 @@ const LONGEST_TIMEOUT: u64 = 10;
 /// So many idle slices are as suspicious as a whole patience of busy ones.
 const IDLE_SLICES: u64 = 4;
 
-pub struct Resident<'a> {
+pub struct ResidentCluster<'a> {
     pub cluster: Box<Cluster>,
     /// While it is paused.
     pub observer: Option<Box<dyn ClusterObserver + 'a>>,
@@ -34,7 +34,7 @@ pub struct Conduct {
 }
 
 /// How the slice of a cluster that has not ended went.
-pub struct Outcome {
+pub struct SliceOutcome {
     pub is_idle: bool,
     pub had_effect: bool,
     pub instructions: u64,
@@ -66,13 +66,17 @@ impl Conduct {
     }
 }
 
-impl Resident<'_> {
+impl ResidentCluster<'_> {
     pub fn new(cluster: Box<Cluster>) -> Self {
-        Resident { cluster, observer: None, busy_slices: 0, conduct: Conduct::default() }
+        ResidentCluster { cluster, observer: None, busy_slices: 0, conduct: Conduct::default() }
     }
 
     /// Runs one loop iteration at a time, looking for a state that the cluster has been in before (Brent's method).
-    pub fn probe(&mut self, machine: &mut Machine<'_>, code: &Code) -> Result<(Slice, Option<Proof>), Failure> {
+    pub fn probe(
+        &mut self,
+        machine: &mut Machine<'_>,
+        code: &DecodedKernel,
+    ) -> Result<(SliceEnd, Option<Proof>), Failure> {
         machine.memory.begin_to_list_regions();
         let clock_reads = machine.clock_reads;
         let cycle = self.seek_cycle(machine, code);
@@ -81,12 +85,12 @@ impl Resident<'_> {
         Ok(match cycle? {
             Some(slice) => (slice, None),
             // Lanes that wait to rejoin may be the very ones that the others spin for.
-            None => (Slice::Idle, (!self.cluster.release_rejoining_lanes()).then_some(proof)),
+            None => (SliceEnd::Idle, (!self.cluster.release_rejoining_lanes()).then_some(proof)),
         })
     }
 
     /// None if it has found one. Otherwise how the slice has ended.
-    fn seek_cycle(&mut self, machine: &mut Machine<'_>, code: &Code) -> Result<Option<Slice>, Failure> {
+    fn seek_cycle(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel) -> Result<Option<SliceEnd>, Failure> {
         let cluster = &mut self.cluster;
         let timeout = LONGEST_TIMEOUT * 1_000_000 * u64::from(machine.grid.launch.clock_mhz);
         let has_timed_out = self.conduct.idle_since.is_some_and(|since| cluster.cycles - since > timeout);
@@ -95,7 +99,7 @@ impl Resident<'_> {
         let mut earlier = cluster.fingerprint();
         for iteration in 1..=LONGEST_CYCLE {
             let slice = cluster.run(machine, code, 0)?;
-            if slice == Slice::Finished || machine.effects != effects {
+            if slice == SliceEnd::Finished || machine.effects != effects {
                 return Ok(Some(slice));
             } else if machine.clock_reads != clock_reads {
                 return Ok((!has_timed_out).then_some(slice));
@@ -107,6 +111,6 @@ impl Resident<'_> {
                 earlier = state;
             }
         }
-        Ok(Some(Slice::Busy))
+        Ok(Some(SliceEnd::Busy))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Header, Point, PointId, Records, Rows};
+use super::{Header, LaneRows, PointId, Records, TracePoint};
 use crate::Lanes;
 
 /// Few enough to stay in the CPU's first cache.
@@ -15,12 +15,12 @@ pub struct TraceBuffer {
     pub limit: *const u64,
     /// Only its capacity is used.
     storage: Vec<u64>,
-    points: Arc<[Point]>,
+    points: Arc<[TracePoint]>,
 }
 
 impl TraceBuffer {
     /// No segment writes more than `most_records`.
-    pub fn new(points: Arc<[Point]>, most_records: usize) -> TraceBuffer {
+    pub fn new(points: Arc<[TracePoint]>, most_records: usize) -> TraceBuffer {
         let words = if points.is_empty() { 0 } else { BATCH_WORDS + most_records * Header::MOST_WORDS };
         let mut storage = Vec::with_capacity(words);
         let cursor = storage.as_mut_ptr();
@@ -39,7 +39,7 @@ impl TraceBuffer {
 
     /// Panics if it is full.
     #[inline(always)]
-    pub fn push(&mut self, point: PointId, warp: u32, lanes: Lanes, values: Rows<'_>) {
+    pub fn push(&mut self, point: PointId, warp: u32, lanes: Lanes, values: LaneRows<'_>) {
         let heads = values.heads.len();
         assert!(!self.is_full() && (point as usize) < self.points.len() && Header::WORDS + heads <= Header::MOST_WORDS);
         let header = Header { lanes, warp: warp as u16, heads: heads as u16, point, spacing: values.spacing as i32 };

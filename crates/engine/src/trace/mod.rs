@@ -2,7 +2,7 @@
 //! the cluster's observer reads in batches. So that observer hears of an access only after it, and cannot veto it.
 //!
 //! There are records of barriers and warp primitives, and of the accesses and control flow of the kernel's own function.
-//! All else comes as an [`Event`](crate::Event), in its place among the records. Both engines write the same records in
+//! All else comes as an [event](crate::KernelEvent), in its place among the records. Both engines write the same records in
 //! the same order, though they may spell the addresses differently.
 
 mod buffer;
@@ -11,14 +11,14 @@ mod rows;
 use std::sync::Arc;
 
 pub use buffer::TraceBuffer;
-use ir::{Access, Atomic, BarrierKind, BlockId, Collective, FunctionId, LocalId, SiteId};
-pub use rows::{Rows, Span};
+use ir::{Atomic, BarrierKind, BlockId, Collective, FunctionId, LocalId, MemoryAccess, SiteId};
+pub use rows::{LaneRows, LaneSpan};
 
 use crate::{AccessKind, Lanes, WARP};
 
 /// A place in the code that writes records.
 #[derive(Clone, Copy, Debug)]
-pub struct Point {
+pub struct TracePoint {
     pub site: SiteId,
     pub kind: PointKind,
 }
@@ -26,7 +26,7 @@ pub struct Point {
 #[derive(Clone, Copy, Debug)]
 pub enum PointKind {
     /// The values are the final addresses, in the access's own space. The record of one that faults is the last.
-    Access { kind: AccessKind, atomic: Option<Atomic>, access: Access },
+    Access { kind: AccessKind, atomic: Option<Atomic>, access: MemoryAccess },
     /// The object of the frame begins its life.
     Allocate(LocalId),
     /// Lanes arrive. The barrier has opened once a record comes from lanes that waited there.
@@ -44,15 +44,15 @@ pub type PointId = u32;
 
 /// What one warp has done at one point.
 #[derive(Clone, Copy)]
-pub struct Record<'a> {
+pub struct TraceRecord<'a> {
     pub id: PointId,
-    pub point: &'a Point,
+    pub point: &'a TracePoint,
     pub warp: u32,
     pub lanes: Lanes,
-    pub values: Rows<'a>,
+    pub values: LaneRows<'a>,
 }
 
-/// A record starts with two words, which the heads of its [`Rows`] follow.
+/// A record starts with two words, which the heads of its [`LaneRows`] follow.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Header {
@@ -85,24 +85,24 @@ impl Header {
 pub struct Records<'a> {
     pub words: &'a [u64],
     /// The same throughout a launch.
-    pub points: &'a Arc<[Point]>,
+    pub points: &'a Arc<[TracePoint]>,
 }
 
 impl<'a> Iterator for Records<'a> {
-    type Item = Record<'a>;
+    type Item = TraceRecord<'a>;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<Record<'a>> {
+    fn next(&mut self) -> Option<TraceRecord<'a>> {
         let (&header, rest) = self.words.split_first_chunk()?;
         let header = Header::from_words(header);
         let (heads, rest) = rest.split_at(header.heads.into());
         self.words = rest;
-        Some(Record {
+        Some(TraceRecord {
             id: header.point,
             point: &self.points[header.point as usize],
             warp: header.warp.into(),
             lanes: header.lanes,
-            values: Rows { heads, spacing: header.spacing.into() },
+            values: LaneRows { heads, spacing: header.spacing.into() },
         })
     }
 }

@@ -4,7 +4,7 @@ use crate::{Lanes, WARP, each_lane};
 
 /// Only the values of active lanes mean anything.
 #[derive(Clone, Copy, Debug)]
-pub struct Rows<'a> {
+pub struct LaneRows<'a> {
     /// The value of each row's first lane. There are 1, 2 or 4, or 32 if the lanes lie anywhere.
     pub heads: &'a [u64],
     /// From one lane of a row to the next.
@@ -13,7 +13,7 @@ pub struct Rows<'a> {
 
 /// Adjacent lanes whose accesses follow each other without a gap, or lanes that all make the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
+pub struct LaneSpan {
     pub start: u64,
     pub bytes: u32,
     pub first_lane: u32,
@@ -22,11 +22,11 @@ pub struct Span {
     pub is_divided: bool,
 }
 
-impl Span {
+impl LaneSpan {
     /// Bytes that one lane has to itself.
     #[inline(always)]
-    pub fn of_lane(lane: u32, start: u64, bytes: u32) -> Span {
-        Span { start, bytes, first_lane: lane, last_lane: lane, is_divided: false }
+    pub fn of_lane(lane: u32, start: u64, bytes: u32) -> LaneSpan {
+        LaneSpan { start, bytes, first_lane: lane, last_lane: lane, is_divided: false }
     }
 
     #[inline(always)]
@@ -35,17 +35,17 @@ impl Span {
     }
 }
 
-impl<'a> Rows<'a> {
-    pub const NONE: Rows<'static> = Rows { heads: &[], spacing: 0 };
+impl<'a> LaneRows<'a> {
+    pub const NONE: LaneRows<'static> = LaneRows { heads: &[], spacing: 0 };
 
     #[inline(always)]
-    pub fn uniform(value: &'a u64) -> Rows<'a> {
-        Rows { heads: std::slice::from_ref(value), spacing: 0 }
+    pub fn uniform(value: &'a u64) -> LaneRows<'a> {
+        LaneRows { heads: std::slice::from_ref(value), spacing: 0 }
     }
 
     /// In one row if the `lanes` allow it, whose `head` is then kept in that place.
     #[inline(always)]
-    pub fn of(values: &'a [u64; WARP], lanes: Lanes, head: &'a mut u64) -> Rows<'a> {
+    pub fn of(values: &'a [u64; WARP], lanes: Lanes, head: &'a mut u64) -> LaneRows<'a> {
         let first = lanes.first();
         let next = (first + 1) % WARP;
         let spacing = if lanes.contains(next) { values[next].wrapping_sub(values[first]) as i32 } else { 0 };
@@ -53,9 +53,9 @@ impl<'a> Rows<'a> {
         *head = values[first].wrapping_add_signed(-(first as i64) * spacing);
         let expected = |lane: usize| head.wrapping_add_signed(i64::from(lane as i32) * spacing);
         if (lanes - Lanes::matching(|lane| values[lane] == expected(lane))).is_empty() {
-            return Rows { heads: std::slice::from_ref(head), spacing };
+            return LaneRows { heads: std::slice::from_ref(head), spacing };
         }
-        Rows { heads: values, spacing: 0 }
+        LaneRows { heads: values, spacing: 0 }
     }
 
     /// How many lanes a row has.
@@ -89,7 +89,7 @@ impl<'a> Rows<'a> {
 
     /// The spans of an access of `bytes` a lane that is not scattered, and that all lanes make.
     #[inline(always)]
-    pub fn whole_rows(self, bytes: u32) -> impl Iterator<Item = Span> {
+    pub fn whole_rows(self, bytes: u32) -> impl Iterator<Item = LaneSpan> {
         let width = self.width() as u32;
         let is_divided = self.spacing != 0;
         let bytes = if is_divided { width * bytes } else { bytes };
@@ -97,18 +97,18 @@ impl<'a> Rows<'a> {
             #[inline(always)]
             move |(row, &start)| {
                 let first_lane = row as u32 * width;
-                Span { start, bytes, first_lane, last_lane: first_lane + width - 1, is_divided }
+                LaneSpan { start, bytes, first_lane, last_lane: first_lane + width - 1, is_divided }
             },
         )
     }
 
     /// Cuts an access of `bytes` a lane into spans, lowest lanes first. `visit` should be marked `#[inline(always)]`.
     #[inline(always)]
-    pub fn each_span(self, lanes: Lanes, bytes: u32, mut visit: impl FnMut(Span)) {
+    pub fn each_span(self, lanes: Lanes, bytes: u32, mut visit: impl FnMut(LaneSpan)) {
         if self.is_scattered(bytes) {
             let addresses = self.to_array();
             for lane in lanes {
-                visit(Span::of_lane(lane as u32, addresses[lane], bytes));
+                visit(LaneSpan::of_lane(lane as u32, addresses[lane], bytes));
             }
             return;
         }
@@ -120,7 +120,7 @@ impl<'a> Rows<'a> {
             while rest != 0 {
                 let first = rest.trailing_zeros();
                 let end = if is_divided { first + (rest >> first).trailing_ones() } else { rest.ilog2() + 1 };
-                visit(Span {
+                visit(LaneSpan {
                     start: head.wrapping_add(u64::from(first) * self.spacing as u64),
                     bytes: if is_divided { (end - first) * bytes } else { bytes },
                     first_lane: row_start + first,
@@ -150,7 +150,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
             let heads: Vec<u64> = (0..[1, 2, 4, 32][rng.usize(..4)]).map(|_| rng.u64(500..900)).collect();
-            let rows = Rows { heads: &heads, spacing: [0, 4, -4, 12][rng.usize(..4)] };
+            let rows = LaneRows { heads: &heads, spacing: [0, 4, -4, 12][rng.usize(..4)] };
             let lanes = random_lanes(&mut rng);
             let mut found = BTreeSet::new();
             rows.each_span(lanes, 4, |span| {
@@ -168,12 +168,12 @@ mod tests {
         for _ in 0..2000 {
             let spacing = rng.i64(-40..40);
             let mut values = each_lane(|lane| 100u64.wrapping_add_signed(lane as i64 * spacing));
-            assert_eq!(Rows::of(&values, Lanes::ALL, &mut 0).heads.len(), 1);
+            assert_eq!(LaneRows::of(&values, Lanes::ALL, &mut 0).heads.len(), 1);
             let stray = rng.usize(..WARP);
             values[stray] = values[stray].wrapping_add(1 << rng.u32(..40));
             let lanes = random_lanes(&mut rng);
             let head = &mut 0;
-            let rows = Rows::of(&values, lanes, head);
+            let rows = LaneRows::of(&values, lanes, head);
             assert!(lanes.into_iter().all(|lane| rows.lane(lane) == values[lane]));
         }
     }

@@ -1,6 +1,6 @@
 //! The blocks of a cluster reach each other's memory and meet at barriers, and those that cannot go on are told so.
 
-use ir::mbarrier::{Counts, Misuse};
+use ir::mbarrier::{CountOverflow, MbarrierCounts};
 use warpglass_engine::{Activity, Failure, FaultKind, Launch, RemoteFault, Standing};
 
 use crate::module::load;
@@ -110,7 +110,7 @@ fn a_remote_access_has_bounds_and_needs_the_right_instruction() {
     assert!(matches!(fault(before_own), FaultKind::IllegalAddress(_)));
 }
 
-fn stuck_counts(body: &str) -> Counts {
+fn stuck_counts(body: &str) -> MbarrierCounts {
     let standings = deadlock(&format!("@%p7 mbarrier.init.shared.b64 [bar], 65; {SYNC} {body}"));
     let Activity::AtMbarrier { counts, .. } = standings[0].activity else { panic!("{standings:?}") };
     counts
@@ -122,14 +122,14 @@ fn a_stuck_mbarrier_is_a_deadlock_even_if_the_wait_counts_towards_a_trap() {
         @%p7 mbarrier.expect_tx.shared.b64 [bar], 48; mov.u32 %r2, 0;
         wait: add.u32 %r2, %r2, 1; setp.eq.u32 %p2, %r2, 1000000000; @%p2 trap;
         mbarrier.try_wait.parity.shared.b64 %p1, [bar], 0; selp.u32 %r3, 1, 0, %p1; setp.eq.u32 %p1, %r3, 0; @%p1 bra wait;";
-    assert_eq!(stuck_counts(body), Counts { pending: 1, expected: 65, bytes: 48, parity: 0 });
+    assert_eq!(stuck_counts(body), MbarrierCounts { pending: 1, expected: 65, bytes: 48, parity: 0 });
 }
 
 #[test]
 fn a_stuck_mbarrier_is_named_even_if_the_wait_is_no_plain_loop() {
     let body =
         "wait: mbarrier.test_wait.parity.shared.b64 %p1, [bar], 0; vote.sync.all.pred %p1, %p1, -1; @!%p1 bra wait;";
-    assert_eq!(stuck_counts(body), Counts { pending: 65, expected: 65, bytes: 0, parity: 0 });
+    assert_eq!(stuck_counts(body), MbarrierCounts { pending: 65, expected: 65, bytes: 0, parity: 0 });
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn counts_that_leave_their_range_end_the_launch() {
         FaultKind::Mbarrier { misuse, .. } => misuse,
         other => panic!("{other:?}"),
     };
-    assert_eq!(misuse("@%p7 mbarrier.arrive.shared.b64 _, [bar], 3;"), Misuse::Arrivals);
-    assert_eq!(misuse("mbarrier.arrive.shared.b64 _, [bar];"), Misuse::Arrivals);
-    assert_eq!(misuse("@%p7 mbarrier.expect_tx.shared.b64 [bar], 1048576;"), Misuse::Bytes);
+    assert_eq!(misuse("@%p7 mbarrier.arrive.shared.b64 _, [bar], 3;"), CountOverflow::Arrivals);
+    assert_eq!(misuse("mbarrier.arrive.shared.b64 _, [bar];"), CountOverflow::Arrivals);
+    assert_eq!(misuse("@%p7 mbarrier.expect_tx.shared.b64 [bar], 1048576;"), CountOverflow::Bytes);
 }

@@ -63,7 +63,7 @@ impl Observer for Bystander {
 }
 
 impl engine::ClusterObserver for Bystander {
-    fn hear(&mut self, _: &mut engine::Event<'_, '_>) {}
+    fn hear(&mut self, _: &mut engine::KernelEvent<'_, '_>) {}
 
     fn end(self: Box<Self>) {}
 }
@@ -202,7 +202,7 @@ fn a_product_that_is_added_to_a_constant_is_rounded_down_however_small_it_is() {
             "mad.wide.u32 %d0, %t, 8, %in; ld.global.v2.u32 {{%r4, %r5}}, [%d0];
             fma.rm.f32 %r4, %r4, %r5, 0f{addend:08x}; mad.wide.u32 %d1, %t, 4, %out; st.global.u32 [%d1], %r4;"
         );
-        let op = ir::Arith::Fma(numeric::Mode { rounding: numeric::Rounding::Down, ..numeric::Mode::F32 });
+        let op = ir::Arith::Fma(numeric::FloatMode { rounding: numeric::Rounding::Down, ..numeric::FloatMode::F32 });
         let exact = |pair: &[f32]| op.eval([pair[0].to_bits(), pair[1].to_bits(), addend].map(u64::from)) as u32;
         assert_eq!(
             both(&kernel(&body), &input, 1024, (1, [1024, 1, 1])).1,

@@ -1,8 +1,8 @@
 //! Every arithmetic operation, and a test of an engine's code for it against `Arith::eval`.
 
 use fastrand::Rng;
-use ir::{Access, Arith, Builder, Op, Site, Sites, Space, Special, Terminator, Type, Value};
-use numeric::{Float, FloatRelation, Function, Int, Mode, Relation, Rounding};
+use ir::{Arith, Builder, MemoryAccess, Op, Site, Sites, Space, Special, Terminator, Type, Value};
+use numeric::{ApproximateFunction, Float, FloatMode, FloatRelation, Int, Relation, Rounding};
 use warpglass_engine::testing::TestDevice;
 
 const THREADS: usize = 96;
@@ -28,7 +28,7 @@ pub fn all() -> Vec<Arith> {
             relations.into_iter().flat_map(|r| [FloatRelation::Ordered(r), FloatRelation::Unordered(r)]);
         all.extend(float_relations.chain([FloatRelation::Nan]).map(|relation| FCompare { relation, format, ftz }));
         for rounding in [Rounding::Nearest, Rounding::Zero, Rounding::Down] {
-            let mode = Mode { format, rounding, ftz };
+            let mode = FloatMode { format, rounding, ftz };
             all.extend([FAdd, FSub, FMul, Fma, FDiv, Sqrt, RoundToIntegral, FNeg, FAbs].map(|op| op(mode)));
             all.extend(
                 ints.into_iter().flat_map(|int| {
@@ -39,8 +39,8 @@ pub fn all() -> Vec<Arith> {
         }
     }
     for ftz in [false, true] {
-        use Function::{Cos, Ex2, Lg2, Rcp, Rsqrt, Sin, Tanh};
-        let functions = [Rcp, Rsqrt, Function::Sqrt, Ex2, Lg2, Sin, Cos, Tanh];
+        use ApproximateFunction::{Cos, Ex2, Lg2, Rcp, Rsqrt, Sin, Tanh};
+        let functions = [Rcp, Rsqrt, ApproximateFunction::Sqrt, Ex2, Lg2, Sin, Cos, Tanh];
         all.extend(functions.map(|function| Approx { function, ftz }));
     }
     all.extend([CoarseRcp, CoarseRsqrt]);
@@ -77,7 +77,7 @@ fn kernel(op: Arith, buffer: u64, uniform: [bool; 3]) -> ir::Kernel {
         builder.arith(Arith::Add(Type::B64), &[start, distance])
     };
     let [zero, one] = [0, 1].map(|bits| builder.constant(Type::B32, bits));
-    let access = |ty| Access::new(Space::Global, if ty == Type::B64 { 8 } else { 4 }, 1);
+    let access = |ty| MemoryAccess::new(Space::Global, if ty == Type::B64 { 8 } else { 4 }, 1);
     let operands: Vec<Value> = (op.operands().iter().enumerate())
         .map(|(row, &ty)| {
             let address = cell(&mut builder, row, uniform[row]);

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use fastrand::Rng;
 use ir::SiteId;
 use warpglass_engine::testing::TestDevice;
-use warpglass_engine::{ClusterObserver, Event, Launch, Observer, Originals, PointKind, Schedule, Screen};
+use warpglass_engine::{ClusterObserver, KernelEvent, Launch, Observer, Originals, PointKind, Schedule, Screen};
 
 use crate::addresses;
 use crate::compiled::{kernel, seeds};
@@ -42,16 +42,16 @@ impl Screen for Notebook {
 }
 
 impl ClusterObserver for &Notebook {
-    fn hear(&mut self, event: &mut Event<'_, '_>) {
+    fn hear(&mut self, event: &mut KernelEvent<'_, '_>) {
         let mut notes = self.notes.lock().unwrap();
         match *event {
-            Event::Traced { block, records, .. } => notes.extend(records.map(|record| {
+            KernelEvent::Traced { block, records, .. } => notes.extend(records.map(|record| {
                 let lanes = record.lanes.into_iter().filter(|_| !record.values.heads.is_empty());
                 let is_access = matches!(record.point.kind, PointKind::Access { .. });
                 let values = lanes.map(|lane| record.values.lane(lane)).collect();
                 (block, record.warp, record.lanes.0, record.point.site, is_access, values)
             })),
-            Event::Requests { at, request, .. } => {
+            KernelEvent::Requests { at, request, .. } => {
                 let addresses = at.lanes.into_iter().map(|lane| request.addresses[lane]).collect();
                 notes.push((at.block, at.warp, at.lanes.0, at.site, true, addresses));
             }

@@ -6,7 +6,7 @@ use engine::{BadAccess, BulkFault, Failure, Fault, FaultKind, RemoteFault, Stand
 use ir::Space;
 use report::{Gap, Kind, Mode, Unchecked};
 
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::sync::lock;
 use crate::{Code, Running};
 
@@ -109,7 +109,7 @@ impl Running<'_> {
     }
 }
 
-impl Shared {
+impl SharedPlatform {
     /// Records the timeout, if no kernel has.
     pub(crate) fn report_idle_timeout(&self) {
         let stop = Budget::Time(self.settings.timeout).stop_while_idle();

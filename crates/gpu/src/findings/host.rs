@@ -6,7 +6,7 @@ use report::Mode;
 
 use crate::memory::{Backed, is_ours, map_snapshot};
 use crate::sync::read;
-use crate::{Allocation, Platform, Site, page_size, wording};
+use crate::{Allocation, HostSite, Platform, page_size, wording};
 
 /// These first read the size that `malloc` keeps before each block. `delete` ends in them too.
 const HOST_FREES: &[&CStr] = &[c"free", c"cfree", c"__libc_free", c"realloc", c"__libc_realloc"];
@@ -33,7 +33,7 @@ impl Platform {
         let found =
             read(&shared.memory).nearest(address).map(|entry| (entry.allocation.clone(), entry.live, entry.backed()));
         let Some((allocation, live, backed)) = found else { return false };
-        let site = Site::capture(&shared.symbols);
+        let site = HostSite::capture(&shared.symbols);
         let is_freeing = address < allocation.address && site.is_inside(HOST_FREES);
         let misstep = match allocation.kind.freed_by() {
             Some(right_call) if is_freeing => Misstep::Frees { right_call },

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use engine::{Activity, Standing};
 use ir::cluster::offset_of;
-use ir::mbarrier::Counts;
+use ir::mbarrier::MbarrierCounts;
 
 use crate::Running;
 use crate::sync::lock;
@@ -23,7 +23,7 @@ pub(crate) enum Impasse {
 pub(crate) struct StuckMbarrier {
     pub block: u64,
     pub address: u32,
-    pub counts: Counts,
+    pub counts: MbarrierCounts,
 }
 
 impl Running<'_> {

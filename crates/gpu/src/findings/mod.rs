@@ -13,9 +13,9 @@ pub(crate) use host::Misstep;
 pub(crate) use impasse::{Impasse, StuckMbarrier};
 use report::{Finding, FindingKey, Mode, Record, Severity, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
-pub(crate) use stray::{Flaw, Stray};
+pub(crate) use stray::{Stray, StrayFlaw};
 
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::sync::lock;
 use crate::wording::calls;
 use crate::{Call, CallKind, Code, Error, Mistake, Platform, Work};
@@ -25,7 +25,7 @@ const LAUNCH_BATCH: u64 = 256;
 
 /// What has been recorded, and what is yet to be.
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct FindingLedger {
     launches: u64,
     /// Of kernels that are not observed, and of those that are.
     unrecorded_launches: [u64; 2],
@@ -38,7 +38,7 @@ pub(crate) struct Ledger {
 /// A stop's message and places.
 type StopKey = (String, Vec<report::Location>);
 
-impl Shared {
+impl SharedPlatform {
     /// Counts work that has been enqueued, if it is a kernel or a library's routine.
     pub(crate) fn count(&self, work: &Work) {
         let mut ledger = lock(&self.ledger);

@@ -8,8 +8,8 @@ use hardware::MAX_CLUSTER_BLOCKS;
 use ir::Space;
 use ir::cluster::{RANK_SHIFT, offset_of, rank_of};
 
-use crate::memory::{Obstacle, is_mapped};
-use crate::platform::Shared;
+use crate::memory::{MappingObstacle, is_mapped};
+use crate::platform::SharedPlatform;
 use crate::sync::read;
 use crate::{Allocation, DeviceId, Running};
 
@@ -23,13 +23,13 @@ pub(crate) enum Stray {
     Window,
     Null,
     Wild,
-    Obstructed(Obstacle),
-    At(Arc<Allocation>, Flaw),
+    Obstructed(MappingObstacle),
+    At(Arc<Allocation>, StrayFlaw),
 }
 
 /// What is wrong with the use of the nearest allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Flaw {
+pub(crate) enum StrayFlaw {
     Freed,
     StartsOutside,
     Overruns,
@@ -38,7 +38,7 @@ pub(crate) enum Flaw {
     WrongUse,
 }
 
-impl Shared {
+impl SharedPlatform {
     pub(crate) fn stray(&self, addresses: Range<u64>, device: DeviceId, is_write: bool) -> Stray {
         let address = addresses.start;
         let nearest = read(&self.memory).nearest(address).map(|entry| (entry.allocation.clone(), entry.live));
@@ -51,17 +51,17 @@ impl Shared {
             };
         };
         let flaw = if !is_live {
-            Flaw::Freed
+            StrayFlaw::Freed
         } else if let Some(obstacle) = self.obstacle(&allocation, addresses.clone(), Some(device), is_write) {
             return Stray::Obstructed(obstacle);
         } else if !allocation.range().contains(&address) {
-            Flaw::StartsOutside
+            StrayFlaw::StartsOutside
         } else if addresses.end > allocation.range().end {
-            Flaw::Overruns
+            StrayFlaw::Overruns
         } else if !self.may_reach(device, &allocation) {
-            Flaw::OtherDevice
+            StrayFlaw::OtherDevice
         } else {
-            Flaw::WrongUse
+            StrayFlaw::WrongUse
         };
         Stray::At(allocation, flaw)
     }

@@ -1,8 +1,8 @@
 //! Stream capture: while it lasts, work becomes nodes of a graph, and events become its edges.
 
-use super::{Action, EdgeKind};
+use super::{EdgeKind, NodeAction};
 use crate::handle::Handles;
-use crate::stream::{Ordering, Recording};
+use crate::stream::{Recording, StreamOrder};
 use crate::{Call, Code, DeviceId, Error, EventId, GraphId, HostThread, NodeId, Result, StreamId, StreamInfo, Task};
 
 /// Whose calls that cannot be captured, such as `cudaMalloc`, are refused meanwhile.
@@ -14,7 +14,7 @@ pub enum CaptureMode {
     Relaxed,
 }
 
-pub(crate) struct Capture {
+pub(crate) struct StreamCapture {
     pub origin: StreamId,
     graph: GraphId,
     /// The graph was made for this capture, and goes if it fails.
@@ -26,7 +26,7 @@ pub(crate) struct Capture {
 
 /// A stream's, or an event's, place in a capture.
 #[derive(Clone)]
-pub(crate) struct Capturing {
+pub(crate) struct CapturePosition {
     capture: u64,
     /// What the next node follows.
     frontier: Vec<NodeId>,
@@ -40,10 +40,10 @@ pub struct CaptureInfo {
     pub invalidated: bool,
 }
 
-impl Ordering {
+impl StreamOrder {
     /// A capture is over for all its streams once it is gone from the table.
     fn capture_of(&self, stream: StreamId) -> Option<CaptureInfo> {
-        let Capturing { capture: id, frontier } = self.streams.get(&stream)?.capturing.as_ref()?;
+        let CapturePosition { capture: id, frontier } = self.streams.get(&stream)?.capturing.as_ref()?;
         let capture = self.graphs.captures.get(id)?;
         Some(CaptureInfo {
             id: *id,
@@ -86,7 +86,7 @@ impl Ordering {
     }
 
     fn move_to(&mut self, stream: StreamId, capture: u64, frontier: Vec<NodeId>) {
-        self.streams.entry(stream).and_modify(|stream| stream.capturing = Some(Capturing { capture, frontier }));
+        self.streams.entry(stream).and_modify(|stream| stream.capturing = Some(CapturePosition { capture, frontier }));
     }
 
     /// Makes the task a node if the stream is being captured, and otherwise hands it back.
@@ -98,7 +98,7 @@ impl Ordering {
         handles: &Handles,
     ) -> Result<Option<Task>> {
         let Some(capture) = self.active_capture(stream)? else { return Ok(Some(task)) };
-        let node = self.graphs.add(handles, capture.graph, Action::Task(task), &capture.frontier)?;
+        let node = self.graphs.add(handles, capture.graph, NodeAction::Task(task), &capture.frontier)?;
         if edge != EdgeKind::Full {
             let kernels = capture.frontier.iter().filter(|earlier| self.graphs.is_kernel(**earlier));
             self.graphs.node(node)?.edge_kinds = kernels.map(|earlier| (*earlier, edge)).collect();
@@ -110,7 +110,7 @@ impl Ordering {
     /// Whether a capture took the recording.
     pub fn capture_record(&mut self, stream: StreamInfo, event: EventId) -> Result<bool> {
         let Some(CaptureInfo { id, frontier, .. }) = self.active_capture(stream)? else { return Ok(false) };
-        self.event(event)?.recording = Recording::Captured(Capturing { capture: id, frontier });
+        self.event(event)?.recording = Recording::Captured(CapturePosition { capture: id, frontier });
         Ok(true)
     }
 
@@ -145,7 +145,7 @@ impl Ordering {
 
     /// Nor does an event that was last recorded in a capture stand for any.
     pub fn forbid_event_wait(&mut self, event: EventId) -> Result<()> {
-        let Recording::Captured(Capturing { capture, .. }) = self.event(event)?.recording else { return Ok(()) };
+        let Recording::Captured(CapturePosition { capture, .. }) = self.event(event)?.recording else { return Ok(()) };
         if self.graphs.captures.contains_key(&capture) {
             return self.refuse_for(&[capture], Code::CapturedEvent);
         }
@@ -207,7 +207,7 @@ impl Call<'_> {
         ordering
             .graphs
             .captures
-            .insert(id, Capture { origin: stream.id, graph, owns_graph, thread, mode, invalidated: false });
+            .insert(id, StreamCapture { origin: stream.id, graph, owns_graph, thread, mode, invalidated: false });
         ordering.move_to(stream.id, id, merged(Vec::new(), frontier));
         Ok(())
     }
@@ -216,7 +216,7 @@ impl Call<'_> {
         let mut ordering = self.ordering();
         let stream = self.resolve(&mut ordering, stream)?.id;
         let info = ordering.capture_of(stream).ok_or_else(not_capturing)?;
-        let Capture { origin, owns_graph, thread, mode, .. } = ordering.graphs.captures[&info.id];
+        let StreamCapture { origin, owns_graph, thread, mode, .. } = ordering.graphs.captures[&info.id];
         if origin != stream {
             ordering.refuse_for(&[info.id], Code::StreamCaptureUnmatched)?;
         }
@@ -281,7 +281,7 @@ impl Call<'_> {
         let mut ordering = self.ordering();
         let thread = HostThread::current();
         let own_mode = ordering.graphs.capture_modes.get(&thread).copied().unwrap_or_default();
-        let forbids = |capture: &Capture| match (own_mode, capture.mode) {
+        let forbids = |capture: &StreamCapture| match (own_mode, capture.mode) {
             (CaptureMode::Relaxed, _) | (_, CaptureMode::Relaxed) => false,
             (CaptureMode::Global, CaptureMode::Global) => true,
             _ => capture.thread == thread,

@@ -4,28 +4,28 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::{Action, Graphs, same_kind};
+use super::{Graphs, NodeAction, same_kind};
 use crate::queue::Operations;
-use crate::stream::Ordering;
+use crate::stream::StreamOrder;
 use crate::{
-    Call, Error, ExecutableId, GraphId, Lease, NodeId, OperationId, Overlap, Result, Return, StreamId, StreamInfo,
-    Task, Work, require,
+    Call, Error, ExecutableId, GraphId, LaunchOverlap, Lease, NodeId, OperationId, Result, Return, StreamId,
+    StreamInfo, Task, Work, require,
 };
 
 const AUTO_FREE_ON_LAUNCH: u64 = 1;
 
-pub(super) struct Executable {
+pub(super) struct GraphExec {
     /// The one that was instantiated.
     graph: GraphId,
-    steps: Vec<Step>,
+    steps: Vec<GraphStep>,
     flags: u64,
     /// Launches of one executable graph never overlap.
     last_launch: Option<OperationId>,
 }
 
-struct Step {
+struct GraphStep {
     node: NodeId,
-    body: Body,
+    body: ExecutableAction,
     /// Indices of earlier steps.
     after: Vec<usize>,
     /// Those of them that may still run when it starts.
@@ -33,21 +33,21 @@ struct Step {
     enabled: bool,
 }
 
-enum Body {
+enum ExecutableAction {
     Task(Task),
-    Child(Vec<Step>),
+    Child(Vec<GraphStep>),
 }
 
 /// Why a graph cannot take the place of the one that was instantiated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mismatch {
+pub enum GraphMismatch {
     Topology,
     NodeType,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UpdateFailure {
-    pub mismatch: Mismatch,
+    pub mismatch: GraphMismatch,
     pub node: Option<NodeId>,
 }
 
@@ -75,7 +75,7 @@ impl Graphs {
         Ok(order)
     }
 
-    fn steps(&self, graph: GraphId) -> Result<Vec<Step>> {
+    fn steps(&self, graph: GraphId) -> Result<Vec<GraphStep>> {
         let order = self.order(graph)?;
         require(order.len() == self.members(graph)?.len(), "the graph has a cycle")?;
         let index: FxHashMap<NodeId, usize> = order.iter().copied().zip(0..).collect();
@@ -84,19 +84,21 @@ impl Graphs {
             let after = node.after.iter().map(|earlier| index[earlier]).collect();
             let overlapped = node.after.iter().filter(|earlier| node.edge_kind(**earlier).overlaps());
             let overlapped = overlapped.map(|earlier| index[earlier]).collect();
-            Ok(Step { node: id, body: self.body(&node.action)?, after, overlapped, enabled: true })
+            Ok(GraphStep { node: id, body: self.body(&node.action)?, after, overlapped, enabled: true })
         };
         order.into_iter().map(step).collect()
     }
 
     /// What the steps allocate that is still there from an earlier launch.
-    fn unfreed_in(&self, steps: &[Step]) -> Vec<Lease> {
-        let of_step = |step: &Step| match &step.body {
-            Body::Task(Task { work: Work::Allocate(lease), .. }) if self.unfreed.contains(&lease.allocation().id) => {
+    fn unfreed_in(&self, steps: &[GraphStep]) -> Vec<Lease> {
+        let of_step = |step: &GraphStep| match &step.body {
+            ExecutableAction::Task(Task { work: Work::Allocate(lease), .. })
+                if self.unfreed.contains(&lease.allocation().id) =>
+            {
                 vec![lease.clone()]
             }
-            Body::Task(_) => Vec::new(),
-            Body::Child(steps) => self.unfreed_in(steps),
+            ExecutableAction::Task(_) => Vec::new(),
+            ExecutableAction::Child(steps) => self.unfreed_in(steps),
         };
         steps.iter().flat_map(of_step).collect()
     }
@@ -113,68 +115,68 @@ impl Graphs {
         }
     }
 
-    fn body(&self, action: &Action) -> Result<Body> {
-        if let Action::Task(Task { work: Work::Launch(launch), .. }) = action {
+    fn body(&self, action: &NodeAction) -> Result<ExecutableAction> {
+        if let NodeAction::Task(Task { work: Work::Launch(launch), .. }) = action {
             launch.require_cluster_if_declared()?;
         }
-        if let Action::Task(Task { work: Work::Memset(fill), .. }) = action {
+        if let NodeAction::Task(Task { work: Work::Memset(fill), .. }) = action {
             fill.refusal.clone().map_or(Ok(()), Err)?;
         }
         Ok(match action {
-            Action::Task(task) => Body::Task(task.clone()),
-            Action::Child(child) => Body::Child(self.steps(*child)?),
+            NodeAction::Task(task) => ExecutableAction::Task(task.clone()),
+            NodeAction::Child(child) => ExecutableAction::Child(self.steps(*child)?),
         })
     }
 
-    fn executable(&mut self, id: ExecutableId) -> Result<&mut Executable> {
+    fn executable(&mut self, id: ExecutableId) -> Result<&mut GraphExec> {
         self.executables
             .get_mut(&id)
             .ok_or_else(|| Error::invalid("the graph was never instantiated, or has been destroyed"))
     }
 
-    fn step(&mut self, id: ExecutableId, node: NodeId) -> Result<&mut Step> {
+    fn step(&mut self, id: ExecutableId, node: NodeId) -> Result<&mut GraphStep> {
         find(&mut self.executable(id)?.steps, node).ok_or_else(|| Error::invalid("the node is not in this graph"))
     }
 }
 
-fn find(steps: &mut [Step], node: NodeId) -> Option<&mut Step> {
+fn find(steps: &mut [GraphStep], node: NodeId) -> Option<&mut GraphStep> {
     steps.iter_mut().find_map(|step| {
         if step.node == node {
             return Some(step);
         }
-        if let Body::Child(steps) = &mut step.body { find(steps, node) } else { None }
+        if let ExecutableAction::Child(steps) = &mut step.body { find(steps, node) } else { None }
     })
 }
 
-impl Body {
-    fn mismatch(&self, new: &Body, node: Option<NodeId>) -> Option<UpdateFailure> {
+impl ExecutableAction {
+    fn mismatch(&self, new: &ExecutableAction, node: Option<NodeId>) -> Option<UpdateFailure> {
         match (self, new) {
-            (Body::Task(old), Body::Task(new)) if same_kind(&old.work, &new.work) => None,
-            (Body::Child(old), Body::Child(new)) => mismatch(old, new),
-            _ => Some(UpdateFailure { mismatch: Mismatch::NodeType, node }),
+            (ExecutableAction::Task(old), ExecutableAction::Task(new)) if same_kind(&old.work, &new.work) => None,
+            (ExecutableAction::Child(old), ExecutableAction::Child(new)) => mismatch(old, new),
+            _ => Some(UpdateFailure { mismatch: GraphMismatch::NodeType, node }),
         }
     }
 
     /// Takes the work of `new`, which matches. Nodes keep the names and the switches that they had.
-    fn update(&mut self, new: Body) {
+    fn update(&mut self, new: ExecutableAction) {
         match (self, new) {
-            (Body::Child(old), Body::Child(new)) => update(old, new),
+            (ExecutableAction::Child(old), ExecutableAction::Child(new)) => update(old, new),
             (old, new) => *old = new,
         }
     }
 }
 
-fn mismatch(old: &[Step], new: &[Step]) -> Option<UpdateFailure> {
+fn mismatch(old: &[GraphStep], new: &[GraphStep]) -> Option<UpdateFailure> {
     if old.len() != new.len() {
-        return Some(UpdateFailure { mismatch: Mismatch::Topology, node: None });
+        return Some(UpdateFailure { mismatch: GraphMismatch::Topology, node: None });
     }
     old.iter().zip(new).find_map(|(old, new)| match old.after == new.after {
         true => old.body.mismatch(&new.body, Some(new.node)),
-        false => Some(UpdateFailure { mismatch: Mismatch::Topology, node: Some(new.node) }),
+        false => Some(UpdateFailure { mismatch: GraphMismatch::Topology, node: Some(new.node) }),
     })
 }
 
-fn update(old: &mut [Step], new: Vec<Step>) {
+fn update(old: &mut [GraphStep], new: Vec<GraphStep>) {
     old.iter_mut().zip(new).for_each(|(old, new)| old.body.update(new.body));
 }
 
@@ -186,7 +188,7 @@ impl Call<'_> {
             graphs.forbid_with_memory_nodes(graph, "have two instances at once")?;
         }
         let id = ExecutableId(self.shared.handles.next());
-        graphs.executables.insert(id, Executable { graph, steps: graphs.steps(graph)?, flags, last_launch: None });
+        graphs.executables.insert(id, GraphExec { graph, steps: graphs.steps(graph)?, flags, last_launch: None });
         Ok(id)
     }
 
@@ -207,10 +209,10 @@ impl Call<'_> {
     }
 
     /// Changes one node's work, for later launches.
-    pub fn set_executable_node(&self, id: ExecutableId, node: NodeId, action: &Action) -> Result<()> {
+    pub fn set_executable_node(&self, id: ExecutableId, node: NodeId, action: &NodeAction) -> Result<()> {
         let former = match &self.ordering().graphs.step(id, node)?.body {
-            Body::Task(task) => task.work.clone(),
-            Body::Child(_) => Work::Nothing,
+            ExecutableAction::Task(task) => task.work.clone(),
+            ExecutableAction::Child(_) => Work::Nothing,
         };
         let action = self.keeping_clusters(&former, action)?;
         let graphs = &mut self.ordering().graphs;
@@ -227,7 +229,10 @@ impl Call<'_> {
         let step = graphs.step(id, node)?;
         let has_switch = matches!(
             step.body,
-            Body::Task(Task { work: Work::Launch(_) | Work::Routine(_) | Work::Memcpy(_) | Work::Memset(_), .. })
+            ExecutableAction::Task(Task {
+                work: Work::Launch(_) | Work::Routine(_) | Work::Memcpy(_) | Work::Memset(_),
+                ..
+            })
         );
         require(has_switch, "only kernel, copy and memset nodes can be disabled")?;
         step.enabled = set.unwrap_or(step.enabled);
@@ -276,9 +281,9 @@ impl Call<'_> {
     /// Returns the operations that no other of the steps follows.
     fn enqueue_steps(
         &self,
-        ordering: &mut Ordering,
+        ordering: &mut StreamOrder,
         stream: StreamInfo,
-        steps: &[Step],
+        steps: &[GraphStep],
         start: Operations,
     ) -> Result<Operations> {
         let mut enqueued: Vec<(OperationId, bool)> = Vec::with_capacity(steps.len());
@@ -289,9 +294,9 @@ impl Call<'_> {
                 after.clone_from(&start);
             }
             let task = match &step.body {
-                Body::Task(task) if step.enabled => task.as_of_now(),
-                Body::Task(_) => self.task(Work::Nothing),
-                Body::Child(steps) => {
+                ExecutableAction::Task(task) if step.enabled => task.as_of_now(),
+                ExecutableAction::Task(_) => self.task(Work::Nothing),
+                ExecutableAction::Child(steps) => {
                     after = self.enqueue_steps(ordering, stream, steps, after)?;
                     self.task(Work::Nothing)
                 }
@@ -299,7 +304,7 @@ impl Call<'_> {
             let kernels: Operations = step.overlapped.iter().map(|&earlier| enqueued[earlier].0).collect();
             let overlap = (!kernels.is_empty()).then(|| {
                 let finished = after.iter().copied().filter(|earlier| !kernels.contains(earlier)).collect();
-                Box::new(Overlap { kernels, finished })
+                Box::new(LaunchOverlap { kernels, finished })
             });
             enqueued.push((self.enqueue_step(ordering, stream, task, after, overlap)?, true));
         }
@@ -309,11 +314,11 @@ impl Call<'_> {
 
     fn enqueue_step(
         &self,
-        ordering: &mut Ordering,
+        ordering: &mut StreamOrder,
         stream: StreamInfo,
         task: Task,
         after: Operations,
-        overlap: Option<Box<Overlap>>,
+        overlap: Option<Box<LaunchOverlap>>,
     ) -> Result<OperationId> {
         let prepared = self.prepare(ordering, stream, task, after, overlap, Return::AtOnce)?;
         let id = prepared.operation.id;

@@ -1,13 +1,13 @@
 //! The rules for graphs that allocate or free. Their addresses are fixed, so only one copy of each may be in use.
 
-use super::{Action, Graphs};
+use super::{Graphs, NodeAction};
 use crate::{Allocation, Call, Code, GraphId, MemoryKind, Result, Work};
 
 impl Graphs {
     pub(super) fn has_memory_nodes(&self, graph: GraphId) -> bool {
         self.graphs.get(&graph).into_iter().flatten().any(|node| match &self.nodes[node].action {
-            Action::Task(task) => matches!(task.work, Work::Allocate(_) | Work::Free(_)),
-            Action::Child(child) => self.has_memory_nodes(*child),
+            NodeAction::Task(task) => matches!(task.work, Work::Allocate(_) | Work::Free(_)),
+            NodeAction::Child(child) => self.has_memory_nodes(*child),
         })
     }
 
@@ -39,8 +39,8 @@ impl Graphs {
 
 impl Call<'_> {
     /// What a node holds that gets a copy of `graph`.
-    pub fn child_action(&self, graph: GraphId) -> Result<Action> {
+    pub fn child_action(&self, graph: GraphId) -> Result<NodeAction> {
         self.ordering().graphs.forbid_with_memory_nodes(graph, "be copied into another")?;
-        Ok(Action::Child(graph))
+        Ok(NodeAction::Child(graph))
     }
 }

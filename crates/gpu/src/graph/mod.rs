@@ -8,15 +8,15 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use capture::Capturing;
+pub(crate) use capture::CapturePosition;
 pub use capture::{CaptureInfo, CaptureMode};
-pub use executable::{Mismatch, UpdateFailure};
+pub use executable::{GraphMismatch, UpdateFailure};
 
 use crate::handle::Handles;
 use crate::{AllocationId, Call, Error, ExecutableId, GraphId, HostThread, NodeId, Result, Task, Work, require};
 
 #[derive(Clone, Debug)]
-pub enum Action {
+pub enum NodeAction {
     Task(Task),
     /// A node owns its child, which is a clone of the graph that it was given.
     Child(GraphId),
@@ -42,9 +42,9 @@ impl EdgeKind {
 }
 
 #[derive(Clone, Debug)]
-pub struct Node {
+pub struct GraphNode {
     pub graph: GraphId,
-    pub action: Action,
+    pub action: NodeAction,
     pub after: Vec<NodeId>,
     /// Of those edges that are not full.
     edge_kinds: Vec<(NodeId, EdgeKind)>,
@@ -52,7 +52,7 @@ pub struct Node {
     pub original: Option<NodeId>,
 }
 
-impl Node {
+impl GraphNode {
     /// Of the edge from one of the nodes that it follows.
     pub fn edge_kind(&self, from: NodeId) -> EdgeKind {
         self.edge_kinds.iter().find(|(earlier, _)| *earlier == from).map_or(EdgeKind::Full, |(_, kind)| *kind)
@@ -68,9 +68,9 @@ impl Node {
 pub(crate) struct Graphs {
     /// The nodes of each graph, in the order in which they were added.
     graphs: FxHashMap<GraphId, Vec<NodeId>>,
-    nodes: FxHashMap<NodeId, Node>,
-    executables: FxHashMap<ExecutableId, executable::Executable>,
-    pub captures: BTreeMap<u64, capture::Capture>,
+    nodes: FxHashMap<NodeId, GraphNode>,
+    executables: FxHashMap<ExecutableId, executable::GraphExec>,
+    pub captures: BTreeMap<u64, capture::StreamCapture>,
     capture_modes: FxHashMap<HostThread, CaptureMode>,
     /// What launches have allocated, and nothing has been asked to free.
     unfreed: FxHashSet<AllocationId>,
@@ -87,12 +87,12 @@ impl Graphs {
         self.graphs.get(&graph).ok_or_else(|| Error::invalid("the graph was never created, or has been destroyed"))
     }
 
-    fn node(&mut self, node: NodeId) -> Result<&mut Node> {
+    fn node(&mut self, node: NodeId) -> Result<&mut GraphNode> {
         self.nodes.get_mut(&node).ok_or_else(|| Error::invalid("the node was never created, or has been destroyed"))
     }
 
     fn is_kernel(&self, node: NodeId) -> bool {
-        let work = |node: &Node| matches!(node.action, Action::Task(Task { work: Work::Launch(_), .. }));
+        let work = |node: &GraphNode| matches!(node.action, NodeAction::Task(Task { work: Work::Launch(_), .. }));
         self.nodes.get(&node).is_some_and(work)
     }
 
@@ -102,16 +102,19 @@ impl Graphs {
         require(nodes.iter().all(is_member), "a dependency is not a node of this graph")
     }
 
-    fn add(&mut self, handles: &Handles, graph: GraphId, action: Action, after: &[NodeId]) -> Result<NodeId> {
+    fn add(&mut self, handles: &Handles, graph: GraphId, action: NodeAction, after: &[NodeId]) -> Result<NodeId> {
         self.require_members(graph, after)?;
         let mut distinct = after.to_vec();
         distinct.sort_unstable();
         distinct.dedup();
         require(distinct.len() == after.len(), "a dependency is listed twice")?;
-        Ok(self.insert(handles, Node { graph, action, after: after.to_vec(), edge_kinds: Vec::new(), original: None }))
+        Ok(self.insert(
+            handles,
+            GraphNode { graph, action, after: after.to_vec(), edge_kinds: Vec::new(), original: None },
+        ))
     }
 
-    fn insert(&mut self, handles: &Handles, node: Node) -> NodeId {
+    fn insert(&mut self, handles: &Handles, node: GraphNode) -> NodeId {
         let id = NodeId(handles.next());
         self.graphs.entry(node.graph).or_default().push(id);
         self.nodes.insert(id, node);
@@ -123,8 +126,8 @@ impl Graphs {
         let graph = self.create(handles);
         let mut twins = FxHashMap::default();
         for id in members {
-            let mut node = Node { graph, original: Some(id), ..self.node(id)?.clone() };
-            if let Action::Child(child) = &mut node.action {
+            let mut node = GraphNode { graph, original: Some(id), ..self.node(id)?.clone() };
+            if let NodeAction::Child(child) = &mut node.action {
                 *child = self.duplicate(handles, *child)?;
             }
             twins.insert(id, self.insert(handles, node));
@@ -144,18 +147,18 @@ impl Graphs {
     }
 
     fn discard(&mut self, node: NodeId) {
-        if let Some(Node { action: Action::Child(child), .. }) = self.nodes.remove(&node) {
+        if let Some(GraphNode { action: NodeAction::Child(child), .. }) = self.nodes.remove(&node) {
             self.destroy(child);
         }
     }
 }
 
-impl Action {
+impl NodeAction {
     /// Whether one node could hold either.
-    fn is_like(&self, other: &Action) -> bool {
+    fn is_like(&self, other: &NodeAction) -> bool {
         match (self, other) {
-            (Action::Task(one), Action::Task(other)) => same_kind(&one.work, &other.work),
-            (Action::Child(_), Action::Child(_)) => true,
+            (NodeAction::Task(one), NodeAction::Task(other)) => same_kind(&one.work, &other.work),
+            (NodeAction::Child(_), NodeAction::Child(_)) => true,
             _ => false,
         }
     }
@@ -184,47 +187,47 @@ impl Call<'_> {
     }
 
     /// What a node that does `work` holds.
-    pub fn action(&self, work: Work) -> Result<Action> {
+    pub fn action(&self, work: Work) -> Result<NodeAction> {
         if let Work::RecordEvent(event) | Work::WaitEvent(event) = work {
             self.ordering().event(event)?;
         }
-        Ok(Action::Task(self.task(work)))
+        Ok(NodeAction::Task(self.task(work)))
     }
 
-    pub fn add_node(&self, graph: GraphId, mut action: Action, after: &[NodeId]) -> Result<NodeId> {
+    pub fn add_node(&self, graph: GraphId, mut action: NodeAction, after: &[NodeId]) -> Result<NodeId> {
         let graphs = &mut self.ordering().graphs;
         graphs.require_members(graph, after)?;
-        if let Action::Child(child) = &mut action {
+        if let NodeAction::Child(child) = &mut action {
             *child = graphs.duplicate(&self.shared.handles, *child)?;
         }
         graphs.add(&self.shared.handles, graph, action, after)
     }
 
-    pub fn node(&self, node: NodeId) -> Result<Node> {
+    pub fn node(&self, node: NodeId) -> Result<GraphNode> {
         self.ordering().graphs.node(node).cloned()
     }
 
     /// The nodes of a graph, in the order in which they were added.
-    pub fn nodes(&self, graph: GraphId) -> Result<Vec<(NodeId, Node)>> {
+    pub fn nodes(&self, graph: GraphId) -> Result<Vec<(NodeId, GraphNode)>> {
         let graphs = &self.ordering().graphs;
         Ok(graphs.members(graph)?.iter().map(|id| (*id, graphs.nodes[id].clone())).collect())
     }
 
     /// Gives a node new parameters. It keeps its attributes.
-    pub fn set_node(&self, node: NodeId, action: Action) -> Result<()> {
+    pub fn set_node(&self, node: NodeId, action: NodeAction) -> Result<()> {
         match self.node(node)?.action {
-            Action::Task(former) => self.replace_node(node, self.keeping_clusters(&former.work, &action)?),
-            Action::Child(_) => self.replace_node(node, action),
+            NodeAction::Task(former) => self.replace_node(node, self.keeping_clusters(&former.work, &action)?),
+            NodeAction::Child(_) => self.replace_node(node, action),
         }
     }
 
-    pub fn replace_node(&self, node: NodeId, mut action: Action) -> Result<()> {
+    pub fn replace_node(&self, node: NodeId, mut action: NodeAction) -> Result<()> {
         let graphs = &mut self.ordering().graphs;
         require(graphs.node(node)?.action.is_like(&action), "the node is of another type")?;
-        if let Action::Child(child) = &mut action {
+        if let NodeAction::Child(child) = &mut action {
             *child = graphs.duplicate(&self.shared.handles, *child)?;
         }
-        if let Action::Child(former) = std::mem::replace(&mut graphs.node(node)?.action, action) {
+        if let NodeAction::Child(former) = std::mem::replace(&mut graphs.node(node)?.action, action) {
             graphs.destroy(former);
         }
         Ok(())

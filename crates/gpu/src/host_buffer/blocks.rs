@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::site::Frames;
+use crate::site::StackAddresses;
 
 /// Blocks up to this size are hashed, and an address inside one is found by trying each start that it could have.
 pub const SMALL_BYTES: u64 = 1024;
@@ -16,36 +16,36 @@ pub fn small_starts(address: u64) -> impl Iterator<Item = u64> {
     (address.saturating_sub(SMALL_BYTES) / ALIGNMENT..=address / ALIGNMENT).map(|at| at * ALIGNMENT)
 }
 
-pub struct Block {
+pub struct HeapBlock {
     pub size: u64,
-    pub made_by: Option<Box<Frames>>,
+    pub made_by: Option<Box<StackAddresses>>,
     /// Made when somebody first cares for the block's end.
-    pub freed_by: Option<Arc<OnceLock<Frames>>>,
+    pub freed_by: Option<Arc<OnceLock<StackAddresses>>>,
     /// It has been freed, and is in the quarantine.
     pub is_held: bool,
     /// A block can be freed unseen, as by a library that binds straight to the C library. Then a newer one covers it.
     number: u64,
 }
 
-impl Block {
-    pub fn new(size: u64, made_by: Option<Box<Frames>>) -> Block {
-        Block { size, made_by, freed_by: None, is_held: false, number: 0 }
+impl HeapBlock {
+    pub fn new(size: u64, made_by: Option<Box<StackAddresses>>) -> HeapBlock {
+        HeapBlock { size, made_by, freed_by: None, is_held: false, number: 0 }
     }
 }
 
 /// By their address.
-pub struct Blocks {
-    small: FxHashMap<u64, Block>,
-    large: BTreeMap<u64, Block>,
+pub struct HeapBlocks {
+    small: FxHashMap<u64, HeapBlock>,
+    large: BTreeMap<u64, HeapBlock>,
     count: u64,
 }
 
-impl Blocks {
-    pub const fn new() -> Blocks {
-        Blocks { small: FxHashMap::with_hasher(FxBuildHasher), large: BTreeMap::new(), count: 0 }
+impl HeapBlocks {
+    pub const fn new() -> HeapBlocks {
+        HeapBlocks { small: FxHashMap::with_hasher(FxBuildHasher), large: BTreeMap::new(), count: 0 }
     }
 
-    pub fn insert(&mut self, address: u64, mut block: Block) {
+    pub fn insert(&mut self, address: u64, mut block: HeapBlock) {
         self.count += 1;
         block.number = self.count;
         if block.size <= SMALL_BYTES {
@@ -61,11 +61,11 @@ impl Blocks {
         self.large.insert(address, block);
     }
 
-    pub fn get_mut(&mut self, address: u64) -> Option<&mut Block> {
+    pub fn get_mut(&mut self, address: u64) -> Option<&mut HeapBlock> {
         self.small.get_mut(&address).or_else(|| self.large.get_mut(&address))
     }
 
-    pub fn remove(&mut self, address: u64) -> Option<Block> {
+    pub fn remove(&mut self, address: u64) -> Option<HeapBlock> {
         self.small.remove(&address).or_else(|| self.large.remove(&address))
     }
 

@@ -7,13 +7,13 @@ use report::{Gap, Mode};
 use rustc_hash::FxHashSet;
 
 use crate::sync::lock;
-use crate::{Call, Site};
+use crate::{Call, HostSite};
 
 const LARGEST_SCALAR: u64 = 8;
 
 /// The calls that have been dealt with. Finding out whose call it is takes long.
 #[derive(Default)]
-pub(crate) struct Doubts(Mutex<FxHashSet<(Gap, Site)>>);
+pub(crate) struct Doubts(Mutex<FxHashSet<(Gap, HostSite)>>);
 
 impl Call<'_> {
     pub(super) fn doubt(&self, gap: Gap) {

@@ -6,48 +6,48 @@ use std::path::PathBuf;
 use gimli::{AttributeValue, DwAt, EndianSlice, NativeEndian, Operation, UnitOffset, UnitSectionOffset, X86_64};
 use rustc_hash::FxHashMap;
 
-type Bytes<'a> = EndianSlice<'a, NativeEndian>;
-type Unit<'a, 'b> = gimli::UnitRef<'b, Bytes<'a>>;
-type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
+type HostDwarfSlice<'a> = EndianSlice<'a, NativeEndian>;
+type DwarfUnit<'a, 'b> = gimli::UnitRef<'b, HostDwarfSlice<'a>>;
+type HostDwarfEntry<'a> = gimli::DebuggingInformationEntry<HostDwarfSlice<'a>>;
 
 /// Only damaged information nests types more deeply.
 const DEEPEST_TYPE: u32 = 64;
 
 /// Addresses of instructions.
 #[derive(Clone, Default)]
-pub struct Code(Vec<Range<u64>>);
+pub struct CodeRanges(Vec<Range<u64>>);
 
-impl Code {
+impl CodeRanges {
     pub fn contains(&self, instruction: u64) -> bool {
         self.0.iter().any(|range| range.contains(&instruction))
     }
 
     /// The linker moves the code that it discards to address 0.
-    fn of(ranges: gimli::Result<gimli::RangeIter<Bytes<'_>>>) -> Code {
-        let Ok(mut ranges) = ranges else { return Code::default() };
+    fn of(ranges: gimli::Result<gimli::RangeIter<HostDwarfSlice<'_>>>) -> CodeRanges {
+        let Ok(mut ranges) = ranges else { return CodeRanges::default() };
         let all = std::iter::from_fn(|| ranges.next().ok().flatten());
-        Code(all.filter(|range| range.begin != 0).map(|range| range.begin..range.end).collect())
+        CodeRanges(all.filter(|range| range.begin != 0).map(|range| range.begin..range.end).collect())
     }
 }
 
 pub struct FrameLayout {
-    pub code: Code,
+    pub code: CodeRanges,
     /// Those that have one place and a constant size.
-    pub variables: Vec<Variable>,
+    pub variables: Vec<StackVariable>,
     /// The optimiser merges like calls of several scopes into one instruction.
     pub has_exact_scopes: bool,
     /// Whether a variable may share its place with a temporary, of which debug information tells nothing.
     pub shares_places: bool,
 }
 
-pub struct Variable {
+pub struct StackVariable {
     pub name: Option<String>,
-    pub base: Base,
+    pub base: FrameBase,
     pub offset: i64,
     pub size: u64,
     /// The bytes after a struct's last member.
     pub tail_padding: u64,
-    pub scope: Code,
+    pub scope: CodeRanges,
     pub is_parameter: bool,
     /// A file and a line.
     pub declared_at: Option<(PathBuf, u32)>,
@@ -55,7 +55,7 @@ pub struct Variable {
 
 /// The stack pointer is none of these: compilers leave the arguments that they push out of its offsets.
 #[derive(Clone, Copy)]
-pub enum Base {
+pub enum FrameBase {
     /// The caller's stack pointer, which DWARF calls the canonical frame address.
     FrameEnd,
     FramePointer,
@@ -63,13 +63,13 @@ pub enum Base {
 
 /// The functions of each unit that has been asked about.
 #[derive(Default)]
-pub struct Functions(FxHashMap<UnitSectionOffset, Vec<(Code, UnitOffset)>>);
+pub struct Functions(FxHashMap<UnitSectionOffset, Vec<(CodeRanges, UnitOffset)>>);
 
 impl Functions {
-    pub fn layout_at(&mut self, dwarf: &gimli::Dwarf<Bytes<'_>>, instruction: u64) -> Option<FrameLayout> {
+    pub fn layout_at(&mut self, dwarf: &gimli::Dwarf<HostDwarfSlice<'_>>, instruction: u64) -> Option<FrameLayout> {
         let mut headers = dwarf.units();
         let mut units = std::iter::from_fn(|| dwarf.unit(headers.next().ok()??).ok());
-        let unit = units.find(|unit| Code::of(dwarf.unit_ranges(unit)).contains(instruction))?;
+        let unit = units.find(|unit| CodeRanges::of(dwarf.unit_ranges(unit)).contains(instruction))?;
         let unit = unit.unit_ref(dwarf);
         let functions = self.0.entry(unit.header.offset()).or_insert_with(|| functions_of(unit));
         let (code, offset) = functions.iter().find(|(code, _)| code.contains(instruction))?;
@@ -88,19 +88,19 @@ impl Functions {
     }
 }
 
-fn functions_of(unit: Unit<'_, '_>) -> Vec<(Code, UnitOffset)> {
+fn functions_of(unit: DwarfUnit<'_, '_>) -> Vec<(CodeRanges, UnitOffset)> {
     let mut functions = Vec::new();
     let mut entries = unit.entries();
     while let Ok(Some(entry)) = entries.next_dfs() {
         if entry.tag() == gimli::DW_TAG_subprogram && entry.has_attr(gimli::DW_AT_frame_base) {
-            functions.push((Code::of(unit.die_ranges(entry)), entry.offset()));
+            functions.push((CodeRanges::of(unit.die_ranges(entry)), entry.offset()));
         }
     }
     functions
 }
 
 /// GCC does so only where it optimises. A pragma or an attribute can ask for that, and leaves no flag.
-fn describes_calls(unit: Unit<'_, '_>, function: UnitOffset) -> Option<bool> {
+fn describes_calls(unit: DwarfUnit<'_, '_>, function: UnitOffset) -> Option<bool> {
     let mut entries = unit.entries_at_offset(function).ok()?;
     entries.next_dfs().ok()?;
     while let Some(entry) = entries.next_dfs().ok()?.filter(|entry| entry.depth() > 0) {
@@ -111,11 +111,11 @@ fn describes_calls(unit: Unit<'_, '_>, function: UnitOffset) -> Option<bool> {
     Some(false)
 }
 
-fn variables_of(unit: Unit<'_, '_>, function: UnitOffset, code: &Code) -> Option<Vec<Variable>> {
+fn variables_of(unit: DwarfUnit<'_, '_>, function: UnitOffset, code: &CodeRanges) -> Option<Vec<StackVariable>> {
     let mut entries = unit.entries_at_offset(function).ok()?;
     let frame_base = match only_operation(unit, entries.next_dfs().ok()??, gimli::DW_AT_frame_base) {
-        Some(Operation::CallFrameCFA) => Some(Base::FrameEnd),
-        Some(Operation::Register { register: X86_64::RBP }) => Some(Base::FramePointer),
+        Some(Operation::CallFrameCFA) => Some(FrameBase::FrameEnd),
+        Some(Operation::Register { register: X86_64::RBP }) => Some(FrameBase::FramePointer),
         _ => None,
     };
     let mut variables = Vec::new();
@@ -130,7 +130,7 @@ fn variables_of(unit: Unit<'_, '_>, function: UnitOffset, code: &Code) -> Option
                 None
             }
             gimli::DW_TAG_lexical_block | gimli::DW_TAG_inlined_subroutine => around.map(|around| {
-                let own = Code::of(unit.die_ranges(entry));
+                let own = CodeRanges::of(unit.die_ranges(entry));
                 if own.0.is_empty() { around.clone() } else { own }
             }),
             _ => None,
@@ -140,17 +140,22 @@ fn variables_of(unit: Unit<'_, '_>, function: UnitOffset, code: &Code) -> Option
     Some(variables)
 }
 
-fn variable<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>, frame_base: Option<Base>, scope: &Code) -> Option<Variable> {
+fn variable<'a>(
+    unit: DwarfUnit<'a, '_>,
+    entry: &HostDwarfEntry<'a>,
+    frame_base: Option<FrameBase>,
+    scope: &CodeRanges,
+) -> Option<StackVariable> {
     let (base, offset) = match only_operation(unit, entry, gimli::DW_AT_location)? {
         Operation::FrameOffset { offset } => (frame_base?, offset),
-        Operation::RegisterOffset { register: X86_64::RBP, offset, .. } => (Base::FramePointer, offset),
+        Operation::RegisterOffset { register: X86_64::RBP, offset, .. } => (FrameBase::FramePointer, offset),
         _ => return None,
     };
     let origin = referent(unit, entry, gimli::DW_AT_abstract_origin);
     let declaration = origin.as_ref().unwrap_or(entry);
     let its_type = referent(unit, entry, gimli::DW_AT_type).or_else(|| referent(unit, declaration, gimli::DW_AT_type));
     let size = size_of_type(unit, its_type.as_ref()?, DEEPEST_TYPE)?;
-    Some(Variable {
+    Some(StackVariable {
         name: text(unit, declaration, gimli::DW_AT_name),
         base,
         offset,
@@ -162,7 +167,7 @@ fn variable<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>, frame_base: Option<Base>,
     })
 }
 
-fn size_of_type<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>, depth_left: u32) -> Option<u64> {
+fn size_of_type<'a>(unit: DwarfUnit<'a, '_>, entry: &HostDwarfEntry<'a>, depth_left: u32) -> Option<u64> {
     if let Some(size) = entry.attr(gimli::DW_AT_byte_size) {
         return size.udata_value();
     }
@@ -176,9 +181,10 @@ fn size_of_type<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>, depth_left: u32) -> O
 }
 
 /// A type's size, less its tail padding. None if it has bit fields or virtual bases.
-fn end_of_members<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>, depth_left: u32) -> Option<u64> {
-    let inner =
-        |of: &Entry<'a>| end_of_members(unit, &referent(unit, of, gimli::DW_AT_type)?, depth_left.checked_sub(1)?);
+fn end_of_members<'a>(unit: DwarfUnit<'a, '_>, entry: &HostDwarfEntry<'a>, depth_left: u32) -> Option<u64> {
+    let inner = |of: &HostDwarfEntry<'a>| {
+        end_of_members(unit, &referent(unit, of, gimli::DW_AT_type)?, depth_left.checked_sub(1)?)
+    };
     match entry.tag() {
         gimli::DW_TAG_typedef => return inner(entry),
         gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type if entry.has_children() => {}
@@ -196,7 +202,7 @@ fn end_of_members<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>, depth_left: u32) ->
     end
 }
 
-fn element_count<'a>(unit: Unit<'a, '_>, array: &Entry<'a>) -> Option<u64> {
+fn element_count<'a>(unit: DwarfUnit<'a, '_>, array: &HostDwarfEntry<'a>) -> Option<u64> {
     let mut entries = unit.entries_at_offset(array.offset()).ok()?;
     entries.next_dfs().ok()?;
     let mut count = 1u64;
@@ -208,7 +214,7 @@ fn element_count<'a>(unit: Unit<'a, '_>, array: &Entry<'a>) -> Option<u64> {
     Some(count)
 }
 
-fn declared_at<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>) -> Option<(PathBuf, u32)> {
+fn declared_at<'a>(unit: DwarfUnit<'a, '_>, entry: &HostDwarfEntry<'a>) -> Option<(PathBuf, u32)> {
     let AttributeValue::FileIndex(index) = entry.attr_value(gimli::DW_AT_decl_file)? else { return None };
     let header = unit.line_program.as_ref()?.header();
     let file = header.file(index)?;
@@ -218,17 +224,21 @@ fn declared_at<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>) -> Option<(PathBuf, u3
     Some((parts.map(|part| part.to_string_lossy().into_owned()).collect(), line as u32))
 }
 
-fn only_operation<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>, name: DwAt) -> Option<Operation<Bytes<'a>>> {
+fn only_operation<'a>(
+    unit: DwarfUnit<'a, '_>,
+    entry: &HostDwarfEntry<'a>,
+    name: DwAt,
+) -> Option<Operation<HostDwarfSlice<'a>>> {
     let mut operations = entry.attr(name)?.exprloc_value()?.operations(unit.encoding());
     let first = operations.next().ok()?;
     first.filter(|_| matches!(operations.next(), Ok(None)))
 }
 
-fn referent<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>, name: DwAt) -> Option<Entry<'a>> {
+fn referent<'a>(unit: DwarfUnit<'a, '_>, entry: &HostDwarfEntry<'a>, name: DwAt) -> Option<HostDwarfEntry<'a>> {
     let AttributeValue::UnitRef(offset) = entry.attr_value(name)? else { return None };
     unit.entry(offset).ok()
 }
 
-fn text<'a>(unit: Unit<'a, '_>, entry: &Entry<'a>, name: DwAt) -> Option<String> {
+fn text<'a>(unit: DwarfUnit<'a, '_>, entry: &HostDwarfEntry<'a>, name: DwAt) -> Option<String> {
     Some(unit.attr_string(entry.attr_value(name)?).ok()?.to_string_lossy().into_owned())
 }

@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::blocks::{Block, Blocks, SMALL_BYTES};
+use super::blocks::{HeapBlock, HeapBlocks, SMALL_BYTES};
 use super::quarantine::{MOST_HELD_BYTES, Quarantine};
-use super::{BufferKind, HostBuffer, Life};
-use crate::Site;
-use crate::site::{Frames, Symbols, current_stack};
+use super::{BufferKind, BufferLifetime, HostBuffer};
+use crate::HostSite;
+use crate::site::{HostSymbols, StackAddresses, current_stack};
 use crate::sync::lock;
 
 /// A stack costs as much as a hundred calls of `malloc`. So it is taken for this many blocks of each power of two.
@@ -25,17 +25,17 @@ pub trait Allocator {
     fn hollow_out(&self, block: &Range<u64>) -> bool;
 }
 
-struct Table {
-    blocks: Blocks,
+struct HeapTable {
+    blocks: HeapBlocks,
     quarantine: Quarantine,
 }
 
-impl Table {
+impl HeapTable {
     /// The blocks that are now to be really freed.
     fn take_surplus(&mut self, allocator: &impl Allocator) -> SmallVec<[u64; 4]> {
-        let Table { blocks, quarantine } = self;
+        let HeapTable { blocks, quarantine } = self;
         // A block has gone already if the program freed it twice.
-        let is_held = |blocks: &mut Blocks, block: &Range<u64>| {
+        let is_held = |blocks: &mut HeapBlocks, block: &Range<u64>| {
             blocks.get_mut(block.start).is_some_and(|it| it.is_held && block.start + it.size == block.end)
         };
         let mut surplus = SmallVec::new();
@@ -52,7 +52,7 @@ impl Table {
 
 /// It is told of every call of the allocator, and so must not itself allocate by those calls.
 pub struct HostHeap {
-    table: Mutex<Table>,
+    table: Mutex<HeapTable>,
     stacks_taken: [AtomicU32; u64::BITS as usize + 1],
     may_take_stacks: AtomicBool,
 }
@@ -61,7 +61,7 @@ impl HostHeap {
     #[expect(clippy::new_without_default, reason = "it is made only as a static")]
     pub const fn new() -> HostHeap {
         HostHeap {
-            table: Mutex::new(Table { blocks: Blocks::new(), quarantine: Quarantine::new() }),
+            table: Mutex::new(HeapTable { blocks: HeapBlocks::new(), quarantine: Quarantine::new() }),
             stacks_taken: [const { AtomicU32::new(0) }; _],
             may_take_stacks: AtomicBool::new(true),
         }
@@ -81,7 +81,7 @@ impl HostHeap {
         let taken = &self.stacks_taken[size.leading_zeros() as usize];
         let deserves_stack = taken.load(Relaxed) < STACKS_PER_SIZE && taken.fetch_add(1, Relaxed) < STACKS_PER_SIZE;
         let made_by = deserves_stack.then(|| Box::new(self.stack()));
-        lock(&self.table).blocks.insert(address, Block::new(size, made_by));
+        lock(&self.table).blocks.insert(address, HeapBlock::new(size, made_by));
     }
 
     /// The program has asked how large the block really is, and may use all of that.
@@ -117,7 +117,9 @@ impl HostHeap {
             _ => {
                 if let Some(block) = former {
                     lock(&self.table).quarantine.note_release(address..address + block.size);
-                    block.freed_by.inspect(|freed_by| _ = freed_by.get_or_init(|| self.stack()));
+                    if let Some(freed_by) = &block.freed_by {
+                        freed_by.get_or_init(|| self.stack());
+                    }
                 }
                 self.allocated(moved_to, size);
             }
@@ -158,20 +160,20 @@ impl HostHeap {
         lock(&self.table).quarantine.has_released(addresses)
     }
 
-    pub(super) fn block_at(&self, address: u64, symbols: &Arc<Symbols>) -> Option<HostBuffer> {
+    pub(super) fn block_at(&self, address: u64, symbols: &Arc<HostSymbols>) -> Option<HostBuffer> {
         let blocks = &mut lock(&self.table).blocks;
         let start = blocks.start_of(address)?;
         let block = blocks.get_mut(start)?;
         let end = start + block.size;
-        let first_answer = || Arc::new(if block.is_held { Frames::new().into() } else { OnceLock::new() });
-        let life = Life::Block(block.freed_by.get_or_insert_with(first_answer).clone(), symbols.clone());
-        let origin = block.made_by.as_ref().map(|stack| Site::of_stack(stack, symbols)).unwrap_or_default();
+        let first_answer = || Arc::new(if block.is_held { StackAddresses::new().into() } else { OnceLock::new() });
+        let life = BufferLifetime::Block(block.freed_by.get_or_insert_with(first_answer).clone(), symbols.clone());
+        let origin = block.made_by.as_ref().map(|stack| HostSite::of_stack(stack, symbols)).unwrap_or_default();
         Some(HostBuffer { origin, ..HostBuffer::new(BufferKind::Heap, start..end, life) })
     }
 
     /// The table's lock must not be held, since the unwinder may take the loader's.
-    fn stack(&self) -> Frames {
-        if self.may_take_stacks.load(Relaxed) { current_stack() } else { Frames::new() }
+    fn stack(&self) -> StackAddresses {
+        if self.may_take_stacks.load(Relaxed) { current_stack() } else { StackAddresses::new() }
     }
 }
 

@@ -11,23 +11,23 @@ use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, SectionKind
 use rustc_hash::FxHashMap;
 
 use super::frame_layout::{FrameLayout, Functions};
-use super::{BufferKind, HostBuffer, Life};
+use super::{BufferKind, BufferLifetime, HostBuffer};
 use crate::site::object_holding;
 use crate::sync::lock;
 
 #[derive(Default)]
-pub(crate) struct Images(Mutex<FxHashMap<PathBuf, Option<Image>>>);
+pub(crate) struct Images(Mutex<FxHashMap<PathBuf, Option<ElfImage>>>);
 
 /// Its addresses are those in the file, before the loader shifts them.
-struct Image {
+struct ElfImage {
     bytes: Mmap,
-    statics: Option<Vec<Static>>,
+    statics: Option<Vec<HostStatic>>,
     functions: Functions,
     /// By the address of a call.
     layouts: FxHashMap<u64, Option<Arc<FrameLayout>>>,
 }
 
-struct Static {
+struct HostStatic {
     addresses: Range<u64>,
     symbol: String,
 }
@@ -40,14 +40,14 @@ impl Images {
             let found = statics[..after].last().filter(|it| it.addresses.contains(&(address - bias)))?;
             let addresses = found.addresses.start + bias..found.addresses.end + bias;
             let name = Some(report::variable_name(&found.symbol));
-            Some(HostBuffer { name, ..HostBuffer::new(BufferKind::Static, addresses, Life::Endless) })
+            Some(HostBuffer { name, ..HostBuffer::new(BufferKind::Static, addresses, BufferLifetime::Endless) })
         })
     }
 
     /// Whether these are constant bytes with no zero before the last. A string literal has no symbol, but those cannot
     /// reach beyond one.
     pub(super) fn is_within_a_literal(&self, addresses: &Range<u64>) -> bool {
-        let is_text = |image: &mut Image, bias: u64| {
+        let is_text = |image: &mut ElfImage, bias: u64| {
             let file = object::File::parse(&*image.bytes).ok()?;
             let is_constant = |kind| matches!(kind, SectionKind::ReadOnlyData | SectionKind::ReadOnlyString);
             let mut constants = file.sections().filter(|section| is_constant(section.kind()));
@@ -66,27 +66,27 @@ impl Images {
         })
     }
 
-    fn with_image<T>(&self, address: u64, visit: impl FnOnce(&mut Image, u64) -> Option<T>) -> Option<T> {
+    fn with_image<T>(&self, address: u64, visit: impl FnOnce(&mut ElfImage, u64) -> Option<T>) -> Option<T> {
         let (path, bias) = object_holding(address as usize)?;
-        visit(lock(&self.0).entry(path).or_insert_with_key(|path| Image::open(path)).as_mut()?, bias as u64)
+        visit(lock(&self.0).entry(path).or_insert_with_key(|path| ElfImage::open(path)).as_mut()?, bias as u64)
     }
 }
 
-impl Image {
-    fn open(path: &Path) -> Option<Image> {
+impl ElfImage {
+    fn open(path: &Path) -> Option<ElfImage> {
         // SAFETY: the loader has mapped the same file, so a change to it would break the program anyway.
         let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
-        Some(Image { bytes, statics: None, functions: Functions::default(), layouts: FxHashMap::default() })
+        Some(ElfImage { bytes, statics: None, functions: Functions::default(), layouts: FxHashMap::default() })
     }
 }
 
 /// In order. Symbols that overlap count as one, under the name of the first.
-fn read_statics(bytes: &[u8]) -> Option<Vec<Static>> {
+fn read_statics(bytes: &[u8]) -> Option<Vec<HostStatic>> {
     let file = object::File::parse(bytes).ok()?;
     let symbols = file.symbols().chain(file.dynamic_symbols());
     let mut all: Vec<_> = symbols
         .filter(|symbol| symbol.kind() == SymbolKind::Data && symbol.is_definition() && symbol.size() > 0)
-        .map(|symbol| Static {
+        .map(|symbol| HostStatic {
             addresses: symbol.address()..symbol.address().saturating_add(symbol.size()),
             symbol: symbol.name().unwrap_or_default().to_owned(),
         })

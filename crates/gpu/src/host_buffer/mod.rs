@@ -19,8 +19,8 @@ pub use heap::{Allocator, HostHeap};
 pub(crate) use image::Images;
 use report::Gap;
 
-use crate::site::{Frames, Symbols};
-use crate::{Call, Site};
+use crate::site::{HostSymbols, StackAddresses};
+use crate::{Call, HostSite};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BufferKind {
@@ -44,27 +44,35 @@ pub struct HostBuffer {
     pub tail_padding: u64,
     pub name: Option<String>,
     /// The line that allocated or declared it, if that is known.
-    pub origin: Site,
-    life: Life,
+    pub origin: HostSite,
+    life: BufferLifetime,
 }
 
-enum Life {
+enum BufferLifetime {
     Endless,
     /// Until the cell has the stack that freed it.
-    Block(Arc<OnceLock<Frames>>, Arc<Symbols>),
-    Scope(stack::Scope),
+    Block(Arc<OnceLock<StackAddresses>>, Arc<HostSymbols>),
+    Scope(stack::StackScope),
     Over,
 }
 
 #[derive(Clone, Debug)]
-pub enum Ending {
-    Freed(Site),
+pub enum BufferEnding {
+    Freed(HostSite),
     OutOfScope,
 }
 
 impl HostBuffer {
-    fn new(kind: BufferKind, addresses: Range<u64>, life: Life) -> HostBuffer {
-        HostBuffer { kind, limit: addresses.end, addresses, tail_padding: 0, name: None, origin: Site::default(), life }
+    fn new(kind: BufferKind, addresses: Range<u64>, life: BufferLifetime) -> HostBuffer {
+        HostBuffer {
+            kind,
+            limit: addresses.end,
+            addresses,
+            tail_padding: 0,
+            name: None,
+            origin: HostSite::default(),
+            life,
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -72,17 +80,19 @@ impl HostBuffer {
     }
 
     /// [`HostBuffer::ending`] for a buffer that has only just been found, which takes no second look at the stack.
-    pub(crate) fn known_ending(&self) -> Option<Ending> {
-        if let Life::Scope(_) = self.life { None } else { self.ending() }
+    pub(crate) fn known_ending(&self) -> Option<BufferEnding> {
+        if let BufferLifetime::Scope(_) = self.life { None } else { self.ending() }
     }
 
     /// How its life has ended, if the calling thread can be sure that it has.
-    pub fn ending(&self) -> Option<Ending> {
+    pub fn ending(&self) -> Option<BufferEnding> {
         match &self.life {
-            Life::Endless => None,
-            Life::Block(freed_by, symbols) => Some(Ending::Freed(Site::of_stack(freed_by.get()?, symbols))),
-            Life::Scope(scope) => scope.is_left().then_some(Ending::OutOfScope),
-            Life::Over => Some(Ending::OutOfScope),
+            BufferLifetime::Endless => None,
+            BufferLifetime::Block(freed_by, symbols) => {
+                Some(BufferEnding::Freed(HostSite::of_stack(freed_by.get()?, symbols)))
+            }
+            BufferLifetime::Scope(scope) => scope.is_left().then_some(BufferEnding::OutOfScope),
+            BufferLifetime::Over => Some(BufferEnding::OutOfScope),
         }
     }
 }

@@ -20,16 +20,16 @@ const MOST_HOLLOW: usize = 4096;
 pub const MOST_HOLLOW_BYTES: u64 = 2 << 30;
 
 /// Oldest first.
-struct Line {
+struct QuarantineQueue {
     blocks: VecDeque<Range<u64>>,
     bytes: u64,
     most_blocks: usize,
     most_bytes: u64,
 }
 
-impl Line {
-    const fn new(most_blocks: usize, most_bytes: u64) -> Line {
-        Line { blocks: VecDeque::new(), bytes: 0, most_blocks, most_bytes }
+impl QuarantineQueue {
+    const fn new(most_blocks: usize, most_bytes: u64) -> QuarantineQueue {
+        QuarantineQueue { blocks: VecDeque::new(), bytes: 0, most_blocks, most_bytes }
     }
 
     /// A block that could never fit goes to the front, so that it pushes no other out.
@@ -54,10 +54,10 @@ fn size(block: &Range<u64>) -> u64 {
 }
 
 pub struct Quarantine {
-    small: Line,
-    medium: Line,
-    large: Line,
-    hollow: Line,
+    small: QuarantineQueue,
+    medium: QuarantineQueue,
+    large: QuarantineQueue,
+    hollow: QuarantineQueue,
     /// The end of the longest small block that has been let go, by its start.
     released_small: FxHashMap<u64, u64>,
     /// The same for the others. None lies within another, so the ends ascend too.
@@ -67,10 +67,10 @@ pub struct Quarantine {
 impl Quarantine {
     pub const fn new() -> Quarantine {
         Quarantine {
-            small: Line::new(MOST_SMALL, u64::MAX),
-            medium: Line::new(usize::MAX, MOST_MEDIUM_BYTES),
-            large: Line::new(usize::MAX, MOST_HELD_BYTES),
-            hollow: Line::new(MOST_HOLLOW, MOST_HOLLOW_BYTES),
+            small: QuarantineQueue::new(MOST_SMALL, u64::MAX),
+            medium: QuarantineQueue::new(usize::MAX, MOST_MEDIUM_BYTES),
+            large: QuarantineQueue::new(usize::MAX, MOST_HELD_BYTES),
+            hollow: QuarantineQueue::new(MOST_HOLLOW, MOST_HOLLOW_BYTES),
             released_small: FxHashMap::with_hasher(FxBuildHasher),
             released: BTreeMap::new(),
         }
@@ -92,7 +92,7 @@ impl Quarantine {
             }
             self.hollow.push(block);
         }
-        [&mut self.small, &mut self.medium, &mut self.hollow].into_iter().find_map(Line::pop_surplus)
+        [&mut self.small, &mut self.medium, &mut self.hollow].into_iter().find_map(QuarantineQueue::pop_surplus)
     }
 
     /// The allocator may hand these addresses out again.

@@ -6,10 +6,10 @@ use std::sync::{Arc, Weak};
 
 use report::Gap;
 
-use super::frame_layout::{Base, Code, FrameLayout, Variable};
-use super::{BufferKind, HostBuffer, Life};
+use super::frame_layout::{CodeRanges, FrameBase, FrameLayout, StackVariable};
+use super::{BufferKind, BufferLifetime, HostBuffer};
 use crate::site::object_holding;
-use crate::{Call, Site};
+use crate::{Call, HostSite};
 
 const RETURN_ADDRESS_BYTES: u64 = 8;
 
@@ -19,7 +19,7 @@ thread_local! {
 }
 
 #[derive(Clone)]
-struct Frame {
+struct HostFrame {
     /// An address inside its present call.
     instruction: u64,
     /// From its stack pointer to its caller's.
@@ -28,16 +28,16 @@ struct Frame {
 }
 
 /// Where a thread has to be for a buffer on its stack to live.
-pub(super) struct Scope {
+pub(super) struct StackScope {
     thread: Option<Weak<()>>,
     /// The end of the outermost frame, which tells one stack from another.
     stack_end: u64,
     frame_end: u64,
     /// The variable's block or its function, and by how much the loader has shifted that.
-    code: Option<(Code, u64)>,
+    code: Option<(CodeRanges, u64)>,
 }
 
-impl Scope {
+impl StackScope {
     /// A later call of the same function, as deep as the first, has its variables in the same places. It counts as
     /// the first, since the program then works.
     pub fn is_left(&self) -> bool {
@@ -46,8 +46,9 @@ impl Scope {
         }
         let frames = frames();
         let is_same_stack = frames.last().is_some_and(|outermost| outermost.addresses.end == self.stack_end);
-        let is_inside = |frame: &Frame| {
-            let has_instruction = |(code, bias): &(Code, u64)| code.contains(frame.instruction.wrapping_sub(*bias));
+        let is_inside = |frame: &HostFrame| {
+            let has_instruction =
+                |(code, bias): &(CodeRanges, u64)| code.contains(frame.instruction.wrapping_sub(*bias));
             frame.addresses.end == self.frame_end && self.code.as_ref().is_none_or(has_instruction)
         };
         is_same_stack && !frames.iter().any(is_inside)
@@ -63,15 +64,15 @@ impl Call<'_> {
         }
         let depth = frames.iter().position(|frame| addresses.start < frame.addresses.end)?;
         let frame = &frames[depth];
-        let object = |frame: &Frame| object_holding(frame.instruction as usize);
-        let is_ours = |frame: &Frame| object(frame) == object(&frames[0]);
+        let object = |frame: &HostFrame| object_holding(frame.instruction as usize);
+        let is_ours = |frame: &HostFrame| object(frame) == object(&frames[0]);
         if is_ours(frame) {
             // Our own frames lie where those of the functions that have returned did.
-            return Some(HostBuffer::new(BufferKind::Frame, addresses, Life::Over));
+            return Some(HostBuffer::new(BufferKind::Frame, addresses, BufferLifetime::Over));
         }
         // A structure that is passed by value lies in the caller's frame, and is described by the callee.
         let callee = frames[..depth].last().filter(|callee| !is_ours(callee));
-        let variable = |frame: &Frame| self.variable_in(frame, addresses.start, stack.end);
+        let variable = |frame: &HostFrame| self.variable_in(frame, addresses.start, stack.end);
         if let Some(buffer) = variable(frame).or_else(|| variable(callee?)) {
             return Some(buffer);
         }
@@ -82,7 +83,7 @@ impl Call<'_> {
         Some(HostBuffer::new(BufferKind::Frame, frame.addresses.start..frame.limit(), life))
     }
 
-    fn variable_in(&self, frame: &Frame, address: u64, stack_end: u64) -> Option<HostBuffer> {
+    fn variable_in(&self, frame: &HostFrame, address: u64, stack_end: u64) -> Option<HostBuffer> {
         let (layout, bias) = self.shared.images.layout_at(frame.instruction)?;
         let variable = frame.variable_at(address, &layout, bias)?;
         let place = frame.place_of(variable);
@@ -93,34 +94,34 @@ impl Call<'_> {
             limit: if layout.shares_places { frame.next_place(place.end, &layout) } else { place.end },
             tail_padding: variable.tail_padding,
             name: variable.name.clone(),
-            origin: declared_at.map(Site::at).unwrap_or_default(),
+            origin: declared_at.map(HostSite::at).unwrap_or_default(),
             ..HostBuffer::new(BufferKind::Local, place, frame.life(stack_end, Some((code.clone(), bias))))
         })
     }
 }
 
-impl Frame {
-    fn life(&self, stack_end: u64, code: Option<(Code, u64)>) -> Life {
+impl HostFrame {
+    fn life(&self, stack_end: u64, code: Option<(CodeRanges, u64)>) -> BufferLifetime {
         let thread = PRESENCE.try_with(Arc::downgrade).ok();
-        Life::Scope(Scope { thread, stack_end, frame_end: self.addresses.end, code })
+        BufferLifetime::Scope(StackScope { thread, stack_end, frame_end: self.addresses.end, code })
     }
 
     fn limit(&self) -> u64 {
         self.addresses.end.saturating_sub(RETURN_ADDRESS_BYTES).max(self.addresses.start)
     }
 
-    fn place_of(&self, variable: &Variable) -> Range<u64> {
+    fn place_of(&self, variable: &StackVariable) -> Range<u64> {
         let base = match variable.base {
-            Base::FrameEnd => self.addresses.end,
-            Base::FramePointer => self.frame_pointer,
+            FrameBase::FrameEnd => self.addresses.end,
+            FrameBase::FramePointer => self.frame_pointer,
         };
         let start = base.wrapping_add_signed(variable.offset);
         start..start.saturating_add(variable.size)
     }
 
     /// Of several that may be there now, the one that reaches furthest.
-    fn variable_at<'a>(&self, address: u64, layout: &'a FrameLayout, bias: u64) -> Option<&'a Variable> {
-        let may_live = |it: &&Variable| !layout.has_exact_scopes || it.scope.contains(self.instruction - bias);
+    fn variable_at<'a>(&self, address: u64, layout: &'a FrameLayout, bias: u64) -> Option<&'a StackVariable> {
+        let may_live = |it: &&StackVariable| !layout.has_exact_scopes || it.scope.contains(self.instruction - bias);
         let candidates = layout.variables.iter().filter(may_live).filter(|it| self.place_of(it).contains(&address));
         candidates.max_by_key(|it| self.place_of(it).end)
     }
@@ -134,8 +135,8 @@ impl Frame {
 }
 
 /// Innermost first. A signal's handler may have a stack of its own, so they end with the handler's.
-fn frames() -> Vec<Frame> {
-    let mut frames: Vec<Frame> = Vec::new();
+fn frames() -> Vec<HostFrame> {
+    let mut frames: Vec<HostFrame> = Vec::new();
     if cfg!(target_arch = "x86_64") {
         // SAFETY: `collect` is the only user of the pointer, and `frames` outlives the walk.
         unsafe { _Unwind_Backtrace(collect, (&raw mut frames).cast()) };
@@ -159,7 +160,7 @@ extern "C" fn collect(context: *mut c_void, data: *mut c_void) -> c_int {
     // SAFETY: the unwinder passes its live context, and `data` is the vector of `frames`.
     let (frames, next, stack_pointer) = unsafe {
         let next = _Unwind_GetIPInfo(context, &mut interrupted) as u64;
-        (&mut *data.cast::<Vec<Frame>>(), next, _Unwind_GetCFA(context) as u64)
+        (&mut *data.cast::<Vec<HostFrame>>(), next, _Unwind_GetCFA(context) as u64)
     };
     if next == 0 || interrupted != 0 || frames.last().is_some_and(|callee| callee.addresses.start >= stack_pointer) {
         return STOP;
@@ -169,6 +170,6 @@ extern "C" fn collect(context: *mut c_void, data: *mut c_void) -> c_int {
     }
     // SAFETY: the context is live, and the unwinder knows every register that a call preserves.
     let frame_pointer = unsafe { _Unwind_GetGR(context, gimli::X86_64::RBP.0.into()) } as u64;
-    frames.push(Frame { instruction: next - 1, addresses: stack_pointer..stack_pointer, frame_pointer });
+    frames.push(HostFrame { instruction: next - 1, addresses: stack_pointer..stack_pointer, frame_pointer });
     GO_ON
 }

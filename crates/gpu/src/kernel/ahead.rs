@@ -9,9 +9,9 @@ use std::sync::{Arc, LazyLock, Weak};
 use engine::OwnThread;
 use engine::native::Variant;
 
-use super::lowering::Form;
+use super::lowering::KernelForm;
 use super::{Kernel, Module};
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 
 /// Of a larger module, such as one with Thrust in it, most kernels are never launched.
 const MOST_TEXT_BYTES: usize = 1 << 20;
@@ -22,8 +22,8 @@ const USUAL_BLOCK: [u32; 3] = [256, 1, 1];
 /// That of a program's main thread, on which a launch would lower the kernel.
 const STACK_BYTES: usize = 8 << 20;
 
-impl Shared {
-    pub(super) fn prepare_ahead(self: &Arc<Shared>, module: &Arc<Module>) {
+impl SharedPlatform {
+    pub(super) fn prepare_ahead(self: &Arc<SharedPlatform>, module: &Arc<Module>) {
         static HAS_SPARE_CORE: LazyLock<bool> =
             LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
         if !*HAS_SPARE_CORE || module.program.kernels().is_empty() {
@@ -54,7 +54,7 @@ impl Shared {
 }
 
 struct Ahead {
-    shared: Weak<Shared>,
+    shared: Weak<SharedPlatform>,
     module: Arc<Module>,
 }
 
@@ -82,11 +82,11 @@ impl Ahead {
 
     fn remembered(&self) -> Option<Vec<(String, Variant)>> {
         let shared = self.platform()?;
-        let origin = shared.origin(&self.module, Form::Plain);
+        let origin = shared.origin(&self.module, KernelForm::Plain);
         Some(shared.compiler.as_ref().map_or_else(Vec::new, |compiler| compiler.remembered(&origin)))
     }
 
-    fn platform(&self) -> Option<Arc<Shared>> {
+    fn platform(&self) -> Option<Arc<SharedPlatform>> {
         self.shared.upgrade().filter(|_| self.module.unloaded_at().is_none())
     }
 }

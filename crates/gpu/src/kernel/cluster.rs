@@ -10,7 +10,7 @@ use report::text::dimensions;
 
 use super::launch::product;
 use crate::sync::lock;
-use crate::{Action, Call, Code, Error, Kernel, Launch, Result, Shape, Task, Work, require};
+use crate::{Call, Code, Error, Kernel, Launch, LaunchShape, NodeAction, Result, Task, Work, require};
 
 /// What a launch's attributes say of its clusters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl Call<'_> {
     }
 
     /// The shape in blocks. A kernel with `__block_size__` brings its own block, and may count its grid in clusters.
-    pub(super) fn in_blocks(&self, kernel: &Kernel, mut shape: Shape) -> Shape {
+    pub(super) fn in_blocks(&self, kernel: &Kernel, mut shape: LaunchShape) -> LaunchShape {
         let bounds = &kernel.signature.bounds;
         if let Some(cluster) = bounds.required_cluster.filter(|_| bounds.counts_clusters) {
             shape.grid = [0, 1, 2].map(|axis| shape.grid[axis].saturating_mul(cluster[axis]));
@@ -88,7 +88,7 @@ impl Call<'_> {
     }
 
     /// None if nothing names a size.
-    pub(super) fn cluster_size(&self, kernel: &Kernel, shape: Shape) -> Result<Option<Dim>> {
+    pub(super) fn cluster_size(&self, kernel: &Kernel, shape: LaunchShape) -> Result<Option<Dim>> {
         let asked = given(shape.cluster.size);
         let required = given(self.cluster_options(kernel).required_size);
         if let (Some(asked), Some(required)) = (asked, required)
@@ -115,7 +115,7 @@ impl Call<'_> {
         size.map(|size| self.check_cluster(kernel, shape, size).map(|()| size)).transpose()
     }
 
-    fn check_cluster(&self, kernel: &Kernel, shape: Shape, size: Dim) -> Result<()> {
+    fn check_cluster(&self, kernel: &Kernel, shape: LaunchShape, size: Dim) -> Result<()> {
         let blocks = product(size);
         let too_large = |limit: u32| Error::limit(Code::InvalidClusterSize, "blocks per cluster", blocks, limit.into());
         if blocks == 0 {
@@ -145,11 +145,11 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn allows_non_portable(&self, kernel: &Kernel, shape: Shape) -> bool {
+    fn allows_non_portable(&self, kernel: &Kernel, shape: LaunchShape) -> bool {
         shape.cluster.allows_non_portable.unwrap_or(self.cluster_options(kernel).allows_non_portable)
     }
 
-    fn fitting_clusters(&self, kernel: &Kernel, shape: Shape, blocks: u64, blocks_per_sm: u32) -> u32 {
+    fn fitting_clusters(&self, kernel: &Kernel, shape: LaunchShape, blocks: u64, blocks_per_sm: u32) -> u32 {
         let policy = match shape.cluster.policy {
             ClusterPolicy::Default => self.cluster_options(kernel).policy,
             policy => policy,
@@ -158,7 +158,13 @@ impl Call<'_> {
     }
 
     /// How many blocks of a launch can be resident at once.
-    pub(super) fn resident_blocks(&self, kernel: &Kernel, shape: Shape, size: Option<Dim>, per_sm: u32) -> Result<u32> {
+    pub(super) fn resident_blocks(
+        &self,
+        kernel: &Kernel,
+        shape: LaunchShape,
+        size: Option<Dim>,
+        per_sm: u32,
+    ) -> Result<u32> {
         let Some(blocks) = size.map(product).filter(|&blocks| blocks > 1) else { return Ok(per_sm * self.model().sms) };
         if blocks > MAX_CLUSTER_BLOCKS.into() {
             let error = Error::limit(Code::InvalidClusterSize, "blocks per cluster", blocks, MAX_CLUSTER_BLOCKS.into());
@@ -172,7 +178,7 @@ impl Call<'_> {
     }
 
     /// The blocks that an SM has room for. Unlike a launch, a question about clusters overlooks `__launch_bounds__`.
-    fn room_per_sm(&self, kernel: &Kernel, shape: Shape) -> Result<u32> {
+    fn room_per_sm(&self, kernel: &Kernel, shape: LaunchShape) -> Result<u32> {
         require(shape.blocks() > 0 && shape.block_threads() > 0, "the grid or the block is empty")?;
         let threads = shape.block_threads();
         let shared = shape.dynamic_shared_bytes;
@@ -183,7 +189,7 @@ impl Call<'_> {
     }
 
     /// `cudaOccupancyMaxActiveClusters`
-    pub fn active_clusters(&self, kernel: &Kernel, shape: Shape) -> Result<u32> {
+    pub fn active_clusters(&self, kernel: &Kernel, shape: LaunchShape) -> Result<u32> {
         let shape = self.in_blocks(kernel, shape);
         let per_sm = self.room_per_sm(kernel, shape)?;
         let size = self.cluster_size(kernel, shape)?;
@@ -191,7 +197,7 @@ impl Call<'_> {
     }
 
     /// `cudaOccupancyMaxPotentialClusterSize`, which overlooks the size that the launch or the kernel names.
-    pub fn largest_cluster(&self, kernel: &Kernel, shape: Shape) -> Result<u32> {
+    pub fn largest_cluster(&self, kernel: &Kernel, shape: LaunchShape) -> Result<u32> {
         let shape = self.in_blocks(kernel, shape);
         let per_sm = self.room_per_sm(kernel, shape)?;
         let limit = match (self.model().has_clusters(), self.allows_non_portable(kernel, shape)) {
@@ -204,18 +210,19 @@ impl Call<'_> {
 
     /// The same launch with other attributes, for a graph's node.
     pub fn with_clusters(&self, launch: &Launch, cluster: ClusterRequest) -> Result<Arc<Launch>> {
-        let shape = Shape { cluster, ..launch.asked };
+        let shape = LaunchShape { cluster, ..launch.asked };
         self.on(launch.device)?.plan_node_launch(None, &launch.kernel, shape, launch.parameters.clone())
     }
 
     /// A node keeps its clusters when it is given new parameters.
-    pub(crate) fn keeping_clusters(&self, former: &Work, action: &Action) -> Result<Action> {
-        if let (Work::Launch(former), Action::Task(task @ Task { work: Work::Launch(launch), .. })) = (former, action)
+    pub(crate) fn keeping_clusters(&self, former: &Work, action: &NodeAction) -> Result<NodeAction> {
+        if let (Work::Launch(former), NodeAction::Task(task @ Task { work: Work::Launch(launch), .. })) =
+            (former, action)
             && former.asked.cluster != ClusterRequest::default()
             && launch.asked.cluster == ClusterRequest::default()
         {
             let work = Work::Launch(self.with_clusters(launch, former.asked.cluster)?);
-            return Ok(Action::Task(Task { work, ..task.clone() }));
+            return Ok(NodeAction::Task(Task { work, ..task.clone() }));
         }
         Ok(action.clone())
     }

@@ -8,7 +8,7 @@ use engine::{RegionKind, Texture};
 use ir::probes::Probes;
 use rustc_hash::FxHashMap;
 
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::sync::{lock, read};
 use crate::{Allocation, Launch, OperationId, Reach, Running};
 
@@ -35,7 +35,7 @@ pub struct KeptLaunch {
     plan: engine::Launch<'static>,
     shared_layout: ir::SharedLayout,
     root: OperationId,
-    shared: Weak<Shared>,
+    shared: Weak<SharedPlatform>,
     /// By their first address. Each is copied before the launch first touches it.
     originals: Mutex<BTreeMap<u64, Arc<Original>>>,
     textures: Mutex<FxHashMap<u64, Arc<dyn Texture>>>,

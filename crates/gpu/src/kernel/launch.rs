@@ -13,7 +13,7 @@ use crate::{Call, ClusterRequest, Code, DeviceId, Error, Kernel, LaunchTensors, 
 
 /// What stands between `<<<` and `>>>`, but for the stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub struct LaunchShape {
     pub grid: Dim,
     pub block: Dim,
     pub dynamic_shared_bytes: u64,
@@ -22,9 +22,9 @@ pub struct Shape {
     pub cluster: ClusterRequest,
 }
 
-impl Shape {
-    pub fn new(grid: Dim, block: Dim) -> Shape {
-        Shape { grid, block, dynamic_shared_bytes: 0, cooperative: false, cluster: ClusterRequest::default() }
+impl LaunchShape {
+    pub fn new(grid: Dim, block: Dim) -> LaunchShape {
+        LaunchShape { grid, block, dynamic_shared_bytes: 0, cooperative: false, cluster: ClusterRequest::default() }
     }
 
     pub fn blocks(&self) -> u64 {
@@ -79,9 +79,9 @@ pub struct Launch {
     pub kernel: Arc<Kernel>,
     pub device: DeviceId,
     /// As it runs, with the grid in blocks.
-    pub shape: Shape,
+    pub shape: LaunchShape,
     /// As the program gave it. The two differ only for a kernel with `__block_size__`.
-    pub asked: Shape,
+    pub asked: LaunchShape,
     /// In blocks, if the launch or the kernel names a size.
     pub cluster: Option<Dim>,
     /// The kernel's parameter space.
@@ -112,7 +112,7 @@ impl Launch {
 /// `sum<<<(4,1,1), (256,1,1)>>>`
 impl fmt::Display for Launch {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Shape { grid, block, dynamic_shared_bytes, .. } = self.shape;
+        let LaunchShape { grid, block, dynamic_shared_bytes, .. } = self.shape;
         let shared = if dynamic_shared_bytes > 0 { format!(", {dynamic_shared_bytes}") } else { String::new() };
         write!(formatter, "{}<<<{}, {}{shared}>>>", self.kernel.name(), dimensions(grid), dimensions(block))
     }
@@ -120,12 +120,18 @@ impl fmt::Display for Launch {
 
 impl Call<'_> {
     /// `parameters` is the parameter space, laid out as [`Kernel::signature`] says.
-    pub fn launch(&self, kernel: &Arc<Kernel>, shape: Shape, parameters: Vec<u8>, stream: StreamId) -> Result<()> {
+    pub fn launch(
+        &self,
+        kernel: &Arc<Kernel>,
+        shape: LaunchShape,
+        parameters: Vec<u8>,
+        stream: StreamId,
+    ) -> Result<()> {
         self.enqueue(stream, Work::Launch(self.plan_launch(kernel, shape, parameters)?))
     }
 
     /// Checks a launch.
-    pub fn plan_launch(&self, kernel: &Arc<Kernel>, shape: Shape, parameters: Vec<u8>) -> Result<Arc<Launch>> {
+    pub fn plan_launch(&self, kernel: &Arc<Kernel>, shape: LaunchShape, parameters: Vec<u8>) -> Result<Arc<Launch>> {
         self.plan_launch_on(None, kernel, shape, parameters)
     }
 
@@ -134,7 +140,7 @@ impl Call<'_> {
         &self,
         tensors: Option<Box<LaunchTensors>>,
         kernel: &Arc<Kernel>,
-        shape: Shape,
+        shape: LaunchShape,
         parameters: Vec<u8>,
     ) -> Result<Arc<Launch>> {
         let launch = self.plan_node_launch(tensors, kernel, shape, parameters)?;
@@ -146,7 +152,7 @@ impl Call<'_> {
         &self,
         tensors: Option<Box<LaunchTensors>>,
         kernel: &Arc<Kernel>,
-        asked: Shape,
+        asked: LaunchShape,
         parameters: Vec<u8>,
     ) -> Result<Arc<Launch>> {
         self.ensure_usable()?;
@@ -192,7 +198,7 @@ impl Call<'_> {
         self.occupancy(kernel, threads, dynamic_shared_bytes as u32, self.registers(kernel)).blocks_per_sm
     }
 
-    fn check_bounds(&self, kernel: &Kernel, shape: Shape) -> Result<()> {
+    fn check_bounds(&self, kernel: &Kernel, shape: LaunchShape) -> Result<()> {
         let bounds = &kernel.signature.bounds;
         if shape.block_threads() > kernel.bound_threads().into() {
             let error = Error::limit(
@@ -209,7 +215,7 @@ impl Call<'_> {
         }
     }
 
-    fn check_shared(&self, kernel: &Kernel, shape: Shape) -> Result<()> {
+    fn check_shared(&self, kernel: &Kernel, shape: LaunchShape) -> Result<()> {
         let asked = shape.dynamic_shared_bytes;
         let limit = u64::from(match self.shared_limit {
             Some(bytes) => bytes.saturating_sub(self.static_shared_bytes(kernel)),
@@ -243,7 +249,7 @@ impl Call<'_> {
     /// The registers per thread, or 0 where they cannot matter and `ptxas` need not be asked.
     ///
     /// A `-G` build takes far more than the program would otherwise, and is what `check` runs, so it gets no limit.
-    fn check_registers(&self, kernel: &Kernel, shape: Shape) -> Result<u32> {
+    fn check_registers(&self, kernel: &Kernel, shape: LaunchShape) -> Result<u32> {
         let threads = shape.block_threads() as u32;
         let always_fits = threads <= MAX_REGISTERS_PER_BLOCK / (MAX_REGISTERS_PER_THREAD + 1);
         if (always_fits && !shape.cooperative) || kernel.ptx().debug {

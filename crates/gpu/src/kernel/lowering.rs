@@ -8,20 +8,20 @@ use std::sync::Arc;
 
 use super::{Kernel, Module};
 use crate::HostObserver;
-use crate::observer::{Instrumented, Survey};
-use crate::platform::Shared;
+use crate::observer::{Instrumented, KernelSurvey};
+use crate::platform::SharedPlatform;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Form {
+pub(super) enum KernelForm {
     Plain,
     Rewritten,
 }
 
-pub(super) struct Lowered {
+pub(super) struct LoweredKernel {
     plain: engine::Kernel,
     /// What that was, if the survey has amended it.
     unamended: Option<engine::Kernel>,
-    pub survey: Survey,
+    pub survey: KernelSurvey,
     /// The most local memory that any of its functions declares, before an observer adds gaps.
     pub largest_frame_bytes: u32,
     /// Whether it has a call that launches, copies or fills.
@@ -44,7 +44,7 @@ impl Kernel {
     }
 }
 
-impl Shared {
+impl SharedPlatform {
     /// The kernel without an observer's instruments.
     pub(crate) fn plain<'a>(&self, kernel: &'a Kernel) -> &'a engine::Kernel {
         &self.lowered(kernel).plain
@@ -56,7 +56,7 @@ impl Shared {
         rewritten.as_ref().map_or_else(|| self.plain(kernel), |rewritten| &rewritten.code)
     }
 
-    pub(super) fn lowered<'a>(&self, kernel: &'a Kernel) -> &'a Lowered {
+    pub(super) fn lowered<'a>(&self, kernel: &'a Kernel) -> &'a LoweredKernel {
         kernel.lowered.get_or_init(|| self.lower(kernel))
     }
 
@@ -70,33 +70,33 @@ impl Shared {
         }
         ir::passes::optimise_keeping(&mut code, is_kept);
         if kernel.ptx().debug && self.observer_of(kernel).is_some_and(|observer| !observer.needs_every_access()) {
-            ir::passes::forward_locals(&mut code, ir::passes::Limit::Variable);
+            ir::passes::forward_locals(&mut code, ir::passes::BoundsLimit::Variable);
         }
         Optimised { code, largest_frame_bytes }
     }
 
-    fn lower(&self, kernel: &Kernel) -> Lowered {
+    fn lower(&self, kernel: &Kernel) -> LoweredKernel {
         let Optimised { code, largest_frame_bytes } = self.optimised(kernel, &|_, _| false);
         let enqueues = code.functions.iter().flat_map(|function| function.instructions()).any(|it| it.op.enqueues());
-        let ready = |code| self.for_engine(kernel, code).with_origin(self.origin(&kernel.module, Form::Plain));
+        let ready = |code| self.for_engine(kernel, code).with_origin(self.origin(&kernel.module, KernelForm::Plain));
         let mut plain = ready(code);
         let survey = self.observer_of(kernel).map(|observer| observer.survey(kernel, plain.ir()));
         let mut survey = survey.unwrap_or_default();
         let unamended = survey.amended.take().map(|amended| std::mem::replace(&mut plain, ready(amended)));
-        Lowered { plain, unamended, survey, largest_frame_bytes, enqueues }
+        LoweredKernel { plain, unamended, survey, largest_frame_bytes, enqueues }
     }
 
     fn rewrite(&self, kernel: &Kernel) -> Option<Rewritten> {
         let observer = self.observer_of(kernel)?;
-        let Lowered { plain, unamended, .. } = self.lowered(kernel);
+        let LoweredKernel { plain, unamended, .. } = self.lowered(kernel);
         let mut code = unamended.as_ref().unwrap_or(plain).ir().clone();
         let Instrumented { plan } = observer.instrument(kernel, &mut code);
-        let origin = self.origin(&kernel.module, Form::Rewritten);
+        let origin = self.origin(&kernel.module, KernelForm::Rewritten);
         plan.map(|plan| Rewritten { code: self.for_engine(kernel, code).with_origin(origin), plan })
     }
 
     /// See [`engine::Kernel::with_origin`].
-    pub(super) fn origin(&self, module: &Module, form: Form) -> Arc<str> {
+    pub(super) fn origin(&self, module: &Module, form: KernelForm) -> Arc<str> {
         format!("{} {:?} {form:?}", module.digest(), self.settings.mode).into()
     }
 

@@ -22,14 +22,14 @@ use hardware::{BlockResources, MAX_THREADS_PER_BLOCK, Occupancy, WARP_SIZE};
 
 pub use cluster::{ClusterOptions, ClusterRequest};
 pub use kept::{Debugger, KeptLaunch, Original, copy_sparingly};
-pub use launch::{Launch, Shape};
-use lowering::{Lowered, Rewritten};
-pub use module::{Module, Source, is_device_runtime};
+pub use launch::{Launch, LaunchShape};
+use lowering::{LoweredKernel, Rewritten};
+pub use module::{Module, PtxSource, is_device_runtime};
 pub use running::Running;
 pub use snapshot::Snapshot;
 pub use tensors::{KnownTensor, Language, LaunchTensors};
 
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::sync::lock;
 use crate::{Call, Code, Error, Result, require};
 
@@ -45,7 +45,7 @@ pub struct Kernel {
     observed: bool,
     architecture: u32,
     /// The module keeps it too.
-    lowered: Arc<OnceLock<Lowered>>,
+    lowered: Arc<OnceLock<LoweredKernel>>,
     /// None if no observer rewrites it.
     rewritten: OnceLock<Option<Rewritten>>,
     resources: OnceLock<Result<toolkit::Resources, String>>,
@@ -123,7 +123,7 @@ impl fmt::Debug for Kernel {
     }
 }
 
-impl Shared {
+impl SharedPlatform {
     fn new_kernel(&self, module: &Arc<Module>, signature: &ir::KernelSignature) -> Kernel {
         let name = report::kernel_name(&signature.name);
         let wanted = self.observed_kernels.as_ref().is_none_or(|pattern| pattern.is_match(&name));

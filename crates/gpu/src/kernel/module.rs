@@ -6,11 +6,13 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use ir::{GlobalId, Space};
 use rustc_hash::FxHashMap;
-use toolkit::Key;
+use toolkit::CacheKey;
 
-use super::lowering::Lowered;
+use super::lowering::LoweredKernel;
 use crate::sync::lock;
-use crate::{Allocation, Call, Code, DeviceId, Doomed, Error, Kernel, MemoryKind, Mistake, Request, Result, Site};
+use crate::{
+    Allocation, AllocationRequest, Call, Code, DeviceId, Doomed, Error, HostSite, Kernel, MemoryKind, Mistake, Result,
+};
 
 /// The oldest architecture that CUDA 13 compiles for. Older devices take its code too.
 const OLDEST_ARCHITECTURE: u32 = 75;
@@ -20,15 +22,15 @@ const SMALL_DEBUG_MODULE: usize = 2 << 20;
 
 /// The PTX of one source file.
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct PtxSource {
     pub ptx: String,
     /// The options that it was to be assembled with, which can change its registers.
     pub build_options: String,
 }
 
-impl Source {
+impl PtxSource {
     /// Takes the best PTX for `architecture` (80 for `sm_80`) from a fat binary, or from text.
-    pub fn from_image(image: &[u8], architecture: u32) -> Result<Source> {
+    pub fn from_image(image: &[u8], architecture: u32) -> Result<PtxSource> {
         let ptx = ptx::fatbin::extract_ptx(image, architecture).map_err(|error| {
             let code = if error == ptx::fatbin::Error::NoPtx {
                 Code::NoKernelImageForDevice
@@ -38,28 +40,28 @@ impl Source {
             let is_ours = !matches!(error, ptx::fatbin::Error::Damaged(_));
             Error::new(code, if is_ours { Mistake::Unsupported } else { Mistake::Argument }, error.to_string())
         })?;
-        Ok(Source { ptx, build_options: ptx::fatbin::assembler_options(image, architecture) })
+        Ok(PtxSource { ptx, build_options: ptx::fatbin::assembler_options(image, architecture) })
     }
 }
 
 pub struct Module {
     pub(super) program: ir::Program,
-    units: Vec<Unit>,
-    placed: Mutex<Placed>,
+    units: Vec<ModuleUnit>,
+    placed: Mutex<PlacedVariables>,
     /// By their names in the PTX, those that are in use.
     pub(super) kernels: Mutex<FxHashMap<Arc<str>, Weak<Kernel>>>,
-    pub(super) lowered: Mutex<FxHashMap<Arc<str>, Arc<OnceLock<Lowered>>>>,
-    digest: OnceLock<Key>,
-    unloaded_at: OnceLock<Site>,
+    pub(super) lowered: Mutex<FxHashMap<Arc<str>, Arc<OnceLock<LoweredKernel>>>>,
+    digest: OnceLock<CacheKey>,
+    unloaded_at: OnceLock<HostSite>,
 }
 
-struct Unit {
+struct ModuleUnit {
     ptx: Arc<ptx::Module>,
     build_options: String,
     resources: OnceLock<Result<toolkit::KernelResources, String>>,
 }
 
-impl Unit {
+impl ModuleUnit {
     /// A small module is assembled once for all its kernels. Of a large one, few kernels are ever asked about.
     fn resources(&self, kernel: &str, architecture: u32) -> Result<toolkit::KernelResources, String> {
         let assemble = |ptx: &str| {
@@ -74,7 +76,7 @@ impl Unit {
 }
 
 #[derive(Default)]
-struct Placed {
+struct PlacedVariables {
     instances: FxHashMap<DeviceId, Arc<Instance>>,
     /// All devices share these.
     managed: FxHashMap<GlobalId, Arc<Allocation>>,
@@ -96,7 +98,7 @@ impl Module {
     }
 
     /// The call that unloaded it. A graph may still hold its kernels.
-    pub fn unloaded_at(&self) -> Option<&Site> {
+    pub fn unloaded_at(&self) -> Option<&HostSite> {
         self.unloaded_at.get()
     }
 
@@ -105,9 +107,11 @@ impl Module {
         self.program.globals().iter().filter(|global| global.space == Space::Constant).map(|global| global.bytes).sum()
     }
 
-    pub(crate) fn sources(&self) -> Vec<saved::Source> {
-        let source =
-            |unit: &Unit| saved::Source { ptx: unit.ptx.text().into(), build_options: unit.build_options.clone() };
+    pub(crate) fn sources(&self) -> Vec<saved::SavedSource> {
+        let source = |unit: &ModuleUnit| saved::SavedSource {
+            ptx: unit.ptx.text().into(),
+            build_options: unit.build_options.clone(),
+        };
         self.units.iter().map(source).collect()
     }
 
@@ -117,9 +121,9 @@ impl Module {
     }
 
     /// Of its PTX and the options for that.
-    pub(super) fn digest(&self) -> Key {
+    pub(super) fn digest(&self) -> CacheKey {
         let texts = self.units.iter().flat_map(|unit| [unit.ptx.text(), &unit.build_options]);
-        *self.digest.get_or_init(|| Key::of(texts.collect::<Vec<_>>()))
+        *self.digest.get_or_init(|| CacheKey::of(texts.collect::<Vec<_>>()))
     }
 
     pub(super) fn text_bytes(&self) -> usize {
@@ -142,12 +146,12 @@ impl Module {
         architecture: u32,
         progress: &dyn toolkit::Progress,
     ) -> Result<Vec<toolkit::SpillingBlock>, String> {
-        let Unit { ptx, build_options, .. } = self.unit_of(kernel)?;
+        let ModuleUnit { ptx, build_options, .. } = self.unit_of(kernel)?;
         toolkit::kernel_spills(ptx.text(), &kernel.name, architecture, build_options, progress)
             .map_err(|error| error.to_string())
     }
 
-    fn unit_of(&self, kernel: &ir::KernelSignature) -> Result<&Unit, &'static str> {
+    fn unit_of(&self, kernel: &ir::KernelSignature) -> Result<&ModuleUnit, &'static str> {
         let unit = self.units.iter().find(|unit| Arc::ptr_eq(&unit.ptx, self.program.module_of(kernel)));
         unit.ok_or("the kernel is not of this module")
     }
@@ -156,11 +160,11 @@ impl Module {
 impl Call<'_> {
     /// Parses and links device code. Its kernels are prepared in the background, and its variables placed when they
     /// are first needed.
-    pub fn load(&self, sources: Vec<Source>) -> Result<Arc<Module>> {
+    pub fn load(&self, sources: Vec<PtxSource>) -> Result<Arc<Module>> {
         let invalid =
             |error: &dyn std::fmt::Display| Code::InvalidPtx.because(format!("the PTX is not valid: {error}"));
         let mut units = Vec::new();
-        for Source { ptx, build_options } in sources {
+        for PtxSource { ptx, build_options } in sources {
             if is_device_runtime(&ptx) {
                 continue;
             }
@@ -176,7 +180,7 @@ impl Call<'_> {
                     .because(format!("the code is for sm_{wanted}, and the {} is sm_{present}", self.model().name))
                     .help(format!("compile with `-arch=sm_{present}`, or choose a newer device with `--gpu`")));
             }
-            units.push(Unit { ptx: Arc::new(ptx), build_options, resources: OnceLock::new() });
+            units.push(ModuleUnit { ptx: Arc::new(ptx), build_options, resources: OnceLock::new() });
         }
         let program =
             ir::Program::link(units.iter().map(|unit| unit.ptx.clone()).collect()).map_err(|error| invalid(&error))?;
@@ -227,8 +231,8 @@ impl Call<'_> {
                 variables.push(shared.clone());
                 continue;
             }
-            let request = Request { restores: placed.pinned.get(&id).cloned(), ..request_for(global) };
-            let backed = self.shared.allocate_unannounced(None, request, self.device, Site::default());
+            let request = AllocationRequest { restores: placed.pinned.get(&id).cloned(), ..request_for(global) };
+            let backed = self.shared.allocate_unannounced(None, request, self.device, HostSite::default());
             let backed = backed.inspect_err(|_| self.shared.withdraw(fresh.iter().map(|(_, backed)| backed)))?;
             variables.push(backed.allocation.clone());
             fresh.push((id, backed));
@@ -256,11 +260,11 @@ pub fn is_device_runtime(ptx: &str) -> bool {
     heads.any(|head| head.contains(".func") && !head.contains(".extern"))
 }
 
-fn request_for(global: &ir::Global) -> Request {
+fn request_for(global: &ir::Global) -> AllocationRequest {
     let kind = match global.space {
         Space::Constant => MemoryKind::Constant,
         _ if global.managed => MemoryKind::ManagedVariable,
         _ => MemoryKind::Variable,
     };
-    Request { name: Some(report::demangle(&global.name)), ..Request::new(kind, global.bytes) }
+    AllocationRequest { name: Some(report::demangle(&global.name)), ..AllocationRequest::new(kind, global.bytes) }
 }

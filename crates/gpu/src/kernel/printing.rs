@@ -1,9 +1,9 @@
 //! `--print-ir`: a kernel at each stage on its way to an engine.
 
 use super::Kernel;
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 
-impl Shared {
+impl SharedPlatform {
     pub(super) fn print_ir_if_asked(&self, kernel: &Kernel) {
         if self.settings.prints_ir {
             kernel.printed_ir.call_once(|| self.print_ir(kernel));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use engine::{Answer, Device, Region, Texture, Thread, Trail};
+use engine::{DeviceServices, Region, RuntimeReply, Texture, Thread, Trail};
 
 use super::Running;
 
@@ -36,7 +36,7 @@ impl<'a, F> Rehearsal<'a, F> {
     }
 }
 
-impl<F: Fn(u64) -> Option<Region> + Sync> Device for Rehearsal<'_, F> {
+impl<F: Fn(u64) -> Option<Region> + Sync> DeviceServices for Rehearsal<'_, F> {
     fn region(&self, address: u64) -> Option<Region> {
         (self.region)(address)
     }
@@ -59,7 +59,7 @@ impl<F: Fn(u64) -> Option<Region> + Sync> Device for Rehearsal<'_, F> {
         self.refuse()
     }
 
-    fn call_runtime(&self, _: ir::RuntimeCall, _: &[u64], _: Thread, _: &Trail) -> Option<Answer> {
+    fn call_runtime(&self, _: ir::RuntimeCall, _: &[u64], _: Thread, _: &Trail) -> Option<RuntimeReply> {
         self.refuse()
     }
 

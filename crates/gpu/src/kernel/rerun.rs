@@ -1,6 +1,6 @@
 //! Runs a launch that has ended once more, for an observer that wants a closer look. The program sees nothing of it.
 
-use engine::{Device, Originals, Past};
+use engine::{DeviceServices, Originals, PastMemory};
 
 use super::Running;
 use super::rehearsal::{Printing, Rehearsal};
@@ -18,7 +18,7 @@ impl Running<'_> {
         originals: &Originals,
         observer: &mut dyn engine::Observer,
     ) -> bool {
-        let past = Past::new(originals, MOST_COPIED_BYTES);
+        let past = PastMemory::new(originals, MOST_COPIED_BYTES);
         let device = Rehearsal::new(self, |address| past.region(self.region(address)?), Printing::Dropped);
         code.run(launch, &device, Some(observer)).is_ok() && !device.has_refused()
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use engine::{Answer, Dim, Region, RegionKind, Thread, Trail, Waiting};
+use engine::{Dim, Region, RegionKind, RuntimeReply, Thread, Trail, Waiting};
 use ir::{SiteId, Sites};
 use report::terminal::ProgressLine;
 use report::text::{counted, dimensions};
@@ -14,11 +14,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::waiting::Waits;
 use super::{Debugger, KeptLaunch};
 use crate::memory::{HEAP_GRAIN, Storage};
-use crate::nested::{Child, Runtime};
-use crate::platform::{Shared, no_thread};
+use crate::nested::{Child, DeviceRuntime};
+use crate::platform::{SharedPlatform, no_thread};
 use crate::queue::Turn;
 use crate::sync::{into_inner, lock, read};
-use crate::{Allocation, Code, Error, HostObserver, Launch, MemoryKind, Operation, Reach, Request, Site, Snapshot};
+use crate::{
+    Allocation, AllocationRequest, Code, Error, HostObserver, HostSite, Launch, MemoryKind, Reach, Snapshot,
+    StreamOperation,
+};
 
 /// What the device clock advances by between two launches.
 const LAUNCH_CYCLES: u64 = 4000;
@@ -26,9 +29,9 @@ const LAUNCH_CYCLES: u64 = 4000;
 const GRID_WORKSPACE_BYTES: u64 = 256;
 
 pub struct Running<'a> {
-    pub operation: &'a Operation,
+    pub operation: &'a StreamOperation,
     pub launch: &'a Arc<Launch>,
-    pub(crate) shared: &'a Arc<Shared>,
+    pub(crate) shared: &'a Arc<SharedPlatform>,
     turn: &'a Turn,
     /// On a terminal: the progress line, and the warp instructions to show on it.
     progress: Option<Mutex<(ProgressLine, u64)>>,
@@ -40,18 +43,18 @@ pub struct Running<'a> {
     /// The texture and surface objects that it has used, under an observer.
     textures: Mutex<FxHashSet<u64>>,
     pub(crate) refused_free: Mutex<Option<Error>>,
-    pub(crate) runtime: Mutex<Runtime>,
+    pub(crate) runtime: Mutex<DeviceRuntime>,
     /// Of the lines that have allocated, freed or launched. Each block of the heap keeps two.
-    calling_sites: Mutex<FxHashMap<SiteId, Site>>,
+    calling_sites: Mutex<FxHashMap<SiteId, HostSite>>,
     /// Under a debugger.
     kept: OnceLock<Arc<KeptLaunch>>,
 }
 
-impl Shared {
+impl SharedPlatform {
     /// Gives the work that the kernel has enqueued.
     pub(crate) fn run_launch(
-        self: &Arc<Shared>,
-        operation: &Operation,
+        self: &Arc<SharedPlatform>,
+        operation: &StreamOperation,
         launch: &Arc<Launch>,
         turn: &Turn,
     ) -> Vec<Child> {
@@ -71,7 +74,9 @@ impl Shared {
             calling_sites: Mutex::default(),
             kept: OnceLock::new(),
         };
-        self.keeper.iter().for_each(|keeper| running.save(keeper));
+        if let Some(keeper) = &self.keeper {
+            running.save(keeper);
+        }
         self.print_ir_if_asked(&launch.kernel);
         if launch.shape.cooperative {
             running.run_with_workspace();
@@ -84,11 +89,11 @@ impl Shared {
 
 impl Running<'_> {
     fn run_with_workspace(&self) {
-        let request = Request::new(MemoryKind::Internal, GRID_WORKSPACE_BYTES);
-        match self.shared.allocate(request, self.launch.device, Site::default()) {
+        let request = AllocationRequest::new(MemoryKind::Internal, GRID_WORKSPACE_BYTES);
+        match self.shared.allocate(request, self.launch.device, HostSite::default()) {
             Ok(workspace) => {
                 self.run(workspace.allocation.address);
-                self.shared.release(&workspace.allocation, &Site::default());
+                self.shared.release(&workspace.allocation, &HostSite::default());
             }
             Err(_) => self.shared.devices[self.launch.device].fail(Code::LaunchFailure),
         }
@@ -131,8 +136,12 @@ impl Running<'_> {
             let observer = observer.as_mut().map(|observer| &mut **observer as &mut dyn engine::Observer);
             self.instrumented().run(&plan, self, observer)
         });
-        observer.iter().for_each(|observer| observer.review(&plan, outcome.as_ref().err()));
-        self.progress.iter().for_each(|progress| lock(progress).0.erase());
+        if let Some(observer) = &observer {
+            observer.review(&plan, outcome.as_ref().err());
+        }
+        if let Some(progress) = &self.progress {
+            lock(progress).0.erase();
+        }
         if let Some(cause) = self.turn.starvation() {
             self.shared.stop(no_thread(cause).note(format!("{} waits for work that needs it", self.context())));
             self.shared.devices[launch.device].fail(Code::LaunchFailure);
@@ -142,14 +151,16 @@ impl Running<'_> {
             Ok(cycles) => _ = clock.fetch_add(cycles, Relaxed),
             Err(failure) => self.fail(&failure, is_reported),
         }
-        self.debugger().inspect(|(debugger, kept)| debugger.launched(kept));
+        if let Some((debugger, kept)) = self.debugger() {
+            debugger.launched(kept);
+        }
     }
 
     fn debugger(&self) -> Option<(&dyn Debugger, &Arc<KeptLaunch>)> {
         Some((&**self.shared.debugger.get()?, self.kept.get()?))
     }
 
-    pub fn model(&self) -> &hardware::Device {
+    pub fn model(&self) -> &hardware::DeviceModel {
         &self.shared.model
     }
 
@@ -169,7 +180,7 @@ impl Running<'_> {
         self.launch.kernel.plan()?.downcast_ref()
     }
 
-    /// The code without instruments, other than those of [`crate::Survey::amended`].
+    /// The code without instruments, other than those of [`crate::KernelSurvey::amended`].
     pub fn plain(&self) -> &engine::Kernel {
         self.shared.plain(&self.launch.kernel)
     }
@@ -226,8 +237,8 @@ impl Running<'_> {
     }
 
     /// The same, with the line of the launch as data.
-    pub fn placed_context(&self) -> report::Context {
-        report::Context { text: self.context(), launched_at: self.operation.task.site.location() }
+    pub fn placed_context(&self) -> report::FindingContext {
+        report::FindingContext { text: self.context(), launched_at: self.operation.task.site.location() }
     }
 
     /// "thread (3,0,0) of block (0,0,0)"
@@ -299,16 +310,18 @@ impl Running<'_> {
         Ok(())
     }
 
-    pub(crate) fn site_of(&self, trail: &Trail) -> Site {
+    pub(crate) fn site_of(&self, trail: &Trail) -> HostSite {
         let site = trail.user_site(self.sites());
-        let describe = || self.location(site).map(Site::at).unwrap_or_default();
+        let describe = || self.location(site).map(HostSite::at).unwrap_or_default();
         lock(&self.calling_sites).entry(site).or_insert_with(describe).clone()
     }
 }
 
-impl engine::Device for Running<'_> {
+impl engine::DeviceServices for Running<'_> {
     fn region(&self, address: u64) -> Option<Region> {
-        self.kept.get().inspect(|kept| _ = kept.original(address));
+        if let Some(kept) = self.kept.get() {
+            kept.original(address);
+        }
         let backed = read(&self.shared.memory).at(address).filter(|entry| entry.live)?.backed()?;
         let allocation = &*backed.allocation;
         let Reach { addresses, is_writable } = self.reach(allocation, address)?;
@@ -330,7 +343,9 @@ impl engine::Device for Running<'_> {
         if self.shared.observer.is_some() {
             lock(&self.textures).insert(handle);
         }
-        self.kept.get().inspect(|kept| _ = kept.texture(handle));
+        if let Some(kept) = self.kept.get() {
+            kept.texture(handle);
+        }
         Some(texture)
     }
 
@@ -341,7 +356,7 @@ impl engine::Device for Running<'_> {
     fn allocate(&self, bytes: u64, _: Thread, trail: &Trail) -> u64 {
         let capacity = bytes.max(1).checked_next_multiple_of(HEAP_GRAIN);
         let recycled = capacity.and_then(|capacity| lock(&self.recyclable).get_mut(&capacity)?.pop());
-        let request = Request::new(MemoryKind::Heap, bytes);
+        let request = AllocationRequest::new(MemoryKind::Heap, bytes);
         let Ok(backed) = self.shared.allocate_unannounced(recycled, request, self.launch.device, self.site_of(trail))
         else {
             return 0;
@@ -356,7 +371,13 @@ impl engine::Device for Running<'_> {
         false
     }
 
-    fn call_runtime(&self, call: ir::RuntimeCall, arguments: &[u64], thread: Thread, trail: &Trail) -> Option<Answer> {
+    fn call_runtime(
+        &self,
+        call: ir::RuntimeCall,
+        arguments: &[u64],
+        thread: Thread,
+        trail: &Trail,
+    ) -> Option<RuntimeReply> {
         Some(self.serve(call, arguments, thread, trail))
     }
 

@@ -3,7 +3,7 @@
 //! Taking one costs nothing. The launch holds on to each allocation that it touches, and a page is copied when it is
 //! first written.
 
-use engine::{Device, Failure, Originals, Screen};
+use engine::{DeviceServices, Failure, Originals, Screen};
 
 use super::Running;
 use super::rehearsal::{Printing, Rehearsal};

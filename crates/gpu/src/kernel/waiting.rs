@@ -4,9 +4,9 @@ use engine::{Certainty, Suspicion, Waiting};
 
 use crate::MemoryKind;
 use crate::memory::Backed;
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::queue::Turn;
-use crate::queue::policy::{self, Deadlock, Flag};
+use crate::queue::policy::{self, Deadlock, PolledWord};
 use crate::sync::read;
 
 /// Up to this much host-visible memory is compared while a kernel sleeps. With more, the kernel itself has to look.
@@ -26,7 +26,7 @@ pub(super) struct Waits {
 
 impl Waits {
     /// False if nobody is left to end the wait.
-    pub fn hear(&mut self, waiting: &Waiting, shared: &Shared, turn: &Turn) -> bool {
+    pub fn hear(&mut self, waiting: &Waiting, shared: &SharedPlatform, turn: &Turn) -> bool {
         if waiting.has_progressed {
             turn.share_progress();
         }
@@ -40,14 +40,16 @@ impl Waits {
                 None
             }
             // It has to go on looking, since its own clock may yet end the wait.
-            Certainty::Presumed if flag == Some(Flag::Host) => turn.await_change(Flag::Host, Some(&|| true)),
-            Certainty::Proved if flag == Some(Flag::Host) => self.await_host(allocations, turn),
-            Certainty::Presumed | Certainty::Proved => turn.await_change(Flag::Device, None),
+            Certainty::Presumed if flag == Some(PolledWord::Host) => {
+                turn.await_change(PolledWord::Host, Some(&|| true))
+            }
+            Certainty::Proved if flag == Some(PolledWord::Host) => self.await_host(allocations, turn),
+            Certainty::Presumed | Certainty::Proved => turn.await_change(PolledWord::Device, None),
         };
         self.deadlock.is_none()
     }
 
-    fn suspect(&mut self, suspicion: &Suspicion, flag: Option<Flag>, turn: &Turn) {
+    fn suspect(&mut self, suspicion: &Suspicion, flag: Option<PolledWord>, turn: &Turn) {
         self.turn = self.turn.map(|instructions| instructions + suspicion.elapsed);
         if policy::should_give_way(suspicion, flag, self.turn) && turn.give_way() {
             self.turn = Some(0);
@@ -56,9 +58,9 @@ impl Waits {
 
     /// The kernel sleeps until the bytes change, so that the time which the host takes adds nothing to what it runs.
     fn await_host(&mut self, mut allocations: Vec<Backed>, turn: &Turn) -> Option<Deadlock> {
-        allocations.retain(|backed| flag_in(backed) == Some(Flag::Host));
+        allocations.retain(|backed| flag_in(backed) == Some(PolledWord::Host));
         if allocations.iter().map(|backed| backed.allocation.size).sum::<u64>() > MOST_WATCHED_BYTES {
-            return turn.await_change(Flag::Host, Some(&|| true));
+            return turn.await_change(PolledWord::Host, Some(&|| true));
         }
         // A write between the kernel's last look and ours would be missed. So ours comes first, and then a new proof.
         let now = Some(contents(&allocations));
@@ -68,16 +70,16 @@ impl Waits {
             self.seen = now;
             return None;
         }
-        turn.await_change(Flag::Host, Some(&|| self.seen.as_ref() != Some(&contents(&allocations))))
+        turn.await_change(PolledWord::Host, Some(&|| self.seen.as_ref() != Some(&contents(&allocations))))
     }
 }
 
 /// None for the barrier of a cooperative launch, which only the launch itself writes.
-fn flag_in(backed: &Backed) -> Option<Flag> {
+fn flag_in(backed: &Backed) -> Option<PolledWord> {
     match backed.allocation.kind {
         MemoryKind::Internal => None,
-        kind if kind.is_host_visible() => Some(Flag::Host),
-        _ => Some(Flag::Device),
+        kind if kind.is_host_visible() => Some(PolledWord::Host),
+        _ => Some(PolledWord::Device),
     }
 }
 

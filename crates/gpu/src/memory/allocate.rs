@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use report::{Gap, Mode};
 
-use super::{ALIGNMENT, Account, Allocation, Backed, MemoryKind, Request, Rows, Storage, is_mapped};
-use crate::platform::Shared;
+use super::{ALIGNMENT, Account, Allocation, AllocationRequest, Backed, MemoryKind, PitchedRows, Storage, is_mapped};
+use crate::platform::SharedPlatform;
 use crate::sync::{lock, read, write};
-use crate::{Call, Code, DeviceId, Doomed, Error, Mistake, Result, Site, require};
+use crate::{Call, Code, DeviceId, Doomed, Error, HostSite, Mistake, Result, require};
 
 /// Kernels that work on this much will be hot, and the program has yet to fill it.
 const BYTES_WORTH_A_COMPILER: u64 = 16 << 20;
@@ -18,7 +18,7 @@ const BYTES_WORTH_A_COMPILER: u64 = 16 << 20;
 /// thread's stack. An H100 loses 527 MiB, and this gives 528.
 const CONTEXT_BYTES_PER_THREAD: u64 = 2 << 10;
 
-impl Shared {
+impl SharedPlatform {
     /// What a context leaves of a device's memory. A made-up device with very little keeps most of it.
     fn usable_memory(&self) -> u64 {
         let threads = u64::from(self.model.sms) * u64::from(self.model.threads_per_sm);
@@ -26,7 +26,7 @@ impl Shared {
         total - (threads * CONTEXT_BYTES_PER_THREAD).min(total / 16)
     }
 
-    pub(crate) fn allocate(&self, request: Request, device: DeviceId, site: Site) -> Result<Backed> {
+    pub(crate) fn allocate(&self, request: AllocationRequest, device: DeviceId, site: HostSite) -> Result<Backed> {
         let backed = self.allocate_unannounced(None, request, device, site)?;
         self.observe(|observer| observer.allocated(&backed.allocation));
         if let Some(compiler) = self.compiler.as_ref().filter(|_| backed.allocation.size >= BYTES_WORTH_A_COMPILER) {
@@ -38,9 +38,9 @@ impl Shared {
     pub(crate) fn allocate_unannounced(
         &self,
         recycled: Option<Arc<Storage>>,
-        request: Request,
+        request: AllocationRequest,
         device: DeviceId,
-        site: Site,
+        site: HostSite,
     ) -> Result<Backed> {
         let heap = lock(&self.devices[device].contexts).greatest(|limits| limits.heap_bytes);
         let pool_limit = match request.kind {
@@ -67,11 +67,11 @@ impl Shared {
     pub(crate) fn withdraw<'a>(&self, all: impl Iterator<Item = &'a Backed>) {
         let mut memory = write(&self.memory);
         for backed in all {
-            memory.release(&backed.allocation, &Site::default());
+            memory.release(&backed.allocation, &HostSite::default());
         }
     }
 
-    pub(crate) fn release(&self, allocation: &Arc<Allocation>, site: &Site) {
+    pub(crate) fn release(&self, allocation: &Arc<Allocation>, site: &HostSite) {
         let released = write(&self.memory).release(allocation, site);
         if released {
             lock(&self.hints).forget(allocation);
@@ -115,7 +115,7 @@ impl Shared {
 
 impl Call<'_> {
     /// Makes zeroed memory. Use [`Call::allocate_async`] for a pool's.
-    pub fn allocate(&self, request: Request) -> Result<Arc<Allocation>> {
+    pub fn allocate(&self, request: AllocationRequest) -> Result<Arc<Allocation>> {
         self.ensure_usable()?;
         self.forbid_during_capture()?;
         Ok(self.shared.allocate(request, self.device, self.site())?.allocation)
@@ -126,7 +126,10 @@ impl Call<'_> {
         let too_large = |code: Code| code.because(format!("{count} rows of {width} bytes overflow a size"));
         let pitch = self.pitch_for(width).ok_or_else(|| too_large(Code::InvalidValue))?;
         let size = pitch.checked_mul(count).ok_or_else(|| too_large(Code::MemoryAllocation))?;
-        self.allocate(Request { rows: Some(Rows { width, pitch, count }), ..Request::new(MemoryKind::Device, size) })
+        self.allocate(AllocationRequest {
+            rows: Some(PitchedRows { width, pitch, count }),
+            ..AllocationRequest::new(MemoryKind::Device, size)
+        })
     }
 
     /// Under `check` every pitch has padding, so that using the width in its place always shows.
@@ -165,7 +168,7 @@ impl Call<'_> {
         let bytes = NonNull::new(bytes).ok_or_else(|| Error::invalid("the pointer is null"))?;
         require(size > 0, "the size is 0")?;
         require(is_mapped(bytes.as_ptr() as u64, size), "the range is not all in the host's memory")?;
-        let request = Request { flags, ..Request::new(MemoryKind::Registered, size) };
+        let request = AllocationRequest { flags, ..AllocationRequest::new(MemoryKind::Registered, size) };
         let backed = write(&self.shared.memory).register(bytes, request, self.device, self.site())?;
         self.shared.has_registered_memory.store(true, Relaxed);
         self.shared.observe(|observer| observer.allocated(&backed.allocation));

@@ -9,7 +9,7 @@ use report::text::counted;
 use super::Tenancy;
 use super::storage::{HostAccess, Storage};
 use crate::sync::lock;
-use crate::{AllocationId, DeviceId, PoolId, Site};
+use crate::{AllocationId, DeviceId, HostSite, PoolId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MemoryKind {
@@ -112,7 +112,7 @@ impl MemoryKind {
 
 /// The shape of a pitched allocation. The slices of a volume count as further rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rows {
+pub struct PitchedRows {
     /// The bytes of a row that the program asked for; the rest of the pitch is padding.
     pub width: u64,
     pub pitch: u64,
@@ -121,10 +121,10 @@ pub struct Rows {
 
 /// What to allocate.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct AllocationRequest {
     pub kind: MemoryKind,
     pub size: u64,
-    pub rows: Option<Rows>,
+    pub rows: Option<PitchedRows>,
     pub name: Option<String>,
     pub flags: u32,
     pub accessible_from: Vec<DeviceId>,
@@ -132,9 +132,9 @@ pub struct Request {
     pub restores: Option<Range<u64>>,
 }
 
-impl Request {
-    pub fn new(kind: MemoryKind, size: u64) -> Request {
-        Request { kind, size, rows: None, name: None, flags: 0, accessible_from: Vec::new(), restores: None }
+impl AllocationRequest {
+    pub fn new(kind: MemoryKind, size: u64) -> AllocationRequest {
+        AllocationRequest { kind, size, rows: None, name: None, flags: 0, accessible_from: Vec::new(), restores: None }
     }
 }
 
@@ -147,7 +147,7 @@ pub struct Allocation {
     pub address: u64,
     /// Exactly what the program asked for; pitch times rows if it is pitched.
     pub size: u64,
-    pub rows: Option<Rows>,
+    pub rows: Option<PitchedRows>,
     /// A variable's name.
     pub name: Option<String>,
     /// The flags of the call that made host or managed memory.
@@ -157,12 +157,12 @@ pub struct Allocation {
     /// It is a saved launch's, and starts with the bytes that it had. The host never reaches it.
     pub is_restored: bool,
     /// The call that made it. For a block of the device heap, the line of the kernel.
-    pub site: Site,
+    pub site: HostSite,
     /// The bytes that exist: `size` and the slack that a GPU's allocator rounds it up by.
     pub(crate) capacity: u64,
     /// Only for a tensor's storage, and under an observer.
     pub(crate) tenancy: Mutex<Option<Tenancy>>,
-    pub(crate) freed_at: Mutex<Option<Site>>,
+    pub(crate) freed_at: Mutex<Option<HostSite>>,
     pub(crate) storage: Weak<Storage>,
 }
 
@@ -172,7 +172,7 @@ impl Allocation {
     }
 
     /// The call that freed it, or has asked for that in a stream.
-    pub fn freed_at(&self) -> Option<Site> {
+    pub fn freed_at(&self) -> Option<HostSite> {
         lock(&self.freed_at).clone()
     }
 

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::space::Entry;
+use super::space::AllocationEntry;
 use super::storage::{Storage, page_size};
 use super::{ALIGNMENT, MemoryKind};
 
@@ -20,7 +20,7 @@ const MOST_SEPARATE_MAPPINGS: usize = 12_000;
 const NEIGHBOURHOOD: u64 = 32 << 30;
 
 /// The allocations that a new one must keep clear of, by address.
-type Taken = BTreeMap<u64, Entry>;
+type Taken = BTreeMap<u64, AllocationEntry>;
 
 /// Whether the address lies in one of the ranges that allocations come from, where the program has nothing of its own.
 pub(crate) fn is_ours(address: u64) -> bool {

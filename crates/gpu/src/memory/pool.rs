@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::accounts::POOL_STEP;
-use super::{Account, Allocation, MemoryKind, Request, Usage};
+use super::{Account, Allocation, AllocationRequest, MemoryKind, Usage};
 use crate::handle::Handles;
 use crate::sync::{lock, read, write};
 use crate::{Call, Code, DeviceId, Error, Lease, PoolId, Processor, Result, StreamId, Work, require};
@@ -35,19 +35,19 @@ impl PoolState {
     }
 }
 
-pub(crate) struct Pools {
+pub(crate) struct MemoryPools {
     /// Destroyed pools stay, since their allocations may.
     all: FxHashMap<PoolId, PoolState>,
     default: FxHashMap<Processor, PoolId>,
     current: FxHashMap<Processor, PoolId>,
 }
 
-impl Pools {
-    pub fn new(devices: usize, handles: &Handles) -> Pools {
+impl MemoryPools {
+    pub fn new(devices: usize, handles: &Handles) -> MemoryPools {
         let homes = (0..devices).map(Processor::Device).chain([Processor::Host]);
         let default: FxHashMap<_, _> = homes.map(|home| (home, PoolId(handles.next()))).collect();
         let all = default.iter().map(|(&home, &pool)| (pool, PoolState::new(home, None))).collect();
-        Pools { all, current: default.clone(), default }
+        MemoryPools { all, current: default.clone(), default }
     }
 
     /// Its greatest size counts in whole steps.
@@ -169,9 +169,11 @@ impl Call<'_> {
             }
             (Processor::Host, Some(_)) => return Err(Code::NotSupported.because("a graph cannot allocate host memory")),
             (Processor::Device(device), None) => {
-                self.draw(pool, Request::new(MemoryKind::Pooled(pool), size), device)?
+                self.draw(pool, AllocationRequest::new(MemoryKind::Pooled(pool), size), device)?
             }
-            (Processor::Host, None) => self.draw(pool, Request::new(MemoryKind::HostPooled(pool), size), user)?,
+            (Processor::Host, None) => {
+                self.draw(pool, AllocationRequest::new(MemoryKind::HostPooled(pool), size), user)?
+            }
         };
         let allocation = lease.allocation().clone();
         self.enqueue(stream, Work::Allocate(lease)).inspect_err(|_| self.shared.release(&allocation, &self.site()))?;
@@ -179,7 +181,7 @@ impl Call<'_> {
     }
 
     /// A GPU's pool grows to its limit before it refuses, unless the request is over twice that.
-    fn draw(&self, pool: PoolId, request: Request, device: DeviceId) -> Result<Lease> {
+    fn draw(&self, pool: PoolId, request: AllocationRequest, device: DeviceId) -> Result<Lease> {
         let tried = lock(&self.shared.pools).limit(pool).filter(|limit| request.size.div_ceil(2) <= *limit);
         self.shared.allocate(request, device, self.site()).map(Lease).inspect_err(|_| {
             write(&self.shared.memory).accounts.touch_reserve(Account::Pool(pool), tried.unwrap_or(0));
@@ -205,7 +207,7 @@ impl Call<'_> {
 
     /// Memory with a fixed address that comes to life whenever a [`Work::Allocate`] for it runs.
     pub fn reserve_for_graph(&self, size: u64, accessible_from: Vec<DeviceId>) -> Result<Lease> {
-        let request = Request { accessible_from, ..Request::new(MemoryKind::Graph, size) };
+        let request = AllocationRequest { accessible_from, ..AllocationRequest::new(MemoryKind::Graph, size) };
         let backed = self.shared.allocate(request, self.device, self.site())?;
         self.shared.release(&backed.allocation, &self.site());
         Ok(Lease(backed))

@@ -9,11 +9,11 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use super::accounts::{Account, Accounts};
-use super::allocation::{Allocation, Backed, MemoryKind, Request};
+use super::allocation::{Allocation, AllocationRequest, Backed, MemoryKind};
 use super::placement::{Placement, WIDEST_GAP, is_ours, is_vacant};
 use super::storage::{Storage, has_room_for};
 use crate::sync::lock;
-use crate::{AllocationId, Code, DeviceId, Result, Site};
+use crate::{AllocationId, Code, DeviceId, HostSite, Result};
 
 const REMEMBERED_FREES: usize = 1 << 14;
 /// A quarter of the smaller range of addresses, so that new allocations still find room.
@@ -36,14 +36,14 @@ pub const ALIGNMENT: u64 = 512;
 /// The same for `malloc` in a kernel.
 pub(crate) const HEAP_GRAIN: u64 = 16;
 
-pub(crate) struct Entry {
+pub(crate) struct AllocationEntry {
     pub allocation: Arc<Allocation>,
     pub live: bool,
     /// Gone once it is freed, unless a graph will bring it back.
     storage: Option<Arc<Storage>>,
 }
 
-impl Entry {
+impl AllocationEntry {
     pub fn backed(&self) -> Option<Backed> {
         Some(Backed { allocation: self.allocation.clone(), storage: self.storage.clone()? })
     }
@@ -54,7 +54,7 @@ impl Entry {
 }
 
 pub(crate) struct AddressSpace {
-    entries: BTreeMap<u64, Entry>,
+    entries: BTreeMap<u64, AllocationEntry>,
     /// Freed allocations, oldest first. Their addresses are reused only after they are forgotten.
     freed: VecDeque<Arc<Allocation>>,
     freed_bytes: u64,
@@ -84,9 +84,9 @@ impl AddressSpace {
     /// `budget` gives the limit of each account, if it has one.
     pub fn allocate(
         &mut self,
-        request: Request,
+        request: AllocationRequest,
         device: DeviceId,
-        site: Site,
+        site: HostSite,
         recycled: Option<Arc<Storage>>,
         budget: impl Fn(Account) -> Option<u64>,
     ) -> Result<Backed> {
@@ -109,7 +109,13 @@ impl AddressSpace {
         Ok(self.insert(request, device, site, address, capacity, storage))
     }
 
-    fn restore(&mut self, request: Request, addresses: Range<u64>, device: DeviceId, site: Site) -> Result<Backed> {
+    fn restore(
+        &mut self,
+        request: AllocationRequest,
+        addresses: Range<u64>,
+        device: DeviceId,
+        site: HostSite,
+    ) -> Result<Backed> {
         let capacity = addresses.end.saturating_sub(addresses.start);
         let is_taken =
             self.entries.range(..addresses.end).next_back().is_some_and(|(_, it)| it.end() > addresses.start);
@@ -153,18 +159,31 @@ impl AddressSpace {
         alignment: u64,
         wanted: u64,
         device: DeviceId,
-        site: Site,
+        site: HostSite,
     ) -> Option<Backed> {
         let address =
             match wanted.is_multiple_of(alignment) && is_vacant(&self.entries, wanted..wanted.checked_add(size)?) {
                 true => wanted,
                 false => self.placement.device_address(&self.entries, size, alignment)?,
             };
-        Some(self.insert(Request::new(MemoryKind::Reserved, size), device, site, address, size, window.into()))
+        Some(self.insert(
+            AllocationRequest::new(MemoryKind::Reserved, size),
+            device,
+            site,
+            address,
+            size,
+            window.into(),
+        ))
     }
 
     /// Takes in a range of the program's own memory.
-    pub fn register(&mut self, bytes: NonNull<u8>, request: Request, device: DeviceId, site: Site) -> Result<Backed> {
+    pub fn register(
+        &mut self,
+        bytes: NonNull<u8>,
+        request: AllocationRequest,
+        device: DeviceId,
+        site: HostSite,
+    ) -> Result<Backed> {
         let address = bytes.as_ptr() as u64;
         let size = request.size;
         let mut below_end = self.entries.range(..address + size).map(|(_, entry)| entry);
@@ -180,14 +199,14 @@ impl AddressSpace {
 
     fn insert(
         &mut self,
-        request: Request,
+        request: AllocationRequest,
         device: DeviceId,
-        site: Site,
+        site: HostSite,
         address: u64,
         capacity: u64,
         storage: Arc<Storage>,
     ) -> Backed {
-        let Request { kind, size, rows, name, flags, accessible_from, restores } = request;
+        let AllocationRequest { kind, size, rows, name, flags, accessible_from, restores } = request;
         let allocation = Arc::new(Allocation {
             id: AllocationId(self.next_id),
             kind,
@@ -207,8 +226,10 @@ impl AddressSpace {
         });
         self.next_id += 1;
         self.accounts.charge(&allocation);
-        self.entries
-            .insert(address, Entry { allocation: allocation.clone(), live: true, storage: Some(storage.clone()) });
+        self.entries.insert(
+            address,
+            AllocationEntry { allocation: allocation.clone(), live: true, storage: Some(storage.clone()) },
+        );
         Backed { allocation, storage }
     }
 
@@ -223,7 +244,7 @@ impl AddressSpace {
     }
 
     /// Ends an allocation's life. False if it had ended already.
-    pub fn release(&mut self, allocation: &Arc<Allocation>, site: &Site) -> bool {
+    pub fn release(&mut self, allocation: &Arc<Allocation>, site: &HostSite) -> bool {
         let Some(entry) = self.entry_of(allocation).filter(|entry| entry.live) else { return false };
         entry.live = false;
         *lock(&allocation.freed_at) = Some(site.clone());
@@ -273,17 +294,17 @@ impl AddressSpace {
         }
     }
 
-    fn entry_of(&mut self, allocation: &Allocation) -> Option<&mut Entry> {
+    fn entry_of(&mut self, allocation: &Allocation) -> Option<&mut AllocationEntry> {
         self.entries.get_mut(&allocation.address).filter(|entry| entry.allocation.id == allocation.id)
     }
 
     /// The allocation, live or freed, whose bytes or slack hold `address`.
-    pub fn at(&self, address: u64) -> Option<&Entry> {
+    pub fn at(&self, address: u64) -> Option<&AllocationEntry> {
         self.entries.range(..=address).next_back().map(|(_, entry)| entry).filter(|entry| address < entry.end())
     }
 
     /// The allocation, live or freed, that a pointer with this value most likely came from.
-    pub fn nearest(&self, address: u64) -> Option<&Entry> {
+    pub fn nearest(&self, address: u64) -> Option<&AllocationEntry> {
         let below =
             self.entries.range(..=address).next_back().map(|(_, entry)| (address.saturating_sub(entry.end()), entry));
         let above = self.entries.range(address..).next().map(|(start, entry)| (start - address, entry));
@@ -299,7 +320,9 @@ impl AddressSpace {
     pub fn host_visible_in(&self, addresses: Range<u64>) -> impl Iterator<Item = Backed> {
         let below_end = self.entries.range(..addresses.end).rev().map(|(_, entry)| entry);
         let overlapping = below_end.take_while(move |entry| entry.end() > addresses.start);
-        overlapping.filter(|entry| entry.live && entry.allocation.kind.is_host_visible()).filter_map(Entry::backed)
+        overlapping
+            .filter(|entry| entry.live && entry.allocation.kind.is_host_visible())
+            .filter_map(AllocationEntry::backed)
     }
 
     /// The live allocations and those that are remembered, each with whether it is live.
@@ -317,7 +340,7 @@ mod tests {
     use super::*;
 
     fn allocate(space: &mut AddressSpace, kind: MemoryKind, size: u64) -> Arc<Allocation> {
-        space.allocate(Request::new(kind, size), 0, Site::default(), None, |_| None).unwrap().allocation
+        space.allocate(AllocationRequest::new(kind, size), 0, HostSite::default(), None, |_| None).unwrap().allocation
     }
 
     #[test]
@@ -325,7 +348,7 @@ mod tests {
         let mut space = AddressSpace::new(false);
         let [first, second] = [100, 4096].map(|size| allocate(&mut space, MemoryKind::Device, size));
         assert!(space.at(first.address + 511).is_some() && space.at(first.address + 512).is_none());
-        assert!(space.release(&first, &Site::default()) && !space.release(&first, &Site::default()));
+        assert!(space.release(&first, &HostSite::default()) && !space.release(&first, &HostSite::default()));
         assert_ne!(allocate(&mut space, MemoryKind::Device, 100).address, first.address);
         assert_eq!(space.nearest(first.address + (100 << 20)).unwrap().allocation.id, first.id);
         assert_eq!(space.nearest(second.address - 4).unwrap().allocation.id, second.id);
@@ -362,7 +385,9 @@ mod tests {
     fn a_budget_says_by_how_much_it_was_passed() {
         let mut space = AddressSpace::new(false);
         let budget = |account| (account == Account::Device(0)).then_some(2048);
-        let mut ask = |size| space.allocate(Request::new(MemoryKind::Device, size), 0, Site::default(), None, budget);
+        let mut ask = |size| {
+            space.allocate(AllocationRequest::new(MemoryKind::Device, size), 0, HostSite::default(), None, budget)
+        };
         ask(1000).unwrap();
         assert_eq!(ask(1025).unwrap_err().mistake(), crate::Mistake::Limit { asked: 1536, limit: 1024 });
         assert_eq!(ask(u64::MAX).unwrap_err().code, Code::MemoryAllocation);

@@ -30,17 +30,17 @@ pub enum HostAccess {
 #[derive(Debug)]
 pub(crate) struct Storage {
     bytes: NonNull<u8>,
-    owner: Owner,
+    owner: StorageOwner,
 }
 
 #[derive(Debug)]
-enum Owner {
+enum StorageOwner {
     Heap(Layout),
-    Mapping(Mapping),
+    Mapping(AnonymousMap),
     /// The host's view can be protected while the device goes on using its own.
     TwoViews {
-        host: Mapping,
-        _device: Mapping,
+        host: AnonymousMap,
+        _device: AnonymousMap,
     },
     /// Registered host memory.
     Program {
@@ -61,16 +61,16 @@ impl Storage {
             // Not through the global allocator, which may end the process rather than fail.
             // SAFETY: the layout's size is not zero.
             let bytes = NonNull::new(unsafe { System.alloc_zeroed(layout) })?;
-            return Some(Storage { bytes, owner: Owner::Heap(layout) });
+            return Some(Storage { bytes, owner: StorageOwner::Heap(layout) });
         }
         static MAPPED: AtomicUsize = AtomicUsize::new(0);
         let offset = MAPPED_OFFSETS[MAPPED.fetch_add(1, Ordering::Relaxed) % MAPPED_OFFSETS.len()];
-        let mapping = Mapping::new(0, length.checked_add(offset)?, libc::MAP_PRIVATE)?;
+        let mapping = AnonymousMap::new(0, length.checked_add(offset)?, libc::MAP_PRIVATE)?;
         if huge_pages {
             mapping.prefer_huge_pages();
         }
         let bytes = NonNull::new(mapping.start.as_ptr().wrapping_add(offset))?;
-        Some(Storage { bytes, owner: Owner::Mapping(mapping) })
+        Some(Storage { bytes, owner: StorageOwner::Mapping(mapping) })
     }
 
     /// Private bytes that are as aligned as `address`, which may be less than usual.
@@ -79,47 +79,49 @@ impl Storage {
         if offset == 0 {
             return Storage::private(length, false);
         }
-        let mapping = Mapping::new(0, length.checked_add(offset)?, libc::MAP_PRIVATE)?;
+        let mapping = AnonymousMap::new(0, length.checked_add(offset)?, libc::MAP_PRIVATE)?;
         let bytes = NonNull::new(mapping.start.as_ptr().wrapping_add(offset))?;
-        Some(Storage { bytes, owner: Owner::Mapping(mapping) })
+        Some(Storage { bytes, owner: StorageOwner::Mapping(mapping) })
     }
 
     /// Bytes that the host reaches too, and their address: `wanted` if that is free.
     pub fn host_visible(wanted: u64, length: usize, two_views: bool) -> Option<(Storage, u64)> {
-        let host = Mapping::new(wanted, length, if two_views { libc::MAP_SHARED } else { libc::MAP_PRIVATE })?;
+        let host = AnonymousMap::new(wanted, length, if two_views { libc::MAP_SHARED } else { libc::MAP_PRIVATE })?;
         let address = host.start.as_ptr() as u64;
         let storage = if two_views {
             // A forked child would write through a shared view into its parent's memory.
             host.advise(libc::MADV_DONTFORK);
             let device = host.alias()?;
-            Storage { bytes: device.start, owner: Owner::TwoViews { host, _device: device } }
+            Storage { bytes: device.start, owner: StorageOwner::TwoViews { host, _device: device } }
         } else {
             host.prefer_huge_pages();
-            Storage { bytes: host.start, owner: Owner::Mapping(host) }
+            Storage { bytes: host.start, owner: StorageOwner::Mapping(host) }
         };
         Some((storage, address))
     }
 
     /// Bytes that the program owns, and has promised to keep while they are registered.
     pub fn borrowed(bytes: NonNull<u8>, length: usize) -> Storage {
-        Storage { bytes, owner: Owner::Program { length } }
+        Storage { bytes, owner: StorageOwner::Program { length } }
     }
 
     /// Bytes that any number of [windows](Storage::window) can show.
     pub fn mappable(length: usize) -> Option<Storage> {
-        let mapping = Mapping::new(0, length, libc::MAP_SHARED)?;
-        Some(Storage { bytes: mapping.start, owner: Owner::Mapping(mapping) })
+        let mapping = AnonymousMap::new(0, length, libc::MAP_SHARED)?;
+        Some(Storage { bytes: mapping.start, owner: StorageOwner::Mapping(mapping) })
     }
 
     /// Room to show other storage in. Where it shows none it has bytes of its own, so no pointer into it dangles.
     pub fn window(length: usize) -> Option<Storage> {
-        let mapping = Mapping::new(0, length, libc::MAP_PRIVATE)?;
-        Some(Storage { bytes: mapping.start, owner: Owner::Mapping(mapping) })
+        let mapping = AnonymousMap::new(0, length, libc::MAP_PRIVATE)?;
+        Some(Storage { bytes: mapping.start, owner: StorageOwner::Mapping(mapping) })
     }
 
     /// Makes a window's bytes from `offset` on those of [mappable](Storage::mappable) storage. False if it cannot be.
     pub fn show(&self, shown: &Storage, offset: usize) -> bool {
-        let (Owner::Mapping(window), Owner::Mapping(shown)) = (&self.owner, &shown.owner) else { return false };
+        let (StorageOwner::Mapping(window), StorageOwner::Mapping(shown)) = (&self.owner, &shown.owner) else {
+            return false;
+        };
         let Some(place) = window.part(offset..offset + shown.length) else { return false };
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         // SAFETY: this replaces pages of our own mapping, and with an old size of 0 leaves the original alone.
@@ -128,7 +130,7 @@ impl Storage {
 
     /// Gives a part of a window bytes of its own again.
     pub fn blank(&self, offsets: Range<usize>) {
-        let Owner::Mapping(window) = &self.owner else { return };
+        let StorageOwner::Mapping(window) = &self.owner else { return };
         let Some(place) = window.part(offsets.clone()) else { return };
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED;
         // SAFETY: this replaces pages of our own mapping.
@@ -141,7 +143,7 @@ impl Storage {
 
     /// Whether no page has been read or written yet. False if that cannot be told.
     pub fn is_untouched(&self) -> bool {
-        let Owner::TwoViews { host, .. } = &self.owner else { return false };
+        let StorageOwner::TwoViews { host, .. } = &self.owner else { return false };
         residence::is_untouched(host.start.as_ptr(), host.length)
     }
 
@@ -149,8 +151,8 @@ impl Storage {
     pub fn protect(&self, offsets: Range<usize>, access: HostAccess) -> bool {
         let page = page_size();
         let (base, length) = match &self.owner {
-            Owner::TwoViews { host, .. } => (host.start.as_ptr(), host.length.next_multiple_of(page)),
-            Owner::Program { length } => (self.bytes(), *length),
+            StorageOwner::TwoViews { host, .. } => (host.start.as_ptr(), host.length.next_multiple_of(page)),
+            StorageOwner::Program { length } => (self.bytes(), *length),
             _ => return false,
         };
         // What shares a page with registered memory could be anything, down to the allocator's own records.
@@ -169,7 +171,7 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        if let Owner::Heap(layout) = self.owner {
+        if let StorageOwner::Heap(layout) = self.owner {
             // SAFETY: `bytes` came from `alloc_zeroed` with this layout.
             unsafe { System.dealloc(self.bytes.as_ptr(), layout) };
         }
@@ -177,29 +179,29 @@ impl Drop for Storage {
 }
 
 #[derive(Debug)]
-struct Mapping {
+struct AnonymousMap {
     start: NonNull<u8>,
     length: usize,
 }
 
-impl Mapping {
+impl AnonymousMap {
     /// `wanted` is only a hint, so nothing of the program's is ever replaced.
-    fn new(wanted: u64, length: usize, sharing: c_int) -> Option<Mapping> {
+    fn new(wanted: u64, length: usize, sharing: c_int) -> Option<AnonymousMap> {
         let flags = sharing | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: an anonymous mapping without MAP_FIXED affects no existing memory.
         let start = unsafe { libc::mmap(wanted as *mut _, length, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-        Mapping::adopt(start, length)
+        AnonymousMap::adopt(start, length)
     }
 
     /// Maps the pages of a shared mapping a second time.
-    fn alias(&self) -> Option<Mapping> {
+    fn alias(&self) -> Option<AnonymousMap> {
         // SAFETY: with an old size of 0, mremap leaves the original alone.
         let start = unsafe { libc::mremap(self.start.as_ptr().cast(), 0, self.length, libc::MREMAP_MAYMOVE) };
-        Mapping::adopt(start, self.length)
+        AnonymousMap::adopt(start, self.length)
     }
 
-    fn adopt(start: *mut libc::c_void, length: usize) -> Option<Mapping> {
-        NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).map(|start| Mapping { start, length })
+    fn adopt(start: *mut libc::c_void, length: usize) -> Option<AnonymousMap> {
+        NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).map(|start| AnonymousMap { start, length })
     }
 
     /// The start of these bytes, if the mapping has them all.
@@ -219,7 +221,7 @@ impl Mapping {
     }
 }
 
-impl Drop for Mapping {
+impl Drop for AnonymousMap {
     fn drop(&mut self) {
         // SAFETY: the range is our own mapping, and whoever uses it holds its `Storage`.
         unsafe { libc::munmap(self.start.as_ptr().cast(), self.length) };
@@ -234,7 +236,7 @@ pub fn page_size() -> usize {
 
 /// Whether the system would give the process so many more bytes.
 pub(super) fn has_room_for(length: usize) -> bool {
-    Mapping::new(0, length, libc::MAP_PRIVATE).is_some()
+    AnonymousMap::new(0, length, libc::MAP_PRIVATE).is_some()
 }
 
 /// Whether the process has something mapped at every one of these addresses.
@@ -255,7 +257,7 @@ pub(crate) fn is_mapped(address: u64, length: u64) -> bool {
 /// `source` must be readable for `length` bytes, which must fit a page.
 pub(crate) unsafe fn map_snapshot(page: u64, source: *const u8, length: usize) -> bool {
     let Some(mapping) =
-        Mapping::new(page, page_size(), libc::MAP_PRIVATE).filter(|made| made.start.as_ptr() as u64 == page)
+        AnonymousMap::new(page, page_size(), libc::MAP_PRIVATE).filter(|made| made.start.as_ptr() as u64 == page)
     else {
         return false;
     };

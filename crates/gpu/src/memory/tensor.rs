@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Allocation, MemoryKind, Request};
+use super::{Allocation, AllocationRequest, MemoryKind};
 use crate::queue::Operations;
 use crate::sync::{lock, read};
-use crate::{AllocationId, Call, Result, Site, StreamId};
+use crate::{AllocationId, Call, HostSite, Result, StreamId};
 
 /// Storages that the framework has given up, oldest first, each with the queued work that may still use it.
-pub(crate) type Abandoned = VecDeque<(Arc<Allocation>, Site, Operations)>;
+pub(crate) type Abandoned = VecDeque<(Arc<Allocation>, HostSite, Operations)>;
 
 /// What the framework's own allocator would know of a storage. Ours never uses the bytes again, but that one does.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ impl Allocation {
 impl Call<'_> {
     pub fn allocate_tensor(&self, bytes: u64, stream: StreamId) -> Result<u64> {
         self.release_abandoned();
-        let request = Request::new(MemoryKind::Tensor, bytes);
+        let request = AllocationRequest::new(MemoryKind::Tensor, bytes);
         let allocation = self.shared.allocate(request, self.device, self.site())?.allocation;
         if self.shared.observer.is_some() {
             let home = self.resolve(&mut self.ordering(), stream).ok();

@@ -1,12 +1,12 @@
 //! A thread's call of the device runtime, from its arguments to its answer.
 
-use engine::{Answer, Device, Dim, Thread, Trail};
+use engine::{DeviceServices, Dim, RuntimeReply, Thread, Trail};
 use ir::RuntimeCall;
 use rustc_hash::FxHashMap;
 
 use super::buffers::Buffers;
 use super::children::{Child, Children};
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::sync::lock;
 use crate::{Call, CallKind, Code, Error, EventId, MemoryKind, Result, Running, StreamId, Task, Work, require};
 
@@ -18,28 +18,28 @@ const VERSION: u32 = 6000;
 
 /// What the device runtime keeps for one grid.
 #[derive(Default)]
-pub(crate) struct Runtime {
+pub(crate) struct DeviceRuntime {
     pub(super) children: Children,
     pub(super) buffers: Buffers,
     last_errors: FxHashMap<Thread, Code>,
 }
 
-impl Runtime {
+impl DeviceRuntime {
     pub fn has_children(&self) -> bool {
         self.children.count() > 0
     }
 
     /// The grid's threads have ended.
-    pub fn end(&mut self, shared: &Shared) -> Vec<Child> {
+    pub fn end(&mut self, shared: &SharedPlatform) -> Vec<Child> {
         self.buffers.release(shared);
         self.children.take()
     }
 }
 
 /// A call's arguments, from the first on. Those that are left out are zero.
-pub(super) struct Arguments<'a>(std::slice::Iter<'a, u64>);
+pub(super) struct RuntimeArguments<'a>(std::slice::Iter<'a, u64>);
 
-impl Arguments<'_> {
+impl RuntimeArguments<'_> {
     pub fn scalar(&mut self) -> u64 {
         self.0.next().copied().unwrap_or(0)
     }
@@ -56,9 +56,9 @@ impl Arguments<'_> {
 
 pub(super) struct Caller<'a> {
     pub running: &'a Running<'a>,
-    pub runtime: &'a mut Runtime,
+    pub runtime: &'a mut DeviceRuntime,
     pub call: Call<'a>,
-    pub arguments: Arguments<'a>,
+    pub arguments: RuntimeArguments<'a>,
     thread: Thread,
     trail: &'a Trail,
     /// The kernel that the call launches, once that is known.
@@ -71,14 +71,20 @@ impl Running<'_> {
         self.may_enqueue() && self.nearest(address).is_some_and(|(it, _)| it.kind == MemoryKind::Internal)
     }
 
-    pub(crate) fn serve(&self, function: RuntimeCall, arguments: &[u64], thread: Thread, trail: &Trail) -> Answer {
+    pub(crate) fn serve(
+        &self,
+        function: RuntimeCall,
+        arguments: &[u64],
+        thread: Thread,
+        trail: &Trail,
+    ) -> RuntimeReply {
         let kind = if function.enqueues() { CallKind::Launch } else { CallKind::Other };
         let call = Call::new(self.shared, function.name()).of_kind(kind).at(self.site_of(trail));
         let mut caller = Caller {
             running: self,
             runtime: &mut lock(&self.runtime),
             call: call.on(self.launch.device).unwrap_or(call),
-            arguments: Arguments(arguments.iter()),
+            arguments: RuntimeArguments(arguments.iter()),
             thread,
             trail,
             launched: None,
@@ -90,18 +96,18 @@ impl Running<'_> {
             }
             caller.runtime.last_errors.insert(thread, error.code);
             let gives_buffer = matches!(function, RuntimeCall::GetParameterBuffer | RuntimeCall::GetParameterBufferV2);
-            Answer::of(&[if gives_buffer { 0 } else { error.code as u64 }])
+            RuntimeReply::of(&[if gives_buffer { 0 } else { error.code as u64 }])
         })
     }
 }
 
 /// Success, and what the call stores.
-pub(super) fn giving(value: impl Into<u64>) -> Answer {
-    Answer::of(&[0, value.into()])
+pub(super) fn giving(value: impl Into<u64>) -> RuntimeReply {
+    RuntimeReply::of(&[0, value.into()])
 }
 
 impl Caller<'_> {
-    fn answer(&mut self, function: RuntimeCall) -> Result<Answer> {
+    fn answer(&mut self, function: RuntimeCall) -> Result<RuntimeReply> {
         use RuntimeCall::*;
         require(function.answers().is_empty() || self.arguments.scalar() != 0, "the pointer for the answer is null")?;
         match function {
@@ -140,20 +146,20 @@ impl Caller<'_> {
     }
 
     /// The call's next argument is the stream.
-    pub fn enqueue(&mut self, work: Work) -> Result<Answer> {
+    pub fn enqueue(&mut self, work: Work) -> Result<RuntimeReply> {
         let stream = StreamId(self.arguments.scalar());
         self.keep_to_pending_limit()?;
         let task = Task { work, call: self.call.name, site: self.call.site() };
         let number = self.runtime.children.add(task, stream, self.thread.block, &self.call.shared.handles)?;
-        Ok(Answer { enqueued: Some(number), ..Answer::default() })
+        Ok(RuntimeReply { enqueued: Some(number), ..RuntimeReply::default() })
     }
 
-    fn create_stream(&mut self) -> Result<Answer> {
+    fn create_stream(&mut self) -> Result<RuntimeReply> {
         require(self.arguments.scalar() & !NON_BLOCKING == 0, "the flags are not `cudaStreamNonBlocking`")?;
         Ok(giving(self.runtime.children.create_stream(&self.call.shared.handles).0))
     }
 
-    fn create_event(&mut self) -> Result<Answer> {
+    fn create_event(&mut self) -> Result<RuntimeReply> {
         if self.arguments.scalar() & !BLOCKING_SYNC != DISABLE_TIMING {
             return Err(Error::invalid("a kernel's event must be created with `cudaEventDisableTiming`"));
         }
@@ -173,7 +179,7 @@ impl Caller<'_> {
     }
 
     /// From the same heap as a kernel's `malloc`.
-    fn allocate(&mut self) -> Result<Answer> {
+    fn allocate(&mut self) -> Result<RuntimeReply> {
         let bytes = self.arguments.scalar();
         require(bytes > 0, "the size is 0")?;
         match self.running.allocate(bytes, self.thread, self.trail) {
@@ -191,14 +197,16 @@ impl Caller<'_> {
         }
     }
 
-    fn last_error(&mut self, resets: bool) -> Answer {
+    fn last_error(&mut self, resets: bool) -> RuntimeReply {
         let errors = &mut self.runtime.last_errors;
         let code = if resets { errors.remove(&self.thread) } else { errors.get(&self.thread).copied() };
-        code.inspect(|code| self.call.error_fetched(*code));
-        Answer::of(&[code.map_or(0, |code| code as u64)])
+        if let Some(code) = &code {
+            self.call.error_fetched(*code);
+        }
+        RuntimeReply::of(&[code.map_or(0, |code| code as u64)])
     }
 }
 
-fn done(outcome: Result<()>) -> Result<Answer> {
-    outcome.map(|()| Answer::default())
+fn done(outcome: Result<()>) -> Result<RuntimeReply> {
+    outcome.map(|()| RuntimeReply::default())
 }

@@ -21,14 +21,14 @@ pub(crate) struct Child {
     pub is_tail: bool,
 }
 
-struct Stream {
+struct ChildStream {
     id: StreamId,
     /// What its next operation follows.
     frontier: Siblings,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Name {
+enum ChildStreamId {
     Created(StreamId),
     /// The null stream, which each block has for itself.
     OfBlock(u64),
@@ -39,7 +39,7 @@ enum Name {
 pub(super) struct Children {
     ordinary: Vec<Child>,
     tail: Vec<Child>,
-    streams: FxHashMap<Name, Stream>,
+    streams: FxHashMap<ChildStreamId, ChildStream>,
     events: FxHashMap<EventId, Siblings>,
 }
 
@@ -70,7 +70,7 @@ impl Children {
         let place = self.ordinary.len();
         let (stream, after) = match stream {
             FIRE_AND_FORGET => (StreamId(handles.next()), Siblings::new()),
-            TAIL_LAUNCH => (self.implicit_stream(Name::Tail, handles).id, Siblings::new()),
+            TAIL_LAUNCH => (self.implicit_stream(ChildStreamId::Tail, handles).id, Siblings::new()),
             _ => {
                 let stream = self.stream(stream, block, handles)?;
                 (stream.id, std::mem::replace(&mut stream.frontier, Siblings::from_slice(&[place])))
@@ -83,13 +83,13 @@ impl Children {
 
     pub fn create_stream(&mut self, handles: &Handles) -> StreamId {
         let id = StreamId(handles.next());
-        self.streams.insert(Name::Created(id), Stream { id, frontier: Siblings::new() });
+        self.streams.insert(ChildStreamId::Created(id), ChildStream { id, frontier: Siblings::new() });
         id
     }
 
     pub fn destroy_stream(&mut self, stream: StreamId) -> Result<()> {
         crate::require(stream > FIRE_AND_FORGET, "a predefined stream cannot be destroyed")?;
-        self.streams.remove(&Name::Created(stream)).map(drop).ok_or_else(|| foreign("stream"))
+        self.streams.remove(&ChildStreamId::Created(stream)).map(drop).ok_or_else(|| foreign("stream"))
     }
 
     pub fn create_event(&mut self, handles: &Handles) -> EventId {
@@ -117,18 +117,20 @@ impl Children {
         Ok(())
     }
 
-    fn stream(&mut self, stream: StreamId, block: u64, handles: &Handles) -> Result<&mut Stream> {
+    fn stream(&mut self, stream: StreamId, block: u64, handles: &Handles) -> Result<&mut ChildStream> {
         match stream {
             StreamId::DEFAULT | StreamId::LEGACY | StreamId::PER_THREAD => {
-                Ok(self.implicit_stream(Name::OfBlock(block), handles))
+                Ok(self.implicit_stream(ChildStreamId::OfBlock(block), handles))
             }
             TAIL_LAUNCH | FIRE_AND_FORGET => Err(Error::invalid("this stream takes no events")
                 .help("use a stream from `cudaStreamCreateWithFlags`, or the null stream")),
-            _ => self.streams.get_mut(&Name::Created(stream)).ok_or_else(|| foreign("stream")),
+            _ => self.streams.get_mut(&ChildStreamId::Created(stream)).ok_or_else(|| foreign("stream")),
         }
     }
 
-    fn implicit_stream(&mut self, name: Name, handles: &Handles) -> &mut Stream {
-        self.streams.entry(name).or_insert_with(|| Stream { id: StreamId(handles.next()), frontier: Siblings::new() })
+    fn implicit_stream(&mut self, name: ChildStreamId, handles: &Handles) -> &mut ChildStream {
+        self.streams
+            .entry(name)
+            .or_insert_with(|| ChildStream { id: StreamId(handles.next()), frontier: Siblings::new() })
     }
 }

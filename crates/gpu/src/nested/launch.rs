@@ -2,29 +2,29 @@
 
 use std::sync::Arc;
 
-use engine::Answer;
+use engine::RuntimeReply;
 use ir::Space;
 use report::Mode;
 
 use super::calls::Caller;
 use crate::wording::nested::{RAISE_THE_LIMIT, many_pending, private_argument};
-use crate::{CallKind, Code, Error, Kernel, Launch, Result, Shape, Work};
+use crate::{CallKind, Code, Error, Kernel, Launch, LaunchShape, Result, Work};
 
 impl Caller<'_> {
-    pub fn plain_buffer(&mut self) -> Result<Answer> {
+    pub fn plain_buffer(&mut self) -> Result<RuntimeReply> {
         let _alignment = self.arguments.scalar();
         let bytes = self.arguments.scalar();
-        Ok(Answer::of(&[self.runtime.buffers.open(&self.call, bytes, None)?]))
+        Ok(RuntimeReply::of(&[self.runtime.buffers.open(&self.call, bytes, None)?]))
     }
 
-    pub fn buffer_for_launch(&mut self) -> Result<Answer> {
+    pub fn buffer_for_launch(&mut self) -> Result<RuntimeReply> {
         let pointer = self.arguments.scalar();
         let shape = self.shape();
         let bytes = self.kernel_at(pointer)?.signature().parameter_bytes;
-        Ok(Answer::of(&[self.runtime.buffers.open(&self.call, bytes.into(), Some((pointer, shape)))?]))
+        Ok(RuntimeReply::of(&[self.runtime.buffers.open(&self.call, bytes.into(), Some((pointer, shape)))?]))
     }
 
-    pub fn launch_as_planned(&mut self) -> Result<Answer> {
+    pub fn launch_as_planned(&mut self) -> Result<RuntimeReply> {
         let buffer = self.runtime.buffers.close(self.arguments.scalar())?;
         let planned = buffer.launch.ok_or_else(|| Error::invalid("the buffer is not from `cudaGetParameterBufferV2`"));
         let (pointer, shape) = planned?;
@@ -32,7 +32,7 @@ impl Caller<'_> {
     }
 
     /// A kernel without parameters needs no buffer.
-    pub fn launch_as_told(&mut self) -> Result<Answer> {
+    pub fn launch_as_told(&mut self) -> Result<RuntimeReply> {
         let pointer = self.arguments.scalar();
         let address = self.arguments.scalar();
         let shape = self.shape();
@@ -40,10 +40,10 @@ impl Caller<'_> {
         self.launch(pointer, shape, buffer.map(|buffer| self.runtime.buffers.contents(&buffer)).unwrap_or_default())
     }
 
-    fn shape(&mut self) -> Shape {
+    fn shape(&mut self) -> LaunchShape {
         let grid = self.arguments.dim();
         let block = self.arguments.dim();
-        Shape { dynamic_shared_bytes: self.arguments.scalar(), ..Shape::new(grid, block) }
+        LaunchShape { dynamic_shared_bytes: self.arguments.scalar(), ..LaunchShape::new(grid, block) }
     }
 
     pub fn kernel_at(&self, pointer: u64) -> Result<Arc<Kernel>> {
@@ -54,7 +54,7 @@ impl Caller<'_> {
         })
     }
 
-    fn launch(&mut self, pointer: u64, shape: Shape, mut parameters: Vec<u8>) -> Result<Answer> {
+    fn launch(&mut self, pointer: u64, shape: LaunchShape, mut parameters: Vec<u8>) -> Result<RuntimeReply> {
         let kernel = self.kernel_at(pointer)?;
         self.launched = Some(kernel.name().to_owned());
         let signature = kernel.signature();
@@ -66,7 +66,7 @@ impl Caller<'_> {
             _ => error,
         })?;
         if self.call.shared.settings.mode == Mode::Check && self.passes_private_memory(&launch) {
-            return Ok(Answer::default());
+            return Ok(RuntimeReply::default());
         }
         self.enqueue(Work::Launch(launch))
     }

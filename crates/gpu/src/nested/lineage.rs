@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Launch, Operation, OperationId, Site, StreamId, Work};
+use crate::{HostSite, Launch, OperationId, StreamId, StreamOperation, Work};
 
 /// A longer chain keeps its ends.
 const MOST_LAUNCHES: usize = 4;
@@ -12,10 +12,10 @@ const MOST_LAUNCHES: usize = 4;
 #[derive(Clone, Debug)]
 pub struct Parent {
     pub lineage: Arc<Lineage>,
-    /// Counts the operations that the parent enqueued, as [`engine::Event::Enqueued`] does.
+    /// Counts the operations that the parent enqueued, as [`engine::KernelEvent::Enqueued`] does.
     pub number: u32,
     /// It is in `cudaStreamTailLaunch`, and so follows all of the parent. Any other follows only what was ordered
-    /// before the call, although the parent is among its [`Operation::after`].
+    /// before the call, although the parent is among its [`StreamOperation::after`].
     pub is_tail: bool,
 }
 
@@ -27,14 +27,14 @@ pub struct Lineage {
     pub root: OperationId,
     pub stream: StreamId,
     /// The grid's own first, and the host's last.
-    launches: Vec<(Arc<Launch>, Site)>,
+    launches: Vec<(Arc<Launch>, HostSite)>,
     /// How many are left out before the last.
     omitted: u64,
     depth: u64,
 }
 
 impl Lineage {
-    pub(super) fn of(operation: &Operation) -> Option<Lineage> {
+    pub(super) fn of(operation: &StreamOperation) -> Option<Lineage> {
         let Work::Launch(launch) = &operation.task.work else { return None };
         let mut launches = vec![(launch.clone(), operation.task.site.clone())];
         let mut omitted = 0;
@@ -83,7 +83,7 @@ impl fmt::Display for Lineage {
     }
 }
 
-impl Operation {
+impl StreamOperation {
     /// How many launches from kernels it is nested in, its own included. A tail launch takes its parent's place.
     pub(super) fn depth(&self) -> u64 {
         self.parent.as_ref().map_or(0, |parent| parent.lineage.depth + u64::from(!parent.is_tail))

@@ -2,7 +2,7 @@
 //!
 //! A kernel cannot wait for what it launches, and CUDA does not promise that the two run together. So a grid only
 //! collects its [children](children), which run after it, depth first and in the order of their launches. Each is an
-//! [`Operation`] to observers, but the queue knows only the one that the host enqueued: that ends with the last of them.
+//! [`StreamOperation`] to observers, but the queue knows only the one that the host enqueued: that ends with the last of them.
 //!
 //! A grid that can launch runs on one CPU thread, which makes that order the same in every run.
 
@@ -16,16 +16,16 @@ mod transfers;
 
 use std::sync::Arc;
 
-pub(crate) use calls::Runtime;
+pub(crate) use calls::DeviceRuntime;
 pub(crate) use children::Child;
 pub use lineage::{Lineage, Parent};
 
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::queue::{Operations, Turn};
-use crate::{Operation, OperationId, Return, StreamKind};
+use crate::{OperationId, Return, StreamKind, StreamOperation};
 
 /// A grid whose threads have ended, and whose children have not.
-struct Family {
+struct ParentGrid {
     lineage: Arc<Lineage>,
     waiting: std::vec::IntoIter<Child>,
     /// Of the children that have started, in order.
@@ -33,13 +33,13 @@ struct Family {
     has_reached_tail: bool,
 }
 
-impl Family {
-    fn of(parent: &Operation, children: Vec<Child>) -> Option<Family> {
+impl ParentGrid {
+    fn of(parent: &StreamOperation, children: Vec<Child>) -> Option<ParentGrid> {
         if children.is_empty() {
             return None;
         }
         let lineage = Arc::new(Lineage::of(parent)?);
-        Some(Family { lineage, waiting: children.into_iter(), started: Vec::new(), has_reached_tail: false })
+        Some(ParentGrid { lineage, waiting: children.into_iter(), started: Vec::new(), has_reached_tail: false })
     }
 
     /// The first of the tail stream follows all its siblings, and each later one the last.
@@ -56,10 +56,15 @@ impl Family {
     }
 }
 
-impl Shared {
+impl SharedPlatform {
     /// Runs a grid's children, theirs, and so on. A chain of tail launches may be of any length, so it does not recurse.
-    pub(crate) fn run_descendants(self: &Arc<Shared>, root: &Operation, children: Vec<Child>, turn: Option<&Turn>) {
-        let mut families = Vec::from_iter(Family::of(root, children));
+    pub(crate) fn run_descendants(
+        self: &Arc<SharedPlatform>,
+        root: &StreamOperation,
+        children: Vec<Child>,
+        turn: Option<&Turn>,
+    ) {
+        let mut families = Vec::from_iter(ParentGrid::of(root, children));
         while let Some(family) = families.last_mut() {
             let has_failed = self.devices[root.device].fault().is_some() || self.queue.is_stopping();
             let Some(child) = family.waiting.next().filter(|_| !has_failed) else {
@@ -69,7 +74,7 @@ impl Shared {
             };
             let after = family.predecessors(&child);
             let Child { task, stream, number, is_tail, .. } = child;
-            let operation = Operation {
+            let operation = StreamOperation {
                 graph_launch: None,
                 id: self.handles.take_operation(),
                 device: root.device,
@@ -85,7 +90,7 @@ impl Shared {
             self.observe(|observer| observer.enqueued(&operation));
             self.count(&operation.task.work);
             let children = self.perform(&operation, turn);
-            families.extend(Family::of(&operation, children));
+            families.extend(ParentGrid::of(&operation, children));
         }
     }
 }

@@ -16,9 +16,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use engine::OwnThread;
-use policy::{LOOK, Outside};
+use policy::{LOOK, Surroundings};
 use smallvec::SmallVec;
-use state::{Pending, State};
+use state::{PendingJob, QueueState};
 pub(crate) use turn::Turn;
 
 use crate::OperationId;
@@ -43,22 +43,22 @@ pub(crate) enum Job {
 }
 
 pub(crate) struct Queue {
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     work_ready: Condvar,
     changed: Condvar,
     /// Counters that spinning threads can watch without the lock.
     readied: AtomicU64,
     finished: AtomicU64,
     serial: bool,
-    outside: Box<dyn Outside>,
+    outside: Box<dyn Surroundings>,
     has_worker: AtomicBool,
     stopping: AtomicBool,
 }
 
-type Guard<'a> = MutexGuard<'a, State>;
+type Guard<'a> = MutexGuard<'a, QueueState>;
 
 impl Queue {
-    pub fn new(serial: bool, outside: impl Outside + 'static) -> Arc<Queue> {
+    pub fn new(serial: bool, outside: impl Surroundings + 'static) -> Arc<Queue> {
         Arc::new(Queue {
             state: Mutex::default(),
             work_ready: Condvar::new(),
@@ -91,7 +91,7 @@ impl Queue {
             self.note_call(&mut state);
         }
         let dependents = Operations::new();
-        state.pending.insert(id, Pending { job: Some(job), unfinished_dependencies, dependents, watched: false });
+        state.pending.insert(id, PendingJob { job: Some(job), unfinished_dependencies, dependents, watched: false });
         if is_for_a_worker && unfinished_dependencies == 0 {
             state.ready.insert(id);
             self.find_worker(&mut state);
@@ -219,7 +219,7 @@ impl Queue {
     }
 
     /// Each call of the host's gives a turn to the kernels that work while they wait.
-    fn note_call(&self, state: &mut State) {
+    fn note_call(&self, state: &mut QueueState) {
         state.calls += 1;
         state.stuck_since = None;
         self.note_departure(state);
@@ -229,22 +229,22 @@ impl Queue {
     }
 
     /// The host waits for work or asks about it, and may have set a flag just before.
-    fn note_interest(&self, state: &mut State) {
+    fn note_interest(&self, state: &mut QueueState) {
         state.note_change();
         self.note_call(state);
     }
 
-    fn note_departure(&self, state: &mut State) {
+    fn note_departure(&self, state: &mut QueueState) {
         if !state.paused.is_empty() {
             state.host_left_at = self.outside.now();
         }
     }
 
-    fn may_start(&self, state: &State) -> bool {
+    fn may_start(&self, state: &QueueState) -> bool {
         !state.ready.is_empty() && state.running < if self.serial { 1 } else { MOST_RUNNING }
     }
 
-    fn find_worker(self: &Arc<Queue>, state: &mut State) {
+    fn find_worker(self: &Arc<Queue>, state: &mut QueueState) {
         if !self.may_start(state) {
             return;
         }
@@ -261,14 +261,14 @@ impl Queue {
     }
 
     /// Tries again to start a worker, if work is ready that only a paused job's thread could ever take up.
-    fn rescue_ready_work(self: &Arc<Queue>, state: &mut State) -> io::Result<()> {
+    fn rescue_ready_work(self: &Arc<Queue>, state: &mut QueueState) -> io::Result<()> {
         let active = state.running + state.callbacks + state.searching_workers + state.sleeping_workers;
         // In a serial queue no paused job resumes before the ready ones have run.
         let one_resumes = !self.serial && state.due().next().is_some();
         if state.ready.is_empty() || active > 0 || one_resumes { Ok(()) } else { self.spawn_worker(state) }
     }
 
-    fn spawn_worker(self: &Arc<Queue>, state: &mut State) -> io::Result<()> {
+    fn spawn_worker(self: &Arc<Queue>, state: &mut QueueState) -> io::Result<()> {
         let queue = self.clone();
         std::thread::Builder::new().name("warpglass-queue".into()).stack_size(WORKER_STACK).spawn(|| queue.work())?;
         state.searching_workers += 1;
@@ -326,7 +326,7 @@ impl Queue {
         state
     }
 
-    fn finish(&self, state: &mut State, id: OperationId) {
+    fn finish(&self, state: &mut QueueState, id: OperationId) {
         let Some(finished) = state.pending.remove(&id) else { return };
         for dependent in finished.dependents {
             let Some(pending) = state.pending.get_mut(&dependent) else { continue };
@@ -341,7 +341,7 @@ impl Queue {
     }
 
     /// Wakes those who wait for any change, if there are such threads: it takes a system call.
-    fn announce(&self, state: &State) {
+    fn announce(&self, state: &QueueState) {
         if state.listeners > 0 && (self.serial || !state.paused.is_empty()) {
             self.changed.notify_all();
         }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use engine::{OwnThread, Suspicion};
 
-use super::state::State;
+use super::state::QueueState;
 
 /// How often a paused job looks at the clock, and at memory that the host can write without a call.
 pub(super) const LOOK: Duration = Duration::from_micros(500);
@@ -44,30 +44,30 @@ const WITHOUT_END: Patience = Patience { first: 1 << 29, later: 1 << 29 };
 
 /// Where a polled word lies.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Flag {
+pub enum PolledWord {
     Device,
     Host,
 }
 
 /// Whether a kernel that is only suspected of waiting should let others go on. `turn` is the number of its warp
 /// instructions since it last did, if it has.
-pub fn should_give_way(suspicion: &Suspicion, flag: Option<Flag>, turn: Option<u64>) -> bool {
+pub fn should_give_way(suspicion: &Suspicion, flag: Option<PolledWord>, turn: Option<u64>) -> bool {
     let outlasts = |sign: u64, patience: Patience| match turn {
         None => sign >= patience.first,
         Some(turn) => sign.min(turn) >= patience.later,
     };
-    let on_flag = flag.map(|flag| if flag == Flag::Host { ON_HOST_FLAG } else { ON_DEVICE_FLAG });
+    let on_flag = flag.map(|flag| if flag == PolledWord::Host { ON_HOST_FLAG } else { ON_DEVICE_FLAG });
     on_flag.is_some_and(|patience| outlasts(suspicion.unchanged_for, patience))
         || outlasts(suspicion.quiet_for, WITHOUT_EFFECT)
         || outlasts(suspicion.unfinished_for, WITHOUT_END)
 }
 
 /// Whether a kernel that gave way, and could go on, has left the host enough room.
-pub(super) fn has_been_courteous(state: &State, outside: &dyn Outside) -> bool {
+pub(super) fn has_been_courteous(state: &QueueState, outside: &dyn Surroundings) -> bool {
     state.blocked_threads() > 0 || state.held_back == 0 && outside.now() >= state.host_left_at + COURTESY
 }
 
-pub(super) fn waits_for_callback(state: &State, outside: &dyn Outside) -> bool {
+pub(super) fn waits_for_callback(state: &QueueState, outside: &dyn Surroundings) -> bool {
     state.callbacks > 0 && outside.now() < state.callback_started + CALLBACK_PATIENCE
 }
 
@@ -78,7 +78,7 @@ pub struct Deadlock {
     pub grace: Option<Duration>,
 }
 
-pub(super) fn deadlock(state: &mut State, flag: Flag, outside: &dyn Outside) -> Option<Deadlock> {
+pub(super) fn deadlock(state: &mut QueueState, flag: PolledWord, outside: &dyn Surroundings) -> Option<Deadlock> {
     if !state.is_stuck() {
         return None;
     }
@@ -86,12 +86,12 @@ pub(super) fn deadlock(state: &mut State, flag: Flag, outside: &dyn Outside) -> 
         return Some(Deadlock { grace: None });
     }
     let now = outside.now();
-    let grace = if flag == Flag::Host { GRACE_FOR_FLAG } else { GRACE_FOR_WORK };
+    let grace = if flag == PolledWord::Host { GRACE_FOR_FLAG } else { GRACE_FOR_WORK };
     (now >= *state.stuck_since.get_or_insert(now) + grace).then_some(Deadlock { grace: Some(grace) })
 }
 
 /// All that the policy knows of the world beyond the queue.
-pub trait Outside: Send + Sync {
+pub trait Surroundings: Send + Sync {
     /// Since any fixed moment.
     fn now(&self) -> Duration;
 
@@ -100,15 +100,15 @@ pub trait Outside: Send + Sync {
 }
 
 /// The real one.
-pub struct Process(Instant);
+pub struct RealSurroundings(Instant);
 
-impl Default for Process {
-    fn default() -> Process {
-        Process(Instant::now())
+impl Default for RealSurroundings {
+    fn default() -> RealSurroundings {
+        RealSurroundings(Instant::now())
     }
 }
 
-impl Outside for Process {
+impl Surroundings for RealSurroundings {
     fn now(&self) -> Duration {
         self.0.elapsed()
     }

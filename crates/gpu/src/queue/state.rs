@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Job, Operations};
 use crate::OperationId;
 
-pub(super) struct Pending {
+pub(super) struct PendingJob {
     /// Taken when a worker starts it.
     pub job: Option<Job>,
     pub unfinished_dependencies: usize,
@@ -31,10 +31,10 @@ pub(super) enum Until {
     Call(u64),
 }
 
-/// Its times are those of the queue's [`Outside`](super::policy::Outside).
+/// Its times are those of the queue's [`Surroundings`](super::policy::Surroundings).
 #[derive(Default)]
-pub(super) struct State {
-    pub pending: FxHashMap<OperationId, Pending>,
+pub(super) struct QueueState {
+    pub pending: FxHashMap<OperationId, PendingJob>,
     pub ready: BTreeSet<OperationId>,
     /// Device jobs that are executing and not paused.
     pub running: usize,
@@ -61,7 +61,7 @@ pub(super) struct State {
     pub searching_workers: usize,
 }
 
-impl State {
+impl QueueState {
     pub fn note_change(&mut self) {
         self.changes += 1;
         self.stuck_since = None;

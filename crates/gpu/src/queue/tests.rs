@@ -1,6 +1,6 @@
 use std::sync::mpsc;
 
-use super::policy::{Deadlock, Flag, Process};
+use super::policy::{Deadlock, PolledWord, RealSurroundings};
 use super::*;
 
 /// Its clock moves by `step` whenever it is read.
@@ -10,7 +10,7 @@ struct Pretended {
     threads: u64,
 }
 
-impl Outside for Pretended {
+impl Surroundings for Pretended {
     fn now(&self) -> Duration {
         self.step * self.reads.fetch_add(1, Ordering::Relaxed) as u32
     }
@@ -32,7 +32,7 @@ fn device(job: impl FnOnce(&Turn) + Send + 'static) -> Job {
 fn jobs_run_after_their_dependencies() {
     let mut random = fastrand::Rng::with_seed(7);
     for serial in [false, true] {
-        let queue = Queue::new(serial, Process::default());
+        let queue = Queue::new(serial, RealSurroundings::default());
         let log = Arc::new(Mutex::new(Vec::new()));
         let ids: Vec<_> = (0..300).map(OperationId).collect();
         let mut edges = Vec::new();
@@ -60,7 +60,7 @@ fn jobs_run_after_their_dependencies() {
 #[test]
 fn two_spinning_kernels_hand_a_counter_back_and_forth() {
     let polls_in = |serial| {
-        let queue = Queue::new(serial, Process::default());
+        let queue = Queue::new(serial, RealSurroundings::default());
         let counter = Arc::new(AtomicU64::new(0));
         let polls = Arc::new(AtomicU64::new(0));
         for parity in [1, 0] {
@@ -71,7 +71,7 @@ fn two_spinning_kernels_hand_a_counter_back_and_forth() {
                 for expected in (parity..20).step_by(2) {
                     while counter.load(Ordering::SeqCst) != expected {
                         polls.fetch_add(1, Ordering::SeqCst);
-                        assert_eq!(turn.await_change(Flag::Device, None), None);
+                        assert_eq!(turn.await_change(PolledWord::Device, None), None);
                     }
                     counter.fetch_add(1, Ordering::SeqCst);
                     turn.share_progress();
@@ -97,7 +97,7 @@ fn a_serial_queue_lets_the_host_set_a_polled_flag_and_release_a_callback() {
     let (release, released) = mpsc::channel();
     let poll = move |turn: &Turn| {
         let is_set = || seen.load(Ordering::SeqCst);
-        while !is_set() && turn.await_change(Flag::Host, Some(&is_set)).is_none() {}
+        while !is_set() && turn.await_change(PolledWord::Host, Some(&is_set)).is_none() {}
     };
     queue.submit(OperationId(0), &[], device(poll));
     queue.submit(OperationId(1), &[], Job::Callback(Box::new(move || released.recv().unwrap())));
@@ -136,9 +136,9 @@ fn a_deadlock_rests_on_the_clock_only_if_the_program_has_another_thread() {
     };
     let after = |seconds| Some(Deadlock { grace: Some(Duration::from_secs(seconds)) });
     let leap = Duration::from_secs(10);
-    assert_eq!(verdict(serial_queue(Duration::ZERO, 1), Flag::Host), Some(Deadlock { grace: None }));
-    assert_eq!(verdict(serial_queue(leap, 2), Flag::Device), after(5));
-    assert_eq!(verdict(serial_queue(leap, 2), Flag::Host), after(30));
+    assert_eq!(verdict(serial_queue(Duration::ZERO, 1), PolledWord::Host), Some(Deadlock { grace: None }));
+    assert_eq!(verdict(serial_queue(leap, 2), PolledWord::Device), after(5));
+    assert_eq!(verdict(serial_queue(leap, 2), PolledWord::Host), after(30));
 }
 
 /// Starts a kernel that counts its turns until `stop` is set.

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::policy::{self, Deadlock, Flag, LOOK, SLOW_LOOK};
-use super::state::{Paused, State, Until};
+use super::policy::{self, Deadlock, LOOK, PolledWord, SLOW_LOOK};
+use super::state::{Paused, QueueState, Until};
 use super::{Guard, Queue};
 use crate::OperationId;
 use crate::sync::lock;
@@ -23,7 +23,7 @@ pub(crate) struct Turn {
 }
 
 impl Turn {
-    pub(super) fn new(queue: &Arc<Queue>, id: OperationId, state: &State) -> Turn {
+    pub(super) fn new(queue: &Arc<Queue>, id: OperationId, state: &QueueState) -> Turn {
         Turn {
             queue: queue.clone(),
             id,
@@ -58,7 +58,7 @@ impl Turn {
 
     /// The kernel only spins. Blocks until memory may have changed, or says that it never will. `has_changed` looks at
     /// what the queue does not hear of.
-    pub fn await_change(&self, flag: Flag, has_changed: Option<&dyn Fn() -> bool>) -> Option<Deadlock> {
+    pub fn await_change(&self, flag: PolledWord, has_changed: Option<&dyn Fn() -> bool>) -> Option<Deadlock> {
         let queue = &self.queue;
         let mut state = self.pause(lock(&queue.state), Until::Change(self.changes_seen.load(Relaxed)));
         let mut is_changed = false;
@@ -124,16 +124,16 @@ impl Turn {
         self.changes_seen.store(state.changes, Relaxed);
     }
 
-    fn starves(&self, state: &mut State) -> bool {
+    fn starves(&self, state: &mut QueueState) -> bool {
         self.queue.rescue_ready_work(state).map_err(|cause| self.starvation.get_or_init(|| cause)).is_err()
     }
 
-    fn turn_is_free(&self, state: &State) -> bool {
+    fn turn_is_free(&self, state: &QueueState) -> bool {
         !self.queue.serial || (state.running == 0 && state.ready.is_empty())
     }
 
     /// In a serial queue, jobs that are due resume in the order in which they paused.
-    fn is_next(&self, state: &State) -> bool {
+    fn is_next(&self, state: &QueueState) -> bool {
         let mut due = state.due();
         let is_due = if self.queue.serial { due.next() == Some(self.id) } else { due.any(|id| id == self.id) };
         is_due && self.turn_is_free(state)

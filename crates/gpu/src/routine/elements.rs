@@ -7,7 +7,7 @@ use report::text::{counted, number};
 
 /// Where the element in some row and column is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Storage {
+pub enum ElementStorage {
     /// One column, whose elements are this far apart.
     Vector {
         increment: u64,
@@ -44,7 +44,7 @@ impl Diagonals {
 pub struct Elements {
     pub rows: u64,
     pub columns: u64,
-    pub storage: Storage,
+    pub storage: ElementStorage,
     /// A matrix that is stored by rows has them all.
     pub diagonals: Diagonals,
 }
@@ -53,11 +53,11 @@ impl Elements {
     pub const ONE: Elements = Elements::vector(1, 1);
 
     pub const fn vector(length: u64, increment: u64) -> Elements {
-        Elements { rows: length, columns: 1, storage: Storage::Vector { increment }, diagonals: Diagonals::ALL }
+        Elements { rows: length, columns: 1, storage: ElementStorage::Vector { increment }, diagonals: Diagonals::ALL }
     }
 
     pub const fn matrix(rows: u64, columns: u64, leading: u64) -> Elements {
-        Elements { rows, columns, storage: Storage::Columns { leading }, diagonals: Diagonals::ALL }
+        Elements { rows, columns, storage: ElementStorage::Columns { leading }, diagonals: Diagonals::ALL }
     }
 
     /// The rows in which a column has elements.
@@ -72,12 +72,12 @@ impl Elements {
     pub fn index(&self, row: u64, column: u64) -> u64 {
         let strided = |major: u64, stride: u64, minor: u64| major.saturating_mul(stride).saturating_add(minor);
         match self.storage {
-            Storage::Vector { increment } => strided(row, increment, 0),
-            Storage::Columns { leading } => strided(column, leading, row),
-            Storage::Rows { leading } => strided(row, leading, column),
-            Storage::Band { leading, above } => strided(column, leading, above + row - column),
-            Storage::PackedUpper => strided(column, column + 1, 2 * row).div_ceil(2),
-            Storage::PackedLower => strided(column, 2 * self.rows - column - 1, 2 * row).div_ceil(2),
+            ElementStorage::Vector { increment } => strided(row, increment, 0),
+            ElementStorage::Columns { leading } => strided(column, leading, row),
+            ElementStorage::Rows { leading } => strided(row, leading, column),
+            ElementStorage::Band { leading, above } => strided(column, leading, above + row - column),
+            ElementStorage::PackedUpper => strided(column, column + 1, 2 * row).div_ceil(2),
+            ElementStorage::PackedLower => strided(column, 2 * self.rows - column - 1, 2 * row).div_ceil(2),
         }
     }
 
@@ -106,14 +106,14 @@ impl Elements {
         let lines = match self.storage {
             _ if self.last().is_none() => 0..0,
             // All lines are the same one.
-            Storage::Columns { leading: 0 } | Storage::Rows { leading: 0 } => 0..1,
-            Storage::Vector { increment: 2.. } | Storage::Rows { .. } => 0..self.rows,
+            ElementStorage::Columns { leading: 0 } | ElementStorage::Rows { leading: 0 } => 0..1,
+            ElementStorage::Vector { increment: 2.. } | ElementStorage::Rows { .. } => 0..self.rows,
             _ => self.used_columns(),
         };
         lines.map(move |line| {
             let (first, length) = match self.storage {
-                Storage::Vector { increment: 0 | 2.. } => ((line, 0), 1),
-                Storage::Rows { .. } => ((line, 0), self.columns),
+                ElementStorage::Vector { increment: 0 | 2.. } => ((line, 0), 1),
+                ElementStorage::Rows { .. } => ((line, 0), self.columns),
                 _ => ((self.rows_of(line).start, line), self.rows_of(line).count() as u64),
             };
             let start = self.index(first.0, first.1);
@@ -129,7 +129,7 @@ impl Elements {
     pub fn position(&self, index: u64) -> Option<(u64, u64)> {
         let ((row, column), run) = self.placed_runs().find(|(_, run)| run.contains(&index))?;
         Some(match self.storage {
-            Storage::Rows { .. } => (row, column + index - run.start),
+            ElementStorage::Rows { .. } => (row, column + index - run.start),
             _ => (row + index - run.start, column),
         })
     }
@@ -137,7 +137,7 @@ impl Elements {
     /// "element 5", or "row 3, column 2".
     pub fn name(&self, (row, column): (u64, u64)) -> String {
         match self.storage {
-            Storage::Vector { .. } => format!("element {}", number(row)),
+            ElementStorage::Vector { .. } => format!("element {}", number(row)),
             _ => format!("row {}, column {}", number(row), number(column)),
         }
     }
@@ -149,12 +149,14 @@ impl fmt::Display for Elements {
         let size = format!("{} × {}", number(self.rows), number(self.columns));
         let length = counted(self.rows, "element");
         let (order, leading) = match self.storage {
-            Storage::Vector { increment: 1 } => return formatter.write_str(&length),
-            Storage::Vector { increment } => return write!(formatter, "{length}, {} apart", number(increment)),
-            Storage::PackedUpper | Storage::PackedLower => return write!(formatter, "a packed triangle of {size}"),
-            Storage::Columns { leading } => ("column-major", leading),
-            Storage::Rows { leading } => ("row-major", leading),
-            Storage::Band { leading, .. } => ("banded", leading),
+            ElementStorage::Vector { increment: 1 } => return formatter.write_str(&length),
+            ElementStorage::Vector { increment } => return write!(formatter, "{length}, {} apart", number(increment)),
+            ElementStorage::PackedUpper | ElementStorage::PackedLower => {
+                return write!(formatter, "a packed triangle of {size}");
+            }
+            ElementStorage::Columns { leading } => ("column-major", leading),
+            ElementStorage::Rows { leading } => ("row-major", leading),
+            ElementStorage::Band { leading, .. } => ("banded", leading),
         };
         write!(formatter, "a {order} {size} matrix with a leading dimension of {}", number(leading))
     }
@@ -174,7 +176,7 @@ mod tests {
         indices
     }
 
-    fn square(storage: Storage, lowest: i64, highest: i64) -> Vec<u64> {
+    fn square(storage: ElementStorage, lowest: i64, highest: i64) -> Vec<u64> {
         indices(Elements { rows: 3, columns: 3, storage, diagonals: Diagonals { lowest, highest } })
     }
 
@@ -184,14 +186,17 @@ mod tests {
         assert_eq!(indices(Elements::vector(3, 4)), [0, 4, 8]);
         assert_eq!(indices(Elements::vector(3, 0)), [0]);
         assert_eq!(indices(Elements::matrix(2, 2, 5)), [0, 1, 5, 6]);
-        assert_eq!(indices(Elements { storage: Storage::Rows { leading: 5 }, ..Elements::matrix(2, 1, 0) }), [0, 5]);
+        assert_eq!(
+            indices(Elements { storage: ElementStorage::Rows { leading: 5 }, ..Elements::matrix(2, 1, 0) }),
+            [0, 5]
+        );
         assert_eq!(indices(Elements::matrix(2, 3, 0)), [0, 1]);
         assert_eq!(indices(Elements::matrix(0, 2, 5)), [0; 0]);
-        assert_eq!(square(Storage::Columns { leading: 4 }, 1, i64::MAX), [4, 8, 9]);
-        assert_eq!(square(Storage::Columns { leading: 4 }, i64::MIN, -1), [1, 2, 6]);
-        assert_eq!(square(Storage::Band { leading: 3, above: 1 }, -1, 1), [1, 2, 3, 4, 5, 6, 7]);
-        assert_eq!(square(Storage::PackedUpper, 1, i64::MAX), [1, 3, 4]);
-        assert_eq!(square(Storage::PackedLower, i64::MIN, 0), [0, 1, 2, 3, 4, 5]);
+        assert_eq!(square(ElementStorage::Columns { leading: 4 }, 1, i64::MAX), [4, 8, 9]);
+        assert_eq!(square(ElementStorage::Columns { leading: 4 }, i64::MIN, -1), [1, 2, 6]);
+        assert_eq!(square(ElementStorage::Band { leading: 3, above: 1 }, -1, 1), [1, 2, 3, 4, 5, 6, 7]);
+        assert_eq!(square(ElementStorage::PackedUpper, 1, i64::MAX), [1, 3, 4]);
+        assert_eq!(square(ElementStorage::PackedLower, i64::MIN, 0), [0, 1, 2, 3, 4, 5]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! A library's work in a stream, such as a matrix product: native code in the place of closed kernels.
 //!
-//! A routine reaches device memory only by asking [`Operands`] for one named operand at a time. So it cannot leave its
+//! A routine reaches device memory only by asking [`RoutineOperands`] for one named operand at a time. So it cannot leave its
 //! arrays, and the observer learns exactly what it used. It asks while it runs, since a batch's pointers and a factor of
 //! zero, which both decide what is touched, may themselves be in device memory.
 
@@ -12,32 +12,32 @@ mod tensor;
 use std::fmt;
 use std::sync::Arc;
 
-pub use elements::{Diagonals, Elements, Storage};
-pub use operands::{Operand, OperandFault, OperandUse, Operands};
-pub use operator::{Operator, TensorUse};
+pub use elements::{Diagonals, ElementStorage, Elements};
+pub use operands::{OperandFault, OperandUse, RoutineOperand, RoutineOperands};
+pub use operator::{TensorUse, TorchOperator};
 pub use tensor::Tensor;
 
-use crate::platform::Shared;
-use crate::{Call, Code, Operation, Result, Return, StreamId, Work};
+use crate::platform::SharedPlatform;
+use crate::{Call, Code, Result, Return, StreamId, StreamOperation, Work};
 
 /// The part of an SM that would do a routine's arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
+pub enum ArithmeticUnit {
     Fp32,
     Fp64,
     /// Tensor cores, on inputs of this many bits.
     Tensor(u32),
 }
 
-type Body = dyn Fn(&mut Operands<'_>) -> Result<(), OperandFault> + Send + Sync;
+type RoutineBody = dyn Fn(&mut RoutineOperands<'_>) -> Result<(), OperandFault> + Send + Sync;
 
 pub struct Routine {
     /// The problem in a few words, such as "64 × 64 × 32".
     pub size: String,
-    pub unit: Unit,
+    pub unit: ArithmeticUnit,
     /// What a GPU would have to do, for the estimate of its time.
     pub multiply_adds: f64,
-    body: Box<Body>,
+    body: Box<RoutineBody>,
     /// The host has done the work, and the body only declares it.
     pub(crate) is_done: bool,
 }
@@ -46,9 +46,9 @@ impl Routine {
     /// A graph runs the `body` again at each launch.
     pub fn new(
         size: String,
-        unit: Unit,
+        unit: ArithmeticUnit,
         multiply_adds: f64,
-        body: impl Fn(&mut Operands<'_>) -> Result<(), OperandFault> + Send + Sync + 'static,
+        body: impl Fn(&mut RoutineOperands<'_>) -> Result<(), OperandFault> + Send + Sync + 'static,
     ) -> Routine {
         Routine { size, unit, multiply_adds, body: Box::new(body), is_done: false }
     }
@@ -76,9 +76,9 @@ impl Call<'_> {
     }
 }
 
-impl Shared {
-    pub(crate) fn run_routine(&self, operation: &Operation, routine: &Routine) {
-        let mut operands = Operands::new(self, operation.device);
+impl SharedPlatform {
+    pub(crate) fn run_routine(&self, operation: &StreamOperation, routine: &Routine) {
+        let mut operands = RoutineOperands::new(self, operation.device);
         let outcome = (routine.body)(&mut operands);
         let uses = operands.into_uses();
         self.observe(|observer| observer.routine_ran(operation, routine, &uses, outcome.is_ok()));

@@ -10,13 +10,13 @@ use rustc_hash::FxHashSet;
 
 use super::{Elements, Tensor, TensorUse};
 use crate::memory::Backed;
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::sync::read;
 use crate::{Allocation, AllocationId, DeviceId, MemoryKind};
 
 /// An array that a library call was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Operand {
+pub struct RoutineOperand {
     /// As the library's manual calls it.
     pub name: &'static str,
     /// Its number in a batch.
@@ -27,9 +27,9 @@ pub struct Operand {
     pub elements: Elements,
 }
 
-impl Operand {
-    pub fn new(name: &'static str, address: u64, element_bytes: u64, elements: Elements) -> Operand {
-        Operand { name, item: None, address, element_bytes, elements }
+impl RoutineOperand {
+    pub fn new(name: &'static str, address: u64, element_bytes: u64, elements: Elements) -> RoutineOperand {
+        RoutineOperand { name, item: None, address, element_bytes, elements }
     }
 
     /// From its address to just past its last element.
@@ -38,7 +38,7 @@ impl Operand {
     }
 }
 
-impl fmt::Display for Operand {
+impl fmt::Display for RoutineOperand {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.item {
             Some(item) => write!(formatter, "`{}` of item {item} of the batch", self.name),
@@ -50,7 +50,7 @@ impl fmt::Display for Operand {
 /// An operand that a GPU could not have reached, which ends its routine.
 #[derive(Debug)]
 pub struct OperandFault {
-    pub(crate) operand: Box<Operand>,
+    pub(crate) operand: Box<RoutineOperand>,
     pub(crate) is_write: bool,
 }
 
@@ -63,7 +63,7 @@ impl OperandFault {
 /// An operand that a routine has read or written.
 #[derive(Clone, Debug)]
 pub struct OperandUse {
-    pub operand: Operand,
+    pub operand: RoutineOperand,
     pub is_write: bool,
     /// See [`Allocation::is_untouched`], which only `check` asks, and only at an allocation's first use.
     pub was_untouched: bool,
@@ -81,7 +81,7 @@ impl OperandUse {
 
     /// The addresses of its elements.
     pub fn runs(&self) -> Box<dyn Iterator<Item = Range<u64>>> {
-        let Operand { address, element_bytes, elements, .. } = self.operand;
+        let RoutineOperand { address, element_bytes, elements, .. } = self.operand;
         match &self.tensor {
             Some(tensor) => Box::new(tensor.runs()),
             None => Box::new(
@@ -95,17 +95,17 @@ impl OperandUse {
 ///
 /// A borrow for writing excludes all others, so operands may overlap. Work of another stream that touches the same
 /// bytes meanwhile is the program's race, as it is for a kernel.
-pub struct Operands<'a> {
-    shared: &'a Shared,
+pub struct RoutineOperands<'a> {
+    shared: &'a SharedPlatform,
     device: DeviceId,
     /// They keep the bytes alive, whatever is freed meanwhile.
     uses: RefCell<Vec<OperandUse>>,
     used_allocations: RefCell<FxHashSet<AllocationId>>,
 }
 
-impl<'a> Operands<'a> {
-    pub(super) fn new(shared: &'a Shared, device: DeviceId) -> Operands<'a> {
-        Operands { shared, device, uses: RefCell::default(), used_allocations: RefCell::default() }
+impl<'a> RoutineOperands<'a> {
+    pub(super) fn new(shared: &'a SharedPlatform, device: DeviceId) -> RoutineOperands<'a> {
+        RoutineOperands { shared, device, uses: RefCell::default(), used_allocations: RefCell::default() }
     }
 
     pub(super) fn into_uses(self) -> Vec<OperandUse> {
@@ -117,14 +117,14 @@ impl<'a> Operands<'a> {
         self.shared.cpu_threads
     }
 
-    pub fn read(&self, operand: &Operand) -> Result<&[u8], OperandFault> {
+    pub fn read(&self, operand: &RoutineOperand) -> Result<&[u8], OperandFault> {
         let bytes = self.locate(operand, false)?;
         // SAFETY: the bytes lie in storage that `uses` keeps, and no borrow for writing can outlive `&self`.
         Ok(unsafe { &*bytes })
     }
 
-    /// Every element must be written. To change elements, [`Operands::read`] them first.
-    pub fn write(&mut self, operand: &Operand) -> Result<&mut [u8], OperandFault> {
+    /// Every element must be written. To change elements, [`RoutineOperands::read`] them first.
+    pub fn write(&mut self, operand: &RoutineOperand) -> Result<&mut [u8], OperandFault> {
         let bytes = self.locate(operand, true)?;
         // SAFETY: the bytes lie in storage that `uses` keeps, and `&mut self` ends every other borrow.
         Ok(unsafe { &mut *bytes })
@@ -138,7 +138,8 @@ impl<'a> Operands<'a> {
         tensor: &Arc<Tensor>,
     ) -> Result<(), OperandFault> {
         if tensor.count() > 0 {
-            let operand = Operand::new(name, tensor.address, tensor.element_bytes, Elements::vector(tensor.reach(), 1));
+            let operand =
+                RoutineOperand::new(name, tensor.address, tensor.element_bytes, Elements::vector(tensor.reach(), 1));
             self.uses.borrow_mut().push(OperandUse {
                 operand,
                 is_write: usage == TensorUse::Writes,
@@ -151,18 +152,18 @@ impl<'a> Operands<'a> {
         Ok(())
     }
 
-    /// Fails as [`Operands::write`] would, and uses nothing. A routine asks before it makes room for a result.
-    pub fn probe(&self, output: &Operand) -> Result<(), OperandFault> {
+    /// Fails as [`RoutineOperands::write`] would, and uses nothing. A routine asks before it makes room for a result.
+    pub fn probe(&self, output: &RoutineOperand) -> Result<(), OperandFault> {
         if output.reach() == 0 { Ok(()) } else { self.backing(output, true).map(drop) }
     }
 
-    fn backing(&self, operand: &Operand, is_write: bool) -> Result<Backed, OperandFault> {
+    fn backing(&self, operand: &RoutineOperand, is_write: bool) -> Result<Backed, OperandFault> {
         let found = read(&self.shared.memory).at(operand.address).filter(|entry| entry.live).and_then(|it| it.backed());
         let allowed = found.filter(|backed| self.allows(&backed.allocation, operand, is_write));
         allowed.ok_or_else(|| OperandFault { operand: Box::new(*operand), is_write })
     }
 
-    fn locate(&self, operand: &Operand, is_write: bool) -> Result<*mut [u8], OperandFault> {
+    fn locate(&self, operand: &RoutineOperand, is_write: bool) -> Result<*mut [u8], OperandFault> {
         let length = operand.reach();
         if length == 0 {
             return Ok(std::ptr::slice_from_raw_parts_mut(std::ptr::dangling_mut::<u128>().cast(), 0));
@@ -191,7 +192,7 @@ impl<'a> Operands<'a> {
     }
 
     /// As on a GPU, an overrun into the allocator's rounding goes unnoticed, but for `check`.
-    fn allows(&self, allocation: &Arc<Allocation>, operand: &Operand, is_write: bool) -> bool {
+    fn allows(&self, allocation: &Arc<Allocation>, operand: &RoutineOperand, is_write: bool) -> bool {
         let room = if self.shared.settings.mode == Mode::Check { allocation.size } else { allocation.capacity };
         let addresses = operand.address..operand.address.saturating_add(operand.reach());
         (operand.address - allocation.address).saturating_add(operand.reach()) <= room

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use report::Mode;
 
-use super::{Routine, Tensor, Unit};
+use super::{ArithmeticUnit, Routine, Tensor};
 use crate::sync::read;
 use crate::{Call, Error, Result, Return, StreamId, Work};
 
@@ -21,10 +21,10 @@ pub enum TensorUse {
     Writes,
 }
 
-pub struct Operator {
+pub struct TorchOperator {
     /// Each with the name of its argument, in the order of use.
     pub tensors: Vec<(&'static str, TensorUse, Arc<Tensor>)>,
-    pub unit: Unit,
+    pub unit: ArithmeticUnit,
     pub multiply_adds: f64,
     /// A GPU would make the host wait too, because the size of the result depends on the data.
     pub is_awaited: bool,
@@ -45,8 +45,8 @@ impl Call<'_> {
     }
 
     /// Only an observer needs this.
-    pub fn end_operator(&self, stream: StreamId, operator: Operator) -> Result<()> {
-        let Operator { tensors, unit, multiply_adds, is_awaited } = operator;
+    pub fn end_operator(&self, stream: StreamId, operator: TorchOperator) -> Result<()> {
+        let TorchOperator { tensors, unit, multiply_adds, is_awaited } = operator;
         let shown = tensors.last().filter(|_| self.shared.settings.mode != Mode::Check);
         let size = shown.map(|(_, _, tensor)| format!("{:?}", tensor.shape)).unwrap_or_default();
         let routine = Routine::new(size, unit, multiply_adds, move |operands| {

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use ir::{Atomic, Op, Service, Special};
 use report::text::{counted, dimensions};
-use report::{Action, Evidence, Finding, Kind, ObjectKind, Spot};
+use report::{Action, AddressEvidence, Evidence, Finding, Kind, ObjectKind};
 use rustc_hash::FxHashSet;
-use saved::{Buffer, Memory};
+use saved::{SavedBuffer, SavedMemory};
 
 use super::replay::operations;
 use crate::Kernel;
@@ -18,7 +18,7 @@ use crate::memory::{Backed, is_ours};
 const WORD: usize = 4;
 
 #[derive(Clone, Copy)]
-struct Float {
+struct ComparedFloat {
     /// As it ends the names of PTX's instructions.
     suffix: &'static str,
     bytes: usize,
@@ -27,15 +27,15 @@ struct Float {
     tolerance: f64,
 }
 
-const SINGLE: Float = Float { suffix: ".f32", bytes: 4, fraction_bits: 23, tolerance: 1e-4 };
-const FLOATS: [Float; 4] = [
+const SINGLE: ComparedFloat = ComparedFloat { suffix: ".f32", bytes: 4, fraction_bits: 23, tolerance: 1e-4 };
+const FLOATS: [ComparedFloat; 4] = [
     SINGLE,
-    Float { suffix: ".f64", bytes: 8, fraction_bits: 52, tolerance: 1e-10 },
-    Float { suffix: ".f16", bytes: 2, fraction_bits: 10, tolerance: 1e-2 },
-    Float { suffix: ".bf16", bytes: 2, fraction_bits: 7, tolerance: 5e-2 },
+    ComparedFloat { suffix: ".f64", bytes: 8, fraction_bits: 52, tolerance: 1e-10 },
+    ComparedFloat { suffix: ".f16", bytes: 2, fraction_bits: 10, tolerance: 1e-2 },
+    ComparedFloat { suffix: ".bf16", bytes: 2, fraction_bits: 7, tolerance: 5e-2 },
 ];
 
-impl Float {
+impl ComparedFloat {
     /// That of the element which holds this byte. None for a subnormal one, which is more likely a small integer.
     fn value(self, bytes: &[u8], offset: usize) -> Option<f64> {
         let bits = number(bytes.get(aligned(offset, self.bytes))?);
@@ -52,7 +52,7 @@ impl Float {
     }
 
     /// The median magnitude among some of the elements that the GPU has changed.
-    fn usual_value(self, buffer: &Buffer) -> f64 {
+    fn usual_value(self, buffer: &SavedBuffer) -> f64 {
         const SAMPLES: usize = 1000;
         let changed = (0..buffer.after.len()).filter(|&offset| buffer.before[offset] != buffer.after[offset]);
         let values = changed.filter_map(|offset| self.value(&buffer.after, offset)).filter(|value| value.is_finite());
@@ -79,7 +79,7 @@ fn number(bytes: &[u8]) -> u64 {
 }
 
 /// The offsets of the words that differ. If only some blocks have run, those that they have not changed are left out.
-fn differences(buffer: &Buffer, ours: &[u8], floats: &[Float], is_partial: bool) -> Vec<usize> {
+fn differences(buffer: &SavedBuffer, ours: &[u8], floats: &[ComparedFloat], is_partial: bool) -> Vec<usize> {
     let theirs = &buffer.after[..];
     if ours == theirs {
         return Vec::new();
@@ -124,7 +124,7 @@ pub(super) fn first_mismatch(
     is_partial: bool,
 ) -> Option<Finding> {
     let ptx = kernel.ptx().excerpt(&launch.kernel);
-    let floats: Vec<Float> = FLOATS.into_iter().filter(|float| ptx.contains(float.suffix)).collect();
+    let floats: Vec<ComparedFloat> = FLOATS.into_iter().filter(|float| ptx.contains(float.suffix)).collect();
     launch.buffers.iter().zip(memory).find_map(|(buffer, backed)| {
         // SAFETY: the storage is held and has at least these bytes, and the launch has ended.
         let ours = unsafe { std::slice::from_raw_parts(backed.storage.bytes(), buffer.after.len()) };
@@ -133,8 +133,9 @@ pub(super) fn first_mismatch(
         let [ours, theirs] = [ours, &buffer.after].map(|bytes| shown(bytes, offset, ptx.contains(SINGLE.suffix)));
         let name = name_of(kernel, launch, buffer);
         let place = name.as_ref().map_or_else(|| backed.allocation.to_string(), |name| format!("`{name}`"));
-        let spot = Spot::inside(ObjectKind::Global, buffer.size, offset as i64, buffer.address + offset as u64);
-        let saved::Shape { grid, block, .. } = launch.shape;
+        let spot =
+            AddressEvidence::inside(ObjectKind::Global, buffer.size, offset as i64, buffer.address + offset as u64);
+        let saved::SavedShape { grid, block, .. } = launch.shape;
         let message = format!("`{}` leaves other values in {place} on the GPU than in its replay", kernel.name());
         let finding = Finding::new(Kind::HardwareMismatch, message)
             .subject(kernel.name())
@@ -157,8 +158,8 @@ fn shown(bytes: &[u8], offset: usize, may_be_float: bool) -> String {
 }
 
 /// That of the variable, or of the first parameter that points into it.
-fn name_of(kernel: &Kernel, launch: &saved::Launch, buffer: &Buffer) -> Option<String> {
-    if let Memory::Variable(name) = &buffer.memory {
+fn name_of(kernel: &Kernel, launch: &saved::Launch, buffer: &SavedBuffer) -> Option<String> {
+    if let SavedMemory::Variable(name) = &buffer.memory {
         return Some(report::demangle(name));
     }
     let points_there = |bytes: &Range<u32>| {
@@ -173,10 +174,10 @@ fn name_of(kernel: &Kernel, launch: &saved::Launch, buffer: &Buffer) -> Option<S
 mod tests {
     use super::*;
 
-    fn differing(floats: &[Float], ours: &[u32], theirs: &[u32], is_partial: bool) -> Vec<usize> {
+    fn differing(floats: &[ComparedFloat], ours: &[u32], theirs: &[u32], is_partial: bool) -> Vec<usize> {
         let bytes = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>();
-        let empty = Buffer::new(0, 4 * ours.len() as u64, Memory::Device);
-        let buffer = Buffer { before: vec![0; 4 * ours.len()], after: bytes(theirs), ..empty };
+        let empty = SavedBuffer::new(0, 4 * ours.len() as u64, SavedMemory::Device);
+        let buffer = SavedBuffer { before: vec![0; 4 * ours.len()], after: bytes(theirs), ..empty };
         differences(&buffer, &bytes(ours), floats, is_partial)
     }
 

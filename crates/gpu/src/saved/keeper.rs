@@ -3,13 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use report::{Capture, Gap, Recorder, Settings, Unchecked};
+use report::{CaptureSettings, Gap, Recorder, Settings, Unchecked};
 use rustc_hash::FxHashMap;
 
 use crate::sync::lock;
 
-pub struct Keeper {
-    capture: Capture,
+pub struct LaunchKeeper {
+    capture: CaptureSettings,
     wanted: Option<regex_lite::Regex>,
     /// Of one launch's buffers.
     pub most_bytes: u64,
@@ -19,10 +19,10 @@ pub struct Keeper {
     has_ended: AtomicBool,
 }
 
-impl Keeper {
+impl LaunchKeeper {
     /// None unless the settings ask for a capture.
-    pub fn new(settings: &Settings, recorder: &Arc<Recorder>) -> Option<Keeper> {
-        Some(Keeper {
+    pub fn new(settings: &Settings, recorder: &Arc<Recorder>) -> Option<LaunchKeeper> {
+        Some(LaunchKeeper {
             capture: settings.capture.clone()?,
             wanted: settings.kernel.as_deref().and_then(|pattern| regex_lite::Regex::new(pattern).ok()),
             most_bytes: settings.max_memory.unwrap_or(saved::MOST_BYTES),

@@ -5,5 +5,5 @@ mod keeper;
 mod replay;
 mod save;
 
-pub use keeper::Keeper;
+pub use keeper::LaunchKeeper;
 pub use replay::Replayed;

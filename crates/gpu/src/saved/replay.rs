@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use ir::Op;
 use report::{Finding, Gap};
-use saved::{Buffer, Memory};
+use saved::{SavedBuffer, SavedMemory};
 
 use crate::memory::Backed;
 use crate::sync::read;
 use crate::{ALIGNMENT, Call, ClusterRequest, Error, Kernel, Language, LaunchTensors, MemoryKind, Module};
-use crate::{Request, Result, Shape, Site, Source, StreamId};
+use crate::{AllocationRequest, HostSite, LaunchShape, PtxSource, Result, StreamId};
 
 /// What a replay has to say, beside what the observer has recorded.
 #[derive(Debug, Default)]
@@ -31,7 +31,8 @@ pub(super) fn uses_textures(code: &ir::Kernel) -> bool {
 impl Call<'_> {
     /// Its tensor maps must be in this GPU's layout by now.
     pub fn replay(&self, launch: &saved::Launch) -> Result<Replayed> {
-        let source = |it: &saved::Source| Source { ptx: it.ptx.clone(), build_options: it.build_options.clone() };
+        let source =
+            |it: &saved::SavedSource| PtxSource { ptx: it.ptx.clone(), build_options: it.build_options.clone() };
         let module = self.load(launch.sources.iter().map(source).collect())?;
         let kernel = self.kernel(&module, &launch.kernel)?;
         let code = self.shared.plain(&kernel).ir();
@@ -62,18 +63,19 @@ impl Call<'_> {
         }
         // Else they would count as leaks.
         let live: Vec<_> = read(&self.shared.memory).live().cloned().collect();
-        live.iter().for_each(|allocation| self.shared.release(allocation, &Site::default()));
+        live.iter().for_each(|allocation| self.shared.release(allocation, &HostSite::default()));
         Ok(replayed)
     }
 
     fn plan_replay(&self, kernel: &Arc<Kernel>, launch: &saved::Launch) -> Result<Arc<crate::Launch>> {
-        let saved::Shape { grid, block, cluster, dynamic_shared_bytes, cooperative } = launch.shape;
+        let saved::SavedShape { grid, block, cluster, dynamic_shared_bytes, cooperative } = launch.shape;
         // Whatever the launch had to opt in to, it has.
         if dynamic_shared_bytes > self.max_dynamic_shared_bytes(kernel) {
             self.set_max_dynamic_shared_bytes(kernel, dynamic_shared_bytes)?;
         }
         let cluster = ClusterRequest { size: cluster, allows_non_portable: Some(true), ..ClusterRequest::default() };
-        let shape = Shape { grid, block, cluster, dynamic_shared_bytes: dynamic_shared_bytes.into(), cooperative };
+        let shape =
+            LaunchShape { grid, block, cluster, dynamic_shared_bytes: dynamic_shared_bytes.into(), cooperative };
         let triton = || Box::new(LaunchTensors { language: Language::Triton, tensors: Vec::new() });
         self.plan_launch_on(launch.is_triton.then(triton), kernel, shape, launch.parameters.clone())
     }
@@ -86,7 +88,7 @@ impl Call<'_> {
             let next = launch.buffers.get(position + 1).map_or(u64::MAX, |next| next.address);
             restored.push(self.restore_buffer(module, buffer, next)?);
         }
-        let fill = |(buffer, backed): (&Buffer, Option<Backed>)| {
+        let fill = |(buffer, backed): (&SavedBuffer, Option<Backed>)| {
             let backed = backed.map_or_else(|| self.saved_variable(module, buffer), Ok)?;
             // SAFETY: no kernel has run yet, and the storage has `size` bytes, which is no less than the contents.
             unsafe { backed.storage.bytes().copy_from_nonoverlapping(buffer.before.as_ptr(), buffer.before.len()) };
@@ -96,13 +98,13 @@ impl Call<'_> {
     }
 
     /// None for a variable, which is placed with the rest of its module's. The next buffer starts at `next`.
-    fn restore_buffer(&self, module: &Module, buffer: &Buffer, next: u64) -> Result<Option<Backed>> {
+    fn restore_buffer(&self, module: &Module, buffer: &SavedBuffer, next: u64) -> Result<Option<Backed>> {
         let kind = match &buffer.memory {
-            Memory::Device => MemoryKind::Device,
-            Memory::Managed => MemoryKind::Managed,
-            Memory::Pinned => MemoryKind::Pinned,
-            Memory::Heap => MemoryKind::Heap,
-            Memory::Variable(name) => {
+            SavedMemory::Device => MemoryKind::Device,
+            SavedMemory::Managed => MemoryKind::Managed,
+            SavedMemory::Pinned => MemoryKind::Pinned,
+            SavedMemory::Heap => MemoryKind::Heap,
+            SavedMemory::Variable(name) => {
                 // A GPU packs its variables, and the others are better checked apart.
                 if buffer.is_pointed_at {
                     module.pin_variable(name, buffer.address..buffer.end());
@@ -112,19 +114,27 @@ impl Call<'_> {
         };
         let end = buffer.end().checked_next_multiple_of(ALIGNMENT).map_or(next, |end| end.min(next));
         let rows = buffer.rows.filter(|rows| (1..=rows.pitch).contains(&rows.width));
-        let rows = rows.map(|saved::Rows { width, pitch }| crate::Rows { width, pitch, count: buffer.size / pitch });
-        let request = Request { rows, restores: Some(buffer.address..end), ..Request::new(kind, buffer.size) };
-        let site = buffer.allocated_at.clone().map(Site::at).unwrap_or_default();
+        let rows = rows.map(|saved::SavedRows { width, pitch }| crate::PitchedRows {
+            width,
+            pitch,
+            count: buffer.size / pitch,
+        });
+        let request = AllocationRequest {
+            rows,
+            restores: Some(buffer.address..end),
+            ..AllocationRequest::new(kind, buffer.size)
+        };
+        let site = buffer.allocated_at.clone().map(HostSite::at).unwrap_or_default();
         let backed = self.shared.allocate(request, self.device, site)?;
         if buffer.is_freed {
-            self.shared.release(&backed.allocation, &Site::default());
+            self.shared.release(&backed.allocation, &HostSite::default());
         }
         Ok(Some(backed))
     }
 
-    fn saved_variable(&self, module: &Module, buffer: &Buffer) -> Result<Backed> {
+    fn saved_variable(&self, module: &Module, buffer: &SavedBuffer) -> Result<Backed> {
         let unlike = || Error::invalid("a saved variable is not as the PTX declares it");
-        let Memory::Variable(name) = &buffer.memory else { return Err(unlike()) };
+        let SavedMemory::Variable(name) = &buffer.memory else { return Err(unlike()) };
         let variable = self.variable(module, name)?;
         let backed = read(&self.shared.memory).at(variable.address).and_then(|entry| entry.backed());
         backed.filter(|_| variable.size == buffer.size).ok_or_else(unlike)

@@ -1,15 +1,15 @@
 //! Saves a launch of the virtual GPU, just before it runs.
 
 use report::Gap;
-use saved::{Buffer, Memory, Reached, TooLarge};
+use saved::{ReachedBuffers, SavedBuffer, SavedMemory, TooLarge};
 
-use super::Keeper;
+use super::LaunchKeeper;
 use crate::sync::{lock, read};
 use crate::{Allocation, Language, MemoryKind, Running};
 
 impl Running<'_> {
     /// What is left out here is still checked, so it gets a notice and is no gap.
-    pub(crate) fn save(&self, keeper: &Keeper) {
+    pub(crate) fn save(&self, keeper: &LaunchKeeper) {
         let kernel = &self.launch.kernel;
         let symbol = &kernel.signature().name;
         if self.operation.parent.is_some() || keeper.refusal(symbol, kernel.name()).is_some() {
@@ -27,7 +27,7 @@ impl Running<'_> {
         self.shared.recorder.notice(format!("`{}` was not saved: {}", kernel.name(), reason.message()));
     }
 
-    fn as_saved(&self, Reached { buffers, left_out }: Reached) -> saved::Launch {
+    fn as_saved(&self, ReachedBuffers { buffers, left_out }: ReachedBuffers) -> saved::Launch {
         let launch = self.launch;
         let model = self.model();
         saved::Launch {
@@ -35,7 +35,7 @@ impl Running<'_> {
             kernel: launch.kernel.signature().name.to_string(),
             sources: launch.kernel.module().sources(),
             is_triton: launch.language() != Language::Cuda,
-            shape: saved::Shape {
+            shape: saved::SavedShape {
                 grid: launch.asked.grid,
                 block: launch.asked.block,
                 cluster: launch.cluster.unwrap_or_default(),
@@ -52,15 +52,15 @@ impl Running<'_> {
         }
     }
 
-    fn reachable_buffers(&self, most_bytes: u64) -> Result<Reached, TooLarge> {
+    fn reachable_buffers(&self, most_bytes: u64) -> Result<ReachedBuffers, TooLarge> {
         let memory = read(&self.shared.memory);
         let describe = |(allocation, is_live): (&Allocation, bool)| {
-            let buffer = Buffer::new(allocation.address, allocation.size, self.memory_of(allocation)?);
-            let rows = allocation.rows.map(|rows| saved::Rows { width: rows.width, pitch: rows.pitch });
-            Some(Buffer { rows, is_freed: !is_live, ..buffer })
+            let buffer = SavedBuffer::new(allocation.address, allocation.size, self.memory_of(allocation)?);
+            let rows = allocation.rows.map(|rows| saved::SavedRows { width: rows.width, pitch: rows.pitch });
+            Some(SavedBuffer { rows, is_freed: !is_live, ..buffer })
         };
         let all = memory.known().filter_map(describe).collect();
-        let contents = |buffer: &Buffer| {
+        let contents = |buffer: &SavedBuffer| {
             let backed = memory.at(buffer.address)?.backed()?;
             // SAFETY: the storage is held, and has at least `size` bytes.
             let bytes = unsafe { std::slice::from_raw_parts(backed.pointer(buffer.address), buffer.size as usize) };
@@ -79,20 +79,20 @@ impl Running<'_> {
     }
 
     /// None for what no pointer of the kernel's leads to.
-    fn memory_of(&self, allocation: &Allocation) -> Option<Memory> {
+    fn memory_of(&self, allocation: &Allocation) -> Option<SavedMemory> {
         let mut variables =
             self.launch.kernel.module().program().globals().iter().zip(self.launch.variable_addresses());
         if allocation.kind.is_variable()
             && let Some((variable, _)) = variables.find(|(_, address)| **address == allocation.address)
         {
-            return Some(Memory::Variable(variable.name.to_string()));
+            return Some(SavedMemory::Variable(variable.name.to_string()));
         }
         match allocation.kind {
             MemoryKind::Physical | MemoryKind::Array | MemoryKind::Internal => None,
-            MemoryKind::Heap => Some(Memory::Heap),
-            kind if kind.is_managed() => Some(Memory::Managed),
-            kind if kind.is_host() => Some(Memory::Pinned),
-            _ => Some(Memory::Device),
+            MemoryKind::Heap => Some(SavedMemory::Heap),
+            kind if kind.is_managed() => Some(SavedMemory::Managed),
+            kind if kind.is_host() => Some(SavedMemory::Pinned),
+            _ => Some(SavedMemory::Device),
         }
     }
 }

@@ -14,11 +14,11 @@ use toolkit::{Cache, Toolkit};
 use super::foreign;
 
 #[derive(Default)]
-pub(crate) struct Authorship(OnceLock<Roots>);
+pub(crate) struct Authorship(OnceLock<IncludeRoots>);
 
 /// The folders that hold libraries' headers, with their links resolved.
 #[derive(Default)]
-struct Roots {
+struct IncludeRoots {
     folders: Vec<PathBuf>,
     /// Its CUDA roots count, also those that are made later. The rest of it holds copies of the user's files.
     cache: Option<PathBuf>,
@@ -26,12 +26,12 @@ struct Roots {
 
 impl Authorship {
     pub fn of(&self, file: &str) -> Author {
-        self.0.get_or_init(Roots::of_installed_tools).author_of(Path::new(file))
+        self.0.get_or_init(IncludeRoots::of_installed_tools).author_of(Path::new(file))
     }
 }
 
-impl Roots {
-    fn of_installed_tools() -> Roots {
+impl IncludeRoots {
+    fn of_installed_tools() -> IncludeRoots {
         let cache = Cache::open().ok();
         let mut folders = vec![PathBuf::from("/usr/include")];
         if let Some(root) = cache.as_ref().and_then(|cache| prefix_of(Toolkit::find(cache).ok()?.nvcc())) {
@@ -43,7 +43,7 @@ impl Roots {
         for prefix in compilers.iter().flatten().filter_map(|compiler| prefix_of(compiler)) {
             folders.extend(["include/c++", "lib/gcc", "lib/clang"].map(|name| prefix.join(name)));
         }
-        Roots {
+        IncludeRoots {
             folders: folders.iter().map(|folder| resolved(folder)).collect(),
             cache: cache.map(|cache| resolved(cache.root())),
         }
@@ -117,7 +117,7 @@ mod tests {
 
     #[test]
     fn a_declared_folder_holds_what_lies_in_it_and_nothing_else() {
-        let roots = Roots { folders: vec!["/tools/cuda/include".into()], cache: Some("/cache".into()) };
+        let roots = IncludeRoots { folders: vec!["/tools/cuda/include".into()], cache: Some("/cache".into()) };
         let cases = [
             ("/tools/cuda/bin/../include/curand_kernel.h", Author::Library),
             ("/tools/cuda/bin//../include/cccl/cub/scan.cuh", Author::Library),
@@ -150,7 +150,7 @@ mod tests {
         ];
         for file in names.map(|name| home.path().join(name)) {
             create(&file);
-            assert_eq!(Roots::default().author_of(&file), Author::User, "{}", file.display());
+            assert_eq!(IncludeRoots::default().author_of(&file), Author::User, "{}", file.display());
         }
     }
 
@@ -159,7 +159,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let author = |name: &str| {
             create(&home.path().join(name));
-            Roots::default().author_of(&home.path().join(name))
+            IncludeRoots::default().author_of(&home.path().join(name))
         };
         assert_eq!(author("triton/compiler/code_generator.py"), Author::User);
         assert_eq!(author("triton/language/extra/libdevice.py"), Author::Library);
@@ -187,7 +187,7 @@ mod tests {
             ("/usr/local/cuda-projects/include/cub/sum.cuh", Author::User),
         ];
         for (file, author) in cases {
-            assert_eq!(Roots::default().author_of(Path::new(file)), author, "{file}");
+            assert_eq!(IncludeRoots::default().author_of(Path::new(file)), author, "{file}");
         }
     }
 }

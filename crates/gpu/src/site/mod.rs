@@ -18,74 +18,75 @@ use smallvec::SmallVec;
 
 pub use device::device_location;
 pub(crate) use python::Script;
-pub(crate) use symbols::{Symbols, object_holding};
+pub(crate) use symbols::{HostSymbols, object_holding};
 
 /// Enough to get through our own frames and a Thrust algorithm's.
 const MAX_FRAMES: usize = 64;
 
-pub(crate) type Frames = SmallVec<[usize; 24]>;
+pub(crate) type StackAddresses = SmallVec<[usize; 24]>;
 
 /// Where a call was made, if that is known. Two sites are equal when their whole stacks are.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Site(Option<Arc<Origin>>);
+pub struct HostSite(Option<Arc<SiteSource>>);
 
-enum Origin {
+enum SiteSource {
     /// An address inside each frame's current instruction, innermost first.
-    Stack(Frames, Option<Box<Script>>, Arc<Symbols>),
+    Stack(StackAddresses, Option<Box<Script>>, Arc<HostSymbols>),
     Known(Location),
 }
 
-impl Site {
-    pub(crate) fn capture(symbols: &Arc<Symbols>) -> Site {
-        Site::capture_under(None, symbols)
+impl HostSite {
+    pub(crate) fn capture(symbols: &Arc<HostSymbols>) -> HostSite {
+        HostSite::capture_under(None, symbols)
     }
 
     /// The line of Python alone, which costs a small part of a stack. No lock may be held.
-    pub(crate) fn capture_only_python(symbols: &Arc<Symbols>) -> Site {
-        let origin = |script| Arc::new(Origin::Stack(Frames::new(), Some(Box::new(script)), symbols.clone()));
-        Site(Script::current().map(origin))
+    pub(crate) fn capture_only_python(symbols: &Arc<HostSymbols>) -> HostSite {
+        let origin =
+            |script| Arc::new(SiteSource::Stack(StackAddresses::new(), Some(Box::new(script)), symbols.clone()));
+        HostSite(Script::current().map(origin))
     }
 
     /// The stack, and the line of Python if that is what runs here.
-    pub(crate) fn capture_under(script: Option<Script>, symbols: &Arc<Symbols>) -> Site {
-        Site(Some(Arc::new(Origin::Stack(current_stack(), script.map(Box::new), symbols.clone()))))
+    pub(crate) fn capture_under(script: Option<Script>, symbols: &Arc<HostSymbols>) -> HostSite {
+        HostSite(Some(Arc::new(SiteSource::Stack(current_stack(), script.map(Box::new), symbols.clone()))))
     }
 
     /// A stack that [`current_stack`] took earlier.
-    pub(crate) fn of_stack(frames: &Frames, symbols: &Arc<Symbols>) -> Site {
-        Site(Some(Arc::new(Origin::Stack(frames.clone(), None, symbols.clone()))))
+    pub(crate) fn of_stack(frames: &StackAddresses, symbols: &Arc<HostSymbols>) -> HostSite {
+        HostSite(Some(Arc::new(SiteSource::Stack(frames.clone(), None, symbols.clone()))))
     }
 
     /// A site that needs no stack, such as a line of a kernel.
-    pub fn at(location: Location) -> Site {
-        Site(Some(Arc::new(Origin::Known(location))))
+    pub fn at(location: Location) -> HostSite {
+        HostSite(Some(Arc::new(SiteSource::Known(location))))
     }
 
     /// The innermost line that belongs to the user, not to a toolkit or system header or a generated stub.
     /// The first answer reads the program's debug information; there is none without it.
     pub fn location(&self) -> Option<Location> {
         match self.0.as_deref()? {
-            Origin::Stack(frames, script, symbols) => {
+            SiteSource::Stack(frames, script, symbols) => {
                 symbols.user_line(frames).or_else(|| script.as_ref()?.line.clone())
             }
-            Origin::Known(location) => Some(location.clone()),
+            SiteSource::Known(location) => Some(location.clone()),
         }
     }
 
-    /// The user's line of Python, if [`Site::location`] is in native code that it called.
+    /// The user's line of Python, if [`HostSite::location`] is in native code that it called.
     pub fn python_caller(&self) -> Option<Location> {
-        let Some(Origin::Stack(frames, Some(script), symbols)) = self.0.as_deref() else { return None };
+        let Some(SiteSource::Stack(frames, Some(script), symbols)) = self.0.as_deref() else { return None };
         symbols.user_line(frames).and(script.line.clone())
     }
 
     /// Whether the call came from a thread that a Python interpreter knows.
     pub fn is_under_python(&self) -> bool {
-        matches!(self.0.as_deref(), Some(Origin::Stack(_, Some(_), _)))
+        matches!(self.0.as_deref(), Some(SiteSource::Stack(_, Some(_), _)))
     }
 
     /// Whether an installed Python package made the call, rather than the user's own code.
     pub fn is_in_package(&self) -> bool {
-        let Some(Origin::Stack(frames, script, symbols)) = self.0.as_deref() else { return false };
+        let Some(SiteSource::Stack(frames, script, symbols)) = self.0.as_deref() else { return false };
         let is_through_package = script.as_ref().is_some_and(|script| script.is_through_package);
         is_from_pytorch(frames) || is_through_package && symbols.user_line(frames).is_none()
     }
@@ -97,7 +98,7 @@ impl Site {
 
     /// Whether an exported function with one of these names is on the stack.
     pub(crate) fn is_inside(&self, names: &[&CStr]) -> bool {
-        let is_named = |&address: &usize| Loaded::at(address).symbol.is_some_and(|name| names.contains(&name));
+        let is_named = |&address: &usize| LoadedAt::at(address).symbol.is_some_and(|name| names.contains(&name));
         self.0.as_deref().is_some_and(|origin| origin.identity().0.iter().any(is_named))
     }
 
@@ -109,35 +110,35 @@ impl Site {
 
 /// Takes sites where there is no platform, as beside a real GPU.
 #[derive(Default)]
-pub struct Stacks(Arc<Symbols>);
+pub struct SiteTaker(Arc<HostSymbols>);
 
-impl Stacks {
+impl SiteTaker {
     /// Without Python's line, and so without its lock: an allocator may be holding one that Python's threads wait for.
-    pub fn native(&self) -> Site {
-        Site::capture(&self.0)
+    pub fn native(&self) -> HostSite {
+        HostSite::capture(&self.0)
     }
 
     /// No lock may be held.
-    pub fn current(&self) -> Site {
-        Site::capture_under(Script::current(), &self.0)
+    pub fn current(&self) -> HostSite {
+        HostSite::capture_under(Script::current(), &self.0)
     }
 }
 
 /// What the dynamic loader knows of an address. The names last for as long as their file stays loaded.
-pub struct Loaded {
+pub struct LoadedAt {
     pub file: Option<&'static CStr>,
     pub symbol: Option<&'static CStr>,
 }
 
-impl Loaded {
-    pub fn at(address: usize) -> Loaded {
+impl LoadedAt {
+    pub fn at(address: usize) -> LoadedAt {
         // SAFETY: all zeros is a valid answer to be filled in, and each name in it is null or a C string.
         unsafe {
             let mut found: libc::Dl_info = std::mem::zeroed();
             libc::dladdr(std::ptr::without_provenance(address), &mut found);
             let [file, symbol] =
                 [found.dli_fname, found.dli_sname].map(|name| (!name.is_null()).then(|| CStr::from_ptr(name)));
-            Loaded { file, symbol }
+            LoadedAt { file, symbol }
         }
     }
 
@@ -149,42 +150,42 @@ impl Loaded {
 
 /// Whether PyTorch's machine code called ours, which it does with no frame of Python between it and the user's line.
 fn is_from_pytorch(frames: &[usize]) -> bool {
-    let mut objects = frames.iter().map(|&address| Loaded::at(address));
+    let mut objects = frames.iter().map(|&address| LoadedAt::at(address));
     let ours = objects.next().and_then(|object| object.file);
     objects.find(|object| object.file != ours).is_some_and(|caller| caller.is_pytorch())
 }
 
-impl Origin {
+impl SiteSource {
     fn identity(&self) -> (&[usize], Option<&Location>) {
         match self {
-            Origin::Stack(frames, script, _) => (frames, script.as_ref().and_then(|script| script.line.as_ref())),
-            Origin::Known(location) => (&[], Some(location)),
+            SiteSource::Stack(frames, script, _) => (frames, script.as_ref().and_then(|script| script.line.as_ref())),
+            SiteSource::Known(location) => (&[], Some(location)),
         }
     }
 }
 
-impl PartialEq for Origin {
-    fn eq(&self, other: &Origin) -> bool {
+impl PartialEq for SiteSource {
+    fn eq(&self, other: &SiteSource) -> bool {
         self.identity() == other.identity()
     }
 }
 
-impl Eq for Origin {}
+impl Eq for SiteSource {}
 
-impl Hash for Origin {
+impl Hash for SiteSource {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.identity().hash(state);
     }
 }
 
-impl fmt::Debug for Site {
+impl fmt::Debug for HostSite {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Site").field(&self.location()).finish()
     }
 }
 
-pub(crate) fn current_stack() -> Frames {
-    let mut frames = Frames::new();
+pub(crate) fn current_stack() -> StackAddresses {
+    let mut frames = StackAddresses::new();
     // SAFETY: `collect` is the only user of the pointer, and `frames` outlives the walk.
     unsafe { _Unwind_Backtrace(collect, (&raw mut frames).cast()) };
     frames
@@ -203,7 +204,7 @@ extern "C" fn collect(context: *mut c_void, data: *mut c_void) -> c_int {
     // SAFETY: the unwinder passes its live context.
     let address = unsafe { _Unwind_GetIPInfo(context, &mut interrupted) };
     // SAFETY: `data` is the list that `current_stack` gave it.
-    let frames = unsafe { &mut *data.cast::<Frames>() };
+    let frames = unsafe { &mut *data.cast::<StackAddresses>() };
     if address == 0 {
         return STOP;
     }

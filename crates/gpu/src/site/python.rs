@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::sync::lock;
 
-type Object = *mut c_void;
+type PyObject = *mut c_void;
 
 /// Where a Python program stands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,22 +41,22 @@ macro_rules! interpreter {
 
 interpreter! {
     is_running: c"Py_IsInitialized" fn() -> c_int;
-    this_thread: c"PyGILState_GetThisThreadState" fn() -> Object;
+    this_thread: c"PyGILState_GetThisThreadState" fn() -> PyObject;
     lock: c"PyGILState_Ensure" fn() -> c_int;
     unlock: c"PyGILState_Release" fn(c_int);
-    take_exception: c"PyErr_Fetch" fn(&mut Object, &mut Object, &mut Object);
-    restore_exception: c"PyErr_Restore" fn(Object, Object, Object);
-    innermost_frame: c"PyThreadState_GetFrame" fn(Object) -> Object;
-    line: c"PyFrame_GetLineNumber" fn(Object) -> c_int;
-    code: c"PyFrame_GetCode" fn(Object) -> Object;
-    intern: c"PyUnicode_InternFromString" fn(*const c_char) -> Object;
-    interned_attribute: c"PyObject_GetAttr" fn(Object, Object) -> Object;
-    attribute: c"PyObject_GetAttrString" fn(Object, *const c_char) -> Object;
-    is_true: c"PyObject_IsTrue" fn(Object) -> c_int;
-    item: c"PyMapping_GetItemString" fn(Object, *const c_char) -> Object;
+    take_exception: c"PyErr_Fetch" fn(&mut PyObject, &mut PyObject, &mut PyObject);
+    restore_exception: c"PyErr_Restore" fn(PyObject, PyObject, PyObject);
+    innermost_frame: c"PyThreadState_GetFrame" fn(PyObject) -> PyObject;
+    line: c"PyFrame_GetLineNumber" fn(PyObject) -> c_int;
+    code: c"PyFrame_GetCode" fn(PyObject) -> PyObject;
+    intern: c"PyUnicode_InternFromString" fn(*const c_char) -> PyObject;
+    interned_attribute: c"PyObject_GetAttr" fn(PyObject, PyObject) -> PyObject;
+    attribute: c"PyObject_GetAttrString" fn(PyObject, *const c_char) -> PyObject;
+    is_true: c"PyObject_IsTrue" fn(PyObject) -> c_int;
+    item: c"PyMapping_GetItemString" fn(PyObject, *const c_char) -> PyObject;
     clear_exception: c"PyErr_Clear" fn();
-    text: c"PyUnicode_AsUTF8AndSize" fn(Object, *mut isize) -> *const c_char;
-    release: c"Py_DecRef" fn(Object);
+    text: c"PyUnicode_AsUTF8AndSize" fn(PyObject, *mut isize) -> *const c_char;
+    release: c"Py_DecRef" fn(PyObject);
 }
 
 impl Script {
@@ -80,10 +80,10 @@ impl Script {
 }
 
 /// A counted reference, which exists only under the interpreter's lock.
-struct Owned<'a>(&'a Interpreter, Object);
+struct Owned<'a>(&'a Interpreter, PyObject);
 
 impl<'a> Owned<'a> {
-    fn new(python: &'a Interpreter, object: Object) -> Option<Owned<'a>> {
+    fn new(python: &'a Interpreter, object: PyObject) -> Option<Owned<'a>> {
         (!object.is_null()).then(|| Owned(python, object))
     }
 
@@ -155,7 +155,7 @@ impl Drop for Owned<'_> {
 impl Interpreter {
     /// # Safety
     /// `thread` must be the state of the calling thread, which must hold the lock.
-    unsafe fn walk(&self, thread: Object) -> Script {
+    unsafe fn walk(&self, thread: PyObject) -> Script {
         // SAFETY: the caller's promise.
         let mut next = Owned::new(self, unsafe { (self.innermost_frame)(thread) });
         let mut is_through_package = false;

@@ -14,25 +14,25 @@ use super::{garbled, python};
 use crate::sync::lock;
 
 #[derive(Default)]
-pub(crate) struct Symbols {
+pub(crate) struct HostSymbols {
     pub authorship: Authorship,
-    cache: Mutex<Cache>,
+    cache: Mutex<SymbolCache>,
 }
 
 #[derive(Default)]
-struct Cache {
+struct SymbolCache {
     objects: FxHashMap<PathBuf, Option<Loader>>,
-    frames: FxHashMap<usize, Vec<Frame>>,
+    frames: FxHashMap<usize, Vec<SourceFrame>>,
 }
 
 /// A function that is active at some address, inlined or not.
-struct Frame {
+struct SourceFrame {
     function: String,
     /// None unless it is in the user's code.
     place: Option<Location>,
 }
 
-impl Symbols {
+impl HostSymbols {
     /// A line that debug information names, if it is the user's.
     pub fn users_place(&self, file: &Path, line: u32) -> Option<Location> {
         let file = file.to_str().filter(|file| is_users(file, &self.authorship))?;
@@ -41,7 +41,7 @@ impl Symbols {
 
     pub fn user_line(&self, stack: &[usize]) -> Option<Location> {
         let mut cache = lock(&self.cache);
-        let Cache { objects, frames } = &mut *cache;
+        let SymbolCache { objects, frames } = &mut *cache;
         let mut stub = String::new();
         for &address in stack {
             let look_up = || frames_at(objects, address, &self.authorship).unwrap_or_default();
@@ -85,7 +85,7 @@ fn frames_at(
     objects: &mut FxHashMap<PathBuf, Option<Loader>>,
     address: usize,
     authorship: &Authorship,
-) -> Option<Vec<Frame>> {
+) -> Option<Vec<SourceFrame>> {
     let (path, bias) = object_holding(address)?;
     let load = |path: &PathBuf| {
         let is_pythons = python::is_installed(&path.canonicalize().ok()?.to_string_lossy());
@@ -100,7 +100,7 @@ fn frames_at(
             let file = at.file.filter(|file| is_users(file, authorship))?;
             Some(Location::new(garbled::restored(file), at.line?, 0))
         });
-        frames.push(Frame { function, place });
+        frames.push(SourceFrame { function, place });
     }
     Some(frames)
 }

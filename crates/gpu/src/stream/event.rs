@@ -3,14 +3,14 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use super::Ordering;
-use crate::graph::Capturing;
+use super::StreamOrder;
+use crate::graph::CapturePosition;
 use crate::{Call, Code, DeviceId, Error, EventId, OperationId, Result, StreamId, Work};
 
 /// When a recording was reached.
-pub(crate) type Stamp = Arc<OnceLock<Instant>>;
+pub(crate) type EventStamp = Arc<OnceLock<Instant>>;
 
-pub(crate) struct Event {
+pub(crate) struct StreamEvent {
     pub device: DeviceId,
     timed: bool,
     pub recording: Recording,
@@ -19,13 +19,13 @@ pub(crate) struct Event {
 #[derive(Clone)]
 pub(crate) enum Recording {
     Never,
-    Enqueued(OperationId, Stamp),
-    Captured(Capturing),
+    Enqueued(OperationId, EventStamp),
+    Captured(CapturePosition),
 }
 
-impl Event {
-    pub fn record(&mut self, operation: OperationId) -> Stamp {
-        let stamp = Stamp::default();
+impl StreamEvent {
+    pub fn record(&mut self, operation: OperationId) -> EventStamp {
+        let stamp = EventStamp::default();
         self.recording = Recording::Enqueued(operation, stamp.clone());
         stamp
     }
@@ -38,8 +38,8 @@ impl Event {
     }
 }
 
-impl Ordering {
-    pub fn event(&mut self, event: EventId) -> Result<&mut Event> {
+impl StreamOrder {
+    pub fn event(&mut self, event: EventId) -> Result<&mut StreamEvent> {
         self.events.get_mut(&event).ok_or_else(|| Error::stale("event"))
     }
 }
@@ -48,7 +48,7 @@ impl Call<'_> {
     pub fn create_event(&self, timed: bool) -> Result<EventId> {
         self.ensure_usable()?;
         let event = EventId(self.shared.handles.next());
-        self.ordering().events.insert(event, Event { device: self.device, timed, recording: Recording::Never });
+        self.ordering().events.insert(event, StreamEvent { device: self.device, timed, recording: Recording::Never });
         Ok(event)
     }
 
@@ -124,13 +124,13 @@ impl Call<'_> {
         Ok(modelled.unwrap_or_else(|| (to - from).as_secs_f64() - (from - to).as_secs_f64()))
     }
 
-    fn recording_to_await(&self, event: EventId) -> Result<(Call<'_>, Option<(OperationId, Stamp)>)> {
+    fn recording_to_await(&self, event: EventId) -> Result<(Call<'_>, Option<(OperationId, EventStamp)>)> {
         self.ordering().forbid_event_wait(event)?;
         self.forbid_during_capture()?;
         self.recording(event)
     }
 
-    fn recording(&self, event: EventId) -> Result<(Call<'_>, Option<(OperationId, Stamp)>)> {
+    fn recording(&self, event: EventId) -> Result<(Call<'_>, Option<(OperationId, EventStamp)>)> {
         let mut ordering = self.ordering();
         let event = ordering.event(event)?;
         let recording = match &event.recording {

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::event::Stamp;
+use super::event::EventStamp;
 use crate::nested::Child;
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::queue::{Job, Turn};
 use crate::sync::write;
-use crate::{Code, Operation, Work};
+use crate::{Code, StreamOperation, Work};
 
-pub(crate) struct Prepared {
-    pub operation: Operation,
+pub(crate) struct PreparedOperation {
+    pub operation: StreamOperation,
     /// For the recording of an event.
-    pub stamp: Option<Stamp>,
+    pub stamp: Option<EventStamp>,
 }
 
-impl Prepared {
-    pub fn into_job(self, shared: &Arc<Shared>) -> Job {
+impl PreparedOperation {
+    pub fn into_job(self, shared: &Arc<SharedPlatform>) -> Job {
         let shared = shared.clone();
         match self.operation.task.work {
             Work::Callback(_) => Job::Callback(Box::new(move || self.execute(&shared, None))),
@@ -28,14 +28,14 @@ impl Prepared {
     }
 
     /// Only a launch needs the turn. A panic fails the device, so that nobody waits for ever or trusts the result.
-    pub fn execute(&self, shared: &Arc<Shared>, turn: Option<&Turn>) {
+    pub fn execute(&self, shared: &Arc<SharedPlatform>, turn: Option<&Turn>) {
         if let Err(panic) = panic::catch_unwind(AssertUnwindSafe(|| self.perform(shared, turn))) {
             shared.report_panic(&*panic);
             shared.devices[self.operation.device].fail(Code::LaunchFailure);
         }
     }
 
-    fn perform(&self, shared: &Arc<Shared>, turn: Option<&Turn>) {
+    fn perform(&self, shared: &Arc<SharedPlatform>, turn: Option<&Turn>) {
         if let Some(stamp) = &self.stamp {
             stamp.get_or_init(Instant::now);
         }
@@ -44,9 +44,9 @@ impl Prepared {
     }
 }
 
-impl Shared {
+impl SharedPlatform {
     /// Gives the work that a kernel has enqueued.
-    pub(crate) fn perform(self: &Arc<Shared>, operation: &Operation, turn: Option<&Turn>) -> Vec<Child> {
+    pub(crate) fn perform(self: &Arc<SharedPlatform>, operation: &StreamOperation, turn: Option<&Turn>) -> Vec<Child> {
         let fault = self.devices[operation.device].fault();
         if self.queue.is_stopping() || (fault.is_some() && !matches!(operation.task.work, Work::Callback(_))) {
             return Vec::new();

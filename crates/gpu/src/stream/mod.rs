@@ -7,17 +7,17 @@ mod order;
 use std::sync::{Arc, MutexGuard};
 
 pub(crate) use event::Recording;
-pub(crate) use order::Ordering;
 pub use order::StreamInfo;
+pub(crate) use order::StreamOrder;
 
 use crate::platform::no_thread;
 use crate::queue::{Job, Operations};
 use crate::sync::lock;
 use crate::{
-    Call, Code, EdgeKind, Error, HostThread, Launch, Operation, OperationId, Overlap, Result, Site, StreamId, Task,
-    Work,
+    Call, Code, EdgeKind, Error, HostSite, HostThread, Launch, LaunchOverlap, OperationId, Result, StreamId,
+    StreamOperation, Task, Work,
 };
-use execute::Prepared;
+use execute::PreparedOperation;
 
 /// From the least to the greatest; lower numbers come first on a GPU. Here they change nothing.
 pub const STREAM_PRIORITIES: (i32, i32) = (0, -5);
@@ -78,11 +78,11 @@ impl Call<'_> {
         self.resolve(&mut self.ordering(), stream)
     }
 
-    pub(crate) fn ordering(&self) -> MutexGuard<'_, Ordering> {
+    pub(crate) fn ordering(&self) -> MutexGuard<'_, StreamOrder> {
         lock(&self.shared.ordering)
     }
 
-    pub(crate) fn resolve(&self, ordering: &mut Ordering, stream: StreamId) -> Result<StreamInfo> {
+    pub(crate) fn resolve(&self, ordering: &mut StreamOrder, stream: StreamId) -> Result<StreamInfo> {
         let name = if stream == StreamId::DEFAULT { self.default_stream } else { stream };
         if self.lacks_context && matches!(name, StreamId::LEGACY | StreamId::PER_THREAD) {
             return Err(Error::no_context());
@@ -162,19 +162,19 @@ impl Call<'_> {
             Work::Routine(_) | Work::Free(_) => true,
             _ => false,
         };
-        Task { work, call: self.name, site: if wanted { self.site() } else { Site::default() } }
+        Task { work, call: self.name, site: if wanted { self.site() } else { HostSite::default() } }
     }
 
     /// Numbers an operation, ties it to the event that it records or waits for, and announces it.
     pub(crate) fn prepare(
         &self,
-        ordering: &mut Ordering,
+        ordering: &mut StreamOrder,
         stream: StreamInfo,
         task: Task,
         mut after: Operations,
-        overlap: Option<Box<Overlap>>,
+        overlap: Option<Box<LaunchOverlap>>,
         returns: Return,
-    ) -> Result<Prepared> {
+    ) -> Result<PreparedOperation> {
         self.shared.queue.ensure_worker().map_err(|cause| self.without_worker(&cause))?;
         if let Work::WaitEvent(event) = task.work {
             after.extend(ordering.event(event)?.operation());
@@ -189,11 +189,21 @@ impl Call<'_> {
         let stream_kind = ordering.kind(stream);
         let stream = stream.id;
         let graph_launch = (self.launches_graph && self.shared.observer.is_some()).then(|| self.site());
-        let operation =
-            Operation { id, device, stream, stream_kind, after, overlap, parent: None, graph_launch, returns, task };
+        let operation = StreamOperation {
+            id,
+            device,
+            stream,
+            stream_kind,
+            after,
+            overlap,
+            parent: None,
+            graph_launch,
+            returns,
+            task,
+        };
         self.shared.observe(|observer| observer.enqueued(&operation));
         self.shared.count(&operation.task.work);
-        Ok(Prepared { operation, stamp })
+        Ok(PreparedOperation { operation, stamp })
     }
 
     /// Nothing can run, so the device fails.

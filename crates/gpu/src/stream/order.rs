@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::event::Event;
-use crate::graph::{Capturing, Graphs};
+use super::event::StreamEvent;
+use crate::graph::{CapturePosition, Graphs};
 use crate::handle::Handles;
 use crate::queue::Operations;
-use crate::{DeviceId, Error, EventId, HostThread, OperationId, Overlap, Result, StreamId, StreamKind, Work};
+use crate::{DeviceId, Error, EventId, HostThread, LaunchOverlap, OperationId, Result, StreamId, StreamKind, Work};
 
 impl StreamId {
     /// The null stream: the legacy or the per-thread one, as the call's form says.
@@ -28,7 +28,7 @@ pub struct StreamInfo {
 
 pub(crate) struct Stream {
     pub info: StreamInfo,
-    pub capturing: Option<Capturing>,
+    pub capturing: Option<CapturePosition>,
     tail: Option<OperationId>,
     /// Its last kernel, if only recordings of events have come since.
     last_kernel: Option<OperationId>,
@@ -45,16 +45,16 @@ struct DeviceOrder {
 }
 
 /// All that decides what follows what. One lock guards it, so operations get their ids in the order they are queued.
-pub(crate) struct Ordering {
+pub(crate) struct StreamOrder {
     pub streams: FxHashMap<StreamId, Stream>,
-    pub events: FxHashMap<EventId, Event>,
+    pub events: FxHashMap<EventId, StreamEvent>,
     pub graphs: Graphs,
     devices: Vec<DeviceOrder>,
 }
 
-impl Ordering {
-    pub fn new(devices: usize, handles: &Handles) -> Ordering {
-        let mut ordering = Ordering {
+impl StreamOrder {
+    pub fn new(devices: usize, handles: &Handles) -> StreamOrder {
+        let mut ordering = StreamOrder {
             streams: Default::default(),
             events: Default::default(),
             graphs: Default::default(),
@@ -126,14 +126,14 @@ impl Ordering {
     }
 
     /// What the stream's next kernel need not wait for, if it may start early.
-    pub fn overlap(&self, stream: StreamInfo) -> Option<Box<Overlap>> {
+    pub fn overlap(&self, stream: StreamInfo) -> Option<Box<LaunchOverlap>> {
         let kernel = self.streams.get(&stream.id)?.last_kernel?;
         let mut finished = self.predecessors(stream);
         finished.retain(|earlier| Some(*earlier) != self.tail(stream.id));
-        Some(Box::new(Overlap { kernels: Operations::from_slice(&[kernel]), finished }))
+        Some(Box::new(LaunchOverlap { kernels: Operations::from_slice(&[kernel]), finished }))
     }
 
-    /// Makes `id`, which follows the stream's [`Ordering::predecessors`], its last operation.
+    /// Makes `id`, which follows the stream's [`StreamOrder::predecessors`], its last operation.
     pub fn advance(&mut self, stream: StreamInfo, id: OperationId, work: &Work) {
         self.streams.entry(stream.id).and_modify(|stream| {
             stream.tail = Some(id);

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::image::Image;
+use super::image::TexelImage;
 use super::{ArrayShape, Textures};
 use crate::sync::lock;
-use crate::{ALIGNMENT, Allocation, Call, Code, Error, Extent, Layout, MemoryKind, Mistake, Request, Result};
+use crate::{
+    ALIGNMENT, Allocation, AllocationRequest, BoxLayout, Call, Code, Error, Extent, MemoryKind, Mistake, Result,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -17,17 +19,17 @@ pub struct MipmapId(pub u64);
 
 /// An array of its own, or one level of a mipmap. The levels share an allocation.
 #[derive(Clone)]
-pub(super) struct Array {
+pub(super) struct CudaArray {
     pub shape: ArrayShape,
     pub allocation: Arc<Allocation>,
-    pub image: Image,
+    pub image: TexelImage,
     is_level: bool,
 }
 
-impl Array {
-    fn layout(&self, at: [u64; 3]) -> Layout {
+impl CudaArray {
+    fn layout(&self, at: [u64; 3]) -> BoxLayout {
         let address = self.allocation.address + self.image.locate(at.map(|index| index as u32));
-        Layout { address, pitch: self.image.pitch, slice_pitch: self.image.slice_bytes() }
+        BoxLayout { address, pitch: self.image.pitch, slice_pitch: self.image.slice_bytes() }
     }
 
     fn overrun(&self, message: String) -> Error {
@@ -41,7 +43,7 @@ impl Array {
 }
 
 impl Textures {
-    pub(super) fn array(&self, id: ArrayId) -> Result<&Array> {
+    pub(super) fn array(&self, id: ArrayId) -> Result<&CudaArray> {
         self.arrays.get(&id).ok_or_else(|| Error::stale("array"))
     }
 
@@ -67,18 +69,18 @@ impl Call<'_> {
         shape.validate(levels.is_some())?;
         let mut size = 0u64;
         let place = |shape: ArrayShape| {
-            let image = Image::of_array(&shape, size.next_multiple_of(ALIGNMENT));
+            let image = TexelImage::of_array(&shape, size.next_multiple_of(ALIGNMENT));
             size = image.offset + image.bytes();
             (shape, image)
         };
         let images: Vec<_> = shape.levels().take(levels.unwrap_or(1).max(1) as usize).map(place).collect();
-        let allocation = self.allocate(Request::new(MemoryKind::Array, size))?;
+        let allocation = self.allocate(AllocationRequest::new(MemoryKind::Array, size))?;
         let mut textures = lock(&self.shared.textures);
         let register = |(shape, image)| {
             let id = ArrayId(self.shared.handles.next());
             textures
                 .arrays
-                .insert(id, Array { shape, allocation: allocation.clone(), image, is_level: levels.is_some() });
+                .insert(id, CudaArray { shape, allocation: allocation.clone(), image, is_level: levels.is_some() });
             id
         };
         Ok(images.into_iter().map(register).collect())
@@ -118,7 +120,7 @@ impl Call<'_> {
     }
 
     /// One side of a copy: the box of `extent` that starts `at` a byte, a row and a slice of an array.
-    pub fn array_box(&self, id: ArrayId, at: [u64; 3], extent: Extent) -> Result<Layout> {
+    pub fn array_box(&self, id: ArrayId, at: [u64; 3], extent: Extent) -> Result<BoxLayout> {
         let array = self.array(id)?;
         let sides = [extent.width, extent.height, extent.depth];
         let room = [array.image.pitch, array.image.size[1].into(), array.image.size[2].into()];
@@ -135,7 +137,7 @@ impl Call<'_> {
     }
 
     /// One side of a copy of `bytes` that starts `at` a byte and a row of an array, and runs on from row to row.
-    pub fn array_run(&self, id: ArrayId, [x, y]: [u64; 2], bytes: u64) -> Result<Layout> {
+    pub fn array_run(&self, id: ArrayId, [x, y]: [u64; 2], bytes: u64) -> Result<BoxLayout> {
         let array = self.array(id)?;
         let end = y.saturating_mul(array.image.pitch).saturating_add(x).saturating_add(bytes);
         if bytes != 0 && (x >= array.image.pitch || end > array.image.slice_bytes()) {
@@ -144,7 +146,7 @@ impl Call<'_> {
         Ok(array.layout([x, y, 0]))
     }
 
-    fn array(&self, id: ArrayId) -> Result<Array> {
+    fn array(&self, id: ArrayId) -> Result<CudaArray> {
         lock(&self.shared.textures).array(id).cloned()
     }
 }

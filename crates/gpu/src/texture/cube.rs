@@ -3,9 +3,9 @@
 use std::num::Wrapping;
 
 use engine::{Lanes, WARP, each_lane};
-use numeric::Function;
+use numeric::ApproximateFunction;
 
-use super::operands::{Vectors, tamed};
+use super::operands::{CoordinateVectors, tamed};
 
 /// For each face, the axis and sign of a direction's part that runs along its rows, then down its columns.
 const FACE_AXES: [[(usize, f32); 2]; 6] = [
@@ -20,18 +20,19 @@ const FACE_AXES: [[(usize, f32); 2]; 6] = [
 /// Where each lane's direction meets the cube from -1 to 1.
 pub(super) struct Spots {
     pub faces: [i32; WARP],
-    pub position: Vectors,
+    pub position: CoordinateVectors,
 }
 
 impl Spots {
     /// The assembler scales a direction by an approximate reciprocal, and the texture unit only chooses the face.
     #[inline(always)]
-    pub fn of([x, y, z]: &Vectors) -> Spots {
+    pub fn of([x, y, z]: &CoordinateVectors) -> Spots {
         let largest = each_lane(|lane| x[lane].abs().max(y[lane].abs()).max(z[lane].abs()));
         let word = |lane: usize| Wrapping(largest[lane].to_bits() as i32);
-        let mut scale = each_lane(|lane| f32::from_bits(Function::Rcp.of_ordinary::<f32>(word(lane)).0 as u32));
-        for lane in Lanes::matching(|lane| !Function::Rcp.is_ordinary(word(lane))) {
-            scale[lane] = Function::Rcp.of(largest[lane], true);
+        let mut scale =
+            each_lane(|lane| f32::from_bits(ApproximateFunction::Rcp.of_ordinary::<f32>(word(lane)).0 as u32));
+        for lane in Lanes::matching(|lane| !ApproximateFunction::Rcp.is_ordinary(word(lane))) {
+            scale[lane] = ApproximateFunction::Rcp.of(largest[lane], true);
         }
         let mut position = [*x, *y, *z];
         let mut faces = [0; WARP];

@@ -7,7 +7,7 @@ use engine::{WARP, each_lane};
 use numeric::{half, single};
 
 use super::sampler::{WEIGHT_BITS, whole};
-use super::taps::Pass;
+use super::taps::FilterPass;
 use super::{ChannelKind, TexelFormat, srgb};
 
 const SIGN: u32 = 1 << 31;
@@ -23,7 +23,7 @@ const EXPONENT_STEP: i32 = 4;
 
 /// How the filter treats one channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Arithmetic {
+pub(super) enum ChannelArithmetic {
     Single,
     Half,
     /// It is decoded first, and blends to a half.
@@ -34,13 +34,13 @@ pub(super) enum Arithmetic {
     },
 }
 
-impl Arithmetic {
-    pub fn of(format: TexelFormat) -> Arithmetic {
+impl ChannelArithmetic {
+    pub fn of(format: TexelFormat) -> ChannelArithmetic {
         match (format.kind(), format.channel_bytes()) {
-            (ChannelKind::Float, 2) => Arithmetic::Half,
-            (ChannelKind::Float, _) => Arithmetic::Single,
+            (ChannelKind::Float, 2) => ChannelArithmetic::Half,
+            (ChannelKind::Float, _) => ChannelArithmetic::Single,
             (kind, bytes) => {
-                Arithmetic::Normalised { is_signed: kind == ChannelKind::SignedNormalised, is_byte: bytes == 1 }
+                ChannelArithmetic::Normalised { is_signed: kind == ChannelKind::SignedNormalised, is_byte: bytes == 1 }
             }
         }
     }
@@ -49,8 +49,8 @@ impl Arithmetic {
     #[inline(always)]
     fn aligned_bits(self) -> i32 {
         match self {
-            Arithmetic::Srgb => srgb::DIGITS,
-            Arithmetic::Half => HALF_DIGITS as i32 + GUARD_BITS,
+            ChannelArithmetic::Srgb => srgb::DIGITS,
+            ChannelArithmetic::Half => HALF_DIGITS as i32 + GUARD_BITS,
             _ => f32::MANTISSA_DIGITS as i32 + GUARD_BITS,
         }
     }
@@ -84,8 +84,8 @@ impl Blend {
 
     /// `texels` are the stored words of the pass's taps.
     #[inline(always)]
-    pub fn add(&mut self, arithmetic: Arithmetic, pass: &Pass<'_>, texels: &mut [[u32; WARP]; 4]) {
-        if let Arithmetic::Normalised { is_signed, is_byte } = arithmetic {
+    pub fn add(&mut self, arithmetic: ChannelArithmetic, pass: &FilterPass<'_>, texels: &mut [[u32; WARP]; 4]) {
+        if let ChannelArithmetic::Normalised { is_signed, is_byte } = arithmetic {
             let spare = if !is_signed {
                 0
             } else if is_byte {
@@ -99,7 +99,8 @@ impl Blend {
             }
             return;
         }
-        let mut largest = [BIAS + if arithmetic == Arithmetic::Single { -126 } else { LEAST_HALF_EXPONENT }; WARP];
+        let mut largest =
+            [BIAS + if arithmetic == ChannelArithmetic::Single { -126 } else { LEAST_HALF_EXPONENT }; WARP];
         for (corner, tap) in pass.taps() {
             let words = &mut texels[corner];
             let exponents = decode(arithmetic, words);
@@ -131,7 +132,7 @@ impl Blend {
     /// The terms of the sum are shifted to the greatest scale so far, which rounds each down. The two passes through a
     /// volume's level are shifted together.
     #[inline(always)]
-    fn accumulate(&mut self, pass: &Pass<'_>, term: &[f64; WARP], exponents: &[i32; WARP], kept: i32) {
+    fn accumulate(&mut self, pass: &FilterPass<'_>, term: &[f64; WARP], exponents: &[i32; WARP], kept: i32) {
         let scale = |lane: usize| (exponents[lane] + EXPONENT_STEP) / EXPONENT_STEP * EXPONENT_STEP;
         let scale = each_lane(|lane| self.scale[lane].max(scale(lane)));
         if self.passes > 0 {
@@ -156,13 +157,13 @@ impl Blend {
 
     /// The words that a kernel gets.
     #[inline(always)]
-    pub fn finish(&self, arithmetic: Arithmetic) -> [u32; WARP] {
-        if let Arithmetic::Normalised { is_signed, is_byte } = arithmetic {
+    pub fn finish(&self, arithmetic: ChannelArithmetic) -> [u32; WARP] {
+        if let ChannelArithmetic::Normalised { is_signed, is_byte } = arithmetic {
             return each_lane(|lane| normalised(whole(self.earlier[lane]), is_signed, is_byte).to_bits());
         }
         let sum = self.total(&self.scale, arithmetic.aligned_bits());
         let (rounded, nan) = match arithmetic {
-            Arithmetic::Single => (each_lane(|lane| to_single(sum[lane])), single::canonical(f32::NAN)),
+            ChannelArithmetic::Single => (each_lane(|lane| to_single(sum[lane])), single::canonical(f32::NAN)),
             _ => (each_lane(|lane| to_half(sum[lane])), half::from_f16(half::to_f16(f32::NAN))),
         };
         each_lane(|lane| {
@@ -181,14 +182,14 @@ pub(super) fn flushed(word: u32) -> u32 {
 
 /// Turns stored words into floats, and gives the exponent field that each asks to be aligned to.
 #[inline(always)]
-fn decode(arithmetic: Arithmetic, words: &mut [u32; WARP]) -> [i32; WARP] {
-    if arithmetic == Arithmetic::Srgb {
+fn decode(arithmetic: ChannelArithmetic, words: &mut [u32; WARP]) -> [i32; WARP] {
+    if arithmetic == ChannelArithmetic::Srgb {
         let mut brightest = each_lane(|lane| srgb::last_of_group(words[lane] as u8).into());
         srgb::decode(&mut brightest);
         srgb::decode(words);
         return each_lane(|lane| exponent_field(brightest[lane]));
     }
-    if arithmetic == Arithmetic::Half {
+    if arithmetic == ChannelArithmetic::Half {
         *words = each_lane(|lane| half::from_f16(words[lane]).to_bits());
     }
     each_lane(|lane| exponent_field(words[lane]))

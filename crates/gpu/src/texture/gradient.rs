@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use engine::{WARP, each_lane};
 
 use super::cube::{Spots, outward};
-use super::operands::{Vectors, tamed};
+use super::operands::{CoordinateVectors, tamed};
 use super::sampler::{WEIGHT_BITS, WEIGHT_STEPS};
 
 const FRACTION_BITS: u32 = 9;
@@ -33,14 +33,14 @@ static LOGARITHMS: LazyLock<[u8; 256]> = LazyLock::new(|| {
 
 /// How many texels of the finest level each side of a lane's pixel crosses, along each axis.
 pub(super) struct Pixels {
-    sides: [Vectors; 2],
+    sides: [CoordinateVectors; 2],
     /// 1, or 0 where the diagonals do not count.
     has_diagonals: [f32; WARP],
 }
 
 impl Pixels {
     #[inline(always)]
-    pub fn of_gradients(gradients: &[Vectors; 2], size: &[u32]) -> Pixels {
+    pub fn of_gradients(gradients: &[CoordinateVectors; 2], size: &[u32]) -> Pixels {
         let mut sides = [[[0.0; WARP]; 3]; 2];
         for (side, gradient) in sides.iter_mut().zip(gradients) {
             for (axis, size) in size.iter().enumerate() {
@@ -52,7 +52,7 @@ impl Pixels {
 
     /// For a volume the unit is given two neighbouring points, so a gradient loses the bits that their sum loses.
     #[inline(always)]
-    pub fn in_volume(points: &Vectors, mut gradients: [Vectors; 2], size: [u32; 3]) -> Pixels {
+    pub fn in_volume(points: &CoordinateVectors, mut gradients: [CoordinateVectors; 2], size: [u32; 3]) -> Pixels {
         for gradient in &mut gradients {
             for (changes, starts) in gradient.iter_mut().zip(points) {
                 let step = |lane: usize| tamed(starts[lane] + changes[lane]) - tamed(starts[lane]);
@@ -64,7 +64,7 @@ impl Pixels {
 
     /// The same for a cube, whose next face is folded flat. A pixel that leaves its face has no diagonals.
     #[inline(always)]
-    pub fn on_cube(directions: &Vectors, gradients: [Vectors; 2], size: u32) -> Pixels {
+    pub fn on_cube(directions: &CoordinateVectors, gradients: [CoordinateVectors; 2], size: u32) -> Pixels {
         let start = Spots::of(directions);
         let mut pixels = Pixels { sides: gradients, has_diagonals: [1.0; WARP] };
         for side in &mut pixels.sides {

@@ -8,7 +8,7 @@ use super::{ArrayFlags, ArrayShape, TexelFormat};
 
 /// Rows of texels in memory: a whole texture, or one level of a mipmap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Image {
+pub(super) struct TexelImage {
     /// From the start of the first level.
     pub offset: u64,
     /// Width, height and slices, each at least 1. A slice is a plane of a volume, a layer or a face.
@@ -16,11 +16,11 @@ pub(super) struct Image {
     pub pitch: u64,
 }
 
-impl Image {
+impl TexelImage {
     /// The rows of an array lie end to end.
-    pub fn of_array(shape: &ArrayShape, offset: u64) -> Image {
+    pub fn of_array(shape: &ArrayShape, offset: u64) -> TexelImage {
         let size = shape.extent.map(|side| side.max(1) as u32);
-        Image { offset, size, pitch: u64::from(size[0]) * u64::from(shape.format.bytes()) }
+        TexelImage { offset, size, pitch: u64::from(size[0]) * u64::from(shape.format.bytes()) }
     }
 
     pub fn slice_bytes(&self) -> u64 {
@@ -51,7 +51,7 @@ impl Image {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Storage {
+pub(super) enum TexelStorage {
     Linear,
     Pitched,
     Array,
@@ -64,8 +64,8 @@ pub(super) struct Texels {
     pub address: u64,
     pub format: TexelFormat,
     /// Never empty.
-    pub levels: Vec<Image>,
-    pub storage: Storage,
+    pub levels: Vec<TexelImage>,
+    pub storage: TexelStorage,
     /// Those of its array, if it has one.
     pub flags: ArrayFlags,
     /// 1, 2 or 3. Layers and faces are none.
@@ -82,7 +82,7 @@ impl Texels {
     }
 
     pub fn is_array(&self) -> bool {
-        matches!(self.storage, Storage::Array | Storage::Mipmap)
+        matches!(self.storage, TexelStorage::Array | TexelStorage::Mipmap)
     }
 
     pub fn slices_per_layer(&self) -> u32 {
@@ -95,11 +95,13 @@ impl Texels {
     }
 
     /// The bits of fraction that a normalised coordinate keeps in one of the levels. Large ones get more.
-    pub fn fraction_bits(&self, image: &Image, axis: usize) -> u32 {
+    pub fn fraction_bits(&self, image: &TexelImage, axis: usize) -> u32 {
         let beyond = |side: u32, limits: [u32; 2]| limits.iter().filter(|limit| side > **limit).count() as u32;
         let [width, height, depth] = image.size;
-        let is_plain =
-            self.storage != Storage::Mipmap && self.dimensions < 3 && !self.is_stack() && !self.has(ArrayFlags::GATHER);
+        let is_plain = self.storage != TexelStorage::Mipmap
+            && self.dimensions < 3
+            && !self.is_stack()
+            && !self.has(ArrayFlags::GATHER);
         let for_plane = beyond(width.max(height), [8192, if is_plain { 65_536 } else { 16_384 }]);
         // The first of these was only narrowed down to between 2,283 and 2,320.
         let for_depth = if self.dimensions == 3 { beyond(depth, [2304, 16_384]) } else { 0 };
@@ -119,7 +121,7 @@ impl Texels {
         [width, height.max(1), depth]
     }
 
-    fn size_with(&self, image: &Image, slices: u32) -> [u32; 3] {
+    fn size_with(&self, image: &TexelImage, slices: u32) -> [u32; 3] {
         let [width, height, _] = image.size;
         match self.dimensions {
             1 => [width, slices, 0],
@@ -138,7 +140,7 @@ impl Texels {
     }
 
     /// Describes a lane's access at a byte of a row, for observers.
-    pub fn texel(&self, image: &Image, lane: usize, place: [u32; 3], bytes: u32) -> Texel {
+    pub fn texel(&self, image: &TexelImage, lane: usize, place: [u32; 3], bytes: u32) -> Texel {
         let address = self.address + image.locate(place);
         let is_tiled = self.is_array() && image.size[1] > 1;
         let cache_address = if is_tiled { self.address + image.locate_tiled(place) } else { address };

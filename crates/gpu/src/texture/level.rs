@@ -1,7 +1,7 @@
 //! Which levels of a mipmap a sample reads. Levels count in [`WEIGHT_STEPS`].
 
 use engine::{TextureCall, WARP, each_lane};
-use ir::{Detail, Geometry};
+use ir::{Detail, TextureGeometry};
 
 use super::gradient::Pixels;
 use super::operands::{COORDINATES, DETAIL, floats, tamed, vectors};
@@ -34,7 +34,7 @@ impl Sampler {
 
 impl SampledTexture {
     #[inline(always)]
-    pub(super) fn levels(&self, call: &TextureCall<'_>, geometry: Geometry, detail: Detail) -> [i32; WARP] {
+    pub(super) fn levels(&self, call: &TextureCall<'_>, geometry: TextureGeometry, detail: Detail) -> [i32; WARP] {
         let asked = match detail {
             Detail::Base => [in_steps(BASE_LEVEL); WARP],
             Detail::Level => {
@@ -63,14 +63,14 @@ impl SampledTexture {
     }
 
     #[inline(always)]
-    fn levels_of_gradients(&self, call: &TextureCall<'_>, geometry: Geometry) -> [i32; WARP] {
+    fn levels_of_gradients(&self, call: &TextureCall<'_>, geometry: TextureGeometry) -> [i32; WARP] {
         let points = vectors(call, COORDINATES);
         let gradients = [vectors(call, DETAIL), vectors(call, DETAIL + 3)];
         let size = self.texels.levels[0].size;
         let pixels = match geometry {
-            Geometry::Line | Geometry::Plane => Pixels::of_gradients(&gradients, &size[..2]),
-            Geometry::Volume => Pixels::in_volume(&points, gradients, size),
-            Geometry::Cube => Pixels::on_cube(&points, gradients, size[0]),
+            TextureGeometry::Line | TextureGeometry::Plane => Pixels::of_gradients(&gradients, &size[..2]),
+            TextureGeometry::Volume => Pixels::in_volume(&points, gradients, size),
+            TextureGeometry::Cube => Pixels::on_cube(&points, gradients, size[0]),
         };
         pixels.levels()
     }

@@ -33,7 +33,7 @@ use rustc_hash::FxHashMap;
 pub use array::{ArrayId, MipmapId};
 pub use format::{ChannelKind, TexelFormat};
 pub use object::TextureDescription;
-pub use resource::{Resource, View};
+pub use resource::{ResourceView, TextureResource};
 pub use sampler::{AddressMode, Filter, Sampler};
 pub use shape::{ArrayFlags, ArrayShape};
 
@@ -42,10 +42,10 @@ use crate::DeviceId;
 /// Every array and object of a platform.
 #[derive(Default)]
 pub(crate) struct Textures {
-    arrays: FxHashMap<ArrayId, array::Array>,
+    arrays: FxHashMap<ArrayId, array::CudaArray>,
     /// The levels of each, finest first.
     mipmaps: FxHashMap<MipmapId, Vec<ArrayId>>,
-    objects: FxHashMap<u64, object::Object>,
+    objects: FxHashMap<u64, object::TextureObject>,
     /// The destroyed objects that are still among `objects`, oldest first.
     destroyed: VecDeque<u64>,
 }

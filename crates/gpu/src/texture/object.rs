@@ -6,8 +6,8 @@ use engine::Texture;
 
 use super::sampled::SampledTexture;
 use super::surface::Surface;
-use super::{ArrayFlags, ArrayId, Filter, Resource, Sampler, View};
-use crate::platform::Shared;
+use super::{ArrayFlags, ArrayId, Filter, ResourceView, Sampler, TextureResource};
+use crate::platform::SharedPlatform;
 use crate::sync::lock;
 use crate::{Call, DeviceId, Doomed, Error, OperationId, Result, require};
 
@@ -17,26 +17,26 @@ const REMEMBERED_OBJECTS: usize = 1 << 14;
 /// A texture object as the program asked for it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TextureDescription {
-    pub resource: Resource,
+    pub resource: TextureResource,
     pub sampler: Sampler,
-    pub view: Option<View>,
+    pub view: Option<ResourceView>,
 }
 
 #[derive(Clone)]
-enum Origin {
+enum ObjectRole {
     Texture(Box<TextureDescription>),
     Surface(ArrayId),
 }
 
-pub(super) struct Object {
+pub(super) struct TextureObject {
     pub device: DeviceId,
-    origin: Origin,
+    origin: ObjectRole,
     texture: Arc<dyn Texture>,
     /// The first operation to be enqueued after its destruction.
     gone_from: Option<OperationId>,
 }
 
-impl Shared {
+impl SharedPlatform {
     /// The object that a kernel finds under `handle`.
     pub(crate) fn texture(&self, handle: u64, device: DeviceId, launch: OperationId) -> Option<Arc<dyn Texture>> {
         let textures = lock(&self.textures);
@@ -61,29 +61,29 @@ impl Call<'_> {
         let is_cubemap = texels.has(ArrayFlags::CUBEMAP);
         require(is_cubemap || !description.sampler.seamless_cubemap, "only a cubemap can have `seamlessCubemap`")?;
         let texture = SampledTexture::new(texels, description.sampler)?;
-        Ok(self.add_object(Arc::new(texture), Origin::Texture(Box::new(description))))
+        Ok(self.add_object(Arc::new(texture), ObjectRole::Texture(Box::new(description))))
     }
 
     pub fn create_surface(&self, array: ArrayId) -> Result<u64> {
         self.ensure_usable()?;
-        let texels = self.texels_of(Resource::Array(array))?;
+        let texels = self.texels_of(TextureResource::Array(array))?;
         if !texels.has(ArrayFlags::SURFACE) {
             let error = Error::invalid("the array was not allocated for use as a surface");
             self.tolerate(&error.help("give `cudaArraySurfaceLoadStore` as its flag"));
         }
-        Ok(self.add_object(Arc::new(Surface(texels)), Origin::Surface(array)))
+        Ok(self.add_object(Arc::new(Surface(texels)), ObjectRole::Surface(array)))
     }
 
     pub fn texture_description(&self, handle: u64) -> Result<TextureDescription> {
         match self.origin(handle) {
-            Some(Origin::Texture(description)) => Ok(*description),
+            Some(ObjectRole::Texture(description)) => Ok(*description),
             _ => Err(unknown("texture")),
         }
     }
 
     pub fn surface_array(&self, handle: u64) -> Result<ArrayId> {
         match self.origin(handle) {
-            Some(Origin::Surface(array)) => Ok(array),
+            Some(ObjectRole::Surface(array)) => Ok(array),
             _ => Err(unknown("surface")),
         }
     }
@@ -98,14 +98,14 @@ impl Call<'_> {
         self.destroy_object(handle, Doomed::Surface(handle))
     }
 
-    fn add_object(&self, texture: Arc<dyn Texture>, origin: Origin) -> u64 {
+    fn add_object(&self, texture: Arc<dyn Texture>, origin: ObjectRole) -> u64 {
         let handle = self.shared.handles.next();
-        let object = Object { device: self.device, origin, texture, gone_from: None };
+        let object = TextureObject { device: self.device, origin, texture, gone_from: None };
         lock(&self.shared.textures).objects.insert(handle, object);
         handle
     }
 
-    fn origin(&self, handle: u64) -> Option<Origin> {
+    fn origin(&self, handle: u64) -> Option<ObjectRole> {
         let textures = lock(&self.shared.textures);
         textures.objects.get(&handle).filter(|object| object.gone_from.is_none()).map(|object| object.origin.clone())
     }

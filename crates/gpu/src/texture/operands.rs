@@ -4,7 +4,7 @@ use engine::{TextureCall, WARP, each_lane};
 use ir::TextureOp;
 
 /// x, y and z in every lane.
-pub(super) type Vectors = [[f32; WARP]; 3];
+pub(super) type CoordinateVectors = [[f32; WARP]; 3];
 
 pub(super) const LAYER: usize = 0;
 pub(super) const COORDINATES: usize = 1;
@@ -18,7 +18,7 @@ pub(super) fn floats(call: &TextureCall<'_>, operand: usize) -> [f32; WARP] {
 }
 
 #[inline(always)]
-pub(super) fn vectors(call: &TextureCall<'_>, first: usize) -> Vectors {
+pub(super) fn vectors(call: &TextureCall<'_>, first: usize) -> CoordinateVectors {
     [floats(call, first), floats(call, first + 1), floats(call, first + 2)]
 }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use hardware::{TEXTURE_ALIGNMENT, TEXTURE_PITCH_ALIGNMENT};
 
-use super::image::{Image, Storage, Texels};
+use super::image::{TexelImage, TexelStorage, Texels};
 use super::{ArrayFlags, ArrayId, MipmapId, TexelFormat, limits};
 use crate::memory::Backed;
 use crate::sync::lock;
@@ -12,7 +12,7 @@ use crate::{Call, Code, Error, Mistake, Result, require};
 
 /// `cudaResourceDesc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Resource {
+pub enum TextureResource {
     Array(ArrayId),
     Mipmap(MipmapId),
     Linear { address: u64, format: TexelFormat, bytes: u64 },
@@ -21,7 +21,7 @@ pub enum Resource {
 
 /// `cudaResourceViewDesc`: some levels and layers of an array, perhaps read in another format of the same size.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct View {
+pub struct ResourceView {
     pub format: Option<TexelFormat>,
     pub extent: [u64; 3],
     pub levels: RangeInclusive<u32>,
@@ -34,23 +34,23 @@ fn within(what: &str, asked: u64, limit: u32) -> Result<u32> {
 }
 
 impl Call<'_> {
-    pub(super) fn texels_of(&self, resource: Resource) -> Result<Texels> {
+    pub(super) fn texels_of(&self, resource: TextureResource) -> Result<Texels> {
         match resource {
-            Resource::Array(array) => self.texels_of_arrays(&[array], Storage::Array),
-            Resource::Mipmap(mipmap) => {
+            TextureResource::Array(array) => self.texels_of_arrays(&[array], TexelStorage::Array),
+            TextureResource::Mipmap(mipmap) => {
                 let levels = lock(&self.shared.textures).levels(mipmap)?.to_vec();
-                self.texels_of_arrays(&levels, Storage::Mipmap)
+                self.texels_of_arrays(&levels, TexelStorage::Mipmap)
             }
-            Resource::Linear { address, format, bytes } => {
+            TextureResource::Linear { address, format, bytes } => {
                 let width = within("texels", bytes / u64::from(format.bytes()), limits::TEXTURE_1D_LINEAR)?;
                 self.texels_in_memory(
                     address,
                     format,
-                    Image { offset: 0, size: [width, 1, 1], pitch: bytes },
-                    Storage::Linear,
+                    TexelImage { offset: 0, size: [width, 1, 1], pitch: bytes },
+                    TexelStorage::Linear,
                 )
             }
-            Resource::Pitched { address, format, width, height, pitch } => {
+            TextureResource::Pitched { address, format, width, height, pitch } => {
                 let [widest, tallest, longest_pitch] = limits::TEXTURE_2D_LINEAR;
                 let size = [within("texels of width", width, widest)?, within("rows", height, tallest)?.max(1), 1];
                 within("bytes of pitch", pitch, longest_pitch)?;
@@ -65,12 +65,12 @@ impl Call<'_> {
                 if width * u64::from(format.bytes()) > pitch {
                     self.tolerate(&Error::invalid("a row is longer than the pitch; the width counts texels"));
                 }
-                self.texels_in_memory(address, format, Image { offset: 0, size, pitch }, Storage::Pitched)
+                self.texels_in_memory(address, format, TexelImage { offset: 0, size, pitch }, TexelStorage::Pitched)
             }
         }
     }
 
-    fn texels_of_arrays(&self, levels: &[ArrayId], storage: Storage) -> Result<Texels> {
+    fn texels_of_arrays(&self, levels: &[ArrayId], storage: TexelStorage) -> Result<Texels> {
         let textures = lock(&self.shared.textures);
         let first = textures.array(levels[0])?;
         let levels = levels.iter().map(|&level| Ok(textures.array(level)?.image)).collect::<Result<_>>()?;
@@ -84,7 +84,13 @@ impl Call<'_> {
         })
     }
 
-    fn texels_in_memory(&self, address: u64, format: TexelFormat, image: Image, storage: Storage) -> Result<Texels> {
+    fn texels_in_memory(
+        &self,
+        address: u64,
+        format: TexelFormat,
+        image: TexelImage,
+        storage: TexelStorage,
+    ) -> Result<Texels> {
         const ROLE: &str = "the texture's memory";
         let Some(Backed { allocation, .. }) = self.shared.locate(address, 1, ROLE)? else {
             let error = Error::new(Code::InvalidValue, Mistake::WrongSpace, format!("{ROLE} is pageable host memory"));
@@ -105,12 +111,12 @@ impl Call<'_> {
         if let Err(overhang) = self.shared.locate(address, reach, ROLE) {
             self.tolerate(&overhang);
         }
-        let dimensions = if storage == Storage::Linear { 1 } else { 2 };
+        let dimensions = if storage == TexelStorage::Linear { 1 } else { 2 };
         Ok(Texels { address, format, levels: vec![image], storage, flags: ArrayFlags::default(), dimensions })
     }
 }
 
-impl View {
+impl ResourceView {
     pub(super) fn narrow(&self, texels: &mut Texels) -> Result<()> {
         require(texels.is_array(), "only an array can have a view")?;
         let format = self.format.unwrap_or(texels.format);

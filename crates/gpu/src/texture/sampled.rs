@@ -3,11 +3,11 @@
 use std::array::from_fn;
 
 use engine::{Texel, TexelMemory, Texture, TextureCall, TextureFault, WARP, each_lane};
-use ir::{Geometry, TextureAttribute, TextureOp};
+use ir::{TextureAttribute, TextureGeometry, TextureOp};
 
-use super::filter::{Arithmetic, Blend, flushed};
-use super::image::{Image, Storage, Texels};
-use super::taps::{Pass, Tap};
+use super::filter::{Blend, ChannelArithmetic, flushed};
+use super::image::{TexelImage, TexelStorage, Texels};
+use super::taps::{FilterPass, Tap};
 use super::{AddressMode, ArrayFlags, ChannelKind, Filter, Sampler, srgb};
 use crate::Result;
 
@@ -19,7 +19,7 @@ pub(super) struct SampledTexture {
     pub sampler: Sampler,
     /// Whether samples pass through the filter.
     blends: bool,
-    arithmetic: [Arithmetic; 4],
+    arithmetic: [ChannelArithmetic; 4],
 }
 
 impl SampledTexture {
@@ -31,7 +31,7 @@ impl SampledTexture {
         if sampler.filter == Filter::Linear || (sampler.level_filter == Filter::Linear && texels.levels.len() > 1) {
             format.require_filterable(false)?;
         }
-        let blends_levels = texels.storage == Storage::Mipmap && sampler.level_filter == Filter::Linear;
+        let blends_levels = texels.storage == TexelStorage::Mipmap && sampler.level_filter == Filter::Linear;
         let is_anisotropic = sampler.max_anisotropy > 1 && texels.dimensions < 3;
         let asks_for_filter = sampler.filter == Filter::Linear || blends_levels || is_anisotropic;
         let blends = asks_for_filter && format.reads_as_float();
@@ -43,17 +43,21 @@ impl SampledTexture {
         let is_srgb = sampler.srgb && format.kind() == ChannelKind::UnsignedNormalised && format.channel_bytes() == 1;
         // The last of several channels is alpha.
         let colours = if is_srgb { (format.channels() as usize - 1).max(1) } else { 0 };
-        let arithmetic = from_fn(|channel| if channel < colours { Arithmetic::Srgb } else { Arithmetic::of(format) });
+        let arithmetic =
+            from_fn(|channel| if channel < colours { ChannelArithmetic::Srgb } else { ChannelArithmetic::of(format) });
         for (word, arithmetic) in sampler.border.iter_mut().zip(arithmetic) {
-            *word =
-                if arithmetic == Arithmetic::Srgb { srgb::encode(f32::from_bits(*word)) } else { format.narrow(*word) };
+            *word = if arithmetic == ChannelArithmetic::Srgb {
+                srgb::encode(f32::from_bits(*word))
+            } else {
+                format.narrow(*word)
+            };
         }
         Ok(SampledTexture { texels, sampler, blends, arithmetic })
     }
 
     /// Where a tap's texels lie.
     #[inline(always)]
-    fn locate(&self, image: &Image, tap: &Tap) -> [u64; WARP] {
+    fn locate(&self, image: &TexelImage, tap: &Tap) -> [u64; WARP] {
         let inside = tap.inside.words();
         let place = |lane: usize| tap.of_lane(lane, self.texels.format.bytes()).map(|index| index & inside[lane]);
         each_lane(|lane| image.locate(place(lane)))
@@ -77,13 +81,20 @@ impl SampledTexture {
 
     /// Gives each lane one texel, of the given channels. Floats keep their very bits.
     #[inline(always)]
-    fn copy(&self, image: &Image, tap: &Tap, memory: TexelMemory, first_channel: usize, results: &mut [[u64; WARP]]) {
+    fn copy(
+        &self,
+        image: &TexelImage,
+        tap: &Tap,
+        memory: TexelMemory,
+        first_channel: usize,
+        results: &mut [[u64; WARP]],
+    ) {
         let offsets = self.locate(image, tap);
         let own = tap.lanes.words();
         for (channel, result) in (first_channel..).zip(results) {
             let mut words = self.read(memory, tap, &offsets, channel);
             match self.arithmetic[channel] {
-                Arithmetic::Srgb => srgb::decode(&mut words),
+                ChannelArithmetic::Srgb => srgb::decode(&mut words),
                 _ => self.texels.format.widen(&mut words),
             }
             *result = each_lane(|lane| u64::from(result[lane] as u32 & !own[lane] | words[lane] & own[lane]));
@@ -92,7 +103,7 @@ impl SampledTexture {
 
     /// Adds a pass to the blend of each of the given channels.
     #[inline(always)]
-    fn blend(&self, pass: &Pass<'_>, memory: TexelMemory, first_channel: usize, blends: &mut [Blend]) {
+    fn blend(&self, pass: &FilterPass<'_>, memory: TexelMemory, first_channel: usize, blends: &mut [Blend]) {
         let mut offsets = [[0; WARP]; 4];
         for (corner, tap) in pass.taps() {
             offsets[corner] = self.locate(pass.image, tap);
@@ -145,7 +156,7 @@ impl SampledTexture {
             |pass| {
                 let Some(result) = results.next() else { return };
                 // Of a whole float the filter would change only NaNs and subnormals.
-                let is_whole_float = self.arithmetic[channel] == Arithmetic::Single && pass.taps().count() == 1;
+                let is_whole_float = self.arithmetic[channel] == ChannelArithmetic::Single && pass.taps().count() == 1;
                 if is_whole_float || !self.texels.format.reads_as_float() {
                     for (_, tap) in pass.taps() {
                         self.copy(pass.image, tap, memory, channel, result);
@@ -166,8 +177,8 @@ impl SampledTexture {
     /// A GPU gives zeros for a `tex1Dfetch` of an array, and for any other look-up in linear memory.
     fn answers(&self, op: TextureOp) -> bool {
         let fetches_from_line =
-            matches!(op, TextureOp::Fetch { geometry: Geometry::Line, .. }) && self.texels.layers() == 0;
-        fetches_from_line == (self.texels.storage == Storage::Linear)
+            matches!(op, TextureOp::Fetch { geometry: TextureGeometry::Line, .. }) && self.texels.layers() == 0;
+        fetches_from_line == (self.texels.storage == TexelStorage::Linear)
     }
 
     fn attribute(&self, attribute: TextureAttribute, level: u32) -> u32 {

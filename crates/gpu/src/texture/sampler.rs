@@ -93,7 +93,7 @@ fn wrap(indices: &mut [i32; WARP], period: i32) {
 }
 
 /// The two texels around each lane's coordinate, along one axis.
-pub(super) struct Span {
+pub(super) struct TexelSpan {
     pub indices: [[i32; WARP]; 2],
     /// The weight of the second, in [`WEIGHT_STEPS`].
     pub weight: [i32; WARP],
@@ -101,12 +101,12 @@ pub(super) struct Span {
     pub between: Lanes,
 }
 
-impl Span {
-    pub const EMPTY: Span = Span { indices: [[0; WARP]; 2], weight: [0; WARP], between: Lanes::NONE };
+impl TexelSpan {
+    pub const EMPTY: TexelSpan = TexelSpan { indices: [[0; WARP]; 2], weight: [0; WARP], between: Lanes::NONE };
 }
 
 /// How one coordinate is read, at one level.
-pub(super) struct Axis {
+pub(super) struct SamplerAxis {
     pub size: u32,
     /// The bits of fraction that a normalised coordinate keeps. None if it counts texels.
     pub fraction_bits: Option<u32>,
@@ -116,9 +116,9 @@ pub(super) struct Axis {
     pub gathers: bool,
 }
 
-impl Axis {
+impl SamplerAxis {
     #[inline(always)]
-    pub fn place(&self, span: &mut Span, coordinates: &[f32; WARP], offsets: &[i32; WARP]) {
+    pub fn place(&self, span: &mut TexelSpan, coordinates: &[f32; WARP], offsets: &[i32; WARP]) {
         let positions = self.positions(coordinates);
         let [first, second] = &mut span.indices;
         if self.filter == Filter::Point {

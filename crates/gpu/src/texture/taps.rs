@@ -4,13 +4,13 @@
 //! as many. A sample's weight is split between the levels, then along z, x and y, and is rounded each time.
 
 use engine::{Lanes, TextureCall, WARP, each_lane};
-use ir::{Detail, Geometry, TextureOp};
+use ir::{Detail, TextureGeometry, TextureOp};
 
 use super::cube::Spots;
-use super::image::Image;
-use super::operands::{COORDINATES, DETAIL, LAYER, Vectors, integers, offsets, vectors};
+use super::image::TexelImage;
+use super::operands::{COORDINATES, CoordinateVectors, DETAIL, LAYER, integers, offsets, vectors};
 use super::sampled::SampledTexture;
-use super::sampler::{Axis, Span, WEIGHT_BITS, WEIGHT_STEPS};
+use super::sampler::{SamplerAxis, TexelSpan, WEIGHT_BITS, WEIGHT_STEPS};
 use super::shape::CUBE_FACES;
 use super::{AddressMode, ArrayFlags, Filter, cube};
 
@@ -39,21 +39,21 @@ impl Tap {
     }
 
     #[inline(always)]
-    fn find_inside(&mut self, image: &Image) {
+    fn find_inside(&mut self, image: &TexelImage) {
         let within = |axis: usize, lane: usize| (self.place[axis][lane] as u32) < image.size[axis];
         self.inside = self.lanes & Lanes::matching(|lane| within(0, lane) & within(1, lane) & within(2, lane));
     }
 }
 
-pub(super) struct Pass<'a> {
-    pub image: &'a Image,
+pub(super) struct FilterPass<'a> {
+    pub image: &'a TexelImage,
     /// It is the second of the two through a level of a volume.
     pub is_far: bool,
     /// Bit n of the index is set for the second texels along axis n.
     corners: [Tap; 4],
 }
 
-impl Pass<'_> {
+impl FilterPass<'_> {
     /// The corners that any lane reads.
     #[inline(always)]
     pub fn taps(&self) -> impl Iterator<Item = (usize, &Tap)> {
@@ -62,7 +62,7 @@ impl Pass<'_> {
 
     /// Gives each corner its part of `share`, and the lanes in which it would have one without rounding.
     #[inline(always)]
-    fn weigh(&mut self, share: &[i32; WARP], across: &Span, down: &Span) {
+    fn weigh(&mut self, share: &[i32; WARP], across: &TexelSpan, down: &TexelSpan) {
         let [upper_left, upper_right, lower_left, lower_right] = &mut self.corners;
         let right = each_lane(|lane| part(share[lane], across.weight[lane]));
         upper_left.weight = each_lane(|lane| part(share[lane] - right[lane], WEIGHT_STEPS - down.weight[lane]));
@@ -86,7 +86,7 @@ impl Pass<'_> {
 
     /// Finds the texels of the corners that count.
     #[inline(always)]
-    fn place(&mut self, across: &Span, down: &Span, slices: &[i32; WARP], is_seamless: bool) {
+    fn place(&mut self, across: &TexelSpan, down: &TexelSpan, slices: &[i32; WARP], is_seamless: bool) {
         for (corner, tap) in self.corners.iter_mut().enumerate().filter(|(_, tap)| !tap.lanes.is_empty()) {
             tap.place = [across.indices[corner & 1], down.indices[corner >> 1], *slices];
             tap.find_inside(self.image);
@@ -97,7 +97,7 @@ impl Pass<'_> {
     }
 
     /// Only three texels meet at the corner of a cube. They share the weight of the fourth.
-    fn drop_cube_corners(&mut self, across: &Span, down: &Span, gathers: bool) {
+    fn drop_cube_corners(&mut self, across: &TexelSpan, down: &TexelSpan, gathers: bool) {
         let side = self.image.size[0];
         let sampled = if gathers { Lanes::NONE } else { self.corners[0].lanes };
         for missing in 0..4 {
@@ -140,8 +140,8 @@ fn part(share: i32, weight: i32) -> i32 {
 }
 
 /// A point of the texture for each lane, at no level in particular.
-struct Points {
-    coordinates: Vectors,
+struct TexturePoints {
+    coordinates: CoordinateVectors,
     /// How many of the coordinates count.
     axes: usize,
     /// The layer, or the face of a cube.
@@ -156,7 +156,7 @@ impl SampledTexture {
     /// Visits the passes of a sample, in the order in which they are summed. Its weights add up to 1 in each lane.
     /// A gather has one pass for each result.
     #[inline(always)]
-    pub(super) fn for_each_pass(&self, call: &TextureCall<'_>, mut visit: impl FnMut(&Pass<'_>)) {
+    pub(super) fn for_each_pass(&self, call: &TextureCall<'_>, mut visit: impl FnMut(&FilterPass<'_>)) {
         let (geometry, detail, gathers) = match call.op {
             TextureOp::Sample { geometry, detail } => (geometry, detail, false),
             TextureOp::Gather { geometry, .. } => (geometry, Detail::Base, true),
@@ -176,12 +176,12 @@ impl SampledTexture {
     }
 
     #[inline(always)]
-    fn points(&self, call: &TextureCall<'_>, geometry: Geometry, gathers: bool) -> Points {
+    fn points(&self, call: &TextureCall<'_>, geometry: TextureGeometry, gathers: bool) -> TexturePoints {
         let mut coordinates = vectors(call, COORDINATES);
         let layers = call.words(LAYER);
         let last = self.texels.layers().saturating_sub(1);
         let mut slice = each_lane(|lane| (layers[lane].min(last) * self.texels.slices_per_layer()) as i32);
-        let is_cube = geometry == Geometry::Cube;
+        let is_cube = geometry == TextureGeometry::Cube;
         if is_cube {
             let spots = Spots::of(&coordinates);
             coordinates[0] = spots.coordinates(0);
@@ -192,29 +192,29 @@ impl SampledTexture {
         // A GPU reads a line as a plane, at y = 0. With one row that shows only if a border lies beside it.
         let is_one_row = self.texels.levels[0].size[1] == 1 && self.sampler.address_modes[1] != AddressMode::Border;
         let axes = match geometry {
-            Geometry::Line if is_one_row || self.texels.has(ArrayFlags::LAYERED) => 1,
-            Geometry::Volume => 3,
+            TextureGeometry::Line if is_one_row || self.texels.has(ArrayFlags::LAYERED) => 1,
+            TextureGeometry::Volume => 3,
             _ => 2,
         };
-        Points { coordinates, axes, slice, is_cube, is_seamless, gathers }
+        TexturePoints { coordinates, axes, slice, is_cube, is_seamless, gathers }
     }
 
     #[inline(always)]
     fn level_passes(
         &self,
         call: &TextureCall<'_>,
-        points: &Points,
-        image: &Image,
+        points: &TexturePoints,
+        image: &TexelImage,
         share: &[i32; WARP],
-        visit: &mut impl FnMut(&Pass<'_>),
+        visit: &mut impl FnMut(&FilterPass<'_>),
     ) {
-        let mut spans = const { [Span::EMPTY; 3] };
+        let mut spans = const { [TexelSpan::EMPTY; 3] };
         spans[2].indices[0] = points.slice;
         for (axis, span) in spans.iter_mut().enumerate().take(points.axes) {
             self.axis(points, image, axis).place(span, &points.coordinates[axis], &offsets(call, axis));
         }
         let [across, down, deep] = &spans;
-        let mut pass = Pass { image, is_far: false, corners: const { [Tap::UNUSED; 4] } };
+        let mut pass = FilterPass { image, is_far: false, corners: const { [Tap::UNUSED; 4] } };
         let near = each_lane(|lane| part(share[lane], WEIGHT_STEPS - deep.weight[lane]));
         let far = each_lane(|lane| share[lane] - near[lane]);
         let count = if points.gathers { 4 } else { 1 + usize::from(!deep.between.is_empty()) };
@@ -234,7 +234,7 @@ impl SampledTexture {
     }
 
     #[inline(always)]
-    fn axis(&self, points: &Points, image: &Image, axis: usize) -> Axis {
+    fn axis(&self, points: &TexturePoints, image: &TexelImage, axis: usize) -> SamplerAxis {
         let filter = if points.gathers { Filter::Linear } else { self.sampler.filter };
         let mode = match filter {
             _ if !points.is_seamless => self.sampler.address_modes[axis],
@@ -243,12 +243,12 @@ impl SampledTexture {
         };
         let is_normalised = self.sampler.normalised_coordinates || points.is_cube;
         let fraction_bits = is_normalised.then(|| self.texels.fraction_bits(image, axis));
-        Axis { size: image.size[axis], fraction_bits, mode, filter, gathers: points.gathers }
+        SamplerAxis { size: image.size[axis], fraction_bits, mode, filter, gathers: points.gathers }
     }
 
     /// Visits the taps of any look-up. A fetch is neither filtered nor wrapped, and gives zero outside, not the border.
     #[inline(always)]
-    pub(super) fn for_each_tap(&self, call: &TextureCall<'_>, mut visit: impl FnMut(&Image, &Tap)) {
+    pub(super) fn for_each_tap(&self, call: &TextureCall<'_>, mut visit: impl FnMut(&TexelImage, &Tap)) {
         let TextureOp::Fetch { geometry, clamps } = call.op else {
             return self.for_each_pass(
                 call,

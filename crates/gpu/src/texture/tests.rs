@@ -5,9 +5,9 @@ use engine::{
     Lanes, Operand, Region, RegionKind, TexelMemory, Texture, TextureCall, TextureFault, TextureFaultKind, WARP,
 };
 use fastrand::Rng;
-use ir::{Boundary, Detail, Geometry, SurfaceAccess, TextureOp};
+use ir::{Boundary, Detail, SurfaceAccess, TextureGeometry, TextureOp};
 
-use super::image::{Image, Storage, Texels};
+use super::image::{TexelImage, TexelStorage, Texels};
 use super::sampled::SampledTexture;
 use super::surface::Surface;
 use super::*;
@@ -23,8 +23,8 @@ fn texels(shape: ArrayShape) -> Texels {
     Texels {
         address: ADDRESS,
         format: shape.format,
-        levels: vec![Image::of_array(&shape, 0)],
-        storage: Storage::Array,
+        levels: vec![TexelImage::of_array(&shape, 0)],
+        storage: TexelStorage::Array,
         flags: shape.flags,
         dimensions: shape.dimensions(),
     }
@@ -88,7 +88,7 @@ fn samples_follow_the_guides_formulas() {
     use AddressMode::{Border, Clamp, Mirror, Wrap};
     let mut random = Rng::with_seed(6);
     for _ in 0..300 {
-        let geometry = [Geometry::Line, Geometry::Plane, Geometry::Volume][random.usize(..3)];
+        let geometry = [TextureGeometry::Line, TextureGeometry::Plane, TextureGeometry::Volume][random.usize(..3)];
         let size: Vec<_> = (0..geometry.coordinates()).map(|_| random.i32(1..8)).collect();
         let sampler = Sampler {
             address_modes: from_fn(|axis| {
@@ -101,7 +101,7 @@ fn samples_follow_the_guides_formulas() {
         };
         let extent = from_fn(|axis| size.get(axis).map_or(0, |&side| side as u64));
         let texture = SampledTexture::new(texels(shape(extent, 0)), sampler).unwrap();
-        let grain = if geometry == Geometry::Line { 256 } else { 4 };
+        let grain = if geometry == TextureGeometry::Line { 256 } else { 4 };
         let offset = random.i32(-8..8) * i32::from(random.bool());
         let coordinates = from_fn(|_| from_fn(|_| (random.i32(-3 * grain..9 * grain) as f32 / grain as f32).to_bits()));
         let op = TextureOp::Sample { geometry, detail: Detail::Base };
@@ -119,7 +119,9 @@ fn wild_coordinates_stay_inside_the_texture() {
     let wild = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, -1e-45, 0.0, 3e9];
     let coordinates = [1, 2, 5].map(|step| from_fn(|lane| wild[lane / step % wild.len()].to_bits()));
     for mode in [AddressMode::Wrap, AddressMode::Clamp, AddressMode::Mirror] {
-        for (geometry, flags) in [(Geometry::Volume, 0), (Geometry::Cube, 0), (Geometry::Cube, ArrayFlags::CUBEMAP.0)] {
+        for (geometry, flags) in
+            [(TextureGeometry::Volume, 0), (TextureGeometry::Cube, 0), (TextureGeometry::Cube, ArrayFlags::CUBEMAP.0)]
+        {
             let filter = Filter::Linear;
             let address_modes = [mode; 3];
             let sampler = Sampler {
@@ -139,7 +141,7 @@ fn wild_coordinates_stay_inside_the_texture() {
 
 #[test]
 fn an_array_keeps_a_square_of_texels_in_few_sectors() {
-    let op = TextureOp::Sample { geometry: Geometry::Plane, detail: Detail::Base };
+    let op = TextureOp::Sample { geometry: TextureGeometry::Plane, detail: Detail::Base };
     let sectors = |storage, width: usize| {
         let texture =
             SampledTexture::new(Texels { storage, ..texels(shape([64, 64, 0], 0)) }, Sampler::default()).unwrap();
@@ -149,8 +151,8 @@ fn an_array_keeps_a_square_of_texels_in_few_sectors() {
         assert_eq!(footprint[31].address, ADDRESS + (31 / width * 256 + 31 % width * 4) as u64);
         footprint.iter().map(|texel| texel.cache_address / 32).collect::<BTreeSet<_>>().len()
     };
-    assert_eq!([32, 4, 1].map(|width| sectors(Storage::Pitched, width)), [4, 8, 32]);
-    assert_eq!([32, 4, 1].map(|width| sectors(Storage::Array, width)), [8, 4, 16]);
+    assert_eq!([32, 4, 1].map(|width| sectors(TexelStorage::Pitched, width)), [4, 8, 32]);
+    assert_eq!([32, 4, 1].map(|width| sectors(TexelStorage::Array, width)), [8, 4, 16]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod span;
 
 use std::sync::{Arc, OnceLock};
 
-pub use span::{Extent, Layout, Span};
+pub use span::{BoxLayout, Extent, TransferSpan};
 
 use crate::stream::Return;
 use crate::{Call, Code, DeviceId, Error, Mistake, Result, StreamId, Work};
@@ -24,26 +24,26 @@ pub enum Side {
 
 /// Which form of a call asks for a transfer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum CallForm {
     /// `cudaMemcpy`, `cudaMemset`: in the default stream.
     Synchronous,
     /// `cudaMemcpyAsync`, `cudaMemsetAsync`.
     In(StreamId),
 }
 
-impl Order {
+impl CallForm {
     fn stream(self) -> StreamId {
         match self {
-            Order::Synchronous => StreamId::DEFAULT,
-            Order::In(stream) => stream,
+            CallForm::Synchronous => StreamId::DEFAULT,
+            CallForm::In(stream) => stream,
         }
     }
 }
 
 #[derive(Debug)]
 pub struct Memcpy {
-    pub destination: Span,
-    pub source: Span,
+    pub destination: TransferSpan,
+    pub source: TransferSpan,
     pub direction: Direction,
     /// The rows of a pageable source, if the call had to return before they could be copied.
     staged: OnceLock<Vec<u8>>,
@@ -61,8 +61,8 @@ impl Memcpy {
     pub(crate) fn without_lost_buffers(&self) -> Option<Memcpy> {
         let [to, from] = [&self.destination, &self.source].map(|span| span.buffer.as_ref()?.ending());
         (to.is_some() || from.is_some()).then(|| Memcpy {
-            destination: Span { ending: to, ..self.destination.clone() },
-            source: Span { ending: from, ..self.source.clone() },
+            destination: TransferSpan { ending: to, ..self.destination.clone() },
+            source: TransferSpan { ending: from, ..self.source.clone() },
             direction: self.direction,
             staged: OnceLock::new(),
         })
@@ -80,7 +80,7 @@ impl Memcpy {
     pub(crate) fn perform(&self) {
         let width = self.source.extent.width as usize;
         for (index, (to, from)) in self.destination.rows().zip(self.source.rows()).enumerate() {
-            let usable = |span: &Span, start: u64| span.usable_end().saturating_sub(start) as usize;
+            let usable = |span: &TransferSpan, start: u64| span.usable_end().saturating_sub(start) as usize;
             let length = width.min(usable(&self.destination, to.start)).min(usable(&self.source, from.start));
             let from = match self.staged.get() {
                 Some(staged) => staged[index * width..].as_ptr(),
@@ -94,7 +94,7 @@ impl Memcpy {
 
 #[derive(Debug)]
 pub struct Memset {
-    pub destination: Span,
+    pub destination: TransferSpan,
     /// The low `element_size` bytes are repeated.
     pub value: u32,
     /// 1, 2 or 4.
@@ -126,7 +126,13 @@ impl Call<'_> {
     /// # Safety
     /// A side that is not in an allocation must be host memory that may be read or written whenever the copy runs:
     /// until `copy` returns, or for as long as a graph holds it.
-    pub unsafe fn plan_copy(&self, to: Layout, from: Layout, extent: Extent, direction: Direction) -> Result<Memcpy> {
+    pub unsafe fn plan_copy(
+        &self,
+        to: BoxLayout,
+        from: BoxLayout,
+        extent: Extent,
+        direction: Direction,
+    ) -> Result<Memcpy> {
         let destination = self.shared.span(to, extent, true)?;
         let source = self.shared.span(from, extent, false)?;
         let contradiction = |role: &str, is: &str, said: &str| {
@@ -149,17 +155,17 @@ impl Call<'_> {
     }
 
     /// Pageable memory is done with on return, unless the stream is being captured.
-    pub fn copy(&self, copy: Memcpy, order: Order) -> Result<()> {
+    pub fn copy(&self, copy: Memcpy, order: CallForm) -> Result<()> {
         let to = &copy.destination;
         let from = &copy.source;
         if from.extent.bytes() == 0 {
             return self.stream(order.stream()).map(drop);
         }
-        let is_host = |span: &Span| span.kind().is_none_or(|kind| kind.is_host());
+        let is_host = |span: &TransferSpan| span.kind().is_none_or(|kind| kind.is_host());
         let returns = match (order, from.kind(), to.kind()) {
-            (Order::Synchronous, None, _) if to.is_device_only() => Return::AfterEarlierWork,
-            (Order::Synchronous, ..) if from.is_device_only() && to.is_device_only() => Return::Early,
-            (Order::Synchronous, ..) | (_, _, None) => Return::WhenDone,
+            (CallForm::Synchronous, None, _) if to.is_device_only() => Return::AfterEarlierWork,
+            (CallForm::Synchronous, ..) if from.is_device_only() && to.is_device_only() => Return::Early,
+            (CallForm::Synchronous, ..) | (_, _, None) => Return::WhenDone,
             _ if is_host(from) && is_host(to) => Return::WhenDone,
             (_, None, _) => Return::WhenStaged,
             _ => Return::AtOnce,
@@ -173,7 +179,7 @@ impl Call<'_> {
         let others = peers.into_iter().filter(|peer| *peer != self.device);
         let others = others.map(|peer| Ok(self.on(peer)?.stream(StreamId::LEGACY)?.id)).collect::<Result<Vec<_>>>()?;
         others.iter().try_for_each(|other| self.join(own, *other))?;
-        self.copy(copy, Order::Synchronous)?;
+        self.copy(copy, CallForm::Synchronous)?;
         others.iter().try_for_each(|other| self.join(*other, own))
     }
 
@@ -198,13 +204,14 @@ impl Call<'_> {
         crate::require(self.capture_of(StreamId::DEFAULT)?.is_none(), "the default stream is being captured")?;
         let extent = Extent::linear(length as u64);
         // SAFETY: the caller vouches for both sides.
-        let copy =
-            unsafe { self.plan_copy(Layout::packed(to, extent), Layout::packed(from, extent), extent, direction) };
-        self.copy(copy?, Order::Synchronous)
+        let copy = unsafe {
+            self.plan_copy(BoxLayout::packed(to, extent), BoxLayout::packed(from, extent), extent, direction)
+        };
+        self.copy(copy?, CallForm::Synchronous)
     }
 
     /// Checks a memset, for [`Call::fill`] or a graph node. The extent's width is in bytes.
-    pub fn plan_fill(&self, to: Layout, extent: Extent, value: u32, element_size: u32) -> Result<Memset> {
+    pub fn plan_fill(&self, to: BoxLayout, extent: Extent, value: u32, element_size: u32) -> Result<Memset> {
         crate::require(matches!(element_size, 1 | 2 | 4), "the element size is not 1, 2 or 4")?;
         crate::require(to.address.is_multiple_of(element_size.into()), "the address is not aligned to the element")?;
         let destination = self.shared.span(to, extent, true).map_err(|error| match error.code {
@@ -221,14 +228,14 @@ impl Call<'_> {
     /// The same, except that a capture takes a bad destination, which a GPU refuses only with the whole graph.
     pub fn plan_fill_in(
         &self,
-        order: Order,
-        to: Layout,
+        order: CallForm,
+        to: BoxLayout,
         extent: Extent,
         value: u32,
         element_size: u32,
     ) -> Result<Memset> {
         self.plan_fill(to, extent, value, element_size).or_else(|error| {
-            let is_captured = matches!(order, Order::In(stream) if matches!(self.capture_of(stream), Ok(Some(_))));
+            let is_captured = matches!(order, CallForm::In(stream) if matches!(self.capture_of(stream), Ok(Some(_))));
             let is_stray =
                 matches!(error.mistake(), Mistake::OutOfBounds | Mistake::UseAfterFree | Mistake::WrongSpace);
             if !is_captured || !is_stray {
@@ -241,16 +248,16 @@ impl Call<'_> {
         })
     }
 
-    pub fn fill(&self, fill: Memset, order: Order) -> Result<()> {
+    pub fn fill(&self, fill: Memset, order: CallForm) -> Result<()> {
         if fill.destination.extent.bytes() == 0 {
             return self.stream(order.stream()).map(drop);
         }
         let returns = match (order, fill.destination.kind()) {
-            (Order::Synchronous, Some(kind)) if kind.is_host() => Return::WhenDone,
+            (CallForm::Synchronous, Some(kind)) if kind.is_host() => Return::WhenDone,
             // The manual of CUDA 11.1 still promised that this waits, and programs rely on it.
-            (Order::Synchronous, Some(kind)) if kind.is_managed() => Return::AtOnceOrDone,
-            (Order::Synchronous, _) => Return::Early,
-            (Order::In(_), _) => Return::AtOnce,
+            (CallForm::Synchronous, Some(kind)) if kind.is_managed() => Return::AtOnceOrDone,
+            (CallForm::Synchronous, _) => Return::Early,
+            (CallForm::In(_), _) => Return::AtOnce,
         };
         self.enqueue_returning(order.stream(), Work::Memset(Arc::new(fill)), returns)
     }

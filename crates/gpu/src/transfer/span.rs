@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::memory::{Backed, Obstacle, is_mapped, is_ours};
-use crate::platform::Shared;
+use crate::memory::{Backed, MappingObstacle, is_mapped, is_ours};
+use crate::platform::SharedPlatform;
 use crate::sync::read;
-use crate::{Allocation, Call, Code, Ending, Error, HostBuffer, MemoryKind, Mistake, Result, Task};
+use crate::{Allocation, BufferEnding, Call, Code, Error, HostBuffer, MemoryKind, Mistake, Result, Task};
 
 /// A box of bytes. A linear range is one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,16 +28,16 @@ impl Extent {
 
 /// Where a box starts, and the bytes from one of its rows, and one of its slices, to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct BoxLayout {
     pub address: u64,
     pub pitch: u64,
     pub slice_pitch: u64,
 }
 
-impl Layout {
+impl BoxLayout {
     /// The layout in which nothing lies between the rows of `extent`.
-    pub fn packed(address: u64, extent: Extent) -> Layout {
-        Layout { address, pitch: extent.width, slice_pitch: extent.width.saturating_mul(extent.height) }
+    pub fn packed(address: u64, extent: Extent) -> BoxLayout {
+        BoxLayout { address, pitch: extent.width, slice_pitch: extent.width.saturating_mul(extent.height) }
     }
 
     /// From the first byte to just past the last.
@@ -52,18 +52,18 @@ impl Layout {
 
 /// One side of a transfer, known to lie inside a single object.
 #[derive(Clone, Debug)]
-pub struct Span {
-    pub layout: Layout,
+pub struct TransferSpan {
+    pub layout: BoxLayout,
     pub extent: Extent,
     /// Under `check`, for pageable or registered memory: the program's own buffer in which it starts, if that is known.
     /// The span may overrun it.
     pub buffer: Option<Arc<HostBuffer>>,
     /// How that buffer had gone by the time that the transfer was enqueued.
-    pub ending: Option<Ending>,
+    pub ending: Option<BufferEnding>,
     pub(crate) backed: Option<Backed>,
 }
 
-impl Span {
+impl TransferSpan {
     /// `None` for the host's pageable memory.
     pub fn allocation(&self) -> Option<&Arc<Allocation>> {
         self.backed.as_ref().map(|backed| &backed.allocation)
@@ -75,7 +75,7 @@ impl Span {
 
     /// The addresses of each row. Both sides of a copy have the same number, of the same width.
     pub fn rows(&self) -> impl Iterator<Item = Range<u64>> + use<> {
-        let Layout { address, pitch, slice_pitch } = self.layout;
+        let BoxLayout { address, pitch, slice_pitch } = self.layout;
         let Extent { width, height, depth } = self.extent;
         let slices = if width == 0 || height == 0 { 0 } else { depth };
         let starts = (0..slices).flat_map(move |z| (0..height).map(move |y| address + z * slice_pitch + y * pitch));
@@ -88,7 +88,7 @@ impl Span {
         start..start.saturating_add(self.layout.reach(self.extent).unwrap_or(u64::MAX))
     }
 
-    /// Whether it lies outside its [`Span::buffer`], in part or in time. Those bytes are left out of the transfer.
+    /// Whether it lies outside its [`TransferSpan::buffer`], in part or in time. Those bytes are left out of the transfer.
     pub fn strays(&self) -> bool {
         self.usable_end() < self.bounds().end
     }
@@ -118,12 +118,12 @@ impl Span {
     }
 }
 
-impl Shared {
+impl SharedPlatform {
     /// Checks one side of a transfer.
-    pub(crate) fn span(&self, layout: Layout, extent: Extent, is_written: bool) -> Result<Span> {
+    pub(crate) fn span(&self, layout: BoxLayout, extent: Extent, is_written: bool) -> Result<TransferSpan> {
         let role = if is_written { "the destination" } else { "the source" };
         if extent.bytes() == 0 {
-            return Ok(Span { layout, extent, buffer: None, ending: None, backed: None });
+            return Ok(TransferSpan { layout, extent, buffer: None, ending: None, backed: None });
         }
         if extent.height > 1 && layout.pitch < extent.width {
             let message = format!("rows of {} bytes do not fit {role}'s pitch of {}", extent.width, layout.pitch);
@@ -133,20 +133,30 @@ impl Shared {
             return Err(Error::invalid(format!("{} rows do not fit a slice of {role}", extent.height)));
         }
         let reach = layout.reach(extent).unwrap_or(u64::MAX);
-        let span =
-            Span { layout, extent, buffer: None, ending: None, backed: self.locate(layout.address, reach, role)? };
+        let span = TransferSpan {
+            layout,
+            extent,
+            buffer: None,
+            ending: None,
+            backed: self.locate(layout.address, reach, role)?,
+        };
         match self.obstacle_to(&span, is_written) {
             Some(obstacle) => Err(obstacle.error(role)),
             None => Ok(span),
         }
     }
 
-    fn obstacle_to(&self, span: &Span, is_written: bool) -> Option<Obstacle> {
+    fn obstacle_to(&self, span: &TransferSpan, is_written: bool) -> Option<MappingObstacle> {
         self.obstacle(span.allocation()?, span.bounds(), None, is_written)
     }
 
     /// Whether a transfer can go ahead. Memory may have been unmapped since it was asked for, as in a graph.
-    pub(crate) fn is_still_mapped(&self, task: &Task, destination: &Span, source: Option<&Span>) -> bool {
+    pub(crate) fn is_still_mapped(
+        &self,
+        task: &Task,
+        destination: &TransferSpan,
+        source: Option<&TransferSpan>,
+    ) -> bool {
         let written = self.obstacle_to(destination, true).map(|obstacle| (true, obstacle));
         let read = || Some((false, self.obstacle_to(source?, false)?));
         let Some((is_write, obstacle)) = written.or_else(read) else { return true };

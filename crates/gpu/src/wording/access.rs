@@ -5,7 +5,7 @@ use ir::Space;
 use report::{Finding, Kind, Remedy};
 
 use super::with_history;
-use crate::findings::{Flaw, Stray};
+use crate::findings::{Stray, StrayFlaw};
 use crate::{Allocation, DeviceId, MemoryKind, Running};
 
 impl Running<'_> {
@@ -62,30 +62,30 @@ impl Running<'_> {
         }
     }
 
-    fn flawed(&self, allocation: &Allocation, flaw: Flaw, address: u64, action: &str) -> Finding {
+    fn flawed(&self, allocation: &Allocation, flaw: StrayFlaw, address: u64, action: &str) -> Finding {
         let wrong_space = |place: String| Finding::new(Kind::WrongSpace, format!("{action} {place}"));
         match flaw {
-            Flaw::Freed => {
+            StrayFlaw::Freed => {
                 Finding::new(Kind::UseAfterFree, format!("{action} {} that has been freed", allocation.relate(address)))
                     .help("free it after its last use, and update every copy of the pointer when it is allocated anew")
             }
-            Flaw::StartsOutside | Flaw::Overruns => {
+            StrayFlaw::StartsOutside | StrayFlaw::Overruns => {
                 Finding::new(Kind::OutOfBounds, format!("{action}, {}", allocation.relate(address)))
                     .help("check the index against the size: threads beyond the data need a bounds test")
             }
-            Flaw::OtherDevice if allocation.kind.is_host() => {
+            StrayFlaw::OtherDevice if allocation.kind.is_host() => {
                 wrong_space(format!("in {allocation}, whose pool is closed to device {}", self.launch.device))
                     .help("open the pool to the device with `cudaMemPoolSetAccess`")
             }
-            Flaw::OtherDevice => wrong_space(format!(
+            StrayFlaw::OtherDevice => wrong_space(format!(
                 "in the memory of device {}, from device {}",
                 allocation.device, self.launch.device
             ))
             .help(self.how_to_reach(allocation.device)),
-            Flaw::WrongUse if allocation.kind == MemoryKind::Constant => {
+            StrayFlaw::WrongUse if allocation.kind == MemoryKind::Constant => {
                 wrong_space(format!("in {allocation}")).remedy(Remedy::SetConstantFromHost)
             }
-            Flaw::WrongUse => wrong_space(format!("in {allocation}, which is not in that space"))
+            StrayFlaw::WrongUse => wrong_space(format!("in {allocation}, which is not in that space"))
                 .help("check where the pointer comes from"),
         }
     }

@@ -3,7 +3,7 @@
 use report::{Audience, Evidence, Finding, Kind, Severity, Stop};
 
 use super::with_history;
-use crate::{Call, Cause, Code, Error, Mistake};
+use crate::{Call, Code, Error, ErrorCause, Mistake};
 
 pub fn failed(call: &Call<'_>, error: &Error) -> Finding {
     finding(call, error, &format!("`{}` failed", call.name))
@@ -28,7 +28,7 @@ pub fn undefined(call: &Call<'_>, error: &Error) -> Finding {
     finding
 }
 
-pub fn unsupported(call: &Call<'_>, error: &Error, cause: &Cause) -> Stop {
+pub fn unsupported(call: &Call<'_>, error: &Error, cause: &ErrorCause) -> Stop {
     let place = call.site().labelled(format!("`{}` returns {}", call.name, error.returned()));
     Stop::unsupported(&cause.message).at(place).help(&cause.help)
 }

@@ -2,7 +2,7 @@
 
 use engine::{BadAccess, RemoteFault};
 use ir::cluster::{offset_of, rank_of};
-use ir::mbarrier::{Counts, MOST_BYTES, Misuse};
+use ir::mbarrier::{CountOverflow, MOST_BYTES, MbarrierCounts};
 use report::text::{counted, dimensions, number};
 use report::{Finding, Kind};
 
@@ -56,19 +56,19 @@ impl Running<'_> {
         }
     }
 
-    pub(super) fn misused_mbarrier(&self, misuse: Misuse, address: u32, counts: Counts) -> Finding {
+    pub(super) fn misused_mbarrier(&self, misuse: CountOverflow, address: u32, counts: MbarrierCounts) -> Finding {
         let name = self.mbarrier_name(address);
         let (what, help) = match misuse {
-            Misuse::Arrivals if counts.expected == 0 => (
+            CountOverflow::Arrivals if counts.expected == 0 => (
                 format!("a thread arrives at {name}, which expects no arrivals at all"),
                 "initialise it with a count of at least 1, and synchronise before its first use",
             ),
-            Misuse::Arrivals => (
+            CountOverflow::Arrivals => (
                 format!("more threads arrive at {name} than the {} that it expects", number(counts.expected.into())),
                 "initialise it with the number of arrivals in one phase. \
                  `arrive.expect_tx` is an arrival too, and is usually left to one thread",
             ),
-            Misuse::Bytes => (
+            CountOverflow::Bytes => (
                 format!("{name} is given more than {} bytes to keep track of", number(MOST_BYTES.into())),
                 "expect only the bytes that the copies of one phase bring",
             ),
@@ -99,8 +99,8 @@ impl Running<'_> {
     }
 }
 
-fn plight(counts: Counts) -> String {
-    let Counts { pending, expected, bytes, parity, .. } = counts;
+fn plight(counts: MbarrierCounts) -> String {
+    let MbarrierCounts { pending, expected, bytes, parity, .. } = counts;
     let phase = format!("is stuck in a phase of parity {parity}");
     if expected == 0 {
         return format!("{phase}: it has no count of arrivals");
@@ -113,17 +113,19 @@ fn plight(counts: Counts) -> String {
     }
 }
 
-fn remedy(counts: Counts) -> &'static str {
+fn remedy(counts: MbarrierCounts) -> &'static str {
     match counts {
-        Counts { expected: 0, .. } => "initialise it with a count of at least 1, and synchronise before its first use",
-        Counts { pending: 0, bytes: 1.., .. } => {
+        MbarrierCounts { expected: 0, .. } => {
+            "initialise it with a count of at least 1, and synchronise before its first use"
+        }
+        MbarrierCounts { pending: 0, bytes: 1.., .. } => {
             "give `expect_tx` exactly the bytes that this phase's copies bring, and make each copy name this mbarrier"
         }
-        Counts { pending: 0, .. } => {
+        MbarrierCounts { pending: 0, .. } => {
             "give `expect_tx` all the bytes that this phase's copies bring: a tensor copy counts its whole box, and a \
              multicast counts in each block"
         }
-        Counts { pending, expected, bytes: 0, .. } if pending == expected => {
+        MbarrierCounts { pending, expected, bytes: 0, .. } if pending == expected => {
             "nobody has arrived in this phase. Check the parity that is waited for, which starts at 0 and changes with \
              each phase (a producer starts with 1 on an empty buffer); that no arrival comes only after this wait; and \
              that no phase goes by unseen, because the count is too small or a stage is refilled before all have waited"

@@ -2,7 +2,7 @@
 
 use engine::{AccessKind, BadAccess, BulkFault, Fault, FaultKind, Thread};
 use ir::Space;
-use report::{Action, Evidence, Object, ObjectKind, Spot, Witness, variable_name};
+use report::{Action, AddressEvidence, Evidence, Object, ObjectKind, Witness, variable_name};
 
 use crate::memory::is_mapped;
 use crate::{Allocation, CallKind, MemoryKind, Running};
@@ -29,14 +29,16 @@ impl CallKind {
 
 impl Allocation {
     /// For a finding that knows no address in it.
-    pub fn as_a_whole(&self) -> Spot {
+    pub fn as_a_whole(&self) -> AddressEvidence {
         let mut object = self.spot(self.address).object;
-        object.iter_mut().for_each(|object| object.offset = None);
-        Spot { address: None, object }
+        if let Some(object) = &mut object {
+            object.offset = None;
+        }
+        AddressEvidence { address: None, object }
     }
 
     /// An address in it or near it.
-    pub fn spot(&self, address: u64) -> Spot {
+    pub fn spot(&self, address: u64) -> AddressEvidence {
         let kind = match self.kind {
             MemoryKind::Constant => ObjectKind::Constant,
             MemoryKind::Array => ObjectKind::Array,
@@ -46,31 +48,31 @@ impl Allocation {
         };
         let offset = address.wrapping_sub(self.address) as i64;
         let spot = match self.kind {
-            MemoryKind::Registered => Spot::in_host(kind, self.size, offset),
-            _ => Spot::inside(kind, self.size, offset, address),
+            MemoryKind::Registered => AddressEvidence::in_host(kind, self.size, offset),
+            _ => AddressEvidence::inside(kind, self.size, offset, address),
         };
         spot.named(self.name.as_deref().map(variable_name))
     }
 }
 
 /// An address that is near no allocation.
-pub(super) fn stray_spot(address: u64) -> Spot {
+pub(super) fn stray_spot(address: u64) -> AddressEvidence {
     match is_mapped(address, 1) {
-        true => Spot { address: None, object: Some(Object::new(ObjectKind::HostMemory, None)) },
-        false => Spot::stray(address),
+        true => AddressEvidence { address: None, object: Some(Object::new(ObjectKind::HostMemory, None)) },
+        false => AddressEvidence::stray(address),
     }
 }
 
 impl Running<'_> {
     /// Only an allocation is known by name.
-    pub fn spot(&self, space: Space, address: u64) -> Spot {
+    pub fn spot(&self, space: Space, address: u64) -> AddressEvidence {
         let kind = match space {
             Space::Shared => ObjectKind::Shared,
             Space::Local => ObjectKind::Local,
             Space::Parameter => ObjectKind::Constant,
             _ => return self.nearest(address).map_or_else(|| stray_spot(address), |(near, _)| near.spot(address)),
         };
-        Spot { address: Some(address), object: Some(Object::new(kind, None)) }
+        AddressEvidence { address: Some(address), object: Some(Object::new(kind, None)) }
     }
 
     pub(crate) fn evidence(&self, action: Action, thread: Thread) -> Evidence {

@@ -5,11 +5,11 @@ use report::{Finding, Kind, Stop};
 
 use super::access::describe;
 use super::with_history;
-use crate::{Cause, Code, Running};
+use crate::{Code, ErrorCause, Running};
 
 impl Running<'_> {
     /// Gives a stop if the fault is Warpglass's own. `refusal` tells why the heap has refused a `free`.
-    pub(crate) fn fault(&self, fault: &Fault, code: Code, refusal: Option<&Cause>) -> Result<Finding, Stop> {
+    pub(crate) fn fault(&self, fault: &Fault, code: Code, refusal: Option<&ErrorCause>) -> Result<Finding, Stop> {
         let place = self.location(fault.trail.user_site(self.sites()));
         let api_error =
             |what: &str| Finding::new(Kind::ApiError, format!("kernel `{}` {what}", self.launch.kernel.name()));
@@ -70,7 +70,7 @@ impl Running<'_> {
     }
 }
 
-fn invalid_free(pointer: u64, refusal: Option<&Cause>) -> Finding {
+fn invalid_free(pointer: u64, refusal: Option<&ErrorCause>) -> Finding {
     let reason = refusal.map_or_else(|| format!("{pointer:#x} is no block of the heap"), |cause| cause.message.clone());
     let finding = Finding::new(Kind::InvalidFree, format!("`free` in a kernel failed: {reason}"))
         .help("free each block from a kernel's `malloc` once, and nothing else");

@@ -6,10 +6,10 @@ use report::{Action, Evidence, Finding, Kind};
 
 use super::{verb, with_history};
 use crate::findings::Misstep;
-use crate::{Allocation, Site};
+use crate::{Allocation, HostSite};
 
 pub(crate) fn segmentation_fault(
-    site: &Site,
+    site: &HostSite,
     misstep: Misstep,
     allocation: &Arc<Allocation>,
     address: u64,

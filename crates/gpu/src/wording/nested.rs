@@ -3,13 +3,19 @@
 use ir::Space;
 use report::{Action, Evidence, Finding, Kind, Severity};
 
-use crate::{Launch, Running, Site};
+use crate::{HostSite, Launch, Running};
 
 pub const RAISE_THE_LIMIT: &str =
     "raise `cudaLimitDevRuntimePendingLaunchCount` with `cudaDeviceSetLimit`, or launch fewer and larger grids";
 
 /// The child's parameter at `position` points into a `space` that is the parent's own.
-pub fn private_argument(parent: &Running<'_>, site: &Site, child: &Launch, position: usize, space: Space) -> Finding {
+pub fn private_argument(
+    parent: &Running<'_>,
+    site: &HostSite,
+    child: &Launch,
+    position: usize,
+    space: Space,
+) -> Finding {
     let (memory, owner) = match space {
         Space::Shared => ("shared memory", "block"),
         Space::Local => ("local memory", "thread"),
@@ -23,7 +29,7 @@ pub fn private_argument(parent: &Running<'_>, site: &Site, child: &Launch, posit
         .help("pass the values themselves, or put them in global memory, such as a kernel's `malloc` gives")
 }
 
-pub fn many_pending(parent: &Running<'_>, site: &Site, limit: u64) -> Finding {
+pub fn many_pending(parent: &Running<'_>, site: &HostSite, limit: u64) -> Finding {
     let name = parent.launch.kernel.name();
     let message = format!("kernel `{name}` makes more launches than the {limit} that may be pending");
     by_parent(Finding::new(Kind::ApiError, message), parent)

@@ -3,10 +3,10 @@
 use report::{Action, Evidence, Finding, Location};
 
 use super::verb;
-use crate::memory::{Barred, Obstacle};
+use crate::memory::{Barred, MappingObstacle};
 use crate::{Code, Error, Mistake, Task};
 
-impl Obstacle {
+impl MappingObstacle {
     /// `action` is such as "a thread reads 4 bytes". The caller puts its own location in front.
     pub(super) fn finding(&self, action: &str) -> Finding {
         Finding::new(self.mistake().kind(), format!("{action} {}", self.place()))

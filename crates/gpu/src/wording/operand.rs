@@ -5,10 +5,10 @@ use report::{Action, Evidence, Finding, Kind};
 
 use super::evidence::stray_spot;
 use super::{verb, with_history};
-use crate::findings::{Flaw, Stray};
-use crate::{Allocation, Operand, OperandFault, Operation, Storage};
+use crate::findings::{Stray, StrayFlaw};
+use crate::{Allocation, ElementStorage, OperandFault, RoutineOperand, StreamOperation};
 
-pub(crate) fn unreachable(operation: &Operation, fault: &OperandFault, stray: &Stray) -> Finding {
+pub(crate) fn unreachable(operation: &StreamOperation, fault: &OperandFault, stray: &Stray) -> Finding {
     let operand = &*fault.operand;
     let call = operation.task.call;
     let action = format!("`{call}` {} {operand}", verb(fault.is_write));
@@ -40,35 +40,43 @@ pub(crate) fn unreachable(operation: &Operation, fault: &OperandFault, stray: &S
     finding.subject(format!("{call} {}", operand.name)).evidence(evidence.on(spot.named(Some(operand.name.to_owned()))))
 }
 
-fn flawed(operation: &Operation, fault: &OperandFault, allocation: &Allocation, flaw: Flaw, action: &str) -> Finding {
+fn flawed(
+    operation: &StreamOperation,
+    fault: &OperandFault,
+    allocation: &Allocation,
+    flaw: StrayFlaw,
+    action: &str,
+) -> Finding {
     let operand = &*fault.operand;
     let place = allocation.relate(operand.address);
     match flaw {
-        Flaw::Freed => Finding::new(Kind::UseAfterFree, format!("{action} in {allocation} that has been freed"))
+        StrayFlaw::Freed => Finding::new(Kind::UseAfterFree, format!("{action} in {allocation} that has been freed"))
             .help("free it after its last use"),
-        Flaw::StartsOutside => Finding::new(Kind::OutOfBounds, format!("{action}, which starts {place}"))
+        StrayFlaw::StartsOutside => Finding::new(Kind::OutOfBounds, format!("{action}, which starts {place}"))
             .help("check the pointer's offset, and a batch's stride and count: they count elements, not bytes"),
         _ if fault.is_misaligned() => {
             let size = operand.element_bytes;
             Finding::new(Kind::Misaligned, format!("{action} {place}, which is not a multiple of {size}"))
                 .help("check the pointer's offset, and the type that the call is given")
         }
-        Flaw::Overruns => overrun(action, operand, allocation),
-        Flaw::OtherDevice => {
+        StrayFlaw::Overruns => overrun(action, operand, allocation),
+        StrayFlaw::OtherDevice => {
             let devices = format!("of device {}, from device {}", allocation.device, operation.device);
             Finding::new(Kind::WrongSpace, format!("{action} in the memory {devices}"))
                 .help("use a handle that was created on the memory's device, or call `cudaDeviceEnablePeerAccess`")
         }
-        Flaw::WrongUse => Finding::new(Kind::WrongSpace, format!("{action} in {allocation}"))
+        StrayFlaw::WrongUse => Finding::new(Kind::WrongSpace, format!("{action} in {allocation}"))
             .help("the device can only read it; give the call memory from `cudaMalloc`"),
     }
 }
 
-fn overrun(action: &str, operand: &Operand, allocation: &Allocation) -> Finding {
+fn overrun(action: &str, operand: &RoutineOperand, allocation: &Allocation) -> Finding {
     let room = (allocation.range().end - operand.address) / operand.element_bytes;
     let help = match operand.elements.storage {
-        Storage::Vector { .. } => "check the length and the increment against the allocation: they count elements",
-        Storage::Columns { .. } => {
+        ElementStorage::Vector { .. } => {
+            "check the length and the increment against the allocation: they count elements"
+        }
+        ElementStorage::Columns { .. } => {
             "check the sizes, the transposition and the leading dimension, which is the distance from one column to \
              the next: a row-major matrix is its own transpose here"
         }

@@ -11,7 +11,7 @@ use crate::findings::{Budget, Impasse};
 const MOST_PLACES: usize = 8;
 
 /// The threads that do the same at one line.
-struct Group {
+struct StandingGroup {
     place: Option<Location>,
     doing: &'static str,
     first: Thread,
@@ -24,7 +24,7 @@ impl Running<'_> {
     pub fn standings(&self, standings: &[Standing]) -> (Vec<Location>, Vec<String>) {
         let mut sorted: Vec<_> = standings.iter().collect();
         sorted.sort_by_key(|standing| (activity(standing.activity).0, standing.block, standing.warp));
-        let mut groups: Vec<Group> = Vec::new();
+        let mut groups: Vec<StandingGroup> = Vec::new();
         for standing in sorted {
             let place = self.location(standing.trail.user_site(self.sites()));
             let doing = activity(standing.activity).1;
@@ -32,7 +32,7 @@ impl Running<'_> {
             let at = groups.iter().position(|group| group.doing == doing && line(&group.place) == line(&place));
             let at = at.unwrap_or_else(|| {
                 let first = standing.first_thread();
-                groups.push(Group { place, doing, first, threads: 0, warps: 0 });
+                groups.push(StandingGroup { place, doing, first, threads: 0, warps: 0 });
                 groups.len() - 1
             });
             groups[at].threads += u64::from(standing.lanes.0.count_ones());
@@ -41,7 +41,7 @@ impl Running<'_> {
         let mut locations = Vec::new();
         let mut notes = Vec::new();
         let left_out: u64 = groups.iter().skip(MOST_PLACES).map(|group| group.threads).sum();
-        for Group { place, doing, first, threads, warps } in groups.into_iter().take(MOST_PLACES) {
+        for StandingGroup { place, doing, first, threads, warps } in groups.into_iter().take(MOST_PLACES) {
             let label = match threads {
                 1 => format!("{doing}: {}", self.thread(first)),
                 _ => format!(

@@ -2,38 +2,38 @@
 
 use crate::Error;
 use crate::error::nearest;
-use crate::node::Node;
-use crate::scalar::Scalar;
-use crate::types::{BitField, Kind, Member, Type};
+use crate::node::ExpressionNode;
+use crate::scalar::ScalarType;
+use crate::types::{BitField, CType, Member, TypeKind};
 
-/// The largest value that a [`Node`] can give.
+/// The largest value that a [`ExpressionNode`] can give.
 const MOST_BYTES: u64 = 16;
 
 #[derive(Clone)]
-pub struct Operand {
+pub struct BoundOperand {
     /// Its text, for errors.
     pub name: String,
-    pub ty: Type,
-    pub access: Access,
+    pub ty: CType,
+    pub access: OperandSource,
 }
 
 #[derive(Clone)]
-pub enum Access {
-    Memory { address: Node, field: Option<BitField> },
-    Computed(Node),
+pub enum OperandSource {
+    Memory { address: ExpressionNode, field: Option<BitField> },
+    Computed(ExpressionNode),
 }
 
-impl Operand {
-    pub fn computed(name: &str, ty: Type, node: Node) -> Operand {
-        Operand { name: name.to_owned(), ty, access: Access::Computed(node) }
+impl BoundOperand {
+    pub fn computed(name: &str, ty: CType, node: ExpressionNode) -> BoundOperand {
+        BoundOperand { name: name.to_owned(), ty, access: OperandSource::Computed(node) }
     }
 
-    pub fn number(name: &str, scalar: Scalar, node: Node) -> Operand {
-        Operand::computed(name, Type::number(scalar), node)
+    pub fn number(name: &str, scalar: ScalarType, node: ExpressionNode) -> BoundOperand {
+        BoundOperand::computed(name, CType::number(scalar), node)
     }
 
-    pub fn in_memory(name: &str, ty: Type, address: Node) -> Operand {
-        Operand { name: name.to_owned(), ty, access: Access::Memory { address, field: None } }
+    pub fn in_memory(name: &str, ty: CType, address: ExpressionNode) -> BoundOperand {
+        BoundOperand { name: name.to_owned(), ty, access: OperandSource::Memory { address, field: None } }
     }
 
     /// An error that names it and its type, and goes on with `complaint`.
@@ -43,95 +43,97 @@ impl Operand {
 
     /// Whether it is a pointer, or an array that stands for one.
     pub fn is_pointer(&self) -> bool {
-        matches!(self.ty.kind(), Kind::Pointer { .. } | Kind::Array { .. })
+        matches!(self.ty.kind(), TypeKind::Pointer { .. } | TypeKind::Array { .. })
     }
 
     /// What a reference refers to. Anything else stays as it is.
-    pub fn through_reference(self) -> Result<Operand, Error> {
-        let Kind::Reference(to) = self.ty.kind().clone() else { return Ok(self) };
+    pub fn through_reference(self) -> Result<BoundOperand, Error> {
+        let TypeKind::Reference(to) = self.ty.kind().clone() else { return Ok(self) };
         let name = self.name.clone();
-        Ok(Operand::in_memory(&name, to, self.bits()?))
+        Ok(BoundOperand::in_memory(&name, to, self.bits()?))
     }
 
-    pub fn bits(self) -> Result<Node, Error> {
+    pub fn bits(self) -> Result<ExpressionNode, Error> {
         let bytes = self.ty.size().filter(|&bytes| bytes <= MOST_BYTES);
         let bytes = bytes.ok_or_else(|| self.unfit("which cannot be computed with"))?;
-        let load = |address, bytes| Node::Load { address: Box::new(address), bytes, name: self.name };
+        let load = |address, bytes| ExpressionNode::Load { address: Box::new(address), bytes, name: self.name };
         Ok(match self.access {
-            Access::Computed(node) => node,
-            Access::Memory { address, field: None } => load(address, bytes),
-            Access::Memory { address, field: Some(field) } => {
-                Node::Extract(field, Box::new(load(address, field.bytes())))
+            OperandSource::Computed(node) => node,
+            OperandSource::Memory { address, field: None } => load(address, bytes),
+            OperandSource::Memory { address, field: Some(field) } => {
+                ExpressionNode::Extract(field, Box::new(load(address, field.bytes())))
             }
         })
     }
 
     /// The type that arithmetic sees. A bit field that fits in an `int` is one.
-    pub fn scalar(&self) -> Result<Scalar, Error> {
+    pub fn scalar(&self) -> Result<ScalarType, Error> {
         let scalar = self.ty.scalar().ok_or_else(|| self.unfit("which is not a number"))?;
-        let is_narrow = matches!(self.access, Access::Memory { field: Some(field), .. } if field.width < 32);
-        Ok(if is_narrow && scalar == Scalar::UNSIGNED { Scalar::INT } else { scalar })
+        let is_narrow = matches!(self.access, OperandSource::Memory { field: Some(field), .. } if field.width < 32);
+        Ok(if is_narrow && scalar == ScalarType::UNSIGNED { ScalarType::INT } else { scalar })
     }
 
-    pub fn integer(&self) -> Result<Scalar, Error> {
+    pub fn integer(&self) -> Result<ScalarType, Error> {
         self.scalar().ok().filter(|scalar| !scalar.is_float()).ok_or_else(|| self.unfit("which is not an integer"))
     }
 
-    pub fn converted(self, to: Scalar) -> Result<Node, Error> {
+    pub fn converted(self, to: ScalarType) -> Result<ExpressionNode, Error> {
         let from = self.scalar()?;
         Ok(self.bits()?.convert(from, to))
     }
 
     /// What it points to, and the generic address of that.
-    pub fn pointer(self) -> Result<(Type, Node), Error> {
+    pub fn pointer(self) -> Result<(CType, ExpressionNode), Error> {
         match self.ty.kind().clone() {
-            Kind::Pointer { to, space: None } => Ok((to, self.bits()?)),
-            Kind::Pointer { to, space: Some(space) } => Ok((to, Node::Generic(space, Box::new(self.bits()?)))),
-            Kind::Array { of, .. } => Ok((of, self.location()?)),
+            TypeKind::Pointer { to, space: None } => Ok((to, self.bits()?)),
+            TypeKind::Pointer { to, space: Some(space) } => {
+                Ok((to, ExpressionNode::Generic(space, Box::new(self.bits()?))))
+            }
+            TypeKind::Array { of, .. } => Ok((of, self.location()?)),
             _ => Err(self.unfit("which is neither a pointer nor an array")),
         }
     }
 
     /// A pointer or an integer, as an address.
-    pub fn as_address(&self) -> Result<Node, Error> {
+    pub fn as_address(&self) -> Result<ExpressionNode, Error> {
         if self.is_pointer() {
             return Ok(self.clone().pointer()?.1);
         }
         self.integer()?;
-        self.clone().converted(Scalar::SIZE)
+        self.clone().converted(ScalarType::SIZE)
     }
 
     /// 1 or 0.
-    pub fn truth(self) -> Result<Node, Error> {
+    pub fn truth(self) -> Result<ExpressionNode, Error> {
         if self.is_pointer() {
-            return Ok(self.pointer()?.1.convert(Scalar::SIZE, Scalar::Bool));
+            return Ok(self.pointer()?.1.convert(ScalarType::SIZE, ScalarType::Bool));
         }
         self.ty.scalar().ok_or_else(|| self.unfit("which is neither true nor false"))?;
-        self.converted(Scalar::Bool)
+        self.converted(ScalarType::Bool)
     }
 
-    pub fn location(self) -> Result<Node, Error> {
+    pub fn location(self) -> Result<ExpressionNode, Error> {
         let name = self.name;
         match self.access {
-            Access::Memory { address, field: None } => Ok(address),
-            Access::Memory { .. } => Err(Error::new(format!("`{name}` is a bit field, so it has no address"))),
-            Access::Computed(_) => Err(Error::new(format!("`{name}` is not in memory, so it has no address"))),
+            OperandSource::Memory { address, field: None } => Ok(address),
+            OperandSource::Memory { .. } => Err(Error::new(format!("`{name}` is a bit field, so it has no address"))),
+            OperandSource::Computed(_) => Err(Error::new(format!("`{name}` is not in memory, so it has no address"))),
         }
     }
 
-    pub fn address(self, name: &str) -> Result<Operand, Error> {
-        Ok(Operand::computed(name, self.ty.pointer(), self.location()?))
+    pub fn address(self, name: &str) -> Result<BoundOperand, Error> {
+        Ok(BoundOperand::computed(name, self.ty.pointer(), self.location()?))
     }
 
-    pub fn dereferenced(self, name: &str) -> Result<Operand, Error> {
+    pub fn dereferenced(self, name: &str) -> Result<BoundOperand, Error> {
         self.stride()?;
         let (to, address) = self.pointer()?;
-        Ok(Operand::in_memory(name, to, address))
+        Ok(BoundOperand::in_memory(name, to, address))
     }
 
     /// The size of what it points to.
     pub fn stride(&self) -> Result<u64, Error> {
-        let (Kind::Pointer { to: element, .. } | Kind::Array { of: element, .. }) = self.ty.kind() else {
+        let (TypeKind::Pointer { to: element, .. } | TypeKind::Array { of: element, .. }) = self.ty.kind() else {
             return Err(self.unfit("which is neither a pointer nor an array"));
         };
         let reason = match element.record() {
@@ -142,9 +144,9 @@ impl Operand {
     }
 
     /// A member of a structure, or of the one that it points to.
-    pub fn member(self, member: &str, name: &str) -> Result<Operand, Error> {
+    pub fn member(self, member: &str, name: &str) -> Result<BoundOperand, Error> {
         let whole = match self.ty.kind() {
-            Kind::Pointer { to, .. } | Kind::Array { of: to, .. } if to.record().is_some() => {
+            TypeKind::Pointer { to, .. } | TypeKind::Array { of: to, .. } if to.record().is_some() => {
                 let own_name = self.name.clone();
                 self.dereferenced(&own_name)?
             }
@@ -152,23 +154,23 @@ impl Operand {
         };
         let member = whole.find_member(member)?;
         let access = match whole.access {
-            Access::Memory { address, .. } => {
-                Access::Memory { address: address.plus(member.offset), field: member.field }
+            OperandSource::Memory { address, .. } => {
+                OperandSource::Memory { address: address.plus(member.offset), field: member.field }
             }
-            Access::Computed(bits) => {
+            OperandSource::Computed(bits) => {
                 let field = member.as_field().ok_or_else(|| Error::optimised_away(name))?;
-                Access::Computed(Node::Extract(field, Box::new(bits)))
+                OperandSource::Computed(ExpressionNode::Extract(field, Box::new(bits)))
             }
         };
-        Operand { name: name.to_owned(), ty: member.ty, access }.through_reference()
+        BoundOperand { name: name.to_owned(), ty: member.ty, access }.through_reference()
     }
 
     fn find_member(&self, name: &str) -> Result<Member, Error> {
         // The toolkit keeps the bits of a half in a member of this name.
-        if let ("__x", Some(Scalar::Float(format))) = (name, self.ty.scalar())
+        if let ("__x", Some(ScalarType::Float(format))) = (name, self.ty.scalar())
             && format.bits() < 32
         {
-            let ty = Type::number(Scalar::Unsigned { bytes: format.bits() as u8 / 8 });
+            let ty = CType::number(ScalarType::Unsigned { bytes: format.bits() as u8 / 8 });
             return Ok(Member { name: name.to_owned(), ty, offset: 0, field: None, is_in_union: false });
         }
         let record = self.ty.record().ok_or_else(|| self.unfit("which has no members"))?;

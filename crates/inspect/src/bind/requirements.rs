@@ -1,10 +1,10 @@
 //! Simple tests that must pass for a condition to hold. They let a debugger pass over most threads without asking.
 
-use super::Bound;
+use super::BoundExpression;
 use crate::Builtin;
-use crate::node::Node;
-use crate::scalar::{Comparison, Scalar};
-use crate::symbols::Holder;
+use crate::node::ExpressionNode;
+use crate::scalar::{ComparisonOperator, ScalarType};
+use crate::symbols::ValueHolder;
 
 /// An integer lies in a range.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum Quantity {
     Registers(Vec<String>),
 }
 
-impl Bound {
+impl BoundExpression {
     /// Those that stand between `&&`s, and compare with a constant. There may be none.
     pub fn requirements(&self) -> Vec<Requirement> {
         let mut found = Vec::new();
@@ -45,37 +45,45 @@ impl Requirement {
     }
 }
 
-fn collect(condition: &Node, found: &mut Vec<Requirement>) {
+fn collect(condition: &ExpressionNode, found: &mut Vec<Requirement>) {
     match condition {
-        Node::Choice(operands) if matches!(operands[2], Node::Constant(0)) => {
+        ExpressionNode::Choice(operands) if matches!(operands[2], ExpressionNode::Constant(0)) => {
             operands[..2].iter().for_each(|operand| collect(operand, found));
         }
-        Node::Compare(comparison, scalar, operands) => found.extend(requirement(*comparison, *scalar, operands)),
+        ExpressionNode::Compare(comparison, scalar, operands) => {
+            found.extend(requirement(*comparison, *scalar, operands))
+        }
         _ => {}
     }
 }
 
-fn requirement(comparison: Comparison, scalar: Scalar, operands: &[Node; 2]) -> Option<Requirement> {
-    let (Scalar::Signed { bytes: 4 | 8 } | Scalar::Unsigned { bytes: 4 | 8 }) = scalar else { return None };
-    let [operand, Node::Constant(limit)] = operands else { return None };
+fn requirement(
+    comparison: ComparisonOperator,
+    scalar: ScalarType,
+    operands: &[ExpressionNode; 2],
+) -> Option<Requirement> {
+    let (ScalarType::Signed { bytes: 4 | 8 } | ScalarType::Unsigned { bytes: 4 | 8 }) = scalar else { return None };
+    let [operand, ExpressionNode::Constant(limit)] = operands else { return None };
     let width = 8 * scalar.bytes() as u32;
-    let lowest: i128 = if matches!(scalar, Scalar::Signed { .. }) { -(1 << (width - 1)) } else { 0 };
+    let lowest: i128 = if matches!(scalar, ScalarType::Signed { .. }) { -(1 << (width - 1)) } else { 0 };
     let highest = lowest + (1 << width) - 1;
     let limit = lowest + (*limit as i128 - lowest).rem_euclid(1 << width);
     let [least, greatest] = match comparison {
-        Comparison::Equal => [limit, limit],
-        Comparison::Less => [lowest, limit - 1],
-        Comparison::AtMost => [lowest, limit],
-        Comparison::Greater => [limit + 1, highest],
-        Comparison::AtLeast => [limit, highest],
-        Comparison::Unequal => return None,
+        ComparisonOperator::Equal => [limit, limit],
+        ComparisonOperator::Less => [lowest, limit - 1],
+        ComparisonOperator::AtMost => [lowest, limit],
+        ComparisonOperator::Greater => [limit + 1, highest],
+        ComparisonOperator::AtLeast => [limit, highest],
+        ComparisonOperator::Unequal => return None,
     };
     let of = match operand {
-        Node::Extract(field, whole) if matches!(**whole, Node::Builtin(Builtin::BlockIdx)) && field.width == 32 => {
+        ExpressionNode::Extract(field, whole)
+            if matches!(**whole, ExpressionNode::Builtin(Builtin::BlockIdx)) && field.width == 32 =>
+        {
             Quantity::BlockIndex(field.shift as usize / 32)
         }
-        Node::Held { holders, width: own } if *own == width => {
-            let held = holders.candidates.iter().filter(|it| it.holder != Holder::Unassigned);
+        ExpressionNode::Held { holders, width: own } if *own == width => {
+            let held = holders.candidates.iter().filter(|it| it.holder != ValueHolder::Unassigned);
             Quantity::Registers(held.map(|it| it.holder.register().map(str::to_owned)).collect::<Option<_>>()?)
         }
         _ => return None,

@@ -1,29 +1,30 @@
 //! `first@count` and `first@rows@columns`: elements that follow each other in memory, as an array.
 
-use super::{Binder, Operand};
-use crate::expression::{Form, Prefix, Syntax};
-use crate::node::Node;
-use crate::scalar::Scalar;
-use crate::types::Type;
-use crate::{Error, Thread};
+use super::{Binder, BoundOperand};
+use crate::expression::{ExpressionForm, Prefix, Syntax};
+use crate::node::ExpressionNode;
+use crate::scalar::ScalarType;
+use crate::types::CType;
+use crate::{Error, InspectedThread};
 
 const MOST_ELEMENTS: i128 = 1 << 30;
 
 /// Any count fits in this, with its sign.
-const COUNT: Scalar = Scalar::Signed { bytes: 16 };
+const COUNT: ScalarType = ScalarType::Signed { bytes: 16 };
 
 #[derive(Clone)]
-pub struct Row {
-    element: Type,
-    pub address: Node,
-    pub counts: Vec<Node>,
+pub struct BoundRow {
+    element: CType,
+    pub address: ExpressionNode,
+    pub counts: Vec<ExpressionNode>,
 }
 
 impl Binder<'_> {
     /// `p@4` is short for `*p@4`, since a row of the pointer variable itself is never what is meant.
-    pub fn row(&self, first: &Syntax, counts: &[Syntax]) -> Result<Row, Error> {
+    pub fn row(&self, first: &Syntax, counts: &[Syntax]) -> Result<BoundRow, Error> {
         let mut operand = self.bind(first)?;
-        let is_element = matches!(first.form, Form::Index(_) | Form::Prefix(Prefix::Dereference, _));
+        let is_element =
+            matches!(first.form, ExpressionForm::Index(_) | ExpressionForm::Prefix(Prefix::Dereference, _));
         if operand.is_pointer() && !is_element {
             operand = operand.dereferenced(&self.text[first.span.clone()])?;
         }
@@ -34,27 +35,27 @@ impl Binder<'_> {
             count.converted(COUNT)
         };
         let counts = counts.iter().map(count).collect::<Result<_, _>>()?;
-        Ok(Row { element: operand.ty.clone(), address: operand.location()?, counts })
+        Ok(BoundRow { element: operand.ty.clone(), address: operand.location()?, counts })
     }
 }
 
-impl Row {
-    pub fn type_for(&self, thread: &dyn Thread) -> Result<Type, Error> {
+impl BoundRow {
+    pub fn type_for(&self, thread: &dyn InspectedThread) -> Result<CType, Error> {
         self.array(|count| count.evaluate(thread))
     }
 
     /// As a part of a larger expression, whose types cannot wait for a thread.
-    pub fn fixed(self, name: &str) -> Result<Operand, Error> {
+    pub fn fixed(self, name: &str) -> Result<BoundOperand, Error> {
         let ty = self.array(|count| match count {
-            Node::Constant(bits) => Ok(*bits),
+            ExpressionNode::Constant(bits) => Ok(*bits),
             _ => Err(Error::new(format!(
                 "the count in `{name}` must be a constant, unless that is the whole expression"
             ))),
         })?;
-        Ok(Operand::in_memory(name, ty, self.address))
+        Ok(BoundOperand::in_memory(name, ty, self.address))
     }
 
-    fn array(&self, evaluate: impl Fn(&Node) -> Result<u128, Error>) -> Result<Type, Error> {
+    fn array(&self, evaluate: impl Fn(&ExpressionNode) -> Result<u128, Error>) -> Result<CType, Error> {
         let mut ty = self.element.clone();
         let mut elements = 1i128;
         for count in self.counts.iter().rev() {

@@ -3,9 +3,9 @@
 use std::num::IntErrorKind;
 
 use crate::Error;
-use crate::scalar::Scalar;
+use crate::scalar::ScalarType;
 
-pub fn number(text: &str) -> Result<(Scalar, u128), Error> {
+pub fn number(text: &str) -> Result<(ScalarType, u128), Error> {
     let plain = text.replace('\'', "").to_ascii_lowercase();
     let not_a_number = || Error::new(format!("`{text}` is not a number"));
     if !plain.starts_with("0x") && plain.contains(['.', 'e', 'f']) {
@@ -29,21 +29,21 @@ pub fn number(text: &str) -> Result<(Scalar, u128), Error> {
     let is_unsigned = suffix.contains('u');
     let is_long = suffix.contains('l');
     let scalar = if !is_unsigned && !is_long && i32::try_from(value).is_ok() {
-        Scalar::INT
+        ScalarType::INT
     } else if (is_unsigned || radix != 10) && !is_long && u32::try_from(value).is_ok() {
-        Scalar::UNSIGNED
+        ScalarType::UNSIGNED
     } else if !is_unsigned && i64::try_from(value).is_ok() {
-        Scalar::LONG
+        ScalarType::LONG
     } else {
-        Scalar::SIZE
+        ScalarType::SIZE
     };
     Ok((scalar, value.into()))
 }
 
-fn float(text: &str) -> Option<(Scalar, u128)> {
+fn float(text: &str) -> Option<(ScalarType, u128)> {
     Some(match text.strip_suffix('f') {
-        Some(digits) => (Scalar::FLOAT, digits.parse::<f32>().ok()?.to_bits().into()),
-        None => (Scalar::DOUBLE, text.parse::<f64>().ok()?.to_bits().into()),
+        Some(digits) => (ScalarType::FLOAT, digits.parse::<f32>().ok()?.to_bits().into()),
+        None => (ScalarType::DOUBLE, text.parse::<f64>().ok()?.to_bits().into()),
     })
 }
 

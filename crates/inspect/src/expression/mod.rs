@@ -9,8 +9,8 @@ use std::ops::Range;
 
 pub use self::lexer::is_in_word;
 pub use self::literal::ESCAPES;
-use crate::scalar::{Binary, Comparison, Scalar};
-use crate::{Bound, Error, Scope};
+use crate::scalar::{BinaryOperator, ComparisonOperator, ScalarType};
+use crate::{BoundExpression, Error, Scope};
 
 /// Text that is known to be an expression.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,22 +30,22 @@ impl Expression {
     }
 
     /// Settles its names and types. Only a scope can tell whether `(a)*b` is a cast, so the text is parsed once more.
-    pub fn bind(&self, scope: &Scope) -> Result<Bound, Error> {
+    pub fn bind(&self, scope: &Scope) -> Result<BoundExpression, Error> {
         let syntax = parser::parse(&self.text, &|name| scope.is_type(name))?;
-        Bound::new(&self.text, &syntax, scope)
+        BoundExpression::new(&self.text, &syntax, scope)
     }
 }
 
 pub struct Syntax {
-    pub form: Form,
+    pub form: ExpressionForm,
     /// Its part of the text.
     pub span: Range<usize>,
     /// How many levels it has, which is how deep a walk over it recurses.
     height: usize,
 }
 
-pub enum Form {
-    Number(Scalar, u128),
+pub enum ExpressionForm {
+    Number(ScalarType, u128),
     Character(u8),
     Name(String),
     Register(String),
@@ -75,8 +75,8 @@ pub enum Prefix {
 
 #[derive(Clone, Copy)]
 pub enum Infix {
-    Arithmetic(Binary),
-    Comparison(Comparison),
+    Arithmetic(BinaryOperator),
+    Comparison(ComparisonOperator),
     And,
     Or,
 }
@@ -93,17 +93,21 @@ pub enum Derivation {
     Array(u64),
 }
 
-impl Form {
+impl ExpressionForm {
     fn operands(&self) -> impl Iterator<Item = &Syntax> {
         let (first, others): (Option<&Syntax>, &[Syntax]) = match self {
-            Form::Number(..) | Form::Character(_) | Form::Name(_) | Form::Register(_) | Form::SizeOfType(_) => {
-                (None, &[])
-            }
-            Form::Prefix(_, operand) | Form::Member(operand, _) | Form::Cast(_, operand) => (Some(operand), &[]),
-            Form::Infix(_, operands) | Form::Index(operands) => (None, &operands[..]),
-            Form::Choice(operands) => (None, &operands[..]),
-            Form::Call(_, arguments) => (None, arguments),
-            Form::Row(first, counts) => (Some(first), counts),
+            ExpressionForm::Number(..)
+            | ExpressionForm::Character(_)
+            | ExpressionForm::Name(_)
+            | ExpressionForm::Register(_)
+            | ExpressionForm::SizeOfType(_) => (None, &[]),
+            ExpressionForm::Prefix(_, operand)
+            | ExpressionForm::Member(operand, _)
+            | ExpressionForm::Cast(_, operand) => (Some(operand), &[]),
+            ExpressionForm::Infix(_, operands) | ExpressionForm::Index(operands) => (None, &operands[..]),
+            ExpressionForm::Choice(operands) => (None, &operands[..]),
+            ExpressionForm::Call(_, arguments) => (None, arguments),
+            ExpressionForm::Row(first, counts) => (Some(first), counts),
         };
         first.into_iter().chain(others)
     }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::lexer::{Token, tokens};
-use super::{Form, Infix, Prefix, Syntax, literal};
+use super::{ExpressionForm, Infix, Prefix, Syntax, literal};
 use crate::Error;
-use crate::scalar::{Binary, Comparison};
+use crate::scalar::{BinaryOperator, ComparisonOperator};
 
 const LONGEST_TEXT: usize = 4096;
 
@@ -41,22 +41,22 @@ fn infix(mark: &str) -> Option<(Infix, u8)> {
     Some(match mark {
         "||" => (Infix::Or, 1),
         "&&" => (Infix::And, 2),
-        "|" => (Infix::Arithmetic(Binary::Or), 3),
-        "^" => (Infix::Arithmetic(Binary::Xor), 4),
-        "&" => (Infix::Arithmetic(Binary::And), 5),
-        "==" => (Infix::Comparison(Comparison::Equal), 6),
-        "!=" => (Infix::Comparison(Comparison::Unequal), 6),
-        "<" => (Infix::Comparison(Comparison::Less), 7),
-        "<=" => (Infix::Comparison(Comparison::AtMost), 7),
-        ">" => (Infix::Comparison(Comparison::Greater), 7),
-        ">=" => (Infix::Comparison(Comparison::AtLeast), 7),
-        "<<" => (Infix::Arithmetic(Binary::ShiftLeft), 8),
-        ">>" => (Infix::Arithmetic(Binary::ShiftRight), 8),
-        "+" => (Infix::Arithmetic(Binary::Add), 9),
-        "-" => (Infix::Arithmetic(Binary::Subtract), 9),
-        "*" => (Infix::Arithmetic(Binary::Multiply), 10),
-        "/" => (Infix::Arithmetic(Binary::Divide), 10),
-        "%" => (Infix::Arithmetic(Binary::Remainder), 10),
+        "|" => (Infix::Arithmetic(BinaryOperator::Or), 3),
+        "^" => (Infix::Arithmetic(BinaryOperator::Xor), 4),
+        "&" => (Infix::Arithmetic(BinaryOperator::And), 5),
+        "==" => (Infix::Comparison(ComparisonOperator::Equal), 6),
+        "!=" => (Infix::Comparison(ComparisonOperator::Unequal), 6),
+        "<" => (Infix::Comparison(ComparisonOperator::Less), 7),
+        "<=" => (Infix::Comparison(ComparisonOperator::AtMost), 7),
+        ">" => (Infix::Comparison(ComparisonOperator::Greater), 7),
+        ">=" => (Infix::Comparison(ComparisonOperator::AtLeast), 7),
+        "<<" => (Infix::Arithmetic(BinaryOperator::ShiftLeft), 8),
+        ">>" => (Infix::Arithmetic(BinaryOperator::ShiftRight), 8),
+        "+" => (Infix::Arithmetic(BinaryOperator::Add), 9),
+        "-" => (Infix::Arithmetic(BinaryOperator::Subtract), 9),
+        "*" => (Infix::Arithmetic(BinaryOperator::Multiply), 10),
+        "/" => (Infix::Arithmetic(BinaryOperator::Divide), 10),
+        "%" => (Infix::Arithmetic(BinaryOperator::Remainder), 10),
         _ => return None,
     })
 }
@@ -113,7 +113,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Of the text from `start` to the last token that has been taken.
-    fn syntax(&self, start: usize, form: Form) -> Result<Syntax, Error> {
+    fn syntax(&self, start: usize, form: ExpressionForm) -> Result<Syntax, Error> {
         let height = 1 + form.operands().map(|operand| operand.height).max().unwrap_or(0);
         let end = self.tokens[self.next - 1].1.end;
         if height > MOST_LEVELS { Err(too_deep()) } else { Ok(Syntax { form, span: start..end, height }) }
@@ -139,7 +139,7 @@ impl<'a> Parser<'a> {
         if counts.len() > MOST_LEVELS {
             return Err(too_deep());
         }
-        if counts.is_empty() { Ok(first) } else { self.syntax(start, Form::Row(Box::new(first), counts)) }
+        if counts.is_empty() { Ok(first) } else { self.syntax(start, ExpressionForm::Row(Box::new(first), counts)) }
     }
 
     fn choice(&mut self) -> Result<Syntax, Error> {
@@ -151,7 +151,7 @@ impl<'a> Parser<'a> {
         let then = self.nested(Self::choice)?;
         self.expect(":")?;
         let otherwise = self.nested(Self::choice)?;
-        self.syntax(start, Form::Choice(Box::new([condition, then, otherwise])))
+        self.syntax(start, ExpressionForm::Choice(Box::new([condition, then, otherwise])))
     }
 
     /// Takes the operators that bind more tightly than `floor`.
@@ -163,7 +163,7 @@ impl<'a> Parser<'a> {
         {
             self.advance();
             let right = self.infix(precedence)?;
-            left = self.syntax(start, Form::Infix(operator, Box::new([left, right])))?;
+            left = self.syntax(start, ExpressionForm::Infix(operator, Box::new([left, right])))?;
         }
         Ok(left)
     }
@@ -173,11 +173,11 @@ impl<'a> Parser<'a> {
         let form = if let Some(operator) = prefix(self.token()) {
             self.advance();
             match matches!(operator, Prefix::SizeOf).then(|| self.type_in_parentheses()).flatten() {
-                Some(name) => Form::SizeOfType(name),
-                None => Form::Prefix(operator, Box::new(self.nested(Self::prefixed)?)),
+                Some(name) => ExpressionForm::SizeOfType(name),
+                None => ExpressionForm::Prefix(operator, Box::new(self.nested(Self::prefixed)?)),
             }
         } else if let Some(name) = self.type_in_parentheses() {
-            Form::Cast(name, Box::new(self.nested(Self::prefixed)?))
+            ExpressionForm::Cast(name, Box::new(self.nested(Self::prefixed)?))
         } else {
             return self.postfixed();
         };
@@ -191,13 +191,13 @@ impl<'a> Parser<'a> {
             let form = if self.eat("[") {
                 let index = self.nested(Self::choice)?;
                 self.expect("]")?;
-                Form::Index(Box::new([whole, index]))
+                ExpressionForm::Index(Box::new([whole, index]))
             } else if self.eat(".") || self.eat("->") {
                 let member = self.word().ok_or_else(|| self.expected("the name of a member"))?;
                 if self.token() == Token::Mark("(") {
                     return Err(Error::new(format!("an expression cannot call the method `{member}`")));
                 }
-                Form::Member(Box::new(whole), member.to_owned())
+                ExpressionForm::Member(Box::new(whole), member.to_owned())
             } else {
                 return Ok(whole);
             };
@@ -214,15 +214,18 @@ impl<'a> Parser<'a> {
             Token::Number(text) => {
                 self.advance();
                 let (scalar, bits) = literal::number(text)?;
-                Form::Number(scalar, bits)
+                ExpressionForm::Number(scalar, bits)
             }
             Token::Character(text) => {
                 self.advance();
-                Form::Character(literal::character(text)?)
+                ExpressionForm::Character(literal::character(text)?)
             }
             Token::Mark("%") => {
                 self.advance();
-                Form::Register(format!("%{}", self.word().ok_or_else(|| self.expected("the name of a register"))?))
+                ExpressionForm::Register(format!(
+                    "%{}",
+                    self.word().ok_or_else(|| self.expected("the name of a register"))?
+                ))
             }
             _ => return Err(self.expected("a value")),
         };
@@ -236,18 +239,18 @@ impl<'a> Parser<'a> {
         Ok(inner)
     }
 
-    fn named_cast(&mut self) -> Result<Form, Error> {
+    fn named_cast(&mut self) -> Result<ExpressionForm, Error> {
         self.advance();
         self.expect("<")?;
         let (name, _) = self.type_name().ok_or_else(|| self.expected("a type"))?;
         self.expect(">")?;
-        Ok(Form::Cast(name, Box::new(self.parenthesised()?)))
+        Ok(ExpressionForm::Cast(name, Box::new(self.parenthesised()?)))
     }
 
-    fn name_or_call(&mut self) -> Result<Form, Error> {
+    fn name_or_call(&mut self) -> Result<ExpressionForm, Error> {
         let name = self.qualified_name().ok_or_else(|| self.expected("a name"))?;
         if !self.eat("(") {
-            return Ok(Form::Name(name));
+            return Ok(ExpressionForm::Name(name));
         }
         let mut arguments = Vec::new();
         while !self.eat(")") {
@@ -256,7 +259,7 @@ impl<'a> Parser<'a> {
             }
             arguments.push(self.nested(Self::choice)?);
         }
-        Ok(Form::Call(name, arguments))
+        Ok(ExpressionForm::Call(name, arguments))
     }
 
     pub fn word(&mut self) -> Option<&'a str> {

@@ -1,9 +1,9 @@
 //! From an address back to the element that the source would name for it.
 
 use super::Scope;
-use crate::symbols::{Storage, Variable};
-use crate::types::{Kind, Type};
-use crate::{Expression, Thread, Value};
+use crate::symbols::{DescribedVariable, VariableStorage};
+use crate::types::{CType, TypeKind};
+use crate::{Expression, InspectedThread, InspectedValue};
 
 /// An array without a count is dynamic shared memory, of which no block has more than this.
 const MOST_DYNAMIC_BYTES: u64 = 256 << 10;
@@ -13,7 +13,7 @@ const MOST_SEARCHED: usize = 1024;
 
 impl Scope {
     /// The element at a generic address, inside a variable that is in scope or is the module's.
-    pub fn name_of(&self, address: u64, bytes: u32, thread: &dyn Thread) -> Option<Value> {
+    pub fn name_of(&self, address: u64, bytes: u32, thread: &dyn InspectedThread) -> Option<InspectedValue> {
         let module = &self.body.module;
         let locals = self.locals().rev().filter_map(in_memory);
         let all_statics = module.globals.iter().chain(&module.local_statics);
@@ -24,7 +24,7 @@ impl Scope {
             let ty = self.body.type_of(ty);
             let size = if is_dynamic(&ty) { MOST_DYNAMIC_BYTES } else { ty.size()? };
             let is_inside = address.checked_sub(start)?.checked_add(bytes.into())? <= size;
-            is_inside.then(|| Value::in_memory(name, ty, start))
+            is_inside.then(|| InspectedValue::in_memory(name, ty, start))
         });
         // A dynamic array only seems to hold the variables that lie after it.
         let variable = holding.min_by_key(|variable| is_dynamic(variable.ty()))?;
@@ -32,12 +32,18 @@ impl Scope {
     }
 
     /// The same by indexing a pointer or an array, whose bounds do not matter.
-    pub fn name_through(&self, pointer: &str, address: u64, bytes: u32, thread: &dyn Thread) -> Option<Value> {
+    pub fn name_through(
+        &self,
+        pointer: &str,
+        address: u64,
+        bytes: u32,
+        thread: &dyn InspectedThread,
+    ) -> Option<InspectedValue> {
         self.value_of(pointer, thread)?.element_at(address, bytes, thread)
     }
 
     /// The pointers in scope, also those inside structures, and the dynamic shared arrays: each with where it points.
-    pub fn pointers(&self, thread: &dyn Thread) -> Vec<(String, u64)> {
+    pub fn pointers(&self, thread: &dyn InspectedThread) -> Vec<(String, u64)> {
         let dynamic = self.statics().filter(|it| self.body.code.mentions(&it.symbol));
         let dynamic = dynamic.filter(|it| is_dynamic(&self.body.type_of(it.ty))).map(|it| it.name.clone());
         let given = self.pointers.iter().map(|pointer| pointer.name.clone());
@@ -47,7 +53,8 @@ impl Scope {
                 names.push(name);
             }
         }
-        let mut pending: Vec<Value> = names.iter().rev().filter_map(|name| self.value_of(name, thread)).collect();
+        let mut pending: Vec<InspectedValue> =
+            names.iter().rev().filter_map(|name| self.value_of(name, thread)).collect();
         let mut pointers = Vec::new();
         for _ in 0..pending.len() + MOST_SEARCHED {
             let Some(value) = pending.pop() else { break };
@@ -60,17 +67,17 @@ impl Scope {
         pointers
     }
 
-    fn value_of(&self, text: &str, thread: &dyn Thread) -> Option<Value> {
+    fn value_of(&self, text: &str, thread: &dyn InspectedThread) -> Option<InspectedValue> {
         Expression::parse(text).ok()?.bind(self).ok()?.evaluate(thread).ok()
     }
 }
 
 /// Its name, its type, and its symbol with an offset.
-fn in_memory(variable: &Variable) -> Option<(&str, Option<usize>, &str, u64)> {
-    let Storage::Memory { symbol, offset } = &variable.locations.first()?.storage else { return None };
+fn in_memory(variable: &DescribedVariable) -> Option<(&str, Option<usize>, &str, u64)> {
+    let VariableStorage::Memory { symbol, offset } = &variable.locations.first()?.storage else { return None };
     Some((&variable.name, variable.ty, symbol, *offset))
 }
 
-fn is_dynamic(ty: &Type) -> bool {
-    matches!(ty.kind(), Kind::Array { count: None, .. })
+fn is_dynamic(ty: &CType) -> bool {
+    matches!(ty.kind(), TypeKind::Array { count: None, .. })
 }

@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use ptx::SourcePoint;
 
-use crate::Value;
-use crate::symbols::{Body, Storage, Variable};
-use crate::types::{Type, builtin};
+use crate::InspectedValue;
+use crate::symbols::{DescribedVariable, FunctionSymbols, VariableStorage};
+use crate::types::{CType, builtin};
 
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Scope {
-    body: Arc<Body>,
+    body: Arc<FunctionSymbols>,
     position: usize,
     /// The function's body or the inlined call, as an index among the function's blocks.
     frame: usize,
@@ -28,12 +28,12 @@ pub struct Scope {
 #[derive(Clone)]
 struct GivenPointer {
     name: String,
-    element: Type,
+    element: CType,
     address: u64,
 }
 
 impl Scope {
-    pub(crate) fn new(body: Arc<Body>, position: usize, inline_level: usize) -> Scope {
+    pub(crate) fn new(body: Arc<FunctionSymbols>, position: usize, inline_level: usize) -> Scope {
         let blocks = &body.function.blocks;
         let variables = &body.function.variables;
         let (innermost, source) = innermost_block(&body, position, inline_level);
@@ -43,12 +43,12 @@ impl Scope {
 
         let mut in_braces: Vec<usize> =
             (0..variables.len()).filter(|&it| open.contains(&variables[it].block)).collect();
-        let order = |it: &Variable| (it.block, if it.is_parameter { 0 } else { it.declared.line });
+        let order = |it: &DescribedVariable| (it.block, if it.is_parameter { 0 } else { it.declared.line });
         in_braces.sort_by_key(|&index| order(&variables[index]));
         // An instruction without a line of its own may seem to be on that of some other function.
         let is_on_own_line = |start: SourcePoint| start.file == source.file && start.line <= source.line;
         let is_line_known = blocks.get(frame).is_some_and(|frame| is_on_own_line(frame.declared));
-        let is_below = |it: &Variable| it.declared.file == source.file && it.declared.line > source.line;
+        let is_below = |it: &DescribedVariable| it.declared.file == source.file && it.declared.line > source.line;
         let (undeclared, declared): (Vec<usize>, Vec<usize>) = in_braces
             .into_iter()
             .partition(|&index| is_line_known && !variables[index].is_parameter && is_below(&variables[index]));
@@ -60,7 +60,7 @@ impl Scope {
 
     /// Adds a name that DWARF lacks. `element` is a type as a cast or NumPy spells it; any other is taken for bytes.
     pub fn with_pointer(&self, name: &str, element: &str, address: u64) -> Scope {
-        let element = self.type_named(element).or_else(|| builtin::named("uint8_t")).unwrap_or_else(Type::void);
+        let element = self.type_named(element).or_else(|| builtin::named("uint8_t")).unwrap_or_else(CType::void);
         let mut scope = self.clone();
         let pointers = Arc::make_mut(&mut scope.pointers);
         pointers.retain(|pointer| pointer.name != name);
@@ -72,7 +72,7 @@ impl Scope {
     pub fn variables(&self) -> Vec<String> {
         let mut names = self.parameters();
         let closure = self.closure();
-        let captures = closure.iter().filter_map(Type::record).flat_map(|record| record.members());
+        let captures = closure.iter().filter_map(CType::record).flat_map(|record| record.members());
         let unshadowed = captures.filter(|it| it.name == "this" || self.local(&it.name).is_none());
         names.extend(unshadowed.map(|capture| capture.name.clone()));
         names.extend(self.locals().filter(|it| !it.is_parameter).map(|it| it.name.clone()));
@@ -106,38 +106,41 @@ impl Scope {
     }
 
     /// The variable of this function that is assigned when these bits are written to a register, with its new value.
-    pub fn assigned_by(&self, register: &str, bits: u64) -> Option<Value> {
+    pub fn assigned_by(&self, register: &str, bits: u64) -> Option<InspectedValue> {
         let is_assigned =
-            |it: &&Variable| self.may_use(it, register) && self.body.assignments(it).is_assigned_in(register);
+            |it: &&DescribedVariable| self.may_use(it, register) && self.body.assignments(it).is_assigned_in(register);
         let variable =
             self.locals().rfind(is_assigned).or_else(|| self.body.function.variables.iter().find(is_assigned))?;
-        Some(Value::assigned(&variable.name, self.body.type_of(variable.ty), bits))
+        Some(InspectedValue::assigned(&variable.name, self.body.type_of(variable.ty), bits))
     }
 
     /// A quick test. A `bool` has registers that DWARF does not list.
-    fn may_use(&self, variable: &Variable, register: &str) -> bool {
+    fn may_use(&self, variable: &DescribedVariable, register: &str) -> bool {
         let is_narrow = matches!(self.body.code.register_type(register), Some(ty) if ty.bytes() <= 2);
         is_narrow
-            || variable.locations.iter().any(|it| matches!(&it.storage, Storage::Register(name) if name == register))
+            || variable
+                .locations
+                .iter()
+                .any(|it| matches!(&it.storage, VariableStorage::Register(name) if name == register))
     }
 
-    fn locals(&self) -> impl DoubleEndedIterator<Item = &Variable> {
+    fn locals(&self) -> impl DoubleEndedIterator<Item = &DescribedVariable> {
         self.visible.iter().map(|&index| &self.body.function.variables[index])
     }
 
-    fn local(&self, name: &str) -> Option<&Variable> {
+    fn local(&self, name: &str) -> Option<&DescribedVariable> {
         self.locals().find(|variable| variable.name == name)
     }
 
     /// In a lambda, the structure of its captures.
-    fn closure(&self) -> Option<Type> {
+    fn closure(&self) -> Option<CType> {
         let this = self.body.type_of(self.local("this")?.ty);
         this.pointee().filter(|it| it.record().is_some_and(|record| record.is_lambda)).cloned()
     }
 }
 
 /// The innermost braces around a position in the frame at this level, and the place in the source where that stands.
-fn innermost_block(body: &Body, position: usize, inline_level: usize) -> (usize, SourcePoint) {
+fn innermost_block(body: &FunctionSymbols, position: usize, inline_level: usize) -> (usize, SourcePoint) {
     let blocks = &body.function.blocks;
     let covering = || (0..blocks.len()).rev().filter(|&it| body.ranges[it].iter().any(|it| it.contains(&position)));
     let frame = covering().find(|&block| blocks[block].frame == block).unwrap_or(0);

@@ -8,20 +8,20 @@ use ptx::{Instruction, Operand, SourcePoint, StateSpace, Statement};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
-pub struct Code {
+pub struct FunctionListing {
     /// The symbols of its parameters.
     pub parameters: Vec<String>,
-    steps: Vec<Step>,
+    steps: Vec<ListedInstruction>,
     labels: FxHashMap<String, usize>,
     /// Basic blocks, in order.
-    runs: Vec<Run>,
-    writes: FxHashMap<String, Vec<Write>>,
+    runs: Vec<InstructionRun>,
+    writes: FxHashMap<String, Vec<RegisterWrite>>,
     registers: Vec<ptx::Variable>,
     /// The names that its operands hold, other than those of registers.
     symbols: FxHashSet<String>,
 }
 
-struct Step {
+struct ListedInstruction {
     ptx_line: u32,
     source: SourcePoint,
     /// The first register that it writes.
@@ -30,19 +30,19 @@ struct Step {
 }
 
 /// Instructions that run one after another.
-pub struct Run {
+pub struct InstructionRun {
     pub positions: Range<usize>,
     /// The runs that lead to it.
     pub predecessors: Vec<usize>,
 }
 
-pub struct Write {
+pub struct RegisterWrite {
     pub position: usize,
-    pub origin: Origin,
+    pub origin: ValueOrigin,
 }
 
 /// Where the value that an instruction writes comes from.
-pub enum Origin {
+pub enum ValueOrigin {
     /// A `mov`, of a register or else of a constant.
     Copy(Option<String>),
     /// A predicate as 1 or 0.
@@ -53,10 +53,10 @@ pub enum Origin {
     Other,
 }
 
-impl Code {
-    pub fn of(function: &ptx::Function, statements: &[Statement<'_>]) -> Code {
+impl FunctionListing {
+    pub fn of(function: &ptx::Function, statements: &[Statement<'_>]) -> FunctionListing {
         let parameters = function.signature.parameters.iter().map(|parameter| parameter.name.clone()).collect();
-        let mut code = Code { parameters, ..Code::default() };
+        let mut code = FunctionListing { parameters, ..FunctionListing::default() };
         let mut source = SourcePoint::default();
         let mut instructions = Vec::new();
         // Pieces of inline assembly may repeat a label.
@@ -95,7 +95,7 @@ impl Code {
         let position = self.steps.len();
         let results = results(instruction);
         for register in &results {
-            let write = Write { position, origin: origin(instruction) };
+            let write = RegisterWrite { position, origin: origin(instruction) };
             self.writes.entry((*register).to_owned()).or_default().push(write);
         }
         for operand in &instruction.operands {
@@ -106,7 +106,7 @@ impl Code {
             }
         }
         let result = results.first().map(|register| (*register).to_owned());
-        self.steps.push(Step {
+        self.steps.push(ListedInstruction {
             ptx_line: instruction.position.line,
             source,
             result,
@@ -131,7 +131,7 @@ impl Code {
         Some(*self.labels.get(low)?..*self.labels.get(high)?)
     }
 
-    pub fn runs(&self) -> &[Run] {
+    pub fn runs(&self) -> &[InstructionRun] {
         &self.runs
     }
 
@@ -140,11 +140,11 @@ impl Code {
         self.runs.partition_point(|run| run.positions.start <= position).saturating_sub(1)
     }
 
-    pub fn writes(&self, register: &str) -> &[Write] {
+    pub fn writes(&self, register: &str) -> &[RegisterWrite] {
         self.writes.get(register).map_or(&[], Vec::as_slice)
     }
 
-    pub fn only_write(&self, register: &str) -> Option<&Write> {
+    pub fn only_write(&self, register: &str) -> Option<&RegisterWrite> {
         if let [write] = self.writes(register) { Some(write) } else { None }
     }
 
@@ -172,7 +172,7 @@ fn nearest(positions: &[usize], position: usize) -> Option<usize> {
     positions[after.saturating_sub(1)..].iter().take(2).copied().min_by_key(|it| it.abs_diff(position))
 }
 
-fn runs(instructions: &[&Instruction<'_>], jumps: impl Fn(usize) -> Vec<usize>) -> Vec<Run> {
+fn runs(instructions: &[&Instruction<'_>], jumps: impl Fn(usize) -> Vec<usize>) -> Vec<InstructionRun> {
     let count = instructions.len();
     let leaves = |position: usize| matches!(instructions[position].opcode, "bra" | "brx" | "ret" | "exit" | "trap");
     let mut starts = vec![0, count];
@@ -182,8 +182,8 @@ fn runs(instructions: &[&Instruction<'_>], jumps: impl Fn(usize) -> Vec<usize>) 
     }
     starts.sort_unstable();
     starts.dedup();
-    let run = |ends: &[usize]| Run { positions: ends[0]..ends[1], predecessors: Vec::new() };
-    let mut runs: Vec<Run> = starts.windows(2).map(run).collect();
+    let run = |ends: &[usize]| InstructionRun { positions: ends[0]..ends[1], predecessors: Vec::new() };
+    let mut runs: Vec<InstructionRun> = starts.windows(2).map(run).collect();
     for index in 0..runs.len() {
         let last = runs[index].positions.end - 1;
         let falls_through = !leaves(last) || instructions[last].guard.is_some();
@@ -211,16 +211,16 @@ fn results<'a>(instruction: &Instruction<'a>) -> Vec<&'a str> {
     parts.iter().filter_map(|part| if let Operand::Name(name) = part { Some(*name) } else { None }).collect()
 }
 
-fn origin(instruction: &Instruction<'_>) -> Origin {
+fn origin(instruction: &Instruction<'_>) -> ValueOrigin {
     match (instruction.opcode, &instruction.operands[..]) {
-        ("mov", [Operand::Name(_), Operand::Name(source)]) => Origin::Copy(Some((*source).to_owned())),
-        ("mov", [Operand::Name(_), Operand::Constant(_)]) => Origin::Copy(None),
+        ("mov", [Operand::Name(_), Operand::Name(source)]) => ValueOrigin::Copy(Some((*source).to_owned())),
+        ("mov", [Operand::Name(_), Operand::Constant(_)]) => ValueOrigin::Copy(None),
         ("selp", [_, Operand::Constant(yes), Operand::Constant(no), Operand::Name(predicate)])
             if yes.integer() == Some(1) && no.integer() == Some(0) =>
         {
             let is_narrow = instruction.modifiers.iter().any(|modifier| modifier.ends_with("16"));
-            Origin::Truth { predicate: (*predicate).to_owned(), is_narrow }
+            ValueOrigin::Truth { predicate: (*predicate).to_owned(), is_narrow }
         }
-        _ => Origin::Other,
+        _ => ValueOrigin::Other,
     }
 }

@@ -12,34 +12,34 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use ptx::Statement;
 use rustc_hash::FxHashMap;
 
-pub use self::assignments::{Assignments, Home};
-use self::code::Code;
-use self::description::{Description, Function};
-pub use self::description::{Static, Storage, Variable};
-pub use self::holders::{Holder, Holders};
+pub use self::assignments::{Assignments, VariableLocation};
+use self::code::FunctionListing;
+pub use self::description::{DescribedVariable, DeviceStatic, VariableStorage};
+use self::description::{Description, FunctionDescription};
+pub use self::holders::{Holders, ValueHolder};
 use crate::Scope;
-use crate::scalar::Scalar;
-use crate::types::Type;
+use crate::scalar::ScalarType;
+use crate::types::CType;
 
 /// The names and types of one module.
-pub struct Symbols {
+pub struct ModuleSymbols {
     module: Arc<ptx::Module>,
     description: OnceLock<Arc<Description>>,
-    bodies: Mutex<FxHashMap<String, Arc<Body>>>,
+    bodies: Mutex<FxHashMap<String, Arc<FunctionSymbols>>>,
 }
 
 /// One function's code, and what DWARF says of it.
-pub struct Body {
+pub struct FunctionSymbols {
     pub module: Arc<Description>,
-    pub code: Code,
-    pub function: Arc<Function>,
+    pub code: FunctionListing,
+    pub function: Arc<FunctionDescription>,
     /// The positions that each of the function's blocks covers.
     pub ranges: Vec<Vec<Range<usize>>>,
 }
 
-impl Symbols {
-    pub fn new(module: &Arc<ptx::Module>) -> Symbols {
-        Symbols { module: module.clone(), description: OnceLock::new(), bodies: Mutex::default() }
+impl ModuleSymbols {
+    pub fn new(module: &Arc<ptx::Module>) -> ModuleSymbols {
+        ModuleSymbols { module: module.clone(), description: OnceLock::new(), bodies: Mutex::default() }
     }
 
     /// The scope of the instruction on this line of the PTX, in the function with this name in the PTX.
@@ -51,12 +51,12 @@ impl Symbols {
         Scope::new(body, position, inline_level)
     }
 
-    fn body(&self, name: &str) -> Arc<Body> {
+    fn body(&self, name: &str) -> Arc<FunctionSymbols> {
         let mut bodies = self.bodies.lock().unwrap_or_else(PoisonError::into_inner);
         bodies.entry(name.to_owned()).or_insert_with(|| Arc::new(self.read_body(name))).clone()
     }
 
-    fn read_body(&self, name: &str) -> Body {
+    fn read_body(&self, name: &str) -> FunctionSymbols {
         let module = self.description.get_or_init(|| Arc::new(Description::of(&self.module))).clone();
         let definition = self.module.functions.iter().find(|it| it.name == name && it.is_defined());
         let statements = definition.map(|function| self.module.body(function)).unwrap_or_default();
@@ -65,20 +65,20 @@ impl Symbols {
             _ => None,
         });
         let function = described.cloned().unwrap_or_default();
-        let code = definition.map(|definition| Code::of(definition, &statements)).unwrap_or_default();
+        let code = definition.map(|definition| FunctionListing::of(definition, &statements)).unwrap_or_default();
         let positions = |labels: &[(String, String)]| labels.iter().filter_map(|it| code.between(it)).collect();
         let ranges = function.blocks.iter().map(|block| positions(&block.ranges)).collect();
-        Body { module, code, function, ranges }
+        FunctionSymbols { module, code, function, ranges }
     }
 }
 
-impl Body {
-    pub fn type_of(&self, described: Option<usize>) -> Type {
+impl FunctionSymbols {
+    pub fn type_of(&self, described: Option<usize>) -> CType {
         self.module.types.resolve(described)
     }
 
-    pub fn assignments<'a>(&'a self, variable: &'a Variable) -> Assignments<'a> {
-        let is_bool = self.type_of(variable.ty).scalar() == Some(Scalar::Bool);
+    pub fn assignments<'a>(&'a self, variable: &'a DescribedVariable) -> Assignments<'a> {
+        let is_bool = self.type_of(variable.ty).scalar() == Some(ScalarType::Bool);
         Assignments::of(&self.code, variable, is_bool, &self.ranges[variable.block])
     }
 }

@@ -4,33 +4,33 @@ use std::sync::Arc;
 
 use numeric::Float;
 
-use super::{Kind, Member, Record, Type};
-use crate::scalar::Scalar;
+use super::{CType, Member, RecordType, TypeKind};
+use crate::scalar::ScalarType;
 
 /// The words that C builds its own types from.
 pub const KEYWORDS: [&str; 11] =
     ["void", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "__int128"];
 
-const HALF: Scalar = Scalar::Float(Float::F16);
-const BFLOAT: Scalar = Scalar::Float(Float::BF16);
-const E4M3: Scalar = Scalar::Float(Float::E4M3);
-const E5M2: Scalar = Scalar::Float(Float::E5M2);
+const HALF: ScalarType = ScalarType::Float(Float::F16);
+const BFLOAT: ScalarType = ScalarType::Float(Float::BF16);
+const E4M3: ScalarType = ScalarType::Float(Float::E4M3);
+const E5M2: ScalarType = ScalarType::Float(Float::E5M2);
 
 /// Each number's own name, and then its others: those of `stdint.h`, of vector types, of NumPy and of libraries.
-const NUMBERS: [(Scalar, &[&str]); 17] = [
-    (Scalar::Bool, &["bool"]),
-    (Scalar::Signed { bytes: 1 }, &["signed char", "char", "int8_t", "int8"]),
-    (Scalar::Unsigned { bytes: 1 }, &["unsigned char", "uchar", "uint8_t", "uint8"]),
-    (Scalar::Signed { bytes: 2 }, &["short", "int16_t", "int16"]),
-    (Scalar::Unsigned { bytes: 2 }, &["unsigned short", "ushort", "uint16_t", "uint16"]),
-    (Scalar::INT, &["int", "int32_t", "int32"]),
-    (Scalar::UNSIGNED, &["unsigned int", "uint", "uint32_t", "uint32"]),
-    (Scalar::LONG, &["long", "longlong", "int64_t", "int64", "ptrdiff_t", "intptr_t"]),
-    (Scalar::SIZE, &["unsigned long", "ulong", "ulonglong", "uint64_t", "uint64", "size_t", "uintptr_t"]),
-    (Scalar::Signed { bytes: 16 }, &["__int128", "__int128_t"]),
-    (Scalar::Unsigned { bytes: 16 }, &["unsigned __int128", "__uint128_t"]),
-    (Scalar::FLOAT, &["float", "float32"]),
-    (Scalar::DOUBLE, &["double", "float64"]),
+const NUMBERS: [(ScalarType, &[&str]); 17] = [
+    (ScalarType::Bool, &["bool"]),
+    (ScalarType::Signed { bytes: 1 }, &["signed char", "char", "int8_t", "int8"]),
+    (ScalarType::Unsigned { bytes: 1 }, &["unsigned char", "uchar", "uint8_t", "uint8"]),
+    (ScalarType::Signed { bytes: 2 }, &["short", "int16_t", "int16"]),
+    (ScalarType::Unsigned { bytes: 2 }, &["unsigned short", "ushort", "uint16_t", "uint16"]),
+    (ScalarType::INT, &["int", "int32_t", "int32"]),
+    (ScalarType::UNSIGNED, &["unsigned int", "uint", "uint32_t", "uint32"]),
+    (ScalarType::LONG, &["long", "longlong", "int64_t", "int64", "ptrdiff_t", "intptr_t"]),
+    (ScalarType::SIZE, &["unsigned long", "ulong", "ulonglong", "uint64_t", "uint64", "size_t", "uintptr_t"]),
+    (ScalarType::Signed { bytes: 16 }, &["__int128", "__int128_t"]),
+    (ScalarType::Unsigned { bytes: 16 }, &["unsigned __int128", "__uint128_t"]),
+    (ScalarType::FLOAT, &["float", "float32"]),
+    (ScalarType::DOUBLE, &["double", "float64"]),
     (HALF, &["__half", "half", "float16", "_Float16", "Half", "half_t"]),
     (BFLOAT, &["__nv_bfloat16", "nv_bfloat16", "bfloat16", "__bf16", "BFloat16", "bfloat16_t"]),
     (E4M3, &["__nv_fp8_e4m3", "float8_e4m3fn", "Float8_e4m3fn", "float_e4m3_t"]),
@@ -38,8 +38,8 @@ const NUMBERS: [(Scalar, &[&str]); 17] = [
 ];
 
 /// The vectors whose names are not an element's and a count.
-const VECTORS: [(&str, Scalar, usize); 5] = [
-    ("dim3", Scalar::UNSIGNED, 3),
+const VECTORS: [(&str, ScalarType, usize); 5] = [
+    ("dim3", ScalarType::UNSIGNED, 3),
     ("__nv_fp8x2_e4m3", E4M3, 2),
     ("__nv_fp8x4_e4m3", E4M3, 4),
     ("__nv_fp8x2_e5m2", E5M2, 2),
@@ -48,38 +48,38 @@ const VECTORS: [(&str, Scalar, usize); 5] = [
 
 const AXES: [&str; 4] = ["x", "y", "z", "w"];
 
-pub fn name_of(scalar: Scalar) -> &'static str {
+pub fn name_of(scalar: ScalarType) -> &'static str {
     NUMBERS.iter().find(|(it, _)| *it == scalar).map_or("float", |(_, names)| names[0])
 }
 
-pub fn character() -> Type {
-    Type::new("char", Some(1), Kind::Character(Scalar::Signed { bytes: 1 }))
+pub fn character() -> CType {
+    CType::new("char", Some(1), TypeKind::Character(ScalarType::Signed { bytes: 1 }))
 }
 
-pub fn named(name: &str) -> Option<Type> {
+pub fn named(name: &str) -> Option<CType> {
     match name {
-        "void" => Some(Type::void()),
+        "void" => Some(CType::void()),
         "char" => Some(character()),
         _ => match number(name).or_else(|| from_keywords(name)) {
-            Some(scalar) => Some(Type::number(scalar).renamed(name)),
+            Some(scalar) => Some(CType::number(scalar).renamed(name)),
             None => vector(name),
         },
     }
 }
 
 /// The type that prints as numbers, for a structure of this name that holds only their bits.
-pub fn for_wrapper(name: &str) -> Option<Type> {
+pub fn for_wrapper(name: &str) -> Option<CType> {
     let is_packed_vector = name.starts_with("__nv_fp8x");
     let is_narrow_float = number(name).is_some_and(|it| it.is_float() && it.bytes() < 4);
     (is_packed_vector || is_narrow_float).then(|| named(name))?
 }
 
-fn number(name: &str) -> Option<Scalar> {
+fn number(name: &str) -> Option<ScalarType> {
     NUMBERS.iter().find(|(_, names)| names.contains(&name)).map(|(scalar, _)| *scalar)
 }
 
 /// Such as `long unsigned int`.
-fn from_keywords(name: &str) -> Option<Scalar> {
+fn from_keywords(name: &str) -> Option<ScalarType> {
     let mut bytes = 4;
     let mut is_signed = true;
     for word in name.split(' ') {
@@ -93,10 +93,10 @@ fn from_keywords(name: &str) -> Option<Scalar> {
             _ => return None,
         }
     }
-    Scalar::integer(bytes, is_signed)
+    ScalarType::integer(bytes, is_signed)
 }
 
-fn vector(name: &str) -> Option<Type> {
+fn vector(name: &str) -> Option<CType> {
     if let Some(&(_, element, count)) = VECTORS.iter().find(|(it, ..)| *it == name) {
         return Some(vector_of(name, element, count));
     }
@@ -105,8 +105,8 @@ fn vector(name: &str) -> Option<Type> {
     Some(vector_of(name, number(element)?, count))
 }
 
-pub fn vector_of(name: &str, element: Scalar, count: usize) -> Type {
-    let ty = Type::number(element);
+pub fn vector_of(name: &str, element: ScalarType, count: usize) -> CType {
+    let ty = CType::number(element);
     let member = |(index, axis): (u64, &&str)| Member {
         name: (*axis).to_owned(),
         ty: ty.clone(),
@@ -115,6 +115,6 @@ pub fn vector_of(name: &str, element: Scalar, count: usize) -> Type {
         is_in_union: false,
     };
     let members: Vec<Member> = (0..).zip(&AXES[..count]).map(member).collect();
-    let record = Record { members: members.into(), described_at: None, is_lambda: false };
-    Type::new(name, Some(element.bytes() * count as u64), Kind::Record(Arc::new(record)))
+    let record = RecordType { members: members.into(), described_at: None, is_lambda: false };
+    CType::new(name, Some(element.bytes() * count as u64), TypeKind::Record(Arc::new(record)))
 }

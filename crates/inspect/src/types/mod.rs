@@ -5,12 +5,12 @@ mod table;
 
 use std::sync::{Arc, OnceLock};
 
-pub use self::table::Table;
+pub use self::table::TypeTable;
 use crate::Space;
-use crate::scalar::{Scalar, low_bits, sign_extend};
+use crate::scalar::{ScalarType, low_bits, sign_extend};
 
 #[derive(Clone)]
-pub struct Type(Arc<Definition>);
+pub struct CType(Arc<Definition>);
 
 #[derive(Clone)]
 struct Definition {
@@ -18,31 +18,31 @@ struct Definition {
     prefix: String,
     suffix: String,
     size: Option<u64>,
-    kind: Kind,
+    kind: TypeKind,
 }
 
 /// Typedefs and qualifiers change only a type's spelling.
 #[derive(Clone)]
-pub enum Kind {
+pub enum TypeKind {
     /// Also functions, and whatever DWARF fails to describe.
     Void,
     /// This includes `__half` and its relatives, which C++ knows as structures.
-    Number(Scalar),
+    Number(ScalarType),
     /// Plain `char`. The signed and unsigned ones are numbers.
-    Character(Scalar),
-    Enumeration(Scalar, Arc<[Enumerator]>),
+    Character(ScalarType),
+    Enumeration(ScalarType, Arc<[Enumerator]>),
     /// With no space it is generic.
     Pointer {
-        to: Type,
+        to: CType,
         space: Option<Space>,
     },
-    Reference(Type),
+    Reference(CType),
     /// An `extern __shared__` array has no count.
     Array {
-        of: Type,
+        of: CType,
         count: Option<u64>,
     },
-    Record(Arc<Record>),
+    Record(Arc<RecordType>),
 }
 
 pub struct Enumerator {
@@ -51,17 +51,17 @@ pub struct Enumerator {
 }
 
 /// A structure, class or union.
-pub struct Record {
+pub struct RecordType {
     /// Read when they are first wanted, since they may lead back to this type.
     members: OnceLock<Vec<Member>>,
-    described_at: Option<(Arc<Table>, usize)>,
+    described_at: Option<(Arc<TypeTable>, usize)>,
     pub is_lambda: bool,
 }
 
 #[derive(Clone)]
 pub struct Member {
     pub name: String,
-    pub ty: Type,
+    pub ty: CType,
     pub offset: u64,
     /// Counted from the byte at `offset`.
     pub field: Option<BitField>,
@@ -75,7 +75,7 @@ pub struct BitField {
     /// From 1 to 128.
     pub width: u32,
     /// The type to which the top bit is extended.
-    pub signed: Option<Scalar>,
+    pub signed: Option<ScalarType>,
 }
 
 impl BitField {
@@ -90,7 +90,7 @@ impl BitField {
     }
 }
 
-impl Record {
+impl RecordType {
     /// Those of base classes and of anonymous members are listed as its own.
     pub fn members(&self) -> &[Member] {
         let read = || self.described_at.as_ref().map_or_else(Vec::new, |(table, offset)| table.members(*offset));
@@ -122,20 +122,20 @@ impl Member {
     }
 }
 
-impl Type {
-    pub fn new(name: &str, size: Option<u64>, kind: Kind) -> Type {
-        Type(Arc::new(Definition { prefix: name.to_owned(), suffix: String::new(), size, kind }))
+impl CType {
+    pub fn new(name: &str, size: Option<u64>, kind: TypeKind) -> CType {
+        CType(Arc::new(Definition { prefix: name.to_owned(), suffix: String::new(), size, kind }))
     }
 
-    pub fn void() -> Type {
-        Type::new("void", None, Kind::Void)
+    pub fn void() -> CType {
+        CType::new("void", None, TypeKind::Void)
     }
 
-    pub fn number(scalar: Scalar) -> Type {
-        Type::new(builtin::name_of(scalar), Some(scalar.bytes()), Kind::Number(scalar))
+    pub fn number(scalar: ScalarType) -> CType {
+        CType::new(builtin::name_of(scalar), Some(scalar.bytes()), TypeKind::Number(scalar))
     }
 
-    pub fn kind(&self) -> &Kind {
+    pub fn kind(&self) -> &TypeKind {
         &self.0.kind
     }
 
@@ -148,19 +148,19 @@ impl Type {
     }
 
     /// What it is in arithmetic. None for a pointer.
-    pub fn scalar(&self) -> Option<Scalar> {
+    pub fn scalar(&self) -> Option<ScalarType> {
         match *self.kind() {
-            Kind::Number(scalar) | Kind::Character(scalar) | Kind::Enumeration(scalar, _) => Some(scalar),
+            TypeKind::Number(scalar) | TypeKind::Character(scalar) | TypeKind::Enumeration(scalar, _) => Some(scalar),
             _ => None,
         }
     }
 
-    pub fn pointee(&self) -> Option<&Type> {
-        if let Kind::Pointer { to, .. } = self.kind() { Some(to) } else { None }
+    pub fn pointee(&self) -> Option<&CType> {
+        if let TypeKind::Pointer { to, .. } = self.kind() { Some(to) } else { None }
     }
 
-    pub fn record(&self) -> Option<&Record> {
-        if let Kind::Record(record) = self.kind() { Some(record) } else { None }
+    pub fn record(&self) -> Option<&RecordType> {
+        if let TypeKind::Record(record) = self.kind() { Some(record) } else { None }
     }
 
     /// The size, if a pointer to it can be indexed.
@@ -168,25 +168,25 @@ impl Type {
         self.size().filter(|&size| size > 0)
     }
 
-    pub fn renamed(&self, name: &str) -> Type {
-        Type::new(name, self.size(), self.kind().clone())
+    pub fn renamed(&self, name: &str) -> CType {
+        CType::new(name, self.size(), self.kind().clone())
     }
 
-    pub fn pointer(&self) -> Type {
-        self.indirect('*', 8, Kind::Pointer { to: self.clone(), space: None })
+    pub fn pointer(&self) -> CType {
+        self.indirect('*', 8, TypeKind::Pointer { to: self.clone(), space: None })
     }
 
-    pub fn array(&self, count: Option<u64>) -> Type {
+    pub fn array(&self, count: Option<u64>) -> CType {
         let extent = count.map(|count| count.to_string()).unwrap_or_default();
-        Type(Arc::new(Definition {
+        CType(Arc::new(Definition {
             prefix: self.0.prefix.clone(),
             suffix: format!("[{extent}]{}", self.0.suffix),
             size: self.size().zip(count).and_then(|(size, count)| size.checked_mul(count)),
-            kind: Kind::Array { of: self.clone(), count },
+            kind: TypeKind::Array { of: self.clone(), count },
         }))
     }
 
-    fn indirect(&self, mark: char, size: u64, kind: Kind) -> Type {
+    fn indirect(&self, mark: char, size: u64, kind: TypeKind) -> CType {
         let mut prefix = self.0.prefix.clone();
         let mut suffix = self.0.suffix.clone();
         if !prefix.ends_with('*') {
@@ -197,12 +197,12 @@ impl Type {
             suffix.insert(0, ')');
         }
         prefix.push(mark);
-        Type(Arc::new(Definition { prefix, suffix, size: Some(size), kind }))
+        CType(Arc::new(Definition { prefix, suffix, size: Some(size), kind }))
     }
 
-    fn qualified(&self, qualifier: &str) -> Type {
+    fn qualified(&self, qualifier: &str) -> CType {
         let old = &self.0.prefix;
         let prefix = if old.ends_with('*') { format!("{old}{qualifier}") } else { format!("{qualifier} {old}") };
-        Type(Arc::new(Definition { prefix, ..(*self.0).clone() }))
+        CType(Arc::new(Definition { prefix, ..(*self.0).clone() }))
     }
 }

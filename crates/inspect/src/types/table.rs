@@ -1,16 +1,16 @@
-//! The types that DWARF describes. Thrust has thousands, so each becomes a [`Type`] only when it is wanted.
+//! The types that DWARF describes. Thrust has thousands, so each becomes a [`CType`] only when it is wanted.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use gimli::{DwAte, DwTag, constants as dw};
 use numeric::Float;
-use ptx::dwarf::{Entry, Tree};
+use ptx::dwarf::{DwarfEntry, Tree};
 use ptx::limits::NESTING;
 
-use super::{BitField, Enumerator, Kind, Member, Record, Type, builtin};
+use super::{BitField, CType, Enumerator, Member, RecordType, TypeKind, builtin};
 use crate::Space;
-use crate::scalar::Scalar;
+use crate::scalar::ScalarType;
 use crate::symbols::names;
 
 /// Damaged DWARF can make a class its own base many times over.
@@ -18,7 +18,7 @@ const MOST_MEMBERS: usize = 4096;
 
 /// By the offsets of their entries.
 #[derive(Default)]
-pub struct Table(BTreeMap<usize, Described>);
+pub struct TypeTable(BTreeMap<usize, Described>);
 
 struct Described {
     tag: DwTag,
@@ -44,18 +44,18 @@ struct DescribedMember {
     bits: Option<(u32, u32)>,
 }
 
-impl Table {
-    pub fn of(tree: &Tree<'_>) -> Table {
+impl TypeTable {
+    pub fn of(tree: &Tree<'_>) -> TypeTable {
         let types = tree.entries.iter().filter(|entry| is_type(entry.tag));
-        Table(types.map(|entry| (entry.offset, Described::of(tree, entry))).collect())
+        TypeTable(types.map(|entry| (entry.offset, Described::of(tree, entry))).collect())
     }
 
-    pub fn resolve(self: &Arc<Self>, offset: Option<usize>) -> Type {
+    pub fn resolve(self: &Arc<Self>, offset: Option<usize>) -> CType {
         self.resolve_within(offset, NESTING)
     }
 
     /// DWARF leaves out the namespace of most types, so a name matches with or without one.
-    pub fn named(self: &Arc<Self>, name: &str) -> Option<Type> {
+    pub fn named(self: &Arc<Self>, name: &str) -> Option<CType> {
         let name = name.replace(' ', "");
         let is_it = |described: &Described| {
             let own = described.spelling().replace(' ', "");
@@ -65,12 +65,12 @@ impl Table {
         found.find(|ty| ty.size().is_some())
     }
 
-    pub fn enumerator(self: &Arc<Self>, name: &str) -> Option<(Type, u128)> {
+    pub fn enumerator(self: &Arc<Self>, name: &str) -> Option<(CType, u128)> {
         let last_part = name.rsplit("::").next()?;
         let mentions_it = |it: &Described| it.enumerators.iter().any(|(own, _)| own.contains(last_part));
         self.0.iter().filter(|(_, it)| mentions_it(it)).find_map(|(&offset, _)| {
             let ty = self.resolve(Some(offset));
-            let Kind::Enumeration(_, enumerators) = ty.kind() else { return None };
+            let TypeKind::Enumeration(_, enumerators) = ty.kind() else { return None };
             let is_it = |it: &&Enumerator| {
                 names::answers_to(&it.name, name) || names::answers_to(&format!("{}::{}", ty.name(), it.name), name)
             };
@@ -79,14 +79,14 @@ impl Table {
         })
     }
 
-    fn resolve_within(self: &Arc<Self>, offset: Option<usize>, depth: usize) -> Type {
+    fn resolve_within(self: &Arc<Self>, offset: Option<usize>, depth: usize) -> CType {
         let Some((&offset, described)) = offset.and_then(|it| self.0.get_key_value(&it)).filter(|_| depth > 0) else {
-            return Type::void();
+            return CType::void();
         };
         let inner = || self.resolve_within(described.inner, depth.saturating_sub(1 + described.extents.len()));
         let name = described.spelling();
         match described.tag {
-            dw::DW_TAG_base_type => described.base_type().unwrap_or_else(|| Type::new(name, None, Kind::Void)),
+            dw::DW_TAG_base_type => described.base_type().unwrap_or_else(|| CType::new(name, None, TypeKind::Void)),
             dw::DW_TAG_typedef => inner().renamed(name),
             dw::DW_TAG_const_type => inner().qualified("const"),
             dw::DW_TAG_volatile_type => inner().qualified("volatile"),
@@ -94,23 +94,28 @@ impl Table {
             dw::DW_TAG_pointer_type => {
                 let to = inner();
                 let size = if described.size == Some(4) { 4 } else { 8 };
-                to.indirect('*', size, Kind::Pointer { to: to.clone(), space: described.address_class.and_then(space) })
+                to.indirect(
+                    '*',
+                    size,
+                    TypeKind::Pointer { to: to.clone(), space: described.address_class.and_then(space) },
+                )
             }
             dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type => {
                 let to = inner();
-                to.indirect('&', 8, Kind::Reference(to.clone()))
+                to.indirect('&', 8, TypeKind::Reference(to.clone()))
             }
             dw::DW_TAG_array_type => described.extents.iter().rfold(inner(), |of, &count| of.array(count)),
             dw::DW_TAG_enumeration_type => described.enumeration(inner().scalar()),
             dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type => {
                 described.built_in().unwrap_or_else(|| {
                     let described_at = Some((self.clone(), offset));
-                    let record = Record { members: OnceLock::new(), described_at, is_lambda: described.is_lambda() };
-                    Type::new(name, described.size, Kind::Record(Arc::new(record)))
+                    let record =
+                        RecordType { members: OnceLock::new(), described_at, is_lambda: described.is_lambda() };
+                    CType::new(name, described.size, TypeKind::Record(Arc::new(record)))
                 })
             }
-            dw::DW_TAG_subroutine_type => Type::new("function", None, Kind::Void),
-            _ => Type::void(),
+            dw::DW_TAG_subroutine_type => CType::new("function", None, TypeKind::Void),
+            _ => CType::void(),
         }
     }
 
@@ -143,10 +148,10 @@ impl Table {
 }
 
 impl Described {
-    fn of<'a>(tree: &Tree<'a>, entry: &Entry<'a>) -> Described {
+    fn of<'a>(tree: &Tree<'a>, entry: &DwarfEntry<'a>) -> Described {
         let children = |tag| tree.children(entry).filter(move |child| child.tag == tag);
         let extents = children(dw::DW_TAG_subrange_type).map(|it| it.count.filter(|&count| count > 0));
-        let enumerator = |it: &Entry<'_>| Some((it.name?.to_owned(), it.constant? as i64));
+        let enumerator = |it: &DwarfEntry<'_>| Some((it.name?.to_owned(), it.constant? as i64));
         let members = tree.children(entry).filter(|it| it.tag == dw::DW_TAG_member || it.is_base_class());
         Described {
             tag: entry.tag,
@@ -175,47 +180,49 @@ impl Described {
     }
 
     /// nvcc gives no more than the name of a structure that the code only points to.
-    fn built_in(&self) -> Option<Type> {
+    fn built_in(&self) -> Option<CType> {
         match self.size {
             Some(size) => builtin::for_wrapper(self.spelling()).filter(|ty| ty.size() == Some(size)),
             None => builtin::named(self.spelling()),
         }
     }
 
-    fn base_type(&self) -> Option<Type> {
+    fn base_type(&self) -> Option<CType> {
         let name = self.spelling();
         let scalar = match (self.encoding?, self.size?) {
             (_, 1) if name == "char" => return Some(builtin::character()),
-            (dw::DW_ATE_boolean, 1) => Scalar::Bool,
-            (dw::DW_ATE_float, 2) if name == "__bf16" => Scalar::Float(Float::BF16),
-            (dw::DW_ATE_float, 2) => Scalar::Float(Float::F16),
-            (dw::DW_ATE_float, 4) => Scalar::FLOAT,
-            (dw::DW_ATE_float, 8) => Scalar::DOUBLE,
-            (dw::DW_ATE_signed | dw::DW_ATE_signed_char, bytes) => Scalar::integer(bytes, true)?,
-            (dw::DW_ATE_unsigned | dw::DW_ATE_unsigned_char | dw::DW_ATE_UTF, bytes) => Scalar::integer(bytes, false)?,
+            (dw::DW_ATE_boolean, 1) => ScalarType::Bool,
+            (dw::DW_ATE_float, 2) if name == "__bf16" => ScalarType::Float(Float::BF16),
+            (dw::DW_ATE_float, 2) => ScalarType::Float(Float::F16),
+            (dw::DW_ATE_float, 4) => ScalarType::FLOAT,
+            (dw::DW_ATE_float, 8) => ScalarType::DOUBLE,
+            (dw::DW_ATE_signed | dw::DW_ATE_signed_char, bytes) => ScalarType::integer(bytes, true)?,
+            (dw::DW_ATE_unsigned | dw::DW_ATE_unsigned_char | dw::DW_ATE_UTF, bytes) => {
+                ScalarType::integer(bytes, false)?
+            }
             _ => return None,
         };
-        Some(Type::number(scalar).renamed(name))
+        Some(CType::number(scalar).renamed(name))
     }
 
     /// nvcc does not name the underlying type, so the enumerators have to tell its sign.
-    fn enumeration(&self, underlying: Option<Scalar>) -> Type {
+    fn enumeration(&self, underlying: Option<ScalarType>) -> CType {
         let values = || self.enumerators.iter().map(|(_, value)| *value);
         let is_int = self.size == Some(4) && values().all(|value| i32::try_from(value).is_ok());
         let is_signed = is_int || values().any(|value| value < 0);
-        let scalar = underlying.or_else(|| Scalar::integer(self.size?, is_signed)).unwrap_or(Scalar::INT);
+        let scalar = underlying.or_else(|| ScalarType::integer(self.size?, is_signed)).unwrap_or(ScalarType::INT);
         let enumerator = |(name, value): &(String, i64)| Enumerator {
             name: names::demangled(name),
             bits: scalar.wrap(*value as u128),
         };
         let enumerators = self.enumerators.iter().map(enumerator).collect();
-        Type::new(self.spelling(), Some(scalar.bytes()), Kind::Enumeration(scalar, enumerators))
+        CType::new(self.spelling(), Some(scalar.bytes()), TypeKind::Enumeration(scalar, enumerators))
     }
 }
 
 impl DescribedMember {
     /// None for a static member, which has no place in the object.
-    fn of(entry: &Entry<'_>) -> Option<DescribedMember> {
+    fn of(entry: &DwarfEntry<'_>) -> Option<DescribedMember> {
         let name = entry.name.filter(|_| !entry.is_base_class()).map(str::to_owned);
         let Some(width) = entry.bit_size else {
             return Some(DescribedMember { name, ty: entry.ty, offset: entry.member_offset?, bits: None });

@@ -3,10 +3,10 @@
 use numeric::Float;
 use ptx::limits::NESTING;
 
-use super::source::Source;
+use super::source::ValueSource;
 use crate::expression::ESCAPES;
-use crate::scalar::{Scalar, decode, encode};
-use crate::types::{Kind, Type};
+use crate::scalar::{ScalarType, decode, encode};
+use crate::types::{CType, TypeKind};
 
 /// The powers of ten that are written out, as in 0.0001 and 100000000.
 const PLAIN_EXPONENTS: std::ops::RangeInclusive<i32> = -4..=8;
@@ -15,11 +15,11 @@ const PLAIN_EXPONENTS: std::ops::RangeInclusive<i32> = -4..=8;
 const MOST_HALF_DIGITS: usize = 5;
 
 /// For any type but an array or a structure.
-pub fn text(ty: &Type, bits: u128) -> String {
+pub fn text(ty: &CType, bits: u128) -> String {
     match ty.kind() {
-        Kind::Number(scalar) => number(*scalar, bits),
-        Kind::Character(_) => format!("'{}'", escaped(bits as u8, b'\'')),
-        Kind::Enumeration(scalar, enumerators) => {
+        TypeKind::Number(scalar) => number(*scalar, bits),
+        TypeKind::Character(_) => format!("'{}'", escaped(bits as u8, b'\'')),
+        TypeKind::Enumeration(scalar, enumerators) => {
             enumerators.iter().find(|it| it.bits == bits).map_or_else(|| number(*scalar, bits), |it| it.name.clone())
         }
         _ => format!("{bits:#x}"),
@@ -35,12 +35,12 @@ pub fn escaped(byte: u8, quote: u8) -> String {
     }
 }
 
-fn number(scalar: Scalar, bits: u128) -> String {
+fn number(scalar: ScalarType, bits: u128) -> String {
     match scalar {
-        Scalar::Bool if bits <= 1 => (bits == 1).to_string(),
-        Scalar::Signed { .. } => (scalar.extend(bits) as i128).to_string(),
-        Scalar::Bool | Scalar::Unsigned { .. } => bits.to_string(),
-        Scalar::Float(format) => float(format, bits),
+        ScalarType::Bool if bits <= 1 => (bits == 1).to_string(),
+        ScalarType::Signed { .. } => (scalar.extend(bits) as i128).to_string(),
+        ScalarType::Bool | ScalarType::Unsigned { .. } => bits.to_string(),
+        ScalarType::Float(format) => float(format, bits),
     }
 }
 
@@ -75,26 +75,26 @@ fn shortest(format: Float, exact: f64) -> String {
 }
 
 /// The members of a union are passed over, since nothing tells which is in use.
-pub fn has_non_finite(ty: &Type, bytes: &[u8]) -> bool {
+pub fn has_non_finite(ty: &CType, bytes: &[u8]) -> bool {
     // A damaged structure may hold itself, many times over.
     let mut fuel = bytes.len().saturating_mul(NESTING);
     search(ty, bytes, NESTING, &mut fuel)
 }
 
-fn search(ty: &Type, bytes: &[u8], depth: usize, fuel: &mut usize) -> bool {
+fn search(ty: &CType, bytes: &[u8], depth: usize, fuel: &mut usize) -> bool {
     if depth == 0 || *fuel == 0 {
         return false;
     }
     *fuel -= 1;
     match ty.kind() {
-        Kind::Number(Scalar::Float(format)) => {
-            Source::of_bytes(bytes).scalar(ty, 0, None).is_ok_and(|bits| !decode(*format, bits).is_finite())
+        TypeKind::Number(ScalarType::Float(format)) => {
+            ValueSource::of_bytes(bytes).scalar(ty, 0, None).is_ok_and(|bits| !decode(*format, bits).is_finite())
         }
-        Kind::Array { of, count } => of.stride().is_some_and(|stride| {
+        TypeKind::Array { of, count } => of.stride().is_some_and(|stride| {
             let mut elements = bytes.chunks(stride as usize).take(count.map_or(usize::MAX, |count| count as usize));
             elements.any(|element| search(of, element, depth - 1, fuel))
         }),
-        Kind::Record(record) => record.members().iter().filter(|member| !member.is_in_union).any(|member| {
+        TypeKind::Record(record) => record.members().iter().filter(|member| !member.is_in_union).any(|member| {
             bytes.get(member.offset as usize..).is_some_and(|rest| search(&member.ty, rest, depth - 1, fuel))
         }),
         _ => false,

@@ -3,9 +3,9 @@
 use ptx::limits::NESTING;
 
 use super::number;
-use super::source::Source;
-use crate::Contents;
-use crate::types::{BitField, Kind, Type};
+use super::source::ValueSource;
+use crate::ReadResult;
+use crate::types::{BitField, CType, TypeKind};
 
 /// Once a line is this long, the rest is left out. That also bounds the work, whatever the type.
 const LONG_LINE: usize = 160;
@@ -18,16 +18,16 @@ const MOST_PROBES: usize = 4096;
 pub const UNWRITTEN: &str = "<unwritten>";
 pub const UNREADABLE: &str = "<unreadable>";
 
-pub fn of(source: Source<'_>, ty: &Type, address: u64, field: Option<BitField>) -> String {
-    let mut line = Line { text: String::new(), fuel: MOST_PROBES };
+pub fn of(source: ValueSource<'_>, ty: &CType, address: u64, field: Option<BitField>) -> String {
+    let mut line = SummaryLine { text: String::new(), fuel: MOST_PROBES };
     line.value(source, ty, address, field);
     line.text
 }
 
 /// An array of `char` as a string, if it is all written and holds nothing after its first zero.
-pub fn string(source: Source<'_>, ty: &Type, address: u64) -> Option<String> {
-    let Kind::Array { of, count: Some(count) } = ty.kind() else { return None };
-    if !matches!(of.kind(), Kind::Character(_)) || *count > LONG_LINE as u64 {
+pub fn string(source: ValueSource<'_>, ty: &CType, address: u64) -> Option<String> {
+    let TypeKind::Array { of, count: Some(count) } = ty.kind() else { return None };
+    if !matches!(of.kind(), TypeKind::Character(_)) || *count > LONG_LINE as u64 {
         return None;
     }
     let byte = |index| source.scalar(of, address.wrapping_add(index), None).ok().map(|bits| bits as u8);
@@ -37,46 +37,46 @@ pub fn string(source: Source<'_>, ty: &Type, address: u64) -> Option<String> {
     is_text.then(|| format!("\"{}\"", bytes.iter().map(|&byte| number::escaped(byte, b'"')).collect::<String>()))
 }
 
-struct Line {
+struct SummaryLine {
     text: String,
     fuel: usize,
 }
 
-impl Line {
-    fn value(&mut self, source: Source<'_>, ty: &Type, address: u64, field: Option<BitField>) {
+impl SummaryLine {
+    fn value(&mut self, source: ValueSource<'_>, ty: &CType, address: u64, field: Option<BitField>) {
         if let Some(string) = string(source, ty, address) {
             return self.text.push_str(&string);
         }
         match self.absence(source, ty, address, field, NESTING) {
-            Some(Contents::Unwritten) => return self.text.push_str(UNWRITTEN),
+            Some(ReadResult::Unwritten) => return self.text.push_str(UNWRITTEN),
             Some(_) => return self.text.push_str(UNREADABLE),
             None => {}
         }
         match ty.kind() {
-            Kind::Array { of, count } => {
+            TypeKind::Array { of, count } => {
                 let count = count.unwrap_or(0);
                 let stride = of.size().unwrap_or(0);
                 self.list(count, MOST_ELEMENTS, |line, index| {
                     line.value(source, of, address.wrapping_add(index.wrapping_mul(stride)), None);
                 });
             }
-            Kind::Record(record) => self.list(record.members().len() as u64, u64::MAX, |line, index| {
+            TypeKind::Record(record) => self.list(record.members().len() as u64, u64::MAX, |line, index| {
                 let member = &record.members()[index as usize];
                 line.text += &format!("{} = ", member.name);
                 line.value(source, &member.ty, address.wrapping_add(member.offset), member.field);
             }),
             kind => match (source.scalar(ty, address, field), kind, source.thread) {
-                (Ok(address), Kind::Reference(to), Some(thread)) => {
-                    self.value(Source::of_thread(thread), to, address as u64, None);
+                (Ok(address), TypeKind::Reference(to), Some(thread)) => {
+                    self.value(ValueSource::of_thread(thread), to, address as u64, None);
                 }
                 (Ok(bits), ..) => self.text += &number::text(ty, bits),
-                (Err(Contents::Unwritten), ..) => self.text += UNWRITTEN,
+                (Err(ReadResult::Unwritten), ..) => self.text += UNWRITTEN,
                 (Err(_), ..) => self.text += UNREADABLE,
             },
         }
     }
 
-    fn list(&mut self, count: u64, most: u64, item: impl Fn(&mut Line, u64)) {
+    fn list(&mut self, count: u64, most: u64, item: impl Fn(&mut SummaryLine, u64)) {
         self.text.push('{');
         for index in 0..count {
             if index > 0 {
@@ -94,27 +94,27 @@ impl Line {
     /// Why no part of a value can be shown, if the reason is the same for all.
     fn absence(
         &mut self,
-        source: Source<'_>,
-        ty: &Type,
+        source: ValueSource<'_>,
+        ty: &CType,
         address: u64,
         field: Option<BitField>,
         depth: usize,
-    ) -> Option<Contents> {
+    ) -> Option<ReadResult> {
         self.fuel = self.fuel.checked_sub(1)?;
         let depth = depth.checked_sub(1)?;
         let mut of_part = |ty, offset, field| self.absence(source, ty, address.wrapping_add(offset), field, depth);
         match ty.kind() {
-            Kind::Array { of, count } => {
+            TypeKind::Array { of, count } => {
                 let stride = of.stride()?;
                 shared((0..(*count)?).map(|index| of_part(of, index.wrapping_mul(stride), None)))
             }
-            Kind::Record(record) => shared(record.members().iter().map(|it| of_part(&it.ty, it.offset, it.field))),
+            TypeKind::Record(record) => shared(record.members().iter().map(|it| of_part(&it.ty, it.offset, it.field))),
             _ => source.scalar(ty, address, field).err(),
         }
     }
 }
 
-fn shared(mut reasons: impl Iterator<Item = Option<Contents>>) -> Option<Contents> {
+fn shared(mut reasons: impl Iterator<Item = Option<ReadResult>>) -> Option<ReadResult> {
     let first = reasons.next()??;
     reasons.all(|reason| reason == Some(first)).then_some(first)
 }

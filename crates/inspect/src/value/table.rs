@@ -1,8 +1,8 @@
 //! An array as a table. One of a single dimension is folded into rows, and one of more has a row for each of its own.
 
-use super::source::Source;
+use super::source::ValueSource;
 use super::summary::{self, UNREADABLE, UNWRITTEN};
-use crate::types::{Kind, Type};
+use crate::types::{CType, TypeKind};
 
 const PAGE_WIDTH: usize = 100;
 const MOST_ROWS: u64 = 32;
@@ -20,10 +20,10 @@ const GAP: &str = "...";
 const MARKS: [(&str, &str, &str); 2] = [(UNWRITTEN, "?", "never written"), (UNREADABLE, "!", "cannot be read")];
 
 /// None unless it is an array of a known length that is no string.
-pub fn of(source: Source<'_>, ty: &Type, address: u64) -> Option<String> {
+pub fn of(source: ValueSource<'_>, ty: &CType, address: u64) -> Option<String> {
     let mut extents = Vec::new();
     let mut element = ty;
-    while let Kind::Array { of, count } = element.kind() {
+    while let TypeKind::Array { of, count } = element.kind() {
         extents.push((*count)?);
         element = of;
     }
@@ -31,23 +31,23 @@ pub fn of(source: Source<'_>, ty: &Type, address: u64) -> Option<String> {
         return None;
     }
     ty.stride()?;
-    let array = Array { source, address, element, stride: element.stride()? };
+    let array = ShownArray { source, address, element, stride: element.stride()? };
     let grid = match extents.split_last()? {
-        (&count, []) => FOLDS.iter().map(|&fold| array.folded(count, fold)).find(Grid::fits_or_is_narrowest)?,
+        (&count, []) => FOLDS.iter().map(|&fold| array.folded(count, fold)).find(TextTable::fits_or_is_narrowest)?,
         (&columns, outer) => array.by_rows(outer, columns),
     };
     Some(grid.text())
 }
 
-struct Array<'a> {
-    source: Source<'a>,
+struct ShownArray<'a> {
+    source: ValueSource<'a>,
     address: u64,
-    element: &'a Type,
+    element: &'a CType,
     stride: u64,
 }
 
 /// The first row and the first column are labels.
-struct Grid(Vec<Vec<String>>);
+struct TextTable(Vec<Vec<String>>);
 
 /// Some indices from each end, with None for the gap between them.
 fn ends(count: u64, most: u64, kept: u64) -> Vec<Option<u64>> {
@@ -57,12 +57,12 @@ fn ends(count: u64, most: u64, kept: u64) -> Vec<Option<u64>> {
     (0..kept).map(Some).chain([None]).chain((count - kept..count).map(Some)).collect()
 }
 
-impl Array<'_> {
+impl ShownArray<'_> {
     fn cell(&self, index: u64) -> String {
         summary::of(self.source, self.element, self.address.wrapping_add(index * self.stride), None)
     }
 
-    fn folded(&self, count: u64, fold: u64) -> Grid {
+    fn folded(&self, count: u64, fold: u64) -> TextTable {
         let columns = fold.min(count);
         let plus = if count > fold { "+" } else { "" };
         let heading = |column| if fold == 1 { String::new() } else { format!("{plus}{column}") };
@@ -77,10 +77,10 @@ impl Array<'_> {
                 },
             ));
         }
-        Grid::marked(rows)
+        TextTable::marked(rows)
     }
 
-    fn by_rows(&self, outer: &[u64], count: u64) -> Grid {
+    fn by_rows(&self, outer: &[u64], count: u64) -> TextTable {
         let columns = ends(count, MOST_COLUMNS, MOST_COLUMNS / 2);
         let line = |label: String, cell: &dyn Fn(u64) -> String| -> Vec<String> {
             let cells = columns.iter().map(|column| column.map_or_else(|| GAP.to_owned(), cell));
@@ -93,7 +93,7 @@ impl Array<'_> {
                 None => vec![GAP.to_owned()],
             });
         }
-        let mut grid = Grid::marked(rows);
+        let mut grid = TextTable::marked(rows);
         grid.elide_columns();
         grid
     }
@@ -109,12 +109,12 @@ fn row_label(extents: &[u64], mut row: u64) -> String {
     label
 }
 
-impl Grid {
-    fn marked(mut rows: Vec<Vec<String>>) -> Grid {
+impl TextTable {
+    fn marked(mut rows: Vec<Vec<String>>) -> TextTable {
         for cell in rows.iter_mut().flatten() {
             *cell = MARKS.iter().fold(cell.clone(), |cell, (long, short, _)| cell.replace(long, short));
         }
-        Grid(rows)
+        TextTable(rows)
     }
 
     fn widths(&self) -> Vec<usize> {

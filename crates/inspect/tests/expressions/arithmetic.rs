@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpglass_inspect::Symbols;
+use warpglass_inspect::ModuleSymbols;
 
 use super::{Machine, Stop, floats};
 
@@ -14,7 +14,7 @@ fn without_dwarf() -> Stop {
     let module = Arc::new(ptx::Module::parse(text.to_owned()).unwrap());
     let mut thread = Machine::default();
     thread.launch(&module, "k", &[], &mut |_, _, _, _| {});
-    let scope = Symbols::new(&module).scope("k", 3, 0);
+    let scope = ModuleSymbols::new(&module).scope("k", 3, 0);
     Stop { thread, caller: scope.clone(), scope, ptx_line: 3 }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpglass_inspect::{Expression, Symbols};
+use warpglass_inspect::{Expression, ModuleSymbols};
 
 use super::{Stop, TYPES, among_types};
 
@@ -72,7 +72,7 @@ fn damaged_dwarf_loses_variables_at_worst() {
                 damaged[at] = others.find(|other| other[..3] == lines[at][..3]).unwrap();
             }
             let module = Arc::new(ptx::Module::parse(damaged.join("\n")).unwrap());
-            stop.scope = Symbols::new(&module).scope("types", stop.ptx_line, 0);
+            stop.scope = ModuleSymbols::new(&module).scope("types", stop.ptx_line, 0);
             stop.scope.pointers(&stop.thread);
             let names = [stop.scope.variables(), stop.scope.globals()].concat();
             values += names.iter().filter(|name| use_in_every_way(&stop, name)).count();

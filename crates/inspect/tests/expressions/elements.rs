@@ -1,11 +1,11 @@
 //! From addresses to names, and from values to their parts.
 
-use warpglass_inspect::{Place, Thread};
+use warpglass_inspect::{InspectedThread, ValuePlace};
 
 use super::{Stop, among_types};
 
 fn address_of(stop: &Stop, text: &str) -> u64 {
-    let Some(Place::Memory { address, .. }) = stop.value(text).place() else { panic!("{text}") };
+    let Some(ValuePlace::Memory { address, .. }) = stop.value(text).place() else { panic!("{text}") };
     address
 }
 

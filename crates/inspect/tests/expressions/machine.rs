@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ptx::{Instruction, Module, Operand, Statement, Type};
-use warpglass_inspect::{Builtin, Contents, Space, Thread};
+use warpglass_inspect::{Builtin, InspectedThread, ReadResult, Space};
 
 /// All spaces share one range of addresses, in which each variable has this much room.
 const ROOM: u64 = 0x1_0000;
@@ -162,7 +162,7 @@ fn extended(bits: u64, ty: Type) -> i64 {
     if ty.is_signed() { (bits << unused) as i64 >> unused } else { (bits << unused >> unused) as i64 }
 }
 
-impl Thread for Machine {
+impl InspectedThread for Machine {
     fn register(&self, name: &str) -> Option<u64> {
         self.registers.get(name).map(|&(bits, _)| bits)
     }
@@ -179,15 +179,15 @@ impl Thread for Machine {
         address
     }
 
-    fn read(&self, address: u64, bytes: &mut [u8]) -> Contents {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> ReadResult {
         if !(1..=self.symbols.len() as u64).contains(&(address / ROOM)) {
-            return Contents::Unreadable;
+            return ReadResult::Unreadable;
         }
-        let mut contents = Contents::Written;
+        let mut contents = ReadResult::Written;
         for (address, byte) in (address..).zip(bytes) {
             match self.memory.get(&address) {
                 Some(written) => *byte = *written,
-                None => contents = Contents::Unwritten,
+                None => contents = ReadResult::Unwritten,
             }
         }
         contents

@@ -11,7 +11,7 @@ mod variables;
 use std::sync::Arc;
 
 use machine::Machine;
-use warpglass_inspect::{Error, Expression, Scope, Symbols, Value};
+use warpglass_inspect::{Error, Expression, InspectedValue, ModuleSymbols, Scope};
 
 /// A source, and its PTX from both of nvcc's generations.
 struct Kernels {
@@ -44,7 +44,7 @@ impl Kernels {
         let line = self.source.lines().position(|line| line.ends_with(&format!("// {comment}"))).unwrap() as u32 + 1;
         self.ptx.map(|text| {
             let module = Arc::new(ptx::Module::parse(text.to_owned()).unwrap());
-            let symbols = Symbols::new(&module);
+            let symbols = ModuleSymbols::new(&module);
             let mut stops = Vec::new();
             machine.clone().launch(&module, kernel, arguments, &mut |thread, function, reached, ptx_line| {
                 if reached == line {
@@ -76,11 +76,11 @@ fn among_types() -> [Stop; 2] {
 }
 
 impl Stop {
-    fn evaluate(&self, text: &str) -> Result<Value, Error> {
+    fn evaluate(&self, text: &str) -> Result<InspectedValue, Error> {
         Expression::parse(text)?.bind(&self.scope)?.evaluate(&self.thread)
     }
 
-    fn value(&self, text: &str) -> Value {
+    fn value(&self, text: &str) -> InspectedValue {
         self.evaluate(text).unwrap_or_else(|error| panic!("{text}: {error}"))
     }
 

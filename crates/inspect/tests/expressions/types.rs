@@ -1,6 +1,6 @@
 //! Variables of each type and in each kind of memory.
 
-use warpglass_inspect::{Expression, Place, Thread};
+use warpglass_inspect::{Expression, InspectedThread, ValuePlace};
 
 use super::among_types;
 
@@ -134,7 +134,7 @@ fn a_wrong_expression_gets_a_plain_answer() {
 fn values_tell_where_they_are_and_show_other_bytes() {
     for stop in among_types() {
         let out = stop.thread.symbol("out").unwrap();
-        assert_eq!(stop.value("out[3]").place(), Some(Place::Memory { address: out + 12, bytes: 4 }));
+        assert_eq!(stop.value("out[3]").place(), Some(ValuePlace::Memory { address: out + 12, bytes: 4 }));
         assert_eq!(stop.value("out[3] + 1").place(), None);
         assert_eq!(stop.value("p.pos").show_bytes(&super::floats([0.5, -0.0])), "{x = 0.5, y = -0}");
         assert_eq!(stop.value("flags.level").show_bytes(&[0b1_0100]), "-6");

@@ -1,6 +1,6 @@
 //! Which variables are in scope, and which register holds each.
 
-use warpglass_inspect::{Expression, Place};
+use warpglass_inspect::{Expression, ValuePlace};
 
 use super::{FLOW, Machine, Stop, floats};
 
@@ -105,7 +105,7 @@ fn registers_lead_back_to_their_variables() {
     for stop in in_branches(6, "joined") {
         for name in ["a", "b", "maybe", "either"] {
             let value = stop.value(name);
-            let Some(Place::Registers(registers)) = value.place() else { panic!("{value:?}") };
+            let Some(ValuePlace::Registers(registers)) = value.place() else { panic!("{value:?}") };
             assert_eq!(value.register(), Some(registers[0].as_str()));
             assert!(registers.iter().all(|it| stop.scope.variable_in(it).as_deref() == Some(name)), "{value:?}");
         }

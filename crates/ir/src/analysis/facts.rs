@@ -19,7 +19,7 @@ pub fn trace<F: Fact>(
     of_results: impl Fn(&Instruction, &IndexVec<Value, F>) -> F,
 ) -> IndexVec<Value, F> {
     let values = function.types.len();
-    let mut known = Known { facts: index_vec![outside; values], is_met: index_vec![false; values] };
+    let mut known = KnownFacts { facts: index_vec![outside; values], is_met: index_vec![false; values] };
     // In this order a value is met before its uses, so only an edge that goes back can call for another round.
     let mut again = true;
     while std::mem::take(&mut again) {
@@ -39,12 +39,12 @@ pub fn trace<F: Fact>(
     known.facts
 }
 
-struct Known<F> {
+struct KnownFacts<F> {
     facts: IndexVec<Value, F>,
     is_met: IndexVec<Value, bool>,
 }
 
-impl<F: Fact> Known<F> {
+impl<F: Fact> KnownFacts<F> {
     /// Records that `value` may be as `fact` says, and returns whether that changed anything.
     fn allow(&mut self, value: Value, fact: F) -> bool {
         let was_met = std::mem::replace(&mut self.is_met[value], true);

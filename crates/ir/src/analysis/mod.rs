@@ -17,6 +17,6 @@ pub use graph::between;
 pub use liveness::Liveness;
 pub use low_bits::LowBits;
 pub use polls::{Loop, condition, polled_values};
-pub use uniformity::{Fork, Shape, Uniformity};
+pub use uniformity::{Fork, Uniformity, UniformityLevel};
 pub use waits::endless_waits;
 pub use warp_shape::WarpShape;

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::Cfg;
 use super::graph::{self, Neighbours};
-use crate::{Block, BlockId, Function, Terminator};
+use crate::{BasicBlock, BlockId, Function, Terminator};
 
 pub(super) struct Rejoins {
     /// For a block that branches, where its sides meet, if they do.
@@ -67,7 +67,7 @@ impl Rejoins {
     }
 }
 
-fn ends_at_once(block: &Block) -> bool {
+fn ends_at_once(block: &BasicBlock) -> bool {
     block.instructions.is_empty()
         && matches!(block.terminator, Terminator::Exit | Terminator::Trap | Terminator::Unsupported(_))
 }

@@ -15,7 +15,7 @@ use crate::{Terminator, Value};
 
 /// How widely a value is shared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shape {
+pub enum UniformityLevel {
     /// A pure function of the launch. It can be computed ahead, wherever its instruction stands.
     Launch,
     /// The same, of the launch and the block's index.
@@ -34,7 +34,7 @@ pub struct Fork {
 }
 
 pub struct Uniformity {
-    pub shapes: IndexVec<Value, Shape>,
+    pub shapes: IndexVec<Value, UniformityLevel>,
     /// For each block whose branch has a varying condition.
     pub forks: IndexVec<BlockId, Option<Fork>>,
     /// The values of which lanes can hold and need results from different executions of the definition, each with the
@@ -47,22 +47,25 @@ pub struct Uniformity {
 impl Uniformity {
     pub fn of(kernel: &Kernel, id: FunctionId, cfg: &Cfg, warp: WarpShape) -> Uniformity {
         let function = &kernel.functions[id];
-        let mut rules =
-            Rules { warp, is_kernel: id == Kernel::ENTRY, is_constant: index_vec![false; function.types.len()] };
+        let mut rules = UniformityRules {
+            warp,
+            is_kernel: id == Kernel::ENTRY,
+            is_constant: index_vec![false; function.types.len()],
+        };
         for instruction in function.instructions().filter(|i| matches!(i.op, Op::Constant(_))) {
             rules.is_constant[instruction.results[0]] = true;
         }
-        let mut shapes = index_vec![Shape::Launch; function.types.len()];
-        function.parameters().iter().for_each(|&parameter| shapes[parameter] = Shape::Varying);
+        let mut shapes = index_vec![UniformityLevel::Launch; function.types.len()];
+        function.parameters().iter().for_each(|&parameter| shapes[parameter] = UniformityLevel::Varying);
         rules.propagate(function, cfg, &mut shapes);
 
-        let liveness = Liveness::of(function, cfg, |value| shapes[value] >= Shape::Warp);
+        let liveness = Liveness::of(function, cfg, |value| shapes[value] >= UniformityLevel::Warp);
         let forks = index_vec![None; function.blocks.len()];
         let mixed_by = FxHashMap::default();
         let mut result = Uniformity { shapes, forks, mixed_by, liveness };
         let rejoins = Rejoins::of(function, cfg);
         let in_loop = cfg.may_be_in_a_loop(function);
-        let mut walk = Walk { function, in_loop, visit: index_vec![0; function.blocks.len()], visits: 0 };
+        let mut walk = ReachWalk { function, in_loop, visit: index_vec![0; function.blocks.len()], visits: 0 };
         loop {
             let mut changed = false;
             for &block in &cfg.order {
@@ -81,11 +84,11 @@ impl Uniformity {
     }
 
     pub fn is_varying(&self, value: Value) -> bool {
-        self.shapes[value] == Shape::Varying
+        self.shapes[value] == UniformityLevel::Varying
     }
 
     /// Returns whether any value became varying.
-    fn add_fork(&mut self, block: BlockId, rejoins: &Rejoins, walk: &mut Walk<'_>) -> bool {
+    fn add_fork(&mut self, block: BlockId, rejoins: &Rejoins, walk: &mut ReachWalk<'_>) -> bool {
         let function = walk.function;
         let edges = function.blocks[block].terminator.edges();
         let rejoin = rejoins.point[block];
@@ -114,21 +117,21 @@ impl Uniformity {
         self.forks[block] = Some(Fork { first, rejoin });
         let condition = function.blocks[block].terminator.operands()[0];
         varying.iter().for_each(|&value| self.mixed_by.entry(value).or_default().push(condition));
-        varying.retain(|&value| self.shapes[value] == Shape::Warp);
-        varying.iter().for_each(|&value| self.shapes[value] = Shape::Varying);
+        varying.retain(|&value| self.shapes[value] == UniformityLevel::Warp);
+        varying.iter().for_each(|&value| self.shapes[value] = UniformityLevel::Varying);
         !varying.is_empty()
     }
 }
 
 /// Finds the blocks before a branch that its lanes can run again, by a loop, on their way to the rejoin point.
-struct Walk<'a> {
+struct ReachWalk<'a> {
     function: &'a Function,
     in_loop: IndexVec<BlockId, bool>,
     visit: IndexVec<BlockId, u32>,
     visits: u32,
 }
 
-impl Walk<'_> {
+impl ReachWalk<'_> {
     fn mark(&mut self, branch: BlockId, starts: &[BlockId], stop: Option<BlockId>) {
         self.visits += 1;
         // Outside loops there are none, and a long chain of `else if` would cost its square to tell so.
@@ -146,14 +149,14 @@ impl Walk<'_> {
 }
 
 /// How shapes follow from those of the operands.
-struct Rules {
+struct UniformityRules {
     warp: WarpShape,
     is_kernel: bool,
     is_constant: IndexVec<Value, bool>,
 }
 
-impl Rules {
-    fn propagate(&self, function: &Function, cfg: &Cfg, shapes: &mut IndexVec<Value, Shape>) {
+impl UniformityRules {
+    fn propagate(&self, function: &Function, cfg: &Cfg, shapes: &mut IndexVec<Value, UniformityLevel>) {
         let mut again = true;
         while std::mem::take(&mut again) {
             for &id in &cfg.order {
@@ -162,11 +165,11 @@ impl Rules {
                     let shape = self.shape(instruction, shapes);
                     let (own, shadows) = instruction.results.split_at(instruction.own_results().len());
                     own.iter().for_each(|&result| shapes[result] = shapes[result].max(shape));
-                    shadows.iter().for_each(|&shadow| shapes[shadow] = Shape::Varying);
+                    shadows.iter().for_each(|&shadow| shapes[shadow] = UniformityLevel::Varying);
                 }
                 for edge in block.terminator.edges() {
                     for (&parameter, &argument) in function.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
-                        let shape = shapes[argument].max(Shape::Warp).max(shapes[parameter]);
+                        let shape = shapes[argument].max(UniformityLevel::Warp).max(shapes[parameter]);
                         again |=
                             std::mem::replace(&mut shapes[parameter], shape) != shape && cfg.goes_back(id, edge.target);
                     }
@@ -175,31 +178,35 @@ impl Rules {
         }
     }
 
-    fn shape(&self, instruction: &Instruction, shapes: &IndexVec<Value, Shape>) -> Shape {
+    fn shape(&self, instruction: &Instruction, shapes: &IndexVec<Value, UniformityLevel>) -> UniformityLevel {
         let operands = instruction.own_operands();
-        let widest = operands.iter().map(|&operand| shapes[operand]).max().unwrap_or(Shape::Launch);
+        let widest = operands.iter().map(|&operand| shapes[operand]).max().unwrap_or(UniformityLevel::Launch);
         match &instruction.op {
-            Op::Constant(_) | Op::Undefined(_) | Op::GlobalAddress(_) | Op::SharedAddress(_) => Shape::Launch,
+            Op::Constant(_) | Op::Undefined(_) | Op::GlobalAddress(_) | Op::SharedAddress(_) => UniformityLevel::Launch,
             Op::Arith(_) | Op::Index(_) => widest,
             Op::Special(special) => self.special(*special),
-            Op::Allocate(_) if self.is_kernel => Shape::Launch,
-            Op::Allocate(_) | Op::AllocateDynamic { .. } | Op::ActiveMask | Op::Barrier { .. } => Shape::Warp,
-            Op::Load(access) if access.space == Space::Parameter && self.is_constant[operands[0]] => Shape::Launch,
+            Op::Allocate(_) if self.is_kernel => UniformityLevel::Launch,
+            Op::Allocate(_) | Op::AllocateDynamic { .. } | Op::ActiveMask | Op::Barrier { .. } => UniformityLevel::Warp,
+            Op::Load(access) if access.space == Space::Parameter && self.is_constant[operands[0]] => {
+                UniformityLevel::Launch
+            }
             // One local address is a different word for each thread, and a generic address may be local.
-            Op::Load(access) if matches!(access.space, Space::Local | Space::Generic) => Shape::Varying,
-            Op::Load(_) | Op::IsSpace(_) => widest.max(Shape::Warp),
-            Op::Collective(Collective::Ballot | Collective::Reduce(_)) => shapes[operands[0]].max(Shape::Warp),
-            _ => Shape::Varying,
+            Op::Load(access) if matches!(access.space, Space::Local | Space::Generic) => UniformityLevel::Varying,
+            Op::Load(_) | Op::IsSpace(_) => widest.max(UniformityLevel::Warp),
+            Op::Collective(Collective::Ballot | Collective::Reduce(_)) => {
+                shapes[operands[0]].max(UniformityLevel::Warp)
+            }
+            _ => UniformityLevel::Varying,
         }
     }
 
-    fn special(&self, special: Special) -> Shape {
+    fn special(&self, special: Special) -> UniformityLevel {
         match special {
-            Special::ThreadIndex(axis) if self.warp.is_uniform(axis) => Shape::Warp,
-            Special::ThreadIndex(_) | Special::Lane => Shape::Varying,
-            Special::Warp | Special::Cycles | Special::Nanoseconds => Shape::Warp,
-            Special::BlockIndex(_) | Special::ClusterRank | Special::Sm => Shape::Block,
-            _ => Shape::Launch,
+            Special::ThreadIndex(axis) if self.warp.is_uniform(axis) => UniformityLevel::Warp,
+            Special::ThreadIndex(_) | Special::Lane => UniformityLevel::Varying,
+            Special::Warp | Special::Cycles | Special::Nanoseconds => UniformityLevel::Warp,
+            Special::BlockIndex(_) | Special::ClusterRank | Special::Sm => UniformityLevel::Block,
+            _ => UniformityLevel::Launch,
         }
     }
 }

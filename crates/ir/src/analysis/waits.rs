@@ -25,8 +25,8 @@ pub fn endless_waits(function: &Function) -> FxHashSet<Value> {
     let mut twins: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     for (id, block) in function.blocks.iter_enumerated() {
         for (position, test) in block.instructions.iter().enumerate().filter(|(_, found)| is_test(found)) {
-            let mut walk = Walk { function, definitions: &definitions, test, twins: Vec::new(), blocks: 0 };
-            let failed = Path { known: [(test.results[0], 0)].into_iter().collect(), ..Path::default() };
+            let mut walk = WaitWalk { function, definitions: &definitions, test, twins: Vec::new(), blocks: 0 };
+            let failed = WaitPath { known: [(test.results[0], 0)].into_iter().collect(), ..WaitPath::default() };
             if walk.only_waits(id, position + 1, failed) {
                 twins.insert(test.results[0], walk.twins);
             }
@@ -38,7 +38,7 @@ pub fn endless_waits(function: &Function) -> FxHashSet<Value> {
     twins.into_keys().collect()
 }
 
-struct Walk<'a> {
+struct WaitWalk<'a> {
     function: &'a Function,
     definitions: &'a IndexVec<Value, Option<&'a Instruction>>,
     test: &'a Instruction,
@@ -48,7 +48,7 @@ struct Walk<'a> {
 
 /// Whether a value may differ from what it was at the test.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Change {
+enum Variance {
     #[default]
     Never,
     /// It comes from local memory, as an argument by reference does in unoptimised code.
@@ -58,14 +58,14 @@ enum Change {
 
 /// What holds on one path from the test.
 #[derive(Clone, Default)]
-struct Path {
+struct WaitPath {
     known: FxHashMap<Value, u64>,
-    changes: FxHashMap<Value, Change>,
+    changes: FxHashMap<Value, Variance>,
     has_stored: bool,
 }
 
-impl Path {
-    fn define(&mut self, value: Value, bits: Option<u64>, change: Change) {
+impl WaitPath {
+    fn define(&mut self, value: Value, bits: Option<u64>, change: Variance) {
         match bits {
             Some(bits) => self.known.insert(value, bits),
             None => self.known.remove(&value),
@@ -73,7 +73,7 @@ impl Path {
         self.changes.insert(value, change.max(self.change(&[value])));
     }
 
-    fn change(&self, values: &[Value]) -> Change {
+    fn change(&self, values: &[Value]) -> Variance {
         values.iter().filter_map(|value| self.changes.get(value).copied()).max().unwrap_or_default()
     }
 }
@@ -85,8 +85,8 @@ fn forwarded(store: &Instruction, load: &Instruction) -> Option<Value> {
     (is_whole && store.op.access() == load.op.access() && address == load.own_operands()).then_some(value)
 }
 
-impl Walk<'_> {
-    fn only_waits(&mut self, id: BlockId, start: usize, mut path: Path) -> bool {
+impl WaitWalk<'_> {
+    fn only_waits(&mut self, id: BlockId, start: usize, mut path: WaitPath) -> bool {
         let block = &self.function.blocks[id];
         let instructions = &block.instructions[start..];
         let fails_an_assertion = |instruction: &Instruction| instruction.op == Op::Service(Service::AssertFailed);
@@ -100,7 +100,8 @@ impl Walk<'_> {
             let (bits, change) = match &instruction.op {
                 _ if is_test(instruction) => {
                     self.twins.push(instruction.results[0]);
-                    let is_unchanged = inherited == Change::Never || inherited == Change::IfStored && !path.has_stored;
+                    let is_unchanged =
+                        inherited == Variance::Never || inherited == Variance::IfStored && !path.has_stored;
                     return instruction.op == self.test.op && operands == self.test.own_operands() && is_unchanged;
                 }
                 Op::Store(access) if access.space == Space::Local => {
@@ -111,16 +112,16 @@ impl Walk<'_> {
                 Op::Load(access) if access.space == Space::Local => {
                     match last_store.and_then(|store| forwarded(store, instruction)) {
                         Some(value) => (self.bits(value, &path), path.change(&[value])),
-                        None => (None, inherited.max(Change::IfStored)),
+                        None => (None, inherited.max(Variance::IfStored)),
                     }
                 }
                 op if op.is_pure() || matches!(op, Op::Allocate(_)) => (self.evaluate(instruction, &path), inherited),
-                op if op.is_removable() || matches!(op, Op::Sleep | Op::Hook { .. }) => (None, Change::Maybe),
+                op if op.is_removable() || matches!(op, Op::Sleep | Op::Hook { .. }) => (None, Variance::Maybe),
                 _ => return false,
             };
             let (own, shadows) = instruction.results.split_at(instruction.own_results().len());
             own.iter().for_each(|&result| path.define(result, bits, change));
-            shadows.iter().for_each(|&shadow| path.define(shadow, None, Change::Maybe));
+            shadows.iter().for_each(|&shadow| path.define(shadow, None, Variance::Maybe));
         }
         match &block.terminator {
             Terminator::Jump(edge) => self.follow(edge, path),
@@ -132,23 +133,23 @@ impl Walk<'_> {
         }
     }
 
-    fn follow(&mut self, edge: &Edge, mut path: Path) -> bool {
+    fn follow(&mut self, edge: &Edge, mut path: WaitPath) -> bool {
         let arguments: Vec<_> = edge.arguments.iter().map(|&argument| (argument, self.bits(argument, &path))).collect();
         for (&parameter, (argument, bits)) in self.function.blocks[edge.target].parameters.iter().zip(arguments) {
-            path.define(parameter, bits, if argument == parameter { Change::Never } else { Change::Maybe });
+            path.define(parameter, bits, if argument == parameter { Variance::Never } else { Variance::Maybe });
         }
         self.blocks += 1;
         self.blocks <= MOST_BLOCKS && self.only_waits(edge.target, 0, path)
     }
 
-    fn bits(&self, value: Value, path: &Path) -> Option<u64> {
+    fn bits(&self, value: Value, path: &WaitPath) -> Option<u64> {
         match self.definitions[value] {
             Some(&Instruction { op: Op::Constant(bits), .. }) => Some(bits),
             _ => path.known.get(&value).copied(),
         }
     }
 
-    fn evaluate(&self, instruction: &Instruction, path: &Path) -> Option<u64> {
+    fn evaluate(&self, instruction: &Instruction, path: &WaitPath) -> Option<u64> {
         let Op::Arith(arith) = instruction.op else { return None };
         let mut operands = [0; 3];
         for (bits, &operand) in operands.iter_mut().zip(&instruction.operands) {

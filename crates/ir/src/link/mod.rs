@@ -41,7 +41,7 @@ pub struct Global {
     pub managed: bool,
     pub bytes: u64,
     pub align: u32,
-    origin: resolve::Item,
+    origin: resolve::LinkItem,
     /// What each relocation of the initialiser points at.
     pub(crate) targets: Vec<Symbol>,
 }
@@ -74,7 +74,7 @@ pub(crate) struct Unit {
     pub module: Arc<ptx::Module>,
     symbols: FxHashMap<String, Symbol>,
     /// The variables declared inside functions, by their place in the text.
-    statics: FxHashMap<ptx::Position, Symbol>,
+    statics: FxHashMap<ptx::TextPosition, Symbol>,
     debug_info: OnceLock<ptx::DebugInfo>,
 }
 
@@ -166,12 +166,13 @@ impl Program {
             ptx::Statement::Label(label) => debug.function(label),
             _ => None,
         })?;
-        let is_wanted = |home: &ptx::Home| matches!(home, ptx::Home::Memory { symbol, .. } if symbol == wanted);
+        let is_wanted =
+            |home: &ptx::VariableHome| matches!(home, ptx::VariableHome::Memory { symbol, .. } if symbol == wanted);
         info.variables.iter().find(|variable| is_wanted(&variable.home)).map(|variable| &*variable.name)
     }
 
     /// What the source calls the element that a thread of this kernel reaches. Only `-G` tells.
-    pub fn element(&self, kernel: &KernelSignature, access: &ptx::Reached<'_>) -> Option<String> {
+    pub fn element(&self, kernel: &KernelSignature, access: &ptx::ElementAccess<'_>) -> Option<String> {
         let (unit, function) = self.function(kernel.function);
         unit.module.element(unit.debug_info()?, function, access)
     }

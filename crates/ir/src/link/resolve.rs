@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, OnceLock};
 
-use ptx::{Class, Linkage, Module, StateSpace};
+use ptx::{Linkage, Module, StateSpace, TypeClass};
 use rustc_hash::FxHashMap;
 
 use super::{Callee, Global, KernelSignature, LinkError, Program, Symbol, Unit};
@@ -11,32 +11,32 @@ use crate::{SharedVariable, Space};
 
 /// One declaration or definition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Item {
+pub(super) struct LinkItem {
     pub unit: usize,
-    kind: Kind,
+    kind: ItemKind,
     index: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-enum Kind {
+enum ItemKind {
     Function,
     Variable,
     /// A variable declared inside the function with this index.
     Static(usize),
 }
 
-impl Item {
+impl LinkItem {
     pub fn variable(self, module: &Module) -> &ptx::Variable {
         match self.kind {
-            Kind::Static(function) => &module.functions[function].statics[self.index],
-            Kind::Variable | Kind::Function => &module.variables[self.index],
+            ItemKind::Static(function) => &module.functions[function].statics[self.index],
+            ItemKind::Variable | ItemKind::Function => &module.variables[self.index],
         }
     }
 }
 
 /// How good an item's claim to a name is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Strength {
+enum ClaimStrength {
     Declared,
     Weak,
     Common { bytes: u64 },
@@ -44,38 +44,38 @@ enum Strength {
 }
 
 #[derive(Clone, Copy)]
-struct Claim<'a> {
+struct NameClaim<'a> {
     name: &'a str,
-    item: Item,
-    strength: Strength,
+    item: LinkItem,
+    strength: ClaimStrength,
     exported: bool,
 }
 
-impl<'a> Claim<'a> {
-    fn new(name: &'a str, item: Item, linkage: Linkage, is_defined: bool, bytes: u64) -> Self {
+impl<'a> NameClaim<'a> {
+    fn new(name: &'a str, item: LinkItem, linkage: Linkage, is_defined: bool, bytes: u64) -> Self {
         let strength = match linkage {
-            _ if !is_defined => Strength::Declared,
-            Linkage::Weak => Strength::Weak,
-            Linkage::Common => Strength::Common { bytes },
-            Linkage::Private | Linkage::Visible | Linkage::Extern => Strength::Strong,
+            _ if !is_defined => ClaimStrength::Declared,
+            Linkage::Weak => ClaimStrength::Weak,
+            Linkage::Common => ClaimStrength::Common { bytes },
+            Linkage::Private | Linkage::Visible | Linkage::Extern => ClaimStrength::Strong,
         };
-        Claim { name, item, strength, exported: linkage != Linkage::Private }
+        NameClaim { name, item, strength, exported: linkage != Linkage::Private }
     }
 
-    fn of_variable(variable: &'a ptx::Variable, item: Item) -> Self {
-        Claim::new(&variable.name, item, variable.linkage, variable.linkage != Linkage::Extern, variable.size)
+    fn of_variable(variable: &'a ptx::Variable, item: LinkItem) -> Self {
+        NameClaim::new(&variable.name, item, variable.linkage, variable.linkage != Linkage::Extern, variable.size)
     }
 }
 
 /// The best claim to each name.
 #[derive(Default)]
-struct Winners<'a>(FxHashMap<&'a str, Claim<'a>>);
+struct Winners<'a>(FxHashMap<&'a str, NameClaim<'a>>);
 
 impl<'a> Winners<'a> {
-    fn offer(&mut self, claim: Claim<'a>) -> Result<(), LinkError> {
+    fn offer(&mut self, claim: NameClaim<'a>) -> Result<(), LinkError> {
         match self.0.entry(claim.name) {
             Entry::Vacant(entry) => drop(entry.insert(claim)),
-            Entry::Occupied(entry) if claim.strength.min(entry.get().strength) == Strength::Strong => {
+            Entry::Occupied(entry) if claim.strength.min(entry.get().strength) == ClaimStrength::Strong => {
                 return Err(LinkError::Duplicate(claim.name.to_owned()));
             }
             Entry::Occupied(mut entry) if claim.strength > entry.get().strength => drop(entry.insert(claim)),
@@ -86,14 +86,14 @@ impl<'a> Winners<'a> {
 }
 
 /// One claim for each name that a module has at its top level.
-fn claims_of(unit: usize, module: &Module) -> Result<Vec<Claim<'_>>, LinkError> {
+fn claims_of(unit: usize, module: &Module) -> Result<Vec<NameClaim<'_>>, LinkError> {
     let variables = (module.variables.iter().enumerate())
-        .map(|(index, variable)| Claim::of_variable(variable, Item { unit, kind: Kind::Variable, index }));
+        .map(|(index, variable)| NameClaim::of_variable(variable, LinkItem { unit, kind: ItemKind::Variable, index }));
     let functions = module.functions.iter().enumerate().map(|(index, function)| {
-        let item = Item { unit, kind: Kind::Function, index };
-        Claim::new(&function.name, item, function.linkage, function.is_defined(), 0)
+        let item = LinkItem { unit, kind: ItemKind::Function, index };
+        NameClaim::new(&function.name, item, function.linkage, function.is_defined(), 0)
     });
-    let claims: Vec<Claim> = variables.chain(functions).collect();
+    let claims: Vec<NameClaim> = variables.chain(functions).collect();
     let mut winners = Winners::default();
     claims.iter().try_for_each(|&claim| winners.offer(claim))?;
     for (alias, function) in &module.aliases {
@@ -120,7 +120,8 @@ pub(super) fn link(modules: &[Arc<Module>]) -> Result<Program, LinkError> {
         let mut statics = FxHashMap::default();
         for (function, definition) in module.functions.iter().enumerate() {
             for (index, variable) in definition.statics.iter().enumerate() {
-                let claim = Claim::of_variable(variable, Item { unit, kind: Kind::Static(function), index });
+                let claim =
+                    NameClaim::of_variable(variable, LinkItem { unit, kind: ItemKind::Static(function), index });
                 statics.extend(linker.resolve(claim).map(|symbol| (variable.position, symbol)));
             }
         }
@@ -133,10 +134,10 @@ pub(super) fn link(modules: &[Arc<Module>]) -> Result<Program, LinkError> {
     Ok(program)
 }
 
-fn relocation_targets(item: Item, unit: &Unit) -> Result<Vec<Symbol>, LinkError> {
+fn relocation_targets(item: LinkItem, unit: &Unit) -> Result<Vec<Symbol>, LinkError> {
     let variable = item.variable(&unit.module);
     let neighbours =
-        if let Kind::Static(function) = item.kind { &*unit.module.functions[function].statics } else { &[] };
+        if let ItemKind::Static(function) = item.kind { &*unit.module.functions[function].statics } else { &[] };
     let targets = variable.initializer.relocations.iter().map(|relocation| {
         let neighbour = neighbours.iter().find(|neighbour| neighbour.name == relocation.symbol);
         let symbol = neighbour.map_or_else(|| unit.symbol(&relocation.symbol), |found| unit.static_symbol(found));
@@ -150,22 +151,23 @@ fn relocation_targets(item: Item, unit: &Unit) -> Result<Vec<Symbol>, LinkError>
 struct Linker<'a> {
     modules: &'a [Arc<Module>],
     exports: Winners<'a>,
-    symbols: FxHashMap<Item, Option<Symbol>>,
+    symbols: FxHashMap<LinkItem, Option<Symbol>>,
     program: Program,
 }
 
 impl Linker<'_> {
-    fn resolve(&mut self, claim: Claim) -> Option<Symbol> {
+    fn resolve(&mut self, claim: NameClaim) -> Option<Symbol> {
         let item = self.exports.0.get(claim.name).filter(|_| claim.exported).map_or(claim.item, |winner| winner.item);
         if let Some(&symbol) = self.symbols.get(&item) {
             return symbol;
         }
-        let symbol = if item.kind == Kind::Function { Some(self.add_function(item)) } else { self.add_variable(item) };
+        let symbol =
+            if item.kind == ItemKind::Function { Some(self.add_function(item)) } else { self.add_variable(item) };
         self.symbols.insert(item, symbol);
         symbol
     }
 
-    fn add_function(&mut self, item: Item) -> Symbol {
+    fn add_function(&mut self, item: LinkItem) -> Symbol {
         let program = &mut self.program;
         let function = &self.modules[item.unit].functions[item.index];
         let callee = Callee(program.functions.len());
@@ -179,7 +181,7 @@ impl Linker<'_> {
     }
 
     /// `None` for a variable that has no storage: one that nobody defines, or a texture reference.
-    fn add_variable(&mut self, origin: Item) -> Option<Symbol> {
+    fn add_variable(&mut self, origin: LinkItem) -> Option<Symbol> {
         let variable = origin.variable(&self.modules[origin.unit]);
         let name = Arc::<str>::from(&*variable.name);
         let align = variable.align;
@@ -191,7 +193,7 @@ impl Linker<'_> {
                 self.program.shared.push(SharedVariable { name, bytes, align });
                 return Some(Symbol::Shared(self.program.shared.len() - 1));
             }
-            _ if is_extern || variable.ty.class() == Class::Opaque => return None,
+            _ if is_extern || variable.ty.class() == TypeClass::Opaque => return None,
             StateSpace::Global => Space::Global,
             StateSpace::Const => Space::Constant,
             StateSpace::Reg | StateSpace::Param | StateSpace::Local => return None,

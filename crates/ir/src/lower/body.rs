@@ -6,11 +6,11 @@ use ptx::{Operand, StateSpace, Statement};
 use rustc_hash::FxHashMap;
 
 use super::Assembly;
-use super::code::{Code, Expr, Exprs};
-use super::form::{Form, Lowered, Refusal, refuse};
-use super::names::{Binding, Names};
+use super::code::{Expr, Exprs, FunctionEmitter};
+use super::form::{LowerRefusal, LowerResult, Modifiers, refuse};
+use super::names::{Binding, NameTable};
 use super::parameters::Convention;
-use super::positions::Positions;
+use super::positions::SourcePositions;
 use super::probing::new_registers;
 use super::table::{self, Guarding};
 use crate::link::{Callee, KernelSignature, Program, Unit};
@@ -19,15 +19,15 @@ use crate::{Builder, Function, LocalVariable, Op, Space, Terminator, Type, Value
 
 /// The state of lowering one function, and the instruction at hand.
 pub(super) struct Lowering<'a> {
-    pub code: &'a Code,
-    pub form: Form<'a>,
+    pub code: &'a FunctionEmitter,
+    pub form: Modifiers<'a>,
     /// The instruction's predicate, unless a branch around the instruction has dealt with it.
     pub guard: Option<Expr<'a>>,
     /// What a `used_bytes_mask` pragma said of this instruction.
     pub used_bytes: u32,
     /// The flag of `add.cc` and its kin.
     pub carry: Variable,
-    pub names: Names<'a>,
+    pub names: NameTable<'a>,
     /// The elements of the packed results so far. The next packed instruction takes those, and need not unpack.
     pub packed: FxHashMap<Value, Exprs<'a>>,
     /// Where the function's results are kept until it returns.
@@ -37,9 +37,9 @@ pub(super) struct Lowering<'a> {
     pub unit: &'a Unit,
     pub program: &'a Program,
     pub assembly: &'a mut Assembly,
-    positions: Positions<'a>,
+    positions: SourcePositions<'a>,
     debug: Option<&'a ptx::FunctionInfo>,
-    locals: FxHashMap<ptx::Position, Expr<'a>>,
+    locals: FxHashMap<ptx::TextPosition, Expr<'a>>,
 }
 
 pub(super) fn function(
@@ -54,7 +54,7 @@ pub(super) fn function(
         Statement::Label(label) => unit.debug_info()?.function(label),
         _ => None,
     });
-    let mut positions = Positions::new(&unit.module, &function.name, &statements, &mut assembly.sites);
+    let mut positions = SourcePositions::new(&unit.module, &function.name, &statements, &mut assembly.sites);
     let site = positions.site(0, function.position, &mut assembly.sites);
     if let Some(debug) = debug.filter(|debug| !debug.inlined.is_empty()) {
         positions.add_inlined_calls(&debug.inlined, &statements, &mut assembly.sites);
@@ -63,15 +63,15 @@ pub(super) fn function(
     let convention = Convention::of(&function.signature).ok().filter(|_| !function.is_kernel).unwrap_or_default();
     let name: Arc<str> = Arc::from(&*function.name);
     let builder = Builder::new(name.clone(), &convention.parameters, &convention.results, site);
-    let code = Code::new(builder, assembly.probes.is_some());
+    let code = FunctionEmitter::new(builder, assembly.probes.is_some());
     let carry = code.builder().variable(Type::Pred);
     let mut lowering = Lowering {
         code: &code,
-        form: Form::default(),
+        form: Modifiers::default(),
         guard: None,
         used_bytes: u32::MAX,
         carry,
-        names: Names::new(&code, &statements, debug),
+        names: NameTable::new(&code, &statements, debug),
         packed: FxHashMap::default(),
         results: Vec::new(),
         function,
@@ -95,7 +95,7 @@ pub(super) fn function(
 }
 
 impl<'a> Lowering<'a> {
-    fn body(&mut self, kernel: &KernelSignature) -> Lowered {
+    fn body(&mut self, kernel: &KernelSignature) -> LowerResult {
         if self.function.is_kernel {
             self.enter_kernel(kernel)?;
         } else {
@@ -118,7 +118,7 @@ impl<'a> Lowering<'a> {
         self.leave_function()
     }
 
-    fn enter_kernel(&mut self, kernel: &KernelSignature) -> Lowered {
+    fn enter_kernel(&mut self, kernel: &KernelSignature) -> LowerResult {
         for (parameter, place) in self.function.signature.parameters.iter().zip(&kernel.parameters) {
             self.names.bind(&parameter.name, Binding::Memory(Space::Parameter, self.code.word(place.start)));
         }
@@ -128,7 +128,7 @@ impl<'a> Lowering<'a> {
     /// Makes room for `variable` in the frame, and gives its local address.
     pub fn allocate(&self, variable: &ptx::Variable) -> Expr<'a> {
         let inside = self.debug.iter().flat_map(|debug| &debug.variables).filter_map(|source| {
-            let ptx::Home::Memory { symbol, offset } = &source.home else { return None };
+            let ptx::VariableHome::Memory { symbol, offset } = &source.home else { return None };
             let bytes = source.size.filter(|&bytes| bytes > 0 && *symbol == variable.name)?;
             (offset.checked_add(bytes)? <= variable.size).then_some(())?;
             Some(LocalVariable { name: Arc::from(&*source.name), offset: *offset as u32, bytes: bytes as u32 })
@@ -170,17 +170,17 @@ impl<'a> Lowering<'a> {
             Statement::Prototype { name, signature } => self.names.bind(name, Binding::Prototype(signature)),
             Statement::Malformed { text, position, reason } => {
                 self.start_site(index, *position);
-                self.unsupported(&format!("the statement `{}`", one_line(text)), Refusal(reason.clone().into()));
+                self.unsupported(&format!("the statement `{}`", one_line(text)), LowerRefusal(reason.clone().into()));
             }
         }
     }
 
-    fn start_site(&mut self, statement: usize, position: ptx::Position) {
+    fn start_site(&mut self, statement: usize, position: ptx::TextPosition) {
         let site = self.positions.site(statement, position, &mut self.assembly.sites);
         self.code.builder().set_site(site);
     }
 
-    fn declare(&mut self, variable: &'a ptx::Variable) -> Lowered {
+    fn declare(&mut self, variable: &'a ptx::Variable) -> LowerResult {
         let binding = match variable.space {
             StateSpace::Reg => {
                 self.names.declare_registers(variable);
@@ -198,7 +198,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn instruction(&mut self, instruction: &'a ptx::Instruction<'a>) {
-        self.form = Form::new(instruction);
+        self.form = Modifiers::new(instruction);
         let row = table::find(instruction.opcode);
         let lower = |lowering: &mut Self| {
             lowering.forget_traffic();
@@ -209,7 +209,7 @@ impl<'a> Lowering<'a> {
             lowering.probe_result(instruction);
             lowering.guard = None;
         };
-        let Some(ptx::Guard { predicate, negated }) = instruction.guard else { return lower(self) };
+        let Some(ptx::GuardPredicate { predicate, negated }) = instruction.guard else { return lower(self) };
         let predicate = if negated { Operand::Not(predicate) } else { Operand::Name(predicate) };
         match (self.predicate(&predicate), row.map(|row| row.guarding)) {
             (Err(refusal), _) => self.refuse_instruction(instruction, refusal),
@@ -221,7 +221,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn refuse_instruction(&mut self, instruction: &ptx::Instruction, refusal: Refusal) {
+    fn refuse_instruction(&mut self, instruction: &ptx::Instruction, refusal: LowerRefusal) {
         let what = format!("the instruction `{}`", one_line(instruction.text));
         match self.guard {
             Some(guard) => self.code.when(guard, || self.unsupported(&what, refusal)),
@@ -229,7 +229,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub fn unsupported(&self, what: &str, Refusal(reason): Refusal) {
+    pub fn unsupported(&self, what: &str, LowerRefusal(reason): LowerRefusal) {
         self.code.builder().terminate(Terminator::Unsupported(format!("{what} ({reason})").into()));
     }
 }

@@ -12,7 +12,7 @@ use super::probing::Traffic;
 use crate::{Arith, Builder, Function, Op, Type, Value, Values, Variable};
 
 /// The function being built.
-pub struct Code {
+pub struct FunctionEmitter {
     builder: RefCell<Builder>,
     /// See [`Expr::unrounded`].
     unrounded: RefCell<FxHashSet<Value>>,
@@ -23,7 +23,7 @@ pub struct Code {
 /// A value of that function.
 #[derive(Clone, Copy)]
 pub struct Expr<'a> {
-    code: &'a Code,
+    code: &'a FunctionEmitter,
     pub value: Value,
     pub ty: Type,
     signed: bool,
@@ -34,20 +34,20 @@ pub struct Expr<'a> {
 pub type Exprs<'a> = SmallVec<[Expr<'a>; 4]>;
 
 /// An operand of an expression: another expression, or a number that takes whichever type is needed.
-pub trait Term<'a>: Copy {
-    fn expr(self, code: &'a Code, ty: Type) -> Expr<'a>;
+pub trait ExpressionTerm<'a>: Copy {
+    fn expr(self, code: &'a FunctionEmitter, ty: Type) -> Expr<'a>;
 }
 
-impl<'a> Term<'a> for Expr<'a> {
-    fn expr(self, _: &'a Code, _: Type) -> Expr<'a> {
+impl<'a> ExpressionTerm<'a> for Expr<'a> {
+    fn expr(self, _: &'a FunctionEmitter, _: Type) -> Expr<'a> {
         self
     }
 }
 
 macro_rules! numbers_are_terms {
     ($($number:ty),*) => {$(
-        impl<'a> Term<'a> for $number {
-            fn expr(self, code: &'a Code, ty: Type) -> Expr<'a> {
+        impl<'a> ExpressionTerm<'a> for $number {
+            fn expr(self, code: &'a FunctionEmitter, ty: Type) -> Expr<'a> {
                 code.constant(ty, self as u64)
             }
         }
@@ -65,9 +65,9 @@ pub fn holding(bits: u32) -> Type {
     if bits > 32 { Type::B64 } else { Type::B32 }
 }
 
-impl Code {
-    pub fn new(builder: Builder, has_probes: bool) -> Code {
-        Code {
+impl FunctionEmitter {
+    pub fn new(builder: Builder, has_probes: bool) -> FunctionEmitter {
+        FunctionEmitter {
             builder: RefCell::new(builder),
             unrounded: RefCell::default(),
             traffic: has_probes.then(RefCell::default),
@@ -221,7 +221,7 @@ impl<'a> Expr<'a> {
     }
 
     /// `term`, with this expression's type and signedness.
-    pub fn like(self, term: impl Term<'a>) -> Self {
+    pub fn like(self, term: impl ExpressionTerm<'a>) -> Self {
         term.expr(self.code, self.ty).with_sign(self.signed)
     }
 
@@ -229,7 +229,7 @@ impl<'a> Expr<'a> {
         self.code.arith(op, &[self]).with_sign(self.signed)
     }
 
-    pub fn binary(self, op: Arith, right: impl Term<'a>) -> Self {
+    pub fn binary(self, op: Arith, right: impl ExpressionTerm<'a>) -> Self {
         self.code.arith(op, &[self, right.expr(self.code, op.operands()[1])]).with_sign(self.signed)
     }
 
@@ -265,27 +265,27 @@ impl<'a> Expr<'a> {
         if bits == self.ty.bits() { part } else { (self & !(ones(bits) << start)) | (part.field(0, bits) << start) }
     }
 
-    pub fn compare(self, relation: Relation, right: impl Term<'a>) -> Self {
+    pub fn compare(self, relation: Relation, right: impl ExpressionTerm<'a>) -> Self {
         self.binary(Arith::Compare(relation, self.int()), right).unsigned()
     }
 
-    pub fn equals(self, right: impl Term<'a>) -> Self {
+    pub fn equals(self, right: impl ExpressionTerm<'a>) -> Self {
         self.unsigned().compare(Relation::Eq, right)
     }
 
-    pub fn differs(self, right: impl Term<'a>) -> Self {
+    pub fn differs(self, right: impl ExpressionTerm<'a>) -> Self {
         self.unsigned().compare(Relation::Ne, right)
     }
 
-    pub fn below(self, right: impl Term<'a>) -> Self {
+    pub fn below(self, right: impl ExpressionTerm<'a>) -> Self {
         self.compare(Relation::Lt, right)
     }
 
-    pub fn min(self, right: impl Term<'a>) -> Self {
+    pub fn min(self, right: impl ExpressionTerm<'a>) -> Self {
         self.binary(Arith::Min(self.int()), right)
     }
 
-    pub fn max(self, right: impl Term<'a>) -> Self {
+    pub fn max(self, right: impl ExpressionTerm<'a>) -> Self {
         self.binary(Arith::Max(self.int()), right)
     }
 
@@ -306,7 +306,7 @@ impl<'a> Expr<'a> {
     }
 
     /// Of a predicate: `self ? then : otherwise`.
-    pub fn select(self, then: Expr<'a>, otherwise: impl Term<'a>) -> Self {
+    pub fn select(self, then: Expr<'a>, otherwise: impl ExpressionTerm<'a>) -> Self {
         let otherwise = then.like(otherwise);
         let chosen = self.code.arith(Arith::Select(then.ty), &[self, then, otherwise]);
         chosen.with_sign(then.signed).within(then.width.max(otherwise.width))
@@ -315,7 +315,7 @@ impl<'a> Expr<'a> {
 
 macro_rules! operators {
     ($($operator:ident $method:ident $left:ident => $arith:expr;)*) => {$(
-        impl<'a, T: Term<'a>> ops::$operator<T> for Expr<'a> {
+        impl<'a, T: ExpressionTerm<'a>> ops::$operator<T> for Expr<'a> {
             type Output = Expr<'a>;
 
             fn $method(self, right: T) -> Expr<'a> {

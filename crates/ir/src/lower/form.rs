@@ -7,18 +7,18 @@ use smallvec::SmallVec;
 
 /// Why an instruction cannot be lowered.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Refusal(pub Cow<'static, str>);
+pub struct LowerRefusal(pub Cow<'static, str>);
 
-pub type Lowered<T = ()> = Result<T, Refusal>;
+pub type LowerResult<T = ()> = Result<T, LowerRefusal>;
 
-pub fn refuse<T>(reason: impl Into<Cow<'static, str>>) -> Lowered<T> {
-    Err(Refusal(reason.into()))
+pub fn refuse<T>(reason: impl Into<Cow<'static, str>>) -> LowerResult<T> {
+    Err(LowerRefusal(reason.into()))
 }
 
 /// Modifiers may come in any order, so each is taken out by name. Asking for the operands refuses the instruction if
 /// any is left: that way a lowering cannot act on an instruction of which it has understood only a part.
 #[derive(Default)]
-pub struct Form<'a> {
+pub struct Modifiers<'a> {
     pub opcode: &'a str,
     /// Those that have not been taken.
     modifiers: SmallVec<[&'a str; 8]>,
@@ -26,10 +26,15 @@ pub struct Form<'a> {
     operands: &'a [Operand<'a>],
 }
 
-impl<'a> Form<'a> {
+impl<'a> Modifiers<'a> {
     pub fn new(instruction: &'a ptx::Instruction<'a>) -> Self {
         let modifiers = SmallVec::from_slice(&instruction.modifiers);
-        Form { opcode: instruction.opcode, modifiers, written: &instruction.modifiers, operands: &instruction.operands }
+        Modifiers {
+            opcode: instruction.opcode,
+            modifiers,
+            written: &instruction.modifiers,
+            operands: &instruction.operands,
+        }
     }
 
     /// Whether the instruction has this modifier, taken or not.
@@ -53,7 +58,7 @@ impl<'a> Form<'a> {
     }
 
     /// Takes a modifier that the instruction cannot do without.
-    pub fn one_of(&mut self, names: &[&str]) -> Lowered<&'a str> {
+    pub fn one_of(&mut self, names: &[&str]) -> LowerResult<&'a str> {
         self.any_of(names).map_or_else(|| self.lacks(names.iter().copied()), Ok)
     }
 
@@ -61,12 +66,12 @@ impl<'a> Form<'a> {
         self.take(|modifier| choices.iter().find(|choice| choice.0 == modifier).map(|choice| choice.1))
     }
 
-    pub fn choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> Lowered<T> {
+    pub fn choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> LowerResult<T> {
         self.option(choices).map_or_else(|| self.lacks(choices.iter().map(|choice| choice.0)), Ok)
     }
 
     /// Takes the next type, which must be one of `allowed`. Types, unlike other modifiers, have an order.
-    pub fn ty(&mut self, allowed: &[Type]) -> Lowered<Type> {
+    pub fn ty(&mut self, allowed: &[Type]) -> LowerResult<Type> {
         match self.take(Type::from_name) {
             Some(ty) if allowed.contains(&ty) => Ok(ty),
             Some(ty) => refuse(format!("it is not known for `.{}`", ty.name())),
@@ -93,19 +98,21 @@ impl<'a> Form<'a> {
         self.operands.len()
     }
 
-    pub fn all_operands(&self) -> Lowered<&'a [Operand<'a>]> {
+    pub fn all_operands(&self) -> LowerResult<&'a [Operand<'a>]> {
         match self.modifiers.first() {
             Some(modifier) => refuse(format!("`.{modifier}` is not understood here")),
             None => Ok(self.operands),
         }
     }
 
-    pub fn operands<const N: usize>(&self) -> Lowered<&'a [Operand<'a>; N]> {
+    pub fn operands<const N: usize>(&self) -> LowerResult<&'a [Operand<'a>; N]> {
         self.all_operands()?.try_into().or_else(|_| self.miscounted())
     }
 
     /// `N` operands, and one more that may be left out.
-    pub fn operands_and_optional<const N: usize>(&self) -> Lowered<(&'a [Operand<'a>; N], Option<&'a Operand<'a>>)> {
+    pub fn operands_and_optional<const N: usize>(
+        &self,
+    ) -> LowerResult<(&'a [Operand<'a>; N], Option<&'a Operand<'a>>)> {
         match self.all_operands()?.split_first_chunk() {
             Some((required, rest @ ([] | [_]))) => Ok((required, rest.first())),
             _ => self.miscounted(),
@@ -113,15 +120,15 @@ impl<'a> Form<'a> {
     }
 
     /// The destination, and `count` sources.
-    pub fn destination_and_sources(&self, count: usize) -> Lowered<(&'a Operand<'a>, &'a [Operand<'a>])> {
+    pub fn destination_and_sources(&self, count: usize) -> LowerResult<(&'a Operand<'a>, &'a [Operand<'a>])> {
         self.all_operands()?.split_first().filter(|split| split.1.len() == count).map_or_else(|| self.miscounted(), Ok)
     }
 
-    pub fn miscounted<T>(&self) -> Lowered<T> {
+    pub fn miscounted<T>(&self) -> LowerResult<T> {
         refuse("it has the wrong number of operands")
     }
 
-    fn lacks<'n, T>(&self, names: impl Iterator<Item = &'n str>) -> Lowered<T> {
+    fn lacks<'n, T>(&self, names: impl Iterator<Item = &'n str>) -> LowerResult<T> {
         refuse(format!("it is known only with `.{}`", names.collect::<Vec<_>>().join("` or `.")))
     }
 }

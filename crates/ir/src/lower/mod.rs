@@ -27,7 +27,7 @@ use crate::probes::Probes;
 use crate::{FunctionId, Kernel, SharedId, SharedVariable, Sites};
 use body::Lowering;
 use code::Expr;
-use form::{Lowered, refuse};
+use form::{LowerResult, refuse};
 use parameters::Convention;
 
 /// What the functions of one kernel share while they are lowered.

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use ptx::Statement;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::code::{Code, Expr, holding};
+use super::code::{Expr, FunctionEmitter, holding};
 use crate::link::Symbol;
 use crate::{BlockId, Space, Type, Variable};
 
 #[derive(Clone, Copy)]
 pub enum Binding<'a> {
-    Register(Storage),
+    Register(IrVariables),
     /// A `.param` variable of a call, which is kept in registers too.
-    Parameter(Storage),
+    Parameter(IrVariables),
     /// A local variable, a kernel's parameter, or a function's parameter whose address is taken.
     Memory(Space, Expr<'a>),
     Symbol(Symbol),
@@ -27,37 +27,37 @@ pub enum Binding<'a> {
 
 /// How a PTX variable is split over IR variables: `count` pieces, of which the lowest `bits` bits are used.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Layout {
+pub struct VariableLayout {
     pub ty: Type,
     pub bits: u32,
     pub count: u32,
 }
 
-impl Layout {
+impl VariableLayout {
     /// A vector of `count` registers. 128 bits are two pieces.
-    pub fn of_registers(ty: ptx::Type, count: u32) -> Layout {
+    pub fn of_registers(ty: ptx::Type, count: u32) -> VariableLayout {
         match ty {
-            ptx::Type::Pred => Layout { ty: Type::Pred, bits: 1, count },
-            ptx::Type::B128 => Layout { ty: Type::B64, bits: 64, count: 2 * count },
-            _ => Layout { ty: holding(ty.bits()), bits: ty.bits(), count },
+            ptx::Type::Pred => VariableLayout { ty: Type::Pred, bits: 1, count },
+            ptx::Type::B128 => VariableLayout { ty: Type::B64, bits: 64, count: 2 * count },
+            _ => VariableLayout { ty: holding(ty.bits()), bits: ty.bits(), count },
         }
     }
 }
 
 /// Consecutive IR variables. Bits that the layout does not use are zero.
 #[derive(Clone, Copy)]
-pub struct Storage {
+pub struct IrVariables {
     first: Variable,
-    pub layout: Layout,
+    pub layout: VariableLayout,
 }
 
-impl Storage {
+impl IrVariables {
     /// The layout must have at least one piece.
-    pub fn new(code: &Code, layout: Layout) -> Storage {
+    pub fn new(code: &FunctionEmitter, layout: VariableLayout) -> IrVariables {
         let mut builder = code.builder();
         let first = builder.variable(layout.ty);
         (1..layout.count).for_each(|_| _ = builder.variable(layout.ty));
-        Storage { first, layout }
+        IrVariables { first, layout }
     }
 
     pub fn variable(self, piece: u32) -> Variable {
@@ -65,46 +65,50 @@ impl Storage {
     }
 
     /// One piece, as a register of its own.
-    pub fn piece(self, piece: u32) -> Storage {
-        Storage { first: self.variable(piece), layout: Layout { count: 1, ..self.layout } }
+    pub fn piece(self, piece: u32) -> IrVariables {
+        IrVariables { first: self.variable(piece), layout: VariableLayout { count: 1, ..self.layout } }
     }
 
-    pub fn pieces(self) -> impl Iterator<Item = Storage> {
+    pub fn pieces(self) -> impl Iterator<Item = IrVariables> {
         (0..self.layout.count).map(move |piece| self.piece(piece))
     }
 
     /// The value of the first piece.
-    pub fn read(self, code: &Code) -> Expr<'_> {
+    pub fn read(self, code: &FunctionEmitter) -> Expr<'_> {
         code.read(self.first).within(self.layout.bits)
     }
 }
 
 #[derive(Default)]
-struct Scope<'a> {
+struct NameScope<'a> {
     bindings: FxHashMap<&'a str, Binding<'a>>,
     /// Declarations such as `%r<5>`, by their stem.
     families: FxHashMap<&'a str, &'a ptx::Variable>,
 }
 
-pub struct Names<'a> {
-    code: &'a Code,
-    open: Vec<Scope<'a>>,
+pub struct NameTable<'a> {
+    code: &'a FunctionEmitter,
+    open: Vec<NameScope<'a>>,
     /// The scopes not yet entered, last first. They hold their labels already, since branches go forward too.
-    ahead: Vec<Scope<'a>>,
+    ahead: Vec<NameScope<'a>>,
     /// The source variable in each register, under `-G`.
     source_names: FxHashMap<&'a str, &'a str>,
 }
 
-impl<'a> Names<'a> {
-    pub fn new(code: &'a Code, statements: &'a [Statement<'a>], debug: Option<&'a ptx::FunctionInfo>) -> Self {
+impl<'a> NameTable<'a> {
+    pub fn new(
+        code: &'a FunctionEmitter,
+        statements: &'a [Statement<'a>],
+        debug: Option<&'a ptx::FunctionInfo>,
+    ) -> Self {
         let targets = branch_targets(statements);
-        let mut scopes = vec![Scope::default()];
+        let mut scopes = vec![NameScope::default()];
         let mut open = vec![0];
         for statement in statements {
             match statement {
                 Statement::Open => {
                     open.push(scopes.len());
-                    scopes.push(Scope::default());
+                    scopes.push(NameScope::default());
                 }
                 Statement::Close if open.len() > 1 => open.truncate(open.len() - 1),
                 Statement::Label(label) if targets.contains(label) => {
@@ -116,11 +120,11 @@ impl<'a> Names<'a> {
         scopes.reverse();
         let mut source_names = FxHashMap::default();
         for variable in debug.iter().flat_map(|debug| &debug.variables) {
-            if let ptx::Home::Registers(registers) = &variable.home {
+            if let ptx::VariableHome::Registers(registers) = &variable.home {
                 registers.iter().for_each(|register| _ = source_names.entry(&**register).or_insert(&*variable.name));
             }
         }
-        let mut names = Names { code, open: Vec::new(), ahead: scopes, source_names };
+        let mut names = NameTable { code, open: Vec::new(), ahead: scopes, source_names };
         names.enter();
         names
     }
@@ -133,7 +137,7 @@ impl<'a> Names<'a> {
         self.open.truncate((self.open.len() - 1).max(1));
     }
 
-    fn innermost(&mut self) -> &mut Scope<'a> {
+    fn innermost(&mut self) -> &mut NameScope<'a> {
         self.open.last_mut().expect("the function's own scope is never left")
     }
 
@@ -169,7 +173,7 @@ impl<'a> Names<'a> {
     }
 
     fn new_register(&self, name: &str, declaration: &ptx::Variable) -> Binding<'a> {
-        let storage = Storage::new(self.code, Layout::of_registers(declaration.ty, declaration.vector));
+        let storage = IrVariables::new(self.code, VariableLayout::of_registers(declaration.ty, declaration.vector));
         self.code.name_storage(storage, name);
         if let Some(&source_name) = self.source_names.get(name) {
             self.code.builder().name_variable(storage.first, Arc::from(source_name));
@@ -178,7 +182,7 @@ impl<'a> Names<'a> {
     }
 }
 
-impl<'a> Scope<'a> {
+impl<'a> NameScope<'a> {
     fn family_of(&self, name: &str) -> Option<&'a ptx::Variable> {
         let digits = name.bytes().rev().take_while(u8::is_ascii_digit).take(10).count();
         (name.len() - digits..name.len()).find_map(|split| {

@@ -3,14 +3,14 @@
 use ptx::Operand;
 
 use super::code::{Expr, Exprs};
-use super::names::{Binding, Layout, Storage};
-use super::{Lowered, Lowering, refuse};
+use super::names::{Binding, IrVariables, VariableLayout};
+use super::{LowerResult, Lowering, refuse};
 use crate::link::Symbol;
 use crate::{Op, Space, Type, Variable};
 
 /// Where an instruction accesses memory.
 #[derive(Clone, Copy)]
-pub struct Address<'a> {
+pub struct AddressOperand<'a> {
     pub space: Space,
     pub base: Expr<'a>,
     pub offset: i32,
@@ -28,7 +28,7 @@ pub fn pair<'a>(operand: &'a Operand<'a>) -> [&'a Operand<'a>; 2] {
 }
 
 /// An operand that must be a number in the text.
-pub fn immediate(operand: &Operand) -> Lowered<u64> {
+pub fn immediate(operand: &Operand) -> LowerResult<u64> {
     match operand {
         Operand::Constant(constant) => constant.integer().map_or_else(|| refuse("an operand must be an integer"), Ok),
         _ => refuse("an operand must be a constant"),
@@ -36,14 +36,14 @@ pub fn immediate(operand: &Operand) -> Lowered<u64> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn find(&mut self, name: &'a str) -> Lowered<Binding<'a>> {
+    pub fn find(&mut self, name: &'a str) -> LowerResult<Binding<'a>> {
         let binding = self.names.find(name).or_else(|| self.unit.symbol(name).map(Binding::Symbol));
         binding.map_or_else(|| refuse(format!("`{name}` is not defined")), Ok)
     }
 
     /// The value of a scalar operand. A narrow one is extended to 32 bits, by its sign if `ty` is signed.
-    pub fn read(&mut self, operand: &Operand<'a>, ty: ptx::Type) -> Lowered<Expr<'a>> {
-        let layout = Layout::of_registers(ty, 1);
+    pub fn read(&mut self, operand: &Operand<'a>, ty: ptx::Type) -> LowerResult<Expr<'a>> {
+        let layout = VariableLayout::of_registers(ty, 1);
         let value = match *operand {
             Operand::Constant(constant) => match constant.bits_as(ty) {
                 Some(bits) => self.code.constant(layout.ty, bits),
@@ -66,41 +66,45 @@ impl<'a> Lowering<'a> {
         Ok(value.to(layout.ty).with_sign(ty.is_signed()).field(0, layout.bits))
     }
 
-    pub fn read_each<const N: usize>(&mut self, operands: [&Operand<'a>; N], ty: ptx::Type) -> Lowered<[Expr<'a>; N]> {
-        let values = operands.iter().map(|operand| self.read(operand, ty)).collect::<Lowered<Exprs>>()?;
+    pub fn read_each<const N: usize>(
+        &mut self,
+        operands: [&Operand<'a>; N],
+        ty: ptx::Type,
+    ) -> LowerResult<[Expr<'a>; N]> {
+        let values = operands.iter().map(|operand| self.read(operand, ty)).collect::<LowerResult<Exprs>>()?;
         Ok(std::array::from_fn(|index| values[index]))
     }
 
-    pub fn predicate(&mut self, operand: &Operand<'a>) -> Lowered<Expr<'a>> {
+    pub fn predicate(&mut self, operand: &Operand<'a>) -> LowerResult<Expr<'a>> {
         self.read(operand, ptx::Type::Pred)
     }
 
     /// An unsigned 32-bit operand.
-    pub fn word(&mut self, operand: &Operand<'a>) -> Lowered<Expr<'a>> {
+    pub fn word(&mut self, operand: &Operand<'a>) -> LowerResult<Expr<'a>> {
         self.read(operand, ptx::Type::U32)
     }
 
     /// The elements of `{a, b}`, of a vector register, or of a scalar if `count` is 1. A `.b128` counts as two `.b64`.
-    pub fn read_vector(&mut self, operand: &Operand<'a>, ty: ptx::Type, count: u32) -> Lowered<Exprs<'a>> {
-        let layout = Layout::of_registers(ty, count);
+    pub fn read_vector(&mut self, operand: &Operand<'a>, ty: ptx::Type, count: u32) -> LowerResult<Exprs<'a>> {
+        let layout = VariableLayout::of_registers(ty, count);
         match operand {
             _ if layout.count == 1 => Ok(smallvec::smallvec![self.read(operand, ty)?]),
             Operand::Vector(elements) if elements.len() == count as usize => {
                 let elements = elements.iter().map(|element| self.read_vector(element, ty, 1));
-                Ok(elements.collect::<Lowered<Vec<_>>>()?.into_iter().flatten().collect())
+                Ok(elements.collect::<LowerResult<Vec<_>>>()?.into_iter().flatten().collect())
             }
             _ => Ok(self.whole_register(operand, layout)?.pieces().map(|piece| piece.read(self.code)).collect()),
         }
     }
 
     /// Writes the bits of `value` that a `ty` has, extended by the sign of `ty` if the register is wider.
-    pub fn write(&mut self, operand: &Operand<'a>, ty: ptx::Type, value: Expr<'a>) -> Lowered {
+    pub fn write(&mut self, operand: &Operand<'a>, ty: ptx::Type, value: Expr<'a>) -> LowerResult {
         let register = match operand {
             Operand::Sink => return Ok(()),
             Operand::Vector(elements) if elements.len() == 1 => return self.write(&elements[0], ty, value),
             _ => self.register(operand)?,
         };
-        let from = Layout::of_registers(ty, 1);
+        let from = VariableLayout::of_registers(ty, 1);
         let to = register.layout;
         if (from.ty == Type::Pred) != (to.ty == Type::Pred) || from.bits > to.bits || from.count != to.count {
             return refuse(format!("the destination cannot hold a `.{}`", ty.name()));
@@ -111,8 +115,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// The reverse of [`Lowering::read_vector`].
-    pub fn write_vector(&mut self, operand: &Operand<'a>, ty: ptx::Type, values: &[Expr<'a>]) -> Lowered {
-        let element = Layout::of_registers(ty, 1);
+    pub fn write_vector(&mut self, operand: &Operand<'a>, ty: ptx::Type, values: &[Expr<'a>]) -> LowerResult {
+        let element = VariableLayout::of_registers(ty, 1);
         let pieces = element.count as usize;
         match (operand, values) {
             (Operand::Sink, _) => Ok(()),
@@ -122,7 +126,8 @@ impl<'a> Lowering<'a> {
                 elements.try_for_each(|(element, values)| self.write_vector(element, ty, values))
             }
             _ => {
-                let register = self.whole_register(operand, Layout { count: values.len() as u32, ..element })?;
+                let register =
+                    self.whole_register(operand, VariableLayout { count: values.len() as u32, ..element })?;
                 for (piece, value) in (0..).zip(values) {
                     self.assign(register.variable(piece), value.unsigned().to(element.ty).field(0, element.bits));
                 }
@@ -137,7 +142,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// A register, or one component of a vector register.
-    fn register(&mut self, operand: &Operand<'a>) -> Lowered<Storage> {
+    fn register(&mut self, operand: &Operand<'a>) -> LowerResult<IrVariables> {
         let (Operand::Name(name) | Operand::Part(name, _)) = *operand else {
             return refuse("an operand must be a register");
         };
@@ -150,13 +155,13 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn whole_register(&mut self, operand: &Operand<'a>, layout: Layout) -> Lowered<Storage> {
+    fn whole_register(&mut self, operand: &Operand<'a>, layout: VariableLayout) -> LowerResult<IrVariables> {
         let register = self.register(operand)?;
         if register.layout == layout { Ok(register) } else { refuse("a vector has the wrong shape") }
     }
 
     /// The contents of a register, or the address of anything else.
-    fn named_value(&mut self, name: &'a str, wanted: Layout) -> Lowered<Expr<'a>> {
+    fn named_value(&mut self, name: &'a str, wanted: VariableLayout) -> LowerResult<Expr<'a>> {
         match self.find(name) {
             Ok(Binding::Register(register)) if register.layout.count == 1 => Ok(register.read(self.code)),
             Ok(binding) => match self.address_of(binding) {
@@ -188,7 +193,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// `array[index]`, which counts in elements.
-    fn element_address(&mut self, operand: &Operand<'a>) -> Lowered<(Space, Expr<'a>)> {
+    fn element_address(&mut self, operand: &Operand<'a>) -> LowerResult<(Space, Expr<'a>)> {
         let Operand::Element { array, index, offset } = *operand else {
             return refuse("an operand must be an address");
         };
@@ -214,7 +219,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// An address operand of an instruction that names `space`.
-    pub fn address(&mut self, operand: &Operand<'a>, space: Space) -> Lowered<Address<'a>> {
+    pub fn address(&mut self, operand: &Operand<'a>, space: Space) -> LowerResult<AddressOperand<'a>> {
         let (own_space, base, offset) = match *operand {
             Operand::Address { base: None, offset } => (space, self.code.constant(Type::B64, 0), offset),
             Operand::Address { base: Some(name), offset } => match self.find(name)? {
@@ -233,8 +238,8 @@ impl<'a> Lowering<'a> {
         }
         let base = if own_space.window().is_some() { base } else { base.to(Type::B64) };
         Ok(match i32::try_from(offset) {
-            Ok(offset) => Address { space: own_space, base, offset },
-            Err(_) => Address { space: own_space, base: base + offset, offset: 0 },
+            Ok(offset) => AddressOperand { space: own_space, base, offset },
+            Err(_) => AddressOperand { space: own_space, base: base + offset, offset: 0 },
         })
     }
 }

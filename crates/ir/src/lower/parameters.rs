@@ -4,12 +4,12 @@
 use ptx::{Operand, StateSpace};
 use rustc_hash::FxHashSet;
 
-use super::code::{Code, Expr, Exprs, holding};
-use super::names::{Binding, Layout, Storage};
-use super::{Lowered, Lowering, refuse};
+use super::code::{Expr, Exprs, FunctionEmitter, holding};
+use super::names::{Binding, IrVariables, VariableLayout};
+use super::{LowerResult, Lowering, refuse};
 use crate::link::moved_names;
 use crate::probes::ProbeKind;
-use crate::{Access, Op, Space, Terminator, Type, Values};
+use crate::{MemoryAccess, Op, Space, Terminator, Type, Values};
 
 /// The largest parameter or result of a device function. A kernel's parameters together are no larger.
 const MOST_BYTES: u64 = 32 << 10;
@@ -22,29 +22,29 @@ pub struct Convention {
 }
 
 impl Convention {
-    pub fn of(signature: &ptx::Signature) -> Lowered<Convention> {
+    pub fn of(signature: &ptx::Signature) -> LowerResult<Convention> {
         let types = |variables: &[ptx::Variable]| {
-            let layouts = variables.iter().map(layout).collect::<Lowered<Vec<_>>>()?;
+            let layouts = variables.iter().map(layout).collect::<LowerResult<Vec<_>>>()?;
             Ok(layouts.into_iter().flat_map(|layout| std::iter::repeat_n(layout.ty, layout.count as usize)).collect())
         };
         Ok(Convention { parameters: types(&signature.parameters)?, results: types(&signature.results)? })
     }
 }
 
-fn layout(variable: &ptx::Variable) -> Lowered<Layout> {
+fn layout(variable: &ptx::Variable) -> LowerResult<VariableLayout> {
     if variable.space == StateSpace::Reg {
-        return Ok(Layout::of_registers(variable.ty, variable.vector));
+        return Ok(VariableLayout::of_registers(variable.ty, variable.vector));
     }
     if variable.size > MOST_BYTES {
         return refuse(format!("a parameter is larger than {} KiB; pass a pointer to it", MOST_BYTES >> 10));
     }
     let ty = holding(variable.ty.bits());
-    Ok(Layout { ty, bits: ty.bits(), count: (8 * variable.size as u32).div_ceil(ty.bits()).max(1) })
+    Ok(VariableLayout { ty, bits: ty.bits(), count: (8 * variable.size as u32).div_ceil(ty.bits()).max(1) })
 }
 
 /// A `.param` variable seen as the bytes that `ld.param` and `st.param` address.
-impl Storage {
-    fn piece_at(self, offset: i64, bytes: u32) -> Lowered<(Storage, u32)> {
+impl IrVariables {
+    fn piece_at(self, offset: i64, bytes: u32) -> LowerResult<(IrVariables, u32)> {
         let piece_bytes = self.layout.bits / 8;
         match u32::try_from(offset) {
             Ok(offset) if u64::from(offset) + u64::from(bytes) <= (self.layout.count * piece_bytes).into() => {
@@ -54,7 +54,7 @@ impl Storage {
         }
     }
 
-    pub fn load(self, code: &Code, offset: i64, bytes: u32) -> Lowered<Expr<'_>> {
+    pub fn load(self, code: &FunctionEmitter, offset: i64, bytes: u32) -> LowerResult<Expr<'_>> {
         let (piece, start) = self.piece_at(offset, bytes)?;
         if start + 8 * bytes <= self.layout.bits {
             return Ok(piece.read(code).field(start, 8 * bytes).to(holding(8 * bytes)));
@@ -63,7 +63,7 @@ impl Storage {
         Ok(code.pack(&[self.load(code, offset, half)?, self.load(code, offset + i64::from(half), half)?], 8 * half))
     }
 
-    pub fn store<'a>(self, code: &'a Code, offset: i64, bytes: u32, value: Expr<'a>) -> Lowered {
+    pub fn store<'a>(self, code: &'a FunctionEmitter, offset: i64, bytes: u32, value: Expr<'a>) -> LowerResult {
         let (piece, start) = self.piece_at(offset, bytes)?;
         if start + 8 * bytes <= self.layout.bits {
             let is_whole = 8 * bytes == self.layout.bits;
@@ -78,15 +78,15 @@ impl Storage {
 }
 
 /// The byte offset and size of each piece of a `.param` variable.
-fn spans(layout: Layout) -> impl Iterator<Item = (i64, u32)> {
+fn spans(layout: VariableLayout) -> impl Iterator<Item = (i64, u32)> {
     let bytes = layout.bits / 8;
     (0..layout.count).map(move |piece| (i64::from(piece * bytes), bytes))
 }
 
 impl<'a> Lowering<'a> {
     /// Starts out unset, so that padding does not seem to live on from an earlier turn of a loop.
-    pub fn new_parameter(&self, variable: &ptx::Variable) -> Lowered<Storage> {
-        let storage = Storage::new(self.code, layout(variable)?);
+    pub fn new_parameter(&self, variable: &ptx::Variable) -> LowerResult<IrVariables> {
+        let storage = IrVariables::new(self.code, layout(variable)?);
         let unset = self.code.value(Op::Undefined(None), &[], storage.layout.ty);
         storage.pieces().for_each(|piece| self.code.builder().write(piece.variable(0), unset.value));
         self.code.name_storage(storage, &variable.name);
@@ -94,14 +94,14 @@ impl<'a> Lowering<'a> {
     }
 
     /// Binds a device function's parameters and results. One whose address is taken moves to local memory.
-    pub fn receive_parameters(&mut self) -> Lowered {
+    pub fn receive_parameters(&mut self) -> LowerResult {
         let code = self.code;
         let signature = &self.function.signature;
         let address_taken: FxHashSet<&str> = moved_names(self.statements).collect();
         let home = |lowering: &mut Self, variable: &'a ptx::Variable| {
             let binding = match variable.space {
                 StateSpace::Reg => {
-                    let storage = Storage::new(code, layout(variable)?);
+                    let storage = IrVariables::new(code, layout(variable)?);
                     code.name_storage(storage, &variable.name);
                     Binding::Register(storage)
                 }
@@ -138,7 +138,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// What `ret` does, and the end of a body.
-    pub fn leave_function(&mut self) -> Lowered {
+    pub fn leave_function(&mut self) -> LowerResult {
         if self.function.is_kernel {
             self.code.builder().terminate(Terminator::Exit);
             return Ok(());
@@ -160,13 +160,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// The `.param` variable that an operand of a call names, if it names one.
-    fn parameter(&mut self, operand: &Operand<'a>) -> Option<Storage> {
+    fn parameter(&mut self, operand: &Operand<'a>) -> Option<IrVariables> {
         let Operand::Name(name) = *operand else { return None };
         if let Binding::Parameter(storage) = self.names.find(name)? { Some(storage) } else { None }
     }
 
     /// The values that pass `argument` for the parameter `formal`.
-    pub fn pass(&mut self, argument: &Operand<'a>, formal: &ptx::Variable) -> Lowered<Exprs<'a>> {
+    pub fn pass(&mut self, argument: &Operand<'a>, formal: &ptx::Variable) -> LowerResult<Exprs<'a>> {
         let layout = layout(formal)?;
         let values = match self.parameter(argument).filter(|_| layout.ty != Type::Pred) {
             Some(storage) => spans(layout).map(|(offset, bytes)| storage.load(self.code, offset, bytes)).collect(),
@@ -181,7 +181,7 @@ impl<'a> Lowering<'a> {
         destination: &Operand<'a>,
         formal: &ptx::Variable,
         values: &mut impl Iterator<Item = Expr<'a>>,
-    ) -> Lowered {
+    ) -> LowerResult {
         let layout = layout(formal)?;
         let values: Exprs = values.take(layout.count as usize).collect();
         match self.parameter(destination).filter(|_| layout.ty != Type::Pred) {
@@ -194,7 +194,7 @@ impl<'a> Lowering<'a> {
 }
 
 /// The access to one piece of a parameter that lives in local memory.
-fn spilled(layout: Layout, piece: u32) -> Access {
+fn spilled(layout: VariableLayout, piece: u32) -> MemoryAccess {
     let bytes = layout.bits / 8;
-    Access { offset: (piece * bytes) as i32, ..Access::new(Space::Local, bytes as u8, 1) }
+    MemoryAccess { offset: (piece * bytes) as i32, ..MemoryAccess::new(Space::Local, bytes as u8, 1) }
 }

@@ -2,39 +2,40 @@
 
 use std::sync::Arc;
 
-use ptx::{Location, SourcePoint, Statement};
+use ptx::{LocDirective, SourcePoint, Statement};
 use rustc_hash::FxHashMap;
 
-use crate::site::Symbol;
+use crate::site::FunctionSymbol;
 use crate::{FileId, NameId, Place, Site, SiteId, Sites};
 
-pub struct Positions<'a> {
+pub struct SourcePositions<'a> {
     module: &'a Arc<ptx::Module>,
     files: FxHashMap<u32, Option<FileId>>,
     /// The function that is lowered.
-    own: Scope,
+    own: InlinedScope,
     place: Option<Place>,
-    scope: Scope,
+    scope: InlinedScope,
     /// A `.loc` names only its direct caller. That one's own caller is in the latest `.loc` of the same point.
-    scopes_of_points: FxHashMap<SourcePoint, Scope>,
-    calls: FxHashMap<(SourcePoint, Scope), SiteId>,
+    scopes_of_points: FxHashMap<SourcePoint, InlinedScope>,
+    calls: FxHashMap<(SourcePoint, InlinedScope), SiteId>,
     labelled_functions: FxHashMap<&'a str, NameId>,
     /// Under `-G` only DWARF tells of inlining: the innermost call around each statement.
-    dwarf_scopes: Vec<Option<Scope>>,
+    dwarf_scopes: Vec<Option<InlinedScope>>,
 }
 
 /// A function of the source, and the call that it is inlined at.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Scope {
+struct InlinedScope {
     function: Option<NameId>,
     caller: Option<SiteId>,
 }
 
-impl<'a> Positions<'a> {
+impl<'a> SourcePositions<'a> {
     /// Starts at the function's first `.loc`, so that what precedes it has a line too.
     pub fn new(module: &'a Arc<ptx::Module>, symbol: &str, statements: &[Statement<'a>], sites: &mut Sites) -> Self {
-        let own = Scope { function: Some(sites.add_function(Symbol::Spelt(symbol.into()))), caller: None };
-        let mut positions = Positions {
+        let own =
+            InlinedScope { function: Some(sites.add_function(FunctionSymbol::Spelt(symbol.into()))), caller: None };
+        let mut positions = SourcePositions {
             module,
             files: FxHashMap::default(),
             own,
@@ -61,8 +62,9 @@ impl<'a> Positions<'a> {
         let mut scopes = Vec::new();
         for call in calls {
             let site = self.call_site(call.at, call.parent.map_or(self.own, |parent| scopes[parent]), sites);
-            let function = call.callee.as_deref().map(|callee| sites.add_function(Symbol::Spelt(callee.into())));
-            let scope = Scope { function, caller: Some(site) };
+            let function =
+                call.callee.as_deref().map(|callee| sites.add_function(FunctionSymbol::Spelt(callee.into())));
+            let scope = InlinedScope { function, caller: Some(site) };
             scopes.push(scope);
             for (start, end) in &call.ranges {
                 if let (Some(&start), Some(&end)) = (labels.get(&**start), labels.get(&**end)) {
@@ -72,11 +74,11 @@ impl<'a> Positions<'a> {
         }
     }
 
-    pub fn move_to(&mut self, location: Location<'a>, sites: &mut Sites) {
+    pub fn move_to(&mut self, location: LocDirective<'a>, sites: &mut Sites) {
         let scope = location.inlined_at.map_or(self.own, |at| {
             let outer = self.scopes_of_points.get(&at).copied().unwrap_or(self.own);
             let function = location.function_label.map(|label| self.labelled_function(label, sites));
-            Scope { function, caller: Some(self.call_site(at, outer, sites)) }
+            InlinedScope { function, caller: Some(self.call_site(at, outer, sites)) }
         });
         self.scopes_of_points.insert(location.point, scope);
         // Line 0 marks code merged from several lines. The line before is a better guess than none.
@@ -87,20 +89,20 @@ impl<'a> Positions<'a> {
     }
 
     /// A new site for the statement with this index.
-    pub fn site(&self, statement: usize, position: ptx::Position, sites: &mut Sites) -> SiteId {
+    pub fn site(&self, statement: usize, position: ptx::TextPosition, sites: &mut Sites) -> SiteId {
         let by_dwarf = self.dwarf_scopes.get(statement).copied().flatten().filter(|_| self.scope.caller.is_none());
-        let Scope { function, caller } = by_dwarf.unwrap_or(self.scope);
+        let InlinedScope { function, caller } = by_dwarf.unwrap_or(self.scope);
         sites.add(Site { place: self.place, ptx_line: position.line, caller, function })
     }
 
-    fn call_site(&mut self, at: SourcePoint, scope: Scope, sites: &mut Sites) -> SiteId {
+    fn call_site(&mut self, at: SourcePoint, scope: InlinedScope, sites: &mut Sites) -> SiteId {
         let site =
             Site { place: self.place_of(at, sites), ptx_line: 0, caller: scope.caller, function: scope.function };
         *self.calls.entry((at, scope)).or_insert_with(|| sites.add(site))
     }
 
     fn labelled_function(&mut self, label: &'a str, sites: &mut Sites) -> NameId {
-        let add = || sites.add_function(Symbol::Labelled(self.module.clone(), label.into()));
+        let add = || sites.add_function(FunctionSymbol::Labelled(self.module.clone(), label.into()));
         *self.labelled_functions.entry(label).or_insert_with(add)
     }
 

@@ -7,17 +7,17 @@ use ptx::Instruction;
 use rustc_hash::FxHashMap;
 
 use super::Lowering;
-use super::code::{Code, Expr, Exprs};
-use super::names::{Binding, Storage};
+use super::code::{Expr, Exprs, FunctionEmitter};
+use super::names::{Binding, IrVariables};
 use super::operands::to_generic;
-use crate::probes::{Probe, ProbeKind, Probes, Register, RegisterId, Role, Work};
+use crate::probes::{Probe, ProbeKind, ProbeRole, ProbedRegister, ProbedWork, Probes, RegisterId};
 use crate::{BlockId, FunctionId, HookId, Op, Place, SiteId, Type, Variable};
 
 /// What has been read and written since the last probe.
 #[derive(Default)]
 pub struct Traffic {
     /// The variables that stand for something of the PTX. The others are lowering's own.
-    names: FxHashMap<Variable, Register>,
+    names: FxHashMap<Variable, ProbedRegister>,
     ids: FxHashMap<Variable, RegisterId>,
     reads: Vec<Variable>,
     addresses: Vec<Variable>,
@@ -48,19 +48,19 @@ impl Traffic {
     }
 }
 
-impl Code {
+impl FunctionEmitter {
     /// Tells the probes, if there are any, what the PTX calls these variables.
-    pub fn name_storage(&self, storage: Storage, name: &str) {
+    pub fn name_storage(&self, storage: IrVariables, name: &str) {
         let Some(mut traffic) = self.traffic() else { return };
         let bytes = storage.layout.bits.div_ceil(8);
         for piece in 0..storage.layout.count {
-            let role = Role::Part { offset: piece * bytes, bytes };
-            traffic.names.insert(storage.variable(piece), Register { name: name.into(), role });
+            let role = ProbeRole::Part { offset: piece * bytes, bytes };
+            traffic.names.insert(storage.variable(piece), ProbedRegister { name: name.into(), role });
         }
     }
 
     /// Of an instruction's address.
-    pub fn read_address(&self, register: Storage) -> Expr<'_> {
+    pub fn read_address(&self, register: IrVariables) -> Expr<'_> {
         let address = register.read(self);
         if let Some(mut traffic) = self.traffic() {
             let read = traffic.reads.pop();
@@ -104,7 +104,7 @@ impl<'a> Lowering<'a> {
         for (name, binding) in variables {
             let Binding::Memory(space, address) = binding else { continue };
             let variable = code.builder().variable(Type::B64);
-            let register = Register { name: Arc::from(name), role: Role::Address };
+            let register = ProbedRegister { name: Arc::from(name), role: ProbeRole::Address };
             if let Some(mut traffic) = code.traffic() {
                 traffic.names.insert(variable, register);
             }
@@ -180,13 +180,15 @@ pub fn new_registers(probes: &Probes) -> Range<RegisterId> {
     start..probes.registers.next_idx()
 }
 
-fn work_of(instruction: &Instruction<'_>) -> Work {
+fn work_of(instruction: &Instruction<'_>) -> ProbedWork {
     const MATRIX: [&str; 6] = ["mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix"];
     const ONLY_MOVING: [&str; 12] =
         ["ld", "ldu", "st", "mov", "selp", "slct", "setp", "set", "testp", "atom", "red", "tex"];
     if MATRIX.contains(&instruction.opcode) {
-        return Work::Matrix;
+        return ProbedWork::Matrix;
     }
     let result = instruction.modifiers.iter().find_map(|modifier| ptx::Type::from_name(modifier));
-    result.filter(|ty| ty.is_float() && !ONLY_MOVING.contains(&instruction.opcode)).map_or(Work::Other, Work::Float)
+    result
+        .filter(|ty| ty.is_float() && !ONLY_MOVING.contains(&instruction.opcode))
+        .map_or(ProbedWork::Other, ProbedWork::Float)
 }

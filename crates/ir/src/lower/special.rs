@@ -2,14 +2,14 @@
 
 use numeric::Int;
 
-use super::{Expr, Lowered, Lowering, refuse};
+use super::{Expr, LowerResult, Lowering, refuse};
 use crate::{Arith, Axis, Op, SharedVariable, Special, Type};
 
 /// What cooperative groups keep in a block's reserved shared memory, for tiles of more than one warp.
 const RESERVED_SHARED_BYTES: u32 = 288;
 
 impl<'a> Lowering<'a> {
-    pub fn special_register(&mut self, name: &str, part: Option<&str>) -> Lowered<Expr<'a>> {
+    pub fn special_register(&mut self, name: &str, part: Option<&str>) -> LowerResult<Expr<'a>> {
         let code = self.code;
         let narrow = |special| code.value(Op::Special(special), &[], Type::B32);
         let wide = |special| code.value(Op::Special(special), &[], Type::B64);

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::instructions::*;
-use super::{Lowered, Lowering};
+use super::{LowerResult, Lowering};
 
-pub type Lower = fn(&mut Lowering) -> Lowered;
+pub type Lower = fn(&mut Lowering) -> LowerResult;
 
 /// Who deals with an instruction's predicate.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub enum Guarding {
     Around,
 }
 
-pub struct Row {
+pub struct OpcodeRow {
     /// With spaces between them.
     opcodes: &'static str,
     pub guarding: Guarding,
@@ -27,16 +27,16 @@ pub struct Row {
     notes: &'static str,
 }
 
-const fn pure(opcodes: &'static str, lower: Lower, notes: &'static str) -> Row {
-    Row { opcodes, guarding: Guarding::Itself, lower, notes }
+const fn pure(opcodes: &'static str, lower: Lower, notes: &'static str) -> OpcodeRow {
+    OpcodeRow { opcodes, guarding: Guarding::Itself, lower, notes }
 }
 
-const fn effect(opcodes: &'static str, lower: Lower, notes: &'static str) -> Row {
-    Row { opcodes, guarding: Guarding::Around, lower, notes }
+const fn effect(opcodes: &'static str, lower: Lower, notes: &'static str) -> OpcodeRow {
+    OpcodeRow { opcodes, guarding: Guarding::Around, lower, notes }
 }
 
 #[rustfmt::skip]
-static FAMILIES: &[(&str, &[Row])] = &[
+static FAMILIES: &[(&str, &[OpcodeRow])] = &[
     ("Integer and floating-point arithmetic", &[
         pure("add sub", |l| by_type(l, integer::add_or_subtract, float::arithmetic), "Also packed pairs and mixed precision."),
         pure("mul mad", |l| by_type(l, integer::multiply, float::arithmetic), "A `mul` is fused into an `add` or a `sub` [where `ptxas` would](agreement.md)."),
@@ -147,8 +147,8 @@ static FAMILIES: &[(&str, &[Row])] = &[
     ]),
 ];
 
-pub fn find(opcode: &str) -> Option<&'static Row> {
-    static ROWS: LazyLock<FxHashMap<&str, &Row>> = LazyLock::new(|| {
+pub fn find(opcode: &str) -> Option<&'static OpcodeRow> {
+    static ROWS: LazyLock<FxHashMap<&str, &OpcodeRow>> = LazyLock::new(|| {
         let rows = FAMILIES.iter().flat_map(|family| family.1);
         rows.flat_map(|row| row.opcodes.split(' ').map(move |opcode| (opcode, row))).collect()
     });

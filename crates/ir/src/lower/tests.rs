@@ -1,7 +1,7 @@
 //! What lowering records for observers, and what it refuses. What instructions compute is tested by running them,
 //! in the engine's `tests/instructions`.
 
-use crate::{Access, Kernel, LocalVariable, Op, Order, Program, Scope, Terminator};
+use crate::{Kernel, LocalVariable, MemoryAccess, MemoryOrder, MemoryScope, Op, Program, Terminator};
 
 fn lower_module(text: &str) -> Kernel {
     let program = Program::from_text(text).unwrap();
@@ -26,7 +26,7 @@ fn refusal(kernel: &Kernel) -> Option<&str> {
     terminators(kernel).find_map(|end| if let Terminator::Unsupported(what) = end { Some(&**what) } else { None })
 }
 
-fn accesses(kernel: &Kernel) -> Vec<Access> {
+fn accesses(kernel: &Kernel) -> Vec<MemoryAccess> {
     kernel.functions[Kernel::ENTRY].instructions().filter_map(|instruction| instruction.op.access().copied()).collect()
 }
 
@@ -87,14 +87,14 @@ fn accesses_keep_their_part_in_the_memory_model() {
         atom.add.u32 r0, [d], 1; atom.add.release.sys.u32 r0, [d], 1; cp.async.cg.shared.global [r0], [d], 16, 16;",
     );
     let expected = [
-        Order::Plain,
-        Order::Volatile,
-        Order::Acquire(Scope::Block),
-        Order::Relaxed(Scope::System),
-        Order::Relaxed(Scope::Device),
-        Order::Release(Scope::System),
-        Order::Async,
-        Order::Async,
+        MemoryOrder::Plain,
+        MemoryOrder::Volatile,
+        MemoryOrder::Acquire(MemoryScope::Block),
+        MemoryOrder::Relaxed(MemoryScope::System),
+        MemoryOrder::Relaxed(MemoryScope::Device),
+        MemoryOrder::Release(MemoryScope::System),
+        MemoryOrder::Async,
+        MemoryOrder::Async,
     ];
     assert_eq!(accesses(&kernel).iter().map(|access| access.order).collect::<Vec<_>>(), expected);
 }

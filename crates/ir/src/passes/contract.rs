@@ -8,16 +8,16 @@
 //!   The other term has to be computed, so no later sum takes it.
 //! - All this comes before equal expressions are merged.
 
-use numeric::{Arith, Int, Mode};
+use numeric::{Arith, FloatMode, Int};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::emitter::Emitter;
 use super::{control, dead};
 use crate::{Function, Instruction, Op, Value};
 
-struct Product {
+struct FusableProduct {
     factors: [Value; 2],
-    mode: Mode,
+    mode: FloatMode,
     stretch: usize,
     /// The sums that could take it.
     uses: usize,
@@ -27,14 +27,14 @@ struct Product {
 
 /// A value that is a product, or the negation of one.
 #[derive(Clone, Copy)]
-struct Term {
+struct ProductTerm {
     product: usize,
     is_negated: bool,
 }
 
-struct Sum {
+struct FusableSum {
     result: Value,
-    terms: [Option<Term>; 2],
+    terms: [Option<ProductTerm>; 2],
 }
 
 /// `unrounded` has the results of the products, sums and negations that may take part.
@@ -51,7 +51,7 @@ pub(crate) fn contract(function: &mut Function, unrounded: &FxHashSet<Value>) {
     dead::drop_dead_values(function);
     control::merge_blocks(function);
 
-    let mut survey = Survey::of(function, unrounded);
+    let mut survey = FusionSurvey::of(function, unrounded);
     let fused = survey.choose();
     for block in &mut function.blocks {
         for mut instruction in std::mem::take(&mut block.instructions) {
@@ -66,17 +66,17 @@ pub(crate) fn contract(function: &mut Function, unrounded: &FxHashSet<Value>) {
 }
 
 #[derive(Default)]
-struct Survey {
-    products: Vec<Product>,
-    terms: FxHashMap<Value, Term>,
-    sums: Vec<Sum>,
+struct FusionSurvey {
+    products: Vec<FusableProduct>,
+    terms: FxHashMap<Value, ProductTerm>,
+    sums: Vec<FusableSum>,
     stretch: usize,
 }
 
-impl Survey {
+impl FusionSurvey {
     /// The blocks must be in reverse postorder.
-    fn of(function: &Function, unrounded: &FxHashSet<Value>) -> Survey {
-        let mut survey = Survey::default();
+    fn of(function: &Function, unrounded: &FxHashSet<Value>) -> FusionSurvey {
+        let mut survey = FusionSurvey::default();
         for block in &function.blocks {
             for instruction in &block.instructions {
                 match (&instruction.op, &instruction.results[..]) {
@@ -102,7 +102,7 @@ impl Survey {
     }
 
     /// `value` as a term, if its product is of this stretch and its mode `fits`. Otherwise it is needed.
-    fn term(&mut self, value: Value, fits: impl Fn(Mode) -> bool) -> Option<Term> {
+    fn term(&mut self, value: Value, fits: impl Fn(FloatMode) -> bool) -> Option<ProductTerm> {
         let term = *self.terms.get(&value)?;
         let product = &mut self.products[term.product];
         let can_be_fused = product.stretch == self.stretch && fits(product.mode);
@@ -115,12 +115,18 @@ impl Survey {
             (Arith::FMul(mode), &[a, b]) => {
                 self.need(a);
                 self.need(b);
-                self.terms.insert(result, Term { product: self.products.len(), is_negated: false });
-                self.products.push(Product { factors: [a, b], mode, stretch: self.stretch, uses: 0, is_needed: false });
+                self.terms.insert(result, ProductTerm { product: self.products.len(), is_negated: false });
+                self.products.push(FusableProduct {
+                    factors: [a, b],
+                    mode,
+                    stretch: self.stretch,
+                    uses: 0,
+                    is_needed: false,
+                });
             }
             (Arith::FNeg(mode), &[a]) => {
                 if let Some(term) = self.term(a, |own| own.format == mode.format && (own.ftz || !mode.ftz)) {
-                    self.terms.insert(result, Term { is_negated: !term.is_negated, ..term });
+                    self.terms.insert(result, ProductTerm { is_negated: !term.is_negated, ..term });
                 }
             }
             (Arith::FAdd(mode) | Arith::FSub(mode), &[a, b]) => {
@@ -129,18 +135,18 @@ impl Survey {
                 if matches!(terms, [Some(first), Some(second)] if first.product == second.product) {
                     self.need(a);
                 }
-                self.sums.push(Sum { result, terms });
+                self.sums.push(FusableSum { result, terms });
             }
             _ => operands.iter().for_each(|&operand| self.need(operand)),
         }
     }
 
     /// For the result of each sum that takes a product: which of its operands that is, and the term.
-    fn choose(&mut self) -> FxHashMap<Value, (usize, Term)> {
+    fn choose(&mut self) -> FxHashMap<Value, (usize, ProductTerm)> {
         let mut fused = FxHashMap::default();
         for most_uses in [1, usize::MAX] {
             self.sums.retain(|sum| {
-                let product = |term: Term| &self.products[term.product];
+                let product = |term: ProductTerm| &self.products[term.product];
                 let sides = (0..2).filter_map(|side| Some((side, sum.terms[side]?)));
                 let free = sides.filter(|&(_, term)| !product(term).is_needed && product(term).uses <= most_uses);
                 let Some((side, term)) = free.min_by_key(|&(_, term)| product(term).uses) else { return true };
@@ -165,9 +171,9 @@ fn ends_a_stretch(op: &Op) -> bool {
 }
 
 /// Turns a sum into a fused multiply-add of `product`, which was its operand on `side`.
-fn fuse(mut code: Emitter, sum: &mut Instruction, side: usize, product: &Product, is_negated: bool) {
+fn fuse(mut code: Emitter, sum: &mut Instruction, side: usize, product: &FusableProduct, is_negated: bool) {
     let subtracts = matches!(sum.op, Op::Arith(Arith::FSub(_)));
-    let negation = Arith::FNeg(Mode::nearest(product.mode.format));
+    let negation = Arith::FNeg(FloatMode::nearest(product.mode.format));
     let mut negated_if = |negates: bool, value| if negates { code.arith(negation, &[value]) } else { value };
     let [a, b] = product.factors;
     let b = negated_if(is_negated != (subtracts && side == 1), b);

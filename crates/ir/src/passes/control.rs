@@ -4,7 +4,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::Aliases;
 use crate::analysis::Cfg;
-use crate::{Block, BlockId, Function, Terminator, Value};
+use crate::{BasicBlock, BlockId, Function, Terminator, Value};
 
 /// Renumbers the reachable blocks in reverse postorder, and drops the rest.
 pub(crate) fn drop_unreachable_blocks(function: &mut Function) {
@@ -49,7 +49,7 @@ pub(super) fn merge_blocks(function: &mut Function) {
 fn skip_empty_blocks(function: &mut Function) {
     let cfg = Cfg::of(function);
     for &block in cfg.order.iter().rev() {
-        let Block { parameters, instructions, terminator: Terminator::Jump(onward), .. } = &function.blocks[block]
+        let BasicBlock { parameters, instructions, terminator: Terminator::Jump(onward), .. } = &function.blocks[block]
         else {
             continue;
         };
@@ -107,7 +107,7 @@ pub(super) fn retain_parameters(function: &mut Function, keep: &IndexVec<Value, 
     }
 }
 
-fn take(function: &mut Function, block: BlockId) -> Block {
-    let empty = Block::new(Terminator::Trap, function.blocks[block].terminator_site);
+fn take(function: &mut Function, block: BlockId) -> BasicBlock {
+    let empty = BasicBlock::new(Terminator::Trap, function.blocks[block].terminator_site);
     std::mem::replace(&mut function.blocks[block], empty)
 }

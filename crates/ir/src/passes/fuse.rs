@@ -4,7 +4,7 @@
 use index_vec::IndexVec;
 use numeric::{Arith, Type};
 
-use crate::analysis::{Cfg, Shape, Uniformity, WarpShape};
+use crate::analysis::{Cfg, Uniformity, UniformityLevel, WarpShape};
 use crate::{BlockId, FunctionId, Instruction, Kernel, Op, Stride, Value};
 
 /// The last pass before an engine: the others, and those that instrument, do not know the forms that it makes.
@@ -58,7 +58,7 @@ fn fuse_function(kernel: &mut Kernel, id: FunctionId, warp: WarpShape) {
 /// Whether a value can be the base of an access. A uniform one from another block could turn varying by living longer.
 pub(super) fn is_at_hand(uniformity: &Uniformity, value: Value, block: BlockId) -> bool {
     let shape = uniformity.shapes[value];
-    shape <= Shape::Block || shape == Shape::Warp && uniformity.liveness.home[value] == block
+    shape <= UniformityLevel::Block || shape == UniformityLevel::Warp && uniformity.liveness.home[value] == block
 }
 
 /// Reads `value` as an extended 32-bit index times a constant.

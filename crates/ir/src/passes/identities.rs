@@ -1,6 +1,6 @@
 //! Algebraic identities. They undo what lowering composes naively, and what `-G` leaves behind.
 
-use numeric::{Arith, Function, Int, Mode, Type};
+use numeric::{ApproximateFunction, Arith, FloatMode, Int, Type};
 
 use super::simplify::Simplifier;
 use crate::Value;
@@ -12,7 +12,7 @@ impl Simplifier<'_> {
             Arith::Select(ty) => self.select(ty, a, b, c),
             Arith::Truncate => self.low_half(a),
             // As `ptxas` has it, though a NaN then keeps its bits, and a reciprocal loses its error.
-            Arith::FNeg(Mode { ftz: false, .. }) | Arith::Approx { function: Function::Rcp, .. } => {
+            Arith::FNeg(FloatMode { ftz: false, .. }) | Arith::Approx { function: ApproximateFunction::Rcp, .. } => {
                 self.as_arith(a).filter(|&(inner, _)| inner == op).map(|(_, [x, ..])| x)
             }
             Arith::Or(Type::B64) if self.as_constant(b).is_none() => self.rejoined(a, b),

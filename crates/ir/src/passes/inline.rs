@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::analysis::graph;
-use crate::{Block, BlockId, Edge, Function, FunctionId, Instruction, Kernel, Local, Op, Site, SiteId, Sites};
+use crate::{BasicBlock, BlockId, Edge, Function, FunctionId, Instruction, Kernel, Local, Op, Site, SiteId, Sites};
 use crate::{Terminator, Value};
 
 /// A function this small costs about as much as a call to it.
@@ -122,7 +122,7 @@ fn splice(
     let before = &mut caller.blocks[block];
     let terminator = std::mem::replace(&mut before.terminator, enter);
     let site = std::mem::replace(&mut before.terminator_site, call.site);
-    caller.blocks.push(Block { parameters: call.results.into_vec(), ..Block::new(terminator, site) })
+    caller.blocks.push(BasicBlock { parameters: call.results.into_vec(), ..BasicBlock::new(terminator, site) })
 }
 
 /// A copy of `site` whose chain of callers ends in `call`.

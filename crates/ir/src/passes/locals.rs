@@ -17,7 +17,7 @@ use rustc_hash::FxHashSet;
 use super::emitter::Emitter;
 use super::{Aliases, dead, simplify, spaces, tidy};
 use crate::analysis::Cfg;
-use crate::{Access, Block, BlockId, Function, Instruction, Kernel, Op, Order, SiteId, Space, Value};
+use crate::{BasicBlock, BlockId, Function, Instruction, Kernel, MemoryAccess, MemoryOrder, Op, SiteId, Space, Value};
 
 /// Each round sees through one more level of pointers.
 const MOST_ROUNDS: usize = 8;
@@ -30,7 +30,7 @@ const MOST_CELLS: usize = 256;
 
 /// An access is dropped only if it cannot be wrong. This says what would be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Limit {
+pub enum BoundsLimit {
     /// Leaving the frame, which is a fault.
     Frame,
     /// Also leaving the variable, which is a finding.
@@ -38,7 +38,7 @@ pub enum Limit {
 }
 
 /// Afterwards, bytes that were never written are still read from the frame, if anything uses them.
-pub fn forward_locals(kernel: &mut Kernel, limit: Limit) {
+pub fn forward_locals(kernel: &mut Kernel, limit: BoundsLimit) {
     for function in &mut kernel.functions {
         if let Some(forwarded) = forwarded(function, limit) {
             *function = forwarded;
@@ -46,8 +46,8 @@ pub fn forward_locals(kernel: &mut Kernel, limit: Limit) {
     }
 }
 
-fn forwarded(original: &Function, limit: Limit) -> Option<Function> {
-    let reads_frame = |found: &Instruction| matches!(found.op, Op::Load(Access { space: Space::Local, .. }));
+fn forwarded(original: &Function, limit: BoundsLimit) -> Option<Function> {
+    let reads_frame = |found: &Instruction| matches!(found.op, Op::Load(MemoryAccess { space: Space::Local, .. }));
     if original.size() > LARGEST_FUNCTION || !original.instructions().any(reads_frame) {
         return None;
     }
@@ -86,21 +86,21 @@ fn is_opaque(op: &Op) -> bool {
     matches!(op, Op::Call(_) | Op::CallIndirect | Op::Service(_) | Op::Bulk(_) | Op::Hook { .. })
 }
 
-struct Frame {
+struct LocalFrame {
     /// For the values that are the addresses of objects.
-    objects: IndexVec<Value, Option<Object>>,
+    objects: IndexVec<Value, Option<FrameObject>>,
 }
 
 /// By offsets in the frame.
 #[derive(Clone)]
-struct Object {
+struct FrameObject {
     whole: Range<u32>,
     /// What may be reached from its address.
     allowed: Range<u32>,
 }
 
-impl Frame {
-    fn of(function: &Function, limit: Limit) -> Frame {
+impl LocalFrame {
+    fn of(function: &Function, limit: BoundsLimit) -> LocalFrame {
         let object = |definition: Option<&Instruction>| {
             let Op::Allocate(local) = definition?.op else { return None };
             let local = &function.locals[local];
@@ -109,49 +109,49 @@ impl Frame {
                 Some(start..start.checked_add(bytes)?.min(function.frame_bytes))
             };
             let allowed = match (limit, local.variables.first()) {
-                (Limit::Frame, _) => 0..function.frame_bytes,
-                (Limit::Variable, Some(variable)) => span(variable.offset, variable.bytes)?,
-                (Limit::Variable, None) => span(0, local.bytes)?,
+                (BoundsLimit::Frame, _) => 0..function.frame_bytes,
+                (BoundsLimit::Variable, Some(variable)) => span(variable.offset, variable.bytes)?,
+                (BoundsLimit::Variable, None) => span(0, local.bytes)?,
             };
-            Some(Object { whole: span(0, local.bytes)?, allowed })
+            Some(FrameObject { whole: span(0, local.bytes)?, allowed })
         };
-        Frame { objects: function.definitions().into_iter().map(object).collect() }
+        LocalFrame { objects: function.definitions().into_iter().map(object).collect() }
     }
 
     /// The bytes of a plain local access that are always the same, and within the limit.
     fn reach(&self, instruction: &Instruction) -> Option<Range<u32>> {
         let (Op::Load(access) | Op::Store(access)) = instruction.op else { return None };
-        let Object { whole, allowed } = self.objects[instruction.operands[0]].as_ref()?;
+        let FrameObject { whole, allowed } = self.objects[instruction.operands[0]].as_ref()?;
         let start = whole.start.checked_add_signed(access.offset)?;
         let end = start.checked_add(access.bytes())?;
-        let is_plain = access.space == Space::Local && access.order == Order::Plain;
+        let is_plain = access.space == Space::Local && access.order == MemoryOrder::Plain;
         let fits = allowed.start <= start && end <= allowed.end && start.is_multiple_of(access.bytes());
         (is_plain && fits).then_some(start..end)
     }
 }
 
 /// By offset, the words that are known to be in the frame.
-type Cells = BTreeMap<u32, Word>;
+type KnownWords = BTreeMap<u32, WordPart>;
 
-fn forget(cells: &mut Cells, bytes: &Range<u32>) {
+fn forget(cells: &mut KnownWords, bytes: &Range<u32>) {
     while let Some((&start, _)) = cells.range(bytes.start & !3..bytes.end.max(bytes.start)).next() {
         cells.remove(&start);
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Word {
+enum WordPart {
     Whole(Value),
     Low(Value),
     High(Value),
 }
 
-impl Word {
+impl WordPart {
     fn emit(self, code: &mut Emitter<'_>) -> Value {
         match self {
-            Word::Whole(value) => value,
-            Word::Low(value) => code.arith(Arith::Truncate, &[value]),
-            Word::High(value) => {
+            WordPart::Whole(value) => value,
+            WordPart::Low(value) => code.arith(Arith::Truncate, &[value]),
+            WordPart::High(value) => {
                 let bits = code.constant(Type::B32, 32);
                 let shifted = code.arith(Arith::Shr(Int::U64), &[value, bits]);
                 code.arith(Arith::Truncate, &[shifted])
@@ -161,9 +161,9 @@ impl Word {
 }
 
 /// The element that one or two words make up.
-fn join(code: &mut Emitter<'_>, words: &[Word]) -> Value {
+fn join(code: &mut Emitter<'_>, words: &[WordPart]) -> Value {
     match *words {
-        [Word::Low(low), Word::High(high)] if low == high => low,
+        [WordPart::Low(low), WordPart::High(high)] if low == high => low,
         [low, high] => {
             let [low, high] = [low, high].map(|word| {
                 let word = word.emit(code);
@@ -177,21 +177,21 @@ fn join(code: &mut Emitter<'_>, words: &[Word]) -> Value {
     }
 }
 
-struct Walk<'a> {
-    frame: Frame,
+struct LocalsWalk<'a> {
+    frame: LocalFrame,
     suspects: &'a FxHashSet<SiteId>,
     /// Values that must keep their way through the frame.
     withheld: FxHashSet<Value>,
 }
 
-impl Walk<'_> {
-    fn step(&self, cells: &mut Cells, instruction: &Instruction) {
+impl LocalsWalk<'_> {
+    fn step(&self, cells: &mut KnownWords, instruction: &Instruction) {
         match (&instruction.op, self.frame.reach(instruction)) {
             (Op::Store(access), Some(reach)) => {
                 forget(cells, &reach);
                 let words = |&value: &Value| match access.element_bytes {
-                    4 => vec![Word::Whole(value)],
-                    8 => vec![Word::Low(value), Word::High(value)],
+                    4 => vec![WordPart::Whole(value)],
+                    8 => vec![WordPart::Low(value), WordPart::High(value)],
                     _ => Vec::new(),
                 };
                 let stored = &instruction.operands[1..];
@@ -215,20 +215,20 @@ impl Walk<'_> {
     }
 
     /// The words that a load gives, if all are known.
-    fn recall(&self, cells: &Cells, instruction: &Instruction) -> Option<Vec<Word>> {
-        let Op::Load(Access { element_bytes: 4.., .. }) = instruction.op else { return None };
+    fn recall(&self, cells: &KnownWords, instruction: &Instruction) -> Option<Vec<WordPart>> {
+        let Op::Load(MemoryAccess { element_bytes: 4.., .. }) = instruction.op else { return None };
         self.frame.reach(instruction)?.step_by(4).map(|start| cells.get(&start).copied()).collect()
     }
 
     /// What holds on every way into each block. A value that was stored on every way is defined on every way too.
-    fn cells_on_entry(&self, function: &Function) -> IndexVec<BlockId, Option<Cells>> {
+    fn cells_on_entry(&self, function: &Function) -> IndexVec<BlockId, Option<KnownWords>> {
         let order = Cfg::order_of(function);
-        let mut on_entry: IndexVec<BlockId, Option<Cells>> = index_vec![None; function.blocks.len()];
-        on_entry[Function::ENTRY] = Some(Cells::new());
+        let mut on_entry: IndexVec<BlockId, Option<KnownWords>> = index_vec![None; function.blocks.len()];
+        on_entry[Function::ENTRY] = Some(KnownWords::new());
         let mut has_shrunk = true;
         while std::mem::take(&mut has_shrunk) {
             for &id in &order {
-                let Block { instructions, terminator, .. } = &function.blocks[id];
+                let BasicBlock { instructions, terminator, .. } = &function.blocks[id];
                 let mut cells = on_entry[id].clone().unwrap_or_default();
                 instructions.iter().for_each(|instruction| self.step(&mut cells, instruction));
                 for next in terminator.successors() {
@@ -244,11 +244,11 @@ impl Walk<'_> {
 }
 
 /// Says whether any load has gone.
-fn forward(function: &mut Function, suspects: &FxHashSet<SiteId>, limit: Limit) -> bool {
+fn forward(function: &mut Function, suspects: &FxHashSet<SiteId>, limit: BoundsLimit) -> bool {
     // Under `-G`, storing an unset register is a finding, but copying an unset member is not.
-    let is_withheld = |found: &&Instruction| limit == Limit::Variable && matches!(found.op, Op::Undefined(_));
+    let is_withheld = |found: &&Instruction| limit == BoundsLimit::Variable && matches!(found.op, Op::Undefined(_));
     let withheld = function.instructions().filter(is_withheld).map(|found| found.results[0]).collect();
-    let walk = Walk { frame: Frame::of(function, limit), suspects, withheld };
+    let walk = LocalsWalk { frame: LocalFrame::of(function, limit), suspects, withheld };
     let on_entry = walk.cells_on_entry(function);
     let mut aliases = Aliases::default();
     let mut has_replaced = false;
@@ -276,8 +276,8 @@ fn forward(function: &mut Function, suspects: &FxHashSet<SiteId>, limit: Limit) 
 
 /// Structures are copied whole, with their padding, and often to no end. A branch that is left with nothing to do stays,
 /// since its condition may be unset.
-fn drop_needless_accesses(function: &mut Function, limit: Limit) {
-    let frame = Frame::of(function, limit);
+fn drop_needless_accesses(function: &mut Function, limit: BoundsLimit) {
+    let frame = LocalFrame::of(function, limit);
     let may_read_any = function.instructions().any(|instruction| match instruction.op {
         Op::Load(access) | Op::Atomic(_, access) => {
             matches!(access.space, Space::Local | Space::Generic) && frame.reach(instruction).is_none()

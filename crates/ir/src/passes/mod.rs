@@ -23,7 +23,7 @@ pub(crate) use contract::contract;
 pub(crate) use control::drop_unreachable_blocks;
 pub use emitter::Emitter;
 pub use fuse::fuse_addresses;
-pub use locals::{Limit, forward_locals};
+pub use locals::{BoundsLimit, forward_locals};
 pub use nans::{order_operands_of_doubles, settle_nans_after_loops};
 pub use ranks::add_ranks;
 pub use regroup::regroup_addresses;

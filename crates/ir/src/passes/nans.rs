@@ -1,7 +1,7 @@
 //! Rewrites that concern only the bits of NaNs.
 
 use index_vec::IndexVec;
-use numeric::{Arith, Float, Mode, Type};
+use numeric::{Arith, Float, FloatMode, Type};
 
 use super::emitter::Emitter;
 use crate::analysis::{Cfg, Fact, trace};
@@ -57,7 +57,7 @@ fn settle(function: &mut Function) {
             let stored = if matches!(instruction.op, Op::Store(_)) { &mut instruction.operands[1..] } else { &mut [] };
             for value in stored.iter_mut().filter(|value| nans[**value] == Nan::CanonicalFromLoop) {
                 let one = code.constant(Type::B32, 1f32.to_bits().into());
-                *value = code.arith(Arith::FMul(Mode::F32), &[*value, one]);
+                *value = code.arith(Arith::FMul(FloatMode::F32), &[*value, one]);
             }
             block.instructions.push(instruction);
         }
@@ -95,7 +95,7 @@ fn order_operands(function: &mut Function) {
     for &id in &cfg.order {
         let block = &mut function.blocks[id];
         for mut instruction in std::mem::take(&mut block.instructions) {
-            if in_loop[id] && instruction.op == Op::Arith(Arith::Fma(Mode::F64)) {
+            if in_loop[id] && instruction.op == Op::Arith(Arith::Fma(FloatMode::F64)) {
                 instruction.op = Op::Arith(Arith::FmaFactorsFirst);
             }
             match (&instruction.op, &instruction.operands[..]) {
@@ -118,9 +118,9 @@ fn swap_operands(mut code: Emitter, instruction: &mut Instruction) {
             instruction.operands.swap(0, 1);
         }
         // `b * -1 + a` is `a - b`, and prefers the NaN of `a`.
-        Op::Arith(Arith::FSub(Mode::F64)) => {
+        Op::Arith(Arith::FSub(FloatMode::F64)) => {
             let minus_one = code.constant(Type::B64, (-1f64).to_bits());
-            instruction.op = Op::Arith(Arith::Fma(Mode::F64));
+            instruction.op = Op::Arith(Arith::Fma(FloatMode::F64));
             instruction.operands = [instruction.operands[1], minus_one, instruction.operands[0]][..].into();
         }
         _ => {}

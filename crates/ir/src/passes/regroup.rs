@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::emitter::Emitter;
 use super::fuse::is_at_hand;
-use crate::analysis::{Cfg, Shape, Uniformity, WarpShape};
+use crate::analysis::{Cfg, Uniformity, UniformityLevel, WarpShape};
 use crate::{BlockId, Function, Instruction, Kernel, Op, Stride, Value};
 
 const ADD: Arith = Arith::Add(Type::B64);
@@ -29,7 +29,7 @@ pub fn regroup_addresses(kernel: &mut Kernel, warp: WarpShape) {
 }
 
 /// A varying parameter of a loop, to which each round adds the same `step` in all threads.
-struct Walk {
+struct Induction {
     head: BlockId,
     position: usize,
     /// Each a block and the number of its edge.
@@ -41,7 +41,7 @@ struct Walk {
 /// Turns each walk into its start plus a uniform distance. Says whether there was one.
 fn split_walks(function: &mut Function, cfg: &Cfg, uniformity: &Uniformity) -> bool {
     let walks = find_walks(function, cfg, uniformity);
-    for &Walk { head, position, entry, back, step } in &walks {
+    for &Induction { head, position, entry, back, step } in &walks {
         let distance = function.types.push(Type::B64);
         let zero = Emitter::at_end(function, entry.0).constant(Type::B64, 0);
         let further = Emitter::at_end(function, back.0).arith(ADD, &[distance, step]);
@@ -56,7 +56,7 @@ fn split_walks(function: &mut Function, cfg: &Cfg, uniformity: &Uniformity) -> b
     !walks.is_empty()
 }
 
-fn find_walks(function: &Function, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Walk> {
+fn find_walks(function: &Function, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Induction> {
     let definitions = function.definitions();
     let mut walks = Vec::new();
     for &head in cfg.order.iter().filter(|&&block| cfg.is_loop_head(block)) {
@@ -69,9 +69,11 @@ fn find_walks(function: &Function, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Wa
         for (position, (&pointer, &next)) in function.blocks[head].parameters.iter().zip(arguments).enumerate() {
             let Some(Instruction { op: Op::Arith(ADD), operands, .. }) = definitions[next] else { continue };
             let step = operands[usize::from(operands[0] == pointer)];
-            if operands.contains(&pointer) && uniformity.is_varying(pointer) && uniformity.shapes[step] <= Shape::Block
+            if operands.contains(&pointer)
+                && uniformity.is_varying(pointer)
+                && uniformity.shapes[step] <= UniformityLevel::Block
             {
-                walks.push(Walk { head, position, entry, back, step });
+                walks.push(Induction { head, position, entry, back, step });
             }
         }
     }
@@ -80,7 +82,7 @@ fn find_walks(function: &Function, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Wa
 
 /// An address, less its constant part.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct Sum {
+struct AddressSum {
     /// Each with its factor.
     uniform: Vec<(Value, u64)>,
     index: Option<(Value, Stride)>,
@@ -89,16 +91,16 @@ struct Sum {
 }
 
 /// Takes one address apart.
-struct Reader<'a> {
+struct AddressReader<'a> {
     definitions: &'a IndexVec<Value, Option<&'a Instruction>>,
     uniformity: &'a Uniformity,
     block: BlockId,
-    sum: Sum,
+    sum: AddressSum,
     constant: u64,
     fuel: u32,
 }
 
-impl Reader<'_> {
+impl AddressReader<'_> {
     fn constant(&self, value: Value) -> Option<u64> {
         if let Op::Constant(bits) = self.definitions[value]?.op { Some(bits) } else { None }
     }
@@ -155,10 +157,10 @@ fn regroup_sums(function: &mut Function, uniformity: &Uniformity) {
     let read = |block: BlockId, instruction: &Instruction| {
         let access = instruction.op.access().filter(|access| access.space.window().is_none())?;
         let definitions = &definitions;
-        let sum = Sum::default();
-        let mut reader = Reader { definitions, uniformity, block, sum, constant: 0, fuel: LARGEST_SUM };
+        let sum = AddressSum::default();
+        let mut reader = AddressReader { definitions, uniformity, block, sum, constant: 0, fuel: LARGEST_SUM };
         reader.add(instruction.operands[0], 1)?;
-        let Reader { sum, constant, .. } = reader;
+        let AddressReader { sum, constant, .. } = reader;
         let is_plain = matches!(sum.uniform[..], [(base, 1)] if is_at_hand(uniformity, base, block));
         let is_as_written = is_plain && constant == 0 && sum.mask.is_none();
         let offset = i32::try_from(constant as i64).ok()?.checked_add(access.offset)?;
@@ -184,7 +186,7 @@ fn regroup_sums(function: &mut Function, uniformity: &Uniformity) {
     }
 }
 
-fn emit_sum(mut code: Emitter<'_>, sum: &Sum, uniformity: &Uniformity, block: BlockId) -> Value {
+fn emit_sum(mut code: Emitter<'_>, sum: &AddressSum, uniformity: &Uniformity, block: BlockId) -> Value {
     // What is the same for the whole launch comes first, to be added up ahead.
     let mut terms = sum.uniform.clone();
     terms.sort_by_key(|&(value, _)| uniformity.shapes[value]);

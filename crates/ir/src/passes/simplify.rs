@@ -12,23 +12,23 @@ use crate::{BlockId, Function, Instruction, Op, SiteId, Terminator, Value, Value
 
 /// What is known of a value's origin.
 #[derive(Clone, Copy)]
-enum Origin {
+enum KnownOrigin {
     Constant(u64),
     Arith(Arith, [Value; 3]),
     Other,
 }
 
 /// The values that one expression has been given, each with its block.
-type Computations = SmallVec<[(BlockId, Value); 1]>;
+type ExpressionValues = SmallVec<[(BlockId, Value); 1]>;
 
 pub(super) struct Simplifier<'a> {
     cfg: &'a Cfg,
     types: &'a mut IndexVec<Value, Type>,
-    origins: IndexVec<Value, Origin>,
+    origins: IndexVec<Value, KnownOrigin>,
     constants: FxHashMap<(Type, u64), Value>,
     /// All constants go to the top of the function.
     prologue: Vec<Instruction>,
-    computed: FxHashMap<(Op, Values), Computations>,
+    computed: FxHashMap<(Op, Values), ExpressionValues>,
     aliases: Aliases,
     output: Vec<Instruction>,
     block: BlockId,
@@ -40,7 +40,7 @@ pub(super) fn simplify(function: &mut Function) {
     let size = function.size();
     let mut simplifier = Simplifier {
         cfg: &cfg,
-        origins: index_vec![Origin::Other; function.types.len()],
+        origins: index_vec![KnownOrigin::Other; function.types.len()],
         types: &mut function.types,
         constants: FxHashMap::default(),
         prologue: Vec::new(),
@@ -123,7 +123,7 @@ impl Simplifier<'_> {
         let bits = bits & ty.mask();
         *self.constants.entry((ty, bits)).or_insert_with(|| {
             let value = self.types.push(ty);
-            self.origins.push(Origin::Constant(bits));
+            self.origins.push(KnownOrigin::Constant(bits));
             self.prologue.push(Instruction::new(Op::Constant(bits), &[], &[value], self.site));
             value
         })
@@ -142,7 +142,7 @@ impl Simplifier<'_> {
             return value;
         }
         let value = self.number(Op::Arith(op), &padded[..operands.len()], op.result());
-        self.origins[value] = Origin::Arith(op, padded);
+        self.origins[value] = KnownOrigin::Arith(op, padded);
         value
     }
 
@@ -154,19 +154,19 @@ impl Simplifier<'_> {
             return value;
         }
         let value = self.types.push(ty);
-        self.origins.push(Origin::Other);
+        self.origins.push(KnownOrigin::Other);
         earlier.push((self.block, value));
         self.output.push(Instruction::new(op, operands, &[value], self.site));
         value
     }
 
     pub fn as_constant(&self, value: Value) -> Option<u64> {
-        if let Origin::Constant(bits) = self.origins[value] { Some(bits) } else { None }
+        if let KnownOrigin::Constant(bits) = self.origins[value] { Some(bits) } else { None }
     }
 
     /// Operands beyond the operation's own are to be ignored.
     pub fn as_arith(&self, value: Value) -> Option<(Arith, [Value; 3])> {
-        if let Origin::Arith(op, operands) = self.origins[value] { Some((op, operands)) } else { None }
+        if let KnownOrigin::Arith(op, operands) = self.origins[value] { Some((op, operands)) } else { None }
     }
 
     /// Reads `value` as `op(other, constant)`.

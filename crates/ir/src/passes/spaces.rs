@@ -8,7 +8,7 @@ use crate::{Function, Instruction, Op, Space, Value};
 
 /// What a 64-bit value is, as an address.
 #[derive(Clone, Copy, PartialEq)]
-enum Pointer {
+enum PointerKind {
     /// In no window: a global address, or just a number.
     Plain,
     /// A small multiple of anything. Added to a pointer into a window, it is an index times an element's size. By
@@ -18,35 +18,37 @@ enum Pointer {
     Unknown,
 }
 
-impl Fact for Pointer {
-    fn either(self, other: Pointer) -> Pointer {
+impl Fact for PointerKind {
+    fn either(self, other: PointerKind) -> PointerKind {
         match (self, other) {
             _ if self == other => self,
-            (Pointer::Plain, Pointer::Scaled) | (Pointer::Scaled, Pointer::Plain) => Pointer::Scaled,
-            _ => Pointer::Unknown,
+            (PointerKind::Plain, PointerKind::Scaled) | (PointerKind::Scaled, PointerKind::Plain) => {
+                PointerKind::Scaled
+            }
+            _ => PointerKind::Unknown,
         }
     }
 }
 
-impl Pointer {
-    fn plus(self, other: Pointer) -> Pointer {
+impl PointerKind {
+    fn plus(self, other: PointerKind) -> PointerKind {
         match (self, other) {
-            (Pointer::Plain, only) | (only, Pointer::Plain) => only,
-            (Pointer::Scaled, only) | (only, Pointer::Scaled) => only,
-            _ => Pointer::Unknown,
+            (PointerKind::Plain, only) | (only, PointerKind::Plain) => only,
+            (PointerKind::Scaled, only) | (only, PointerKind::Scaled) => only,
+            _ => PointerKind::Unknown,
         }
     }
 
-    fn minus(self, other: Pointer) -> Pointer {
+    fn minus(self, other: PointerKind) -> PointerKind {
         match (self, other) {
-            (_, Pointer::Plain) => self,
-            (Pointer::Into(_), _) if self == other => Pointer::Plain,
-            _ => Pointer::Unknown,
+            (_, PointerKind::Plain) => self,
+            (PointerKind::Into(_), _) if self == other => PointerKind::Plain,
+            _ => PointerKind::Unknown,
         }
     }
 
-    fn scaled(self) -> Pointer {
-        if self == Pointer::Plain { self } else { Pointer::Scaled }
+    fn scaled(self) -> PointerKind {
+        if self == PointerKind::Plain { self } else { PointerKind::Scaled }
     }
 }
 
@@ -56,13 +58,13 @@ pub(super) fn infer_spaces(function: &mut Function) {
     }
     let definitions = function.definitions();
     let constant = |value: Value| if let Op::Constant(bits) = definitions[value]?.op { Some(bits) } else { None };
-    let pointers = trace(function, &Cfg::of(function), Pointer::Unknown, |i, known| result_of(i, known, constant));
+    let pointers = trace(function, &Cfg::of(function), PointerKind::Unknown, |i, known| result_of(i, known, constant));
     for instruction in function.instructions_mut() {
         if let Some(access) = instruction.op.access_mut().filter(|access| access.space == Space::Generic) {
             access.space = match pointers[instruction.operands[0]] {
-                Pointer::Plain => Space::Global,
-                Pointer::Into(space) => space,
-                Pointer::Scaled | Pointer::Unknown => Space::Generic,
+                PointerKind::Plain => Space::Global,
+                PointerKind::Into(space) => space,
+                PointerKind::Scaled | PointerKind::Unknown => Space::Generic,
             };
         }
     }
@@ -70,36 +72,36 @@ pub(super) fn infer_spaces(function: &mut Function) {
 
 fn result_of(
     instruction: &Instruction,
-    pointers: &IndexVec<Value, Pointer>,
+    pointers: &IndexVec<Value, PointerKind>,
     constant: impl Fn(Value) -> Option<u64>,
-) -> Pointer {
+) -> PointerKind {
     use Arith::*;
     let operand = |position: usize| pointers[instruction.operands[position]];
     let second_is_below = |limit: u64| constant(instruction.operands[1]).is_some_and(|bits| bits < limit);
-    let both_are_plain = || operand(0) == Pointer::Plain && operand(1) == Pointer::Plain;
+    let both_are_plain = || operand(0) == PointerKind::Plain && operand(1) == PointerKind::Plain;
     match &instruction.op {
         // Folding adds a negative offset to a window's start, and so leaves a constant just below it.
         Op::Constant(bits) => match Space::of_window(*bits).or(Space::of_window(bits.wrapping_add(1 << 31))) {
-            Some(space) => Pointer::Into(space),
+            Some(space) => PointerKind::Into(space),
             // A large constant may take an address into a window or out of one.
-            None if (*bits as i64).unsigned_abs() >> 40 != 0 => Pointer::Unknown,
-            None => Pointer::Plain,
+            None if (*bits as i64).unsigned_abs() >> 40 != 0 => PointerKind::Unknown,
+            None => PointerKind::Plain,
         },
-        Op::GlobalAddress(_) | Op::Undefined(_) | Op::Special(_) => Pointer::Plain,
-        Op::Load(access) if access.space == Space::Parameter => Pointer::Plain,
+        Op::GlobalAddress(_) | Op::Undefined(_) | Op::Special(_) => PointerKind::Plain,
+        Op::Load(access) if access.space == Space::Parameter => PointerKind::Plain,
         Op::Arith(op) => match op {
-            SignExtend | ZeroExtend => Pointer::Plain,
+            SignExtend | ZeroExtend => PointerKind::Plain,
             Add(_) => operand(0).plus(operand(1)),
             Sub(_) => operand(0).minus(operand(1)),
             Or(_) if second_is_below(1 << 16) => operand(0),
             // A larger factor may put a pointer together from its halves.
             Shl(_) if second_is_below(16) => operand(0).scaled(),
             Mul(_) if second_is_below(1 << 16) => operand(0).scaled(),
-            Shr(_) if operand(0) == Pointer::Plain => Pointer::Plain,
-            Mul(_) | Div(_) | Rem(_) | Min(_) | Max(_) | And(_) | Xor(_) if both_are_plain() => Pointer::Plain,
+            Shr(_) if operand(0) == PointerKind::Plain => PointerKind::Plain,
+            Mul(_) | Div(_) | Rem(_) | Min(_) | Max(_) | And(_) | Xor(_) if both_are_plain() => PointerKind::Plain,
             Select(_) => operand(1).either(operand(2)),
-            _ => Pointer::Unknown,
+            _ => PointerKind::Unknown,
         },
-        _ => Pointer::Unknown,
+        _ => PointerKind::Unknown,
     }
 }

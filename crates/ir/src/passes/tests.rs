@@ -1,7 +1,7 @@
 //! What the passes make of a kernel. That results stay the same is tested by running kernels, in the engine.
 
-use super::{Limit, forward_locals};
-use crate::{Access, Function, Kernel, Op, Program, Space, Terminator};
+use super::{BoundsLimit, forward_locals};
+use crate::{Function, Kernel, MemoryAccess, Op, Program, Space, Terminator};
 
 fn optimised(items: &str, body: &str) -> Kernel {
     let program = Program::from_text(&format!(
@@ -57,14 +57,14 @@ fn a_pointer_is_traced_through_the_frame_unless_a_store_may_have_changed_it() {
     ];
     for (code, space) in cases {
         let mut kernel = optimised(".shared .b8 s[64];", &format!("{start} {code} ld.u16 r, [d3];"));
-        forward_locals(&mut kernel, Limit::Frame);
+        forward_locals(&mut kernel, BoundsLimit::Frame);
         let accesses = accesses(&kernel);
         assert_eq!(accesses.last().unwrap().space, space, "{code}");
         assert_eq!(accesses.iter().any(|access| access.space == Space::Local), space == Space::Generic, "{code}");
     }
 }
 
-fn accesses(kernel: &Kernel) -> Vec<Access> {
+fn accesses(kernel: &Kernel) -> Vec<MemoryAccess> {
     kernel.functions[Kernel::ENTRY].instructions().filter_map(|i| i.op.access().copied()).collect()
 }
 
@@ -87,7 +87,7 @@ fn a_local_access_stays_if_it_strays_or_may_read_what_was_never_written() {
     ];
     for (code, expected) in cases {
         let start = ".local .align 8 .b8 one[8], other[8]; ld.param.u64 d1, [argument]; mov.u32 r, other;";
-        let left = [Limit::Frame, Limit::Variable].map(|limit| {
+        let left = [BoundsLimit::Frame, BoundsLimit::Variable].map(|limit| {
             let mut kernel = optimised(sets_once, &format!("{start} {code} st.global.u32 [d1], r;"));
             forward_locals(&mut kernel, limit);
             accesses(&kernel).into_iter().filter(|access| access.space == Space::Local).count()

@@ -32,7 +32,7 @@ pub struct Site {
 
 /// How the PTX names a function of the source.
 #[derive(Clone, Debug)]
-pub(crate) enum Symbol {
+pub(crate) enum FunctionSymbol {
     Spelt(Arc<str>),
     /// By a label in the module's strings, which are read only if a finding wants one.
     Labelled(Arc<ptx::Module>, Box<str>),
@@ -66,7 +66,7 @@ pub struct Sites {
     pub(crate) sites: IndexVec<SiteId, Site>,
     files: IndexVec<FileId, SourceFile>,
     /// Each with the name to show, once that has been asked for.
-    functions: IndexVec<NameId, (Symbol, OnceLock<String>)>,
+    functions: IndexVec<NameId, (FunctionSymbol, OnceLock<String>)>,
     routes: Arc<Routes>,
     /// Whether an observer wants events told apart by the real calls that lead to them. See [`Sites::reached_by`].
     pub follows_calls: bool,
@@ -77,7 +77,7 @@ impl Sites {
         self.sites.push(site)
     }
 
-    pub(crate) fn add_function(&mut self, symbol: Symbol) -> NameId {
+    pub(crate) fn add_function(&mut self, symbol: FunctionSymbol) -> NameId {
         self.functions.push((symbol, OnceLock::new()))
     }
 
@@ -85,8 +85,8 @@ impl Sites {
     pub fn function_name(&self, id: NameId, demangle: fn(&str) -> String) -> &str {
         let (symbol, name) = &self.functions[id];
         name.get_or_init(|| match symbol {
-            Symbol::Spelt(symbol) => demangle(symbol),
-            Symbol::Labelled(module, label) => module.debug_string(label).map(demangle).unwrap_or_default(),
+            FunctionSymbol::Spelt(symbol) => demangle(symbol),
+            FunctionSymbol::Labelled(module, label) => module.debug_string(label).map(demangle).unwrap_or_default(),
         })
     }
 

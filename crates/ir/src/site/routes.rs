@@ -18,11 +18,11 @@ const FIRST_ROUTE: usize = 1 << 30;
 #[derive(Debug, Default)]
 pub(super) struct Routes {
     sites: boxcar::Vec<Site>,
-    known: Mutex<Known>,
+    known: Mutex<KnownRoutes>,
 }
 
 /// Routes by a site of the code, and the call that it is reached by.
-type Known = FxHashMap<(SiteId, SiteId), SiteId>;
+type KnownRoutes = FxHashMap<(SiteId, SiteId), SiteId>;
 
 impl Routes {
     pub fn site(&self, id: SiteId) -> &Site {
@@ -41,7 +41,7 @@ impl Sites {
         steps.reduce(|call, step| self.route(step, call, known)).unwrap_or(site)
     }
 
-    fn route(&self, site: SiteId, call: SiteId, known: &mut Known) -> SiteId {
+    fn route(&self, site: SiteId, call: SiteId, known: &mut KnownRoutes) -> SiteId {
         if let Some(&route) = known.get(&(site, call)) {
             return route;
         }
@@ -63,13 +63,13 @@ impl Sites {
 mod tests {
     use super::*;
     use crate::Place;
-    use crate::site::Symbol;
+    use crate::site::FunctionSymbol;
 
     #[test]
     fn every_depth_of_a_recursion_has_the_same_route() {
         let mut sites = Sites::default();
         let file = sites.intern_file("tree.cu");
-        let [kernel, walk] = ["kernel", "walk"].map(|name| sites.add_function(Symbol::Spelt(name.into())));
+        let [kernel, walk] = ["kernel", "walk"].map(|name| sites.add_function(FunctionSymbol::Spelt(name.into())));
         let [first, second, left, right, load] =
             [(20, kernel), (21, kernel), (5, walk), (6, walk), (4, walk)].map(|(line, function)| {
                 sites.add(Site {

@@ -4,7 +4,7 @@ use super::{MAX_RANK, TensorMap, Window};
 
 /// Adjacent bytes of a box.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Row {
+pub struct BoxRow {
     /// Of the first byte, even if that lies outside the tensor.
     pub address: u64,
     /// The bytes that lie inside.
@@ -12,9 +12,9 @@ pub struct Row {
 }
 
 /// The rows of one copy, in the order that they have in shared memory. The dimensions turn like an odometer's wheels.
-pub struct Rows<'a> {
+pub struct BoxRows<'a> {
     map: &'a TensorMap,
-    wheels: [Wheel; MAX_RANK],
+    wheels: [Odometer; MAX_RANK],
     remaining: u64,
     /// Of each row.
     pub bytes: u32,
@@ -23,7 +23,7 @@ pub struct Rows<'a> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Wheel {
+struct Odometer {
     position: i64,
     step: i64,
     /// Once it gets to `end`, it goes back to `restart` and turns the next wheel.
@@ -31,25 +31,25 @@ struct Wheel {
     restart: i64,
 }
 
-impl Wheel {
-    fn fixed(position: i64) -> Wheel {
-        Wheel { position, step: 1, end: position + 1, restart: position }
+impl Odometer {
+    fn fixed(position: i64) -> Odometer {
+        Odometer { position, step: 1, end: position + 1, restart: position }
     }
 }
 
 impl TensorMap {
     /// The copy that starts at these coordinates, which [`TensorMap::check_copy`] has passed.
-    pub fn rows(&self, start: &[i32], offsets: &[u32]) -> Rows<'_> {
-        let mut wheels = [Wheel::fixed(0); MAX_RANK];
+    pub fn rows(&self, start: &[i32], offsets: &[u32]) -> BoxRows<'_> {
+        let mut wheels = [Odometer::fixed(0); MAX_RANK];
         for (wheel, &coordinate) in wheels.iter_mut().zip(start) {
-            *wheel = Wheel::fixed(coordinate.into());
+            *wheel = Odometer::fixed(coordinate.into());
         }
         // Channels lie along a row, or else a copy takes one slice of them.
         let channel_axis = if self.interleave.is_some() { self.rank - 2 } else { 0 };
         let mut turn = |axis: usize, restart: i64, end: i64, offset: i64| {
             let position = i64::from(start[axis]) + offset;
             wheels[axis] =
-                Wheel { position, step: self.steps[axis].into(), end: end + offset, restart: restart + offset };
+                Odometer { position, step: self.steps[axis].into(), end: end + offset, restart: restart + offset };
         };
         let mut remaining = 1;
         match self.window {
@@ -71,18 +71,18 @@ impl TensorMap {
         }
         let bytes = self.interleave.unwrap_or(self.inner_side() * self.element.bytes());
         let pitch = self.interleave.or(self.swizzle).unwrap_or(bytes);
-        Rows { map: self, wheels, remaining, bytes, pitch }
+        BoxRows { map: self, wheels, remaining, bytes, pitch }
     }
 }
 
-impl Rows<'_> {
+impl BoxRows<'_> {
     /// How many rows are still to come.
     pub fn remaining(&self) -> u64 {
         self.remaining
     }
 
     #[inline]
-    fn current(&self) -> Row {
+    fn current(&self) -> BoxRow {
         let map = self.map;
         let unit = i64::from(map.unit());
         let first = self.wheels[0].position * unit;
@@ -95,15 +95,15 @@ impl Rows<'_> {
             address = address.wrapping_add(position.wrapping_mul(map.strides[axis - 1]));
         }
         let within_row = |byte: i64| (byte - first).clamp(0, self.bytes.into()) as u32;
-        Row { address, inside: if is_inside { within_row(0)..within_row(map.sizes[0] as i64 * unit) } else { 0..0 } }
+        BoxRow { address, inside: if is_inside { within_row(0)..within_row(map.sizes[0] as i64 * unit) } else { 0..0 } }
     }
 }
 
-impl Iterator for Rows<'_> {
-    type Item = Row;
+impl Iterator for BoxRows<'_> {
+    type Item = BoxRow;
 
     #[inline]
-    fn next(&mut self) -> Option<Row> {
+    fn next(&mut self) -> Option<BoxRow> {
         self.remaining = self.remaining.checked_sub(1)?;
         let row = self.current();
         for wheel in &mut self.wheels {

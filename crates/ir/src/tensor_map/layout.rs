@@ -7,7 +7,7 @@
 use std::array::from_fn;
 
 use super::{MAX_RANK, TensorMap, Window};
-use crate::Element;
+use crate::BulkElement;
 
 /// An array of little-endian numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +42,7 @@ const UPPER: Field = field(106, 2, 3, 0);
 pub const MARK: Field = field(112, 8, 1, 0);
 pub const MARKED: u64 = u64::from_le_bytes(*b"wg-tmap1");
 
-type Bytes = [u8; TensorMap::BYTES];
+type TensorMapBytes = [u8; TensorMap::BYTES];
 
 impl Field {
     pub fn offset(self, index: usize) -> usize {
@@ -50,13 +50,13 @@ impl Field {
     }
 
     #[inline]
-    fn get(self, map: &Bytes, index: usize) -> u64 {
+    fn get(self, map: &TensorMapBytes, index: usize) -> u64 {
         let mut value = [0; 8];
         value[..self.bytes].copy_from_slice(&map[self.offset(index)..][..self.bytes]);
         u64::from_le_bytes(value) + self.least
     }
 
-    fn set(self, map: &mut Bytes, values: &[u64]) {
+    fn set(self, map: &mut TensorMapBytes, values: &[u64]) {
         for (index, value) in values.iter().enumerate() {
             let stored = value.wrapping_sub(self.least).to_le_bytes();
             map[self.offset(index)..][..self.bytes].copy_from_slice(&stored[..self.bytes]);
@@ -69,7 +69,7 @@ impl TensorMap {
     pub const INTERLEAVES: [Option<u32>; 3] = [None, Some(16), Some(32)];
     pub const SWIZZLES: [Option<u32>; 4] = [None, Some(32), Some(64), Some(128)];
 
-    pub fn to_bytes(&self) -> Bytes {
+    pub fn to_bytes(&self) -> TensorMapBytes {
         let number = |all: &[Option<u32>], own| all.iter().position(|&it| it == own).unwrap_or(0) as u64;
         let mut bytes = [0; TensorMap::BYTES];
         let map = &mut bytes;
@@ -94,13 +94,13 @@ impl TensorMap {
         bytes
     }
 
-    pub fn replace_address(map: &mut Bytes, address: u64) {
+    pub fn replace_address(map: &mut TensorMapBytes, address: u64) {
         ADDRESS.set(map, &[address]);
         MARK.set(map, &[MARKED]);
     }
 
     /// None if the bytes are no map. One that a kernel has changed may still break the [rules](TensorMap::check).
-    pub fn from_bytes(map: &Bytes) -> Option<TensorMap> {
+    pub fn from_bytes(map: &TensorMapBytes) -> Option<TensorMap> {
         let number = |field: Field| field.get(map, 0) as usize;
         if MARK.get(map, 0) != MARKED || number(LAST_AXIS) >= MAX_RANK {
             return None;
@@ -109,7 +109,7 @@ impl TensorMap {
         let corner = |field: Field| from_fn(|axis| (field.get(map, axis) as i16).into());
         Some(TensorMap {
             address: ADDRESS.get(map, 0),
-            element: *Element::ALL.get(number(ELEMENT))?,
+            element: *BulkElement::ALL.get(number(ELEMENT))?,
             rank: number(LAST_AXIS) + 1,
             sizes: from_fn(|axis| SIZES.get(map, axis)),
             strides: from_fn(|axis| STRIDES.get(map, axis)),

@@ -6,9 +6,9 @@ mod boxes;
 pub(crate) mod layout;
 mod rules;
 
-pub use boxes::{Row, Rows};
+pub use boxes::{BoxRow, BoxRows};
 
-use crate::Element;
+use crate::BulkElement;
 
 pub const MAX_RANK: usize = 5;
 
@@ -16,7 +16,7 @@ pub const MAX_RANK: usize = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TensorMap {
     pub address: u64,
-    pub element: Element,
+    pub element: BulkElement,
     pub rank: usize,
     /// In elements.
     pub sizes: [u64; MAX_RANK],
@@ -101,7 +101,7 @@ mod tests {
 
     const MAP: TensorMap = TensorMap {
         address: 0x1000,
-        element: Element::F16,
+        element: BulkElement::F16,
         rank: 3,
         sizes: [64, 0x7fff_0000, 0x7fff_0000, 1, 1],
         strides: [128, (1 << 35) - 128, 0, 0],

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use super::{TensorMap, Window};
 use crate::bulk::CHUNK;
 
-type Verdict = Result<(), String>;
+type RuleResult = Result<(), String>;
 
 const ADDRESS_BITS: u32 = 57;
 const STRIDE_BITS: u32 = 40;
@@ -23,7 +23,7 @@ macro_rules! require {
     };
 }
 
-fn each_within<T: Copy + Into<i128>>(name: &str, values: &[T], allowed: RangeInclusive<i128>) -> Verdict {
+fn each_within<T: Copy + Into<i128>>(name: &str, values: &[T], allowed: RangeInclusive<i128>) -> RuleResult {
     for (index, &value) in values.iter().enumerate() {
         let value = value.into();
         require!(
@@ -38,7 +38,7 @@ fn each_within<T: Copy + Into<i128>>(name: &str, values: &[T], allowed: RangeInc
 
 impl TensorMap {
     /// The first rule of the driver's that the map breaks.
-    pub fn check(&self) -> Verdict {
+    pub fn check(&self) -> RuleResult {
         let rank = self.rank;
         require!(
             self.interleave.is_none() || rank >= 3,
@@ -63,13 +63,13 @@ impl TensorMap {
         self.check_window()
     }
 
-    pub fn check_address(address: u64, alignment: u64) -> Verdict {
+    pub fn check_address(address: u64, alignment: u64) -> RuleResult {
         require!(address.is_multiple_of(alignment), "`globalAddress` is {address:#x}, not a multiple of {alignment}");
         require!(address >> ADDRESS_BITS == 0, "`globalAddress` is {address:#x}, which is no address");
         Ok(())
     }
 
-    fn check_window(&self) -> Verdict {
+    fn check_window(&self) -> RuleResult {
         let (inner, elements) = match self.window {
             Window::Tile(sides) => {
                 each_within("boxDim", &sides[..self.rank], 1..=256)?;
@@ -102,7 +102,7 @@ impl TensorMap {
         16 / (self.rank - 2)
     }
 
-    fn check_corners(&self, lower: &[i32], upper: &[i32]) -> Verdict {
+    fn check_corners(&self, lower: &[i32], upper: &[i32]) -> RuleResult {
         let limit = 1 << (self.spatial_bits() - 1);
         each_within("pixelBoxLowerCorner", lower, -limit..=limit - 1)?;
         each_within("pixelBoxUpperCorner", upper, -limit..=limit - 1)?;
@@ -119,7 +119,7 @@ impl TensorMap {
     }
 
     /// The first rule that keeps a GPU from copying by a map which the driver may have taken.
-    pub fn check_usable(&self) -> Verdict {
+    pub fn check_usable(&self) -> RuleResult {
         for (axis, &size) in self.sizes[..self.rank].iter().enumerate() {
             require!(size != 1 << 32, "`globalDim[{axis}]` is 0 or 2^32");
             require!(size <= MAX_USABLE_SIZE, "`globalDim[{axis}]` is {size}, more than 2^31");
@@ -128,7 +128,7 @@ impl TensorMap {
     }
 
     /// The first rule that a copy breaks which starts at these coordinates, one for each dimension.
-    pub fn check_copy(&self, start: &[i32], offsets: &[u32], is_store: bool) -> Verdict {
+    pub fn check_copy(&self, start: &[i32], offsets: &[u32], is_store: bool) -> RuleResult {
         let inner = i64::from(start[0]) * i64::from(self.unit());
         require!(
             inner % i64::from(CHUNK) == 0,

@@ -1,12 +1,12 @@
 //! How values and lanes move between segments.
 
-use engine::native::{ControlKind, Exit, File, Listing, NOWHERE, Segment, SegmentId, Slot, Source};
+use engine::native::{ControlKind, Exit, File, Listing, NOWHERE, Segment, SegmentId, Slot, StepSource};
 use ir::{Edge, Function, Instruction, Kernel, Value};
 use rustc_hash::FxHashSet;
 
 /// Of one segment.
 #[derive(Default)]
-pub struct Flow {
+pub struct SegmentFlow {
     /// In ascending order, and without the values that are computed ahead.
     pub live_in: Vec<Value>,
     pub live_out: Vec<Value>,
@@ -20,14 +20,14 @@ pub struct Flow {
     pub is_second_side: bool,
 }
 
-impl Flow {
-    pub fn of(listing: &Listing) -> Vec<Flow> {
+impl SegmentFlow {
+    pub fn of(listing: &Listing) -> Vec<SegmentFlow> {
         let segments = listing.segments();
         let mut predecessors = vec![Vec::new(); segments.len()];
         for (id, segment) in (0..).zip(segments) {
             successors(segment).iter().for_each(|&next| predecessors[next as usize].push(id));
         }
-        let mut flows: Vec<Flow> = segments.iter().map(|_| Flow::default()).collect();
+        let mut flows: Vec<SegmentFlow> = segments.iter().map(|_| SegmentFlow::default()).collect();
         find_live_values(listing, &predecessors, &mut flows);
         follow_forks(listing, &mut flows);
 
@@ -48,20 +48,22 @@ impl Flow {
 
 /// The parts of the IR that a segment stands for.
 #[derive(Clone, Copy)]
-pub struct Contents<'a> {
+pub struct SegmentContents<'a> {
     pub function: &'a Function,
     segment: &'a Segment,
 }
 
-impl<'a> Contents<'a> {
-    pub fn of(listing: &'a Listing, segment: &'a Segment) -> Contents<'a> {
-        Contents { function: &listing.kernel().functions[segment.function], segment }
+impl<'a> SegmentContents<'a> {
+    pub fn of(listing: &'a Listing, segment: &'a Segment) -> SegmentContents<'a> {
+        SegmentContents { function: &listing.kernel().functions[segment.function], segment }
     }
 
     /// With the numbers of their steps.
     pub fn instructions(self) -> impl Iterator<Item = (u32, &'a Instruction)> {
         (0..).zip(&self.segment.sources).filter_map(|(step, source)| match *source {
-            Source::Instruction(block, position) => Some((step, &self.function.blocks[block].instructions[position])),
+            StepSource::Instruction(block, position) => {
+                Some((step, &self.function.blocks[block].instructions[position]))
+            }
             _ => None,
         })
     }
@@ -128,11 +130,11 @@ fn reached<'a>(
 }
 
 /// Walks up from each use to the segments that set the value.
-fn find_live_values(listing: &Listing, predecessors: &[Vec<SegmentId>], flows: &mut [Flow]) {
+fn find_live_values(listing: &Listing, predecessors: &[Vec<SegmentId>], flows: &mut [SegmentFlow]) {
     let mut uses = Vec::new();
     let mut definitions = FxHashSet::default();
     for (id, segment) in (0..).zip(listing.segments()) {
-        let contents = Contents::of(listing, segment);
+        let contents = SegmentContents::of(listing, segment);
         let instructions = || contents.instructions().map(|(_, instruction)| instruction);
         definitions.extend(instructions().flat_map(|instruction| &instruction.results).map(|&value| (value, id)));
         let operands = instructions().flat_map(|instruction| instruction.operands.iter().copied());
@@ -159,7 +161,7 @@ fn find_live_values(listing: &Listing, predecessors: &[Vec<SegmentId>], flows: &
 
 /// Machine code runs only warps of one strand. There, the lanes that are not running all wait at the other side or the
 /// rejoin point of an enclosing branch, so only the slots that are live in those places hold anything of theirs.
-fn follow_forks(listing: &Listing, flows: &mut [Flow]) {
+fn follow_forks(listing: &Listing, flows: &mut [SegmentFlow]) {
     let segments = listing.segments();
     let mut after_an_end = Vec::new();
     let following = |id: SegmentId| successors(&segments[id as usize]);

@@ -7,7 +7,7 @@ use engine::native::Listing;
 use ir::analysis::WarpShape;
 use ir::{Arith, Axis, FunctionId, IndexVec, Instruction, Op, Space, Special, Value, index_vec};
 
-use super::Shape;
+use super::LaneShape;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Slope {
@@ -43,7 +43,7 @@ impl Guesses {
         listing: &Listing,
         id: FunctionId,
         constants: &IndexVec<Value, Option<u64>>,
-        shapes: &IndexVec<Value, Option<Shape>>,
+        shapes: &IndexVec<Value, Option<LaneShape>>,
     ) -> Guesses {
         let function = &listing.kernel().functions[id];
         let warp = listing.warp_shape();

@@ -9,18 +9,18 @@ mod subnormals;
 
 pub use ceilings::Ceiling;
 use engine::native::Listing;
-pub use flow::{Contents, Flow};
+pub use flow::{SegmentContents, SegmentFlow};
 use guesses::Guesses;
 use ir::analysis::LowBits;
 use ir::{Axis, FunctionId, IndexVec, Op, Special, Value};
 use nans::Nans;
-pub use shapes::Shape;
+pub use shapes::LaneShape;
 
 /// Of one function's values.
-pub struct Facts {
+pub struct ValueFacts {
     pub constants: IndexVec<Value, Option<u64>>,
     /// For those that are proved to have one.
-    pub shapes: IndexVec<Value, Option<Shape>>,
+    pub shapes: IndexVec<Value, Option<LaneShape>>,
     pub guesses: Guesses,
     pub ceilings: IndexVec<Value, Option<Ceiling>>,
     pub low_bits: IndexVec<Value, LowBits>,
@@ -31,8 +31,8 @@ pub struct Facts {
     pub has_one_row: bool,
 }
 
-impl Facts {
-    pub fn of(listing: &Listing, id: FunctionId) -> Facts {
+impl ValueFacts {
+    pub fn of(listing: &Listing, id: FunctionId) -> ValueFacts {
         let function = &listing.kernel().functions[id];
         let shared = listing.shared_layout();
         let constant = |op: &Op| match *op {
@@ -47,7 +47,7 @@ impl Facts {
         let low_bits = LowBits::of_values(function, &shared);
         let has_one_row = function.instructions().all(|found| found.op != Op::Special(Special::ThreadIndex(Axis::Y)));
         let may_be_subnormal = subnormals::find(function);
-        Facts {
+        ValueFacts {
             constants,
             shapes,
             guesses,

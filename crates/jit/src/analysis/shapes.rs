@@ -7,7 +7,7 @@
 use engine::WARP;
 use engine::native::{Listing, SHORTEST_ROW};
 use ir::analysis::WarpShape;
-use ir::{Arith, Axis, FunctionId, IndexVec, Instruction, Op, Order, Space, Special, Type, Value, index_vec};
+use ir::{Arith, Axis, FunctionId, IndexVec, Instruction, MemoryOrder, Op, Space, Special, Type, Value, index_vec};
 
 /// Steeper values are hashes, which wrap all the time.
 const STEEPEST: i64 = 1 << 24;
@@ -16,26 +16,26 @@ const MOST_ZEROS: u32 = 32;
 
 /// In each row of lanes, lane `n` holds the row's *head* plus `n * slope`. Inactive lanes may hold anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub struct LaneShape {
     pub row: usize,
     pub slope: i64,
     /// How many low bits of every head are zero.
     zeros: u32,
 }
 
-impl Shape {
-    const fn uniform(zeros: u32) -> Shape {
-        Shape { row: WARP, slope: 0, zeros }
+impl LaneShape {
+    const fn uniform(zeros: u32) -> LaneShape {
+        LaneShape { row: WARP, slope: 0, zeros }
     }
 
-    fn new(row: usize, slope: i64, zeros: u32) -> Option<Shape> {
-        (slope.unsigned_abs() <= STEEPEST as u64).then_some(Shape { row, slope, zeros: zeros.min(MOST_ZEROS) })
+    fn new(row: usize, slope: i64, zeros: u32) -> Option<LaneShape> {
+        (slope.unsigned_abs() <= STEEPEST as u64).then_some(LaneShape { row, slope, zeros: zeros.min(MOST_ZEROS) })
     }
 
     /// The same value, in rows that are no longer than `row`.
-    fn in_rows(self, row: usize) -> Shape {
+    fn in_rows(self, row: usize) -> LaneShape {
         let zeros = self.zeros.min((self.slope * row as i64).trailing_zeros());
-        if row < self.row { Shape { row, zeros, ..self } } else { self }
+        if row < self.row { LaneShape { row, zeros, ..self } } else { self }
     }
 
     /// The bits in which a row's lanes differ, if they are zero in its head. Then no carry leaves them.
@@ -46,26 +46,26 @@ impl Shape {
     }
 
     /// Tries `rule` on rows of each length, the longest first, with their lane bits.
-    fn by_lane_bits(self, rule: impl Fn(Shape, u64) -> Option<Shape>) -> Option<Shape> {
+    fn by_lane_bits(self, rule: impl Fn(LaneShape, u64) -> Option<LaneShape>) -> Option<LaneShape> {
         let rows = [WARP, WARP / 2, SHORTEST_ROW].into_iter().filter(|&row| row <= self.row);
         rows.map(|row| self.in_rows(row)).find_map(|shape| rule(shape, shape.lane_bits()?))
     }
 
-    fn plus(self, other: Shape, factor: i64) -> Option<Shape> {
+    fn plus(self, other: LaneShape, factor: i64) -> Option<LaneShape> {
         let a = self.in_rows(other.row);
         let b = other.in_rows(self.row);
-        Shape::new(a.row, a.slope + b.slope * factor, a.zeros.min(b.zeros + factor.trailing_zeros()))
+        LaneShape::new(a.row, a.slope + b.slope * factor, a.zeros.min(b.zeros + factor.trailing_zeros()))
     }
 
-    fn times(self, factor: i64) -> Option<Shape> {
-        Shape::new(self.row, self.slope.checked_mul(factor)?, self.zeros + factor.trailing_zeros())
+    fn times(self, factor: i64) -> Option<LaneShape> {
+        LaneShape::new(self.row, self.slope.checked_mul(factor)?, self.zeros + factor.trailing_zeros())
     }
 
     /// Of a value that is one or the other, alike in all lanes of a row.
-    fn either(self, other: Shape) -> Option<Shape> {
+    fn either(self, other: LaneShape) -> Option<LaneShape> {
         let a = self.in_rows(other.row);
         let b = other.in_rows(self.row);
-        (a.slope == b.slope).then_some(Shape { zeros: a.zeros.min(b.zeros), ..a })
+        (a.slope == b.slope).then_some(LaneShape { zeros: a.zeros.min(b.zeros), ..a })
     }
 }
 
@@ -73,12 +73,12 @@ pub fn find(
     listing: &Listing,
     id: FunctionId,
     constants: &IndexVec<Value, Option<u64>>,
-) -> IndexVec<Value, Option<Shape>> {
+) -> IndexVec<Value, Option<LaneShape>> {
     let function = &listing.kernel().functions[id];
-    let mut rules = Rules { warp: listing.warp_shape(), constants, shapes: index_vec![None; constants.len()] };
+    let mut rules = RampRules { warp: listing.warp_shape(), constants, shapes: index_vec![None; constants.len()] };
     // An observer's events need every address in its slot, so ramps would only be in the way.
-    let settled = |value: Value, shape: Option<Shape>| match listing.slot(id, value).is_uniform() {
-        true => Some(Shape::uniform(shape.map_or(0, |shape| shape.zeros))),
+    let settled = |value: Value, shape: Option<LaneShape>| match listing.slot(id, value).is_uniform() {
+        true => Some(LaneShape::uniform(shape.map_or(0, |shape| shape.zeros))),
         false => shape.filter(|_| !listing.is_announced(id) && listing.mixed_by(id, value).is_empty()),
     };
     // A parameter starts with the shape of its first argument, and only loses from there.
@@ -106,30 +106,34 @@ pub fn find(
     rules.shapes
 }
 
-struct Rules<'a> {
+struct RampRules<'a> {
     warp: WarpShape,
     constants: &'a IndexVec<Value, Option<u64>>,
-    shapes: IndexVec<Value, Option<Shape>>,
+    shapes: IndexVec<Value, Option<LaneShape>>,
 }
 
-impl Rules<'_> {
-    fn of_result(&self, instruction: &Instruction) -> Option<Shape> {
-        let operands: Option<Vec<Shape>> = instruction.operands.iter().map(|&operand| self.shapes[operand]).collect();
+impl RampRules<'_> {
+    fn of_result(&self, instruction: &Instruction) -> Option<LaneShape> {
+        let operands: Option<Vec<LaneShape>> =
+            instruction.operands.iter().map(|&operand| self.shapes[operand]).collect();
         let operands = operands?;
         let row = self.warp.row();
         let shortest = operands.iter().map(|operand| operand.row).fold(WARP, usize::min);
-        let flat =
-            operands.iter().all(|operand| operand.slope == 0).then_some(Shape { row: shortest, slope: 0, zeros: 0 });
+        let flat = operands.iter().all(|operand| operand.slope == 0).then_some(LaneShape {
+            row: shortest,
+            slope: 0,
+            zeros: 0,
+        });
         match instruction.op {
             Op::Constant(_) | Op::SharedAddress(_) => {
-                Shape::new(WARP, 0, self.constants[instruction.results[0]]?.trailing_zeros())
+                LaneShape::new(WARP, 0, self.constants[instruction.results[0]]?.trailing_zeros())
             }
-            Op::Special(Special::Lane) => Shape::new(WARP, 1, MOST_ZEROS),
-            Op::Special(Special::BlockSize(Axis::X)) => Shape::new(WARP, 0, self.warp.width_alignment().ilog2()),
+            Op::Special(Special::Lane) => LaneShape::new(WARP, 1, MOST_ZEROS),
+            Op::Special(Special::BlockSize(Axis::X)) => LaneShape::new(WARP, 0, self.warp.width_alignment().ilog2()),
             Op::Special(Special::ThreadIndex(_)) if self.warp.is_ragged() => None,
-            Op::Special(Special::ThreadIndex(Axis::X)) => Shape::new(row, 1, row.ilog2()),
-            Op::Special(Special::ThreadIndex(_)) => Shape::new(row, 0, 0),
-            Op::Load(access) if access.order == Order::Plain && !access.bypasses_l1 => {
+            Op::Special(Special::ThreadIndex(Axis::X)) => LaneShape::new(row, 1, row.ilog2()),
+            Op::Special(Special::ThreadIndex(_)) => LaneShape::new(row, 0, 0),
+            Op::Load(access) if access.order == MemoryOrder::Plain && !access.bypasses_l1 => {
                 flat.filter(|_| matches!(access.space, Space::Global | Space::Constant | Space::Shared))
             }
             Op::Index(stride) => operands[0].plus(operands[1], stride.bytes.into()),
@@ -150,7 +154,7 @@ fn is_scalar(op: Arith) -> bool {
 }
 
 /// `constant` is the second operand, if it is one.
-fn arith(op: Arith, operands: &[Shape], constant: Option<u64>) -> Option<Shape> {
+fn arith(op: Arith, operands: &[LaneShape], constant: Option<u64>) -> Option<LaneShape> {
     let a = operands[0];
     let b = *operands.get(1).unwrap_or(&operands[0]);
     let ty = op.result();
@@ -160,31 +164,31 @@ fn arith(op: Arith, operands: &[Shape], constant: Option<u64>) -> Option<Shape> 
         _ if ty == Type::Pred => None,
         Arith::Add(_) => a.plus(b, 1),
         Arith::Sub(_) => a.plus(b, -1),
-        Arith::Mul(_) if a.slope == 0 && b.slope == 0 => Shape::new(a.row.min(b.row), 0, a.zeros + b.zeros),
+        Arith::Mul(_) if a.slope == 0 && b.slope == 0 => LaneShape::new(a.row.min(b.row), 0, a.zeros + b.zeros),
         Arith::Mul(_) => a.times(signed(constant?)),
         Arith::Shl(_) => a.times(signed(1 << amount?)),
         Arith::SignExtend | Arith::ZeroExtend | Arith::Truncate => Some(a),
         Arith::Select(_) if a.slope == 0 => Some(b.either(operands[2])?.in_rows(a.row)),
-        Arith::Xor(_) if constant.map(signed) == Some(-1) => Shape::new(a.row, -a.slope, 0),
+        Arith::Xor(_) if constant.map(signed) == Some(-1) => LaneShape::new(a.row, -a.slope, 0),
         Arith::Or(_) | Arith::Xor(_) => {
-            let spares_lanes = |ramp: Shape, flat: Shape, constant: Option<u64>| {
+            let spares_lanes = |ramp: LaneShape, flat: LaneShape, constant: Option<u64>| {
                 ramp.in_rows(flat.row).by_lane_bits(|ramp, lane_bits| {
                     let maybe_set = constant.unwrap_or(u64::MAX << flat.zeros);
                     (flat.slope == 0 && maybe_set & lane_bits == 0)
-                        .then_some(Shape { zeros: ramp.zeros.min(flat.zeros), ..ramp })
+                        .then_some(LaneShape { zeros: ramp.zeros.min(flat.zeros), ..ramp })
                 })
             };
             spares_lanes(a, b, constant).or_else(|| spares_lanes(b, a, None))
         }
         Arith::And(_) => a.by_lane_bits(|a, lane_bits| match constant? & lane_bits {
-            0 => Shape::new(a.row, 0, a.zeros.max(b.zeros)),
-            kept if kept == lane_bits => Shape::new(a.row, a.slope, a.zeros.max(b.zeros)),
+            0 => LaneShape::new(a.row, 0, a.zeros.max(b.zeros)),
+            kept if kept == lane_bits => LaneShape::new(a.row, a.slope, a.zeros.max(b.zeros)),
             _ => None,
         }),
         Arith::Shr(_) => a.by_lane_bits(|a, lane_bits| {
             let amount = amount?;
             let is_all_or_none = lane_bits >> amount == 0 || lane_bits.trailing_zeros() >= amount;
-            is_all_or_none.then_some(Shape {
+            is_all_or_none.then_some(LaneShape {
                 row: a.row,
                 slope: a.slope >> amount,
                 zeros: a.zeros.saturating_sub(amount),
@@ -193,9 +197,9 @@ fn arith(op: Arith, operands: &[Shape], constant: Option<u64>) -> Option<Shape> 
         Arith::Div(int) | Arith::Rem(int) if !int.is_signed() && a.slope != 0 => a.by_lane_bits(|a, _| {
             constant.filter(|&divisor| divisor > 0 && divisor % (a.slope as u64 * a.row as u64) == 0)?;
             if op == Arith::Div(int) {
-                Shape::new(a.row, 0, 0)
+                LaneShape::new(a.row, 0, 0)
             } else {
-                Shape::new(a.row, a.slope, a.zeros.min(b.zeros))
+                LaneShape::new(a.row, a.slope, a.zeros.min(b.zeros))
             }
         }),
         _ => None,

@@ -7,8 +7,8 @@ use ir::{Arith, Op, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::Translator;
-use super::operand::Operand;
-use super::registers::Held;
+use super::operand::JitOperand;
+use super::registers::HeldValue;
 
 impl Translator<'_> {
     /// To be called before the first step. What it computes is in its home early, or was not needed there: the home of a
@@ -34,10 +34,10 @@ impl Translator<'_> {
                 // Without a store, LLVM would move it back to its use.
                 let bits = operand.bits(self.text);
                 self.text.store(&bits, "%warp", self.ramps.spare_head());
-                operand = Operand::Bits(bits);
+                operand = JitOperand::Bits(bits);
             }
             pending.remove(&result);
-            self.ahead.insert(result, Held { value: result, operand, is_home });
+            self.ahead.insert(result, HeldValue { value: result, operand, is_home });
         }
     }
 }

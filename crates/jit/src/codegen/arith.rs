@@ -6,7 +6,7 @@ use numeric::{Float, Int, Relation};
 use super::text::{Text, Ty, Val};
 
 /// One operation to translate.
-pub struct Operation<'a> {
+pub struct ArithTranslation<'a> {
     pub text: &'a mut Text,
     /// All with the same number of lanes.
     pub operands: Vec<Val>,
@@ -18,7 +18,7 @@ pub struct Operation<'a> {
     pub shows_nan_bits: &'a dyn Fn(Float) -> bool,
 }
 
-impl Operation<'_> {
+impl ArithTranslation<'_> {
     pub fn translate(&mut self, op: Arith) -> Option<Val> {
         self.integer(op).or_else(|| self.float(op))
     }

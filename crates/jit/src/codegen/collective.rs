@@ -2,12 +2,12 @@
 //! and no observer has to hear of them.
 
 use engine::WARP;
-use engine::native::{Host, SegmentId, stop};
+use engine::native::{NativeHost, SegmentId, stop};
 use ir::{Collective, Instruction, Op, Shuffle};
 
 use super::Translator;
 use super::memory::Scattered;
-use super::operand::Operand;
+use super::operand::JitOperand;
 use super::text::{Ty, Val};
 
 impl Translator<'_> {
@@ -31,14 +31,14 @@ impl Translator<'_> {
 
         self.text.label(&other);
         self.put_in_slots(&instruction.operands);
-        let must_wait = self.help(std::mem::offset_of!(Host, collective));
+        let must_wait = self.help(std::mem::offset_of!(NativeHost, collective));
         let usual = self.text.begin_rare(&must_wait, true);
         self.leave(stop::EXIT);
         self.text.label(&usual);
         self.go_to(next);
     }
 
-    fn among_all_lanes(&mut self, Instruction { op, operands, .. }: &Instruction) -> Option<Vec<Operand>> {
+    fn among_all_lanes(&mut self, Instruction { op, operands, .. }: &Instruction) -> Option<Vec<JitOperand>> {
         let constant = |position: usize| self.facts.constants[operands[position]].map(|bits| bits as u32);
         Some(match *op {
             _ if self.is_announced() => return None,
@@ -46,7 +46,7 @@ impl Translator<'_> {
             Op::Collective(Collective::Ballot) => {
                 let members = self.read(operands[0]);
                 let votes = self.read(operands[1]).bits(self.text);
-                vec![Operand::uniform(self.text.binary("and", members.as_uniform()?, &votes))]
+                vec![JitOperand::uniform(self.text.binary("and", members.as_uniform()?, &votes))]
             }
             Op::Collective(Collective::Shuffle(mode)) => {
                 let pick = constant(2);
@@ -59,18 +59,18 @@ impl Translator<'_> {
                 let source = |lane| mode.source(lane, pick, clamp);
                 let in_range = (0..WARP).filter(|&lane| source(lane).is_some()).fold(0, |bits, lane| bits | 1 << lane);
                 let moved = self.text.shuffle(&value, &value, WARP, |lane| source(lane).unwrap_or(lane));
-                vec![Operand::Lanes(moved), Operand::Bits(Val::constant(Ty::I32, in_range))]
+                vec![JitOperand::Lanes(moved), JitOperand::Bits(Val::constant(Ty::I32, in_range))]
             }
             _ => return None,
         })
     }
 
     /// As [`Shuffle::source`] defines it.
-    fn shuffle_by(&mut self, mode: Shuffle, value: &Val, picks: &Operand, clamp: u32) -> Vec<Operand> {
+    fn shuffle_by(&mut self, mode: Shuffle, value: &Val, picks: &JitOperand, clamp: u32) -> Vec<JitOperand> {
         let text = &mut *self.text;
         if let (Shuffle::Index, 31, Some(pick)) = (mode, clamp, picks.as_uniform()) {
             let lane = text.with_constant("and", pick, 31);
-            return [text.extract(value, lane.name), Val::constant(Ty::I1, 1)].map(Operand::uniform).into();
+            return [text.extract(value, lane.name), Val::constant(Ty::I1, 1)].map(JitOperand::uniform).into();
         }
         let segment = u64::from(clamp >> 8 & 31);
         let picks = picks.lanes(text);
@@ -90,6 +90,6 @@ impl Translator<'_> {
         let in_range = text.compare(if mode == Shuffle::Up { "sge" } else { "sle" }, &source, &limit);
         let source = text.select(&in_range, &source, &own);
         let lanes = Scattered { data: text.spill(value).start, offsets: source, are_signed: false, scale: 4 };
-        vec![Operand::Lanes(lanes.gather_words(text, 0)), Operand::of_lanes(text, in_range)]
+        vec![JitOperand::Lanes(lanes.gather_words(text, 0)), JitOperand::of_lanes(text, in_range)]
     }
 }

@@ -8,7 +8,7 @@ use engine::native::{Exit, NOWHERE, SegmentId, WarpHeader, layout, stop};
 
 use super::Translator;
 use super::dispatch::{ENDED, NEXT_PATH, NEXT_WARP, can_switch_warps};
-use super::paths::{Path, REJOIN, WAITING, push, word};
+use super::paths::{REJOIN, StackedPath, WAITING, push, word};
 use super::text::{Ty, Val};
 
 /// The label through which any lanes reach a segment from another.
@@ -65,7 +65,7 @@ impl Translator<'_> {
         let waiting = text.load(Ty::I32, "%machine", WAITING);
         let is_outermost = text.compare("eq", &waiting, &word(0));
         text.unless(&is_outermost, true, |text| text.stop(stop::REJOINED, id));
-        let top = Path::top(text, &waiting);
+        let top = StackedPath::top(text, &waiting);
         let have_all_come = text.compare("eq", &top.segment, &word(id));
         text.branch(&have_all_come, &is_last, NEXT_PATH);
         text.label(&is_last);

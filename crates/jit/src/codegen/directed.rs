@@ -1,10 +1,10 @@
 //! `fma.rm.f32`, by which `expf` and its kin take the whole part of a number: they add it to a large constant.
 
 use ir::{Arith, Instruction, Op};
-use numeric::{Mode, Rounding};
+use numeric::{FloatMode, Rounding};
 
 use super::Translator;
-use super::operand::Operand;
+use super::operand::JitOperand;
 use super::text::Val;
 
 const FRACTION_BITS: u64 = 23;
@@ -12,8 +12,8 @@ const FRACTION_BITS: u64 = 23;
 impl Translator<'_> {
     /// Where the nearest result has the exponent of the addend, their difference is exact. One more `fma` then has the
     /// sign of the error, even if it underflows. Anything else is left to the interpreter.
-    pub fn fma_rounded_down(&mut self, instruction: &Instruction) -> Option<Operand> {
-        if instruction.op != Op::Arith(Arith::Fma(Mode { rounding: Rounding::Down, ..Mode::F32 })) {
+    pub fn fma_rounded_down(&mut self, instruction: &Instruction) -> Option<JitOperand> {
+        if instruction.op != Op::Arith(Arith::Fma(FloatMode { rounding: Rounding::Down, ..FloatMode::F32 })) {
             return None;
         }
         let result = instruction.results[0];
@@ -45,6 +45,6 @@ impl Translator<'_> {
             let step_down = text.with_constant("ashr", &error, 31);
             vec![text.binary("add", &nearest_bits, &step_down)]
         });
-        results.pop().map(Operand::Lanes)
+        results.pop().map(JitOperand::Lanes)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::mem::offset_of;
 
-use engine::native::{File, Handover, Host, Listing, NOWHERE, SegmentId, WarpHeader, layout, stop};
+use engine::native::{File, Handover, Listing, NOWHERE, NativeHost, SegmentId, WarpHeader, layout, stop};
 
 use super::control::{body, gate};
-use super::followers::{LEADER, NEXT_BLOCK, Prologue};
-use super::paths::{Path, WAITING, word};
+use super::followers::{BlockPrologue, LEADER, NEXT_BLOCK};
+use super::paths::{StackedPath, WAITING, word};
 use super::registers::file;
 use super::text::{Text, Ty, Val};
-use crate::analysis::Flow;
+use crate::analysis::SegmentFlow;
 
 /// A step has faulted.
 pub const FAULT: &str = "fault";
@@ -30,14 +30,14 @@ pub const UNFINISHED: usize = layout::HANDOVER + offset_of!(Handover, unfinished
 pub fn shared_blocks(
     text: &mut Text,
     listing: &Listing,
-    flows: &[Flow],
+    flows: &[SegmentFlow],
     heads: usize,
-    prologue: Option<&Prologue<'_>>,
+    prologue: Option<&BlockPrologue<'_>>,
 ) {
     text.begin_entry();
-    text.load_as(&file(File::Scratch), "%host", offset_of!(Host, scratch));
-    text.load_as(&file(File::Invariant), "%host", offset_of!(Host, invariant));
-    text.load_as("%clearances", "%host", offset_of!(Host, clearances));
+    text.load_as(&file(File::Scratch), "%host", offset_of!(NativeHost, scratch));
+    text.load_as(&file(File::Invariant), "%host", offset_of!(NativeHost, invariant));
+    text.load_as("%clearances", "%host", offset_of!(NativeHost, clearances));
     text.load_as("%given", "%machine", layout::HANDOVER + offset_of!(Handover, warp));
     text.jump(DISPATCH);
 
@@ -107,7 +107,7 @@ fn next_warp(text: &mut Text, listing: &Listing, heads: usize) {
     text.jump(DISPATCH);
 }
 
-fn next_path(text: &mut Text, flows: &[Flow]) {
+fn next_path(text: &mut Text, flows: &[SegmentFlow]) {
     let [some_wait, has_lanes, never] = [(); 3].map(|()| text.fresh_label());
     text.label(NEXT_PATH);
     let waiting = text.load(Ty::I32, "%machine", WAITING);
@@ -115,7 +115,7 @@ fn next_path(text: &mut Text, flows: &[Flow]) {
     text.branch(&is_empty, ENDED, &some_wait);
 
     text.label(&some_wait);
-    let top = Path::top(text, &waiting);
+    let top = StackedPath::top(text, &waiting);
     let active = top.activate(text);
     let have_ended = text.compare("eq", &active, &word(0));
     text.branch(&have_ended, NEXT_PATH, &has_lanes);

@@ -4,7 +4,7 @@
 //! operations as `x * 1`. So where a NaN's bits can be seen and several could meet, the instruction is written out.
 
 use ir::{Arith, Instruction};
-use numeric::{Float, Mode};
+use numeric::{Float, FloatMode};
 
 use super::Translator;
 use super::text::{Text, Ty, Val};
@@ -17,7 +17,7 @@ impl Translator<'_> {
     pub fn ordered_arithmetic(&mut self, instruction: &Instruction, op: Arith, operands: &[Val]) -> Option<Val> {
         use Arith::{FAdd, FDiv, FMul, FSub, Fma, FmaFactorsFirst};
         let is_of_doubles =
-            op == FmaFactorsFirst || [FAdd, FSub, FMul, Fma, FDiv].map(|op| op(Mode::F64)).contains(&op);
+            op == FmaFactorsFirst || [FAdd, FSub, FMul, Fma, FDiv].map(|op| op(FloatMode::F64)).contains(&op);
         if !is_of_doubles || !self.facts.nans.are_visible(instruction.results[0], Float::F64) {
             return None;
         }

@@ -1,41 +1,43 @@
-//! The floating-point part of [`Operation`].
+//! The floating-point part of [`ArithTranslation`].
 
 use ir::Arith;
-use numeric::{Float, FloatRelation, Int, Mode, Rounding, double};
+use numeric::{Float, FloatMode, FloatRelation, Int, Rounding, double};
 
-use super::arith::{Operation, name};
+use super::arith::{ArithTranslation, name};
 use super::doubles::{in_order, is_nan};
 use super::real::{approximate, coarse};
 use super::text::{Text, Ty, Val};
 
-impl Operation<'_> {
+impl ArithTranslation<'_> {
     pub(super) fn float(&mut self, op: Arith) -> Option<Val> {
         use Arith::*;
         match op {
-            FMul(Mode::F32_FTZ) | Fma(Mode::F32_FTZ) => self.flushed_product(),
-            FDiv(Mode::F32_FTZ) => self.flushed_quotient(),
+            FMul(FloatMode::F32_FTZ) | Fma(FloatMode::F32_FTZ) => self.flushed_product(),
+            FDiv(FloatMode::F32_FTZ) => self.flushed_quotient(),
             FAdd(mode) => self.rounded(mode, |text, [a, b]| text.binary("fadd", &a, &b)),
             FSub(mode) => self.rounded(mode, |text, [a, b]| text.binary("fsub", &a, &b)),
             FMul(mode) => self.rounded(mode, |text, [a, b]| text.binary("fmul", &a, &b)),
             FDiv(mode) => self.rounded(mode, |text, [a, b]| text.binary("fdiv", &a, &b)),
             Fma(mode) => self.rounded(mode, |text, [a, b, c]| text.intrinsic("fma", &[&a, &b, &c])),
             Sqrt(mode) => self.rounded(mode, |text, [a]| text.intrinsic("sqrt", &[&a])),
-            FmaFactorsFirst => self.float(Fma(Mode::F64)),
-            FNeg(Mode::F64) if (self.shows_nan_bits)(Float::F64) => {
+            FmaFactorsFirst => self.float(Fma(FloatMode::F64)),
+            FNeg(FloatMode::F64) if (self.shows_nan_bits)(Float::F64) => {
                 let minus_zero = Val::constant(self.operands[0].ty, Float::F64.sign_bit());
                 Some(in_order(self.text, "sub", &[&minus_zero, &self.operands[0]]))
             }
             FNeg(mode) => self.change_sign(mode, "xor", mode.format.sign_bit()),
             FAbs(mode) => self.change_sign(mode, "and", mode.format.sign_bit() - 1),
             AtomicAddF64 { is_shared } => {
-                let sum = self.rounded(Mode::F64, |text, [a, b]| text.binary("fadd", &a, &b))?;
+                let sum = self.rounded(FloatMode::F64, |text, [a, b]| text.binary("fadd", &a, &b))?;
                 Some(self.with_nan_of(op.nan_sources(), sum, if is_shared { double::QUIET } else { 0 }))
             }
             Approx { function, ftz } => Some(approximate(self.text, function, ftz, &self.operands[0])),
             CoarseRcp | CoarseRsqrt => Some(coarse(self.text, op, &self.operands[0])),
             RoundToIntegral(mode) => {
                 let rounder = rounder(mode.rounding)?;
-                self.rounded(Mode { rounding: Rounding::Nearest, ..mode }, |text, [a]| text.intrinsic(rounder, &[&a]))
+                self.rounded(FloatMode { rounding: Rounding::Nearest, ..mode }, |text, [a]| {
+                    text.intrinsic(rounder, &[&a])
+                })
             }
             Saturate(format) => {
                 let [a] = self.floats(format, false)?;
@@ -99,7 +101,11 @@ impl Operation<'_> {
         })
     }
 
-    fn rounded<const N: usize>(&mut self, mode: Mode, compute: impl FnOnce(&mut Text, [Val; N]) -> Val) -> Option<Val> {
+    fn rounded<const N: usize>(
+        &mut self,
+        mode: FloatMode,
+        compute: impl FnOnce(&mut Text, [Val; N]) -> Val,
+    ) -> Option<Val> {
         let operands = (mode.rounding == Rounding::Nearest).then(|| self.floats(mode.format, mode.ftz))??;
         let value = compute(self.text, operands);
         Some(self.result(&value, mode.format, mode.ftz))
@@ -159,7 +165,7 @@ impl Operation<'_> {
     }
 
     /// Applies `op` to the operand's bits and `mask`.
-    fn change_sign(&mut self, Mode { format, ftz, .. }: Mode, op: &str, mask: u64) -> Option<Val> {
+    fn change_sign(&mut self, FloatMode { format, ftz, .. }: FloatMode, op: &str, mask: u64) -> Option<Val> {
         let a = (!ftz || format == Float::F32).then(|| self.operand(0, ftz))?;
         let own_bits = self.text.with_constant("and", &a, u64::MAX >> (64 - format.bits()));
         let changed = self.text.with_constant(op, &own_bits, mask);
@@ -196,7 +202,7 @@ impl Operation<'_> {
     }
 
     /// LLVM's own saturating conversion would take the vector apart.
-    fn round_to_word(&mut self, from: Mode, to: Int) -> Option<Val> {
+    fn round_to_word(&mut self, from: FloatMode, to: Int) -> Option<Val> {
         let rounder = rounder(from.rounding)?;
         let [a] = self.floats(from.format, from.ftz)?;
         let text = &mut *self.text;

@@ -5,12 +5,12 @@ use std::mem::offset_of;
 use engine::native::{File, Followers, Handover, Listing, WarpHeader, layout, stop};
 use ir::{Axis, FunctionId, IndexVec, Instruction, Op, Special, Value};
 
-use super::arith::Operation;
+use super::arith::ArithTranslation;
 use super::dispatch::{DISPATCH, FIRST_WARP, LAST_WARP, UNFINISHED};
 use super::paths::word;
 use super::registers::file;
 use super::text::{Text, Ty, Val};
-use crate::analysis::Facts;
+use crate::analysis::ValueFacts;
 
 /// The block that leads back to the dispatch, and the warp that it brings.
 pub const NEXT_BLOCK: &str = "next_block";
@@ -18,20 +18,20 @@ pub const LEADER: &str = "%leader";
 
 const FOLLOWERS: usize = layout::HANDOVER + offset_of!(Handover, followers);
 
-pub struct Prologue<'a> {
+pub struct BlockPrologue<'a> {
     listing: &'a Listing,
-    facts: &'a IndexVec<FunctionId, Facts>,
+    facts: &'a IndexVec<FunctionId, ValueFacts>,
 }
 
-impl<'a> Prologue<'a> {
+impl<'a> BlockPrologue<'a> {
     /// None if the interpreter has to start each block. It alone sets a block's clock, and watches it wait.
-    pub fn of(listing: &'a Listing, facts: &'a IndexVec<FunctionId, Facts>) -> Option<Prologue<'a>> {
+    pub fn of(listing: &'a Listing, facts: &'a IndexVec<FunctionId, ValueFacts>) -> Option<BlockPrologue<'a>> {
         let uses_clock = |op: &Op| matches!(op, Op::Sleep | Op::Special(Special::Cycles | Special::Nanoseconds));
         let mut instructions = listing.kernel().functions.iter().flat_map(ir::Function::instructions);
         if listing.may_poll() || instructions.any(|found| uses_clock(&found.op)) {
             return None;
         }
-        let prologue = Prologue { listing, facts };
+        let prologue = BlockPrologue { listing, facts };
         prologue.write(&mut Text::default()).map(|()| prologue)
     }
 
@@ -54,7 +54,7 @@ impl<'a> Prologue<'a> {
             Op::Arith(op) => {
                 let constant = self.facts[function].constants[*instruction.operands.last()?];
                 let may_be_subnormal = [true; 3];
-                Operation { text, operands, constant, may_be_subnormal, shows_nan_bits: &|_| true }.translate(op)
+                ArithTranslation { text, operands, constant, may_be_subnormal, shows_nan_bits: &|_| true }.translate(op)
             }
             _ => None,
         }

@@ -3,7 +3,7 @@
 use ir::Instruction;
 
 use super::Translator;
-use super::operand::Operand;
+use super::operand::JitOperand;
 use super::text::{Ty, Val};
 
 impl Translator<'_> {
@@ -20,7 +20,7 @@ impl Translator<'_> {
         let is_quiet = self.text.is_all_zero(&marks);
         self.either(&is_quiet, true, |this, is_quiet| {
             if is_quiet {
-                let zero = Operand::uniform(Val::constant(Ty::I32, 0));
+                let zero = JitOperand::uniform(Val::constant(Ty::I32, 0));
                 instruction.results.iter().for_each(|&result| this.send_home(result, &zero));
             } else {
                 this.interpret(&instruction.operands);

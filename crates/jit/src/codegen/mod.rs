@@ -1,4 +1,4 @@
-//! Translates a listing to one LLVM function that follows [`engine::native::Entry`].
+//! Translates a listing to one LLVM function that follows [`engine::native::NativeEntry`].
 //!
 //! A varying value is a vector of 32 lanes, which LLVM cuts to the CPU's width. One with a [`Shape`] is a scalar for
 //! each row. Between segments all values are in memory. That costs little, since four live vectors would already fill
@@ -29,14 +29,14 @@ mod values;
 
 use std::mem::offset_of;
 
-use engine::native::{Guards, Host, Listing, Ramps, Segment, SegmentId, Source, layout, stop};
+use engine::native::{Guards, Listing, NativeHost, Ramps, Segment, SegmentId, StepSource, layout, stop};
 use ir::{FunctionId, IndexVec, Instruction, Op, Value};
 use memory::GuardTable;
-use registers::{Held, RampTable};
+use registers::{HeldValue, RampTable};
 use rustc_hash::FxHashMap;
 use text::{Text, Ty, Val};
 
-use crate::analysis::{Contents, Facts, Flow};
+use crate::analysis::{SegmentContents, SegmentFlow, ValueFacts};
 
 /// The name of the function.
 pub const ENTRY: &str = "run";
@@ -49,9 +49,9 @@ pub struct Translation {
 }
 
 pub fn translate(listing: &Listing) -> Translation {
-    let facts: IndexVec<FunctionId, Facts> =
-        listing.kernel().functions.indices().map(|id| Facts::of(listing, id)).collect();
-    let flows = Flow::of(listing);
+    let facts: IndexVec<FunctionId, ValueFacts> =
+        listing.kernel().functions.indices().map(|id| ValueFacts::of(listing, id)).collect();
+    let flows = SegmentFlow::of(listing);
     let mut text = Text::default();
     let mut ramps = RampTable::default();
     let mut guards = GuardTable::default();
@@ -65,7 +65,7 @@ pub fn translate(listing: &Listing) -> Translation {
             flow,
             id,
             segment,
-            contents: Contents::of(listing, segment),
+            contents: SegmentContents::of(listing, segment),
             active: Val::constant(Ty::I32, u64::MAX),
             step: 0,
             held: Vec::new(),
@@ -76,7 +76,7 @@ pub fn translate(listing: &Listing) -> Translation {
         };
         translator.translate();
     }
-    let prologue = followers::Prologue::of(listing, &facts);
+    let prologue = followers::BlockPrologue::of(listing, &facts);
     dispatch::shared_blocks(&mut text, listing, &flows, ramps.heads(), prologue.as_ref());
     Translation {
         text: text.into_function(ENTRY),
@@ -92,22 +92,22 @@ struct Translator<'a> {
     ramps: &'a mut RampTable,
     guards: &'a mut GuardTable,
     listing: &'a Listing,
-    facts: &'a Facts,
-    flow: &'a Flow,
+    facts: &'a ValueFacts,
+    flow: &'a SegmentFlow,
     id: SegmentId,
     segment: &'a Segment,
-    contents: Contents<'a>,
+    contents: SegmentContents<'a>,
     /// The active lanes, as bits.
     active: Val,
     /// The step that is being translated.
     step: u32,
     /// The values that it has computed and still needs, in order.
-    held: Vec<Held>,
+    held: Vec<HeldValue>,
     /// Those that it has computed before their steps.
-    ahead: FxHashMap<Value, Held>,
+    ahead: FxHashMap<Value, HeldValue>,
     last_use: FxHashMap<Value, u32>,
     likely: FxHashMap<Value, likely::Likely>,
-    families: FxHashMap<memory::Family, memory::Members>,
+    families: FxHashMap<memory::AccessFamily, memory::FamilyMembers>,
 }
 
 impl<'a> Translator<'a> {
@@ -121,13 +121,13 @@ impl<'a> Translator<'a> {
         for (step, &source) in (0..).zip(&self.segment.sources) {
             self.advance(step);
             match source {
-                Source::Instruction(block, position) => {
+                StepSource::Instruction(block, position) => {
                     self.instruction(&self.contents.function.blocks[block].instructions[position])
                 }
-                Source::Event(None) => self.interpret(&[]),
-                Source::Event(Some(_)) => self.interpret(self.contents.exit_operands()),
-                Source::Record => self.record_alone(),
-                Source::Copy { .. } => {}
+                StepSource::Event(None) => self.interpret(&[]),
+                StepSource::Event(Some(_)) => self.interpret(self.contents.exit_operands()),
+                StepSource::Record => self.record_alone(),
+                StepSource::Copy { .. } => {}
             }
         }
         self.advance(self.segment.sources.len() as u32);
@@ -155,11 +155,11 @@ impl<'a> Translator<'a> {
     /// Leaves this step to the interpreter.
     fn interpret(&mut self, operands: &[Value]) {
         self.put_in_slots(operands);
-        let faulted = self.help(offset_of!(Host, step));
+        let faulted = self.help(offset_of!(NativeHost, step));
         self.text.unless(&faulted, true, |text| text.jump(dispatch::FAULT));
     }
 
-    /// Calls a function of the [`Host`], and gives whether it failed.
+    /// Calls a function of the [`NativeHost`], and gives whether it failed.
     fn help(&mut self, field: usize) -> Val {
         self.text.publish();
         let function = self.text.load(Ty::PTR, "%host", field).name;

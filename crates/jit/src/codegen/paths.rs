@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use engine::native::{Handover, SegmentId, WaitingPath, WarpHeader, layout};
 
-use super::text::{Pointer, Text, Ty, Val};
+use super::text::{PointerName, Text, Ty, Val};
 
 /// Of the active lanes.
 pub const REJOIN: usize = layout::HANDOVER + offset_of!(Handover, rejoin);
@@ -15,7 +15,7 @@ pub fn word(bits: u32) -> Val {
     Val::constant(Ty::I32, bits.into())
 }
 
-fn path_at(text: &mut Text, position: &Val) -> Pointer {
+fn path_at(text: &mut Text, position: &Val) -> PointerName {
     let position = text.resize(position, 64);
     let distance = text.with_constant("mul", &position, size_of::<WaitingPath>() as u64);
     let paths = text.offset("%machine", layout::HANDOVER + offset_of!(Handover, paths));
@@ -34,17 +34,17 @@ pub fn push(text: &mut Text, waiting: &Val, segment: SegmentId, lanes: &Val, rej
 }
 
 /// A path on the stack.
-pub struct Path {
+pub struct StackedPath {
     position: Val,
-    place: Pointer,
+    place: PointerName,
     pub segment: Val,
 }
 
-impl Path {
-    pub fn top(text: &mut Text, waiting: &Val) -> Path {
+impl StackedPath {
+    pub fn top(text: &mut Text, waiting: &Val) -> StackedPath {
         let position = text.with_constant("sub", waiting, 1);
         let place = path_at(text, &position);
-        Path { segment: text.load(Ty::I32, &place, offset_of!(WaitingPath, segment)), position, place }
+        StackedPath { segment: text.load(Ty::I32, &place, offset_of!(WaitingPath, segment)), position, place }
     }
 
     /// Pops it, and gives those of its lanes that have not ended.

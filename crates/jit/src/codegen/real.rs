@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Shl, Shr, Sub};
 
-use numeric::{Arith, Function, Real, Short, Table, Word, approx};
+use numeric::{ApproximateFunction, Arith, LookupTable, Real, Short, Word, approx};
 
-use super::text::{Pointer, Text, Ty, Val};
+use super::text::{PointerName, Text, Ty, Val};
 
 struct Tape<'t> {
     text: RefCell<&'t mut Text>,
@@ -14,21 +14,21 @@ struct Tape<'t> {
 
 /// A float, a word, a short or the outcome of a test, in all lanes or in one.
 #[derive(Clone, Copy)]
-struct Symbol<'s, 't> {
+struct SymbolicValue<'s, 't> {
     tape: &'s Tape<'t>,
     position: usize,
 }
 
 /// The code is long, so a kernel holds it once, in routines. Only operands that are not ordinary pay for their cases.
-pub fn approximate(text: &mut Text, function: Function, ftz: bool, x: &Val) -> Val {
+pub fn approximate(text: &mut Text, function: ApproximateFunction, ftz: bool, x: &Val) -> Val {
     let of_ordinary = |text: &mut Text, x: &Val| {
         text.call_routine(&format!("{function}.ordinary"), x, |text, x| {
-            run(text, x, |x| function.of_ordinary::<Symbol>(x))
+            run(text, x, |x| function.of_ordinary::<SymbolicValue>(x))
         })
     };
     let of_any = |text: &mut Text, x: &Val| {
         text.call_routine(&format!("{function}.any.{ftz}"), x, |text, x| {
-            run(text, x, |x| function.of_any::<Symbol>(x, ftz, |x| x.then(of_ordinary)))
+            run(text, x, |x| function.of_any::<SymbolicValue>(x, ftz, |x| x.then(of_ordinary)))
         })
     };
     text.call_routine(&format!("{function}.{ftz}"), x, |text, x| {
@@ -53,20 +53,24 @@ pub fn coarse(text: &mut Text, op: Arith, x: &Val) -> Val {
     text.with_constant("shl", &result, 32)
 }
 
-fn run(text: &mut Text, x: &Val, definition: impl for<'s, 't> FnOnce(Symbol<'s, 't>) -> Symbol<'s, 't>) -> Val {
+fn run(
+    text: &mut Text,
+    x: &Val,
+    definition: impl for<'s, 't> FnOnce(SymbolicValue<'s, 't>) -> SymbolicValue<'s, 't>,
+) -> Val {
     let tape = Tape { text: RefCell::new(text), values: RefCell::default() };
     definition(tape.symbol(x.clone())).value()
 }
 
 impl<'t> Tape<'t> {
-    fn symbol(&self, value: Val) -> Symbol<'_, 't> {
+    fn symbol(&self, value: Val) -> SymbolicValue<'_, 't> {
         let mut values = self.values.borrow_mut();
         values.push(value);
-        Symbol { tape: self, position: values.len() - 1 }
+        SymbolicValue { tape: self, position: values.len() - 1 }
     }
 }
 
-impl Symbol<'_, '_> {
+impl SymbolicValue<'_, '_> {
     fn value(self) -> Val {
         self.tape.values.borrow()[self.position].clone()
     }
@@ -91,7 +95,7 @@ impl Symbol<'_, '_> {
 
 macro_rules! operators {
     ($($operator:ident $method:ident $op:literal,)*) => {$(
-        impl $operator for Symbol<'_, '_> {
+        impl $operator for SymbolicValue<'_, '_> {
             type Output = Self;
 
             fn $method(self, other: Self) -> Self {
@@ -103,7 +107,7 @@ macro_rules! operators {
 
 operators! { Add add "add", Sub sub "sub", Mul mul "mul", BitAnd bitand "and", BitOr bitor "or", BitXor bitxor "xor", }
 
-impl Shl<usize> for Symbol<'_, '_> {
+impl Shl<usize> for SymbolicValue<'_, '_> {
     type Output = Self;
 
     fn shl(self, bits: usize) -> Self {
@@ -111,7 +115,7 @@ impl Shl<usize> for Symbol<'_, '_> {
     }
 }
 
-impl Shr<usize> for Symbol<'_, '_> {
+impl Shr<usize> for SymbolicValue<'_, '_> {
     type Output = Self;
 
     fn shr(self, bits: usize) -> Self {
@@ -119,7 +123,7 @@ impl Shr<usize> for Symbol<'_, '_> {
     }
 }
 
-impl Short for Symbol<'_, '_> {
+impl Short for SymbolicValue<'_, '_> {
     fn short(self, bits: u16) -> Self {
         self.constant(bits.into())
     }
@@ -129,10 +133,10 @@ impl Short for Symbol<'_, '_> {
     }
 }
 
-impl Word for Symbol<'_, '_> {
+impl Word for SymbolicValue<'_, '_> {
     type Short = Self;
     type Test = Self;
-    type Index = (Self, Pointer);
+    type Index = (Self, PointerName);
 
     fn word(self, bits: i32) -> Self {
         self.constant(bits as u64)
@@ -146,11 +150,11 @@ impl Word for Symbol<'_, '_> {
         self.then(|text, word| text.dot_of_halves(word, factors.map(Self::value)))
     }
 
-    fn index(self) -> (Self, Pointer) {
+    fn index(self) -> (Self, PointerName) {
         (self, self.write(Text::put_on_stack))
     }
 
-    fn look_up(table: &'static Table, (word, place): (Self, Pointer)) -> [Self; 2] {
+    fn look_up(table: &'static LookupTable, (word, place): (Self, PointerName)) -> [Self; 2] {
         let entry = word.write(|text, word| text.look_up(table, &place, word.ty.lanes));
         entry.map(|part| word.tape.symbol(part))
     }
@@ -168,7 +172,7 @@ impl Word for Symbol<'_, '_> {
     }
 }
 
-impl Real for Symbol<'_, '_> {
+impl Real for SymbolicValue<'_, '_> {
     type Word = Self;
 
     fn bits(self) -> Self {

@@ -2,18 +2,18 @@
 //! heads if it is a ramp, else the interpreter's slot.
 
 use engine::WARP;
-use engine::native::{File, Form, Ramp, Ramps, Slot, WarpHeader};
+use engine::native::{File, Ramp, Ramps, Slot, SlotForm, WarpHeader};
 use ir::{FunctionId, Value};
 use rustc_hash::FxHashMap;
 
 use super::Translator;
-use super::operand::Operand;
-use super::text::{Pointer, Ty, Val};
-use crate::analysis::Shape;
+use super::operand::JitOperand;
+use super::text::{PointerName, Ty, Val};
+use crate::analysis::LaneShape;
 
-pub struct Held {
+pub struct HeldValue {
     pub value: Value,
-    pub operand: Operand,
+    pub operand: JitOperand,
     pub is_home: bool,
 }
 
@@ -25,7 +25,7 @@ pub struct RampTable {
 }
 
 impl RampTable {
-    fn number(&mut self, key: (FunctionId, Value), slot: Slot, Shape { row, slope, .. }: Shape) -> usize {
+    fn number(&mut self, key: (FunctionId, Value), slot: Slot, LaneShape { row, slope, .. }: LaneShape) -> usize {
         *self.numbers.entry(key).or_insert_with(|| {
             let offsets = std::array::from_fn(|lane| ((lane % row) as i64 * slope) as u64);
             self.ramps.all.push(Ramp { slot, row, offsets, first_head: self.ramps.heads });
@@ -55,7 +55,7 @@ impl Translator<'_> {
     }
 
     /// The shape of a value that is kept as heads. A uniform one has its slot.
-    fn ramp_shape(&self, value: Value) -> Option<Shape> {
+    fn ramp_shape(&self, value: Value) -> Option<LaneShape> {
         self.facts.shapes[value].filter(|_| !self.slot(value).is_uniform())
     }
 
@@ -94,29 +94,29 @@ impl Translator<'_> {
         self.held.retain(|held| self.last_use.get(&held.value).is_some_and(|&last| last >= step));
     }
 
-    pub fn read(&mut self, value: Value) -> Operand {
+    pub fn read(&mut self, value: Value) -> JitOperand {
         let ty = Ty::of(self.contents.function.types[value]);
         if let Some(bits) = self.facts.constants[value] {
-            return Operand::uniform(Val::constant(ty, bits));
+            return JitOperand::uniform(Val::constant(ty, bits));
         }
         if let Some(held) = self.held.iter().find(|held| held.value == value).or(self.ahead.get(&value)) {
             return held.operand.clone();
         }
-        if let Some(Shape { row, slope, .. }) = self.ramp_shape(value) {
+        if let Some(LaneShape { row, slope, .. }) = self.ramp_shape(value) {
             let first = self.heads_offset(value);
             let heads = (0..WARP / row).map(|head| self.load_scalar(ty, "%warp", first + 8 * head)).collect();
-            return Operand::Rows { heads, slope };
+            return JitOperand::Rows { heads, slope };
         }
         let slot = self.slot(value);
         let place = self.place(self.slot(value));
         match slot.form() {
-            Form::Uniform => Operand::uniform(self.load_scalar(ty, &place, 0)),
-            Form::Pred => Operand::Bits(self.text.load(Ty::I32, &place, 0)),
-            Form::B32 | Form::B64 => Operand::Lanes(self.text.load(ty.times(WARP), &place, 0)),
+            SlotForm::Uniform => JitOperand::uniform(self.load_scalar(ty, &place, 0)),
+            SlotForm::Pred => JitOperand::Bits(self.text.load(Ty::I32, &place, 0)),
+            SlotForm::B32 | SlotForm::B64 => JitOperand::Lanes(self.text.load(ty.times(WARP), &place, 0)),
         }
     }
 
-    pub fn read_all(&mut self, values: &[Value]) -> Vec<Operand> {
+    pub fn read_all(&mut self, values: &[Value]) -> Vec<JitOperand> {
         values.iter().map(|&value| self.read(value)).collect()
     }
 
@@ -134,7 +134,7 @@ impl Translator<'_> {
         self.text.store(&bits, pointer, offset);
     }
 
-    pub fn write(&mut self, value: Value, operand: Operand) {
+    pub fn write(&mut self, value: Value, operand: JitOperand) {
         let is_home = self.is_live_out(value)
             || self
                 .contents
@@ -143,7 +143,7 @@ impl Translator<'_> {
         if is_home && !self.ahead.get(&value).is_some_and(|early| early.is_home) {
             self.send_home(value, &operand);
         }
-        self.held.push(Held { value, operand, is_home });
+        self.held.push(HeldValue { value, operand, is_home });
     }
 
     /// Whether an argument that is at home is also where its parameter belongs.
@@ -155,11 +155,11 @@ impl Translator<'_> {
     /// Sets the parameters of the next block, as if all at once.
     pub fn pass_arguments(&mut self) {
         let moves: Vec<_> = self.contents.moves().filter(|&(to, from)| !self.is_in_place(to, from)).collect();
-        let operands: Vec<Operand> = moves.iter().map(|&(_, argument)| self.read(argument)).collect();
+        let operands: Vec<JitOperand> = moves.iter().map(|&(_, argument)| self.read(argument)).collect();
         moves.iter().zip(&operands).for_each(|(&(parameter, _), operand)| self.send_home(parameter, operand));
     }
 
-    pub fn send_home(&mut self, value: Value, operand: &Operand) {
+    pub fn send_home(&mut self, value: Value, operand: &JitOperand) {
         let Some(shape) = self.ramp_shape(value) else { return self.store_slot(self.slot(value), operand) };
         let first = self.heads_offset(value);
         for (number, head) in operand.heads(self.text, shape.row).iter().enumerate() {
@@ -198,16 +198,18 @@ impl Translator<'_> {
         }
     }
 
-    fn place(&mut self, slot: Slot) -> Pointer {
+    fn place(&mut self, slot: Slot) -> PointerName {
         self.text.offset(&file(slot.file()), slot.offset())
     }
 
-    fn store_slot(&mut self, slot: Slot, operand: &Operand) {
+    fn store_slot(&mut self, slot: Slot, operand: &JitOperand) {
         let place = self.place(slot);
         let must_spare = self.flow.must_spare(slot);
         match slot.form() {
-            Form::Uniform => self.store_scalar(operand.as_uniform().expect("a uniform value is a scalar"), &place, 0),
-            Form::Pred => {
+            SlotForm::Uniform => {
+                self.store_scalar(operand.as_uniform().expect("a uniform value is a scalar"), &place, 0)
+            }
+            SlotForm::Pred => {
                 let mut bits = operand.bits(self.text);
                 if must_spare {
                     let old = self.text.load(Ty::I32, &place, 0);
@@ -217,7 +219,7 @@ impl Translator<'_> {
                 }
                 self.text.store(&bits, &place, 0);
             }
-            Form::B32 | Form::B64 => {
+            SlotForm::B32 | SlotForm::B64 => {
                 let lanes = operand.lanes(self.text);
                 let idle = must_spare.then(|| self.idle_lanes()).flatten();
                 self.text.store_blended(&lanes, &place, idle.as_ref());
@@ -229,11 +231,11 @@ impl Translator<'_> {
     /// only the operand that its mask chooses, and that is mostly the old value.
     pub fn idle_lanes(&mut self) -> Option<Val> {
         let idle = self.text.with_constant("xor", &self.partial_lanes()?, u64::MAX);
-        Some(Operand::Bits(idle).lanes(self.text))
+        Some(JitOperand::Bits(idle).lanes(self.text))
     }
 }
 
 /// The name of the pointer to the running warp's file.
-pub fn file(file: File) -> Pointer {
+pub fn file(file: File) -> PointerName {
     format!("%file{}", file as u8)
 }

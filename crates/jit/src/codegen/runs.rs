@@ -3,12 +3,18 @@
 use engine::WARP;
 use numeric::{Int, Relation};
 
-use super::operand::Operand;
+use super::operand::JitOperand;
 use super::text::{Text, Ty, Val};
 
 /// None unless one side rises by one from lane to lane, and the other is flat.
-pub fn compare(text: &mut Text, relation: Relation, int: Int, operands: &[Operand], may_wrap: bool) -> Option<Operand> {
-    let [Operand::Rows { heads: left, slope: left_slope }, Operand::Rows { heads: right, slope: right_slope }] =
+pub fn compare(
+    text: &mut Text,
+    relation: Relation,
+    int: Int,
+    operands: &[JitOperand],
+    may_wrap: bool,
+) -> Option<JitOperand> {
+    let [JitOperand::Rows { heads: left, slope: left_slope }, JitOperand::Rows { heads: right, slope: right_slope }] =
         operands
     else {
         return None;
@@ -54,7 +60,7 @@ pub fn compare(text: &mut Text, relation: Relation, int: Int, operands: &[Operan
         let in_place = text.with_constant("shl", &in_row, first as u64);
         bits = text.binary("or", &bits, &in_place);
     }
-    Some(Operand::Bits(text.with_constant("xor", &bits, if is_opposite { u64::MAX } else { 0 })))
+    Some(JitOperand::Bits(text.with_constant("xor", &bits, if is_opposite { u64::MAX } else { 0 })))
 }
 
 fn lowest(text: &mut Text, count: &Val) -> Val {

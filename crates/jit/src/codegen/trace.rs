@@ -2,13 +2,13 @@
 
 use std::mem::offset_of;
 
-use engine::native::{Header, Host, WarpHeader, layout};
+use engine::native::{Header, NativeHost, WarpHeader, layout};
 use engine::{PointId, PointKind};
 use ir::Collective;
 
 use super::Translator;
 use super::dispatch::FAULT;
-use super::text::{Pointer, Ty, Val};
+use super::text::{PointerName, Ty, Val};
 
 impl Translator<'_> {
     /// To be called before the first step.
@@ -20,7 +20,7 @@ impl Translator<'_> {
         let limit = self.text.load(Ty::PTR, "%machine", layout::TRACE_LIMIT);
         let is_full = self.text.compare("ugt", &cursor, &limit);
         let usual = self.text.begin_rare(&is_full, true);
-        let has_failed = self.help(offset_of!(Host, flush));
+        let has_failed = self.help(offset_of!(NativeHost, flush));
         self.text.branch(&has_failed, FAULT, &usual);
         self.text.label(&usual);
     }
@@ -32,7 +32,7 @@ impl Translator<'_> {
     }
 
     /// The heads are 64-bit scalars, or one vector of them. Gives where the record starts.
-    pub fn record(&mut self, point: PointId, heads: &[Val], spacing: i64) -> Pointer {
+    pub fn record(&mut self, point: PointId, heads: &[Val], spacing: i64) -> PointerName {
         let text = &mut *self.text;
         let start = text.load(Ty::PTR, "%machine", layout::TRACE_CURSOR).name;
         let count: usize = heads.iter().map(|head| head.ty.lanes).sum();

@@ -6,14 +6,14 @@ use engine::WARP;
 use engine::native::WarpHeader;
 use ir::{Arith, Instruction, Op, Special, Type, Value};
 
-use super::operand::Operand;
+use super::operand::JitOperand;
 use super::text::{Ty, Val};
 use super::{Translator, arith, runs};
-use crate::analysis::Shape;
+use crate::analysis::LaneShape;
 
 impl Translator<'_> {
     /// None for any other operation, and for one that is left to the interpreter.
-    pub fn value(&mut self, instruction: &Instruction) -> Option<Operand> {
+    pub fn value(&mut self, instruction: &Instruction) -> Option<JitOperand> {
         let result = instruction.results.first()?;
         let shape = self.facts.shapes[*result];
         if let Some(early) = self.ahead.get(result) {
@@ -34,19 +34,25 @@ impl Translator<'_> {
                 let indices = self.text.load(Ty::PTR, "%warp", offset_of!(WarpHeader, thread_indices));
                 let mut load = |ty, lane: usize| self.text.load(ty, &indices.name, 4 * (axis as usize * WARP + lane));
                 match shape {
-                    None => Operand::Lanes(load(Ty::I32.times(WARP), 0)),
-                    Some(Shape { row, slope, .. }) => {
-                        Operand::Rows { heads: (0..WARP).step_by(row).map(|lane| load(Ty::I32, lane)).collect(), slope }
-                    }
+                    None => JitOperand::Lanes(load(Ty::I32.times(WARP), 0)),
+                    Some(LaneShape { row, slope, .. }) => JitOperand::Rows {
+                        heads: (0..WARP).step_by(row).map(|lane| load(Ty::I32, lane)).collect(),
+                        slope,
+                    },
                 }
             }
-            Op::Special(Special::Lane) => Operand::Rows { heads: vec![Val::constant(Ty::I32, 0)], slope: 1 },
-            Op::ActiveMask => Operand::uniform(self.active.clone()),
+            Op::Special(Special::Lane) => JitOperand::Rows { heads: vec![Val::constant(Ty::I32, 0)], slope: 1 },
+            Op::ActiveMask => JitOperand::uniform(self.active.clone()),
             _ => return None,
         })
     }
 
-    fn compute_heads(&mut self, instruction: &Instruction, operands: &[Operand], shape: Shape) -> Option<Operand> {
+    fn compute_heads(
+        &mut self,
+        instruction: &Instruction,
+        operands: &[JitOperand],
+        shape: LaneShape,
+    ) -> Option<JitOperand> {
         let rows: Vec<Vec<Val>> = operands.iter().map(|operand| operand.heads(self.text, shape.row)).collect();
         let widened = match instruction.op {
             Op::Arith(Arith::SignExtend) => Some((0, true)),
@@ -60,7 +66,7 @@ impl Translator<'_> {
         }
         let heads = (0..WARP / shape.row)
             .map(|row| self.compute(instruction, rows.iter().map(|heads| heads[row].clone()).collect()));
-        Some(Operand::Rows { heads: heads.collect::<Option<_>>()?, slope: shape.slope })
+        Some(JitOperand::Rows { heads: heads.collect::<Option<_>>()?, slope: shape.slope })
     }
 
     /// The conditions for the rows of a 32-bit value with a shape to stay ramps when they are widened.
@@ -69,9 +75,9 @@ impl Translator<'_> {
         if shape.lane_bits().is_some() { Vec::new() } else { self.text.stay_in_range(heads, shape.slope, is_signed) }
     }
 
-    fn compute_lanes(&mut self, instruction: &Instruction, operands: &[Operand]) -> Option<Operand> {
+    fn compute_lanes(&mut self, instruction: &Instruction, operands: &[JitOperand]) -> Option<JitOperand> {
         if let Some(scalars) = operands.iter().map(|operand| operand.as_uniform().cloned()).collect() {
-            return self.compute(instruction, scalars).map(Operand::uniform);
+            return self.compute(instruction, scalars).map(JitOperand::uniform);
         }
         let logic = match instruction.op {
             Op::Arith(Arith::And(Type::Pred)) => Some("and"),
@@ -80,7 +86,7 @@ impl Translator<'_> {
             _ => None,
         };
         if let Some(op) = logic {
-            return Some(Operand::logic(self.text, op, &operands[0], &operands[1]));
+            return Some(JitOperand::logic(self.text, op, &operands[0], &operands[1]));
         }
         let may_wrap = |&value: &Value| self.facts.shapes[value].is_none_or(|shape| shape.lane_bits().is_none());
         if let Op::Arith(Arith::Compare(relation, int)) = instruction.op
@@ -91,7 +97,7 @@ impl Translator<'_> {
         }
         let vectors = operands.iter().map(|operand| operand.lanes(self.text)).collect();
         let result = self.compute(instruction, vectors)?;
-        Some(Operand::of_lanes(self.text, result))
+        Some(JitOperand::of_lanes(self.text, result))
     }
 
     /// On scalars or on vectors.
@@ -106,7 +112,8 @@ impl Translator<'_> {
                 let shows_nan_bits = &|format| self.facts.nans.are_visible(instruction.results[0], format);
                 let may_be_subnormal = [0, 1, 2]
                     .map(|at| instruction.operands.get(at).is_some_and(|&value| self.facts.may_be_subnormal[value]));
-                arith::Operation { text: self.text, operands, constant, may_be_subnormal, shows_nan_bits }.translate(op)
+                arith::ArithTranslation { text: self.text, operands, constant, may_be_subnormal, shows_nan_bits }
+                    .translate(op)
             }
             _ => None,
         }

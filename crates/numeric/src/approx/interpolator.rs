@@ -11,9 +11,9 @@
 //! CPUs are quickest with products of 16 bits. So each segment is cut in two, offsets count from the middle of a half,
 //! and a straight line is taken out of the function, for the caller to put back. None of that changes the sum.
 
-use crate::{Short, Table, Word};
+use crate::{LookupTable, Short, Word};
 
-/// The bits of a [`Sum`] that lie below its `high` part.
+/// The bits of a [`WideSum`] that lie below its `high` part.
 pub const LOW_BITS: usize = 15;
 /// The bits of a sum that lie below the constant of an entry.
 const FINE_BITS: usize = 11;
@@ -28,12 +28,12 @@ pub struct Coefficients {
 
 pub struct Interpolator {
     /// For each half of a segment: its constant, and a word whose halves multiply the offset and the square.
-    table: Table,
+    table: LookupTable,
     fine_bias: i32,
 }
 
 #[derive(Clone, Copy)]
-pub struct Sum<W> {
+pub struct WideSum<W> {
     pub high: W,
     pub low: W,
 }
@@ -60,18 +60,18 @@ impl Interpolator {
             }
             index += 1;
         }
-        Interpolator { table: Table { name, entries }, fine_bias: bias % (1 << FINE_BITS) }
+        Interpolator { table: LookupTable { name, entries }, fine_bias: bias % (1 << FINE_BITS) }
     }
 
     /// The unit's sum, less the line.
     #[inline(always)]
-    pub fn at<W: Word>(&'static self, position: W) -> Sum<W> {
+    pub fn at<W: Word>(&'static self, position: W) -> WideSum<W> {
         let index = position.index();
         let offset = position.lower_half();
         let powers = [offset ^ offset.short(0x8000), square(position)];
         let [constant, factors] = W::look_up(&self.table, index);
         let rest = factors.dot(powers) + position.word(self.fine_bias);
-        Sum {
+        WideSum {
             high: (constant + (rest >> FINE_BITS)) >> (LOW_BITS - FINE_BITS),
             low: ((constant << FINE_BITS) + rest) & position.word((1 << LOW_BITS) - 1),
         }

@@ -1,7 +1,7 @@
 //! The approximate instructions, bit for bit as an H100 computes them.
 //!
 //! A GPU's special function `unit` has an `interpolator` with tables of `coefficients`. It knows no subnormal numbers.
-//! Without `.ftz` NVIDIA's assembler scales them round it, and so does [`Function::of_any`].
+//! Without `.ftz` NVIDIA's assembler scales them round it, and so does [`ApproximateFunction::of_any`].
 //!
 //! All is written in the operations of a [`Real`] alone, from bits to bits and without branches.
 
@@ -14,17 +14,17 @@ mod unit;
 use self::bits::*;
 pub(crate) use self::doubles::on_upper_word;
 pub use self::doubles::{coarse_rcp, coarse_rsqrt};
-use crate::{Function, Real, Word, single};
+use crate::{ApproximateFunction, Real, Word, single};
 
 /// Two to the power of anything below minus this is subnormal.
 const EX2_LIMIT: i32 = 126f32.to_bits() as i32;
 
-impl Function {
+impl ApproximateFunction {
     pub fn of(self, x: f32, ftz: bool) -> f32 {
         f32::of_bits(self.of_any::<f32>(x.bits(), ftz, |x| self.of_ordinary::<f32>(x)))
     }
 
-    /// Whether [`Function::of_ordinary`] alone gives the result.
+    /// Whether [`ApproximateFunction::of_ordinary`] alone gives the result.
     #[inline(always)]
     pub fn is_ordinary<W: Word>(self, x: W) -> W::Test {
         match self {
@@ -50,7 +50,7 @@ impl Function {
         }
     }
 
-    /// The caller supplies [`Function::of_ordinary`], so that it can share that code. A NaN comes out canonical.
+    /// The caller supplies [`ApproximateFunction::of_ordinary`], so that it can share that code. A NaN comes out canonical.
     #[inline(always)]
     pub fn of_any<R: Real>(self, x: R::Word, ftz: bool, of_ordinary: impl FnOnce(R::Word) -> R::Word) -> R::Word {
         let operand = match self {

@@ -6,8 +6,8 @@ use std::f32::consts::FRAC_1_PI;
 
 use super::bits::*;
 use super::coefficients;
-use super::interpolator::{Interpolator, LOW_BITS, Sum};
-use crate::{Real, Table, Word};
+use super::interpolator::{Interpolator, LOW_BITS, WideSum};
+use crate::{LookupTable, Real, Word};
 
 static RCP: Interpolator = Interpolator::new("rcp", coefficients::RCP, -1);
 static RSQRT: Interpolator = Interpolator::new("rsqrt", coefficients::RSQRT, -1);
@@ -19,7 +19,7 @@ static TANH: Interpolator = Interpolator::new("tanh", coefficients::TANH, 1);
 
 /// A positive sum as a float, rounded towards zero. Its high part counts in `unit`s, and each part must fit a float.
 #[inline(always)]
-fn truncated<R: Real>(sum: Sum<R::Word>, unit: R) -> R::Word {
+fn truncated<R: Real>(sum: WideSum<R::Word>, unit: R) -> R::Word {
     let high = R::of_integer(sum.high) * unit;
     let low = R::of_integer(sum.low);
     let low_unit = unit * unit.number(1.0 / (1 << LOW_BITS) as f32);
@@ -65,7 +65,7 @@ pub fn logarithm<R: Real>(x: R::Word) -> R::Word {
     let negative = high >> 31;
     let high = high ^ negative;
     let low = (sum.low ^ negative) & x.word((1 << LOW_BITS) - 4);
-    let size = Sum { high: high & x.word(!SPILL), low: ((high & x.word(SPILL)) << LOW_BITS) | low };
+    let size = WideSum { high: high & x.word(!SPILL), low: ((high & x.word(SPILL)) << LOW_BITS) | low };
     let result = truncated(size, R::of_bits(x.word(power(-23)))) | (negative << 31);
     R::Word::choose(x.equals(x.word(ONE)), x.word(0), result)
 }
@@ -92,7 +92,7 @@ const TANH_LEAST: i32 = -8;
 
 /// For each exponent: the factor that makes a position of a number, and a word whose exponent is the unit of the sum
 /// and whose fraction moves the position to the binade's rows.
-static TANH_SCALES: Table = {
+static TANH_SCALES: LookupTable = {
     let mut entries = [[0; 2]; 256];
     let mut first_row = 0;
     let mut binade = 0;
@@ -105,7 +105,7 @@ static TANH_SCALES: Table = {
         first_row += 1 << segment_bits;
         binade += 1;
     }
-    Table { name: "tanh.scales", entries }
+    LookupTable { name: "tanh.scales", entries }
 };
 
 #[inline(always)]
@@ -114,7 +114,7 @@ pub fn tanh<R: Real>(x: R::Word) -> R::Word {
     let [factor, placement] = R::Word::look_up(&TANH_SCALES, (size >> 7).index());
     let position = ((R::of_bits(size) * R::of_bits(factor)).to_integer() + placement) & x.word(BINADE - 1);
     let sum = TANH.at(position);
-    let result = truncated(Sum { high: sum.high + position, ..sum }, R::of_bits(placement & x.word(INFINITY)));
+    let result = truncated(WideSum { high: sum.high + position, ..sum }, R::of_bits(placement & x.word(INFINITY)));
     let is_small = size.is_less(x.word(power(TANH_LEAST)));
     let is_large = x.word(power(TANH_LEAST + TANH_BINADES.len() as i32) - 1).is_less(size);
     overruled(result, [(is_small, size), (is_large, x.word(ONE))]) | (x & x.word(SIGN))

@@ -12,20 +12,20 @@ use crate::{Float, Type};
 
 /// `A` is `m` by `k`, `B` is `k` by `n`, and the accumulator is `m` by `n`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct MmaShape {
     pub m: u16,
     pub n: u16,
     pub k: u16,
 }
 
-impl Display for Shape {
+impl Display for MmaShape {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "m{}n{}k{}", self.m, self.n, self.k)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Element {
+pub enum MatrixElement {
     Float(Float),
     S32,
     S8,
@@ -35,7 +35,7 @@ pub enum Element {
     B1,
 }
 
-impl Element {
+impl MatrixElement {
     #[inline]
     pub const fn bits(self) -> u32 {
         match self {
@@ -60,7 +60,7 @@ impl Element {
     }
 }
 
-impl Display for Element {
+impl Display for MatrixElement {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
             Self::Float(format) => format.fmt(f),
@@ -70,39 +70,39 @@ impl Display for Element {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Role {
+pub enum MatrixRole {
     A,
     B,
     Accumulator,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Order {
+pub enum MatrixOrder {
     RowMajor,
     ColumnMajor,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Layout {
+pub enum FragmentLayout {
     Tiled,
     /// `mma.m8n8k4` on `f16`: four products at once, each among eight lanes. Their matrices count as one, stacked.
     Quads {
-        a: Order,
-        b: Order,
+        a: MatrixOrder,
+        b: MatrixOrder,
     },
 }
 
 /// One matrix of a product, spread over the registers of a warp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fragment {
-    pub role: Role,
-    pub shape: Shape,
-    pub element: Element,
-    pub layout: Layout,
+    pub role: MatrixRole,
+    pub shape: MmaShape,
+    pub element: MatrixElement,
+    pub layout: FragmentLayout,
 }
 
 /// A row and a column.
-pub type Position = [usize; 2];
+pub type MatrixPosition = [usize; 2];
 
 /// The quotient and the remainder. Every size here is a power of two, which spares a product its divisions.
 #[inline(always)]
@@ -113,14 +113,14 @@ pub(super) fn divide(index: usize, size: usize) -> (usize, usize) {
 impl Fragment {
     /// How many rows and columns the matrix has.
     #[inline]
-    pub fn size(self) -> Position {
-        let Shape { m, n, k } = self.shape;
+    pub fn size(self) -> MatrixPosition {
+        let MmaShape { m, n, k } = self.shape;
         let [rows, columns] = match self.role {
-            Role::A => [m, k],
-            Role::B => [k, n],
-            Role::Accumulator => [m, n],
+            MatrixRole::A => [m, k],
+            MatrixRole::B => [k, n],
+            MatrixRole::Accumulator => [m, n],
         };
-        let stacked = if self.layout == Layout::Tiled { 1 } else { 4 };
+        let stacked = if self.layout == FragmentLayout::Tiled { 1 } else { 4 };
         [usize::from(rows) * stacked, columns.into()]
     }
 
@@ -139,13 +139,13 @@ impl Fragment {
     /// How many neighbours a lane holds of each tile.
     #[inline]
     pub fn run(self) -> usize {
-        if self.role == Role::Accumulator { 2 } else { self.element.per_register() }
+        if self.role == MatrixRole::Accumulator { 2 } else { self.element.per_register() }
     }
 
     /// Whether those neighbours share a column, and not a row.
     #[inline]
     pub fn runs_down(self) -> bool {
-        self.role == Role::B || (self.role == Role::Accumulator && self.is_wide())
+        self.role == MatrixRole::B || (self.role == MatrixRole::Accumulator && self.is_wide())
     }
 
     #[inline]
@@ -155,45 +155,45 @@ impl Fragment {
 
     /// Where a lane's first element lies.
     #[inline(always)]
-    pub fn lane_origin(self, lane: usize) -> Position {
+    pub fn lane_origin(self, lane: usize) -> MatrixPosition {
         let group = lane / 4;
         let member = lane % 4;
-        let Layout::Quads { a, b } = self.layout else {
+        let FragmentLayout::Quads { a, b } = self.layout else {
             return if self.runs_down() { [member * self.run(), group] } else { [group, member * self.run()] };
         };
         let product = group % 4;
         let half = lane / 16 * 4;
         match (self.role, a, b) {
-            (Role::A, Order::ColumnMajor, _) => [product * 8 + half, member],
-            (Role::B, _, Order::RowMajor) => [product * 4 + member, half],
-            (Role::B, _, Order::ColumnMajor) => [product * 4, half + member],
-            (Role::Accumulator, ..) if self.element.bits() == 32 => [product * 8 + half + (lane & 1), lane & 2],
-            (Role::A | Role::Accumulator, ..) => [product * 8 + half + member, 0],
+            (MatrixRole::A, MatrixOrder::ColumnMajor, _) => [product * 8 + half, member],
+            (MatrixRole::B, _, MatrixOrder::RowMajor) => [product * 4 + member, half],
+            (MatrixRole::B, _, MatrixOrder::ColumnMajor) => [product * 4, half + member],
+            (MatrixRole::Accumulator, ..) if self.element.bits() == 32 => [product * 8 + half + (lane & 1), lane & 2],
+            (MatrixRole::A | MatrixRole::Accumulator, ..) => [product * 8 + half + member, 0],
         }
     }
 
     /// How far a lane's element number `index` lies from its first. That is the same for all lanes.
     #[inline]
-    pub fn offset(self, index: usize) -> Position {
-        let Layout::Quads { a, b } = self.layout else {
+    pub fn offset(self, index: usize) -> MatrixPosition {
+        let FragmentLayout::Quads { a, b } = self.layout else {
             return self.tiled_offset(index);
         };
         match (self.role, a, b) {
-            (Role::A, Order::ColumnMajor, _) | (Role::B, _, Order::ColumnMajor) => [index, 0],
-            (Role::Accumulator, ..) if self.element.bits() == 32 => [index & 2, index & 5],
+            (MatrixRole::A, MatrixOrder::ColumnMajor, _) | (MatrixRole::B, _, MatrixOrder::ColumnMajor) => [index, 0],
+            (MatrixRole::Accumulator, ..) if self.element.bits() == 32 => [index & 2, index & 5],
             _ => [0, index],
         }
     }
 
     #[inline]
-    fn tiled_offset(self, index: usize) -> Position {
+    fn tiled_offset(self, index: usize) -> MatrixPosition {
         let (tile, within) = divide(index, self.run());
-        let Shape { m, n, k } = self.shape;
+        let MmaShape { m, n, k } = self.shape;
         let tall = if self.is_wide() { n } else { m };
-        let second_factor = if self.is_wide() { Role::A } else { Role::B };
+        let second_factor = if self.is_wide() { MatrixRole::A } else { MatrixRole::B };
         let tile_length = 4 * self.run();
         // Tiles are numbered across the lines first, but those of a factor by bands of 8 or 16 lines.
-        let (line_tile, step) = if self.role == Role::Accumulator {
+        let (line_tile, step) = if self.role == MatrixRole::Accumulator {
             let (step, line_tile) = divide(tile, usize::from(tall) / 8);
             (line_tile, step)
         } else {

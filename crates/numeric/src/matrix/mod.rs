@@ -9,10 +9,10 @@ mod tiles;
 
 use std::fmt::{self, Display, Formatter};
 
-pub use fragment::{Element, Fragment, Layout, Order, Position, Role, Shape};
+pub use fragment::{Fragment, FragmentLayout, MatrixElement, MatrixOrder, MatrixPosition, MatrixRole, MmaShape};
 pub use sparse::Selector;
 pub use sums::{Adder, Passes};
-pub use tiles::{Register, TileMove};
+pub use tiles::{TileMove, WarpRegister};
 
 use self::fragment::divide;
 use self::sums::{Matrices, sum_to_f16};
@@ -29,7 +29,7 @@ pub enum BitProduct {
 
 /// The instruction that a product is written as. How some types are summed depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Family {
+pub enum MmaFamily {
     Mma,
     Wmma,
     Wgmma,
@@ -39,12 +39,12 @@ pub enum Family {
 /// results are those of `D`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mma {
-    pub shape: Shape,
-    pub layout: Layout,
-    pub a: Element,
-    pub b: Element,
-    pub c: Element,
-    pub d: Element,
+    pub shape: MmaShape,
+    pub layout: FragmentLayout,
+    pub a: MatrixElement,
+    pub b: MatrixElement,
+    pub c: MatrixElement,
+    pub d: MatrixElement,
     /// Concerns only `f64`.
     pub rounding: Rounding,
     /// An integer result is clamped, where it would otherwise wrap.
@@ -53,40 +53,52 @@ pub struct Mma {
     pub bit_product: BitProduct,
     /// Present if `A` keeps only half of its elements. The others are left out of the sums, and are not zeros.
     pub sparse: Option<Selector>,
-    pub family: Family,
+    pub family: MmaFamily,
 }
 
 impl Mma {
     /// A dense `mma` in the tiled layout that rounds to nearest and wraps.
-    pub const fn new(shape: Shape, [d, a, b, c]: [Element; 4]) -> Self {
-        let layout = Layout::Tiled;
+    pub const fn new(shape: MmaShape, [d, a, b, c]: [MatrixElement; 4]) -> Self {
+        let layout = FragmentLayout::Tiled;
         let rounding = Rounding::Nearest;
         let bit_product = BitProduct::And;
-        Self { shape, layout, a, b, c, d, rounding, satfinite: false, bit_product, sparse: None, family: Family::Mma }
+        Self {
+            shape,
+            layout,
+            a,
+            b,
+            c,
+            d,
+            rounding,
+            satfinite: false,
+            bit_product,
+            sparse: None,
+            family: MmaFamily::Mma,
+        }
     }
 
     /// Whether PTX has this combination of shape and types. The other methods assume that it has, or that it would
     /// with an `n` of 8.
     pub fn exists(&self) -> bool {
         let Some(Selector(selector)) = self.sparse else { return self.exists_when_dense() };
-        let Shape { m, n, k } = self.shape;
-        let kept = Self { shape: Shape { m, n, k: k / 2 }, ..*self };
+        let MmaShape { m, n, k } = self.shape;
+        let kept = Self { shape: MmaShape { m, n, k: k / 2 }, ..*self };
         // What is kept of a row fills one tile or two.
         let has_shape = [m, n] == [16, 8] && matches!(u32::from(k) * self.a.bits(), 256 | 512);
-        let has_types = self.a != Element::B1 && self.a.bits() <= 32 && self.c == self.d;
+        let has_types = self.a != MatrixElement::B1 && self.a.bits() <= 32 && self.c == self.d;
         has_shape && has_types && kept.exists_when_dense() && usize::from(selector) * self.metadata_lanes() < 4
     }
 
     fn exists_when_dense(&self) -> bool {
-        use Element::{B1, S4, S8, S32, U4, U8};
         use Float::{BF16, E4M3, E5M2, F16, F32, F64, TF32};
-        let float = Element::Float;
-        let (accumulators, shapes): (&[Element], &[[u16; 3]]) = match (self.a, self.b, self.layout) {
-            (Element::Float(F16), Element::Float(F16), Layout::Quads { .. }) => {
+        use MatrixElement::{B1, S4, S8, S32, U4, U8};
+        let float = MatrixElement::Float;
+        let (accumulators, shapes): (&[MatrixElement], &[[u16; 3]]) = match (self.a, self.b, self.layout) {
+            (MatrixElement::Float(F16), MatrixElement::Float(F16), FragmentLayout::Quads { .. }) => {
                 (&[float(F16), float(F32)], &[[8, 8, 4]])
             }
-            (.., Layout::Quads { .. }) => return false,
-            (Element::Float(a), Element::Float(b), _) => match (a, b) {
+            (.., FragmentLayout::Quads { .. }) => return false,
+            (MatrixElement::Float(a), MatrixElement::Float(b), _) => match (a, b) {
                 (F16, F16) => {
                     (&[float(F16), float(F32)], &[[16, 8, 8], [16, 8, 16], [16, 16, 16], [8, 32, 16], [32, 8, 16]])
                 }
@@ -103,7 +115,7 @@ impl Mma {
             (B1, B1, _) => (&[S32], &[[8, 8, 128], [16, 8, 128], [16, 8, 256]]),
             _ => return false,
         };
-        let Shape { m, n, k } = self.shape;
+        let MmaShape { m, n, k } = self.shape;
         accumulators.contains(&self.c) && accumulators.contains(&self.d) && shapes.contains(&[m, n, k])
     }
 
@@ -111,12 +123,12 @@ impl Mma {
     #[inline]
     pub fn fragments(&self) -> [Fragment; 4] {
         let fragment = |role, element| Fragment { role, shape: self.shape, element, layout: self.layout };
-        let kept = Shape { k: self.shape.k >> u8::from(self.sparse.is_some()), ..self.shape };
+        let kept = MmaShape { k: self.shape.k >> u8::from(self.sparse.is_some()), ..self.shape };
         [
-            Fragment { shape: kept, ..fragment(Role::A, self.a) },
-            fragment(Role::B, self.b),
-            fragment(Role::Accumulator, self.c),
-            fragment(Role::Accumulator, self.d),
+            Fragment { shape: kept, ..fragment(MatrixRole::A, self.a) },
+            fragment(MatrixRole::B, self.b),
+            fragment(MatrixRole::Accumulator, self.c),
+            fragment(MatrixRole::Accumulator, self.d),
         ]
     }
 
@@ -135,8 +147,8 @@ impl Mma {
     #[inline(always)]
     pub fn multiply(&self, operands: &[[u64; 32]], results: &mut [[u64; 32]]) {
         // Thirty-two single bits at a time are one element of a narrower product.
-        let words = Self::new(Shape { k: self.shape.k / 32, ..self.shape }, [Element::S32; 4]);
-        let product = if self.a == Element::B1 { &words } else { self };
+        let words = Self::new(MmaShape { k: self.shape.k / 32, ..self.shape }, [MatrixElement::S32; 4]);
+        let product = if self.a == MatrixElement::B1 { &words } else { self };
         let fragments = product.fragments();
         let mut matrices = [const { Vec::new() }; 3];
         let mut operands = operands;
@@ -156,22 +168,22 @@ fn register_types(fragments: &[Fragment]) -> Vec<Type> {
 }
 
 /// Where a fragment's elements lie in its matrix, counting along rows.
-struct Places {
+struct FragmentPlaces {
     fragment: Fragment,
     columns: usize,
     origins: [usize; 32],
 }
 
-impl Places {
+impl FragmentPlaces {
     #[inline(always)]
-    fn of(fragment: Fragment) -> Places {
+    fn of(fragment: Fragment) -> FragmentPlaces {
         let columns = fragment.size()[1];
         let mut origins = [0; 32];
         for (lane, origin) in origins.iter_mut().enumerate() {
             let [row, column] = fragment.lane_origin(lane);
             *origin = row * columns + column;
         }
-        Places { fragment, columns, origins }
+        FragmentPlaces { fragment, columns, origins }
     }
 
     /// Each element of a lane: its register, its lowest bit there, and its distance from the lane's origin.
@@ -191,19 +203,21 @@ impl Places {
 #[inline(always)]
 fn gather(fragment: Fragment, registers: &[[u64; 32]]) -> Vec<f64> {
     let mut matrix = vec![0.0; 32 * fragment.elements()];
-    let places = Places::of(fragment);
+    let places = FragmentPlaces::of(fragment);
     let spare = 32u32.saturating_sub(fragment.element.bits());
     for (register, shift, distance) in places.elements() {
         let word = each_lane(|lane| registers[register][lane] as u32 >> shift);
         let numbers: [f64; 32] = match fragment.element {
-            Element::Float(Float::F16) => each_lane(|lane| half::from_f16(word[lane]).into()),
-            Element::Float(Float::BF16) => each_lane(|lane| half::from_bf16(word[lane]).into()),
-            Element::Float(Float::F32) => each_lane(|lane| f32::from_bits(word[lane]).into()),
-            Element::Float(format) => each_lane(|lane| format.decode(registers[register][lane] >> shift)),
-            Element::S32 | Element::S8 | Element::S4 => {
+            MatrixElement::Float(Float::F16) => each_lane(|lane| half::from_f16(word[lane]).into()),
+            MatrixElement::Float(Float::BF16) => each_lane(|lane| half::from_bf16(word[lane]).into()),
+            MatrixElement::Float(Float::F32) => each_lane(|lane| f32::from_bits(word[lane]).into()),
+            MatrixElement::Float(format) => each_lane(|lane| format.decode(registers[register][lane] >> shift)),
+            MatrixElement::S32 | MatrixElement::S8 | MatrixElement::S4 => {
                 each_lane(|lane| ((word[lane] as i32) << spare >> spare).into())
             }
-            Element::U8 | Element::U4 | Element::B1 => each_lane(|lane| (word[lane] << spare >> spare).into()),
+            MatrixElement::U8 | MatrixElement::U4 | MatrixElement::B1 => {
+                each_lane(|lane| (word[lane] << spare >> spare).into())
+            }
         };
         for (origin, number) in places.origins.iter().zip(&numbers) {
             matrix[origin + distance] = *number;
@@ -214,14 +228,14 @@ fn gather(fragment: Fragment, registers: &[[u64; 32]]) -> Vec<f64> {
 
 #[inline(always)]
 fn scatter(fragment: Fragment, matrix: &[f64], satfinite: bool, registers: &mut [[u64; 32]]) {
-    let places = Places::of(fragment);
+    let places = FragmentPlaces::of(fragment);
     registers.fill([0; 32]);
     for (register, shift, distance) in places.elements() {
         let sums = each_lane(|lane| matrix[places.origins[lane] + distance]);
         let fields: [u64; 32] = match fragment.element {
-            Element::Float(Float::F16) => each_lane(|lane| sum_to_f16(sums[lane]).into()),
-            Element::Float(Float::F32) => each_lane(|lane| single::canonical(sums[lane] as f32).to_bits().into()),
-            Element::Float(_) => each_lane(|lane| sums[lane].to_bits()),
+            MatrixElement::Float(Float::F16) => each_lane(|lane| sum_to_f16(sums[lane]).into()),
+            MatrixElement::Float(Float::F32) => each_lane(|lane| single::canonical(sums[lane] as f32).to_bits().into()),
+            MatrixElement::Float(_) => each_lane(|lane| sums[lane].to_bits()),
             _ => each_lane(|lane| sum_to_s32(sums[lane], satfinite).into()),
         };
         registers[register] = each_lane(|lane| registers[register][lane] | fields[lane] << shift);
@@ -240,8 +254,8 @@ impl Display for Mma {
         if let Some(Selector(selector)) = self.sparse {
             write!(f, ".sp{selector}")?;
         }
-        if let Layout::Quads { a, b } = self.layout {
-            let [a, b] = [a, b].map(|order| if order == Order::RowMajor { "row" } else { "col" });
+        if let FragmentLayout::Quads { a, b } = self.layout {
+            let [a, b] = [a, b].map(|order| if order == MatrixOrder::RowMajor { "row" } else { "col" });
             write!(f, ".{a}.{b}")?;
         }
         let saturating = flag(self.satfinite, ".satfinite");

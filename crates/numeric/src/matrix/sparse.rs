@@ -4,7 +4,7 @@
 //! has 16 bits for elements of 16 bits and more, and 8 bits for the others: so it may be half an element, or two.
 
 use super::fragment::divide;
-use super::{Mma, Register};
+use super::{Mma, WarpRegister};
 
 /// Says which lanes of each four hold the metadata, where that takes fewer than all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,7 +57,7 @@ impl Mma {
     /// Writes the registers of a dense `A` that has zeros where `kept` has nothing. There is none if the metadata puts
     /// two units in one place, or parts the halves of an element.
     #[inline]
-    pub fn fill_gaps(&self, kept: &[Register], metadata: &Register, dense: &mut [Register]) -> bool {
+    pub fn fill_gaps(&self, kept: &[WarpRegister], metadata: &WarpRegister, dense: &mut [WarpRegister]) -> bool {
         let unit_bits = self.unit_bits() as u32;
         let mut is_sound = true;
         for (register, words) in kept.iter().enumerate() {

@@ -4,24 +4,24 @@
 //! them, cut each towards zero, add them exactly, and round once: see [`Adder`]. What they have no instruction for,
 //! NVIDIA's assembler composes of others, and the results show it.
 
-use super::{BitProduct, Element, Family, Layout, Mma, Shape};
-use crate::{Arith, Float, Mode, Rounding, half};
+use super::{BitProduct, FragmentLayout, MatrixElement, Mma, MmaFamily, MmaShape};
+use crate::{Arith, Float, FloatMode, Rounding, half};
 
 /// The columns that are summed side by side. Every `n` is a multiple of it.
 const STRIP: usize = 8;
 
-type Strip = [f64; STRIP];
+type StripSums = [f64; STRIP];
 
 /// An element of a row of `A`, and the strip of `B` that it meets.
-type Term<'a> = (f64, &'a Strip);
+type DotTerm<'a> = (f64, &'a StripSums);
 
-trait Terms<'a>: Iterator<Item = Term<'a>> + Clone {}
+trait DotTerms<'a>: Iterator<Item = DotTerm<'a>> + Clone {}
 
-impl<'a, T: Iterator<Item = Term<'a>> + Clone> Terms<'a> for T {}
+impl<'a, T: Iterator<Item = DotTerm<'a>> + Clone> DotTerms<'a> for T {}
 
 /// The operands of a product, in row-major order.
 pub(super) struct Matrices<'a> {
-    pub shape: Shape,
+    pub shape: MmaShape,
     pub a: &'a [f64],
     pub b: &'a [f64],
     /// For each element of a sparse `A`, the row of `B` that it meets.
@@ -31,17 +31,17 @@ pub(super) struct Matrices<'a> {
 
 /// What one strip of the result is made of.
 #[derive(Clone, Copy)]
-struct Row<'a> {
+struct StripTerms<'a> {
     a: &'a [f64],
     depths: Option<&'a [usize]>,
     /// From that strip of the first row on.
-    b: &'a [Strip],
+    b: &'a [StripSums],
     strips: usize,
 }
 
 impl Matrices<'_> {
     #[inline(always)]
-    fn each_strip(self, sum: impl Fn(Strip, Row<'_>) -> Strip) {
+    fn each_strip(self, sum: impl Fn(StripSums, StripTerms<'_>) -> StripSums) {
         let [m, n, k] = [self.shape.m, self.shape.n, self.shape.k].map(usize::from);
         let kept = if self.depths.is_some() { k / 2 } else { k };
         let strips = n / STRIP;
@@ -51,34 +51,34 @@ impl Matrices<'_> {
                 let a = &self.a[row * kept..][..kept];
                 let depths = self.depths.map(|depths| &depths[row * kept..][..kept]);
                 for (strip, sums) in self.sums[row * n..][..n].as_chunks_mut().0.iter_mut().enumerate() {
-                    *sums = sum(*sums, Row { a, depths, b: &b.as_chunks().0[strip..], strips });
+                    *sums = sum(*sums, StripTerms { a, depths, b: &b.as_chunks().0[strip..], strips });
                 }
             }
         }
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> StripTerms<'a> {
     #[inline(always)]
-    fn term(self, index: usize) -> Term<'a> {
+    fn term(self, index: usize) -> DotTerm<'a> {
         (self.a[index], &self.b[self.depths.map_or(index, |depths| depths[index]) * self.strips])
     }
 
     /// In the order of `k`.
     #[inline(always)]
-    fn terms(self) -> impl Terms<'a> {
+    fn terms(self) -> impl DotTerms<'a> {
         (0..self.a.len()).map(move |index| self.term(index))
     }
 
     #[inline(always)]
-    fn half(self, half: usize) -> impl Terms<'a> {
+    fn half(self, half: usize) -> impl DotTerms<'a> {
         let count = self.a.len() / 2;
         (half * count..(half + 1) * count).map(move |index| self.term(index))
     }
 
     /// The first two of every four, or the last two.
     #[inline(always)]
-    fn pairs(self, half: usize) -> impl Terms<'a> {
+    fn pairs(self, half: usize) -> impl DotTerms<'a> {
         (0..self.a.len() / 2).map(move |index| self.term(index / 2 * 4 + 2 * half + index % 2))
     }
 }
@@ -107,7 +107,7 @@ impl Adder {
     }
 
     #[inline(always)]
-    fn add<'a>(self, sums: Strip, terms: impl Terms<'a>) -> Strip {
+    fn add<'a>(self, sums: StripSums, terms: impl DotTerms<'a>) -> StripSums {
         let least_a = power_of_two(self.factors[0].least_exponent());
         let least_b = power_of_two(self.factors[1].least_exponent());
         let least_sum = power_of_two(self.sum.least_exponent());
@@ -155,14 +155,17 @@ impl Mma {
     /// None unless tensor cores sum its terms in one pass or two.
     #[inline]
     pub fn adder(&self) -> Option<Adder> {
-        let (Element::Float(a), Element::Float(b), Layout::Tiled) = (self.a, self.b, self.layout) else { return None };
+        let (MatrixElement::Float(a), MatrixElement::Float(b), FragmentLayout::Tiled) = (self.a, self.b, self.layout)
+        else {
+            return None;
+        };
         // Where `C` and `D` differ, the `f16` is converted outside.
-        let sum = if [self.c, self.d] == [Element::Float(Float::F16); 2] { Float::F16 } else { Float::F32 };
+        let sum = if [self.c, self.d] == [MatrixElement::Float(Float::F16); 2] { Float::F16 } else { Float::F32 };
         let usual = Adder { factors: [a, b], sum, places: 25, result_places: 23 };
         match (a.bits(), self.family) {
             (64, _) => None,
-            (8, Family::Mma) => Some(Adder { factors: [Float::F16; 2], ..usual }),
-            (8, Family::Wgmma) => Some(Adder { places: 13, result_places: 13, ..usual }),
+            (8, MmaFamily::Mma) => Some(Adder { factors: [Float::F16; 2], ..usual }),
+            (8, MmaFamily::Wgmma) => Some(Adder { places: 13, result_places: 13, ..usual }),
             _ => Some(usual),
         }
     }
@@ -171,8 +174,8 @@ impl Mma {
     #[inline]
     pub fn passes(&self) -> Passes {
         match (self.a, self.family) {
-            (Element::Float(Float::E4M3 | Float::E5M2), Family::Mma) => Passes::OfPairs,
-            (Element::Float(Float::TF32), Family::Wmma) => Passes::OfHalves,
+            (MatrixElement::Float(Float::E4M3 | Float::E5M2), MmaFamily::Mma) => Passes::OfPairs,
+            (MatrixElement::Float(Float::TF32), MmaFamily::Wmma) => Passes::OfHalves,
             _ => Passes::One,
         }
     }
@@ -197,15 +200,17 @@ impl Mma {
                     add_singles(sums, adder.add(adder.add([0.0; STRIP], row.pairs(0)), row.pairs(1)))
                 }),
             },
-            (None, _, Element::Float(Float::F64)) => {
+            (None, _, MatrixElement::Float(Float::F64)) => {
                 each_strip!(|sums, row| sum_doubles(sums, row.terms(), self.rounding))
             }
             // `mma.m8n8k4` on `f16` is ordinary arithmetic in `f32`. Starting from -0 is starting from the first term.
-            (None, _, Element::Float(Float::F16)) => each_strip!(|sums, row| {
+            (None, _, MatrixElement::Float(Float::F16)) => each_strip!(|sums, row| {
                 add_singles(add_singles(sums, sum_singles(-0.0, row.pairs(0))), sum_singles(-0.0, row.pairs(1)))
             }),
-            (None, _, Element::Float(_)) => each_strip!(|sums, row| add_singles(sums, sum_singles(0.0, row.terms()))),
-            (None, Element::B1, _) => each_strip!(|sums, row| chain(sums, row.terms(), |a, b, sum| {
+            (None, _, MatrixElement::Float(_)) => {
+                each_strip!(|sums, row| add_singles(sums, sum_singles(0.0, row.terms())))
+            }
+            (None, MatrixElement::B1, _) => each_strip!(|sums, row| chain(sums, row.terms(), |a, b, sum| {
                 let a = a as i32;
                 let b = b as i32;
                 sum + f64::from(if self.bit_product == BitProduct::And { a & b } else { a ^ b }.count_ones())
@@ -216,19 +221,19 @@ impl Mma {
 }
 
 #[inline(always)]
-fn add_singles(x: Strip, y: Strip) -> Strip {
+fn add_singles(x: StripSums, y: StripSums) -> StripSums {
     each(|i| (x[i] as f32 + y[i] as f32).into())
 }
 
 /// The products must be exact in `f32`.
 #[inline(always)]
-fn sum_singles<'a>(start: f64, terms: impl Terms<'a>) -> Strip {
+fn sum_singles<'a>(start: f64, terms: impl DotTerms<'a>) -> StripSums {
     chain([start; STRIP], terms, |a, b, sum| ((a * b) as f32 + sum as f32).into())
 }
 
 /// A chain of fused multiply-adds.
 #[inline(always)]
-fn sum_doubles<'a>(sums: Strip, terms: impl Terms<'a>, rounding: Rounding) -> Strip {
+fn sum_doubles<'a>(sums: StripSums, terms: impl DotTerms<'a>, rounding: Rounding) -> StripSums {
     if rounding == Rounding::Nearest {
         let results = chain(sums, terms.clone(), f64::mul_add);
         if !results.iter().any(|sum| sum.is_nan()) {
@@ -243,12 +248,12 @@ fn fused_double(a: f64, b: f64, sum: f64, rounding: Rounding) -> f64 {
     const QUIET: u64 = 1 << 51;
     f64::from_bits(match [b, sum, a].into_iter().find(|operand| operand.is_nan()) {
         Some(nan) => nan.to_bits() | QUIET,
-        None => Arith::Fma(Mode { rounding, ..Mode::F64 }).eval([a, b, sum].map(f64::to_bits)),
+        None => Arith::Fma(FloatMode { rounding, ..FloatMode::F64 }).eval([a, b, sum].map(f64::to_bits)),
     })
 }
 
 #[inline(always)]
-fn chain<'a>(mut sums: Strip, terms: impl Terms<'a>, step: impl Fn(f64, f64, f64) -> f64) -> Strip {
+fn chain<'a>(mut sums: StripSums, terms: impl DotTerms<'a>, step: impl Fn(f64, f64, f64) -> f64) -> StripSums {
     for (a, b) in terms {
         for (sum, &b) in sums.iter_mut().zip(b) {
             *sum = step(a, b, *sum);
@@ -258,8 +263,8 @@ fn chain<'a>(mut sums: Strip, terms: impl Terms<'a>, step: impl Fn(f64, f64, f64
 }
 
 #[inline(always)]
-fn each(value: impl Fn(usize) -> f64) -> Strip {
-    let mut strip = Strip::default();
+fn each(value: impl Fn(usize) -> f64) -> StripSums {
+    let mut strip = StripSums::default();
     for (index, element) in strip.iter_mut().enumerate() {
         *element = value(index);
     }

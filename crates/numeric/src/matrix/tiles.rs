@@ -9,7 +9,7 @@ use crate::display::flag;
 use crate::lane::each_lane;
 
 /// One 32-bit register, across the 32 lanes.
-pub type Register = [u32; 32];
+pub type WarpRegister = [u32; 32];
 
 /// The registers of a row, and the most tiles that move at once.
 const FOUR: usize = 4;
@@ -44,7 +44,7 @@ impl TileMove {
     }
 
     /// Rows take four registers, of which those beyond the operands must be zero. Any number can be transposed.
-    pub fn apply(self, registers: &mut [Register]) {
+    pub fn apply(self, registers: &mut [WarpRegister]) {
         match self {
             Self::Deal { tiles, transposed } => {
                 let rows = registers.to_vec();
@@ -67,7 +67,7 @@ impl TileMove {
     }
 }
 
-fn transpose(tile: &Register) -> Register {
+fn transpose(tile: &WarpRegister) -> WarpRegister {
     let element = |row: usize, column: usize| tile[FOUR * row + column / 2] >> (column % 2 * 16) & 0xffff;
     each_lane(|lane| {
         let row = lane / FOUR;

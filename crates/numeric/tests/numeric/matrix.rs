@@ -1,18 +1,21 @@
 use fastrand::Rng;
-use warpglass_numeric::matrix::Element::{B1, S4, S8, S32, U4, U8};
-use warpglass_numeric::matrix::{BitProduct, Element, Family, Fragment, Layout, Mma, Order, Position, Role, Shape};
+use warpglass_numeric::matrix::MatrixElement::{B1, S4, S8, S32, U4, U8};
+use warpglass_numeric::matrix::{
+    BitProduct, Fragment, FragmentLayout, MatrixElement, MatrixOrder, MatrixPosition, MatrixRole, Mma, MmaFamily,
+    MmaShape,
+};
 use warpglass_numeric::{Float, Rounding};
 
-const F16: Element = Element::Float(Float::F16);
-const F32: Element = Element::Float(Float::F32);
-const F64: Element = Element::Float(Float::F64);
-const TF32: Element = Element::Float(Float::TF32);
+const F16: MatrixElement = MatrixElement::Float(Float::F16);
+const F32: MatrixElement = MatrixElement::Float(Float::F32);
+const F64: MatrixElement = MatrixElement::Float(Float::F64);
+const TF32: MatrixElement = MatrixElement::Float(Float::TF32);
 
-fn shape([m, n, k]: [u16; 3]) -> Shape {
-    Shape { m, n, k }
+fn shape([m, n, k]: [u16; 3]) -> MmaShape {
+    MmaShape { m, n, k }
 }
 
-fn position(fragment: Fragment, lane: usize, index: usize) -> Position {
+fn position(fragment: Fragment, lane: usize, index: usize) -> MatrixPosition {
     let origin = fragment.lane_origin(lane);
     let offset = fragment.offset(index);
     [origin[0] + offset[0], origin[1] + offset[1]]
@@ -21,23 +24,23 @@ fn position(fragment: Fragment, lane: usize, index: usize) -> Position {
 #[test]
 fn tiled_layouts_are_the_manuals() {
     /// From the group, the thread in the group and the element's number.
-    type Formula = fn(usize, usize, usize) -> Position;
-    let table: [(Role, [u16; 3], Element, usize, Formula); 12] = [
-        (Role::A, [8, 8, 4], F64, 1, |g, t, _| [g, t]),
-        (Role::B, [8, 8, 128], B1, 1, |g, t, i| [t * 32 + i, g]),
-        (Role::A, [16, 8, 8], TF32, 4, |g, t, i| [g + [0, 8, 0, 8][i], t + [0, 0, 4, 4][i]]),
-        (Role::B, [16, 8, 8], TF32, 2, |g, t, i| [t + 4 * i, g]),
-        (Role::A, [16, 8, 16], F16, 4, |g, t, i| [g + (i & 2) * 4, t * 2 + (i & 1) + (i & 4) * 2]),
-        (Role::B, [16, 8, 16], F16, 2, |g, t, i| [t * 2 + (i & 1) + (i & 2) * 4, g]),
-        (Role::A, [16, 8, 16], F64, 8, |g, t, i| [g + i % 2 * 8, i * 2 - i % 2 * 2 + t]),
-        (Role::A, [16, 8, 32], S8, 4, |g, t, i| [g + (i & 4) * 2, t * 4 + (i & 3) + (i & 8) * 2]),
-        (Role::B, [16, 8, 64], U4, 2, |g, t, i| [t * 8 + (i & 7) + (i & 8) * 4, g]),
-        (Role::Accumulator, [8, 8, 4], F64, 2, |g, t, i| [g, t * 2 + i]),
-        (Role::Accumulator, [16, 8, 16], F16, 2, |g, t, i| [g + (i & 2) * 4, t * 2 + (i & 1)]),
-        (Role::Accumulator, [16, 8, 32], S32, 4, |g, t, i| [g + (i & 2) * 4, t * 2 + (i & 1)]),
+    type Formula = fn(usize, usize, usize) -> MatrixPosition;
+    let table: [(MatrixRole, [u16; 3], MatrixElement, usize, Formula); 12] = [
+        (MatrixRole::A, [8, 8, 4], F64, 1, |g, t, _| [g, t]),
+        (MatrixRole::B, [8, 8, 128], B1, 1, |g, t, i| [t * 32 + i, g]),
+        (MatrixRole::A, [16, 8, 8], TF32, 4, |g, t, i| [g + [0, 8, 0, 8][i], t + [0, 0, 4, 4][i]]),
+        (MatrixRole::B, [16, 8, 8], TF32, 2, |g, t, i| [t + 4 * i, g]),
+        (MatrixRole::A, [16, 8, 16], F16, 4, |g, t, i| [g + (i & 2) * 4, t * 2 + (i & 1) + (i & 4) * 2]),
+        (MatrixRole::B, [16, 8, 16], F16, 2, |g, t, i| [t * 2 + (i & 1) + (i & 2) * 4, g]),
+        (MatrixRole::A, [16, 8, 16], F64, 8, |g, t, i| [g + i % 2 * 8, i * 2 - i % 2 * 2 + t]),
+        (MatrixRole::A, [16, 8, 32], S8, 4, |g, t, i| [g + (i & 4) * 2, t * 4 + (i & 3) + (i & 8) * 2]),
+        (MatrixRole::B, [16, 8, 64], U4, 2, |g, t, i| [t * 8 + (i & 7) + (i & 8) * 4, g]),
+        (MatrixRole::Accumulator, [8, 8, 4], F64, 2, |g, t, i| [g, t * 2 + i]),
+        (MatrixRole::Accumulator, [16, 8, 16], F16, 2, |g, t, i| [g + (i & 2) * 4, t * 2 + (i & 1)]),
+        (MatrixRole::Accumulator, [16, 8, 32], S32, 4, |g, t, i| [g + (i & 2) * 4, t * 2 + (i & 1)]),
     ];
     for (role, size, element, registers, formula) in table {
-        let fragment = Fragment { role, shape: shape(size), element, layout: Layout::Tiled };
+        let fragment = Fragment { role, shape: shape(size), element, layout: FragmentLayout::Tiled };
         assert_eq!(fragment.registers(), registers, "{fragment:?}");
         for (lane, index) in places(fragment) {
             assert_eq!(position(fragment, lane, index), formula(lane >> 2, lane % 4, index), "{fragment:?}");
@@ -48,16 +51,16 @@ fn tiled_layouts_are_the_manuals() {
 #[test]
 fn quad_layouts_are_the_manuals() {
     let at = |role, element, order, lane, index| {
-        let layout = Layout::Quads { a: order, b: order };
+        let layout = FragmentLayout::Quads { a: order, b: order };
         position(Fragment { role, shape: shape([8, 8, 4]), element, layout }, lane, index)
     };
     // Lane 23 is the last of the high group of the second product.
-    assert_eq!(at(Role::A, F16, Order::RowMajor, 23, 1), [8 + 7, 1]);
-    assert_eq!(at(Role::A, F16, Order::ColumnMajor, 23, 1), [8 + 5, 3]);
-    assert_eq!(at(Role::B, F16, Order::RowMajor, 23, 1), [4 + 3, 5]);
-    assert_eq!(at(Role::B, F16, Order::ColumnMajor, 23, 1), [4 + 1, 7]);
-    assert_eq!(at(Role::Accumulator, F16, Order::RowMajor, 23, 6), [8 + 7, 6]);
-    assert_eq!(at(Role::Accumulator, F32, Order::RowMajor, 23, 5), [8 + 5, 7]);
+    assert_eq!(at(MatrixRole::A, F16, MatrixOrder::RowMajor, 23, 1), [8 + 7, 1]);
+    assert_eq!(at(MatrixRole::A, F16, MatrixOrder::ColumnMajor, 23, 1), [8 + 5, 3]);
+    assert_eq!(at(MatrixRole::B, F16, MatrixOrder::RowMajor, 23, 1), [4 + 3, 5]);
+    assert_eq!(at(MatrixRole::B, F16, MatrixOrder::ColumnMajor, 23, 1), [4 + 1, 7]);
+    assert_eq!(at(MatrixRole::Accumulator, F16, MatrixOrder::RowMajor, 23, 6), [8 + 7, 6]);
+    assert_eq!(at(MatrixRole::Accumulator, F32, MatrixOrder::RowMajor, 23, 5), [8 + 5, 7]);
 }
 
 /// Every lane with the number of each of its elements.
@@ -72,7 +75,7 @@ fn spread(fragment: Fragment, matrix: &[Vec<i32>]) -> Vec<[u64; 32]> {
     for (lane, index) in places(fragment) {
         let [row, column] = position(fragment, lane, index);
         let bits = match fragment.element {
-            Element::Float(format) => format.encode(matrix[row][column].into()),
+            MatrixElement::Float(format) => format.encode(matrix[row][column].into()),
             _ => matrix[row][column] as u64 & ((1 << width) - 1),
         };
         registers[index / packed][lane] |= bits << ((index % packed) as u32 * width);
@@ -111,7 +114,7 @@ fn check_product(mma: Mma, random: &mut Rng) {
 #[test]
 fn every_product_of_small_whole_numbers_is_exact() {
     let mut random = Rng::with_seed(5);
-    let [bf16, e4m3, e5m2] = [Float::BF16, Float::E4M3, Float::E5M2].map(Element::Float);
+    let [bf16, e4m3, e5m2] = [Float::BF16, Float::E4M3, Float::E5M2].map(MatrixElement::Float);
     let types = [
         [F16, F16, F16, F16],
         [F32, F16, F16, F16],
@@ -124,9 +127,9 @@ fn every_product_of_small_whole_numbers_is_exact() {
         [S32, U4, S4, S32],
         [S32, B1, B1, S32],
     ];
-    let orders = [Order::RowMajor, Order::ColumnMajor];
-    let mut layouts = vec![Layout::Tiled];
-    layouts.extend(orders.iter().flat_map(|&a| orders.map(|b| Layout::Quads { a, b })));
+    let orders = [MatrixOrder::RowMajor, MatrixOrder::ColumnMajor];
+    let mut layouts = vec![FragmentLayout::Tiled];
+    layouts.extend(orders.iter().flat_map(|&a| orders.map(|b| FragmentLayout::Quads { a, b })));
     let mut count = 0;
     for [m, n] in [[8, 8], [16, 8], [16, 16], [8, 32], [32, 8]] {
         for (k, elements) in (2..=8).flat_map(|power| types.map(|elements| (1 << power, elements))) {
@@ -165,13 +168,13 @@ fn double_products_round_at_each_step() {
 fn first_sum(mma: Mma, terms: &[[f64; 2]], old: f64) -> f64 {
     let mut operands = Vec::new();
     for (operand, fragment) in mma.fragments().into_iter().take(3).enumerate() {
-        let Element::Float(format) = fragment.element else { panic!("{mma}") };
+        let MatrixElement::Float(format) = fragment.element else { panic!("{mma}") };
         let mut registers = vec![[0; 32]; fragment.registers()];
         let packed = fragment.element.per_register();
         for (lane, index) in places(fragment) {
             let number = match (fragment.role, position(fragment, lane, index)) {
-                (Role::A, [0, k]) | (Role::B, [k, 0]) => terms.get(k).map_or(0.0, |term| term[operand]),
-                (Role::Accumulator, [0, 0]) => old,
+                (MatrixRole::A, [0, k]) | (MatrixRole::B, [k, 0]) => terms.get(k).map_or(0.0, |term| term[operand]),
+                (MatrixRole::Accumulator, [0, 0]) => old,
                 _ => 0.0,
             };
             registers[index / packed][lane] |= format.encode(number) << ((index % packed) as u32 * format.bits());
@@ -180,7 +183,7 @@ fn first_sum(mma: Mma, terms: &[[f64; 2]], old: f64) -> f64 {
     }
     let mut results = vec![[0; 32]; mma.result_types().len()];
     mma.multiply(&operands, &mut results);
-    let Element::Float(format) = mma.d else { panic!("{mma}") };
+    let MatrixElement::Float(format) = mma.d else { panic!("{mma}") };
     format.decode(results[0][0])
 }
 
@@ -199,8 +202,8 @@ fn terms_are_aligned_and_cut_before_they_are_added() {
 
 #[test]
 fn eight_bit_floats_keep_fewer_places_in_wgmma_than_in_mma() {
-    let e4m3 = Element::Float(Float::E4M3);
+    let e4m3 = MatrixElement::Float(Float::E4M3);
     let mma = Mma::new(shape([16, 8, 32]), [F32, e4m3, e4m3, F32]);
     assert_eq!(first_sum(mma, &[[1.0, 1.0]; 32], 16384.0), 16416.0);
-    assert_eq!(first_sum(Mma { family: Family::Wgmma, ..mma }, &[[1.0, 1.0]; 32], 16384.0), 16384.0);
+    assert_eq!(first_sum(Mma { family: MmaFamily::Wgmma, ..mma }, &[[1.0, 1.0]; 32], 16384.0), 16384.0);
 }

@@ -1,7 +1,7 @@
 use fastrand::Rng;
 use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Quad, Single};
 use rustc_apfloat::{Float as Oracle, FloatConvert, Round};
-use warpglass_numeric::{Arith, Float, Int, Mode, Rounding};
+use warpglass_numeric::{Arith, Float, FloatMode, Int, Rounding};
 
 use crate::{ARITHMETIC_FORMATS, eval};
 
@@ -69,7 +69,7 @@ fn arithmetic<F: Oracle>(format: Float) {
         let y = read(b);
         let z = read(c);
         for (rounding, round) in ROUNDINGS {
-            let mode = Mode { format, rounding, ftz };
+            let mode = FloatMode { format, rounding, ftz };
             let written = |x| bits(format, flush(x));
             check(Arith::FAdd(mode), &[a, b], written(x.add_r(y, round).value));
             check(Arith::FSub(mode), &[a, b], written(x.sub_r(y, round).value));
@@ -103,7 +103,7 @@ fn integer_conversions<F: Oracle>(format: Float) {
                     (false, true) => x.to_i128_r(width, round, &mut false).value as u64 & int.ty().mask(),
                     (false, false) => x.to_u128_r(width, round, &mut false).value as u64,
                 };
-                check(Arith::FloatToInt { from: Mode { format, rounding, ftz: false }, to: int }, &[a], expected);
+                check(Arith::FloatToInt { from: FloatMode { format, rounding, ftz: false }, to: int }, &[a], expected);
             }
         }
     }
@@ -157,7 +157,7 @@ fn directed_square_roots_enclose_the_true_one() {
             if !format.decode(a).is_finite() {
                 continue;
             }
-            let root = |rounding| eval(Arith::Sqrt(Mode { format, rounding, ftz: false }), &[a]);
+            let root = |rounding| eval(Arith::Sqrt(FloatMode { format, rounding, ftz: false }), &[a]);
             let down = root(Rounding::Down);
             let up = root(Rounding::Up);
             assert!(square(down) <= wide(a) && wide(a) <= square(up), "{format} {a:#x}");

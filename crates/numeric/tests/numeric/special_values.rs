@@ -1,4 +1,4 @@
-use warpglass_numeric::{Arith, Float, FloatRelation, Mode, Relation, Rounding};
+use warpglass_numeric::{Arith, Float, FloatMode, FloatRelation, Relation, Rounding};
 
 use crate::{ARITHMETIC_FORMATS, eval, single};
 
@@ -81,7 +81,7 @@ fn ftz_on_a_conversion_concerns_only_single_precision() {
 fn square_roots_of_negative_numbers_are_the_canonical_nan() {
     for format in ARITHMETIC_FORMATS {
         for rounding in [Rounding::Nearest, Rounding::Up] {
-            let root = |x| eval(Arith::Sqrt(Mode { format, rounding, ftz: false }), &[format.encode(x)]);
+            let root = |x| eval(Arith::Sqrt(FloatMode { format, rounding, ftz: false }), &[format.encode(x)]);
             assert_eq!(root(-1.0), format.nan());
             assert_eq!(root(-0.0), format.sign_bit());
             assert_eq!(root(f64::INFINITY), format.encode(f64::INFINITY));
@@ -97,16 +97,16 @@ fn of_several_nans_in_doubles_a_certain_one_lives_on() {
     let c = 0x7ff8_0000_0000_000c;
     let one = 1f64.to_bits();
     let quiet = |bits: u64| bits | 1 << 51;
-    assert_eq!(eval(Arith::Fma(Mode::F64), &[a, b, c]), quiet(b));
-    assert_eq!(eval(Arith::Fma(Mode::F64), &[a, one, c]), c);
-    assert_eq!(eval(Arith::FSub(Mode::F64), &[a, b]), quiet(b));
-    assert_eq!(eval(Arith::FDiv(Mode::F64), &[a, b]), quiet(a));
-    assert_eq!(eval(Arith::FNeg(Mode::F64), &[b]), quiet(b));
-    assert_eq!(eval(Arith::FDiv(Mode::F64), &[0, 0]), 0xfff8 << 48);
+    assert_eq!(eval(Arith::Fma(FloatMode::F64), &[a, b, c]), quiet(b));
+    assert_eq!(eval(Arith::Fma(FloatMode::F64), &[a, one, c]), c);
+    assert_eq!(eval(Arith::FSub(FloatMode::F64), &[a, b]), quiet(b));
+    assert_eq!(eval(Arith::FDiv(FloatMode::F64), &[a, b]), quiet(a));
+    assert_eq!(eval(Arith::FNeg(FloatMode::F64), &[b]), quiet(b));
+    assert_eq!(eval(Arith::FDiv(FloatMode::F64), &[0, 0]), 0xfff8 << 48);
 }
 
 #[test]
 fn names_follow_ptx() {
-    assert_eq!(Arith::Fma(Mode { rounding: Rounding::Zero, ..Mode::F32_FTZ }).to_string(), "fma.rz.ftz.f32");
+    assert_eq!(Arith::Fma(FloatMode { rounding: Rounding::Zero, ..FloatMode::F32_FTZ }).to_string(), "fma.rz.ftz.f32");
     assert_eq!(Arith::Add(warpglass_numeric::Type::B32).to_string(), "add.b32");
 }

@@ -16,7 +16,7 @@
  * @property {string[]} notes
  * @property {Place[]} locations
  * @property {Place | null} launched_at
- * @property {boolean} is_mended_at_launch Whether the help is about that line.
+ * @property {boolean} is_fixed_at_launch Whether the help is about that line.
  * @property {boolean} has_remedy Whether the help lies in host code.
  *
  * @typedef {object} Sample One request that really happened.
@@ -169,7 +169,7 @@ export const TIME_PARTS = [
 ];
 
 /** The line to look at first: where the help applies. @param {Remark} remark @returns {Place | undefined} */
-export const leadingPlace = (remark) => (remark.is_mended_at_launch && remark.launched_at) || remark.locations[0];
+export const leadingPlace = (remark) => (remark.is_fixed_at_launch && remark.launched_at) || remark.locations[0];
 
 /** @type {<T>(items: T[], value: (item: T) => number) => number} */
 export const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);

@@ -49,7 +49,7 @@ for (const remark of run.remarks) {
   launched.push(remark);
   // One wrong launch makes many findings, with one help.
   const isTold = remarks.some((known) => known.remark.help === remark.help);
-  if (remark.is_mended_at_launch && !isTold) remarks.push({ remark, place });
+  if (remark.is_fixed_at_launch && !isTold) remarks.push({ remark, place });
 }
 for (const gap of run.unchecked) gap.locations.forEach(factsAt);
 for (const transfer of run.transfers) factsAt(transfer.location).transfers.push(transfer);

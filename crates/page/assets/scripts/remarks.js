@@ -55,22 +55,22 @@ function callers({ stack = [] }) {
 
 /** @param {Remark} remark */
 export function remarkCard(remark) {
-  const { severity, kind, message, help, notes, locations, launched_at, is_mended_at_launch } = remark;
+  const { severity, kind, message, help, notes, locations, launched_at, is_fixed_at_launch } = remark;
   const item = (/** @type {Place} */ place) => html("li", {}, lineLink(place), " ", prose(place.label), callers(place));
   const launch = launched_at && item(launched_at);
   return html(
     "article",
     { class: `remark ${severity}` },
     html("h3", {}, badge(severity, kind), " ", prose(message)),
-    is_mended_at_launch && [html("ul", {}, launch), advice(help)],
+    is_fixed_at_launch && [html("ul", {}, launch), advice(help)],
     html(
       "ul",
       {},
       locations.map(item),
-      !is_mended_at_launch && launch,
+      !is_fixed_at_launch && launch,
       notes.map((note) => html("li", { class: "muted" }, prose(note))),
     ),
-    !is_mended_at_launch && advice(help),
+    !is_fixed_at_launch && advice(help),
     explanation(kind, !remark.has_remedy),
   );
 }

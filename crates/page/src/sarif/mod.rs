@@ -25,8 +25,14 @@ pub fn sarif(report: &Report, folder: &Path, target: &str) -> String {
     // Reviews name files from the top of the repository, wherever in it the command ran.
     let root = folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).unwrap_or(folder);
     let real_root = fs::canonicalize(root).unwrap_or_else(|_| root.to_owned());
-    let mut places =
-        Places { folder, root, real_root, target, sources: Sources::default(), fingerprints: Fingerprints::default() };
+    let mut places = SarifPlaces {
+        folder,
+        root,
+        real_root,
+        target,
+        sources: Sources::default(),
+        fingerprints: Fingerprints::default(),
+    };
 
     let mut remarks: Vec<_> = remarks(report).collect();
     let overflow = (remarks.len() > MAX_RESULTS).then(|| {
@@ -65,24 +71,24 @@ pub fn sarif(report: &Report, folder: &Path, target: &str) -> String {
     format!("{log:#}\n")
 }
 
-fn notification(remark: Remark, places: &mut Places) -> Value {
+fn notification(remark: Remark, places: &mut SarifPlaces) -> Value {
     let locations: Vec<_> = known(&remark).enumerate().map(|(id, place)| places.labelled(id, place)).collect();
     let level = level(remark.severity);
     let words = words(&remark, &[]);
     json!({ "level": level, "descriptor": { "id": remark.kind }, "message": words, "locations": locations })
 }
 
-fn gap_notification(unchecked: &Unchecked, places: &mut Places) -> Value {
+fn gap_notification(unchecked: &Unchecked, places: &mut SarifPlaces) -> Value {
     let mut notification = notification(unchecked.into(), places);
     notification["descriptor"]["id"] = format!("unchecked/{}", unchecked.reason).into();
     notification
 }
 
-fn result(remark: &Remark, kinds: &[&Kind], places: &mut Places) -> Value {
+fn result(remark: &Remark, kinds: &[&Kind], places: &mut SarifPlaces) -> Value {
     // GitHub refuses a whole log if one result has no place.
     let nowhere = Location::new(places.target, 0, 0);
     let guilty = known(remark).next().unwrap_or(&nowhere);
-    let launch = remark.launched_at.iter().filter(|_| remark.is_mended_at_launch);
+    let launch = remark.launched_at.iter().filter(|_| remark.is_fixed_at_launch);
     let others: Vec<_> = known(remark).skip(1).chain(launch).collect();
     let related: Vec<_> = others.iter().zip(1..).map(|(place, id)| places.labelled(id, place)).collect();
     let stacks: Vec<_> =
@@ -150,7 +156,7 @@ fn escaped(text: &str) -> String {
     printable(text).replace('{', "{{").replace('}', "}}").replace("](", "]\\(")
 }
 
-struct Places<'a> {
+struct SarifPlaces<'a> {
     folder: &'a Path,
     root: &'a Path,
     /// The same, with no symbolic link in it.
@@ -160,7 +166,7 @@ struct Places<'a> {
     fingerprints: Fingerprints,
 }
 
-impl Places<'_> {
+impl SarifPlaces<'_> {
     fn labelled(&mut self, id: usize, place: &Location) -> Value {
         let mut location = json!({ "id": id, "physicalLocation": self.physical(place) });
         if !place.label.is_empty() {

@@ -158,7 +158,7 @@ fn ranges_are_drawn_and_their_names_stay_text(browser: &mut Chromium) {
     let nvtx = &mut report.timeline.nvtx;
     nvtx.ranges = vec![range.clone(), range];
     nvtx.totals = vec![report::RangeTotal { name: name.clone(), count: 2, ..Default::default() }];
-    nvtx.marks = vec![report::Mark { name: name.clone(), domain: "solver".to_owned(), time: 4e-6 }];
+    nvtx.marks = vec![report::NvtxMark { name: name.clone(), domain: "solver".to_owned(), time: 4e-6 }];
     nvtx.stream_names.insert(0, name.clone());
     browser.open(&page(&report).html());
     browser.click("[href='#timeline']");

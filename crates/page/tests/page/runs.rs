@@ -140,7 +140,7 @@ impl Project {
             let name = launch.kernel.clone();
             let start = index as f64 * 4e-6;
             let stream = Some(index as u32 % 2);
-            timeline.push(Span { kind, name, device: 0, stream, start, end: start + 4e-6, fault_seconds: 0.0 });
+            timeline.push(TimelineSpan { kind, name, device: 0, stream, start, end: start + 4e-6, fault_seconds: 0.0 });
         }
         let hint = Hint {
             kind: Kind::BankConflict,

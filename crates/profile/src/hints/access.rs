@@ -5,7 +5,7 @@ use report::{Kind, Operation, Space};
 
 use super::Adviser;
 use crate::launch::Tally;
-use crate::request::{Pattern, SECTOR};
+use crate::request::{AddressPattern, SECTOR};
 use crate::time::Resource;
 
 /// Strides up to this are taken for the fields of a struct, and longer ones for the rows of an array.
@@ -34,14 +34,14 @@ pub(super) fn worst_cost(tally: &Tally) -> String {
 }
 
 impl Adviser<'_> {
-    pub(super) fn pattern(&self, tally: &Tally) -> Pattern {
+    pub(super) fn pattern(&self, tally: &Tally) -> AddressPattern {
         let request = tally.worst_request();
         let start_of = |address| self.model.counter.setup.objects.object_at(address).map(|object| object.start());
         // The distance between two allocations means nothing.
         if tally.space == Space::Global && start_of(request.lowest) != start_of(request.highest) {
-            return Pattern::Scattered;
+            return AddressPattern::Scattered;
         }
-        Pattern::of(&request, self.model.counter.rates.row_lanes)
+        AddressPattern::of(&request, self.model.counter.rates.row_lanes)
     }
 
     pub(super) fn uncoalesced(&mut self) {
@@ -61,15 +61,15 @@ impl Adviser<'_> {
                 worst.worst.counts.ideal_sectors
             );
             let message = match self.pattern(worst) {
-                Pattern::Strided(stride) if stride == bytes && width < 32 => format!(
+                AddressPattern::Strided(stride) if stride == bytes && width < 32 => format!(
                     "the block is only {width} threads wide, so a warp spans several rows and {cost}: \
                      make `blockDim.x` a multiple of 32"
                 ),
-                Pattern::Strided(stride) if stride == bytes => format!(
+                AddressPattern::Strided(stride) if stride == bytes => format!(
                     "lanes are adjacent but start inside a sector, so {cost}: start on a multiple of 32 bytes, \
                      or move 4 bytes or more a lane"
                 ),
-                Pattern::Strided(stride)
+                AddressPattern::Strided(stride)
                     if stride <= LARGEST_STRUCT && stride.is_multiple_of(VECTOR) && fills_a_vector(worst, &tallies) =>
                 {
                     format!(
@@ -77,20 +77,20 @@ impl Adviser<'_> {
                      a `float4` or an `int4`"
                     )
                 }
-                Pattern::Strided(stride) if stride <= LARGEST_STRUCT => format!(
+                AddressPattern::Strided(stride) if stride <= LARGEST_STRUCT => format!(
                     "lanes are {stride} bytes apart and move {bytes} each, so {cost}: give each field its own array, \
                      or let neighbouring threads take neighbouring elements"
                 ),
-                Pattern::Strided(stride) => format!(
+                AddressPattern::Strided(stride) => format!(
                     "lanes are {} bytes apart, as down a column, so {cost}: let `threadIdx.x` pick the last index, \
                      or turn the data round in a `__shared__` tile",
                     number(stride)
                 ),
-                Pattern::Runs(length) => format!(
+                AddressPattern::Runs(length) => format!(
                     "only {length} lanes at a time are adjacent, so {cost}: lay the data out so that each run of lanes \
                      covers whole, aligned sectors of {SECTOR} bytes"
                 ),
-                Pattern::Scattered => format!(
+                AddressPattern::Scattered => format!(
                     "lanes are scattered, so {cost}: order the data or the indices so that neighbouring threads take \
                      neighbouring elements"
                 ),

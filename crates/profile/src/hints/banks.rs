@@ -6,10 +6,10 @@ use report::{Kind, Space};
 
 use super::Adviser;
 use super::access::worst_cost;
-use super::layout::{Array, Layout};
+use super::layout::{ArrayLayout, SharedArray};
 use crate::launch::Tally;
 use crate::plan::Merge;
-use crate::request::Pattern;
+use crate::request::AddressPattern;
 use crate::time::Resource;
 
 impl<'a> Adviser<'a> {
@@ -25,7 +25,7 @@ impl<'a> Adviser<'a> {
         for tallies in lines.into_iter().filter(|tallies| !tallies.is_empty()) {
             let worst = Tally::worst_of(&tallies);
             let change = match self.pattern(worst) {
-                Pattern::Strided(stride) if stride > worst.worst.bytes.into() => {
+                AddressPattern::Strided(stride) if stride > worst.worst.bytes.into() => {
                     "let neighbouring threads take neighbouring elements (in a reduction, halve the stride rather than double it)"
                 }
                 _ => "choose the indices so that the lanes of a warp take neighbouring words",
@@ -35,7 +35,7 @@ impl<'a> Adviser<'a> {
         }
     }
 
-    fn shared_arrays(&self) -> Vec<Array<'a>> {
+    fn shared_arrays(&self) -> Vec<SharedArray<'a>> {
         let setup = &self.model.counter.setup;
         // What a bulk copy or `wgmma` reaches has the layout that they are told.
         if self.model.counter.tallies.asynchronous().next().is_some() {
@@ -48,7 +48,7 @@ impl<'a> Adviser<'a> {
                 tally.space == Space::Shared && addresses.contains(&tally.worst_request().first_address())
             };
             let tallies = self.tallies().filter(|tally| !tally.worst.lanes.is_empty()).filter(is_its);
-            Array {
+            SharedArray {
                 name,
                 declared: declaration.and_then(|it| Some((it, it.element_bytes(range.len() as u64)?))),
                 tallies: tallies.map(|tally| (tally, setup.plan.sites[tally.site].merge != Merge::Alone)).collect(),
@@ -60,12 +60,12 @@ impl<'a> Adviser<'a> {
     }
 
     /// False if no layout removes half of the conflicts, or if the indices are to blame.
-    fn advise_layout(&mut self, array: &Array<'_>, conflicts: &[&Tally]) -> bool {
+    fn advise_layout(&mut self, array: &SharedArray<'_>, conflicts: &[&Tally]) -> bool {
         let worst = Tally::worst_of(conflicts);
         // As in a reduction, whose stride changes, or among the fields of a struct.
         let is_steady = 10 * worst.counts.cost() >= 9 * worst.counts.requests * worst.worst.counts.cost();
         let is_sparse = 2 * worst.worst.lanes.len() < hardware::WARP_SIZE;
-        let is_short = matches!(self.pattern(worst), Pattern::Strided(stride) if stride < 32);
+        let is_short = matches!(self.pattern(worst), AddressPattern::Strided(stride) if stride < 32);
         if array.shape().is_none() && (!is_steady || is_sparse || is_short) {
             return false;
         }
@@ -74,10 +74,10 @@ impl<'a> Adviser<'a> {
         let layouts = array.layouts().into_iter().filter(|&layout| self.has_room(layout.extra_bytes(array)));
         let best = layouts.map(|layout| (array.passes(Some(layout)), layout)).min_by_key(|&(passes, _)| passes);
         let cures =
-            |&(after, _): &(u64, Layout)| 2 * before.saturating_sub(after) >= conflicts.iter().map(excess).sum();
+            |&(after, _): &(u64, ArrayLayout)| 2 * before.saturating_sub(after) >= conflicts.iter().map(excess).sum();
         let Some((after, layout)) = best.filter(cures) else { return false };
 
-        let is_swizzle = matches!(layout, Layout::Swizzled { .. }) && array.shape().is_some();
+        let is_swizzle = matches!(layout, ArrayLayout::Swizzled { .. }) && array.shape().is_some();
         let kind = if is_swizzle { Kind::Swizzle } else { Kind::BankConflict };
         let all: Vec<_> = array.tallies.iter().map(|&(tally, _)| tally).collect();
         let saved = self.demand(&all) * (1.0 - after as f64 / before as f64);
@@ -101,13 +101,15 @@ impl<'a> Adviser<'a> {
             format!("a request takes {} passes where {} would do", worst_cost(tally), example.counts.ideal_wavefronts);
         let lanes = example.lanes.len();
         match self.pattern(tally) {
-            Pattern::Runs(length) => format!("runs of {length} adjacent lanes start on the same banks, so {passes}"),
-            Pattern::Strided(stride) if example.bytes <= 4 && example.counts.cost() == u64::from(lanes) => {
+            AddressPattern::Runs(length) => {
+                format!("runs of {length} adjacent lanes start on the same banks, so {passes}")
+            }
+            AddressPattern::Strided(stride) if example.bytes <= 4 && example.counts.cost() == u64::from(lanes) => {
                 let bank = tally.worst_request().first_address() / 4 % 32;
                 format!("lanes are {} bytes apart, so all {lanes} hit bank {bank}", number(stride))
             }
-            Pattern::Strided(stride) => format!("its addresses are {} bytes apart, so {passes}", number(stride)),
-            Pattern::Scattered => format!("lanes ask the same banks for different words, so {passes}"),
+            AddressPattern::Strided(stride) => format!("its addresses are {} bytes apart, so {passes}", number(stride)),
+            AddressPattern::Scattered => format!("lanes ask the same banks for different words, so {passes}"),
         }
     }
 }

@@ -6,7 +6,7 @@ use report::Space;
 
 use crate::launch::Tally;
 use crate::plan::Declaration;
-use crate::request::{Request, wavefronts};
+use crate::request::{WarpRequest, wavefronts};
 
 /// The bytes of all 32 banks.
 const BANKS: u64 = 128;
@@ -14,7 +14,7 @@ const WORD: u64 = 4;
 /// The lengths of row that are tried for an array that is declared without any.
 const FLAT_ROWS: [u64; 6] = [128, 256, 512, 1024, 2048, 4096];
 
-pub struct Array<'a> {
+pub struct SharedArray<'a> {
     pub name: &'a str,
     pub addresses: Range<u64>,
     /// With the bytes of an element.
@@ -27,7 +27,7 @@ pub struct Array<'a> {
 
 /// All in bytes.
 #[derive(Clone, Copy, Debug)]
-pub enum Layout {
+pub enum ArrayLayout {
     Padded {
         row: u64,
         padding: u64,
@@ -41,26 +41,26 @@ pub enum Layout {
     },
 }
 
-impl Layout {
+impl ArrayLayout {
     /// `rows` are those of one plane, after which their numbers begin again.
     fn offset(self, offset: u64, rows: u64) -> u64 {
         match self {
-            Layout::Padded { row, padding } => offset + offset / row * padding,
-            Layout::Swizzled { row, together, span, unit } => {
+            ArrayLayout::Padded { row, padding } => offset + offset / row * padding,
+            ArrayLayout::Swizzled { row, together, span, unit } => {
                 offset ^ (offset / row % rows / together % (span / unit) * unit)
             }
         }
     }
 
-    pub fn extra_bytes(self, array: &Array<'_>) -> u64 {
+    pub fn extra_bytes(self, array: &SharedArray<'_>) -> u64 {
         match self {
-            Layout::Padded { row, padding } => array.bytes().div_ceil(row) * padding,
-            Layout::Swizzled { .. } => 0,
+            ArrayLayout::Padded { row, padding } => array.bytes().div_ceil(row) * padding,
+            ArrayLayout::Swizzled { .. } => 0,
         }
     }
 }
 
-impl Array<'_> {
+impl SharedArray<'_> {
     fn bytes(&self) -> u64 {
         self.addresses.end - self.addresses.start
     }
@@ -73,7 +73,7 @@ impl Array<'_> {
     }
 
     /// Those that keep every access aligned: paddings first, and the smaller before the larger.
-    pub fn layouts(&self) -> Vec<Layout> {
+    pub fn layouts(&self) -> Vec<ArrayLayout> {
         let unmerged = self.tallies.iter().filter(|(_, is_merged)| !is_merged);
         let widest = unmerged.map(|(tally, _)| u64::from(tally.worst.bytes)).max().unwrap_or(WORD);
         let element = self.declared.map_or(1, |(_, element)| element);
@@ -85,30 +85,30 @@ impl Array<'_> {
         };
         let mut layouts = Vec::new();
         for &row in &rows {
-            layouts.extend(units().map(|padding| Layout::Padded { row, padding }));
+            layouts.extend(units().map(|padding| ArrayLayout::Padded { row, padding }));
         }
         for &row in rows.iter().filter(|_| !self.feeds_tensor_cores || widest == 16) {
             let span = BANKS.min(1 << row.trailing_zeros());
             let together = (BANKS / row).max(1);
             let units = units().filter(|&unit| unit < span && self.bytes().is_multiple_of(span));
-            layouts.extend(units.map(|unit| Layout::Swizzled { row, together, span, unit }));
+            layouts.extend(units.map(|unit| ArrayLayout::Swizzled { row, together, span, unit }));
         }
         layouts
     }
 
     /// The passes of all requests, if each were like its instruction's worst.
-    pub fn passes(&self, layout: Option<Layout>) -> u64 {
+    pub fn passes(&self, layout: Option<ArrayLayout>) -> u64 {
         let rows = self.shape().map_or(u64::MAX, |(_, rows)| rows);
         let start = self.addresses.start;
         let each = |tally: &Tally, is_merged: bool| {
             let Some(layout) = layout else { return tally.worst.counts.cost() };
             let bytes = u64::from(tally.worst.bytes);
-            let stays_merged = matches!(layout, Layout::Padded { padding, .. } if padding % bytes == 0);
+            let stays_merged = matches!(layout, ArrayLayout::Padded { padding, .. } if padding % bytes == 0);
             let piece = if is_merged && !stays_merged { WORD } else { bytes };
             let pieces = (0..bytes / piece).map(|index| {
                 let offset = |address: u64| address.clamp(start, self.addresses.end) - start + index * piece;
                 let addresses = tally.worst.addresses.map(|address| start + layout.offset(offset(address), rows));
-                wavefronts(&Request::new(Space::Shared, tally.op, tally.worst.lanes, &addresses, piece as u32)).0
+                wavefronts(&WarpRequest::new(Space::Shared, tally.op, tally.worst.lanes, &addresses, piece as u32)).0
             });
             pieces.map(u64::from).sum()
         };
@@ -116,14 +116,14 @@ impl Array<'_> {
     }
 
     /// The change to the source.
-    pub fn describe(&self, layout: Layout) -> String {
+    pub fn describe(&self, layout: ArrayLayout) -> String {
         let name = self.name;
         let element = self.declared.map_or(1, |(_, element)| element);
         let times = |factor: u64| if factor == element { String::new() } else { format!(" * {}", factor / element) };
         let index = if self.declared.is_some() { "index" } else { "byte offset" };
         match (layout, self.shape()) {
-            (Layout::Padded { padding, .. }, Some(_)) => format!("declare `{}`", self.grown_by(padding / element)),
-            (Layout::Padded { row, padding }, None) => {
+            (ArrayLayout::Padded { padding, .. }, Some(_)) => format!("declare `{}`", self.grown_by(padding / element)),
+            (ArrayLayout::Padded { row, padding }, None) => {
                 let extra = layout.extra_bytes(self);
                 let growth = match self.declared {
                     Some(_) => format!("declare `{}`", self.grown_by(extra / element)),
@@ -131,7 +131,7 @@ impl Array<'_> {
                 };
                 format!("{growth}, and turn each {index} `i` into `i + i / {}{}`", row / element, times(padding))
             }
-            (Layout::Swizzled { together, span, unit, .. }, Some(_)) => {
+            (ArrayLayout::Swizzled { together, span, unit, .. }, Some(_)) => {
                 let number = if together == 1 { "r".to_owned() } else { format!("r / {together}") };
                 format!(
                     "swizzle `{name}`, so that its last indices `[r][c]` are `[r][c ^ ({number} % {}{})]` everywhere",
@@ -139,7 +139,7 @@ impl Array<'_> {
                     times(unit)
                 )
             }
-            (Layout::Swizzled { row, span, unit, .. }, None) => format!(
+            (ArrayLayout::Swizzled { row, span, unit, .. }, None) => format!(
                 "swizzle `{name}`, turning each {index} `i` into `i ^ (i / {} % {}{})`",
                 row / element,
                 span / unit,

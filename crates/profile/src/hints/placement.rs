@@ -9,7 +9,7 @@ use report::{Kind, Operation, Space};
 use super::Adviser;
 use super::access::LARGEST_STRUCT;
 use crate::launch::Tally;
-use crate::memory::Home;
+use crate::memory::Residence;
 use crate::time::{Demand, Resource};
 
 /// The sizes of a table that suits constant memory.
@@ -145,7 +145,7 @@ impl Adviser<'_> {
 
     pub(super) fn zero_copy_reuse(&mut self) {
         let reads = |tally: &Tally| match tally.object.as_deref().map(|object| &object.home) {
-            Some(Home::Host(count)) if is_global_load(tally) => {
+            Some(Residence::Host(count)) if is_global_load(tally) => {
                 Some(lock(count).summary()).filter(|&(_, each)| each >= ZERO_COPY_READS)
             }
             _ => None,

@@ -1,6 +1,6 @@
 //! Hints on the host's copies.
 
-use hardware::Device;
+use hardware::DeviceModel;
 use report::text::bytes;
 use report::{Hint, Kind, Location, Transfer};
 use rustc_hash::FxHashMap;
@@ -12,13 +12,13 @@ const SMALL_COPY: u64 = 4 << 10;
 const MANY_COPIES: u64 = 128;
 
 #[derive(Debug, Default)]
-pub struct Copies {
+pub struct SmallCopies {
     small_by_line: FxHashMap<Location, u64>,
 }
 
-impl Copies {
+impl SmallCopies {
     /// Takes note of one copy.
-    pub fn advise(&mut self, device: &Device, copy: &Transfer) -> Option<Hint> {
+    pub fn advise(&mut self, device: &DeviceModel, copy: &Transfer) -> Option<Hint> {
         let hint = |kind, count, gain_seconds, message| {
             Some(Hint {
                 kind,

@@ -2,9 +2,9 @@
 
 use gpu::{Annotation, StreamId};
 
-use super::State;
+use super::ProfilerState;
 
-impl State {
+impl ProfilerState {
     pub(super) fn annotate(&mut self, annotation: &Annotation) {
         let now = self.clocks.host();
         match annotation {

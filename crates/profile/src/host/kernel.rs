@@ -1,22 +1,22 @@
-//! Hands the engine's events to a [`Log`], and the results to the report.
+//! Hands the engine's events to a [`LaunchLog`], and the results to the report.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use engine::{ClusterObserver, Event, Failure, Schedule};
+use engine::{ClusterObserver, Failure, KernelEvent, Schedule};
 use gpu::sync::lock;
-use gpu::{Kernel, LaunchObserver, Running, Survey};
+use gpu::{Kernel, KernelSurvey, LaunchObserver, Running};
 use hardware::BlockResources;
 use ir::SharedLayout;
 
-use super::{Profiler, State};
+use super::{Profiler, ProfilerState};
 use crate::hints;
-use crate::launch::{self, Chain, Log, Model, Setup};
-use crate::memory::{Hierarchy, Object, Objects};
+use crate::launch::{self, LaunchLog, Model, Setup, StageChain};
+use crate::memory::{Hierarchy, ProfiledObject, ProfiledObjects};
 use crate::plan::{Frame, Plan};
-use crate::timeline::{Engine, Job};
+use crate::timeline::{HardwareQueue, TimedWork};
 
 /// For when `ptxas` cannot be asked.
 const GUESSED_REGISTERS: u32 = 32;
@@ -34,38 +34,40 @@ struct Surveyed {
 
 impl toolkit::Progress for Profiler {
     fn notice(&self, text: &str) {
-        self.recorder.iter().for_each(|recorder| recorder.notice(text));
+        if let Some(recorder) = &self.recorder {
+            recorder.notice(text);
+        }
     }
 }
 
-pub struct Observer<'a> {
+pub struct ProfileObserver<'a> {
     profiler: &'a Profiler,
     running: &'a Running<'a>,
     schedule: Schedule,
     /// All clusters go through the same caches.
-    log: Arc<Mutex<Log>>,
+    log: Arc<Mutex<LaunchLog>>,
 }
 
 struct LoggedCluster<'l> {
     /// If the kernel launches others, it also writes to memory that is the runtime's.
     parent: Option<&'l Running<'l>>,
-    log: &'l Mutex<Log>,
+    log: &'l Mutex<LaunchLog>,
     /// Of its first block.
     seat: u32,
 }
 
-impl Objects for Mutex<State> {
-    fn object_at(&self, address: u64) -> Option<Arc<Object>> {
+impl ProfiledObjects for Mutex<ProfilerState> {
+    fn object_at(&self, address: u64) -> Option<Arc<ProfiledObject>> {
         lock(self).directory.object_at(address)
     }
 }
 
 impl Profiler {
-    pub(super) fn plan(&self, code: &ir::Kernel) -> Survey {
+    pub(super) fn plan(&self, code: &ir::Kernel) -> KernelSurvey {
         let draft = self.plan_with(code, &Frame::default());
         let first = Some(launch::schedule(1, draft.can_be_traced));
         let surveyed = Surveyed { draft, plan: OnceLock::new(), launches: AtomicU64::new(0), fits: Mutex::default() };
-        Survey { plan: Some(Box::new(surveyed)), first, amended: None }
+        KernelSurvey { plan: Some(Box::new(surveyed)), first, amended: None }
     }
 
     fn plan_with(&self, code: &ir::Kernel, frame: &Frame) -> Arc<Plan> {
@@ -92,7 +94,7 @@ impl Profiler {
         }
     }
 
-    pub(super) fn observe<'a>(&'a self, running: &'a Running<'a>) -> Option<Observer<'a>> {
+    pub(super) fn observe<'a>(&'a self, running: &'a Running<'a>) -> Option<ProfileObserver<'a>> {
         let launch = running.launch;
         let kernel = &launch.kernel;
         let ordinal = launch.device as u32;
@@ -148,10 +150,10 @@ impl Profiler {
             constants: state.directory.constants.clone(),
         };
         let schedule = launch::schedule(setup.interleaved_blocks(), is_traced);
-        let chain = Chain::new(setup, hierarchy);
-        let log = Arc::new(Mutex::new(Log::new(chain, self.threads, std::mem::take(&mut state.batches))));
+        let chain = StageChain::new(setup, hierarchy);
+        let log = Arc::new(Mutex::new(LaunchLog::new(chain, self.threads, std::mem::take(&mut state.batches))));
         state.logs.push(log.clone());
-        Some(Observer { profiler: self, running, schedule, log })
+        Some(ProfileObserver { profiler: self, running, schedule, log })
     }
 
     fn warn_of_guesses(&self, kernel: &Kernel, plan: &Plan, ptxas_failure: Option<&String>) {
@@ -176,7 +178,7 @@ impl Profiler {
     }
 }
 
-impl engine::Observer for Observer<'_> {
+impl engine::Observer for ProfileObserver<'_> {
     fn begin(&mut self, _: &ir::Kernel, _: &engine::Launch<'_>, _: &SharedLayout) -> Schedule {
         self.schedule
     }
@@ -189,9 +191,9 @@ impl engine::Observer for Observer<'_> {
 }
 
 impl ClusterObserver for LoggedCluster<'_> {
-    fn hear(&mut self, event: &mut Event<'_, '_>) {
+    fn hear(&mut self, event: &mut KernelEvent<'_, '_>) {
         match (self.parent, &*event) {
-            (Some(parent), Event::Requests { request, .. }) if parent.is_for_runtime(request.spread.lowest) => {}
+            (Some(parent), KernelEvent::Requests { request, .. }) if parent.is_for_runtime(request.spread.lowest) => {}
             _ => lock(self.log).hear(event, self.seat),
         }
     }
@@ -199,22 +201,24 @@ impl ClusterObserver for LoggedCluster<'_> {
     fn end(self: Box<Self>) {}
 }
 
-impl Drop for Observer<'_> {
+impl Drop for ProfileObserver<'_> {
     fn drop(&mut self) {
         self.profiler.state().logs.retain(|log| !Arc::ptr_eq(log, &self.log));
     }
 }
 
-impl LaunchObserver for Observer<'_> {
+impl LaunchObserver for ProfileObserver<'_> {
     fn end(self: Box<Self>, failure: Option<&Failure>) -> bool {
-        let Observer { profiler, running, .. } = *self;
+        let ProfileObserver { profiler, running, .. } = *self;
         let mut log = lock(&self.log);
         let batches = log.close();
         let (counter, hierarchy) = log.pipeline.stages.finish();
         let model = Model::new(&counter);
         let ordinal = counter.setup.ordinal;
-        let job =
-            Job { exclusive_seconds: model.exclusive_seconds(), ..Job::new(Engine::Compute(ordinal), model.seconds()) };
+        let job = TimedWork {
+            exclusive_seconds: model.exclusive_seconds(),
+            ..TimedWork::new(HardwareQueue::Compute(ordinal), model.seconds())
+        };
         let fits = |registers: u32| {
             let ask = || running.launch.kernel.resources_within(registers);
             let is_clean = |it: toolkit::Resources| it.registers <= registers && it.spill_store_bytes == 0;

@@ -11,19 +11,19 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use gpu::sync::lock;
 use gpu::{
-    Allocation, Annotation, HostFault, HostObserver, HostThread, LaunchObserver, OperandUse, Operation, OperationId,
-    Resume, Routine, Running, StreamId, Survey, Work,
+    Allocation, Annotation, HostFault, HostObserver, HostThread, KernelSurvey, LaunchObserver, OperandUse, OperationId,
+    Resume, Routine, Running, StreamId, StreamOperation, Work,
 };
-use hardware::Device;
+use hardware::DeviceModel;
 use objects::Directory;
-use report::{Clock, Costs, Mode, Record, Recorder, Settings, Span, SpanKind, Stop};
+use report::{Costs, EventClock, Mode, Record, Recorder, Settings, SpanKind, Stop, TimelineSpan};
 use rustc_hash::FxHashMap;
 
-use crate::hints::transfer::Copies;
-use crate::launch::{Batch, Log};
+use crate::hints::transfer::SmallCopies;
+use crate::launch::{LaunchLog, TraceBatch};
 use crate::memory::Hierarchy;
 use crate::ranges::Ranges;
-use crate::timeline::{Clocks, Engine, Job};
+use crate::timeline::{HardwareQueue, StreamClocks, TimedWork};
 
 /// Each of the first operations is recorded at once, so that a crash loses nothing of a program of ordinary length.
 /// Later ones are folded, and recorded this many at a time.
@@ -31,34 +31,34 @@ const OPERATIONS_PER_RECORD: u64 = 256;
 
 /// Counts and models all that a platform does.
 pub struct Profiler {
-    device: Arc<Device>,
+    device: Arc<DeviceModel>,
     /// None when the profiler only drives the model clock.
     recorder: Option<Arc<Recorder>>,
     has_clock: bool,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<ProfilerState>>,
     threads: usize,
 }
 
 #[derive(Default)]
-struct State {
+struct ProfilerState {
     directory: Directory,
     /// By device. A running launch takes its device's out.
     hierarchies: FxHashMap<u32, Hierarchy>,
     /// What the last launch has left for the next to use.
-    batches: Vec<Batch>,
+    batches: Vec<TraceBatch>,
     /// Of the launches that are under way.
-    logs: Vec<Arc<Mutex<Log>>>,
-    clocks: Clocks,
+    logs: Vec<Arc<Mutex<LaunchLog>>>,
+    clocks: StreamClocks,
     streams: FxHashMap<StreamId, u32>,
     stream_names: FxHashMap<StreamId, Arc<str>>,
     ranges: Ranges,
     /// The thread that enqueued last. It waits in that call while a kernel's children run, so they are in its ranges.
     last_caller: Option<HostThread>,
     /// Launches and routines that have ended, until their operations finish.
-    launches: FxHashMap<OperationId, Job>,
+    launches: FxHashMap<OperationId, TimedWork>,
     /// For those of them that waited for managed pages, how long.
     fault_seconds: FxHashMap<OperationId, f64>,
-    copies: Copies,
+    copies: SmallCopies,
     costs: Costs,
     events: u64,
 }
@@ -67,16 +67,16 @@ impl Profiler {
     /// A profiler for `warpglass profile` or for `--clock model`; none if the settings ask for neither.
     pub fn new(settings: &Settings, recorder: &Arc<Recorder>) -> Result<Option<Profiler>, Stop> {
         let reports = settings.mode == Mode::Profile;
-        let has_clock = settings.clock == Clock::Model;
+        let has_clock = settings.clock == EventClock::Model;
         if !reports && !has_clock {
             return Ok(None);
         }
-        let device = Device::load(&settings.gpu).map_err(|error| Stop::tool_error(error.to_string()))?;
+        let device = DeviceModel::load(&settings.gpu).map_err(|error| Stop::tool_error(error.to_string()))?;
         if has_clock && settings.kernel.is_some() {
             recorder.notice("on the model clock, a kernel that `--kernel` leaves out takes as long as an empty one");
         }
         let hierarchies = FxHashMap::from_iter([(0, Hierarchy::new(&device))]);
-        let state = Arc::new(Mutex::new(State { hierarchies, ..State::default() }));
+        let state = Arc::new(Mutex::new(ProfilerState { hierarchies, ..ProfilerState::default() }));
         let threads = settings.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         Ok(Some(Profiler {
             device: Arc::new(device),
@@ -87,7 +87,7 @@ impl Profiler {
         }))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ProfilerState> {
         lock(&self.state)
     }
 
@@ -98,14 +98,14 @@ impl Profiler {
         logs.iter().for_each(|log| lock(log).settle());
     }
 
-    fn record_now_and_then(&self, state: &mut State) {
+    fn record_now_and_then(&self, state: &mut ProfilerState) {
         state.events += 1;
         if state.events < OPERATIONS_PER_RECORD || state.events.is_multiple_of(OPERATIONS_PER_RECORD) {
             self.record(state);
         }
     }
 
-    fn record(&self, state: &mut State) {
+    fn record(&self, state: &mut ProfilerState) {
         let mut costs = std::mem::take(&mut state.costs);
         costs.timeline.nvtx = state.ranges.take();
         if let Some(recorder) = self.recorder.as_ref().filter(|_| !costs.is_empty()) {
@@ -114,12 +114,14 @@ impl Profiler {
     }
 
     /// What an operation asks of the device, and how the timeline shows it.
-    fn job(&self, state: &mut State, operation: &Operation) -> Option<(Job, SpanKind, String)> {
+    fn job(&self, state: &mut ProfilerState, operation: &StreamOperation) -> Option<(TimedWork, SpanKind, String)> {
         Some(match &operation.task.work {
             Work::Launch(launch) => {
                 // A kernel that `--kernel` leaves out is not modelled.
-                let unobserved =
-                    Job::new(Engine::Compute(operation.device as u32), self.device.timing.launch_us * 1e-6);
+                let unobserved = TimedWork::new(
+                    HardwareQueue::Compute(operation.device as u32),
+                    self.device.timing.launch_us * 1e-6,
+                );
                 (
                     state.launches.remove(&operation.id).unwrap_or(unobserved),
                     SpanKind::Kernel,
@@ -147,7 +149,7 @@ impl HostObserver for Profiler {
         self.state().directory.remove(allocation);
     }
 
-    fn enqueued(&self, operation: &Operation) {
+    fn enqueued(&self, operation: &StreamOperation) {
         let is_work = matches!(
             operation.task.work,
             Work::Launch(_) | Work::Routine(_) | Work::Memcpy(_) | Work::Memset(_) | Work::Prefetch(_)
@@ -165,7 +167,7 @@ impl HostObserver for Profiler {
         }
     }
 
-    fn started(&self, _: &Operation) {
+    fn started(&self, _: &StreamOperation) {
         self.settle();
     }
 
@@ -173,7 +175,7 @@ impl HostObserver for Profiler {
         self.state().clocks.prolong(parent.0, children.iter().map(|child| child.0));
     }
 
-    fn finished(&self, operation: &Operation) {
+    fn finished(&self, operation: &StreamOperation) {
         let state = &mut *self.state();
         let work = self.job(state, operation);
         let job = work.as_ref().map(|&(job, ..)| job).unwrap_or_default();
@@ -191,12 +193,12 @@ impl HostObserver for Profiler {
             state.pass_on_name(shown);
             let device = operation.device as u32;
             let fault_seconds = state.fault_seconds.remove(&operation.id).unwrap_or(0.0);
-            state.costs.timeline.push(Span { kind, name, device, stream, start, end, fault_seconds });
+            state.costs.timeline.push(TimelineSpan { kind, name, device, stream, start, end, fault_seconds });
             self.record_now_and_then(state);
         }
     }
 
-    fn routine_ran(&self, operation: &Operation, routine: &Routine, uses: &[OperandUse], _: bool) {
+    fn routine_ran(&self, operation: &StreamOperation, routine: &Routine, uses: &[OperandUse], _: bool) {
         self.estimate_routine(operation, routine, uses);
     }
 
@@ -232,7 +234,7 @@ impl HostObserver for Profiler {
         self.has_clock.then(|| state.clocks.time(end.0) - state.clocks.time(start.0))
     }
 
-    fn survey(&self, _: &gpu::Kernel, code: &ir::Kernel) -> Survey {
+    fn survey(&self, _: &gpu::Kernel, code: &ir::Kernel) -> KernelSurvey {
         self.plan(code)
     }
 

@@ -7,23 +7,23 @@ use std::sync::{Arc, Mutex};
 use gpu::sync::lock;
 use gpu::{Allocation, HostAccess, MemoryKind, Processor};
 
-use crate::memory::{Advice, Home, Object, Pages, Place};
+use crate::memory::{ManagedPages, PageAdvice, PagePlace, ProfiledObject, Residence};
 use crate::request::LINE;
 
 #[derive(Default)]
 pub struct Directory {
     /// By address.
-    objects: BTreeMap<u64, Arc<Object>>,
+    objects: BTreeMap<u64, Arc<ProfiledObject>>,
     managed: BTreeMap<u64, Arc<Allocation>>,
     /// The addresses of the `__constant__` variables, in order.
     pub constants: Arc<Vec<Range<u64>>>,
     next_line: u64,
 }
 
-pub fn place_of(processor: Processor) -> Place {
+pub fn place_of(processor: Processor) -> PagePlace {
     match processor {
-        Processor::Host => Place::Host,
-        Processor::Device(ordinal) => Place::Device(ordinal as u32),
+        Processor::Host => PagePlace::Host,
+        Processor::Device(ordinal) => PagePlace::Device(ordinal as u32),
     }
 }
 
@@ -31,22 +31,22 @@ impl Directory {
     pub fn add(&mut self, allocation: &Arc<Allocation>) {
         let lines = allocation.address / LINE..allocation.range().end.div_ceil(LINE).max(allocation.address / LINE + 1);
         let home = match allocation.kind {
-            kind if kind.is_host() => Home::Host(Mutex::default()),
+            kind if kind.is_host() => Residence::Host(Mutex::default()),
             kind if kind.is_managed() => {
-                let mut pages = Pages::new(allocation.range().end - lines.start * LINE);
+                let mut pages = ManagedPages::new(allocation.range().end - lines.start * LINE);
                 if kind.is_variable() {
                     // The host has given it its first value.
-                    pages.prefetch(0..u64::MAX, Place::Host);
+                    pages.prefetch(0..u64::MAX, PagePlace::Host);
                 }
                 self.managed.insert(allocation.address, allocation.clone());
-                Home::Managed(Mutex::new(pages))
+                Residence::Managed(Mutex::new(pages))
             }
-            _ => Home::Device(allocation.device as u32),
+            _ => Residence::Device(allocation.device as u32),
         };
         let name = allocation.name.as_deref().map(report::variable_name).unwrap_or_default();
         let physical_line = self.next_line;
         self.next_line += (lines.end - lines.start).next_multiple_of(4);
-        self.objects.insert(allocation.address, Arc::new(Object { lines, physical_line, name, home }));
+        self.objects.insert(allocation.address, Arc::new(ProfiledObject { lines, physical_line, name, home }));
         if allocation.kind.is_managed() {
             self.protect(allocation);
         }
@@ -65,7 +65,7 @@ impl Directory {
     }
 
     /// The object that holds `address`, or else some byte of its cache line.
-    pub fn object_at(&self, address: u64) -> Option<Arc<Object>> {
+    pub fn object_at(&self, address: u64) -> Option<Arc<ProfiledObject>> {
         let (_, object) = self.objects.range(..=address | (LINE - 1)).next_back()?;
         object.lines.contains(&(address / LINE)).then(|| object.clone())
     }
@@ -75,10 +75,10 @@ impl Directory {
         &self,
         allocation: &Allocation,
         addresses: Range<u64>,
-        act: impl FnOnce(&mut Pages, Range<u64>) -> T,
+        act: impl FnOnce(&mut ManagedPages, Range<u64>) -> T,
     ) -> Option<T> {
         let object = self.objects.get(&allocation.address)?;
-        let Home::Managed(pages) = &object.home else { return None };
+        let Residence::Managed(pages) = &object.home else { return None };
         Some(act(
             &mut lock(pages),
             addresses.start.saturating_sub(object.start())..addresses.end.saturating_sub(object.start()),
@@ -87,9 +87,9 @@ impl Directory {
 
     pub fn advise(&self, allocation: &Allocation, addresses: Range<u64>, advice: gpu::Advice) {
         let advice = match advice {
-            gpu::Advice::ReadMostly(set) => Advice::ReadMostly(set),
-            gpu::Advice::PreferredLocation(processor) => Advice::Preferred(processor.map(place_of)),
-            gpu::Advice::AccessedBy(processor, set) => Advice::AccessedBy(place_of(processor), set),
+            gpu::Advice::ReadMostly(set) => PageAdvice::ReadMostly(set),
+            gpu::Advice::PreferredLocation(processor) => PageAdvice::Preferred(processor.map(place_of)),
+            gpu::Advice::AccessedBy(processor, set) => PageAdvice::AccessedBy(place_of(processor), set),
         };
         self.with_pages(allocation, addresses, |pages, offsets| pages.advise(offsets, advice));
     }

@@ -1,20 +1,20 @@
 //! A library's routine: no kernel to count, so an estimate from its arithmetic and its bytes.
 
-use gpu::{OperandUse, Operation, Routine, Unit};
-use hardware::Device;
+use gpu::{ArithmeticUnit, OperandUse, Routine, StreamOperation};
+use hardware::DeviceModel;
 use report::{LibraryCall, Side, Transfer, TransferKind};
 
 use super::transfers::location;
-use super::{Profiler, State};
-use crate::memory::{Place, Touch};
+use super::{Profiler, ProfilerState};
+use crate::memory::{PagePlace, PageTouch};
 use crate::time::{self, Demand, Resource};
-use crate::timeline::{Engine, Job};
+use crate::timeline::{HardwareQueue, TimedWork};
 
 /// The part of a unit's peak that NVIDIA's libraries reach on large problems.
 const EFFICIENCY: f64 = 0.76;
 
 impl Profiler {
-    pub(super) fn estimate_routine(&self, operation: &Operation, routine: &Routine, uses: &[OperandUse]) {
+    pub(super) fn estimate_routine(&self, operation: &StreamOperation, routine: &Routine, uses: &[OperandUse]) {
         let state = &mut *self.state();
         let mut demand = Demand::default();
         let (resource, per_second) = throughput(&self.device, routine.unit);
@@ -37,7 +37,7 @@ impl Profiler {
             }
         }
         let seconds = demand.seconds();
-        let job = Job::new(Engine::Compute(operation.device as u32), seconds + transfer_seconds);
+        let job = TimedWork::new(HardwareQueue::Compute(operation.device as u32), seconds + transfer_seconds);
         state.launches.insert(operation.id, job);
         state.costs.add_library_call(LibraryCall {
             name: operation.task.call.to_owned(),
@@ -52,7 +52,13 @@ impl Profiler {
     }
 
     /// What has to cross the bus before the routine can use an operand of `size` bytes.
-    fn transfers_for(&self, state: &mut State, operation: &Operation, used: &OperandUse, size: u64) -> Vec<Transfer> {
+    fn transfers_for(
+        &self,
+        state: &mut ProfilerState,
+        operation: &StreamOperation,
+        used: &OperandUse,
+        size: u64,
+    ) -> Vec<Transfer> {
         let device = operation.device as u32;
         let allocation = used.allocation();
         let site = &operation.task.site;
@@ -62,12 +68,12 @@ impl Profiler {
             let transfer = Transfer::new(TransferKind::ZeroCopy, from, to, size);
             return vec![Transfer { device, estimated_seconds, location: location(site), ..transfer }];
         }
-        let here = Place::Device(device);
+        let here = PagePlace::Device(device);
         let touches =
             state.directory.with_pages(allocation, extent(used), |pages, at| pages.touch_all(at, here, used.is_write));
         state.directory.protect(allocation);
         let migration = |touch| match touch {
-            Touch::Fault { moved, .. } => Some(self.migration(&moved, here, 1, site)),
+            PageTouch::Fault { moved, .. } => Some(self.migration(&moved, here, 1, site)),
             _ => None,
         };
         touches.into_iter().flatten().filter_map(migration).collect()
@@ -79,15 +85,15 @@ fn extent(used: &OperandUse) -> std::ops::Range<u64> {
 }
 
 /// The resource that a unit is, and its peak in multiply-adds a second.
-fn throughput(device: &Device, unit: Unit) -> (Resource, f64) {
+fn throughput(device: &DeviceModel, unit: ArithmeticUnit) -> (Resource, f64) {
     let timing = &device.timing;
     // The large chips since Ampere multiply doubles on their tensor cores, twice as fast.
     let has_fp64_tensor_cores = device.sm_version() >= 80 && timing.fp64_lanes_per_sm >= 32.0;
     let (resource, per_sm) = match unit {
-        Unit::Fp32 => (Resource::Fp32, timing.fp32_lanes_per_sm),
-        Unit::Fp64 if has_fp64_tensor_cores => (Resource::Tensor, 2.0 * timing.fp64_lanes_per_sm),
-        Unit::Fp64 => (Resource::Fp64, timing.fp64_lanes_per_sm),
-        Unit::Tensor(bits) => (Resource::Tensor, timing.tensor_fma_per_sm * 16.0 / f64::from(bits)),
+        ArithmeticUnit::Fp32 => (Resource::Fp32, timing.fp32_lanes_per_sm),
+        ArithmeticUnit::Fp64 if has_fp64_tensor_cores => (Resource::Tensor, 2.0 * timing.fp64_lanes_per_sm),
+        ArithmeticUnit::Fp64 => (Resource::Fp64, timing.fp64_lanes_per_sm),
+        ArithmeticUnit::Tensor(bits) => (Resource::Tensor, timing.tensor_fma_per_sm * 16.0 / f64::from(bits)),
     };
     (resource, per_sm * f64::from(device.sms) * device.clock_hz())
 }

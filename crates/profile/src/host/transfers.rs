@@ -1,24 +1,24 @@
 //! Copies, memsets, prefetches and the host's page faults.
 
-use gpu::{HostFault, Memcpy, Memset, Operation, OperationId, Prefetch};
+use gpu::{HostFault, Memcpy, Memset, OperationId, Prefetch, StreamOperation};
 use report::text::bytes;
-use report::{Location, Side, Span, SpanKind, Transfer, TransferKind};
+use report::{Location, Side, SpanKind, TimelineSpan, Transfer, TransferKind};
 
 use super::objects::place_of;
-use super::{Profiler, State};
-use crate::memory::{Moved, Place, Touch};
+use super::{Profiler, ProfilerState};
+use crate::memory::{Moved, PagePlace, PageTouch};
 use crate::time;
-use crate::timeline::{Engine, Job};
+use crate::timeline::{HardwareQueue, TimedWork};
 
-type Shown = (Job, SpanKind, String);
+type ShownTransfer = (TimedWork, SpanKind, String);
 
 pub fn is_pageable(copy: &Memcpy) -> bool {
     copy.source.allocation().is_none() || copy.destination.allocation().is_none()
 }
 
-impl State {
+impl ProfilerState {
     /// Where one side of a transfer is. Managed memory that nobody has touched comes to live at `default`.
-    fn place(&self, span: &gpu::Span, default: Place) -> Place {
+    fn place(&self, span: &gpu::TransferSpan, default: PagePlace) -> PagePlace {
         match span.allocation() {
             Some(allocation) if allocation.kind.is_managed() => {
                 let settled = self
@@ -27,8 +27,8 @@ impl State {
                 self.directory.protect(allocation);
                 settled.unwrap_or(default)
             }
-            Some(allocation) if !allocation.kind.is_host() => Place::Device(allocation.device as u32),
-            _ => Place::Host,
+            Some(allocation) if !allocation.kind.is_host() => PagePlace::Device(allocation.device as u32),
+            _ => PagePlace::Host,
         }
     }
 
@@ -50,11 +50,11 @@ impl State {
 }
 
 /// From the first byte of a span to past its last.
-fn extent(span: &gpu::Span) -> std::ops::Range<u64> {
+fn extent(span: &gpu::TransferSpan) -> std::ops::Range<u64> {
     span.layout.address..span.rows().last().map_or(span.layout.address, |row| row.end)
 }
 
-pub(super) fn location(site: &gpu::Site) -> Location {
+pub(super) fn location(site: &gpu::HostSite) -> Location {
     site.location().unwrap_or_default()
 }
 
@@ -63,19 +63,19 @@ fn name(transfer: &Transfer) -> String {
 }
 
 /// The engine that moves bytes between two places, and the device that the report names.
-fn route(from: Place, to: Place, current: u32) -> (Option<Engine>, u32) {
+fn route(from: PagePlace, to: PagePlace, current: u32) -> (Option<HardwareQueue>, u32) {
     match (from, to) {
-        (Place::Host, Place::Host) => (None, current),
-        (Place::Device(ordinal), Place::Host) => (Some(Engine::ToHost(ordinal)), ordinal),
-        (_, Place::Device(ordinal)) if from == to => (Some(Engine::Compute(ordinal)), ordinal),
-        (_, Place::Device(ordinal)) => (Some(Engine::ToDevice(ordinal)), ordinal),
+        (PagePlace::Host, PagePlace::Host) => (None, current),
+        (PagePlace::Device(ordinal), PagePlace::Host) => (Some(HardwareQueue::ToHost(ordinal)), ordinal),
+        (_, PagePlace::Device(ordinal)) if from == to => (Some(HardwareQueue::Compute(ordinal)), ordinal),
+        (_, PagePlace::Device(ordinal)) => (Some(HardwareQueue::ToDevice(ordinal)), ordinal),
     }
 }
 
 impl Profiler {
-    pub(super) fn copy(&self, state: &mut State, operation: &Operation, copy: &Memcpy) -> Shown {
+    pub(super) fn copy(&self, state: &mut ProfilerState, operation: &StreamOperation, copy: &Memcpy) -> ShownTransfer {
         let current = operation.device as u32;
-        let said = |side| if side == Some(gpu::Side::Host) { Place::Host } else { Place::Device(current) };
+        let said = |side| if side == Some(gpu::Side::Host) { PagePlace::Host } else { PagePlace::Device(current) };
         let from = state.place(&copy.source, said(copy.direction.from));
         let to = state.place(&copy.destination, said(copy.direction.to));
         state.overwrite(extent(&copy.destination));
@@ -101,24 +101,29 @@ impl Profiler {
         if let Some(hint) = state.copies.advise(&self.device, &transfer) {
             state.costs.add_hint(hint);
         }
-        let shown = (Job { engine, seconds, exclusive_seconds: seconds }, SpanKind::Copy, name(&transfer));
+        let shown = (TimedWork { engine, seconds, exclusive_seconds: seconds }, SpanKind::Copy, name(&transfer));
         state.costs.add_transfer(transfer);
         shown
     }
 
-    pub(super) fn fill(&self, state: &mut State, operation: &Operation, fill: &Memset) -> Shown {
+    pub(super) fn fill(&self, state: &mut ProfilerState, operation: &StreamOperation, fill: &Memset) -> ShownTransfer {
         let current = operation.device as u32;
         let size = fill.destination.extent.bytes();
-        let seconds = match state.place(&fill.destination, Place::Device(current)) {
-            Place::Host => time::copy_seconds(&self.device, Side::Device, Side::Host, size, false),
-            Place::Device(_) => time::fill_seconds(&self.device, size),
+        let seconds = match state.place(&fill.destination, PagePlace::Device(current)) {
+            PagePlace::Host => time::copy_seconds(&self.device, Side::Device, Side::Host, size, false),
+            PagePlace::Device(_) => time::fill_seconds(&self.device, size),
         };
         state.overwrite(extent(&fill.destination));
-        (Job::new(Engine::Compute(current), seconds), SpanKind::Memset, bytes(size))
+        (TimedWork::new(HardwareQueue::Compute(current), seconds), SpanKind::Memset, bytes(size))
     }
 
     /// None if nothing had to move.
-    pub(super) fn prefetch(&self, state: &mut State, operation: &Operation, prefetch: &Prefetch) -> Option<Shown> {
+    pub(super) fn prefetch(
+        &self,
+        state: &mut ProfilerState,
+        operation: &StreamOperation,
+        prefetch: &Prefetch,
+    ) -> Option<ShownTransfer> {
         let to = place_of(prefetch.to);
         let addresses = prefetch.addresses.clone();
         let moves = state
@@ -130,7 +135,8 @@ impl Profiler {
         let transfers: Vec<_> = moves.iter().map(|moved| self.migration(moved, to, 0, &operation.task.site)).collect();
         let seconds = self.device.timing.copy_us * 1e-6
             + transfers.iter().map(|transfer| transfer.estimated_seconds).sum::<f64>();
-        let shown = (Job { engine, seconds, exclusive_seconds: seconds }, SpanKind::Migration, name(&transfers[0]));
+        let shown =
+            (TimedWork { engine, seconds, exclusive_seconds: seconds }, SpanKind::Migration, name(&transfers[0]));
         transfers.into_iter().for_each(|transfer| state.costs.add_transfer(transfer));
         Some(shown)
     }
@@ -139,18 +145,25 @@ impl Profiler {
     pub(super) fn serve_host_fault(&self, fault: &HostFault) -> bool {
         let state = &mut *self.state();
         let touches = state.directory.with_pages(fault.allocation, fault.touch.addresses.clone(), |pages, offsets| {
-            pages.touch_all(offsets, Place::Host, fault.touch.is_write)
+            pages.touch_all(offsets, PagePlace::Host, fault.touch.is_write)
         });
         let Some(touches) = touches else { return false };
         state.directory.protect(fault.allocation);
         for touch in touches {
-            if let Touch::Fault { moved, .. } = touch {
-                let transfer = self.migration(&moved, Place::Host, 1, &fault.site());
+            if let PageTouch::Fault { moved, .. } = touch {
+                let transfer = self.migration(&moved, PagePlace::Host, 1, &fault.site());
                 let (start, end) = state.clocks.stall_host(transfer.estimated_seconds);
                 let name = name(&transfer);
                 let device = transfer.device;
-                let span =
-                    Span { kind: SpanKind::Migration, name, device, stream: None, start, end, fault_seconds: 0.0 };
+                let span = TimelineSpan {
+                    kind: SpanKind::Migration,
+                    name,
+                    device,
+                    stream: None,
+                    start,
+                    end,
+                    fault_seconds: 0.0,
+                };
                 state.costs.timeline.push(span);
                 state.costs.add_transfer(transfer);
                 self.record_now_and_then(state);
@@ -159,7 +172,7 @@ impl Profiler {
         true
     }
 
-    pub(super) fn migration(&self, moved: &Moved, to: Place, faults: u64, site: &gpu::Site) -> Transfer {
+    pub(super) fn migration(&self, moved: &Moved, to: PagePlace, faults: u64, site: &gpu::HostSite) -> Transfer {
         Transfer {
             device: route(moved.from, to, 0).1,
             faults,

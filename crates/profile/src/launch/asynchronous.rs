@@ -7,13 +7,13 @@ use hardware::SCHEDULERS_PER_SM;
 use ir::cluster::rank_of;
 use report::{AsyncKind, Operation, Space};
 
-use super::Counter;
-use super::batch::Transfer;
-use super::overlap::{Overlap, Source};
-use crate::memory::{Route, Trip};
+use super::LaunchCounter;
+use super::batch::CountedTransfer;
+use super::overlap::{AsyncStep, CopyDistance};
+use crate::memory::{L1Route, Trip};
 use crate::request::{Cost, LINE};
 
-impl Counter {
+impl LaunchCounter {
     fn async_tally(&mut self, at: &At, kind: AsyncKind) -> usize {
         let (space, op) = match kind {
             AsyncKind::BulkLoad => (Space::Global, Operation::Load),
@@ -26,8 +26,8 @@ impl Counter {
     }
 
     /// It reads or writes these `runs` of global memory.
-    pub(super) fn transfers(&mut self, at: &At, transfer: Transfer, runs: &[Range<u64>]) {
-        let Transfer { kind, bytes, completion, is_repeat, .. } = transfer;
+    pub(super) fn transfers(&mut self, at: &At, transfer: CountedTransfer, runs: &[Range<u64>]) {
+        let CountedTransfer { kind, bytes, completion, is_repeat, .. } = transfer;
         let read = if transfer.reads_shared { u64::from(bytes) } else { 0 };
         let written = if transfer.writes_shared { u64::from(bytes) } else { 0 };
         // A copy completes in the block that it goes to.
@@ -47,16 +47,16 @@ impl Counter {
         let mut visit = |route| {
             let trip = Trip::new(index as u32, self.warps[warp].sm, route);
             let cost = Cost::of_runs(runs.iter().cloned());
-            Source::Global { trip: self.memory.visit_each(trip, None, &cost, tally, &mut self.work.itinerary) }
+            CopyDistance::Global { trip: self.memory.visit_each(trip, None, &cost, tally, &mut self.work.itinerary) }
         };
         let source = match kind {
-            _ if is_repeat => Source::Multicast,
-            AsyncKind::BulkLoad => visit(Route::UncachedLoad),
-            AsyncKind::BulkStore => visit(Route::BulkStore),
-            AsyncKind::BulkReduce => visit(Route::Atomic),
-            AsyncKind::ClusterCopy | AsyncKind::Wgmma => Source::Cluster,
+            _ if is_repeat => CopyDistance::Multicast,
+            AsyncKind::BulkLoad => visit(L1Route::UncachedLoad),
+            AsyncKind::BulkStore => visit(L1Route::BulkStore),
+            AsyncKind::BulkReduce => visit(L1Route::Atomic),
+            AsyncKind::ClusterCopy | AsyncKind::Wgmma => CopyDistance::Cluster,
         };
-        self.overlaps(at, Overlap::Copy { source, bytes, completion });
+        self.overlaps(at, AsyncStep::Copy { source, bytes, completion });
         self.staging.disprove();
     }
 
@@ -66,7 +66,7 @@ impl Counter {
         tally.async_counts.requests += u64::from(at.warp.is_multiple_of(SCHEDULERS_PER_SM));
         tally.async_counts.shared_read_bytes += u64::from(bytes);
         tally.busy_cycles += f64::from(bytes) / LINE as f64;
-        self.overlaps(at, Overlap::Multiply { columns });
+        self.overlaps(at, AsyncStep::Multiply { columns });
         self.staging.disprove();
     }
 }

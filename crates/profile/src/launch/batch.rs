@@ -3,35 +3,35 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use engine::{AccessKind, At, Completion, Lanes, Point, Texel};
-use ir::{Arith, Atomic, BlockId, FunctionId, Order, Scope};
+use engine::{AccessKind, At, Completion, Lanes, Texel, TracePoint};
+use ir::{Arith, Atomic, BlockId, FunctionId, MemoryOrder, MemoryScope};
 use report::{AsyncKind, Operation};
 
 use super::clocks::Tick;
-use super::overlap::Overlap;
+use super::overlap::AsyncStep;
 use crate::memory::Itinerary;
 
 #[derive(Default)]
-pub struct Batch {
+pub struct TraceBatch {
     pub heard: Heard,
-    pub work: Work,
+    pub work: CacheWork,
 }
 
 /// What the engine has told, in its order. Entries take their longer parts from the other lists, in turn.
 #[derive(Default)]
 pub struct Heard {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<TraceEntry>,
     /// Records, and the heads of requests.
     pub words: Vec<u64>,
     pub texels: Vec<Texel>,
     /// Of addresses in global memory.
     pub runs: Vec<Range<u64>>,
     /// They come with a launch's first records.
-    pub points: Option<Arc<[Point]>>,
+    pub points: Option<Arc<[TracePoint]>>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Entry {
+pub enum TraceEntry {
     BlockBegins {
         block: u64,
         seat: u32,
@@ -55,7 +55,7 @@ pub enum Entry {
     },
     Requests {
         at: At,
-        access: Access,
+        access: CountedAccess,
         heads: u8,
         spacing: i32,
     },
@@ -66,7 +66,7 @@ pub enum Entry {
     },
     Transfers {
         at: At,
-        transfer: Transfer,
+        transfer: CountedTransfer,
         runs: u32,
     },
     /// Reads so many bytes of shared memory.
@@ -77,7 +77,7 @@ pub enum Entry {
     },
     Overlaps {
         at: At,
-        overlap: Overlap,
+        overlap: AsyncStep,
     },
     /// At a barrier.
     Arrives {
@@ -93,7 +93,7 @@ pub enum Entry {
 
 /// All that matters here of a load, a store or an atomic.
 #[derive(Clone, Copy, Debug)]
-pub struct Access {
+pub struct CountedAccess {
     pub space: ir::Space,
     pub op: Operation,
     pub bytes: u8,
@@ -105,22 +105,25 @@ pub struct Access {
     pub compares: bool,
 }
 
-impl Access {
-    pub fn plain(space: ir::Space, op: Operation, bytes: u8) -> Access {
-        Access { space, op, bytes, bypasses_l1: false, is_strong: false, adds_floats: false, compares: false }
+impl CountedAccess {
+    pub fn plain(space: ir::Space, op: Operation, bytes: u8) -> CountedAccess {
+        CountedAccess { space, op, bytes, bypasses_l1: false, is_strong: false, adds_floats: false, compares: false }
     }
 
     #[inline]
-    pub fn new(kind: AccessKind, atomic: Option<Atomic>, access: &ir::Access) -> Access {
+    pub fn new(kind: AccessKind, atomic: Option<Atomic>, access: &ir::MemoryAccess) -> CountedAccess {
         let stays_in_block = matches!(
             access.order,
-            Order::Plain | Order::Async | Order::Relaxed(Scope::Block) | Order::Acquire(Scope::Block)
+            MemoryOrder::Plain
+                | MemoryOrder::Async
+                | MemoryOrder::Relaxed(MemoryScope::Block)
+                | MemoryOrder::Acquire(MemoryScope::Block)
         );
         let adds_floats = matches!(
             atomic,
             Some(Atomic::Combine(Arith::FAdd(_) | Arith::AtomicAddF64 { .. }) | Atomic::CombineHalves(_))
         );
-        Access {
+        CountedAccess {
             space: access.space,
             op: operation_of(kind),
             bytes: access.bytes() as u8,
@@ -142,7 +145,7 @@ pub fn operation_of(kind: AccessKind) -> Operation {
 
 /// The same of a bulk copy.
 #[derive(Clone, Copy, Debug)]
-pub struct Transfer {
+pub struct CountedTransfer {
     pub kind: AsyncKind,
     pub bytes: u32,
     pub reads_shared: bool,
@@ -154,12 +157,12 @@ pub struct Transfer {
 
 /// What the counter leaves for the caches and the clocks.
 #[derive(Default)]
-pub struct Work {
+pub struct CacheWork {
     /// Its flows are the tallies'.
     pub itinerary: Itinerary,
     pub ticks: Vec<Tick>,
     /// For the ticks that ask for one, with the seat of their cluster.
-    pub overlaps: Vec<(u32, Overlap)>,
+    pub overlaps: Vec<(u32, AsyncStep)>,
     /// What all of this took when it was made.
     pub bytes: usize,
 }
@@ -171,9 +174,9 @@ impl Heard {
     }
 }
 
-impl Batch {
+impl TraceBatch {
     pub fn clear(&mut self) {
-        let Batch { heard, work } = self;
+        let TraceBatch { heard, work } = self;
         heard.entries.clear();
         heard.words.clear();
         heard.texels.clear();

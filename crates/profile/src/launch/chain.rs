@@ -5,32 +5,32 @@ use std::sync::{Mutex, MutexGuard};
 
 use gpu::sync::lock;
 
-use super::batch::Batch;
-use super::clocks::Clocks;
-use super::{Counter, Setup};
+use super::batch::TraceBatch;
+use super::clocks::WarpClocks;
+use super::{LaunchCounter, Setup};
 use crate::memory::{Hierarchy, L1, L2};
 use crate::pipeline::{Apart, Stages};
 
-pub struct Chain {
-    counter: Apart<Mutex<Counter>>,
+pub struct StageChain {
+    counter: Apart<Mutex<LaunchCounter>>,
     l1: Apart<Mutex<L1>>,
     l2: Apart<Mutex<L2>>,
-    clocks: Apart<Mutex<Clocks>>,
+    clocks: Apart<Mutex<WarpClocks>>,
 }
 
-impl Chain {
-    pub fn new(setup: Setup, mut hierarchy: Hierarchy) -> Chain {
+impl StageChain {
+    pub fn new(setup: Setup, mut hierarchy: Hierarchy) -> StageChain {
         hierarchy.begin_launch(setup.blocks() as usize, setup.occupancy.l1_bytes);
-        Chain {
-            clocks: Apart(Mutex::new(Clocks::new(&setup))),
-            counter: Apart(Mutex::new(Counter::new(setup))),
+        StageChain {
+            clocks: Apart(Mutex::new(WarpClocks::new(&setup))),
+            counter: Apart(Mutex::new(LaunchCounter::new(setup))),
             l1: Apart(Mutex::new(hierarchy.l1)),
             l2: Apart(Mutex::new(hierarchy.l2)),
         }
     }
 
     /// Gives the counter, with what the other stages have found, and the caches.
-    pub fn finish(&self) -> (MutexGuard<'_, Counter>, Hierarchy) {
+    pub fn finish(&self) -> (MutexGuard<'_, LaunchCounter>, Hierarchy) {
         let mut counter = lock(&self.counter.0);
         let hierarchy = Hierarchy { l1: take(&mut lock(&self.l1.0)), l2: take(&mut lock(&self.l2.0)) };
         let clocks = lock(&self.clocks.0);
@@ -51,11 +51,11 @@ impl Chain {
     }
 }
 
-impl Stages for Chain {
+impl Stages for StageChain {
     const COUNT: usize = 4;
-    type Batch = Batch;
+    type Batch = TraceBatch;
 
-    fn run(&self, stage: usize, batch: &mut Batch) {
+    fn run(&self, stage: usize, batch: &mut TraceBatch) {
         match stage {
             0 => lock(&self.counter.0).count(batch),
             1 => lock(&self.l1.0).serve(&mut batch.work.itinerary),

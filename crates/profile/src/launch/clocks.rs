@@ -3,11 +3,11 @@
 use std::slice::Iter;
 use std::sync::Arc;
 
-use hardware::Device;
+use hardware::DeviceModel;
 
 use super::Setup;
-use super::batch::Work;
-use super::overlap::{Overlap, Overlaps};
+use super::batch::CacheWork;
+use super::overlap::{AsyncStep, Overlaps};
 use crate::memory::{Level, Trip};
 use crate::pipeline::Apart;
 
@@ -54,24 +54,24 @@ pub struct Tick {
     /// The [`Stretch`] that comes first, in fewer bytes.
     stretch: [f32; 2],
     pub warp: u32,
-    pub action: Action,
+    pub action: ClockAction,
 }
 
 impl Tick {
     #[inline(always)]
-    pub fn new(stretch: Stretch, warp: u32, action: Action) -> Tick {
+    pub fn new(stretch: Stretch, warp: u32, action: ClockAction) -> Tick {
         Tick { stretch: [stretch.cycles as f32, stretch.after_loads as f32], warp, action }
     }
 
     /// Of no warp in particular.
     #[inline(always)]
-    pub fn of(action: Action) -> Tick {
+    pub fn of(action: ClockAction) -> Tick {
         Tick::new(Stretch::default(), 0, action)
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Action {
+pub enum ClockAction {
     Load {
         trip: u32,
     },
@@ -98,7 +98,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Clock {
+pub struct WarpClock {
     pub now: f64,
     /// When the warp's loads so far will all have returned.
     loaded_at: f64,
@@ -106,7 +106,7 @@ pub struct Clock {
     in_flight: u32,
 }
 
-impl Clock {
+impl WarpClock {
     #[inline(always)]
     pub fn wait_until(&mut self, cycle: f64) {
         self.now = later(self.now, cycle);
@@ -142,18 +142,18 @@ pub struct BlockTimes {
     pub total_of_warps: f64,
 }
 
-pub struct Clocks {
+pub struct WarpClocks {
     pub times: BlockTimes,
     /// By tally: for how long warps have waited for its values.
     pub stall_cycles: Vec<Apart<f64>>,
-    device: Arc<Device>,
+    device: Arc<DeviceModel>,
     /// By [`Level`].
     latencies: [f32; 5],
     /// By the lines in flight, how many times its latency the slowest takes.
     spreads: [f32; MOST_IN_FLIGHT + 1],
     block_warps: usize,
     /// By seat, then by warp.
-    clocks: Vec<Apart<[Clock; 4]>>,
+    clocks: Vec<Apart<[WarpClock; 4]>>,
     /// The latest of the warps that meet or end together, and those that wait for it.
     latest: f64,
     waiting: Vec<u32>,
@@ -161,7 +161,7 @@ pub struct Clocks {
 }
 
 #[inline(always)]
-fn clock_of(clocks: &mut [Apart<[Clock; 4]>], warp: u32) -> &mut Clock {
+fn clock_of(clocks: &mut [Apart<[WarpClock; 4]>], warp: u32) -> &mut WarpClock {
     &mut clocks[warp as usize / 4].0[warp as usize % 4]
 }
 
@@ -171,8 +171,8 @@ fn doublings(count: usize) -> f64 {
     f64::from(whole) + count.max(1) as f64 / f64::from(1 << whole) - 1.0
 }
 
-impl Clocks {
-    pub fn new(setup: &Setup) -> Clocks {
+impl WarpClocks {
+    pub fn new(setup: &Setup) -> WarpClocks {
         let timing = &setup.device.timing;
         let latencies = [
             timing.l1_latency_cycles,
@@ -181,7 +181,7 @@ impl Clocks {
             timing.dram_latency_cycles,
             timing.pcie_latency_us * f64::from(setup.device.clock_mhz),
         ];
-        Clocks {
+        WarpClocks {
             times: BlockTimes::default(),
             stall_cycles: Vec::new(),
             device: setup.device.clone(),
@@ -195,25 +195,25 @@ impl Clocks {
         }
     }
 
-    pub fn advance(&mut self, work: &Work) {
+    pub fn advance(&mut self, work: &CacheWork) {
         self.stall_cycles.resize(work.itinerary.flows, Apart(0.0));
         let mut overlaps = work.overlaps.iter();
         for tick in &work.ticks {
             let clock = clock_of(&mut self.clocks, tick.warp);
             clock.pass(tick.stretch);
             match tick.action {
-                Action::Load { trip } => {
+                ClockAction::Load { trip } => {
                     let Trip { flow, level, visits, .. } = work.itinerary.trips[trip as usize];
                     let spread = self.spreads[clock.request(if level == Level::L1 { 0 } else { visits })];
                     self.stall_cycles[flow as usize].0 += clock.load(self.latencies[level as usize] * spread);
                 }
-                Action::Meet { waits } => {
+                ClockAction::Meet { waits } => {
                     self.latest = later(self.latest, clock.now);
                     if waits {
                         self.waiting.push(tick.warp);
                     }
                 }
-                Action::EndWarp => {
+                ClockAction::EndWarp => {
                     let cycles = std::mem::take(clock).now;
                     self.latest = later(self.latest, cycles);
                     self.times.total_of_warps += cycles;
@@ -224,34 +224,34 @@ impl Clocks {
     }
 
     #[inline(never)]
-    fn act_otherwise(&mut self, tick: &Tick, trips: &[Trip], overlaps: &mut Iter<'_, (u32, Overlap)>) {
+    fn act_otherwise(&mut self, tick: &Tick, trips: &[Trip], overlaps: &mut Iter<'_, (u32, AsyncStep)>) {
         let timing = &self.device.timing;
         let latency = |trip: u32| self.latencies[trips[trip as usize].level as usize];
         let clock = clock_of(&mut self.clocks, tick.warp);
         match tick.action {
-            Action::Load { .. } | Action::Meet { .. } | Action::EndWarp => {}
-            Action::LoadTexels { trip } => {
+            ClockAction::Load { .. } | ClockAction::Meet { .. } | ClockAction::EndWarp => {}
+            ClockAction::LoadTexels { trip } => {
                 let stall = clock.load(latency(trip) + timing.texture_latency_cycles as f32);
                 self.stall_cycles[trips[trip as usize].flow as usize].0 += stall;
             }
-            Action::LoadRemote { tally } => {
+            ClockAction::LoadRemote { tally } => {
                 self.stall_cycles[tally as usize].0 += clock.load(timing.remote_latency_cycles as f32)
             }
-            Action::Overlap => {
+            ClockAction::Overlap => {
                 if let Some(&(cluster, overlap)) = overlaps.next() {
                     self.overlaps.follow(overlap, cluster, tick.warp, clock, timing, &latency);
                 }
             }
-            Action::OpenBarrier => {
+            ClockAction::OpenBarrier => {
                 let opens = std::mem::take(&mut self.latest) + timing.barrier_cycles;
                 self.waiting.drain(..).for_each(|warp| clock_of(&mut self.clocks, warp).now = opens);
             }
-            Action::BeginBlock { seat } => {
+            ClockAction::BeginBlock { seat } => {
                 let warps = (seat as usize + 1) * self.block_warps;
                 self.clocks.resize(self.clocks.len().max(warps.div_ceil(4)), Apart::default());
                 self.overlaps.begin_block(seat);
             }
-            Action::EndBlock => {
+            ClockAction::EndBlock => {
                 let cycles = std::mem::take(&mut self.latest);
                 self.times.total += cycles;
                 self.times.longest = later(self.times.longest, cycles);
@@ -268,7 +268,7 @@ mod tests {
     fn a_stretch_takes_as_long_as_its_steps_one_by_one() {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..500 {
-            let mut at_once = Clock { now: 100.0, loaded_at: random.u8(..).into(), in_flight: 0 };
+            let mut at_once = WarpClock { now: 100.0, loaded_at: random.u8(..).into(), in_flight: 0 };
             let mut one_by_one = at_once;
             let mut stretch = Stretch::default();
             for _ in 0..random.usize(..8) {
@@ -281,7 +281,7 @@ mod tests {
                     one_by_one.now += cycles;
                 }
             }
-            at_once.pass(Tick::new(stretch, 0, Action::EndWarp).stretch);
+            at_once.pass(Tick::new(stretch, 0, ClockAction::EndWarp).stretch);
             assert_eq!(at_once.now, one_by_one.now);
         }
     }

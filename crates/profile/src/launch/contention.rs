@@ -7,8 +7,8 @@ use engine::{Lanes, each_lane};
 use hardware::Timing;
 
 use super::Tally;
-use super::batch::Access;
-use crate::request::{Cost, LINE, Request, SECTOR, alike, leaders, spread};
+use super::batch::CountedAccess;
+use crate::request::{Cost, LINE, SECTOR, WarpRequest, alike, leaders, spread};
 
 /// What a turn costs a slice, in parts of [`Timing::atomic_sector_cycles`].
 const USUAL_PARTS: u64 = 5;
@@ -64,9 +64,9 @@ impl Contention {
     #[inline(always)]
     pub fn add(
         &mut self,
-        request: &Request,
+        request: &WarpRequest,
         cost: &Cost,
-        access: Access,
+        access: CountedAccess,
         is_combined: bool,
         index: usize,
         tally: &mut Tally,
@@ -109,7 +109,7 @@ impl Contention {
     }
 
     /// For the atomics of one block.
-    pub fn add_shared(&mut self, request: &Request, tally: &mut Tally) {
+    pub fn add_shared(&mut self, request: &WarpRequest, tally: &mut Tally) {
         for address in request.active_addresses() {
             tally.turns = tally.turns.max(self.shared_addresses.add(address, 1));
         }

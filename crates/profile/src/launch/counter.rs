@@ -2,20 +2,20 @@
 
 use std::ops::Range;
 
-use engine::{At, Lanes, Records, Rows, Texel};
+use engine::{At, LaneRows, Lanes, Records, Texel};
 
 use super::Setup;
-use super::batch::{Batch, Entry, Heard, Work};
-use super::clocks::{Action, BlockTimes, Tick};
+use super::batch::{CacheWork, Heard, TraceBatch, TraceEntry};
+use super::clocks::{BlockTimes, ClockAction, Tick};
 use super::contention::Contention;
 use super::crowding::FrameUse;
 use super::divergence::Divergence;
-use super::overlap::Overlap;
+use super::overlap::AsyncStep;
 use super::requests::Rates;
-use super::reuse::Reuse;
-use super::staging::Staging;
+use super::reuse::ReuseTracker;
+use super::staging::StagingTracker;
 use super::tally::Tallies;
-use super::traced::Points;
+use super::traced::PointPlans;
 use super::visit::MemorySystem;
 use super::warps::Warps;
 use crate::memory::local_lines_per_warp;
@@ -28,7 +28,7 @@ pub struct Entries {
     pub lanes: u64,
 }
 
-pub struct Counter {
+pub struct LaunchCounter {
     pub setup: Setup,
     pub rates: Rates,
     pub tallies: Tallies,
@@ -36,18 +36,18 @@ pub struct Counter {
     pub entries: Vec<Entries>,
     pub divergence: Divergence,
     pub contention: Contention,
-    pub staging: Staging,
+    pub staging: StagingTracker,
     pub memory: MemorySystem,
     /// From the clocks, once the launch is over.
     pub times: BlockTimes,
-    pub(super) reuse: Reuse,
+    pub(super) reuse: ReuseTracker,
     pub(super) warps: Warps,
     interleaved_blocks: u32,
     pub(super) local_lines_per_warp: u32,
     pub(super) frame_use: FrameUse,
     /// The batch's, while it is counted.
-    pub(super) work: Work,
-    points: Option<Points>,
+    pub(super) work: CacheWork,
+    points: Option<PointPlans>,
 }
 
 /// What the entries so far have left of a batch's other lists.
@@ -62,34 +62,35 @@ fn take<'a, T>(list: &mut &'a [T], count: u32) -> &'a [T] {
     list.split_off(..count as usize).unwrap_or_default()
 }
 
-impl Counter {
+impl LaunchCounter {
     pub fn new(setup: Setup) -> Self {
         let sampled_blocks = [0, setup.blocks() / 2];
         let request_cycles = f64::from(hardware::WARP_SIZE) / setup.device.timing.load_store_lanes_per_sm;
         // Sums of such fractions are exact, and so the same however the memos group them.
         let request_cycles = (request_cycles * 256.0).round() / 256.0;
-        Counter {
+        LaunchCounter {
             rates: Rates { row_lanes: request::row_lanes(setup.block[0]), request_cycles: request_cycles as f32 },
             tallies: Tallies::new(setup.plan.sites.len()),
             entries: vec![Entries::default(); setup.plan.blocks.len()],
             divergence: Divergence::default(),
             contention: Contention::default(),
-            staging: Staging::new(sampled_blocks),
+            staging: StagingTracker::new(sampled_blocks),
             memory: MemorySystem::new(setup.ordinal, setup.objects.clone()),
             times: BlockTimes::default(),
-            reuse: Reuse::new(sampled_blocks),
+            reuse: ReuseTracker::new(sampled_blocks),
             warps: Warps::new(setup.block_warps()),
             interleaved_blocks: setup.interleaved_blocks(),
             local_lines_per_warp: local_lines_per_warp(setup.interleaved_blocks() * setup.block_warps()),
             frame_use: FrameUse::default(),
-            work: Work::default(),
+            work: CacheWork::default(),
             points: None,
             setup,
         }
     }
 
-    pub(super) fn count(&mut self, Batch { heard, work }: &mut Batch) {
-        let mut points = heard.points.take().map(|points| Points::new(points, &self.setup.plan)).or(self.points.take());
+    pub(super) fn count(&mut self, TraceBatch { heard, work }: &mut TraceBatch) {
+        let mut points =
+            heard.points.take().map(|points| PointPlans::new(points, &self.setup.plan)).or(self.points.take());
         std::mem::swap(&mut self.work, work);
         engine::vectorised(
             #[inline(always)]
@@ -104,21 +105,21 @@ impl Counter {
     /// Here and in the other loops over many items, at most three cases are in line. A jump through a table takes some
     /// CPUs as long as the rest.
     #[inline(always)]
-    fn count_entries(&mut self, heard: &Heard, points: &mut Option<Points>) {
+    fn count_entries(&mut self, heard: &Heard, points: &mut Option<PointPlans>) {
         let mut rest = Rest { words: &heard.words, texels: &heard.texels, runs: &heard.runs };
         for entry in &heard.entries {
             match *entry {
-                Entry::Enters { ref at, function, block } => {
+                TraceEntry::Enters { ref at, function, block } => {
                     let warp = self.warp_of(at);
                     self.enters(at, warp, self.setup.plan.block_index(function, block));
                 }
-                Entry::Branches { ref at, taken } => {
+                TraceEntry::Branches { ref at, taken } => {
                     let warp = self.warp_of(at);
                     let branch = self.divergence.find(at);
                     self.branches(warp, at.lanes, branch, taken);
                 }
-                Entry::Requests { ref at, access, heads, spacing } => {
-                    let rows = Rows { heads: take(&mut rest.words, heads.into()), spacing: spacing.into() };
+                TraceEntry::Requests { ref at, access, heads, spacing } => {
+                    let rows = LaneRows { heads: take(&mut rest.words, heads.into()), spacing: spacing.into() };
                     let warp = self.warp_of(at);
                     self.requests(at, warp, access, rows);
                 }
@@ -128,36 +129,38 @@ impl Counter {
     }
 
     #[inline(never)]
-    fn count_other(&mut self, entry: &Entry, rest: &mut Rest<'_>, points: &mut Option<Points>) {
+    fn count_other(&mut self, entry: &TraceEntry, rest: &mut Rest<'_>, points: &mut Option<PointPlans>) {
         match *entry {
-            Entry::Enters { .. } | Entry::Branches { .. } | Entry::Requests { .. } => {}
-            Entry::BlockBegins { block, seat } => self.block_begins(block, seat),
-            Entry::BlockEnds { seat } => self.warps.end_block(seat, &mut self.work.ticks),
-            Entry::Records { block, seat, words } => {
-                let Some(Points { all, plans }) = points else { return };
+            TraceEntry::Enters { .. } | TraceEntry::Branches { .. } | TraceEntry::Requests { .. } => {}
+            TraceEntry::BlockBegins { block, seat } => self.block_begins(block, seat),
+            TraceEntry::BlockEnds { seat } => self.warps.end_block(seat, &mut self.work.ticks),
+            TraceEntry::Records { block, seat, words } => {
+                let Some(PointPlans { all, plans }) = points else { return };
                 let records = Records { words: take(&mut rest.words, words), points: all };
                 engine::vectorised(
                     #[inline(always)]
                     move || self.count_records(block, seat, records, plans),
                 );
             }
-            Entry::RequestsTexels { ref at, op, texels } => {
+            TraceEntry::RequestsTexels { ref at, op, texels } => {
                 self.requests_texels(at, op, take(&mut rest.texels, texels))
             }
-            Entry::Transfers { ref at, transfer, runs } => self.transfers(at, transfer, take(&mut rest.runs, runs)),
-            Entry::Multiplies { ref at, columns, bytes } => self.multiplies(at, columns, bytes),
-            Entry::Overlaps { ref at, overlap } => self.overlaps(at, overlap),
-            Entry::Arrives { ref at } => {
+            TraceEntry::Transfers { ref at, transfer, runs } => {
+                self.transfers(at, transfer, take(&mut rest.runs, runs))
+            }
+            TraceEntry::Multiplies { ref at, columns, bytes } => self.multiplies(at, columns, bytes),
+            TraceEntry::Overlaps { ref at, overlap } => self.overlaps(at, overlap),
+            TraceEntry::Arrives { ref at } => {
                 if self.setup.plan.sites[at.site].waits {
                     let warp = self.warp_of(at);
                     self.warps[warp].await_loads();
                 }
             }
-            Entry::Meets { ref at, waits } => {
+            TraceEntry::Meets { ref at, waits } => {
                 let warp = self.warp_of(at);
-                self.warps.tick(warp, Action::Meet { waits }, &mut self.work.ticks);
+                self.warps.tick(warp, ClockAction::Meet { waits }, &mut self.work.ticks);
             }
-            Entry::BarrierOpens => self.work.ticks.push(Tick::of(Action::OpenBarrier)),
+            TraceEntry::BarrierOpens => self.work.ticks.push(Tick::of(ClockAction::OpenBarrier)),
         }
     }
 
@@ -198,9 +201,9 @@ impl Counter {
         self.divergence.branches(&mut self.warps[warp].splits, branch, lanes, taken, self.rates.row_lanes);
     }
 
-    pub(super) fn overlaps(&mut self, at: &At, overlap: Overlap) {
+    pub(super) fn overlaps(&mut self, at: &At, overlap: AsyncStep) {
         let warp = self.warp_of(at);
-        self.warps.tick(warp, Action::Overlap, &mut self.work.ticks);
+        self.warps.tick(warp, ClockAction::Overlap, &mut self.work.ticks);
         self.work.overlaps.push((at.seat - at.rank, overlap));
     }
 }

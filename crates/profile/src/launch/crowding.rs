@@ -6,7 +6,7 @@
 
 use report::{Operation, Space};
 
-use super::{Counter, Tally};
+use super::{LaunchCounter, Tally};
 use crate::request::{Cost, LINE, Outline, SECTOR};
 
 /// How often each word of a thread's frame was used, over all warps. Each is a line of the caches.
@@ -32,7 +32,7 @@ impl FrameUse {
     }
 }
 
-impl Counter {
+impl LaunchCounter {
     /// Once the tallies have their flows.
     pub(super) fn crowd_local_memory(&mut self) {
         let device = &self.setup.device;

@@ -4,12 +4,12 @@ use hardware::{SCHEDULERS_PER_SM, WARP_SIZE};
 use report::{AsyncCounts, Operation, Space};
 
 use super::traffic::Unfinished;
-use super::{Counter, Tally};
+use super::{LaunchCounter, Tally};
 use crate::plan::{Mix, Pipe};
 use crate::time::{self, Demand, Resource};
 
 pub struct Model<'a> {
-    pub counter: &'a Counter,
+    pub counter: &'a LaunchCounter,
     /// What one cycle of an SM's unit, spent anywhere in the grid, adds to the time of the busiest SM.
     pub(super) sm_cycle: f64,
     /// What one cycle on a warp's clock adds to the time that the blocks need, wave after wave.
@@ -23,7 +23,7 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(counter: &'a Counter) -> Self {
+    pub fn new(counter: &'a LaunchCounter) -> Self {
         let device = &counter.setup.device;
         let blocks = counter.setup.blocks();
         let times = &counter.times;

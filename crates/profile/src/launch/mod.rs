@@ -1,7 +1,7 @@
 //! Models one launch, with counts whose size does not depend on how long it runs.
 //!
-//! The engine runs the resident blocks in turns, in an order that depends only on the program. A [`Log`] writes that
-//! down in batches, and a [`Chain`] of stages takes each in that order, on other threads if there are any:
+//! The engine runs the resident blocks in turns, in an order that depends only on the program. A [`LaunchLog`] writes that
+//! down in batches, and a [`StageChain`] of stages takes each in that order, on other threads if there are any:
 //!
 //! ```text
 //! engine ──► Log ──► Counter ── visits ──► L1 ──► L2 ── levels ──► Clocks
@@ -34,19 +34,19 @@ mod warps;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use batch::Batch;
-pub use chain::Chain;
-pub use counter::Counter;
+pub use batch::TraceBatch;
+pub use chain::StageChain;
+pub use counter::LaunchCounter;
 pub use demand::Model;
 pub use divergence::BranchTally;
 use engine::{Dim, Schedule};
-use hardware::{BlockResources, Device, Occupancy};
+use hardware::{BlockResources, DeviceModel, Occupancy};
 use ir::SharedLayout;
-pub use log::Log;
+pub use log::LaunchLog;
 use report::Location;
 pub use tally::Tally;
 
-use crate::memory::Objects;
+use crate::memory::ProfiledObjects;
 use crate::plan::Plan;
 
 /// Warp instructions in a turn. Short turns keep the warps of an SM abreast, as its schedulers do, which decides
@@ -70,7 +70,7 @@ pub fn schedule(interleaved_blocks: u32, is_traced: bool) -> Schedule {
 
 /// What is known of a launch before it runs.
 pub struct Setup {
-    pub device: Arc<Device>,
+    pub device: Arc<DeviceModel>,
     pub ordinal: u32,
     pub kernel: String,
     pub symbol: Arc<str>,
@@ -95,7 +95,7 @@ pub struct Setup {
     pub plan: Arc<Plan>,
     /// For each parameter, its value if that is as wide as a pointer.
     pub pointers: Vec<Option<u64>>,
-    pub objects: Arc<dyn Objects>,
+    pub objects: Arc<dyn ProfiledObjects>,
     /// The addresses of all `__constant__` variables, in order.
     pub constants: Arc<Vec<Range<u64>>>,
 }

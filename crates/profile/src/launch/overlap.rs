@@ -5,29 +5,29 @@ use std::collections::VecDeque;
 
 use engine::Completion;
 use hardware::{SCHEDULERS_PER_SM, Timing};
-use ir::Group;
+use ir::AsyncGroup;
 use rustc_hash::FxHashMap;
 
-use super::clocks::{Clock, later};
+use super::clocks::{WarpClock, later};
 
 /// The depth of every `wgmma` costs as much as that of 16 half-precision floats, and a warp has 16 rows.
 const WORK_PER_COLUMN: f64 = 16.0 * 16.0;
 
 /// A warp starts such work, or waits for it.
 #[derive(Clone, Copy, Debug)]
-pub enum Overlap {
+pub enum AsyncStep {
     Copy {
-        source: Source,
+        source: CopyDistance,
         bytes: u32,
         completion: Completion,
     },
     Multiply {
         columns: u16,
     },
-    Commit(Group),
+    Commit(AsyncGroup),
     /// All but the latest that may be `pending`.
     AwaitGroups {
-        group: Group,
+        group: AsyncGroup,
         pending: u32,
     },
     /// At the mbarrier with this address.
@@ -42,7 +42,7 @@ pub enum Overlap {
 
 /// What a copy's latency depends on.
 #[derive(Clone, Copy, Debug)]
-pub enum Source {
+pub enum CopyDistance {
     Global {
         trip: u32,
     },
@@ -53,14 +53,14 @@ pub enum Source {
 
 /// One kind of a warp's operations that are waited for by groups.
 #[derive(Clone, Debug, Default)]
-struct Groups {
+struct TimedGroups {
     /// When all that has been issued will be done.
     latest: f64,
     /// The same as of each commit, oldest first.
     committed: VecDeque<f64>,
 }
 
-impl Groups {
+impl TimedGroups {
     /// No wait leaves as many pending, and a warp that never waits must not pile them up.
     const MOST: usize = 64;
 
@@ -69,7 +69,7 @@ impl Groups {
     }
 
     fn commit(&mut self) {
-        if self.committed.len() == Groups::MOST {
+        if self.committed.len() == TimedGroups::MOST {
             self.committed.pop_front();
         }
         self.committed.push_back(self.latest);
@@ -107,12 +107,12 @@ impl Signals {
 
 /// The units of a block's SM that work asynchronously, and its warps' groups.
 #[derive(Debug, Default)]
-struct Block {
+struct AsyncUnits {
     /// Until when they are taken.
     copy_engine: f64,
     tensor_cores: [f64; SCHEDULERS_PER_SM as usize],
     /// By warp, for copies and for products. `cp.async` has none here: it counts among the loads.
-    groups: Vec<[Groups; 2]>,
+    groups: Vec<[TimedGroups; 2]>,
 }
 
 /// Takes a unit for so many cycles, and says when they are over.
@@ -125,7 +125,7 @@ fn occupy(taken_until: &mut f64, now: f64, cycles: f64) -> f64 {
 #[derive(Debug)]
 pub struct Overlaps {
     block_warps: u32,
-    blocks: FxHashMap<u32, Block>,
+    blocks: FxHashMap<u32, AsyncUnits>,
     clusters: FxHashMap<u32, Signals>,
 }
 
@@ -143,10 +143,10 @@ impl Overlaps {
     #[inline(never)]
     pub fn follow(
         &mut self,
-        overlap: Overlap,
+        overlap: AsyncStep,
         cluster: u32,
         warp: u32,
-        clock: &mut Clock,
+        clock: &mut WarpClock,
         timing: &Timing,
         latency: &dyn Fn(u32) -> f32,
     ) {
@@ -156,17 +156,17 @@ impl Overlaps {
         let warp = (warp % self.block_warps) as usize;
         let [copies, products] = &mut block.groups[warp];
         match overlap {
-            Overlap::Copy { source, bytes, completion } => {
+            AsyncStep::Copy { source, bytes, completion } => {
                 let busy = match source {
-                    Source::Global { trip } => {
+                    CopyDistance::Global { trip } => {
                         signals.copy_latency = f64::from(latency(trip)) + timing.bulk_latency_cycles;
                         f64::from(bytes) / timing.bulk_bytes_per_sm
                     }
-                    Source::Cluster => {
+                    CopyDistance::Cluster => {
                         signals.copy_latency = timing.remote_latency_cycles;
                         f64::from(bytes) / timing.remote_bytes_per_sm
                     }
-                    Source::Multicast => 0.0,
+                    CopyDistance::Multicast => 0.0,
                 };
                 let done = occupy(&mut block.copy_engine, clock.now, busy) + signals.copy_latency;
                 match completion {
@@ -174,24 +174,26 @@ impl Overlaps {
                     Completion::Group => copies.add(done),
                 }
             }
-            Overlap::Multiply { columns } => {
+            AsyncStep::Multiply { columns } => {
                 let rate = timing.tensor_fma_per_sm / f64::from(SCHEDULERS_PER_SM);
                 let core = &mut block.tensor_cores[warp % SCHEDULERS_PER_SM as usize];
                 let done = occupy(core, clock.now, f64::from(columns) * WORK_PER_COLUMN / rate);
                 products.add(done + timing.shared_latency_cycles);
             }
-            Overlap::Commit(Group::Products) => products.commit(),
-            Overlap::Commit(_) => copies.commit(),
-            Overlap::AwaitGroups { group: Group::Products, pending } => clock.wait_until(products.settle(pending)),
-            Overlap::AwaitGroups { pending, .. } => clock.wait_until(copies.settle(pending)),
-            Overlap::Signal(address) => signals.signal(address, clock.now),
-            Overlap::AwaitSignal(address) => clock.wait_until(signals.signalled(address)),
-            Overlap::ArriveInCluster { releases } => {
+            AsyncStep::Commit(AsyncGroup::Products) => products.commit(),
+            AsyncStep::Commit(_) => copies.commit(),
+            AsyncStep::AwaitGroups { group: AsyncGroup::Products, pending } => {
+                clock.wait_until(products.settle(pending))
+            }
+            AsyncStep::AwaitGroups { pending, .. } => clock.wait_until(copies.settle(pending)),
+            AsyncStep::Signal(address) => signals.signal(address, clock.now),
+            AsyncStep::AwaitSignal(address) => clock.wait_until(signals.signalled(address)),
+            AsyncStep::ArriveInCluster { releases } => {
                 clock.now += if releases { timing.cluster_release_cycles } else { 0.0 };
                 signals.arrived = signals.arrived.max(clock.now);
             }
-            Overlap::OpenCluster => signals.opened = signals.arrived,
-            Overlap::LeaveCluster => clock.wait_until(signals.opened + timing.remote_latency_cycles),
+            AsyncStep::OpenCluster => signals.opened = signals.arrived,
+            AsyncStep::LeaveCluster => clock.wait_until(signals.opened + timing.remote_latency_cycles),
         }
     }
 }
@@ -202,7 +204,7 @@ mod tests {
 
     #[test]
     fn a_wait_leaves_the_latest_groups_running() {
-        let mut groups = Groups::default();
+        let mut groups = TimedGroups::default();
         for done in [100.0, 250.0, 400.0] {
             groups.add(done);
             groups.commit();

@@ -1,25 +1,25 @@
 //! Counts one load, store or atomic.
 
-use engine::{At, Rows, Texel};
+use engine::{At, LaneRows, Texel};
 use ir::cluster::{offset_of, rank_of};
 use report::{Operation, Space};
 
-use super::Counter;
-use super::batch::Access;
-use super::clocks::Action;
-use super::tally::Account;
+use super::LaunchCounter;
+use super::batch::CountedAccess;
+use super::clocks::ClockAction;
+use super::tally::TallyAccount;
 use super::visit::visit_local;
-use crate::memory::{Route, Trip};
-use crate::plan::{Combining, Merge, Spill};
-use crate::request::{Cost, Likeness, Outline};
+use crate::memory::{L1Route, Trip};
+use crate::plan::{Combining, Merge, PlacedSpill};
+use crate::request::{Cost, Outline, RequestLikeness};
 
 /// What all the requests of one tally have in common.
 #[derive(Clone, Copy, Debug)]
-pub struct Instruction {
+pub struct RequestTraits {
     tally: u32,
     space: Space,
-    route: Route,
-    access: Access,
+    route: L1Route,
+    access: CountedAccess,
     /// Whether it cannot issue until the loads before it have returned.
     waits: bool,
     /// How far ahead of its own address the access starts, once ptxas has merged others with it.
@@ -36,11 +36,11 @@ pub struct Rates {
     pub request_cycles: f32,
 }
 
-impl Instruction {
-    pub fn of_spill(tally: usize, spill: &Spill) -> Instruction {
-        let access = Access::plain(ir::Space::Local, spill.op, 4 * spill.words);
-        let route = if spill.op == Operation::Load { Route::Load } else { Route::Store };
-        Instruction {
+impl RequestTraits {
+    pub fn of_spill(tally: usize, spill: &PlacedSpill) -> RequestTraits {
+        let access = CountedAccess::plain(ir::Space::Local, spill.op, 4 * spill.words);
+        let route = if spill.op == Operation::Load { L1Route::Load } else { L1Route::Store };
+        RequestTraits {
             tally: tally as u32,
             space: Space::Local,
             route,
@@ -68,12 +68,12 @@ impl Instruction {
     }
 }
 
-impl Account {
+impl TallyAccount {
     /// Counts a request, and gives the place of its shape in the memo.
     #[inline(always)]
-    fn count(&mut self, at: &At, instruction: &Instruction, request: &Outline, rates: &Rates) -> usize {
+    fn count(&mut self, at: &At, instruction: &RequestTraits, request: &Outline, rates: &Rates) -> usize {
         let mut room = None;
-        let likeness = Likeness::of(request, &mut room);
+        let likeness = RequestLikeness::of(request, &mut room);
         let place = match self.memo.find(request, &likeness) {
             Some(place) => place,
             None => self.learn(*at, instruction, *request, likeness, rates),
@@ -86,15 +86,15 @@ impl Account {
     fn learn(
         &mut self,
         at: At,
-        instruction: &Instruction,
+        instruction: &RequestTraits,
         request: Outline,
-        likeness: Likeness,
+        likeness: RequestLikeness,
         rates: &Rates,
     ) -> usize {
         engine::vectorised(
             #[inline(always)]
             || {
-                let Account { tally, memo } = self;
+                let TallyAccount { tally, memo } = self;
                 let place = memo.learn(&request, &likeness, rates.row_lanes, |old| tally.add_repeats(old));
                 let shape = memo.shape(place);
                 shape.busy_cycles = instruction.busy_cycles(&shape.cost, *rates).into();
@@ -105,10 +105,10 @@ impl Account {
     }
 }
 
-impl Counter {
+impl LaunchCounter {
     /// For an access whose space is not generic. None if ptxas has merged it into another.
     #[inline(always)]
-    pub(super) fn instruction(&mut self, at: &At, mut access: Access) -> Option<Instruction> {
+    pub(super) fn instruction(&mut self, at: &At, mut access: CountedAccess) -> Option<RequestTraits> {
         let site = self.setup.plan.sites[at.site];
         let before = match site.merge {
             Merge::Absorbed => return None,
@@ -125,11 +125,11 @@ impl Counter {
             _ => Space::Global,
         };
         let route = match access.op {
-            Operation::Load if space == Space::Global && access.bypasses_l1 => Route::UncachedLoad,
-            Operation::Load => Route::Load,
-            _ if space == Space::Local => Route::Store,
-            Operation::Store => Route::Store,
-            Operation::Atomic => Route::Atomic,
+            Operation::Load if space == Space::Global && access.bypasses_l1 => L1Route::UncachedLoad,
+            Operation::Load => L1Route::Load,
+            _ if space == Space::Local => L1Route::Store,
+            Operation::Store => L1Route::Store,
+            Operation::Atomic => L1Route::Atomic,
         };
         let combining = match site.combining {
             Combining::Count if space != Space::Shared || self.setup.device.sm_version() < 80 => Combining::None,
@@ -137,7 +137,7 @@ impl Counter {
         };
         let tally = self.tallies.find(at, space, access.op, None);
         self.tallies.get_mut(tally).is_float |= access.adds_floats;
-        Some(Instruction { tally: tally as u32, space, route, access, waits: site.waits, before, combining })
+        Some(RequestTraits { tally: tally as u32, space, route, access, waits: site.waits, before, combining })
     }
 
     /// Whether a global or generic pointer is to a `__constant__` variable.
@@ -152,7 +152,7 @@ impl Counter {
 
     /// The access's space is not generic, and its lanes point into one block if it is shared.
     #[inline(always)]
-    pub(super) fn requests(&mut self, at: &At, warp: usize, mut access: Access, rows: Rows<'_>) {
+    pub(super) fn requests(&mut self, at: &At, warp: usize, mut access: CountedAccess, rows: LaneRows<'_>) {
         if access.space == ir::Space::Global && self.is_constant(rows.lane(at.lanes.first())) {
             access.space = ir::Space::Constant;
         }
@@ -163,7 +163,7 @@ impl Counter {
 
     /// The same, once the instruction is known.
     #[inline(always)]
-    pub(super) fn issues(&mut self, at: &At, warp: usize, instruction: &Instruction, rows: Rows<'_>) {
+    pub(super) fn issues(&mut self, at: &At, warp: usize, instruction: &RequestTraits, rows: LaneRows<'_>) {
         match rows.heads {
             _ if at.lanes.is_empty() => {}
             // Each gets code that knows its number of rows.
@@ -174,7 +174,7 @@ impl Counter {
     }
 
     #[inline(never)]
-    pub(super) fn count_rows(&mut self, at: At, warp: usize, instruction: &Instruction, rows: Rows<'_>) {
+    pub(super) fn count_rows(&mut self, at: At, warp: usize, instruction: &RequestTraits, rows: LaneRows<'_>) {
         engine::vectorised(
             #[inline(always)]
             || self.count_request(&at, warp, instruction, rows),
@@ -182,8 +182,8 @@ impl Counter {
     }
 
     #[inline(always)]
-    fn count_request(&mut self, at: &At, warp: usize, instruction: &Instruction, rows: Rows<'_>) {
-        let Access { op, bytes, .. } = instruction.access;
+    fn count_request(&mut self, at: &At, warp: usize, instruction: &RequestTraits, rows: LaneRows<'_>) {
+        let CountedAccess { op, bytes, .. } = instruction.access;
         let first = rows.lane(at.lanes.first());
         let request = |space| Outline { space, op, lanes: at.lanes, bytes: bytes.into(), first, rows };
         if instruction.waits {
@@ -198,18 +198,18 @@ impl Counter {
     }
 
     #[cold]
-    fn requests_constant(&mut self, at: At, warp: usize, access: Access, rows: Rows<'_>) {
-        if let Some(instruction) = self.instruction(&at, Access { space: ir::Space::Constant, ..access }) {
+    fn requests_constant(&mut self, at: At, warp: usize, access: CountedAccess, rows: LaneRows<'_>) {
+        if let Some(instruction) = self.instruction(&at, CountedAccess { space: ir::Space::Constant, ..access }) {
             self.count_rows(at, warp, &instruction, rows);
         }
     }
 
     #[inline(always)]
-    fn count_global(&mut self, at: &At, warp: usize, instruction: &Instruction, request: Outline<'_>) {
+    fn count_global(&mut self, at: &At, warp: usize, instruction: &RequestTraits, request: Outline<'_>) {
         let index = instruction.tally as usize;
         let account = self.tallies.account(index);
         let place = account.count(at, instruction, &request, &self.rates);
-        let Account { tally, memo } = account;
+        let TallyAccount { tally, memo } = account;
         let shape = memo.shape(place);
         let cost = &shape.cost;
         tally.locate(at, &request, cost);
@@ -219,7 +219,7 @@ impl Counter {
         let trip = Trip::new(instruction.tally, state.sm, instruction.route);
         let trip = self.memory.visit_global(trip, &request, cost, tally, &mut self.work.itinerary);
         if request.op != Operation::Store {
-            self.work.ticks.push(state.tick(warp, Action::Load { trip }));
+            self.work.ticks.push(state.tick(warp, ClockAction::Load { trip }));
         }
 
         if request.op == Operation::Atomic {
@@ -235,7 +235,7 @@ impl Counter {
     }
 
     #[inline(always)]
-    fn count_shared(&mut self, at: &At, warp: usize, instruction: &Instruction, mut request: Outline<'_>) {
+    fn count_shared(&mut self, at: &At, warp: usize, instruction: &RequestTraits, mut request: Outline<'_>) {
         let is_remote = rank_of(request.first as u32) != at.rank;
         // Banks and variables are the same in every block of a cluster.
         request.first = u64::from(offset_of(request.first as u32)).wrapping_sub(instruction.before.into());
@@ -252,7 +252,7 @@ impl Counter {
             if request.op == Operation::Load {
                 // The plan took it to be quick, and so has placed no wait for it.
                 self.warps[warp].uses_loads = true;
-                self.warps.tick(warp, Action::LoadRemote { tally: instruction.tally }, &mut self.work.ticks);
+                self.warps.tick(warp, ClockAction::LoadRemote { tally: instruction.tally }, &mut self.work.ticks);
             }
         } else {
             self.staging.add(at, request, index);
@@ -263,7 +263,7 @@ impl Counter {
     }
 
     #[inline(always)]
-    fn count_local_or_constant(&mut self, at: &At, warp: usize, instruction: &Instruction, request: Outline<'_>) {
+    fn count_local_or_constant(&mut self, at: &At, warp: usize, instruction: &RequestTraits, request: Outline<'_>) {
         let index = instruction.tally as usize;
         let account = self.tallies.account(index);
         let place = account.count(at, instruction, &request, &self.rates);
@@ -276,7 +276,7 @@ impl Counter {
             let first_line = state.frame.wrapping_mul(self.local_lines_per_warp);
             let trip = visit_local(trip, first_line, &request, &shape.cost, &mut self.work.itinerary);
             if request.op != Operation::Store {
-                self.work.ticks.push(state.tick(warp, Action::Load { trip }));
+                self.work.ticks.push(state.tick(warp, ClockAction::Load { trip }));
             }
         }
     }
@@ -294,11 +294,11 @@ impl Counter {
         }
         self.warps[warp].spend(cycles.into());
 
-        let route = if op == Operation::Load { Route::Load } else { Route::Store };
+        let route = if op == Operation::Load { L1Route::Load } else { L1Route::Store };
         let trip = Trip::new(index as u32, self.warps[warp].sm, route);
         let trip = self.memory.visit_each(trip, None, &cost, tally, &mut self.work.itinerary);
         if op == Operation::Load {
-            self.warps.tick(warp, Action::LoadTexels { trip }, &mut self.work.ticks);
+            self.warps.tick(warp, ClockAction::LoadTexels { trip }, &mut self.work.ticks);
         }
     }
 }

@@ -19,7 +19,7 @@ const MAX_LINES: usize = 4096;
 
 /// Estimates, for the blocks that were followed.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Rereads {
+pub struct RereadEstimate {
     pub reads: u64,
     /// Reads of a word that other threads of the block had read [`MANY_READS`] times, and how many such words.
     pub shared_reads: u64,
@@ -31,7 +31,7 @@ pub struct Rereads {
 
 /// Since the last store to it.
 #[derive(Clone, Copy, Debug, Default)]
-struct Word {
+struct ReusedWord {
     first_reader: u16,
     /// Narrow loads are judged by the byte of each word that was read first.
     byte: u8,
@@ -41,20 +41,20 @@ struct Word {
 
 #[derive(Debug, Default)]
 struct Followed {
-    lines: FxHashMap<u64, [Word; 32]>,
+    lines: FxHashMap<u64, [ReusedWord; 32]>,
     halvings: u32,
     lanes: u32,
 }
 
 #[derive(Debug)]
-pub struct Reuse {
+pub struct ReuseTracker {
     blocks: [u64; 2],
     followed: [Followed; 2],
 }
 
-impl Reuse {
-    pub fn new(blocks: [u64; 2]) -> Reuse {
-        Reuse { blocks, followed: Default::default() }
+impl ReuseTracker {
+    pub fn new(blocks: [u64; 2]) -> ReuseTracker {
+        ReuseTracker { blocks, followed: Default::default() }
     }
 
     #[inline(always)]
@@ -82,7 +82,7 @@ fn is_followed(line: u64, halvings: u32) -> bool {
 impl Followed {
     /// The caches know a line by its address's number plus `shift`.
     #[inline(never)]
-    fn add(&mut self, warp: u32, request: Outline, is_broadcast: bool, shift: u64, rereads: &mut Rereads) {
+    fn add(&mut self, warp: u32, request: Outline, is_broadcast: bool, shift: u64, rereads: &mut RereadEstimate) {
         engine::vectorised(
             #[inline(always)]
             || {
@@ -109,7 +109,7 @@ impl Followed {
         mut rest: Lanes,
         is_broadcast: bool,
         (line, shift): (u64, u64),
-        rereads: &mut Rereads,
+        rereads: &mut RereadEstimate,
     ) -> Lanes {
         let is_load = request.op == Operation::Load;
         let physical = line.wrapping_add(shift);
@@ -132,17 +132,17 @@ impl Followed {
                 words[offset / 4].read(offset as u8 % 4, warp, alike, 1 << self.halvings, rereads);
             } else {
                 let stored = words[offset / 4..].iter_mut().take(request.bytes.div_ceil(4) as usize);
-                stored.for_each(|word| *word = Word::default());
+                stored.for_each(|word| *word = ReusedWord::default());
             }
         }
         rest
     }
 }
 
-impl Word {
+impl ReusedWord {
     /// By some lanes of a warp, lowest first. `weight` is the number of words that this one stands for.
     #[inline(always)]
-    fn read(&mut self, byte: u8, warp: u32, lanes: Lanes, weight: u64, rereads: &mut Rereads) {
+    fn read(&mut self, byte: u8, warp: u32, lanes: Lanes, weight: u64, rereads: &mut RereadEstimate) {
         if self.own_reads == 0 {
             self.first_reader = (warp as usize * WARP + lanes.first()) as u16;
             self.byte = byte;

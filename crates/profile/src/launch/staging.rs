@@ -5,7 +5,7 @@
 use engine::At;
 use report::Operation;
 
-use crate::request::{Outline, Request};
+use crate::request::{Outline, WarpRequest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Byte {
@@ -18,7 +18,7 @@ enum Byte {
 const MAX_BYTES: usize = 4 << 20;
 
 #[derive(Debug)]
-pub struct Staging {
+pub struct StagingTracker {
     blocks: [u64; 2],
     bytes: [Vec<Byte>; 2],
     is_disproved: bool,
@@ -26,9 +26,9 @@ pub struct Staging {
     first_store: Option<usize>,
 }
 
-impl Staging {
-    pub fn new(blocks: [u64; 2]) -> Staging {
-        Staging { blocks, bytes: Default::default(), is_disproved: false, has_read: false, first_store: None }
+impl StagingTracker {
+    pub fn new(blocks: [u64; 2]) -> StagingTracker {
+        StagingTracker { blocks, bytes: Default::default(), is_disproved: false, has_read: false, first_store: None }
     }
 
     /// `tally` is the index of the request's.
@@ -52,7 +52,7 @@ impl Staging {
         self.first_store.filter(|_| self.has_read && !self.is_disproved)
     }
 
-    fn follow(&mut self, index: usize, at: &At, request: &Request, tally: usize) -> bool {
+    fn follow(&mut self, index: usize, at: &At, request: &WarpRequest, tally: usize) -> bool {
         match request.op {
             Operation::Load => self.has_read = true,
             Operation::Store => _ = self.first_store.get_or_insert(tally),

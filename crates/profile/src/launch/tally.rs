@@ -8,10 +8,10 @@ use ir::SiteId;
 use report::{AsyncCounts, AsyncKind, Counts, Operation, Space};
 use rustc_hash::FxHashMap;
 
-use super::reuse::Rereads;
-use super::visit::Window;
-use crate::memory::{Flow, Object};
-use crate::request::{Addresses, Cost, Memo, Outline, Request, SECTOR, Shape};
+use super::reuse::RereadEstimate;
+use super::visit::ObjectWindow;
+use crate::memory::{MemoryFlow, ProfiledObject};
+use crate::request::{Addresses, Cost, Memo, MemoShape, Outline, SECTOR, WarpRequest};
 
 /// One instruction in one space, for one line of the user's.
 #[derive(Debug)]
@@ -31,7 +31,7 @@ pub struct Tally {
     /// For how long it held an SM's path to memory, and for how long warps waited for its values.
     pub busy_cycles: f64,
     pub stall_cycles: f64,
-    pub flow: Flow,
+    pub flow: MemoryFlow,
     /// The first request among those with the most waste.
     pub worst: Example,
     /// The requests whose lanes were adjacent, and took a sector more than needed.
@@ -50,10 +50,10 @@ pub struct Tally {
     pub turns: u64,
     /// How often an atomic came to a sector again, for lanes that had one address.
     pub repeated_sectors: u64,
-    pub rereads: Rereads,
+    pub rereads: RereadEstimate,
     /// The allocation that it touched last.
-    pub object: Option<Arc<Object>>,
-    pub window: Window,
+    pub object: Option<Arc<ProfiledObject>>,
+    pub window: ObjectWindow,
     pub faults: u64,
     /// The most times that any page which it faulted on had come to the device.
     pub trips: u32,
@@ -105,7 +105,7 @@ impl Tally {
 
     /// Counts all the requests that have had a shape.
     #[inline(always)]
-    pub fn add_repeats(&mut self, &Shape { repeats, ref cost, busy_cycles, bytes, .. }: &Shape) {
+    pub fn add_repeats(&mut self, &MemoShape { repeats, ref cost, busy_cycles, bytes, .. }: &MemoShape) {
         let each = cost.counts;
         self.counts += Counts {
             requests: repeats * each.requests,
@@ -176,16 +176,16 @@ impl Tally {
         tallies.iter().rev().max_by_key(|tally| Example::rank(&tally.worst.counts)).unwrap_or(&tallies[0])
     }
 
-    pub fn worst_request(&self) -> Request<'_> {
+    pub fn worst_request(&self) -> WarpRequest<'_> {
         let Example { lanes, ref addresses, bytes, .. } = self.worst;
-        Request::new(self.space, self.op, lanes, addresses, bytes)
+        WarpRequest::new(self.space, self.op, lanes, addresses, bytes)
     }
 }
 
 /// The tallies of a launch, in the order in which they were first needed.
 #[derive(Debug)]
 pub struct Tallies {
-    all: Vec<Account>,
+    all: Vec<TallyAccount>,
     /// By site, its latest. Few sites have more than one.
     latest: Vec<Option<u32>>,
     spills: FxHashMap<(SiteId, Operation), usize>,
@@ -193,7 +193,7 @@ pub struct Tallies {
 
 /// A tally, and the requests that it has not taken yet.
 #[derive(Debug)]
-pub struct Account {
+pub struct TallyAccount {
     pub tally: Tally,
     pub memo: Memo,
 }
@@ -243,7 +243,7 @@ impl Tallies {
             remote_bytes: 0,
             busy_cycles: 0.0,
             stall_cycles: 0.0,
-            flow: Flow::default(),
+            flow: MemoryFlow::default(),
             worst: Example::default(),
             straddling: 0,
             row_starts: 0,
@@ -254,14 +254,14 @@ impl Tallies {
             is_spill: false,
             turns: 0,
             repeated_sectors: 0,
-            rereads: Rereads::default(),
+            rereads: RereadEstimate::default(),
             object: None,
-            window: Window::default(),
+            window: ObjectWindow::default(),
             faults: 0,
             trips: 0,
             earlier: self.latest[at.site.index()].replace(self.all.len() as u32),
         };
-        self.all.push(Account { tally, memo: Memo::default() });
+        self.all.push(TallyAccount { tally, memo: Memo::default() });
         self.all.len() - 1
     }
 
@@ -275,13 +275,13 @@ impl Tallies {
     }
 
     #[inline(always)]
-    pub fn account(&mut self, index: usize) -> &mut Account {
+    pub fn account(&mut self, index: usize) -> &mut TallyAccount {
         &mut self.all[index]
     }
 
     /// Must come once, after the last request.
     pub fn close(&mut self) {
-        for Account { tally, memo } in &mut self.all {
+        for TallyAccount { tally, memo } in &mut self.all {
             memo.shapes().iter().for_each(|shape| tally.add_repeats(shape));
         }
     }
@@ -297,7 +297,7 @@ impl Tallies {
 
     /// The others, with counts that have what reached L2 and DRAM.
     pub fn asynchronous(&self) -> impl Iterator<Item = (AsyncKind, AsyncCounts, &Tally)> {
-        self.all.iter().filter_map(|Account { tally, .. }| {
+        self.all.iter().filter_map(|TallyAccount { tally, .. }| {
             let traffic = &tally.flow.traffic;
             let l2_bytes = traffic.l2_read_bytes + traffic.l2_write_bytes;
             let counts = AsyncCounts { l2_bytes, dram_bytes: traffic.dram_bytes(), ..tally.async_counts };

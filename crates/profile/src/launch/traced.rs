@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use engine::{At, Lanes, Point, PointKind, Records, Rows, WARP, each_lane};
+use engine::{At, LaneRows, Lanes, PointKind, Records, TracePoint, WARP, each_lane};
 use ir::Space;
 
-use super::Counter;
-use super::batch::Access;
-use super::requests::Instruction;
+use super::LaunchCounter;
+use super::batch::CountedAccess;
+use super::requests::RequestTraits;
 use crate::plan::{Merge, Plan};
 
-pub struct Points {
-    pub all: Arc<[Point]>,
+pub struct PointPlans {
+    pub all: Arc<[TracePoint]>,
     pub plans: Vec<PointPlan>,
 }
 
@@ -19,13 +19,13 @@ pub struct Points {
 #[derive(Clone, Copy, Default)]
 pub struct PointPlan {
     /// Of an access that is not generic, once it has a tally.
-    instruction: Option<Instruction>,
-    access: Option<Access>,
-    control: Option<Control>,
+    instruction: Option<RequestTraits>,
+    access: Option<CountedAccess>,
+    control: Option<TracedControl>,
 }
 
 #[derive(Clone, Copy)]
-enum Control {
+enum TracedControl {
     /// By the plan's index.
     Enters(u32),
     /// With its tally, once it has one.
@@ -35,25 +35,27 @@ enum Control {
     },
 }
 
-impl Points {
-    pub fn new(all: Arc<[Point]>, plan: &Plan) -> Points {
+impl PointPlans {
+    pub fn new(all: Arc<[TracePoint]>, plan: &Plan) -> PointPlans {
         let control = |control| PointPlan { control: Some(control), ..PointPlan::default() };
-        let plan_point = |point: &Point| match point.kind {
+        let plan_point = |point: &TracePoint| match point.kind {
             PointKind::Access { kind, atomic, ref access } => {
                 let is_absorbed = plan.sites[point.site].merge == Merge::Absorbed;
                 let counts = access.space != Space::Parameter && !is_absorbed;
-                PointPlan { access: counts.then(|| Access::new(kind, atomic, access)), ..PointPlan::default() }
+                PointPlan { access: counts.then(|| CountedAccess::new(kind, atomic, access)), ..PointPlan::default() }
             }
-            PointKind::Enters { function, block } => control(Control::Enters(plan.block_index(function, block) as u32)),
-            PointKind::Branch => control(Control::Branch(None)),
-            PointKind::Barrier(_) => control(Control::Barrier { awaits_loads: plan.sites[point.site].waits }),
+            PointKind::Enters { function, block } => {
+                control(TracedControl::Enters(plan.block_index(function, block) as u32))
+            }
+            PointKind::Branch => control(TracedControl::Branch(None)),
+            PointKind::Barrier(_) => control(TracedControl::Barrier { awaits_loads: plan.sites[point.site].waits }),
             PointKind::Allocate(_) | PointKind::Collective(_) => PointPlan::default(),
         };
-        Points { plans: all.iter().map(plan_point).collect(), all }
+        PointPlans { plans: all.iter().map(plan_point).collect(), all }
     }
 }
 
-impl Counter {
+impl LaunchCounter {
     #[inline(always)]
     pub(super) fn count_records(&mut self, block: u64, seat: u32, records: Records<'_>, plans: &mut [PointPlan]) {
         for record in records {
@@ -63,12 +65,12 @@ impl Counter {
             let plan = &mut plans[record.id as usize];
             if let Some(instruction) = &plan.instruction {
                 self.issues(&at, warp, instruction, record.values);
-            } else if let Some(Control::Enters(block)) = plan.control {
+            } else if let Some(TracedControl::Enters(block)) = plan.control {
                 self.enters(&at, warp, block as usize);
-            } else if let Some(Control::Branch(known)) = &mut plan.control {
+            } else if let Some(TracedControl::Branch(known)) = &mut plan.control {
                 let branch = *known.get_or_insert_with(|| self.divergence.find(&at));
                 self.branches(warp, at.lanes, branch, Lanes(record.values.heads[0] as u32));
-            } else if let Some(Control::Barrier { awaits_loads }) = plan.control {
+            } else if let Some(TracedControl::Barrier { awaits_loads }) = plan.control {
                 self.warps[warp].arrive(at.lanes, awaits_loads);
             } else if plan.access.is_some() {
                 self.count_access(at, warp, plan, record.values);
@@ -77,7 +79,7 @@ impl Counter {
     }
 
     #[inline(never)]
-    fn count_access(&mut self, at: At, warp: usize, plan: &mut PointPlan, rows: Rows<'_>) {
+    fn count_access(&mut self, at: At, warp: usize, plan: &mut PointPlan, rows: LaneRows<'_>) {
         let Some(access) = plan.access else { return };
         engine::vectorised(
             #[inline(always)]
@@ -95,7 +97,7 @@ impl Counter {
 
     /// One request for each space that the lanes point into.
     #[inline(always)]
-    fn requests_generic(&mut self, at: At, warp: usize, access: Access, rows: Rows<'_>) {
+    fn requests_generic(&mut self, at: At, warp: usize, access: CountedAccess, rows: LaneRows<'_>) {
         let addresses = rows.to_array();
         let mut rest = at.lanes;
         while !rest.is_empty() {
@@ -109,12 +111,12 @@ impl Counter {
             let start = if window.is_some() { first >> 32 << 32 } else { 0 };
             let offsets: [u64; WARP] = each_lane(|lane| addresses[lane].wrapping_sub(start));
             let rows = match rows.heads {
-                [_] => Rows { heads: &offsets[..1], ..rows },
-                _ => Rows { heads: &offsets, spacing: 0 },
+                [_] => LaneRows { heads: &offsets[..1], ..rows },
+                _ => LaneRows { heads: &offsets, spacing: 0 },
             };
             match window.unwrap_or(Space::Global) {
                 Space::Parameter => {}
-                space => self.requests(&At { lanes, ..at }, warp, Access { space, ..access }, rows),
+                space => self.requests(&At { lanes, ..at }, warp, CountedAccess { space, ..access }, rows),
             }
         }
     }

@@ -3,7 +3,7 @@
 use report::{Operation, Space, Traffic};
 use rustc_hash::FxHashMap;
 
-use super::{Counter, Model, Tally};
+use super::{LaunchCounter, Model, Tally};
 use crate::request::{LINE, SECTOR};
 use crate::time::{self, Demand, Resource};
 
@@ -17,7 +17,7 @@ const WORD: f64 = 4.0;
 /// What L1 can hold back of a store, for the next one to join.
 const JOINED_LINES: u64 = 4;
 
-impl Counter {
+impl LaunchCounter {
     /// Stores to neighbouring fields of small records leave L1 as one, if nothing comes between them.
     pub(super) fn join_stores(&mut self) {
         for index in 1..self.tallies.len() {
@@ -42,7 +42,7 @@ impl Counter {
 pub struct Unfinished(FxHashMap<Option<u64>, f64>);
 
 impl Unfinished {
-    pub fn of(counter: &Counter) -> Unfinished {
+    pub fn of(counter: &LaunchCounter) -> Unfinished {
         let mut sums: FxHashMap<_, (u64, u64)> = FxHashMap::default();
         for tally in counter.tallies.iter().filter(|tally| writes_parts(tally)) {
             let (bytes, sectors) = sums.entry(allocation(tally)).or_default();

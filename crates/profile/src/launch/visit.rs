@@ -6,8 +6,10 @@ use std::sync::Arc;
 use gpu::sync::lock;
 
 use super::Tally;
-use crate::memory::{Home, Itinerary, Level, Object, Objects, Place, Route, Touch, Trip, local_line};
-use crate::request::{Cost, LINE, Outline, Piece, SECTOR};
+use crate::memory::{
+    Itinerary, L1Route, Level, PagePlace, PageTouch, ProfiledObject, ProfiledObjects, Residence, Trip, local_line,
+};
+use crate::request::{Cost, LINE, LineSectors, Outline, SECTOR};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Migrations {
@@ -17,7 +19,7 @@ pub struct Migrations {
 
 /// The addresses of a tally's object if that is on this device, in which most of its requests stay.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Window {
+pub struct ObjectWindow {
     start: u64,
     end: u64,
     /// From a line's own number to the one that the caches know it by.
@@ -32,12 +34,12 @@ pub fn visit_local(trip: Trip, first: u32, request: &Outline, cost: &Cost, itine
 }
 
 pub struct MemorySystem {
-    objects: Arc<dyn Objects>,
+    objects: Arc<dyn ProfiledObjects>,
     here: u32,
     /// Those lines of one request that go through the caches.
     cached: Vec<(u32, u8)>,
     /// By where the pages came from.
-    pub migrations: BTreeMap<Place, Migrations>,
+    pub migrations: BTreeMap<PagePlace, Migrations>,
     /// Bytes read from and written to another device's memory.
     pub peer_bytes: u64,
     /// The managed objects, by their start, of which some pages have changed hands.
@@ -45,7 +47,7 @@ pub struct MemorySystem {
 }
 
 impl MemorySystem {
-    pub fn new(ordinal: u32, objects: Arc<dyn Objects>) -> Self {
+    pub fn new(ordinal: u32, objects: Arc<dyn ProfiledObjects>) -> Self {
         MemorySystem {
             objects,
             here: ordinal,
@@ -57,8 +59,8 @@ impl MemorySystem {
     }
 
     #[inline(always)]
-    fn is_here(&self, object: &Object) -> bool {
-        matches!(object.home, Home::Device(ordinal) if ordinal == self.here)
+    fn is_here(&self, object: &ProfiledObject) -> bool {
+        matches!(object.home, Residence::Device(ordinal) if ordinal == self.here)
     }
 
     /// Like the others here, it gives the trip's number.
@@ -71,7 +73,7 @@ impl MemorySystem {
         tally: &mut Tally,
         itinerary: &mut Itinerary,
     ) -> u32 {
-        let Window { start, end, shift } = tally.window;
+        let ObjectWindow { start, end, shift } = tally.window;
         if start <= request.first - cost.below && request.first + cost.above < end {
             let pieces = cost.lines(request.base_line().wrapping_add(shift));
             itinerary.add(trip, pieces.map(|piece| (piece.line as u32, piece.sectors)))
@@ -104,9 +106,10 @@ impl MemorySystem {
                 trip.level = Level::Host;
             }
         }
-        tally.window = object.as_ref().filter(|object| self.is_here(object)).map_or_else(Window::default, |object| {
-            Window { start: object.start(), end: object.lines.end * LINE, shift: object.physical(0) }
-        });
+        tally.window =
+            object.as_ref().filter(|object| self.is_here(object)).map_or_else(ObjectWindow::default, |object| {
+                ObjectWindow { start: object.start(), end: object.lines.end * LINE, shift: object.physical(0) }
+            });
         tally.object = object;
         itinerary.add(trip, self.cached.iter().copied())
     }
@@ -114,28 +117,28 @@ impl MemorySystem {
     /// True if the line is on this device now. Otherwise the access has crossed the bus.
     fn fetch(
         &mut self,
-        object: &Object,
-        piece: Piece,
-        route: Route,
+        object: &ProfiledObject,
+        piece: LineSectors,
+        route: L1Route,
         request: Option<Outline>,
         tally: &mut Tally,
         itinerary: &mut Itinerary,
     ) -> bool {
-        let reads = !matches!(route, Route::Store | Route::BulkStore);
-        let writes = !reads || route == Route::Atomic;
+        let reads = !matches!(route, L1Route::Store | L1Route::BulkStore);
+        let writes = !reads || route == L1Route::Atomic;
         let bytes = u64::from(piece.sectors.count_ones()) * SECTOR;
         match &object.home {
-            Home::Managed(pages) => {
+            Residence::Managed(pages) => {
                 let offset = (piece.line - object.lines.start) * LINE;
                 let mut pages = lock(pages);
-                let touch = pages.touch(offset, Place::Device(self.here), writes);
+                let touch = pages.touch(offset, PagePlace::Device(self.here), writes);
                 if pages.has_changes() {
                     self.moved_objects.insert(object.start());
                 }
                 match touch {
-                    Touch::Present => return true,
-                    Touch::Remote => {}
-                    Touch::Fault { moved, trips } => {
+                    PageTouch::Present => return true,
+                    PageTouch::Remote => {}
+                    PageTouch::Fault { moved, trips } => {
                         let migrations = self.migrations.entry(moved.from).or_default();
                         migrations.bytes += moved.bytes;
                         migrations.faults += 1;
@@ -147,8 +150,8 @@ impl MemorySystem {
                     }
                 }
             }
-            Home::Host(count) => {
-                if let Some(request) = request.filter(|_| route == Route::Load) {
+            Residence::Host(count) => {
+                if let Some(request) = request.filter(|_| route == L1Route::Load) {
                     let mut count = lock(count);
                     request.spelt_out(|request| {
                         let in_line = request.active_addresses().filter(|address| address / LINE == piece.line);
@@ -156,7 +159,7 @@ impl MemorySystem {
                     });
                 }
             }
-            Home::Device(_) => {
+            Residence::Device(_) => {
                 self.peer_bytes += bytes;
                 return false;
             }

@@ -4,12 +4,12 @@ use std::ops::{Index, IndexMut, Range};
 
 use engine::{At, Lanes};
 
-use super::clocks::{Action, Stretch, Tick};
+use super::clocks::{ClockAction, Stretch, Tick};
 use super::divergence::Split;
 use crate::plan::{BlockPlan, ROUNDS};
 
 #[derive(Clone, Debug, Default)]
-pub struct Warp {
+pub struct WarpProfile {
     /// Since its last tick.
     stretch: Stretch,
     pub sm: u16,
@@ -24,7 +24,7 @@ pub struct Warp {
     pub splits: Vec<Split>,
 }
 
-impl Warp {
+impl WarpProfile {
     #[inline(always)]
     pub fn enter(&mut self, block: &BlockPlan) {
         let rounds = if block.overlaps_rounds { ROUNDS - 1 } else { 0 };
@@ -43,7 +43,7 @@ impl Warp {
 
     /// `number` is its own.
     #[inline(always)]
-    pub fn tick(&mut self, number: usize, action: Action) -> Tick {
+    pub fn tick(&mut self, number: usize, action: ClockAction) -> Tick {
         Tick::new(std::mem::take(&mut self.stretch), number as u32, action)
     }
 
@@ -64,7 +64,7 @@ impl Warp {
 #[derive(Debug)]
 pub struct Warps {
     /// By seat, then by warp.
-    warps: Vec<Warp>,
+    warps: Vec<WarpProfile>,
     block_warps: usize,
 }
 
@@ -90,7 +90,7 @@ impl Warps {
     }
 
     #[inline(always)]
-    pub fn tick(&mut self, number: usize, action: Action, ticks: &mut Vec<Tick>) {
+    pub fn tick(&mut self, number: usize, action: ClockAction, ticks: &mut Vec<Tick>) {
         ticks.push(self.warps[number].tick(number, action));
     }
 
@@ -98,17 +98,17 @@ impl Warps {
     fn open_barrier(&mut self, seat: u32, ticks: &mut Vec<Tick>) {
         for number in self.of_seat(seat) {
             if !std::mem::take(&mut self.warps[number].arrived).is_empty() {
-                self.tick(number, Action::Meet { waits: true }, ticks);
+                self.tick(number, ClockAction::Meet { waits: true }, ticks);
             }
         }
-        ticks.push(Tick::of(Action::OpenBarrier));
+        ticks.push(Tick::of(ClockAction::OpenBarrier));
     }
 
     /// It takes the local memory that goes with the seat `frames`.
     pub fn begin_block(&mut self, seat: u32, sm: u16, frames: u32, ticks: &mut Vec<Tick>) {
         let numbers = self.of_seat(seat);
-        self.warps.resize_with(self.warps.len().max(numbers.end), Warp::default);
-        ticks.push(Tick::of(Action::BeginBlock { seat }));
+        self.warps.resize_with(self.warps.len().max(numbers.end), WarpProfile::default);
+        ticks.push(Tick::of(ClockAction::BeginBlock { seat }));
         let frames = self.of_seat(frames);
         for (warp, frame) in self.warps[numbers].iter_mut().zip(frames) {
             warp.sm = sm;
@@ -126,24 +126,24 @@ impl Warps {
                 warp.await_loads();
             }
             warp.splits.clear();
-            self.tick(number, Action::EndWarp, ticks);
+            self.tick(number, ClockAction::EndWarp, ticks);
         }
-        ticks.push(Tick::of(Action::EndBlock));
+        ticks.push(Tick::of(ClockAction::EndBlock));
     }
 }
 
 impl Index<usize> for Warps {
-    type Output = Warp;
+    type Output = WarpProfile;
 
     #[inline(always)]
-    fn index(&self, number: usize) -> &Warp {
+    fn index(&self, number: usize) -> &WarpProfile {
         &self.warps[number]
     }
 }
 
 impl IndexMut<usize> for Warps {
     #[inline(always)]
-    fn index_mut(&mut self, number: usize) -> &mut Warp {
+    fn index_mut(&mut self, number: usize) -> &mut WarpProfile {
         &mut self.warps[number]
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::set::{EMPTY, Entry, Set, TAG_BITS, TAG_MASK, WAYS, touch};
+use super::set::{CacheEntry, EMPTY, Set, TAG_BITS, TAG_MASK, WAYS, touch};
 use crate::request::{LINE, spread};
 
 const HUGE_PAGE: usize = 2 << 20;
@@ -81,8 +81,8 @@ impl OpenCaches<'_> {
     /// Makes a line the latest used in one of the caches, with these sectors among its valid or dirty ones.
     /// Gives the line as it was.
     #[inline(always)]
-    pub fn touch(&mut self, cache: usize, line: u32, sectors: u8, is_dirty: bool) -> Entry {
-        touch(&mut self.sets[self.set_of(cache, line)], Entry::new(line, sectors, is_dirty))
+    pub fn touch(&mut self, cache: usize, line: u32, sectors: u8, is_dirty: bool) -> CacheEntry {
+        touch(&mut self.sets[self.set_of(cache, line)], CacheEntry::new(line, sectors, is_dirty))
     }
 
     /// Only makes a later touch quicker.
@@ -94,17 +94,21 @@ impl OpenCaches<'_> {
     fn invalidate_line(&mut self, cache: usize, line: u32) {
         let index = self.set_of(cache, line);
         for entry in &mut self.sets[index] {
-            *entry &= if Entry(*entry).has_tag_of(Entry::new(line, 0, false)) { !Entry::STATE } else { u32::MAX };
+            *entry &= if CacheEntry(*entry).has_tag_of(CacheEntry::new(line, 0, false)) {
+                !CacheEntry::STATE
+            } else {
+                u32::MAX
+            };
         }
     }
 
     fn invalidate_in_set(&mut self, cache: usize, set: usize, lines: &Range<u64>) {
         let size = self.size;
-        for entry in self.sets[cache * size + set].iter_mut().filter(|entry| Entry(**entry).valid() != 0) {
-            let first = lines.start + u64::from(Entry(*entry).tag().wrapping_sub(lines.start as u32) & TAG_MASK);
+        for entry in self.sets[cache * size + set].iter_mut().filter(|entry| CacheEntry(**entry).valid() != 0) {
+            let first = lines.start + u64::from(CacheEntry(*entry).tag().wrapping_sub(lines.start as u32) & TAG_MASK);
             let mut with_its_tag = (first..lines.end).step_by(1 << TAG_BITS);
             if with_its_tag.any(|line| spread((line as u32).into(), size) == set) {
-                *entry &= !Entry::STATE;
+                *entry &= !CacheEntry::STATE;
             }
         }
     }

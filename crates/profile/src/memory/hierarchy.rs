@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use hardware::Device;
+use hardware::DeviceModel;
 use report::Traffic;
 
 use super::l1::L1;
@@ -30,7 +30,7 @@ pub fn local_lines_per_warp(warps: u32) -> u32 {
 
 /// How an access uses L1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
+pub enum L1Route {
     Load,
     /// `.cg`, `volatile` and the like: straight to L2.
     UncachedLoad,
@@ -56,7 +56,7 @@ pub enum Level {
 
 /// What some accesses made the memory system do.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Flow {
+pub struct MemoryFlow {
     pub traffic: Traffic,
     /// Between an SM and L2: one for each line, however little of it is wanted. Atomics count as writes.
     pub read_packets: u64,
@@ -68,8 +68,8 @@ pub struct Flow {
     pub dram_jumps: u64,
 }
 
-impl std::ops::AddAssign for Flow {
-    fn add_assign(&mut self, other: Flow) {
+impl std::ops::AddAssign for MemoryFlow {
+    fn add_assign(&mut self, other: MemoryFlow) {
         self.traffic += other.traffic;
         self.read_packets += other.read_packets;
         self.write_packets += other.write_packets;
@@ -82,9 +82,9 @@ impl std::ops::AddAssign for Flow {
 /// One request's way through the caches.
 #[derive(Clone, Copy, Debug)]
 pub struct Trip {
-    /// The number of the [`Flow`] that it adds to.
+    /// The number of the [`MemoryFlow`] that it adds to.
     pub flow: u32,
-    pub route: Route,
+    pub route: L1Route,
     /// So far.
     pub level: Level,
     pub(super) sm: u16,
@@ -94,14 +94,14 @@ pub struct Trip {
 
 impl Trip {
     #[inline(always)]
-    pub fn new(flow: u32, sm: u16, route: Route) -> Trip {
+    pub fn new(flow: u32, sm: u16, route: L1Route) -> Trip {
         Trip { flow, route, level: Level::L1, sm, visits: 0 }
     }
 }
 
 /// A request comes to one line.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Visit {
+pub(super) struct CacheVisit {
     /// Numbers repeat after 512 GiB, when their lines are long gone.
     pub line: u32,
     pub sectors: u8,
@@ -111,8 +111,8 @@ pub(super) struct Visit {
 /// One that goes on to L2.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Onward {
-    pub visit: Visit,
-    pub route: Route,
+    pub visit: CacheVisit,
+    pub route: L1Route,
     pub trip: u32,
 }
 
@@ -122,7 +122,7 @@ pub struct Itinerary {
     /// How many the launch has so far.
     pub flows: usize,
     pub trips: Vec<Trip>,
-    pub(super) visits: Vec<Visit>,
+    pub(super) visits: Vec<CacheVisit>,
     /// Lines that a page fault has replaced, each before the trip with that number.
     pub(super) replaced: Vec<(u32, Range<u64>)>,
     /// Only so many count. The rest is room, which L1 writes to before it knows whether to keep a visit.
@@ -135,7 +135,7 @@ impl Itinerary {
     #[inline(always)]
     pub fn add(&mut self, trip: Trip, lines: impl ExactSizeIterator<Item = (u32, u8)>) -> u32 {
         self.trips.push(Trip { visits: lines.len() as u32, ..trip });
-        let visits = lines.map(|(line, sectors)| Visit { line, sectors, sm: trip.sm });
+        let visits = lines.map(|(line, sectors)| CacheVisit { line, sectors, sm: trip.sm });
         if visits.len() > FEW {
             self.visits.extend(visits);
         } else {
@@ -169,7 +169,7 @@ pub struct Hierarchy {
 }
 
 impl Hierarchy {
-    pub fn new(device: &Device) -> Hierarchy {
+    pub fn new(device: &DeviceModel) -> Hierarchy {
         Hierarchy { l1: L1::new(device), l2: L2::new(device) }
     }
 
@@ -192,13 +192,13 @@ mod tests {
     use crate::request::LINE;
 
     fn hierarchy(name: &str) -> Hierarchy {
-        let mut hierarchy = Hierarchy::new(&Device::load(name).unwrap());
+        let mut hierarchy = Hierarchy::new(&DeviceModel::load(name).unwrap());
         hierarchy.begin_launch(2, 64 << 10);
         hierarchy
     }
 
     /// Gives the level of the last line.
-    fn access(hierarchy: &mut Hierarchy, sm: u16, lines: Range<u64>, sectors: u8, route: Route) -> Level {
+    fn access(hierarchy: &mut Hierarchy, sm: u16, lines: Range<u64>, sectors: u8, route: L1Route) -> Level {
         let mut itinerary = Itinerary { flows: 1, ..Itinerary::default() };
         lines.for_each(|line| _ = itinerary.add(Trip::new(0, sm, route), [(line as u32, sectors)].into_iter()));
         hierarchy.l1.serve(&mut itinerary);
@@ -206,7 +206,7 @@ mod tests {
         itinerary.trips[itinerary.trips.len() - 1].level
     }
 
-    fn sweep(hierarchy: &mut Hierarchy, sm: u16, lines: Range<u64>, route: Route) {
+    fn sweep(hierarchy: &mut Hierarchy, sm: u16, lines: Range<u64>, route: L1Route) {
         access(hierarchy, sm, lines, 0xf, route);
     }
 
@@ -219,8 +219,8 @@ mod tests {
     #[test]
     fn a_plain_copy_hits_nothing_in_l1_and_half_in_l2() {
         let mut hierarchy = hierarchy("t4");
-        sweep(&mut hierarchy, 0, 0..1000, Route::Load);
-        sweep(&mut hierarchy, 0, 5000..6000, Route::Store);
+        sweep(&mut hierarchy, 0, 0..1000, L1Route::Load);
+        sweep(&mut hierarchy, 0, 5000..6000, L1Route::Store);
         let traffic = traffic(&hierarchy);
         assert_eq!((traffic.l1_hit_rate(), traffic.l2_hit_rate(), traffic.dram_bytes()), (0.0, 0.5, 2000 * LINE));
     }
@@ -229,7 +229,7 @@ mod tests {
     fn stores_go_through_l1_and_are_found_there() {
         let mut hierarchy = hierarchy("t4");
         let first = u64::from(local_line(0));
-        for route in [Route::Store, Route::Store, Route::Load] {
+        for route in [L1Route::Store, L1Route::Store, L1Route::Load] {
             sweep(&mut hierarchy, 0, first..first + 300, route);
         }
         let traffic = traffic(&hierarchy);
@@ -239,7 +239,7 @@ mod tests {
     #[test]
     fn sectors_are_valid_separately_but_may_come_in_pairs_and_only_l2_outlives_a_launch() {
         let mut hierarchy = hierarchy("v100");
-        let load = |hierarchy: &mut Hierarchy, sm, sectors| access(hierarchy, sm, 9..10, sectors, Route::Load);
+        let load = |hierarchy: &mut Hierarchy, sm, sectors| access(hierarchy, sm, 9..10, sectors, L1Route::Load);
         let loads = [(0, 0b001), (0, 0b001), (0, 0b011), (0, 0b101), (1, 0b111)];
         let levels = loads.map(|(sm, sectors)| load(&mut hierarchy, sm, sectors));
         assert_eq!(levels, [Level::Dram, Level::L1, Level::L2, Level::Dram, Level::L2]);
@@ -257,7 +257,7 @@ mod tests {
             for _ in 0..2 {
                 hierarchy.begin_launch(2, 64 << 10);
                 for line in (0..(mib << 20) / LINE).step_by(64) {
-                    (0..2).for_each(|sm| sweep(&mut hierarchy, sm, line..line + 64, Route::UncachedLoad));
+                    (0..2).for_each(|sm| sweep(&mut hierarchy, sm, line..line + 64, L1Route::UncachedLoad));
                 }
             }
             traffic(&hierarchy).l2_hit_rate()

@@ -1,16 +1,16 @@
 //! The L1 of each SM. Stores go through it, so nothing in it is dirty.
 
-use hardware::Device;
+use hardware::DeviceModel;
 use report::Traffic;
 
 use super::cache::{Caches, OpenCaches};
-use super::hierarchy::{LOOKAHEAD, Onward, Visit, count};
-use super::{Flow, Itinerary, Route, Trip};
+use super::hierarchy::{CacheVisit, LOOKAHEAD, Onward, count};
+use super::{Itinerary, L1Route, MemoryFlow, Trip};
 use crate::pipeline::Apart;
 
 /// In sectors.
 #[derive(Clone, Copy, Debug, Default)]
-struct Counts {
+struct L1Counts {
     lookups: u64,
     hits: u64,
 }
@@ -20,13 +20,13 @@ pub struct L1 {
     /// By SM.
     caches: Caches,
     /// By flow, in this launch.
-    counts: Vec<Apart<Counts>>,
+    counts: Vec<Apart<L1Counts>>,
     /// How many caches the launch needs emptied, and their bytes. That is left to the thread that first uses them.
     reset: Option<(usize, u32)>,
 }
 
 impl L1 {
-    pub(super) fn new(device: &Device) -> L1 {
+    pub(super) fn new(device: &DeviceModel) -> L1 {
         L1 { caches: Caches::new(device.sms as usize, u64::from(device.l1_and_shared_kib) << 10), ..L1::default() }
     }
 
@@ -35,9 +35,12 @@ impl L1 {
         self.reset = Some((sms, bytes));
     }
 
-    pub fn flow(&self, number: usize) -> Flow {
-        let Counts { lookups, hits } = self.counts[number].0;
-        Flow { traffic: Traffic { l1_lookups: lookups, l1_hits: hits, ..Traffic::default() }, ..Flow::default() }
+    pub fn flow(&self, number: usize) -> MemoryFlow {
+        let L1Counts { lookups, hits } = self.counts[number].0;
+        MemoryFlow {
+            traffic: Traffic { l1_lookups: lookups, l1_hits: hits, ..Traffic::default() },
+            ..MemoryFlow::default()
+        }
     }
 
     /// Lists the visits that go on to L2.
@@ -48,8 +51,8 @@ impl L1 {
         }
         let most = itinerary.visits.len();
         if itinerary.onward.len() < most {
-            let visit = Visit { line: 0, sectors: 0, sm: 0 };
-            itinerary.onward.resize(most, Onward { visit, route: Route::Load, trip: 0 });
+            let visit = CacheVisit { line: 0, sectors: 0, sm: 0 };
+            itinerary.onward.resize(most, Onward { visit, route: L1Route::Load, trip: 0 });
         }
         engine::vectorised(
             #[inline(always)]
@@ -59,13 +62,13 @@ impl L1 {
 }
 
 #[inline(always)]
-fn serve(caches: OpenCaches<'_>, counts: &mut [Apart<Counts>], itinerary: &mut Itinerary) {
-    let mut pass = Pass { caches, visits: &itinerary.visits, onward: &mut itinerary.onward, served: 0, kept: 0 };
+fn serve(caches: OpenCaches<'_>, counts: &mut [Apart<L1Counts>], itinerary: &mut Itinerary) {
+    let mut pass = L1Pass { caches, visits: &itinerary.visits, onward: &mut itinerary.onward, served: 0, kept: 0 };
     for (number, trip) in (0..).zip(&itinerary.trips) {
         let counts = &mut counts[trip.flow as usize].0;
         // The usual case gets a loop of its own.
         match trip.route {
-            Route::Load => pass.serve(number, Trip { route: Route::Load, ..*trip }, counts),
+            L1Route::Load => pass.serve(number, Trip { route: L1Route::Load, ..*trip }, counts),
             _ => pass.serve(number, *trip, counts),
         }
     }
@@ -73,31 +76,31 @@ fn serve(caches: OpenCaches<'_>, counts: &mut [Apart<Counts>], itinerary: &mut I
 }
 
 /// Over the visits of one itinerary.
-struct Pass<'a> {
+struct L1Pass<'a> {
     caches: OpenCaches<'a>,
-    visits: &'a [Visit],
+    visits: &'a [CacheVisit],
     served: usize,
     onward: &'a mut [Onward],
     kept: usize,
 }
 
-impl Pass<'_> {
+impl L1Pass<'_> {
     #[inline(always)]
-    fn serve(&mut self, number: u32, Trip { route, sm, visits, .. }: Trip, counts: &mut Counts) {
+    fn serve(&mut self, number: u32, Trip { route, sm, visits, .. }: Trip, counts: &mut L1Counts) {
         let first = self.served;
         self.served += visits as usize;
         for (index, &visit) in (first..).zip(&self.visits[first..self.served]) {
             counts.lookups += count(visit.sectors);
             let mut sectors = visit.sectors;
-            if matches!(route, Route::Load | Route::Store) {
+            if matches!(route, L1Route::Load | L1Route::Store) {
                 if let Some(later) = self.visits.get(index + LOOKAHEAD) {
                     self.caches.expect(later.sm.into(), later.line);
                 }
                 let held = self.caches.touch(sm.into(), visit.line, sectors, false).valid();
                 counts.hits += count(sectors & held);
-                sectors &= if route == Route::Load { !held } else { u8::MAX };
+                sectors &= if route == L1Route::Load { !held } else { u8::MAX };
             }
-            self.pass_on(Onward { visit: Visit { sectors, sm, ..visit }, route, trip: number });
+            self.pass_on(Onward { visit: CacheVisit { sectors, sm, ..visit }, route, trip: number });
         }
     }
 

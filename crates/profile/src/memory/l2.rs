@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use hardware::Device;
+use hardware::DeviceModel;
 use report::Traffic;
 
 use super::cache::{Caches, OpenCaches};
-use super::hierarchy::{LOOKAHEAD, Onward, Visit, count};
-use super::{Flow, Itinerary, Level, Route, Trip};
+use super::hierarchy::{CacheVisit, LOOKAHEAD, Onward, count};
+use super::{Itinerary, L1Route, Level, MemoryFlow, Trip};
 use crate::pipeline::Apart;
 use crate::request::{SECTOR, spread};
 
-/// In sectors, but for those that [`Flow`] has otherwise.
+/// In sectors, but for those that [`MemoryFlow`] has otherwise.
 #[derive(Clone, Copy, Debug, Default)]
-struct Counts {
+struct L2Counts {
     reads: u64,
     writes: u64,
     /// Those of both that DRAM had to deliver, and all that it did deliver.
@@ -33,7 +33,7 @@ struct Counts {
 struct Deliveries([u8; 16]);
 
 impl Deliveries {
-    fn of(device: &Device) -> Deliveries {
+    fn of(device: &DeviceModel) -> Deliveries {
         let together = (device.timing.dram_fetch_bytes as u64 / SECTOR).clamp(1, 4).next_power_of_two() as usize;
         let groups = (0..4).step_by(together).map(|first| ((1u8 << together) - 1) << first);
         Deliveries(std::array::from_fn(|sectors| groups.clone().filter(|group| group & sectors as u8 != 0).sum()))
@@ -45,7 +45,7 @@ impl Deliveries {
     }
 }
 
-impl Counts {
+impl L2Counts {
     /// Counts what DRAM must add to a line that `held` some sectors, and says whether that is any.
     #[inline(always)]
     fn fetch(&mut self, line: u32, wanted: u8, held: u8, deliveries: &Deliveries) -> bool {
@@ -72,11 +72,11 @@ pub struct L2 {
     nearest: Vec<usize>,
     deliveries: Deliveries,
     /// By flow, in this launch.
-    counts: Vec<Apart<Counts>>,
+    counts: Vec<Apart<L2Counts>>,
 }
 
 impl L2 {
-    pub(super) fn new(device: &Device) -> L2 {
+    pub(super) fn new(device: &DeviceModel) -> L2 {
         let partitions = device.l2_partitions as usize;
         L2 {
             partitions: Caches::new(partitions, device.l2_bytes() / partitions as u64),
@@ -90,9 +90,9 @@ impl L2 {
         self.counts.clear();
     }
 
-    pub fn flow(&self, number: usize) -> Flow {
-        let Counts { reads, writes, misses, fetched, made_dirty, new, .. } = self.counts[number].0;
-        let Counts { read_packets, write_packets, dram_accesses, dram_jumps, .. } = self.counts[number].0;
+    pub fn flow(&self, number: usize) -> MemoryFlow {
+        let L2Counts { reads, writes, misses, fetched, made_dirty, new, .. } = self.counts[number].0;
+        let L2Counts { read_packets, write_packets, dram_accesses, dram_jumps, .. } = self.counts[number].0;
         let traffic = Traffic {
             l2_lookups: reads + writes,
             l2_hits: reads + writes - misses,
@@ -103,7 +103,7 @@ impl L2 {
             dram_write_bytes: made_dirty * SECTOR,
             ..Traffic::default()
         };
-        Flow { traffic, read_packets, write_packets, new_sectors: new, dram_accesses, dram_jumps }
+        MemoryFlow { traffic, read_packets, write_packets, new_sectors: new, dram_accesses, dram_jumps }
     }
 
     /// Drops lines that something other than a kernel has replaced.
@@ -132,7 +132,7 @@ impl L2 {
             Partitions { count: self.partitions.count(), caches: self.partitions.open(), deliveries: &self.deliveries };
         let nearest = &self.nearest[..];
         let all_counts = &mut self.counts[..];
-        for (index, &Onward { visit: Visit { line, sectors, sm }, route, trip }) in all.iter().enumerate() {
+        for (index, &Onward { visit: CacheVisit { line, sectors, sm }, route, trip }) in all.iter().enumerate() {
             if let Some(&Onward { visit: later, .. }) = all.get(index + LOOKAHEAD) {
                 partitions.caches.expect(partitions.home_of(later.line), later.line);
                 partitions.caches.expect(nearest[usize::from(later.sm)], later.line);
@@ -141,9 +141,9 @@ impl L2 {
             let counts = &mut all_counts[trip.flow as usize].0;
             let near = nearest[usize::from(sm)];
             trip.level = trip.level.max(match route {
-                Route::Load | Route::UncachedLoad => partitions.read(near, line, sectors, counts),
-                Route::Store | Route::BulkStore => partitions.store(near, line, sectors, counts),
-                Route::Atomic => partitions.update(near, line, sectors, counts),
+                L1Route::Load | L1Route::UncachedLoad => partitions.read(near, line, sectors, counts),
+                L1Route::Store | L1Route::BulkStore => partitions.store(near, line, sectors, counts),
+                L1Route::Atomic => partitions.update(near, line, sectors, counts),
             });
         }
     }
@@ -158,7 +158,7 @@ struct Partitions<'a> {
 impl Partitions<'_> {
     /// An SM reads through the partition `near` it, which keeps a copy of what belongs to another.
     #[inline(always)]
-    fn read(&mut self, near: usize, line: u32, sectors: u8, counts: &mut Counts) -> Level {
+    fn read(&mut self, near: usize, line: u32, sectors: u8, counts: &mut L2Counts) -> Level {
         counts.reads += count(sectors);
         counts.read_packets += 1;
         let mut held = self.caches.touch(near, line, self.deliveries.around(sectors), false).valid();
@@ -174,14 +174,14 @@ impl Partitions<'_> {
 
     /// L2 takes a store without reading DRAM, and counts it as a hit.
     #[inline(always)]
-    fn store(&mut self, near: usize, line: u32, sectors: u8, counts: &mut Counts) -> Level {
+    fn store(&mut self, near: usize, line: u32, sectors: u8, counts: &mut L2Counts) -> Level {
         counts.new += count(sectors & !self.write(near, line, sectors, counts));
         Level::L2
     }
 
     /// An atomic is carried out where its line belongs, and needs the old value.
     #[inline(always)]
-    fn update(&mut self, near: usize, line: u32, sectors: u8, counts: &mut Counts) -> Level {
+    fn update(&mut self, near: usize, line: u32, sectors: u8, counts: &mut L2Counts) -> Level {
         let last_line = counts.last_line;
         let held = self.write(near, line, sectors, counts);
         counts.last_line = last_line;
@@ -194,7 +194,7 @@ impl Partitions<'_> {
 
     /// Leaves a copy on its way, as a read does. Gives the sectors that the line held.
     #[inline(always)]
-    fn write(&mut self, near: usize, line: u32, sectors: u8, counts: &mut Counts) -> u8 {
+    fn write(&mut self, near: usize, line: u32, sectors: u8, counts: &mut L2Counts) -> u8 {
         let home = self.home_of(line);
         if home != near {
             self.caches.touch(near, line, sectors, false);

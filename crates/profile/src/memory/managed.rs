@@ -12,34 +12,34 @@ const CHUNK: u64 = 64 << 10;
 const CHUNKS_PER_BLOCK: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum PagePlace {
     Host,
     Device(u32),
 }
 
-impl Place {
+impl PagePlace {
     pub fn side(self) -> Side {
-        if self == Place::Host { Side::Host } else { Side::Device }
+        if self == PagePlace::Host { Side::Host } else { Side::Device }
     }
 
     fn bit(self) -> u64 {
         match self {
-            Place::Host => 1,
-            Place::Device(ordinal) => 2 << (ordinal % 63),
+            PagePlace::Host => 1,
+            PagePlace::Device(ordinal) => 2 << (ordinal % 63),
         }
     }
 
-    fn lowest_of(bits: u64) -> Place {
-        bits.trailing_zeros().checked_sub(1).map_or(Place::Host, Place::Device)
+    fn lowest_of(bits: u64) -> PagePlace {
+        bits.trailing_zeros().checked_sub(1).map_or(PagePlace::Host, PagePlace::Device)
     }
 }
 
 /// `cudaMemAdvise`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Advice {
+pub enum PageAdvice {
     ReadMostly(bool),
-    Preferred(Option<Place>),
-    AccessedBy(Place, bool),
+    Preferred(Option<PagePlace>),
+    AccessedBy(PagePlace, bool),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,7 +48,7 @@ struct Chunk {
     holders: u64,
     /// The places that map it where it is, rather than fault.
     mapped_by: u64,
-    preferred: Option<Place>,
+    preferred: Option<PagePlace>,
     read_mostly: bool,
     /// How often a fault has brought it to a device.
     trips: u32,
@@ -57,14 +57,14 @@ struct Chunk {
 /// Bytes that moved from one place.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Moved {
-    pub from: Place,
+    pub from: PagePlace,
     pub bytes: u64,
     /// They all lie within these.
     pub offsets: Range<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Touch {
+pub enum PageTouch {
     Present,
     /// Reached across the bus, where it stays.
     Remote,
@@ -76,38 +76,38 @@ pub enum Touch {
 }
 
 #[derive(Debug)]
-pub struct Pages {
+pub struct ManagedPages {
     bytes: u64,
     chunks: Vec<Chunk>,
-    /// The chunks whose holders have changed since [`Pages::take_changes`] lie within these.
+    /// The chunks whose holders have changed since [`ManagedPages::take_changes`] lie within these.
     changed: Range<usize>,
 }
 
-impl Pages {
-    pub fn new(bytes: u64) -> Pages {
+impl ManagedPages {
+    pub fn new(bytes: u64) -> ManagedPages {
         let chunks = bytes.div_ceil(CHUNK) as usize;
-        Pages { bytes, chunks: vec![Chunk::default(); chunks], changed: 0..chunks }
+        ManagedPages { bytes, chunks: vec![Chunk::default(); chunks], changed: 0..chunks }
     }
 
-    pub fn touch(&mut self, offset: u64, by: Place, writes: bool) -> Touch {
+    pub fn touch(&mut self, offset: u64, by: PagePlace, writes: bool) -> PageTouch {
         let index = (offset / CHUNK) as usize;
-        let Some(&(mut chunk)) = self.chunks.get(index) else { return Touch::Present };
+        let Some(&(mut chunk)) = self.chunks.get(index) else { return PageTouch::Present };
         if chunk.holders == 0 {
-            chunk.holders = chunk.preferred.filter(|_| by != Place::Host).unwrap_or(by).bit();
+            chunk.holders = chunk.preferred.filter(|_| by != PagePlace::Host).unwrap_or(by).bit();
             self.set_holders(index, chunk.holders);
         }
-        let from = Place::lowest_of(chunk.holders);
+        let from = PagePlace::lowest_of(chunk.holders);
         // The host cannot map a device's memory, and what is read mostly is better copied.
         let stays = chunk.mapped_by & by.bit() != 0 || chunk.preferred == Some(from);
         let touch = if chunk.holders & by.bit() != 0 {
-            Touch::Present
-        } else if stays && by != Place::Host && !chunk.read_mostly {
-            return Touch::Remote;
+            PageTouch::Present
+        } else if stays && by != PagePlace::Host && !chunk.read_mostly {
+            return PageTouch::Remote;
         } else {
-            self.chunks[index].trips += u32::from(by != Place::Host);
+            self.chunks[index].trips += u32::from(by != PagePlace::Host);
             let region = self.region_around(index, by);
             let bytes = region.clone().map(|other| self.bring(other, from, by)).sum();
-            Touch::Fault {
+            PageTouch::Fault {
                 moved: Moved { from, bytes, offsets: self.offsets(region) },
                 trips: self.chunks[index].trips,
             }
@@ -119,7 +119,7 @@ impl Pages {
     }
 
     /// As if each page were touched in turn.
-    pub fn touch_all(&mut self, offsets: Range<u64>, by: Place, writes: bool) -> Vec<Touch> {
+    pub fn touch_all(&mut self, offsets: Range<u64>, by: PagePlace, writes: bool) -> Vec<PageTouch> {
         let indices = self.indices(offsets);
         // Whoever asks has met a protected page, and must not meet it again.
         self.mark_changed(indices.clone());
@@ -127,11 +127,11 @@ impl Pages {
     }
 
     /// `cudaMemPrefetchAsync`.
-    pub fn prefetch(&mut self, offsets: Range<u64>, to: Place) -> Vec<Moved> {
+    pub fn prefetch(&mut self, offsets: Range<u64>, to: PagePlace) -> Vec<Moved> {
         self.settle(offsets.clone(), to);
         let mut moves: Vec<Moved> = Vec::new();
         for index in self.indices(offsets.clone()) {
-            let from = Place::lowest_of(self.chunks[index].holders);
+            let from = PagePlace::lowest_of(self.chunks[index].holders);
             let bytes = self.bring(index, from, to);
             match moves.iter_mut().find(|moved| moved.from == from) {
                 Some(moved) => moved.bytes += bytes,
@@ -142,27 +142,27 @@ impl Pages {
         moves
     }
 
-    pub fn advise(&mut self, offsets: Range<u64>, advice: Advice) {
+    pub fn advise(&mut self, offsets: Range<u64>, advice: PageAdvice) {
         let indices = self.indices(offsets);
         for chunk in &mut self.chunks[indices] {
             match advice {
-                Advice::ReadMostly(set) => chunk.read_mostly = set,
-                Advice::Preferred(place) => chunk.preferred = place,
-                Advice::AccessedBy(place, true) => chunk.mapped_by |= place.bit(),
-                Advice::AccessedBy(place, false) => chunk.mapped_by &= !place.bit(),
+                PageAdvice::ReadMostly(set) => chunk.read_mostly = set,
+                PageAdvice::Preferred(place) => chunk.preferred = place,
+                PageAdvice::AccessedBy(place, true) => chunk.mapped_by |= place.bit(),
+                PageAdvice::AccessedBy(place, false) => chunk.mapped_by &= !place.bit(),
             }
         }
     }
 
     /// Where a copy or a memset finds these bytes. Untouched ones come to live at `default`.
-    pub fn settle(&mut self, offsets: Range<u64>, default: Place) -> Place {
+    pub fn settle(&mut self, offsets: Range<u64>, default: PagePlace) -> PagePlace {
         let indices = self.indices(offsets);
         for index in indices.clone() {
             if self.chunks[index].holders == 0 {
                 self.set_holders(index, default.bit());
             }
         }
-        self.chunks[indices].first().map_or(default, |chunk| Place::lowest_of(chunk.holders))
+        self.chunks[indices].first().map_or(default, |chunk| PagePlace::lowest_of(chunk.holders))
     }
 
     pub fn has_changes(&self) -> bool {
@@ -172,8 +172,8 @@ impl Pages {
     /// What the host may do without a fault, for runs of pages that cover all changes since the last call.
     pub fn take_changes(&mut self) -> Vec<(Range<u64>, HostAccess)> {
         let access = |chunk: &Chunk| match chunk.holders {
-            holders if holders == Place::Host.bit() => HostAccess::ReadWrite,
-            holders if holders & Place::Host.bit() != 0 => HostAccess::Read,
+            holders if holders == PagePlace::Host.bit() => HostAccess::ReadWrite,
+            holders if holders & PagePlace::Host.bit() != 0 => HostAccess::Read,
             _ => HostAccess::None,
         };
         let changed = std::mem::take(&mut self.changed);
@@ -205,7 +205,7 @@ impl Pages {
         (offsets.start / CHUNK).min(end) as usize..end as usize
     }
 
-    fn region_around(&self, index: usize, place: Place) -> Range<usize> {
+    fn region_around(&self, index: usize, place: PagePlace) -> Range<usize> {
         let mut region = index..index + 1;
         for size in (1..=CHUNKS_PER_BLOCK.ilog2()).map(|power| 1 << power) {
             let start = index / size * size;
@@ -219,7 +219,7 @@ impl Pages {
     }
 
     /// Moves or copies one chunk, if it is at `from` and not at `to`, and gives its bytes.
-    fn bring(&mut self, index: usize, from: Place, to: Place) -> u64 {
+    fn bring(&mut self, index: usize, from: PagePlace, to: PagePlace) -> u64 {
         let chunk = self.chunks[index];
         if chunk.holders & from.bit() == 0 || chunk.holders & to.bit() != 0 {
             return 0;
@@ -233,20 +233,23 @@ impl Pages {
 mod tests {
     use super::*;
 
-    const GPU: Place = Place::Device(0);
+    const GPU: PagePlace = PagePlace::Device(0);
 
     /// The KiB that each fault of a sweep moves.
-    fn sweep(pages: &mut Pages, by: Place, writes: bool) -> Vec<u64> {
-        let moved = |touch| if let Touch::Fault { moved, .. } = touch { Some(moved.bytes >> 10) } else { None };
+    fn sweep(pages: &mut ManagedPages, by: PagePlace, writes: bool) -> Vec<u64> {
+        let moved = |touch| if let PageTouch::Fault { moved, .. } = touch { Some(moved.bytes >> 10) } else { None };
         (0..pages.bytes).step_by(4096).filter_map(|offset| moved(pages.touch(offset, by, writes))).collect()
     }
 
     #[test]
     fn a_sweep_moves_ever_larger_regions_cut_to_the_allocation() {
-        let mut pages = Pages::new((2 << 20) + (16 << 10));
+        let mut pages = ManagedPages::new((2 << 20) + (16 << 10));
         assert_eq!(sweep(&mut pages, GPU, true), [0; 0]);
-        assert_eq!(sweep(&mut pages, Place::Host, false), [64, 64, 128, 256, 512, 1024, 16]);
-        assert_eq!(pages.prefetch(0..1 << 20, GPU), [Moved { from: Place::Host, bytes: 1 << 20, offsets: 0..1 << 20 }]);
+        assert_eq!(sweep(&mut pages, PagePlace::Host, false), [64, 64, 128, 256, 512, 1024, 16]);
+        assert_eq!(
+            pages.prefetch(0..1 << 20, GPU),
+            [Moved { from: PagePlace::Host, bytes: 1 << 20, offsets: 0..1 << 20 }]
+        );
         assert_eq!(
             pages.take_changes(),
             [(0..1 << 20, HostAccess::None), (1 << 20..pages.bytes, HostAccess::ReadWrite)]
@@ -256,14 +259,14 @@ mod tests {
 
     #[test]
     fn advice_keeps_pages_from_bouncing() {
-        let mut pages = Pages::new(4096);
-        pages.touch(0, Place::Host, true);
-        pages.advise(0..4096, Advice::Preferred(Some(Place::Host)));
-        assert_eq!(pages.touch(0, GPU, false), Touch::Remote);
-        pages.advise(0..4096, Advice::ReadMostly(true));
-        let reads = [GPU, Place::Host, GPU].map(|by| sweep(&mut pages, by, false).len());
+        let mut pages = ManagedPages::new(4096);
+        pages.touch(0, PagePlace::Host, true);
+        pages.advise(0..4096, PageAdvice::Preferred(Some(PagePlace::Host)));
+        assert_eq!(pages.touch(0, GPU, false), PageTouch::Remote);
+        pages.advise(0..4096, PageAdvice::ReadMostly(true));
+        let reads = [GPU, PagePlace::Host, GPU].map(|by| sweep(&mut pages, by, false).len());
         assert_eq!(reads, [1, 0, 0]);
-        pages.touch(0, Place::Host, true);
-        assert!(matches!(pages.touch(0, GPU, false), Touch::Fault { trips: 2, .. }));
+        pages.touch(0, PagePlace::Host, true);
+        assert!(matches!(pages.touch(0, GPU, false), PageTouch::Fault { trips: 2, .. }));
     }
 }

@@ -8,8 +8,8 @@ mod managed;
 mod object;
 mod set;
 
-pub use hierarchy::{Flow, Hierarchy, Itinerary, Level, Route, Trip, local_line, local_lines_per_warp};
+pub use hierarchy::{Hierarchy, Itinerary, L1Route, Level, MemoryFlow, Trip, local_line, local_lines_per_warp};
 pub use l1::L1;
 pub use l2::L2;
-pub use managed::{Advice, Moved, Pages, Place, Touch};
-pub use object::{Home, Object, Objects};
+pub use managed::{ManagedPages, Moved, PageAdvice, PagePlace, PageTouch};
+pub use object::{ProfiledObject, ProfiledObjects, Residence};

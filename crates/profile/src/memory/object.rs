@@ -5,34 +5,34 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
-use super::Pages;
+use super::ManagedPages;
 use crate::request::LINE;
 
 /// Finds the allocation behind an address.
-pub trait Objects: Send + Sync {
-    fn object_at(&self, address: u64) -> Option<Arc<Object>>;
+pub trait ProfiledObjects: Send + Sync {
+    fn object_at(&self, address: u64) -> Option<Arc<ProfiledObject>>;
 }
 
 #[derive(Debug)]
-pub struct Object {
+pub struct ProfiledObject {
     /// The cache lines that it touches, by device address.
     pub lines: Range<u64>,
     /// The number by which the caches know its first line. Unlike its address, that is the same in every run.
     pub physical_line: u64,
     /// Empty unless it is a variable.
     pub name: String,
-    pub home: Home,
+    pub home: Residence,
 }
 
 #[derive(Debug)]
-pub enum Home {
+pub enum Residence {
     Device(u32),
     /// Mapped host memory.
     Host(Mutex<ReadCount>),
-    Managed(Mutex<Pages>),
+    Managed(Mutex<ManagedPages>),
 }
 
-impl Object {
+impl ProfiledObject {
     pub fn start(&self) -> u64 {
         self.lines.start * LINE
     }
@@ -41,7 +41,7 @@ impl Object {
         line.wrapping_sub(self.lines.start).wrapping_add(self.physical_line)
     }
 
-    /// `offsets` count from [`Object::start`].
+    /// `offsets` count from [`ProfiledObject::start`].
     pub fn physical_lines(&self, offsets: Range<u64>) -> Range<u64> {
         self.physical_line + offsets.start / LINE..self.physical_line + offsets.end.div_ceil(LINE)
     }

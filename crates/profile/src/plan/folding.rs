@@ -16,7 +16,7 @@ const MOST_INSTRUCTIONS: usize = 128;
 
 /// What a value is in the unrolled loop.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Form {
+enum UnrolledValue {
     Constant,
     /// One that the loop does not change, plus a constant.
     Offset,
@@ -39,7 +39,8 @@ pub fn find(function: &Function, definitions: &Definitions, sites: &mut IndexVec
         let forms = Forms::of(function, definitions, &cfg, &blocks);
         if blocks.iter().any(|&block| forms.ends_soon(&function.blocks[block].terminator, &blocks)) {
             for group in groups {
-                let vanishes = |results: &[Value]| results.first().is_some_and(|&r| forms.form(r) < Form::Computed);
+                let vanishes =
+                    |results: &[Value]| results.first().is_some_and(|&r| forms.form(r) < UnrolledValue::Computed);
                 sites[group[0].site].is_folded = group.iter().all(|instruction| vanishes(&instruction.results));
             }
         }
@@ -49,7 +50,7 @@ pub fn find(function: &Function, definitions: &Definitions, sites: &mut IndexVec
 struct Forms<'a> {
     definitions: &'a Definitions<'a>,
     /// Of the loop's own values.
-    known: FxHashMap<Value, Form>,
+    known: FxHashMap<Value, UnrolledValue>,
 }
 
 impl<'a> Forms<'a> {
@@ -59,7 +60,7 @@ impl<'a> Forms<'a> {
         let own = blocks.iter().map(|&block| &function.blocks[block]).flat_map(|block| {
             block.parameters.iter().chain(block.instructions.iter().flat_map(|instruction| &instruction.results))
         });
-        let mut forms = Forms { definitions, known: own.map(|&value| (value, Form::Constant)).collect() };
+        let mut forms = Forms { definitions, known: own.map(|&value| (value, UnrolledValue::Constant)).collect() };
         let mut has_changed = true;
         while std::mem::take(&mut has_changed) {
             for &block in blocks {
@@ -67,20 +68,20 @@ impl<'a> Forms<'a> {
                     let edges =
                         cfg.predecessors[block].iter().map(|&(from, n)| &function.blocks[from].terminator.edges()[n]);
                     let worst = edges.map(|edge| forms.form(edge.arguments[index])).max();
-                    let form = worst.filter(|_| block == blocks[0]).unwrap_or(Form::Computed);
+                    let form = worst.filter(|_| block == blocks[0]).unwrap_or(UnrolledValue::Computed);
                     has_changed |= forms.raise(parameter, form);
                 }
                 for instruction in &function.blocks[block].instructions {
                     let operands = instruction.operands.iter().map(|&operand| forms.form(operand));
-                    let worst = operands.clone().max().unwrap_or(Form::Constant);
-                    let has_constant = operands.min() == Some(Form::Constant);
+                    let worst = operands.clone().max().unwrap_or(UnrolledValue::Constant);
+                    let has_constant = operands.min() == Some(UnrolledValue::Constant);
                     let form = match instruction.op {
-                        Op::Constant(_) => Form::Constant,
-                        Op::SharedAddress(_) | Op::GlobalAddress(_) | Op::Allocate(_) => Form::Offset,
-                        Op::Arith(_) if worst == Form::Constant => worst,
+                        Op::Constant(_) => UnrolledValue::Constant,
+                        Op::SharedAddress(_) | Op::GlobalAddress(_) | Op::Allocate(_) => UnrolledValue::Offset,
+                        Op::Arith(_) if worst == UnrolledValue::Constant => worst,
                         Op::Arith(Arith::Add(_) | Arith::Sub(_) | Arith::SignExtend | Arith::Truncate) => worst,
                         Op::Arith(Arith::Mul(_) | Arith::Shl(_)) if has_constant => worst,
-                        _ => Form::Computed,
+                        _ => UnrolledValue::Computed,
                     };
                     instruction.results.iter().for_each(|&result| has_changed |= forms.raise(result, form));
                 }
@@ -90,15 +91,15 @@ impl<'a> Forms<'a> {
     }
 
     /// Whether that is news.
-    fn raise(&mut self, value: Value, form: Form) -> bool {
+    fn raise(&mut self, value: Value, form: UnrolledValue) -> bool {
         let known = self.known.entry(value).or_insert(form);
         let is_news = *known < form;
         *known = form.max(*known);
         is_news
     }
 
-    fn form(&self, value: Value) -> Form {
-        let outside = || if self.constant(value).is_some() { Form::Constant } else { Form::Offset };
+    fn form(&self, value: Value) -> UnrolledValue {
+        let outside = || if self.constant(value).is_some() { UnrolledValue::Constant } else { UnrolledValue::Offset };
         self.known.get(&value).copied().unwrap_or_else(outside)
     }
 
@@ -112,7 +113,7 @@ impl<'a> Forms<'a> {
         let operands = self.definitions[*condition].iter().flat_map(|test| &test.operands);
         let mut limits = operands.filter_map(|&operand| self.constant(operand));
         edges.iter().any(|edge| !blocks.contains(&edge.target))
-            && self.form(*condition) == Form::Constant
+            && self.form(*condition) == UnrolledValue::Constant
             && limits.any(|limit| (1..=HIGHEST_LIMIT).contains(&limit))
     }
 }

@@ -1,6 +1,6 @@
 //! Arithmetic that a hint can name.
 
-use ir::{Arith, Block, Instruction, Op, SiteId, Value};
+use ir::{Arith, BasicBlock, Instruction, Op, SiteId, Value};
 use numeric::Float;
 
 use super::Definitions;
@@ -14,7 +14,7 @@ pub struct Idioms {
     pub double_literals: Vec<SiteId>,
 }
 
-pub fn find(block: &Block, definitions: &Definitions) -> Idioms {
+pub fn find(block: &BasicBlock, definitions: &Definitions) -> Idioms {
     let op = |value: &Value| definitions[*value].map(|found| &found.op);
     // One that a loop carries has been loaded ahead.
     let is_loaded = |value: &Value| match op(value) {

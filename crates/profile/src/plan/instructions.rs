@@ -4,15 +4,15 @@
 
 use std::collections::BTreeMap;
 
-use hardware::{Device, Timing};
+use hardware::{DeviceModel, Timing};
 use ir::wgmma::Wgmma;
-use ir::{Arith, Block, Collective, IndexVec, Instruction, Op, SiteId, Space, Terminator, Type, Value};
+use ir::{Arith, BasicBlock, Collective, IndexVec, Instruction, Op, SiteId, Space, Terminator, Type, Value};
 use numeric::matrix::{Mma, TileMove};
-use numeric::{Float, Function};
+use numeric::{ApproximateFunction, Float};
 use report::Operations;
 use rustc_hash::FxHashMap;
 
-use super::{BlockPlan, Definitions, Merge, SitePlan, Spill};
+use super::{BlockPlan, Definitions, Merge, PlacedSpill, SitePlan};
 
 /// The units of an SM that arithmetic can keep busy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,12 +55,12 @@ const fn on(pipe: Pipe, count: f32) -> Expansion {
 }
 
 pub fn plan_block(
-    block: &Block,
+    block: &BasicBlock,
     definitions: &Definitions,
-    spills: Vec<Spill>,
+    spills: Vec<PlacedSpill>,
     sites: &IndexVec<SiteId, SitePlan>,
     table: &ir::Sites,
-    device: &Device,
+    device: &DeviceModel,
 ) -> BlockPlan {
     let timing = &device.timing;
     let mut plan = BlockPlan::default();
@@ -145,7 +145,7 @@ fn latency(instruction: &Instruction, expansion: Expansion, timing: &Timing) -> 
     }
 }
 
-fn expand(op: &Op, device: &Device) -> Expansion {
+fn expand(op: &Op, device: &DeviceModel) -> Expansion {
     match op {
         Op::Arith(arith) => expand_arithmetic(*arith, device),
         // These become operands of other instructions.
@@ -175,7 +175,7 @@ fn tensor_work(mma: &Mma) -> f32 {
     products(mma) as f32 * (mma.a.bits() as f32 / 16.0).powi(if mma.a.bits() > 32 { 2 } else { 1 })
 }
 
-fn expand_arithmetic(arith: Arith, device: &Device) -> Expansion {
+fn expand_arithmetic(arith: Arith, device: &DeviceModel) -> Expansion {
     let float = |format| match format {
         Float::F64 => Expansion { steps: 2.0, ..on(Pipe::Fp64, 1.0) },
         _ => on(Pipe::Fp32, 1.0),
@@ -204,13 +204,15 @@ fn expand_arithmetic(arith: Arith, device: &Device) -> Expansion {
             if is_slower { float(Float::F64) } else { SPECIAL }
         }
         Arith::Convert { .. } => on(Pipe::Fp32, 1.0),
-        Arith::Approx { function: Function::Sin | Function::Cos, .. } => {
+        Arith::Approx { function: ApproximateFunction::Sin | ApproximateFunction::Cos, .. } => {
             Expansion { instructions: 2.0, steps: 5.5, ..SPECIAL }
         }
         // The unit flushes subnormals, so to keep them it takes a test, and a scaling before and after.
-        Arith::Approx { function: Function::Rsqrt | Function::Sqrt | Function::Ex2 | Function::Lg2, ftz: false } => {
-            Expansion { instructions: 4.0, steps: 10.0, ..SPECIAL }
-        }
+        Arith::Approx {
+            function:
+                ApproximateFunction::Rsqrt | ApproximateFunction::Sqrt | ApproximateFunction::Ex2 | ApproximateFunction::Lg2,
+            ftz: false,
+        } => Expansion { instructions: 4.0, steps: 10.0, ..SPECIAL },
         Arith::Approx { .. } | Arith::CoarseRcp | Arith::CoarseRsqrt => SPECIAL,
         Arith::IntToFloat { from, to: Float::F32, .. } if from.ty() == Type::B32 && device.sm_version() >= 86 => {
             on(Pipe::Fp32, 1.0)

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use ir::analysis::Cfg;
-use ir::{Arith, Block, BlockId, Function, IndexVec, Instruction, Op, SiteId, Terminator, Value, index_vec};
+use ir::{Arith, BasicBlock, BlockId, Function, IndexVec, Instruction, Op, SiteId, Terminator, Value, index_vec};
 
 use super::{BlockPlan, SitePlan, waits};
 
@@ -53,7 +53,7 @@ pub fn find_unrolled(function: &Function, sites: &IndexVec<SiteId, SitePlan>, pl
 }
 
 /// Some, if the block leads back to itself while a counter has not reached a limit.
-fn is_counted(id: BlockId, block: &Block) -> Option<()> {
+fn is_counted(id: BlockId, block: &BasicBlock) -> Option<()> {
     let Terminator::Branch { condition, ref edges, .. } = block.terminator else { return None };
     let back = edges.iter().find(|edge| edge.target == id)?;
     let definition = |value: Value| block.instructions.iter().find(|instruction| instruction.results.contains(&value));

@@ -5,7 +5,7 @@
 //! fill an aligned 8 or 16 bytes, if it can prove the alignment and nothing between them could tell.
 
 use ir::analysis::LowBits;
-use ir::{Arith, Function, IndexVec, Instruction, Op, Order, SharedLayout, SiteId, Space, Value};
+use ir::{Arith, Function, IndexVec, Instruction, MemoryOrder, Op, SharedLayout, SiteId, Space, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Definitions, SitePlan};
@@ -22,7 +22,7 @@ pub enum Merge {
     Absorbed,
 }
 
-struct Candidate {
+struct MergeCandidate {
     site: SiteId,
     base: Value,
     offset: i64,
@@ -73,9 +73,13 @@ fn constant(value: Value, definitions: &Definitions) -> Option<u64> {
     if let Op::Constant(bits) = definitions[value]?.op { Some(bits) } else { None }
 }
 
-fn candidate(instruction: &Instruction, definitions: &Definitions) -> Option<Candidate> {
+fn candidate(instruction: &Instruction, definitions: &Definitions) -> Option<MergeCandidate> {
     let access = instruction.op.access()?;
-    if access.space != Space::Shared || access.order != Order::Plain || access.stride.is_some() || access.bytes() < 4 {
+    if access.space != Space::Shared
+        || access.order != MemoryOrder::Plain
+        || access.stride.is_some()
+        || access.bytes() < 4
+    {
         return None;
     }
     let mut base = instruction.operands[0];
@@ -86,18 +90,18 @@ fn candidate(instruction: &Instruction, definitions: &Definitions) -> Option<Can
         base = rest;
         offset = offset.wrapping_add(more as i32);
     }
-    Some(Candidate { site: instruction.site, base, offset: offset.into(), bytes: access.bytes().into() })
+    Some(MergeCandidate { site: instruction.site, base, offset: offset.into(), bytes: access.bytes().into() })
 }
 
 /// Merges what it can of some accesses that may be reordered freely, widest first, and forgets them all.
 fn settle(
-    candidates: &mut Vec<Candidate>,
+    candidates: &mut Vec<MergeCandidate>,
     are_loads: bool,
     low_bits: &IndexVec<Value, LowBits>,
     sites: &mut IndexVec<SiteId, SitePlan>,
 ) {
     for width in [16i64, 8] {
-        let mut groups: FxHashMap<(Value, i64), Vec<(&Candidate, i64)>> = FxHashMap::default();
+        let mut groups: FxHashMap<(Value, i64), Vec<(&MergeCandidate, i64)>> = FxHashMap::default();
         for candidate in candidates.iter().filter(|c| c.bytes < width && sites[c.site].merge == Merge::Alone) {
             if let Some(base) = low_bits[candidate.base].modulo(width as u32) {
                 let position = i64::from(base) + candidate.offset;

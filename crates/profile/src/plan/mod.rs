@@ -16,14 +16,14 @@ mod vanished;
 mod waits;
 
 pub use atomics::Combining;
-use hardware::Device;
+use hardware::DeviceModel;
 pub use instructions::{Mix, Pipe};
 use ir::{BarrierKind, BlockId, FunctionId, IndexVec, Op, SharedLayout, SiteId, index_vec};
 pub use loops::ROUNDS;
 pub use merge::Merge;
 use report::{Location, Sources};
-pub use source::{Declaration, Source};
-pub use spills::Spill;
+pub use source::{Declaration, KernelSource};
+pub use spills::PlacedSpill;
 
 type Definitions<'a> = IndexVec<ir::Value, Option<&'a ir::Instruction>>;
 
@@ -49,7 +49,7 @@ pub struct Plan {
     pub optimised_away: Vec<Location>,
     /// That which holds the kernel's body, and what it tells.
     pub file: Option<ir::FileId>,
-    pub source: Source,
+    pub source: KernelSource,
     /// Whether it has a `cp.async`.
     pub copies_asynchronously: bool,
     /// Whether a header of the toolkit defines the kernel.
@@ -88,13 +88,13 @@ pub struct BlockPlan {
     pub overlaps_rounds: bool,
     /// Its machine instructions, by source line.
     pub lines: Vec<(ir::Place, f32)>,
-    pub spills: Vec<Spill>,
+    pub spills: Vec<PlacedSpill>,
     pub idioms: idioms::Idioms,
     pub phase: u16,
 }
 
 impl Plan {
-    pub fn new(kernel: &ir::Kernel, shared: &SharedLayout, device: &Device, frame: &Frame) -> Plan {
+    pub fn new(kernel: &ir::Kernel, shared: &SharedLayout, device: &DeviceModel, frame: &Frame) -> Plan {
         let mut sites = index_vec![SitePlan::default(); kernel.sites.len()];
         let mut blocks = Vec::new();
         let mut first_blocks = IndexVec::new();
@@ -143,8 +143,8 @@ impl Plan {
             local_names: locals.collect(),
             optimised_away: inside.map(|inside| vanished::find(kernel, inside, &tokens)).unwrap_or_default(),
             file: inside.map(|place| place.file),
-            source: inside.map(|place| Source::read(lines, &tokens, place.line, &name)).unwrap_or_default(),
-            copies_asynchronously: ops.filter_map(Op::access).any(|access| access.order == ir::Order::Async),
+            source: inside.map(|place| KernelSource::read(lines, &tokens, place.line, &name)).unwrap_or_default(),
+            copies_asynchronously: ops.filter_map(Op::access).any(|access| access.order == ir::MemoryOrder::Async),
             is_library,
             has_lines: last_place.is_some(),
             can_be_traced: can_be_traced(kernel),

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 use report::Operation;
 
-use report::cpp::{Extent, Token, closing, kernel_around, statements};
+use report::cpp::{KernelExtent, Token, closing, kernel_around, statements};
 
 #[derive(Debug, Default)]
-pub struct Source {
+pub struct KernelSource {
     pub parameters: Vec<String>,
     /// By their names.
     pub shared: BTreeMap<String, Declaration>,
@@ -44,12 +44,15 @@ impl Declaration {
     }
 }
 
-impl Source {
+impl KernelSource {
     /// `inside` is a line of the kernel's body, and `name` has its template arguments.
-    pub fn read(lines: &[String], tokens: &[Token], inside: u32, name: &str) -> Source {
-        let Some(Extent { start, open, end }) = kernel_around(tokens, inside) else { return Source::default() };
-        let names = Names { lines, tokens: &tokens[..end], arguments: template_arguments(&tokens[..start], name) };
-        let mut source = Source { parameters: parameters(&tokens[start..open]), ..Source::default() };
+    pub fn read(lines: &[String], tokens: &[Token], inside: u32, name: &str) -> KernelSource {
+        let Some(KernelExtent { start, open, end }) = kernel_around(tokens, inside) else {
+            return KernelSource::default();
+        };
+        let names =
+            ConstantScope { lines, tokens: &tokens[..end], arguments: template_arguments(&tokens[..start], name) };
+        let mut source = KernelSource { parameters: parameters(&tokens[start..open]), ..KernelSource::default() };
         for statement in statements(&tokens[..end]) {
             let is_shared = statement.iter().any(|token| token.text == "__shared__");
             let element_bytes = statement.iter().rev().find_map(|token| type_bytes(names.spelling(token.text)));
@@ -81,13 +84,13 @@ impl Source {
 }
 
 /// Where the constants of an extent may be defined.
-struct Names<'a> {
+struct ConstantScope<'a> {
     lines: &'a [String],
     tokens: &'a [Token<'a>],
     arguments: Vec<(&'a str, &'a str)>,
 }
 
-impl<'a> Names<'a> {
+impl<'a> ConstantScope<'a> {
     fn spelling(&self, word: &'a str) -> &'a str {
         self.arguments.iter().find(|(name, _)| *name == word).map_or(word, |(_, argument)| argument)
     }
@@ -199,9 +202,9 @@ __global__ void __launch_bounds__(64) k(const T* __restrict__ in, float out[], i
     out[n] += tile[0][n] * in[tile[n][0]];
 }";
 
-    fn source() -> Source {
+    fn source() -> KernelSource {
         let lines: Vec<_> = TEXT.lines().map(str::to_owned).collect();
-        Source::read(&lines, &tokens(&lines), 6, "k<double, 32>")
+        KernelSource::read(&lines, &tokens(&lines), 6, "k<double, 32>")
     }
 
     #[test]

@@ -16,7 +16,7 @@ use toolkit::SpillingBlock;
 use super::loops;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Spill {
+pub struct PlacedSpill {
     pub op: Operation,
     /// The instruction that it is counted at.
     pub site: SiteId,
@@ -29,29 +29,29 @@ pub struct Spill {
 
 /// An instruction of the IR. Inlining can make several of one line.
 #[derive(Clone, Copy)]
-struct Origin {
+struct SpillSite {
     function: FunctionId,
     block: BlockId,
     site: SiteId,
 }
 
 struct Map {
-    origins: FxHashMap<u32, Vec<Origin>>,
+    origins: FxHashMap<u32, Vec<SpillSite>>,
     graphs: IndexVec<FunctionId, (Cfg, IndexVec<BlockId, u32>)>,
 }
 
-pub fn place(kernel: &ir::Kernel, machine: &[SpillingBlock]) -> BTreeMap<(FunctionId, BlockId), Vec<Spill>> {
+pub fn place(kernel: &ir::Kernel, machine: &[SpillingBlock]) -> BTreeMap<(FunctionId, BlockId), Vec<PlacedSpill>> {
     if machine.is_empty() {
         return BTreeMap::new();
     }
     let map = Map::new(kernel);
     // The frame that the PTX declares keeps its place.
     let first_word = kernel.functions[ir::Kernel::ENTRY].frame_bytes.div_ceil(4);
-    let mut placed: BTreeMap<_, Vec<Spill>> = BTreeMap::new();
+    let mut placed: BTreeMap<_, Vec<PlacedSpill>> = BTreeMap::new();
     for block in machine {
         let Some((line, extra_loops)) = map.anchor(block) else { continue };
         for &anchor in map.origins(line) {
-            let spills = block.spills.iter().map(|spill| Spill {
+            let spills = block.spills.iter().map(|spill| PlacedSpill {
                 op: if spill.is_store { Operation::Store } else { Operation::Load },
                 site: map.origins(spill.line).iter().find(|own| own.block == anchor.block).unwrap_or(&anchor).site,
                 word: first_word + spill.offset / 4,
@@ -66,14 +66,14 @@ pub fn place(kernel: &ir::Kernel, machine: &[SpillingBlock]) -> BTreeMap<(Functi
 
 impl Map {
     fn new(kernel: &ir::Kernel) -> Map {
-        let mut origins: FxHashMap<u32, Vec<Origin>> = FxHashMap::default();
+        let mut origins: FxHashMap<u32, Vec<SpillSite>> = FxHashMap::default();
         for (function, code) in kernel.functions.iter_enumerated() {
             for (block, body) in code.blocks.iter_enumerated() {
                 for site in body.instructions.iter().map(|instruction| instruction.site).chain([body.terminator_site]) {
                     let known = origins.entry(kernel.sites[site].ptx_line).or_default();
                     // An instruction that has become several blocks starts in the first.
                     if !known.iter().any(|origin| origin.site == site) {
-                        known.push(Origin { function, block, site });
+                        known.push(SpillSite { function, block, site });
                     }
                 }
             }
@@ -86,11 +86,11 @@ impl Map {
         Map { origins, graphs: graphs.collect() }
     }
 
-    fn origins(&self, line: u32) -> &[Origin] {
+    fn origins(&self, line: u32) -> &[SpillSite] {
         self.origins.get(&line).map_or(&[], Vec::as_slice)
     }
 
-    fn depth(&self, origin: Origin) -> u32 {
+    fn depth(&self, origin: SpillSite) -> u32 {
         self.graphs[origin.function].1[origin.block]
     }
 
@@ -101,7 +101,7 @@ impl Map {
         let around = block.entry_lines.iter().filter_map(first_origin).map(|origin| self.depth(origin)).min();
         let wanted = around.unwrap_or(0) + block.depth;
 
-        let mut votes: BTreeMap<(FunctionId, BlockId), (u32, Origin, usize)> = BTreeMap::new();
+        let mut votes: BTreeMap<(FunctionId, BlockId), (u32, SpillSite, usize)> = BTreeMap::new();
         let own = block.spills.iter().map(|spill| (spill.line, 0));
         let voters =
             block.lines.iter().map(|&line| (line, 1)).chain(block.branch.map(|line| (line, block.lines.len())));
@@ -117,7 +117,7 @@ impl Map {
     }
 
     /// The nearest dominator that lies in so many fewer loops.
-    fn leave_loops(&self, origin: Origin, loops: u32) -> BlockId {
+    fn leave_loops(&self, origin: SpillSite, loops: u32) -> BlockId {
         let (cfg, depths) = &self.graphs[origin.function];
         let wanted = depths[origin.block].saturating_sub(loops);
         let parent = |&block: &BlockId| cfg.dominator(block).filter(|&parent| parent != block);

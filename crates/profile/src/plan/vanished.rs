@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use ir::{Op, Space};
 use report::Location;
 
-use report::cpp::{Extent, Token, kernel_around, statements};
+use report::cpp::{KernelExtent, Token, kernel_around, statements};
 
 /// `inside` is any place in the kernel's body, and the tokens are those of its file.
 pub fn find(kernel: &ir::Kernel, inside: ir::Place, tokens: &[Token]) -> Vec<Location> {
@@ -37,7 +37,7 @@ pub fn find(kernel: &ir::Kernel, inside: ir::Place, tokens: &[Token]) -> Vec<Loc
 
 /// The lines of each statement that surely indexes memory, in the kernel whose body holds line `inside`.
 fn indexing_statements(tokens: &[Token], inside: u32) -> Vec<RangeInclusive<u32>> {
-    let Some(Extent { start, open, end }) = kernel_around(tokens, inside) else { return Vec::new() };
+    let Some(KernelExtent { start, open, end }) = kernel_around(tokens, inside) else { return Vec::new() };
     let mut names: Vec<&str> = Vec::new();
     for parameter in tokens[start..open].split(|token| matches!(token.text, "," | ")")) {
         names.extend(

@@ -3,7 +3,7 @@
 //! ptxas issues a basic block's loads as early as it can, so independent ones overlap. A load has to wait only if it
 //! needs an earlier one's value, or follows a store or a barrier that does.
 
-use ir::{Async, Function, Group, IndexVec, Op, Order, SiteId, Space, Value, index_vec};
+use ir::{Async, AsyncGroup, Function, IndexVec, MemoryOrder, Op, SiteId, Space, Value, index_vec};
 
 use super::{BlockPlan, Merge, SitePlan};
 
@@ -28,7 +28,7 @@ pub fn find(function: &Function, sites: &mut IndexVec<SiteId, SitePlan>, plans: 
             let is_load = is_far_load(&instruction.op) && sites[instruction.site].merge != Merge::Absorbed;
             let is_barrier = matches!(instruction.op, Op::Barrier { .. });
             let awaits_copies =
-                matches!(instruction.op, Op::Async(Async::Await { group: Group::Copies, pending: 0, .. }));
+                matches!(instruction.op, Op::Async(Async::Await { group: AsyncGroup::Copies, pending: 0, .. }));
             if is_load && (depends || blocks_loads) || is_barrier && (is_used || depends) {
                 sites[instruction.site].waits = true;
                 batch += 1;
@@ -72,5 +72,5 @@ pub fn is_far_load(op: &Op) -> bool {
 }
 
 fn is_asynchronous(op: &Op) -> bool {
-    op.access().is_some_and(|access| access.order == Order::Async)
+    op.access().is_some_and(|access| access.order == MemoryOrder::Async)
 }

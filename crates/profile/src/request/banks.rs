@@ -3,7 +3,7 @@
 use engine::{Lanes, WARP, each_lane};
 use report::Operation;
 
-use super::Request;
+use super::WarpRequest;
 use super::alike::{alike, leaders};
 
 /// The bytes that one pass can move: 32 banks of one word.
@@ -13,7 +13,7 @@ const PASS_BYTES: u32 = 128;
 ///
 /// Wide accesses are served in groups of lanes that fill one pass. Within a group, each bank serves one word a pass.
 #[inline(always)]
-pub fn wavefronts(request: &Request) -> (u32, u32) {
+pub fn wavefronts(request: &WarpRequest) -> (u32, u32) {
     let unit = request.bytes.clamp(4, PASS_BYTES);
     if unit == 4 && is_within_32_words(request) {
         return (1, 1);
@@ -36,29 +36,29 @@ pub fn wavefronts(request: &Request) -> (u32, u32) {
 
 /// Those never share a bank.
 #[inline(always)]
-fn is_within_32_words(request: &Request) -> bool {
+fn is_within_32_words(request: &WarpRequest) -> bool {
     request.highest / 4 - request.lowest / 4 < WARP as u64
 }
 
 /// False if it is quick to see that a request takes no more wavefronts than `passes`.
 #[inline(always)]
-pub fn may_take_longer(request: &Request, passes: f32) -> bool {
+pub fn may_take_longer(request: &WarpRequest, passes: f32) -> bool {
     request.bytes > 4 || !is_within_32_words(request) && turns(request) as f32 > passes
 }
 
 /// The passes of a shared atomic, whose lanes take turns even on one word.
 #[inline(always)]
-pub fn turns(request: &Request) -> u32 {
+pub fn turns(request: &WarpRequest) -> u32 {
     deepest_bank(request.lanes, &each_lane(|lane| request.addresses[lane] / 4), WARP as u32)
 }
 
 #[inline(always)]
-pub fn distinct_addresses(request: &Request) -> u32 {
+pub fn distinct_addresses(request: &WarpRequest) -> u32 {
     leaders(&alike(request.addresses, request.lanes), request.lanes).len()
 }
 
 /// Whether every active lane has the address of lane `n ^ partner`, where that one is active too.
-fn shares_with(request: &Request, partner: usize) -> bool {
+fn shares_with(request: &WarpRequest, partner: usize) -> bool {
     let shares = |lane: usize| request.addresses[lane] == request.addresses[lane ^ partner];
     request.lanes.into_iter().all(|lane| !request.lanes.contains(lane ^ partner) || shares(lane))
 }

@@ -1,7 +1,7 @@
 //! The shapes of one instruction's requests. Most repeat one or a few at other addresses, and recognising a shape is much
 //! cheaper than costing it.
 
-use engine::{Rows, WARP};
+use engine::{LaneRows, WARP};
 
 use super::{Addresses, Cost, Outline, distances};
 
@@ -13,7 +13,7 @@ const GHOSTS: usize = 32;
 
 /// All that a cost depends on, unless the request has more than two rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Key {
+struct MemoKey {
     /// The lanes, then a byte each for their width, the first address's phase and the number of rows.
     form: u64,
     spacing: i64,
@@ -24,8 +24,8 @@ struct Key {
 /// What each request needs comes first.
 #[derive(Clone, Debug, Default)]
 #[repr(C, align(64))]
-pub struct Shape {
-    key: Key,
+pub struct MemoShape {
+    key: MemoKey,
     /// The requests that have had it.
     pub repeats: u64,
     /// For how long each holds its SM's path to memory. The memo's owner works that out.
@@ -42,29 +42,29 @@ pub struct Shape {
 #[derive(Debug)]
 pub struct Memo {
     /// A power of two of them.
-    shapes: Vec<Shape>,
+    shapes: Vec<MemoShape>,
     /// The hashes of some that were pushed out. More room helps only if one of these comes back.
     ghosts: [u32; GHOSTS],
 }
 
 impl Default for Memo {
     fn default() -> Memo {
-        Memo { shapes: vec![Shape::default()], ghosts: [0; GHOSTS] }
+        Memo { shapes: vec![MemoShape::default()], ghosts: [0; GHOSTS] }
     }
 }
 
 /// A request, as a memo compares it.
 #[derive(Clone, Copy)]
-pub struct Likeness<'a> {
-    key: Key,
+pub struct RequestLikeness<'a> {
+    key: MemoKey,
     hash: u32,
     distances: Option<&'a Addresses>,
 }
 
-impl<'a> Likeness<'a> {
+impl<'a> RequestLikeness<'a> {
     #[inline(always)]
-    pub fn of(request: &Outline, room: &'a mut Option<Addresses>) -> Likeness<'a> {
-        let Rows { heads, spacing } = request.rows;
+    pub fn of(request: &Outline, room: &'a mut Option<Addresses>) -> RequestLikeness<'a> {
+        let LaneRows { heads, spacing } = request.rows;
         let phase = request.phase();
         let form =
             u64::from(request.lanes.0) | u64::from(request.bytes) << 32 | phase << 40 | (heads.len() as u64) << 48;
@@ -81,7 +81,7 @@ impl<'a> Likeness<'a> {
         let step = phase as u32 >> request.bytes.trailing_zeros();
         let hash = (request.lanes.0 ^ digest).wrapping_mul(0x9e37_79b9).swap_bytes().wrapping_add(step);
         let pitch = if let &[first, second] = heads { second.wrapping_sub(first) } else { 0 };
-        Likeness { key: Key { form, spacing, pitch }, hash, distances }
+        RequestLikeness { key: MemoKey { form, spacing, pitch }, hash, distances }
     }
 }
 
@@ -100,7 +100,7 @@ fn digest(distances: &Addresses) -> u32 {
 impl Memo {
     /// The place of the request's shape, if it is known.
     #[inline(always)]
-    pub fn find(&self, request: &Outline, likeness: &Likeness) -> Option<usize> {
+    pub fn find(&self, request: &Outline, likeness: &RequestLikeness) -> Option<usize> {
         let place = likeness.hash as usize & (self.shapes.len() - 1);
         let shape = &self.shapes[place];
         let is_same = shape.key == likeness.key
@@ -118,9 +118,9 @@ impl Memo {
     pub fn learn(
         &mut self,
         request: &Outline,
-        likeness: &Likeness,
+        likeness: &RequestLikeness,
         row_lanes: usize,
-        retire: impl FnOnce(&Shape),
+        retire: impl FnOnce(&MemoShape),
     ) -> usize {
         let hash = likeness.hash;
         if self.ghosts[hash as usize % GHOSTS] == hash && self.shapes.len() < MOST_SHAPES {
@@ -153,7 +153,7 @@ impl Memo {
         if self.shapes[hash as usize % size].hash as usize % MOST_SHAPES == hash as usize % MOST_SHAPES {
             return;
         }
-        self.shapes.resize_with(2 * size, Shape::default);
+        self.shapes.resize_with(2 * size, MemoShape::default);
         for place in 0..size {
             if self.shapes[place].hash as usize & size != 0 {
                 self.shapes.swap(place, place + size);
@@ -163,11 +163,11 @@ impl Memo {
     }
 
     #[inline(always)]
-    pub fn shape(&mut self, place: usize) -> &mut Shape {
+    pub fn shape(&mut self, place: usize) -> &mut MemoShape {
         &mut self.shapes[place]
     }
 
-    pub fn shapes(&self) -> &[Shape] {
+    pub fn shapes(&self) -> &[MemoShape] {
         &self.shapes
     }
 }

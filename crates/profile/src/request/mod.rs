@@ -10,11 +10,11 @@ mod sectors;
 pub use alike::{alike, leaders};
 pub use banks::wavefronts;
 use engine::{Lanes, Texel, WARP, each_lane};
-pub use memo::{Likeness, Memo, Shape};
+pub use memo::{Memo, MemoShape, RequestLikeness};
 pub use outline::Outline;
-pub use pattern::{Pattern, row_lanes};
+pub use pattern::{AddressPattern, row_lanes};
 use report::{Counts, Operation, Space};
-pub use sectors::{LINE, Piece, SECTOR, spread};
+pub use sectors::{LINE, LineSectors, SECTOR, spread};
 
 pub type Addresses = [u64; WARP];
 
@@ -23,7 +23,7 @@ const LINES_PER_CYCLE: f32 = 4.0;
 
 /// One load, store or atomic of one warp.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct WarpRequest<'a> {
     pub space: Space,
     pub op: Operation,
     /// Never empty.
@@ -36,11 +36,11 @@ pub struct Request<'a> {
     pub highest: u64,
 }
 
-impl<'a> Request<'a> {
+impl<'a> WarpRequest<'a> {
     #[inline(always)]
     pub fn new(space: Space, op: Operation, lanes: Lanes, addresses: &'a Addresses, bytes: u32) -> Self {
         let (lowest, highest) = ends(addresses, lanes);
-        Request { space, op, lanes, addresses, bytes, lowest, highest }
+        WarpRequest { space, op, lanes, addresses, bytes, lowest, highest }
     }
 
     /// Whether several lanes take part and all have one address.
@@ -88,7 +88,7 @@ fn distances(addresses: &Addresses, lanes: Lanes) -> Addresses {
 #[repr(C)]
 pub struct Cost {
     /// The cache lines that it touches, counted from [`Outline::base_line`].
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<LineSectors>,
     /// How far its lowest address lies below the first lane's, and its highest above.
     pub below: u64,
     pub above: u64,
@@ -103,13 +103,13 @@ pub struct Cost {
 impl Cost {
     /// The lines by their own numbers.
     #[inline(always)]
-    pub fn lines(&self, base_line: u64) -> impl ExactSizeIterator<Item = Piece> {
-        self.pieces.iter().map(move |piece| Piece { line: piece.line.wrapping_add(base_line), ..*piece })
+    pub fn lines(&self, base_line: u64) -> impl ExactSizeIterator<Item = LineSectors> {
+        self.pieces.iter().map(move |piece| LineSectors { line: piece.line.wrapping_add(base_line), ..*piece })
     }
 
     /// `row_lanes` of a warp lie in one row of their block.
     #[inline(always)]
-    fn compute(&mut self, request: &Request, row_lanes: usize) {
+    fn compute(&mut self, request: &WarpRequest, row_lanes: usize) {
         let first = request.first_address();
         let lanes = request.lanes.len();
         self.counts = Counts { requests: 1, active_lanes: lanes.into(), ..Counts::default() };
@@ -165,13 +165,13 @@ impl Cost {
 
     /// The lines of a bulk copy, given its runs of addresses. Nothing else is counted.
     pub fn of_runs(runs: impl Iterator<Item = std::ops::Range<u64>>) -> Cost {
-        let mut pieces: Vec<Piece> = Vec::new();
+        let mut pieces: Vec<LineSectors> = Vec::new();
         for sector in runs.flat_map(|run| run.start / SECTOR..run.end.div_ceil(SECTOR)) {
             let line = sector * SECTOR / LINE;
             let sectors = 1 << (sector % (LINE / SECTOR));
             match pieces.last_mut().filter(|last| last.line == line) {
                 Some(last) => last.sectors |= sectors,
-                None => pieces.push(Piece { line, sectors }),
+                None => pieces.push(LineSectors { line, sectors }),
             }
         }
         Cost { pieces, ..Cost::default() }

@@ -1,11 +1,11 @@
 //! A request as it is first met. Most are never spelt out lane by lane.
 
-use engine::{Lanes, Rows, each_lane};
+use engine::{LaneRows, Lanes, each_lane};
 use report::{Operation, Space};
 
-use super::{LINE, Request};
+use super::{LINE, WarpRequest};
 
-/// A [`Request`], in short.
+/// A [`WarpRequest`], in short.
 #[derive(Clone, Copy)]
 pub struct Outline<'a> {
     pub space: Space,
@@ -14,7 +14,7 @@ pub struct Outline<'a> {
     pub bytes: u32,
     /// The address of the first active lane. The rows only say how far from it the others lie.
     pub first: u64,
-    pub rows: Rows<'a>,
+    pub rows: LaneRows<'a>,
 }
 
 impl Outline<'_> {
@@ -32,7 +32,7 @@ impl Outline<'_> {
 
     /// Kept out of line, so that the usual request does not make room for 32 addresses.
     #[inline(never)]
-    pub fn spelt_out<T>(self, act: impl FnOnce(&Request) -> T) -> T {
+    pub fn spelt_out<T>(self, act: impl FnOnce(&WarpRequest) -> T) -> T {
         engine::vectorised(
             #[inline(always)]
             || {
@@ -44,7 +44,7 @@ impl Outline<'_> {
                         &each_lane(|lane| addresses[lane].wrapping_add(shift))
                     }
                 };
-                act(&Request::new(self.space, self.op, self.lanes, addresses, self.bytes))
+                act(&WarpRequest::new(self.space, self.op, self.lanes, addresses, self.bytes))
             },
         )
     }

@@ -2,7 +2,7 @@
 
 use engine::{Lanes, WARP, each_lane};
 
-use super::Request;
+use super::WarpRequest;
 use super::alike::{alike, leaders};
 
 pub const SECTOR: u64 = 32;
@@ -10,7 +10,7 @@ pub const LINE: u64 = 128;
 
 /// Some of the four sectors of one line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Piece {
+pub struct LineSectors {
     pub line: u64,
     /// One bit each.
     pub sectors: u8,
@@ -25,7 +25,7 @@ pub fn spread(number: u64, buckets: usize) -> usize {
 
 /// Counted from the first lane's line. An access is aligned to its size, so it never leaves the sector of its first byte.
 #[inline(always)]
-pub fn of_global(request: &Request, pieces: &mut Vec<Piece>) {
+pub fn of_global(request: &WarpRequest, pieces: &mut Vec<LineSectors>) {
     let start = request.lowest / LINE * LINE;
     if request.highest - start < u64::from(u32::BITS) * SECTOR {
         of_neighbours(request, start, pieces)
@@ -36,14 +36,14 @@ pub fn of_global(request: &Request, pieces: &mut Vec<Piece>) {
 
 /// One word has a bit for each sector from `start` on.
 #[inline(always)]
-fn of_neighbours(request: &Request, start: u64, pieces: &mut Vec<Piece>) {
+fn of_neighbours(request: &WarpRequest, start: u64, pieces: &mut Vec<LineSectors>) {
     let active = request.lanes.words();
     let sector = |lane: usize| (request.addresses[lane] as u32).wrapping_sub(start as u32) / SECTOR as u32;
     let mut sectors = (0..WARP).fold(0, |bits, lane| bits | 1u32.wrapping_shl(sector(lane)) & active[lane]);
     let mut line = (start / LINE).wrapping_sub(request.first_address() / LINE);
     while sectors != 0 {
         if sectors & 0xf != 0 {
-            pieces.push(Piece { line, sectors: sectors as u8 & 0xf });
+            pieces.push(LineSectors { line, sectors: sectors as u8 & 0xf });
         }
         sectors >>= 4;
         line = line.wrapping_add(1);
@@ -52,7 +52,7 @@ fn of_neighbours(request: &Request, start: u64, pieces: &mut Vec<Piece>) {
 
 /// In the order of first touch.
 #[inline(always)]
-fn of_scattered(request: &Request, pieces: &mut Vec<Piece>) {
+fn of_scattered(request: &WarpRequest, pieces: &mut Vec<LineSectors>) {
     let lines: [u64; WARP] = each_lane(|lane| request.addresses[lane] / LINE);
     let in_line = alike(&lines, request.lanes);
     let own: [u32; WARP] = each_lane(|lane| (request.addresses[lane] % LINE / SECTOR) as u32);
@@ -66,18 +66,18 @@ fn of_scattered(request: &Request, pieces: &mut Vec<Piece>) {
     pieces.extend((0..rest.len()).map(|_| {
         let lane = rest.first();
         rest.0 &= rest.0 - 1;
-        Piece { line: lines[lane].wrapping_sub(base_line), sectors: sectors[lane] as u8 }
+        LineSectors { line: lines[lane].wrapping_sub(base_line), sectors: sectors[lane] as u8 }
     }));
 }
 
 /// For any number of addresses, and counted from line 0.
-pub fn of_addresses(addresses: impl Iterator<Item = u64>, pieces: &mut Vec<Piece>) {
+pub fn of_addresses(addresses: impl Iterator<Item = u64>, pieces: &mut Vec<LineSectors>) {
     collect(addresses.map(|address| (address / LINE, address % LINE / SECTOR)), pieces);
 }
 
 /// A warp's frames are interleaved word by word: line `n` holds word `n` of all 32 lanes.
 #[inline(always)]
-pub fn of_local(request: &Request, pieces: &mut Vec<Piece>) {
+pub fn of_local(request: &WarpRequest, pieces: &mut Vec<LineSectors>) {
     let base_line = request.first_address() / 4;
     let lines: [u64; WARP] = each_lane(|lane| (request.addresses[lane] / 4).wrapping_sub(base_line));
     let in_line = alike(&lines, request.lanes);
@@ -88,14 +88,14 @@ pub fn of_local(request: &Request, pieces: &mut Vec<Piece>) {
     // Wide accesses are aligned, so no word of one lane is another word of another.
     for word in 0..u64::from(request.bytes.div_ceil(4)) {
         for lane in leaders {
-            pieces.push(Piece { line: lines[lane].wrapping_add(word), sectors: sectors[lane] as u8 });
+            pieces.push(LineSectors { line: lines[lane].wrapping_add(word), sectors: sectors[lane] as u8 });
         }
     }
 }
 
 /// Groups pairs of line and sector by line, in the order of first touch.
 #[inline]
-fn collect(sectors: impl Iterator<Item = (u64, u64)>, pieces: &mut Vec<Piece>) {
+fn collect(sectors: impl Iterator<Item = (u64, u64)>, pieces: &mut Vec<LineSectors>) {
     // For each class of line, the last piece that was of it. That spares nearly every lane a search.
     const UNSEEN: u16 = u16::MAX;
     let mut latest = [UNSEEN; 256];
@@ -109,7 +109,7 @@ fn collect(sectors: impl Iterator<Item = (u64, u64)>, pieces: &mut Vec<Piece>) {
         *guess = known.unwrap_or(pieces.len()) as u16;
         match known {
             Some(index) => pieces[index].sectors |= 1 << sector,
-            None => pieces.push(Piece { line, sectors: 1 << sector }),
+            None => pieces.push(LineSectors { line, sectors: 1 << sector }),
         }
     }
 }

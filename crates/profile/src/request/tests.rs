@@ -1,16 +1,16 @@
 use std::collections::BTreeSet;
 
-use engine::Rows;
+use engine::LaneRows;
 
 use super::*;
 
 fn cost_of(space: Space, op: Operation, bytes: u32, lanes: u32, index: impl Fn(u64) -> u64) -> Cost {
     let addresses = std::array::from_fn(|lane| 4096 + index(lane as u64) * u64::from(bytes));
-    let request = Request::new(space, op, Lanes::lowest(lanes), &addresses, bytes);
+    let request = WarpRequest::new(space, op, Lanes::lowest(lanes), &addresses, bytes);
     afresh(&request)
 }
 
-fn afresh(request: &Request) -> Cost {
+fn afresh(request: &WarpRequest) -> Cost {
     let mut cost = Cost::default();
     cost.compute(request, WARP);
     cost
@@ -60,12 +60,12 @@ fn constant_and_local_requests_follow_their_own_layouts() {
 fn patterns_are_named_as_a_reader_would() {
     let pattern = |row_lanes, index: fn(u64) -> u64| {
         let addresses = std::array::from_fn(|lane| 4 * index(lane as u64));
-        Pattern::of(&Request::new(Space::Global, Operation::Load, Lanes::ALL, &addresses, 4), row_lanes)
+        AddressPattern::of(&WarpRequest::new(Space::Global, Operation::Load, Lanes::ALL, &addresses, 4), row_lanes)
     };
-    assert_eq!(pattern(32, |n| 3 * n), Pattern::Strided(12));
-    assert_eq!(pattern(16, |n| n % 16 * 100 + n / 16), Pattern::Strided(400));
-    assert_eq!(pattern(32, |n| n / 4 * 100 + n % 4), Pattern::Runs(4));
-    assert_eq!(pattern(32, |n| n * n), Pattern::Scattered);
+    assert_eq!(pattern(32, |n| 3 * n), AddressPattern::Strided(12));
+    assert_eq!(pattern(16, |n| n % 16 * 100 + n / 16), AddressPattern::Strided(400));
+    assert_eq!(pattern(32, |n| n / 4 * 100 + n % 4), AddressPattern::Runs(4));
+    assert_eq!(pattern(32, |n| n * n), AddressPattern::Scattered);
 }
 
 #[test]
@@ -80,15 +80,16 @@ fn the_memo_agrees_with_counting_afresh() {
             let head = (random.u64(..6) * 16 + 64) * u64::from(bytes);
             let pitch = [0, 64, 1 << 39][random.usize(..3)];
             let heads = [0, 1, 2, 3].map(|row| head + row * pitch);
-            let rows = Rows { heads: &heads[..1 << random.u32(..3)], spacing: random.i64(-1..3) * i64::from(bytes) };
+            let rows =
+                LaneRows { heads: &heads[..1 << random.u32(..3)], spacing: random.i64(-1..3) * i64::from(bytes) };
             let noise = [1, 1, 1, 300][random.usize(..4)];
             let addresses = std::array::from_fn(|lane| rows.lane(lane) + random.u64(..noise) * u64::from(bytes));
-            let request = Request::new(space, Operation::Load, lanes, &addresses, bytes);
-            let rows = if noise == 1 && random.bool() { rows } else { Rows { heads: &addresses, spacing: 0 } };
+            let request = WarpRequest::new(space, Operation::Load, lanes, &addresses, bytes);
+            let rows = if noise == 1 && random.bool() { rows } else { LaneRows { heads: &addresses, spacing: 0 } };
             let outline = Outline { space, op: request.op, lanes, bytes, first: request.first_address(), rows };
             let fresh = afresh(&request);
             let mut room = None;
-            let likeness = Likeness::of(&outline, &mut room);
+            let likeness = RequestLikeness::of(&outline, &mut room);
             let known = memo.find(&outline, &likeness);
             let place = known.unwrap_or_else(|| memo.learn(&outline, &likeness, WARP, |old| retired += old.repeats));
             memo.shape(place).repeats += 1;
@@ -119,7 +120,7 @@ fn the_memo_makes_room_for_a_walk_and_none_for_random_requests() {
         for step in 0..3000 {
             let addresses: Addresses =
                 std::array::from_fn(|lane| 4 * if is_random { random.u64(..9999) } else { step + lane as u64 });
-            let rows = Rows { heads: &addresses, spacing: 0 };
+            let rows = LaneRows { heads: &addresses, spacing: 0 };
             let outline = Outline {
                 space: Space::Global,
                 op: Operation::Load,
@@ -129,7 +130,7 @@ fn the_memo_makes_room_for_a_walk_and_none_for_random_requests() {
                 rows,
             };
             let mut room = None;
-            let likeness = Likeness::of(&outline, &mut room);
+            let likeness = RequestLikeness::of(&outline, &mut room);
             if memo.find(&outline, &likeness).is_none() {
                 memo.learn(&outline, &likeness, WARP, |_| learnt += 1);
             }

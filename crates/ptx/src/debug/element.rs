@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 
-use super::frames::{Frame, Frames, Point, ThreadFacts, addresses};
-use super::types::{Offset, Path, Types};
-use super::{DebugInfo, Home, SourceVariable};
+use super::frames::{DebugFrame, DebugFrames, FramePoint, ThreadFacts, addresses};
+use super::types::{DebugTypes, ElementPath, Offset};
+use super::{DebugInfo, SourceVariable, VariableHome};
 use crate::{Function, Module, Operand};
 
 /// One thread's access.
-pub struct Reached<'a> {
+pub struct ElementAccess<'a> {
     /// The instruction's line in the PTX, and then that of each `call` that leads to it.
     pub ptx_lines: &'a [u32],
     /// Within its space.
@@ -19,13 +19,13 @@ pub struct Reached<'a> {
     pub bytes: u32,
     /// The addresses of the object that it was meant for.
     pub object: Range<u64>,
-    pub holder: Holder<'a>,
+    pub holder: ObjectHolder<'a>,
     pub thread: &'a dyn ThreadFacts,
 }
 
 /// What the object is.
 #[derive(Clone, Copy)]
-pub enum Holder<'a> {
+pub enum ObjectHolder<'a> {
     /// A variable in shared, global or constant memory, by its symbol.
     Static(&'a str),
     /// A variable in a frame, by its name in the source.
@@ -35,34 +35,40 @@ pub enum Holder<'a> {
 
 impl Module {
     /// None if the types do not tell, or if the element is a whole variable.
-    pub fn element(&self, debug: &DebugInfo, kernel: &Function, access: &Reached<'_>) -> Option<String> {
-        let stack: Option<Vec<_>> = access.ptx_lines.iter().map(|&line| Frame::at_line(self, debug, line)).collect();
+    pub fn element(&self, debug: &DebugInfo, kernel: &Function, access: &ElementAccess<'_>) -> Option<String> {
+        let stack: Option<Vec<_>> =
+            access.ptx_lines.iter().map(|&line| DebugFrame::at_line(self, debug, line)).collect();
         // Lines of other modules, which a program may link, lead nowhere in this one.
-        let is_whole = |stack: &Vec<Frame<'_>>| {
+        let is_whole = |stack: &Vec<DebugFrame<'_>>| {
             stack.last().is_some_and(|outermost| outermost.function.name == kernel.name)
                 && stack.windows(2).all(|pair| pair[1].calls(pair[0].function))
         };
         let stack = stack.filter(is_whole);
         let can_trace = stack.is_some();
-        let stack = stack.unwrap_or_else(|| vec![Frame::of(self, debug, kernel)]);
-        let symbol = |frame: &Frame<'_>, name: &str| match access.local_in(frame).map(|local| &local.home) {
-            Some(Home::Memory { symbol, offset }) if symbol == name => Some(access.object.start.wrapping_sub(*offset)),
+        let stack = stack.unwrap_or_else(|| vec![DebugFrame::of(self, debug, kernel)]);
+        let symbol = |frame: &DebugFrame<'_>, name: &str| match access.local_in(frame).map(|local| &local.home) {
+            Some(VariableHome::Memory { symbol, offset }) if symbol == name => {
+                Some(access.object.start.wrapping_sub(*offset))
+            }
             _ => access.thread.symbol(name),
         };
-        let frames = Frames::new(stack, &symbol, access.thread);
-        let naming = Naming { module: self, types: self.types(), frames: &frames, access };
+        let frames = DebugFrames::new(stack, &symbol, access.thread);
+        let naming = ElementNamer { module: self, types: self.types(), frames: &frames, access };
         let operands = frames.instruction(frames.access()).filter(|_| can_trace).into_iter().flat_map(addresses);
         let mut traced =
-            operands.filter_map(|(base, constant)| naming.trace(base, Sum { constant, terms: Vec::new() }));
+            operands.filter_map(|(base, constant)| naming.trace(base, OffsetSum { constant, terms: Vec::new() }));
         traced.next().or_else(|| naming.by_holder())
     }
 }
 
-impl Reached<'_> {
-    fn local_in<'f>(&self, frame: &Frame<'f>) -> Option<&'f SourceVariable> {
-        let Holder::Local(name) = self.holder else { return None };
+impl ElementAccess<'_> {
+    fn local_in<'f>(&self, frame: &DebugFrame<'f>) -> Option<&'f SourceVariable> {
+        let ObjectHolder::Local(name) = self.holder else { return None };
         let size = Some(self.object.end - self.object.start);
-        frame.variables.iter().find(|it| it.name == name && it.size == size && matches!(it.home, Home::Memory { .. }))
+        frame
+            .variables
+            .iter()
+            .find(|it| it.name == name && it.size == size && matches!(it.home, VariableHome::Memory { .. }))
     }
 
     /// Whether a pointer leads into the object, or just past it.
@@ -76,13 +82,13 @@ impl Reached<'_> {
 }
 
 /// What has been added to a base, as far as the address has been followed.
-struct Sum {
+struct OffsetSum {
     constant: i64,
     /// Each stride, and its product with the index if that is known.
     terms: Vec<(i64, Option<i64>)>,
 }
 
-impl Sum {
+impl OffsetSum {
     /// With one unknown index, the total tells which it was.
     fn solve(&self, total: i64) -> Option<Offset> {
         let rest =
@@ -97,23 +103,25 @@ impl Sum {
     }
 }
 
-struct Naming<'a> {
+struct ElementNamer<'a> {
     module: &'a Module,
-    types: &'a Types,
-    frames: &'a Frames<'a>,
-    access: &'a Reached<'a>,
+    types: &'a DebugTypes,
+    frames: &'a DebugFrames<'a>,
+    access: &'a ElementAccess<'a>,
 }
 
-impl<'a> Naming<'a> {
-    fn trace(&self, mut base: &'a str, mut sum: Sum) -> Option<String> {
+impl<'a> ElementNamer<'a> {
+    fn trace(&self, mut base: &'a str, mut sum: OffsetSum) -> Option<String> {
         let frames = self.frames;
         let mut user = frames.access();
         loop {
             let definition = frames.definition(base, user);
             let parameter = definition.and_then(|(load, _)| frames.parameter(load));
             let is_held = |variable: &&SourceVariable| match &variable.home {
-                Home::Registers(registers) => registers.iter().any(|register| register == base),
-                Home::Memory { .. } => parameter.is_some_and(|(position, _)| variable.parameter == Some(position)),
+                VariableHome::Registers(registers) => registers.iter().any(|register| register == base),
+                VariableHome::Memory { .. } => {
+                    parameter.is_some_and(|(position, _)| variable.parameter == Some(position))
+                }
             };
             let mut pointers =
                 frames.all[user.depth].variables.iter().filter(is_held).filter(|it| self.is_users_pointer(it));
@@ -146,7 +154,7 @@ impl<'a> Naming<'a> {
             && self.is_users(variable)
     }
 
-    fn add(&self, sum: &mut Sum, addend: &Operand<'_>, point: Point) {
+    fn add(&self, sum: &mut OffsetSum, addend: &Operand<'_>, point: FramePoint) {
         let value = self.frames.value(addend, point).map(|value| value as i64);
         let &Operand::Name(register) = addend else {
             sum.constant = sum.constant.wrapping_add(value.unwrap_or(0));
@@ -162,7 +170,13 @@ impl<'a> Naming<'a> {
     }
 
     /// None for a plain `*p` or `p->x`, since where `p` came from says more.
-    fn by_pointer(&self, pointer: &SourceVariable, register: &str, user: Point, sum: &Sum) -> Option<String> {
+    fn by_pointer(
+        &self,
+        pointer: &SourceVariable,
+        register: &str,
+        user: FramePoint,
+        sum: &OffsetSum,
+    ) -> Option<String> {
         let ty = pointer.ty?;
         if sum.terms.is_empty() && (0..self.types.stride(ty)?).contains(&sum.constant) {
             return None;
@@ -173,26 +187,26 @@ impl<'a> Naming<'a> {
     }
 
     /// For an address that has led to this symbol.
-    fn by_variable(&self, symbol: &str, user: Point, mut sum: Sum) -> Option<String> {
+    fn by_variable(&self, symbol: &str, user: FramePoint, mut sum: OffsetSum) -> Option<String> {
         let variable = self.access.local_in(&self.frames.all[user.depth]).or_else(|| self.types.statics.get(symbol))?;
-        let Home::Memory { offset, .. } = variable.home else { return None };
+        let VariableHome::Memory { offset, .. } = variable.home else { return None };
         let start = self.frames.value(&Operand::Name(symbol), user)?.wrapping_add(offset);
         sum.constant = sum.constant.wrapping_sub(offset as i64);
         self.inside(variable, &sum).filter(|_| start == self.access.object.start)
     }
 
-    fn inside(&self, variable: &SourceVariable, sum: &Sum) -> Option<String> {
+    fn inside(&self, variable: &SourceVariable, sum: &OffsetSum) -> Option<String> {
         let offset = self.access.offset_from(self.access.object.start);
         spell(&variable.name, sum, offset, |offset| self.types.inside(variable.ty?, offset, self.access.bytes.into()))
     }
 
     fn by_holder(&self) -> Option<String> {
         let variable = match self.access.holder {
-            Holder::Static(symbol) => self.types.statics.get(symbol),
-            Holder::Local(_) => self.frames.all.iter().find_map(|frame| self.access.local_in(frame)),
-            Holder::Allocation => return self.by_parameter(),
+            ObjectHolder::Static(symbol) => self.types.statics.get(symbol),
+            ObjectHolder::Local(_) => self.frames.all.iter().find_map(|frame| self.access.local_in(frame)),
+            ObjectHolder::Allocation => return self.by_parameter(),
         };
-        self.inside(variable?, &Sum { constant: 0, terms: Vec::new() })
+        self.inside(variable?, &OffsetSum { constant: 0, terms: Vec::new() })
     }
 
     /// Through the nearest pointer among the kernel's parameters and their members.
@@ -218,7 +232,7 @@ impl<'a> Naming<'a> {
 }
 
 /// By the code's own indices where those are known, and else by the offset alone.
-fn spell(name: &str, sum: &Sum, offset: i64, path: impl Fn(Offset) -> Option<Path>) -> Option<String> {
+fn spell(name: &str, sum: &OffsetSum, offset: i64, path: impl Fn(Offset) -> Option<ElementPath>) -> Option<String> {
     let path = sum.solve(offset).and_then(&path).or_else(|| path(Offset::plain(offset)))?;
     (!path.text.is_empty()).then(|| format!("{name}{}", path.text))
 }

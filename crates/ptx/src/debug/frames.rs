@@ -25,7 +25,7 @@ pub trait ThreadFacts {
     fn is_library(&self, path: &str) -> bool;
 }
 
-pub struct Frame<'a> {
+pub struct DebugFrame<'a> {
     pub function: &'a Function,
     pub variables: &'a [SourceVariable],
     statements: Vec<Statement<'a>>,
@@ -37,22 +37,22 @@ pub struct Frame<'a> {
 
 /// A statement of a frame.
 #[derive(Clone, Copy)]
-pub struct Point {
+pub struct FramePoint {
     pub depth: usize,
     statement: usize,
 }
 
-pub struct Frames<'a> {
+pub struct DebugFrames<'a> {
     /// Innermost first. The last is the kernel.
-    pub all: Vec<Frame<'a>>,
+    pub all: Vec<DebugFrame<'a>>,
     /// The address of a symbol, as a frame sees it.
-    symbol: &'a dyn Fn(&Frame<'a>, &str) -> Option<u64>,
+    symbol: &'a dyn Fn(&DebugFrame<'a>, &str) -> Option<u64>,
     thread: &'a dyn ThreadFacts,
     fuel: Cell<u32>,
 }
 
-impl<'a> Frame<'a> {
-    pub fn of(module: &'a Module, debug: &'a DebugInfo, function: &'a Function) -> Frame<'a> {
+impl<'a> DebugFrame<'a> {
+    pub fn of(module: &'a Module, debug: &'a DebugInfo, function: &'a Function) -> DebugFrame<'a> {
         let statements = module.body(function);
         let info = statements
             .iter()
@@ -63,17 +63,23 @@ impl<'a> Frame<'a> {
                 definitions.entry(register).and_modify(|only| *only = None).or_insert(Some(index));
             }
         }
-        Frame { function, variables: info.map_or(&[], |info| &info.variables), statements, definitions, current: 0 }
+        DebugFrame {
+            function,
+            variables: info.map_or(&[], |info| &info.variables),
+            statements,
+            definitions,
+            current: 0,
+        }
     }
 
     /// The function that holds this line of the PTX, standing at it.
-    pub fn at_line(module: &'a Module, debug: &'a DebugInfo, line: u32) -> Option<Frame<'a>> {
+    pub fn at_line(module: &'a Module, debug: &'a DebugInfo, line: u32) -> Option<DebugFrame<'a>> {
         let function = module.functions.iter().rfind(|it| it.is_defined() && it.position.line <= line)?;
-        let frame = Frame::of(module, debug, function);
+        let frame = DebugFrame::of(module, debug, function);
         let is_it =
             |it: &Instruction<'_>| it.position.line == line && (it.opcode == "call" || addresses(it).next().is_some());
         let current = frame.statements.iter().position(|it| matches!(it, Statement::Instruction(it) if is_it(it)))?;
-        Some(Frame { current, ..frame })
+        Some(DebugFrame { current, ..frame })
     }
 
     fn instruction(&self, index: usize) -> Option<&Instruction<'a>> {
@@ -88,37 +94,37 @@ impl<'a> Frame<'a> {
     }
 }
 
-impl<'a> Frames<'a> {
+impl<'a> DebugFrames<'a> {
     pub fn new(
-        all: Vec<Frame<'a>>,
-        symbol: &'a dyn Fn(&Frame<'a>, &str) -> Option<u64>,
+        all: Vec<DebugFrame<'a>>,
+        symbol: &'a dyn Fn(&DebugFrame<'a>, &str) -> Option<u64>,
         thread: &'a dyn ThreadFacts,
     ) -> Self {
-        Frames { all, symbol, thread, fuel: Cell::new(FUEL) }
+        DebugFrames { all, symbol, thread, fuel: Cell::new(FUEL) }
     }
 
-    pub fn access(&self) -> Point {
-        Point { depth: 0, statement: self.all[0].current }
+    pub fn access(&self) -> FramePoint {
+        FramePoint { depth: 0, statement: self.all[0].current }
     }
 
-    pub fn instruction(&self, point: Point) -> Option<&Instruction<'a>> {
+    pub fn instruction(&self, point: FramePoint) -> Option<&Instruction<'a>> {
         self.all[point.depth].instruction(point.statement)
     }
 
     /// The instruction whose result a register has when `user` reads it.
-    pub fn definition(&self, register: &str, user: Point) -> Option<(Point, &Instruction<'a>)> {
+    pub fn definition(&self, register: &str, user: FramePoint) -> Option<(FramePoint, &Instruction<'a>)> {
         self.fuel.set(self.fuel.get().checked_sub(1)?);
         let frame = &self.all[user.depth];
         // A temporary in braces has the name of many others.
         let previous =
             user.statement.checked_sub(1).filter(|&it| assigned(&frame.statements[it]).any(|it| it == register));
-        let point = Point { statement: previous.or(*frame.definitions.get(register)?)?, ..user };
+        let point = FramePoint { statement: previous.or(*frame.definitions.get(register)?)?, ..user };
         let is_plain = |it: &&Instruction<'_>| it.guard.is_none() && matches!(it.operands[0], Operand::Name(_));
         Some((point, self.instruction(point).filter(is_plain)?))
     }
 
     /// What the caller has passed for the parameter that an `ld.param` reads.
-    pub fn argument(&self, load: Point) -> Option<(Point, &Operand<'a>)> {
+    pub fn argument(&self, load: FramePoint) -> Option<(FramePoint, &Operand<'a>)> {
         let (position, offset) = self.parameter(load)?;
         let caller = self.all.get(load.depth + 1)?;
         let lists = caller.instruction(caller.current)?.operands.iter();
@@ -129,20 +135,20 @@ impl<'a> Frames<'a> {
         let own = (0..caller.current).rev().take_while(|&it| caller.statements[it] != Statement::Open);
         own.filter_map(|index| Some((index, caller.instruction(index)?))).find_map(|(statement, store)| {
             match &store.operands[..] {
-                [target, value] if *target == wanted => Some((Point { depth: load.depth + 1, statement }, value)),
+                [target, value] if *target == wanted => Some((FramePoint { depth: load.depth + 1, statement }, value)),
                 _ => None,
             }
         })
     }
 
     /// The position of the function's own parameter that an instruction loads, and the offset in it.
-    pub fn parameter(&self, load: Point) -> Option<(usize, i64)> {
+    pub fn parameter(&self, load: FramePoint) -> Option<(usize, i64)> {
         let (name, offset) = addresses(self.instruction(load).filter(|it| it.opcode == "ld")?).next()?;
         let mut parameters = self.all[load.depth].function.signature.parameters.iter();
         Some((parameters.position(|parameter| parameter.name == name)?, offset))
     }
 
-    pub fn value(&self, operand: &Operand<'_>, user: Point) -> Option<u64> {
+    pub fn value(&self, operand: &Operand<'_>, user: FramePoint) -> Option<u64> {
         match *operand {
             Operand::Constant(constant) => constant.integer(),
             Operand::Part(register, axis) => Some(self.thread.dimensions(register)?["xyz".find(axis)?].into()),
@@ -154,7 +160,7 @@ impl<'a> Frames<'a> {
         }
     }
 
-    fn result(&self, point: Point, instruction: &Instruction<'_>) -> Option<u64> {
+    fn result(&self, point: FramePoint, instruction: &Instruction<'_>) -> Option<u64> {
         let types: Vec<Type> = instruction.modifiers.iter().filter_map(|name| Type::from_name(name)).collect();
         let (&to, &from) = types.first().zip(types.last()).filter(|(to, from)| !to.is_float() && !from.is_float())?;
         let has = |modifier| instruction.modifiers.contains(&modifier);
@@ -178,7 +184,7 @@ impl<'a> Frames<'a> {
         Some(if has("wide") { result } else { extended(result as u64, to) } as u64)
     }
 
-    fn loaded(&self, load: Point, ty: Type) -> Option<u64> {
+    fn loaded(&self, load: FramePoint, ty: Type) -> Option<u64> {
         if !self.all[load.depth].function.is_kernel {
             let (store, argument) = self.argument(load)?;
             return self.value(argument, store);

@@ -3,8 +3,8 @@
 use gimli::constants as dw;
 use rustc_hash::FxHashMap;
 
-use super::dwarf::{Entry, Storage, Tree};
-use super::{FunctionInfo, Home, InlinedCall, SourceVariable, TypeId};
+use super::dwarf::{DwarfEntry, DwarfStorage, Tree};
+use super::{FunctionInfo, InlinedCall, SourceVariable, TypeId, VariableHome};
 
 /// Every function that has code, by the label at which the code starts.
 pub fn collect(tree: &Tree<'_>) -> FxHashMap<String, FunctionInfo> {
@@ -37,7 +37,7 @@ pub fn collect(tree: &Tree<'_>) -> FxHashMap<String, FunctionInfo> {
     functions.into_iter().collect()
 }
 
-pub fn variable<'a>(tree: &Tree<'a>, entry: &Entry<'a>) -> Option<SourceVariable> {
+pub fn variable<'a>(tree: &Tree<'a>, entry: &DwarfEntry<'a>) -> Option<SourceVariable> {
     let home = home(tree, entry)?;
     let ty = tree.inherited(entry, |entry| entry.ty);
     Some(SourceVariable {
@@ -50,21 +50,23 @@ pub fn variable<'a>(tree: &Tree<'a>, entry: &Entry<'a>) -> Option<SourceVariable
     })
 }
 
-fn home<'a>(tree: &Tree<'a>, variable: &Entry<'a>) -> Option<Home> {
+fn home<'a>(tree: &Tree<'a>, variable: &DwarfEntry<'a>) -> Option<VariableHome> {
     let mut registers = Vec::new();
     for location in tree.locations(variable) {
         match location.storage {
-            Storage::Register(name) | Storage::PartlyIn(name) => registers.push(name),
-            Storage::Memory { symbol, offset } => return Some(Home::Memory { symbol: symbol.to_owned(), offset }),
-            Storage::Constant(_) | Storage::Unknown => {}
+            DwarfStorage::Register(name) | DwarfStorage::PartlyIn(name) => registers.push(name),
+            DwarfStorage::Memory { symbol, offset } => {
+                return Some(VariableHome::Memory { symbol: symbol.to_owned(), offset });
+            }
+            DwarfStorage::Constant(_) | DwarfStorage::Unknown => {}
         }
     }
     registers.sort_unstable();
     registers.dedup();
-    (!registers.is_empty()).then_some(Home::Registers(registers))
+    (!registers.is_empty()).then_some(VariableHome::Registers(registers))
 }
 
-fn inlined_call<'a>(tree: &Tree<'a>, entry: &Entry<'a>, parent: Option<usize>) -> InlinedCall {
+fn inlined_call<'a>(tree: &Tree<'a>, entry: &DwarfEntry<'a>, parent: Option<usize>) -> InlinedCall {
     let callee = tree.inherited(entry, |entry| entry.symbol).or_else(|| tree.inherited(entry, |entry| entry.name));
     InlinedCall {
         at: entry.point,

@@ -11,10 +11,10 @@ use std::ffi::CStr;
 use rustc_hash::FxHashMap;
 
 use self::dwarf::Tree;
-pub use self::element::{Holder, Reached};
+pub use self::element::{ElementAccess, ObjectHolder};
 pub use self::frames::ThreadFacts;
+pub(crate) use self::types::DebugTypes;
 pub use self::types::TypeId;
-pub(crate) use self::types::Types;
 use crate::parse::{self, Section};
 use crate::{Module, SourcePoint};
 
@@ -44,12 +44,12 @@ pub struct SourceVariable {
     pub file: u32,
     /// Its position, if it is a parameter of the function whose body this is.
     pub parameter: Option<usize>,
-    pub home: Home,
+    pub home: VariableHome,
 }
 
 /// Where a source variable is kept.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Home {
+pub enum VariableHome {
     /// Inside a PTX variable, most often the function's `__local_depot`.
     Memory { symbol: String, offset: u64 },
     /// In these registers, each for a part of its life.
@@ -75,8 +75,8 @@ impl Module {
     }
 
     /// Only a finding needs them, so the sections are read once more then.
-    fn types(&self) -> &Types {
-        self.source_types.get_or_init(|| Types::collect(&Tree::of(&self.dwarf())))
+    fn types(&self) -> &DebugTypes {
+        self.source_types.get_or_init(|| DebugTypes::collect(&Tree::of(&self.dwarf())))
     }
 
     /// The text at a label of `.debug_str`.

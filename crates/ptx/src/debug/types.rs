@@ -3,8 +3,8 @@
 use gimli::constants as dw;
 use rustc_hash::FxHashMap;
 
-use super::dwarf::{Entry, Tree};
-use super::{Home, SourceVariable, functions};
+use super::dwarf::{DwarfEntry, Tree};
+use super::{SourceVariable, VariableHome, functions};
 use crate::limits;
 
 /// A type of the source, by the offset of its entry.
@@ -12,15 +12,15 @@ use crate::limits;
 pub struct TypeId(pub(super) usize);
 
 #[derive(Debug, Default)]
-pub struct Types {
+pub struct DebugTypes {
     /// Numbers, enumerations and unions have nothing inside to name, and are absent.
-    shapes: FxHashMap<TypeId, Shape>,
+    shapes: FxHashMap<TypeId, TypeShape>,
     /// The variables that have a symbol of their own, by that symbol.
     pub(super) statics: FxHashMap<String, SourceVariable>,
 }
 
 #[derive(Debug)]
-enum Shape {
+enum TypeShape {
     /// A typedef or a qualifier.
     Alias(TypeId),
     Pointer {
@@ -68,19 +68,19 @@ impl Offset {
 }
 
 /// Such as `[3].x`, and the type that it leads to.
-pub struct Path {
+pub struct ElementPath {
     pub text: String,
     pub ty: TypeId,
 }
 
-impl Types {
-    pub(super) fn collect(tree: &Tree<'_>) -> Types {
-        let mut types = Types::default();
+impl DebugTypes {
+    pub(super) fn collect(tree: &Tree<'_>) -> DebugTypes {
+        let mut types = DebugTypes::default();
         for entry in &tree.entries {
             types.shapes.extend(shape(tree, entry).map(|shape| (TypeId(entry.offset), shape)));
             if entry.tag == dw::DW_TAG_variable
                 && let Some(variable) = functions::variable(tree, entry)
-                && let Home::Memory { symbol, offset: 0 } = &variable.home
+                && let VariableHome::Memory { symbol, offset: 0 } = &variable.home
             {
                 types.statics.insert(symbol.clone(), variable);
             }
@@ -88,39 +88,40 @@ impl Types {
         types
     }
 
-    fn shape(&self, ty: TypeId) -> Option<&Shape> {
-        let unalias = |shape: &&Shape| if let Shape::Alias(other) = shape { self.shapes.get(other) } else { None };
+    fn shape(&self, ty: TypeId) -> Option<&TypeShape> {
+        let unalias =
+            |shape: &&TypeShape| if let TypeShape::Alias(other) = shape { self.shapes.get(other) } else { None };
         std::iter::successors(self.shapes.get(&ty), unalias).take(limits::NESTING).last()
     }
 
     /// The size of what a pointer points to. None for any other type.
     pub(super) fn stride(&self, pointer: TypeId) -> Option<i64> {
-        if let Shape::Pointer { stride, .. } = self.shape(pointer)? { Some(*stride) } else { None }
+        if let TypeShape::Pointer { stride, .. } = self.shape(pointer)? { Some(*stride) } else { None }
     }
 
     /// The way to an access of `bytes` at this offset from where a pointer points.
-    pub(super) fn through(&self, pointer: TypeId, mut offset: Offset, bytes: i64) -> Option<Path> {
-        let &Shape::Pointer { to, stride } = self.shape(pointer)? else { return None };
+    pub(super) fn through(&self, pointer: TypeId, mut offset: Offset, bytes: i64) -> Option<ElementPath> {
+        let &TypeShape::Pointer { to, stride } = self.shape(pointer)? else { return None };
         let index = offset.index(stride);
         let rest = self.inside(to, offset, bytes)?;
-        Some(Path { text: format!("[{index}]{}", rest.text), ..rest })
+        Some(ElementPath { text: format!("[{index}]{}", rest.text), ..rest })
     }
 
     /// The same from the start of an object. None unless the access starts where some element or member does.
-    pub(super) fn inside(&self, mut ty: TypeId, mut offset: Offset, bytes: i64) -> Option<Path> {
+    pub(super) fn inside(&self, mut ty: TypeId, mut offset: Offset, bytes: i64) -> Option<ElementPath> {
         let mut text = String::new();
         for _ in 0..limits::NESTING {
             match self.shape(ty) {
-                Some(Shape::Array { of, strides }) => {
+                Some(TypeShape::Array { of, strides }) => {
                     text.extend(strides.iter().map(|&stride| format!("[{}]", offset.index(stride))));
                     ty = *of;
                 }
-                Some(Shape::Structure(members)) => {
+                Some(TypeShape::Structure(members)) => {
                     let holds =
                         |it: &&Member| it.start <= offset.constant && offset.constant - it.start <= it.size - bytes;
                     let is_overrun = |last: &&Member| {
                         offset.constant.saturating_sub(last.start) >= last.size
-                            && matches!(self.shape(last.ty), Some(Shape::Array { .. }))
+                            && matches!(self.shape(last.ty), Some(TypeShape::Array { .. }))
                     };
                     let Some(member) = members.iter().rfind(holds).or(members.last().filter(is_overrun)) else { break };
                     text.extend(member.name.iter().flat_map(|name| [".", name]));
@@ -130,17 +131,17 @@ impl Types {
                 _ => break,
             }
         }
-        (offset.constant == 0 && offset.terms.iter().all(|&(_, bytes)| bytes == 0)).then_some(Path { text, ty })
+        (offset.constant == 0 && offset.terms.iter().all(|&(_, bytes)| bytes == 0)).then_some(ElementPath { text, ty })
     }
 }
 
-fn shape<'a>(tree: &Tree<'a>, entry: &Entry<'a>) -> Option<Shape> {
+fn shape<'a>(tree: &Tree<'a>, entry: &DwarfEntry<'a>) -> Option<TypeShape> {
     let size_of = |ty| i64::try_from(tree.size_of(ty)?).ok().filter(|&size| size > 0);
     match entry.tag {
         dw::DW_TAG_typedef | dw::DW_TAG_const_type | dw::DW_TAG_volatile_type | dw::DW_TAG_restrict_type => {
-            Some(Shape::Alias(TypeId(entry.ty?)))
+            Some(TypeShape::Alias(TypeId(entry.ty?)))
         }
-        dw::DW_TAG_pointer_type => Some(Shape::Pointer { to: TypeId(entry.ty?), stride: size_of(entry.ty?)? }),
+        dw::DW_TAG_pointer_type => Some(TypeShape::Pointer { to: TypeId(entry.ty?), stride: size_of(entry.ty?)? }),
         dw::DW_TAG_array_type => {
             let extents: Vec<_> =
                 tree.children(entry).filter(|child| child.tag == dw::DW_TAG_subrange_type).map(|it| it.count).collect();
@@ -150,17 +151,17 @@ fn shape<'a>(tree: &Tree<'a>, entry: &Entry<'a>) -> Option<Shape> {
                 let extent = i64::try_from(extent?).ok().filter(|&extent| extent > 0)?;
                 strides.insert(0, strides[0].checked_mul(extent)?);
             }
-            Some(Shape::Array { of: TypeId(entry.ty?), strides })
+            Some(TypeShape::Array { of: TypeId(entry.ty?), strides })
         }
         dw::DW_TAG_structure_type | dw::DW_TAG_class_type => {
-            let member = |child: &Entry<'_>| {
+            let member = |child: &DwarfEntry<'_>| {
                 let name = child.name.filter(|_| !child.is_base_class()).map(str::to_owned);
                 let start = child.member_offset?.try_into().ok()?;
                 Some(Member { name, start, size: size_of(child.ty?)?, ty: TypeId(child.ty?) })
             };
             let members =
                 tree.children(entry).filter(|child| matches!(child.tag, dw::DW_TAG_member | dw::DW_TAG_inheritance));
-            Some(Shape::Structure(members.filter_map(member).collect()))
+            Some(TypeShape::Structure(members.filter_map(member).collect()))
         }
         _ => None,
     }

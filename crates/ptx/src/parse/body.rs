@@ -1,10 +1,10 @@
 //! The statements of a function body. A faulty one becomes [`Statement::Malformed`], and parsing goes on.
 
-use super::{Parsed, Parser, Token};
-use crate::module::Span;
-use crate::{Guard, Instruction, Location, Position, SourcePoint, StateSpace, Statement};
+use super::{ParseResult, Parser, Token};
+use crate::module::TextSpan;
+use crate::{GuardPredicate, Instruction, LocDirective, SourcePoint, StateSpace, Statement, TextPosition};
 
-pub fn body(text: &str, span: Span) -> Vec<Statement<'_>> {
+pub fn body(text: &str, span: TextSpan) -> Vec<Statement<'_>> {
     let mut parser = Parser::new(&text[..span.end as usize], span.start);
     let mut statements = Vec::new();
     let mut is_in_assembly = false;
@@ -31,7 +31,7 @@ impl<'a> Parser<'a> {
         blanks.rsplit('/').find_map(mark)
     }
 
-    fn statement(&mut self, statements: &mut Vec<Statement<'a>>, is_in_assembly: bool) -> Parsed<()> {
+    fn statement(&mut self, statements: &mut Vec<Statement<'a>>, is_in_assembly: bool) -> ParseResult<()> {
         match self.token {
             Token::Mark(mark @ (b'{' | b'}')) => {
                 self.advance();
@@ -56,10 +56,10 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn instruction_or_label(&mut self) -> Parsed<Statement<'a>> {
+    fn instruction_or_label(&mut self) -> ParseResult<Statement<'a>> {
         let mut guard = None;
         if self.eat(b'@') {
-            guard = Some(Guard { negated: self.eat(b'!'), predicate: self.word()? });
+            guard = Some(GuardPredicate { negated: self.eat(b'!'), predicate: self.word()? });
         }
         let position = self.position;
         let opcode = self.word()?;
@@ -81,7 +81,7 @@ impl<'a> Parser<'a> {
         Ok(Statement::Instruction(Instruction { guard, opcode, modifiers, operands, text, position }))
     }
 
-    fn labelled(&mut self, name: &'a str) -> Parsed<Statement<'a>> {
+    fn labelled(&mut self, name: &'a str) -> ParseResult<Statement<'a>> {
         if self.eat_token(Token::Dotted("branchtargets")) {
             Ok(Statement::BranchTargets { name, labels: self.list_until(b';', Self::word)? })
         } else if self.eat_token(Token::Dotted("calltargets")) {
@@ -96,10 +96,10 @@ impl<'a> Parser<'a> {
     }
 
     /// What follows `.loc`.
-    pub(super) fn location(&mut self) -> Parsed<Location<'a>> {
+    pub(super) fn location(&mut self) -> ParseResult<LocDirective<'a>> {
         let point = self.source_point()?;
         if !self.eat(b',') {
-            return Ok(Location { point, inlined_at: None, function_label: None });
+            return Ok(LocDirective { point, inlined_at: None, function_label: None });
         }
         self.keyword("function_name")?;
         let label = if let Token::Word(label) = self.token { Some(label) } else { None };
@@ -108,23 +108,23 @@ impl<'a> Parser<'a> {
         let function_label = label.filter(|_| displacement == 0);
         self.expect(b',')?;
         self.keyword("inlined_at")?;
-        Ok(Location { point, inlined_at: Some(self.source_point()?), function_label })
+        Ok(LocDirective { point, inlined_at: Some(self.source_point()?), function_label })
     }
 
-    fn keyword(&mut self, word: &str) -> Parsed<()> {
+    fn keyword(&mut self, word: &str) -> ParseResult<()> {
         if self.eat_token(Token::Word(word)) { Ok(()) } else { self.expected(&format!("`{word}`")) }
     }
 
-    fn source_point(&mut self) -> Parsed<SourcePoint> {
+    fn source_point(&mut self) -> ParseResult<SourcePoint> {
         Ok(SourcePoint { file: self.count()?, line: self.count()?, column: self.count()? })
     }
 
-    fn text_since(&self, start: Position) -> &'a str {
+    fn text_since(&self, start: TextPosition) -> &'a str {
         &self.text[start.offset as usize..self.previous_end as usize]
     }
 
     /// Skips the statement at `start`: past its `;`, or up to the `}` that closes its scope.
-    fn skip_statement(&mut self, start: Position) -> &'a str {
+    fn skip_statement(&mut self, start: TextPosition) -> &'a str {
         self.go_to(start);
         let mut depth = 0;
         loop {

@@ -1,6 +1,6 @@
 //! Constant expressions, evaluated as they are read.
 
-use super::{Parsed, Parser, Token};
+use super::{ParseResult, Parser, Token};
 use crate::Constant::{self, Double, Signed, Single, Unsigned};
 
 /// The operator that `token` is, as two bytes, and how tightly it binds.
@@ -27,7 +27,7 @@ fn binary_operator(token: Token) -> Option<([u8; 2], u8)> {
 }
 
 impl Parser<'_> {
-    pub(super) fn expression(&mut self) -> Parsed<Constant> {
+    pub(super) fn expression(&mut self) -> ParseResult<Constant> {
         let condition = self.binary(0)?;
         if !self.eat(b'?') {
             return Ok(condition);
@@ -38,21 +38,21 @@ impl Parser<'_> {
         Ok(if self.whole(condition)? != 0 { if_true } else { if_false })
     }
 
-    pub(super) fn integer_expression(&mut self) -> Parsed<i64> {
+    pub(super) fn integer_expression(&mut self) -> ParseResult<i64> {
         let value = self.expression()?;
         Ok(self.whole(value)? as i64)
     }
 
     /// The `+4`, `-4` or `+-4` that may follow a name.
-    pub(super) fn displacement(&mut self) -> Parsed<i64> {
+    pub(super) fn displacement(&mut self) -> ParseResult<i64> {
         if self.at(b'+') || self.at(b'-') { self.integer_expression() } else { Ok(0) }
     }
 
-    fn whole(&self, value: Constant) -> Parsed<u64> {
+    fn whole(&self, value: Constant) -> ParseResult<u64> {
         value.integer().map_or_else(|| self.error("expected an integer, found a floating-point number"), Ok)
     }
 
-    fn binary(&mut self, tighter_than: u8) -> Parsed<Constant> {
+    fn binary(&mut self, tighter_than: u8) -> ParseResult<Constant> {
         let mut left = self.unary()?;
         while let Some((operator, precedence)) = binary_operator(self.token).filter(|found| found.1 > tighter_than) {
             self.advance();
@@ -65,7 +65,7 @@ impl Parser<'_> {
         Ok(left)
     }
 
-    fn unary(&mut self) -> Parsed<Constant> {
+    fn unary(&mut self) -> ParseResult<Constant> {
         match self.token {
             Token::Mark(b'(') => {
                 self.advance();
@@ -92,7 +92,7 @@ impl Parser<'_> {
     }
 
     /// What follows a `(`: a cast or an expression.
-    fn parenthesized(&mut self) -> Parsed<Constant> {
+    fn parenthesized(&mut self) -> ParseResult<Constant> {
         let Token::Dotted(cast @ ("s64" | "u64")) = self.token else {
             let value = self.expression()?;
             self.expect(b')')?;

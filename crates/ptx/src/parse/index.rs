@@ -1,16 +1,16 @@
 //! The top level of a module. Bodies and sections are skipped by counting braces, without making tokens.
 
-use super::{Parsed, Parser, SyntaxError, Token};
-use crate::module::Span;
-use crate::{Constant, Function, LaunchBounds, Linkage, Module, Position, Variable, limits};
+use super::{ParseResult, Parser, SyntaxError, Token};
+use crate::module::TextSpan;
+use crate::{Constant, Function, LaunchBounds, Linkage, Module, TextPosition, Variable, limits};
 
 /// The index of `text`, as a module that does not own the text yet.
-pub fn index(text: &str) -> Parsed<Module> {
+pub fn index(text: &str) -> ParseResult<Module> {
     if text.len() > limits::TEXT_BYTES {
         return Err(SyntaxError { line: 1, message: crate::fatbin::Error::TooLarge.to_string(), is_past_limit: true });
     }
     let byte_order_mark = text.len() - text.trim_start_matches('\u{feff}').len();
-    let mut parser = Parser::new(text, Position { offset: byte_order_mark as u32, line: 1 });
+    let mut parser = Parser::new(text, TextPosition { offset: byte_order_mark as u32, line: 1 });
     parser.version()?;
     let mut module = Module::default();
     while parser.token != Token::End {
@@ -21,14 +21,14 @@ pub fn index(text: &str) -> Parsed<Module> {
 
 impl Parser<'_> {
     /// Any version will do: an instruction that we do not know is refused by itself.
-    fn version(&mut self) -> Parsed<()> {
+    fn version(&mut self) -> ParseResult<()> {
         if !self.eat_token(Token::Dotted("version")) {
             return self.expected("`.version`, with which all PTX begins");
         }
         self.take("a version such as `8.0`", |token| matches!(token, Token::Number(Constant::Double(_))).then_some(()))
     }
 
-    fn item(&mut self, module: &mut Module) -> Parsed<()> {
+    fn item(&mut self, module: &mut Module) -> ParseResult<()> {
         let linkage = self.linkage();
         match self.token {
             Token::Dotted("entry" | "func") => module.functions.push(self.function(linkage)?),
@@ -45,7 +45,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn directive(&mut self, module: &mut Module) -> Parsed<()> {
+    fn directive(&mut self, module: &mut Module) -> ParseResult<()> {
         match self.dotted()? {
             "target" => {
                 for word in self.separated(Self::word)? {
@@ -75,7 +75,7 @@ impl Parser<'_> {
     }
 
     /// What follows `.file`. clang may give the directory as a string of its own.
-    pub(super) fn file(&mut self) -> Parsed<(u32, String)> {
+    pub(super) fn file(&mut self) -> ParseResult<(u32, String)> {
         let number = self.count()?;
         let mut path = unescape(self.quoted()?);
         if let Token::Quoted(_) = self.token {
@@ -88,7 +88,7 @@ impl Parser<'_> {
         Ok((number, path))
     }
 
-    fn function(&mut self, linkage: Linkage) -> Parsed<Function> {
+    fn function(&mut self, linkage: Linkage) -> ParseResult<Function> {
         let position = self.position;
         let is_kernel = self.dotted()? == "entry";
         if self.eat_token(Token::Dotted("attribute")) {
@@ -101,7 +101,7 @@ impl Parser<'_> {
         Ok(Function { name, position, is_kernel, linkage, signature, bounds, statics, body })
     }
 
-    pub(super) fn function_directives(&mut self) -> Parsed<LaunchBounds> {
+    pub(super) fn function_directives(&mut self) -> ParseResult<LaunchBounds> {
         let mut bounds = LaunchBounds::default();
         while let Token::Dotted(name) = self.token {
             match name {
@@ -129,14 +129,14 @@ impl Parser<'_> {
     }
 
     /// A directive and its one to three numbers; those left out are 1.
-    fn directive_extents(&mut self) -> Parsed<[u32; 3]> {
+    fn directive_extents(&mut self) -> ParseResult<[u32; 3]> {
         self.advance();
         let given = self.separated(Self::count)?;
         Ok(std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(1)))
     }
 
     /// Skips `{ ... }`, parsing only the declarations of variables that outlive a call, which go to `statics`.
-    fn skip_braces(&mut self, statics: &mut Vec<Variable>) -> Parsed<Span> {
+    fn skip_braces(&mut self, statics: &mut Vec<Variable>) -> ParseResult<TextSpan> {
         if !self.at(b'{') {
             return self.expected("`{`");
         }
@@ -161,7 +161,7 @@ impl Parser<'_> {
             self.lexer.token();
             if depth == 0 {
                 self.advance();
-                return Ok(Span { start, end });
+                return Ok(TextSpan { start, end });
             }
         }
     }

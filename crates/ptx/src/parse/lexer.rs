@@ -1,6 +1,6 @@
 //! Text to tokens.
 
-use crate::{Constant, Position};
+use crate::{Constant, TextPosition};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Token<'a> {
@@ -30,12 +30,12 @@ fn continues_word(byte: u8) -> bool {
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(text: &'a str, start: Position) -> Self {
+    pub fn new(text: &'a str, start: TextPosition) -> Self {
         Lexer { text, offset: start.offset as usize, line: start.line }
     }
 
-    pub fn position(&self) -> Position {
-        Position { offset: self.offset as u32, line: self.line }
+    pub fn position(&self) -> TextPosition {
+        TextPosition { offset: self.offset as u32, line: self.line }
     }
 
     pub fn rest(&self) -> &'a [u8] {

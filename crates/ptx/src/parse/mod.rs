@@ -12,7 +12,7 @@ pub(crate) use body::body;
 pub(crate) use index::index;
 pub(crate) use section::{Section, section};
 
-use crate::{Position, limits};
+use crate::{TextPosition, limits};
 use lexer::{Lexer, Token};
 
 /// Text that is not PTX, or that passes one of the [`limits`].
@@ -25,14 +25,14 @@ pub struct SyntaxError {
     pub is_past_limit: bool,
 }
 
-type Parsed<T> = Result<T, SyntaxError>;
+type ParseResult<T> = Result<T, SyntaxError>;
 
 struct Parser<'a> {
     text: &'a str,
     /// Stands just after `token`.
     lexer: Lexer<'a>,
     token: Token<'a>,
-    position: Position,
+    position: TextPosition,
     /// Where the token before `token` ends.
     previous_end: u32,
     depth: usize,
@@ -40,7 +40,7 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str, start: Position) -> Self {
+    fn new(text: &'a str, start: TextPosition) -> Self {
         let mut parser = Parser {
             text,
             lexer: Lexer::new(text, start),
@@ -62,7 +62,7 @@ impl<'a> Parser<'a> {
         std::mem::replace(&mut self.token, self.lexer.token())
     }
 
-    fn go_to(&mut self, position: Position) {
+    fn go_to(&mut self, position: TextPosition) {
         self.lexer = Lexer::new(self.text, position);
         self.advance();
     }
@@ -94,31 +94,31 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn expect(&mut self, mark: u8) -> Parsed<()> {
+    fn expect(&mut self, mark: u8) -> ParseResult<()> {
         if self.eat(mark) { Ok(()) } else { self.expected(&format!("`{}`", char::from(mark))) }
     }
 
     /// Takes the current token if `read` makes something of it.
-    fn take<T>(&mut self, what: &str, read: impl FnOnce(Token<'a>) -> Option<T>) -> Parsed<T> {
+    fn take<T>(&mut self, what: &str, read: impl FnOnce(Token<'a>) -> Option<T>) -> ParseResult<T> {
         let Some(value) = read(self.token) else { return self.expected(what) };
         self.advance();
         Ok(value)
     }
 
-    fn word(&mut self) -> Parsed<&'a str> {
+    fn word(&mut self) -> ParseResult<&'a str> {
         self.take("a name", |token| if let Token::Word(word) = token { Some(word) } else { None })
     }
 
-    fn dotted(&mut self) -> Parsed<&'a str> {
+    fn dotted(&mut self) -> ParseResult<&'a str> {
         self.take("a directive", |token| if let Token::Dotted(name) = token { Some(name) } else { None })
     }
 
-    fn quoted(&mut self) -> Parsed<&'a str> {
+    fn quoted(&mut self) -> ParseResult<&'a str> {
         self.take("a string", |token| if let Token::Quoted(text) = token { Some(text) } else { None })
     }
 
     /// A plain integer literal that fits in `T`.
-    fn count<T: TryFrom<u64>>(&mut self) -> Parsed<T> {
+    fn count<T: TryFrom<u64>>(&mut self) -> ParseResult<T> {
         self.take("a whole number in range", |token| match token {
             Token::Number(number) => T::try_from(number.integer()?).ok(),
             _ => None,
@@ -126,7 +126,7 @@ impl<'a> Parser<'a> {
     }
 
     /// One or more items with commas between them.
-    fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> ParseResult<T>) -> ParseResult<Vec<T>> {
         let mut items = Vec::with_capacity(4);
         loop {
             items.push(item(self)?);
@@ -137,14 +137,14 @@ impl<'a> Parser<'a> {
     }
 
     /// Any number of items with commas between them, and then `close`.
-    fn list_until<T>(&mut self, close: u8, item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    fn list_until<T>(&mut self, close: u8, item: impl FnMut(&mut Self) -> ParseResult<T>) -> ParseResult<Vec<T>> {
         let items = if self.at(close) { Vec::new() } else { self.separated(item)? };
         self.expect(close)?;
         Ok(items)
     }
 
     /// Runs a recursive rule, within the limit on nesting.
-    fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> ParseResult<T>) -> ParseResult<T> {
         if self.depth == limits::NESTING {
             return self.too_deep();
         }
@@ -154,20 +154,20 @@ impl<'a> Parser<'a> {
         result
     }
 
-    fn too_deep<T>(&self) -> Parsed<T> {
+    fn too_deep<T>(&self) -> ParseResult<T> {
         self.past_limit(format!("nesting is deeper than the limit of {}", limits::NESTING))
     }
 
-    fn error<T>(&self, message: impl Into<String>) -> Parsed<T> {
+    fn error<T>(&self, message: impl Into<String>) -> ParseResult<T> {
         Err(SyntaxError { line: self.position.line, message: message.into(), is_past_limit: false })
     }
 
-    fn past_limit<T>(&self, message: String) -> Parsed<T> {
+    fn past_limit<T>(&self, message: String) -> ParseResult<T> {
         Err(SyntaxError { line: self.position.line, message, is_past_limit: true })
     }
 
     #[cold]
-    fn expected<T>(&self, what: &str) -> Parsed<T> {
+    fn expected<T>(&self, what: &str) -> ParseResult<T> {
         if self.token == Token::End {
             return self.error(format!("expected {what}, but the text ends"));
         }

@@ -1,6 +1,6 @@
 //! The operands of an instruction.
 
-use super::{Parsed, Parser, Token};
+use super::{ParseResult, Parser, Token};
 use crate::Operand;
 
 fn is_name(token: Token) -> bool {
@@ -9,11 +9,11 @@ fn is_name(token: Token) -> bool {
 
 impl<'a> Parser<'a> {
     /// An operand of `call`, where parentheses make a list rather than an expression.
-    pub(super) fn call_operand(&mut self) -> Parsed<Operand<'a>> {
+    pub(super) fn call_operand(&mut self) -> ParseResult<Operand<'a>> {
         if self.eat(b'(') { self.list_until(b')', Self::operand).map(Operand::List) } else { self.operand() }
     }
 
-    pub(super) fn operand(&mut self) -> Parsed<Operand<'a>> {
+    pub(super) fn operand(&mut self) -> ParseResult<Operand<'a>> {
         let first = self.single_operand()?;
         if !self.eat(b'|') {
             return Ok(first);
@@ -21,7 +21,7 @@ impl<'a> Parser<'a> {
         Ok(Operand::Pair(Box::new([first, self.single_operand()?])))
     }
 
-    fn single_operand(&mut self) -> Parsed<Operand<'a>> {
+    fn single_operand(&mut self) -> ParseResult<Operand<'a>> {
         match self.token {
             token if is_name(token) => self.named_operand(),
             Token::Mark(b'[') => self.nested(Self::bracketed),
@@ -41,7 +41,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn named_operand(&mut self) -> Parsed<Operand<'a>> {
+    fn named_operand(&mut self) -> ParseResult<Operand<'a>> {
         let name = self.word()?;
         Ok(match self.token {
             _ if name == "_" => Operand::Sink,
@@ -57,7 +57,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn bracketed(&mut self) -> Parsed<Operand<'a>> {
+    fn bracketed(&mut self) -> ParseResult<Operand<'a>> {
         self.expect(b'[')?;
         if self.peek() == Token::Mark(b',') {
             return self.list_until(b']', Self::single_operand).map(Operand::Coordinates);
@@ -68,7 +68,7 @@ impl<'a> Parser<'a> {
         Ok(Operand::Address { base, offset })
     }
 
-    fn base_and_offset(&mut self) -> Parsed<(Option<&'a str>, i64)> {
+    fn base_and_offset(&mut self) -> ParseResult<(Option<&'a str>, i64)> {
         if is_name(self.token) {
             Ok((Some(self.word()?), self.displacement()?))
         } else {

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Parsed, Parser, Token};
+use super::{ParseResult, Parser, Token};
 use crate::Type;
-use crate::module::Span;
+use crate::module::TextSpan;
 
 /// The contents of a `.section`.
 #[derive(Default)]
@@ -24,13 +24,13 @@ pub struct SymbolField<'a> {
 }
 
 /// Appends the text at `span` to `section`. Debug information is a luxury, so a fault only cuts it short.
-pub fn section<'a>(text: &'a str, span: Span, section: &mut Section<'a>) {
+pub fn section<'a>(text: &'a str, span: TextSpan, section: &mut Section<'a>) {
     let mut parser = Parser::new(&text[..span.end as usize], span.start);
     while parser.token != Token::End && parser.section_line(section).is_ok() {}
 }
 
 impl<'a> Parser<'a> {
-    fn section_line(&mut self, section: &mut Section<'a>) -> Parsed<()> {
+    fn section_line(&mut self, section: &mut Section<'a>) -> ParseResult<()> {
         if let Token::Word(_) = self.token {
             section.labels.insert(self.word()?, section.bytes.len());
             return self.expect(b':');
@@ -48,7 +48,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn section_field(&mut self, section: &mut Section<'a>, size: u32) -> Parsed<i64> {
+    fn section_field(&mut self, section: &mut Section<'a>, size: u32) -> ParseResult<i64> {
         let (Token::Word(symbol) | Token::Dotted(symbol)) = self.token else { return self.integer_expression() };
         self.advance();
         section.symbols.push(SymbolField { offset: section.bytes.len(), size, symbol });

@@ -1,7 +1,7 @@
 //! Declarations of variables and parameters, and their initialisers.
 
-use super::{Parsed, Parser, Token};
-use crate::{Class, Initializer, Linkage, Relocation, Signature, StateSpace, Type, Variable, limits};
+use super::{ParseResult, Parser, Token};
+use crate::{Initializer, Linkage, Relocation, Signature, StateSpace, Type, TypeClass, Variable, limits};
 
 impl Parser<'_> {
     pub(super) fn linkage(&mut self) -> Linkage {
@@ -17,19 +17,19 @@ impl Parser<'_> {
     }
 
     /// `.global .u32 a, b[2] = {1, 2};`
-    pub(super) fn variables(&mut self, linkage: Linkage) -> Parsed<Vec<Variable>> {
+    pub(super) fn variables(&mut self, linkage: Linkage) -> ParseResult<Vec<Variable>> {
         let shape = self.shape(linkage)?;
         self.list_until(b';', |parser| parser.declarator(shape.clone()))
     }
 
     /// `(results) name (parameters)`, where both lists are optional.
-    pub(super) fn signature(&mut self) -> Parsed<(String, Signature)> {
+    pub(super) fn signature(&mut self) -> ParseResult<(String, Signature)> {
         let results = self.parameters()?;
         let name = self.word()?.to_owned();
         Ok((name, Signature { results, parameters: self.parameters()? }))
     }
 
-    fn parameters(&mut self) -> Parsed<Vec<Variable>> {
+    fn parameters(&mut self) -> ParseResult<Vec<Variable>> {
         if !self.eat(b'(') {
             return Ok(Vec::new());
         }
@@ -40,7 +40,7 @@ impl Parser<'_> {
     }
 
     /// The list after `.attribute`. Says whether it holds `.managed`.
-    pub(super) fn attributes(&mut self) -> Parsed<bool> {
+    pub(super) fn attributes(&mut self) -> ParseResult<bool> {
         self.expect(b'(')?;
         let names = self.list_until(b')', |parser| {
             let name = parser.dotted()?;
@@ -53,7 +53,7 @@ impl Parser<'_> {
     }
 
     /// All that precedes the first name: a variable that still lacks its name and extent.
-    fn shape(&mut self, linkage: Linkage) -> Parsed<Variable> {
+    fn shape(&mut self, linkage: Linkage) -> ParseResult<Variable> {
         let position = self.position;
         let space = self.take("a state space such as `.global`", |token| match token {
             Token::Dotted(name) => StateSpace::from_name(name),
@@ -102,7 +102,7 @@ impl Parser<'_> {
         })
     }
 
-    fn declarator(&mut self, mut variable: Variable) -> Parsed<Variable> {
+    fn declarator(&mut self, mut variable: Variable) -> ParseResult<Variable> {
         variable.position = self.position;
         variable.name = self.word()?.to_owned();
         if self.eat(b'<') {
@@ -128,7 +128,7 @@ impl Parser<'_> {
         sizes.reverse();
         variable.size = sizes[0];
         if self.eat(b'=') {
-            if variable.ty.class() == Class::Opaque {
+            if variable.ty.class() == TypeClass::Opaque {
                 return self.error("texture, sampler and surface references cannot be initialised; use objects");
             }
             let end = self.initializer(&mut variable, &sizes, 0)?;
@@ -138,7 +138,7 @@ impl Parser<'_> {
     }
 
     /// Reads the value of the part of `variable` at `offset`, and returns where that part ends.
-    fn initializer(&mut self, variable: &mut Variable, sizes: &[u64], offset: u64) -> Parsed<u64> {
+    fn initializer(&mut self, variable: &mut Variable, sizes: &[u64], offset: u64) -> ParseResult<u64> {
         let [size, inner @ ..] = sizes else { return self.expected("a value") };
         if inner.is_empty() {
             self.element(variable, offset)?;
@@ -158,7 +158,7 @@ impl Parser<'_> {
         Ok(end.max(offset + size))
     }
 
-    fn element(&mut self, variable: &mut Variable, offset: u64) -> Parsed<()> {
+    fn element(&mut self, variable: &mut Variable, offset: u64) -> ParseResult<()> {
         let size = variable.ty.bytes();
         let masked = matches!(self.token, Token::Number(_)) && self.lexer.rest().starts_with(b"(");
         let mut shift = 0;

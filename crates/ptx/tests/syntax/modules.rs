@@ -1,4 +1,4 @@
-use warpglass_ptx::{Home, InlinedCall, Linkage, Module, Relocation, SourcePoint, StateSpace, limits};
+use warpglass_ptx::{InlinedCall, Linkage, Module, Relocation, SourcePoint, StateSpace, VariableHome, limits};
 
 use super::{SAMPLE, module, sample};
 
@@ -107,8 +107,8 @@ fn dwarf_tells_where_variables_live_and_what_was_inlined() {
     let line = |line| SourcePoint { file: 1, line, column: 0 };
     let variables: Vec<_> =
         function.variables.iter().map(|it| (&*it.name, it.size, it.file, it.home.clone())).collect();
-    let array = ("a", Some(24), 1, Home::Memory { symbol: "__local_depot1".into(), offset: 8 });
-    assert_eq!(variables, [array, ("i", Some(4), 1, Home::Registers(vec!["%r1".into()]))]);
+    let array = ("a", Some(24), 1, VariableHome::Memory { symbol: "__local_depot1".into(), offset: 8 });
+    assert_eq!(variables, [array, ("i", Some(4), 1, VariableHome::Registers(vec!["%r1".into()]))]);
     let ranges = vec![("$L__tmp0".into(), "$L__tmp1".into())];
     assert_eq!(function.inlined, [InlinedCall { at: line(10), callee: None, parent: None, ranges }]);
 }

@@ -1,5 +1,5 @@
 use warpglass_ptx::Operand::{self, *};
-use warpglass_ptx::{Constant, Guard, Instruction, Location, SourcePoint, Statement};
+use warpglass_ptx::{Constant, GuardPredicate, Instruction, LocDirective, SourcePoint, Statement};
 
 use super::{module, sample};
 
@@ -13,7 +13,7 @@ fn instructions<'a>(statements: Vec<Statement<'a>>) -> Vec<Instruction<'a>> {
 fn an_instruction_is_a_guard_an_opcode_modifiers_and_operands() {
     let module = sample();
     let [load, mov, setp, call, tex, _] = &instructions(module.body(&module.functions[2]))[..] else { panic!() };
-    assert_eq!((load.guard, load.opcode), (Some(Guard { predicate: "p", negated: true }), "ld"));
+    assert_eq!((load.guard, load.opcode), (Some(GuardPredicate { predicate: "p", negated: true }), "ld"));
     assert_eq!(load.modifiers, ["global", "L2::128B", "v2", "u32"]);
     assert_eq!(load.operands, [Vector(vec![Name("%r0"), Sink]), Address { base: Some("%rd0"), offset: -8 }]);
     assert_eq!((load.text, load.position.line), ("ld.global.L2::128B.v2.u32 {%r0, _}, [%rd0+-8]", 32));
@@ -30,7 +30,7 @@ fn a_location_names_the_call_that_it_was_inlined_at() {
     let module = sample();
     let point = |line, column| SourcePoint { file: 1, line, column };
     let location =
-        Statement::Location(Location { point: point(4, 1), inlined_at: Some(point(10, 3)), function_label: None });
+        Statement::Location(LocDirective { point: point(4, 1), inlined_at: Some(point(10, 3)), function_label: None });
     assert!(module.body(&module.functions[2]).contains(&location));
 }
 

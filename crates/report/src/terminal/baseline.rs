@@ -4,11 +4,11 @@ use super::Terminal;
 use super::cells::{KernelNames, left_out, strings};
 use super::profile::WIDTH;
 use crate::text::{number, printable, seconds, table, time_change, wrapped};
-use crate::{Comparison, Report, RunComparison, Summary, Totals, Unmatched};
+use crate::{KernelComparison, Report, RunComparison, Summary, Totals, Unmatched};
 
 const MAX_KERNELS: usize = 16;
 
-struct Row<'a> {
+struct BaselineRow<'a> {
     cells: Vec<String>,
     reasons: &'a [String],
     /// By how much the kernel has changed the run's time, either way.
@@ -59,7 +59,10 @@ fn whole_run(run: &RunComparison, summary: &Summary) -> Vec<String> {
     ]
 }
 
-fn compared<'a>(Comparison { kernel, before, after, reasons }: &'a Comparison, names: &KernelNames) -> Row<'a> {
+fn compared<'a>(
+    KernelComparison { kernel, before, after, reasons }: &'a KernelComparison,
+    names: &KernelNames,
+) -> BaselineRow<'a> {
     let counter = |of: fn(&Totals) -> u64| match of(before) == of(after) {
         true => "same".to_owned(),
         false => from_to(number(of(before)), number(of(after))),
@@ -73,10 +76,10 @@ fn compared<'a>(Comparison { kernel, before, after, reasons }: &'a Comparison, n
         counter(|totals| totals.wavefronts),
         counter(|totals| totals.spill_bytes),
     ];
-    Row { cells, reasons, weight: (after.estimated_seconds - before.estimated_seconds).abs() }
+    BaselineRow { cells, reasons, weight: (after.estimated_seconds - before.estimated_seconds).abs() }
 }
 
-fn alone(Unmatched { kernel, totals }: &Unmatched, fate: &str, names: &KernelNames) -> Row<'static> {
+fn alone(Unmatched { kernel, totals }: &Unmatched, fate: &str, names: &KernelNames) -> BaselineRow<'static> {
     let cells = vec![
         names.of(kernel),
         number(totals.launches),
@@ -86,7 +89,7 @@ fn alone(Unmatched { kernel, totals }: &Unmatched, fate: &str, names: &KernelNam
         number(totals.wavefronts),
         number(totals.spill_bytes),
     ];
-    Row { cells, reasons: &[], weight: totals.estimated_seconds }
+    BaselineRow { cells, reasons: &[], weight: totals.estimated_seconds }
 }
 
 fn from_to(old: String, new: String) -> String {

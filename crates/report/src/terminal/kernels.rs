@@ -4,7 +4,7 @@ use super::Terminal;
 use super::cells::{KernelNames, left_out, strings};
 use crate::summary::cost_alike;
 use crate::text::{bytes, counted, dimensions, number, percent, seconds};
-use crate::{Group, KernelSummary, Share, Shares};
+use crate::{KernelSummary, LaunchGroup, Share, Shares};
 
 const MAX_KERNELS: usize = 8;
 const MAX_KINDS: usize = 3;
@@ -55,7 +55,7 @@ impl Terminal {
 }
 
 /// `<<<64, (16,16,1)>>>`
-fn shape(kind: &Group) -> String {
+fn shape(kind: &LaunchGroup) -> String {
     let brief = |size: [u32; 3]| if size[1..] == [1, 1] { size[0].to_string() } else { dimensions(size) };
     match kind.folded.varied {
         true => "  various".to_owned(),
@@ -64,9 +64,9 @@ fn shape(kind: &Group) -> String {
 }
 
 /// What differs between the `kinds` of a group is not passed off as true of them all.
-fn row(name: String, group: &Group, kinds: &[Group]) -> Vec<String> {
+fn row(name: String, group: &LaunchGroup, kinds: &[LaunchGroup]) -> Vec<String> {
     let kernel = &group.folded;
-    let common = |cell: fn(&Group) -> String| {
+    let common = |cell: fn(&LaunchGroup) -> String| {
         let own = cell(group);
         if kinds.iter().all(|kind| cell(kind) == own) { own } else { "various".to_owned() }
     };

@@ -40,22 +40,22 @@ fn shape(before: &Launch, after: &Launch) -> Vec<String> {
     changed.map(|(name, old, new)| from_to(name, volume(old), volume(new), number)).collect()
 }
 
-struct Counter {
+struct ComparedCounter {
     name: &'static str,
     total: fn(&Launch) -> u64,
     shown: fn(u64) -> String,
 }
 
-const COUNTERS: &[Counter] = &[
-    Counter { name: "sectors", total: |kernel| Totals::of(kernel).sectors, shown: number },
-    Counter { name: "wavefronts", total: |kernel| Totals::of(kernel).wavefronts, shown: number },
-    Counter { name: "FP16 operations", total: |kernel| kernel.operations.fp16, shown: number },
-    Counter { name: "FP32 operations", total: |kernel| kernel.operations.fp32, shown: number },
-    Counter { name: "FP64 operations", total: |kernel| kernel.operations.fp64, shown: number },
-    Counter { name: "tensor operations", total: |kernel| kernel.operations.tensor, shown: number },
-    Counter { name: "warp instructions", total: |kernel| kernel.operations.warp_instructions, shown: number },
-    Counter { name: "DRAM traffic", total: dram_bytes, shown: bytes },
-    Counter { name: "memory migrated by faults", total: |kernel| kernel.traffic.migrated_bytes, shown: bytes },
+const COUNTERS: &[ComparedCounter] = &[
+    ComparedCounter { name: "sectors", total: |kernel| Totals::of(kernel).sectors, shown: number },
+    ComparedCounter { name: "wavefronts", total: |kernel| Totals::of(kernel).wavefronts, shown: number },
+    ComparedCounter { name: "FP16 operations", total: |kernel| kernel.operations.fp16, shown: number },
+    ComparedCounter { name: "FP32 operations", total: |kernel| kernel.operations.fp32, shown: number },
+    ComparedCounter { name: "FP64 operations", total: |kernel| kernel.operations.fp64, shown: number },
+    ComparedCounter { name: "tensor operations", total: |kernel| kernel.operations.tensor, shown: number },
+    ComparedCounter { name: "warp instructions", total: |kernel| kernel.operations.warp_instructions, shown: number },
+    ComparedCounter { name: "DRAM traffic", total: dram_bytes, shown: bytes },
+    ComparedCounter { name: "memory migrated by faults", total: |kernel| kernel.traffic.migrated_bytes, shown: bytes },
 ];
 
 fn dram_bytes(kernel: &Launch) -> u64 {
@@ -65,7 +65,7 @@ fn dram_bytes(kernel: &Launch) -> u64 {
 /// Those that changed by the greatest factor. One that only follows the number of launches is no reason of its own.
 fn counters(before: &Launch, after: &Launch) -> Vec<String> {
     let mut changed = Vec::new();
-    for Counter { name, total, shown } in COUNTERS {
+    for ComparedCounter { name, total, shown } in COUNTERS {
         let old = total(before);
         let new = total(after);
         let each = |total: u64, kernel: &Launch| total as f64 / kernel.count.max(1) as f64;

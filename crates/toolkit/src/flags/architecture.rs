@@ -26,12 +26,12 @@ pub(super) fn only(architecture: &str) -> String {
 pub(super) struct Requests {
     arch: Option<String>,
     codes: Vec<String>,
-    generated: Vec<Image>,
+    generated: Vec<FatbinImage>,
 }
 
 /// One entry of a fat binary.
 #[derive(Clone, Debug)]
-struct Image {
+struct FatbinImage {
     /// What the source is compiled for, which sets `__CUDA_ARCH__`: `80` or `90a`.
     source: String,
     /// `sm_86` for machine code, `compute_80` for PTX.
@@ -40,7 +40,7 @@ struct Image {
 
 /// The one architecture to build.
 #[derive(Debug)]
-pub(crate) struct Choice {
+pub(crate) struct ArchitectureChoice {
     /// Such as `80` or `90a`.
     pub name: String,
     /// For a build that runs here, but would not on the real GPU.
@@ -68,18 +68,18 @@ impl Requests {
                 _ => codes.push(word),
             }
         }
-        self.generated.extend(codes.into_iter().map(|code| Image::new(source, code)));
+        self.generated.extend(codes.into_iter().map(|code| FatbinImage::new(source, code)));
     }
 
-    pub fn choose(&self, gpu: u32, unless_requested: &str) -> Choice {
+    pub fn choose(&self, gpu: u32, unless_requested: &str) -> ArchitectureChoice {
         let mut images = self.images(gpu);
         // The driver takes machine code before PTX, and then the newest.
         images.sort_by_key(|image| (image.is_machine_code(), rank(bare(&image.code)), rank(&image.source)));
         if let Some(image) = images.iter().rfind(|image| image.runs_on(gpu)) {
-            return Choice { name: supported(&image.source), note: None };
+            return ArchitectureChoice { name: supported(&image.source), note: None };
         }
         images.sort_by_key(|image| rank(&image.source));
-        let old_enough = |image: &&Image| leading_number(&image.source).is_some_and(|number| number <= gpu);
+        let old_enough = |image: &&FatbinImage| leading_number(&image.source).is_some_and(|number| number <= gpu);
         if let Some(image) = images.iter().rfind(old_enough) {
             let note = format!(
                 "none of the code that these flags ask for runs on a real sm_{gpu} GPU, which would give \
@@ -87,14 +87,14 @@ impl Requests {
                  GPU, add `-gencode arch=compute_{gpu},code=sm_{gpu}`",
                 image.code
             );
-            return Choice { name: supported(&image.source), note: Some(note) };
+            return ArchitectureChoice { name: supported(&image.source), note: Some(note) };
         }
         // nvcc says what is wrong with a name, and the runtime that the code is too new.
         let name = images.first().map_or_else(|| unless_requested.to_owned(), |image| image.source.clone());
-        Choice { name: supported(&name), note: None }
+        ArchitectureChoice { name: supported(&name), note: None }
     }
 
-    fn images(&self, gpu: u32) -> Vec<Image> {
+    fn images(&self, gpu: u32) -> Vec<FatbinImage> {
         let mut images = self.generated.clone();
         let arch = match self.arch.as_deref() {
             Some(name) if ANY_GPU.contains(&name) => Some(format!("sm_{gpu}")),
@@ -104,10 +104,10 @@ impl Requests {
             // Alone, it brings PTX for later GPUs too, even if it is `sm_90a`.
             Some(arch) if self.codes.is_empty() => {
                 let portable = format!("compute_{}", bare(&arch).trim_end_matches(['a', 'f']));
-                images.extend([&arch, &portable].map(|code| Image::new(bare(&arch), code)));
+                images.extend([&arch, &portable].map(|code| FatbinImage::new(bare(&arch), code)));
             }
             _ => {
-                let image = |code: &String| Image::new(bare(arch.as_ref().unwrap_or(code)), code);
+                let image = |code: &String| FatbinImage::new(bare(arch.as_ref().unwrap_or(code)), code);
                 images.extend(self.codes.iter().map(image));
             }
         }
@@ -115,7 +115,7 @@ impl Requests {
     }
 }
 
-impl Image {
+impl FatbinImage {
     fn new(source: &str, code: &str) -> Self {
         Self { source: source.to_owned(), code: code.to_owned() }
     }

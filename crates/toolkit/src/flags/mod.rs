@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use architecture::{Choice, Requests};
+use architecture::{ArchitectureChoice, Requests};
 pub(crate) use architecture::{OLDEST_ARCHITECTURE, own_architecture};
 use report::Mode;
 use unoptimised::without_optimisation;
@@ -60,7 +60,7 @@ impl Purpose {
 
 /// The GPU and the purpose to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Target {
+pub struct CompileTarget {
     /// 80 for `sm_80`.
     pub architecture: u32,
     pub purpose: Purpose,
@@ -70,7 +70,7 @@ pub struct Target {
 
 /// Which CUDA runtime a program gets, with the folder that has it.
 #[derive(Clone, Copy)]
-pub(crate) enum Runtime<'a> {
+pub(crate) enum RuntimeLibrary<'a> {
     Ours(&'a Path),
     Nvidias(&'a Path),
 }
@@ -155,12 +155,12 @@ impl Flags {
     }
 
     /// The one architecture to build for a GPU of this one.
-    pub fn architecture(&self, gpu: u32, unless_requested: &str) -> Choice {
+    pub fn architecture(&self, gpu: u32, unless_requested: &str) -> ArchitectureChoice {
         self.architectures.choose(gpu, unless_requested)
     }
 
     /// The command line for nvcc: PTX that `ptxas` has seen, line numbers, and the runtime.
-    pub fn render(&self, architecture: &str, purpose: Purpose, runtime: Runtime<'_>) -> Vec<OsString> {
+    pub fn render(&self, architecture: &str, purpose: Purpose, runtime: RuntimeLibrary<'_>) -> Vec<OsString> {
         let mut line: Vec<OsString> = vec![architecture::only(architecture).into(), "--no-compress".into()];
         line.push(if self.device_debug || purpose == Purpose::Check { "-G" } else { "-lineinfo" }.into());
         if !self.has(&["-g", "--debug"]) {
@@ -168,11 +168,11 @@ impl Flags {
             line.push(if purpose == Purpose::Check { "-Xcompiler=-g" } else { "-Xcompiler=-g1" }.into());
         }
         let (linkage, libraries) = match runtime {
-            Runtime::Ours(libraries) => ("-cudart=shared", libraries),
-            Runtime::Nvidias(libraries) => ("-cudart=static", libraries),
+            RuntimeLibrary::Ours(libraries) => ("-cudart=shared", libraries),
+            RuntimeLibrary::Nvidias(libraries) => ("-cudart=static", libraries),
         };
         line.push(if self.no_runtime { "-cudart=none" } else { linkage }.into());
-        if let Runtime::Nvidias(_) = runtime {
+        if let RuntimeLibrary::Nvidias(_) = runtime {
             // The nvcc of a wheel does not know where its libraries are.
             line.extend(["-L".into(), libraries.into()]);
         }
@@ -257,7 +257,11 @@ mod tests {
     }
 
     fn rendered(line: &str, purpose: Purpose) -> String {
-        flags(line).render("80", purpose, Runtime::Ours(Path::new("/lib"))).join(" ".as_ref()).into_string().unwrap()
+        flags(line)
+            .render("80", purpose, RuntimeLibrary::Ours(Path::new("/lib")))
+            .join(" ".as_ref())
+            .into_string()
+            .unwrap()
     }
 
     #[test]

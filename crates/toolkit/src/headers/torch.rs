@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use super::Headers;
 use crate::error::InCache;
 use crate::process::Finished;
-use crate::{Key, Progress, Result, is_source};
+use crate::{CacheKey, Progress, Result, is_source};
 
 /// PyTorch defines this in every build of an extension.
 const MARK: &str = "TORCH_API_INCLUDE_EXTENSION_H";
@@ -41,7 +41,7 @@ impl Headers<'_> {
     }
 
     fn empty_headers(&self) -> Result<PathBuf> {
-        let name = self.overlay.root().join(format!("empty-torch-headers-{}", Key::of(SPARED).short()));
+        let name = self.overlay.root().join(format!("empty-torch-headers-{}", CacheKey::of(SPARED).short()));
         self.cache.ensure_folder(name, |draft| {
             let folder = draft.join("torch");
             fs::create_dir(&folder).in_cache(draft)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Instruction<'a> {
+pub(super) struct SassInstruction<'a> {
     /// Of the PTX that it was made from. Zero in the assembler's own routines.
     pub line: u32,
     pub is_predicated: bool,
@@ -13,14 +13,14 @@ pub(super) struct Instruction<'a> {
     pub operands: &'a str,
 }
 
-impl<'a> Instruction<'a> {
+impl<'a> SassInstruction<'a> {
     /// From what follows the offset.
-    fn parse(text: &'a str, line: u32) -> Instruction<'a> {
+    fn parse(text: &'a str, line: u32) -> SassInstruction<'a> {
         let text = text.trim_matches([' ', '\t', ';']);
         let is_predicated = text.starts_with('@');
         let text = if is_predicated { text.split_once(' ').map_or("", |(_, rest)| rest.trim_start()) } else { text };
         let (opcode, operands) = text.split_once(' ').unwrap_or((text, ""));
-        Instruction { line, is_predicated, opcode, operands }
+        SassInstruction { line, is_predicated, opcode, operands }
     }
 
     /// The opcode without its suffixes.
@@ -45,20 +45,20 @@ impl<'a> Instruction<'a> {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Block<'a> {
+pub(super) struct SassBlock<'a> {
     labels: Vec<&'a str>,
-    pub instructions: Vec<Instruction<'a>>,
+    pub instructions: Vec<SassInstruction<'a>>,
     /// The loops around it.
     pub depth: u32,
 }
 
 /// The reachable blocks of each function, the entry first.
-pub(super) fn functions(listing: &str) -> Vec<Vec<Block<'_>>> {
-    let mut functions: Vec<Vec<Block>> = Vec::new();
+pub(super) fn functions(listing: &str) -> Vec<Vec<SassBlock<'_>>> {
+    let mut functions: Vec<Vec<SassBlock>> = Vec::new();
     let mut line = 0;
     for text in listing.lines().map(str::trim) {
         if text.starts_with(".type") && text.ends_with("@function") {
-            functions.push(vec![Block::default()]);
+            functions.push(vec![SassBlock::default()]);
             line = 0;
         }
         let Some(blocks) = functions.last_mut() else { continue };
@@ -68,22 +68,22 @@ pub(super) fn functions(listing: &str) -> Vec<Vec<Block<'_>>> {
         } else if let Some(label) = text.strip_suffix(':') {
             match blocks[last].instructions.is_empty() {
                 true => blocks[last].labels.push(label),
-                false => blocks.push(Block { labels: vec![label], ..Block::default() }),
+                false => blocks.push(SassBlock { labels: vec![label], ..SassBlock::default() }),
             }
         } else if let Some((_, rest)) = text.strip_prefix("/*").and_then(|rest| rest.split_once("*/")) {
-            let instruction = Instruction::parse(rest, line);
+            let instruction = SassInstruction::parse(rest, line);
             blocks[last].instructions.push(instruction);
-            blocks.extend(instruction.ends_block().then(Block::default));
+            blocks.extend(instruction.ends_block().then(SassBlock::default));
         }
     }
     functions.into_iter().map(with_depths).collect()
 }
 
-fn successors(blocks: &[Block], index: usize) -> Vec<usize> {
+fn successors(blocks: &[SassBlock], index: usize) -> Vec<usize> {
     let last = blocks[index].instructions.last();
-    let labels = last.filter(|last| last.ends_block()).into_iter().flat_map(Instruction::targets);
+    let labels = last.filter(|last| last.ends_block()).into_iter().flat_map(SassInstruction::targets);
     let targets = labels.filter_map(|label| blocks.iter().position(|block| block.labels.contains(&label)));
-    let falls_through = last.is_none_or(Instruction::may_fall_through) && index + 1 < blocks.len();
+    let falls_through = last.is_none_or(SassInstruction::may_fall_through) && index + 1 < blocks.len();
     targets.chain(falls_through.then_some(index + 1)).collect()
 }
 
@@ -99,7 +99,7 @@ fn reach(edges: &[Vec<usize>], start: usize, barred: Option<usize>) -> BTreeSet<
     reached
 }
 
-fn with_depths(mut blocks: Vec<Block>) -> Vec<Block> {
+fn with_depths(mut blocks: Vec<SassBlock>) -> Vec<SassBlock> {
     let forwards: Vec<_> = (0..blocks.len()).map(|index| successors(&blocks, index)).collect();
     let reachable = reach(&forwards, 0, None);
     let mut backwards = vec![Vec::new(); blocks.len()];

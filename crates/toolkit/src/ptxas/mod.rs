@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::InCache;
 use crate::flags::OLDEST_ARCHITECTURE;
 use crate::process::capture;
-use crate::{Cache, Error, Key, Overlay, Result, Toolkit};
+use crate::{Cache, CacheKey, Error, Overlay, Result, Toolkit};
 
 /// What nvcc makes of `-G`.
 const DEBUG_OPTIONS: [&str; 3] = ["-g", "--dont-merge-basicblocks", "--return-at-end"];
@@ -81,8 +81,8 @@ impl<'a> Assembly<'a> {
         }
     }
 
-    fn key(&self, toolkit: &Toolkit) -> Key {
-        Key::of(("resources", toolkit.identity(), self))
+    fn key(&self, toolkit: &Toolkit) -> CacheKey {
+        CacheKey::of(("resources", toolkit.identity(), self))
     }
 
     /// Keeps what `log`, the output of `ptxas -v`, says. A cache that cannot be written only costs time.
@@ -228,7 +228,7 @@ ptxas info    : Used 8 registers, used 0 barriers, 360 bytes cmem[0]
 
     #[test]
     fn padding_and_the_spelling_of_options_do_not_change_the_job() {
-        let job = |ptx, options| Key::of(Assembly::new(ptx, 80, options));
+        let job = |ptx, options| CacheKey::of(Assembly::new(ptx, 80, options));
         let text = ".version 9.0\n.target sm_80";
         assert_eq!(
             job("\n\n.version 9.0\n.target sm_80\n\0\0", "-v -maxrregcount=32 "),

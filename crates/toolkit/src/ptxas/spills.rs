@@ -8,10 +8,10 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use super::listing::{self, Block, Instruction};
+use super::listing::{self, SassBlock, SassInstruction};
 use super::{Assembly, nvdisasm};
 use crate::process::capture;
-use crate::{Cache, Error, Key, Overlay, Progress, Result, Toolkit};
+use crate::{Cache, CacheKey, Error, Overlay, Progress, Result, Toolkit};
 
 /// What `nvdisasm` writes beside a spill, in recent releases.
 const MARK: &str = "SpillRefill";
@@ -59,7 +59,7 @@ pub fn kernel_spills(
     let toolkit = Toolkit::find(&cache)?;
     // With all of the text, so that its lines keep their numbers.
     let assembly = Assembly { ptx: ptx.trim_end_matches('\0'), ..Assembly::new(ptx, architecture, build_options) };
-    let key = Key::of(("spills", toolkit.identity(), &assembly, kernel));
+    let key = CacheKey::of(("spills", toolkit.identity(), &assembly, kernel));
     if let Some(known) = cache.read(key).and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
         return Ok(known);
     }
@@ -84,13 +84,13 @@ pub fn kernel_spills(
 fn spilling_blocks(listing: &str, ptx: &str) -> Vec<SpillingBlock> {
     let has_marks = listing.contains(MARK);
     let ptx: Vec<&str> = ptx.lines().collect();
-    let is_spill = |instruction: &&Instruction| match has_marks {
+    let is_spill = |instruction: &&SassInstruction| match has_marks {
         true => instruction.operands.contains(MARK),
         false => !ptx.get((instruction.line as usize).wrapping_sub(1)).is_some_and(|text| may_reach_the_frame(text)),
     };
     let mut found = Vec::new();
     for blocks in listing::functions(listing) {
-        let bodies: Vec<_> = blocks.iter().map(Body::of).collect();
+        let bodies: Vec<_> = blocks.iter().map(BlockWork::of).collect();
         for (index, block) in blocks.iter().enumerate() {
             let spills: Vec<_> = block.instructions.iter().filter(is_spill).filter_map(frame_access).collect();
             if !spills.is_empty() && !is_slow_path(block) && !is_lesser_copy(&bodies, index) {
@@ -115,7 +115,7 @@ fn may_reach_the_frame(text: &str) -> bool {
 }
 
 /// If it loads or stores at a fixed distance from the stack pointer, `R1`.
-fn frame_access(instruction: &Instruction) -> Option<Spill> {
+fn frame_access(instruction: &SassInstruction) -> Option<Spill> {
     let is_store = match instruction.name() {
         "STL" => true,
         "LDL" => false,
@@ -129,27 +129,27 @@ fn frame_access(instruction: &Instruction) -> Option<Spill> {
     Some(Spill { is_store, offset, bytes: bits / 8, line: instruction.line })
 }
 
-fn lines_of(block: &Block) -> Vec<u32> {
+fn lines_of(block: &SassBlock) -> Vec<u32> {
     let sure = block.instructions.iter().filter(|instruction| !instruction.is_predicated);
     sure.filter(|instruction| frame_access(instruction).is_none()).map(|instruction| instruction.line).collect()
 }
 
 /// Divisions and roots branch to a call for operands that are rare.
-fn is_slow_path(block: &Block) -> bool {
+fn is_slow_path(block: &SassBlock) -> bool {
     let is_helper = |operands: &str| operands.contains("slowpath") || operands.contains("_f64_full");
     block.instructions.iter().any(|instruction| instruction.name() == "CALL" && is_helper(instruction.operands))
 }
 
 /// What a block does of the program's own work.
-struct Body<'a> {
+struct BlockWork<'a> {
     /// By line and opcode.
     counts: BTreeMap<(u32, &'a str), u32>,
     depth: u32,
     rounds: u32,
 }
 
-impl<'a> Body<'a> {
-    fn of(block: &Block<'a>) -> Body<'a> {
+impl<'a> BlockWork<'a> {
+    fn of(block: &SassBlock<'a>) -> BlockWork<'a> {
         let mut counts = BTreeMap::new();
         for instruction in block.instructions.iter().filter(|i| frame_access(i).is_none() && !i.opcode.contains("MOV"))
         {
@@ -159,10 +159,10 @@ impl<'a> Body<'a> {
         let total: u32 = counts.values().sum();
         let repeats = |rounds: &u32| 4 * counts.values().filter(|&count| count % rounds == 0).sum::<u32>() > 3 * total;
         let rounds = [16, 8, 4, 2].into_iter().find(repeats).filter(|_| block.depth > 0).unwrap_or(1);
-        Body { counts, depth: block.depth, rounds }
+        BlockWork { counts, depth: block.depth, rounds }
     }
 
-    fn is_mostly_in(&self, other: &Body) -> bool {
+    fn is_mostly_in(&self, other: &BlockWork) -> bool {
         let shared = self.counts.keys().filter(|key| other.counts.contains_key(key)).count();
         shared >= FEWEST_TO_COMPARE && 2 * shared > self.counts.len()
     }
@@ -170,7 +170,7 @@ impl<'a> Body<'a> {
 
 /// Whether the block does the rounds that an unrolled loop leaves over, or is another version of one. All the rounds
 /// are counted as the main version's.
-fn is_lesser_copy(bodies: &[Body], index: usize) -> bool {
+fn is_lesser_copy(bodies: &[BlockWork], index: usize) -> bool {
     let rank = |index: usize| (bodies[index].depth, bodies[index].rounds, std::cmp::Reverse(index));
     (0..bodies.len()).any(|other| rank(other) > rank(index) && bodies[index].is_mostly_in(&bodies[other]))
 }

@@ -1,11 +1,11 @@
 //! The general matrix product, in all its types and batches.
 
-use blas::level3::Product;
+use blas::level3::MatrixProduct;
 use blas::status::{invalid, no_kernel, size};
-use blas::{Array, Batch, Compute, DataType, Matrix, Precision};
+use blas::{BatchAddressing, BlasArray, Compute, DataType, Matrix, Precision};
 use gpu::{Error, Result};
 
-use super::context::{Context, target};
+use super::context::{BlasCall, target};
 use super::routines;
 use crate::abi::{Address, In};
 
@@ -20,18 +20,18 @@ pub struct Gemm {
 }
 
 #[derive(Clone, Copy)]
-pub struct Types {
+pub struct GemmTypes {
     input: DataType,
     output: DataType,
     compute: Compute,
 }
 
-impl Types {
-    pub fn named(blas: &Context) -> Types {
-        Types { input: blas.data_type, output: blas.data_type, compute: Compute::of(blas.data_type) }
+impl GemmTypes {
+    pub fn named(blas: &BlasCall) -> GemmTypes {
+        GemmTypes { input: blas.data_type, output: blas.data_type, compute: Compute::of(blas.data_type) }
     }
 
-    fn given(types: [i32; 3], compute: Compute) -> Result<Types> {
+    fn given(types: [i32; 3], compute: Compute) -> Result<GemmTypes> {
         const COMPLEX_BYTES: i32 = 7;
         if types[0] == COMPLEX_BYTES {
             return Err(Error::unsupported("a product of complex 8-bit integers"));
@@ -45,17 +45,17 @@ impl Types {
         if a != b {
             return Err(no_kernel(format!("A of {a} and B of {b}")));
         }
-        Ok(Types { input: a, output: c, compute })
+        Ok(GemmTypes { input: a, output: c, compute })
     }
 
     /// The algorithm only chooses among a GPU's kernels.
-    fn with_algorithm(types: [i32; 3], compute: i32, algorithm: i32) -> Result<Types> {
+    fn with_algorithm(types: [i32; 3], compute: i32, algorithm: i32) -> Result<GemmTypes> {
         gpu::require(matches!(algorithm, -1..=23 | 99..=115 | 999), "there is no such `cublasGemmAlgo_t`")?;
-        Types::given(types, Compute::new(compute)?)
+        GemmTypes::given(types, Compute::new(compute)?)
     }
 }
 
-const SINGLE: [Batch; 3] = [Batch::Strided(0); 3];
+const SINGLE: [BatchAddressing; 3] = [BatchAddressing::Strided(0); 3];
 
 impl Gemm {
     pub fn new(
@@ -68,18 +68,24 @@ impl Gemm {
         Gemm { ops, sizes, factors, addresses, leading }
     }
 
-    pub fn arrays(&self, blas: &Context, types: Types) -> Result<([Matrix; 2], Array)> {
+    pub fn arrays(&self, blas: &BlasCall, types: GemmTypes) -> Result<([Matrix; 2], BlasArray)> {
         let Gemm { ops, sizes: [m, n, k], addresses, leading, .. } = *self;
         let a = blas.of_type(types.input).matrix("A", ops[0], addresses[0], [m, k], leading[0])?;
         let b = blas.of_type(types.input).matrix("B", ops[1], addresses[1], [k, n], leading[1])?;
         Ok(([a, b], blas.of_type(types.output).array("C", addresses[2], [m, n], leading[2])?))
     }
 
-    pub fn enqueue(&self, blas: &Context, types: Types) -> Result<()> {
+    pub fn enqueue(&self, blas: &BlasCall, types: GemmTypes) -> Result<()> {
         self.enqueue_batch(blas, types, SINGLE, 1)
     }
 
-    fn enqueue_batch(&self, blas: &Context, types: Types, batches: [Batch; 3], count: i64) -> Result<()> {
+    fn enqueue_batch(
+        &self,
+        blas: &BlasCall,
+        types: GemmTypes,
+        batches: [BatchAddressing; 3],
+        count: i64,
+    ) -> Result<()> {
         let ([a, b], c) = self.arrays(blas, types)?;
         let count = size("the batch count", count)?;
         let scale = blas.of_type(types.compute.scale_type(types.input, types.output)?);
@@ -99,7 +105,7 @@ impl Gemm {
         let sizes = self.sizes.map(|size| size as usize);
         let precision = Precision::new(types.compute, types.input, blas.settings.math, target(blas.call), sizes);
         let terms = vec![[a.in_batch(batches[0]), b.in_batch(batches[1])]];
-        blas.enqueue(Product { alpha, terms, beta, c: c.in_batch(batches[2]), count, precision }.into_routine())
+        blas.enqueue(MatrixProduct { alpha, terms, beta, c: c.in_batch(batches[2]), count, precision }.into_routine())
     }
 }
 
@@ -111,7 +117,7 @@ routines! {
         beta: In<u8>, c: Address, ldc: Int,
     ) {
         let gemm = Gemm::new([op_a, op_b], [m, n, k], [alpha, beta], [a, b, c], [lda, ldb, ldc]);
-        gemm.enqueue(blas, Types::named(blas))
+        gemm.enqueue(blas, GemmTypes::named(blas))
     }
 
     fn cublasHgemmBatched: F16 | cublasSgemmBatched: F32 | cublasDgemmBatched: F64 | cublasCgemmBatched: C32
@@ -121,7 +127,7 @@ routines! {
         beta: In<u8>, c: Address, ldc: Int, count: Int,
     ) {
         let gemm = Gemm::new([op_a, op_b], [m, n, k], [alpha, beta], [a, b, c], [lda, ldb, ldc]);
-        gemm.enqueue_batch(blas, Types::named(blas), [Batch::Pointers; 3], count)
+        gemm.enqueue_batch(blas, GemmTypes::named(blas), [BatchAddressing::Pointers; 3], count)
     }
 
     fn cublasHgemmStridedBatched: F16 | cublasSgemmStridedBatched: F32 | cublasDgemmStridedBatched: F64
@@ -131,14 +137,14 @@ routines! {
         b: Address, ldb: Int, stride_b: i64, beta: In<u8>, c: Address, ldc: Int, stride_c: i64, count: Int,
     ) {
         let gemm = Gemm::new([op_a, op_b], [m, n, k], [alpha, beta], [a, b, c], [lda, ldb, ldc]);
-        gemm.enqueue_batch(blas, Types::named(blas), [stride_a, stride_b, stride_c].map(Batch::Strided), count)
+        gemm.enqueue_batch(blas, GemmTypes::named(blas), [stride_a, stride_b, stride_c].map(BatchAddressing::Strided), count)
     }
 
     fn cublasSgemmEx: F32 | cublasCgemmEx: C32 | cublasCgemm3mEx: C32 (
         blas, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: In<u8>, a: Address, a_type: i32, lda: Int,
         b: Address, b_type: i32, ldb: Int, beta: In<u8>, c: Address, c_type: i32, ldc: Int,
     ) {
-        let types = Types::given([a_type, b_type, c_type], Compute::Single)?;
+        let types = GemmTypes::given([a_type, b_type, c_type], Compute::Single)?;
         if types.output.is_complex() != blas.data_type.is_complex() {
             return Err(no_kernel(format!("{} in this function", types.output)));
         }
@@ -152,7 +158,7 @@ routines! {
         algorithm: i32,
     ) {
         let gemm = Gemm::new([op_a, op_b], [m, n, k], [alpha, beta], [a, b, c], [lda, ldb, ldc]);
-        gemm.enqueue(blas, Types::with_algorithm([a_type, b_type, c_type], compute, algorithm)?)
+        gemm.enqueue(blas, GemmTypes::with_algorithm([a_type, b_type, c_type], compute, algorithm)?)
     }
 
     fn cublasGemmBatchedEx: F32 (
@@ -160,9 +166,9 @@ routines! {
         b: Address, b_type: i32, ldb: Int, beta: In<u8>, c: Address, c_type: i32, ldc: Int, count: Int, compute: i32,
         algorithm: i32,
     ) {
-        let types = Types::with_algorithm([a_type, b_type, c_type], compute, algorithm)?;
+        let types = GemmTypes::with_algorithm([a_type, b_type, c_type], compute, algorithm)?;
         let gemm = Gemm::new([op_a, op_b], [m, n, k], [alpha, beta], [a, b, c], [lda, ldb, ldc]);
-        gemm.enqueue_batch(blas, types, [Batch::Pointers; 3], count)
+        gemm.enqueue_batch(blas, types, [BatchAddressing::Pointers; 3], count)
     }
 
     fn cublasGemmStridedBatchedEx: F32 (
@@ -170,9 +176,9 @@ routines! {
         stride_a: i64, b: Address, b_type: i32, ldb: Int, stride_b: i64, beta: In<u8>, c: Address, c_type: i32,
         ldc: Int, stride_c: i64, count: Int, compute: i32, algorithm: i32,
     ) {
-        let types = Types::with_algorithm([a_type, b_type, c_type], compute, algorithm)?;
+        let types = GemmTypes::with_algorithm([a_type, b_type, c_type], compute, algorithm)?;
         let gemm = Gemm::new([op_a, op_b], [m, n, k], [alpha, beta], [a, b, c], [lda, ldb, ldc]);
-        gemm.enqueue_batch(blas, types, [stride_a, stride_b, stride_c].map(Batch::Strided), count)
+        gemm.enqueue_batch(blas, types, [stride_a, stride_b, stride_c].map(BatchAddressing::Strided), count)
     }
 
     fn cublasSgemmGroupedBatched: F32 | cublasDgemmGroupedBatched: F64 (
@@ -180,8 +186,8 @@ routines! {
         b: Address, ldb: In<u8>, beta: In<u8>, c: Address, ldc: In<u8>, groups: Int, counts: In<u8>,
     ) {
         let leading = [lda, ldb, ldc];
-        Groups { ops: [ops_a, ops_b], sizes: [m, n, k], factors: [alpha, beta], addresses: [a, b, c], leading }
-            .enqueue(blas, Types::named(blas), groups, counts)
+        GroupedGemm { ops: [ops_a, ops_b], sizes: [m, n, k], factors: [alpha, beta], addresses: [a, b, c], leading }
+            .enqueue(blas, GemmTypes::named(blas), groups, counts)
     }
 
     fn cublasGemmGroupedBatchedEx: F32 (
@@ -190,13 +196,13 @@ routines! {
         groups: Int, counts: In<u8>, compute: i32,
     ) {
         let leading = [lda, ldb, ldc];
-        Groups { ops: [ops_a, ops_b], sizes: [m, n, k], factors: [alpha, beta], addresses: [a, b, c], leading }
-            .enqueue(blas, Types::given([a_type, b_type, c_type], Compute::new(compute)?)?, groups, counts)
+        GroupedGemm { ops: [ops_a, ops_b], sizes: [m, n, k], factors: [alpha, beta], addresses: [a, b, c], leading }
+            .enqueue(blas, GemmTypes::given([a_type, b_type, c_type], Compute::new(compute)?)?, groups, counts)
     }
 }
 
 /// A [`Gemm`] for each group, in lists on the host. The pointers of all groups follow each other on the device.
-struct Groups {
+struct GroupedGemm {
     ops: [In<i32>; 2],
     sizes: [In<u8>; 3],
     factors: [In<u8>; 2],
@@ -204,8 +210,8 @@ struct Groups {
     leading: [In<u8>; 3],
 }
 
-impl Groups {
-    fn enqueue(&self, blas: &Context, types: Types, groups: i64, counts: In<u8>) -> Result<()> {
+impl GroupedGemm {
+    fn enqueue(&self, blas: &BlasCall, types: GemmTypes, groups: i64, counts: In<u8>) -> Result<()> {
         if blas.settings.pointers_are_on_device {
             return Err(no_kernel("groups in the device's pointer mode"));
         }
@@ -225,7 +231,7 @@ impl Groups {
                 leading: ints(self.leading)?,
             };
             let count = int(counts)?;
-            gemm.enqueue_batch(blas, types, [Batch::Pointers; 3], count)?;
+            gemm.enqueue_batch(blas, types, [BatchAddressing::Pointers; 3], count)?;
             addresses =
                 addresses.map(|address| address.wrapping_add((count as u64).wrapping_mul(size_of::<Address>() as u64)));
         }

@@ -15,7 +15,7 @@ use crate::entry::calls;
 
 /// All three interfaces have the same handles, since one of cuBLAS may be passed to cuBLASLt.
 #[derive(Clone, Copy, Default)]
-pub struct Settings {
+pub struct HandleSettings {
     pub stream: StreamId,
     pub pointers_are_on_device: bool,
     pub math: MathMode,
@@ -26,9 +26,9 @@ pub struct Settings {
     pub(super) pins_memory: bool,
 }
 
-static HANDLES: Mutex<BTreeMap<Address, Settings>> = Mutex::new(BTreeMap::new());
+static HANDLES: Mutex<BTreeMap<Address, HandleSettings>> = Mutex::new(BTreeMap::new());
 
-pub fn with<T>(handle: Address, act: impl FnOnce(&mut Settings) -> T) -> Result<T> {
+pub fn with<T>(handle: Address, act: impl FnOnce(&mut HandleSettings) -> T) -> Result<T> {
     lock(&HANDLES).get_mut(&handle).map(act).ok_or_else(|| {
         status::NOT_INITIALIZED
             .because("the handle was never created, or has been destroyed")
@@ -43,7 +43,7 @@ fn create(call: &Call, out: Out<Address>) -> Result<()> {
     call.ensure_usable().map_err(|error| error.returning(&status::NOT_INITIALIZED))?;
     out.set_with(|| {
         let handle = NEXT.fetch_add(16, Relaxed);
-        lock(&HANDLES).insert(handle, Settings { block_size: XT_BLOCK_SIZE, ..Settings::default() });
+        lock(&HANDLES).insert(handle, HandleSettings { block_size: XT_BLOCK_SIZE, ..HandleSettings::default() });
         Ok(handle)
     })
 }

@@ -1,28 +1,28 @@
 //! Level 1: vectors.
 
-use blas::level1::{self, Reduction};
+use blas::level1::{self, VectorReduction};
 use blas::rotation::{self, Construction};
 use blas::status::no_kernel;
-use blas::{Array, DataType};
+use blas::{BlasArray, DataType};
 use gpu::{Error, Result};
 
-use super::context::{Context, deliver};
+use super::context::{BlasCall, deliver};
 use super::routines;
 use crate::abi::{Address, In};
 
 /// The calls that have one vector do nothing if its increment is not positive.
-fn ascending(blas: &Context, x: Address, n: i64, incx: i64) -> Array {
+fn ascending(blas: &BlasCall, x: Address, n: i64, incx: i64) -> BlasArray {
     blas.vector("x", x, if incx > 0 { n } else { 0 }, incx)
 }
 
-fn reduce(blas: &Context, reduction: Reduction, x: Array, result: In<u8>) -> Result<()> {
-    let is_index = matches!(reduction, Reduction::Largest | Reduction::Least);
+fn reduce(blas: &BlasCall, reduction: VectorReduction, x: BlasArray, result: In<u8>) -> Result<()> {
+    let is_index = matches!(reduction, VectorReduction::Largest | VectorReduction::Least);
     let of_result = blas.of_type(if is_index { blas.index_type } else { blas.data_type });
     of_result.reduce(result, |result| level1::reduce(reduction, x, result))
 }
 
 /// The contexts of an `Ex` function's vectors and of its arithmetic, each of which has one type.
-fn typed<'a>(blas: &Context<'a>, of_vectors: &[i32], of_arithmetic: &[i32]) -> Result<[Context<'a>; 2]> {
+fn typed<'a>(blas: &BlasCall<'a>, of_vectors: &[i32], of_arithmetic: &[i32]) -> Result<[BlasCall<'a>; 2]> {
     let stored = DataType::new(of_vectors[0])?;
     let computed = DataType::new(of_arithmetic[0])?;
     if stored.is_complex() {
@@ -41,7 +41,7 @@ fn typed<'a>(blas: &Context<'a>, of_vectors: &[i32], of_arithmetic: &[i32]) -> R
 
 /// Makes a rotation from the named `inputs`. Its `outputs` are each a name and a place.
 fn construct(
-    blas: &Context,
+    blas: &BlasCall,
     inputs: &[(&'static str, In<u8>)],
     outputs: &[(&'static str, In<u8>)],
     function: fn(&[f64]) -> Vec<Option<f64>>,
@@ -110,26 +110,26 @@ routines! {
     }
 
     fn cublasSnrm2_v2: F32 | cublasDnrm2_v2: F64 (blas, n: Int, x: Address, incx: Int, result: In<u8>) {
-        reduce(blas, Reduction::Norm, ascending(blas, x, n, incx), result)
+        reduce(blas, VectorReduction::Norm, ascending(blas, x, n, incx), result)
     }
 
     fn cublasNrm2Ex: F32 (
         blas, n: Int, x: Address, x_type: i32, incx: Int, result: In<u8>, result_type: i32, execution_type: i32,
     ) {
         let [blas, _] = typed(blas, &[x_type, result_type], &[execution_type])?;
-        reduce(&blas, Reduction::Norm, ascending(&blas, x, n, incx), result)
+        reduce(&blas, VectorReduction::Norm, ascending(&blas, x, n, incx), result)
     }
 
     fn cublasSasum_v2: F32 | cublasDasum_v2: F64 (blas, n: Int, x: Address, incx: Int, result: In<u8>) {
-        reduce(blas, Reduction::SumOfMagnitudes, ascending(blas, x, n, incx), result)
+        reduce(blas, VectorReduction::SumOfMagnitudes, ascending(blas, x, n, incx), result)
     }
 
     fn cublasIsamax_v2: F32 | cublasIdamax_v2: F64 (blas, n: Int, x: Address, incx: Int, result: In<u8>) {
-        reduce(blas, Reduction::Largest, ascending(blas, x, n, incx), result)
+        reduce(blas, VectorReduction::Largest, ascending(blas, x, n, incx), result)
     }
 
     fn cublasIsamin_v2: F32 | cublasIdamin_v2: F64 (blas, n: Int, x: Address, incx: Int, result: In<u8>) {
-        reduce(blas, Reduction::Least, ascending(blas, x, n, incx), result)
+        reduce(blas, VectorReduction::Least, ascending(blas, x, n, incx), result)
     }
 
     fn cublasSrot_v2: F32 | cublasDrot_v2: F64 (

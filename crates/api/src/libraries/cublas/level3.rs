@@ -1,33 +1,34 @@
 //! Level 3 but for the general product: symmetric and triangular matrices, and sums.
 
-use blas::level3::{self, Product};
+use blas::level3::{self, MatrixProduct};
 use blas::status::size;
-use blas::{Array, Batch, Diagonal, Fill, Matrix, Op, Parameter, Precision, Side};
+use blas::{BatchAddressing, BlasArray, Diagonal, Fill, Matrix, Op, Precision, ScalarArgument, Side};
 use gpu::Result;
 
-use super::context::Context;
+use super::context::BlasCall;
 use super::routines;
 use crate::abi::{Address, In};
 
 /// Without a `beta`, the former `c` counts for nothing.
-fn multiply(blas: &Context, alpha: In<u8>, terms: Vec<[Matrix; 2]>, beta: Option<In<u8>>, c: Array) -> Result<()> {
+fn multiply(blas: &BlasCall, alpha: In<u8>, terms: Vec<[Matrix; 2]>, beta: Option<In<u8>>, c: BlasArray) -> Result<()> {
     blas.fill(&c, || {
         let alpha = blas.scalar("alpha", alpha)?;
-        let beta = beta.map_or(Ok(Parameter::constant(0.0)), |beta| blas.scalar("beta", beta))?;
-        Ok(Product { alpha, terms, beta, c, count: 1, precision: Precision::exact(blas.data_type) }.into_routine())
+        let beta = beta.map_or(Ok(ScalarArgument::constant(0.0)), |beta| blas.scalar("beta", beta))?;
+        Ok(MatrixProduct { alpha, terms, beta, c, count: 1, precision: Precision::exact(blas.data_type) }
+            .into_routine())
     })
 }
 
 /// The square matrix that stands on one side of another of `sizes`.
-fn square(blas: &Context, side: Side, a: Address, [m, n]: [i64; 2], lda: i64) -> Result<Array> {
+fn square(blas: &BlasCall, side: Side, a: Address, [m, n]: [i64; 2], lda: i64) -> Result<BlasArray> {
     blas.array("A", a, [if side == Side::Left { m } else { n }; 2], lda)
 }
 
-fn triangle(array: Array, [uplo, op, diag]: [i32; 3]) -> Result<Matrix> {
+fn triangle(array: BlasArray, [uplo, op, diag]: [i32; 3]) -> Result<Matrix> {
     Ok(Matrix::triangular(array, Fill::new(uplo)?, Op::new(op)?, Diagonal::new(diag)?))
 }
 
-fn beside(side: Side, a: Matrix, b: Array) -> Vec<[Matrix; 2]> {
+fn beside(side: Side, a: Matrix, b: BlasArray) -> Vec<[Matrix; 2]> {
     let b = Matrix::general(b, Op::None);
     vec![if side == Side::Left { [a, b] } else { [b, a] }]
 }
@@ -97,8 +98,8 @@ routines! {
         ldb: Int, count: Int,
     ) {
         let side = Side::new(side)?;
-        let a = triangle(square(blas, side, a, [m, n], lda)?, [uplo, op, diag])?.in_batch(Batch::Pointers);
-        let b = blas.array("B", b, [m, n], ldb)?.in_batch(Batch::Pointers);
+        let a = triangle(square(blas, side, a, [m, n], lda)?, [uplo, op, diag])?.in_batch(BatchAddressing::Pointers);
+        let b = blas.array("B", b, [m, n], ldb)?.in_batch(BatchAddressing::Pointers);
         let count = size("the batch count", count)?;
         if count == 0 {
             return Ok(());

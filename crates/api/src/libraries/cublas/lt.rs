@@ -1,8 +1,8 @@
 //! cuBLASLt: its descriptors, its heuristics, which know one algorithm, and its product.
 
-use blas::Parameter;
-use blas::lt::descriptor::{Attribute, Descriptor, Schema, algorithm, layout, operation, preference};
-use blas::lt::{Arguments, PointerMode, Problem};
+use blas::ScalarArgument;
+use blas::lt::descriptor::{DescriptorAttribute, LtDescriptor, Schema, algorithm, layout, operation, preference};
+use blas::lt::{MatmulArguments, PointerMode, Problem};
 use blas::status::{self, invalid};
 use gpu::{Call, Result, StreamId, require};
 
@@ -15,12 +15,12 @@ use crate::entry::calls;
 type Opaque = In<u8>;
 
 /// Room for the largest of the header's structs, which a program may copy whole.
-type Room = [u64; 32];
+type LtStorage = [u64; 32];
 
 /// `cublasLtMatmulHeuristicResult_t`
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Choice {
+struct HeuristicResult {
     algorithm: [u8; 64],
     workspace_bytes: usize,
     status: i32,
@@ -28,31 +28,37 @@ struct Choice {
     reserved: [i32; 4],
 }
 
-impl Choice {
-    fn ours() -> Choice {
+impl HeuristicResult {
+    fn ours() -> HeuristicResult {
         let mut bytes = [0; 64];
-        bytes[..algorithm::SCHEMA.size()].copy_from_slice(&Descriptor::new(&algorithm::SCHEMA, &[]).bytes);
-        Choice { algorithm: bytes, workspace_bytes: 0, status: status::SUCCESS.number, waves: 1.0, reserved: [0; 4] }
+        bytes[..algorithm::SCHEMA.size()].copy_from_slice(&LtDescriptor::new(&algorithm::SCHEMA, &[]).bytes);
+        HeuristicResult {
+            algorithm: bytes,
+            workspace_bytes: 0,
+            status: status::SUCCESS.number,
+            waves: 1.0,
+            reserved: [0; 4],
+        }
     }
 }
 
-fn read(schema: &'static Schema, opaque: Opaque) -> Result<Descriptor> {
+fn read(schema: &'static Schema, opaque: Opaque) -> Result<LtDescriptor> {
     if opaque.is_null() {
         return Err(invalid(format!("a {} is null", schema.name)));
     }
-    Descriptor::from_bytes(schema, opaque.bytes(schema.size())?)
+    LtDescriptor::from_bytes(schema, opaque.bytes(schema.size())?)
 }
 
-fn create(out: Out<Address>, descriptor: Descriptor) -> Result<()> {
+fn create(out: Out<Address>, descriptor: LtDescriptor) -> Result<()> {
     out.set_with(|| {
-        let mut room = Box::<Room>::default();
+        let mut room = Box::<LtStorage>::default();
         bytemuck::bytes_of_mut(&mut *room)[..descriptor.bytes.len()].copy_from_slice(&descriptor.bytes);
         Ok(Box::into_raw(room) as Address)
     })
 }
 
 /// The same in memory of the program's own.
-fn initialise(opaque: Opaque, size: usize, descriptor: Descriptor) -> Result<()> {
+fn initialise(opaque: Opaque, size: usize, descriptor: LtDescriptor) -> Result<()> {
     if size < descriptor.bytes.len() {
         return Err(status::ALLOC_FAILED.because("the descriptor's struct is too small"));
     }
@@ -66,7 +72,7 @@ fn destroy(schema: &'static Schema, opaque: Opaque) -> Result<()> {
     read(schema, opaque)?;
     opaque.writable().set_bytes(&vec![0; schema.size()])?;
     // SAFETY: the program vouches that a descriptor which it destroys came from `create`, and its mark is there.
-    drop(unsafe { Box::from_raw(opaque.address() as *mut Room) });
+    drop(unsafe { Box::from_raw(opaque.address() as *mut LtStorage) });
     Ok(())
 }
 
@@ -95,20 +101,20 @@ fn get(schema: &'static Schema, opaque: Opaque, id: u32, out: Out<u8>, size: usi
     Ok(())
 }
 
-fn new_layout(data_type: i32, rows: i64, columns: i64, leading: i64) -> Descriptor {
+fn new_layout(data_type: i32, rows: i64, columns: i64, leading: i64) -> LtDescriptor {
     let values = [
         (layout::TYPE, data_type.into()),
         (layout::ROWS, rows),
         (layout::COLUMNS, columns),
         (layout::LEADING, leading),
     ];
-    Descriptor::new(&layout::SCHEMA, &values)
+    LtDescriptor::new(&layout::SCHEMA, &values)
 }
 
-fn new_operation(compute: i32, scale: i32) -> Descriptor {
-    let values: [(Attribute, i64); 2] =
+fn new_operation(compute: i32, scale: i32) -> LtDescriptor {
+    let values: [(DescriptorAttribute, i64); 2] =
         [(operation::COMPUTE_TYPE, compute.into()), (operation::SCALE_TYPE, scale.into())];
-    Descriptor::new(&operation::SCHEMA, &values)
+    LtDescriptor::new(&operation::SCHEMA, &values)
 }
 
 /// Where C has no layout, it has that of D.
@@ -118,7 +124,7 @@ fn problem(call: &Call, descriptor: Opaque, [a, b, c, d]: [Opaque; 4]) -> Result
     Problem::new(read(&operation::SCHEMA, descriptor)?, layouts, target(call))
 }
 
-fn factors(call: &Call, problem: &Problem, alpha: In<u8>, beta: In<u8>) -> Result<[Parameter; 2]> {
+fn factors(call: &Call, problem: &Problem, alpha: In<u8>, beta: In<u8>) -> Result<[ScalarArgument; 2]> {
     let rows = problem.sizes()[0];
     let on_host = |name, pointer| parameter(call, name, problem.scale_type, pointer, 1, false);
     let on_device = |name, pointer, count| parameter(call, name, problem.scale_type, pointer, count, true);
@@ -126,7 +132,7 @@ fn factors(call: &Call, problem: &Problem, alpha: In<u8>, beta: In<u8>) -> Resul
         PointerMode::Host => [on_host("alpha", alpha)?, on_host("beta", beta)?],
         PointerMode::Device => [on_device("alpha", alpha, 1)?, on_device("beta", beta, 1)?],
         PointerMode::DeviceVectors => [on_device("alpha", alpha, rows)?, on_device("beta", beta, rows)?],
-        PointerMode::AlphaVectorBetaZero => [on_device("alpha", alpha, rows)?, Parameter::constant(0.0)],
+        PointerMode::AlphaVectorBetaZero => [on_device("alpha", alpha, rows)?, ScalarArgument::constant(0.0)],
         PointerMode::AlphaVectorBetaHost => [on_device("alpha", alpha, rows)?, on_host("beta", beta)?],
     })
 }
@@ -184,36 +190,36 @@ descriptor_calls! {
         }
 
         fn cublasLtMatmulPreferenceCreate(_, out: Out<Address>) {
-            create(out, Descriptor::new(&preference::SCHEMA, &[]))
+            create(out, LtDescriptor::new(&preference::SCHEMA, &[]))
         }
 
         fn cublasLtMatmulPreferenceInit_internal(_, opaque: Opaque, size: usize) {
-            initialise(opaque, size, Descriptor::new(&preference::SCHEMA, &[]))
+            initialise(opaque, size, LtDescriptor::new(&preference::SCHEMA, &[]))
         }
 
         fn cublasLtMatmulAlgoGetHeuristic | cublasLtMatmulAlgoGetHeuristicForStream (
             call, handle: Address, descriptor: Opaque, a: Opaque, b: Opaque, c: Opaque, d: Opaque, wishes: Opaque,
-            wanted: i32, choices: Out<Choice>, found: Out<i32>,
+            wanted: i32, choices: Out<HeuristicResult>, found: Out<i32>,
         ) {
             handle::with(handle, |_| ())?;
             found.set(0)?;
             require(wanted > 0, "no algorithm is asked for")?;
             read(&preference::SCHEMA, wishes)?;
             problem(call, descriptor, [a, b, c, d])?;
-            choices.set(Choice::ours())?;
-            let unused = Choice { status: status::NOT_SUPPORTED.number, ..Choice::ours() };
+            choices.set(HeuristicResult::ours())?;
+            let unused = HeuristicResult { status: status::NOT_SUPPORTED.number, ..HeuristicResult::ours() };
             (1..wanted as usize).try_for_each(|index| choices.set_at(index, unused))?;
             found.set(1)
         }
 
         fn cublasLtMatmulAlgoCheck | cublasLtMatmulAlgoCheckForStream (
             call, handle: Address, descriptor: Opaque, a: Opaque, b: Opaque, c: Opaque, d: Opaque, chosen: Opaque,
-            out: Out<Choice>,
+            out: Out<HeuristicResult>,
         ) {
             handle::with(handle, |_| ())?;
             read(&algorithm::SCHEMA, chosen)?;
             problem(call, descriptor, [a, b, c, d])?;
-            out.set(Choice { algorithm: out.get()?.algorithm, ..Choice::ours() })
+            out.set(HeuristicResult { algorithm: out.get()?.algorithm, ..HeuristicResult::ours() })
         }
 
         fn cublasLtMatmulAlgoGetIds(
@@ -230,7 +236,7 @@ descriptor_calls! {
             _, handle: Address, _compute: i32, _scale: i32, _a: i32, _b: i32, _c: i32, _d: i32, id: i32, out: Out<u8>,
         ) {
             handle::with(handle, |_| ())?;
-            out.set_bytes(&Descriptor::new(&algorithm::SCHEMA, &[(algorithm::ID, id.into())]).bytes)
+            out.set_bytes(&LtDescriptor::new(&algorithm::SCHEMA, &[(algorithm::ID, id.into())]).bytes)
         }
 
         #[kind(Routine)]
@@ -242,7 +248,7 @@ descriptor_calls! {
             handle::with(handle, |_| ())?;
             let problem = problem(call, descriptor, [a_layout, b_layout, c_layout, d_layout])?;
             let [alpha, beta] = factors(call, &problem, alpha, beta)?;
-            call.enqueue_routine(stream, problem.into_routine(Arguments { alpha, beta, addresses: [a, b, c, d] })?)
+            call.enqueue_routine(stream, problem.into_routine(MatmulArguments { alpha, beta, addresses: [a, b, c, d] })?)
         }
     }
 }

@@ -2,21 +2,21 @@
 
 use blas::lu::Factored;
 use blas::status::size;
-use blas::{Array, Batch, Op};
+use blas::{BatchAddressing, BlasArray, Op};
 use gpu::Result;
 
-use super::context::Context;
+use super::context::BlasCall;
 use super::routines;
 use crate::abi::{Address, Out};
 
 /// `matinvBatched` keeps a matrix in one warp.
 const LARGEST_INVERSE: i64 = 32;
 
-fn batch(blas: &Context, name: &'static str, pointers: Address, sizes: [i64; 2], leading: i64) -> Result<Array> {
-    Ok(blas.array(name, pointers, sizes, leading)?.in_batch(Batch::Pointers))
+fn batch(blas: &BlasCall, name: &'static str, pointers: Address, sizes: [i64; 2], leading: i64) -> Result<BlasArray> {
+    Ok(blas.array(name, pointers, sizes, leading)?.in_batch(BatchAddressing::Pointers))
 }
 
-fn factored(blas: &Context, n: i64, a: Address, lda: i64, pivots: Address, count: i64) -> Result<Factored> {
+fn factored(blas: &BlasCall, n: i64, a: Address, lda: i64, pivots: Address, count: i64) -> Result<Factored> {
     Ok(Factored::new(batch(blas, "A", a, [n, n], lda)?, pivots, size("the batch count", count)?))
 }
 

@@ -14,9 +14,9 @@ pub mod xt;
 use blas::status;
 use gpu::{Code, Mistake};
 
-use crate::entry::Library;
+use crate::entry::CudaLibrary;
 
-pub static CUBLAS: Library = Library {
+pub static CUBLAS: CudaLibrary = CudaLibrary {
     status_of: |error| match (error.mistake(), error.code) {
         (Mistake::Unsupported, _) => &status::NOT_SUPPORTED,
         (_, Code::InvalidValue) => &status::INVALID_VALUE,
@@ -51,7 +51,7 @@ macro_rules! routines {
             type Int = i64;
 
             #[allow(clippy::too_many_arguments, reason = "BLAS chose them")]
-            fn body($blas: &Context $(, $argument: $type)*) -> gpu::Result<()> $body
+            fn body($blas: &BlasCall $(, $argument: $type)*) -> gpu::Result<()> $body
 
             $(
                 routines!(@export i32, stringify!($symbol), $data_type body $signature);
@@ -68,8 +68,8 @@ macro_rules! routines {
             #[unsafe(export_name = $symbol)]
             #[allow(clippy::useless_conversion, reason = "only an `Int` is widened")]
             extern "C" fn function(handle: Address $(, $argument: $type)*) -> i32 {
-                const { Context::entry($symbol) }.run(&|call| {
-                    let blas = Context::new(call, handle, blas::DataType::$data_type, size_of::<Int>())?;
+                const { BlasCall::entry($symbol) }.run(&|call| {
+                    let blas = BlasCall::new(call, handle, blas::DataType::$data_type, size_of::<Int>())?;
                     $body(&blas $(, $argument.into())*)
                 })
             }

@@ -1,27 +1,27 @@
 //! The Set and Get helpers, which are copies of the runtime's by another name.
 
 use blas::status::{MAPPING_ERROR, invalid};
-use gpu::{Call, Error, Extent, Order, Result, StreamId};
+use gpu::{Call, CallForm, Error, Extent, Result, StreamId};
 
 use super::CUBLAS;
 use crate::abi::Address;
 use crate::entry::calls;
-use crate::runtime::copy::{Kind, plan, rows};
+use crate::runtime::copy::{CopyKind, plan, rows};
 
-const SET: Kind = Kind(1);
-const GET: Kind = Kind(2);
+const SET: CopyKind = CopyKind(1);
+const GET: CopyKind = CopyKind(2);
 
 /// An address, and the elements from one column to the next.
-type Side = (Address, i64);
+type MatrixAddress = (Address, i64);
 
 fn matrix(
     call: &Call,
     sizes: [i64; 2],
     element_bytes: i64,
-    from: Side,
-    to: Side,
-    kind: Kind,
-    order: Order,
+    from: MatrixAddress,
+    to: MatrixAddress,
+    kind: CopyKind,
+    order: CallForm,
 ) -> Result<()> {
     if sizes.iter().any(|size| *size < 0) || [element_bytes, from.1, to.1].iter().any(|step| *step <= 0) {
         return Err(invalid("no size may be negative, and the element size and both steps must be positive"));
@@ -38,7 +38,15 @@ fn matrix(
     copy.and_then(|copy| call.copy(copy, order)).map_err(|error: Error| error.returning(&MAPPING_ERROR))
 }
 
-fn vector(call: &Call, length: i64, element_bytes: i64, from: Side, to: Side, kind: Kind, order: Order) -> Result<()> {
+fn vector(
+    call: &Call,
+    length: i64,
+    element_bytes: i64,
+    from: MatrixAddress,
+    to: MatrixAddress,
+    kind: CopyKind,
+    order: CallForm,
+) -> Result<()> {
     if length < 0 {
         return Err(MAPPING_ERROR.because("the length is negative"));
     }
@@ -52,27 +60,27 @@ macro_rules! helpers {
             $(
                 #[kind(Transfer)]
                 fn $vector(call, n: $int, size: $int, x: Address, incx: $int, y: Address, incy: $int) {
-                    vector(call, wide(n), wide(size), (x, wide(incx)), (y, wide(incy)), $kind, Order::Synchronous)
+                    vector(call, wide(n), wide(size), (x, wide(incx)), (y, wide(incy)), $kind, CallForm::Synchronous)
                 }
 
                 #[kind(Transfer)]
                 fn $vector_async(
                     call, n: $int, size: $int, x: Address, incx: $int, y: Address, incy: $int, stream: StreamId,
                 ) {
-                    vector(call, wide(n), wide(size), (x, wide(incx)), (y, wide(incy)), $kind, Order::In(stream))
+                    vector(call, wide(n), wide(size), (x, wide(incx)), (y, wide(incy)), $kind, CallForm::In(stream))
                 }
 
                 #[kind(Transfer)]
                 fn $matrix(call, m: $int, n: $int, size: $int, a: Address, lda: $int, b: Address, ldb: $int) {
                     let sizes = [m, n].map(wide);
-                    matrix(call, sizes, wide(size), (a, wide(lda)), (b, wide(ldb)), $kind, Order::Synchronous)
+                    matrix(call, sizes, wide(size), (a, wide(lda)), (b, wide(ldb)), $kind, CallForm::Synchronous)
                 }
 
                 #[kind(Transfer)]
                 fn $matrix_async(
                     call, m: $int, n: $int, size: $int, a: Address, lda: $int, b: Address, ldb: $int, stream: StreamId,
                 ) {
-                    matrix(call, [m, n].map(wide), wide(size), (a, wide(lda)), (b, wide(ldb)), $kind, Order::In(stream))
+                    matrix(call, [m, n].map(wide), wide(size), (a, wide(lda)), (b, wide(ldb)), $kind, CallForm::In(stream))
                 }
             )*
         }

@@ -1,33 +1,33 @@
 //! cuBLASXt, which takes matrices wherever they are and returns when it is done. One device does all the work.
 
-use blas::{Array, DataType};
-use gpu::{Call, Extent, MemoryKind, Order, Request, Result, require};
+use blas::{BlasArray, DataType};
+use gpu::{AllocationRequest, Call, CallForm, Extent, MemoryKind, Result, require};
 
 use super::CUBLAS;
-use super::context::Context;
-use super::gemm::{Gemm, Types};
+use super::context::BlasCall;
+use super::gemm::{Gemm, GemmTypes};
 use super::handle::{switch, with};
 use crate::abi::{Address, In, Out, ordinal};
 use crate::entry::calls;
-use crate::runtime::copy::{Kind, plan, rows};
+use crate::runtime::copy::{CopyKind, plan, rows};
 
 /// A matrix of the host's, and its place on the device until this is dropped.
 struct Staged<'a> {
     call: &'a Call<'a>,
-    original: Array,
+    original: BlasArray,
     address: Address,
 }
 
 impl<'a> Staged<'a> {
     /// None if the device can reach it where it is.
-    fn new(call: &'a Call<'a>, original: Array) -> Result<Option<Staged<'a>>> {
+    fn new(call: &'a Call<'a>, original: BlasArray) -> Result<Option<Staged<'a>>> {
         if original.is_empty()
             || original.operand.address == 0
             || call.allocation_at(original.operand.address).is_some()
         {
             return Ok(None);
         }
-        let address = call.allocate(Request::new(MemoryKind::Device, original.operand.reach()))?.address;
+        let address = call.allocate(AllocationRequest::new(MemoryKind::Device, original.operand.reach()))?.address;
         Ok(Some(Staged { call, original, address }))
     }
 
@@ -36,7 +36,10 @@ impl<'a> Staged<'a> {
         let pitch = operand.elements.index(0, 1) * operand.element_bytes;
         let extent =
             Extent { width: operand.elements.rows * operand.element_bytes, height: operand.elements.columns, depth: 1 };
-        self.call.copy(plan(self.call, rows(to, pitch), rows(from, pitch), extent, Kind::INFERRED)?, Order::Synchronous)
+        self.call.copy(
+            plan(self.call, rows(to, pitch), rows(from, pitch), extent, CopyKind::INFERRED)?,
+            CallForm::Synchronous,
+        )
     }
 }
 
@@ -48,8 +51,8 @@ impl Drop for Staged<'_> {
 }
 
 fn multiply(call: &Call, handle: Address, data_type: DataType, mut gemm: Gemm) -> Result<()> {
-    let blas = Context::new(call, handle, data_type, size_of::<usize>())?;
-    let ([a, b], c) = gemm.arrays(&blas, Types::named(&blas))?;
+    let blas = BlasCall::new(call, handle, data_type, size_of::<usize>())?;
+    let ([a, b], c) = gemm.arrays(&blas, GemmTypes::named(&blas))?;
     let staged = [Staged::new(call, a.array)?, Staged::new(call, b.array)?, Staged::new(call, c)?];
     for (staged, address) in staged.iter().zip(&mut gemm.addresses) {
         if let Some(staged) = staged {
@@ -57,7 +60,7 @@ fn multiply(call: &Call, handle: Address, data_type: DataType, mut gemm: Gemm) -
             *address = staged.address;
         }
     }
-    gemm.enqueue(&blas, Types::named(&blas))?;
+    gemm.enqueue(&blas, GemmTypes::named(&blas))?;
     if let Some(result) = &staged[2] {
         result.copy(result.address, c.operand.address)?;
     }

@@ -1,11 +1,11 @@
 //! The calls that fill an array.
 
-use gpu::{Call, Elements, Error, Operand, Result, Routine, Unit};
-use random::{Batch, Distribution, Moments};
+use gpu::{ArithmeticUnit, Call, Elements, Error, Result, Routine, RoutineOperand};
+use random::{Distribution, Moments, RandomBatch};
 use report::text::counted;
 
 use super::CURAND;
-use super::generator::{Handle, with_handle};
+use super::generator::{GeneratorHandle, with_handle};
 use crate::abi::{Address, Out};
 use crate::entry::calls;
 
@@ -31,7 +31,7 @@ fn generate(call: &Call, handle: Address, out: Out<u8>, count: u64, distribution
     })
 }
 
-fn fill_host_memory(batch: &Batch, address: Address, length: u64) -> Result<()> {
+fn fill_host_memory(batch: &RandomBatch, address: Address, length: u64) -> Result<()> {
     gpu::require(address != 0, "`outputPtr` is null")?;
     let length = isize::try_from(length).map_err(|_| Error::invalid("the count is absurdly large"))?;
     // SAFETY: the C caller vouches for a pointer that is not null, and for the count that it gave.
@@ -39,16 +39,24 @@ fn fill_host_memory(batch: &Batch, address: Address, length: u64) -> Result<()> 
     Ok(())
 }
 
-fn routine(handle: &Handle, batch: Batch, address: Address, count: u64, distribution: Distribution) -> Routine {
+fn routine(
+    handle: &GeneratorHandle,
+    batch: RandomBatch,
+    address: Address,
+    count: u64,
+    distribution: Distribution,
+) -> Routine {
     let algorithm = handle.generator.algorithm();
     let together = algorithm.values_per_draw(distribution);
     // Pairs are stored whole, so their address must suit them. Any other fault is better told in single values.
     let stored = if address.is_multiple_of(together * distribution.value_bytes()) { 1 } else { together };
     let elements = Elements::vector(count / stored, 1);
-    let output = Operand::new("outputPtr", address, stored * distribution.value_bytes(), elements);
+    let output = RoutineOperand::new("outputPtr", address, stored * distribution.value_bytes(), elements);
     let size = format!("{} of {}", counted(count, "value"), algorithm.name());
     // The estimate of its time is that of writing the values.
-    Routine::new(size, Unit::Fp32, 0.0, move |operands| operands.write(&output).map(|bytes| batch.fill(bytes)))
+    Routine::new(size, ArithmeticUnit::Fp32, 0.0, move |operands| {
+        operands.write(&output).map(|bytes| batch.fill(bytes))
+    })
 }
 
 fn moments(mean: impl Into<f64>, deviation: impl Into<f64>) -> Moments {

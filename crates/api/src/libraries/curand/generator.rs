@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use gpu::sync::lock;
 use gpu::{Call, Code, Error, Result, StreamId};
-use random::{Algorithm, Generator, Ordering, Processor, Refusal};
+use random::{Algorithm, Generator, GeneratorRefusal, GeneratorSide, RandomOrdering};
 
 use super::status::{
     self, ALLOCATION_FAILED, INITIALIZATION_FAILED, LAUNCH_FAILURE, NOT_INITIALIZED, OUT_OF_RANGE, TYPE_ERROR,
@@ -18,22 +18,22 @@ use crate::entry::calls;
 /// That of the headers which are fetched for the current toolkit.
 const VERSION: [i32; 3] = [10, 4, 4];
 
-static HANDLES: Mutex<BTreeMap<Address, Arc<Mutex<Handle>>>> = Mutex::new(BTreeMap::new());
+static HANDLES: Mutex<BTreeMap<Address, Arc<Mutex<GeneratorHandle>>>> = Mutex::new(BTreeMap::new());
 /// No number is used twice, so a destroyed generator is always noticed.
 static NEXT_HANDLE: AtomicU64 = AtomicU64::new(0x6375_7261_0000);
 
-pub struct Handle {
+pub struct GeneratorHandle {
     pub generator: Generator,
     pub stream: StreamId,
 }
 
-impl Handle {
+impl GeneratorHandle {
     /// Then it fills the host's memory, before the call returns.
     pub fn is_on_host(&self) -> bool {
-        self.generator.processor() == Processor::Host
+        self.generator.processor() == GeneratorSide::Host
     }
 
-    pub fn explained(&self, refusal: Refusal) -> Error {
+    pub fn explained(&self, refusal: GeneratorRefusal) -> Error {
         status::explained(refusal, self.generator.algorithm())
     }
 
@@ -68,12 +68,12 @@ fn stale() -> Error {
     NOT_INITIALIZED.because("the generator was never created, or has been destroyed")
 }
 
-pub fn with_handle(handle: Address, body: impl FnOnce(&mut Handle) -> Result<()>) -> Result<()> {
+pub fn with_handle(handle: Address, body: impl FnOnce(&mut GeneratorHandle) -> Result<()>) -> Result<()> {
     let found = lock(&HANDLES).get(&handle).cloned().ok_or_else(stale)?;
     body(&mut lock(&found))
 }
 
-fn set_option(handle: Address, set: impl FnOnce(&mut Generator) -> Result<(), Refusal>) -> Result<()> {
+fn set_option(handle: Address, set: impl FnOnce(&mut Generator) -> Result<(), GeneratorRefusal>) -> Result<()> {
     with_handle(handle, |handle| set(&mut handle.generator).map_err(|refusal| handle.explained(refusal)))
 }
 
@@ -94,9 +94,10 @@ fn algorithm(kind: u32) -> Result<Algorithm> {
     }
 }
 
-fn create(out: Out<Address>, kind: u32, processor: Processor) -> Result<()> {
+fn create(out: Out<Address>, kind: u32, processor: GeneratorSide) -> Result<()> {
     out.set_with(|| {
-        let handle = Handle { generator: Generator::new(algorithm(kind)?, processor), stream: StreamId::DEFAULT };
+        let handle =
+            GeneratorHandle { generator: Generator::new(algorithm(kind)?, processor), stream: StreamId::DEFAULT };
         let number = NEXT_HANDLE.fetch_add(16, Relaxed);
         lock(&HANDLES).insert(number, Arc::new(Mutex::new(handle)));
         Ok(number)
@@ -104,18 +105,18 @@ fn create(out: Out<Address>, kind: u32, processor: Processor) -> Result<()> {
 }
 
 /// Takes a `curandOrdering_t`.
-fn set_ordering(handle: &mut Handle, order: u32) -> Result<()> {
+fn set_ordering(handle: &mut GeneratorHandle, order: u32) -> Result<()> {
     let ordering = match order {
-        100 => Ordering::Best,
-        101 => Ordering::Default,
-        102 => Ordering::Seeded,
-        103 => Ordering::Legacy,
-        201 => Ordering::Quasirandom,
+        100 => RandomOrdering::Best,
+        101 => RandomOrdering::Default,
+        102 => RandomOrdering::Seeded,
+        103 => RandomOrdering::Legacy,
+        201 => RandomOrdering::Quasirandom,
         // NVIDIA tunes this one for each GPU.
         104 if !handle.is_on_host() && !handle.generator.algorithm().is_quasirandom() => {
             return Err(refused("`CURAND_ORDERING_PSEUDO_DYNAMIC`", "`CURAND_ORDERING_PSEUDO_DEFAULT`"));
         }
-        _ => return Err(handle.explained(Refusal::HasNoSuchOrdering)),
+        _ => return Err(handle.explained(GeneratorRefusal::HasNoSuchOrdering)),
     };
     handle.generator.set_ordering(ordering).map_err(|refusal| handle.explained(refusal))
 }
@@ -125,11 +126,11 @@ calls! {
 
     fn curandCreateGenerator(call, out: Out<Address>, kind: u32) {
         call.ensure_usable().map_err(|error| error.returning(&INITIALIZATION_FAILED))?;
-        create(out, kind, Processor::Device)
+        create(out, kind, GeneratorSide::Device)
     }
 
     fn curandCreateGeneratorHost(_, out: Out<Address>, kind: u32) {
-        create(out, kind, Processor::Host)
+        create(out, kind, GeneratorSide::Host)
     }
 
     #[kind(Release)]

@@ -7,9 +7,9 @@ pub mod tables;
 
 use gpu::{Error, Mistake};
 
-use crate::entry::Library;
+use crate::entry::CudaLibrary;
 
-static CURAND: Library = Library {
+static CURAND: CudaLibrary = CudaLibrary {
     status_of: |error| match error.mistake() {
         Mistake::Unsupported => &status::ARCH_MISMATCH,
         _ if error.code == gpu::Code::InvalidValue => &status::NOT_INITIALIZED,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use gpu::{Call, Error, MemoryKind, Mistake, Request, Result};
+use gpu::{AllocationRequest, Call, Error, MemoryKind, Mistake, Result};
 use random::{AliasTable, LARGEST_LAMBDA, MOST_DIMENSIONS, Mtgp32Parameters, direction_vectors};
 use toolkit::{Cache, Overlay, Toolkit};
 
@@ -66,7 +66,7 @@ fn create_poisson_distribution(call: &Call, lambda: f64) -> Result<Address> {
     }
     let table = (lambda < AliasTable::LIMIT).then(|| AliasTable::new(lambda));
     let size = discrete_distribution(lambda, table.as_ref(), 0).len() as u64;
-    let address = call.allocate(Request::new(MemoryKind::Device, size))?.address;
+    let address = call.allocate(AllocationRequest::new(MemoryKind::Device, size))?.address;
     call.write(address, &discrete_distribution(lambda, table.as_ref(), address))?;
     Ok(address)
 }

@@ -32,9 +32,9 @@ use families;
 /// Programs ask for the words of that status in order to print them, so those functions answer.
 macro_rules! absent_library {
     ($library:ident, $name:literal, $status:ident = $number:literal $(, named by $($words:ident)*)?) => {
-        static $status: gpu::Status = gpu::Status { number: $number, name: stringify!($status) };
+        static $status: gpu::LibraryStatus = gpu::LibraryStatus { number: $number, name: stringify!($status) };
 
-        static $library: $crate::entry::Library = $crate::entry::Library {
+        static $library: $crate::entry::CudaLibrary = $crate::entry::CudaLibrary {
             status_of: |_| &$status,
             broken: &$status,
             alternative: concat!(

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use gpu::{Action, Call, Code, GraphId, Result, Work};
+use gpu::{Call, Code, GraphId, NodeAction, Result, Work};
 
 use crate::abi::In;
 use crate::entry::calls;
@@ -27,8 +27,8 @@ fn statements(call: &Call, graph: GraphId) -> Result<String> {
     let mut text = String::new();
     for (id, node) in call.nodes(graph)? {
         let label = match node.action {
-            Action::Task(task) => label(&task.work),
-            Action::Child(child) => {
+            NodeAction::Task(task) => label(&task.work),
+            NodeAction::Child(child) => {
                 text += &format!(
                     "subgraph cluster_{0} {{\nlabel=\"graph {0}\";\n{1}}}\n",
                     child.0,

@@ -6,7 +6,7 @@ pub mod edge;
 pub mod node;
 pub mod parameters;
 
-use gpu::{Action, Call, Code, ExecutableId, GraphId, Mismatch, NodeId, Result, StreamId, Work};
+use gpu::{Call, Code, ExecutableId, GraphId, GraphMismatch, NodeAction, NodeId, Result, StreamId, Work};
 
 use crate::abi::{Out, known_flags};
 use crate::entry::calls;
@@ -49,19 +49,19 @@ fn update(call: &Call, executable: ExecutableId, graph: GraphId, out: Out<Update
         return Ok(());
     };
     let (result, what) = match failure.mismatch {
-        Mismatch::Topology => (2, "the graphs differ in their nodes or edges"),
-        Mismatch::NodeType => (3, "a node is of another type"),
+        GraphMismatch::Topology => (2, "the graphs differ in their nodes or edges"),
+        GraphMismatch::NodeType => (3, "a node is of another type"),
     };
     out.offer(UpdateResult { result, node: failure.node.unwrap_or_default(), ..UpdateResult::default() });
     Err(Code::GraphExecUpdateFailure.because(what).help("instantiate the new graph instead"))
 }
 
-fn nodes_where(call: &Call, graph: GraphId, wanted: impl Fn(&gpu::Node) -> bool) -> Result<Vec<NodeId>> {
+fn nodes_where(call: &Call, graph: GraphId, wanted: impl Fn(&gpu::GraphNode) -> bool) -> Result<Vec<NodeId>> {
     Ok(call.nodes(graph)?.into_iter().filter(|(_, node)| wanted(node)).map(|(id, _)| id).collect())
 }
 
-fn node_type(action: &Action) -> u32 {
-    let Action::Task(task) = action else { return 4 };
+fn node_type(action: &NodeAction) -> u32 {
+    let NodeAction::Task(task) = action else { return 4 };
     match task.work {
         Work::Launch(_) | Work::Routine(_) => 0,
         Work::Memcpy(_) => 1,

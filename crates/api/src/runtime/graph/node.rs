@@ -1,12 +1,12 @@
 //! Adding nodes to graphs, and reading and changing what they do.
 
-use gpu::{Action, Call, Error, EventId, ExecutableId, GraphId, NodeId, Result, Task, Work};
+use gpu::{Call, Error, EventId, ExecutableId, GraphId, NodeAction, NodeId, Result, Task, Work};
 
 use super::edge::{EdgeData, kinds};
 use super::parameters::*;
 use crate::abi::{Address, In, Out};
 use crate::entry::calls;
-use crate::runtime::copy::{Kind, VolumeCopy, plan_from_symbol, plan_linear, plan_to_symbol, plan_volume};
+use crate::runtime::copy::{CopyKind, VolumeCopy, plan_from_symbol, plan_linear, plan_to_symbol, plan_volume};
 
 pub fn add(
     call: &Call,
@@ -14,14 +14,14 @@ pub fn add(
     graph: GraphId,
     after: In<NodeId>,
     count: usize,
-    action: Action,
+    action: NodeAction,
 ) -> Result<()> {
     out.set_with(|| call.add_node(graph, action, &after.list(count)?))
 }
 
 /// What `pick` takes from the node's work, if that is of the right kind.
 fn read<T>(call: &Call, node: NodeId, pick: impl FnOnce(Work) -> Option<T>) -> Result<T> {
-    let picked = if let Action::Task(task) = call.node(node)?.action { pick(task.work) } else { None };
+    let picked = if let NodeAction::Task(task) = call.node(node)?.action { pick(task.work) } else { None };
     picked.ok_or_else(|| Error::invalid("the node is of another type"))
 }
 
@@ -72,21 +72,21 @@ node_calls! {
     cudaGraphAddMemcpyNode1D,
     cudaGraphMemcpyNodeSetParams1D,
     cudaGraphExecMemcpyNodeSetParams1D
-    (call, to: Address, from: Address, size: u64, kind: Kind)
+    (call, to: Address, from: Address, size: u64, kind: CopyKind)
         => call.action(copying(plan_linear(call, to, from, size, kind))?)?;
 
     #[kind(Transfer)]
     cudaGraphAddMemcpyNodeToSymbol,
     cudaGraphMemcpyNodeSetParamsToSymbol,
     cudaGraphExecMemcpyNodeSetParamsToSymbol
-    (call, symbol: Address, from: Address, size: u64, offset: u64, kind: Kind)
+    (call, symbol: Address, from: Address, size: u64, offset: u64, kind: CopyKind)
         => call.action(copying(plan_to_symbol(call, symbol, from, size, offset, kind))?)?;
 
     #[kind(Transfer)]
     cudaGraphAddMemcpyNodeFromSymbol,
     cudaGraphMemcpyNodeSetParamsFromSymbol,
     cudaGraphExecMemcpyNodeSetParamsFromSymbol
-    (call, to: Address, symbol: Address, size: u64, offset: u64, kind: Kind)
+    (call, to: Address, symbol: Address, size: u64, offset: u64, kind: CopyKind)
         => call.action(copying(plan_from_symbol(call, to, symbol, size, offset, kind))?)?;
 
     #[kind(Transfer)]
@@ -146,11 +146,11 @@ node_calls! {
         fn cudaGraphExecChildGraphNodeSetParams | cuGraphExecChildGraphNodeSetParams (
             call, executable: ExecutableId, node: NodeId, child: GraphId,
         ) {
-            call.set_executable_node(executable, node, &Action::Child(child))
+            call.set_executable_node(executable, node, &NodeAction::Child(child))
         }
 
         fn cudaGraphChildGraphNodeGetGraph | cuGraphChildGraphNodeGetGraph (call, node: NodeId, out: Out<GraphId>) {
-            let Action::Child(child) = call.node(node)?.action else {
+            let NodeAction::Child(child) = call.node(node)?.action else {
                 return Err(Error::invalid("the node holds no graph"));
             };
             out.set(child)
@@ -172,7 +172,7 @@ node_calls! {
         fn cudaGraphKernelNodeGetParams | cuGraphKernelNodeGetParams | cuGraphKernelNodeGetParams_v2 (
             call, node: NodeId, out: Out<KernelParameters>,
         ) {
-            if let Action::Task(Task { work: Work::Routine(_), call: name, .. }) = call.node(node)?.action {
+            if let NodeAction::Task(Task { work: Work::Routine(_), call: name, .. }) = call.node(node)?.action {
                 return Err(Error::unsupported(format!("reading the kernel parameters of a captured `{name}`")));
             }
             let launch = read(call, node, |work| if let Work::Launch(launch) = work { Some(launch) } else { None })?;

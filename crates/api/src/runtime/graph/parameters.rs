@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use gpu::sync::lock;
-use gpu::{Action, Call, Code, Error, EventId, Extent, GraphId, Launch, Memcpy, Memset, NodeId, Result, Span, Work};
+use gpu::{
+    Call, Code, Error, EventId, Extent, GraphId, Launch, Memcpy, Memset, NodeAction, NodeId, Result, TransferSpan, Work,
+};
 
 use crate::abi::{Address, In, Out};
-use crate::registry::Function;
-use crate::runtime::copy::{Kind, Volume, VolumeCopy, plan_volume, rows};
-use crate::runtime::launch::{Arguments, Dim3, plan_for_node, shape};
+use crate::registry::RegisteredKernel;
+use crate::runtime::copy::{CopyKind, Volume, VolumeCopy, plan_volume, rows};
+use crate::runtime::launch::{Dim3, KernelArguments, plan_for_node, shape};
 use crate::runtime::memory::{PitchedPointer, Size3};
-use crate::runtime::pool::{Access, Properties};
+use crate::runtime::pool::{CudaAccessDesc, CudaPoolProps};
 use crate::runtime::stream::{HostFunction, host_function};
 
 /// `cudaKernelNodeParams`
@@ -22,7 +24,7 @@ pub struct KernelParameters {
     pub grid: Dim3,
     pub block: Dim3,
     pub shared: u32,
-    pub arguments: Arguments,
+    pub arguments: KernelArguments,
 }
 
 /// `cudaMemsetParams`
@@ -50,8 +52,8 @@ pub struct HostParameters {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct AllocationParameters {
-    properties: Properties,
-    accesses: In<Access>,
+    properties: CudaPoolProps,
+    accesses: In<CudaAccessDesc>,
     access_count: usize,
     size: u64,
     address: Address,
@@ -72,7 +74,7 @@ type LentArguments = (Arc<Launch>, Vec<Address>);
 static LENT: Mutex<BTreeMap<NodeId, LentArguments>> = Mutex::new(BTreeMap::new());
 
 /// The same for an allocation node, by the devices that it admits.
-static LENT_ACCESSES: Mutex<BTreeMap<Vec<gpu::DeviceId>, Vec<Access>>> = Mutex::new(BTreeMap::new());
+static LENT_ACCESSES: Mutex<BTreeMap<Vec<gpu::DeviceId>, Vec<CudaAccessDesc>>> = Mutex::new(BTreeMap::new());
 
 impl KernelParameters {
     pub fn work(self, call: &Call) -> Result<Work> {
@@ -91,12 +93,12 @@ impl KernelParameters {
             all.insert(node, (launch.clone(), pointers));
         }
         KernelParameters {
-            function: Function::address_of(&launch.kernel).unwrap_or(0),
+            function: RegisteredKernel::address_of(&launch.kernel).unwrap_or(0),
             grid: launch.asked.grid.into(),
             block: launch.asked.block.into(),
             shared: launch.shape.dynamic_shared_bytes as u32,
             // SAFETY: `LENT` keeps the pointers, and the launch that they lead into, at least until the node changes.
-            arguments: Arguments { each: unsafe { In::from_raw(all[&node].1.as_ptr().cast()) }, extra: In::NULL },
+            arguments: KernelArguments { each: unsafe { In::from_raw(all[&node].1.as_ptr().cast()) }, extra: In::NULL },
         }
     }
 }
@@ -110,7 +112,7 @@ impl FillParameters {
     }
 
     pub fn of(fill: &Memset) -> FillParameters {
-        let Memset { destination: Span { layout, extent, .. }, value, element_size, .. } = *fill;
+        let Memset { destination: TransferSpan { layout, extent, .. }, value, element_size, .. } = *fill;
         let width = extent.width / u64::from(element_size);
         let height = extent.height;
         FillParameters { address: layout.address, pitch: layout.pitch, value, element_size, width, height }
@@ -136,12 +138,13 @@ impl AllocationParameters {
     }
 
     pub fn of(allocation: &gpu::Allocation) -> AllocationParameters {
-        let properties = Properties::on(allocation.device);
+        let properties = CudaPoolProps::on(allocation.device);
         let size = allocation.size;
         let address = allocation.address;
         let peers = &allocation.accessible_from;
         let mut all = lock(&LENT_ACCESSES);
-        let lent = all.entry(peers.clone()).or_insert_with(|| peers.iter().copied().map(Access::granted_to).collect());
+        let lent =
+            all.entry(peers.clone()).or_insert_with(|| peers.iter().copied().map(CudaAccessDesc::granted_to).collect());
         // SAFETY: no list in `LENT_ACCESSES` is ever changed or dropped.
         let accesses = if lent.is_empty() { In::NULL } else { unsafe { In::from_raw(lent.as_ptr()) } };
         AllocationParameters { properties, accesses, access_count: lent.len(), size, address }
@@ -157,7 +160,7 @@ pub fn copying(copy: Result<Memcpy>) -> Result<Work> {
 /// The positions that the program gave are folded into the pointers.
 pub fn copy_parameters(copy: &Memcpy) -> VolumeCopy {
     let Extent { width, height, depth } = copy.source.extent;
-    let volume = |span: &Span| {
+    let volume = |span: &TransferSpan| {
         let address = span.layout.address;
         let pitch = span.layout.pitch;
         let height = span.layout.slice_pitch.checked_div(pitch).unwrap_or(0).max(height);
@@ -165,11 +168,11 @@ pub fn copy_parameters(copy: &Memcpy) -> VolumeCopy {
     };
     let source = volume(&copy.source);
     let destination = volume(&copy.destination);
-    VolumeCopy { source, destination, extent: Size3 { width, height, depth }, kind: Kind::of(copy.direction) }
+    VolumeCopy { source, destination, extent: Size3 { width, height, depth }, kind: CopyKind::of(copy.direction) }
 }
 
 impl AnyParameters {
-    pub fn action(call: &Call, parameters: In<AnyParameters>) -> Result<Action> {
+    pub fn action(call: &Call, parameters: In<AnyParameters>) -> Result<NodeAction> {
         let union = parameters.skip(1);
         call.action(match parameters.get()?.node_type {
             0 => union.cast::<KernelParameters>().get()?.work(call)?,
@@ -180,7 +183,7 @@ impl AnyParameters {
             4 => {
                 let child = union.cast::<GraphId>();
                 let is_moved = child.skip(1).cast::<u32>().get()? != 0;
-                return if is_moved { child.get().map(Action::Child) } else { call.child_action(child.get()?) };
+                return if is_moved { child.get().map(NodeAction::Child) } else { call.child_action(child.get()?) };
             }
             5 => Work::Nothing,
             6 => Work::WaitEvent(union.cast::<EventId>().get()?),

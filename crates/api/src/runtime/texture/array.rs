@@ -10,23 +10,23 @@ use crate::entry::calls;
 /// `cudaExtent`, in texels.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Texels([u64; 3]);
+struct TexelExtent([u64; 3]);
 
-fn shape(channels: In<Channels>, Texels(extent): Texels, flags: u32) -> Result<ArrayShape> {
+fn shape(channels: In<Channels>, TexelExtent(extent): TexelExtent, flags: u32) -> Result<ArrayShape> {
     Ok(ArrayShape { format: channels.get()?.format()?, extent, flags: ArrayFlags(flags) })
 }
 
 calls! {
     fn cudaMallocArray(call, array: Out<ArrayId>, channels: In<Channels>, width: u64, height: u64, flags: u32) {
-        array.set_with(|| call.create_array(shape(channels, Texels([width, height, 0]), flags)?))
+        array.set_with(|| call.create_array(shape(channels, TexelExtent([width, height, 0]), flags)?))
     }
 
-    fn cudaMalloc3DArray(call, array: Out<ArrayId>, channels: In<Channels>, extent: Texels, flags: u32) {
+    fn cudaMalloc3DArray(call, array: Out<ArrayId>, channels: In<Channels>, extent: TexelExtent, flags: u32) {
         array.set_with(|| call.create_array(shape(channels, extent, flags)?))
     }
 
     fn cudaMallocMipmappedArray(
-        call, mipmap: Out<MipmapId>, channels: In<Channels>, extent: Texels, levels: u32, flags: u32,
+        call, mipmap: Out<MipmapId>, channels: In<Channels>, extent: TexelExtent, levels: u32, flags: u32,
     ) {
         mipmap.set_with(|| call.create_mipmap(shape(channels, extent, flags)?, levels))
     }
@@ -45,10 +45,10 @@ calls! {
         array.set(call.mipmap_level(mipmap, level)?)
     }
 
-    fn cudaArrayGetInfo(call, channels: Out<Channels>, extent: Out<Texels>, flags: Out<u32>, array: ArrayId) {
+    fn cudaArrayGetInfo(call, channels: Out<Channels>, extent: Out<TexelExtent>, flags: Out<u32>, array: ArrayId) {
         let shape = call.array_shape(array)?;
         channels.offer(Channels::of(shape.format));
-        extent.offer(Texels(shape.extent));
+        extent.offer(TexelExtent(shape.extent));
         flags.offer(shape.flags.0);
         Ok(())
     }

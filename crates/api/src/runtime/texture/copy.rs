@@ -1,18 +1,20 @@
 //! Copies to and from CUDA arrays. Once an array's side has been found, they are ordinary pitched copies.
 
 use gpu::texture::ArrayId;
-use gpu::{Call, Code, Direction, Error, Extent, Layout, Memcpy, Mistake, Order, Result, Side, StreamId, require};
+use gpu::{
+    BoxLayout, Call, CallForm, Code, Direction, Error, Extent, Memcpy, Mistake, Result, Side, StreamId, require,
+};
 
 use crate::abi::Address;
 use crate::entry::calls;
-use crate::runtime::copy::{Kind, Volume, VolumeCopy, plan, rows};
+use crate::runtime::copy::{CopyKind, Volume, VolumeCopy, plan, rows};
 
 /// One side of a copy that has at most two dimensions.
 #[derive(Clone, Copy)]
 enum End {
     /// With the byte and the row at which the copy starts.
     Array(ArrayId, [u64; 2]),
-    Memory(Layout),
+    Memory(BoxLayout),
 }
 
 /// How much is copied.
@@ -24,7 +26,7 @@ enum Amount {
     Run(u64),
 }
 
-fn copy(call: &Call, to: End, from: End, amount: Amount, kind: Kind, order: Order) -> Result<()> {
+fn copy(call: &Call, to: End, from: End, amount: Amount, kind: CopyKind, order: CallForm) -> Result<()> {
     let extent = match amount {
         Amount::Rectangle(width, height) => Extent { width, height, depth: 1 },
         Amount::Run(bytes) => Extent::linear(bytes),
@@ -72,89 +74,89 @@ pub fn plan_with_array(call: &Call, VolumeCopy { source, destination, extent, ki
     // This call overlooks a direction that puts an array on the host.
     let corrected = |side, said: Option<Side>| said.map(|said| if array(side).is_some() { Side::Device } else { said });
     let Direction { from, to } = kind.direction()?;
-    let kind = Kind::of(Direction { from: corrected(source, from), to: corrected(destination, to) });
+    let kind = CopyKind::of(Direction { from: corrected(source, from), to: corrected(destination, to) });
     plan(call, layout(destination)?, layout(source)?, extent, kind)
 }
 
 calls! {
     #[kind(Transfer)]
     fn cudaMemcpy2DToArray | cudaMemcpy2DToArray_ptds (
-        call, to: ArrayId, x: u64, y: u64, from: Address, pitch: u64, width: u64, height: u64, kind: Kind,
+        call, to: ArrayId, x: u64, y: u64, from: Address, pitch: u64, width: u64, height: u64, kind: CopyKind,
     ) {
         let amount = Amount::Rectangle(width, height);
-        copy(call, End::Array(to, [x, y]), memory(from, pitch), amount, kind, Order::Synchronous)
+        copy(call, End::Array(to, [x, y]), memory(from, pitch), amount, kind, CallForm::Synchronous)
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy2DToArrayAsync | cudaMemcpy2DToArrayAsync_ptsz (
-        call, to: ArrayId, x: u64, y: u64, from: Address, pitch: u64, width: u64, height: u64, kind: Kind,
+        call, to: ArrayId, x: u64, y: u64, from: Address, pitch: u64, width: u64, height: u64, kind: CopyKind,
         stream: StreamId,
     ) {
         let amount = Amount::Rectangle(width, height);
-        copy(call, End::Array(to, [x, y]), memory(from, pitch), amount, kind, Order::In(stream))
+        copy(call, End::Array(to, [x, y]), memory(from, pitch), amount, kind, CallForm::In(stream))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy2DFromArray | cudaMemcpy2DFromArray_ptds (
-        call, to: Address, pitch: u64, from: ArrayId, x: u64, y: u64, width: u64, height: u64, kind: Kind,
+        call, to: Address, pitch: u64, from: ArrayId, x: u64, y: u64, width: u64, height: u64, kind: CopyKind,
     ) {
         let amount = Amount::Rectangle(width, height);
-        copy(call, memory(to, pitch), End::Array(from, [x, y]), amount, kind, Order::Synchronous)
+        copy(call, memory(to, pitch), End::Array(from, [x, y]), amount, kind, CallForm::Synchronous)
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy2DFromArrayAsync | cudaMemcpy2DFromArrayAsync_ptsz (
-        call, to: Address, pitch: u64, from: ArrayId, x: u64, y: u64, width: u64, height: u64, kind: Kind,
+        call, to: Address, pitch: u64, from: ArrayId, x: u64, y: u64, width: u64, height: u64, kind: CopyKind,
         stream: StreamId,
     ) {
         let amount = Amount::Rectangle(width, height);
-        copy(call, memory(to, pitch), End::Array(from, [x, y]), amount, kind, Order::In(stream))
+        copy(call, memory(to, pitch), End::Array(from, [x, y]), amount, kind, CallForm::In(stream))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpy2DArrayToArray | cudaMemcpy2DArrayToArray_ptds (
         call, to: ArrayId, to_x: u64, to_y: u64, from: ArrayId, from_x: u64, from_y: u64, width: u64, height: u64,
-        kind: Kind,
+        kind: CopyKind,
     ) {
         let to = End::Array(to, [to_x, to_y]);
         let from = End::Array(from, [from_x, from_y]);
-        copy(call, to, from, Amount::Rectangle(width, height), kind, Order::Synchronous)
+        copy(call, to, from, Amount::Rectangle(width, height), kind, CallForm::Synchronous)
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyToArray | cudaMemcpyToArray_ptds (
-        call, to: ArrayId, x: u64, y: u64, from: Address, count: u64, kind: Kind,
+        call, to: ArrayId, x: u64, y: u64, from: Address, count: u64, kind: CopyKind,
     ) {
-        copy(call, End::Array(to, [x, y]), memory(from, count), Amount::Run(count), kind, Order::Synchronous)
+        copy(call, End::Array(to, [x, y]), memory(from, count), Amount::Run(count), kind, CallForm::Synchronous)
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyToArrayAsync | cudaMemcpyToArrayAsync_ptsz (
-        call, to: ArrayId, x: u64, y: u64, from: Address, count: u64, kind: Kind, stream: StreamId,
+        call, to: ArrayId, x: u64, y: u64, from: Address, count: u64, kind: CopyKind, stream: StreamId,
     ) {
-        copy(call, End::Array(to, [x, y]), memory(from, count), Amount::Run(count), kind, Order::In(stream))
+        copy(call, End::Array(to, [x, y]), memory(from, count), Amount::Run(count), kind, CallForm::In(stream))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyFromArray | cudaMemcpyFromArray_ptds (
-        call, to: Address, from: ArrayId, x: u64, y: u64, count: u64, kind: Kind,
+        call, to: Address, from: ArrayId, x: u64, y: u64, count: u64, kind: CopyKind,
     ) {
-        copy(call, memory(to, count), End::Array(from, [x, y]), Amount::Run(count), kind, Order::Synchronous)
+        copy(call, memory(to, count), End::Array(from, [x, y]), Amount::Run(count), kind, CallForm::Synchronous)
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyFromArrayAsync | cudaMemcpyFromArrayAsync_ptsz (
-        call, to: Address, from: ArrayId, x: u64, y: u64, count: u64, kind: Kind, stream: StreamId,
+        call, to: Address, from: ArrayId, x: u64, y: u64, count: u64, kind: CopyKind, stream: StreamId,
     ) {
-        copy(call, memory(to, count), End::Array(from, [x, y]), Amount::Run(count), kind, Order::In(stream))
+        copy(call, memory(to, count), End::Array(from, [x, y]), Amount::Run(count), kind, CallForm::In(stream))
     }
 
     #[kind(Transfer)]
     fn cudaMemcpyArrayToArray | cudaMemcpyArrayToArray_ptds (
-        call, to: ArrayId, to_x: u64, to_y: u64, from: ArrayId, from_x: u64, from_y: u64, count: u64, kind: Kind,
+        call, to: ArrayId, to_x: u64, to_y: u64, from: ArrayId, from_x: u64, from_y: u64, count: u64, kind: CopyKind,
     ) {
         let to = End::Array(to, [to_x, to_y]);
         let from = End::Array(from, [from_x, from_y]);
-        copy(call, to, from, Amount::Run(count), kind, Order::Synchronous)
+        copy(call, to, from, Amount::Run(count), kind, CallForm::Synchronous)
     }
 }

@@ -1,6 +1,8 @@
 //! Texture and surface objects, and the structures that describe them.
 
-use gpu::texture::{AddressMode, ArrayId, Filter, MipmapId, Resource, Sampler, TextureDescription, View};
+use gpu::texture::{
+    AddressMode, ArrayId, Filter, MipmapId, ResourceView, Sampler, TextureDescription, TextureResource,
+};
 use gpu::{Call, Code, Error, Result};
 
 use super::format::{Channels, ViewFormat};
@@ -38,26 +40,26 @@ struct ResourceDesc {
 }
 
 impl ResourceDesc {
-    fn resource(self) -> Result<Resource> {
+    fn resource(self) -> Result<TextureResource> {
         let ResourceDesc { kind, target: address, channels, width, height, pitch } = self;
         match kind {
-            0 => Ok(Resource::Array(ArrayId(address))),
-            1 => Ok(Resource::Mipmap(MipmapId(address))),
-            2 => Ok(Resource::Linear { address, format: channels.format()?, bytes: width }),
-            3 => Ok(Resource::Pitched { address, format: channels.format()?, width, height, pitch }),
+            0 => Ok(TextureResource::Array(ArrayId(address))),
+            1 => Ok(TextureResource::Mipmap(MipmapId(address))),
+            2 => Ok(TextureResource::Linear { address, format: channels.format()?, bytes: width }),
+            3 => Ok(TextureResource::Pitched { address, format: channels.format()?, width, height, pitch }),
             _ => Err(Error::invalid(format!("{kind} is no `cudaResourceType`"))),
         }
     }
 
-    fn of(resource: Resource) -> ResourceDesc {
+    fn of(resource: TextureResource) -> ResourceDesc {
         let start = |kind, target| ResourceDesc { kind, target, ..ResourceDesc::default() };
         match resource {
-            Resource::Array(array) => start(0, array.0),
-            Resource::Mipmap(mipmap) => start(1, mipmap.0),
-            Resource::Linear { address, format, bytes } => {
+            TextureResource::Array(array) => start(0, array.0),
+            TextureResource::Mipmap(mipmap) => start(1, mipmap.0),
+            TextureResource::Linear { address, format, bytes } => {
                 ResourceDesc { channels: Channels::of(format), width: bytes, ..start(2, address) }
             }
-            Resource::Pitched { address, format, width, height, pitch } => {
+            TextureResource::Pitched { address, format, width, height, pitch } => {
                 ResourceDesc { channels: Channels::of(format), width, height, pitch, ..start(3, address) }
             }
         }
@@ -136,25 +138,25 @@ pub struct ViewDesc {
 }
 
 impl ViewDesc {
-    pub fn view(self) -> Result<View> {
+    pub fn view(self) -> Result<ResourceView> {
         let [levels, layers] = [self.levels, self.layers].map(|[first, last]| first..=last);
-        Ok(View { format: self.format.format()?, extent: self.extent, levels, layers })
+        Ok(ResourceView { format: self.format.format()?, extent: self.extent, levels, layers })
     }
 
-    fn of(view: View) -> ViewDesc {
+    fn of(view: ResourceView) -> ViewDesc {
         let [levels, layers] = [view.levels, view.layers].map(|range| range.into_inner().into());
         ViewDesc { format: ViewFormat::of(view.format), extent: view.extent, levels, layers }
     }
 }
 
 /// What stands for the view of a texture that was given none.
-fn plain_view(call: &Call, resource: Resource) -> Result<View> {
+fn plain_view(call: &Call, resource: TextureResource) -> Result<ResourceView> {
     let array = match resource {
-        Resource::Array(array) => array,
-        Resource::Mipmap(mipmap) => call.mipmap_level(mipmap, 0)?,
+        TextureResource::Array(array) => array,
+        TextureResource::Mipmap(mipmap) => call.mipmap_level(mipmap, 0)?,
         _ => return Err(Error::invalid("only a texture of an array has a view")),
     };
-    Ok(View { format: None, extent: call.array_shape(array)?.extent, levels: 0..=0, layers: 0..=0 })
+    Ok(ResourceView { format: None, extent: call.array_shape(array)?.extent, levels: 0..=0, layers: 0..=0 })
 }
 
 calls! {
@@ -186,7 +188,7 @@ calls! {
     }
 
     fn cudaCreateSurfaceObject(call, surface: Out<u64>, resource: In<ResourceDesc>) {
-        let Resource::Array(array) = resource.get()?.resource()? else {
+        let TextureResource::Array(array) = resource.get()?.resource()? else {
             return Err(Error::invalid("a surface needs a CUDA array").help("set `resType` to `cudaResourceTypeArray`"));
         };
         surface.set_with(|| call.create_surface(array))
@@ -198,6 +200,6 @@ calls! {
     }
 
     fn cudaGetSurfaceObjectResourceDesc(call, resource: Out<ResourceDesc>, surface: u64) {
-        resource.set(ResourceDesc::of(Resource::Array(call.surface_array(surface)?)))
+        resource.set(ResourceDesc::of(TextureResource::Array(call.surface_array(surface)?)))
     }
 }

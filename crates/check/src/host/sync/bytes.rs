@@ -9,7 +9,7 @@ const WORDS: usize = BLOCK as usize / 64;
 type Bits = [u64; WORDS];
 
 #[derive(Clone, Debug)]
-pub enum Bytes {
+pub enum TouchedBytes {
     Run(Range<u16>),
     Scattered(Box<Bits>),
 }
@@ -22,18 +22,18 @@ pub fn blocks(addresses: Range<u64>) -> impl Iterator<Item = (u64, Range<u16>)> 
         .map(move |block| (block, start.saturating_sub(block * BLOCK) as u16..(end - block * BLOCK).min(BLOCK) as u16))
 }
 
-impl Bytes {
-    pub const NONE: Bytes = Bytes::Run(0..0);
+impl TouchedBytes {
+    pub const NONE: TouchedBytes = TouchedBytes::Run(0..0);
 
     #[inline(always)]
     pub fn insert(&mut self, new: Range<u16>) {
         match self {
-            Bytes::Scattered(bits) if new.start < new.end && new.start / 64 == (new.end - 1) / 64 => {
+            TouchedBytes::Scattered(bits) if new.start < new.end && new.start / 64 == (new.end - 1) / 64 => {
                 bits[usize::from(new.start / 64) % WORDS] |=
                     u64::MAX >> (64 - (new.end - new.start)) << (new.start % 64);
             }
-            Bytes::Run(run) if run.start == run.end => *run = new,
-            Bytes::Run(run) if new.start <= run.end && run.start <= new.end => {
+            TouchedBytes::Run(run) if run.start == run.end => *run = new,
+            TouchedBytes::Run(run) if new.start <= run.end && run.start <= new.end => {
                 *run = run.start.min(new.start)..run.end.max(new.end);
             }
             _ => self.insert_as_bits(new),
@@ -46,18 +46,20 @@ impl Bytes {
         words_of(&new).for_each(|word| bits[word] |= mask(&new, word));
     }
 
-    pub fn remove(&mut self, other: &Bytes) {
-        if let (Bytes::Scattered(own), Bytes::Scattered(cut)) = (&*self, other)
+    pub fn remove(&mut self, other: &TouchedBytes) {
+        if let (TouchedBytes::Scattered(own), TouchedBytes::Scattered(cut)) = (&*self, other)
             && own.iter().zip(cut.iter()).fold(0, |left, (own, cut)| left | own & !cut) == 0
         {
-            *self = Bytes::NONE;
+            *self = TouchedBytes::NONE;
         }
         if self.first_shared(other).is_none() {
             return;
         }
         match (&mut *self, other) {
-            (Bytes::Run(run), Bytes::Run(cut)) if cut.start <= run.start => run.start = cut.end.min(run.end),
-            (Bytes::Run(run), Bytes::Run(cut)) if cut.end >= run.end => run.end = cut.start,
+            (TouchedBytes::Run(run), TouchedBytes::Run(cut)) if cut.start <= run.start => {
+                run.start = cut.end.min(run.end)
+            }
+            (TouchedBytes::Run(run), TouchedBytes::Run(cut)) if cut.end >= run.end => run.end = cut.start,
             _ => {
                 self.scatter().iter_mut().enumerate().for_each(|(word, bits)| *bits &= !other.word(word));
                 self.compact();
@@ -67,10 +69,10 @@ impl Bytes {
 
     /// Only a set that was compacted since its last change is sure to know.
     pub fn is_empty(&self) -> bool {
-        matches!(self, Bytes::Run(run) if run.is_empty())
+        matches!(self, TouchedBytes::Run(run) if run.is_empty())
     }
 
-    pub fn first_shared(&self, other: &Bytes) -> Option<u16> {
+    pub fn first_shared(&self, other: &TouchedBytes) -> Option<u16> {
         let own = self.bounds();
         let others = other.bounds();
         let both = own.start.max(others.start)..own.end.min(others.end);
@@ -84,34 +86,34 @@ impl Bytes {
 
     /// Becomes a run again, if it is one.
     pub fn compact(&mut self) {
-        let Bytes::Scattered(bits) = self else { return };
+        let TouchedBytes::Scattered(bits) = self else { return };
         let start = bits.iter().position(|bits| *bits != 0).map_or(0, |at| at as u32 * 64 + bits[at].trailing_zeros());
         let run = start as u16..(start + bits.iter().map(|bits| bits.count_ones()).sum::<u32>()) as u16;
         if bits.iter().enumerate().all(|(word, bits)| *bits == mask(&run, word)) {
-            *self = Bytes::Run(run);
+            *self = TouchedBytes::Run(run);
         }
     }
 
     fn bounds(&self) -> Range<u16> {
-        if let Bytes::Run(run) = self { run.clone() } else { 0..BLOCK as u16 }
+        if let TouchedBytes::Run(run) = self { run.clone() } else { 0..BLOCK as u16 }
     }
 
     /// One bit for each of 64 bytes.
     #[inline]
     pub fn word(&self, word: usize) -> u64 {
         match self {
-            Bytes::Run(run) => mask(run, word),
-            Bytes::Scattered(bits) => bits[word],
+            TouchedBytes::Run(run) => mask(run, word),
+            TouchedBytes::Scattered(bits) => bits[word],
         }
     }
 
     #[inline]
     fn scatter(&mut self) -> &mut Bits {
         match self {
-            Bytes::Scattered(bits) => bits,
-            Bytes::Run(run) => {
-                *self = Bytes::Scattered(Box::new(std::array::from_fn(|word| mask(run, word))));
-                let Bytes::Scattered(bits) = self else { unreachable!("it was just scattered") };
+            TouchedBytes::Scattered(bits) => bits,
+            TouchedBytes::Run(run) => {
+                *self = TouchedBytes::Scattered(Box::new(std::array::from_fn(|word| mask(run, word))));
+                let TouchedBytes::Scattered(bits) = self else { unreachable!("it was just scattered") };
                 bits
             }
         }
@@ -135,8 +137,8 @@ mod tests {
 
     use super::*;
 
-    fn random(rng: &mut fastrand::Rng) -> (Bytes, BTreeSet<u16>) {
-        let mut bytes = Bytes::NONE;
+    fn random(rng: &mut fastrand::Rng) -> (TouchedBytes, BTreeSet<u16>) {
+        let mut bytes = TouchedBytes::NONE;
         let mut model = BTreeSet::new();
         let near = [0, 1000, 3900][rng.usize(..3)];
         for _ in 0..rng.usize(..4) {

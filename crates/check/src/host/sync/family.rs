@@ -5,14 +5,14 @@
 
 use std::sync::Arc;
 
-use gpu::{Operation, OperationId, Site};
+use gpu::{HostSite, OperationId, StreamOperation};
 use report::Finding;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Touch;
-use super::bytes::{BLOCK, Bytes, blocks};
-use super::history::Use;
-use crate::host::parent::{Access, Launcher, ParentRecord};
+use super::AllocationTouch;
+use super::bytes::{BLOCK, TouchedBytes, blocks};
+use super::history::PendingUse;
+use crate::host::parent::{Launcher, ParentAccess, ParentRecord};
 use crate::wording::nested::ChildLaunch;
 
 #[derive(Default)]
@@ -26,12 +26,12 @@ struct Ancestor {
     record: Arc<ParentRecord>,
     /// Of the child that the descendant is, or comes from.
     number: u32,
-    launched_at: Site,
+    launched_at: HostSite,
     next: Option<Arc<Ancestor>>,
 }
 
 impl Families {
-    pub fn add_parent(&mut self, operation: &Operation, record: ParentRecord) {
+    pub fn add_parent(&mut self, operation: &StreamOperation, record: ParentRecord) {
         self.parents.insert(operation.id, (Arc::new(record), self.nearest_ancestor(operation)));
     }
 
@@ -39,7 +39,7 @@ impl Families {
         self.parents.remove(&id);
     }
 
-    fn nearest_ancestor(&self, operation: &Operation) -> Option<Arc<Ancestor>> {
+    fn nearest_ancestor(&self, operation: &StreamOperation) -> Option<Arc<Ancestor>> {
         let parent = operation.parent.as_ref()?;
         let (record, next) = self.parents.get(&parent.lineage.operation)?.clone();
         if parent.is_tail {
@@ -49,7 +49,7 @@ impl Families {
     }
 
     /// One finding for each of an ancestor's instructions that races with the operation.
-    pub fn judge(&self, operation: &Operation, touches: &[(Arc<Use>, Touch)]) -> Vec<Finding> {
+    pub fn judge(&self, operation: &StreamOperation, touches: &[(Arc<PendingUse>, AllocationTouch)]) -> Vec<Finding> {
         let nearest = self.nearest_ancestor(operation);
         let ancestors = std::iter::successors(nearest.as_deref(), |ancestor| ancestor.next.as_deref());
         ancestors.flat_map(|ancestor| ancestor.judge(touches)).collect()
@@ -61,11 +61,11 @@ impl Ancestor {
         &self.record.launchers[self.number as usize]
     }
 
-    fn judge(&self, touches: &[(Arc<Use>, Touch)]) -> Vec<Finding> {
+    fn judge(&self, touches: &[(Arc<PendingUse>, AllocationTouch)]) -> Vec<Finding> {
         let mut findings = Vec::new();
         let mut reported = FxHashSet::default();
         for (later, touch) in touches {
-            let concerns = |access: &&Access| access.mode.writes() || later.mode.writes();
+            let concerns = |access: &&ParentAccess| access.mode.writes() || later.mode.writes();
             for (block, bytes) in &touch.blocks {
                 for access in self.record.accesses.get(block).into_iter().flatten().filter(concerns) {
                     let Some(address) = first_shared(access, *block, bytes) else { continue };
@@ -90,7 +90,7 @@ impl Ancestor {
 }
 
 /// The first address that the access has in common with these bytes of a block.
-fn first_shared(access: &Access, block: u64, bytes: &Bytes) -> Option<u64> {
+fn first_shared(access: &ParentAccess, block: u64, bytes: &TouchedBytes) -> Option<u64> {
     let (_, run) = blocks(access.start..access.start + u64::from(access.bytes)).find(|(own, _)| *own == block)?;
-    Some(block * BLOCK + u64::from(Bytes::Run(run).first_shared(bytes)?))
+    Some(block * BLOCK + u64::from(TouchedBytes::Run(run).first_shared(bytes)?))
 }

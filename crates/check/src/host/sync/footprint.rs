@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use gpu::{Allocation, HostAccess, Span};
+use gpu::{Allocation, HostAccess, TransferSpan};
 use report::Location;
 use rustc_hash::FxHashMap;
 
-use super::bytes::{BLOCK, Bytes, blocks};
+use super::bytes::{BLOCK, TouchedBytes, blocks};
 use crate::prefetch::{is_worth_prefetching, prefetch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Mode {
+pub enum TouchMode {
     Read,
     Write,
     /// An atomic update. Other kernels may make theirs at the same time, but the result is only there at the end.
@@ -22,71 +22,75 @@ pub enum Mode {
     Signal,
 }
 
-impl Mode {
+impl TouchMode {
     pub fn writes(self) -> bool {
-        !matches!(self, Mode::Read | Mode::Poll)
+        !matches!(self, TouchMode::Read | TouchMode::Poll)
     }
 
     pub fn is_plain(self) -> bool {
-        matches!(self, Mode::Read | Mode::Write)
+        matches!(self, TouchMode::Read | TouchMode::Write)
     }
 
     pub fn is_flag(self) -> bool {
-        matches!(self, Mode::Poll | Mode::Signal)
+        matches!(self, TouchMode::Poll | TouchMode::Signal)
     }
 
     /// What the host can do to such bytes without our needing to know.
     pub fn leaves_the_host(self) -> HostAccess {
         match self {
-            Mode::Poll => HostAccess::ReadWrite,
-            Mode::Read => HostAccess::Read,
-            Mode::Write | Mode::Update | Mode::Signal => HostAccess::None,
+            TouchMode::Poll => HostAccess::ReadWrite,
+            TouchMode::Read => HostAccess::Read,
+            TouchMode::Write | TouchMode::Update | TouchMode::Signal => HostAccess::None,
         }
     }
 }
 
 /// What an operation does to one allocation in one mode.
-pub struct Touch {
+pub struct AllocationTouch {
     pub allocation: Arc<Allocation>,
-    pub mode: Mode,
+    pub mode: TouchMode,
     /// The kernel's line, if one line did it all.
     pub line: Option<Location>,
     /// By the block's number, in order.
-    pub blocks: Vec<(u64, Bytes)>,
+    pub blocks: Vec<(u64, TouchedBytes)>,
 }
 
-impl Touch {
+impl AllocationTouch {
     /// `runs` must be in order.
-    pub fn new(allocation: &Arc<Allocation>, mode: Mode, runs: impl IntoIterator<Item = Range<u64>>) -> Touch {
-        let mut all: Vec<(u64, Bytes)> = Vec::new();
+    pub fn new(
+        allocation: &Arc<Allocation>,
+        mode: TouchMode,
+        runs: impl IntoIterator<Item = Range<u64>>,
+    ) -> AllocationTouch {
+        let mut all: Vec<(u64, TouchedBytes)> = Vec::new();
         for (block, run) in runs.into_iter().flat_map(blocks) {
             match all.last_mut() {
                 Some((last, bytes)) if *last == block => bytes.insert(run),
-                _ => all.push((block, Bytes::Run(run))),
+                _ => all.push((block, TouchedBytes::Run(run))),
             }
         }
-        Touch { allocation: allocation.clone(), mode, line: None, blocks: all }
+        AllocationTouch { allocation: allocation.clone(), mode, line: None, blocks: all }
     }
 
     /// None for pageable memory, with which a call is done when it returns, and for a buffer that had gone before.
-    pub fn of_span(span: &Span, mode: Mode) -> Option<Touch> {
-        Some(Touch::new(span.allocation().filter(|_| span.ending.is_none())?, mode, span.rows()))
+    pub fn of_span(span: &TransferSpan, mode: TouchMode) -> Option<AllocationTouch> {
+        Some(AllocationTouch::new(span.allocation().filter(|_| span.ending.is_none())?, mode, span.rows()))
     }
 }
 
 /// Gathers addresses that come in any order, but mostly near the last.
 #[derive(Default)]
 pub struct Gathered {
-    blocks: Vec<(u64, Bytes)>,
+    blocks: Vec<(u64, TouchedBytes)>,
     /// Has all blocks, once there are several.
     index: FxHashMap<u64, usize>,
     last: usize,
-    compact: Vec<(u64, Bytes)>,
+    compact: Vec<(u64, TouchedBytes)>,
 }
 
 impl Gathered {
     /// Adds compact blocks that it does not have yet. Nothing may be inserted after that.
-    pub fn append(&mut self, mut blocks: Vec<(u64, Bytes)>) {
+    pub fn append(&mut self, mut blocks: Vec<(u64, TouchedBytes)>) {
         self.compact.append(&mut blocks);
     }
 
@@ -128,11 +132,11 @@ impl Gathered {
         let next = self.blocks.len();
         self.last = if next == 0 { 0 } else { *self.index.entry(block).or_insert(next) };
         if self.last == next {
-            self.blocks.push((block, Bytes::NONE));
+            self.blocks.push((block, TouchedBytes::NONE));
         }
     }
 
-    pub fn finish(mut self) -> Vec<(u64, Bytes)> {
+    pub fn finish(mut self) -> Vec<(u64, TouchedBytes)> {
         self.blocks.iter_mut().for_each(|(_, bytes)| bytes.compact());
         self.compact.append(&mut self.blocks);
         self.compact.sort_unstable_by_key(|(block, _)| *block);

@@ -11,10 +11,10 @@ use gpu::{Allocation, HostAccess, HostFault, HostThread, MemoryKind, Resume};
 use report::{Gap, Unchecked};
 use rustc_hash::FxHashMap;
 
-use super::bytes::{BLOCK, Bytes, blocks};
-use super::history::{Meeting, Use};
+use super::bytes::{BLOCK, TouchedBytes, blocks};
+use super::history::{PendingUse, UseMeeting};
 use super::marks::Sort;
-use super::{Mode, PageRun, Synchronisation, Touch};
+use super::{AllocationTouch, PageRun, Synchronisation, TouchMode};
 use crate::wording;
 
 /// Enough for a loop to get through a page, byte by byte.
@@ -42,13 +42,13 @@ impl Steps {
 
 impl Synchronisation {
     /// Records a use, and protects the pages on which the host could meet it.
-    pub(super) fn leave_marks(&mut self, by: Arc<Use>, touch: Touch) {
-        let Touch { allocation, mode, blocks, .. } = touch;
+    pub(super) fn leave_marks(&mut self, by: Arc<PendingUse>, touch: AllocationTouch) {
+        let AllocationTouch { allocation, mode, blocks, .. } = touch;
         let Some(point) = self.order.point(by.actor.id) else { return };
         let mut runs: Vec<Range<u64>> = Vec::new();
         let mut is_watched = true;
         let is_in_hosts_reach = allocation.kind.is_host_visible() && !allocation.is_restored;
-        for (block, _) in blocks.iter().filter(|_| is_in_hosts_reach && mode != Mode::Poll) {
+        for (block, _) in blocks.iter().filter(|_| is_in_hosts_reach && mode != TouchMode::Poll) {
             let pages = self.protection.pages(&allocation, block * BLOCK..(block + 1) * BLOCK);
             match runs.last_mut() {
                 _ if pages.is_empty() => is_watched = false,
@@ -59,7 +59,8 @@ impl Synchronisation {
         self.histories.entry(allocation.id).or_default().record(&self.order, point, &by, blocks);
         for run in runs {
             self.protect((allocation.clone(), run.clone()));
-            is_watched &= mode != Mode::Signal || run.clone().all(|page| self.protection.of(page) == HostAccess::None);
+            is_watched &=
+                mode != TouchMode::Signal || run.clone().all(|page| self.protection.of(page) == HostAccess::None);
             self.protected_for.entry(by.actor.id).or_default().push((allocation.clone(), run));
         }
         if !is_watched && allocation.kind == MemoryKind::Registered {
@@ -67,7 +68,7 @@ impl Synchronisation {
             self.recorder.unchecked(Unchecked::new(Gap::UnwatchedMemory).at(registered_at));
         }
         // A signal that the host could see without our knowing must count as seen.
-        if mode == Mode::Signal && (!is_watched || allocation.kind == MemoryKind::Registered) {
+        if mode == TouchMode::Signal && (!is_watched || allocation.kind == MemoryKind::Registered) {
             self.waited(&[by.actor.id]);
         }
     }
@@ -120,7 +121,7 @@ impl Synchronisation {
         let allocation = fault.allocation;
         let touch = &fault.touch;
         self.take_signals(allocation, touch.addresses.clone());
-        let conflicts = |sort: Sort| sort.mode != Mode::Poll && (touch.is_write || sort.mode.writes());
+        let conflicts = |sort: Sort| sort.mode != TouchMode::Poll && (touch.is_write || sort.mode.writes());
         let meetings = self.meetings(allocation, touch.addresses.clone(), conflicts);
         let latest = meetings.iter().max_by_key(|(by, _)| (by.actor.id, by.mode.writes()));
         let Some((earlier, address)) = latest else { return };
@@ -137,13 +138,18 @@ impl Synchronisation {
 
     /// The host sees any flags at these addresses, and so has waited for the kernels that set them.
     fn take_signals(&mut self, allocation: &Allocation, addresses: Range<u64>) {
-        let signals = self.meetings(allocation, addresses, |sort| sort.mode == Mode::Signal);
+        let signals = self.meetings(allocation, addresses, |sort| sort.mode == TouchMode::Signal);
         self.waited(&signals.iter().map(|(by, _)| by.actor.id).collect::<Vec<_>>());
     }
 
-    fn meetings(&self, allocation: &Allocation, addresses: Range<u64>, wanted: impl Fn(Sort) -> bool) -> Vec<Meeting> {
+    fn meetings(
+        &self,
+        allocation: &Allocation,
+        addresses: Range<u64>,
+        wanted: impl Fn(Sort) -> bool,
+    ) -> Vec<UseMeeting> {
         let Some(history) = self.histories.get(&allocation.id) else { return Vec::new() };
-        let blocks: Vec<_> = blocks(addresses).map(|(block, run)| (block, Bytes::Run(run))).collect();
+        let blocks: Vec<_> = blocks(addresses).map(|(block, run)| (block, TouchedBytes::Run(run))).collect();
         history.meetings(&self.order, &blocks, wanted)
     }
 

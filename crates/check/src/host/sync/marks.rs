@@ -9,25 +9,25 @@ use std::sync::Arc;
 use gpu::HostAccess;
 use smallvec::SmallVec;
 
-use super::bytes::Bytes;
-use super::footprint::Mode;
-use super::history::{Role, Use};
-use super::order::{Order, Point};
+use super::bytes::TouchedBytes;
+use super::footprint::TouchMode;
+use super::history::{PendingUse, UseRole};
+use super::order::{HappensBefore, OrderPoint};
 
 /// A new mark is set against this many of the latest of its own sort, and against all when their number has doubled.
 const LOOK_BACK: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Sort {
-    pub mode: Mode,
+    pub mode: TouchMode,
     /// An update by a kernel that shows no sign of synchronising with others.
     only_counts: bool,
 }
 
 impl Sort {
-    pub fn of(by: &Use) -> Sort {
-        let is_aloof = matches!(by.actor.role, Role::Kernel { publishes: false, .. }) && !by.actor.gave_way;
-        Sort { mode: by.mode, only_counts: by.mode == Mode::Update && is_aloof }
+    pub fn of(by: &PendingUse) -> Sort {
+        let is_aloof = matches!(by.actor.role, UseRole::Kernel { publishes: false, .. }) && !by.actor.gave_way;
+        Sort { mode: by.mode, only_counts: by.mode == TouchMode::Update && is_aloof }
     }
 
     /// Whether two such uses of a byte can conflict, or synchronise.
@@ -36,37 +36,37 @@ impl Sort {
     }
 }
 
-pub struct Mark {
-    pub by: Arc<Use>,
-    pub bytes: Bytes,
+pub struct UseMark {
+    pub by: Arc<PendingUse>,
+    pub bytes: TouchedBytes,
 }
 
 #[derive(Default)]
-pub struct Marks(SmallVec<[Group; 1]>);
+pub struct UseMarks(SmallVec<[MarkGroup; 1]>);
 
-struct Group {
+struct MarkGroup {
     sort: Sort,
     /// Oldest first.
-    marks: SmallVec<[Mark; 1]>,
+    marks: SmallVec<[UseMark; 1]>,
     /// How many were left when all were last looked at.
     swept: u32,
 }
 
-impl Marks {
-    pub fn of_sorts(&self, wanted: impl Fn(Sort) -> bool) -> impl Iterator<Item = &Mark> {
+impl UseMarks {
+    pub fn of_sorts(&self, wanted: impl Fn(Sort) -> bool) -> impl Iterator<Item = &UseMark> {
         self.0.iter().filter(move |group| wanted(group.sort)).flat_map(|group| &group.marks)
     }
 
-    pub fn record(&mut self, order: &Order, point: &Point, by: &Arc<Use>, bytes: Bytes) {
-        let stays = |mark: &mut Mark| {
+    pub fn record(&mut self, order: &HappensBefore, point: &OrderPoint, by: &Arc<PendingUse>, bytes: TouchedBytes) {
+        let stays = |mark: &mut UseMark| {
             let is_own = mark.by.actor.id == by.actor.id;
             if (by.mode == mark.by.mode || !is_own) && point.follows(mark.by.actor.stamp) {
                 mark.bytes.remove(&bytes);
             }
             !mark.bytes.is_empty() && mark.by.is_pending(order)
         };
-        for group in self.0.iter_mut().filter(|group| by.mode == Mode::Write || by.mode == group.sort.mode) {
-            if by.mode == Mode::Write || group.marks.len() >= 2 * group.swept as usize {
+        for group in self.0.iter_mut().filter(|group| by.mode == TouchMode::Write || by.mode == group.sort.mode) {
+            if by.mode == TouchMode::Write || group.marks.len() >= 2 * group.swept as usize {
                 group.marks.retain(stays);
                 group.swept = group.marks.len() as u32;
             } else {
@@ -74,18 +74,18 @@ impl Marks {
             }
         }
         let sort = Sort::of(by);
-        let mark = Mark { by: by.clone(), bytes };
+        let mark = UseMark { by: by.clone(), bytes };
         match self.0.iter_mut().find(|group| group.sort == sort) {
             Some(group) => group.marks.push(mark),
             None => {
                 self.0.retain(|group| !group.marks.is_empty());
-                self.0.push(Group { sort, marks: SmallVec::from_buf([mark]), swept: 0 });
+                self.0.push(MarkGroup { sort, marks: SmallVec::from_buf([mark]), swept: 0 });
             }
         }
     }
 
     /// What the host may do to the block unseen. Marks that no longer matter are dropped on the way.
-    pub fn host_access(&mut self, order: &Order) -> HostAccess {
+    pub fn host_access(&mut self, order: &HappensBefore) -> HostAccess {
         for group in &mut self.0 {
             let last_pending = group.marks.iter().rposition(|mark| mark.by.is_pending(order));
             group.marks.truncate(last_pending.map_or(0, |last| last + 1));
@@ -95,8 +95,8 @@ impl Marks {
     }
 }
 
-impl Group {
-    fn sift_latest(&mut self, mut stays: impl FnMut(&mut Mark) -> bool) {
+impl MarkGroup {
+    fn sift_latest(&mut self, mut stays: impl FnMut(&mut UseMark) -> bool) {
         for at in (self.marks.len().saturating_sub(LOOK_BACK)..self.marks.len()).rev() {
             if !stays(&mut self.marks[at]) {
                 self.marks.remove(at);
@@ -107,15 +107,15 @@ impl Group {
 
 #[cfg(test)]
 mod tests {
-    use gpu::{OperationId, Return, Site, StreamId, StreamKind};
+    use gpu::{HostSite, OperationId, Return, StreamId, StreamKind};
 
     use super::super::history::Actor;
     use super::*;
 
     /// Each stream's operations follow each other, and no other stream's.
-    fn after_reads(count: u64, streams: u64) -> Marks {
-        let mut order = Order::default();
-        let mut marks = Marks::default();
+    fn after_reads(count: u64, streams: u64) -> UseMarks {
+        let mut order = HappensBefore::default();
+        let mut marks = UseMarks::default();
         for number in 0..count {
             let id = OperationId(number);
             let stream = StreamId(number % streams);
@@ -125,33 +125,38 @@ mod tests {
             let actor = Actor {
                 id,
                 stamp: point.stamp,
-                role: Role::Routine,
+                role: UseRole::Routine,
                 call: "",
                 returns: Return::AtOnce,
-                site: Site::default(),
+                site: HostSite::default(),
                 stream,
                 stream_kind: StreamKind::NonBlocking,
                 lineage: None,
                 launch: None,
                 gave_way: false,
             };
-            marks.record(&order, point, &Use::new(&Arc::new(actor), Mode::Read, None), Bytes::Run(0..8));
+            marks.record(
+                &order,
+                point,
+                &PendingUse::new(&Arc::new(actor), TouchMode::Read, None),
+                TouchedBytes::Run(0..8),
+            );
         }
         marks
     }
 
-    fn met_by(marks: &Marks, mode: Mode) -> usize {
+    fn met_by(marks: &UseMarks, mode: TouchMode) -> usize {
         marks.of_sorts(|sort| sort.concerns(Sort { mode, only_counts: false })).count()
     }
 
     #[test]
     fn a_write_meets_every_unordered_read_and_a_read_none() {
         let marks = after_reads(1000, 1000);
-        assert_eq!([Mode::Write, Mode::Read].map(|mode| met_by(&marks, mode)), [1000, 0]);
+        assert_eq!([TouchMode::Write, TouchMode::Read].map(|mode| met_by(&marks, mode)), [1000, 0]);
     }
 
     #[test]
     fn a_read_takes_the_place_of_its_streams_last() {
-        assert_eq!(met_by(&after_reads(1000, 8), Mode::Write), 8);
+        assert_eq!(met_by(&after_reads(1000, 8), TouchMode::Write), 8);
     }
 }

@@ -25,24 +25,26 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use gpu::{Allocation, AllocationId, Memcpy, OperandUse, Operation, OperationId, Return, Running, Site, Work};
+use gpu::{
+    Allocation, AllocationId, HostSite, Memcpy, OperandUse, OperationId, Return, Running, StreamOperation, Work,
+};
 use report::{Gap, Recorder, Unchecked};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::allowance::{Allowance, Allowances};
 use crate::wording;
-pub use bytes::{BLOCK, Bytes, blocks};
+pub use bytes::{BLOCK, TouchedBytes, blocks};
 use destruction::Needs;
 use family::Families;
-pub use footprint::{Gathered, Mode, Touch};
-use history::{Actor, History, Role, Use};
+pub use footprint::{AllocationTouch, Gathered, TouchMode};
+use history::{Actor, PendingUse, UseHistory, UseRole};
 use host::Steps;
 use marks::Sort;
-use order::Order;
-pub use overlap::Handover;
-use protection::Protection;
-use reuse::Reuse;
-use verdict::{Verdict, verdict};
+use order::HappensBefore;
+pub use overlap::LaunchTrigger;
+use protection::PageProtection;
+use reuse::TensorReuse;
+use verdict::{SyncVerdict, verdict};
 
 /// Only recursion makes a program call from this many different stacks.
 const MOST_SITES: usize = 4096;
@@ -50,25 +52,25 @@ const MOST_SITES: usize = 4096;
 pub struct Synchronisation {
     recorder: Arc<Recorder>,
     allowances: Allowances,
-    order: Order,
-    histories: FxHashMap<AllocationId, History>,
+    order: HappensBefore,
+    histories: FxHashMap<AllocationId, UseHistory>,
     under_way: Vec<UnderWay>,
     /// Synchronous copies from pageable memory, whose last bytes may still be on their way. They are taken not to
     /// outlast a round trip of later work.
     uploads: Vec<OperationId>,
-    protection: Protection,
+    protection: PageProtection,
     /// What to look at again when the host has waited for an operation.
     protected_for: FxHashMap<OperationId, Vec<PageRun>>,
     /// Registered memory that was opened for the device, until its work is done.
     lent: Vec<PageRun>,
     steps: Steps,
-    reuse: Reuse,
+    reuse: TensorReuse,
     needs: Needs,
     pub families: Families,
     /// Of pending kernels, where it is not the default.
-    handovers: FxHashMap<OperationId, Handover>,
+    handovers: FxHashMap<OperationId, LaunchTrigger>,
     /// One copy of each call's stack, for all the operations that a loop enqueues from there.
-    sites: FxHashSet<Site>,
+    sites: FxHashSet<HostSite>,
 }
 
 /// Work of the device that has started and not finished.
@@ -85,15 +87,15 @@ impl Synchronisation {
         Synchronisation {
             recorder,
             allowances,
-            order: Order::default(),
+            order: HappensBefore::default(),
             histories: FxHashMap::default(),
             under_way: Vec::new(),
             uploads: Vec::new(),
-            protection: Protection::default(),
+            protection: PageProtection::default(),
             protected_for: FxHashMap::default(),
             lent: Vec::new(),
             steps: Steps::default(),
-            reuse: Reuse::default(),
+            reuse: TensorReuse::default(),
             needs: Needs::default(),
             families: Families::default(),
             handovers: FxHashMap::default(),
@@ -101,11 +103,11 @@ impl Synchronisation {
         }
     }
 
-    pub fn enqueued(&mut self, operation: &Operation) {
+    pub fn enqueued(&mut self, operation: &StreamOperation) {
         self.order.enqueue(operation.id, &operation.after);
     }
 
-    pub fn started(&mut self, operation: &Operation) {
+    pub fn started(&mut self, operation: &StreamOperation) {
         self.order.start(operation.id, operation.stream);
         if let Work::Callback(_) = operation.task.work {
             // It is host code that knows of all before it, and may tell the other threads.
@@ -119,16 +121,18 @@ impl Synchronisation {
     }
 
     /// False for a copy or memset that was found to lack synchronisation.
-    pub fn finished(&mut self, operation: &Operation) -> bool {
+    pub fn finished(&mut self, operation: &StreamOperation) -> bool {
         let in_order = match &operation.task.work {
             Work::Memcpy(copy) => self.copied(operation, copy),
             Work::Memset(fill) => {
-                let touches = Touch::of_span(&fill.destination, Mode::Write).into_iter().collect();
-                let role = Role::Memset { bytes: fill.destination.extent.bytes() };
+                let touches = AllocationTouch::of_span(&fill.destination, TouchMode::Write).into_iter().collect();
+                let role = UseRole::Memset { bytes: fill.destination.extent.bytes() };
                 self.commit(operation, role, touches, operation.returns.is_blocking())
             }
             Work::Allocate(lease) => {
-                let birth = self.actor(operation, Role::Allocation).map(|actor| Use::new(&actor, Mode::Write, None));
+                let birth = self
+                    .actor(operation, UseRole::Allocation)
+                    .map(|actor| PendingUse::new(&actor, TouchMode::Write, None));
                 self.histories.entry(lease.allocation().id).or_default().birth = birth;
                 true
             }
@@ -141,9 +145,9 @@ impl Synchronisation {
         in_order
     }
 
-    fn copied(&mut self, operation: &Operation, copy: &Memcpy) -> bool {
-        let role = || Role::Copy { bytes: copy.source.extent.bytes() };
-        let sides = [(&copy.source, Mode::Read), (&copy.destination, Mode::Write)];
+    fn copied(&mut self, operation: &StreamOperation, copy: &Memcpy) -> bool {
+        let role = || UseRole::Copy { bytes: copy.source.extent.bytes() };
+        let sides = [(&copy.source, TouchMode::Read), (&copy.destination, TouchMode::Write)];
         if operation.returns == Return::AfterEarlierWork && self.allowances.has(Allowance::FinishedUpload) {
             self.uploads.push(operation.id);
         }
@@ -153,7 +157,7 @@ impl Synchronisation {
         {
             sides.into_iter().for_each(|(span, mode)| self.used_buffer(&actor, span, mode));
         }
-        let touches = sides.into_iter().filter_map(|(span, mode)| Touch::of_span(span, mode)).collect();
+        let touches = sides.into_iter().filter_map(|(span, mode)| AllocationTouch::of_span(span, mode)).collect();
         // From pageable memory, even a call that blocks need only have staged the data.
         let is_awaited = operation.returns.is_blocking() && copy.source.allocation().is_some();
         self.commit(operation, role(), touches, is_awaited)
@@ -169,7 +173,7 @@ impl Synchronisation {
     }
 
     /// Takes all that a launch has touched, at its end.
-    pub fn launched(&mut self, running: &Running<'_>, publishes: bool, touches: Vec<Touch>) {
+    pub fn launched(&mut self, running: &Running<'_>, publishes: bool, touches: Vec<AllocationTouch>) {
         let operation = running.operation;
         let kernel = &running.launch.kernel;
         let was_overtaken = self.under_way.iter().any(|work| work.id == operation.id && work.gave_way);
@@ -184,11 +188,11 @@ impl Synchronisation {
         if touches.iter().any(|touch| !touch.mode.is_plain()) {
             self.under_way.iter().for_each(|other| self.order.learn(operation.id, other.id));
         }
-        self.commit(operation, Role::Kernel { kernel: kernel.clone(), publishes }, touches, false);
+        self.commit(operation, UseRole::Kernel { kernel: kernel.clone(), publishes }, touches, false);
     }
 
     /// Takes all that a library's routine has touched, and says whether it is in order.
-    pub fn routine_ran(&mut self, operation: &Operation, uses: &[OperandUse]) -> bool {
+    pub fn routine_ran(&mut self, operation: &StreamOperation, uses: &[OperandUse]) -> bool {
         // A batch may use one allocation many thousand times.
         let mut parts = BTreeMap::new();
         for used in uses {
@@ -196,19 +200,19 @@ impl Synchronisation {
             let (_, bytes) = parts.entry(key).or_insert_with(|| (used.allocation(), Gathered::default()));
             used.runs().for_each(|run| bytes.insert(run));
         }
-        let touches = parts.into_iter().map(|((_, is_write), (allocation, bytes))| Touch {
+        let touches = parts.into_iter().map(|((_, is_write), (allocation, bytes))| AllocationTouch {
             allocation: allocation.clone(),
-            mode: if is_write { Mode::Write } else { Mode::Read },
+            mode: if is_write { TouchMode::Write } else { TouchMode::Read },
             line: None,
             blocks: bytes.finish(),
         });
-        self.commit(operation, Role::Routine, touches.collect(), operation.returns.is_blocking())
+        self.commit(operation, UseRole::Routine, touches.collect(), operation.returns.is_blocking())
     }
 
     /// Takes a launch's signal to the host before it is stored, since another thread may be polling already.
-    pub fn signals(&mut self, operation: &Operation, kernel: &Arc<gpu::Kernel>, touch: Touch) {
-        if let Some(actor) = self.actor(operation, Role::Kernel { kernel: kernel.clone(), publishes: true }) {
-            self.leave_marks(Use::new(&actor, touch.mode, None), touch);
+    pub fn signals(&mut self, operation: &StreamOperation, kernel: &Arc<gpu::Kernel>, touch: AllocationTouch) {
+        if let Some(actor) = self.actor(operation, UseRole::Kernel { kernel: kernel.clone(), publishes: true }) {
+            self.leave_marks(PendingUse::new(&actor, touch.mode, None), touch);
         }
     }
 
@@ -241,7 +245,7 @@ impl Synchronisation {
         }
     }
 
-    fn shared_site(&mut self, site: &Site) -> Site {
+    fn shared_site(&mut self, site: &HostSite) -> HostSite {
         if let Some(known) = self.sites.get(site) {
             return known.clone();
         }
@@ -251,7 +255,7 @@ impl Synchronisation {
         site.clone()
     }
 
-    fn actor(&mut self, operation: &Operation, role: Role) -> Option<Arc<Actor>> {
+    fn actor(&mut self, operation: &StreamOperation, role: UseRole) -> Option<Arc<Actor>> {
         Some(Arc::new(Actor {
             id: operation.id,
             stamp: self.order.point(operation.id)?.stamp,
@@ -271,9 +275,15 @@ impl Synchronisation {
     }
 
     /// Judges an operation, and says whether it is in order. It leaves no marks if it `is_awaited` as soon as it ends.
-    fn commit(&mut self, operation: &Operation, role: Role, touches: Vec<Touch>, is_awaited: bool) -> bool {
+    fn commit(
+        &mut self,
+        operation: &StreamOperation,
+        role: UseRole,
+        touches: Vec<AllocationTouch>,
+        is_awaited: bool,
+    ) -> bool {
         let Some(actor) = self.actor(operation, role) else { return true };
-        let with_use = |mut touch: Touch| (Use::new(&actor, touch.mode, touch.line.take()), touch);
+        let with_use = |mut touch: AllocationTouch| (PendingUse::new(&actor, touch.mode, touch.line.take()), touch);
         let touches: Vec<_> = touches.into_iter().map(with_use).collect();
         let in_order = self.judge(actor.id, &touches);
         self.families.judge(operation, &touches).into_iter().for_each(|finding| _ = self.recorder.finding(finding));
@@ -286,13 +296,13 @@ impl Synchronisation {
         in_order
     }
 
-    fn about_to_free(&mut self, operation: &Operation, allocation: &Arc<Allocation>) {
-        let blocks = self.histories.get(&allocation.id).map(History::everything).unwrap_or_default();
-        let touch = Touch { allocation: allocation.clone(), mode: Mode::Write, line: None, blocks };
-        self.commit(operation, Role::Free, vec![touch], true);
+    fn about_to_free(&mut self, operation: &StreamOperation, allocation: &Arc<Allocation>) {
+        let blocks = self.histories.get(&allocation.id).map(UseHistory::everything).unwrap_or_default();
+        let touch = AllocationTouch { allocation: allocation.clone(), mode: TouchMode::Write, line: None, blocks };
+        self.commit(operation, UseRole::Free, vec![touch], true);
     }
 
-    fn judge(&mut self, id: OperationId, touches: &[(Arc<Use>, Touch)]) -> bool {
+    fn judge(&mut self, id: OperationId, touches: &[(Arc<PendingUse>, AllocationTouch)]) -> bool {
         let Some(point) = self.order.point(id) else { return true };
         let mut conflicts = Vec::new();
         let mut partners = Vec::new();
@@ -304,9 +314,9 @@ impl Synchronisation {
             let meetings = history.meetings(&self.order, blocks, |sort| sort.concerns(Sort::of(later)));
             for (earlier, address) in birth.chain(meetings).filter(|(it, _)| !point.follows(it.actor.stamp)) {
                 match verdict(&earlier, later, self.allowances) {
-                    Verdict::Conflict => conflicts.push((earlier, later, &touch.allocation, address)),
-                    Verdict::Handshake => partners.push(earlier.actor.id),
-                    Verdict::Harmless => {}
+                    SyncVerdict::Conflict => conflicts.push((earlier, later, &touch.allocation, address)),
+                    SyncVerdict::Handshake => partners.push(earlier.actor.id),
+                    SyncVerdict::Harmless => {}
                 }
             }
         }

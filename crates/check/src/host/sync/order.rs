@@ -14,35 +14,35 @@ use rustc_hash::FxHashMap;
 
 /// An operation's place. Times grow over all chains, so one that is left in a clock from a chain's former life is old.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stamp {
+pub struct OrderStamp {
     chain: usize,
     time: u64,
 }
 
 /// A started operation, and what it follows.
 #[derive(Clone)]
-pub struct Point {
-    pub stamp: Stamp,
+pub struct OrderPoint {
+    pub stamp: OrderStamp,
     /// The latest on each other chain, by chain. Neighbours in a stream share this.
-    before: Arc<[Stamp]>,
+    before: Arc<[OrderStamp]>,
 }
 
-impl Point {
+impl OrderPoint {
     /// True of the operation itself, too.
-    pub fn follows(&self, other: Stamp) -> bool {
+    pub fn follows(&self, other: OrderStamp) -> bool {
         let entry =
             || self.before.binary_search_by_key(&other.chain, |stamp| stamp.chain).ok().map(|at| self.before[at]);
         let latest = if other.chain == self.stamp.chain { Some(self.stamp) } else { entry() };
         latest.is_some_and(|latest| latest.time >= other.time)
     }
 
-    fn stamps(&self) -> impl Iterator<Item = Stamp> + '_ {
+    fn stamps(&self) -> impl Iterator<Item = OrderStamp> + '_ {
         self.before.iter().copied().chain([self.stamp])
     }
 }
 
 #[derive(Default)]
-struct Chain {
+struct StreamChain {
     /// The host has seen all up to this time finish.
     awaited: u64,
     pending: VecDeque<(u64, OperationId)>,
@@ -50,16 +50,16 @@ struct Chain {
 }
 
 #[derive(Default)]
-pub struct Order {
-    chains: Vec<Chain>,
+pub struct HappensBefore {
+    chains: Vec<StreamChain>,
     idle_chains: Vec<usize>,
-    points: FxHashMap<OperationId, Point>,
+    points: FxHashMap<OperationId, OrderPoint>,
     /// The predecessors of operations that have not started. After a kernel's fault, they never will.
     queued: FxHashMap<OperationId, Vec<OperationId>>,
     time: u64,
 }
 
-impl Order {
+impl HappensBefore {
     pub fn enqueue(&mut self, id: OperationId, after: &[OperationId]) {
         self.queued.insert(id, after.to_vec());
     }
@@ -71,28 +71,29 @@ impl Order {
             earlier.iter().find(|point| self.is_last(point.stamp) && self.chains[point.stamp.chain].stream == stream);
         let before = match (own, &earlier[..]) {
             (Some(_), [only]) => only.before.clone(),
-            _ => self.merged(earlier.iter().flat_map(Point::stamps)),
+            _ => self.merged(earlier.iter().flat_map(OrderPoint::stamps)),
         };
         // The stream of a direct predecessor is likely to go on, and to want its chain.
-        let is_spare = |stamp: &&Stamp| self.is_last(**stamp) && earlier.iter().all(|point| point.stamp != **stamp);
+        let is_spare =
+            |stamp: &&OrderStamp| self.is_last(**stamp) && earlier.iter().all(|point| point.stamp != **stamp);
         let taken_over =
             own.map(|point| &point.stamp).or_else(|| before.iter().find(is_spare)).map(|stamp| stamp.chain);
         let chain = taken_over.or_else(|| self.idle_chains.pop()).unwrap_or_else(|| {
-            self.chains.push(Chain::default());
+            self.chains.push(StreamChain::default());
             self.chains.len() - 1
         });
         self.time += 1;
         self.chains[chain].stream = stream;
         self.chains[chain].pending.push_back((self.time, id));
-        self.points.insert(id, Point { stamp: Stamp { chain, time: self.time }, before });
+        self.points.insert(id, OrderPoint { stamp: OrderStamp { chain, time: self.time }, before });
     }
 
     /// None before it starts, and once the host has seen it finish.
-    pub fn point(&self, id: OperationId) -> Option<&Point> {
+    pub fn point(&self, id: OperationId) -> Option<&OrderPoint> {
         self.points.get(&id)
     }
 
-    pub fn is_awaited(&self, stamp: Stamp) -> bool {
+    pub fn is_awaited(&self, stamp: OrderStamp) -> bool {
         stamp.time <= self.chains[stamp.chain].awaited
     }
 
@@ -105,8 +106,8 @@ impl Order {
     pub fn learn_all(&mut self, id: OperationId, of: &[OperationId]) {
         let Some(point) = self.points.get(&id) else { return };
         let others = of.iter().filter_map(|other| self.points.get(other));
-        let before = self.merged(point.before.iter().copied().chain(others.flat_map(Point::stamps)));
-        self.points.insert(id, Point { stamp: point.stamp, before });
+        let before = self.merged(point.before.iter().copied().chain(others.flat_map(OrderPoint::stamps)));
+        self.points.insert(id, OrderPoint { stamp: point.stamp, before });
     }
 
     /// The host has seen these finish, and so all that they follow. Returns those of which that is news.
@@ -128,7 +129,7 @@ impl Order {
     }
 
     /// An operation that was dropped stands for its predecessors.
-    fn points_of(&self, mut operations: Vec<OperationId>) -> Vec<Point> {
+    fn points_of(&self, mut operations: Vec<OperationId>) -> Vec<OrderPoint> {
         let mut points = Vec::new();
         let mut next = 0;
         let mut dropped = rustc_hash::FxHashSet::default();
@@ -140,11 +141,11 @@ impl Order {
         points
     }
 
-    fn is_last(&self, stamp: Stamp) -> bool {
+    fn is_last(&self, stamp: OrderStamp) -> bool {
         self.chains[stamp.chain].pending.back().is_some_and(|(time, _)| *time == stamp.time)
     }
 
-    fn merged(&self, stamps: impl Iterator<Item = Stamp>) -> Arc<[Stamp]> {
+    fn merged(&self, stamps: impl Iterator<Item = OrderStamp>) -> Arc<[OrderStamp]> {
         let mut stamps: Vec<_> = stamps.filter(|stamp| !self.is_awaited(*stamp)).collect();
         stamps.sort_by_key(|stamp| (stamp.chain, std::cmp::Reverse(stamp.time)));
         stamps.dedup_by_key(|stamp| stamp.chain);
@@ -156,7 +157,7 @@ impl Order {
 mod tests {
     use super::*;
 
-    fn run(order: &mut Order, id: usize, stream: usize, after: &[usize]) -> Stamp {
+    fn run(order: &mut HappensBefore, id: usize, stream: usize, after: &[usize]) -> OrderStamp {
         let id = OperationId(id as u64);
         let after: Vec<_> = after.iter().map(|id| OperationId(*id as u64)).collect();
         order.enqueue(id, &after);
@@ -168,7 +169,7 @@ mod tests {
     fn it_agrees_with_the_transitive_closure() {
         let mut rng = fastrand::Rng::with_seed(7);
         for _ in 0..200 {
-            let mut order = Order::default();
+            let mut order = HappensBefore::default();
             let mut stamps = Vec::new();
             let mut closure = Vec::<u64>::new();
             let mut awaited = 0;
@@ -193,7 +194,7 @@ mod tests {
 
     #[test]
     fn forking_and_joining_fresh_streams_keeps_clocks_short() {
-        let mut order = Order::default();
+        let mut order = HappensBefore::default();
         run(&mut order, 0, 0, &[]);
         for main in (0..3000).step_by(3) {
             run(&mut order, main + 1, main + 1, &[main]);
@@ -205,7 +206,7 @@ mod tests {
 
     #[test]
     fn waiting_for_dropped_work_covers_what_it_followed() {
-        let mut order = Order::default();
+        let mut order = HappensBefore::default();
         let stamp = run(&mut order, 0, 0, &[]);
         order.enqueue(OperationId(1), &[OperationId(0)]);
         order.awaited(&[OperationId(1)]);

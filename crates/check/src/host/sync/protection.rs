@@ -11,7 +11,7 @@ const MOST_EDGES: usize = 16_000;
 /// `cudaHostRegisterReadOnly`. Lifting our protection would make such pages writable.
 const READ_ONLY: u32 = 8;
 
-pub struct Protection {
+pub struct PageProtection {
     page_bytes: u64,
     /// By the page's number. Open pages are left out.
     pages: FxHashMap<u64, HostAccess>,
@@ -22,9 +22,9 @@ pub struct Protection {
     pub on_stacks: FxHashSet<AllocationId>,
 }
 
-impl Default for Protection {
-    fn default() -> Protection {
-        Protection {
+impl Default for PageProtection {
+    fn default() -> PageProtection {
+        PageProtection {
             page_bytes: page_size() as u64,
             pages: FxHashMap::default(),
             edges: 0,
@@ -34,7 +34,7 @@ impl Default for Protection {
     }
 }
 
-impl Protection {
+impl PageProtection {
     /// The pages that hold these addresses and can be protected.
     pub fn pages(&self, allocation: &Allocation, addresses: Range<u64>) -> Range<u64> {
         let page = self.page_bytes;

@@ -11,9 +11,9 @@ use gpu::{ALIGNMENT, Allocation, AllocationId, StreamId};
 use report::{Finding, Gap};
 use rustc_hash::FxHashMap;
 
-use super::footprint::Touch;
-use super::history::{Actor, History, Use};
-use super::order::Order;
+use super::footprint::AllocationTouch;
+use super::history::{Actor, PendingUse, UseHistory};
+use super::order::HappensBefore;
 use crate::wording;
 
 /// PyTorch keeps the blocks of up to this size in a pool of their own.
@@ -23,19 +23,19 @@ const MOST_LINGERING: usize = 256;
 
 /// By the stream that made the tensor, oldest first.
 #[derive(Default)]
-pub struct Reuse(FxHashMap<StreamId, VecDeque<Lingering>>);
+pub struct TensorReuse(FxHashMap<StreamId, VecDeque<Lingering>>);
 
 /// A use that may outlast its tensor.
 struct Lingering {
-    by: Arc<Use>,
+    by: Arc<PendingUse>,
     freed: Arc<Allocation>,
     /// This allocation and all later ones were made after the tensor was freed.
     successor: AllocationId,
 }
 
-impl Reuse {
+impl TensorReuse {
     /// Gives a gap if a use that still matters has had to make room.
-    pub fn freed(&mut self, allocation: &Arc<Allocation>, history: &History, order: &Order) -> Option<Gap> {
+    pub fn freed(&mut self, allocation: &Arc<Allocation>, history: &UseHistory, order: &HappensBefore) -> Option<Gap> {
         let tenancy = allocation.tenancy()?;
         let successor = tenancy.successor?;
         let is_unknown = |stream: StreamId| stream != tenancy.home && !tenancy.recorded.contains(&stream);
@@ -47,11 +47,16 @@ impl Reuse {
         dropped.by.is_pending(order).then_some(Gap::ManyFreedTensors)
     }
 
-    pub fn judge(&mut self, actor: &Actor, touches: &[(Arc<Use>, Touch)], order: &Order) -> Option<Finding> {
+    pub fn judge(
+        &mut self,
+        actor: &Actor,
+        touches: &[(Arc<PendingUse>, AllocationTouch)],
+        order: &HappensBefore,
+    ) -> Option<Finding> {
         let lingering = self.0.get_mut(&actor.stream)?;
         let point = order.point(actor.id)?;
         lingering.retain(|it| it.by.is_pending(order) && !point.follows(it.by.actor.stamp));
-        let is_at_home = |touch: &Touch| touch.allocation.tenancy().is_some_and(|it| it.home == actor.stream);
+        let is_at_home = |touch: &AllocationTouch| touch.allocation.tenancy().is_some_and(|it| it.home == actor.stream);
         let mut writes = touches.iter().filter(|(later, touch)| later.mode.writes() && is_at_home(touch));
         writes.find_map(|(later, touch)| {
             let at = lingering.iter().position(|it| it.could_hold(&touch.allocation))?;

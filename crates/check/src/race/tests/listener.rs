@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use engine::{ClusterObserver, Event, Launch, Observer, Schedule};
+use engine::{ClusterObserver, KernelEvent, Launch, Observer, Schedule};
 use gpu::sync::lock;
 use ir::SharedLayout;
 use report::Finding;
@@ -20,7 +20,7 @@ pub trait Listener: Send {
 
     fn cluster_begins(&mut self, _blocks: &[u64], _seat: u32) {}
 
-    fn hear(&mut self, cluster: u64, event: &mut Event<'_, '_>);
+    fn hear(&mut self, cluster: u64, event: &mut KernelEvent<'_, '_>);
 
     fn cluster_ends(&mut self, _cluster: u64) {}
 }
@@ -41,7 +41,7 @@ impl<L: Listener> Observer for Listening<L> {
 }
 
 impl<L: Listener> ClusterObserver for ToCluster<'_, L> {
-    fn hear(&mut self, event: &mut Event<'_, '_>) {
+    fn hear(&mut self, event: &mut KernelEvent<'_, '_>) {
         lock(self.0).hear(self.1, event);
     }
 
@@ -80,10 +80,10 @@ impl Listener for Detecting {
         self.clusters.insert(blocks[0], self.detector.cluster_begins(blocks, seat));
     }
 
-    fn hear(&mut self, cluster: u64, event: &mut Event<'_, '_>) {
+    fn hear(&mut self, cluster: u64, event: &mut KernelEvent<'_, '_>) {
         let cluster = self.clusters.get_mut(&cluster).unwrap();
         match event {
-            Event::Requests { at, request, .. } => cluster.request(&self.detector, at, request),
+            KernelEvent::Requests { at, request, .. } => cluster.request(&self.detector, at, request),
             _ => cluster.hear(&self.detector, event),
         }
     }

@@ -2,10 +2,10 @@
 
 use report::Remedy;
 
-use super::{Flaw, Help, Race, Side};
-use crate::race::clash::{NearMiss, Witness};
-use crate::race::origin::{Distance, Effect, Strength};
-use crate::race::read_only::Path;
+use super::{Help, Race, RaceFlaw, RaceSide};
+use crate::race::clash::{NearMiss, RaceWitness};
+use crate::race::origin::{AccessEffect, AccessStrength, Distance};
+use crate::race::read_only::LoadPath;
 use crate::scene::Scene;
 use crate::wording::race_async::AsyncRace;
 
@@ -14,54 +14,54 @@ impl Race<'_> {
     pub(super) fn explain(&self, object: &str, scene: &Scene<'_>, writes_collide: bool) -> (String, Help) {
         let [guilty, other] = self.read_first();
         let reads_first = guilty.is_not_after(other) != self.clash.witness.loop_has_turned;
-        let Witness { stages, distance, .. } = self.clash.witness;
+        let RaceWitness { stages, distance, .. } = self.clash.witness;
         let origins = self.sides.each_ref().map(|side| &side.origin);
         let asynchronous = AsyncRace { origins, stages, distance, object, scene };
         let (message, help) = match self.flaw {
-            Flaw::Asynchronous => asynchronous.unordered(),
-            Flaw::NoProxyFence(proxy) => asynchronous.unfenced(proxy),
-            Flaw::CopyInFlight => (
+            RaceFlaw::Asynchronous => asynchronous.unordered(),
+            RaceFlaw::NoProxyFence(proxy) => asynchronous.unfenced(proxy),
+            RaceFlaw::CopyInFlight => (
                 format!("{object} is used while an asynchronous copy may still {} it", self.sides[0].noun()),
                 "wait for the copy first (`cp.async.wait_group`, `__pipeline_wait_prior` or the pipeline's \
                  `consumer_wait`), and then `__syncthreads()` if other threads use the data"
                     .to_owned(),
             ),
-            Flaw::NarrowScope if origins.iter().all(|origin| origin.strength != Strength::Block) => (
+            RaceFlaw::NarrowScope if origins.iter().all(|origin| origin.strength != AccessStrength::Block) => (
                 format!("different clusters access {object} with an atomic that is only for one cluster"),
                 "use device scope: `.gpu` in place of `.cluster`".to_owned(),
             ),
-            Flaw::NarrowScope => (
+            RaceFlaw::NarrowScope => (
                 format!("different blocks access {object} with an atomic that is only for one block"),
                 "use device scope: `atomicAdd` in place of `atomicAdd_block`, or `cuda::thread_scope_device`"
                     .to_owned(),
             ),
-            Flaw::LockStep => (
+            RaceFlaw::LockStep => (
                 format!("lanes of a warp exchange data through {object} as if they ran in lock step"),
                 self.or_how_to_fence(
                     "`volatile` does not keep lanes together: put `__syncwarp()` between each read and each write, or \
                      use `__shfl_down_sync`",
                 ),
             ),
-            Flaw::Stale => stale(guilty, object),
-            Flaw::Volatile if !self.has_read() => (
+            RaceFlaw::Stale => stale(guilty, object),
+            RaceFlaw::Volatile if !self.has_read() => (
                 format!("several threads write `volatile` data to {object}, with nothing to decide whose value stays"),
                 self.how_to_order_volatile(guilty, other),
             ),
-            Flaw::Volatile => (
+            RaceFlaw::Volatile => (
                 format!("threads read {object} as `volatile` data while others may still write it"),
                 self.how_to_order_volatile(guilty, other),
             ),
-            Flaw::Unordered
+            RaceFlaw::Unordered
                 if let Some(help) = self.how_to_close_the_gap()
                     && !self.clash.pair.is_same_value =>
             {
                 (self.unordered(object, reads_first), help)
             }
-            Flaw::Unordered if self.clash.pair.is_same_value => (
+            RaceFlaw::Unordered if self.clash.pair.is_same_value => (
                 format!("several threads write the same value to {object}"),
                 "let one thread write it, or use `atomicExch` or a `cuda::atomic_ref` store".to_owned(),
             ),
-            Flaw::Unordered if other.origin.effect == Effect::Update => {
+            RaceFlaw::Unordered if other.origin.effect == AccessEffect::Update => {
                 let message = format!("threads {} {object} while others update it atomically", guilty.noun());
                 let fix = match (self.clash.witness.distance, guilty.origin.writes()) {
                     (Distance::Grid, true) => return (message, Help::Remedy(Remedy::SetBeforeLaunch)),
@@ -72,16 +72,16 @@ impl Race<'_> {
                 };
                 (message, format!("{fix}; or make the {} atomic too", guilty.noun()))
             }
-            Flaw::Unordered if writes_collide && !self.may_lack_a_fence() && !self.has_read() => (
+            RaceFlaw::Unordered if writes_collide && !self.may_lack_a_fence() && !self.has_read() => (
                 format!("several threads write different values to the same place in {object}"),
                 "give each thread an element of its own, let only one thread write, or use an atomic".to_owned(),
             ),
-            Flaw::Unordered if writes_collide && self.has_read() && guilty.is_not_after(other) => {
+            RaceFlaw::Unordered if writes_collide && self.has_read() && guilty.is_not_after(other) => {
                 let help = "use an atomic such as `atomicAdd`, or give each thread an element of its own";
                 let message = format!("several threads update the same place in {object}, so updates can be lost");
                 (message, self.or_how_to_fence(help))
             }
-            Flaw::Unordered => (self.unordered(object, reads_first), self.how_to_order(guilty, other)),
+            RaceFlaw::Unordered => (self.unordered(object, reads_first), self.how_to_order(guilty, other)),
         };
         (message, Help::Text(help))
     }
@@ -96,7 +96,7 @@ impl Race<'_> {
 
     /// Where all but one link between the two is there.
     fn how_to_close_the_gap(&self) -> Option<String> {
-        let [earlier, later] = self.sides.each_ref().map(Side::noun);
+        let [earlier, later] = self.sides.each_ref().map(RaceSide::noun);
         match self.clash.witness.near_miss? {
             NearMiss::Unacquired => Some(format!(
                 "the thread has seen the signal, but not acquired it: put `__threadfence()` between that and the \
@@ -110,7 +110,7 @@ impl Race<'_> {
         }
     }
 
-    fn how_to_order_volatile(&self, a: &Side, b: &Side) -> String {
+    fn how_to_order_volatile(&self, a: &RaceSide, b: &RaceSide) -> String {
         let help = self.how_to_close_the_gap().unwrap_or_else(|| self.how_to_order(a, b));
         format!("`volatile` orders nothing: {help}. If any value will do, use a relaxed `cuda::atomic_ref`")
     }
@@ -136,7 +136,7 @@ impl Race<'_> {
         )
     }
 
-    fn how_to_order(&self, a: &Side, b: &Side) -> String {
+    fn how_to_order(&self, a: &RaceSide, b: &RaceSide) -> String {
         let witness = self.clash.witness;
         let [upper, lower] = if a.is_not_after(b) { [a, b] } else { [b, a] };
         let first = upper.noun();
@@ -172,18 +172,18 @@ impl Race<'_> {
     }
 }
 
-fn stale(read: &Side, object: &str) -> (String, String) {
+fn stale(read: &RaceSide, object: &str) -> (String, String) {
     let (means, help) = match read.origin.path {
-        Path::Texture => (
+        LoadPath::Texture => (
             "a texture",
             "a texture sees only what was written before its launch: write to other memory, or split the kernel in two",
         ),
-        Path::Surface => (
+        LoadPath::Surface => (
             "a surface",
             "a surface read sees only what was written before its launch: keep the value in a variable or in shared \
              memory, or split the kernel in two",
         ),
-        Path::ReadOnly | Path::Coherent => (
+        LoadPath::ReadOnly | LoadPath::Coherent => (
             "the read-only cache",
             "no barrier or fence orders such a load: use an ordinary one, with no `__ldg` and no `const __restrict__` on \
              its pointer, or write to another array",

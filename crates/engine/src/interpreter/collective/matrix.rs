@@ -3,32 +3,32 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use numeric::matrix::{Mma, Register, TileMove};
+use numeric::matrix::{Mma, TileMove, WarpRegister};
 use smallvec::SmallVec;
 
-use super::Groups;
-use crate::registers::{Form, Registers, Slot};
+use super::LaneGroups;
+use crate::registers::{Registers, Slot, SlotForm};
 use crate::{Lanes, WARP, vectorised};
 
 /// The registers of `C` and `D`, by their numbers. A product is done with one of `C` before it writes that of `D`.
 pub trait Accumulators {
     fn count(&self) -> usize;
 
-    fn old(&self, number: usize) -> &Register;
+    fn old(&self, number: usize) -> &WarpRegister;
 
-    fn new_mut(&mut self, number: usize) -> &mut Register;
+    fn new_mut(&mut self, number: usize) -> &mut WarpRegister;
 }
 
-impl Accumulators for Vec<Register> {
+impl Accumulators for Vec<WarpRegister> {
     fn count(&self) -> usize {
         self.len()
     }
 
-    fn old(&self, number: usize) -> &Register {
+    fn old(&self, number: usize) -> &WarpRegister {
         &self[number]
     }
 
-    fn new_mut(&mut self, number: usize) -> &mut Register {
+    fn new_mut(&mut self, number: usize) -> &mut WarpRegister {
         &mut self[number]
     }
 }
@@ -48,32 +48,32 @@ impl Accumulators for InSlots<'_> {
     }
 
     #[inline(always)]
-    fn old(&self, number: usize) -> &Register {
-        static ZEROS: Register = [0; WARP];
+    fn old(&self, number: usize) -> &WarpRegister {
+        static ZEROS: WarpRegister = [0; WARP];
         self.old.get(number).and_then(|&slot| self.registers.as_words(slot)).unwrap_or(&ZEROS)
     }
 
     #[inline(always)]
-    fn new_mut(&mut self, number: usize) -> &mut Register {
+    fn new_mut(&mut self, number: usize) -> &mut WarpRegister {
         self.registers.words_mut(self.new[number])
     }
 }
 
 /// Lends registers that hold anything. Clearing new ones would take a good part of a product's time.
 #[inline(always)]
-pub(super) fn with_room<T>(count: usize, body: impl FnOnce(&mut [Register]) -> T) -> T {
+pub(super) fn with_room<T>(count: usize, body: impl FnOnce(&mut [WarpRegister]) -> T) -> T {
     thread_local! {
         static WORDS: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
     }
     let mut words = WORDS.take();
     words.resize(words.len().max((count + 1) * WARP), 0);
-    let first = words.as_ptr().align_offset(size_of::<Register>()) % WARP;
+    let first = words.as_ptr().align_offset(size_of::<WarpRegister>()) % WARP;
     let result = body(&mut words[first..].as_chunks_mut().0[..count]);
     WORDS.set(words);
     result
 }
 
-impl Groups<'_, '_> {
+impl LaneGroups<'_, '_> {
     pub(super) fn move_tiles(&mut self, tiles: TileMove) {
         vectorised(
             #[inline(always)]
@@ -114,16 +114,16 @@ impl Groups<'_, '_> {
     pub(super) fn accumulate(
         &mut self,
         product: &Mma,
-        a: &[Register],
-        b: &[Register],
-        metadata: Option<&Register>,
+        a: &[WarpRegister],
+        b: &[WarpRegister],
+        metadata: Option<&WarpRegister>,
         position: Option<usize>,
     ) {
         let control = self.0[0].control;
         let old = position.map_or(&[][..], |position| &control.operands[position..][..control.results.len()]);
         if let [group] = &mut *self.0
             && group.lanes == Lanes::ALL
-            && old.iter().all(|&slot| slot.form() == Form::B32 || group.registers.get(slot).lane(0) == 0)
+            && old.iter().all(|&slot| slot.form() == SlotForm::B32 || group.registers.get(slot).lane(0) == 0)
         {
             let sums = &mut InSlots { registers: group.registers, old, new: &control.results };
             return multiply(product, a, b, metadata, sums);
@@ -146,7 +146,7 @@ impl Groups<'_, '_> {
 }
 
 #[inline]
-pub(super) fn move_tiles(tiles: TileMove, registers: &mut [Register]) {
+pub(super) fn move_tiles(tiles: TileMove, registers: &mut [WarpRegister]) {
     #[cfg(target_arch = "x86_64")]
     if super::avx2::move_tiles(tiles, registers) {
         return;
@@ -156,7 +156,13 @@ pub(super) fn move_tiles(tiles: TileMove, registers: &mut [Register]) {
 
 /// `C` and `D` must have the same type, which is not `f64`.
 #[inline]
-fn multiply(product: &Mma, a: &[Register], b: &[Register], metadata: Option<&Register>, sums: &mut impl Accumulators) {
+fn multiply(
+    product: &Mma,
+    a: &[WarpRegister],
+    b: &[WarpRegister],
+    metadata: Option<&WarpRegister>,
+    sums: &mut impl Accumulators,
+) {
     #[cfg(target_arch = "x86_64")]
     if super::avx2::multiply(product, a, b, metadata, sums) {
         return;
@@ -168,9 +174,9 @@ fn multiply(product: &Mma, a: &[Register], b: &[Register], metadata: Option<&Reg
 #[inline(never)]
 pub(super) fn multiply_plainly(
     product: &Mma,
-    a: &[Register],
-    b: &[Register],
-    metadata: Option<&Register>,
+    a: &[WarpRegister],
+    b: &[WarpRegister],
+    metadata: Option<&WarpRegister>,
     sums: &mut impl Accumulators,
     registers: Range<usize>,
 ) {

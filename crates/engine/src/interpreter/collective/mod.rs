@@ -7,24 +7,26 @@ mod matrix;
 mod warpgroup;
 
 use ir::{Collective, Shuffle, SiteId};
-use numeric::matrix::Register;
+use numeric::matrix::WarpRegister;
 
 use super::annex::marked;
-use super::code::{Code, Control, ControlKind};
+use super::code::{Control, ControlKind, DecodedKernel};
 use super::machine::Machine;
-use super::warp::{State, Strand, Warp};
+use super::warp::{Strand, StrandState, Warp};
 use crate::registers::{Registers, Slot};
-use crate::{At, ClusterObserver, Event, Fault, FaultKind, Lanes, Operand, Region, Shadows, Trail, WARP, vectorised};
+use crate::{
+    At, ClusterObserver, Fault, FaultKind, KernelEvent, Lanes, Operand, Region, Shadows, Trail, WARP, vectorised,
+};
 
-struct Group<'a> {
+struct LaneGroup<'a> {
     registers: &'a mut Registers,
     lanes: Lanes,
     control: &'a Control,
 }
 
-impl Group<'_> {
+impl LaneGroup<'_> {
     #[inline(always)]
-    fn set_words(&mut self, slots: &[Slot], registers: &[Register]) {
+    fn set_words(&mut self, slots: &[Slot], registers: &[WarpRegister]) {
         if self.lanes == Lanes::ALL {
             for (&slot, words) in slots.iter().zip(registers) {
                 self.registers.set_words(slot, None, *words);
@@ -68,9 +70,9 @@ pub fn complete_if_alone(machine: &mut Machine<'_>, control: &Control, site: Sit
     }
     let at = machine.at(site);
     let observer = is_announced(machine, control).then_some(machine.observer.as_deref_mut()).flatten();
-    let listener = observer.map(|observer| Listener { observer, room: &mut machine.result_shadows });
-    let group = Group { registers: &mut machine.registers, lanes: machine.active, control };
-    match Groups(&mut [group]).complete(&[at], listener, machine.memory.shared) {
+    let listener = observer.map(|observer| CollectiveListener { observer, room: &mut machine.result_shadows });
+    let group = LaneGroup { registers: &mut machine.registers, lanes: machine.active, control };
+    match LaneGroups(&mut [group]).complete(&[at], listener, machine.memory.shared) {
         Ok(()) => Ok(true),
         Err(kind) => Err(machine.fault(*kind, at.lanes.first(), site)),
     }
@@ -80,7 +82,7 @@ pub fn complete_if_alone(machine: &mut Machine<'_>, control: &Control, site: Sit
 /// them with whoever is there.
 pub fn complete_waiting(
     machine: &mut Machine<'_>,
-    code: &Code,
+    code: &DecodedKernel,
     warp: &mut Warp,
     force: bool,
 ) -> Result<bool, Box<Fault>> {
@@ -98,7 +100,7 @@ pub fn complete_waiting(
             let (control, next) = code.control(path.segment);
             let site = code.segment(path.segment).site;
             let strand = &mut warp.strands[index];
-            strand.state = State::Ready;
+            strand.state = StrandState::Ready;
             strand.top_mut().segment = next;
             let user_site = machine.user_site(site, strand.calls(code, path.depth));
             places.push(At {
@@ -114,10 +116,15 @@ pub fn complete_waiting(
             controls.push((path.lanes, control));
         }
         let observer = is_announced(machine, controls[0].1).then_some(machine.observer.as_deref_mut()).flatten();
-        let groups =
-            registers.iter_mut().zip(controls).map(|(registers, (lanes, control))| Group { registers, lanes, control });
-        let listener = observer.map(|observer| Listener { observer, room: &mut machine.result_shadows });
-        if let Err(kind) = Groups(&mut groups.collect::<Vec<_>>()).complete(&places, listener, machine.memory.shared) {
+        let groups = registers.iter_mut().zip(controls).map(|(registers, (lanes, control))| LaneGroup {
+            registers,
+            lanes,
+            control,
+        });
+        let listener = observer.map(|observer| CollectiveListener { observer, room: &mut machine.result_shadows });
+        if let Err(kind) =
+            LaneGroups(&mut groups.collect::<Vec<_>>()).complete(&places, listener, machine.memory.shared)
+        {
             let at = places[0];
             let trail = vec![at.user_site];
             return Err(Box::new(Fault { kind: *kind, thread: at.thread(at.lanes.first()), trail: Trail(trail) }));
@@ -129,9 +136,9 @@ pub fn complete_waiting(
 }
 
 /// The lanes of `first` and of all strands that it waits for, directly or not, if they all wait at its primitive.
-fn gathered(code: &Code, warp: &Warp, first: usize, force: bool) -> Option<Lanes> {
+fn gathered(code: &DecodedKernel, warp: &Warp, first: usize, force: bool) -> Option<Lanes> {
     let waiting = |strand: &Strand| match strand.state {
-        State::AtCollective { members } => Some((kind(code.control(strand.top().segment).0), members)),
+        StrandState::AtCollective { members } => Some((kind(code.control(strand.top().segment).0), members)),
         _ => None,
     };
     let (wanted, _) = waiting(&warp.strands[first])?;
@@ -151,19 +158,23 @@ fn gathered(code: &Code, warp: &Warp, first: usize, force: bool) -> Option<Lanes
     }
 }
 
-struct Listener<'l, 'o> {
+struct CollectiveListener<'l, 'o> {
     observer: &'l mut (dyn ClusterObserver + 'o),
     /// [`Machine::result_shadows`].
     room: &'l mut Vec<[u32; WARP]>,
 }
 
-struct Groups<'g, 'a>(&'g mut [Group<'a>]);
+struct LaneGroups<'g, 'a>(&'g mut [LaneGroup<'a>]);
 
-impl Groups<'_, '_> {
+impl LaneGroups<'_, '_> {
     /// Lets `send` tell the observer, and gives each group the shadows of its results.
     #[inline(always)]
-    fn announce(&mut self, listener: Listener<'_, '_>, send: impl FnOnce(&mut dyn ClusterObserver, &mut Shadows<'_>)) {
-        let Listener { observer, room } = listener;
+    fn announce(
+        &mut self,
+        listener: CollectiveListener<'_, '_>,
+        send: impl FnOnce(&mut dyn ClusterObserver, &mut Shadows<'_>),
+    ) {
+        let CollectiveListener { observer, room } = listener;
         let offered = if self.has_shadows() { self.shadows() } else { Vec::new() };
         let offered: Vec<Operand<'_>> = offered.iter().map(Operand::B32).collect();
         let annexes = self.0.iter().map(|group| &group.control.annex);
@@ -192,7 +203,7 @@ impl Groups<'_, '_> {
     #[cold]
     fn shadows(&self) -> Vec<[u32; WARP]> {
         let mut all = Vec::new();
-        for Group { registers, lanes, control } in self.0.iter() {
+        for LaneGroup { registers, lanes, control } in self.0.iter() {
             let own = control.annex.read(registers, *lanes);
             all.resize(all.len().max(own.len()), [0; WARP]);
             for (all, own) in all.iter_mut().zip(own) {
@@ -210,7 +221,7 @@ impl Groups<'_, '_> {
     fn complete(
         &mut self,
         places: &[At],
-        listener: Option<Listener<'_, '_>>,
+        listener: Option<CollectiveListener<'_, '_>>,
         shared: Region,
     ) -> Result<(), Box<FaultKind>> {
         let control = self.0[0].control;
@@ -228,7 +239,7 @@ impl Groups<'_, '_> {
                         _ => &[self.words(0)],
                     };
                     self.announce(listener, |observer, shadows| {
-                        observer.hear(&mut Event::Collects {
+                        observer.hear(&mut KernelEvent::Collects {
                             collective: *collective,
                             groups: places,
                             operands,
@@ -293,7 +304,7 @@ impl Groups<'_, '_> {
 
     /// An operand of all groups, each lane's from its own.
     #[inline(always)]
-    fn operand<T: Copy>(&self, position: usize, read: impl Fn(&Group<'_>, usize) -> [T; WARP]) -> [T; WARP] {
+    fn operand<T: Copy>(&self, position: usize, read: impl Fn(&LaneGroup<'_>, usize) -> [T; WARP]) -> [T; WARP] {
         let mut all = read(&self.0[0], position);
         for group in &self.0[1..] {
             let own = read(group, position);
@@ -321,7 +332,7 @@ impl Groups<'_, '_> {
 
     /// The operands from `first` on, which are words.
     #[inline(always)]
-    fn read_registers(&self, first: usize, registers: &mut [Register]) {
+    fn read_registers(&self, first: usize, registers: &mut [WarpRegister]) {
         let [group] = &*self.0 else {
             return (first..).zip(registers).for_each(|(position, words)| *words = self.words_of_several(position));
         };
@@ -335,7 +346,7 @@ impl Groups<'_, '_> {
 
     /// Sets the results from `first` on, which are words.
     #[inline(always)]
-    fn set_registers(&mut self, first: usize, registers: &[Register]) {
+    fn set_registers(&mut self, first: usize, registers: &[WarpRegister]) {
         for group in self.0.iter_mut() {
             group.set_words(&group.control.results[first..], registers);
         }

@@ -1,18 +1,20 @@
 //! One warp's part of a `wgmma`, done at once: it fetches its fragments from shared memory, and multiplies them.
 
 use bytemuck::cast_mut;
-use ir::wgmma::{Descriptor, LINE_BYTES, Major, Wgmma};
-use numeric::matrix::{Element, Register, Role, TileMove};
+use ir::wgmma::{LINE_BYTES, Major, MatrixDescriptor, Wgmma};
+use numeric::matrix::{MatrixElement, MatrixRole, TileMove, WarpRegister};
 
 use super::matrix::{self, with_room};
-use super::{Groups, Listener};
-use crate::{At, Event, FaultKind, Lanes, Operand, Product, Region, Strip, WARP, WARPGROUP, vectorised};
+use super::{CollectiveListener, LaneGroups};
+use crate::{
+    At, FaultKind, KernelEvent, Lanes, Operand, Region, SharedStrip, WARP, WARPGROUP, WgmmaProduct, vectorised,
+};
 
 /// The lines of a tile.
 const LINES: u32 = 8;
 const SWIZZLE_PERIOD: u32 = 1024;
 
-type Line = [u8; LINE_BYTES as usize];
+type SharedLine = [u8; LINE_BYTES as usize];
 
 /// A `wgmma` with the operands that are the same in all lanes.
 struct Issued {
@@ -25,8 +27,8 @@ struct Issued {
 /// The part of a matrix that one warp reads.
 #[derive(Clone, Copy)]
 struct InShared {
-    role: Role,
-    descriptor: Descriptor,
+    role: MatrixRole,
+    descriptor: MatrixDescriptor,
     major: Major,
     /// The first of its tiles along `m` or `n`.
     first: u32,
@@ -45,7 +47,7 @@ impl InShared {
 
     /// Fills in the registers of its fragment.
     #[inline(always)]
-    fn fetch(&self, shared: &[Line], registers: &mut [Register]) -> Result<(), FaultKind> {
+    fn fetch(&self, shared: &[SharedLine], registers: &mut [WarpRegister]) -> Result<(), FaultKind> {
         // With the usual stride, each tile is swizzled as the one before.
         let stride = self.lines(1, 0)[0].wrapping_sub(self.lines(0, 0)[0]);
         let repeats = self.major == Major::K && stride.is_multiple_of(SWIZZLE_PERIOD);
@@ -57,8 +59,9 @@ impl InShared {
                     false => self.lines(outer, depth).map(|address| address / LINE_BYTES),
                 };
                 // A fragment's tiles are numbered down its matrix first.
-                let index = if self.role == Role::A { depth * self.width + outer } else { outer * self.depth + depth };
-                let tile = cast_mut::<_, [Line; LINES as usize]>(&mut registers[index as usize]);
+                let index =
+                    if self.role == MatrixRole::A { depth * self.width + outer } else { outer * self.depth + depth };
+                let tile = cast_mut::<_, [SharedLine; LINES as usize]>(&mut registers[index as usize]);
                 for (line, &number) in tile.iter_mut().zip(&numbers) {
                     let Some(found) = shared.get(number as usize) else {
                         return Err(self.overrun(number * LINE_BYTES, shared));
@@ -74,7 +77,7 @@ impl InShared {
     }
 
     #[cold]
-    fn overrun(&self, address: u32, shared: &[Line]) -> FaultKind {
+    fn overrun(&self, address: u32, shared: &[SharedLine]) -> FaultKind {
         FaultKind::BadDescriptor(format!(
             "`wgmma` reads {:?} at offset {address} of shared memory, which ends at {}. Its descriptor says: {}",
             self.role,
@@ -84,7 +87,7 @@ impl InShared {
     }
 
     /// `origin` is the address of the block's shared memory.
-    fn list(&self, origin: u32, strips: &mut Vec<Strip>) {
+    fn list(&self, origin: u32, strips: &mut Vec<SharedStrip>) {
         for outer in 0..self.width {
             let mut tiles = [[0; LINES as usize]; 4];
             let tiles = &mut tiles[..self.depth as usize];
@@ -95,7 +98,7 @@ impl InShared {
                     if self.major == Major::K { first + line..first + line + 1 } else { first..first + LINES as u16 };
                 for tile in &*tiles {
                     let address = origin + tile[usize::from(line)];
-                    push(strips, Strip { address, bytes: LINE_BYTES, role: self.role, lines: lines.clone() });
+                    push(strips, SharedStrip { address, bytes: LINE_BYTES, role: self.role, lines: lines.clone() });
                 }
             }
         }
@@ -104,8 +107,9 @@ impl InShared {
 
 /// Joins it to the last, if they are neighbours and matter to the same one row or column.
 #[inline]
-fn push(strips: &mut Vec<Strip>, strip: Strip) {
-    let is_alike = |last: &&mut Strip| last.role == strip.role && last.lines == strip.lines && strip.lines.len() == 1;
+fn push(strips: &mut Vec<SharedStrip>, strip: SharedStrip) {
+    let is_alike =
+        |last: &&mut SharedStrip| last.role == strip.role && last.lines == strip.lines && strip.lines.len() == 1;
     match strips.last_mut().filter(is_alike) {
         Some(last) if last.address + last.bytes == strip.address || strip.address + strip.bytes == last.address => {
             last.address = last.address.min(strip.address);
@@ -117,10 +121,10 @@ fn push(strips: &mut Vec<Strip>, strip: Strip) {
 
 impl Issued {
     /// Calls `tell` with what an observer is to hear of it.
-    fn describe(&self, shared: Region, tell: impl FnOnce(&Product<'_>)) {
+    fn describe(&self, shared: Region, tell: impl FnOnce(&WgmmaProduct<'_>)) {
         let mut strips = Vec::with_capacity(((self.b.width + 2) * self.b.depth * LINES) as usize);
         self.a.iter().chain([&self.b]).for_each(|matrix| matrix.list(shared.start as u32, &mut strips));
-        tell(&Product {
+        tell(&WgmmaProduct {
             strips: &strips,
             columns: self.wgmma.product.shape.n,
             accumulators: self.wgmma.accumulators() as u16,
@@ -132,12 +136,12 @@ impl Issued {
     }
 }
 
-impl Groups<'_, '_> {
+impl LaneGroups<'_, '_> {
     pub(super) fn wgmma(
         &mut self,
         wgmma: Wgmma,
         at: &At,
-        listener: Option<Listener<'_, '_>>,
+        listener: Option<CollectiveListener<'_, '_>>,
         shared: Region,
     ) -> Result<(), FaultKind> {
         let issued = self.issue(wgmma, at.warp)?;
@@ -148,7 +152,12 @@ impl Groups<'_, '_> {
                 || {
                     self.announce(listener, |observer, shadows| {
                         issued.describe(shared, |product| {
-                            observer.hear(&mut Event::Multiplies { at, product, shadows, vetoed: &mut is_vetoed });
+                            observer.hear(&mut KernelEvent::Multiplies {
+                                at,
+                                product,
+                                shadows,
+                                vetoed: &mut is_vetoed,
+                            });
                         });
                     });
                 },
@@ -161,13 +170,13 @@ impl Groups<'_, '_> {
     fn issue(&self, wgmma: Wgmma, warp: u32) -> Result<Issued, FaultKind> {
         let positions = wgmma.positions();
         let shape = wgmma.product.shape;
-        let descriptor = |position, name| self.agreed(position, name).map(Descriptor::new);
+        let descriptor = |position, name| self.agreed(position, name).map(MatrixDescriptor::new);
         let a = |major| -> Result<_, FaultKind> {
             let descriptor = descriptor(positions.a, "descriptor of A")?;
-            Ok(InShared { role: Role::A, descriptor, major, first: warp % WARPGROUP * 2, width: 2, depth: 2 })
+            Ok(InShared { role: MatrixRole::A, descriptor, major, first: warp % WARPGROUP * 2, width: 2, depth: 2 })
         };
         let b = InShared {
-            role: Role::B,
+            role: MatrixRole::B,
             descriptor: descriptor(positions.b, "descriptor of B")?,
             major: wgmma.b,
             first: 0,
@@ -241,6 +250,6 @@ impl Groups<'_, '_> {
 }
 
 /// Of all the floats in a word.
-fn sign_bits(element: Element) -> u32 {
+fn sign_bits(element: MatrixElement) -> u32 {
     (1..=element.per_register() as u32).fold(0, |signs, count| signs | 1 << (count * element.bits() - 1))
 }

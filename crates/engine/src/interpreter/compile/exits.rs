@@ -2,14 +2,14 @@
 
 use ir::{BlockId, Edge, Terminator};
 
-use super::{Compiler, Open};
-use crate::interpreter::code::{Events, Exit, Source, Step};
+use super::{FunctionDecoder, Open};
+use crate::interpreter::code::{Events, Exit, Step, StepSource};
 use crate::interpreter::steps;
 use crate::protocol::{NOWHERE, SegmentId};
 use crate::registers::Slot;
 use crate::{FaultKind, PointKind};
 
-impl Compiler<'_> {
+impl FunctionDecoder<'_> {
     pub(super) fn terminator(&mut self, open: &mut Open, id: BlockId) -> Exit {
         let block = &self.function.blocks[id];
         match &block.terminator {
@@ -23,7 +23,7 @@ impl Compiler<'_> {
                 match self.events {
                     _ if !self.control_flow || *guard => {}
                     Events::Traced => self.record(open, site, PointKind::Branch, Some(condition)),
-                    _ => open.steps.push((steps::announce_branch(site, condition), Source::Event(Some(condition)))),
+                    _ => open.steps.push((steps::announce_branch(site, condition), StepSource::Event(Some(condition)))),
                 }
                 let targets = [0, 1].map(|number| self.edge(id, number, &edges[number]));
                 match self.uniformity.forks[id] {
@@ -55,7 +55,7 @@ impl Compiler<'_> {
     }
 
     /// Copies an edge's arguments to its target's parameters, as if all at once.
-    fn moves(&self, edge: &Edge) -> Vec<(Step, Source)> {
+    fn moves(&self, edge: &Edge) -> Vec<(Step, StepSource)> {
         let pairs = self.function.blocks[edge.target].parameters.iter().zip(&edge.arguments);
         let mut pending: Vec<(Slot, Slot)> =
             pairs.map(|(&to, &from)| (self.slots.of(to), self.slots.of(from))).collect();
@@ -72,6 +72,6 @@ impl Compiler<'_> {
                 }
             }
         }
-        moves.into_iter().map(|(to, from)| (steps::copy(to, from), Source::Copy { to, from })).collect()
+        moves.into_iter().map(|(to, from)| (steps::copy(to, from), StepSource::Copy { to, from })).collect()
     }
 }

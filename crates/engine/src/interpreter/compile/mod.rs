@@ -4,25 +4,25 @@ mod exits;
 
 use std::sync::OnceLock;
 
-use ir::analysis::{Cfg, Shape, Uniformity, endless_waits, polled_values};
+use ir::analysis::{Cfg, Uniformity, UniformityLevel, endless_waits, polled_values};
 use ir::{BarrierKind, BlockId, Function, FunctionId, IndexVec, Instruction, Op, SiteId, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::annex::AnnexSlots;
 use super::code::Variant;
-use super::code::{Code, Control, ControlKind, Events, Exit, FunctionCode, Segment, Source, Step};
+use super::code::{Control, ControlKind, DecodedKernel, Events, Exit, FunctionCode, Segment, Step, StepSource};
 use super::memory::COMMON_MEMO;
 use super::steps::{self, Decoded};
 use crate::protocol::SegmentId;
 use crate::registers::Slot;
 use crate::registers::Slots;
-use crate::{AccessKind, Point, PointId, PointKind};
+use crate::{AccessKind, PointId, PointKind, TracePoint};
 
-pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
+pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> DecodedKernel {
     let Variant { events, control_flow, has_ranks, .. } = variant;
     let warp = variant.warp();
     let kernel = specialised(kernel, variant);
-    let mut output = Output::default();
+    let mut output = DecoderOutput::default();
     let mut invariant_bytes = 0;
     let functions = kernel.functions.iter_enumerated().map(|(id, function)| {
         let cfg = Cfg::of(function);
@@ -34,7 +34,7 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
         let endless = endless_waits(function);
         let output = &mut output;
         let memos = FxHashMap::default();
-        let compiler = Compiler {
+        let compiler = FunctionDecoder {
             output,
             id,
             function,
@@ -54,9 +54,9 @@ pub fn compile(kernel: &ir::Kernel, shared_gap: u32, variant: Variant) -> Code {
     });
     let functions: IndexVec<FunctionId, FunctionCode> = functions.collect();
     let scratch_bytes = functions.iter().map(|function| function.slots.scratch_bytes as usize).fold(0, usize::max);
-    let Output { segments, launch_prologue, block_prologue, block_prologue_sources, memos, points } = output;
+    let DecoderOutput { segments, launch_prologue, block_prologue, block_prologue_sources, memos, points } = output;
     let has_cluster_barrier = kernel.functions.iter().flat_map(Function::instructions).any(arrives_in_cluster);
-    Code {
+    DecodedKernel {
         has_plain_barrier: segments.iter().any(|segment| segment.after_barrier.is_some()),
         has_cluster_barrier,
         points: points.into(),
@@ -88,7 +88,7 @@ fn specialised(kernel: &ir::Kernel, variant: Variant) -> ir::Kernel {
     let mut kernel = kernel.clone();
     ir::passes::order_operands_of_doubles(&mut kernel);
     if events == Events::None {
-        ir::passes::forward_locals(&mut kernel, ir::passes::Limit::Frame);
+        ir::passes::forward_locals(&mut kernel, ir::passes::BoundsLimit::Frame);
     }
     if has_ranks {
         ir::passes::add_ranks(&mut kernel);
@@ -106,14 +106,14 @@ fn specialised(kernel: &ir::Kernel, variant: Variant) -> ir::Kernel {
 }
 
 #[derive(Default)]
-struct Output {
+struct DecoderOutput {
     segments: Vec<Segment>,
     launch_prologue: Vec<Step>,
     block_prologue: Vec<Step>,
     block_prologue_sources: Vec<(FunctionId, BlockId, usize)>,
     /// The last one given out. They count on from [`COMMON_MEMO`].
     memos: usize,
-    points: Vec<Point>,
+    points: Vec<TracePoint>,
 }
 
 fn used_results_of_atomics(function: &Function) -> FxHashSet<Value> {
@@ -146,8 +146,8 @@ fn types(function: &Function, values: &[Value]) -> Vec<ir::Type> {
     values.iter().map(|&value| function.types[value]).collect()
 }
 
-struct Compiler<'a> {
-    output: &'a mut Output,
+struct FunctionDecoder<'a> {
+    output: &'a mut DecoderOutput,
     id: FunctionId,
     function: &'a Function,
     definitions: IndexVec<Value, Option<&'a Instruction>>,
@@ -168,7 +168,7 @@ struct Compiler<'a> {
 /// A segment that is being filled.
 struct Open {
     id: SegmentId,
-    steps: Vec<(Step, Source)>,
+    steps: Vec<(Step, StepSource)>,
     points: Vec<(u32, PointId)>,
     cost: u32,
 }
@@ -179,7 +179,7 @@ impl Open {
     }
 }
 
-impl Compiler<'_> {
+impl FunctionDecoder<'_> {
     fn function(mut self, cfg: &Cfg) -> FunctionCode {
         let function = self.function;
         // Each block's first segment has the block's number, counted from the entry.
@@ -229,7 +229,7 @@ impl Compiler<'_> {
 
     fn close(&mut self, open: Open, exit: Exit, site: SiteId) {
         let segment = &mut self.output.segments[open.id as usize];
-        let (steps, sources): (Vec<Step>, Vec<Source>) = open.steps.into_iter().unzip();
+        let (steps, sources): (Vec<Step>, Vec<StepSource>) = open.steps.into_iter().unzip();
         segment.steps = steps.into();
         segment.sources = sources.into();
         segment.points = open.points.into();
@@ -247,7 +247,7 @@ impl Compiler<'_> {
     /// For the step that is added next.
     fn point(&mut self, open: &mut Open, site: SiteId, kind: PointKind) -> PointId {
         let id = self.output.points.len() as PointId;
-        self.output.points.push(Point { site, kind });
+        self.output.points.push(TracePoint { site, kind });
         open.points.push((open.steps.len() as u32, id));
         id
     }
@@ -255,7 +255,7 @@ impl Compiler<'_> {
     /// Adds a step that only writes a record.
     fn record(&mut self, open: &mut Open, site: SiteId, kind: PointKind, operand: Option<Slot>) {
         let point = self.point(open, site, kind);
-        open.steps.push((steps::record(point, kind, operand), Source::Record));
+        open.steps.push((steps::record(point, kind, operand), StepSource::Record));
     }
 
     fn block(&mut self, id: BlockId) {
@@ -265,13 +265,13 @@ impl Compiler<'_> {
         match self.events {
             _ if !self.control_flow => {}
             Events::Traced => self.record(&mut open, site, PointKind::Enters { function: self.id, block: id }, None),
-            _ => open.steps.push((steps::announce_block(site, self.id, id), Source::Event(None))),
+            _ => open.steps.push((steps::announce_block(site, self.id, id), StepSource::Event(None))),
         }
         for (position, instruction) in block.instructions.iter().enumerate() {
             let operands = self.slots.of_all(instruction.own_operands());
             let results = self.slots.of_all(instruction.own_results());
             let Some(kind) = self.control(instruction) else {
-                self.instruction(&mut open, Source::Instruction(id, position), instruction, &operands, &results);
+                self.instruction(&mut open, StepSource::Instruction(id, position), instruction, &operands, &results);
                 continue;
             };
             if matches!(kind, ControlKind::CallIndirect(_)) {
@@ -319,7 +319,7 @@ impl Compiler<'_> {
     fn instruction(
         &mut self,
         open: &mut Open,
-        source: Source,
+        source: StepSource,
         instruction: &Instruction,
         operands: &[Slot],
         results: &[Slot],
@@ -352,10 +352,10 @@ impl Compiler<'_> {
         };
         let step = steps::decode(decoded, self.function, self.events != Events::None);
         match instruction.results.iter().map(|&result| self.uniformity.shapes[result]).max() {
-            Some(Shape::Launch) => self.output.launch_prologue.extend(step),
-            Some(Shape::Block) => {
+            Some(UniformityLevel::Launch) => self.output.launch_prologue.extend(step),
+            Some(UniformityLevel::Block) => {
                 self.output.block_prologue.extend(step);
-                if let Source::Instruction(block, position) = source {
+                if let StepSource::Instruction(block, position) = source {
                     self.output.block_prologue_sources.push((self.id, block, position));
                 }
             }

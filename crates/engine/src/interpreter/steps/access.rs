@@ -1,21 +1,21 @@
 //! Loads and stores, lane by lane: right for every case, and the judge of every fault.
 
 use ir::cluster::rank_of;
-use ir::{Access, Order, SiteId, Space};
+use ir::{MemoryAccess, MemoryOrder, SiteId, Space};
 use smallvec::SmallVec;
 
 use super::Decoded;
-use crate::interpreter::code::Outcome;
+use crate::interpreter::code::StepResult;
 use crate::interpreter::machine::Machine;
-use crate::interpreter::spot::{Payload, Spot, element, set_element};
+use crate::interpreter::spot::{CheckedAccess, Payload, element, set_element};
 use crate::registers::{Registers, Slot};
 use crate::{AccessKind, BadAccess, Fault, FaultKind, RemoteFault, WARP};
 
 /// A memory instruction with its slots.
 #[derive(Clone)]
-pub struct Transfer {
+pub struct MemoryInstruction {
     pub kind: AccessKind,
-    pub access: Access,
+    pub access: MemoryAccess,
     pub address: Slot,
     /// Present if the access has a stride.
     pub index: Option<Slot>,
@@ -27,14 +27,14 @@ pub struct Transfer {
     pub may_poll: bool,
 }
 
-impl Transfer {
-    pub fn new(kind: AccessKind, access: Access, decoded: Decoded<'_>) -> Transfer {
+impl MemoryInstruction {
+    pub fn new(kind: AccessKind, access: MemoryAccess, decoded: Decoded<'_>) -> MemoryInstruction {
         let (address, values) = decoded.operands.split_at(access.address_operands());
         let index = address.get(1).copied();
         let values = values.into();
         let results = decoded.results.into();
         let Decoded { site, memo, may_poll, .. } = decoded;
-        Transfer { kind, access, address: address[0], index, values, results, site, memo, may_poll }
+        MemoryInstruction { kind, access, address: address[0], index, values, results, site, memo, may_poll }
     }
 
     #[inline]
@@ -52,7 +52,7 @@ impl Transfer {
     /// Whether other threads may be meant to write meanwhile. Libraries poll with `.cg` loads too, but not with copies.
     #[inline]
     pub fn may_race(&self) -> bool {
-        self.access.order.is_strong() || (self.access.bypasses_l1 && self.access.order != Order::Async)
+        self.access.order.is_strong() || (self.access.bypasses_l1 && self.access.order != MemoryOrder::Async)
     }
 
     #[inline(always)]
@@ -71,7 +71,7 @@ impl Transfer {
     }
 
     #[inline(always)]
-    pub fn spot(&self, machine: &mut Machine<'_>, address: u64, lane: usize) -> Result<Spot, Box<Fault>> {
+    pub fn spot(&self, machine: &mut Machine<'_>, address: u64, lane: usize) -> Result<CheckedAccess, Box<Fault>> {
         let access = BadAccess { kind: self.kind, space: self.access.space, address, bytes: self.access.bytes() };
         let spot = machine.memory.spot(access, lane, self.memo).map_err(|kind| machine.fault(kind, lane, self.site))?;
         if self.access.stays_in_block && spot.space == Space::Shared && rank_of(address as u32) != machine.rank {
@@ -98,7 +98,7 @@ impl Transfer {
     }
 
     #[inline(never)]
-    pub fn run_lane_by_lane(&self, machine: &mut Machine<'_>) -> Outcome {
+    pub fn run_lane_by_lane(&self, machine: &mut Machine<'_>) -> StepResult {
         let addresses = self.addresses(&machine.registers);
         let reads_once = self.results.iter().all(|slot| slot.is_uniform()) && self.kind == AccessKind::Load;
         for lane in machine.active.into_iter().take(if reads_once { 1 } else { WARP }) {

@@ -32,7 +32,7 @@ pub struct Offsets(pub Slot, pub i32);
 pub struct Pointers(pub Slot, pub i32);
 
 #[derive(Clone, Copy)]
-pub struct Indices {
+pub struct IndexedAddress {
     pub base: Slot,
     pub offset: i32,
     pub index: Slot,
@@ -67,7 +67,7 @@ impl Addressing for Pointers {
     }
 }
 
-impl Addressing for Indices {
+impl Addressing for IndexedAddress {
     type Key = u32;
 
     fn keys(self) -> Slot {
@@ -91,15 +91,15 @@ impl Addressing for Indices {
 
 /// The keys of adjacent items, less the first's. They are data rather than code so that the compiler treats all lanes
 /// alike: it would otherwise simplify the first lane's arithmetic, and break up the vectors.
-pub struct Ramps<K> {
+pub struct AdjacentKeys<K> {
     over_warp: [K; WARP],
     over_groups: [K; WARP],
 }
 
-impl<K: Lane> Ramps<K> {
-    pub fn new(step: u32) -> Box<Ramps<K>> {
+impl<K: Lane> AdjacentKeys<K> {
+    pub fn new(step: u32) -> Box<AdjacentKeys<K>> {
         let ramp = |period: usize| each_lane(|lane| K::from_bits((lane % period) as u64 * u64::from(step)));
-        Box::new(Ramps { over_warp: ramp(WARP), over_groups: ramp(GROUP) })
+        Box::new(AdjacentKeys { over_warp: ramp(WARP), over_groups: ramp(GROUP) })
     }
 
     /// Whether the keys of `lanes` rise by the step from each lane of the warp to the next, modulo their width.

@@ -4,14 +4,14 @@ use ir::cluster::rank_of;
 use ir::{Async, Atomic, BlockId, Fence, FunctionId, HookId, SiteId, Space};
 
 use super::Decoded;
-use super::access::Transfer;
+use super::access::MemoryInstruction;
 use super::simd::simd_step;
-use crate::interpreter::annex::{AnnexSlots, Operands, marked};
+use crate::interpreter::annex::{AnnexOperands, AnnexSlots, marked};
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
-use crate::interpreter::memory::{Memory, resolve_space};
+use crate::interpreter::memory::{MemorySpaces, resolve_space};
 use crate::registers::{Registers, Slot};
-use crate::{At, Event, Lanes, Region, RegionKind, Request, Shadows, Spread, WARP};
+use crate::{At, KernelEvent, Lanes, Region, RegionKind, Request, Shadows, Spread, WARP};
 
 fn event(site: SiteId, send: impl Fn(&mut Machine<'_>, &At) + Send + Sync + 'static) -> Step {
     Box::new(move |machine| {
@@ -22,33 +22,33 @@ fn event(site: SiteId, send: impl Fn(&mut Machine<'_>, &At) + Send + Sync + 'sta
 }
 
 pub fn announce_block(site: SiteId, function: FunctionId, block: BlockId) -> Step {
-    event(site, move |machine, at| machine.announce(Event::Enters { at, function, block }))
+    event(site, move |machine, at| machine.announce(KernelEvent::Enters { at, function, block }))
 }
 
 pub fn announce_branch(site: SiteId, condition: Slot) -> Step {
     event(site, move |machine, at| {
         let taken = machine.registers.mask(condition) & machine.active;
-        machine.announce(Event::Branches { at, taken });
+        machine.announce(KernelEvent::Branches { at, taken });
     })
 }
 
 pub fn fence(site: SiteId, fence: Fence) -> Step {
-    event(site, move |machine, at| machine.announce(Event::Fences { at, fence }))
+    event(site, move |machine, at| machine.announce(KernelEvent::Fences { at, fence }))
 }
 
 pub fn order_async(op: Async, decoded: Decoded<'_>) -> Step {
     let slots: Box<[Slot]> = decoded.operands.into();
     event(decoded.site, move |machine, at| {
         machine.flush_trace();
-        let operands: Operands<'_> = slots.iter().map(|&slot| machine.registers.get(slot)).collect();
+        let operands: AnnexOperands<'_> = slots.iter().map(|&slot| machine.registers.get(slot)).collect();
         if let Some(observer) = &mut machine.observer {
-            observer.hear(&mut Event::OrdersAsync { at, op, operands: &operands });
+            observer.hear(&mut KernelEvent::OrdersAsync { at, op, operands: &operands });
         }
     })
 }
 
 /// Runs `access` for the lanes that the observer does not veto.
-pub fn request(transfer: Transfer, atomic: Option<Atomic>, annex: AnnexSlots, access: Step) -> Step {
+pub fn request(transfer: MemoryInstruction, atomic: Option<Atomic>, annex: AnnexSlots, access: Step) -> Step {
     let announcer = Announcer { transfer, atomic, annex };
     simd_step!(|machine| {
         machine.flush_trace();
@@ -74,7 +74,7 @@ pub fn request(transfer: Transfer, atomic: Option<Atomic>, annex: AnnexSlots, ac
 }
 
 struct Announcer {
-    transfer: Transfer,
+    transfer: MemoryInstruction,
     atomic: Option<Atomic>,
     annex: AnnexSlots,
 }
@@ -91,7 +91,7 @@ impl Announcer {
         let mut all_vetoed = Lanes::NONE;
         self.each_request(registers, memory, at, addresses, &mut |at, request| {
             let mut vetoed = Lanes::NONE;
-            observer.hear(&mut Event::Requests { at, request, shadows: &mut shadows, vetoed: &mut vetoed });
+            observer.hear(&mut KernelEvent::Requests { at, request, shadows: &mut shadows, vetoed: &mut vetoed });
             all_vetoed |= vetoed & at.lanes;
         });
         let has_answer = shadows.has_answer();
@@ -104,9 +104,9 @@ impl Announcer {
         let at = machine.at(self.transfer.site);
         let Machine { registers, memory, observer, stored, .. } = machine;
         let Some(observer) = observer else { return };
-        let found: Operands<'_> = self.transfer.results.iter().map(|&slot| registers.get(slot)).collect();
+        let found: AnnexOperands<'_> = self.transfer.results.iter().map(|&slot| registers.get(slot)).collect();
         self.each_request(registers, memory, at, addresses, &mut |at, request| {
-            observer.hear(&mut Event::Updated { at, request, found: &found, stored: *stored & at.lanes });
+            observer.hear(&mut KernelEvent::Updated { at, request, found: &found, stored: *stored & at.lanes });
         });
     }
 
@@ -115,13 +115,13 @@ impl Announcer {
     fn each_request(
         &self,
         registers: &Registers,
-        memory: &mut Memory<'_>,
+        memory: &mut MemorySpaces<'_>,
         mut at: At,
         addresses: &[u64; WARP],
         send: &mut dyn FnMut(&At, &Request<'_>),
     ) {
         let transfer = &self.transfer;
-        let mut values = Operands::new();
+        let mut values = AnnexOperands::new();
         for &slot in &transfer.values {
             values.push(registers.get(slot));
         }
@@ -196,8 +196,8 @@ pub fn hook(id: HookId, guards: usize, decoded: Decoded<'_>) -> Step {
 
 fn call_hook(machine: &mut Machine<'_>, at: &At, id: HookId, slots: &AnnexSlots) -> bool {
     let Some(observer) = &mut machine.observer else { return false };
-    let operands: Operands<'_> = slots.operands.iter().map(|&slot| machine.registers.get(slot)).collect();
+    let operands: AnnexOperands<'_> = slots.operands.iter().map(|&slot| machine.registers.get(slot)).collect();
     let shadows = &mut Shadows::new(&operands, slots.room(&mut machine.result_shadows));
-    observer.hear(&mut Event::Hook { at, id, shadows, memory: machine.memory.on_chip() });
+    observer.hear(&mut KernelEvent::Hook { at, id, shadows, memory: machine.memory.on_chip() });
     shadows.has_answer()
 }

@@ -3,7 +3,7 @@
 use std::convert::identity;
 
 use ir::{Arith, Stride};
-use numeric::{Float, FloatRelation, Int, Mode, Relation, Rounding, Type};
+use numeric::{Float, FloatMode, FloatRelation, Int, Relation, Rounding, Type};
 use numeric::{double, half, lane, single};
 
 use super::lanewise::Lanewise;
@@ -164,8 +164,8 @@ fn float(op: Arith, slots: Lanewise) -> Option<Step> {
     use Arith::*;
     use double::preferring;
     use half::{from_f16, to_f16};
-    const HALF: Mode = Mode::nearest(Float::F16);
-    const BRAIN: Mode = Mode::nearest(Float::BF16);
+    const HALF: FloatMode = FloatMode::nearest(Float::F16);
+    const BRAIN: FloatMode = FloatMode::nearest(Float::BF16);
     macro_rules! plain {
         ($arity:ident(|$($x:ident),*| $body:expr)) => {
             slots.$arity(#[inline(always)] |$($x: f32),*| single::canonical($body))
@@ -182,46 +182,46 @@ fn float(op: Arith, slots: Lanewise) -> Option<Step> {
         };
     }
     Some(match op {
-        FAdd(Mode::F32) => plain!(binary(|a, b| a + b)),
-        FSub(Mode::F32) => plain!(binary(|a, b| a - b)),
-        FMul(Mode::F32) => plain!(binary(|a, b| a * b)),
-        FDiv(Mode::F32) => plain!(binary(|a, b| a / b)),
-        Fma(Mode::F32) => plain!(ternary(|a, b, c| a.mul_add(b, c))),
-        Sqrt(Mode::F32) => slots.unary(single::sqrt),
-        FNeg(Mode::F32) => slots.unary(single::negate),
-        FAbs(Mode::F32) => slots.unary(single::magnitude),
+        FAdd(FloatMode::F32) => plain!(binary(|a, b| a + b)),
+        FSub(FloatMode::F32) => plain!(binary(|a, b| a - b)),
+        FMul(FloatMode::F32) => plain!(binary(|a, b| a * b)),
+        FDiv(FloatMode::F32) => plain!(binary(|a, b| a / b)),
+        Fma(FloatMode::F32) => plain!(ternary(|a, b, c| a.mul_add(b, c))),
+        Sqrt(FloatMode::F32) => slots.unary(single::sqrt),
+        FNeg(FloatMode::F32) => slots.unary(single::negate),
+        FAbs(FloatMode::F32) => slots.unary(single::magnitude),
         FMin { format: Float::F32, ftz: false, nan: false } => slots.binary(single::min),
         FMax { format: Float::F32, ftz: false, nan: false } => slots.binary(single::max),
         Saturate(Float::F32) => slots.unary(single::saturate),
 
         // Every `roundf` has the first of these, and every `expf` the second.
-        FAdd(Mode { format: Float::F32, rounding: Rounding::Zero, ftz: false }) => {
+        FAdd(FloatMode { format: Float::F32, rounding: Rounding::Zero, ftz: false }) => {
             plain!(binary(|a, b| single::directed_fma(a, 1.0, b, Rounding::Zero)))
         }
-        Fma(Mode { format: Float::F32, rounding: Rounding::Down, ftz: false }) => {
+        Fma(FloatMode { format: Float::F32, rounding: Rounding::Down, ftz: false }) => {
             plain!(ternary(|a, b, c| single::directed_fma(a, b, c, Rounding::Down)))
         }
 
-        FAdd(Mode::F32_FTZ) => flushed!(binary(|a, b| single::flush(a + b))),
-        FSub(Mode::F32_FTZ) => flushed!(binary(|a, b| single::flush(a - b))),
-        FMul(Mode::F32_FTZ) => flushed!(binary(|a, b| single::flush_result(a * b, (a + a) * b))),
-        Fma(Mode::F32_FTZ) => {
+        FAdd(FloatMode::F32_FTZ) => flushed!(binary(|a, b| single::flush(a + b))),
+        FSub(FloatMode::F32_FTZ) => flushed!(binary(|a, b| single::flush(a - b))),
+        FMul(FloatMode::F32_FTZ) => flushed!(binary(|a, b| single::flush_result(a * b, (a + a) * b))),
+        Fma(FloatMode::F32_FTZ) => {
             flushed!(ternary(|a, b, c| single::flush_result(a.mul_add(b, c), (a + a).mul_add(b, c + c))))
         }
-        FDiv(Mode::F32_FTZ) => flushed!(binary(|a, b| single::flushed_quotient(a, b))),
-        Sqrt(Mode::F32_FTZ) => slots.unary(|a| single::sqrt(single::flush(a))),
-        FNeg(Mode::F32_FTZ) => slots.unary(|a| single::negate(single::flush(a))),
-        FAbs(Mode::F32_FTZ) => slots.unary(|a| single::magnitude(single::flush(a))),
+        FDiv(FloatMode::F32_FTZ) => flushed!(binary(|a, b| single::flushed_quotient(a, b))),
+        Sqrt(FloatMode::F32_FTZ) => slots.unary(|a| single::sqrt(single::flush(a))),
+        FNeg(FloatMode::F32_FTZ) => slots.unary(|a| single::negate(single::flush(a))),
+        FAbs(FloatMode::F32_FTZ) => slots.unary(|a| single::magnitude(single::flush(a))),
 
-        FAdd(Mode::F64) => slots.binary(|a: f64, b| preferring(b, a + b)),
-        FSub(Mode::F64) => slots.binary(|a: f64, b| preferring(b, a - b)),
-        FMul(Mode::F64) => slots.binary(|a: f64, b| preferring(b, a * b)),
-        FDiv(Mode::F64) => slots.binary(|a, b: f64| preferring(a, a / b)),
-        Fma(Mode::F64) => slots.ternary(|a: f64, b, c| preferring(b, preferring(c, a.mul_add(b, c)))),
+        FAdd(FloatMode::F64) => slots.binary(|a: f64, b| preferring(b, a + b)),
+        FSub(FloatMode::F64) => slots.binary(|a: f64, b| preferring(b, a - b)),
+        FMul(FloatMode::F64) => slots.binary(|a: f64, b| preferring(b, a * b)),
+        FDiv(FloatMode::F64) => slots.binary(|a, b: f64| preferring(a, a / b)),
+        Fma(FloatMode::F64) => slots.ternary(|a: f64, b, c| preferring(b, preferring(c, a.mul_add(b, c)))),
         FmaFactorsFirst => slots.ternary(|a: f64, b, c| preferring(b, preferring(a, a.mul_add(b, c)))),
-        Sqrt(Mode::F64) => slots.unary(f64::sqrt),
-        FNeg(Mode::F64) => slots.unary(double::negate),
-        FAbs(Mode::F64) => slots.unary(double::magnitude),
+        Sqrt(FloatMode::F64) => slots.unary(f64::sqrt),
+        FNeg(FloatMode::F64) => slots.unary(double::negate),
+        FAbs(FloatMode::F64) => slots.unary(double::magnitude),
 
         FNeg(mode @ (HALF | BRAIN)) => change_sign_of_half(slots, mode.format, 0xffff, 0x8000),
         FAbs(mode @ (HALF | BRAIN)) => change_sign_of_half(slots, mode.format, 0x7fff, 0),
@@ -251,15 +251,15 @@ fn conversion(op: Arith, slots: Lanewise) -> Option<Step> {
         IntToFloat { from: Int::U32, to: F32, rounding: Nearest } => slots.unary(|a: u32| a as f32),
         IntToFloat { from: Int::S32, to: F64, .. } => slots.unary(|a: i32| f64::from(a)),
         IntToFloat { from: Int::U32, to: F64, .. } => slots.unary(|a: u32| f64::from(a)),
-        FloatToInt { from: Mode { format: F32, rounding: Zero, .. }, to: Int::S32 } => slots.unary(single::to_s32),
-        FloatToInt { from: Mode { format: F32, rounding: Zero, .. }, to: Int::U32 } => slots.unary(single::to_u32),
-        FloatToInt { from: Mode { format: F64, rounding: Zero, .. }, to: Int::S32 } => slots.unary(double::to_s32),
-        FloatToInt { from: Mode { format: F64, rounding: Zero, .. }, to: Int::U32 } => slots.unary(double::to_u32),
-        FloatToInt { from: Mode { format: F32, rounding: Nearest, .. }, to: Int::S32 } => {
+        FloatToInt { from: FloatMode { format: F32, rounding: Zero, .. }, to: Int::S32 } => slots.unary(single::to_s32),
+        FloatToInt { from: FloatMode { format: F32, rounding: Zero, .. }, to: Int::U32 } => slots.unary(single::to_u32),
+        FloatToInt { from: FloatMode { format: F64, rounding: Zero, .. }, to: Int::S32 } => slots.unary(double::to_s32),
+        FloatToInt { from: FloatMode { format: F64, rounding: Zero, .. }, to: Int::U32 } => slots.unary(double::to_u32),
+        FloatToInt { from: FloatMode { format: F32, rounding: Nearest, .. }, to: Int::S32 } => {
             slots.unary(|a: f32| single::to_s32(a.round_ties_even()))
         }
-        RoundToIntegral(Mode { format: F32, rounding, ftz: false }) => return round(rounding),
-        RoundToIntegral(Mode { format: F64, rounding: Down, ftz: false }) => {
+        RoundToIntegral(FloatMode { format: F32, rounding, ftz: false }) => return round(rounding),
+        RoundToIntegral(FloatMode { format: F64, rounding: Down, ftz: false }) => {
             slots.unary(|a: f64| double::or_nan(a.floor(), a))
         }
         Convert { from, to, rounding: Nearest, ftz: false, satfinite: false } => match (from, to) {

@@ -4,16 +4,16 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use ir::{Arith, Atomic, Space, Type};
 
-use super::access::Transfer;
+use super::access::MemoryInstruction;
 use super::simd::simd_step;
 use crate::atomic::combine;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::spot::element;
-use crate::registers::Form;
+use crate::registers::SlotForm;
 use crate::{Lanes, RegionKind, WARP, each_lane};
 
-pub fn atomic(atomic: Atomic, transfer: Transfer) -> Step {
+pub fn atomic(atomic: Atomic, transfer: MemoryInstruction) -> Step {
     match atomic {
         Atomic::Combine(Arith::Add(Type::B32)) if transfer.access.count == 1 => add_words(transfer),
         Atomic::Combine(_) | Atomic::CombineHalves(_) | Atomic::Increment | Atomic::Decrement => {
@@ -25,10 +25,10 @@ pub fn atomic(atomic: Atomic, transfer: Transfer) -> Step {
 }
 
 /// Histograms and counters are most atomics, so this one has loops of its own for lanes in one region.
-fn add_words(transfer: Transfer) -> Step {
+fn add_words(transfer: MemoryInstruction) -> Step {
     let general = elementwise(transfer.clone(), |old, operand| (old + operand) & u64::from(u32::MAX));
     let has_offsets =
-        transfer.access.space == Space::Shared && transfer.index.is_none() && transfer.address.form() != Form::B64;
+        transfer.access.space == Space::Shared && transfer.index.is_none() && transfer.address.form() != SlotForm::B64;
     simd_step!(|machine| {
         let operands = machine.registers.words(transfer.values[0]);
         let active = machine.active;
@@ -49,7 +49,7 @@ fn add_words(transfer: Transfer) -> Step {
 type Added = Option<(u64, [u32; WARP])>;
 
 #[inline(always)]
-fn add_in_shared(machine: &mut Machine<'_>, transfer: &Transfer, operands: &[u32; WARP]) -> Added {
+fn add_in_shared(machine: &mut Machine<'_>, transfer: &MemoryInstruction, operands: &[u32; WARP]) -> Added {
     let region = machine.memory.shared;
     let active = machine.active;
     let bases = machine.registers.words(transfer.address);
@@ -74,7 +74,7 @@ fn add_in_shared(machine: &mut Machine<'_>, transfer: &Transfer, operands: &[u32
 }
 
 #[inline(always)]
-fn add_in_global(machine: &mut Machine<'_>, transfer: &Transfer, operands: &[u32; WARP]) -> Added {
+fn add_in_global(machine: &mut Machine<'_>, transfer: &MemoryInstruction, operands: &[u32; WARP]) -> Added {
     matches!(transfer.access.space, Space::Global | Space::Generic).then_some(())?;
     let addresses = transfer.addresses(&machine.registers);
     let active = machine.active;
@@ -90,7 +90,7 @@ fn add_in_global(machine: &mut Machine<'_>, transfer: &Transfer, operands: &[u32
     Some((addresses[active.first()], found))
 }
 
-fn elementwise(transfer: Transfer, combine: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Step {
+fn elementwise(transfer: MemoryInstruction, combine: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Step {
     let bytes = usize::from(transfer.access.element_bytes);
     Box::new(move |machine| {
         let addresses = transfer.addresses(&machine.registers);
@@ -114,7 +114,7 @@ fn elementwise(transfer: Transfer, combine: impl Fn(u64, u64) -> u64 + Send + Sy
 }
 
 /// Exchanges all elements at once, if they equal the expected ones or none are given.
-fn exchange(transfer: Transfer) -> Step {
+fn exchange(transfer: MemoryInstruction) -> Step {
     Box::new(move |machine| {
         let addresses = transfer.addresses(&machine.registers);
         let (expected, new) = transfer.values.split_at(transfer.values.len() - transfer.results.len());

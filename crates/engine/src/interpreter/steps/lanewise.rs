@@ -7,10 +7,10 @@ use super::simd::simd_step;
 use crate::Lanes;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
-use crate::registers::{File, Form, Lane, Registers, Slot};
+use crate::registers::{File, Lane, Registers, Slot, SlotForm};
 
 /// An operand whose form is known at compile time.
-trait Source<T>: Copy + Send + Sync + 'static {
+trait TypedOperand<T>: Copy + Send + Sync + 'static {
     fn open(self, registers: &Registers) -> impl Fn(usize) -> T + use<Self, T>;
 }
 
@@ -34,7 +34,7 @@ impl<T: Lane> Varying<T> {
     }
 }
 
-impl<T: Lane> Source<T> for Varying<T> {
+impl<T: Lane> TypedOperand<T> for Varying<T> {
     #[inline(always)]
     fn open(self, registers: &Registers) -> impl Fn(usize) -> T + use<T> {
         let register = registers.at(self.0);
@@ -43,7 +43,7 @@ impl<T: Lane> Source<T> for Varying<T> {
     }
 }
 
-impl<T: Lane> Source<T> for Uniform {
+impl<T: Lane> TypedOperand<T> for Uniform {
     #[inline(always)]
     fn open(self, registers: &Registers) -> impl Fn(usize) -> T + use<T> {
         let value = T::from_bits(registers.scalar(self.0));
@@ -51,7 +51,7 @@ impl<T: Lane> Source<T> for Uniform {
     }
 }
 
-/// Runs `$body` with each named slot turned into a [`Source`].
+/// Runs `$body` with each named slot turned into a [`TypedOperand`].
 macro_rules! with_sources {
     (; $body:expr) => { $body };
     ($slot:ident: $ty:ty $(, $rest:ident: $types:ty)*; $body:expr) => {
@@ -86,7 +86,7 @@ macro_rules! arity {
             let result = Varying::<R>::new(result);
             with_sources!($($slot: $ty),*; {
                 simd_step!(|machine| {
-                    $(let $slot = Source::<$ty>::open($slot, &machine.registers);)*
+                    $(let $slot = TypedOperand::<$ty>::open($slot, &machine.registers);)*
                     result.fill(machine, #[inline(always)] |lane| op($($slot(lane)),*));
                     Ok(())
                 })
@@ -113,8 +113,8 @@ impl Lanewise {
         }
         let flip = u32::from(flip).wrapping_neg();
         with_sources!(a: T, b: T; simd_step!(|machine| {
-            let a = Source::<T>::open(a, &machine.registers);
-            let b = Source::<T>::open(b, &machine.registers);
+            let a = TypedOperand::<T>::open(a, &machine.registers);
+            let b = TypedOperand::<T>::open(b, &machine.registers);
             let holds = Lanes::matching(#[inline(always)] |lane| op(a(lane), b(lane)));
             merge_mask(machine, result, holds.0 ^ flip);
             Ok(())
@@ -148,8 +148,8 @@ fn merge_mask(machine: &mut Machine<'_>, slot: Slot, new: u32) {
 pub fn copy(to: Slot, from: Slot) -> Step {
     let slots = Lanewise { result: to, operands: [from; 3] };
     match to.form() {
-        Form::Pred => slots.masks(|[a, ..]| a),
-        Form::B32 => slots.unary(|a: u32| a),
-        Form::Uniform | Form::B64 => slots.unary(|a: u64| a),
+        SlotForm::Pred => slots.masks(|[a, ..]| a),
+        SlotForm::B32 => slots.unary(|a: u32| a),
+        SlotForm::Uniform | SlotForm::B64 => slots.unary(|a: u64| a),
     }
 }

@@ -1,16 +1,16 @@
 //! Arriving at an `mbarrier`, and testing its phase.
 
-use ir::mbarrier::{self, Counts, Misuse};
+use ir::mbarrier::{self, CountOverflow, MbarrierCounts};
 use smallvec::SmallVec;
 
-use super::access::Transfer;
+use super::access::MemoryInstruction;
 use crate::FaultKind;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::PhaseWait;
 use crate::interpreter::spot::element;
 
 /// A GPU takes the arrivals of a warp's lanes as one, so they cannot spill over into the next phase.
-pub fn arrive(transfer: Transfer) -> Step {
+pub fn arrive(transfer: MemoryInstruction) -> Step {
     Box::new(move |machine| {
         let addresses = transfer.addresses(&machine.registers);
         // The objects whose phase these lanes have ended, each as the last of them found it.
@@ -21,16 +21,16 @@ pub fn arrive(transfer: Transfer) -> Step {
             let change = machine.registers.get(transfer.values[0]).lane(lane);
             let old = element(&spot.read(), 0, 8);
             let (state, misuse) = match ended.iter().find(|(other, _)| *other == address) {
-                Some(&(_, last)) if Counts::of(change).pending > 0 => (last, Some(Misuse::Arrivals)),
+                Some(&(_, last)) if MbarrierCounts::of(change).pending > 0 => (last, Some(CountOverflow::Arrivals)),
                 _ => (old, mbarrier::misuse(old, change)),
             };
             if let Some(misuse) = misuse {
-                let kind = FaultKind::Mbarrier { misuse, address: address as u32, counts: Counts::of(state) };
+                let kind = FaultKind::Mbarrier { misuse, address: address as u32, counts: MbarrierCounts::of(state) };
                 return Err(machine.fault(kind, lane, transfer.site));
             }
             let new = mbarrier::arrive(old, change);
             spot.update(|_| new);
-            if Counts::of(new).parity != Counts::of(old).parity {
+            if MbarrierCounts::of(new).parity != MbarrierCounts::of(old).parity {
                 ended.push((address, old));
             }
             machine.registers.set_lane(transfer.results[0], lane, old);
@@ -43,7 +43,7 @@ pub fn arrive(transfer: Transfer) -> Step {
 
 /// A test that succeeds is no poll, so machine code goes on after it. Lanes that fail an `endless` one together fall
 /// asleep at the head of their loop.
-pub fn test(transfer: Transfer, is_endless: bool) -> Step {
+pub fn test(transfer: MemoryInstruction, is_endless: bool) -> Step {
     Box::new(move |machine| {
         let addresses = transfer.addresses(&machine.registers);
         let lanes = machine.active;
@@ -54,7 +54,7 @@ pub fn test(transfer: Transfer, is_endless: bool) -> Step {
         for lane in lanes.into_iter().take(if are_alike { 1 } else { usize::MAX }) {
             let state = element(&transfer.spot(machine, addresses[lane], lane)?.read(), 0, 8);
             let parity = parities[lane] as u32;
-            let is_over = Counts::of(state).parity != parity;
+            let is_over = MbarrierCounts::of(state).parity != parity;
             match are_alike {
                 true => machine.registers.set(transfer.results[0], lanes, |_| is_over.into()),
                 false => machine.registers.set_lane(transfer.results[0], lane, is_over.into()),

@@ -24,15 +24,15 @@ mod watch;
 
 use std::sync::atomic::{Ordering, fence};
 
-use access::Transfer;
+use access::MemoryInstruction;
 pub use announce::{announce_block, announce_branch};
-use ir::{Function, Op, Scope, SiteId, Space};
+use ir::{Function, MemoryScope, Op, SiteId, Space};
 use lanewise::Lanewise;
 pub use lanewise::copy;
 use special::uniform;
 
 use super::annex::AnnexSlots;
-use super::code::{Outcome, Step};
+use super::code::{Step, StepResult};
 use super::machine::Machine;
 use crate::registers::Slot;
 use crate::{AccessKind, PointId, PointKind};
@@ -71,8 +71,8 @@ pub fn record(point: PointId, kind: PointKind, operand: Option<Slot>) -> Step {
 pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool) -> Option<Step> {
     let Decoded { op, operands, results, site, .. } = decoded;
     let lanewise = || Lanewise { result: results[0], operands: [0, 1, 2].map(|n| operands[n.min(operands.len() - 1)]) };
-    let access = |kind, access: ir::Access, atomic| {
-        let transfer = Transfer::new(kind, access, decoded);
+    let access = |kind, access: ir::MemoryAccess, atomic| {
+        let transfer = MemoryInstruction::new(kind, access, decoded);
         let step = match atomic {
             Some(atomic) => atomic::atomic(atomic, transfer.clone()),
             None if access.is_mbarrier && kind == AccessKind::Load => {
@@ -122,7 +122,7 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool) -> O
 
         Op::Fence(fence) if is_observed => announce::fence(site, fence),
         // A cluster runs on one CPU thread at a time.
-        Op::Fence(fence) if fence.scope < Scope::Device => return None,
+        Op::Fence(fence) if fence.scope < MemoryScope::Device => return None,
         Op::Fence(_) => Box::new(fence_other_cpus),
         Op::Async(op) if is_observed => announce::order_async(op, decoded),
         // Asynchronous work is done when it is issued.
@@ -135,7 +135,7 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool) -> O
     })
 }
 
-fn fence_other_cpus(_: &mut Machine<'_>) -> Outcome {
+fn fence_other_cpus(_: &mut Machine<'_>) -> StepResult {
     fence(Ordering::SeqCst);
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::registers::{Lane, Registers, Slot};
 use crate::{Lanes, WARP};
 
 /// An element in memory, and the lane type that holds it.
-pub trait Element: Copy + Default + 'static {
+pub trait MemoryElement: Copy + Default + 'static {
     type Held: Lane;
 
     fn widen(self) -> Self::Held;
@@ -17,7 +17,7 @@ pub trait Element: Copy + Default + 'static {
 
 macro_rules! elements {
     ($($element:ty: $held:ty),*) => {$(
-        impl Element for $element {
+        impl MemoryElement for $element {
             type Held = $held;
 
             #[inline(always)]
@@ -36,13 +36,13 @@ macro_rules! elements {
 elements!(u8: u32, u16: u32, u32: u32, u64: u64);
 
 /// The registers of one access. Those of a load are varying, since its address is.
-pub struct Mover<E: Element, const MOST: usize, const STORE: bool> {
+pub struct Mover<E: MemoryElement, const MOST: usize, const STORE: bool> {
     /// Each with the distance between its lanes: 0 if it is uniform, else 1.
     registers: [(*mut E::Held, usize); MOST],
     count: usize,
 }
 
-impl<E: Element, const MOST: usize, const STORE: bool> Mover<E, MOST, STORE> {
+impl<E: MemoryElement, const MOST: usize, const STORE: bool> Mover<E, MOST, STORE> {
     #[inline(always)]
     pub fn new(registers: &Registers, slots: &[Slot]) -> Self {
         let mut mover = Mover { registers: [(std::ptr::null_mut(), 0); MOST], count: slots.len() };
@@ -123,7 +123,7 @@ impl<E: Element, const MOST: usize, const STORE: bool> Mover<E, MOST, STORE> {
 /// # Safety
 /// The rows must hold all the elements, as those from `Memory::local_rows` do.
 #[inline(always)]
-pub unsafe fn move_rows<E: Element, const STORE: bool>(
+pub unsafe fn move_rows<E: MemoryElement, const STORE: bool>(
     machine: &mut Machine<'_>,
     slots: &[Slot],
     rows: *mut LocalRow,

@@ -1,27 +1,27 @@
 //! Loads and stores in the common shapes: all lanes inside one region, at one address, at adjacent ones, or in groups
 //! that are either. Whatever does not fit is done again, lane by lane.
 
-use ir::{Order, Space};
+use ir::{MemoryOrder, Space};
 
-use super::access::Transfer;
-use super::addressing::{Addressing, GROUP, Indices, Offsets, Pointers, Ramps, all_equal, groups_repeat};
-use super::mover::{Element, Mover, move_rows};
+use super::access::MemoryInstruction;
+use super::addressing::{Addressing, AdjacentKeys, GROUP, IndexedAddress, Offsets, Pointers, all_equal, groups_repeat};
+use super::mover::{MemoryElement, Mover, move_rows};
 use super::simd::{prefetch, simd_step};
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
-use crate::registers::{Form, Lane, Slot};
+use crate::registers::{Lane, Slot, SlotForm};
 use crate::{AccessKind, Lanes, Region, RegionKind, WARP, each_lane};
 
 /// The most elements that a lane moves.
 const VECTOR: usize = 8;
 
-pub fn transfer(transfer: Transfer) -> Step {
+pub fn transfer(transfer: MemoryInstruction) -> Step {
     // One aligned element is indivisible anyway, and without an order of its own it needs no more.
     let access = transfer.access;
     let site = transfer.site;
     if !transfer.may_race() {
         return by_element(transfer);
-    } else if access.count > 1 || !matches!(access.order, Order::Plain | Order::Volatile) {
+    } else if access.count > 1 || !matches!(access.order, MemoryOrder::Plain | MemoryOrder::Volatile) {
         return lane_by_lane(transfer);
     }
     let Some(&result) = transfer.results.first().filter(|_| transfer.may_poll) else { return by_element(transfer) };
@@ -40,7 +40,7 @@ pub fn transfer(transfer: Transfer) -> Step {
     })
 }
 
-fn by_element(transfer: Transfer) -> Step {
+fn by_element(transfer: MemoryInstruction) -> Step {
     let access = transfer.access;
     let is_store = transfer.kind == AccessKind::Store;
     macro_rules! of {
@@ -64,13 +64,13 @@ fn by_element(transfer: Transfer) -> Step {
     }
 }
 
-fn lane_by_lane(transfer: Transfer) -> Step {
+fn lane_by_lane(transfer: MemoryInstruction) -> Step {
     Box::new(move |machine| transfer.run_lane_by_lane(machine))
 }
 
 /// A lane moves `MOST` elements at most, so 1 promises a single one.
-fn by_address<E: Element, const MOST: usize, const STORE: bool>(transfer: Transfer) -> Step {
-    let Transfer { access, address, index, .. } = transfer;
+fn by_address<E: MemoryElement, const MOST: usize, const STORE: bool>(transfer: MemoryInstruction) -> Step {
+    let MemoryInstruction { access, address, index, .. } = transfer;
     let given = if STORE { &transfer.values } else { &transfer.results };
     let slots = std::array::from_fn(|position| given[position.min(given.len() - 1)]);
     let quick = Quick::<MOST, STORE> { slots, count: given.len(), space: access.space, memo: transfer.memo };
@@ -81,24 +81,24 @@ fn by_address<E: Element, const MOST: usize, const STORE: bool>(transfer: Transf
     }
     macro_rules! at_many {
         ($kind:ty, $addressing:expr) => {{
-            let ramps = Ramps::new(<$kind>::key_step(access.bytes()));
+            let ramps = AdjacentKeys::new(<$kind>::key_step(access.bytes()));
             attempt!(|machine| quick.at_many::<E, $kind>(machine, $addressing, &ramps))
         }};
     }
     let offset = access.offset;
     let has_window = access.space.window().is_some();
     match (address.form(), index.zip(access.stride)) {
-        (Form::Uniform, None) => attempt!(|machine| {
+        (SlotForm::Uniform, None) => attempt!(|machine| {
             let width = if has_window { u32::MAX.into() } else { u64::MAX };
             quick.at_one_address::<E>(
                 machine,
                 machine.registers.scalar(address).wrapping_add_signed(offset.into()) & width,
             )
         }),
-        (Form::B32, None) if access.space == Space::Shared => at_many!(Offsets, Offsets(address, offset)),
-        (Form::B64, None) if !has_window => at_many!(Pointers, Pointers(address, offset)),
-        (Form::Uniform, Some((index, stride))) if !index.is_uniform() && !has_window => {
-            at_many!(Indices, Indices { base: address, offset, index, stride })
+        (SlotForm::B32, None) if access.space == Space::Shared => at_many!(Offsets, Offsets(address, offset)),
+        (SlotForm::B64, None) if !has_window => at_many!(Pointers, Pointers(address, offset)),
+        (SlotForm::Uniform, Some((index, stride))) if !index.is_uniform() && !has_window => {
+            at_many!(IndexedAddress, IndexedAddress { base: address, offset, index, stride })
         }
         _ => lane_by_lane(transfer),
     }
@@ -122,7 +122,7 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
     #[inline(always)]
     fn takes_quads(&self, active: Lanes) -> bool {
         let are_four_words =
-            matches!(self.slots(), slots @ [_, _, _, _] if slots.iter().all(|it| it.form() == Form::B32));
+            matches!(self.slots(), slots @ [_, _, _, _] if slots.iter().all(|it| it.form() == SlotForm::B32));
         are_four_words && active == Lanes::ALL && crate::interpreter::collective::avx2::is_available()
     }
 
@@ -149,7 +149,7 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
     }
 
     #[inline(always)]
-    fn at_one_address<E: Element>(&self, machine: &mut Machine<'_>, address: u64) -> Option<()> {
+    fn at_one_address<E: MemoryElement>(&self, machine: &mut Machine<'_>, address: u64) -> Option<()> {
         let bytes = (self.slots().len() * size_of::<E>()) as u64;
         let active = machine.active;
         if self.space_of(address) == Space::Local {
@@ -175,16 +175,16 @@ impl<const MOST: usize, const STORE: bool> Quick<MOST, STORE> {
     }
 
     #[inline(never)]
-    fn at_one_generic_address<E: Element>(&self, machine: &mut Machine<'_>, address: u64) -> Option<()> {
+    fn at_one_generic_address<E: MemoryElement>(&self, machine: &mut Machine<'_>, address: u64) -> Option<()> {
         self.at_one_address::<E>(machine, address)
     }
 
     #[inline(always)]
-    fn at_many<E: Element, A: Addressing>(
+    fn at_many<E: MemoryElement, A: Addressing>(
         &self,
         machine: &mut Machine<'_>,
         addressing: A,
-        ramps: &Ramps<A::Key>,
+        ramps: &AdjacentKeys<A::Key>,
     ) -> Option<()> {
         let count = self.slots().len();
         let active = machine.active;

@@ -3,13 +3,13 @@
 use ir::{RuntimeCall, Service, SiteId, Space};
 
 use super::Decoded;
-use crate::interpreter::code::{Outcome, Step};
+use crate::interpreter::code::{Step, StepResult};
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::COMMON_MEMO;
 use crate::interpreter::spot::element;
-use crate::printf::{self, Arguments};
+use crate::printf::{self, PrintfMemory};
 use crate::registers::Slot;
-use crate::{AccessKind, Answer, Assertion, At, BadAccess, Event, Fault, FaultKind, Lanes};
+use crate::{AccessKind, Assertion, At, BadAccess, Fault, FaultKind, KernelEvent, Lanes, RuntimeReply};
 
 pub fn service(service: Service, decoded: Decoded<'_>) -> Step {
     let operands = decoded.operands.to_vec();
@@ -19,14 +19,14 @@ pub fn service(service: Service, decoded: Decoded<'_>) -> Step {
         machine.effects += 1;
         let mut assertions = Vec::new();
         for lane in machine.active {
-            let mut call = Call { machine, operands: &operands, lane, site };
+            let mut call = ServiceCall { machine, operands: &operands, lane, site };
             let answer = match service {
-                Service::Printf => Answer::of(&[call.printf()?]),
-                Service::Malloc => Answer::of(&[call.malloc()]),
-                Service::Free => call.free().map(|()| Answer::default())?,
+                Service::Printf => RuntimeReply::of(&[call.printf()?]),
+                Service::Malloc => RuntimeReply::of(&[call.malloc()]),
+                Service::Free => call.free().map(|()| RuntimeReply::default())?,
                 Service::AssertFailed => {
                     assertions.push(call.assertion()?);
-                    Answer::default()
+                    RuntimeReply::default()
                 }
                 Service::Runtime(function) => call.runtime(function)?,
             };
@@ -45,14 +45,14 @@ pub fn service(service: Service, decoded: Decoded<'_>) -> Step {
 }
 
 /// One lane's call.
-struct Call<'m, 'a> {
+struct ServiceCall<'m, 'a> {
     machine: &'m mut Machine<'a>,
     operands: &'m [Slot],
     lane: usize,
     site: SiteId,
 }
 
-impl Call<'_, '_> {
+impl ServiceCall<'_, '_> {
     fn operand(&self, position: usize) -> u64 {
         self.machine.registers.get(self.operands[position]).lane(self.lane)
     }
@@ -75,7 +75,7 @@ impl Call<'_, '_> {
         machine.grid.device.allocate(self.operand(0), machine.thread(self.lane), &machine.trail(self.site))
     }
 
-    fn free(&mut self) -> Outcome {
+    fn free(&mut self) -> StepResult {
         let pointer = self.operand(0);
         let machine = &mut *self.machine;
         if pointer == 0 || machine.grid.device.free(pointer, machine.thread(self.lane), &machine.trail(self.site)) {
@@ -84,9 +84,9 @@ impl Call<'_, '_> {
         Err(machine.fault(FaultKind::InvalidFree(pointer), self.lane, self.site))
     }
 
-    fn runtime(&mut self, function: RuntimeCall) -> Result<Answer, Box<Fault>> {
+    fn runtime(&mut self, function: RuntimeCall) -> Result<RuntimeReply, Box<Fault>> {
         let arguments: Vec<_> = (0..self.operands.len()).map(|position| self.operand(position)).collect();
-        let Call { machine, lane, site, .. } = self;
+        let ServiceCall { machine, lane, site, .. } = self;
         let answer =
             machine.grid.device.call_runtime(function, &arguments, machine.thread(*lane), &machine.trail(*site));
         let Some(answer) = answer else {
@@ -94,7 +94,7 @@ impl Call<'_, '_> {
         };
         if let Some(number) = answer.enqueued {
             let at = &At { lanes: Lanes::only(*lane), ..machine.at(*site) };
-            machine.announce(Event::Enqueued { at, number });
+            machine.announce(KernelEvent::Enqueued { at, number });
         }
         Ok(answer)
     }
@@ -117,7 +117,7 @@ impl Call<'_, '_> {
     }
 }
 
-impl Arguments for Call<'_, '_> {
+impl PrintfMemory for ServiceCall<'_, '_> {
     type Error = Box<Fault>;
 
     fn read(&mut self, address: u64, bytes: u32) -> Result<u64, Box<Fault>> {

@@ -1,28 +1,28 @@
 //! What a write to global memory needs in an [attempt](crate::speculation) that may be undone.
 
-use ir::{Atomic, Order, Scope, Space};
+use ir::{Atomic, MemoryOrder, MemoryScope, Space};
 
-use super::access::Transfer;
+use super::access::MemoryInstruction;
 use super::simd::simd_step;
-use crate::interpreter::code::{Outcome, Step};
+use crate::interpreter::code::{Step, StepResult};
 use crate::interpreter::machine::Machine;
-use crate::{FaultKind, Lanes, RegionKind, Rows};
+use crate::{FaultKind, LaneRows, Lanes, RegionKind};
 
 /// For one that is announced. The step of a traced one has the rows at hand.
-pub fn store(transfer: Transfer, store: Step) -> Step {
+pub fn store(transfer: MemoryInstruction, store: Step) -> Step {
     simd_step!(|machine| {
         if let Some(journal) = &mut machine.journal {
             let addresses = transfer.addresses(&machine.registers);
-            journal.keep(Rows::of(&addresses, machine.active, &mut 0), machine.active, transfer.access.bytes());
+            journal.keep(LaneRows::of(&addresses, machine.active, &mut 0), machine.active, transfer.access.bytes());
         }
         store(machine)
     })
 }
 
 /// `is_dropped` says that nothing uses the results.
-pub fn atomic(atomic: Atomic, transfer: Transfer, is_dropped: bool, at_once: Step) -> Step {
+pub fn atomic(atomic: Atomic, transfer: MemoryInstruction, is_dropped: bool, at_once: Step) -> Step {
     // The host may be making atomics of a wider scope on the same bytes, and restoring would undo those too.
-    let is_for_the_device = transfer.access.order == Order::Relaxed(Scope::Device);
+    let is_for_the_device = transfer.access.order == MemoryOrder::Relaxed(MemoryScope::Device);
     let combines = !matches!(atomic, Atomic::Exchange | Atomic::CompareExchange | Atomic::Arrive);
     let can_wait = is_dropped && is_for_the_device && combines;
     simd_step!(|machine| {
@@ -43,7 +43,7 @@ pub fn atomic(atomic: Atomic, transfer: Transfer, is_dropped: bool, at_once: Ste
             return give_up(machine, &transfer);
         }
         let Machine { journal: Some(journal), registers, .. } = machine else { return Ok(()) };
-        journal.keep(Rows::of(&addresses, active, &mut 0), active, bytes);
+        journal.keep(LaneRows::of(&addresses, active, &mut 0), active, bytes);
         let element_bytes = transfer.access.element_bytes;
         for (position, &slot) in transfer.values.iter().enumerate() {
             let operands = registers.get(slot).to_array();
@@ -60,7 +60,7 @@ pub fn atomic(atomic: Atomic, transfer: Transfer, is_dropped: bool, at_once: Ste
 
 /// Any fault ends an attempt, and nobody hears of it.
 #[cold]
-fn give_up(machine: &Machine<'_>, transfer: &Transfer) -> Outcome {
+fn give_up(machine: &Machine<'_>, transfer: &MemoryInstruction) -> StepResult {
     let what = FaultKind::Unsupported("an atomic that cannot be put off".into());
     Err(machine.fault(what, machine.active.first(), transfer.site))
 }

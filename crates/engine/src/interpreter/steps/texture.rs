@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::Decoded;
 use crate::interpreter::code::Step;
-use crate::{At, Event, FaultKind, Operand, Shadows, TextureRequest, WARP};
+use crate::{At, FaultKind, KernelEvent, Operand, Shadows, TextureRequest, WARP};
 
 pub fn texture(op: TextureOp, decoded: Decoded<'_>) -> Step {
     let operands = decoded.operands.to_vec();
@@ -19,7 +19,9 @@ pub fn texture(op: TextureOp, decoded: Decoded<'_>) -> Step {
         let operands: SmallVec<[Operand<'_>; 14]> = operands.iter().map(|&slot| machine.registers.get(slot)).collect();
         let shadows = &mut Shadows::new(&[], annex.room(&mut machine.result_shadows));
         let mut announce = machine.observer.as_mut().map(|observer| {
-            |at: &At, request: &TextureRequest<'_>| observer.hear(&mut Event::RequestsTexels { at, request, shadows })
+            |at: &At, request: &TextureRequest<'_>| {
+                observer.hear(&mut KernelEvent::RequestsTexels { at, request, shadows })
+            }
         });
         let outcome = machine.textures.run(op, &operands, &at, machine.grid.device, announce.as_mut(), values);
         let has_answer = shadows.has_answer();

@@ -2,28 +2,29 @@
 
 use ir::{Collective, Space};
 
-use super::access::Transfer;
-use super::addressing::{Addressing, GROUP, Indices, Offsets, Pointers, all_equal};
+use super::access::MemoryInstruction;
+use super::addressing::{Addressing, GROUP, IndexedAddress, Offsets, Pointers, all_equal};
 use super::simd::simd_step;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
-use crate::registers::{Form, Lane, Slot};
-use crate::{AccessKind, Lanes, PointId, Rows, WARP, each_lane};
+use crate::registers::{Lane, Slot, SlotForm};
+use crate::{AccessKind, LaneRows, Lanes, PointId, WARP, each_lane};
 
 const GROUPS: usize = WARP / GROUP;
 
 /// Writes an access's record, and keeps the originals of what a store overwrites.
 #[derive(Clone, Copy)]
-struct Recorder {
+struct AccessRecorder {
     point: PointId,
     stored_bytes: Option<u32>,
 }
 
-pub fn access(point: PointId, transfer: Transfer, access: Step) -> Step {
-    let Transfer { kind, access: ir::Access { space, offset, stride, .. }, address, index, .. } = transfer;
+pub fn access(point: PointId, transfer: MemoryInstruction, access: Step) -> Step {
+    let MemoryInstruction { kind, access: ir::MemoryAccess { space, offset, stride, .. }, address, index, .. } =
+        transfer;
     let has_window = space.window().is_some();
     let stored_bytes = (kind == AccessKind::Store && !has_window).then(|| transfer.access.bytes());
-    let recorder = Recorder { point, stored_bytes };
+    let recorder = AccessRecorder { point, stored_bytes };
     macro_rules! by_keys {
         ($addressing:expr) => {
             simd_step!(|machine| {
@@ -33,28 +34,28 @@ pub fn access(point: PointId, transfer: Transfer, access: Step) -> Step {
         };
     }
     match (address.form(), index.zip(stride)) {
-        (Form::Uniform, None) => Box::new(move |machine| {
+        (SlotForm::Uniform, None) => Box::new(move |machine| {
             let width = if has_window { u32::MAX.into() } else { u64::MAX };
             let address = machine.registers.scalar(address).wrapping_add_signed(offset.into()) & width;
-            recorder.record(machine, Rows::uniform(&address));
+            recorder.record(machine, LaneRows::uniform(&address));
             access(machine)
         }),
-        (Form::B32, None) if matches!(space, Space::Shared | Space::Local) => by_keys!(Offsets(address, offset)),
-        (Form::B64, None) if !has_window => by_keys!(Pointers(address, offset)),
-        (Form::Uniform, Some((index, stride))) if !index.is_uniform() && !has_window => {
-            by_keys!(Indices { base: address, offset, index, stride })
+        (SlotForm::B32, None) if matches!(space, Space::Shared | Space::Local) => by_keys!(Offsets(address, offset)),
+        (SlotForm::B64, None) if !has_window => by_keys!(Pointers(address, offset)),
+        (SlotForm::Uniform, Some((index, stride))) if !index.is_uniform() && !has_window => {
+            by_keys!(IndexedAddress { base: address, offset, index, stride })
         }
         _ => simd_step!(|machine| {
             let addresses = transfer.addresses(&machine.registers);
-            recorder.record(machine, Rows::of(&addresses, machine.active, &mut 0));
+            recorder.record(machine, LaneRows::of(&addresses, machine.active, &mut 0));
             access(machine)
         }),
     }
 }
 
-impl Recorder {
+impl AccessRecorder {
     #[inline(always)]
-    fn record(self, machine: &mut Machine<'_>, addresses: Rows<'_>) {
+    fn record(self, machine: &mut Machine<'_>, addresses: LaneRows<'_>) {
         machine.record(self.point, addresses);
         if let (Some(bytes), Some(journal)) = (self.stored_bytes, &mut machine.journal) {
             journal.keep(addresses, machine.active, bytes);
@@ -82,16 +83,16 @@ impl Recorder {
 
         if slope.unsigned_abs() < 1 << 24 {
             if let Some(heads) = heads::<1, _>(&first_keys, active, spacing, origin) {
-                return self.record(machine, Rows { heads: &heads, spacing });
+                return self.record(machine, LaneRows { heads: &heads, spacing });
             }
             if let Some(heads) = heads::<2, _>(&first_keys, active, spacing, origin) {
-                return self.record(machine, Rows { heads: &heads, spacing });
+                return self.record(machine, LaneRows { heads: &heads, spacing });
             }
             if let Some(heads) = heads::<GROUPS, _>(&first_keys, active, spacing, origin) {
-                return self.record(machine, Rows { heads: &heads, spacing });
+                return self.record(machine, LaneRows { heads: &heads, spacing });
             }
         }
-        self.record(machine, Rows { heads: &each_lane(address), spacing: 0 });
+        self.record(machine, LaneRows { heads: &each_lane(address), spacing: 0 });
     }
 }
 
@@ -123,7 +124,7 @@ fn heads<const ROWS: usize, K: Lane>(
 /// For a point that has no values.
 pub fn passage(point: PointId) -> Step {
     Box::new(move |machine| {
-        machine.record(point, Rows::NONE);
+        machine.record(point, LaneRows::NONE);
         Ok(())
     })
 }
@@ -131,7 +132,7 @@ pub fn passage(point: PointId) -> Step {
 pub fn branch(point: PointId, condition: Slot) -> Step {
     Box::new(move |machine| {
         let taken = machine.registers.mask(condition) & machine.active;
-        machine.record(point, Rows::uniform(&taken.0.into()));
+        machine.record(point, LaneRows::uniform(&taken.0.into()));
         Ok(())
     })
 }
@@ -141,7 +142,7 @@ pub fn collective(point: PointId, collective: Collective, members: Slot) -> Step
         let masks = machine.registers.get(members).to_array().map(|mask| u64::from(mask as u32));
         let is_whole = machine.active == Lanes::ALL && masks.iter().all(|&mask| mask == u64::from(Lanes::ALL.0));
         if !is_whole || collective == Collective::Sync {
-            machine.record(point, Rows::of(&masks, machine.active, &mut 0));
+            machine.record(point, LaneRows::of(&masks, machine.active, &mut 0));
         }
         Ok(())
     })

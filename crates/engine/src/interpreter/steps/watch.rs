@@ -1,13 +1,13 @@
-//! Tells the machine's [`Rereads`](crate::waiting::Rereads) what a warp polls.
+//! Tells the machine's [`PolledWords`](crate::waiting::PolledWords) what a warp polls.
 
 use ir::{Atomic, Space};
 
-use super::access::Transfer;
+use super::access::MemoryInstruction;
 use crate::interpreter::code::Step;
 use crate::interpreter::memory::resolve_space;
 
 /// Leaves `step` as it is, unless it may be a way of waiting for the host or another launch.
-pub fn polls(transfer: &Transfer, atomic: Option<Atomic>, step: Step) -> Step {
+pub fn polls(transfer: &MemoryInstruction, atomic: Option<Atomic>, step: Step) -> Step {
     if !transfer.may_poll || !transfer.may_race() || !matches!(transfer.access.space, Space::Global | Space::Generic) {
         return step;
     }

@@ -2,7 +2,7 @@
 //!
 //! A reserved range is one allocation, whatever is mapped into it, so adjacent mappings are one run of bytes for
 //! kernels, copies and libraries alike. The host's own page tables do the mapping. What keeps work out of the holes
-//! is the [`Mappings`] table.
+//! is the [`MappingTable`] table.
 
 mod obstacle;
 mod table;
@@ -10,11 +10,11 @@ mod table;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use obstacle::{Barred, Obstacle};
-pub(crate) use table::Mappings;
-pub use table::{Mapping, Protection, Reach};
+pub(crate) use obstacle::{Barred, MappingObstacle};
+pub(crate) use table::MappingTable;
+pub use table::{MappedAccess, Reach, VirtualMapping};
 
-use super::{Allocation, Backed, MemoryKind, Request, Storage};
+use super::{Allocation, AllocationRequest, Backed, MemoryKind, Storage};
 use crate::sync::{lock, read, write};
 use crate::{Call, Code, DeviceId, Error, MemoryId, Mistake, Result, require};
 use table::Physical;
@@ -33,11 +33,11 @@ pub struct PhysicalOptions {
 /// Work may do less to these addresses than it could before.
 pub struct Withdrawal<'a> {
     pub call: &'static str,
-    pub site: &'a crate::Site,
+    pub site: &'a crate::HostSite,
     pub reservation: &'a Arc<Allocation>,
     pub addresses: Range<u64>,
     /// What is still allowed.
-    pub left: Protection,
+    pub left: MappedAccess,
 }
 
 fn require_granular(what: &str, number: u64) -> Result<()> {
@@ -90,7 +90,7 @@ impl Call<'_> {
         self.on(options.device)?.ensure_usable()?;
         require_size(size)?;
         let storage = Storage::mappable(size as usize).ok_or_else(|| no_room(size))?;
-        let request = Request::new(MemoryKind::Physical, size);
+        let request = AllocationRequest::new(MemoryKind::Physical, size);
         let backed = self.shared.allocate_unannounced(Some(storage.into()), request, options.device, self.site())?;
         self.shared.observe(|observer| observer.allocated(&backed.allocation));
         let handle = MemoryId(self.shared.handles.next());
@@ -120,7 +120,9 @@ impl Call<'_> {
         })?;
         let unused = mappings.take_if_unused(handle);
         drop(mappings);
-        unused.inspect(|memory| self.shared.release(memory, &self.site()));
+        if let Some(memory) = &unused {
+            self.shared.release(memory, &self.site());
+        }
         Ok(())
     }
 
@@ -144,13 +146,13 @@ impl Call<'_> {
         if !reservation.storage.show(&memory.storage, (address - reservation.allocation.address) as usize) {
             return Err(no_room(size));
         }
-        let mapping = Mapping {
+        let mapping = VirtualMapping {
             reservation: reservation.allocation,
             addresses,
             memory: memory.allocation,
             site: self.site(),
             handle,
-            protections: vec![Protection::None; self.device_count()],
+            protections: vec![MappedAccess::None; self.device_count()],
         };
         mappings.insert(mapping.clone());
         drop(mappings);
@@ -165,16 +167,18 @@ impl Call<'_> {
         for mapping in ended {
             let start = (mapping.addresses.start - reservation.allocation.address) as usize;
             reservation.storage.blank(start..start + mapping.memory.size as usize);
-            self.withdraw(&mapping, Protection::None);
+            self.withdraw(&mapping, MappedAccess::None);
             self.shared.observe(|observer| observer.unmapped(&mapping));
             let unused = lock(&self.shared.mappings).take_if_unused(mapping.handle);
-            unused.inspect(|memory| self.shared.release(memory, &self.site()));
+            if let Some(memory) = &unused {
+                self.shared.release(memory, &self.site());
+            }
         }
         Ok(())
     }
 
     /// The range must consist of whole mappings.
-    pub fn set_protection(&self, address: u64, size: u64, wanted: &[(DeviceId, Protection)]) -> Result<()> {
+    pub fn set_protection(&self, address: u64, size: u64, wanted: &[(DeviceId, MappedAccess)]) -> Result<()> {
         self.ensure_usable()?;
         require(!wanted.is_empty(), "no access is described")?;
         require(wanted.iter().all(|(device, _)| *device < self.device_count()), "there is no such device")?;
@@ -184,12 +188,12 @@ impl Call<'_> {
         Ok(())
     }
 
-    pub fn mapping_at(&self, address: u64) -> Option<Mapping> {
+    pub fn mapping_at(&self, address: u64) -> Option<VirtualMapping> {
         lock(&self.shared.mappings).at(address).cloned()
     }
 
-    fn withdraw(&self, mapping: &Mapping, left: Protection) {
-        let Mapping { reservation, addresses, .. } = mapping;
+    fn withdraw(&self, mapping: &VirtualMapping, left: MappedAccess) {
+        let VirtualMapping { reservation, addresses, .. } = mapping;
         self.shared.observe(|observer| {
             let site = &self.site();
             observer.withdrawn(&Withdrawal { call: self.name, site, reservation, addresses: addresses.clone(), left });

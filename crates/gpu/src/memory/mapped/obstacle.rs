@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Mapping, Protection};
-use crate::platform::Shared;
+use super::{MappedAccess, VirtualMapping};
+use crate::platform::SharedPlatform;
 use crate::sync::lock;
-use crate::{Allocation, DeviceId, MemoryKind, Site};
+use crate::{Allocation, DeviceId, HostSite, MemoryKind};
 
-pub(crate) struct Obstacle {
+pub(crate) struct MappingObstacle {
     pub reservation: Arc<Allocation>,
     pub address: u64,
     pub cause: Barred,
@@ -16,13 +16,13 @@ pub(crate) struct Obstacle {
 
 /// With the call that mapped or unmapped the memory.
 pub(crate) enum Barred {
-    ReadOnly(Site),
-    NoAccess(Site),
-    Unmapped(Site),
+    ReadOnly(HostSite),
+    NoAccess(HostSite),
+    Unmapped(HostSite),
     NeverMapped,
 }
 
-impl Shared {
+impl SharedPlatform {
     /// The first thing that keeps the device from these addresses, if the allocation is a reserved range. Without a
     /// device, the access of any will do.
     pub(crate) fn obstacle(
@@ -31,13 +31,13 @@ impl Shared {
         addresses: Range<u64>,
         device: Option<DeviceId>,
         is_write: bool,
-    ) -> Option<Obstacle> {
+    ) -> Option<MappingObstacle> {
         if allocation.kind != MemoryKind::Reserved {
             return None;
         }
-        let needed = if is_write { Protection::ReadWrite } else { Protection::Read };
+        let needed = if is_write { MappedAccess::ReadWrite } else { MappedAccess::Read };
         let given =
-            |mapping: &Mapping| device.map_or(mapping.widest_protection(), |device| mapping.protections[device]);
+            |mapping: &VirtualMapping| device.map_or(mapping.widest_protection(), |device| mapping.protections[device]);
         let mappings = lock(&self.mappings);
         let mut address = addresses.start;
         while let Some(usable) = mappings.at(address).filter(|mapping| given(mapping) >= needed) {
@@ -47,11 +47,11 @@ impl Shared {
             return None;
         }
         let cause = match (mappings.at(address), mappings.unmapped_by(address)) {
-            (Some(mapping), _) if given(mapping) == Protection::Read => Barred::ReadOnly(mapping.site.clone()),
+            (Some(mapping), _) if given(mapping) == MappedAccess::Read => Barred::ReadOnly(mapping.site.clone()),
             (Some(mapping), _) => Barred::NoAccess(mapping.site.clone()),
             (None, Some(site)) => Barred::Unmapped(site.clone()),
             (None, None) => Barred::NeverMapped,
         };
-        Some(Obstacle { reservation: allocation.clone(), address, cause })
+        Some(MappingObstacle { reservation: allocation.clone(), address, cause })
     }
 }

@@ -8,13 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::{GRANULARITY, PhysicalOptions};
 use crate::memory::Backed;
-use crate::platform::Shared;
+use crate::platform::SharedPlatform;
 use crate::sync::lock;
-use crate::{Allocation, DeviceId, Error, MemoryId, MemoryKind, Result, Site};
+use crate::{Allocation, DeviceId, Error, HostSite, MemoryId, MemoryKind, Result};
 
 /// What a device may do to mapped memory, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Protection {
+pub enum MappedAccess {
     None,
     Read,
     ReadWrite,
@@ -22,19 +22,19 @@ pub enum Protection {
 
 /// All of one physical allocation, at some addresses of a reserved range.
 #[derive(Clone, Debug)]
-pub struct Mapping {
+pub struct VirtualMapping {
     pub reservation: Arc<Allocation>,
     pub addresses: Range<u64>,
     pub memory: Arc<Allocation>,
-    pub site: Site,
+    pub site: HostSite,
     pub handle: MemoryId,
     /// By device.
-    pub protections: Vec<Protection>,
+    pub protections: Vec<MappedAccess>,
 }
 
-impl Mapping {
-    pub fn widest_protection(&self) -> Protection {
-        self.protections.iter().copied().max().unwrap_or(Protection::None)
+impl VirtualMapping {
+    pub fn widest_protection(&self) -> MappedAccess {
+        self.protections.iter().copied().max().unwrap_or(MappedAccess::None)
     }
 }
 
@@ -54,15 +54,15 @@ pub(super) struct Physical {
 }
 
 #[derive(Default)]
-pub(crate) struct Mappings {
+pub(crate) struct MappingTable {
     pub(super) physical: FxHashMap<MemoryId, Physical>,
     /// By their first address.
-    live: BTreeMap<u64, Mapping>,
+    live: BTreeMap<u64, VirtualMapping>,
     /// The call that last unmapped each granule, by its address.
-    unmapped_by: BTreeMap<u64, Site>,
+    unmapped_by: BTreeMap<u64, HostSite>,
 }
 
-impl Mappings {
+impl MappingTable {
     pub(super) fn physical(&mut self, handle: MemoryId) -> Result<&mut Physical> {
         self.physical.get_mut(&handle).ok_or_else(|| {
             Error::invalid("the handle was never created, or has been released")
@@ -76,27 +76,27 @@ impl Mappings {
         self.physical.remove(&handle).map(|physical| physical.backed.allocation)
     }
 
-    pub fn at(&self, address: u64) -> Option<&Mapping> {
+    pub fn at(&self, address: u64) -> Option<&VirtualMapping> {
         let (_, mapping) = self.live.range(..=address).next_back()?;
         mapping.addresses.contains(&address).then_some(mapping)
     }
 
-    pub(super) fn unmapped_by(&self, address: u64) -> Option<&Site> {
+    pub(super) fn unmapped_by(&self, address: u64) -> Option<&HostSite> {
         self.unmapped_by.get(&(address - address % GRANULARITY))
     }
 
     /// The mappings that have some of these addresses, in order.
-    pub(super) fn within(&self, addresses: Range<u64>) -> impl Iterator<Item = &Mapping> {
+    pub(super) fn within(&self, addresses: Range<u64>) -> impl Iterator<Item = &VirtualMapping> {
         let start = self.at(addresses.start).map_or(addresses.start, |first| first.addresses.start);
         self.live.range(start..addresses.end).map(|(_, mapping)| mapping)
     }
 
-    pub(super) fn insert(&mut self, mapping: Mapping) {
+    pub(super) fn insert(&mut self, mapping: VirtualMapping) {
         self.physical.entry(mapping.handle).and_modify(|physical| physical.mappings += 1);
         self.live.insert(mapping.addresses.start, mapping);
     }
 
-    pub(super) fn end(&mut self, addresses: Range<u64>, site: &Site) -> Result<Vec<Mapping>> {
+    pub(super) fn end(&mut self, addresses: Range<u64>, site: &HostSite) -> Result<Vec<VirtualMapping>> {
         self.require_whole(&addresses)?;
         let ended: Vec<_> = self.within(addresses).cloned().collect();
         for mapping in &ended {
@@ -109,7 +109,11 @@ impl Mappings {
     }
 
     /// Gives the mappings that no device may use as one could before.
-    pub(super) fn protect(&mut self, addresses: Range<u64>, wanted: &[(DeviceId, Protection)]) -> Result<Vec<Mapping>> {
+    pub(super) fn protect(
+        &mut self,
+        addresses: Range<u64>,
+        wanted: &[(DeviceId, MappedAccess)],
+    ) -> Result<Vec<VirtualMapping>> {
         self.require_whole(&addresses)?;
         let mapped: u64 = self.within(addresses.clone()).map(|mapping| mapping.memory.size).sum();
         if mapped < addresses.end - addresses.start {
@@ -135,8 +139,9 @@ impl Mappings {
     }
 
     fn require_whole(&self, addresses: &Range<u64>) -> Result<()> {
-        let is_cut =
-            |mapping: &&Mapping| mapping.addresses.start < addresses.start || addresses.end < mapping.addresses.end;
+        let is_cut = |mapping: &&VirtualMapping| {
+            mapping.addresses.start < addresses.start || addresses.end < mapping.addresses.end
+        };
         let Some(cut) = self.within(addresses.clone()).find(is_cut) else { return Ok(()) };
         let error = Error::invalid(format!("the range holds only a part of the mapping of {}", cut.memory));
         Err(error.help("pass the address and the size that `cuMemMap` was given").about(&cut.memory))
@@ -144,7 +149,7 @@ impl Mappings {
 
     fn reach(&self, device: DeviceId, address: u64) -> Option<Reach> {
         let mapping = self.at(address)?;
-        let protection = Some(mapping.protections[device]).filter(|protection| *protection > Protection::None)?;
+        let protection = Some(mapping.protections[device]).filter(|protection| *protection > MappedAccess::None)?;
         let alike = |address| self.at(address).filter(|other| other.protections[device] == protection);
         let mut addresses = mapping.addresses.clone();
         while let Some(before) = alike(addresses.start - 1) {
@@ -153,11 +158,11 @@ impl Mappings {
         while let Some(after) = alike(addresses.end) {
             addresses.end = after.addresses.end;
         }
-        Some(Reach { addresses, is_writable: protection == Protection::ReadWrite })
+        Some(Reach { addresses, is_writable: protection == MappedAccess::ReadWrite })
     }
 }
 
-impl Shared {
+impl SharedPlatform {
     /// What work on the device may use of the allocation, around `address`. That is all of it or nothing, unless it
     /// is a reserved range.
     pub(crate) fn reach(&self, device: DeviceId, allocation: &Allocation, address: u64) -> Option<Reach> {

@@ -5,7 +5,7 @@ use ptx::Type::{self, *};
 use super::{BITS, WORDS, elementwise};
 use crate::Arith;
 use crate::lower::operands::{immediate, pair};
-use crate::lower::{Expr, Lowered, Lowering};
+use crate::lower::{Expr, LowerResult, Lowering};
 
 const LOGICAL: &[Type] = &[Pred, B16, B32, B64];
 const WIDE_BITS: &[Type] = &[B32, B64];
@@ -20,24 +20,24 @@ pub fn logic<'a>(op: &str, a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
     }
 }
 
-pub fn and_or_xor(l: &mut Lowering) -> Lowered {
+pub fn and_or_xor(l: &mut Lowering) -> LowerResult {
     let op = l.form.opcode;
     let ty = l.form.ty(LOGICAL)?;
     elementwise(l, ty, |[a, b]| logic(op, a, b))
 }
 
-pub fn not(l: &mut Lowering) -> Lowered {
+pub fn not(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(LOGICAL)?;
     elementwise(l, ty, |[a]| !a)
 }
 
-pub fn logical_not(l: &mut Lowering) -> Lowered {
+pub fn logical_not(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(BITS)?;
     elementwise(l, ty, |[a]| a.equals(0).to(a.ty))
 }
 
 /// `lop3`
-pub fn truth_table(l: &mut Lowering) -> Lowered {
+pub fn truth_table(l: &mut Lowering) -> LowerResult {
     let combine = l.form.any_of(&["and", "or"]);
     l.form.ty(&[B32])?;
     let ([d, a, b, c, table], q) = l.form.operands_and_optional()?;
@@ -76,7 +76,7 @@ fn look_up<'a>(table: u64, inputs: &[Expr<'a>]) -> Result<Expr<'a>, u32> {
     })
 }
 
-pub fn shift(l: &mut Lowering) -> Lowered {
+pub fn shift(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(&[B16, B32, B64, U16, U32, U64, S16, S32, S64])?;
     let [d, a, b] = l.form.operands()?;
     let a = l.read(a, ty)?;
@@ -85,12 +85,12 @@ pub fn shift(l: &mut Lowering) -> Lowered {
 }
 
 /// Takes `.clamp` or `.wrap`, and gives the rule for an amount of bits. The IR's shifts clamp by themselves.
-pub fn amount_rule(l: &mut Lowering) -> Lowered<fn(Expr) -> Expr> {
+pub fn amount_rule(l: &mut Lowering) -> LowerResult<fn(Expr) -> Expr> {
     Ok(if l.form.one_of(&["clamp", "wrap"])? == "wrap" { |amount| amount & 31 } else { |amount| amount })
 }
 
 /// `shf`
-pub fn funnel_shift(l: &mut Lowering) -> Lowered {
+pub fn funnel_shift(l: &mut Lowering) -> LowerResult {
     let op = l.form.choice(&[("l", Arith::FunnelLeft), ("r", Arith::FunnelRight)])?;
     let amount = amount_rule(l)?;
     let ty = l.form.ty(&[B32])?;
@@ -99,20 +99,20 @@ pub fn funnel_shift(l: &mut Lowering) -> Lowered {
 }
 
 /// `popc` and `clz`.
-pub fn count_bits(l: &mut Lowering) -> Lowered {
+pub fn count_bits(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(WIDE_BITS)?;
     let [d, a] = l.form.operands()?;
     let a = l.read(a, ty)?;
     l.write(d, U32, a.unary(if l.form.opcode == "popc" { Arith::PopCount(a.ty) } else { Arith::LeadingZeros(a.ty) }))
 }
 
-pub fn reverse(l: &mut Lowering) -> Lowered {
+pub fn reverse(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(WIDE_BITS)?;
     elementwise(l, ty, |[a]| a.unary(Arith::BitReverse(a.ty)))
 }
 
 /// `bfind`
-pub fn find_highest(l: &mut Lowering) -> Lowered {
+pub fn find_highest(l: &mut Lowering) -> LowerResult {
     let as_shift = l.form.flag("shiftamt");
     let ty = l.form.ty(WIDE_INTEGERS)?;
     let [d, a] = l.form.operands()?;
@@ -124,7 +124,7 @@ pub fn find_highest(l: &mut Lowering) -> Lowered {
 }
 
 /// `fns`. Counting down from the base is counting up in the reversed mask.
-pub fn find_nth(l: &mut Lowering) -> Lowered {
+pub fn find_nth(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(&[B32])?;
     elementwise(l, ty, |[mask, base, offset]| {
         let count = Arith::PopCount(mask.ty);
@@ -158,12 +158,12 @@ fn extend<'a>(value: Expr<'a>, length: Expr<'a>, signed: bool) -> Expr<'a> {
 }
 
 /// A field's start and length. The manual reads a byte of each, but for 64 bits a GPU reads all of them.
-fn field_bounds<'a>(l: &mut Lowering<'a>, bounds: [&ptx::Operand<'a>; 2], ty: Type) -> Lowered<[Expr<'a>; 2]> {
+fn field_bounds<'a>(l: &mut Lowering<'a>, bounds: [&ptx::Operand<'a>; 2], ty: Type) -> LowerResult<[Expr<'a>; 2]> {
     Ok(l.read_each(bounds, U32)?.map(|bound| if ty.bits() == 64 { bound } else { bound & 0xff }))
 }
 
 /// `bfe`. A signed field that runs past the top takes the sign of the whole value, as the first shift gives it.
-pub fn extract_field(l: &mut Lowering) -> Lowered {
+pub fn extract_field(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(WIDE_INTEGERS)?;
     let [d, a, b, c] = l.form.operands()?;
     let a = l.read(a, ty)?;
@@ -172,7 +172,7 @@ pub fn extract_field(l: &mut Lowering) -> Lowered {
 }
 
 /// `bfi`
-pub fn insert_field(l: &mut Lowering) -> Lowered {
+pub fn insert_field(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(WIDE_BITS)?;
     let [f, a, b, c, d] = l.form.operands()?;
     let [a, b] = l.read_each([a, b], ty)?;
@@ -182,21 +182,21 @@ pub fn insert_field(l: &mut Lowering) -> Lowered {
 }
 
 /// `szext`
-pub fn extend_field(l: &mut Lowering) -> Lowered {
+pub fn extend_field(l: &mut Lowering) -> LowerResult {
     let amount = amount_rule(l)?;
     let ty = l.form.ty(WORDS)?;
     elementwise(l, ty, |[a, b]| extend(a, amount(b.unsigned()), ty.is_signed()))
 }
 
 /// `bmsk`
-pub fn make_mask(l: &mut Lowering) -> Lowered {
+pub fn make_mask(l: &mut Lowering) -> LowerResult {
     let amount = amount_rule(l)?;
     let ty = l.form.ty(&[B32])?;
     elementwise(l, ty, |[a, b]| low_mask(a, amount(b)) << amount(a))
 }
 
 /// `prmt`. A mode is a table of four selectors, indexed by the two low bits of `c`.
-pub fn permute(l: &mut Lowering) -> Lowered {
+pub fn permute(l: &mut Lowering) -> LowerResult {
     let selectors = l.form.option(&[
         ("f4e", 0x6543_5432_4321_3210),
         ("b4e", 0x0123_7012_6701_5670),

@@ -7,23 +7,23 @@ use ptx::Type::{B32, B64, F32, Pred, S32, U32};
 use super::atomic::integer_operation;
 use super::float::magnitude;
 use crate::lower::operands::pair;
-use crate::lower::{Expr, Lowered, Lowering};
+use crate::lower::{Expr, LowerResult, Lowering};
 use crate::{Arith, Collective, Op, Shuffle, Type};
 
 /// The lanes that take part in a collective.
 #[derive(Clone, Copy)]
-struct Members<'a>(Expr<'a>);
+struct MemberMask<'a>(Expr<'a>);
 
 /// The `N` operands before the member mask, and the mask. Before `.sync` existed, the active lanes took part.
-fn take_operands<'a, const N: usize>(l: &mut Lowering<'a>) -> Lowered<(&'a [Operand<'a>; N], Members<'a>)> {
+fn take_operands<'a, const N: usize>(l: &mut Lowering<'a>) -> LowerResult<(&'a [Operand<'a>; N], MemberMask<'a>)> {
     match (l.form.flag("sync"), l.form.operands_and_optional()?) {
-        (true, (operands, Some(mask))) => Ok((operands, Members(l.word(mask)?))),
-        (false, (operands, None)) => Ok((operands, Members(l.code.value(Op::ActiveMask, &[], Type::B32)))),
+        (true, (operands, Some(mask))) => Ok((operands, MemberMask(l.word(mask)?))),
+        (false, (operands, None)) => Ok((operands, MemberMask(l.code.value(Op::ActiveMask, &[], Type::B32)))),
         _ => l.form.miscounted(),
     }
 }
 
-impl<'a> Members<'a> {
+impl<'a> MemberMask<'a> {
     fn exchange(self, l: &Lowering<'a>, collective: Collective, value: Expr<'a>) -> Expr<'a> {
         l.code.value(Op::Collective(collective), &[self.0, value], Type::B32)
     }
@@ -38,7 +38,7 @@ impl<'a> Members<'a> {
     }
 }
 
-pub fn shuffle(l: &mut Lowering) -> Lowered {
+pub fn shuffle(l: &mut Lowering) -> LowerResult {
     let modes = [("up", Shuffle::Up), ("down", Shuffle::Down), ("bfly", Shuffle::Butterfly), ("idx", Shuffle::Index)];
     let mode = l.form.choice(&modes)?;
     let ty = l.form.ty(&[B32])?;
@@ -51,7 +51,7 @@ pub fn shuffle(l: &mut Lowering) -> Lowered {
     l.write(p, Pred, results[1])
 }
 
-pub fn vote(l: &mut Lowering) -> Lowered {
+pub fn vote(l: &mut Lowering) -> LowerResult {
     let mode = l.form.one_of(&["ballot", "all", "any", "uni"])?;
     let ty = l.form.ty(if mode == "ballot" { &[B32] } else { &[Pred] })?;
     let ([d, a], members) = take_operands(l)?;
@@ -67,7 +67,7 @@ pub fn vote(l: &mut Lowering) -> Lowered {
 }
 
 /// `match`
-pub fn find_equals(l: &mut Lowering) -> Lowered {
+pub fn find_equals(l: &mut Lowering) -> LowerResult {
     let mode = l.form.one_of(&["any", "all"])?;
     let ty = l.form.ty(&[B32, B64])?;
     let ([d, a], members) = take_operands(l)?;
@@ -83,7 +83,7 @@ pub fn find_equals(l: &mut Lowering) -> Lowered {
 }
 
 /// `redux`
-pub fn reduce(l: &mut Lowering) -> Lowered {
+pub fn reduce(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(&[B32, U32, S32, F32])?;
     let name = l.form.one_of(if ty == F32 { &["min", "max"] } else { &["add", "min", "max", "and", "or", "xor"] })?;
     let of_magnitudes = ty == F32 && l.form.flag("abs");
@@ -100,7 +100,7 @@ pub fn reduce(l: &mut Lowering) -> Lowered {
 }
 
 /// `elect`, which chooses the lowest lane.
-pub fn elect(l: &mut Lowering) -> Lowered {
+pub fn elect(l: &mut Lowering) -> LowerResult {
     let ([d], members) = take_operands(l)?;
     let leader = members.present(l).unary(Arith::BitReverse(Type::B32)).unary(Arith::LeadingZeros(Type::B32));
     let [d, p] = pair(d);
@@ -109,7 +109,7 @@ pub fn elect(l: &mut Lowering) -> Lowered {
     l.write(p, Pred, leader.equals(lane))
 }
 
-pub fn active_mask(l: &mut Lowering) -> Lowered {
+pub fn active_mask(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(&[B32])?;
     let [d] = l.form.operands()?;
     l.write(d, ty, l.code.value(Op::ActiveMask, &[], Type::B32))

@@ -10,7 +10,7 @@ use super::{SCALARS, elements};
 use crate::Arith;
 use crate::lower::code::Exprs;
 use crate::lower::operands::pair;
-use crate::lower::{Expr, Lowered, Lowering};
+use crate::lower::{Expr, LowerResult, Lowering};
 
 const COMPARABLE: &[Type] = &[B16, B32, B64, U16, U32, U64, S16, S32, S64, F16, F16x2, Bf16, Bf16x2, F32, F64];
 
@@ -36,14 +36,14 @@ fn float_relation(name: &str) -> Option<FloatRelation> {
 }
 
 /// What `set` and `setp` share: the outcome for each element, and the predicate to combine it with.
-struct Comparison<'a> {
+struct CompareOutcome<'a> {
     destination: &'a Operand<'a>,
     outcomes: Exprs<'a>,
     combine: Option<(&'a str, Expr<'a>)>,
 }
 
-impl<'a> Comparison<'a> {
-    fn take(l: &mut Lowering<'a>) -> Lowered<Self> {
+impl<'a> CompareOutcome<'a> {
+    fn take(l: &mut Lowering<'a>) -> LowerResult<Self> {
         let ty = l.form.ty(COMPARABLE)?;
         let float_relation = if ty.is_float() { l.form.take(float_relation) } else { None };
         let float_op =
@@ -57,7 +57,7 @@ impl<'a> Comparison<'a> {
         let outcomes =
             a.into_iter().zip(b).map(|(a, b)| float_op.map_or_else(|| a.compare(relation, b), |op| a.binary(op, b)));
         let combine = combine.zip(sources.get(2).map(|c| l.predicate(c)).transpose()?);
-        Ok(Comparison { destination, outcomes: outcomes.collect(), combine })
+        Ok(CompareOutcome { destination, outcomes: outcomes.collect(), combine })
     }
 
     fn combined(&self, outcome: Expr<'a>) -> Expr<'a> {
@@ -66,8 +66,8 @@ impl<'a> Comparison<'a> {
 }
 
 /// `setp`. The second destination takes the upper element of a pair, or else the opposite outcome.
-pub fn set_predicate(l: &mut Lowering) -> Lowered {
-    let comparison = Comparison::take(l)?;
+pub fn set_predicate(l: &mut Lowering) -> LowerResult {
+    let comparison = CompareOutcome::take(l)?;
     let [p, q] = pair(comparison.destination);
     let first = comparison.outcomes[0];
     l.write(p, Pred, comparison.combined(first))?;
@@ -77,9 +77,9 @@ pub fn set_predicate(l: &mut Lowering) -> Lowered {
     l.write(q, Pred, comparison.combined(comparison.outcomes.get(1).copied().unwrap_or_else(|| !first)))
 }
 
-pub fn set(l: &mut Lowering) -> Lowered {
+pub fn set(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(&[U16, S16, U32, S32, F16, F16x2, Bf16, Bf16x2, F32])?;
-    let comparison = Comparison::take(l)?;
+    let comparison = CompareOutcome::take(l)?;
     let bits = ty.bits() / comparison.outcomes.len() as u32;
     let truth = l.code.constant(crate::Type::B32, if ty.is_float() { format(ty).encode(1.0) } else { u64::MAX });
     let results: Exprs =
@@ -88,7 +88,7 @@ pub fn set(l: &mut Lowering) -> Lowered {
 }
 
 /// `selp`
-pub fn select(l: &mut Lowering) -> Lowered {
+pub fn select(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(SCALARS)?;
     let [d, a, b, c] = l.form.operands()?;
     let [a, b] = l.read_each([a, b], ty)?;
@@ -97,7 +97,7 @@ pub fn select(l: &mut Lowering) -> Lowered {
 }
 
 /// `slct`
-pub fn select_by_sign(l: &mut Lowering) -> Lowered {
+pub fn select_by_sign(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(SCALARS)?;
     let sign_type = l.form.ty(&[S32, F32])?;
     let test = match sign_type {

@@ -7,7 +7,7 @@ use crate::link::{Callee, Symbol};
 use crate::lower::code::Exprs;
 use crate::lower::names::Binding;
 use crate::lower::parameters::Convention;
-use crate::lower::{Expr, Lowered, Lowering, refuse};
+use crate::lower::{Expr, LowerResult, Lowering, refuse};
 use crate::probes::ProbeKind;
 use crate::{BlockId, Op, RuntimeCall, Service, Terminator, Type};
 
@@ -20,15 +20,15 @@ fn leave_for(l: &Lowering, target: BlockId) {
     builder.switch_to(next);
 }
 
-fn label<'a>(l: &mut Lowering<'a>, name: &'a str) -> Lowered<BlockId> {
+fn label<'a>(l: &mut Lowering<'a>, name: &'a str) -> LowerResult<BlockId> {
     if let Binding::Block(block) = l.find(name)? { Ok(block) } else { refuse(format!("`{name}` is no label")) }
 }
 
-fn name_of<'a>(operand: &Operand<'a>) -> Lowered<&'a str> {
+fn name_of<'a>(operand: &Operand<'a>) -> LowerResult<&'a str> {
     if let Operand::Name(name) = *operand { Ok(name) } else { refuse("an operand must be a name") }
 }
 
-pub fn branch(l: &mut Lowering) -> Lowered {
+pub fn branch(l: &mut Lowering) -> LowerResult {
     l.form.flag("uni");
     let [target] = l.form.operands()?;
     let target = label(l, name_of(target)?)?;
@@ -38,12 +38,12 @@ pub fn branch(l: &mut Lowering) -> Lowered {
 }
 
 /// `brx.idx`, as a search. An index past the end of the list traps.
-pub fn branch_by_index(l: &mut Lowering) -> Lowered {
+pub fn branch_by_index(l: &mut Lowering) -> LowerResult {
     l.form.flag("uni");
     l.form.one_of(&["idx"])?;
     let [index, list] = l.form.operands()?;
     let Binding::BranchTargets(labels) = l.find(name_of(list)?)? else { return refuse("it names no `.branchtargets`") };
-    let mut targets = labels.iter().map(|name| label(l, name)).collect::<Lowered<Vec<_>>>()?;
+    let mut targets = labels.iter().map(|name| label(l, name)).collect::<LowerResult<Vec<_>>>()?;
     targets.push(l.code.builder().new_block());
     let index = l.word(index)?;
     search(l, index, 0, &targets);
@@ -64,26 +64,26 @@ fn search<'a>(l: &Lowering<'a>, index: Expr<'a>, first: usize, targets: &[BlockI
     }
 }
 
-pub fn ret(l: &mut Lowering) -> Lowered {
+pub fn ret(l: &mut Lowering) -> LowerResult {
     l.form.flag("uni");
     let [] = l.form.operands()?;
     l.leave_function()
 }
 
 /// `exit`, `trap`, and `brkpt`, which with no debugger is a trap.
-pub fn end_thread(l: &mut Lowering) -> Lowered {
+pub fn end_thread(l: &mut Lowering) -> LowerResult {
     let [] = l.form.operands()?;
     l.code.builder().terminate(if l.form.opcode == "exit" { Terminator::Exit } else { Terminator::Trap });
     Ok(())
 }
 
 /// `pmevent` and `setmaxnreg`, which speak to parts of a GPU that are not here.
-pub fn hardware_hint(l: &mut Lowering) -> Lowered {
+pub fn hardware_hint(l: &mut Lowering) -> LowerResult {
     while l.form.any_of(&["mask", "inc", "dec", "sync", "aligned", "u32"]).is_some() {}
     l.form.operands::<1>().map(drop)
 }
 
-pub fn call(l: &mut Lowering) -> Lowered {
+pub fn call(l: &mut Lowering) -> LowerResult {
     l.form.flag("uni");
     let (destinations, target, rest) = match l.form.all_operands()? {
         [Operand::List(destinations), target, rest @ ..] => (&destinations[..], target, rest),
@@ -131,7 +131,7 @@ pub fn call(l: &mut Lowering) -> Lowered {
     destinations.try_for_each(|(destination, formal)| l.take_result(destination, formal, &mut results))
 }
 
-fn direct_call(l: &mut Lowering, callee: Callee) -> Lowered<Op> {
+fn direct_call(l: &mut Lowering, callee: Callee) -> LowerResult<Op> {
     if l.program.function(callee).1.is_kernel {
         return refuse("a kernel cannot be called");
     }
@@ -139,7 +139,7 @@ fn direct_call(l: &mut Lowering, callee: Callee) -> Lowered<Op> {
 }
 
 /// The signature that a prototype gives, or the first function of a list or a table of targets.
-fn indirect_signature<'a>(l: &mut Lowering<'a>, name: &'a str) -> Lowered<&'a ptx::Signature> {
+fn indirect_signature<'a>(l: &mut Lowering<'a>, name: &'a str) -> LowerResult<&'a ptx::Signature> {
     let first = match l.find(name)? {
         Binding::Prototype(signature) => return Ok(signature),
         Binding::CallTargets(names) => names.first().and_then(|name| l.unit.symbol(name)),
@@ -153,7 +153,7 @@ fn indirect_signature<'a>(l: &mut Lowering<'a>, name: &'a str) -> Lowered<&'a pt
 }
 
 /// The functions that programs declare and the device supplies.
-fn service(name: &str, convention: &Convention) -> Lowered<Service> {
+fn service(name: &str, convention: &Convention) -> LowerResult<Service> {
     use Type::{B32, B64};
     match (name, &convention.parameters[..], &convention.results[..]) {
         ("vprintf", [B64, B64], [B32]) => Ok(Service::Printf),

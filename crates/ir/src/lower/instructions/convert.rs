@@ -1,26 +1,26 @@
 //! `cvt`, between any two types.
 
-use numeric::{Float, Mode, Rounding};
+use numeric::{Float, FloatMode, Rounding};
 use ptx::Type::{self, *};
 
 use super::float::{ROUNDINGS, flush, format, is_nan, magnitude, relu};
 use super::{element_bits, elements, int};
 use crate::Arith;
 use crate::lower::code::{Exprs, holding};
-use crate::lower::{Expr, Lowered, Lowering, refuse};
+use crate::lower::{Expr, LowerResult, Lowering, refuse};
 
 const CONVERTIBLE: &[Type] =
     &[U8, U16, U32, U64, S8, S16, S32, S64, F16, F16x2, Bf16, Bf16x2, Tf32, F32, F64, E4m3x2, E5m2x2];
 const INTEGER_ROUNDINGS: &[(&str, Rounding)] =
     &[("rni", Rounding::Nearest), ("rzi", Rounding::Zero), ("rmi", Rounding::Down), ("rpi", Rounding::Up)];
 
-pub fn convert(l: &mut Lowering) -> Lowered {
+pub fn convert(l: &mut Lowering) -> LowerResult {
     if l.form.flag("pack") {
         return pack(l);
     }
     let to = l.form.ty(CONVERTIBLE)?;
     let from = l.form.ty(CONVERTIBLE)?;
-    let conversion = Conversion::take(l, from, to)?;
+    let conversion = ElementConversion::take(l, from, to)?;
     let [results, per_source] = [to, from].map(|ty| (ty.bits() / element_bits(ty)) as usize);
     if per_source > results {
         return refuse("a pair does not convert to a single value");
@@ -35,7 +35,7 @@ pub fn convert(l: &mut Lowering) -> Lowered {
 }
 
 /// The conversion of one element.
-struct Conversion {
+struct ElementConversion {
     from: Type,
     to: Type,
     rounding: Rounding,
@@ -47,8 +47,8 @@ struct Conversion {
     relu: bool,
 }
 
-impl Conversion {
-    fn take(l: &mut Lowering, from: Type, to: Type) -> Lowered<Conversion> {
+impl ElementConversion {
+    fn take(l: &mut Lowering, from: Type, to: Type) -> LowerResult<ElementConversion> {
         let form = &mut l.form;
         let integer_rounding = match (from.is_float(), to.is_float()) {
             (true, false) => Some(form.choice(INTEGER_ROUNDINGS)?),
@@ -61,7 +61,7 @@ impl Conversion {
             _ => form.option(ROUNDINGS),
         };
         let between_floats = from.is_float() && to.is_float() && integer_rounding.is_none();
-        Ok(Conversion {
+        Ok(ElementConversion {
             from,
             to,
             rounding: rounding.unwrap_or(Rounding::Nearest),
@@ -74,8 +74,8 @@ impl Conversion {
     }
 
     fn apply<'a>(&self, value: Expr<'a>) -> Expr<'a> {
-        let Conversion { from, to, rounding, ftz, .. } = *self;
-        let mode = Mode { format: format(from), rounding, ftz };
+        let ElementConversion { from, to, rounding, ftz, .. } = *self;
+        let mode = FloatMode { format: format(from), rounding, ftz };
         let result = match (from.is_float(), to.is_float()) {
             (false, false) if self.saturates => {
                 return value.saturate(to.bits(), to.is_signed()).to(holding(to.bits()));
@@ -95,7 +95,7 @@ impl Conversion {
     }
 
     fn between_formats<'a>(&self, value: Expr<'a>) -> Expr<'a> {
-        let Conversion { rounding, ftz, satfinite, .. } = *self;
+        let ElementConversion { rounding, ftz, satfinite, .. } = *self;
         let [from, to] = [self.from, self.to].map(format);
         let convert = |value: Expr<'a>, ftz| value.unary(Arith::Convert { from, to, rounding, ftz, satfinite });
         match (from, to) {
@@ -119,7 +119,7 @@ fn round_to_tf32(value: Expr<'_>, satfinite: bool) -> Expr<'_> {
     if satfinite { is_finite(rounded).select(rounded, rounded - LAST_PLACE) } else { rounded }
 }
 
-fn to_integer(value: Expr, from: Mode, to: Type) -> Expr {
+fn to_integer(value: Expr, from: FloatMode, to: Type) -> Expr {
     let result = value
         .unary(Arith::FloatToInt { from, to: int(to) })
         .with_sign(to.is_signed())
@@ -132,7 +132,7 @@ fn to_integer(value: Expr, from: Mode, to: Type) -> Expr {
 }
 
 /// `cvt.pack`
-fn pack(l: &mut Lowering) -> Lowered {
+fn pack(l: &mut Lowering) -> LowerResult {
     let name = l.form.one_of(&["u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"])?;
     let signed = name.starts_with('s');
     let bits = name[1..].parse().unwrap_or(16);

@@ -5,35 +5,36 @@ use ptx::Type::{B8, B32, B64, B128, Pred};
 
 use super::bulk::{self, COMPLETES_ON_MBARRIER};
 use super::mbarrier::{completed, count_down};
-use super::memory::{Shape, drop_cache_hints, fetch, take_space};
+use super::memory::{VectorShape, drop_cache_hints, fetch, take_space};
 use super::synchronise::commit_or_wait;
 use crate::lower::code::{Exprs, ones};
 use crate::lower::names::Binding;
-use crate::lower::operands::{Address, immediate};
-use crate::lower::{Expr, Lowered, Lowering, refuse};
-use crate::{Access, Async, Group, Op, Order, Scope, Space, Type};
+use crate::lower::operands::{AddressOperand, immediate};
+use crate::lower::{Expr, LowerResult, Lowering, refuse};
+use crate::{Async, AsyncGroup, MemoryAccess, MemoryOrder, MemoryScope, Op, Space, Type};
 
 /// A copy between two places, by chunks of 4, 8 or 16 bytes.
 #[derive(Clone, Copy)]
-struct Transfer<'a> {
-    to: Address<'a>,
-    from: Address<'a>,
+struct ChunkedCopy<'a> {
+    to: AddressOperand<'a>,
+    from: AddressOperand<'a>,
     bypasses_l1: bool,
 }
 
-impl<'a> Transfer<'a> {
+impl<'a> ChunkedCopy<'a> {
     fn advanced(self, bytes: Expr<'a>) -> Self {
-        let advance = |address: Address<'a>| Address { base: address.base + bytes.to(address.base.ty), ..address };
-        Transfer { to: advance(self.to), from: advance(self.from), ..self }
+        let advance =
+            |address: AddressOperand<'a>| AddressOperand { base: address.base + bytes.to(address.base.ty), ..address };
+        ChunkedCopy { to: advance(self.to), from: advance(self.from), ..self }
     }
 
-    fn store(self, l: &Lowering<'a>, shape: Shape, mut values: Exprs<'a>) {
+    fn store(self, l: &Lowering<'a>, shape: VectorShape, mut values: Exprs<'a>) {
         values.insert(0, self.to.base);
-        l.code.effect(Op::Store(shape.access(self.to, Order::Async)), &values);
+        l.code.effect(Op::Store(shape.access(self.to, MemoryOrder::Async)), &values);
     }
 
-    fn copy(self, l: &Lowering<'a>, shape: Shape) {
-        let access = Access { bypasses_l1: self.bypasses_l1, ..shape.access(self.from, Order::Async) };
+    fn copy(self, l: &Lowering<'a>, shape: VectorShape) {
+        let access = MemoryAccess { bypasses_l1: self.bypasses_l1, ..shape.access(self.from, MemoryOrder::Async) };
         self.store(l, shape, fetch(l, Op::Load(access), &[self.from.base]));
     }
 
@@ -46,15 +47,15 @@ impl<'a> Transfer<'a> {
             self.store(l, words(bytes), (0..bytes / 4).map(|_| l.code.word(0)).collect());
             l.code.count_to(wanted.like(32) - wanted.unary(crate::Arith::LeadingZeros(wanted.ty)), 1, |byte| {
                 l.code.when(((wanted >> byte) & 1).differs(0), || {
-                    self.advanced(byte).copy(l, Shape { ty: B8, count: 1 })
+                    self.advanced(byte).copy(l, VectorShape { ty: B8, count: 1 })
                 });
             });
         });
     }
 }
 
-fn words(bytes: u32) -> Shape {
-    Shape { ty: B32, count: bytes / 4 }
+fn words(bytes: u32) -> VectorShape {
+    VectorShape { ty: B32, count: bytes / 4 }
 }
 
 /// One bit for each of the first `count` bytes of a chunk.
@@ -63,26 +64,26 @@ fn first_bytes(count: Expr, chunk: u32) -> Expr {
 }
 
 /// Everything that starts with `cp`.
-pub fn copy(l: &mut Lowering) -> Lowered {
+pub fn copy(l: &mut Lowering) -> LowerResult {
     l.form.one_of(&["async"])?;
     if l.form.flag("bulk") {
-        return commit_or_wait(l, Group::Bulk).unwrap_or_else(|| bulk::copy(l));
+        return commit_or_wait(l, AsyncGroup::Bulk).unwrap_or_else(|| bulk::copy(l));
     }
-    if let Some(lowered) = commit_or_wait(l, Group::Copies) {
+    if let Some(lowered) = commit_or_wait(l, AsyncGroup::Copies) {
         return lowered;
     }
     match l.form.any_of(&["wait_all", "mbarrier"]) {
         None => start(l),
         Some("mbarrier") => arrive_when_done(l),
         Some(_) => {
-            l.code.effect(Op::Async(Async::Commit(Group::Copies)), &[]);
-            l.code.effect(Op::Async(Async::Await { group: Group::Copies, pending: 0, reads_only: false }), &[]);
+            l.code.effect(Op::Async(Async::Commit(AsyncGroup::Copies)), &[]);
+            l.code.effect(Op::Async(Async::Await { group: AsyncGroup::Copies, pending: 0, reads_only: false }), &[]);
             l.form.operands::<0>().map(drop)
         }
     }
 }
 
-fn start(l: &mut Lowering) -> Lowered {
+fn start(l: &mut Lowering) -> LowerResult {
     let bypasses_l1 = l.form.one_of(&["ca", "cg"])? == "cg";
     let (Space::Shared, Space::Global) = (take_space(l), take_space(l)) else {
         return refuse("it copies only from global to shared memory");
@@ -92,7 +93,7 @@ fn start(l: &mut Lowering) -> Lowered {
     let bytes @ (4 | 8 | 16) = immediate(size)? else { return refuse("it copies only 4, 8 or 16 bytes") };
     let to = l.address(to, Space::Shared)?;
     let from = l.address(from, Space::Global)?;
-    let transfer = Transfer { to, from, bypasses_l1 };
+    let transfer = ChunkedCopy { to, from, bypasses_l1 };
     let bytes = bytes as u32;
     match limit.filter(|&limit| limit != size) {
         None => transfer.copy(l, words(bytes)),
@@ -111,7 +112,7 @@ fn is_predicate<'a>(l: &mut Lowering<'a>, operand: &Operand<'a>) -> bool {
 }
 
 /// `cp.async.mbarrier.arrive`. Without `.noinc` it adds an arrival to wait for and makes it, which leaves only the order.
-fn arrive_when_done(l: &mut Lowering) -> Lowered {
+fn arrive_when_done(l: &mut Lowering) -> LowerResult {
     l.form.one_of(&["arrive"])?;
     let arrivals = l.form.flag("noinc");
     let space = take_space(l);
@@ -119,15 +120,15 @@ fn arrive_when_done(l: &mut Lowering) -> Lowered {
     let [object] = l.form.operands()?;
     let object = l.address(object, space)?;
     l.code.effect(Op::Async(Async::SignalCopies), &[(object.base + object.offset).to(Type::B32)]);
-    count_down(l, object, l.code.constant(Type::B64, arrivals.into()), Order::Release(Scope::Block));
+    count_down(l, object, l.code.constant(Type::B64, arrivals.into()), MemoryOrder::Release(MemoryScope::Block));
     Ok(())
 }
 
 /// `clusterlaunchcontrol`. An attempt to take over another block's work may always fail, and here always does.
-pub fn launch_control(l: &mut Lowering) -> Lowered {
+pub fn launch_control(l: &mut Lowering) -> LowerResult {
     if l.form.one_of(&["try_cancel", "query_cancel"])? == "query_cancel" {
         l.form.take(|name| (name == "is_canceled" || name.starts_with("get_first_ctaid")).then_some(()));
-        let answer = Shape::take(l, &[Pred, B32])?;
+        let answer = VectorShape::take(l, &[Pred, B32])?;
         l.form.ty(&[B128])?;
         let [d, _response] = l.form.operands()?;
         let zeros: Exprs = (0..answer.count).map(|_| l.code.word(0)).collect();
@@ -142,7 +143,7 @@ pub fn launch_control(l: &mut Lowering) -> Lowered {
     let response = l.address(response, space)?;
     let object = l.address(object, space)?;
     let zero = l.code.word(0);
-    l.code.effect(Op::Store(words(16).access(response, Order::Plain)), &[response.base, zero, zero, zero, zero]);
-    count_down(l, object, completed(l.code.word(16)), Order::Release(Scope::Cluster));
+    l.code.effect(Op::Store(words(16).access(response, MemoryOrder::Plain)), &[response.base, zero, zero, zero, zero]);
+    count_down(l, object, completed(l.code.word(16)), MemoryOrder::Release(MemoryScope::Cluster));
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Floating-point arithmetic in every format, scalar and packed.
 
-use numeric::{Float, FloatRelation, Mode, Rounding};
+use numeric::{Float, FloatMode, FloatRelation, Rounding};
 use ptx::Type::{self, *};
 
 use super::{element_bits, elementwise};
 use crate::Arith;
-use crate::lower::{Expr, Lowered, Lowering, refuse};
+use crate::lower::{Expr, LowerResult, Lowering, refuse};
 
 const FLOATS: &[Type] = &[F16, F16x2, Bf16, Bf16x2, F32, F64];
 const WITH_SINGLE_PAIRS: &[Type] = &[F16, F16x2, Bf16, Bf16x2, F32, F32x2, F64];
@@ -28,10 +28,10 @@ pub fn format(ty: Type) -> Float {
 }
 
 /// Takes a type, and the rounding and `.ftz` that go with it.
-pub fn take_mode(l: &mut Lowering, allowed: &[Type]) -> Lowered<(Type, Mode)> {
+pub fn take_mode(l: &mut Lowering, allowed: &[Type]) -> LowerResult<(Type, FloatMode)> {
     let ty = l.form.ty(allowed)?;
     let rounding = l.form.option(ROUNDINGS).unwrap_or(Rounding::Nearest);
-    Ok((ty, Mode { format: format(ty), rounding, ftz: take_ftz(l, ty) }))
+    Ok((ty, FloatMode { format: format(ty), rounding, ftz: take_ftz(l, ty) }))
 }
 
 pub fn take_ftz(l: &mut Lowering, ty: Type) -> bool {
@@ -49,7 +49,11 @@ pub fn relu(value: Expr, format: Float) -> Expr {
 
 /// Turns a subnormal number into a zero, if `ftz` is set.
 pub fn flush(value: Expr, format: Float, ftz: bool) -> Expr {
-    if ftz { value.binary(Arith::FMul(Mode { ftz, ..Mode::nearest(format) }), format.encode(1.0)) } else { value }
+    if ftz {
+        value.binary(Arith::FMul(FloatMode { ftz, ..FloatMode::nearest(format) }), format.encode(1.0))
+    } else {
+        value
+    }
 }
 
 pub fn magnitude(value: Expr, format: Float) -> Expr {
@@ -61,7 +65,7 @@ pub fn is_nan(value: Expr, format: Float) -> Expr {
 }
 
 /// `add`, `sub`, `mul`, `fma` and `mad`.
-pub fn arithmetic<'a>(l: &mut Lowering<'a>) -> Lowered {
+pub fn arithmetic<'a>(l: &mut Lowering<'a>) -> LowerResult {
     let code = l.code;
     let names_rounding = ROUNDINGS.iter().any(|&(name, _)| l.form.names(name));
     let (ty, mode) = take_mode(l, WITH_SINGLE_PAIRS)?;
@@ -90,7 +94,7 @@ pub fn arithmetic<'a>(l: &mut Lowering<'a>) -> Lowered {
             let ty = if index + 1 == operands.len() { F32 } else { half };
             Ok(convert(l.read(operand, ty)?, format(ty), Float::F32))
         });
-        let sources = sources.collect::<Lowered<Vec<_>>>()?;
+        let sources = sources.collect::<LowerResult<Vec<_>>>()?;
         return l.write(d, F32, compute(&sources));
     }
     match op {
@@ -100,9 +104,9 @@ pub fn arithmetic<'a>(l: &mut Lowering<'a>) -> Lowered {
 }
 
 /// `neg` and `abs`.
-pub fn change_sign(l: &mut Lowering) -> Lowered {
+pub fn change_sign(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(FLOATS)?;
-    let mode = Mode { ftz: take_ftz(l, ty), ..Mode::nearest(format(ty)) };
+    let mode = FloatMode { ftz: take_ftz(l, ty), ..FloatMode::nearest(format(ty)) };
     let op = if l.form.opcode == "neg" { Arith::FNeg(mode) } else { Arith::FAbs(mode) };
     elementwise(l, ty, |[a]| {
         let result = a.unary(op).within(element_bits(ty));
@@ -111,12 +115,12 @@ pub fn change_sign(l: &mut Lowering) -> Lowered {
     })
 }
 
-pub fn copy_sign(l: &mut Lowering) -> Lowered {
+pub fn copy_sign(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(FULL_SIZE)?;
     elementwise(l, ty, |[a, b]| (a & format(ty).sign_bit()) | magnitude(b, format(ty)))
 }
 
-pub fn min_or_max<'a>(l: &mut Lowering<'a>) -> Lowered {
+pub fn min_or_max<'a>(l: &mut Lowering<'a>) -> LowerResult {
     let ty = l.form.ty(FLOATS)?;
     let format = format(ty);
     let ftz = take_ftz(l, ty);
@@ -138,7 +142,7 @@ pub fn min_or_max<'a>(l: &mut Lowering<'a>) -> Lowered {
 }
 
 /// `testp`. Zero counts as normal.
-pub fn classify(l: &mut Lowering) -> Lowered {
+pub fn classify(l: &mut Lowering) -> LowerResult {
     let class = l.form.one_of(&["finite", "infinite", "number", "notanumber", "normal", "subnormal"])?;
     let ty = l.form.ty(FULL_SIZE)?;
     let [p, a] = l.form.operands()?;

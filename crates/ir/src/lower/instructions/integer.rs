@@ -4,7 +4,7 @@ use ptx::Type::{self, *};
 
 use super::{INTEGERS, WORDS, element_bits, elementwise};
 use crate::Arith;
-use crate::lower::{Expr, Lowered, Lowering, refuse};
+use crate::lower::{Expr, LowerResult, Lowering, refuse};
 
 const WITH_PACKED: &[Type] = &[U16, U32, U64, S16, S32, S64, U16x2, S16x2, U8x4, S8x4];
 const SIGNED: &[Type] = &[S16, S32, S64, S8x4];
@@ -25,10 +25,10 @@ pub fn widened(value: Expr) -> Expr {
 }
 
 /// `add`, `addc`, `sub` and `subc`.
-pub fn add_or_subtract<'a>(l: &mut Lowering<'a>) -> Lowered {
+pub fn add_or_subtract<'a>(l: &mut Lowering<'a>) -> LowerResult {
     let subtracts = l.form.opcode.starts_with("sub");
     let combine = |a: Expr<'a>, b| if subtracts { a - b } else { a + b };
-    let carry = Carry::take(l);
+    let carry = CarryUse::take(l);
     if carry.is_used() {
         let ty = l.form.ty(WITH_CARRY)?;
         let [d, a, b] = l.form.operands()?;
@@ -45,14 +45,14 @@ pub fn add_or_subtract<'a>(l: &mut Lowering<'a>) -> Lowered {
 }
 
 /// Whether an instruction reads the carry flag, and whether it writes it.
-struct Carry {
+struct CarryUse {
     comes_in: bool,
     goes_out: bool,
 }
 
-impl Carry {
-    fn take(l: &mut Lowering) -> Carry {
-        Carry { comes_in: l.form.opcode.ends_with('c'), goes_out: l.form.flag("cc") }
+impl CarryUse {
+    fn take(l: &mut Lowering) -> CarryUse {
+        CarryUse { comes_in: l.form.opcode.ends_with('c'), goes_out: l.form.flag("cc") }
     }
 
     fn is_used(&self) -> bool {
@@ -81,10 +81,10 @@ impl Carry {
 }
 
 /// `mul`, `mad`, `madc`, `mul24` and `mad24`.
-pub fn multiply(l: &mut Lowering) -> Lowered {
+pub fn multiply(l: &mut Lowering) -> LowerResult {
     let adds = l.form.opcode.starts_with("mad");
     let is_24_bit = l.form.opcode.ends_with("24");
-    let carry = if adds && !is_24_bit { Carry::take(l) } else { Carry { comes_in: false, goes_out: false } };
+    let carry = if adds && !is_24_bit { CarryUse::take(l) } else { CarryUse { comes_in: false, goes_out: false } };
     let half = l.form.one_of(&["lo", "hi", "wide"])?;
     let saturates = adds && half == "hi" && !carry.is_used() && l.form.flag("sat");
     let ty = l.form.ty(match () {
@@ -118,27 +118,27 @@ pub fn multiply(l: &mut Lowering) -> Lowered {
     l.write(d, result_type, result)
 }
 
-pub fn divide(l: &mut Lowering) -> Lowered {
+pub fn divide(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(INTEGERS)?;
     elementwise(l, ty, |[a, b]| a.binary(Arith::Div(a.int()), b))
 }
 
-pub fn remainder(l: &mut Lowering) -> Lowered {
+pub fn remainder(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(INTEGERS)?;
     elementwise(l, ty, |[a, b]| a.binary(Arith::Rem(a.int()), b))
 }
 
-pub fn absolute(l: &mut Lowering) -> Lowered {
+pub fn absolute(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(SIGNED)?;
     elementwise(l, ty, |[a]| a.abs())
 }
 
-pub fn negate(l: &mut Lowering) -> Lowered {
+pub fn negate(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(SIGNED)?;
     elementwise(l, signless(ty), |[a]| -a)
 }
 
-pub fn min_or_max(l: &mut Lowering) -> Lowered {
+pub fn min_or_max(l: &mut Lowering) -> LowerResult {
     let is_min = l.form.opcode == "min";
     let relu = l.form.flag("relu");
     let ty = l.form.ty(if relu { &[S32, S16x2, S8x4] } else { WITH_PACKED })?;
@@ -149,13 +149,13 @@ pub fn min_or_max(l: &mut Lowering) -> Lowered {
 }
 
 /// `sad`
-pub fn add_distance(l: &mut Lowering) -> Lowered {
+pub fn add_distance(l: &mut Lowering) -> LowerResult {
     let ty = l.form.ty(INTEGERS)?;
     elementwise(l, ty, |[a, b, c]| c + (a.max(b) - a.min(b)))
 }
 
 /// `dp4a` and `dp2a`.
-pub fn dot_product(l: &mut Lowering) -> Lowered {
+pub fn dot_product(l: &mut Lowering) -> LowerResult {
     let (terms, first_byte) =
         if l.form.opcode == "dp4a" { (4, 0) } else { (2, l.form.choice(&[("lo", 0), ("hi", 2)])?) };
     let a_type = l.form.ty(WORDS)?;

@@ -3,39 +3,42 @@
 //! The lanes of these instructions meet, and no lane can tell which of them touches an element. So each access to
 //! memory stands between two meetings of the warp.
 
-use numeric::matrix::{BitProduct, Element, Family, Fragment, Layout, Mma, Order, Role, Selector, Shape, TileMove};
+use numeric::matrix::{
+    BitProduct, Fragment, FragmentLayout, MatrixElement, MatrixOrder, MatrixRole, Mma, MmaFamily, MmaShape, Selector,
+    TileMove,
+};
 use numeric::{Float, Rounding};
 use ptx::Operand;
 
 use super::float::ROUNDINGS;
-use crate::lower::code::{Code, Exprs};
-use crate::lower::form::Form;
-use crate::lower::operands::{Address, immediate};
-use crate::lower::{Expr, Lowered, Lowering, refuse};
-use crate::{Access, Collective, Op, Space, Special, Type};
+use crate::lower::code::{Exprs, FunctionEmitter};
+use crate::lower::form::Modifiers;
+use crate::lower::operands::{AddressOperand, immediate};
+use crate::lower::{Expr, LowerResult, Lowering, refuse};
+use crate::{Collective, MemoryAccess, Op, Space, Special, Type};
 
-pub(super) const ELEMENTS: &[(&str, Element)] = &[
-    ("f16", Element::Float(Float::F16)),
-    ("bf16", Element::Float(Float::BF16)),
-    ("tf32", Element::Float(Float::TF32)),
-    ("f32", Element::Float(Float::F32)),
-    ("f64", Element::Float(Float::F64)),
-    ("e4m3", Element::Float(Float::E4M3)),
-    ("e5m2", Element::Float(Float::E5M2)),
-    ("s32", Element::S32),
-    ("s8", Element::S8),
-    ("u8", Element::U8),
-    ("s4", Element::S4),
-    ("u4", Element::U4),
-    ("b1", Element::B1),
+pub(super) const ELEMENTS: &[(&str, MatrixElement)] = &[
+    ("f16", MatrixElement::Float(Float::F16)),
+    ("bf16", MatrixElement::Float(Float::BF16)),
+    ("tf32", MatrixElement::Float(Float::TF32)),
+    ("f32", MatrixElement::Float(Float::F32)),
+    ("f64", MatrixElement::Float(Float::F64)),
+    ("e4m3", MatrixElement::Float(Float::E4M3)),
+    ("e5m2", MatrixElement::Float(Float::E5M2)),
+    ("s32", MatrixElement::S32),
+    ("s8", MatrixElement::S8),
+    ("u8", MatrixElement::U8),
+    ("s4", MatrixElement::S4),
+    ("u4", MatrixElement::U4),
+    ("b1", MatrixElement::B1),
 ];
-const ORDERS: &[(&str, Order)] = &[("row", Order::RowMajor), ("col", Order::ColumnMajor)];
+const ORDERS: &[(&str, MatrixOrder)] = &[("row", MatrixOrder::RowMajor), ("col", MatrixOrder::ColumnMajor)];
 const SPACES: &[(&str, Space)] =
     &[("global", Space::Global), ("shared", Space::Shared), ("shared::cta", Space::Shared)];
-const HALF: Element = Element::Float(Float::F16);
+const HALF: MatrixElement = MatrixElement::Float(Float::F16);
 
 pub(super) fn together<'a>(
-    code: &'a Code,
+    code: &'a FunctionEmitter,
     collective: Collective,
     operands: &[Expr<'a>],
     results: &[Type],
@@ -43,59 +46,59 @@ pub(super) fn together<'a>(
     code.emit(Op::Collective(collective), &[&[code.word(u32::MAX)], operands].concat(), results)
 }
 
-fn in_step<T>(code: &Code, access: impl FnOnce() -> T) -> T {
+fn in_step<T>(code: &FunctionEmitter, access: impl FnOnce() -> T) -> T {
     together(code, Collective::Sync, &[], &[]);
     let result = access();
     together(code, Collective::Sync, &[], &[]);
     result
 }
 
-fn exchange<'a>(code: &'a Code, tiles: TileMove, registers: &[Expr<'a>]) -> Exprs<'a> {
+fn exchange<'a>(code: &'a FunctionEmitter, tiles: TileMove, registers: &[Expr<'a>]) -> Exprs<'a> {
     together(code, Collective::Tiles(tiles), registers, &[Type::B32; 4][..tiles.results()])
 }
 
-fn lane(code: &Code) -> Expr<'_> {
+fn lane(code: &FunctionEmitter) -> Expr<'_> {
     code.value(Op::Special(Special::Lane), &[], Type::B32)
 }
 
-pub(super) fn take_sync(form: &mut Form) -> Lowered {
+pub(super) fn take_sync(form: &mut Modifiers) -> LowerResult {
     form.flag("aligned");
     form.one_of(&["sync"]).map(drop)
 }
 
-pub(super) fn take_shape(form: &mut Form) -> Lowered<Shape> {
+pub(super) fn take_shape(form: &mut Modifiers) -> LowerResult<MmaShape> {
     let shape = form.take(|name| {
         let (m, rest) = name.strip_prefix('m')?.split_once('n')?;
         let (n, k) = rest.split_once('k')?;
-        Some(Shape { m: m.parse().ok()?, n: n.parse().ok()?, k: k.parse().ok()? })
+        Some(MmaShape { m: m.parse().ok()?, n: n.parse().ok()?, k: k.parse().ok()? })
     });
     shape.map_or_else(|| refuse("its shape is missing"), Ok)
 }
 
-pub(super) fn register_type(element: Element) -> ptx::Type {
+pub(super) fn register_type(element: MatrixElement) -> ptx::Type {
     match element {
-        Element::Float(Float::F64) => ptx::Type::F64,
-        Element::Float(Float::F32) => ptx::Type::F32,
+        MatrixElement::Float(Float::F64) => ptx::Type::F64,
+        MatrixElement::Float(Float::F32) => ptx::Type::F32,
         _ => ptx::Type::B32,
     }
 }
 
 /// `wmma` gives its `f16` multiplicands eight registers in every shape, by repeating those that it needs.
 fn wmma_registers(fragment: Fragment) -> usize {
-    if fragment.element == HALF && fragment.role != Role::Accumulator { 8 } else { fragment.registers() }
+    if fragment.element == HALF && fragment.role != MatrixRole::Accumulator { 8 } else { fragment.registers() }
 }
 
-pub(super) fn selector(operand: &Operand) -> Lowered<Selector> {
+pub(super) fn selector(operand: &Operand) -> LowerResult<Selector> {
     u8::try_from(immediate(operand)?).map(Selector).or_else(|_| refuse("its sparsity selector is too large"))
 }
 
-pub fn mma(l: &mut Lowering) -> Lowered {
+pub fn mma(l: &mut Lowering) -> LowerResult {
     // Metadata that is in order means what any other does.
     let is_sparse = l.form.any_of(&["sp", "sp::ordered_metadata"]).is_some();
     let (mut mma, [a, b]) = take_product(&mut l.form)?;
-    if mma.shape == (Shape { m: 8, n: 8, k: 4 }) && mma.a == HALF {
-        mma.layout = Layout::Quads { a, b };
-    } else if [a, b] != [Order::RowMajor, Order::ColumnMajor] {
+    if mma.shape == (MmaShape { m: 8, n: 8, k: 4 }) && mma.a == HALF {
+        mma.layout = FragmentLayout::Quads { a, b };
+    } else if [a, b] != [MatrixOrder::RowMajor, MatrixOrder::ColumnMajor] {
         return refuse("this shape is known only with `.row.col`");
     }
     if !is_sparse {
@@ -106,7 +109,7 @@ pub fn mma(l: &mut Lowering) -> Lowered {
     multiply(l, mma, matrices, Some(metadata), Fragment::registers)
 }
 
-pub fn wmma(l: &mut Lowering) -> Lowered {
+pub fn wmma(l: &mut Lowering) -> LowerResult {
     match l.form.one_of(&["load", "store", "mma"])? {
         "load" => load_fragment(l),
         "store" => store_fragment(l),
@@ -115,7 +118,7 @@ pub fn wmma(l: &mut Lowering) -> Lowered {
     }
 }
 
-fn take_product(form: &mut Form) -> Lowered<(Mma, [Order; 2])> {
+fn take_product(form: &mut Modifiers) -> LowerResult<(Mma, [MatrixOrder; 2])> {
     take_sync(form)?;
     let shape = take_shape(form)?;
     let orders = [form.choice(ORDERS)?, form.choice(ORDERS)?];
@@ -125,16 +128,16 @@ fn take_product(form: &mut Form) -> Lowered<(Mma, [Order; 2])> {
         _ => return refuse("one of its types is not supported"),
     };
     if form.opcode == "wmma" {
-        mma.family = Family::Wmma;
+        mma.family = MmaFamily::Wmma;
     }
     match mma.a {
-        Element::B1 => {
+        MatrixElement::B1 => {
             form.one_of(&["popc"])?;
             mma.bit_product = form.choice(&[("and", BitProduct::And), ("xor", BitProduct::Xor)])?;
         }
-        Element::Float(Float::F64) => mma.rounding = form.option(ROUNDINGS).unwrap_or(Rounding::Nearest),
-        Element::Float(Float::E4M3 | Float::E5M2) => _ = form.flag("kind::f8f6f4"),
-        Element::Float(_) => {}
+        MatrixElement::Float(Float::F64) => mma.rounding = form.option(ROUNDINGS).unwrap_or(Rounding::Nearest),
+        MatrixElement::Float(Float::E4M3 | Float::E5M2) => _ = form.flag("kind::f8f6f4"),
+        MatrixElement::Float(_) => {}
         _ => mma.satfinite = form.flag("satfinite"),
     }
     Ok((mma, orders))
@@ -146,7 +149,7 @@ fn multiply<'a>(
     [destination, sources @ ..]: &[Operand<'a>; 4],
     metadata: Option<&Operand<'a>>,
     registers: fn(Fragment) -> usize,
-) -> Lowered {
+) -> LowerResult {
     if !mma.exists() {
         return refuse("its shape and types do not go together");
     }
@@ -165,20 +168,20 @@ fn multiply<'a>(
 /// A matrix of `wmma` in memory. Its lines are its rows or its columns, whichever lie in one piece.
 struct Stored {
     fragment: Fragment,
-    order: Order,
+    order: MatrixOrder,
     space: Space,
 }
 
 impl Stored {
-    fn take(form: &mut Form, roles: &[(&str, Role)]) -> Lowered<Stored> {
+    fn take(form: &mut Modifiers, roles: &[(&str, MatrixRole)]) -> LowerResult<Stored> {
         take_sync(form)?;
         let role = form.choice(roles)?;
         let shape = take_shape(form)?;
         let element = form.choice(ELEMENTS)?;
-        let fragment = Fragment { role, shape, element, layout: Layout::Tiled };
+        let fragment = Fragment { role, shape, element, layout: FragmentLayout::Tiled };
         let stored =
             Stored { fragment, order: form.choice(ORDERS)?, space: form.option(SPACES).unwrap_or(Space::Generic) };
-        let has_fragment = |&(_, input): &(&str, Element)| {
+        let has_fragment = |&(_, input): &(&str, MatrixElement)| {
             let mut products = ELEMENTS.iter().map(|&(_, sum)| Mma::new(shape, [sum, input, input, sum]));
             products.any(|mma| mma.exists() && mma.fragments().contains(&fragment))
         };
@@ -190,12 +193,12 @@ impl Stored {
 
     /// A row and a column, as a line and a place along it.
     fn by_lines(&self, [row, column]: [usize; 2]) -> [u32; 2] {
-        if self.order == Order::RowMajor { [row, column] } else { [column, row] }.map(|index| index as u32)
+        if self.order == MatrixOrder::RowMajor { [row, column] } else { [column, row] }.map(|index| index as u32)
     }
 
     /// How many of a lane's elements are neighbours in memory.
     fn run(&self) -> usize {
-        let is_along_lines = self.fragment.runs_down() == (self.order == Order::ColumnMajor);
+        let is_along_lines = self.fragment.runs_down() == (self.order == MatrixOrder::ColumnMajor);
         if is_along_lines { self.fragment.run() } else { 1 }
     }
 
@@ -205,10 +208,10 @@ impl Stored {
         l: &mut Lowering<'a>,
         address: &Operand<'a>,
         stride: Option<&Operand<'a>>,
-    ) -> Lowered<Vec<(Access, Expr<'a>)>> {
+    ) -> LowerResult<Vec<(MemoryAccess, Expr<'a>)>> {
         let fragment = self.fragment;
         let bits = self.fragment.element.bits();
-        let Address { space, base, offset } = l.address(address, self.space)?;
+        let AddressOperand { space, base, offset } = l.address(address, self.space)?;
         let stride = match stride {
             Some(stride) => l.word(stride)?,
             None => l.code.word(self.by_lines(fragment.size())[1]),
@@ -223,22 +226,23 @@ impl Stored {
         });
         let run_bytes = self.run() as u32 * bits / 8;
         let element_bytes = run_bytes.min(fragment.element.ty().bits() / 8);
-        let access = Access::new(space, element_bytes as u8, (run_bytes / element_bytes) as u8);
+        let access = MemoryAccess::new(space, element_bytes as u8, (run_bytes / element_bytes) as u8);
         let places = (0..fragment.elements()).step_by(self.run()).map(|index| self.by_lines(fragment.offset(index)));
         let place = |[lines, along]: [u32; 2]| {
-            (Access { offset: (along * bits / 8) as i32, ..access }, first + line_bytes * lines)
+            (MemoryAccess { offset: (along * bits / 8) as i32, ..access }, first + line_bytes * lines)
         };
         Ok(places.map(place).collect())
     }
 }
 
-fn load_fragment(l: &mut Lowering) -> Lowered {
-    let stored = Stored::take(&mut l.form, &[("a", Role::A), ("b", Role::B), ("c", Role::Accumulator)])?;
+fn load_fragment(l: &mut Lowering) -> LowerResult {
+    let stored =
+        Stored::take(&mut l.form, &[("a", MatrixRole::A), ("b", MatrixRole::B), ("c", MatrixRole::Accumulator)])?;
     let ([destination, address], stride) = l.form.operands_and_optional()?;
     let code = l.code;
     let fragment = stored.fragment;
     let accesses = stored.accesses(l, address, stride)?;
-    let load = |&(access, address): &(Access, Expr)| {
+    let load = |&(access, address): &(MemoryAccess, Expr)| {
         code.emit(Op::Load(access), &[address], &vec![access.element_type(); access.count.into()])
     };
     let pieces: Vec<_> = in_step(code, || accesses.iter().flat_map(load).collect());
@@ -249,8 +253,8 @@ fn load_fragment(l: &mut Lowering) -> Lowered {
     l.write_vector(destination, register_type(fragment.element), &repeated)
 }
 
-fn store_fragment(l: &mut Lowering) -> Lowered {
-    let stored = Stored::take(&mut l.form, &[("d", Role::Accumulator)])?;
+fn store_fragment(l: &mut Lowering) -> LowerResult {
+    let stored = Stored::take(&mut l.form, &[("d", MatrixRole::Accumulator)])?;
     let ([address, source], stride) = l.form.operands_and_optional()?;
     let code = l.code;
     let fragment = stored.fragment;
@@ -277,7 +281,7 @@ struct Tiles {
 }
 
 impl Tiles {
-    fn take(form: &mut Form) -> Lowered<Tiles> {
+    fn take(form: &mut Modifiers) -> LowerResult<Tiles> {
         take_sync(form)?;
         form.one_of(&["m8n8"])?;
         form.one_of(&["b16"])?;
@@ -287,8 +291,8 @@ impl Tiles {
     }
 
     /// Emits `access` for the lanes that have a row, once all have come.
-    fn move_rows(&self, code: &Code, address: Address, access: impl FnOnce(Access)) {
-        let row = Access { offset: address.offset, ..Access::new(address.space, 4, 4) };
+    fn move_rows(&self, code: &FunctionEmitter, address: AddressOperand, access: impl FnOnce(MemoryAccess)) {
+        let row = MemoryAccess { offset: address.offset, ..MemoryAccess::new(address.space, 4, 4) };
         together(code, Collective::Sync, &[], &[]);
         if self.count == 4 {
             access(row)
@@ -298,12 +302,12 @@ impl Tiles {
     }
 }
 
-pub fn move_tiles(l: &mut Lowering) -> Lowered {
+pub fn move_tiles(l: &mut Lowering) -> LowerResult {
     let tiles = Tiles::take(&mut l.form)?;
     if l.form.opcode == "ldmatrix" { load_tiles(l, tiles) } else { store_tiles(l, tiles) }
 }
 
-fn load_tiles(l: &mut Lowering, tiles: Tiles) -> Lowered {
+fn load_tiles(l: &mut Lowering, tiles: Tiles) -> LowerResult {
     let [destination, address] = l.form.operands()?;
     let code = l.code;
     let address = l.address(address, tiles.space)?;
@@ -317,7 +321,7 @@ fn load_tiles(l: &mut Lowering, tiles: Tiles) -> Lowered {
     l.write_vector(destination, ptx::Type::B32, &exchange(code, deal, &row.map(|word| code.read(word))))
 }
 
-fn store_tiles(l: &mut Lowering, tiles: Tiles) -> Lowered {
+fn store_tiles(l: &mut Lowering, tiles: Tiles) -> LowerResult {
     let [address, source] = l.form.operands()?;
     let code = l.code;
     let address = l.address(address, tiles.space)?;
@@ -330,7 +334,7 @@ fn store_tiles(l: &mut Lowering, tiles: Tiles) -> Lowered {
     Ok(())
 }
 
-pub fn movmatrix(l: &mut Lowering) -> Lowered {
+pub fn movmatrix(l: &mut Lowering) -> LowerResult {
     take_sync(&mut l.form)?;
     for required in ["m8n8", "trans", "b16"] {
         l.form.one_of(&[required])?;

@@ -25,7 +25,7 @@ use numeric::Int;
 use ptx::Type::{self, *};
 
 use super::code::Exprs;
-use super::{Expr, Lowered, Lowering};
+use super::{Expr, LowerResult, Lowering};
 
 const BITS: &[Type] = &[B16, B32, B64];
 const INTEGERS: &[Type] = &[U16, U32, U64, S16, S32, S64];
@@ -62,7 +62,7 @@ fn elementwise<'a, const N: usize>(
     l: &mut Lowering<'a>,
     ty: Type,
     compute: impl Fn([Expr<'a>; N]) -> Expr<'a>,
-) -> Lowered {
+) -> LowerResult {
     let (d, sources) = l.form.destination_and_sources(N)?;
     let sources: [_; N] = l.read_each(std::array::from_fn(|index| &sources[index]), ty)?;
     if element_bits(ty) == ty.bits() {
@@ -81,6 +81,6 @@ fn elementwise<'a, const N: usize>(
 }
 
 /// Lowers an opcode that integers and floats share.
-pub fn by_type(l: &mut Lowering, integer: super::table::Lower, float: super::table::Lower) -> Lowered {
+pub fn by_type(l: &mut Lowering, integer: super::table::Lower, float: super::table::Lower) -> LowerResult {
     if l.form.next_type().is_some_and(Type::is_float) { float(l) } else { integer(l) }
 }

@@ -8,12 +8,12 @@ use crate::cluster::{OFFSET_MASK, RANK_SHIFT};
 use crate::lower::code::{Exprs, holding};
 use crate::lower::names::Binding;
 use crate::lower::operands::to_generic;
-use crate::lower::{Expr, Lowered, Lowering, refuse};
+use crate::lower::{Expr, LowerResult, Lowering, refuse};
 use crate::{Op, Space, Special};
 
 const MOVABLE: &[Type] = &[Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F16, F16x2, F32, F64];
 
-pub fn mov<'a>(l: &mut Lowering<'a>) -> Lowered {
+pub fn mov<'a>(l: &mut Lowering<'a>) -> LowerResult {
     let count = l.form.vector();
     let ty = l.form.ty(MOVABLE)?;
     let [d, a] = l.form.operands()?;
@@ -41,7 +41,7 @@ pub fn mov<'a>(l: &mut Lowering<'a>) -> Lowered {
 }
 
 /// The type and number of the parts that `operand` splits a `whole` into, if it is a vector.
-fn parts<'a>(l: &mut Lowering<'a>, operand: &Operand<'a>, whole: Type) -> Lowered<Option<(Type, u32)>> {
+fn parts<'a>(l: &mut Lowering<'a>, operand: &Operand<'a>, whole: Type) -> LowerResult<Option<(Type, u32)>> {
     let count = match *operand {
         Operand::Vector(ref elements) => elements.len() as u32,
         Operand::Name(name) => match l.names.find(name) {
@@ -57,12 +57,12 @@ fn parts<'a>(l: &mut Lowering<'a>, operand: &Operand<'a>, whole: Type) -> Lowere
     }
 }
 
-fn required_space(l: &mut Lowering) -> Lowered<Space> {
+fn required_space(l: &mut Lowering) -> LowerResult<Space> {
     Some(take_space(l)).filter(|&space| space != Space::Generic).map_or_else(|| refuse("it names no state space"), Ok)
 }
 
 /// `cvta`
-pub fn convert_address(l: &mut Lowering) -> Lowered {
+pub fn convert_address(l: &mut Lowering) -> LowerResult {
     let from_generic = l.form.flag("to");
     let space = required_space(l)?;
     let ty = l.form.ty(&[U64])?;
@@ -73,7 +73,7 @@ pub fn convert_address(l: &mut Lowering) -> Lowered {
 }
 
 /// `isspacep`. A kernel's parameters count as global memory too.
-pub fn is_in_space(l: &mut Lowering) -> Lowered {
+pub fn is_in_space(l: &mut Lowering) -> LowerResult {
     let space = required_space(l)?;
     let [p, a] = l.form.operands()?;
     let a = l.read(a, U64)?;
@@ -95,7 +95,7 @@ fn rank_of(address: Expr) -> Expr {
 }
 
 /// `mapa`. The new address is written as the old one and a distance, so that analyses can still follow it.
-pub fn map_to_block(l: &mut Lowering) -> Lowered {
+pub fn map_to_block(l: &mut Lowering) -> LowerResult {
     l.form.flag("shared::cluster");
     let ty = l.form.ty(&[U32, U64])?;
     let [d, a, rank] = l.form.operands()?;
@@ -106,7 +106,7 @@ pub fn map_to_block(l: &mut Lowering) -> Lowered {
 }
 
 /// `getctarank`
-pub fn block_of_address(l: &mut Lowering) -> Lowered {
+pub fn block_of_address(l: &mut Lowering) -> LowerResult {
     l.form.flag("shared::cluster");
     let ty = l.form.ty(&[U32, U64])?;
     let [d, a] = l.form.operands()?;

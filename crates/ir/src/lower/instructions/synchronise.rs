@@ -4,11 +4,11 @@ use ptx::Type::{Pred, U32};
 
 use super::memory::SCOPES;
 use crate::lower::operands::immediate;
-use crate::lower::{Lowered, Lowering};
-use crate::{Async, BarrierKind, Collective, Fence, FenceKind, Group, Op, Proxy, Scope, Type};
+use crate::lower::{LowerResult, Lowering};
+use crate::{Async, AsyncGroup, BarrierKind, Collective, Fence, FenceKind, MemoryScope, Op, Proxy, Type};
 
 /// `bar` and `barrier`.
-pub fn barrier(l: &mut Lowering) -> Lowered {
+pub fn barrier(l: &mut Lowering) -> LowerResult {
     match l.form.any_of(&["warp", "cluster", "cta"]) {
         Some("warp") => return warp_barrier(l),
         Some("cluster") => return cluster_barrier(l),
@@ -44,14 +44,14 @@ pub fn barrier(l: &mut Lowering) -> Lowered {
     l.write(d, ty, l.code.value(op, &[id, threads, vote], register))
 }
 
-fn warp_barrier(l: &mut Lowering) -> Lowered {
+fn warp_barrier(l: &mut Lowering) -> LowerResult {
     l.form.one_of(&["sync"])?;
     let [members] = l.form.operands()?;
     l.code.effect(Op::Collective(Collective::Sync), &[l.word(members)?]);
     Ok(())
 }
 
-fn cluster_barrier(l: &mut Lowering) -> Lowered {
+fn cluster_barrier(l: &mut Lowering) -> LowerResult {
     let kind = match l.form.one_of(&["arrive", "wait"])? {
         "arrive" => BarrierKind::ClusterArrive { releases: l.form.any_of(&["release", "relaxed"]) != Some("relaxed") },
         _ => BarrierKind::ClusterWait,
@@ -64,14 +64,14 @@ fn cluster_barrier(l: &mut Lowering) -> Lowered {
 }
 
 /// `fence` and `membar`.
-pub fn fence(l: &mut Lowering) -> Lowered {
+pub fn fence(l: &mut Lowering) -> LowerResult {
     let between_proxies = l.form.flag("proxy");
     let semantics = l.form.any_of(&["sc", "acq_rel", "acquire", "release"]);
     l.form.any_of(&["mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"]);
     if between_proxies {
         return proxy_fence(l, semantics == Some("acquire"));
     }
-    let scope = if l.form.flag("gl") { Scope::Device } else { l.form.choice(SCOPES)? };
+    let scope = if l.form.flag("gl") { MemoryScope::Device } else { l.form.choice(SCOPES)? };
     let [] = l.form.operands()?;
     let kind = match semantics {
         Some("acquire") => FenceKind::Acquire,
@@ -84,7 +84,7 @@ pub fn fence(l: &mut Lowering) -> Lowered {
     Ok(())
 }
 
-fn proxy_fence(l: &mut Lowering, acquires: bool) -> Lowered {
+fn proxy_fence(l: &mut Lowering, acquires: bool) -> LowerResult {
     let kind = l.form.one_of(&["alias", "async", "async::generic", "tensormap::generic"])?;
     l.form.option(SCOPES);
     let proxies: &[Proxy] = match (kind, l.form.any_of(&["global", "shared::cta", "shared::cluster"])) {
@@ -106,18 +106,18 @@ fn proxy_fence(l: &mut Lowering, acquires: bool) -> Lowered {
 }
 
 /// What follows `commit_group` or `wait_group` in an instruction on asynchronous operations. None for any other.
-pub fn commit_or_wait(l: &mut Lowering, group: Group) -> Option<Lowered> {
+pub fn commit_or_wait(l: &mut Lowering, group: AsyncGroup) -> Option<LowerResult> {
     let commits = l.form.any_of(&["commit_group", "wait_group"])? == "commit_group";
-    if group == Group::Products {
+    if group == AsyncGroup::Products {
         l.form.flag("sync");
         l.form.flag("aligned");
     }
     Some(if commits { commit(l, group) } else { wait(l, group) })
 }
 
-fn commit(l: &mut Lowering, group: Group) -> Lowered {
+fn commit(l: &mut Lowering, group: AsyncGroup) -> LowerResult {
     let [] = l.form.operands()?;
-    if group == Group::Products {
+    if group == AsyncGroup::Products {
         // One warp's wait stands for the whole warpgroup's, so all four must have done their part by then.
         meet_warpgroup(l);
     }
@@ -129,8 +129,8 @@ fn meet_warpgroup(l: &Lowering) {
     l.code.effect(Op::Barrier { kind: BarrierKind::Warpgroup, aligned: false }, &[l.code.word(0), l.code.word(0)]);
 }
 
-fn wait(l: &mut Lowering, group: Group) -> Lowered {
-    let reads_only = group == Group::Bulk && l.form.flag("read");
+fn wait(l: &mut Lowering, group: AsyncGroup) -> LowerResult {
+    let reads_only = group == AsyncGroup::Bulk && l.form.flag("read");
     let [pending] = l.form.operands()?;
     let pending = immediate(pending)?.min(u32::MAX.into()) as u32;
     l.code.effect(Op::Async(Async::Await { group, pending, reads_only }), &[]);
@@ -138,9 +138,9 @@ fn wait(l: &mut Lowering, group: Group) -> Lowered {
 }
 
 /// `wgmma.fence`, `wgmma.commit_group` and `wgmma.wait_group`. None for a product.
-pub fn order_products(l: &mut Lowering) -> Option<Lowered> {
+pub fn order_products(l: &mut Lowering) -> Option<LowerResult> {
     if !l.form.flag("fence") {
-        return commit_or_wait(l, Group::Products);
+        return commit_or_wait(l, AsyncGroup::Products);
     }
     l.form.flag("sync");
     l.form.flag("aligned");
@@ -150,7 +150,7 @@ pub fn order_products(l: &mut Lowering) -> Option<Lowered> {
     Some(l.form.operands::<0>().map(drop))
 }
 
-pub fn sleep(l: &mut Lowering) -> Lowered {
+pub fn sleep(l: &mut Lowering) -> LowerResult {
     l.form.ty(&[U32])?;
     let [nanoseconds] = l.form.operands()?;
     l.code.effect(Op::Sleep, &[l.word(nanoseconds)?]);
@@ -158,7 +158,7 @@ pub fn sleep(l: &mut Lowering) -> Lowered {
 }
 
 /// `griddepcontrol`. A launch never starts before the one that it depends on has ended.
-pub fn grid_dependency(l: &mut Lowering) -> Lowered {
+pub fn grid_dependency(l: &mut Lowering) -> LowerResult {
     let op = l.form.choice(&[("launch_dependents", Async::ReleaseDependents), ("wait", Async::AwaitPrerequisites)])?;
     let [] = l.form.operands()?;
     l.code.effect(Op::Async(op), &[]);

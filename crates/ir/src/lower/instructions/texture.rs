@@ -5,20 +5,20 @@ use ptx::Operand;
 use ptx::Type::{B8, B16, B32, B64, F16, F16x2, F32, S32, U32};
 
 use crate::lower::code::Exprs;
-use crate::lower::form::Form;
+use crate::lower::form::Modifiers;
 use crate::lower::operands::pair;
-use crate::lower::{Expr, Lowered, Lowering, refuse};
-use crate::{Arith, Boundary, Detail, Geometry, Op, SurfaceAccess, TextureAttribute, TextureOp, Type};
+use crate::lower::{Expr, LowerResult, Lowering, refuse};
+use crate::{Arith, Boundary, Detail, Op, SurfaceAccess, TextureAttribute, TextureGeometry, TextureOp, Type};
 
 /// With whether it is layered. Those of surfaces come first.
-const GEOMETRIES: &[(&str, (Geometry, bool))] = &[
-    ("1d", (Geometry::Line, false)),
-    ("2d", (Geometry::Plane, false)),
-    ("3d", (Geometry::Volume, false)),
-    ("a1d", (Geometry::Line, true)),
-    ("a2d", (Geometry::Plane, true)),
-    ("cube", (Geometry::Cube, false)),
-    ("acube", (Geometry::Cube, true)),
+const GEOMETRIES: &[(&str, (TextureGeometry, bool))] = &[
+    ("1d", (TextureGeometry::Line, false)),
+    ("2d", (TextureGeometry::Plane, false)),
+    ("3d", (TextureGeometry::Volume, false)),
+    ("a1d", (TextureGeometry::Line, true)),
+    ("a2d", (TextureGeometry::Plane, true)),
+    ("cube", (TextureGeometry::Cube, false)),
+    ("acube", (TextureGeometry::Cube, true)),
 ];
 const SURFACE_GEOMETRIES: usize = 5;
 
@@ -42,7 +42,7 @@ fn elements<'o, 'a>(vector: &'o Operand<'a>) -> &'o [Operand<'a>] {
 }
 
 /// x, y and z from the first `count` elements, and zeros for the rest. Further elements are padding.
-fn triple<'a>(l: &mut Lowering<'a>, given: &[Operand<'a>], count: usize, ty: ptx::Type) -> Lowered<Exprs<'a>> {
+fn triple<'a>(l: &mut Lowering<'a>, given: &[Operand<'a>], count: usize, ty: ptx::Type) -> LowerResult<Exprs<'a>> {
     let Some(given) = given.get(..count) else { return refuse("a vector has too few elements") };
     (0..3).map(|axis| given.get(axis).map_or(Ok(l.code.word(0)), |part| l.read(part, ty))).collect()
 }
@@ -51,9 +51,9 @@ fn triple<'a>(l: &mut Lowering<'a>, given: &[Operand<'a>], count: usize, ty: ptx
 fn place<'a>(
     l: &mut Lowering<'a>,
     operand: &Operand<'a>,
-    (geometry, is_layered): (Geometry, bool),
+    (geometry, is_layered): (TextureGeometry, bool),
     ty: ptx::Type,
-) -> Lowered<Exprs<'a>> {
+) -> LowerResult<Exprs<'a>> {
     let Operand::Coordinates(parts) = operand else { return refuse("it needs an object and coordinates in brackets") };
     let [object, vector] = &parts[..] else { return refuse("a separate sampler is not supported") };
     let (layer, coordinates) = match elements(vector) {
@@ -65,15 +65,17 @@ fn place<'a>(
 }
 
 /// What may follow the other operands of `tex` and `tld4`.
-fn offsets<'a>(l: &mut Lowering<'a>, rest: &[Operand<'a>], geometry: Geometry) -> Lowered<Exprs<'a>> {
+fn offsets<'a>(l: &mut Lowering<'a>, rest: &[Operand<'a>], geometry: TextureGeometry) -> LowerResult<Exprs<'a>> {
     match rest {
         [] => triple(l, &[], 0, S32),
-        [Operand::Vector(offsets)] if geometry != Geometry::Cube => triple(l, offsets, geometry.coordinates(), S32),
+        [Operand::Vector(offsets)] if geometry != TextureGeometry::Cube => {
+            triple(l, offsets, geometry.coordinates(), S32)
+        }
         _ => refuse("comparing with a depth is not supported"),
     }
 }
 
-fn take_result_type(form: &mut Form) -> Lowered<ptx::Type> {
+fn take_result_type(form: &mut Modifiers) -> LowerResult<ptx::Type> {
     let ty = form.ty(&[U32, S32, F32, F16, F16x2])?;
     form.one_of(&[if ty == F16x2 { "v2" } else { "v4" }])?;
     Ok(ty)
@@ -85,7 +87,7 @@ fn look_up<'a>(
     operands: &[Expr<'a>],
     destination: &'a Operand<'a>,
     ty: ptx::Type,
-) -> Lowered {
+) -> LowerResult {
     let code = l.code;
     let mut channels = code.emit(Op::Texture(op), operands, &[Type::B32; 4]);
     if ty == F16 || ty == F16x2 {
@@ -102,7 +104,7 @@ fn look_up<'a>(
     l.write(is_resident, ptx::Type::Pred, code.constant(Type::Pred, 1))
 }
 
-pub fn tex(l: &mut Lowering) -> Lowered {
+pub fn tex(l: &mut Lowering) -> LowerResult {
     let code = l.code;
     let form = &mut l.form;
     let detail = form.option(&[("base", Detail::Base), ("level", Detail::Level), ("grad", Detail::Gradient)]);
@@ -125,7 +127,7 @@ pub fn tex(l: &mut Lowering) -> Lowered {
     operands.extend(offsets(l, rest, geometry)?.into_iter().chain(details));
     let op = match (coordinate_type, geometry, detail) {
         (F32, ..) => TextureOp::Sample { geometry, detail },
-        (_, Geometry::Cube, _) | (.., Detail::Gradient) => return refuse("it needs coordinates of type `.f32`"),
+        (_, TextureGeometry::Cube, _) | (.., Detail::Gradient) => return refuse("it needs coordinates of type `.f32`"),
         (.., Detail::Level) => TextureOp::Fetch { geometry, clamps: true },
         (.., Detail::Base) => {
             operands.push(code.word(0));
@@ -135,14 +137,14 @@ pub fn tex(l: &mut Lowering) -> Lowered {
     look_up(l, op, &operands, destination, ty)
 }
 
-pub fn tld4(l: &mut Lowering) -> Lowered {
+pub fn tld4(l: &mut Lowering) -> LowerResult {
     let form = &mut l.form;
     let channel = form.choice(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)])?;
     let layered @ (geometry, _) = form.choice(GEOMETRIES)?;
     let ty = take_result_type(form)?;
     form.ty(&[F32])?;
     let [destination, source, rest @ ..] = form.all_operands()? else { return form.miscounted() };
-    if !matches!(geometry, Geometry::Plane | Geometry::Cube) {
+    if !matches!(geometry, TextureGeometry::Plane | TextureGeometry::Cube) {
         return refuse("it is known only for planes and cubes");
     }
     let mut operands = place(l, source, layered, F32)?;
@@ -151,7 +153,7 @@ pub fn tld4(l: &mut Lowering) -> Lowered {
 }
 
 /// `txq` and `suq`.
-pub fn query(l: &mut Lowering) -> Lowered {
+pub fn query(l: &mut Lowering) -> LowerResult {
     let form = &mut l.form;
     let is_texture = form.opcode == "txq";
     let attribute = form.choice(if is_texture { ATTRIBUTES } else { &ATTRIBUTES[..SURFACE_ATTRIBUTES] })?;
@@ -167,7 +169,7 @@ pub fn query(l: &mut Lowering) -> Lowered {
     l.write(destination, B32, value)
 }
 
-fn take_surface_access(form: &mut Form) -> Lowered<(SurfaceAccess, (Geometry, bool), ptx::Type)> {
+fn take_surface_access(form: &mut Modifiers) -> LowerResult<(SurfaceAccess, (TextureGeometry, bool), ptx::Type)> {
     form.one_of(&["b"])?;
     form.any_of(&["ca", "cg", "cs", "cv", "wb", "wt"]);
     let boundary = form.choice(&[("trap", Boundary::Trap), ("clamp", Boundary::Clamp), ("zero", Boundary::Zero)])?;
@@ -177,7 +179,7 @@ fn take_surface_access(form: &mut Form) -> Lowered<(SurfaceAccess, (Geometry, bo
     Ok((access, form.choice(&GEOMETRIES[..SURFACE_GEOMETRIES])?, ty))
 }
 
-pub fn suld(l: &mut Lowering) -> Lowered {
+pub fn suld(l: &mut Lowering) -> LowerResult {
     let (access, geometry, ty) = take_surface_access(&mut l.form)?;
     let [destination, source] = l.form.operands()?;
     let operands = place(l, source, geometry, S32)?;
@@ -186,7 +188,7 @@ pub fn suld(l: &mut Lowering) -> Lowered {
     l.write_vector(destination, ty, &values)
 }
 
-pub fn sust(l: &mut Lowering) -> Lowered {
+pub fn sust(l: &mut Lowering) -> LowerResult {
     let (access, geometry, ty) = take_surface_access(&mut l.form)?;
     let [destination, source] = l.form.operands()?;
     let mut operands = place(l, destination, geometry, S32)?;

@@ -11,10 +11,10 @@ use super::WORDS;
 use super::bits::amount_rule;
 use super::compare::RELATIONS;
 use super::integer::widened;
-use crate::lower::{Expr, Lowered, Lowering, refuse};
+use crate::lower::{Expr, LowerResult, Lowering, refuse};
 
 /// What the opcode and its leading modifiers ask for.
-struct Operation<'a> {
+struct VideoOperation<'a> {
     /// The opcode without its `v` and its count: "add", "set".
     name: &'a str,
     relation: Option<Relation>,
@@ -23,14 +23,14 @@ struct Operation<'a> {
     saturates: bool,
 }
 
-impl<'a> Operation<'a> {
-    fn take(l: &mut Lowering<'a>) -> Lowered<Self> {
+impl<'a> VideoOperation<'a> {
+    fn take(l: &mut Lowering<'a>) -> LowerResult<Self> {
         let name = l.form.opcode[1..].trim_end_matches(['2', '4']);
         let relation = if name == "set" { Some(l.form.choice(RELATIONS)?) } else { None };
         let result = if name == "set" { None } else { Some(l.form.ty(WORDS)?) };
         let saturates = result.is_some() && l.form.flag("sat");
         let sources = [l.form.ty(WORDS)?, l.form.ty(WORDS)?];
-        Ok(Operation { name, relation, result: result.unwrap_or(sources[0]), sources, saturates })
+        Ok(VideoOperation { name, relation, result: result.unwrap_or(sources[0]), sources, saturates })
     }
 
     fn is_shift(&self) -> bool {
@@ -87,7 +87,7 @@ fn split<'a>(operand: &Operand<'a>) -> (Operand<'a>, Option<&'a str>) {
 }
 
 /// The parts that a selector such as `.b3210` or `.h1` names, lowest first, each below `limit`.
-fn selected(selector: &str, bits: u32, limit: u32) -> Lowered<Vec<u32>> {
+fn selected(selector: &str, bits: u32, limit: u32) -> LowerResult<Vec<u32>> {
     let digits = selector.strip_prefix(if bits == 8 { 'b' } else { 'h' }).filter(|digits| !digits.is_empty());
     let parts = digits
         .and_then(|digits| digits.chars().rev().map(|digit| digit.to_digit(10).filter(|&part| part < limit)).collect());
@@ -95,7 +95,7 @@ fn selected(selector: &str, bits: u32, limit: u32) -> Lowered<Vec<u32>> {
 }
 
 /// The start and width of the one byte or half that a scalar instruction's selector names, or of the whole word.
-fn scalar_field(selector: Option<&str>) -> Lowered<(u32, u32)> {
+fn scalar_field(selector: Option<&str>) -> LowerResult<(u32, u32)> {
     let Some(selector) = selector else { return Ok((0, 32)) };
     let bits = if selector.starts_with('b') { 8 } else { 16 };
     match selected(selector, bits, 32 / bits)?[..] {
@@ -104,15 +104,15 @@ fn scalar_field(selector: Option<&str>) -> Lowered<(u32, u32)> {
     }
 }
 
-fn scalar_source<'a>(l: &mut Lowering<'a>, operand: &Operand<'a>, ty: Type) -> Lowered<Expr<'a>> {
+fn scalar_source<'a>(l: &mut Lowering<'a>, operand: &Operand<'a>, ty: Type) -> LowerResult<Expr<'a>> {
     let (register, selector) = split(operand);
     let (start, bits) = scalar_field(selector)?;
     Ok(widened(l.read(&register, ty)?.field(start, bits)))
 }
 
 /// `vadd`, `vsub`, `vabsdiff`, `vmin`, `vmax`, `vshl`, `vshr` and `vset`.
-pub fn scalar(l: &mut Lowering) -> Lowered {
-    let operation = Operation::take(l)?;
+pub fn scalar(l: &mut Lowering) -> LowerResult {
+    let operation = VideoOperation::take(l)?;
     let amount = operation.is_shift().then(|| amount_rule(l)).transpose()?;
     let secondary = l.form.any_of(&["add", "min", "max"]);
     let ([d, a, b], c) = l.form.operands_and_optional()?;
@@ -137,8 +137,8 @@ pub fn scalar(l: &mut Lowering) -> Lowered {
 }
 
 /// `vmad`. A whole word is read as signed, whatever its type.
-pub fn multiply_add(l: &mut Lowering) -> Lowered {
-    let Operation { sources: [a_type, b_type], saturates, .. } = Operation::take(l)?;
+pub fn multiply_add(l: &mut Lowering) -> LowerResult {
+    let VideoOperation { sources: [a_type, b_type], saturates, .. } = VideoOperation::take(l)?;
     let plus_one = l.form.flag("po");
     let scale = l.form.option(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0);
     let [d, sources @ ..] = l.form.operands::<4>()?;
@@ -157,9 +157,9 @@ pub fn multiply_add(l: &mut Lowering) -> Lowered {
 }
 
 /// The instructions on pairs and quads: `vadd2`, `vset4` and so on.
-pub fn simd(l: &mut Lowering) -> Lowered {
+pub fn simd(l: &mut Lowering) -> LowerResult {
     let count: u32 = if l.form.opcode.ends_with('2') { 2 } else { 4 };
-    let operation = Operation::take(l)?;
+    let operation = VideoOperation::take(l)?;
     let accumulates = l.form.flag("add");
     let bits = 32 / count;
     let [(d, mask), (a, a_selector), (b, b_selector), (c, _)] = l.form.operands::<4>()?.each_ref().map(split);

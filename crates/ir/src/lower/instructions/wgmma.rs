@@ -1,18 +1,18 @@
 //! `wgmma.mma_async`, dense and sparse. Its fence and its groups are in [`super::synchronise`].
 
 use numeric::Float;
-use numeric::matrix::{Element, Family, Mma, Shape};
+use numeric::matrix::{MatrixElement, Mma, MmaFamily, MmaShape};
 use ptx::Operand;
 
 use super::matrix::{ELEMENTS, register_type, selector, take_shape, take_sync, together};
 use super::synchronise::order_products;
 use crate::Collective;
-use crate::lower::form::Form;
+use crate::lower::form::Modifiers;
 use crate::lower::operands::immediate;
-use crate::lower::{Lowered, Lowering, refuse};
+use crate::lower::{LowerResult, Lowering, refuse};
 use crate::wgmma::{Major, Wgmma};
 
-pub fn wgmma(l: &mut Lowering) -> Lowered {
+pub fn wgmma(l: &mut Lowering) -> LowerResult {
     if let Some(lowered) = order_products(l) {
         return lowered;
     }
@@ -49,7 +49,7 @@ pub fn wgmma(l: &mut Lowering) -> Lowered {
 }
 
 /// One warp's part of it.
-fn take_product(form: &mut Form) -> Lowered<Mma> {
+fn take_product(form: &mut Modifiers) -> LowerResult<Mma> {
     take_sync(form)?;
     let shape = take_shape(form)?;
     if shape.m != 64 {
@@ -58,11 +58,11 @@ fn take_product(form: &mut Form) -> Lowered<Mma> {
     let d = form.choice(ELEMENTS)?;
     let a = form.choice(ELEMENTS)?;
     let b = form.choice(ELEMENTS)?;
-    let mut product = Mma { family: Family::Wgmma, ..Mma::new(Shape { m: 16, ..shape }, [d, a, b, d]) };
-    if a == Element::B1 {
+    let mut product = Mma { family: MmaFamily::Wgmma, ..Mma::new(MmaShape { m: 16, ..shape }, [d, a, b, d]) };
+    if a == MatrixElement::B1 {
         form.one_of(&["and"])?;
         form.one_of(&["popc"])?;
-    } else if d == Element::S32 {
+    } else if d == MatrixElement::S32 {
         product.satfinite = form.flag("satfinite");
     }
     Ok(product)
@@ -70,17 +70,17 @@ fn take_product(form: &mut Form) -> Lowered<Mma> {
 
 /// Whatever its type, what is kept of a row of `A` has 256 bits.
 fn exists(product: Mma) -> bool {
-    let Shape { n, k, .. } = product.shape;
+    let MmaShape { n, k, .. } = product.shape;
     let kept_bits = (u32::from(k) * product.a.bits()) >> u8::from(product.sparse.is_some());
-    let has_type = !matches!(product.a, Element::S4 | Element::U4 | Element::Float(Float::F64));
-    let strip = Mma { shape: Shape { n: 8, ..product.shape }, ..product };
+    let has_type = !matches!(product.a, MatrixElement::S4 | MatrixElement::U4 | MatrixElement::Float(Float::F64));
+    let strip = Mma { shape: MmaShape { n: 8, ..product.shape }, ..product };
     has_type && kept_bits == 256 && (8..=256).contains(&n) && n.is_multiple_of(8) && strip.exists()
 }
 
 /// Floats have a sign for each matrix, and 16-bit floats may then transpose each that is in shared memory.
-fn with_flags(form: &Form, product: Mma, is_a_in_registers: bool, flags: &[Operand]) -> Lowered<Wgmma> {
-    let flags = flags.iter().map(|flag| immediate(flag).map(|bits| bits as i32)).collect::<Lowered<Vec<_>>>()?;
-    let signs = if product.d == Element::S32 { 0 } else { 2 };
+fn with_flags(form: &Modifiers, product: Mma, is_a_in_registers: bool, flags: &[Operand]) -> LowerResult<Wgmma> {
+    let flags = flags.iter().map(|flag| immediate(flag).map(|bits| bits as i32)).collect::<LowerResult<Vec<_>>>()?;
+    let signs = if product.d == MatrixElement::S32 { 0 } else { 2 };
     let majors = if product.a.bits() == 16 { 2 - usize::from(is_a_in_registers) } else { 0 };
     if flags.len() != signs + majors {
         return form.miscounted();

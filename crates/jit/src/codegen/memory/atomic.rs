@@ -1,19 +1,20 @@
 //! Atomics that combine a word with an operand. Lanes take turns, lowest first.
 
-use ir::{Access, Arith, Atomic, Instruction, Op, Space, Value};
+use ir::{Arith, Atomic, Instruction, MemoryAccess, Op, Space, Value};
 
-use super::{Family, Location};
+use super::{AccessFamily, LanePlacement};
 use crate::codegen::Translator;
-use crate::codegen::arith::Operation;
-use crate::codegen::operand::Operand;
+use crate::codegen::arith::ArithTranslation;
+use crate::codegen::operand::JitOperand;
 use crate::codegen::text::{Text, Ty, Val};
 
 fn combine(text: &mut Text, op: Arith, old: &Val, operand: &Val) -> Option<Val> {
     let operands = vec![old.clone(), operand.clone()];
-    Operation { text, operands, constant: None, may_be_subnormal: [true; 3], shows_nan_bits: &|_| true }.translate(op)
+    ArithTranslation { text, operands, constant: None, may_be_subnormal: [true; 3], shows_nan_bits: &|_| true }
+        .translate(op)
 }
 
-pub fn is_translated(atomic: Atomic, access: Access) -> bool {
+pub fn is_translated(atomic: Atomic, access: MemoryAccess) -> bool {
     let Atomic::Combine(op) = atomic else { return false };
     let sample = Val::constant(Ty::int(8 * u32::from(access.element_bytes)), 0);
     access.count == 1 && access.element_bytes >= 4 && combine(&mut Text::default(), op, &sample, &sample).is_some()
@@ -48,11 +49,11 @@ impl Translator<'_> {
     pub(super) fn atomic(
         &mut self,
         instruction: &Instruction,
-        family: Family,
-        location: &Location,
+        family: AccessFamily,
+        location: &LanePlacement,
         distance: i64,
         operand: Value,
-    ) -> Vec<Operand> {
+    ) -> Vec<JitOperand> {
         let Op::Atomic(Atomic::Combine(op), _) = instruction.op else { unreachable!("no others are translated") };
         let ty = family.element();
         let is_global = family.space != Space::Shared;
@@ -65,19 +66,21 @@ impl Translator<'_> {
         let operands = text.lane_reader(&operand);
         let found = is_used.then(|| text.buffer(ty));
         let turn = |text: &mut Text, lane: &Val, old: Val| {
-            found.iter().for_each(|found| found.write(text, lane, &old));
+            if let Some(found) = &found {
+                found.write(text, lane, &old);
+            }
             let operand = operands.read(text, lane);
             combine(text, op, &old, &operand).expect("it was tried")
         };
         let changed_bits = match location {
             // All turns at one address are one change of it.
-            Location::Regular(rows) => {
+            LanePlacement::Regular(rows) => {
                 let item = text.offset(&rows.starts[0], distance);
                 let [old, new] = update(text, &item, ty, is_global, |text, old| text.for_each_lane(active, old, turn));
                 text.binary("xor", &old, &new)
             }
-            Location::RegularIf(..) | Location::Ragged(..) => unreachable!("an atomic makes no guess"),
-            Location::Scattered(lanes) => {
+            LanePlacement::RegularIf(..) | LanePlacement::Ragged(..) => unreachable!("an atomic makes no guess"),
+            LanePlacement::Scattered(lanes) => {
                 let item_of = lanes.by_lane(text, distance);
                 text.for_each_lane(active, Val::constant(ty, 0), |text, lane, changed_bits| {
                     let item = item_of(text, lane);
@@ -91,6 +94,6 @@ impl Translator<'_> {
         let has_changed = if counts { Val::constant(Ty::I1, 1) } else { text.compare_constant("ne", &changed_bits, 0) };
         let effects = text.resize(&has_changed, 64);
         self.note_effects(&effects);
-        found.map(|found| Operand::Lanes(found.read_all(self.text))).into_iter().collect()
+        found.map(|found| JitOperand::Lanes(found.read_all(self.text))).into_iter().collect()
     }
 }

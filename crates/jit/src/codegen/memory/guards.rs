@@ -1,21 +1,21 @@
-//! The keys that keep a family in bounds. The engine prepares most of them: see [`Guard`].
+//! The keys that keep a family in bounds. The engine prepares most of them: see [`BoundsGuard`].
 
 use std::mem::offset_of;
 use std::ops::{Range, RangeInclusive};
 
 use engine::AccessKind;
-use engine::native::{self, Guard, Guards, Key, WarpHeader, layout};
+use engine::native::{self, BoundsGuard, GuardKey, Guards, WarpHeader, layout};
 use ir::{Space, Stride};
 use rustc_hash::FxHashMap;
 
-use super::Family;
+use super::AccessFamily;
 use crate::codegen::Translator;
-use crate::codegen::text::{Pointer, Text, Ty, Val};
+use crate::codegen::text::{PointerName, Text, Ty, Val};
 
 #[derive(Default)]
 pub struct GuardTable {
     guards: Guards,
-    numbers: FxHashMap<Guard, usize>,
+    numbers: FxHashMap<BoundsGuard, usize>,
 }
 
 impl GuardTable {
@@ -28,15 +28,15 @@ impl GuardTable {
 pub struct Cleared {
     pub first: Val,
     pub count: Val,
-    pub data: Pointer,
+    pub data: PointerName,
     /// The bytes from one key's item to the next one's.
     pub scale: u64,
 }
 
 /// Of the indices from one base. The fields are as in [`native::Clearance`].
-pub struct Indices {
+pub struct IndexBounds {
     pub clearance: Cleared,
-    pub origin: Pointer,
+    pub origin: PointerName,
     /// It has a sign, and may be negative where none pass.
     pub from_zero: Val,
 }
@@ -53,7 +53,7 @@ impl Cleared {
     }
 
     /// Whether a key passes, and the first byte that it reaches.
-    pub fn admit(&self, text: &mut Text, key: &Val) -> (Val, Pointer) {
+    pub fn admit(&self, text: &mut Text, key: &Val) -> (Val, PointerName) {
         let distance = text.binary("sub", key, &self.first);
         let passes = text.compare("ult", &distance, &self.count);
         let distance = text.resize(&distance, 64);
@@ -64,7 +64,7 @@ impl Cleared {
 
 impl Translator<'_> {
     /// The bytes that one lane's accesses touch, counted from its address.
-    pub(super) fn reach(&self, family: Family) -> Range<i64> {
+    pub(super) fn reach(&self, family: AccessFamily) -> Range<i64> {
         let offsets = &self.families[&family].offsets;
         i64::from(*offsets.start())..i64::from(*offsets.end()) + i64::from(family.bytes())
     }
@@ -72,17 +72,17 @@ impl Translator<'_> {
     /// For a family whose index can be its key, and needs no test of alignment then.
     pub(super) fn clear_indices(
         &mut self,
-        family: Family,
+        family: AccessFamily,
         reach: Range<i64>,
         allowed: RangeInclusive<i64>,
-    ) -> Option<Indices> {
+    ) -> Option<IndexBounds> {
         let (_, stride) = family.index.filter(|(_, stride)| stride.bytes > 0 && stride.bytes % family.bytes() == 0)?;
         if family.space.window().is_some() || !self.listing.lasts_the_launch(self.segment.function, family.address) {
             return None;
         }
-        let key = Key::Index { base: self.slot(family.address), stride, alignment: family.bytes(), allowed };
+        let key = GuardKey::Index { base: self.slot(family.address), stride, alignment: family.bytes(), allowed };
         let place = self.guard(family, reach, key);
-        Some(Indices {
+        Some(IndexBounds {
             clearance: Cleared { scale: stride.bytes.into(), ..Cleared::load(self.text, place, Ty::I32) },
             origin: self.text.load(Ty::PTR, "%clearances", place + offset_of!(native::Clearance, origin)).name,
             from_zero: self.text.load(Ty::I64, "%clearances", place + offset_of!(native::Clearance, from_zero)),
@@ -91,7 +91,7 @@ impl Translator<'_> {
 
     /// The same for a uniform base that changes during the launch, worked out by the code itself. That leaves the
     /// segment unless the base is aligned and some index passes.
-    pub(super) fn clear_indices_from_base(&mut self, family: Family) -> Option<Indices> {
+    pub(super) fn clear_indices_from_base(&mut self, family: AccessFamily) -> Option<IndexBounds> {
         /// A base that lies further from its region could make the arithmetic wrap.
         const FARTHEST: u64 = 1 << 60;
         let (_, Stride { signed, bytes }) = family.index?;
@@ -130,11 +130,11 @@ impl Translator<'_> {
         let lowest = text.with_constant("add", &base, family.misalignment as u64);
         conditions.push(self.is_aligned(family, &lowest));
         self.require(conditions);
-        Some(Indices { clearance: Cleared { first, count, data, scale: bytes.into() }, origin, from_zero })
+        Some(IndexBounds { clearance: Cleared { first, count, data, scale: bytes.into() }, origin, from_zero })
     }
 
     /// Offsets in shared and local memory have 32 bits.
-    pub(super) fn clear_addresses(&mut self, family: Family, reach: Range<i64>) -> Cleared {
+    pub(super) fn clear_addresses(&mut self, family: AccessFamily, reach: Range<i64>) -> Cleared {
         let mut first = Val::constant(Ty::I32, reach.start.wrapping_neg() as u64);
         match family.space {
             Space::Local => {
@@ -151,32 +151,32 @@ impl Translator<'_> {
                     let start = self.text.load(Ty::I32, "%machine", layout::SHARED_START);
                     first = self.text.binary("add", &start, &first);
                 }
-                let place = self.guard(family, reach, Key::Address);
+                let place = self.guard(family, reach, GuardKey::Address);
                 Cleared { first, data, ..Cleared::load(self.text, place, Ty::I32) }
             }
             _ => {
-                let place = self.guard(family, reach, Key::Address);
+                let place = self.guard(family, reach, GuardKey::Address);
                 Cleared::load(self.text, place, Ty::I64)
             }
         }
     }
 
     /// Gives the offset of its clearance from `%clearances`.
-    fn guard(&mut self, family: Family, reach: Range<i64>, key: Key) -> usize {
+    fn guard(&mut self, family: AccessFamily, reach: Range<i64>, key: GuardKey) -> usize {
         let memo = (family.space != Space::Shared).then(|| self.listing.memo(self.segment.function, family.address));
-        let guard = Guard { memo, writes: family.kind != AccessKind::Load, reach, key };
+        let guard = BoundsGuard { memo, writes: family.kind != AccessKind::Load, reach, key };
         let GuardTable { guards, numbers } = &mut *self.guards;
         *numbers.entry(guard).or_insert_with_key(|guard| guards.add(guard.clone())) * size_of::<native::Clearance>()
     }
 
     /// Whether the analysis spares the test of alignment.
-    pub(super) fn is_proved_aligned(&self, family: Family) -> bool {
+    pub(super) fn is_proved_aligned(&self, family: AccessFamily) -> bool {
         let residue = self.facts.low_bits[family.address].modulo(family.bytes()).filter(|_| family.index.is_none());
         residue.is_some_and(|residue| (residue + family.misalignment as u32).is_multiple_of(family.bytes()))
     }
 
     /// Whether a number, or each lane of a vector, is a multiple of the size of the family's accesses.
-    pub(super) fn is_aligned(&mut self, family: Family, bytes: &Val) -> Val {
+    pub(super) fn is_aligned(&mut self, family: AccessFamily, bytes: &Val) -> Val {
         let excess = self.text.with_constant("and", bytes, u64::from(family.bytes()) - 1);
         self.text.is_all_zero(&excess)
     }

@@ -3,8 +3,8 @@
 use engine::WARP;
 use ir::{Space, Stride, Value};
 
-use super::guards::{Cleared, Indices};
-use super::{Family, Scattered};
+use super::guards::{Cleared, IndexBounds};
+use super::{AccessFamily, Scattered};
 use crate::analysis::Ceiling;
 use crate::codegen::Translator;
 use crate::codegen::text::{Text, Ty, Val, unwrapped_heads};
@@ -25,7 +25,7 @@ fn all_below(text: &mut Text, distances: &Val, count: &Val) -> Val {
 }
 
 impl Translator<'_> {
-    pub(super) fn locate_lanes(&mut self, family: Family) -> Scattered {
+    pub(super) fn locate_lanes(&mut self, family: AccessFamily) -> Scattered {
         let Some((index, stride)) = family.index else { return self.locate_addresses(family) };
         let prepared = self.clear_indices(family, self.reach(family), unwrapped_heads(0, stride.signed));
         match prepared.or_else(|| self.clear_indices_from_base(family)) {
@@ -34,8 +34,8 @@ impl Translator<'_> {
         }
     }
 
-    fn locate_indices(&mut self, index: Value, stride: Stride, cleared: Indices) -> Scattered {
-        let Indices { clearance: Cleared { first, count, scale, .. }, origin, from_zero } = cleared;
+    fn locate_indices(&mut self, index: Value, stride: Stride, cleared: IndexBounds) -> Scattered {
+        let IndexBounds { clearance: Cleared { first, count, scale, .. }, origin, from_zero } = cleared;
         let mut indices = self.read_lanes(index);
         let first = self.text.splat(&first, WARP);
         if let Some(idle) = self.idle_lanes() {
@@ -66,7 +66,7 @@ impl Translator<'_> {
         Some(self.text.with_constant("sub", bound.as_uniform()?, less))
     }
 
-    fn locate_addresses(&mut self, family: Family) -> Scattered {
+    fn locate_addresses(&mut self, family: AccessFamily) -> Scattered {
         let reach = self.reach(family);
         let mut addresses = self.read_lanes(family.address);
         if let Some((index, stride)) = family.index {

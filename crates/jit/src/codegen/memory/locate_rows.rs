@@ -3,17 +3,17 @@
 use engine::{AccessKind, WARP};
 use ir::Space;
 
-use super::Family;
+use super::AccessFamily;
 use super::guards::Cleared;
 use crate::codegen::Translator;
-use crate::codegen::text::{Pointer, Val, unwrapped_heads};
+use crate::codegen::text::{PointerName, Val, unwrapped_heads};
 
 /// Lanes further apart than this are no longer one column of a tile or an array of structures.
 const WIDEST_SPACING: i64 = 1 << 16;
 
 /// How a family's lanes are expected to lie.
 #[derive(Clone, Copy)]
-pub struct Pattern {
+pub struct LanePattern {
     row: usize,
     /// Of the operand that varies.
     slope: i64,
@@ -28,7 +28,7 @@ pub struct Pattern {
 #[derive(Clone)]
 pub struct Regular {
     /// Of each row's lowest item.
-    pub starts: Vec<Pointer>,
+    pub starts: Vec<PointerName>,
     /// Of the operand that varies: its value in each row's first lane.
     pub keys: Vec<Val>,
     pub spacing: usize,
@@ -40,20 +40,20 @@ pub struct Regular {
     pub lead: Option<Val>,
 }
 
-impl Pattern {
+impl LanePattern {
     fn is_uniform(self) -> bool {
         (self.row, self.spacing) == (WARP, 0)
     }
 
     /// Whether a store can leave out inactive lanes without taking them one by one.
-    fn can_mask(self, family: Family) -> bool {
+    fn can_mask(self, family: AccessFamily) -> bool {
         let is_dense = self.spacing == family.bytes() as usize;
         self.is_uniform() || is_dense && (family.space == Space::Shared || family.element_bytes >= 4)
     }
 }
 
 impl Translator<'_> {
-    pub(super) fn pattern(&self, family: Family) -> Option<Pattern> {
+    pub(super) fn pattern(&self, family: AccessFamily) -> Option<LanePattern> {
         let shapes = &self.facts.shapes;
         let (key, scale) = family.index.map_or((family.address, 1), |(v, s)| (v, s.bytes));
         let (row, slope, is_guess) = match shapes[key] {
@@ -62,7 +62,7 @@ impl Translator<'_> {
             None => (self.listing.warp_shape().row(), self.facts.guesses.slope(key)?, true),
         };
         let spacing = slope.checked_mul(scale.into())?.checked_abs().filter(|&spacing| spacing < WIDEST_SPACING)?;
-        let mut pattern = Pattern { row, slope, spacing: spacing as usize, is_guess, is_dependable: !is_guess };
+        let mut pattern = LanePattern { row, slope, spacing: spacing as usize, is_guess, is_dependable: !is_guess };
         let is_proved_uniform = pattern.is_uniform() && !is_guess;
         let suits = match family.kind {
             _ if family.space == Space::Local => is_proved_uniform && family.element_bytes >= 4,
@@ -79,8 +79,8 @@ impl Translator<'_> {
     }
 
     /// Gives the conditions under which the result holds.
-    pub(super) fn locate_rows(&mut self, family: Family, pattern: Pattern) -> (Vec<Val>, Regular) {
-        let Pattern { row, slope, spacing, .. } = pattern;
+    pub(super) fn locate_rows(&mut self, family: AccessFamily, pattern: LanePattern) -> (Vec<Val>, Regular) {
+        let LanePattern { row, slope, spacing, .. } = pattern;
         let (mut conditions, mut heads) = self.row_keys(family, pattern);
         let keys = heads.clone();
         let mut reach = self.reach(family);
@@ -110,7 +110,11 @@ impl Translator<'_> {
     }
 
     /// The conditions for the pattern to hold in all 32 lanes, and the heads of the operand that varies.
-    fn row_keys(&mut self, family: Family, Pattern { row, slope, is_guess, .. }: Pattern) -> (Vec<Val>, Vec<Val>) {
+    fn row_keys(
+        &mut self,
+        family: AccessFamily,
+        LanePattern { row, slope, is_guess, .. }: LanePattern,
+    ) -> (Vec<Val>, Vec<Val>) {
         let key = family.index.map_or(family.address, |(index, _)| index);
         let keys = self.read(key);
         let text = &mut *self.text;
@@ -131,8 +135,8 @@ impl Translator<'_> {
     /// Turns the heads into addresses, and adds the conditions for the rows to be unbroken and aligned.
     fn row_addresses(
         &mut self,
-        family: Family,
-        pattern: Pattern,
+        family: AccessFamily,
+        pattern: LanePattern,
         heads: &[Val],
         conditions: &mut Vec<Val>,
     ) -> Vec<Val> {

@@ -21,17 +21,17 @@ use std::ops::RangeInclusive;
 
 use engine::{AccessKind, WARP};
 pub use guards::GuardTable;
-use ir::{Access, Instruction, Op, Order, Space, Stride, Value};
+use ir::{Instruction, MemoryAccess, MemoryOrder, Op, Space, Stride, Value};
 use locate_rows::Regular;
 pub use move_lanes::Scattered;
 use ragged::Pieces;
 
 use super::Translator;
-use super::operand::Operand;
+use super::operand::JitOperand;
 use super::text::{Ty, Val};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Family {
+pub struct AccessFamily {
     address: Value,
     index: Option<(Value, Stride)>,
     space: Space,
@@ -41,20 +41,20 @@ pub struct Family {
     kind: AccessKind,
 }
 
-pub struct Members {
+pub struct FamilyMembers {
     offsets: RangeInclusive<i32>,
     /// The steps of the first and the last.
     steps: RangeInclusive<u32>,
     /// If they were loaded as one: each element from the least offset on.
-    elements: Vec<Operand>,
+    elements: Vec<JitOperand>,
     /// The distances from the least offset at which members have fetched ahead.
     prefetched: Vec<i64>,
     /// Once tested. It is that of the least offset.
-    location: Option<Location>,
+    location: Option<LanePlacement>,
 }
 
 #[derive(Clone)]
-enum Location {
+enum LanePlacement {
     Regular(Regular),
     Scattered(Scattered),
     Ragged(Scattered, Box<Pieces>),
@@ -62,9 +62,9 @@ enum Location {
     RegularIf(Val, Regular),
 }
 
-impl Members {
-    fn first(step: u32, offset: i32) -> Members {
-        Members {
+impl FamilyMembers {
+    fn first(step: u32, offset: i32) -> FamilyMembers {
+        FamilyMembers {
             offsets: offset..=offset,
             steps: step..=step,
             elements: Vec::new(),
@@ -74,7 +74,7 @@ impl Members {
     }
 }
 
-impl Family {
+impl AccessFamily {
     fn bytes(&self) -> u32 {
         self.element_bytes * self.count
     }
@@ -95,7 +95,7 @@ impl Family {
 
 impl Translator<'_> {
     /// None for an instruction that is left to the interpreter.
-    fn family(&self, instruction: &Instruction) -> Option<(Family, Access)> {
+    fn family(&self, instruction: &Instruction) -> Option<(AccessFamily, MemoryAccess)> {
         let (kind, access) = match instruction.op {
             Op::Load(access) => (AccessKind::Load, access),
             Op::Store(access) => (AccessKind::Store, access),
@@ -105,7 +105,8 @@ impl Translator<'_> {
         // The interpreter notices when a thread waits for a value to change, and keeps the order of strong accesses
         // between CPU threads. Only one of those reaches shared memory.
         let may_poll = instruction.results.iter().any(|&result| self.listing.is_polled(self.segment.function, result));
-        let is_plain = access.order == Order::Async || (access.order == Order::Plain && !access.bypasses_l1);
+        let is_plain =
+            access.order == MemoryOrder::Async || (access.order == MemoryOrder::Plain && !access.bypasses_l1);
         let is_translated = match access.space {
             _ if self.is_announced() || access.is_mbarrier => false,
             // It may have to be put off.
@@ -123,11 +124,12 @@ impl Translator<'_> {
         let count = access.count.into();
         let misalignment =
             access.offset.rem_euclid(access.bytes().max(if space == Space::Local { 4 } else { 1 }) as i32);
-        is_translated.then_some((Family { address, index, space, element_bytes, count, misalignment, kind }, access))
+        is_translated
+            .then_some((AccessFamily { address, index, space, element_bytes, count, misalignment, kind }, access))
     }
 
     /// Whether all lanes access whole words at the same local address, which then lie side by side.
-    fn is_local_row(&self, instruction: &Instruction, access: Access) -> bool {
+    fn is_local_row(&self, instruction: &Instruction, access: MemoryAccess) -> bool {
         let is_flat =
             |&value: &Value| self.facts.shapes[value].is_some_and(|shape| (shape.row, shape.slope) == (WARP, 0));
         access.element_bytes >= 4 && instruction.operands[..access.address_operands()].iter().all(is_flat)
@@ -135,8 +137,8 @@ impl Translator<'_> {
 
     /// To be called for each instruction before any is translated.
     pub fn enrol(&mut self, step: u32, instruction: &Instruction) {
-        if let Some((family, Access { offset, .. })) = self.family(instruction) {
-            let members = self.families.entry(family).or_insert_with(|| Members::first(step, offset));
+        if let Some((family, MemoryAccess { offset, .. })) = self.family(instruction) {
+            let members = self.families.entry(family).or_insert_with(|| FamilyMembers::first(step, offset));
             members.offsets = offset.min(*members.offsets.start())..=offset.max(*members.offsets.end());
             members.steps = *members.steps.start()..=step;
         }
@@ -149,38 +151,38 @@ impl Translator<'_> {
 
     /// Whether the segment loads from global memory lane by lane.
     pub fn gathers(&self) -> bool {
-        let is_global_load = |family: &&Family| family.kind == AccessKind::Load && family.is_global();
+        let is_global_load = |family: &&AccessFamily| family.kind == AccessKind::Load && family.is_global();
         self.families.keys().filter(is_global_load).any(|&family| self.pattern(family).is_none())
     }
 
     /// Lanes that go one by one had better take all the fields of a structure, or a few steps along their row, at once.
-    fn load_as_one(&mut self, family: Family, location: &Location) -> Option<Vec<Operand>> {
+    fn load_as_one(&mut self, family: AccessFamily, location: &LanePlacement) -> Option<Vec<JitOperand>> {
         const MOST_ELEMENTS: u32 = 4;
-        let Members { offsets, steps, .. } = &self.families[&family];
+        let FamilyMembers { offsets, steps, .. } = &self.families[&family];
         let count = offsets.end().abs_diff(*offsets.start()) / family.element_bytes + 1;
         let suits = family.kind == AccessKind::Load && family.space != Space::Local && family.count == 1;
-        let whole = Family { count, ..family };
+        let whole = AccessFamily { count, ..family };
         let mut between = self.contents.instructions().filter(|(step, _)| steps.contains(step));
         let changes_nothing = |(_, other): (u32, &Instruction)| {
-            other.op.is_pure() || matches!(other.op, Op::Load(load) if load.order == Order::Plain)
+            other.op.is_pure() || matches!(other.op, Op::Load(load) if load.order == MemoryOrder::Plain)
         };
         if !(suits && (2..=MOST_ELEMENTS).contains(&count) && between.all(changes_nothing)) {
             return None;
         }
         match location {
-            Location::Scattered(lanes) => Some(self.gather(whole, lanes, 0)),
-            Location::Regular(rows) if rows.is_sparse(family) => Some(self.move_rows(whole, rows, 0, &[])),
+            LanePlacement::Scattered(lanes) => Some(self.gather(whole, lanes, 0)),
+            LanePlacement::Regular(rows) if rows.is_sparse(family) => Some(self.move_rows(whole, rows, 0, &[])),
             _ => None,
         }
     }
 
-    fn gather(&mut self, family: Family, lanes: &Scattered, distance: i64) -> Vec<Operand> {
+    fn gather(&mut self, family: AccessFamily, lanes: &Scattered, distance: i64) -> Vec<JitOperand> {
         // Unrolled sorts and scans have dozens of gathers from shared memory, where compiling would cost more.
         if lanes.has_words_at_words(family) && (self.flow.may_be_in_a_loop || family.is_global()) {
-            return vec![Operand::Lanes(lanes.gather_words(self.text, distance))];
+            return vec![JitOperand::Lanes(lanes.gather_words(self.text, distance))];
         }
         let vectors = lanes.gather(self.text, &self.active, family.element(), family.count, distance);
-        vectors.into_iter().map(Operand::Lanes).collect()
+        vectors.into_iter().map(JitOperand::Lanes).collect()
     }
 
     /// Gives none, having written nothing, for an access that is left to the interpreter.
@@ -201,7 +203,7 @@ impl Translator<'_> {
     }
 
     /// Makes one access of a family, and gives its results.
-    fn member(&mut self, instruction: &Instruction, family: Family, access: Access) -> Vec<Operand> {
+    fn member(&mut self, instruction: &Instruction, family: AccessFamily, access: MemoryAccess) -> Vec<JitOperand> {
         if self.families[&family].location.is_none() {
             let location = self.locate(family);
             let elements = self.load_as_one(family, &location).unwrap_or_default();
@@ -214,9 +216,9 @@ impl Translator<'_> {
         let distance = i64::from(access.offset) - i64::from(*members.offsets.start());
         let element = members.elements.get(distance as usize / family.element_bytes as usize).cloned();
         match &location {
-            Location::Regular(rows) => self.record_access(family, access, Some(rows)),
-            Location::Scattered(_) | Location::Ragged(..) => self.record_access(family, access, None),
-            Location::RegularIf(..) => {}
+            LanePlacement::Regular(rows) => self.record_access(family, access, Some(rows)),
+            LanePlacement::Scattered(_) | LanePlacement::Ragged(..) => self.record_access(family, access, None),
+            LanePlacement::RegularIf(..) => {}
         }
         if let Some(element) = element {
             return vec![element];
@@ -226,14 +228,14 @@ impl Translator<'_> {
 
         match (family.kind, &location) {
             (AccessKind::Atomic, _) => self.atomic(instruction, family, &location, distance, values[0]),
-            (AccessKind::Load, Location::Scattered(lanes)) => self.gather(family, lanes, distance),
-            (AccessKind::Store, Location::Scattered(lanes)) => {
+            (AccessKind::Load, LanePlacement::Scattered(lanes)) => self.gather(family, lanes, distance),
+            (AccessKind::Store, LanePlacement::Scattered(lanes)) => {
                 self.scatter(family, lanes, distance, values);
                 Vec::new()
             }
-            (_, Location::Ragged(lanes, pieces)) => self.move_pieces(family, lanes, pieces, distance, values),
-            (_, Location::Regular(rows)) => self.move_rows(family, rows, distance, values),
-            (_, Location::RegularIf(is_regular, rows)) => {
+            (_, LanePlacement::Ragged(lanes, pieces)) => self.move_pieces(family, lanes, pieces, distance, values),
+            (_, LanePlacement::Regular(rows)) => self.move_rows(family, rows, distance, values),
+            (_, LanePlacement::RegularIf(is_regular, rows)) => {
                 let vectors = self.either(is_regular, true, |this, is_regular| {
                     if is_regular {
                         this.record_access(family, access, Some(rows));
@@ -242,28 +244,28 @@ impl Translator<'_> {
                     }
                     this.interpret_access(instruction)
                 });
-                vectors.into_iter().map(Operand::Lanes).collect()
+                vectors.into_iter().map(JitOperand::Lanes).collect()
             }
         }
     }
 
     /// Makes the family's test.
-    fn locate(&mut self, family: Family) -> Location {
+    fn locate(&mut self, family: AccessFamily) -> LanePlacement {
         let location = match self.pattern(family) {
             None => {
                 let lanes = self.locate_lanes(family);
                 match self.find_pieces(family, &lanes) {
-                    Some(pieces) => Location::Ragged(lanes, pieces.into()),
-                    None => Location::Scattered(lanes),
+                    Some(pieces) => LanePlacement::Ragged(lanes, pieces.into()),
+                    None => LanePlacement::Scattered(lanes),
                 }
             }
             Some(pattern) => {
                 let (conditions, rows) = self.locate_rows(family, pattern);
                 if pattern.is_dependable {
                     self.require(conditions);
-                    Location::Regular(rows)
+                    LanePlacement::Regular(rows)
                 } else {
-                    Location::RegularIf(self.text.all(conditions).expect("there are some"), rows)
+                    LanePlacement::RegularIf(self.text.all(conditions).expect("there are some"), rows)
                 }
             }
         };

@@ -3,14 +3,14 @@
 use engine::WARP;
 use ir::Value;
 
-use super::Family;
+use super::AccessFamily;
 use crate::codegen::Translator;
-use crate::codegen::text::{Buffer, Pointer, Text, Ty, Val};
+use crate::codegen::text::{PointerName, StackBuffer, Text, Ty, Val};
 
 /// A lane's item is at `data + offsets[lane] * scale`. An inactive lane's can be read, and means nothing.
 #[derive(Clone)]
 pub struct Scattered {
-    pub data: Pointer,
+    pub data: PointerName,
     pub offsets: Val,
     pub are_signed: bool,
     pub scale: u64,
@@ -18,7 +18,7 @@ pub struct Scattered {
 
 impl Scattered {
     /// Finds the item of a lane that is known only at run time.
-    pub(super) fn by_lane(&self, text: &mut Text, distance: i64) -> impl Fn(&mut Text, &Val) -> Pointer + use<'_> {
+    pub(super) fn by_lane(&self, text: &mut Text, distance: i64) -> impl Fn(&mut Text, &Val) -> PointerName + use<'_> {
         let offsets = text.spill(&self.offsets);
         move |text, lane| {
             let offset = offsets.read(text, lane);
@@ -43,11 +43,11 @@ impl Scattered {
         text.concatenate(&parts)
     }
 
-    pub(super) fn has_words_at_words(&self, family: Family) -> bool {
+    pub(super) fn has_words_at_words(&self, family: AccessFamily) -> bool {
         (self.offsets.ty.bits, family.element_bytes, family.count) == (32, 4, 1)
     }
 
-    pub(super) fn at(&self, text: &mut Text, offset: &Val, distance: i64) -> Pointer {
+    pub(super) fn at(&self, text: &mut Text, offset: &Val, distance: i64) -> PointerName {
         let offset = text.widen(offset, self.are_signed);
         let offset = text.with_constant("mul", &offset, self.scale);
         let item = text.offset(&self.data, offset.name);
@@ -58,7 +58,7 @@ impl Scattered {
     pub fn gather(&self, text: &mut Text, wanted: &Val, element: Ty, count: u32, distance: i64) -> Vec<Val> {
         const AT_ONCE: u64 = 8;
         let wide = Ty::int(element.bits.max(32));
-        let results: Vec<Buffer> = (0..count).map(|_| text.buffer(wide)).collect();
+        let results: Vec<StackBuffer> = (0..count).map(|_| text.buffer(wide)).collect();
         let [below, above] = ["cttz", "ctlz"].map(|zeros| {
             let lanes = text.intrinsic(zeros, &[wanted, &Val::constant(Ty::I1, 1)]);
             text.resize(&lanes, 64)
@@ -71,7 +71,7 @@ impl Scattered {
                 let lane = text.with_constant("add", &first, within);
                 item_of(text, &lane)
             };
-            let items: Vec<Pointer> = (0..AT_ONCE).map(item).collect();
+            let items: Vec<PointerName> = (0..AT_ONCE).map(item).collect();
             for (result, part) in results.iter().zip(text.load_items(&items, element, count as usize)) {
                 let part = text.resize(&part, wide.bits);
                 result.write(text, &first, &part);
@@ -84,7 +84,7 @@ impl Scattered {
 }
 
 impl Translator<'_> {
-    pub(super) fn scatter(&mut self, family: Family, lanes: &Scattered, distance: i64, values: &[Value]) {
+    pub(super) fn scatter(&mut self, family: AccessFamily, lanes: &Scattered, distance: i64, values: &[Value]) {
         let values = self.read_all(values);
         let readers: Vec<_> = values.iter().map(|value| self.text.lane_reader(value)).collect();
         let item_of = lanes.by_lane(self.text, distance);

@@ -4,10 +4,10 @@ use engine::{AccessKind, WARP};
 use ir::{Space, Value};
 
 use super::locate_rows::Regular;
-use super::{Family, Members};
+use super::{AccessFamily, FamilyMembers};
 use crate::codegen::Translator;
-use crate::codegen::operand::Operand;
-use crate::codegen::text::{Pointer, Text, Ty, Val};
+use crate::codegen::operand::JitOperand;
+use crate::codegen::text::{PointerName, Text, Ty, Val};
 
 const CACHE_LINE: usize = 64;
 /// In warps.
@@ -27,12 +27,12 @@ impl Regular {
     }
 
     /// Whether the items are too far apart for whole vectors to be loaded.
-    pub(super) fn is_sparse(&self, family: Family) -> bool {
+    pub(super) fn is_sparse(&self, family: AccessFamily) -> bool {
         self.spacing > 4 * family.element_bytes as usize || self.row() * self.spacing > 512
     }
 
     /// The bytes that a row spans, if it is worth fetching ahead.
-    fn prefetched_bytes(&self, family: Family) -> Option<usize> {
+    fn prefetched_bytes(&self, family: AccessFamily) -> Option<usize> {
         let bytes = self.spacing * self.row();
         (family.is_global() && (CACHE_LINE / 2..=4 * CACHE_LINE).contains(&bytes)).then_some(bytes)
     }
@@ -41,7 +41,7 @@ impl Regular {
 impl Translator<'_> {
     /// How far ahead of a family the CPU should fetch. Its own prefetcher is lost when a warp goes to many places.
     /// A loop mostly steps as it did the last time. Otherwise the next warp, or block, goes on where a row stops.
-    pub(super) fn lead(&mut self, family: Family, rows: &Regular) -> Option<Val> {
+    pub(super) fn lead(&mut self, family: AccessFamily, rows: &Regular) -> Option<Val> {
         let bytes = rows.prefetched_bytes(family)? as i64;
         if !self.flow.may_be_in_a_loop {
             let reach = self.reach(family);
@@ -66,15 +66,15 @@ impl Translator<'_> {
     /// Loads, or stores `values`.
     pub(super) fn move_rows(
         &mut self,
-        family: Family,
+        family: AccessFamily,
         rows: &Regular,
         distance: i64,
         values: &[Value],
-    ) -> Vec<Operand> {
+    ) -> Vec<JitOperand> {
         let starts = rows.starts.iter().map(|start| self.text.offset(start, distance)).collect();
         let rows = Regular { starts, ..rows.clone() };
         if let Some((lead, bytes)) = rows.lead.as_ref().zip(rows.prefetched_bytes(family))
-            && let Some(Members { prefetched, .. }) = self.families.get_mut(&family)
+            && let Some(FamilyMembers { prefetched, .. }) = self.families.get_mut(&family)
             && prefetched.iter().all(|earlier| earlier.abs_diff(distance) >= CACHE_LINE as u64)
         {
             prefetched.push(distance);
@@ -95,18 +95,18 @@ impl Translator<'_> {
     }
 
     /// Inactive lanes read too, which the test has made harmless.
-    fn load_rows(&mut self, family: Family, rows: &Regular) -> Vec<Operand> {
+    fn load_rows(&mut self, family: AccessFamily, rows: &Regular) -> Vec<JitOperand> {
         let text = &mut *self.text;
         let element = family.element();
         let Regular { starts, spacing, .. } = rows;
         let size = family.element_bytes as usize;
         let count = family.count as usize;
         let row = rows.row();
-        let mut load_row = |start: &Pointer| -> Vec<Val> {
+        let mut load_row = |start: &PointerName| -> Vec<Val> {
             let elements = if *spacing == 0 {
                 (0..count).map(|position| text.load(element, start, position * size)).collect()
             } else if rows.is_sparse(family) {
-                let items: Vec<Pointer> = (0..row).map(|lane| text.offset(start, lane * spacing)).collect();
+                let items: Vec<PointerName> = (0..row).map(|lane| text.offset(start, lane * spacing)).collect();
                 text.load_items(&items, element, count)
             } else {
                 let step = spacing / size;
@@ -119,15 +119,15 @@ impl Translator<'_> {
         let join = |position: usize| {
             let parts: Vec<Val> = by_row.iter().map(|elements| elements[position].clone()).collect();
             if *spacing == 0 {
-                return Operand::Rows { heads: parts, slope: 0 };
+                return JitOperand::Rows { heads: parts, slope: 0 };
             }
             let all = text.concatenate(&parts);
-            Operand::Lanes(rows.reordered(text, all))
+            JitOperand::Lanes(rows.reordered(text, all))
         };
         (0..count).map(join).collect()
     }
 
-    fn load_local_rows(&mut self, family: Family, start: &str) -> Vec<Operand> {
+    fn load_local_rows(&mut self, family: AccessFamily, start: &str) -> Vec<JitOperand> {
         let text = &mut *self.text;
         let per_lane = family.element_bytes as usize / 4;
         let load = |position: usize| {
@@ -135,12 +135,12 @@ impl Translator<'_> {
             let words: Vec<Val> = rows.map(|row| text.load(Ty::I32.times(WARP), start, row)).collect();
             let joined =
                 text.shuffle(&words[0], &words[per_lane - 1], WARP * per_lane, |n| n / per_lane + n % per_lane * WARP);
-            Operand::Lanes(text.cast("bitcast", &joined, family.element().times(WARP)))
+            JitOperand::Lanes(text.cast("bitcast", &joined, family.element().times(WARP)))
         };
         (0..family.count as usize).map(load).collect()
     }
 
-    fn store_rows(&mut self, family: Family, rows: &Regular, values: &[Operand]) {
+    fn store_rows(&mut self, family: AccessFamily, rows: &Regular, values: &[JitOperand]) {
         let starts = &rows.starts;
         if family.space == Space::Local {
             return self.store_local_rows(&starts[0], values, rows.is_masked);
@@ -148,7 +148,7 @@ impl Translator<'_> {
         if let ([start], 0) = (&starts[..], rows.spacing) {
             return self.store_last_lane(family, start, values);
         }
-        let narrow = |value: &Operand| {
+        let narrow = |value: &JitOperand| {
             let lanes = value.lanes(self.text);
             let lanes = rows.reordered(self.text, lanes);
             self.text.resize(&lanes, family.element().bits)
@@ -186,7 +186,7 @@ impl Translator<'_> {
     }
 
     /// For all 32 lanes.
-    fn store_apart(&mut self, starts: &[Pointer], spacing: usize, values: &[Val]) {
+    fn store_apart(&mut self, starts: &[PointerName], spacing: usize, values: &[Val]) {
         let row = WARP / starts.len();
         let size = values[0].ty.bits as usize / 8;
         for (lane, (position, value)) in
@@ -198,7 +198,7 @@ impl Translator<'_> {
     }
 
     /// Where all lanes store to one address, the highest has the last word.
-    fn store_last_lane(&mut self, family: Family, start: &str, values: &[Operand]) {
+    fn store_last_lane(&mut self, family: AccessFamily, start: &str, values: &[JitOperand]) {
         let text = &mut *self.text;
         let above = text.intrinsic("ctlz", &[&self.active, &Val::constant(Ty::I1, 0)]);
         let last = text.with_constant("xor", &above, 31);
@@ -209,7 +209,7 @@ impl Translator<'_> {
         }
     }
 
-    fn store_local_rows(&mut self, start: &str, values: &[Operand], is_masked: bool) {
+    fn store_local_rows(&mut self, start: &str, values: &[JitOperand], is_masked: bool) {
         let idle = is_masked.then(|| self.idle_lanes()).flatten();
         let text = &mut *self.text;
         let mut offset = 0;

@@ -4,10 +4,10 @@
 use engine::{AccessKind, WARP};
 use ir::{Space, Value};
 
-use super::{Family, Scattered};
+use super::{AccessFamily, Scattered};
 use crate::codegen::Translator;
-use crate::codegen::operand::Operand;
-use crate::codegen::text::{Pointer, Text, Ty, Val};
+use crate::codegen::operand::JitOperand;
+use crate::codegen::text::{PointerName, Text, Ty, Val};
 
 const GROUP: usize = 8;
 /// In bytes. The next blocks go on where the rows stop.
@@ -19,22 +19,22 @@ pub struct Pieces {
     are_all: Val,
     /// Whether all lanes of a piece have the same item. Otherwise their items are adjacent.
     are_flat: bool,
-    first: Piece,
-    last: Piece,
+    first: RaggedPiece,
+    last: RaggedPiece,
 }
 
 /// One in each group.
 #[derive(Clone)]
-struct Piece {
+struct RaggedPiece {
     /// Where the item of the group's first lane would be. Only the members' items are known to be in bounds.
-    starts: Vec<Pointer>,
+    starts: Vec<PointerName>,
     /// The active lanes in it, as words of all ones.
     members: Val,
 }
 
-impl Piece {
+impl RaggedPiece {
     /// That of each group's lane `anchor`, among the `candidates`. Offsets rise by `step` from lane to lane.
-    fn around(text: &mut Text, lanes: &Scattered, anchor: usize, step: i64, candidates: &Val) -> Piece {
+    fn around(text: &mut Text, lanes: &Scattered, anchor: usize, step: i64, candidates: &Val) -> RaggedPiece {
         let offsets = &lanes.offsets;
         let anchors = text.shuffle(offsets, offsets, WARP, |lane| lane / GROUP * GROUP + anchor);
         let rise = |lane: usize| ((lane % GROUP) as i64 - anchor as i64) * step;
@@ -46,7 +46,7 @@ impl Piece {
             lanes.at(text, &offset, rise(0) * lanes.scale as i64)
         };
         let starts = (0..WARP).step_by(GROUP).map(start).collect();
-        Piece { starts, members: text.binary("and", &members, candidates) }
+        RaggedPiece { starts, members: text.binary("and", &members, candidates) }
     }
 
     fn members_of(&self, text: &mut Text, group: usize) -> Val {
@@ -104,7 +104,7 @@ impl Pieces {
 
 impl Translator<'_> {
     /// None unless the block is ragged, and the family is likely to follow its rows.
-    pub(super) fn find_pieces(&mut self, family: Family, lanes: &Scattered) -> Option<Pieces> {
+    pub(super) fn find_pieces(&mut self, family: AccessFamily, lanes: &Scattered) -> Option<Pieces> {
         let has_words = family.count == 1 && family.element_bytes >= 4 && family.space != Space::Local;
         if !self.listing.warp_shape().is_ragged() || !has_words {
             return None;
@@ -122,9 +122,9 @@ impl Translator<'_> {
         let text = &mut *self.text;
         let step = spacing / lanes.scale as i64;
         let active = text.with_constant("xor", &idle, u64::MAX);
-        let first = Piece::around(text, lanes, 0, step, &active);
+        let first = RaggedPiece::around(text, lanes, 0, step, &active);
         let others = text.binary("xor", &active, &first.members);
-        let last = Piece::around(text, lanes, GROUP - 1, step, &others);
+        let last = RaggedPiece::around(text, lanes, GROUP - 1, step, &others);
         let strays = text.binary("xor", &others, &last.members);
         if is_dense && family.is_global() && !self.flow.may_be_in_a_loop {
             first.starts.iter().for_each(|start| text.prefetch(start, LEAD));
@@ -135,12 +135,12 @@ impl Translator<'_> {
     /// Loads, or stores `values`.
     pub(super) fn move_pieces(
         &mut self,
-        family: Family,
+        family: AccessFamily,
         lanes: &Scattered,
         pieces: &Pieces,
         distance: i64,
         values: &[Value],
-    ) -> Vec<Operand> {
+    ) -> Vec<JitOperand> {
         let vectors = self.either(&pieces.are_all, true, |this, are_all| match (family.kind, are_all) {
             (AccessKind::Load, true) => vec![pieces.load(this.text, family.element(), distance)],
             (AccessKind::Load, false) => lanes.gather(this.text, &this.active, family.element(), 1, distance),
@@ -154,6 +154,6 @@ impl Translator<'_> {
                 Vec::new()
             }
         });
-        vectors.into_iter().map(Operand::Lanes).collect()
+        vectors.into_iter().map(JitOperand::Lanes).collect()
     }
 }

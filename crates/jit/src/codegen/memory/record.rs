@@ -3,10 +3,10 @@
 use std::mem::offset_of;
 
 use engine::AccessKind;
-use engine::native::Host;
-use ir::Access;
+use engine::native::NativeHost;
+use ir::MemoryAccess;
 
-use super::Family;
+use super::AccessFamily;
 use super::locate_rows::Regular;
 use crate::codegen::Translator;
 use crate::codegen::dispatch::FAULT;
@@ -14,7 +14,7 @@ use crate::codegen::text::{Ty, Val};
 
 impl Translator<'_> {
     /// Must come after the family's test, and before the access. Without `rows`, each lane's address is written.
-    pub(super) fn record_access(&mut self, family: Family, access: Access, rows: Option<&Regular>) {
+    pub(super) fn record_access(&mut self, family: AccessFamily, access: MemoryAccess, rows: Option<&Regular>) {
         let Some(point) = self.point() else { return };
         let varying = family.index.map_or(family.address, |(index, _)| index);
         let keys = rows.map_or_else(|| vec![self.read_lanes(varying)], |rows| rows.keys.clone());
@@ -22,7 +22,7 @@ impl Translator<'_> {
         let spacing = rows.map_or(0, |rows| rows.spacing as i64 * if rows.is_reversed { -1 } else { 1 });
         let record = self.record(point, &heads, spacing);
         if family.kind == AccessKind::Store && family.space.window().is_none() {
-            let keep = self.text.load(Ty::PTR, "%host", offset_of!(Host, keep)).name;
+            let keep = self.text.load(Ty::PTR, "%host", offset_of!(NativeHost, keep)).name;
             let outcome = self.text.value(Ty::I32, format_args!("call i32 {keep}(ptr %machine, ptr {record})"));
             let has_failed = self.text.compare_constant("ne", &outcome, 0);
             self.text.unless(&has_failed, true, |text| text.jump(FAULT));
@@ -30,7 +30,7 @@ impl Translator<'_> {
     }
 
     /// For one value of the operand that varies, or for a vector of them.
-    fn final_address(&mut self, family: Family, access: Access, key: &Val) -> Val {
+    fn final_address(&mut self, family: AccessFamily, access: MemoryAccess, key: &Val) -> Val {
         let mut address = key.clone();
         if let Some((_, stride)) = family.index {
             let base = self.read(family.address);

@@ -2,41 +2,41 @@
 
 use engine::WARP;
 
-use super::{Pointer, Text, Ty, Val};
-use crate::codegen::operand::Operand;
+use super::{PointerName, Text, Ty, Val};
+use crate::codegen::operand::JitOperand;
 
 pub const BUFFER_BYTES: usize = 8 * WARP;
 
 /// It lasts until the end of the segment.
 #[derive(Clone)]
-pub struct Buffer {
-    pub start: Pointer,
+pub struct StackBuffer {
+    pub start: PointerName,
     element: Ty,
 }
 
 pub enum LaneReader {
     Uniform(Val),
-    Varying(Buffer),
+    Varying(StackBuffer),
 }
 
 impl Text {
-    pub fn buffer(&mut self, element: Ty) -> Buffer {
+    pub fn buffer(&mut self, element: Ty) -> StackBuffer {
         self.buffers_in_use += 1;
         self.buffers = self.buffers.max(self.buffers_in_use);
-        Buffer { start: format!("%buffer{}", self.buffers_in_use - 1), element }
+        StackBuffer { start: format!("%buffer{}", self.buffers_in_use - 1), element }
     }
 
     pub fn free_buffers(&mut self) {
         self.buffers_in_use = 0;
     }
 
-    pub fn spill(&mut self, lanes: &Val) -> Buffer {
+    pub fn spill(&mut self, lanes: &Val) -> StackBuffer {
         let buffer = self.buffer(lanes.ty.times(1));
         self.store(lanes, &buffer.start, 0);
         buffer
     }
 
-    pub fn lane_reader(&mut self, operand: &Operand) -> LaneReader {
+    pub fn lane_reader(&mut self, operand: &JitOperand) -> LaneReader {
         if let Some(value) = operand.as_uniform() {
             return LaneReader::Uniform(value.clone());
         }
@@ -45,7 +45,7 @@ impl Text {
     }
 }
 
-impl Buffer {
+impl StackBuffer {
     fn offset(&self, text: &mut Text, lane: &Val) -> String {
         let lane = text.resize(lane, 64);
         text.with_constant("mul", &lane, u64::from(self.element.bits / 8)).name

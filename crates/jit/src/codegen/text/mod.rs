@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 use std::ops::RangeInclusive;
 
-pub use buffers::Buffer;
+pub use buffers::StackBuffer;
 use engine::WARP;
 use ir::{Stride, Type};
 
@@ -125,7 +125,7 @@ pub fn unwrapped_heads(rise: i64, is_signed: bool) -> RangeInclusive<i64> {
 }
 
 /// The name of a pointer.
-pub type Pointer = String;
+pub type PointerName = String;
 
 #[derive(Default)]
 pub struct Text {
@@ -305,7 +305,7 @@ impl Text {
         self.binary("add", base, &distance)
     }
 
-    pub fn offset(&mut self, pointer: &str, bytes: impl Display) -> Pointer {
+    pub fn offset(&mut self, pointer: &str, bytes: impl Display) -> PointerName {
         match bytes.to_string().as_str() {
             "0" => pointer.into(),
             bytes => self.assign(format_args!("getelementptr i8, ptr {pointer}, i64 {bytes}")),
@@ -318,7 +318,7 @@ impl Text {
     }
 
     /// Loads `count` elements from each of the `items`, a power of two of them, and gives a vector for each position.
-    pub fn load_items(&mut self, items: &[Pointer], element: Ty, count: usize) -> Vec<Val> {
+    pub fn load_items(&mut self, items: &[PointerName], element: Ty, count: usize) -> Vec<Val> {
         let loaded: Vec<Val> = items.iter().map(|item| self.load(element.times(count), item, 0)).collect();
         if count == 1 {
             let empty = Val::named(element.times(items.len()), "poison");

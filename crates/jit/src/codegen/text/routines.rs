@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use numeric::Table;
+use numeric::LookupTable;
 
-use super::{Pointer, Text, Ty, Val};
+use super::{PointerName, Text, Ty, Val};
 
 impl Text {
     /// Calls a function from one type to the same, which `body` writes when it is first needed.
@@ -23,7 +23,7 @@ impl Text {
     }
 
     /// For a routine without branches only, since this takes more stack each time that it runs.
-    pub fn put_on_stack(&mut self, words: &Val) -> Pointer {
+    pub fn put_on_stack(&mut self, words: &Val) -> PointerName {
         let place = self.assign(format_args!("alloca {}, align 32", words.ty));
         // `volatile` keeps LLVM from taking lanes out of the registers instead, which is slower.
         self.line(format_args!("store volatile {words}, ptr {place}, align 4"));
@@ -32,7 +32,7 @@ impl Text {
 
     /// The two words of the entry that the third byte of each word at `indices` chooses. Entries come one by one,
     /// since gathers are slower than that on many CPUs.
-    pub fn look_up(&mut self, table: &Table, indices: &str, lanes: usize) -> [Val; 2] {
+    pub fn look_up(&mut self, table: &LookupTable, indices: &str, lanes: usize) -> [Val; 2] {
         let start = self.declare_table(table);
         let entry = |text: &mut Text, lane: usize, ty: Ty| {
             let place = text.offset(indices, 4 * lane + 2);
@@ -62,7 +62,7 @@ impl Text {
         [0, 1].map(|word| self.concatenate(&eights.iter().map(|both| both[word].clone()).collect::<Vec<_>>()))
     }
 
-    fn declare_table(&mut self, table: &Table) -> String {
+    fn declare_table(&mut self, table: &LookupTable) -> String {
         let name = format!("@table.{}", table.name);
         let words = table.entries.as_flattened();
         let mut declaration = format!("{name} = private constant [{} x i32] [", words.len());

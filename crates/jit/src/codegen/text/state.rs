@@ -45,7 +45,7 @@ impl Text {
         self.store(&Val::named(Ty::PTR, "%warp"), "%machine", layout::HANDOVER + offset_of!(Handover, warp));
     }
 
-    /// Returns as [`engine::native::Entry`] does.
+    /// Returns as [`engine::native::NativeEntry`] does.
     pub fn stop(&mut self, reason: u32, segment: u32) {
         self.line(format_args!("store i64 {}, ptr %outcome", u64::from(reason) << 32 | u64::from(segment)));
         self.jump(WAY_OUT);

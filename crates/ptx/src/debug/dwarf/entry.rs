@@ -3,7 +3,7 @@
 use gimli::constants as dw;
 use gimli::{Abbreviations, AttributeValue, DwAt, DwAte, DwTag, LittleEndian, Operation, UnitHeader};
 
-use super::sections::{Bytes, ENCODING, Sections};
+use super::sections::{DwarfSlice, ENCODING, Sections};
 use crate::{SourcePoint, limits};
 
 /// An attribute may take no bytes, so without a limit each byte of a section could cost as much as a whole table.
@@ -13,7 +13,7 @@ const MOST_ATTRIBUTES: usize = 128;
 const BASE_PREFIX: &str = "__b_";
 
 /// A debugging information entry.
-pub struct Entry<'a> {
+pub struct DwarfEntry<'a> {
     /// In `.debug_info`. Other entries refer to it by this.
     pub offset: usize,
     pub depth: usize,
@@ -51,20 +51,20 @@ pub struct Entry<'a> {
     pub(super) high: Option<&'a str>,
     /// An offset in `.debug_ranges`.
     pub(super) ranges: Option<usize>,
-    pub(super) location: Option<Value<'a>>,
+    pub(super) location: Option<DwarfValue<'a>>,
 }
 
 /// An attribute's value, whichever of DWARF's forms it was written in.
 #[derive(Clone, Copy)]
-pub(super) enum Value<'a> {
+pub(super) enum DwarfValue<'a> {
     Number(u64),
     Label(&'a str),
     Text(&'a str),
-    Block(Bytes<'a>),
+    Block(DwarfSlice<'a>),
 }
 
 /// The entries in order, as far as they can be read. A module's units share one table of abbreviations.
-pub(super) fn read_all<'a>(sections: &'a Sections<'a>) -> Vec<Entry<'a>> {
+pub(super) fn read_all<'a>(sections: &'a Sections<'a>) -> Vec<DwarfEntry<'a>> {
     let mut entries = Vec::new();
     let start = gimli::DebugAbbrevOffset(0);
     let Ok(table) = gimli::DebugAbbrev::new(&sections.abbreviations, LittleEndian).abbreviations(start) else {
@@ -81,10 +81,10 @@ pub(super) fn read_all<'a>(sections: &'a Sections<'a>) -> Vec<Entry<'a>> {
 }
 
 fn read_unit<'a>(
-    unit: &UnitHeader<Bytes<'a>>,
+    unit: &UnitHeader<DwarfSlice<'a>>,
     table: &Abbreviations,
     sections: &'a Sections<'a>,
-    entries: &mut Vec<Entry<'a>>,
+    entries: &mut Vec<DwarfEntry<'a>>,
 ) -> Option<()> {
     let mut reader = unit.entries_raw(table, None).ok()?;
     while !reader.is_empty() {
@@ -94,10 +94,10 @@ fn read_unit<'a>(
         if abbreviation.attributes().len() > MOST_ATTRIBUTES || depth > limits::NESTING {
             return None;
         }
-        let mut entry = Entry::new(offset, depth, abbreviation.tag());
+        let mut entry = DwarfEntry::new(offset, depth, abbreviation.tag());
         for &specification in abbreviation.attributes() {
             let attribute = reader.read_attribute_inline(specification).ok()?;
-            if let Some(value) = Value::of(attribute.raw_value(), unit, sections) {
+            if let Some(value) = DwarfValue::of(attribute.raw_value(), unit, sections) {
                 entry.set(attribute.name(), value);
             }
         }
@@ -106,28 +106,34 @@ fn read_unit<'a>(
     Some(())
 }
 
-impl<'a> Value<'a> {
-    fn of(value: AttributeValue<Bytes<'a>>, unit: &UnitHeader<Bytes<'a>>, sections: &'a Sections<'a>) -> Option<Self> {
+impl<'a> DwarfValue<'a> {
+    fn of(
+        value: AttributeValue<DwarfSlice<'a>>,
+        unit: &UnitHeader<DwarfSlice<'a>>,
+        sections: &'a Sections<'a>,
+    ) -> Option<Self> {
         Some(match value {
-            AttributeValue::Addr(address) => Value::Label(sections.label_at(address)?),
-            AttributeValue::Block(bytes) | AttributeValue::Exprloc(gimli::Expression(bytes)) => Value::Block(bytes),
+            AttributeValue::Addr(address) => DwarfValue::Label(sections.label_at(address)?),
+            AttributeValue::Block(bytes) | AttributeValue::Exprloc(gimli::Expression(bytes)) => {
+                DwarfValue::Block(bytes)
+            }
             AttributeValue::String(_) | AttributeValue::DebugStrRef(_) => {
                 let text = value.string_value(&gimli::DebugStr::new(&sections.strings, LittleEndian))?;
-                Value::Text(text.to_string().ok()?)
+                DwarfValue::Text(text.to_string().ok()?)
             }
-            AttributeValue::UnitRef(offset) => Value::Number(offset.0.checked_add(unit.offset().0)? as u64),
+            AttributeValue::UnitRef(offset) => DwarfValue::Number(offset.0.checked_add(unit.offset().0)? as u64),
             AttributeValue::DebugInfoRef(gimli::DebugInfoOffset(offset)) | AttributeValue::SecOffset(offset) => {
-                Value::Number(offset as u64)
+                DwarfValue::Number(offset as u64)
             }
-            AttributeValue::Sdata(number) => Value::Number(number as u64),
-            _ => Value::Number(value.udata_value()?),
+            AttributeValue::Sdata(number) => DwarfValue::Number(number as u64),
+            _ => DwarfValue::Number(value.udata_value()?),
         })
     }
 }
 
-impl<'a> Entry<'a> {
+impl<'a> DwarfEntry<'a> {
     fn new(offset: usize, depth: usize, tag: DwTag) -> Self {
-        Entry {
+        DwarfEntry {
             offset,
             depth,
             tag,
@@ -158,16 +164,18 @@ impl<'a> Entry<'a> {
         self.tag == dw::DW_TAG_inheritance || self.name.is_some_and(|name| name.starts_with(BASE_PREFIX))
     }
 
-    fn set(&mut self, attribute: DwAt, value: Value<'a>) {
+    fn set(&mut self, attribute: DwAt, value: DwarfValue<'a>) {
         match (attribute, value) {
             (dw::DW_AT_location, _) => self.location = Some(value),
-            (dw::DW_AT_name, Value::Text(name)) => self.name = Some(name),
-            (dw::DW_AT_linkage_name | dw::DW_AT_MIPS_linkage_name, Value::Text(symbol)) => self.symbol = Some(symbol),
-            (dw::DW_AT_low_pc, Value::Label(label)) => self.low = Some(label),
-            (dw::DW_AT_high_pc, Value::Label(label)) => self.high = Some(label),
-            (dw::DW_AT_const_value, Value::Block(bytes)) => self.constant = little_endian(bytes),
-            (dw::DW_AT_data_member_location, Value::Block(expression)) => self.member_offset = addend(expression),
-            (_, Value::Number(number)) => self.set_number(attribute, number),
+            (dw::DW_AT_name, DwarfValue::Text(name)) => self.name = Some(name),
+            (dw::DW_AT_linkage_name | dw::DW_AT_MIPS_linkage_name, DwarfValue::Text(symbol)) => {
+                self.symbol = Some(symbol)
+            }
+            (dw::DW_AT_low_pc, DwarfValue::Label(label)) => self.low = Some(label),
+            (dw::DW_AT_high_pc, DwarfValue::Label(label)) => self.high = Some(label),
+            (dw::DW_AT_const_value, DwarfValue::Block(bytes)) => self.constant = little_endian(bytes),
+            (dw::DW_AT_data_member_location, DwarfValue::Block(expression)) => self.member_offset = addend(expression),
+            (_, DwarfValue::Number(number)) => self.set_number(attribute, number),
             _ => {}
         }
     }
@@ -197,12 +205,12 @@ impl<'a> Entry<'a> {
     }
 }
 
-pub(super) fn little_endian(bytes: Bytes<'_>) -> Option<u64> {
+pub(super) fn little_endian(bytes: DwarfSlice<'_>) -> Option<u64> {
     (bytes.len() <= 8).then(|| crate::fatbin::field(&bytes, 0, bytes.len()))?
 }
 
 /// The number in an expression that only adds one.
-fn addend(mut expression: Bytes<'_>) -> Option<u64> {
+fn addend(mut expression: DwarfSlice<'_>) -> Option<u64> {
     match Operation::parse(&mut expression, ENCODING) {
         Ok(Operation::PlusConstant { value }) => Some(value),
         _ => None,

@@ -9,15 +9,15 @@ mod sections;
 
 use gimli::constants as dw;
 
-pub use self::entry::Entry;
-pub use self::location::{LabelRange, Location, Storage};
+pub use self::entry::DwarfEntry;
+pub use self::location::{DwarfLocation, DwarfStorage, LabelRange};
 pub use self::sections::Sections;
 use crate::limits;
 
 pub struct Tree<'a> {
     sections: &'a Sections<'a>,
     /// Each comes before its children.
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<DwarfEntry<'a>>,
 }
 
 impl<'a> Tree<'a> {
@@ -29,18 +29,18 @@ impl<'a> Tree<'a> {
         self.entries.binary_search_by_key(&offset, |entry| entry.offset).ok()
     }
 
-    pub fn entry_at(&self, offset: usize) -> Option<&Entry<'a>> {
+    pub fn entry_at(&self, offset: usize) -> Option<&DwarfEntry<'a>> {
         Some(&self.entries[self.index_at(offset)?])
     }
 
-    pub fn children(&self, parent: &Entry<'a>) -> impl Iterator<Item = &Entry<'a>> {
+    pub fn children(&self, parent: &DwarfEntry<'a>) -> impl Iterator<Item = &DwarfEntry<'a>> {
         let depth = parent.depth;
         let later = self.index_at(parent.offset).map_or(&[][..], |index| &self.entries[index + 1..]);
         later.iter().take_while(move |inner| inner.depth > depth).filter(move |inner| inner.depth == depth + 1)
     }
 
     /// An attribute of `entry`, or of the abstract entry that it is an instance of.
-    pub fn inherited<T>(&self, entry: &Entry<'a>, attribute: impl Fn(&Entry<'a>) -> Option<T>) -> Option<T> {
+    pub fn inherited<T>(&self, entry: &DwarfEntry<'a>, attribute: impl Fn(&DwarfEntry<'a>) -> Option<T>) -> Option<T> {
         let origins = std::iter::successors(Some(entry), |entry| self.entry_at(entry.origin?));
         origins.take(limits::NESTING).find_map(attribute)
     }
@@ -57,7 +57,7 @@ impl<'a> Tree<'a> {
                     return elements.checked_mul(8);
                 }
                 (dw::DW_TAG_array_type, _) => {
-                    let is_extent = |it: &&Entry<'a>| it.depth > entry.depth && it.tag == dw::DW_TAG_subrange_type;
+                    let is_extent = |it: &&DwarfEntry<'a>| it.depth > entry.depth && it.tag == dw::DW_TAG_subrange_type;
                     for extent in self.entries[index + 1..].iter().take(limits::NESTING).take_while(is_extent) {
                         elements = elements.checked_mul(extent.count?)?;
                     }

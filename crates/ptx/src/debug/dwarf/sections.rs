@@ -5,7 +5,7 @@ use gimli::{Encoding, EndianSlice, Format, LittleEndian};
 use crate::Module;
 use crate::parse::Section;
 
-pub(super) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+pub(super) type DwarfSlice<'a> = EndianSlice<'a, LittleEndian>;
 
 /// What nvcc and clang write. Expressions and lists read the same up to version 4.
 pub(super) const ENCODING: Encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 2 };

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-use report::{Outcome, Policy, Stop};
+use report::{Policy, RunOutcome, Stop};
 
 use crate::commands::{Command, debug, replay};
-use crate::files::{ReportFiles, Subject};
-use crate::{Failure, TOOL_ERROR};
+use crate::files::{ReportFiles, RunFacts};
+use crate::{CommandFailure, TOOL_ERROR};
 
 /// A virtual CUDA GPU that shows its memory at work
 #[derive(Parser)]
@@ -20,12 +20,12 @@ pub struct Cli {
 }
 
 /// A command line that asks for help, or needs it.
-pub struct Misuse {
+pub struct UsageError {
     error: clap::Error,
     files: ReportFiles,
 }
 
-pub fn parse(mut words: Vec<OsString>) -> Result<Command, Misuse> {
+pub fn parse(mut words: Vec<OsString>) -> Result<Command, UsageError> {
     let is_debug_target = words.get(1).is_some_and(|word| word == debug::TARGET);
     if is_debug_target {
         words[1] = "debug".into();
@@ -39,7 +39,7 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Command, Misuse> {
     }
 }
 
-fn read(words: Vec<OsString>) -> Result<Command, Misuse> {
+fn read(words: Vec<OsString>) -> Result<Command, UsageError> {
     if let [_, subcommand, program, arguments @ ..] = &words[..]
         && subcommand == toolkit::front_end::SUBCOMMAND
     {
@@ -80,20 +80,20 @@ fn disarm_dash(word: OsString) -> OsString {
     if looks_like_option { Path::new(".").join(path).into() } else { word }
 }
 
-fn attempt(grammar: clap::Command, words: &[OsString]) -> Result<Command, Misuse> {
+fn attempt(grammar: clap::Command, words: &[OsString]) -> Result<Command, UsageError> {
     let parsed = grammar.clone().try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
     parsed.map(|cli| cli.command).map_err(|error| {
         let lenient = grammar.ignore_errors(true).try_get_matches_from(words).ok();
         let files = lenient.and_then(|matches| Some(ReportFiles::salvaged(matches.subcommand()?.1)));
-        Misuse { error, files: files.unwrap_or_default() }
+        UsageError { error, files: files.unwrap_or_default() }
     })
 }
 
-impl Misuse {
-    pub fn into_failure(self) -> Failure {
+impl UsageError {
+    pub fn into_failure(self) -> CommandFailure {
         let text = self.error.to_string();
         let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        Failure::new(message.split_whitespace().collect::<Vec<_>>().join(" "), "`--help` lists the options")
+        CommandFailure::new(message.split_whitespace().collect::<Vec<_>>().join(" "), "`--help` lists the options")
     }
 
     /// Prints the help or the error, and returns the exit status.
@@ -105,8 +105,8 @@ impl Misuse {
         // A script must not find the report of an earlier run.
         let message = self.error.to_string();
         let stop = Stop::tool_error(message.lines().next().unwrap_or_default().trim_start_matches("error: "));
-        let report = report::gather([], Outcome { stop: Some(stop), ..Outcome::default() }, &Policy::default());
-        let _ = self.files.write(&report, &Subject::default());
+        let report = report::gather([], RunOutcome { stop: Some(stop), ..RunOutcome::default() }, &Policy::default());
+        let _ = self.files.write(&report, &RunFacts::default());
         TOOL_ERROR
     }
 }

@@ -5,15 +5,15 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use report::{Capture, Mode};
+use report::{CaptureSettings, Mode};
 
-use crate::{Failure, Result};
+use crate::{CommandFailure, Result};
 
 const DEFAULT_LAUNCHES: u32 = 2;
 
 #[derive(Args)]
 #[command(next_help_heading = "Real GPU and saved launches")]
-pub struct Capturing {
+pub struct CaptureOptions {
     /// Run on this machine's real GPU; `check` and `profile` capture launches there, and replay them here
     #[arg(long)]
     pub hardware: bool,
@@ -37,36 +37,36 @@ pub enum Venue {
     Saved,
 }
 
-impl Capturing {
+impl CaptureOptions {
     /// Refuses what would have no effect.
     pub fn validate(&self, venue: Venue, mode: Mode) -> Result<()> {
         let replays = venue == Venue::Saved || (venue == Venue::Real && mode != Mode::Run);
         if venue == Venue::Saved && (self.hardware || self.save_launches.is_some()) {
             let message = "a saved launch is replayed on the virtual GPU, and not captured again";
-            return Err(Failure::new(message, "leave out `--hardware` and `--save-launches`"));
+            return Err(CommandFailure::new(message, "leave out `--hardware` and `--save-launches`"));
         }
         if self.launches.is_some() && (venue == Venue::Saved || !replays && self.save_launches.is_none()) {
             let help = "use it with `check --hardware`, `profile --hardware`, `compare` or `--save-launches`";
-            return Err(Failure::new("`--launches` bounds a capture, and there is none", help));
+            return Err(CommandFailure::new("`--launches` bounds a capture, and there is none", help));
         }
         if self.blocks.is_some() && !replays {
             let help = "use it with `check --hardware`, `profile --hardware`, `compare` or a .launch file";
-            return Err(Failure::new("`--blocks` bounds a replay, and there is none", help));
+            return Err(CommandFailure::new("`--blocks` bounds a replay, and there is none", help));
         }
         Ok(())
     }
 
     /// Into the user's folder, which is made if need be.
-    pub fn kept(&self) -> Result<Option<Capture>> {
+    pub fn kept(&self) -> Result<Option<CaptureSettings>> {
         let Some(folder) = &self.save_launches else { return Ok(None) };
         let made =
             fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).and_then(|_| folder.canonicalize());
-        let failure = |cause| Failure::new(format!("cannot save launches in {}: {cause}", folder.display()), "");
-        Ok(Some(Capture { is_kept: true, ..self.capture(made.map_err(failure)?) }))
+        let failure = |cause| CommandFailure::new(format!("cannot save launches in {}: {cause}", folder.display()), "");
+        Ok(Some(CaptureSettings { is_kept: true, ..self.capture(made.map_err(failure)?) }))
     }
 
-    pub fn capture(&self, folder: PathBuf) -> Capture {
+    pub fn capture(&self, folder: PathBuf) -> CaptureSettings {
         let launches = self.launches.map_or(DEFAULT_LAUNCHES, NonZero::get);
-        Capture { folder, is_kept: false, launches, with_results: false, cupti: None }
+        CaptureSettings { folder, is_kept: false, launches, with_results: false, cupti: None }
     }
 }

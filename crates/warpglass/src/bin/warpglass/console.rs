@@ -7,7 +7,7 @@ use std::thread;
 use report::Stop;
 use report::terminal::{ProgressLine, Terminal};
 
-use crate::{Failure, Result, supervisor};
+use crate::{CommandFailure, Result, supervisor};
 
 /// Writes to standard error. If that is closed there is nobody to tell, and the exit status still holds.
 pub fn say(text: &str) {
@@ -35,44 +35,46 @@ pub fn answer(text: impl AsRef<[u8]>) -> Result<u8> {
     let mut stdout = io::stdout();
     match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
         Ok(()) => Ok(0),
-        Err(cause) => Err(Failure::new(format!("cannot write to standard output: {cause}"), "")),
+        Err(cause) => Err(CommandFailure::new(format!("cannot write to standard output: {cause}"), "")),
     }
 }
 
 /// Keeps the step under way on the progress line, until it is dropped.
-pub struct Progress(Arc<Mutex<Shown>>);
+pub struct ShownProgress(Arc<Mutex<ConsoleState>>);
 
 #[derive(Default)]
-struct Shown {
+struct ConsoleState {
     step: String,
     line: Option<ProgressLine>,
 }
 
-impl Progress {
+impl ShownProgress {
     pub fn new() -> Self {
         Self(Arc::default())
     }
 
-    fn shown(&self) -> MutexGuard<'_, Shown> {
+    fn shown(&self) -> MutexGuard<'_, ConsoleState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn tick(shown: &Mutex<Shown>) {
+fn tick(shown: &Mutex<ConsoleState>) {
     loop {
         thread::sleep(ProgressLine::PERIOD);
         let Ok(mut shown) = shown.lock() else { return };
-        let Shown { step, line: Some(line) } = &mut *shown else { return };
+        let ConsoleState { step, line: Some(line) } = &mut *shown else { return };
         if line.is_due() {
             line.show(step);
         }
     }
 }
 
-impl toolkit::Progress for Progress {
+impl toolkit::Progress for ShownProgress {
     fn notice(&self, text: &str) {
         let mut shown = self.shown();
-        shown.line.iter_mut().for_each(ProgressLine::erase);
+        if let Some(line) = &mut shown.line {
+            line.erase();
+        }
         note(text);
     }
 
@@ -90,15 +92,15 @@ impl toolkit::Progress for Progress {
 }
 
 /// For a tool inside someone else's build, which owns the terminal: it draws no progress line.
-pub struct Notices;
+pub struct ToolNotices;
 
-impl toolkit::Progress for Notices {
+impl toolkit::Progress for ToolNotices {
     fn notice(&self, text: &str) {
         note(text);
     }
 }
 
-impl Drop for Progress {
+impl Drop for ShownProgress {
     fn drop(&mut self) {
         self.shown().line = None;
     }

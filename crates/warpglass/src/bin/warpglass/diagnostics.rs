@@ -2,7 +2,7 @@
 //!
 //! That reads or writes a stand-in in the host's memory, so nothing goes wrong that a run could notice.
 
-use report::{Action, Evidence, Finding, Kind, Location, ObjectKind, Spot};
+use report::{Action, AddressEvidence, Evidence, Finding, Kind, Location, ObjectKind};
 
 /// The findings among nvcc's messages.
 pub fn findings(messages: &str) -> impl Iterator<Item = Finding> {
@@ -31,7 +31,7 @@ fn finding(line: &str) -> Option<Finding> {
     };
     let label = "this is the host's own stand-in, which no kernel sees";
     let finding = Finding::new(Kind::WrongSpace, format!("host code {verb} the `{space}` variable `{name}`"))
-        .evidence(Evidence::of(action).on(Spot::handle(object, name)));
+        .evidence(Evidence::of(action).on(AddressEvidence::handle(object, name)));
     Some(finding.at(Location::new(file, line.parse().ok()?, 0).labelled(label)).subject(name).help(help))
 }
 

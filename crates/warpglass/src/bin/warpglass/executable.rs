@@ -8,7 +8,7 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, ReadCache, elf};
 use report::Stop;
 
-use crate::{Failure, Result};
+use crate::{CommandFailure, Result};
 
 /// The file that the command `name` runs.
 pub fn resolve(name: &OsStr) -> Result<PathBuf> {
@@ -17,22 +17,22 @@ pub fn resolve(name: &OsStr) -> Result<PathBuf> {
 
 /// A real GPU has NVIDIA's own runtime and libraries, so nothing is refused there.
 pub fn require_fit_for_virtual_gpu(program: &Path) -> Result<()> {
-    obstacle(program).map_or(Ok(()), |stop| Err(Failure(Box::new(stop))))
+    obstacle(program).map_or(Ok(()), |stop| Err(CommandFailure(Box::new(stop))))
 }
 
-fn not_runnable(path: &Path) -> Failure {
+fn not_runnable(path: &Path) -> CommandFailure {
     let name = path.display();
     let forms = "name source files (.cu, .cpp or .c), or a program";
     if path.is_dir() {
-        Failure::new(format!("{name} is a directory"), forms)
+        CommandFailure::new(format!("{name} is a directory"), forms)
     } else if toolkit::find_program(Path::new(".").join(path)).is_some() {
-        Failure::new(format!("`{name}` is not on PATH"), format!("for the one in this folder, write `./{name}`"))
+        CommandFailure::new(format!("`{name}` is not on PATH"), format!("for the one in this folder, write `./{name}`"))
     } else if path.exists() && path.extension().is_some_and(|extension| extension == "ptx") {
-        Failure::new(format!("{name} has no host code"), "`warpglass launch` runs one of its kernels")
+        CommandFailure::new(format!("{name} has no host code"), "`warpglass launch` runs one of its kernels")
     } else if path.exists() {
-        Failure::new(format!("{name} is neither a source file nor executable"), forms)
+        CommandFailure::new(format!("{name} is neither a source file nor executable"), forms)
     } else {
-        Failure::new(format!("{name} does not exist, as a file or as a command on PATH"), forms)
+        CommandFailure::new(format!("{name} does not exist, as a file or as a command on PATH"), forms)
     }
 }
 

@@ -8,7 +8,7 @@ use clap::{ArgMatches, Args};
 use page::Page;
 use report::{Baseline, Report, write_atomically};
 
-use crate::{Failure, Result};
+use crate::{CommandFailure, Result};
 
 #[derive(Args, Default)]
 pub struct ReportFiles {
@@ -25,7 +25,7 @@ pub struct ReportFiles {
 
 /// What the files tell of a run, beside its report.
 #[derive(Default)]
-pub struct Subject<'a> {
+pub struct RunFacts<'a> {
     /// The first source, or the program.
     pub target: &'a str,
     pub baseline: Option<&'a Baseline>,
@@ -39,7 +39,7 @@ impl ReportFiles {
     }
 
     /// Tries them all, so that one bad path does not cost the others.
-    pub fn write(&self, report: &Report, subject: &Subject) -> Result<()> {
+    pub fn write(&self, report: &Report, subject: &RunFacts) -> Result<()> {
         let page = Page {
             report,
             title: report::text::file_name(subject.target),
@@ -53,7 +53,9 @@ impl ReportFiles {
             self.sarif.as_ref().map(|path| (path, sarif(path))),
         ];
         attempts.into_iter().flatten().try_for_each(|(path, written)| {
-            written.map_err(|cause| Failure::new(format!("cannot write the report to {}: {cause}", path.display()), ""))
+            written.map_err(|cause| {
+                CommandFailure::new(format!("cannot write the report to {}: {cause}", path.display()), "")
+            })
         })
     }
 }

@@ -27,26 +27,26 @@ const TOOL_ERROR: u8 = 125;
 
 /// Why a command gave up. Any error converts to it, as a fault of the tool's or of its use.
 #[derive(Debug)]
-struct Failure(Box<Stop>);
+struct CommandFailure(Box<Stop>);
 
-impl Failure {
+impl CommandFailure {
     fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self(Box::new(Stop::tool_error(message).help(help)))
     }
 }
 
-impl<E: std::error::Error> From<E> for Failure {
+impl<E: std::error::Error> From<E> for CommandFailure {
     fn from(error: E) -> Self {
         Self::new(error.to_string(), "")
     }
 }
 
-type Result<T> = std::result::Result<T, Failure>;
+type Result<T> = std::result::Result<T, CommandFailure>;
 
 fn main() -> ExitCode {
     supervisor::survive_file_limit();
     let status = match arguments::parse(std::env::args_os().collect()) {
-        Ok(command) => command.run().unwrap_or_else(|Failure(stop)| {
+        Ok(command) => command.run().unwrap_or_else(|CommandFailure(stop)| {
             console::stop(&stop);
             TOOL_ERROR
         }),

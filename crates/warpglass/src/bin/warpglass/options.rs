@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
-use report::{Allow, Baseline, BaselineError, Clock, Engine, Kind, Mode, Policy, Settings};
+use report::{Allow, Baseline, BaselineError, Engine, EventClock, Kind, Mode, Policy, Settings};
 use toolkit::Build;
 
-use crate::capturing::Capturing;
+use crate::capturing::CaptureOptions;
 use crate::files::ReportFiles;
 use crate::quantities::{bytes, count, percent, seconds};
-use crate::{Failure, Result};
+use crate::{CommandFailure, Result};
 
 #[derive(Args)]
-pub struct Options {
+pub struct ProgramOptions {
     /// `SOURCE... [-- ARGS]` (.cu, .cpp or .c files, compiled first), `PROGRAM [ARGS]` (any command), or .launch files
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::AnyPath)]
     pub target: Vec<OsString>,
@@ -32,8 +32,8 @@ pub struct Options {
     #[arg(help_heading = "Device")]
     gpus: u32,
     /// What cudaEventElapsedTime measures: this CPU, or the modelled GPU [default: model under `profile`, else wall]
-    #[arg(long, value_parser = choice(&[("wall", Clock::Wall), ("model", Clock::Model)]), help_heading = "Device")]
-    clock: Option<Clock>,
+    #[arg(long, value_parser = choice(&[("wall", EventClock::Wall), ("model", EventClock::Model)]), help_heading = "Device")]
+    clock: Option<EventClock>,
     /// Check or profile only these kernels; the others run at full speed
     #[arg(long, value_name = "REGEX", help_heading = "Report")]
     kernel: Option<String>,
@@ -45,7 +45,7 @@ pub struct Options {
     pub library_folders: Vec<PathBuf>,
 
     #[command(flatten)]
-    pub capturing: Capturing,
+    pub capturing: CaptureOptions,
 }
 
 #[derive(Args)]
@@ -106,7 +106,7 @@ pub struct Common {
     nvcc_flags: Vec<OsString>,
 }
 
-impl Options {
+impl ProgramOptions {
     pub fn names_sources(&self) -> bool {
         self.target.first().is_some_and(|first| toolkit::is_source(Path::new(first)))
     }
@@ -127,7 +127,7 @@ impl Options {
             }
             let message =
                 format!("compiler options were given, but `{}` is not a source file", self.target[0].display());
-            return Err(Failure::new(message, "sources end in .cu, .cpp or .c; a program is run as it is"));
+            return Err(CommandFailure::new(message, "sources end in .cu, .cpp or .c; a program is run as it is"));
         }
         let linkable = |path: &Path| path.extension().is_some_and(|extension| extension == "o" || extension == "a");
         if let Some(stray) = build.sources.iter().find(|path| !toolkit::is_source(path) && !linkable(path)) {
@@ -136,7 +136,7 @@ impl Options {
                 self.target[0].display(),
                 stray.display()
             );
-            return Err(Failure::new(format!("`{}` is not a source file", stray.display()), help));
+            return Err(CommandFailure::new(format!("`{}` is not a source file", stray.display()), help));
         }
         build.validate()?;
         Ok(Some(build))
@@ -149,7 +149,7 @@ impl Options {
             command: std::env::current_exe().ok(),
             kernel: self.kernel.clone(),
             blocks: self.capturing.blocks.map(NonZero::get),
-            clock: self.clock.unwrap_or(if mode == Mode::Profile { Clock::Model } else { Clock::Wall }),
+            clock: self.clock.unwrap_or(if mode == Mode::Profile { EventClock::Model } else { EventClock::Wall }),
             ..self.common.settings(mode)
         }
     }
@@ -184,7 +184,8 @@ impl Common {
 
     pub fn require_engine(&self) -> Result<()> {
         if self.engine == Engine::Jit {
-            llvm::Llvm::find().map_err(|error| Failure::new(format!("`--engine jit` cannot be used: {error}"), ""))?;
+            llvm::Llvm::find()
+                .map_err(|error| CommandFailure::new(format!("`--engine jit` cannot be used: {error}"), ""))?;
         }
         Ok(())
     }
@@ -192,15 +193,15 @@ impl Common {
     /// Reads the baseline, so call it before the report is written: they may be the same file.
     pub fn policy(&self, mode: Mode, gpu: &str) -> Result<Policy> {
         if self.baseline.is_some() && mode != Mode::Profile {
-            return Err(Failure::new("`--baseline` compares profiles", "use it with `warpglass profile`"));
+            return Err(CommandFailure::new("`--baseline` compares profiles", "use it with `warpglass profile`"));
         }
         if self.strict && mode != Mode::Check {
             let help = "use it with `warpglass check`, or with `launch --check`";
-            return Err(Failure::new("`--strict` is a way of checking", help));
+            return Err(CommandFailure::new("`--strict` is a way of checking", help));
         }
         let load = |path| Baseline::load(path, gpu, self.tolerance.unwrap_or(0.0));
         let baseline = self.baseline.as_deref().map(load).transpose();
-        let baseline = baseline.map_err(|error| Failure::new(error.to_string(), BaselineError::HELP))?;
+        let baseline = baseline.map_err(|error| CommandFailure::new(error.to_string(), BaselineError::HELP))?;
         Ok(Policy {
             allow: self.allow.clone(),
             no_allow: self.no_allow,

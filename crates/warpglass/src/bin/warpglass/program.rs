@@ -10,7 +10,7 @@ use crate::Result;
 use crate::commands::replay;
 use crate::workshop::{Variables, preloading};
 
-pub struct Program {
+pub struct UserProgram {
     pub path: PathBuf,
     /// What it is called by.
     pub name: OsString,
@@ -18,16 +18,16 @@ pub struct Program {
     pub variables: Variables,
 }
 
-impl Program {
+impl UserProgram {
     /// This command again, with one of the subcommands of [`replay`].
-    pub fn replayer(subcommand: &str, words: Vec<OsString>) -> Result<Program> {
+    pub fn replayer(subcommand: &str, words: Vec<OsString>) -> Result<UserProgram> {
         let arguments = [vec![subcommand.into()], words].concat();
-        Ok(Program { path: env::current_exe()?, name: "warpglass".into(), arguments, variables: Vec::new() })
+        Ok(UserProgram { path: env::current_exe()?, name: "warpglass".into(), arguments, variables: Vec::new() })
     }
 
     /// With NVIDIA's driver told to load `library`, which also stands in front of NVRTC. If the launches `are_replayed`,
     /// it runs under the process that does that.
-    pub fn captured(mut self, library: PathBuf, are_replayed: bool) -> Result<Program> {
+    pub fn captured(mut self, library: PathBuf, are_replayed: bool) -> Result<UserProgram> {
         // The library's folder has the virtual GPU too, so it must stay out of the loader's path.
         if !library.as_os_str().as_encoded_bytes().contains(&b' ') {
             self.variables.extend(preloading(&library));
@@ -38,7 +38,7 @@ impl Program {
             return Ok(self);
         }
         let words = [vec![self.path.into(), self.name], self.arguments].concat();
-        Ok(Program { variables: self.variables, ..Program::replayer(replay::CAPTURE, words)? })
+        Ok(UserProgram { variables: self.variables, ..UserProgram::replayer(replay::CAPTURE, words)? })
     }
 
     pub fn command(self) -> Command {

@@ -2,24 +2,24 @@
 
 use std::time::Duration;
 
-type Parsed<T> = Result<T, &'static str>;
+type QuantityResult<T> = Result<T, &'static str>;
 
-pub fn seconds(text: &str) -> Parsed<Duration> {
+pub fn seconds(text: &str) -> QuantityResult<Duration> {
     let seconds =
         text.strip_suffix('s').unwrap_or(text).parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 1e9);
     seconds.map(Duration::from_secs_f64).ok_or("expected a positive number of seconds, such as 10 or 0.5")
 }
 
-pub fn percent(text: &str) -> Parsed<f64> {
+pub fn percent(text: &str) -> QuantityResult<f64> {
     let percent = text.strip_suffix('%').unwrap_or(text).parse::<f64>().ok();
     percent.filter(|percent| percent.is_finite() && *percent >= 0.0).ok_or("expected a percentage, such as 5")
 }
 
-pub fn count(text: &str) -> Parsed<u64> {
+pub fn count(text: &str) -> QuantityResult<u64> {
     scaled(text, 1).ok_or("expected a positive number, such as 5000000 or 5e6")
 }
 
-pub fn bytes(text: &str) -> Parsed<u64> {
+pub fn bytes(text: &str) -> QuantityResult<u64> {
     let text = text.to_ascii_uppercase();
     let text = text.strip_suffix("IB").or(text.strip_suffix('B')).unwrap_or(&text);
     let unit = |(power, letter): (usize, char)| Some((text.strip_suffix(letter)?, 1024 << (10 * power)));
@@ -28,7 +28,7 @@ pub fn bytes(text: &str) -> Parsed<u64> {
 }
 
 /// Unlike a budget, it may be nothing.
-pub fn shared_bytes(text: &str) -> Parsed<u32> {
+pub fn shared_bytes(text: &str) -> QuantityResult<u32> {
     if text == "0" { Ok(0) } else { bytes(text)?.try_into().map_err(|_| "that is more than any GPU has") }
 }
 

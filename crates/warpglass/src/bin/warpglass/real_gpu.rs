@@ -3,12 +3,12 @@
 use card::Driver;
 use saved::Gpu;
 
-use crate::{Failure, Result};
+use crate::{CommandFailure, Result};
 
 /// The first that CUDA can see.
 pub fn find() -> Result<Gpu> {
     let help = "`run`, `check`, `profile` and `launch` need no GPU without `--hardware`";
-    Driver::find().and_then(|driver| driver.first_gpu()).map_err(|error| Failure::new(error.to_string(), help))
+    Driver::find().and_then(|driver| driver.first_gpu()).map_err(|error| CommandFailure::new(error.to_string(), help))
 }
 
 /// What `--gpu` has `asked` for, or else the built-in model that stands for the card, if there is one.
@@ -21,9 +21,9 @@ pub fn model(asked: Option<String>, card: Option<&Gpu>, notices: &mut Vec<String
 
 pub fn model_for(gpu: &Gpu, notices: &mut Vec<String>) -> Result<String> {
     let Gpu { product, compute_capability: (major, minor) } = gpu;
-    let Some(model) = hardware::Device::nearest(product, (*major, *minor)) else {
+    let Some(model) = hardware::DeviceModel::nearest(product, (*major, *minor)) else {
         let message = format!("no model runs the code of the {product}, which has compute capability {major}.{minor}");
-        return Err(Failure::new(message, "describe it in a device file, and name that with `--gpu`"));
+        return Err(CommandFailure::new(message, "describe it in a device file, and name that with `--gpu`"));
     };
     let notice = format!("there is no model of the {product}, so that of the {} stands for it", model.product);
     notices.extend((model.product != *product).then_some(notice));

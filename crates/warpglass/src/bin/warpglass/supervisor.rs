@@ -25,7 +25,7 @@ const LONGEST_POLL: Duration = Duration::from_millis(10);
 static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
 
 /// How the program ended.
-pub struct Ending {
+pub struct ProgramEnding {
     pub status: ExitStatus,
     pub timed_out: bool,
     /// The processes that it left running, which were killed.
@@ -90,7 +90,7 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 }
 
 /// Runs the program until it and all its descendants have ended.
-pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Ending> {
+pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<ProgramEnding> {
     // SAFETY: `prctl` is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(_ = set_parent_process_death_signal(Some(Signal::KILL)))) };
     let started = Instant::now();
@@ -109,7 +109,7 @@ pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Endin
         }
     };
     let timed_out = timeout.is_some_and(|timeout| started.elapsed() >= timeout);
-    Ok(Ending { status, timed_out, stragglers: end_stragglers() })
+    Ok(ProgramEnding { status, timed_out, stragglers: end_stragglers() })
 }
 
 /// Waits out the grace period if any descendant is left, then kills them. Returns how many it killed.

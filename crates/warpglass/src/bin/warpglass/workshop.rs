@@ -4,12 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use hardware::Device;
+use hardware::DeviceModel;
 use report::{Mode, Settings};
-use toolkit::{Cache, Compiler, Key, Library, Overlay, Purpose, StandIns, Target, Toolkit, front_end};
+use toolkit::{Cache, CacheKey, CompileTarget, Nvcc, Overlay, Purpose, StandIns, Toolkit, UnpackedLibrary, front_end};
 
 use crate::Result;
-use crate::console::{self, Progress};
+use crate::console::{self, ShownProgress};
 
 pub type Variables = Vec<(&'static str, OsString)>;
 
@@ -29,24 +29,26 @@ impl Tools {
     }
 }
 
-pub struct Workshop {
+pub struct BuildTools {
     pub cache: Cache,
-    pub library: Library,
-    pub device: Device,
+    pub library: UnpackedLibrary,
+    pub device: DeviceModel,
     /// The model's name or its file's absolute path, as [`Settings`] carries it.
     pub gpu: String,
 }
 
-impl Workshop {
+impl BuildTools {
     /// Without `gpu`, the model is the one that `warpglass env` or an outer `warpglass` chose.
     pub fn open(gpu: Option<&str>) -> Result<Self> {
         let mut gpu =
             gpu.map_or_else(|| Settings::from_env().map(|settings| settings.gpu), |gpu| Ok(gpu.to_owned()))?;
-        let device = Device::load(&gpu)?;
-        if Device::built_in_source(&gpu).is_none() {
+        let device = DeviceModel::load(&gpu)?;
+        if DeviceModel::built_in_source(&gpu).is_none() {
             gpu = std::path::absolute(&gpu)?.display().to_string();
         }
-        Cache::ignored_setting().inspect(|message| console::warn(message));
+        if let Some(message) = Cache::ignored_setting() {
+            console::warn(&message);
+        }
         let cache = Cache::open()?;
         cache.sweep();
         let library = warpglass::internal::unpack(&cache)?;
@@ -55,17 +57,17 @@ impl Workshop {
 
     /// The toolkit, which is installed if there is none.
     pub fn toolkit(&self) -> Result<Toolkit> {
-        Ok(Toolkit::find_or_install(&self.cache, &Progress::new())?)
+        Ok(Toolkit::find_or_install(&self.cache, &ShownProgress::new())?)
     }
 
-    pub fn compiler(&self, purpose: Purpose) -> Result<Compiler> {
-        let target = Target { architecture: self.device.sm_version(), purpose, is_real: false };
-        Ok(Compiler::new(&self.cache, self.toolkit()?, target)?)
+    pub fn compiler(&self, purpose: Purpose) -> Result<Nvcc> {
+        let target = CompileTarget { architecture: self.device.sm_version(), purpose, is_real: false };
+        Ok(Nvcc::new(&self.cache, self.toolkit()?, target)?)
     }
 
-    pub fn compiler_for_card(&self, card: &saved::Gpu, purpose: Purpose) -> Result<Compiler> {
-        let target = Target { architecture: crate::real_gpu::architecture(card), purpose, is_real: true };
-        Ok(Compiler::new(&self.cache, self.toolkit()?, target)?)
+    pub fn compiler_for_card(&self, card: &saved::Gpu, purpose: Purpose) -> Result<Nvcc> {
+        let target = CompileTarget { architecture: crate::real_gpu::architecture(card), purpose, is_real: true };
+        Ok(Nvcc::new(&self.cache, self.toolkit()?, target)?)
     }
 
     /// The library that NVIDIA's driver loads in order to capture launches.
@@ -109,9 +111,9 @@ impl Workshop {
 
     /// A name for the model's caches. A device file may be edited, and keep its path.
     fn model_name(&self) -> String {
-        match Device::built_in_source(&self.gpu) {
+        match DeviceModel::built_in_source(&self.gpu) {
             Some(_) => self.gpu.clone(),
-            None => Key::of(fs::read(&self.gpu).ok()).short(),
+            None => CacheKey::of(fs::read(&self.gpu).ok()).short(),
         }
     }
 

@@ -2,13 +2,14 @@
 
 use std::process::Command;
 
-use toolkit::{Cache, Origin, Toolkit};
+use toolkit::{Cache, Toolkit, ToolkitSource};
 
 use crate::support::{Finish, Project, real_nvcc};
 
 /// An installed toolkit has the headers already, so these need the nvcc that Warpglass fetches.
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    let is_installed = Toolkit::find(&Cache::open().unwrap()).is_ok_and(|toolkit| toolkit.origin() != Origin::Wheels);
+    let is_installed =
+        Toolkit::find(&Cache::open().unwrap()).is_ok_and(|toolkit| toolkit.origin() != ToolkitSource::Wheels);
     fetching::trials().into_iter().map(|trial| trial.with_ignored_flag(is_installed)).collect()
 }
 

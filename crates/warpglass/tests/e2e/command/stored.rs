@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use report::{Baseline, Costs, Outcome, Policy, Record, Report};
+use report::{Baseline, Costs, Policy, Record, Report, RunOutcome};
 use serde_json::Value;
 
 use crate::support::{Finish, Project, trials};
@@ -54,7 +54,7 @@ fn a_baseline_gives_the_verdict_that_it_gave() {
     let mut costs = Costs::default();
     then.launches.into_iter().for_each(|launch| costs.add_launch(launch));
     let policy = Policy { baseline: Some(baseline), ..Policy::default() };
-    let now = report::gather([Record::Costs(Box::new(costs))], Outcome::default(), &policy);
+    let now = report::gather([Record::Costs(Box::new(costs))], RunOutcome::default(), &policy);
     assert_eq!(now.findings[0].message, then.findings[0].message);
     let comparisons = serde_json::to_value(now.baseline).unwrap();
     assert_kept(&read::<Value>(&stored("profile.json"))["baseline"], &comparisons, "baseline");
@@ -64,8 +64,9 @@ fn a_baseline_gives_the_verdict_that_it_gave() {
 
 fn a_device_file_keeps_every_field() {
     let path = stored("device.toml");
-    let device =
-        format!("{:?}", hardware::Device::load(path.to_str().unwrap()).unwrap()).replace('(', "[").replace(')', "]");
+    let device = format!("{:?}", hardware::DeviceModel::load(path.to_str().unwrap()).unwrap())
+        .replace('(', "[")
+        .replace(')', "]");
     let text = fs::read_to_string(&path).unwrap();
     let fields = text.lines().filter_map(|line| line.split_once(" = ")).filter(|(name, _)| *name != "base");
     for (name, value) in fields {

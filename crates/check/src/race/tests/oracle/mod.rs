@@ -7,9 +7,9 @@ mod signals;
 
 use std::collections::{BTreeSet, HashMap};
 
-use engine::{AccessKind, Arrival, At, Event, Lanes, Launch, Operand, Request, Schedule, Thread, WARP};
+use engine::{AccessKind, Arrival, At, KernelEvent, Lanes, Launch, Operand, Request, Schedule, Thread, WARP};
 use ir::cluster::rank_of;
-use ir::{Atomic, Collective, Order, Scope, SiteId, Space, mbarrier};
+use ir::{Atomic, Collective, MemoryOrder, MemoryScope, SiteId, Space, mbarrier};
 use news::{News, Set};
 use operations::Operations;
 
@@ -51,7 +51,7 @@ struct Access {
     /// None for a plain access.
     scope: Option<usize>,
     observes: bool,
-    order: Order,
+    order: MemoryOrder,
     is_read_only: bool,
     manner: Manner,
 }
@@ -59,9 +59,9 @@ struct Access {
 impl Access {
     /// The generator polls only above the first kilobyte, and stores no value that it has loaded as `volatile`.
     fn is_wary_of(&self, other: &Access, is_strict: bool) -> bool {
-        let is_data = self.order == Order::Volatile && self.bytes[0] % 2048 < 1024;
+        let is_data = self.order == MemoryOrder::Volatile && self.bytes[0] % 2048 < 1024;
         let fears_it =
-            if self.writes { is_strict && !other.observes } else { is_strict || other.order == Order::Volatile };
+            if self.writes { is_strict && !other.observes } else { is_strict || other.order == MemoryOrder::Volatile };
         is_data && other.writes && fears_it
     }
 
@@ -110,10 +110,10 @@ impl Oracle {
         self.threads.entry(thread).or_default()
     }
 
-    fn level(&self, scope: Scope) -> usize {
+    fn level(&self, scope: MemoryScope) -> usize {
         match scope {
-            Scope::Block => 0,
-            Scope::Cluster => usize::from(self.cluster_blocks > 1),
+            MemoryScope::Block => 0,
+            MemoryScope::Cluster => usize::from(self.cluster_blocks > 1),
             _ => 2,
         }
     }
@@ -202,12 +202,13 @@ impl Oracle {
     fn request(&mut self, at: &At, request: &Request<'_>, writing: Lanes, found: &[Operand<'_>]) {
         let is_mbarrier = request.access.is_mbarrier && request.kind != AccessKind::Store;
         let scope = match request.access.order {
-            Order::Plain | Order::Async => None,
+            MemoryOrder::Plain | MemoryOrder::Async => None,
             _ if is_mbarrier => Some(2),
-            Order::Volatile => Some(2),
-            Order::Relaxed(scope) | Order::Acquire(scope) | Order::Release(scope) | Order::AcquireRelease(scope) => {
-                Some(self.level(scope))
-            }
+            MemoryOrder::Volatile => Some(2),
+            MemoryOrder::Relaxed(scope)
+            | MemoryOrder::Acquire(scope)
+            | MemoryOrder::Release(scope)
+            | MemoryOrder::AcquireRelease(scope) => Some(self.level(scope)),
         };
         let first = self.accesses.len();
         let cluster = self.group(at.thread(0), 1);
@@ -224,9 +225,9 @@ impl Oracle {
                 observes: scope.is_some() && self.heeded.contains(&at.site),
                 order: request.access.order,
                 is_read_only: request.access.is_read_only,
-                manner: if request.access.order == Order::Async { Manner::Copy } else { Manner::Ordinary },
+                manner: if request.access.order == MemoryOrder::Async { Manner::Copy } else { Manner::Ordinary },
             });
-            if request.access.order == Order::Async {
+            if request.access.order == MemoryOrder::Async {
                 self.start_copy(thread, number);
             } else if request.atomic == Some(Atomic::Arrive) {
                 let before = found[0].lane(lane);
@@ -284,8 +285,8 @@ impl Oracle {
     }
 
     fn arrive_in_cluster(&mut self, thread: Thread, releases: bool) {
-        let level = self.level(Scope::Cluster);
-        let mut news = self.carried(thread, releases.then_some(Scope::Cluster)).released(level);
+        let level = self.level(MemoryScope::Cluster);
+        let mut news = self.carried(thread, releases.then_some(MemoryScope::Cluster)).released(level);
         if !self.is_strict {
             news.read.add(&self.state(thread).own);
         }
@@ -312,7 +313,7 @@ fn threads(at: &At) -> Vec<Thread> {
 impl Listener for Oracle {
     fn begin(&mut self, kernel: &ir::Kernel, launch: &Launch<'_>) -> Schedule {
         let function = &kernel.functions[ir::Kernel::ENTRY];
-        let used: BTreeSet<_> = function.blocks.iter().flat_map(ir::Block::used).collect();
+        let used: BTreeSet<_> = function.blocks.iter().flat_map(ir::BasicBlock::used).collect();
         let accesses = function.instructions().filter(|instruction| instruction.op.access().is_some());
         let heeded = accesses.filter(|instruction| instruction.results.iter().any(|result| used.contains(result)));
         self.heeded = heeded.map(|instruction| instruction.site).collect();
@@ -321,27 +322,27 @@ impl Listener for Oracle {
         self.schedule.unwrap_or(Schedule::SEQUENTIAL)
     }
 
-    fn hear(&mut self, cluster: u64, event: &mut Event<'_, '_>) {
+    fn hear(&mut self, cluster: u64, event: &mut KernelEvent<'_, '_>) {
         match *event {
-            Event::Requests { at, request, .. } => match request.kind {
+            KernelEvent::Requests { at, request, .. } => match request.kind {
                 AccessKind::Load => self.request(at, request, Lanes::NONE, &[]),
                 AccessKind::Store => self.request(at, request, Lanes::ALL, &[]),
                 AccessKind::Atomic => {}
             },
-            Event::Updated { at, request, found, stored } => self.request(at, request, stored, found),
-            Event::Transfers { at, transfer, .. } => self.transfer(at, transfer),
-            Event::Multiplies { at, product, .. } => self.multiply(at, product),
-            Event::OrdersAsync { at, op, operands } => self.order_async(at, op, operands),
-            Event::Fences { at, fence } => threads(at).into_iter().for_each(|thread| self.fence(thread, fence)),
-            Event::Arrives { barrier, arrival: Arrival { at, .. } } => {
+            KernelEvent::Updated { at, request, found, stored } => self.request(at, request, stored, found),
+            KernelEvent::Transfers { at, transfer, .. } => self.transfer(at, transfer),
+            KernelEvent::Multiplies { at, product, .. } => self.multiply(at, product),
+            KernelEvent::OrdersAsync { at, op, operands } => self.order_async(at, op, operands),
+            KernelEvent::Fences { at, fence } => threads(at).into_iter().for_each(|thread| self.fence(thread, fence)),
+            KernelEvent::Arrives { barrier, arrival: Arrival { at, .. } } => {
                 let news = self.gather(&threads(at), true);
                 self.arrived.entry((at.block, barrier)).or_default().add(&news);
             }
-            Event::BarrierOpens { barrier, arrivals } => self.open_barrier(barrier, arrivals),
-            Event::WarpgroupMeets { arrivals } if !self.is_strict => {
+            KernelEvent::BarrierOpens { barrier, arrivals } => self.open_barrier(barrier, arrivals),
+            KernelEvent::WarpgroupMeets { arrivals } if !self.is_strict => {
                 self.meet(&arrivals.iter().flat_map(|arrival| threads(&arrival.at)).collect::<Vec<_>>(), false);
             }
-            Event::Collects { collective, groups, operands, .. }
+            KernelEvent::Collects { collective, groups, operands, .. }
                 if collective == Collective::Sync || !self.is_strict =>
             {
                 let members: &[u32; WARP] = &operands[0];
@@ -351,16 +352,16 @@ impl Listener for Oracle {
                     self.meet(&members, collective == Collective::Sync);
                 }
             }
-            Event::ArrivesInCluster { at, releases } => {
+            KernelEvent::ArrivesInCluster { at, releases } => {
                 threads(at).into_iter().for_each(|thread| self.arrive_in_cluster(thread, releases));
             }
-            Event::ClusterBarrierOpens => self.open_cluster_barrier(cluster),
-            Event::LeavesClusterBarrier { at } => {
+            KernelEvent::ClusterBarrierOpens => self.open_cluster_barrier(cluster),
+            KernelEvent::LeavesClusterBarrier { at } => {
                 let news = self.cluster_barriers[&cluster][1].clone();
                 threads(at).into_iter().for_each(|thread| self.acquire(thread, &news));
             }
-            Event::Exits { at } => threads(at).into_iter().for_each(|thread| self.state(thread).has_ended = true),
-            Event::BlockEnds { rank } => self.end_block(cluster + u64::from(rank)),
+            KernelEvent::Exits { at } => threads(at).into_iter().for_each(|thread| self.state(thread).has_ended = true),
+            KernelEvent::BlockEnds { rank } => self.end_block(cluster + u64::from(rank)),
             _ => {}
         }
     }

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use engine::{AccessKind, AsyncTransfer, At, Completion, Operand, Product, Thread, TransferKind, WARP, WARPGROUP};
-use ir::{Async, Group, Order, Proxy, Space};
+use engine::{
+    AccessKind, AsyncTransfer, AsyncTransferKind, At, Completion, Operand, Thread, WARP, WARPGROUP, WgmmaProduct,
+};
+use ir::{Async, AsyncGroup, MemoryOrder, Proxy, Space};
 
 use super::news::{News, Set};
 use super::{Access, Manner, Oracle, State, threads};
@@ -11,7 +13,7 @@ use super::{Access, Manner, Oracle, State, threads};
 #[derive(Default)]
 pub struct Operations {
     /// The accesses of each group, and last those of none yet. A warpgroup's belong to its first thread.
-    groups: HashMap<(Thread, Group), Vec<Vec<usize>>>,
+    groups: HashMap<(Thread, AsyncGroup), Vec<Vec<usize>>>,
     /// By cluster and address: what has come in the phase under way, and in those before.
     mbarriers: HashMap<(u64, u64), [News; 2]>,
 }
@@ -23,14 +25,14 @@ fn set_of(numbers: impl IntoIterator<Item = usize>) -> Set {
 }
 
 impl Oracle {
-    fn groups(&mut self, mut thread: Thread, group: Group) -> &mut Vec<Vec<usize>> {
-        if group == Group::Products {
+    fn groups(&mut self, mut thread: Thread, group: AsyncGroup) -> &mut Vec<Vec<usize>> {
+        if group == AsyncGroup::Products {
             thread.thread -= thread.thread % (WARPGROUP * WARP as u32);
         }
         self.operations.groups.entry((thread, group)).or_insert_with(|| vec![Vec::new()])
     }
 
-    fn join_group(&mut self, thread: Thread, group: Group, numbers: &[usize]) {
+    fn join_group(&mut self, thread: Thread, group: AsyncGroup, numbers: &[usize]) {
         self.groups(thread, group).last_mut().unwrap().extend(numbers);
     }
 
@@ -47,7 +49,7 @@ impl Oracle {
     }
 
     pub(super) fn start_copy(&mut self, thread: Thread, number: usize) {
-        self.join_group(thread, Group::Copies, &[number]);
+        self.join_group(thread, AsyncGroup::Copies, &[number]);
     }
 
     pub(super) fn arrive_at_mbarrier(&mut self, thread: Thread, number: usize, ends_phase: bool) {
@@ -74,14 +76,14 @@ impl Oracle {
             writes,
             scope,
             observes: false,
-            order: Order::Plain,
+            order: MemoryOrder::Plain,
             is_read_only: false,
             manner,
         })
     }
 
     pub(super) fn transfer(&mut self, at: &At, transfer: &AsyncTransfer<'_>) {
-        let reduces = transfer.kind == TransferKind::Reduce;
+        let reduces = transfer.kind == AsyncTransferKind::Reduce;
         let kind = if reduces { AccessKind::Atomic } else { AccessKind::Store };
         let mut numbers = Vec::new();
         for piece in transfer.pieces {
@@ -98,21 +100,21 @@ impl Oracle {
         numbers.iter().for_each(|&number| self.visit(number));
         let thread = at.thread(at.lanes.first());
         match transfer.completion {
-            Completion::Group => self.join_group(thread, Group::Bulk, &numbers),
+            Completion::Group => self.join_group(thread, AsyncGroup::Bulk, &numbers),
             Completion::Barrier { address, ends_phase } => {
                 self.signal(thread, address.into(), &News::of_completed(&set_of(numbers)), ends_phase);
             }
         }
     }
 
-    pub(super) fn multiply(&mut self, at: &At, product: &Product<'_>) {
+    pub(super) fn multiply(&mut self, at: &At, product: &WgmmaProduct<'_>) {
         self.meet(&threads(at), true);
         let mut bytes: Vec<u64> =
             product.strips.iter().flat_map(|strip| strip.address..strip.address + strip.bytes).map(u64::from).collect();
         bytes.sort_unstable();
         bytes.dedup();
         let number = self.access_by_proxy(at, Manner::Product, Space::Shared, bytes, AccessKind::Load);
-        self.join_group(at.thread(0), Group::Products, &[number]);
+        self.join_group(at.thread(0), AsyncGroup::Products, &[number]);
     }
 
     pub(super) fn order_async(&mut self, at: &At, op: Async, operands: &[Operand<'_>]) {
@@ -122,11 +124,11 @@ impl Oracle {
         for lane in at.lanes {
             let thread = at.thread(lane);
             match op {
-                Async::Commit(Group::Products) if !thread.thread.is_multiple_of(WARPGROUP * WARP as u32) => {}
+                Async::Commit(AsyncGroup::Products) if !thread.thread.is_multiple_of(WARPGROUP * WARP as u32) => {}
                 Async::Commit(group) => self.groups(thread, group).push(Vec::new()),
                 Async::Await { group, pending, reads_only } => self.wait(thread, group, pending, reads_only),
                 Async::SignalCopies => {
-                    let copies = set_of(self.groups(thread, Group::Copies).concat());
+                    let copies = set_of(self.groups(thread, AsyncGroup::Copies).concat());
                     self.signal(thread, operands[0].lane(lane), &News::of_completed(&copies), false);
                 }
                 Async::ProxyFence(proxy @ (Proxy::Shared | Proxy::Global)) => {
@@ -139,12 +141,12 @@ impl Oracle {
         }
     }
 
-    fn wait(&mut self, thread: Thread, group: Group, pending: u32, reads_only: bool) {
+    fn wait(&mut self, thread: Thread, group: AsyncGroup, pending: u32, reads_only: bool) {
         let groups = self.groups(thread, group);
         let completed = groups[..groups.len().saturating_sub(1 + pending as usize)].concat();
         let reads = set_of(completed.iter().copied().filter(|&number| !self.accesses[number].writes));
         let State { own, heard, .. } = self.state(thread);
-        if group == Group::Copies {
+        if group == AsyncGroup::Copies {
             return own.add(&set_of(completed));
         }
         heard.add(&News::of_completed(&reads));

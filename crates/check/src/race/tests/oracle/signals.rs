@@ -1,7 +1,7 @@
 //! The oracle's fences, releases and acquires.
 
 use engine::Thread;
-use ir::{Fence, FenceKind, Scope};
+use ir::{Fence, FenceKind, MemoryScope};
 
 use super::news::News;
 use super::{Oracle, State};
@@ -35,7 +35,7 @@ impl Oracle {
     }
 
     /// What a strong write of the thread has to offer.
-    pub(super) fn carried(&mut self, thread: Thread, release: Option<Scope>) -> News {
+    pub(super) fn carried(&mut self, thread: Thread, release: Option<MemoryScope>) -> News {
         let level = release.map(|scope| self.level(scope));
         let state = self.state(thread);
         let mut news = state.heard.clone();

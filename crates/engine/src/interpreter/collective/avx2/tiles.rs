@@ -3,12 +3,12 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
-use numeric::matrix::{Register, TileMove};
+use numeric::matrix::{TileMove, WarpRegister};
 
-pub type Vectors = [__m256i; 4];
+pub type TileVectors = [__m256i; 4];
 
 #[inline]
-pub fn move_tiles(tiles: TileMove, registers: &mut [Register]) -> bool {
+pub fn move_tiles(tiles: TileMove, registers: &mut [WarpRegister]) -> bool {
     if !super::is_available() {
         return false;
     }
@@ -18,17 +18,17 @@ pub fn move_tiles(tiles: TileMove, registers: &mut [Register]) -> bool {
 }
 
 #[target_feature(enable = "avx2")]
-fn apply(tiles: TileMove, registers: &mut [Register]) {
+fn apply(tiles: TileMove, registers: &mut [WarpRegister]) {
     match tiles {
         TileMove::Deal { transposed, .. } => {
-            let rows: [Vectors; 4] = cast([registers[0], registers[1], registers[2], registers[3]]);
+            let rows: [TileVectors; 4] = cast([registers[0], registers[1], registers[2], registers[3]]);
             for (index, tile) in registers[..4].iter_mut().enumerate() {
                 let lines = turn_words([rows[0][index], rows[1][index], rows[2][index], rows[3][index]]);
                 *tile = cast(if transposed { transpose(lines) } else { pair_neighbours(lines) });
             }
         }
         TileMove::Collect { transposed, .. } => {
-            let tiles: [Vectors; 4] = cast([registers[0], registers[1], registers[2], registers[3]]);
+            let tiles: [TileVectors; 4] = cast([registers[0], registers[1], registers[2], registers[3]]);
             for (index, tile) in tiles.into_iter().enumerate() {
                 let tile = if transposed { transpose(pair_halves(tile)) } else { tile };
                 for (register, words) in registers.iter_mut().zip(turn_words(pair_halves(tile))) {
@@ -47,14 +47,14 @@ fn apply(tiles: TileMove, registers: &mut [Register]) {
 /// From lines `2 * i` and `2 * i + 1` in vector `i`, to lines `i` and `i + 4`.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn pair_halves([a, b, c, d]: Vectors) -> Vectors {
+fn pair_halves([a, b, c, d]: TileVectors) -> TileVectors {
     [lows(a, c), highs(a, c), lows(b, d), highs(b, d)]
 }
 
 /// The reverse.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn pair_neighbours([a, b, c, d]: Vectors) -> Vectors {
+fn pair_neighbours([a, b, c, d]: TileVectors) -> TileVectors {
     [lows(a, b), lows(c, d), highs(a, b), highs(c, d)]
 }
 
@@ -73,7 +73,7 @@ pub fn highs(first: __m256i, second: __m256i) -> __m256i {
 /// Transposes two squares of 4 by 4 words: that of the vectors' low halves, and that of their high ones.
 #[inline]
 #[target_feature(enable = "avx2")]
-pub fn turn_words([a, b, c, d]: Vectors) -> Vectors {
+pub fn turn_words([a, b, c, d]: TileVectors) -> TileVectors {
     let low = [_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d)];
     let high = [_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d)];
     [
@@ -87,7 +87,7 @@ pub fn turn_words([a, b, c, d]: Vectors) -> Vectors {
 /// Takes a tile as [`pair_halves`] gives it, and gives its transpose with the lines in order.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn transpose([a, b, c, d]: Vectors) -> Vectors {
+fn transpose([a, b, c, d]: TileVectors) -> TileVectors {
     let low = [_mm256_unpacklo_epi16(a, b), _mm256_unpacklo_epi16(c, d)];
     let high = [_mm256_unpackhi_epi16(a, b), _mm256_unpackhi_epi16(c, d)];
     // Each half of a vector has half of two columns.

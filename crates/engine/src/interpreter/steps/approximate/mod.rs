@@ -3,9 +3,9 @@
 mod vectors;
 
 use ir::Arith;
-use numeric::{Function, approx};
+use numeric::{ApproximateFunction, approx};
 
-use self::vectors::{Reals, Words, apply, holds_everywhere};
+use self::vectors::{Reals, WordVector, apply, holds_everywhere};
 use super::lanewise::Lanewise;
 use super::simd::{has_avx2, simd_step};
 use crate::WARP;
@@ -24,7 +24,7 @@ pub fn approximate(op: Arith, Lanewise { result, operands: [operand, ..] }: Lane
                     apply(
                         words,
                         #[inline(always)]
-                        |x| of(Function::$function, x, $ftz),
+                        |x| of(ApproximateFunction::$function, x, $ftz),
                     )
                 };
                 machine.registers.set_words(result, machine.only, words);
@@ -52,18 +52,18 @@ pub fn approximate(op: Arith, Lanewise { result, operands: [operand, ..] }: Lane
     }
     Some(match op {
         Arith::Approx { function, ftz } => match (function, ftz) {
-            (Function::Rcp, _) => single!(Rcp, true),
-            (Function::Rsqrt, false) => single!(Rsqrt, false),
-            (Function::Rsqrt, true) => single!(Rsqrt, true),
-            (Function::Sqrt, false) => single!(Sqrt, false),
-            (Function::Sqrt, true) => single!(Sqrt, true),
-            (Function::Ex2, false) => single!(Ex2, false),
-            (Function::Ex2, true) => single!(Ex2, true),
-            (Function::Lg2, false) => single!(Lg2, false),
-            (Function::Lg2, true) => single!(Lg2, true),
-            (Function::Sin, _) => single!(Sin, true),
-            (Function::Cos, _) => single!(Cos, true),
-            (Function::Tanh, _) => single!(Tanh, false),
+            (ApproximateFunction::Rcp, _) => single!(Rcp, true),
+            (ApproximateFunction::Rsqrt, false) => single!(Rsqrt, false),
+            (ApproximateFunction::Rsqrt, true) => single!(Rsqrt, true),
+            (ApproximateFunction::Sqrt, false) => single!(Sqrt, false),
+            (ApproximateFunction::Sqrt, true) => single!(Sqrt, true),
+            (ApproximateFunction::Ex2, false) => single!(Ex2, false),
+            (ApproximateFunction::Ex2, true) => single!(Ex2, true),
+            (ApproximateFunction::Lg2, false) => single!(Lg2, false),
+            (ApproximateFunction::Lg2, true) => single!(Lg2, true),
+            (ApproximateFunction::Sin, _) => single!(Sin, true),
+            (ApproximateFunction::Cos, _) => single!(Cos, true),
+            (ApproximateFunction::Tanh, _) => single!(Tanh, false),
         },
         Arith::CoarseRcp => coarse!(coarse_rcp),
         Arith::CoarseRsqrt => coarse!(coarse_rsqrt),
@@ -72,7 +72,7 @@ pub fn approximate(op: Arith, Lanewise { result, operands: [operand, ..] }: Lane
 }
 
 #[inline(always)]
-fn of(function: Function, x: Words, ftz: bool) -> Words {
+fn of(function: ApproximateFunction, x: WordVector, ftz: bool) -> WordVector {
     if holds_everywhere(function.is_ordinary(x)) {
         return function.of_ordinary::<Reals>(x);
     }

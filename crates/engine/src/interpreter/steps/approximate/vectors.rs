@@ -5,13 +5,13 @@ use std::hint::black_box;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Shl, Shr, Sub};
 
 use bytemuck::{cast, cast_ref};
-use numeric::{Real, Short, Table, Word};
+use numeric::{LookupTable, Real, Short, Word};
 
 use crate::WARP;
 
 /// Words, or the outcomes of a test as words of all ones or all zeros.
 #[derive(Clone, Copy)]
-pub struct Words([__m256i; 2]);
+pub struct WordVector([__m256i; 2]);
 
 #[derive(Clone, Copy)]
 pub struct Reals([__m256; 2]);
@@ -22,10 +22,10 @@ pub struct Shorts([__m256i; 1]);
 
 /// `function` must be marked `#[inline(always)]`.
 #[target_feature(enable = "avx2,fma")]
-pub fn apply(lanes: [u32; WARP], function: impl Fn(Words) -> Words) -> [u32; WARP] {
+pub fn apply(lanes: [u32; WARP], function: impl Fn(WordVector) -> WordVector) -> [u32; WARP] {
     let mut halves: [[__m256i; 2]; 2] = cast(lanes);
     for half in &mut halves {
-        *half = function(Words(*half)).0;
+        *half = function(WordVector(*half)).0;
     }
     cast(halves)
 }
@@ -59,7 +59,7 @@ macro_rules! each {
 }
 
 #[inline(always)]
-pub fn holds_everywhere(Words([first, second]): Words) -> bool {
+pub fn holds_everywhere(WordVector([first, second]): WordVector) -> bool {
     avx2!(_mm256_movemask_epi8(_mm256_and_si256(first, second))) == -1
 }
 
@@ -80,30 +80,30 @@ operators! {
     Shorts: Add add _mm256_add_epi16,
     Shorts: BitAnd bitand _mm256_and_si256,
     Shorts: BitXor bitxor _mm256_xor_si256,
-    Words: Add add _mm256_add_epi32,
-    Words: Sub sub _mm256_sub_epi32,
-    Words: BitAnd bitand _mm256_and_si256,
-    Words: BitOr bitor _mm256_or_si256,
-    Words: BitXor bitxor _mm256_xor_si256,
+    WordVector: Add add _mm256_add_epi32,
+    WordVector: Sub sub _mm256_sub_epi32,
+    WordVector: BitAnd bitand _mm256_and_si256,
+    WordVector: BitOr bitor _mm256_or_si256,
+    WordVector: BitXor bitxor _mm256_xor_si256,
     Reals: Sub sub _mm256_sub_ps,
     Reals: Mul mul _mm256_mul_ps,
 }
 
-impl Shl<usize> for Words {
+impl Shl<usize> for WordVector {
     type Output = Self;
 
     #[inline(always)]
     fn shl(self, bits: usize) -> Self {
-        each!(Words, n => _mm256_sll_epi32(self.0[n], _mm_cvtsi32_si128(bits as i32)))
+        each!(WordVector, n => _mm256_sll_epi32(self.0[n], _mm_cvtsi32_si128(bits as i32)))
     }
 }
 
-impl Shr<usize> for Words {
+impl Shr<usize> for WordVector {
     type Output = Self;
 
     #[inline(always)]
     fn shr(self, bits: usize) -> Self {
-        each!(Words, n => _mm256_sra_epi32(self.0[n], _mm_cvtsi32_si128(bits as i32)))
+        each!(WordVector, n => _mm256_sra_epi32(self.0[n], _mm_cvtsi32_si128(bits as i32)))
     }
 }
 
@@ -119,35 +119,35 @@ impl Short for Shorts {
     }
 }
 
-impl Word for Words {
+impl Word for WordVector {
     type Short = Shorts;
-    type Test = Words;
-    type Index = Words;
+    type Test = WordVector;
+    type Index = WordVector;
 
     #[inline(always)]
     fn word(self, bits: i32) -> Self {
-        Words(cast([bits; 16]))
+        WordVector(cast([bits; 16]))
     }
 
     #[inline(always)]
     fn lower_half(self) -> Shorts {
-        let Words([first, second]) = self & self.word(0xffff);
+        let WordVector([first, second]) = self & self.word(0xffff);
         Shorts([avx2!(_mm256_packus_epi32(first, second))])
     }
 
     #[inline(always)]
     fn dot(self, [Shorts([lower]), Shorts([upper])]: [Shorts; 2]) -> Self {
         let factors = avx2!([_mm256_unpacklo_epi16(lower, upper), _mm256_unpackhi_epi16(lower, upper)]);
-        each!(Words, n => _mm256_madd_epi16(self.0[n], factors[n]))
+        each!(WordVector, n => _mm256_madd_epi16(self.0[n], factors[n]))
     }
 
     #[inline(always)]
-    fn index(self) -> Words {
+    fn index(self) -> WordVector {
         self
     }
 
     #[inline(always)]
-    fn look_up(table: &'static Table, Words(mut words): Words) -> [Self; 2] {
+    fn look_up(table: &'static LookupTable, WordVector(mut words): WordVector) -> [Self; 2] {
         // Bytes come sooner from memory than from a register.
         black_box(&mut words);
         let bytes: &[[[u8; 4]; 8]; 2] = cast_ref(&words);
@@ -163,41 +163,41 @@ impl Word for Words {
 
     #[inline(always)]
     fn is_less(self, other: Self) -> Self {
-        each!(Words, n => _mm256_cmpgt_epi32(other.0[n], self.0[n]))
+        each!(WordVector, n => _mm256_cmpgt_epi32(other.0[n], self.0[n]))
     }
 
     #[inline(always)]
     fn equals(self, other: Self) -> Self {
-        each!(Words, n => _mm256_cmpeq_epi32(self.0[n], other.0[n]))
+        each!(WordVector, n => _mm256_cmpeq_epi32(self.0[n], other.0[n]))
     }
 
     #[inline(always)]
     fn choose(test: Self, yes: Self, no: Self) -> Self {
-        each!(Words, n => _mm256_blendv_epi8(no.0[n], yes.0[n], test.0[n]))
+        each!(WordVector, n => _mm256_blendv_epi8(no.0[n], yes.0[n], test.0[n]))
     }
 }
 
 impl Real for Reals {
-    type Word = Words;
+    type Word = WordVector;
 
     #[inline(always)]
-    fn bits(self) -> Words {
-        Words(cast(self.0))
+    fn bits(self) -> WordVector {
+        WordVector(cast(self.0))
     }
 
     #[inline(always)]
-    fn of_bits(bits: Words) -> Self {
+    fn of_bits(bits: WordVector) -> Self {
         Reals(cast(bits.0))
     }
 
     #[inline(always)]
-    fn of_integer(integer: Words) -> Self {
+    fn of_integer(integer: WordVector) -> Self {
         each!(Reals, n => _mm256_cvtepi32_ps(integer.0[n]))
     }
 
     #[inline(always)]
-    fn to_integer(self) -> Words {
-        each!(Words, n => _mm256_cvttps_epi32(self.0[n]))
+    fn to_integer(self) -> WordVector {
+        each!(WordVector, n => _mm256_cvttps_epi32(self.0[n]))
     }
 
     #[inline(always)]

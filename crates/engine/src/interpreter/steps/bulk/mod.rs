@@ -6,16 +6,18 @@ mod plan;
 
 use copy::BulkCopy;
 use ir::cluster::{address_in, rank_of};
-use ir::{Bulk, Route, SiteId, Space, mbarrier};
-use plan::Operands;
+use ir::{Bulk, BulkRoute, SiteId, Space, mbarrier};
+use plan::BulkOperands;
 use smallvec::SmallVec;
 
 use super::Decoded;
 use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::COMMON_MEMO;
-use crate::interpreter::spot::{Spot, element};
-use crate::{AccessKind, AsyncTransfer, At, BadAccess, BulkFault, Completion, Event, FaultKind, Lanes, TransferKind};
+use crate::interpreter::spot::{CheckedAccess, element};
+use crate::{
+    AccessKind, AsyncTransfer, AsyncTransferKind, At, BadAccess, BulkFault, Completion, FaultKind, KernelEvent, Lanes,
+};
 
 pub fn bulk(bulk: Bulk, decoded: Decoded<'_>) -> Step {
     let slots = decoded.operands.to_vec();
@@ -25,7 +27,7 @@ pub fn bulk(bulk: Bulk, decoded: Decoded<'_>) -> Step {
             let operand = |position: usize| machine.registers.get(slots[position]).lane(lane);
             let details: SmallVec<[u32; 8]> =
                 (Bulk::COMMON_OPERANDS..slots.len()).map(|position| operand(position) as u32).collect();
-            let operands = Operands {
+            let operands = BulkOperands {
                 target: operand(0),
                 source: operand(1),
                 mbarrier: operand(2) as u32,
@@ -50,20 +52,20 @@ struct Issue<'m, 'a> {
 }
 
 impl Issue<'_, '_> {
-    fn run(&mut self, bulk: Bulk, operands: &Operands<'_>) -> Result<(), FaultKind> {
+    fn run(&mut self, bulk: Bulk, operands: &BulkOperands<'_>) -> Result<(), FaultKind> {
         let mut copy = plan::plan(bulk, operands, &mut self.machine.memory)?;
         match bulk.route {
-            Route::Prefetch => Ok(()),
-            Route::Store => self.deliver(&copy, None, false),
+            BulkRoute::Prefetch => Ok(()),
+            BulkRoute::Store => self.deliver(&copy, None, false),
             // The mbarrier is the one in the target's block, whichever rank its own address has.
-            Route::Load | Route::Send => {
+            BulkRoute::Load | BulkRoute::Send => {
                 self.deliver(&copy, Some(address_in(rank_of(operands.target as u32), operands.mbarrier)), false)
             }
-            Route::Multicast => self.multicast(&mut copy, operands),
+            BulkRoute::Multicast => self.multicast(&mut copy, operands),
         }
     }
 
-    fn multicast(&mut self, copy: &mut BulkCopy, operands: &Operands<'_>) -> Result<(), FaultKind> {
+    fn multicast(&mut self, copy: &mut BulkCopy, operands: &BulkOperands<'_>) -> Result<(), FaultKind> {
         let ranks = (0..u16::BITS).filter(|rank| operands.blocks >> rank & 1 != 0);
         for (earlier, rank) in ranks.enumerate() {
             if self.machine.memory.shared_at(address_in(rank, 0)).bytes == 0 {
@@ -108,7 +110,7 @@ impl Issue<'_, '_> {
         }
     }
 
-    fn barrier_at(&mut self, address: u32) -> Result<Spot, FaultKind> {
+    fn barrier_at(&mut self, address: u32) -> Result<CheckedAccess, FaultKind> {
         let access = BadAccess { kind: AccessKind::Atomic, space: Space::Shared, address: address.into(), bytes: 8 };
         self.machine.memory.spot(access, self.lane, COMMON_MEMO)
     }
@@ -117,7 +119,7 @@ impl Issue<'_, '_> {
         let mut pieces = Vec::with_capacity(copy.runs.len());
         copy.runs.iter().for_each(|&run| pieces.extend(copy.pieces(run)));
         let transfer = AsyncTransfer {
-            kind: if copy.reduction.is_some() { TransferKind::Reduce } else { TransferKind::Copy },
+            kind: if copy.reduction.is_some() { AsyncTransferKind::Reduce } else { AsyncTransferKind::Copy },
             from: self.words.is_empty().then_some(copy.route.source()),
             to: copy.route.target(),
             pieces: &pieces,
@@ -128,7 +130,7 @@ impl Issue<'_, '_> {
         };
         let at = At { lanes: Lanes::only(self.lane), ..self.machine.at(self.site) };
         let mut vetoed = false;
-        self.machine.announce(Event::Transfers { at: &at, transfer: &transfer, vetoed: &mut vetoed });
+        self.machine.announce(KernelEvent::Transfers { at: &at, transfer: &transfer, vetoed: &mut vetoed });
         vetoed
     }
 }

@@ -1,13 +1,13 @@
 //! Moves the bytes of a bulk copy. Every run is checked against its region here.
 
-use ir::{Atomic, CHUNK, Element, Space};
+use ir::{Atomic, BulkElement, CHUNK, Space};
 
 use super::super::simd::prefetch;
 use super::BulkCopy;
 use crate::atomic::combine;
-use crate::interpreter::memory::Memory;
-use crate::interpreter::spot::Spot;
-use crate::{AccessKind, BadAccess, Piece, Region, RegionKind};
+use crate::interpreter::memory::MemorySpaces;
+use crate::interpreter::spot::CheckedAccess;
+use crate::{AccessKind, BadAccess, CopyPiece, Region, RegionKind};
 
 /// What a GPU puts in every 16 bits outside a tensor, which is a NaN in each of its formats.
 const OUTSIDE_NAN: [u8; 2] = 0x7ff7u16.to_le_bytes();
@@ -16,21 +16,21 @@ const OUTSIDE_NAN: [u8; 2] = 0x7ff7u16.to_le_bytes();
 const ROWS_AHEAD: usize = 12;
 
 /// The source or the target of a copy, with the region that it last reached.
-struct Side {
+struct CopySide {
     kind: AccessKind,
     space: Space,
     region: Region,
 }
 
-impl Side {
+impl CopySide {
     #[inline(always)]
-    fn locate(&mut self, memory: &mut Memory<'_>, address: u64, bytes: u32) -> Result<*mut u8, BadAccess> {
+    fn locate(&mut self, memory: &mut MemorySpaces<'_>, address: u64, bytes: u32) -> Result<*mut u8, BadAccess> {
         self.region.locate(address, bytes.into()).map_or_else(|| self.look_up(memory, address, bytes), Ok)
     }
 
     /// Both ends of a run that is to be read.
     #[inline(always)]
-    fn prefetch(&self, run: Piece) {
+    fn prefetch(&self, run: CopyPiece) {
         if let Some(data) = run.from.and_then(|from| self.region.locate(from, run.bytes.into())) {
             prefetch(data);
             prefetch(data.wrapping_add(run.bytes as usize).wrapping_sub(1));
@@ -38,25 +38,25 @@ impl Side {
     }
 
     #[cold]
-    fn look_up(&mut self, memory: &mut Memory<'_>, address: u64, bytes: u32) -> Result<*mut u8, BadAccess> {
+    fn look_up(&mut self, memory: &mut MemorySpaces<'_>, address: u64, bytes: u32) -> Result<*mut u8, BadAccess> {
         let region = memory.region_in(self.space, address);
         if self.kind == AccessKind::Load || region.kind != RegionKind::Constant {
             self.region = region;
         }
-        let Side { kind, space, .. } = *self;
+        let CopySide { kind, space, .. } = *self;
         self.region.locate(address, bytes.into()).ok_or(BadAccess { kind, space, address, bytes })
     }
 }
 
 /// `words` are the source of `st.async` and `red.async`, and are empty otherwise.
-pub fn carry_out(copy: &BulkCopy, words: &[u32], memory: &mut Memory<'_>) -> Result<(), BadAccess> {
+pub fn carry_out(copy: &BulkCopy, words: &[u32], memory: &mut MemorySpaces<'_>) -> Result<(), BadAccess> {
     let map = copy.map.map(|(_, map)| map);
     let writes = if copy.reduction.is_some() { AccessKind::Atomic } else { AccessKind::Store };
-    let mut source = Side { kind: AccessKind::Load, space: copy.route.source(), region: Region::EMPTY };
-    let mut target = Side { kind: writes, space: copy.route.target(), region: Region::EMPTY };
+    let mut source = CopySide { kind: AccessKind::Load, space: copy.route.source(), region: Region::EMPTY };
+    let mut target = CopySide { kind: writes, space: copy.route.target(), region: Region::EMPTY };
     let is_store = copy.route.writes_global();
     let fill = if map.is_some_and(|map| map.fills_with_nan) { OUTSIDE_NAN } else { [0; 2] };
-    let rounds = !is_store && map.is_some_and(|map| matches!(map.element, Element::Tf32 | Element::Tf32Ftz));
+    let rounds = !is_store && map.is_some_and(|map| matches!(map.element, BulkElement::Tf32 | BulkElement::Tf32Ftz));
     let is_plain = copy.reduction.is_none() && !rounds;
 
     for (index, mut run) in copy.runs.iter().copied().enumerate() {
@@ -100,7 +100,7 @@ pub fn carry_out(copy: &BulkCopy, words: &[u32], memory: &mut Memory<'_>) -> Res
 
 /// The usual row, which fills its swizzle and lies in the regions of the row before. False if it is another.
 #[inline(always)]
-fn move_swizzled_row(copy: &BulkCopy, run: Piece, source: &Side, target: &Side) -> bool {
+fn move_swizzled_row(copy: &BulkCopy, run: CopyPiece, source: &CopySide, target: &CopySide) -> bool {
     let Some(address) = run.from.filter(|_| copy.swizzle() == Some(run.bytes)) else { return false };
     let bytes = u64::from(run.bytes);
     let (Some(from), Some(to)) = (source.region.locate(address, bytes), target.region.locate(run.to, bytes)) else {
@@ -126,20 +126,20 @@ fn to_tf32(bits: u32) -> u32 {
 
 /// # Safety
 /// Both sides must have the `bytes`, aligned to their elements.
-unsafe fn reduce(atomic: Atomic, element: Element, from: *const u8, space: Space, to: *mut u8, bytes: usize) {
+unsafe fn reduce(atomic: Atomic, element: BulkElement, from: *const u8, space: Space, to: *mut u8, bytes: usize) {
     let size = element.bytes() as usize;
     for offset in (0..bytes / size).map(|index| index * size) {
         let mut operand = [0; 8];
         // SAFETY: the caller vouches for the element on both sides.
         let spot = unsafe {
             from.add(offset).copy_to_nonoverlapping(operand.as_mut_ptr(), size);
-            Spot::new(space, to.add(offset), size)
+            CheckedAccess::new(space, to.add(offset), size)
         };
         let operand = u64::from_le_bytes(operand);
         spot.update(|old| match atomic {
             // L2 passes a double's NaN on as it is.
-            _ if element == Element::F64 && f64::from_bits(operand).is_nan() => operand,
-            _ if element == Element::F64 && f64::from_bits(old).is_nan() => old,
+            _ if element == BulkElement::F64 && f64::from_bits(operand).is_nan() => operand,
+            _ if element == BulkElement::F64 && f64::from_bits(old).is_nan() => old,
             _ => combine(atomic, old, operand),
         });
     }

@@ -1,10 +1,10 @@
 //! From one lane's operands to the runs of bytes that its copy moves, with every rule checked but the bounds.
 
-use ir::{Bulk, BulkExtent, CHUNK, Element, Reduction, Route, Space, TensorMap, Window};
+use ir::{Bulk, BulkElement, BulkExtent, BulkReduction, BulkRoute, CHUNK, Space, TensorMap, Window};
 
 use super::BulkCopy;
-use crate::interpreter::memory::{Memory, resolve_space};
-use crate::{AccessKind, Aligned, BadAccess, BulkFault, Piece};
+use crate::interpreter::memory::{MemorySpaces, resolve_space};
+use crate::{AccessKind, Aligned, BadAccess, BulkFault, CopyPiece};
 
 type Planned<T = ()> = Result<T, BulkFault>;
 
@@ -12,7 +12,7 @@ type Planned<T = ()> = Result<T, BulkFault>;
 const MAX_BYTES: u64 = 1 << 20;
 
 /// One lane's operands.
-pub struct Operands<'a> {
+pub struct BulkOperands<'a> {
     pub target: u64,
     pub source: u64,
     pub mbarrier: u32,
@@ -20,7 +20,7 @@ pub struct Operands<'a> {
     pub details: &'a [u32],
 }
 
-pub fn plan(bulk: Bulk, operands: &Operands<'_>, memory: &mut Memory<'_>) -> Planned<BulkCopy> {
+pub fn plan(bulk: Bulk, operands: &BulkOperands<'_>, memory: &mut MemorySpaces<'_>) -> Planned<BulkCopy> {
     let mut copy = BulkCopy { route: bulk.route, runs: Vec::new(), map: None, reduction: None, bytes: 0 };
     match bulk.extent {
         BulkExtent::Tile { rank } | BulkExtent::Im2col { rank } => {
@@ -30,12 +30,12 @@ pub fn plan(bulk: Bulk, operands: &Operands<'_>, memory: &mut Memory<'_>) -> Pla
         BulkExtent::Words { .. } => {
             copy.bytes = size_of_val(operands.details) as u32;
             require_aligned(Aligned::Target(Space::Shared), operands.target, copy.bytes.into())?;
-            copy.runs.push(Piece { from: None, to: operands.target, bytes: copy.bytes });
+            copy.runs.push(CopyPiece { from: None, to: operands.target, bytes: copy.bytes });
         }
         _ => plan_bytes(&mut copy, operands, bulk.extent)?,
     }
-    if let Some(Reduction { operator, element }) = bulk.reduction {
-        let element = element.or(copy.map.map(|(_, map)| map.element)).unwrap_or(Element::U8);
+    if let Some(BulkReduction { operator, element }) = bulk.reduction {
+        let element = element.or(copy.map.map(|(_, map)| map.element)).unwrap_or(BulkElement::U8);
         let atomic = operator.on(element).ok_or_else(|| {
             let rule = format!("there is no `.{}` for the map's type, `{}`", operator.name(), element.name());
             BulkFault::Illegal(rule, "encode the map with a type that the PTX manual lists for this reduction")
@@ -49,7 +49,7 @@ fn require_aligned(what: Aligned, address: u64, alignment: u64) -> Planned {
     if address.is_multiple_of(alignment) { Ok(()) } else { Err(BulkFault::Misaligned { what, address, alignment }) }
 }
 
-fn require_room(copy: &BulkCopy, operands: &Operands<'_>, bytes: u64) -> Planned {
+fn require_room(copy: &BulkCopy, operands: &BulkOperands<'_>, bytes: u64) -> Planned {
     let (kind, address) = match copy.route.source() {
         Space::Shared => (AccessKind::Load, operands.source),
         _ => (AccessKind::Store, operands.target),
@@ -58,8 +58,8 @@ fn require_room(copy: &BulkCopy, operands: &Operands<'_>, bytes: u64) -> Planned
     if bytes <= MAX_BYTES { Ok(()) } else { Err(BulkFault::Stray(access, None)) }
 }
 
-fn plan_bytes(copy: &mut BulkCopy, operands: &Operands<'_>, extent: BulkExtent) -> Planned {
-    let Operands { source, target, details, .. } = *operands;
+fn plan_bytes(copy: &mut BulkCopy, operands: &BulkOperands<'_>, extent: BulkExtent) -> Planned {
+    let BulkOperands { source, target, details, .. } = *operands;
     require_aligned(Aligned::Source(copy.route.source()), source, CHUNK.into())?;
     require_aligned(Aligned::Target(copy.route.target()), target, CHUNK.into())?;
     let bytes = details[0];
@@ -67,11 +67,11 @@ fn plan_bytes(copy: &mut BulkCopy, operands: &Operands<'_>, extent: BulkExtent) 
         let rule = format!("its size, {bytes} bytes, is not a multiple of {CHUNK}");
         return Err(BulkFault::Illegal(rule, "pad the data to 16 bytes, or copy the rest with ordinary accesses"));
     }
-    if copy.route != Route::Prefetch {
+    if copy.route != BulkRoute::Prefetch {
         require_room(copy, operands, bytes.into())?;
     }
     copy.bytes = bytes;
-    let run = |start: u32, end: u32| Piece {
+    let run = |start: u32, end: u32| CopyPiece {
         from: Some(source.wrapping_add(start.into())),
         to: target.wrapping_add(start.into()),
         bytes: end.saturating_sub(start),
@@ -88,7 +88,7 @@ fn plan_bytes(copy: &mut BulkCopy, operands: &Operands<'_>, extent: BulkExtent) 
     Ok(())
 }
 
-fn read_map(address: u64, memory: &mut Memory<'_>) -> Planned<TensorMap> {
+fn read_map(address: u64, memory: &mut MemorySpaces<'_>) -> Planned<TensorMap> {
     let (space, offset) = resolve_space(Space::Generic, address);
     if matches!(space, Space::Shared | Space::Local) {
         return Err(BulkFault::MapInSpace(space));
@@ -105,10 +105,10 @@ fn read_map(address: u64, memory: &mut Memory<'_>) -> Planned<TensorMap> {
 
 fn plan_box(
     copy: &mut BulkCopy,
-    operands: &Operands<'_>,
+    operands: &BulkOperands<'_>,
     rank: usize,
     is_im2col: bool,
-    memory: &mut Memory<'_>,
+    memory: &mut MemorySpaces<'_>,
 ) -> Planned {
     let is_store = copy.route.writes_global();
     let (address, mut place) =
@@ -144,7 +144,7 @@ fn plan_box(
         let near = |byte: u32| place + u64::from(byte);
         let far = row.address.wrapping_add(row.inside.start.into());
         let inside = row.inside.len() as u32;
-        let mut add = |from, to, bytes| copy.runs.extend((bytes > 0).then_some(Piece { from, to, bytes }));
+        let mut add = |from, to, bytes| copy.runs.extend((bytes > 0).then_some(CopyPiece { from, to, bytes }));
         if is_store {
             add(Some(near(row.inside.start)), far, inside);
         } else {

@@ -7,11 +7,11 @@ use crate::arguments::Cli;
 use crate::{Result, console};
 
 #[derive(Args)]
-pub struct Completions {
+pub struct CompletionsCommand {
     shell: Shell,
 }
 
-impl Completions {
+impl CompletionsCommand {
     pub fn run(self) -> Result<u8> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "warpglass", &mut script);

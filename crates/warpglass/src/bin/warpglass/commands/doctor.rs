@@ -5,10 +5,10 @@ use std::process::Command;
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use report::text::{bytes, printable};
-use toolkit::{Cache, Error, HEADER_SETS, HeaderSet, Headers, Origin, Overlay, Toolkit};
+use toolkit::{Cache, Error, HEADER_SETS, HeaderSet, Headers, Overlay, Toolkit, ToolkitSource};
 
 use super::torch;
-use crate::console::{self, Progress};
+use crate::console::{self, ShownProgress};
 use crate::{Result, TOOL_ERROR};
 
 const ALL_LIBRARIES: &str = "all";
@@ -48,7 +48,7 @@ impl Doctor {
     fn nvcc(&self) -> toolkit::Result<String> {
         let cache = Cache::open()?;
         let found = if self.install.is_some() {
-            Toolkit::find_or_install(&cache, &Progress::new())
+            Toolkit::find_or_install(&cache, &ShownProgress::new())
         } else {
             Toolkit::find(&cache)
         };
@@ -60,9 +60,9 @@ impl Doctor {
             found => found?,
         };
         let origin = match toolkit.origin() {
-            Origin::Setting => "named by WARPGLASS_NVCC",
-            Origin::Path => "found on PATH",
-            Origin::Wheels => "fetched by Warpglass",
+            ToolkitSource::Setting => "named by WARPGLASS_NVCC",
+            ToolkitSource::Path => "found on PATH",
+            ToolkitSource::Wheels => "fetched by Warpglass",
         };
         Ok(format!("{}, {origin}: {}", toolkit.version()?, toolkit.nvcc().display()))
     }
@@ -80,7 +80,7 @@ impl Doctor {
         let overlay = Overlay::open(&cache, &Toolkit::find(&cache)?)?;
         let headers = Headers::new(&cache, &overlay);
         for set in HEADER_SETS.iter().filter(|set| self.wants(set)) {
-            headers.install(set, &Progress::new())?;
+            headers.install(set, &ShownProgress::new())?;
         }
         let list = |present: bool| {
             let sets = HEADER_SETS.iter().filter(|set| headers.are_present(set) == present);

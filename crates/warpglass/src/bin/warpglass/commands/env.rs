@@ -7,7 +7,7 @@ use clap::Args;
 use report::Settings;
 use toolkit::{Purpose, StandIns, shell_word};
 
-use crate::workshop::{Workshop, prepend};
+use crate::workshop::{BuildTools, prepend};
 use crate::{Result, console};
 
 #[derive(Args)]
@@ -23,7 +23,7 @@ pub struct Env {
 
 impl Env {
     pub fn run(self) -> Result<u8> {
-        let workshop = Workshop::open(Some(self.gpu.as_deref().unwrap_or(hardware::DEFAULT_DEVICE)))?;
+        let workshop = BuildTools::open(Some(self.gpu.as_deref().unwrap_or(hardware::DEFAULT_DEVICE)))?;
         let (overlay, mut variables) = workshop.cuda_root(&workshop.toolkit()?)?;
         let stand_ins = StandIns::open(&workshop.cache, &overlay, &workshop.library)?;
         let libraries = [overlay.libraries()];

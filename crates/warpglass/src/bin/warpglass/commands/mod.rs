@@ -21,23 +21,23 @@ use clap::Subcommand;
 use report::Mode;
 
 use crate::Result;
-use crate::options::Options;
+use crate::options::ProgramOptions;
 use run::Goal;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Execute, as fast as possible
-    Run(Options),
+    Run(ProgramOptions),
     /// Execute and report memory and synchronisation bugs
-    Check(Options),
+    Check(ProgramOptions),
     /// Execute and report what each source line costs the memory system
-    Profile(Options),
+    Profile(ProgramOptions),
     /// Run on the real GPU, replay its launches here, and say where the results differ
-    Compare(Options),
+    Compare(ProgramOptions),
     /// Step through kernels, forwards and backwards, and ask where a value came from
     Debug(Box<debug::Debug>),
     /// Run one kernel that has no host code
-    Launch(Box<launch::Launch>),
+    Launch(Box<launch::LaunchCommand>),
     /// Compile as nvcc does; the output runs by itself on the virtual GPU
     Nvcc {
         /// Any of nvcc's arguments
@@ -47,7 +47,7 @@ pub enum Command {
     /// Print shell settings that make CMake and make build for the virtual GPU
     Env(env::Env),
     /// Show blocks per SM and the limiting resource, for a kernel or for numbers
-    Occupancy(occupancy::Occupancy),
+    Occupancy(occupancy::OccupancyCommand),
     /// Say what a finding or hint means, with a wrong and a right example
     Explain(explain::Explain),
     /// List the device models, or show one's whole memory hierarchy
@@ -55,10 +55,10 @@ pub enum Command {
     /// Show which compilers are in use, and how to fix what is missing
     Doctor(doctor::Doctor),
     /// Print a completion script for a shell
-    Completions(completions::Completions),
+    Completions(completions::CompletionsCommand),
     /// Keeps a device open for the Python package
     #[command(hide = true)]
-    Session(Box<launch::Session>),
+    Session(Box<launch::SessionCommand>),
     /// Compiles for the JIT inside a running program
     #[command(name = llvm::server::SUBCOMMAND, hide = true)]
     LlvmServer,
@@ -104,7 +104,7 @@ impl Command {
     }
 
     /// The options of a command that has a target.
-    pub fn options(&mut self) -> Option<&mut Options> {
+    pub fn options(&mut self) -> Option<&mut ProgramOptions> {
         match self {
             Command::Run(options) | Command::Check(options) | Command::Profile(options) | Command::Compare(options) => {
                 Some(options)

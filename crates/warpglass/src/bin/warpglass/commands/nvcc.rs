@@ -5,14 +5,14 @@ use std::ffi::OsString;
 use report::text::printable;
 use toolkit::Purpose;
 
-use crate::console::Notices;
-use crate::workshop::Workshop;
+use crate::console::ToolNotices;
+use crate::workshop::BuildTools;
 use crate::{Result, console, supervisor};
 
 pub fn run(arguments: &[OsString]) -> Result<u8> {
     let purpose = Purpose::from_env()?;
     supervisor::take_charge()?;
-    let attempt = Workshop::open(None)?.compiler(purpose)?.nvcc(arguments, &Notices)?;
+    let attempt = BuildTools::open(None)?.compiler(purpose)?.nvcc(arguments, &ToolNotices)?;
     console::say(&printable(&attempt.messages));
     attempt.notes.iter().for_each(|note| console::note(note));
     Ok(supervisor::exit_code(attempt.status) as u8)

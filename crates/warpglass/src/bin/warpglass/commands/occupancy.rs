@@ -4,20 +4,20 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
-use hardware::{BlockResources, Device, MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK};
+use hardware::{BlockResources, DeviceModel, MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK};
 use report::terminal::brief_name;
 use report::text::printable;
 use toolkit::{Build, Purpose, Resources};
 
-use crate::console::{self, Progress};
+use crate::console::{self, ShownProgress};
 use crate::quantities::bytes;
-use crate::workshop::Workshop;
-use crate::{Failure, Result};
+use crate::workshop::BuildTools;
+use crate::{CommandFailure, Result};
 
 const LONGEST_NAME: usize = 100;
 
 #[derive(Args)]
-pub struct Occupancy {
+pub struct OccupancyCommand {
     /// A source file, whose registers and static shared memory come from ptxas
     file: Option<PathBuf>,
     /// One of its kernels [default: all]
@@ -58,9 +58,9 @@ pub struct Occupancy {
     nvcc_flags: Vec<OsString>,
 }
 
-impl Occupancy {
+impl OccupancyCommand {
     pub fn run(self) -> Result<u8> {
-        let workshop = Workshop::open(self.gpu.as_deref())?;
+        let workshop = BuildTools::open(self.gpu.as_deref())?;
         let Some(file) = &self.file else {
             return console::answer(
                 self.describe(&workshop.device, Resources { registers: 32, ..Resources::default() }),
@@ -73,10 +73,10 @@ impl Occupancy {
             flags: self.nvcc_flags.clone(),
         };
         build.validate()?;
-        let kernels = match workshop.compiler(Purpose::Run)?.kernels(&build, &Progress::new()) {
+        let kernels = match workshop.compiler(Purpose::Run)?.kernels(&build, &ShownProgress::new()) {
             Err(toolkit::Error::Compile { output, advice }) => {
                 console::say(&printable(&output));
-                return Err(Failure::new(format!("{} did not compile", file.display()), advice.join("; ")));
+                return Err(CommandFailure::new(format!("{} did not compile", file.display()), advice.join("; ")));
             }
             kernels => kernels?,
         };
@@ -92,11 +92,11 @@ impl Occupancy {
         if sections.is_empty() {
             let names: Vec<_> = kernels.keys().map(|symbol| report::kernel_name(symbol)).collect();
             return Err(match self.kernel.as_ref().filter(|_| !names.is_empty()) {
-                Some(name) => Failure::new(
+                Some(name) => CommandFailure::new(
                     format!("{} has no kernel `{name}`", file.display()),
                     format!("it has {}", names.join(", ")),
                 ),
-                None => Failure::new(
+                None => CommandFailure::new(
                     format!("{} has no kernel", file.display()),
                     "a template counts once it is instantiated",
                 ),
@@ -113,7 +113,7 @@ impl Occupancy {
         self.kernel.as_deref().is_none_or(|wanted| names.contains(&wanted))
     }
 
-    fn describe(&self, device: &Device, kernel: Resources) -> String {
+    fn describe(&self, device: &DeviceModel, kernel: Resources) -> String {
         device.describe_occupancy(BlockResources {
             threads: self.block,
             registers: self.registers.unwrap_or(kernel.registers),

@@ -6,19 +6,19 @@ use std::time::SystemTime;
 
 use report::terminal::{ProgressLine, Terminal};
 use report::text::{counted, printable, seconds};
-use report::{Capture, Gap, Mode, Outcome, Policy, Record, Settings, Stop};
+use report::{CaptureSettings, Gap, Mode, Policy, Record, RunOutcome, Settings, Stop};
 use toolkit::{Build, Purpose, Toolkit};
 use warpglass::internal::RecordFile;
 
 use super::{launch, replay, torch};
 use crate::capturing::Venue;
-use crate::console::{self, Progress};
-use crate::files::Subject;
-use crate::options::Options;
-use crate::program::Program;
-use crate::supervisor::{self, Ending};
-use crate::workshop::{Workshop, prepend};
-use crate::{Failure, Result, diagnostics, executable, real_gpu};
+use crate::console::{self, ShownProgress};
+use crate::files::RunFacts;
+use crate::options::ProgramOptions;
+use crate::program::UserProgram;
+use crate::supervisor::{self, ProgramEnding};
+use crate::workshop::{BuildTools, prepend};
+use crate::{CommandFailure, Result, diagnostics, executable, real_gpu};
 
 #[derive(Clone, Copy)]
 pub struct Goal {
@@ -40,19 +40,19 @@ impl Goal {
     }
 }
 
-pub fn run(goal: Goal, options: &Options) -> Result<u8> {
+pub fn run(goal: Goal, options: &ProgramOptions) -> Result<u8> {
     let mode = goal.mode;
     supervisor::take_charge()?;
     let records = RecordFile::new()?;
     let gpu = options.common.gpu.clone().unwrap_or_else(|| hardware::DEFAULT_DEVICE.to_owned());
-    let outcome = Outcome { mode, gpu, ..Outcome::default() };
-    let mut run = Run { goal, options, outcome, policy: Policy::default(), notices: Vec::new() };
+    let outcome = RunOutcome { mode, gpu, ..RunOutcome::default() };
+    let mut run = ProgramRun { goal, options, outcome, policy: Policy::default(), notices: Vec::new() };
     let executed = run.execute(&records);
     // Whatever an interrupted compiler or installer complained of is beside the point.
     let interruption = supervisor::interruption().filter(|_| run.outcome.program_exit_code.is_none());
     match (interruption, executed) {
         (Some(_), _) => run.outcome.stop = Some(Stop::tool_error("interrupted before the program started")),
-        (None, Err(Failure(stop))) => run.outcome.stop = Some(*stop),
+        (None, Err(CommandFailure(stop))) => run.outcome.stop = Some(*stop),
         (None, Ok(())) => {}
     }
     if supervisor::interruption().is_some() {
@@ -66,21 +66,21 @@ pub fn run(goal: Goal, options: &Options) -> Result<u8> {
     report.exit_code = interruption.map_or(report.exit_code, |signal| 128 + signal);
     console::say(&Terminal::for_stderr().report(&report));
     let target = options.target.first().map(|target| target.to_string_lossy()).unwrap_or_default();
-    let subject = Subject { target: &target, baseline: run.policy.baseline.as_ref() };
+    let subject = RunFacts { target: &target, baseline: run.policy.baseline.as_ref() };
     options.common.files.write(&report, &subject)?;
     Ok(report.exit_code as u8)
 }
 
 /// One run, and what is known of it so far.
-struct Run<'a> {
+struct ProgramRun<'a> {
     goal: Goal,
-    options: &'a Options,
-    outcome: Outcome,
+    options: &'a ProgramOptions,
+    outcome: RunOutcome,
     policy: Policy,
     notices: Vec<String>,
 }
 
-impl Run<'_> {
+impl ProgramRun<'_> {
     fn execute(&mut self, records: &RecordFile) -> Result<()> {
         let Goal { mode, compares } = self.goal;
         let venue = match () {
@@ -100,7 +100,7 @@ impl Run<'_> {
         let mut settings = Settings { gpu: workshop.gpu.clone(), compares, ..self.options.settings(mode) };
         settings.capture = self.options.capturing.kept()?;
         let mut program = match (venue, build) {
-            (Venue::Saved, _) => Program::replayer(replay::FILES, self.options.target.clone())?,
+            (Venue::Saved, _) => UserProgram::replayer(replay::FILES, self.options.target.clone())?,
             (_, Some(build)) => self.compile(&workshop, &build, card.as_ref())?,
             (Venue::Real, None) => self.as_given()?,
             (Venue::Virtual, None) => self.adopt(&workshop)?,
@@ -109,8 +109,8 @@ impl Run<'_> {
         if venue == Venue::Real && (mode != Mode::Run || settings.capture.is_some()) {
             let staging = _captured.insert(workshop.cache.staging()?);
             let capture = settings.capture.unwrap_or_else(|| self.options.capturing.capture(staging.path().to_owned()));
-            let cupti = Some(toolkit::cupti::find_or_install(&workshop.cache, &Progress::new())?);
-            settings.capture = Some(Capture { with_results: compares, cupti, ..capture });
+            let cupti = Some(toolkit::cupti::find_or_install(&workshop.cache, &ShownProgress::new())?);
+            settings.capture = Some(CaptureSettings { with_results: compares, cupti, ..capture });
             program = program.captured(workshop.capture_library()?, mode != Mode::Run)?;
         }
         if supervisor::interruption().is_some() {
@@ -124,8 +124,9 @@ impl Run<'_> {
             // By its soname, the loader gives NVTX the copy of our library that the program already has.
             command.env("NVTX_INJECTION64_PATH", "libcudart.so.13");
         }
-        let ending = supervisor::run(&mut command, settings.timeout)
-            .map_err(|cause| Failure::new(format!("cannot start {}: {cause}", command.get_program().display()), ""))?;
+        let ending = supervisor::run(&mut command, settings.timeout).map_err(|cause| {
+            CommandFailure::new(format!("cannot start {}: {cause}", command.get_program().display()), "")
+        })?;
         if !ending.status.success() && venue == Venue::Virtual {
             ProgressLine::erase_abandoned();
             self.notices.extend(torch::health::isolation_notice(&self.options.target));
@@ -140,15 +141,15 @@ impl Run<'_> {
     /// The GPU that the first was saved on. A file that is no launch is refused before any is replayed.
     fn card_of_launches(&self) -> Result<saved::Gpu> {
         if !self.options.arguments.is_empty() {
-            return Err(Failure::new("a saved launch takes no arguments", "leave out what follows `--`"));
+            return Err(CommandFailure::new("a saved launch takes no arguments", "leave out what follows `--`"));
         }
         let read = |path: &OsString| Ok(saved::Launch::read_heading(path.as_ref())?.gpu);
         Ok(self.options.target.iter().map(read).collect::<Result<Vec<_>>>()?.swap_remove(0))
     }
 
-    fn open_workshop(&mut self, card: Option<&saved::Gpu>) -> Result<Workshop> {
+    fn open_workshop(&mut self, card: Option<&saved::Gpu>) -> Result<BuildTools> {
         let gpu = real_gpu::model(self.options.common.gpu.clone(), card, &mut self.notices)?;
-        let workshop = Workshop::open(gpu.as_deref())?;
+        let workshop = BuildTools::open(gpu.as_deref())?;
         self.outcome.gpu.clone_from(&workshop.device.name);
         self.outcome.peaks = Some(warpglass::internal::peaks(&workshop.device));
         self.policy = self.options.common.policy(self.outcome.mode, &workshop.device.name)?;
@@ -156,18 +157,18 @@ impl Run<'_> {
     }
 
     /// For the real card, if there is one.
-    fn compile(&mut self, workshop: &Workshop, build: &Build, card: Option<&saved::Gpu>) -> Result<Program> {
+    fn compile(&mut self, workshop: &BuildTools, build: &Build, card: Option<&saved::Gpu>) -> Result<UserProgram> {
         let purpose = self.goal.purpose();
         let compiler =
             card.map_or_else(|| workshop.compiler(purpose), |card| workshop.compiler_for_card(card, purpose));
-        let compiled = compiler?.program(build, &Progress::new());
+        let compiled = compiler?.program(build, &ShownProgress::new());
         let program = match compiled {
             Err(toolkit::Error::Compile { output, advice }) if supervisor::interruption().is_none() => {
                 let help = launch::suggestion(&output, build, self.outcome.mode, &workshop.device);
                 self.show_compiler_output(output);
                 self.outcome.compile_failed = true;
                 let stop = advice.into_iter().fold(Stop::tool_error("the program did not compile"), Stop::note);
-                return Err(Failure(Box::new(Stop { status: report::Status::CompileError, help, ..stop })));
+                return Err(CommandFailure(Box::new(Stop { status: report::Status::CompileError, help, ..stop })));
             }
             compiled => compiled?,
         };
@@ -180,7 +181,7 @@ impl Run<'_> {
         variables.extend((!folders.is_empty()).then(|| prepend("LD_LIBRARY_PATH", &folders)));
         // Programs look for their data beside the name that they were called by.
         let name = build.sources[0].with_extension("").into();
-        Ok(Program { path: program.path, name, arguments: self.options.arguments.clone(), variables })
+        Ok(UserProgram { path: program.path, name, arguments: self.options.arguments.clone(), variables })
     }
 
     fn show_compiler_output(&mut self, output: String) {
@@ -189,21 +190,21 @@ impl Run<'_> {
     }
 
     /// A program that exists already.
-    fn as_given(&self) -> Result<Program> {
+    fn as_given(&self) -> Result<UserProgram> {
         let name = self.options.target[0].clone();
         let arguments = self.options.target[1..].to_vec();
-        Ok(Program { path: executable::resolve(&name)?, name, arguments, variables: Vec::new() })
+        Ok(UserProgram { path: executable::resolve(&name)?, name, arguments, variables: Vec::new() })
     }
 
     /// The same on the virtual GPU, with whatever it starts in turn.
-    fn adopt(&self, workshop: &Workshop) -> Result<Program> {
+    fn adopt(&self, workshop: &BuildTools) -> Result<UserProgram> {
         let purpose = if self.outcome.mode == Mode::Check { Purpose::Check } else { Purpose::from_env()? };
         let program = self.as_given()?;
         executable::require_fit_for_virtual_gpu(&program.path)?;
-        Ok(Program { variables: workshop.surroundings(self.outcome.mode, purpose), ..program })
+        Ok(UserProgram { variables: workshop.surroundings(self.outcome.mode, purpose), ..program })
     }
 
-    fn note(&mut self, ending: &Ending, settings: &Settings) {
+    fn note(&mut self, ending: &ProgramEnding, settings: &Settings) {
         self.outcome.program_exit_code = Some(supervisor::exit_code(ending.status));
         if let Some(timeout) = settings.timeout.filter(|_| ending.timed_out) {
             let message = format!("the program was stopped after {}", seconds(timeout.as_secs_f64()));

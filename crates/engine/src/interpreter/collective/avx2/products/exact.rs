@@ -22,23 +22,23 @@ const DIGITS: i32 = 22;
 
 /// The exponents between which all digits of some numbers lie.
 #[derive(Clone, Copy)]
-pub struct Span {
+pub struct ExponentSpan {
     lowest: i32,
     greatest: i32,
 }
 
-impl Span {
+impl ExponentSpan {
     /// None if it is too wide. The numbers are those that `decoder` has given, and are within its range.
     #[inline]
     #[target_feature(enable = "avx2")]
-    pub fn of(decoder: &Decoder, parts: &[&[Numbers]]) -> Option<Span> {
+    pub fn of(decoder: &Decoder, parts: &[&[Numbers]]) -> Option<ExponentSpan> {
         let greatest = decoder.greatest_exponent().max(LEAST_EXPONENT);
         let mut digits = _mm256_set1_epi32(1 << PLACES);
         for sheet in parts.iter().copied().flatten() {
             digits = _mm256_or_si256(digits, multiples(sheet.as_flattened(), greatest - PLACES)?);
         }
         let digits = cast::<_, [u32; 8]>(digits).iter().fold(0, |all, word| all | word);
-        Some(Span { lowest: greatest - PLACES + digits.trailing_zeros() as i32, greatest })
+        Some(ExponentSpan { lowest: greatest - PLACES + digits.trailing_zeros() as i32, greatest })
     }
 }
 
@@ -61,7 +61,7 @@ fn multiples(numbers: &[__m256], exponent: i32) -> Option<__m256i> {
 /// Adds the products of `steps` steps to sums of `f32`, if that is exact, and says whether it is.
 #[inline(never)]
 #[target_feature(enable = "avx2,fma")]
-pub fn add(left: &[Left; 2], right: &Right, [a, b]: [Span; 2], steps: usize, sums: &mut Sums) -> bool {
+pub fn add(left: &[Left; 2], right: &Right, [a, b]: [ExponentSpan; 2], steps: usize, sums: &mut Sums) -> bool {
     let unsigned = |&sum: &__m256| _mm256_add_epi32(cast(sum), cast(sum));
     let largest = sums.as_flattened().iter().map(unsigned).fold(_mm256_setzero_si256(), |x, y| _mm256_max_epu32(x, y));
     let field = cast::<_, [u32; 8]>(largest).iter().fold(0, |largest, word| largest.max(word >> 24));

@@ -7,9 +7,9 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Zeroable, cast};
 use numeric::Float;
-use numeric::matrix::Register;
+use numeric::matrix::WarpRegister;
 
-use super::{Vectors, by_words, highs, lows};
+use super::{TileVectors, by_words, highs, lows};
 
 /// The exponent that stands for a zero's, and the greatest that a factor may have.
 pub const ZERO_EXPONENT: i8 = i8::MIN;
@@ -32,7 +32,7 @@ pub struct Left {
 pub struct Right {
     pub numbers: [Numbers; SHEETS],
     /// By step and by word: four equal bytes for each column.
-    pub exponents: [[Vectors; 2]; SHEETS],
+    pub exponents: [[TileVectors; 2]; SHEETS],
 }
 
 impl Left {
@@ -43,9 +43,9 @@ impl Left {
     /// Takes every other tile.
     #[inline]
     #[target_feature(enable = "avx2,f16c")]
-    pub fn decode(&mut self, decoder: &mut Decoder, tiles: &[Register], sheets: usize) {
+    pub fn decode(&mut self, decoder: &mut Decoder, tiles: &[WarpRegister], sheets: usize) {
         for sheet in 0..sheets {
-            let tile = |depth: usize| tiles.get(2 * depth).map_or(Vectors::zeroed(), |tile| cast(*tile));
+            let tile = |depth: usize| tiles.get(2 * depth).map_or(TileVectors::zeroed(), |tile| cast(*tile));
             let [a, b, c, d] = decoder.decode(sheet, sheets, tile, &mut self.numbers[sheet]);
             let upper = _mm256_packs_epi16(a, b);
             let lower = _mm256_packs_epi16(c, d);
@@ -67,11 +67,11 @@ impl Right {
 
     #[inline]
     #[target_feature(enable = "avx2,f16c")]
-    pub fn decode(&mut self, decoder: &mut Decoder, tiles: &[Register], sheets: usize) {
+    pub fn decode(&mut self, decoder: &mut Decoder, tiles: &[WarpRegister], sheets: usize) {
         let firsts = _mm256_broadcastsi128_si256(_mm_set_epi32(0x0c0c_0c0c, 0x0808_0808, 0x0404_0404, 0));
         let seconds = _mm256_add_epi8(firsts, _mm256_set1_epi8(2));
         for sheet in 0..sheets {
-            let tile = |depth: usize| tiles.get(depth).map_or(Vectors::zeroed(), |tile| by_words(tile));
+            let tile = |depth: usize| tiles.get(depth).map_or(TileVectors::zeroed(), |tile| by_words(tile));
             let pairs = decoder.decode(sheet, sheets, tile, &mut self.numbers[sheet]);
             for (word, &pair) in pairs.iter().enumerate() {
                 self.exponents[sheet][0][word] = _mm256_shuffle_epi8(pair, firsts);
@@ -123,10 +123,10 @@ impl Decoder {
         &mut self,
         sheet: usize,
         sheets: usize,
-        tile: impl Fn(usize) -> Vectors,
+        tile: impl Fn(usize) -> TileVectors,
         numbers: &mut Numbers,
-    ) -> Vectors {
-        let mut exponents = Vectors::zeroed();
+    ) -> TileVectors {
+        let mut exponents = TileVectors::zeroed();
         let format = self.format;
         let mut put = |index: usize, [first, second]: [__m256; 2], heads: __m256i| {
             numbers[0][index] = first;

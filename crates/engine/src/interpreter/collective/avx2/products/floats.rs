@@ -9,14 +9,14 @@ use std::ops::Range;
 
 use bytemuck::{Zeroable, cast, cast_ref};
 use numeric::Float;
-use numeric::matrix::{Adder, Element, Passes, Register};
+use numeric::matrix::{Adder, MatrixElement, Passes, WarpRegister};
 
-use super::exact::{self, Span};
+use super::exact::{self, ExponentSpan};
 use super::factors::{self, Decoder, Left, Right, parting};
 use super::{Accumulators, BLOCKS, Band, ROWS, Rows, fill, load_rows, store_rows};
 
-type Block = [__m256; ROWS];
-pub type Sums = [Block; BLOCKS];
+type VectorBlock = [__m256; ROWS];
+pub type Sums = [VectorBlock; BLOCKS];
 /// For each block, a word for each column with a byte for each row.
 type Exponents = [__m256i; BLOCKS];
 
@@ -29,18 +29,18 @@ const GREATEST_EXPONENT: i8 = 119;
 const MAYBE_WRAPPED: i32 = 62 << 25;
 
 /// The factors of a strip.
-struct Factors {
+struct StripFactors {
     left: [Left; 2],
     right: Right,
     /// What `left` was decoded from, if all of that was within range. Kernels use one `A` several times in a row.
     formats_of_left: Option<[Float; 2]>,
-    registers_of_left: Vec<Register>,
-    span_of_left: Option<Span>,
+    registers_of_left: Vec<WarpRegister>,
+    span_of_left: Option<ExponentSpan>,
 }
 
 thread_local! {
     /// Clearing this room anew would take a tenth of a small product's time.
-    static FACTORS: RefCell<Box<Factors>> = RefCell::new(Box::new(Factors {
+    static FACTORS: RefCell<Box<StripFactors>> = RefCell::new(Box::new(StripFactors {
         left: [Left::zeroed(), Left::zeroed()],
         right: Right::zeroed(),
         formats_of_left: None,
@@ -50,15 +50,22 @@ thread_local! {
 }
 
 #[target_feature(enable = "avx2,fma,f16c")]
-pub(super) fn multiply<S: Accumulators>(band: &Band<'_>, a: &[Register], b: &[Register], sums: &mut S) {
+pub(super) fn multiply<S: Accumulators>(band: &Band<'_>, a: &[WarpRegister], b: &[WarpRegister], sums: &mut S) {
     FACTORS.with_borrow_mut(|factors| multiply_in(factors, band, a, b, sums));
 }
 
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-fn multiply_in(factors: &mut Factors, band: &Band<'_>, a: &[Register], b: &[Register], sums: &mut impl Accumulators) {
+fn multiply_in(
+    factors: &mut StripFactors,
+    band: &Band<'_>,
+    a: &[WarpRegister],
+    b: &[WarpRegister],
+    sums: &mut impl Accumulators,
+) {
     let product = band.product;
-    let (Element::Float(format_a), Element::Float(format_b), Some(adder)) = (product.a, product.b, product.adder())
+    let (MatrixElement::Float(format_a), MatrixElement::Float(format_b), Some(adder)) =
+        (product.a, product.b, product.adder())
     else {
         unreachable!("only the floats of tensor cores come here")
     };
@@ -87,11 +94,11 @@ fn multiply_in(factors: &mut Factors, band: &Band<'_>, a: &[Register], b: &[Regi
     });
 }
 
-impl Factors {
+impl StripFactors {
     /// `formats` are the one that `a` has and the one that the adder gets. Says whether it is within range.
     #[inline]
     #[target_feature(enable = "avx2,f16c")]
-    fn decode_left(&mut self, formats: [Float; 2], a: &[Register], sheets: usize) -> bool {
+    fn decode_left(&mut self, formats: [Float; 2], a: &[WarpRegister], sheets: usize) -> bool {
         if self.formats_of_left != Some(formats) || self.registers_of_left != a {
             let mut decoder = Decoder::new(formats[0], formats[1]);
             for (half, left) in self.left.iter_mut().enumerate() {
@@ -99,7 +106,7 @@ impl Factors {
             }
             self.formats_of_left = decoder.is_within_range().then_some(formats);
             let halves = [&self.left[0].numbers[..sheets], &self.left[1].numbers[..sheets]];
-            self.span_of_left = self.formats_of_left.and_then(|_| Span::of(&decoder, &halves));
+            self.span_of_left = self.formats_of_left.and_then(|_| ExponentSpan::of(&decoder, &halves));
             a.clone_into(&mut self.registers_of_left);
         }
         self.formats_of_left.is_some()
@@ -107,12 +114,12 @@ impl Factors {
 }
 
 /// Each way of adding says whether the new sums are right.
-impl Factors {
+impl StripFactors {
     #[inline]
     #[target_feature(enable = "avx2,fma")]
     fn add_exactly(&self, of_b: &Decoder, steps: usize, sums: &mut Sums) -> bool {
         let Some(a) = self.span_of_left else { return false };
-        let Some(b) = Span::of(of_b, &[&self.right.numbers[..steps.div_ceil(2)]]) else { return false };
+        let Some(b) = ExponentSpan::of(of_b, &[&self.right.numbers[..steps.div_ceil(2)]]) else { return false };
         exact::add(&self.left, &self.right, [a, b], steps, sums)
     }
 
@@ -174,7 +181,7 @@ impl Factors {
     /// The terms of a block, scaled, cut and added.
     #[inline]
     #[target_feature(enable = "avx2")]
-    fn total(&self, block: usize, steps: Range<usize>, sums: &Block, scales: &Block) -> Rows {
+    fn total(&self, block: usize, steps: Range<usize>, sums: &VectorBlock, scales: &VectorBlock) -> Rows {
         let mut totals = Rows::zeroed();
         for row in 0..ROWS {
             totals[row] = _mm256_cvttps_epi32(_mm256_mul_ps(sums[row], scales[row]));
@@ -249,7 +256,7 @@ fn any_below(numbers: &[__m256], exponent: i8) -> bool {
 /// Those of infinities and NaNs are the greatest there are.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn exponents_of_sums(adder: Adder, sums: &Block) -> __m256i {
+fn exponents_of_sums(adder: Adder, sums: &VectorBlock) -> __m256i {
     let [a, b, c, d]: Rows = cast(*sums);
     let even = _mm256_blend_epi16::<0xaa>(_mm256_srli_epi32::<23>(a), _mm256_srli_epi32::<7>(c));
     let odd = _mm256_blend_epi16::<0xaa>(_mm256_srli_epi32::<15>(b), _mm256_add_epi32(d, d));
@@ -265,7 +272,7 @@ fn exponents_of_sums(adder: Adder, sums: &Block) -> __m256i {
 /// For each row, the `f32` whose exponent's field is that row's byte.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn powers_of_two(fields: __m256i) -> Block {
+fn powers_of_two(fields: __m256i) -> VectorBlock {
     let power = |shifted| cast(_mm256_and_si256(shifted, _mm256_set1_epi32(0xff << 23)));
     [
         power(_mm256_slli_epi32::<23>(fields)),

@@ -3,19 +3,19 @@
 use std::arch::x86_64::*;
 
 use bytemuck::{Zeroable, cast, cast_ref};
-use numeric::matrix::{Element, Register};
+use numeric::matrix::{MatrixElement, WarpRegister};
 
-use super::{Accumulators, Band, ROWS, Rows, Vectors, by_words, load_rows, store_rows};
+use super::{Accumulators, Band, ROWS, Rows, TileVectors, by_words, load_rows, store_rows};
 
 /// The even bytes of a tile's words, and the odd ones.
-type Widened = [Vectors; 2];
+type Widened = [TileVectors; 2];
 
 /// `k` is `DEPTH` tiles long.
 #[target_feature(enable = "avx2,fma,f16c")]
 pub(super) fn multiply<const DEPTH: usize, S: Accumulators>(
     band: &Band<'_>,
-    a: &[Register],
-    b: &[Register],
+    a: &[WarpRegister],
+    b: &[WarpRegister],
     sums: &mut S,
 ) {
     let product = band.product;
@@ -42,9 +42,10 @@ pub(super) fn multiply<const DEPTH: usize, S: Accumulators>(
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn widen(element: Element, tile: Vectors) -> Widened {
-    let high_bytes =
-        |words| if element == Element::S8 { _mm256_srai_epi16::<8>(words) } else { _mm256_srli_epi16::<8>(words) };
+fn widen(element: MatrixElement, tile: TileVectors) -> Widened {
+    let high_bytes = |words| {
+        if element == MatrixElement::S8 { _mm256_srai_epi16::<8>(words) } else { _mm256_srli_epi16::<8>(words) }
+    };
     let mut widened = Widened::zeroed();
     for (index, words) in tile.into_iter().enumerate() {
         widened[0][index] = high_bytes(_mm256_slli_epi16::<8>(words));
@@ -56,7 +57,7 @@ fn widen(element: Element, tile: Vectors) -> Widened {
 /// These sums are too short to overflow.
 #[inline(never)]
 #[target_feature(enable = "avx2")]
-fn products(left: &[Vectors], first_row: usize, right: &[Vectors]) -> Rows {
+fn products(left: &[TileVectors], first_row: usize, right: &[TileVectors]) -> Rows {
     let mut sums = Rows::zeroed();
     for (left, right) in left.iter().zip(right) {
         let lines = &cast_ref::<_, [[i32; 4]; 8]>(left)[first_row..][..ROWS];

@@ -15,9 +15,9 @@ use std::arch::x86_64::*;
 use std::ops::Range;
 
 use bytemuck::{Zeroable, cast};
-use numeric::matrix::{Element, Layout, Mma, Passes, Register, Shape};
+use numeric::matrix::{FragmentLayout, MatrixElement, Mma, MmaShape, Passes, WarpRegister};
 
-use super::tiles::{Vectors, highs, lows, turn_words};
+use super::tiles::{TileVectors, highs, lows, turn_words};
 use crate::interpreter::collective::matrix::{Accumulators, multiply_plainly};
 
 /// The rows that are summed side by side, each with a vector of sums and one of scales.
@@ -30,9 +30,9 @@ type Rows = [__m256i; ROWS];
 /// Sixteen rows of a product.
 struct Band<'a> {
     product: &'a Mma,
-    a: &'a [Register],
-    b: &'a [Register],
-    metadata: Option<&'a Register>,
+    a: &'a [WarpRegister],
+    b: &'a [WarpRegister],
+    metadata: Option<&'a WarpRegister>,
     /// The number of its first accumulator.
     first: usize,
 }
@@ -40,15 +40,15 @@ struct Band<'a> {
 #[inline]
 pub fn multiply(
     product: &Mma,
-    a: &[Register],
-    b: &[Register],
-    metadata: Option<&Register>,
+    a: &[WarpRegister],
+    b: &[WarpRegister],
+    metadata: Option<&WarpRegister>,
     sums: &mut impl Accumulators,
 ) -> bool {
-    if !super::is_available() || product.layout != Layout::Tiled || product.a.bits() < 8 {
+    if !super::is_available() || product.layout != FragmentLayout::Tiled || product.a.bits() < 8 {
         return false;
     }
-    let Shape { m, n, k } = product.shape;
+    let MmaShape { m, n, k } = product.shape;
     if m == 16 {
         return Band { product, a, b, metadata, first: 0 }.multiply(sums);
     }
@@ -57,7 +57,7 @@ pub fn multiply(
         (8, 32) => (Mma { a: product.b, b: product.a, ..*product }, b, a),
         _ => return false,
     };
-    let product = &Mma { shape: Shape { m: 16, n: 8, k }, ..tall };
+    let product = &Mma { shape: MmaShape { m: 16, n: 8, k }, ..tall };
     let mut bands = a.chunks(a.len() / 2).zip([0, sums.count() / 2]);
     bands.all(|(a, first)| Band { product, a, b, metadata, first }.multiply(sums))
 }
@@ -73,7 +73,7 @@ impl Band<'_> {
 
     /// The zeros that fill the gaps change no finite sum, and other sums are left to the definition.
     #[inline(never)]
-    fn multiply_sparse(&self, metadata: &Register, sums: &mut impl Accumulators) -> bool {
+    fn multiply_sparse(&self, metadata: &WarpRegister, sums: &mut impl Accumulators) -> bool {
         let mut a = vec![[0; 32]; 2 * self.a.len()];
         if !self.product.fill_gaps(self.a, metadata, &mut a) {
             return false;
@@ -85,15 +85,15 @@ impl Band<'_> {
     }
 
     #[inline]
-    fn multiply_dense<S: Accumulators>(&self, a: &[Register], b: &[Register], sums: &mut S) -> bool {
+    fn multiply_dense<S: Accumulators>(&self, a: &[WarpRegister], b: &[WarpRegister], sums: &mut S) -> bool {
         let depth = a.len() / 2;
         let multiply = match self.product.a {
-            Element::S8 | Element::U8 => match depth {
+            MatrixElement::S8 | MatrixElement::U8 => match depth {
                 1 => integers::multiply::<1, S>,
                 2 => integers::multiply::<2, S>,
                 _ => integers::multiply::<4, S>,
             },
-            Element::Float(_) => floats::multiply::<S>,
+            MatrixElement::Float(_) => floats::multiply::<S>,
             _ => return false,
         };
         // SAFETY: the CPU has the features.
@@ -107,10 +107,10 @@ impl Band<'_> {
     #[target_feature(enable = "avx2,fma,f16c")]
     fn each_strip<S: Accumulators>(
         &self,
-        b: &[Register],
+        b: &[WarpRegister],
         depth: usize,
         sums: &mut S,
-        mut quick: impl FnMut(&[Register], &mut S, usize) -> bool,
+        mut quick: impl FnMut(&[WarpRegister], &mut S, usize) -> bool,
     ) {
         let count = self.product.d.bits() as usize / 8;
         for (index, tiles) in b.chunks_exact(depth).enumerate() {
@@ -122,15 +122,15 @@ impl Band<'_> {
     }
 
     #[cold]
-    fn leave_to_definition(&self, b: &[Register], sums: &mut impl Accumulators, registers: Range<usize>) {
-        let strip = Mma { shape: Shape { n: 8, ..self.product.shape }, ..*self.product };
+    fn leave_to_definition(&self, b: &[WarpRegister], sums: &mut impl Accumulators, registers: Range<usize>) {
+        let strip = Mma { shape: MmaShape { n: 8, ..self.product.shape }, ..*self.product };
         multiply_plainly(&strip, self.a, b, self.metadata, sums, registers);
     }
 }
 
 /// What the low half of a sparse word keeps comes from an even dense word. A pass takes the same terms in both forms
 /// once the even words have been moved to the low halves.
-fn interleave_halves(registers: &[Register]) -> Vec<Register> {
+fn interleave_halves(registers: &[WarpRegister]) -> Vec<WarpRegister> {
     let mut registers = registers.to_vec();
     for pair in registers.as_flattened_mut().as_chunks_mut::<2>().0 {
         let [even, odd] = *pair;
@@ -142,7 +142,7 @@ fn interleave_halves(registers: &[Register]) -> Vec<Register> {
 /// Vector `word` gets that word of each of the eight columns in a tile of `B`.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn by_words(tile: &Register) -> Vectors {
+fn by_words(tile: &WarpRegister) -> TileVectors {
     turn_words(cast(*tile))
 }
 
@@ -173,7 +173,7 @@ fn store_rows(strip: &[Rows; BLOCKS], sums: &mut impl Accumulators, first: usize
 /// `lines` gives the line with an even number and the next.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn fill(register: &mut Register, lines: impl Fn(usize) -> __m256i) {
+fn fill(register: &mut WarpRegister, lines: impl Fn(usize) -> __m256i) {
     for (pair, words) in register.as_chunks_mut::<8>().0.iter_mut().enumerate() {
         *words = cast(lines(2 * pair));
     }

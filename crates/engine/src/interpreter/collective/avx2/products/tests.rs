@@ -1,7 +1,7 @@
 use fastrand::Rng;
 use numeric::Float;
-use numeric::matrix::Element::{S8, S32, U8};
-use numeric::matrix::{Family, Selector};
+use numeric::matrix::MatrixElement::{S8, S32, U8};
+use numeric::matrix::{MmaFamily, Selector};
 
 use super::*;
 
@@ -48,10 +48,10 @@ impl Numbers {
         }
     }
 
-    fn word(&self, random: &mut Rng, element: Element, role: usize) -> u32 {
+    fn word(&self, random: &mut Rng, element: MatrixElement, role: usize) -> u32 {
         match element {
             _ if random.f64() < self.wild => random.u32(..),
-            Element::Float(format) => (0..32)
+            MatrixElement::Float(format) => (0..32)
                 .step_by(format.bits() as usize)
                 .fold(0, |word, shift| word | (format.encode(self.number(random, format, role)) as u32) << shift),
             // Sums of these overflow.
@@ -70,18 +70,19 @@ impl Numbers {
     }
 }
 
-fn random_product(random: &mut Rng, [sum, a, b]: [Element; 3]) -> Mma {
+fn random_product(random: &mut Rng, [sum, a, b]: [MatrixElement; 3]) -> Mma {
     let k = 256 / a.bits() as u16;
-    let dense = |m, n, k| Mma::new(Shape { m, n, k }, [sum, a, b, sum]);
+    let dense = |m, n, k| Mma::new(MmaShape { m, n, k }, [sum, a, b, sum]);
     let sparse = |k| Mma { sparse: Some(Selector(0)), ..dense(16, 8, k) };
     let mmas = [dense(16, 8, k / 2), dense(16, 8, k), sparse(k), sparse(2 * k)];
-    let wmmas = [dense(16, 16, k), dense(32, 8, 16), dense(8, 32, 16)].map(|mma| Mma { family: Family::Wmma, ..mma });
-    let wgmmas = [dense(16, 24, k), sparse(2 * k)].map(|mma| Mma { family: Family::Wgmma, ..mma });
+    let wmmas =
+        [dense(16, 16, k), dense(32, 8, 16), dense(8, 32, 16)].map(|mma| Mma { family: MmaFamily::Wmma, ..mma });
+    let wgmmas = [dense(16, 24, k), sparse(2 * k)].map(|mma| Mma { family: MmaFamily::Wgmma, ..mma });
     let products: Vec<_> = mmas.into_iter().chain(wmmas).filter(Mma::exists).chain(wgmmas).collect();
     Mma { satfinite: random.bool(), ..random.choice(products).unwrap() }
 }
 
-fn random_metadata(random: &mut Rng, element: Element) -> Register {
+fn random_metadata(random: &mut Rng, element: MatrixElement) -> WarpRegister {
     let chunks = [0x4, 0xe, 0x8, 0x9, 0xc, 0xd, 0x1, 0x7];
     let chunks = if element.bits() == 32 { &chunks[..2] } else { &chunks };
     std::array::from_fn(|_| (0..8).fold(0, |word, _| word << 4 | random.choice(chunks).unwrap()))
@@ -90,7 +91,7 @@ fn random_metadata(random: &mut Rng, element: Element) -> Register {
 #[test]
 fn quick_products_have_the_bits_of_plain_ones() {
     let [f16, bf16, tf32, f32, e4m3, e5m2] =
-        [Float::F16, Float::BF16, Float::TF32, Float::F32, Float::E4M3, Float::E5M2].map(Element::Float);
+        [Float::F16, Float::BF16, Float::TF32, Float::F32, Float::E4M3, Float::E5M2].map(MatrixElement::Float);
     let types = [
         [f32, f16, f16],
         [f16, f16, f16],
@@ -106,7 +107,7 @@ fn quick_products_have_the_bits_of_plain_ones() {
         for _ in 0..200 {
             let product = random_product(random, elements);
             let numbers = Numbers::random(random);
-            let [a, b, mut plain] = [0, 1, 2].map(|role| -> Vec<Register> {
+            let [a, b, mut plain] = [0, 1, 2].map(|role| -> Vec<WarpRegister> {
                 let fragment = product.fragments()[role];
                 let mut word = |_| numbers.word(random, fragment.element, role);
                 (0..fragment.registers()).map(|_| std::array::from_fn(&mut word)).collect()
@@ -122,9 +123,9 @@ fn quick_products_have_the_bits_of_plain_ones() {
 
 #[test]
 fn undefined_metadata_is_left_to_the_definition() {
-    let [f16, tf32, f32] = [Float::F16, Float::TF32, Float::F32].map(Element::Float);
+    let [f16, tf32, f32] = [Float::F16, Float::TF32, Float::F32].map(MatrixElement::Float);
     for (element, k, metadata) in [(f16, 32, 0x4444_4544), (tf32, 16, 0x4444_4944)] {
-        let dense = Mma::new(Shape { m: 16, n: 8, k }, [f32, element, element, f32]);
+        let dense = Mma::new(MmaShape { m: 16, n: 8, k }, [f32, element, element, f32]);
         let product = Mma { sparse: Some(Selector(0)), ..dense };
         let zeros = [[0; 32]; 4];
         assert!(!multiply(&product, &zeros, &zeros, Some(&[metadata; 32]), &mut zeros.to_vec()));

@@ -9,21 +9,21 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use remote::{Breakpoint, Channel, Folder, Motion, Orders, Reason, Reply, Request, Stop, Watchpoint};
-use report::{Finding, Mode, Outcome, Record};
+use remote::{Breakpoint, Channel, DebugRequest, DebugStop, Folder, Motion, Orders, Reason, Reply, Watchpoint};
+use report::{Finding, Mode, Record, RunOutcome};
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 use tempfile::TempDir;
 
-use super::{TARGET, Target};
+use super::{DebugTarget, TARGET};
 use crate::supervisor;
 
 pub const POLL: Duration = Duration::from_millis(1);
 
 /// A sentence on why nothing was done.
-pub type Answer<T> = Result<T, String>;
+pub type ClientResult<T> = Result<T, String>;
 
-pub enum Event {
-    Stopped(Box<Stop>),
+pub enum ClientEvent {
+    Stopped(Box<DebugStop>),
     Exited(i32),
     /// It has been ended, after running so long.
     TimedOut(Duration),
@@ -31,8 +31,8 @@ pub enum Event {
     Killed,
 }
 
-pub struct Client {
-    pub target: Target,
+pub struct DebugClient {
+    pub target: DebugTarget,
     pub orders: Orders,
     interrupter: Interrupter,
     listener: UnixListener,
@@ -69,13 +69,13 @@ impl Interrupter {
     }
 }
 
-impl Client {
-    pub fn new(target: Target) -> io::Result<Client> {
+impl DebugClient {
+    pub fn new(target: DebugTarget) -> io::Result<DebugClient> {
         let temporary = tempfile::Builder::new().prefix("warpglass-debug").tempdir()?;
         let folder = Folder::at(&std::path::absolute(temporary.path())?);
         let listener = folder.listen()?;
         listener.set_nonblocking(true)?;
-        Ok(Client {
+        Ok(DebugClient {
             target,
             orders: Orders { stops_at_findings: true, ..Orders::default() },
             interrupter: Interrupter { folder, must_end: Arc::default() },
@@ -102,23 +102,23 @@ impl Client {
     }
 
     /// A change of the orders holds from this call on.
-    pub fn give_orders(&self) -> Answer<()> {
+    pub fn give_orders(&self) -> ClientResult<()> {
         self.interrupter
             .folder
             .give_orders(&self.orders)
             .map_err(|cause| format!("The program cannot be told: {cause}."))
     }
 
-    pub fn add_breakpoint(&mut self, target: remote::Target, condition: Option<String>) -> u32 {
+    pub fn add_breakpoint(&mut self, target: remote::BreakTarget, condition: Option<String>) -> u32 {
         self.last_number += 1;
         self.orders.breakpoints.push(Breakpoint { number: self.last_number, target, condition });
         self.last_number
     }
 
     /// Gives its number, and what it covers if the program is there to say.
-    pub fn add_watchpoint(&mut self, expression: &str, frame: usize) -> Answer<(u32, Option<String>)> {
+    pub fn add_watchpoint(&mut self, expression: &str, frame: usize) -> ClientResult<(u32, Option<String>)> {
         let watchpoint = Watchpoint { number: self.last_number + 1, expression: expression.to_owned() };
-        let request = Request::Watch { watchpoint: watchpoint.clone(), frame };
+        let request = DebugRequest::Watch { watchpoint: watchpoint.clone(), frame };
         let reach = self.is_stopped().then(|| self.text(&request)).transpose()?;
         self.last_number += 1;
         self.orders.watchpoints.push(watchpoint);
@@ -126,7 +126,7 @@ impl Client {
     }
 
     /// From the beginning. `prepare` chooses its streams and its folder.
-    pub fn start(&mut self, prepare: impl FnOnce(&mut Command)) -> Answer<&mut Child> {
+    pub fn start(&mut self, prepare: impl FnOnce(&mut Command)) -> ClientResult<&mut Child> {
         self.kill();
         self.give_orders()?;
         let failure = |cause: io::Error| format!("The program cannot be started: {cause}.");
@@ -160,10 +160,10 @@ impl Client {
     }
 
     /// What the running program has done, if anything yet.
-    pub fn poll(&mut self) -> Option<Event> {
+    pub fn poll(&mut self) -> Option<ClientEvent> {
         if self.interrupter.must_end.load(Relaxed) {
             self.kill();
-            return Some(Event::Killed);
+            return Some(ClientEvent::Killed);
         }
         if let Ok((stream, _)) = self.listener.accept() {
             let mut channel = Channel::new(stream);
@@ -175,18 +175,18 @@ impl Client {
                 return None;
             }
             self.orders.stops_at_entry = false;
-            return Some(Event::Stopped(stop));
+            return Some(ClientEvent::Stopped(stop));
         }
         if let Some(timeout) = self.target.timeout.filter(|&it| self.has_run + self.resumed.elapsed() > it) {
             self.kill();
-            return Some(Event::TimedOut(timeout));
+            return Some(ClientEvent::TimedOut(timeout));
         }
         let status = self.child.as_mut()?.try_wait().ok()??;
         self.child = None;
-        Some(Event::Exited(supervisor::exit_code(status)))
+        Some(ClientEvent::Exited(supervisor::exit_code(status)))
     }
 
-    pub fn wait(&mut self) -> Event {
+    pub fn wait(&mut self) -> ClientEvent {
         loop {
             match self.poll() {
                 Some(event) => return event,
@@ -197,11 +197,11 @@ impl Client {
 
     /// By `--allow`, or by a comment on its line.
     fn is_allowed(&self, finding: &Finding) -> bool {
-        let outcome = Outcome { mode: Mode::Check, ..Outcome::default() };
+        let outcome = RunOutcome { mode: Mode::Check, ..RunOutcome::default() };
         report::gather([Record::Finding(Box::new(finding.clone()))], outcome, &self.target.policy).findings.is_empty()
     }
 
-    pub fn ask(&mut self, request: &Request) -> Answer<Reply> {
+    pub fn ask(&mut self, request: &DebugRequest) -> ClientResult<Reply> {
         self.give_orders()?;
         // One that came too late for what it was meant for.
         self.interrupter.folder.take_interrupt();
@@ -222,24 +222,26 @@ impl Client {
     }
 
     /// None if the program has gone on.
-    pub fn travel(&mut self, motion: Motion) -> Answer<Option<Box<Stop>>> {
-        self.ask(&Request::Move(motion)).map(|reply| if let Reply::Stopped(stop) = reply { Some(stop) } else { None })
+    pub fn travel(&mut self, motion: Motion) -> ClientResult<Option<Box<DebugStop>>> {
+        self.ask(&DebugRequest::Move(motion))
+            .map(|reply| if let Reply::Stopped(stop) = reply { Some(stop) } else { None })
     }
 
-    pub fn text(&mut self, request: &Request) -> Answer<String> {
+    pub fn text(&mut self, request: &DebugRequest) -> ClientResult<String> {
         self.ask(request).map(|reply| if let Reply::Text(text) = reply { text } else { String::new() })
     }
 
-    pub fn values(&mut self, request: &Request) -> Answer<Vec<remote::Shown>> {
+    pub fn values(&mut self, request: &DebugRequest) -> ClientResult<Vec<remote::ShownValue>> {
         self.ask(request).map(|reply| if let Reply::Values(values) = reply { values } else { Vec::new() })
     }
 
-    pub fn frames(&mut self) -> Answer<Vec<report::Frame>> {
-        self.ask(&Request::Backtrace).map(|reply| if let Reply::Frames(frames) = reply { frames } else { Vec::new() })
+    pub fn frames(&mut self) -> ClientResult<Vec<report::Frame>> {
+        self.ask(&DebugRequest::Backtrace)
+            .map(|reply| if let Reply::Frames(frames) = reply { frames } else { Vec::new() })
     }
 }
 
-impl Drop for Client {
+impl Drop for DebugClient {
     fn drop(&mut self) {
         self.kill();
     }

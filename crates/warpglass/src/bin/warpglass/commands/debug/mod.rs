@@ -14,8 +14,8 @@ use report::{Mode, Policy};
 
 use super::run::{self, Goal};
 use super::{Command, launch};
-use crate::options::{Common, Options};
-use crate::{Failure, Result, arguments};
+use crate::options::{Common, ProgramOptions};
+use crate::{CommandFailure, Result, arguments};
 
 /// Followed by the words of `debug`, whose target it checks.
 pub const TARGET: &str = "debug-target";
@@ -38,14 +38,14 @@ pub struct Debug {
     #[arg(long, conflicts_with_all = ["commands", "target"])]
     dap: bool,
     #[command(flatten)]
-    pub options: Options,
+    pub options: ProgramOptions,
     /// All that follows `debug`.
     #[arg(skip)]
     pub words: Vec<OsString>,
 }
 
 /// What the front end needs to know of a target.
-struct Target {
+struct DebugTarget {
     words: Vec<OsString>,
     /// It counts only while the program runs.
     timeout: Option<Duration>,
@@ -69,14 +69,14 @@ impl Debug {
         }
     }
 
-    fn target(&self) -> Result<Target> {
+    fn target(&self) -> Result<DebugTarget> {
         let launch = self.launch()?;
         let common: &Common = launch.as_ref().map_or(&self.options.common, |launch| launch.common());
         let policy = common.policy(Mode::Check, "")?;
-        Ok(Target { words: self.words.clone(), timeout: common.timeout(), policy })
+        Ok(DebugTarget { words: self.words.clone(), timeout: common.timeout(), policy })
     }
 
-    fn launch(&self) -> Result<Option<Box<launch::Launch>>> {
+    fn launch(&self) -> Result<Option<Box<launch::LaunchCommand>>> {
         let target = &self.options.target;
         if target.first().is_none_or(|first| first != "launch") {
             return Ok(None);
@@ -86,7 +86,7 @@ impl Debug {
             match &*word {
                 "-e" | "--execute" => _ = before.next(),
                 _ if word.starts_with("-e") || word.starts_with("--execute=") => {}
-                _ => return Err(Failure::new(format!("`{word}` stands before `launch`"), "put it after")),
+                _ => return Err(CommandFailure::new(format!("`{word}` stands before `launch`"), "put it after")),
             }
         }
         match parse(target.iter().cloned())? {
@@ -97,5 +97,6 @@ impl Debug {
 }
 
 fn parse(words: impl Iterator<Item = OsString>) -> Result<Command> {
-    arguments::parse(["warpglass".into()].into_iter().chain(words).collect()).map_err(arguments::Misuse::into_failure)
+    arguments::parse(["warpglass".into()].into_iter().chain(words).collect())
+        .map_err(arguments::UsageError::into_failure)
 }

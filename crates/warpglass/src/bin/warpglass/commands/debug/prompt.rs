@@ -12,38 +12,39 @@ use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Context, Editor};
 use signal_hook::iterator::Signals;
 
-use super::Target;
-use super::client::Client;
-use super::grammar::{self, Order, VERBS};
+use super::DebugTarget;
+use super::client::DebugClient;
+use super::grammar::{self, DebuggerCommand, VERBS};
 use super::shell::{Shell, tell};
-use crate::{Failure, Result, console};
+use crate::{CommandFailure, Result, console};
 
 const PROMPT: &str = "(warpglass) ";
 /// A kernel that runs has heeded Ctrl-C by then.
 const PATIENCE: Duration = Duration::from_millis(300);
 
 /// All are read first, so that a slip in the last does not waste a run.
-pub fn execute(target: Target, commands: &[String]) -> Result<u8> {
-    let parse = |command: &String| grammar::parse(command).map_err(|it| Failure::new(format!("`-e '{command}'`"), it));
-    let orders: Vec<Order> = commands.iter().map(parse).collect::<Result<_>>()?;
-    let orders: Vec<Order> = orders.into_iter().take_while(|order| *order != Order::Quit).collect();
+pub fn execute(target: DebugTarget, commands: &[String]) -> Result<u8> {
+    let parse =
+        |command: &String| grammar::parse(command).map_err(|it| CommandFailure::new(format!("`-e '{command}'`"), it));
+    let orders: Vec<DebuggerCommand> = commands.iter().map(parse).collect::<Result<_>>()?;
+    let orders: Vec<DebuggerCommand> = orders.into_iter().take_while(|order| *order != DebuggerCommand::Quit).collect();
     let mut shell = open(target, true)?;
     let count = orders.len();
     for (position, order) in orders.into_iter().enumerate() {
-        let only_runs = matches!(order, Order::Run | Order::Move(Motion::Continue));
+        let only_runs = matches!(order, DebuggerCommand::Run | DebuggerCommand::Move(Motion::Continue));
         shell.client.orders.stops_at_exit = position + 1 < count || !only_runs;
         shell.obey(order);
     }
     Ok(shell.close())
 }
 
-pub fn converse(target: Target) -> Result<u8> {
+pub fn converse(target: DebugTarget) -> Result<u8> {
     let is_terminal = io::stdin().is_terminal();
     let shell = RefCell::new(open(target, is_terminal)?);
     shell.borrow_mut().client.orders.stops_at_exit = true;
     let config = Config::builder().auto_add_history(is_terminal).completion_type(CompletionType::List).build();
-    let mut editor: Editor<Completions<'_>, FileHistory> = Editor::with_config(config)?;
-    editor.set_helper(Some(Completions(&shell)));
+    let mut editor: Editor<PromptCompleter<'_>, FileHistory> = Editor::with_config(config)?;
+    editor.set_helper(Some(PromptCompleter(&shell)));
     let history =
         toolkit::Cache::open().ok().filter(|_| is_terminal).map(|cache| cache.root().join("debugger-history"));
     if let Some(history) = &history {
@@ -60,23 +61,29 @@ pub fn converse(target: Target) -> Result<u8> {
         };
         let order = if line.trim().is_empty() { last_step.clone().map(Ok) } else { Some(grammar::parse(&line)) };
         match order {
-            Some(Ok(Order::Quit)) => break,
+            Some(Ok(DebuggerCommand::Quit)) => break,
             Some(Ok(order)) => {
-                last_step = Some(order.clone()).filter(|order| is_terminal && matches!(order, Order::Move(_)));
+                last_step =
+                    Some(order.clone()).filter(|order| is_terminal && matches!(order, DebuggerCommand::Move(_)));
                 shell.borrow_mut().obey(order);
             }
             Some(Err(reason)) => tell(reason),
             None => {}
         }
     }
-    history.inspect(|history| _ = editor.append_history(history));
+    if let Some(history) = &history {
+        _ = editor.append_history(history);
+    }
     drop(editor);
     Ok(shell.into_inner().close())
 }
 
-fn open(target: Target, lends_input: bool) -> Result<Shell> {
-    let client = Client::new(target).map_err(|cause| {
-        Failure::new(format!("cannot make a socket in the temporary folder: {cause}"), "set TMPDIR to a short path")
+fn open(target: DebugTarget, lends_input: bool) -> Result<Shell> {
+    let client = DebugClient::new(target).map_err(|cause| {
+        CommandFailure::new(
+            format!("cannot make a socket in the temporary folder: {cause}"),
+            "set TMPDIR to a short path",
+        )
     })?;
     let interrupter = client.interrupter();
     let mut signals = Signals::new([libc::SIGINT])?;
@@ -96,9 +103,9 @@ fn open(target: Target, lends_input: bool) -> Result<Shell> {
 }
 
 /// Of commands, and after them of variables.
-struct Completions<'a>(&'a RefCell<Shell>);
+struct PromptCompleter<'a>(&'a RefCell<Shell>);
 
-impl Completer for Completions<'_> {
+impl Completer for PromptCompleter<'_> {
     type Candidate = String;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
@@ -114,10 +121,10 @@ impl Completer for Completions<'_> {
     }
 }
 
-impl rustyline::hint::Hinter for Completions<'_> {
+impl rustyline::hint::Hinter for PromptCompleter<'_> {
     type Hint = String;
 }
 
-impl rustyline::highlight::Highlighter for Completions<'_> {}
-impl rustyline::validate::Validator for Completions<'_> {}
-impl rustyline::Helper for Completions<'_> {}
+impl rustyline::highlight::Highlighter for PromptCompleter<'_> {}
+impl rustyline::validate::Validator for PromptCompleter<'_> {}
+impl rustyline::Helper for PromptCompleter<'_> {}

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::process::Stdio;
 
-use remote::{Motion, Reason, Reply, Request, Stop, Target, lane_ranges};
+use remote::{BreakTarget, DebugRequest, DebugStop, Motion, Reason, Reply, lane_ranges};
 use report::terminal::{Terminal, takes_colour};
 use report::text::{dimensions, file_name, printable, seconds, table};
 use report::{Frame, Sources};
 
-use super::client::{Answer, Client, Event};
-use super::grammar::{self, Order};
+use super::client::{ClientEvent, ClientResult, DebugClient};
+use super::grammar::{self, DebuggerCommand};
 use crate::console;
 
 /// As `--timeout` gives elsewhere.
@@ -17,11 +17,11 @@ const OUT_OF_TIME: i32 = 124;
 const LINES_AROUND: u32 = 5;
 
 pub struct Shell {
-    pub client: Client,
+    pub client: DebugClient,
     /// Otherwise the commands come from there.
     lends_input: bool,
     sources: Sources,
-    stop: Option<Box<Stop>>,
+    stop: Option<Box<DebugStop>>,
     frame: usize,
     has_started: bool,
     has_stopped: bool,
@@ -40,7 +40,7 @@ pub fn tell(text: impl AsRef<str>) {
 }
 
 impl Shell {
-    pub fn new(client: Client, lends_input: bool) -> Shell {
+    pub fn new(client: DebugClient, lends_input: bool) -> Shell {
         Shell {
             client,
             lends_input,
@@ -54,7 +54,7 @@ impl Shell {
         }
     }
 
-    pub fn obey(&mut self, order: Order) {
+    pub fn obey(&mut self, order: DebuggerCommand) {
         if let Err(reason) = self.try_to_obey(order) {
             tell(reason);
         }
@@ -65,7 +65,7 @@ impl Shell {
         if self.client.is_stopped() && self.stop.as_ref().is_some_and(|stop| stop.reason == Reason::Exit) {
             self.client.orders = remote::Orders::default();
             if self.client.travel(Motion::Leave).is_ok()
-                && let Event::Exited(status) = self.client.wait()
+                && let ClientEvent::Exited(status) = self.client.wait()
             {
                 self.status = Some(status);
             }
@@ -77,35 +77,35 @@ impl Shell {
 
     /// All that an expression could start with here.
     pub fn names(&mut self) -> Vec<String> {
-        if let Ok(Reply::Names(names)) = self.client.ask(&Request::Names { frame: self.frame }) {
+        if let Ok(Reply::Names(names)) = self.client.ask(&DebugRequest::Names { frame: self.frame }) {
             names
         } else {
             Vec::new()
         }
     }
 
-    fn try_to_obey(&mut self, order: Order) -> Answer<()> {
+    fn try_to_obey(&mut self, order: DebuggerCommand) -> ClientResult<()> {
         match order {
-            Order::Break(target, condition) => {
+            DebuggerCommand::Break(target, condition) => {
                 let place = describe(&target, condition.as_deref());
                 tell(format!("Breakpoint {} at {place}", self.client.add_breakpoint(target, condition)));
             }
-            Order::Watch(expression) => {
+            DebuggerCommand::Watch(expression) => {
                 let (number, reach) = self.client.add_watchpoint(&expression, self.frame)?;
                 tell(format!(
                     "Watchpoint {number} on {expression}{}",
                     reach.map_or(String::new(), |it| format!(": {it}"))
                 ));
             }
-            Order::Delete(number) => self.delete(number)?,
-            Order::Breakpoints => self.list_breakpoints(),
-            Order::Findings(stops) => self.client.orders.stops_at_findings = stops,
-            Order::Run => self.start(false)?,
-            Order::Start => self.start(true)?,
-            Order::Move(Motion::Continue) if !self.has_started => self.start(false)?,
-            Order::Move(Motion::Step(_)) if !self.has_started => self.start(true)?,
-            Order::Help => say(&grammar::help()),
-            Order::Quit => {}
+            DebuggerCommand::Delete(number) => self.delete(number)?,
+            DebuggerCommand::Breakpoints => self.list_breakpoints(),
+            DebuggerCommand::Findings(stops) => self.client.orders.stops_at_findings = stops,
+            DebuggerCommand::Run => self.start(false)?,
+            DebuggerCommand::Start => self.start(true)?,
+            DebuggerCommand::Move(Motion::Continue) if !self.has_started => self.start(false)?,
+            DebuggerCommand::Move(Motion::Step(_)) if !self.has_started => self.start(true)?,
+            DebuggerCommand::Help => say(&grammar::help()),
+            DebuggerCommand::Quit => {}
             question => {
                 self.start_for(&question)?;
                 self.ask(question)?;
@@ -115,63 +115,63 @@ impl Shell {
     }
 
     /// A question that comes before `run` is put at the first stop. `why` is about results, so it passes findings.
-    fn start_for(&mut self, question: &Order) -> Answer<()> {
+    fn start_for(&mut self, question: &DebuggerCommand) -> ClientResult<()> {
         if self.has_started {
             return Ok(());
         }
         let stops_at_findings = self.client.orders.stops_at_findings;
-        self.client.orders.stops_at_findings &= !matches!(question, Order::Why(_));
+        self.client.orders.stops_at_findings &= !matches!(question, DebuggerCommand::Why(_));
         let started = self.start(false);
         self.client.orders.stops_at_findings = stops_at_findings;
         started
     }
 
-    fn ask(&mut self, question: Order) -> Answer<()> {
+    fn ask(&mut self, question: DebuggerCommand) -> ClientResult<()> {
         let frame = self.frame;
         match question {
-            Order::Move(motion) => match self.client.travel(motion)? {
+            DebuggerCommand::Move(motion) => match self.client.travel(motion)? {
                 Some(stop) => self.show_stop(stop),
                 None => self.wait(),
             },
-            Order::Thread(Some([block, thread])) => {
-                if let Reply::Stopped(stop) = self.client.ask(&Request::Thread { block, thread })? {
+            DebuggerCommand::Thread(Some([block, thread])) => {
+                if let Reply::Stopped(stop) = self.client.ask(&DebugRequest::Thread { block, thread })? {
                     self.show_stop(stop);
                 }
             }
-            Order::Thread(None) => tell(whereabouts(self.stop.as_ref().ok_or("No thread is stopped.")?)),
-            Order::Backtrace => {
+            DebuggerCommand::Thread(None) => tell(whereabouts(self.stop.as_ref().ok_or("No thread is stopped.")?)),
+            DebuggerCommand::Backtrace => {
                 let row = |(number, frame)| vec![format!("#{number}"), describe_frame(&frame)];
                 tell(table("", "<<", &self.client.frames()?.into_iter().enumerate().map(row).collect::<Vec<_>>()));
             }
-            Order::Frame(number) => self.choose_frame(number)?,
-            Order::Up => self.choose_frame(frame + 1)?,
-            Order::Down => self.choose_frame(frame.checked_sub(1).ok_or("This is the innermost frame.")?)?,
-            Order::List => {
+            DebuggerCommand::Frame(number) => self.choose_frame(number)?,
+            DebuggerCommand::Up => self.choose_frame(frame + 1)?,
+            DebuggerCommand::Down => self.choose_frame(frame.checked_sub(1).ok_or("This is the innermost frame.")?)?,
+            DebuggerCommand::List => {
                 let place = self.client.frames()?.into_iter().nth(frame).unwrap_or_default();
                 let lines = place.line.saturating_sub(LINES_AROUND)..=place.line + LINES_AROUND;
                 let text: String = lines.filter_map(|line| self.source_line(&place, line)).collect();
                 tell(if text.is_empty() { format!("{} cannot be read.", place.file) } else { text });
             }
-            Order::Print(expression) => {
-                for value in self.client.values(&Request::Evaluate { expression: expression.clone(), frame })? {
+            DebuggerCommand::Print(expression) => {
+                for value in self.client.values(&DebugRequest::Evaluate { expression: expression.clone(), frame })? {
                     tell(assignment(&expression, &value.text));
                 }
             }
-            Order::Locals => {
-                let locals = self.client.values(&Request::Locals { frame })?;
+            DebuggerCommand::Locals => {
+                let locals = self.client.values(&DebugRequest::Locals { frame })?;
                 locals.iter().for_each(|local| tell(assignment(&local.expression, &local.summary)));
                 locals.is_empty().then(|| tell("No variables are known here: only code built with `-G` has them."));
             }
-            Order::Lanes(expression) => tell(self.client.text(&Request::Lanes { expression, frame })?),
-            Order::Why(expression) => tell(self.client.text(&Request::Why { expression, frame })?),
-            Order::Warps => tell(self.client.text(&Request::Warps)?),
-            Order::Trace => tell(self.client.text(&Request::Trace)?),
+            DebuggerCommand::Lanes(expression) => tell(self.client.text(&DebugRequest::Lanes { expression, frame })?),
+            DebuggerCommand::Why(expression) => tell(self.client.text(&DebugRequest::Why { expression, frame })?),
+            DebuggerCommand::Warps => tell(self.client.text(&DebugRequest::Warps)?),
+            DebuggerCommand::Trace => tell(self.client.text(&DebugRequest::Trace)?),
             _ => {}
         }
         Ok(())
     }
 
-    fn start(&mut self, stops_at_entry: bool) -> Answer<()> {
+    fn start(&mut self, stops_at_entry: bool) -> ClientResult<()> {
         self.client.orders.stops_at_entry = stops_at_entry;
         let input = if self.lends_input { Stdio::inherit() } else { Stdio::null() };
         self.client.start(|command| _ = command.stdin(input))?;
@@ -185,20 +185,20 @@ impl Shell {
 
     fn wait(&mut self) {
         let ending = match self.client.wait() {
-            Event::Stopped(stop) => return self.show_stop(stop),
-            Event::Exited(status) => {
+            ClientEvent::Stopped(stop) => return self.show_stop(stop),
+            ClientEvent::Exited(status) => {
                 self.status = Some(status);
                 self.note_idle_breakpoints();
                 format!("The program has ended, and `check` would exit with {status}.")
             }
-            Event::TimedOut(timeout) => {
+            ClientEvent::TimedOut(timeout) => {
                 self.status = Some(OUT_OF_TIME);
                 format!(
                     "The program was stopped after running for {}, as `--timeout` says.",
                     seconds(timeout.as_secs_f64())
                 )
             }
-            Event::Killed => "The program was ended.".to_owned(),
+            ClientEvent::Killed => "The program was ended.".to_owned(),
         };
         self.stop = None;
         tell(ending);
@@ -214,7 +214,7 @@ impl Shell {
         }
     }
 
-    fn show_stop(&mut self, stop: Box<Stop>) {
+    fn show_stop(&mut self, stop: Box<DebugStop>) {
         let last = self.stop.take();
         let heading = match &stop.reason {
             Reason::Breakpoint(number) => {
@@ -264,14 +264,14 @@ impl Shell {
         self.sources.line(&place.file, line).map(|text| format!("{mark} {line:>4}  {text}\n"))
     }
 
-    fn choose_frame(&mut self, number: usize) -> Answer<()> {
+    fn choose_frame(&mut self, number: usize) -> ClientResult<()> {
         let frame = self.client.frames()?.into_iter().nth(number).ok_or(format!("There is no frame {number}."))?;
         self.frame = number;
         tell(format!("#{number}  {}\n{}", describe_frame(&frame), self.excerpt(&frame)));
         Ok(())
     }
 
-    fn delete(&mut self, number: Option<u32>) -> Answer<()> {
+    fn delete(&mut self, number: Option<u32>) -> ClientResult<()> {
         let orders = &mut self.client.orders;
         let count = orders.breakpoints.len() + orders.watchpoints.len();
         orders.breakpoints.retain(|it| number.is_some_and(|number| number != it.number));
@@ -298,11 +298,11 @@ fn assignment(name: &str, value: &str) -> String {
     if value.starts_with('\n') { format!("{name} ={value}") } else { format!("{name} = {value}") }
 }
 
-fn describe(target: &Target, condition: Option<&str>) -> String {
+fn describe(target: &BreakTarget, condition: Option<&str>) -> String {
     let place = match target {
-        Target::Line { file, line } if file.is_empty() => format!("line {line}"),
-        Target::Line { file, line } => format!("{file}:{line}"),
-        Target::Function(name) => name.clone(),
+        BreakTarget::Line { file, line } if file.is_empty() => format!("line {line}"),
+        BreakTarget::Line { file, line } => format!("{file}:{line}"),
+        BreakTarget::Function(name) => name.clone(),
     };
     condition.map_or(place.clone(), |condition| format!("{place} if {condition}"))
 }
@@ -312,7 +312,7 @@ fn describe_frame(frame: &Frame) -> String {
 }
 
 /// Says too that a lane does not move alone.
-pub fn whereabouts(stop: &Stop) -> String {
+pub fn whereabouts(stop: &DebugStop) -> String {
     let thread = format!("Thread {} of block {}", dimensions(stop.thread), dimensions(stop.block));
     match &stop.place {
         Some(place) => {

@@ -8,9 +8,9 @@ use std::process::Command;
 use report::text::{bytes, number, printable, seconds, table};
 use toolkit::{Build, Purpose};
 
-use crate::console::{self, Progress};
-use crate::workshop::Workshop;
-use crate::{Failure, Result, real_gpu};
+use crate::console::{self, ShownProgress};
+use crate::workshop::BuildTools;
+use crate::{CommandFailure, Result, real_gpu};
 
 const SOURCE: &str = include_str!("measure.cu");
 
@@ -50,7 +50,7 @@ pub fn run(file: Option<PathBuf>) -> Result<u8> {
     let figures = Figures::parse(&measure(&card, &model)?);
     console::answer(&*printable(&format!("{}\n{}", card.product, figures.table())))?;
     let written = fs::write(&file, figures.device_file(&card, &model)?);
-    written.map_err(|cause| Failure::new(format!("cannot write {}: {cause}", file.display()), ""))?;
+    written.map_err(|cause| CommandFailure::new(format!("cannot write {}: {cause}", file.display()), ""))?;
     console::note(&format!("wrote {}, for `--gpu`; what is not in it is as in the `{model}` model", file.display()));
     Ok(0)
 }
@@ -59,22 +59,25 @@ fn unused_file_for(product: &str) -> Result<PathBuf> {
     let words: Vec<&str> = product.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
     let file = format!("{}.toml", words.join("-").to_lowercase());
     if Path::new(&file).exists() {
-        return Err(Failure::new(format!("{file} exists"), format!("to replace it, name it: `--measure {file}`")));
+        return Err(CommandFailure::new(
+            format!("{file} exists"),
+            format!("to replace it, name it: `--measure {file}`"),
+        ));
     }
     Ok(file.into())
 }
 
 fn measure(card: &saved::Gpu, model: &str) -> Result<String> {
-    let workshop = Workshop::open(Some(model))?;
+    let workshop = BuildTools::open(Some(model))?;
     let source = workshop.library.add(&workshop.cache, "measure.cu", SOURCE.as_bytes())?;
     let build = Build { sources: vec![source], flags: vec!["-std=c++17".into()], ..Build::default() };
-    let progress = Progress::new();
+    let progress = ShownProgress::new();
     let program = workshop.compiler_for_card(card, Purpose::Run)?.program(&build, &progress)?;
     toolkit::Progress::working(&progress, "measuring");
     let output = Command::new(program.path).output()?;
     if !output.status.success() {
         let reason = String::from_utf8_lossy(&output.stderr);
-        return Err(Failure::new(format!("the measurement failed: {}", reason.trim()), "it needs an idle GPU"));
+        return Err(CommandFailure::new(format!("the measurement failed: {}", reason.trim()), "it needs an idle GPU"));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
@@ -88,7 +91,7 @@ impl Figures {
     }
 
     fn get(&self, name: &str) -> Result<f64> {
-        self.0.get(name).copied().ok_or_else(|| Failure::new(format!("the measurement gave no `{name}`"), ""))
+        self.0.get(name).copied().ok_or_else(|| CommandFailure::new(format!("the measurement gave no `{name}`"), ""))
     }
 
     fn table(&self) -> String {

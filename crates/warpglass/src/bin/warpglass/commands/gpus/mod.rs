@@ -5,7 +5,7 @@ mod measure;
 use std::path::PathBuf;
 
 use clap::Args;
-use hardware::Device;
+use hardware::DeviceModel;
 use report::text::printable;
 
 use crate::{Result, console};
@@ -25,7 +25,7 @@ impl Gpus {
             return measure::run(file);
         }
         match self.name {
-            Some(name) => console::answer(&*printable(&Device::load(&name)?.describe())),
+            Some(name) => console::answer(&*printable(&DeviceModel::load(&name)?.describe())),
             None => console::answer(hardware::device_list()),
         }
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use report::text::{bytes, counted};
 use warpglass::{Number, Result, Type};
 
-use super::spec::{Contents, Fill};
+use super::spec::{BufferSpec, Fill};
 use super::{npy, refuse};
 
 /// Random integers stay below this unless told otherwise, so that sums do not overflow.
@@ -13,25 +13,25 @@ const RANDOM_INTEGERS_BELOW: i128 = 100;
 
 /// Little-endian elements in row-major order.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Array {
+pub struct HostArray {
     pub element: Type,
     pub shape: Vec<usize>,
     /// Empty while it is unset.
     pub bytes: Vec<u8>,
 }
 
-impl Array {
+impl HostArray {
     /// `random` values follow from the seed and nothing else. The array may take `room` bytes.
-    pub fn new(contents: &Contents, seed: [u64; 2], room: u64) -> Result<Array> {
-        let Contents { element, shape, fill } = contents;
+    pub fn new(contents: &BufferSpec, seed: [u64; 2], room: u64) -> Result<HostArray> {
+        let BufferSpec { element, shape, fill } = contents;
         let listed = match fill {
-            Fill::File(path) => return Array::from_file(path, *element, shape.as_deref()),
+            Fill::File(path) => return HostArray::from_file(path, *element, shape.as_deref()),
             Fill::Values(values) => values.len(),
             _ => 0,
         };
         let element = element.unwrap_or(Type::F32);
         let shape = shape.clone().unwrap_or(vec![listed]);
-        let blank = Array { element, shape, bytes: Vec::new() };
+        let blank = HostArray { element, shape, bytes: Vec::new() };
         let size = blank.shape.iter().try_fold(element.size(), |size, side| size.checked_mul(*side));
         if size.is_none_or(|size| size as u64 > room) {
             return Err(refuse(format!("{} does not fit the device's {}", blank.declaration(), bytes(room)), ""));
@@ -49,12 +49,12 @@ impl Array {
         }
     }
 
-    fn from_file(path: &Path, element: Option<Type>, shape: Option<&[usize]>) -> Result<Array> {
+    fn from_file(path: &Path, element: Option<Type>, shape: Option<&[usize]>) -> Result<HostArray> {
         let mut array = npy::read(path)?;
-        let wanted = Array { element: element.unwrap_or(array.element), shape: Vec::new(), bytes: Vec::new() };
-        let wanted = Array { shape: shape.unwrap_or(&array.shape).to_vec(), ..wanted };
+        let wanted = HostArray { element: element.unwrap_or(array.element), shape: Vec::new(), bytes: Vec::new() };
+        let wanted = HostArray { shape: shape.unwrap_or(&array.shape).to_vec(), ..wanted };
         // A flat array fits any shape of its length. Two matrices of different shapes are a mistake.
-        let long_sides = |array: &Array| array.shape.iter().copied().filter(|side| *side != 1).collect::<Vec<_>>();
+        let long_sides = |array: &HostArray| array.shape.iter().copied().filter(|side| *side != 1).collect::<Vec<_>>();
         let own = long_sides(&array);
         let other = long_sides(&wanted);
         if array.len() != wanted.len() || own.len() > 1 && other.len() > 1 && own != other {
@@ -69,7 +69,7 @@ impl Array {
         wanted.filled(|at| array.get(at)).map_err(|error| refuse(format!("in {}, {error}", path.display()), ""))
     }
 
-    fn random(self, range: Option<[Number; 2]>, [seed, stream]: [u64; 2]) -> Result<Array> {
+    fn random(self, range: Option<[Number; 2]>, [seed, stream]: [u64; 2]) -> Result<HostArray> {
         let start = mix(mix(seed).wrapping_add(stream));
         let bits = move |at: usize| mix(start.wrapping_add((at as u64).wrapping_mul(GOLDEN_RATIO)));
         if let Some(fraction_bits) = self.element.fraction_bits() {
@@ -89,9 +89,9 @@ impl Array {
         self.filled(|at| Number::Integer(low + i128::from(bits(at)) % (high - low)))
     }
 
-    fn repeating(self, value: Number) -> Result<Array> {
-        let one = Array { shape: vec![1; self.shape.len()], ..self.clone() }.filled(|_| value)?;
-        Ok(Array { bytes: self.tiled(&one.bytes)?, ..self })
+    fn repeating(self, value: Number) -> Result<HostArray> {
+        let one = HostArray { shape: vec![1; self.shape.len()], ..self.clone() }.filled(|_| value)?;
+        Ok(HostArray { bytes: self.tiled(&one.bytes)?, ..self })
     }
 
     /// As many bytes as it has, that repeat a pattern.
@@ -110,7 +110,7 @@ impl Array {
         reserved.map(|()| bytes).map_err(|_| refuse(format!("this machine has no room for {}", self.declaration()), ""))
     }
 
-    fn filled(mut self, value: impl Fn(usize) -> Number) -> Result<Array> {
+    fn filled(mut self, value: impl Fn(usize) -> Number) -> Result<HostArray> {
         let mut bytes = self.room()?;
         let size = self.element.size();
         for at in 0..self.len() {
@@ -187,12 +187,12 @@ pub mod tests {
     use super::super::spec::Spec;
     use super::*;
 
-    pub fn array(text: &str) -> Array {
+    pub fn array(text: &str) -> HostArray {
         let Ok(Spec::Buffer(contents)) = text.parse() else { panic!("{text} is no buffer") };
-        Array::new(&contents, [0, 1], 1 << 20).unwrap()
+        HostArray::new(&contents, [0, 1], 1 << 20).unwrap()
     }
 
-    pub fn values(array: &Array) -> Vec<f64> {
+    pub fn values(array: &HostArray) -> Vec<f64> {
         (0..array.len()).map(|at| array.get(at).to_f64()).collect()
     }
 

@@ -4,12 +4,12 @@ use report::text::{counted, number};
 use report::{Mismatch, Stop};
 use warpglass::{Number, Type};
 
-use super::array::Array;
+use super::array::HostArray;
 use super::{map, pattern, show};
 
 const SHOWN_DIFFERENCES: usize = 3;
 
-pub enum Verdict {
+pub enum CompareVerdict {
     /// In a sentence.
     Agrees(String),
     Differs(Box<Mismatch>),
@@ -17,9 +17,9 @@ pub enum Verdict {
     Failed(Box<Stop>),
 }
 
-impl Verdict {
+impl CompareVerdict {
     pub fn agrees(&self) -> bool {
-        matches!(self, Verdict::Agrees(_))
+        matches!(self, CompareVerdict::Agrees(_))
     }
 }
 
@@ -59,7 +59,7 @@ fn error(got: Number, expected: Number) -> f64 {
 }
 
 /// The arrays have one type and shape.
-pub fn compare(name: &str, got: &Array, expected: &Array, tolerance: Tolerance) -> Verdict {
+pub fn compare(name: &str, got: &HostArray, expected: &HostArray, tolerance: Tolerance) -> CompareVerdict {
     let elements = counted(got.len() as u64, "element");
     let Tolerance { relative, absolute } = tolerance;
     let within =
@@ -68,7 +68,7 @@ pub fn compare(name: &str, got: &Array, expected: &Array, tolerance: Tolerance) 
     let is_wrong: Vec<bool> = compared.map(|at| !tolerance.accepts(got.get(at), expected.get(at))).collect();
     let wrong = || (0..is_wrong.len()).filter(|&at| is_wrong[at]);
     let Some(first) = wrong().next() else {
-        return Verdict::Agrees(format!("`{name}` is as expected in {elements}{within}"));
+        return CompareVerdict::Agrees(format!("`{name}` is as expected in {elements}{within}"));
     };
     let difference = |at: usize| {
         let [is, should_be] = [got, expected].map(|array| show::element(array.element, array.get(at)));
@@ -84,7 +84,7 @@ pub fn compare(name: &str, got: &Array, expected: &Array, tolerance: Tolerance) 
         false => pattern::describe(&got.shape, &is_wrong),
     };
     let count = wrong().count() as u64;
-    Verdict::Differs(Box::new(Mismatch {
+    CompareVerdict::Differs(Box::new(Mismatch {
         buffer: name.to_owned(),
         shape: got.shape.iter().map(|&side| side as u64).collect(),
         wrong: count,
@@ -97,7 +97,7 @@ pub fn compare(name: &str, got: &Array, expected: &Array, tolerance: Tolerance) 
     }))
 }
 
-fn is_transposed(got: &Array, expected: &Array, tolerance: Tolerance) -> bool {
+fn is_transposed(got: &HostArray, expected: &HostArray, tolerance: Tolerance) -> bool {
     let [rows, columns] = got.shape[..] else { return false };
     (0..got.len()).all(|at| tolerance.accepts(got.get(at % columns * rows + at / columns), expected.get(at)))
 }
@@ -116,7 +116,8 @@ mod tests {
     fn a_transpose_is_seen_by_its_values() {
         let pattern = |got: &str| {
             let [got, expected] = [got, "count"].map(|values| array(&format!("i32[2,3]={values}")));
-            let Verdict::Differs(mismatch) = compare("x", &got, &expected, Tolerance::of(got.element, None, None))
+            let CompareVerdict::Differs(mismatch) =
+                compare("x", &got, &expected, Tolerance::of(got.element, None, None))
             else {
                 panic!("they differ")
             };

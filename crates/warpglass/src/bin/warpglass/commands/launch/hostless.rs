@@ -7,17 +7,17 @@ use std::time::Duration;
 use clap::Args;
 use report::terminal::{ProgressLine, Terminal};
 use report::text::printable;
-use report::{Gap, Kind, Mode, Outcome, Policy, Report, Settings, Status, Stop, Timeline};
+use report::{Gap, Kind, Mode, Policy, Report, RunOutcome, Settings, Status, Stop, Timeline};
 use warpglass::Error;
 use warpglass::internal::{self, RecordFile};
 
-use super::compare::Verdict;
+use super::compare::CompareVerdict;
 use super::job::Done;
 use super::{refuse, why};
-use crate::files::Subject;
+use crate::files::RunFacts;
 use crate::options::Common;
-use crate::workshop::Workshop;
-use crate::{Failure, console, supervisor};
+use crate::workshop::BuildTools;
+use crate::{CommandFailure, console, supervisor};
 
 const HOST_HINTS: [Kind; 2] = [Kind::PageableCopy, Kind::SmallCopies];
 
@@ -38,8 +38,8 @@ pub struct Hostless {
 
 /// What is known of a launch so far.
 #[derive(Default)]
-pub struct Known {
-    pub outcome: Outcome,
+pub struct LaunchFacts {
+    pub outcome: RunOutcome,
     policy: Policy,
     pub notices: Vec<String>,
 }
@@ -53,17 +53,17 @@ impl Hostless {
     pub fn run(
         &self,
         target: &str,
-        work: impl FnOnce(&RecordFile, &mut Known) -> warpglass::Result<Done>,
+        work: impl FnOnce(&RecordFile, &mut LaunchFacts) -> warpglass::Result<Done>,
     ) -> crate::Result<u8> {
         supervisor::take_charge()?;
         let records = RecordFile::new()?;
         let mode = [(self.check, Mode::Check), (self.profile, Mode::Profile)].into_iter().find(|(asked, _)| *asked);
-        let mut known = Known::default();
+        let mut known = LaunchFacts::default();
         known.outcome.mode = mode.map_or(Mode::Run, |(_, mode)| mode);
         known.outcome.gpu = self.common.gpu.clone().unwrap_or_else(|| hardware::DEFAULT_DEVICE.to_owned());
 
         let ending = work(&records, &mut known);
-        let Known { mut outcome, mut policy, notices } = known;
+        let LaunchFacts { mut outcome, mut policy, notices } = known;
         let interruption = supervisor::interruption();
         let has_failed = matches!(ending, Err(Error::Failed(_)));
         let mut verdicts = Vec::new();
@@ -101,7 +101,7 @@ impl Hostless {
         }
         report.exit_code = interruption.map_or(report.exit_code, |signal| 128 + signal);
         tell(&mut report, verdicts);
-        let subject = Subject { target, baseline: policy.baseline.as_ref() };
+        let subject = RunFacts { target, baseline: policy.baseline.as_ref() };
         self.common.files.write(&report, &subject)?;
         Ok(report.exit_code as u8)
     }
@@ -111,11 +111,11 @@ impl Hostless {
         &self,
         gpu: Option<&str>,
         records: &RecordFile,
-        known: &mut Known,
-    ) -> warpglass::Result<(Settings, hardware::Device)> {
-        let refused = |Failure(stop)| Error::Refused(stop);
+        known: &mut LaunchFacts,
+    ) -> warpglass::Result<(Settings, hardware::DeviceModel)> {
+        let refused = |CommandFailure(stop)| Error::Refused(stop);
         let mode = known.outcome.mode;
-        let workshop = Workshop::open(gpu).map_err(refused)?;
+        let workshop = BuildTools::open(gpu).map_err(refused)?;
         known.outcome.gpu.clone_from(&workshop.device.name);
         known.outcome.peaks = Some(internal::peaks(&workshop.device));
         known.policy = self.common.policy(mode, &workshop.device.name).map_err(refused)?;
@@ -150,23 +150,23 @@ pub fn unless_interrupted<T: Send + 'static>(
 }
 
 /// Prints the report and what `--expect` found, which the report's files then carry too.
-fn tell(report: &mut Report, verdicts: Vec<Verdict>) {
+fn tell(report: &mut Report, verdicts: Vec<CompareVerdict>) {
     let command_line: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     let in_one_line = |message: &str, notes: &[String]| [&[message.to_owned()], notes].concat().join("; ");
     let mut notices = Vec::new();
     for verdict in verdicts {
         match verdict {
-            Verdict::Agrees(agreement) => {
+            CompareVerdict::Agrees(agreement) => {
                 console::note(&agreement);
                 notices.push(agreement);
             }
-            Verdict::Differs(mut mismatch) => {
+            CompareVerdict::Differs(mut mismatch) => {
                 mismatch.debug_command = why::command(&command_line, &mismatch.buffer, mismatch.first);
                 console::say(&Terminal::for_stderr().mismatch(&mismatch));
                 notices.push(in_one_line(&mismatch.message, &mismatch.notes));
                 report.mismatches.push(*mismatch);
             }
-            Verdict::Failed(failure) => {
+            CompareVerdict::Failed(failure) => {
                 console::stop(&failure);
                 notices.push(in_one_line(&failure.message, &failure.notes));
             }

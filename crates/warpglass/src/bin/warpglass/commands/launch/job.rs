@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use report::{Mode, Settings};
-use saved::Memory;
-use warpglass::internal::{self, Code};
+use saved::SavedMemory;
+use warpglass::internal::{self, CompiledPtx};
 use warpglass::{Argument, Buffer, Device, Dim, Error, Kernel, Module, Result, Signature, Value};
 
-use super::array::Array;
-use super::compare::{Tolerance, Verdict, compare};
-use super::spec::{self, Contents, Fill, Named, Spec};
+use super::array::HostArray;
+use super::compare::{CompareVerdict, Tolerance, compare};
+use super::spec::{self, BufferSpec, Fill, Named, Spec};
 use super::{npy, on_card, refuse, show};
 use crate::{console, quantities};
 
@@ -18,7 +18,7 @@ use crate::{console, quantities};
 pub const POISON: u8 = 0xff;
 
 #[derive(Args, Clone)]
-pub struct Job {
+pub struct LaunchJob {
     /// Its name, or a template's instance such as 'reduce<float,256>' [default: the file's only kernel]
     #[arg(id = "name", value_name = "KERNEL")]
     pub kernel: Option<String>,
@@ -36,10 +36,10 @@ pub struct Job {
     cooperative: bool,
     /// One for each parameter, in order: see below
     #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
-    arguments: Vec<Spec<Contents>>,
+    arguments: Vec<Spec<BufferSpec>>,
     /// Set a __constant__ or __device__ variable, as in 'mask=f32[9]=count'
     #[arg(long = "variable", value_name = "NAME=VALUE", value_parser = spec::variable)]
-    variables: Vec<(String, Contents)>,
+    variables: Vec<(String, BufferSpec)>,
     /// Chooses the values of `random` buffers
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -67,46 +67,46 @@ pub struct Job {
 
 /// The arguments and variables, with their files read and their values made.
 pub struct Inputs {
-    arguments: Vec<Spec<Array>>,
-    variables: Vec<(String, Array)>,
+    arguments: Vec<Spec<HostArray>>,
+    variables: Vec<(String, HostArray)>,
 }
 
 /// A buffer on the device.
-struct Placed<'d> {
+struct PlacedBuffer<'d> {
     /// The first is for messages.
     names: Vec<String>,
     buffer: Buffer<'d, u8>,
-    memory: Memory,
+    memory: SavedMemory,
     /// What it starts with, and later what it ends with.
-    array: Array,
+    array: HostArray,
     is_writable: bool,
     has_changed: bool,
 }
 
-impl Placed<'_> {
-    fn for_card(&self) -> Result<saved::Buffer> {
+impl PlacedBuffer<'_> {
+    fn for_card(&self) -> Result<saved::SavedBuffer> {
         let before = if self.array.is_unset() { self.array.tiled(&[POISON])? } else { self.array.bytes.clone() };
-        Ok(saved::Buffer {
+        Ok(saved::SavedBuffer {
             before,
-            ..saved::Buffer::new(self.buffer.address(), self.buffer.len() as u64, self.memory.clone())
+            ..saved::SavedBuffer::new(self.buffer.address(), self.buffer.len() as u64, self.memory.clone())
         })
     }
 }
 
 #[derive(Default)]
 pub struct Done {
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<CompareVerdict>,
     /// On the real GPU.
     pub measured_seconds: Option<f64>,
 }
 
-impl Job {
+impl LaunchJob {
     /// Comes before compiling, so that a wrong file name costs no wait. No buffer may take more than `room` bytes.
     pub fn inputs(&self, room: u64) -> Result<Inputs> {
         let mut stream = 0;
-        let mut make = |contents: &Contents| {
+        let mut make = |contents: &BufferSpec| {
             stream += 1;
-            Array::new(contents, [self.seed, stream], room)
+            HostArray::new(contents, [self.seed, stream], room)
         };
         let arguments = self.arguments.iter().map(|spec| spec.try_map(&mut make)).collect::<Result<_>>()?;
         let variables = self.variables.iter().map(|(name, contents)| Ok((name.clone(), make(contents)?)));
@@ -114,7 +114,7 @@ impl Job {
     }
 
     /// With a `cubin`, the results are the real GPU's.
-    pub fn run(&self, settings: Settings, code: Code, inputs: Inputs, cubin: Option<Vec<u8>>) -> Result<Done> {
+    pub fn run(&self, settings: Settings, code: CompiledPtx, inputs: Inputs, cubin: Option<Vec<u8>>) -> Result<Done> {
         let mode = settings.mode;
         let is_checked = mode == Mode::Check;
         let timeout = settings.timeout;
@@ -124,7 +124,8 @@ impl Job {
         let kernel = if self.cooperative { kernel.cooperative() } else { kernel };
         kernel.expect_arguments(inputs.arguments.len())?;
 
-        let mut stage = Stage { device: &device, signature: kernel.signature(), is_checked, placed: Vec::new() };
+        let mut stage =
+            LaunchBuffers { device: &device, signature: kernel.signature(), is_checked, placed: Vec::new() };
         let mut values = Vec::new();
         for (position, (parameter, spec)) in stage.signature.parameters.iter().zip(inputs.arguments).enumerate() {
             let names = vec![parameter.name.clone(), position.to_string()];
@@ -133,7 +134,7 @@ impl Job {
         for (name, array) in inputs.variables {
             let symbol = internal::variable_symbol(&module, &name)?;
             let at = stage.place(module.variable(&name)?, array, vec![name], false)?;
-            stage.placed[at].memory = Memory::Variable(symbol);
+            stage.placed[at].memory = SavedMemory::Variable(symbol);
         }
         let printed = self.print.iter().map(|name| stage.find(Some(name))).collect::<Result<Vec<_>>>()?;
         let saved = self.save.iter().map(|save| stage.find(save.name.as_ref())).collect::<Result<Vec<_>>>()?;
@@ -149,31 +150,31 @@ impl Job {
             None => (placed.iter().map(|it| it.buffer.to_vec()).collect::<Result<_>>()?, None),
             Some(cubin) => {
                 let parameters = internal::parameters(&kernel, &arguments).map_err(|error| self.advise(error))?;
-                let buffers = placed.iter().map(Placed::for_card).collect::<Result<_>>()?;
+                let buffers = placed.iter().map(PlacedBuffer::for_card).collect::<Result<_>>()?;
                 match on_card::run(&cubin, &kernel, self.shape(), parameters, buffers, timeout)? {
                     Ok(ran) => ran,
                     Err(failure) => {
-                        return Ok(Done { verdicts: vec![Verdict::Failed(failure)], measured_seconds: None });
+                        return Ok(Done { verdicts: vec![CompareVerdict::Failed(failure)], measured_seconds: None });
                     }
                 }
             }
         };
-        for (Placed { array, has_changed, .. }, result) in placed.iter_mut().zip(results) {
+        for (PlacedBuffer { array, has_changed, .. }, result) in placed.iter_mut().zip(results) {
             let before = std::mem::replace(&mut array.bytes, result);
             *has_changed = array.bytes != before;
         }
         self.show(&placed, &printed)?;
         saved.into_iter().zip(&self.save).try_for_each(|(at, save)| npy::write(&save.value, &placed[at].array))?;
-        let judge = |(at, wanted): (usize, Array)| {
+        let judge = |(at, wanted): (usize, HostArray)| {
             let tolerance = Tolerance::of(wanted.element, self.rtol, self.atol);
             compare(&placed[at].names[0], &placed[at].array, &wanted, tolerance)
         };
         Ok(Done { verdicts: expected.into_iter().map(judge).collect(), measured_seconds })
     }
 
-    fn shape(&self) -> saved::Shape {
-        let Job { grid: Dim(grid), block: Dim(block), shared: dynamic_shared_bytes, cooperative, .. } = *self;
-        saved::Shape { grid, block, cluster: [0; 3], dynamic_shared_bytes, cooperative }
+    fn shape(&self) -> saved::SavedShape {
+        let LaunchJob { grid: Dim(grid), block: Dim(block), shared: dynamic_shared_bytes, cooperative, .. } = *self;
+        saved::SavedShape { grid, block, cluster: [0; 3], dynamic_shared_bytes, cooperative }
     }
 
     fn choose_kernel<'d>(&self, module: &Module<'d>) -> Result<Kernel<'d>> {
@@ -191,7 +192,7 @@ impl Job {
 
     /// NumPy makes `f64` and `i64` unless it is told otherwise, so files often hold the wrong type.
     fn advise(&self, mut error: Error) -> Error {
-        let is_bare_file = |spec: &Spec<Contents>| matches!(spec, Spec::Buffer(Contents { element: None, .. }));
+        let is_bare_file = |spec: &Spec<BufferSpec>| matches!(spec, Spec::Buffer(BufferSpec { element: None, .. }));
         if let Error::Refused(stop) = &mut error
             && let Some(wanted) = stop.help.strip_prefix("give it a buffer of ")
             && self.arguments.iter().any(is_bare_file)
@@ -201,9 +202,9 @@ impl Job {
         error
     }
 
-    fn show(&self, placed: &[Placed], in_full: &[usize]) -> Result<()> {
+    fn show(&self, placed: &[PlacedBuffer], in_full: &[usize]) -> Result<()> {
         let mut text = String::new();
-        for (at, Placed { names, array, has_changed, .. }) in placed.iter().enumerate() {
+        for (at, PlacedBuffer { names, array, has_changed, .. }) in placed.iter().enumerate() {
             if in_full.contains(&at) || !self.quiet && *has_changed {
                 text += &show::array(&names[0], array, in_full.contains(&at));
             }
@@ -216,15 +217,15 @@ impl Job {
 }
 
 /// The buffers of a launch, as they are put in place.
-struct Stage<'d> {
+struct LaunchBuffers<'d> {
     device: &'d Device,
     signature: &'d Signature,
     is_checked: bool,
-    placed: Vec<Placed<'d>>,
+    placed: Vec<PlacedBuffer<'d>>,
 }
 
-impl<'d> Stage<'d> {
-    fn value(&mut self, spec: Spec<Array>, names: Vec<String>, is_writable: bool) -> Result<Value> {
+impl<'d> LaunchBuffers<'d> {
+    fn value(&mut self, spec: Spec<HostArray>, names: Vec<String>, is_writable: bool) -> Result<Value> {
         let at = match spec {
             Spec::Value(value) => return Ok(value),
             Spec::Struct(members) => {
@@ -248,7 +249,13 @@ impl<'d> Stage<'d> {
         Ok(self.placed[at].buffer.value().pointing_to(self.placed[at].array.element))
     }
 
-    fn place(&mut self, buffer: Buffer<'d, u8>, array: Array, names: Vec<String>, is_writable: bool) -> Result<usize> {
+    fn place(
+        &mut self,
+        buffer: Buffer<'d, u8>,
+        array: HostArray,
+        names: Vec<String>,
+        is_writable: bool,
+    ) -> Result<usize> {
         if buffer.len() != array.size() {
             let name = &names[0];
             let given = array.declaration();
@@ -259,17 +266,24 @@ impl<'d> Stage<'d> {
             (true, false) => buffer.write(&array.tiled(&[POISON])?)?,
             (true, true) => {}
         }
-        self.placed.push(Placed { names, buffer, memory: Memory::Device, array, is_writable, has_changed: false });
+        self.placed.push(PlacedBuffer {
+            names,
+            buffer,
+            memory: SavedMemory::Device,
+            array,
+            is_writable,
+            has_changed: false,
+        });
         Ok(self.placed.len() - 1)
     }
 
     /// With no name, the output: the only buffer that is not `const`, or the only such that starts zero or unset.
     fn find(&self, name: Option<&String>) -> Result<usize> {
-        let only = |wanted: &dyn Fn(&Placed) -> bool| {
+        let only = |wanted: &dyn Fn(&PlacedBuffer) -> bool| {
             let mut found = (0..self.placed.len()).filter(|&at| wanted(&self.placed[at]));
             found.next().filter(|_| found.next().is_none())
         };
-        let is_blank = |it: &Placed| it.array.bytes.iter().all(|byte| *byte == 0);
+        let is_blank = |it: &PlacedBuffer| it.array.bytes.iter().all(|byte| *byte == 0);
         let found = match name {
             Some(name) => only(&|it| it.names.contains(name)),
             None => only(&|it| it.is_writable).or_else(|| only(&|it| it.is_writable && is_blank(it))),
@@ -285,10 +299,10 @@ impl<'d> Stage<'d> {
     }
 
     /// A buffer, and what it should hold.
-    fn expectation(&self, expect: &Named<Fill>) -> Result<(usize, Array)> {
+    fn expectation(&self, expect: &Named<Fill>) -> Result<(usize, HostArray)> {
         let at = self.find(expect.name.as_ref())?;
-        let Array { element, shape, .. } = &self.placed[at].array;
-        let contents = Contents { element: Some(*element), shape: Some(shape.clone()), fill: expect.value.clone() };
-        Ok((at, Array::new(&contents, [0; 2], u64::MAX)?))
+        let HostArray { element, shape, .. } = &self.placed[at].array;
+        let contents = BufferSpec { element: Some(*element), shape: Some(shape.clone()), fill: expect.value.clone() };
+        Ok((at, HostArray::new(&contents, [0; 2], u64::MAX)?))
     }
 }

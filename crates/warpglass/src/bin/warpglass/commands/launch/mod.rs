@@ -19,15 +19,15 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 use report::text::printable;
 use report::{Audience, Mode, Settings, Stop};
-use warpglass::internal::{self, Code, RecordFile};
+use warpglass::internal::{self, CompiledPtx, RecordFile};
 use warpglass::{Error, Source};
 
-use crate::console::{self, Progress};
+use crate::console::{self, ShownProgress};
 use crate::options::Common;
-use crate::{Failure, real_gpu};
-use hostless::{Hostless, Known, unless_interrupted};
-use job::Job;
-pub use session::Session;
+use crate::{CommandFailure, real_gpu};
+use hostless::{Hostless, LaunchFacts, unless_interrupted};
+use job::LaunchJob;
+pub use session::SessionCommand;
 pub use suggest::suggestion;
 
 const GRAMMAR: &str = "\
@@ -44,12 +44,12 @@ Example:
 
 #[derive(Args)]
 #[command(after_help = GRAMMAR)]
-pub struct Launch {
+pub struct LaunchCommand {
     /// A .cu, .cuh or .ptx file; it needs no `main`
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
     #[command(flatten)]
-    job: Job,
+    job: LaunchJob,
     /// Take the results from this machine's real GPU; `--check` and `--profile` run on the virtual one first
     #[arg(long)]
     hardware: bool,
@@ -57,9 +57,9 @@ pub struct Launch {
     hostless: Hostless,
 }
 
-impl Launch {
-    pub fn checked(self) -> Launch {
-        Launch { hostless: self.hostless.checked(), ..self }
+impl LaunchCommand {
+    pub fn checked(self) -> LaunchCommand {
+        LaunchCommand { hostless: self.hostless.checked(), ..self }
     }
 
     pub fn common(&self) -> &Common {
@@ -70,8 +70,8 @@ impl Launch {
         self.hostless.run(&self.file.to_string_lossy(), |records, known| self.execute(records, known))
     }
 
-    fn execute(&self, records: &RecordFile, known: &mut Known) -> warpglass::Result<job::Done> {
-        let refused = |Failure(stop)| Error::Refused(stop);
+    fn execute(&self, records: &RecordFile, known: &mut LaunchFacts) -> warpglass::Result<job::Done> {
+        let refused = |CommandFailure(stop)| Error::Refused(stop);
         let mode = known.outcome.mode;
         let card = self.hardware.then(real_gpu::find).transpose().map_err(refused)?;
         let gpu = real_gpu::model(self.common().gpu.clone(), card.as_ref(), &mut known.notices).map_err(refused)?;
@@ -90,8 +90,8 @@ impl Launch {
     }
 }
 
-fn compile(source: &Source, mode: Mode, model: &hardware::Device) -> warpglass::Result<Code> {
-    let code = internal::compile(source, mode, model, &Progress::new())?;
+fn compile(source: &Source, mode: Mode, model: &hardware::DeviceModel) -> warpglass::Result<CompiledPtx> {
+    let code = internal::compile(source, mode, model, &ShownProgress::new())?;
     console::say(&printable(&code.messages));
     code.notes.iter().for_each(|note| console::note(note));
     Ok(code)

@@ -6,7 +6,7 @@ use std::{fs, io};
 use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
 use warpglass::{Result, Type};
 
-use super::array::Array;
+use super::array::HostArray;
 use super::refuse;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -26,18 +26,18 @@ const CODES: [(&str, Type); 12] = [
 ];
 
 /// What is wrong with a file, as a clause that follows its name, and the fix.
-type Fault = (String, &'static str);
+type NpyFault = (String, &'static str);
 
 const SAVE_AGAIN: &str = "write it again with `numpy.save`";
 
 /// Whatever its byte order and layout, the array comes out little-endian and row-major. A complex number becomes a
 /// last dimension of 2, as `float2` has it.
-pub fn read(path: &Path) -> Result<Array> {
+pub fn read(path: &Path) -> Result<HostArray> {
     let bytes = fs::read(path).map_err(|cause| (format!("cannot be read: {cause}"), ""));
     bytes.and_then(parse).map_err(|(fault, help)| refuse(format!("{} {fault}", path.display()), help))
 }
 
-fn parse(mut bytes: Vec<u8>) -> std::result::Result<Array, Fault> {
+fn parse(mut bytes: Vec<u8>) -> std::result::Result<HostArray, NpyFault> {
     let mut data = &bytes[..];
     let header = NpyHeader::from_reader(&mut data).map_err(|cause| unreadable(&bytes, &cause))?;
     let start = bytes.len() - data.len();
@@ -60,10 +60,10 @@ fn parse(mut bytes: Vec<u8>) -> std::result::Result<Array, Fault> {
         bytes = row_major(&bytes, &shape, item);
     }
     shape.extend(Some(parts).filter(|parts| *parts > 1 || shape.is_empty()));
-    Ok(Array { element, shape, bytes })
+    Ok(HostArray { element, shape, bytes })
 }
 
-fn unreadable(bytes: &[u8], cause: &io::Error) -> Fault {
+fn unreadable(bytes: &[u8], cause: &io::Error) -> NpyFault {
     match bytes {
         [] => ("is empty".to_owned(), SAVE_AGAIN),
         [b'P', b'K', ..] => ("is an archive of arrays".to_owned(), "save each with `numpy.save`, not `savez`"),
@@ -80,7 +80,7 @@ fn unreadable(bytes: &[u8], cause: &io::Error) -> Fault {
 }
 
 /// The type, how many of it make an item, and whether it is big-endian.
-fn dtype(dtype: &DType) -> std::result::Result<(Type, usize, bool), Fault> {
+fn dtype(dtype: &DType) -> std::result::Result<(Type, usize, bool), NpyFault> {
     let DType::Plain(descr) = dtype else {
         return Err(("holds records".to_owned(), "save their bytes, as in `array.view(numpy.uint8)`"));
     };
@@ -107,13 +107,13 @@ fn row_major(column_major: &[u8], shape: &[usize], item: usize) -> Vec<u8> {
     (0..column_major.len() / item).flat_map(|at| &column_major[place(at) * item..][..item]).copied().collect()
 }
 
-pub fn write(path: &Path, array: &Array) -> Result<()> {
+pub fn write(path: &Path, array: &HostArray) -> Result<()> {
     let written = format(array).and_then(|bytes| report::write_atomically(path, &bytes));
     written.map_err(|cause| refuse(format!("cannot write {}: {cause}", path.display()), ""))
 }
 
 /// NumPy has no bfloat16, but that is the upper half of a float32.
-fn format(array: &Array) -> io::Result<Vec<u8>> {
+fn format(array: &HostArray) -> io::Result<Vec<u8>> {
     let code = CODES.iter().find(|(_, element)| *element == array.element).map_or("f4", |(code, _)| code);
     let order = if array.element.size() == 1 { '|' } else { '<' };
     let dtype = DType::Plain(format!("{order}{code}").parse().map_err(io::Error::other)?);

@@ -24,7 +24,7 @@ pub fn describe(shape: &[usize], is_wrong: &[bool]) -> Option<String> {
     if wrong == 1 {
         return None;
     }
-    let matrix = Matrix { columns: shape[shape.len() - 1], is_wrong };
+    let matrix = ErrorMatrix { columns: shape[shape.len() - 1], is_wrong };
     let wrong_lines = Lines::of(shape, is_wrong, true);
     let whole_lines = || Some(format!("all in {}, and everything there is wrong", wrong_lines.exactly(wrong)?));
     let right_lines = || Lines::of(shape, is_wrong, false).exactly(is_wrong.len() - wrong);
@@ -123,12 +123,12 @@ fn periodic(line: &[bool], noun: &str) -> Option<String> {
 /// Whether it holds the element in a row and a column.
 type Figure<'a> = &'a dyn Fn(usize, usize) -> bool;
 
-struct Matrix<'a> {
+struct ErrorMatrix<'a> {
     columns: usize,
     is_wrong: &'a [bool],
 }
 
-impl Matrix<'_> {
+impl ErrorMatrix<'_> {
     fn rows(&self) -> usize {
         self.is_wrong.len() / self.columns
     }

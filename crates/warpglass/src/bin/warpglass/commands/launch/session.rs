@@ -15,11 +15,11 @@ use warpglass::{Argument, Buffer, Device, Error, Kernel, Module, Result, Source,
 
 use super::hostless::{Hostless, unless_interrupted};
 use super::job::{Done, POISON};
-use super::spec::{Contents, Spec};
+use super::spec::{BufferSpec, Spec};
 use super::{compile, refuse, source};
 
 #[derive(Args)]
-pub struct Session {
+pub struct SessionCommand {
     requests: PathBuf,
     replies: PathBuf,
     #[command(flatten)]
@@ -49,7 +49,7 @@ enum PythonReply {
     Refused(String),
 }
 
-impl Session {
+impl SessionCommand {
     pub fn run(self) -> crate::Result<u8> {
         self.hostless.run("the source", |records, known| {
             let (settings, model) = self.hostless.prepare(self.hostless.common.gpu.as_deref(), records, known)?;
@@ -70,7 +70,7 @@ impl Session {
 struct PythonDevice<'d> {
     device: &'d Device,
     mode: Mode,
-    model: hardware::Device,
+    model: hardware::DeviceModel,
     build: toolkit::Build,
     requests: BufReader<File>,
     objects: PythonObjects<'d>,
@@ -151,7 +151,7 @@ impl PythonDevice<'_> {
 }
 
 impl PythonObjects<'_> {
-    fn value(&self, spec: Spec<Contents>) -> Result<Value> {
+    fn value(&self, spec: Spec<BufferSpec>) -> Result<Value> {
         match spec {
             Spec::Value(value) => Ok(value),
             Spec::Same(number) => {

@@ -3,7 +3,7 @@
 use report::text::printable;
 use warpglass::{Number, Type};
 
-use super::array::Array;
+use super::array::HostArray;
 
 /// A longer side shows only this many elements at each end.
 const EDGE: usize = 4;
@@ -11,7 +11,7 @@ const LONGEST_ROW: usize = 32;
 const LONGEST_SIDE: usize = 8;
 
 /// `y: f32[1000] = [0.0, 2.0, ..., 1998.0]`, with a line for each row if it has several.
-pub fn array(name: &str, array: &Array, in_full: bool) -> String {
+pub fn array(name: &str, array: &HostArray, in_full: bool) -> String {
     let longest = match array.shape.len() {
         _ if in_full => usize::MAX,
         1 => LONGEST_ROW,
@@ -22,7 +22,7 @@ pub fn array(name: &str, array: &Array, in_full: bool) -> String {
 }
 
 /// What lies under the `index`th position of the first `depth` dimensions.
-fn part(array: &Array, depth: usize, index: usize, longest: usize) -> String {
+fn part(array: &HostArray, depth: usize, index: usize, longest: usize) -> String {
     let Some(&side) = array.shape.get(depth) else { return element(array.element, array.get(index)) };
     let shown = |at| part(array, depth + 1, index * side + at, longest);
     let parts: Vec<_> = match side > longest {

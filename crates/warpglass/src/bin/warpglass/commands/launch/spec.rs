@@ -6,9 +6,9 @@ use std::str::FromStr;
 use warpglass::internal::split_list;
 use warpglass::{Dim, Number, Type, Value};
 
-type Parsed<T> = Result<T, String>;
+type SpecResult<T> = Result<T, String>;
 
-/// One argument. Its buffers are first [`Contents`] to make, and then arrays.
+/// One argument. Its buffers are first [`BufferSpec`] to make, and then arrays.
 #[derive(Clone, Debug)]
 pub enum Spec<B> {
     Value(Value),
@@ -20,7 +20,7 @@ pub enum Spec<B> {
 
 /// What is left out comes from the file or the list.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Contents {
+pub struct BufferSpec {
     pub element: Option<Type>,
     pub shape: Option<Vec<usize>>,
     pub fill: Fill,
@@ -55,13 +55,13 @@ impl<B> Spec<B> {
     }
 }
 
-impl FromStr for Spec<Contents> {
+impl FromStr for Spec<BufferSpec> {
     type Err = String;
 
-    fn from_str(text: &str) -> Parsed<Self> {
+    fn from_str(text: &str) -> SpecResult<Self> {
         let text = text.trim();
         if let Some(members) = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-            return Ok(Spec::Struct(split_list(members).into_iter().map(str::parse).collect::<Parsed<_>>()?));
+            return Ok(Spec::Struct(split_list(members).into_iter().map(str::parse).collect::<SpecResult<_>>()?));
         }
         if let Some(contents) = contents(text)? {
             return match (&contents.fill, contents.element, text.contains('[')) {
@@ -89,25 +89,25 @@ fn type_names() -> String {
 }
 
 /// `TYPE[SHAPE]=FILL`, `TYPE[SHAPE]`, `TYPE=FILL` or `FILE`. None if it is nothing of the sort.
-fn contents(text: &str) -> Parsed<Option<Contents>> {
+fn contents(text: &str) -> SpecResult<Option<BufferSpec>> {
     let (head, fill) = text.split_once(['=', ':']).map_or((text, None), |(head, fill)| (head.trim(), Some(fill)));
     let (name, brackets) = head.split_at(head.find('[').unwrap_or(head.len()));
     let element = Type::named(name.trim()).filter(|_| fill.is_some() || !brackets.is_empty());
     if element.is_none() {
         // In `f23[8]=a.npy` the type is mistyped, but a file's name may hold anything.
         let is_file = is_npy(text) && (brackets.is_empty() || fill.is_none() || std::path::Path::new(text).exists());
-        return Ok(is_file.then(|| Contents { element, shape: None, fill: Fill::File(text.into()) }));
+        return Ok(is_file.then(|| BufferSpec { element, shape: None, fill: Fill::File(text.into()) }));
     }
     let fill = fill.map_or(Ok(Fill::Values(vec![Number::Integer(0)])), str::parse)?;
     let shape = (!["", "[]"].contains(&brackets)).then(|| shape(brackets)).transpose()?;
     if shape.is_none() && !(matches!(fill, Fill::File(_) | Fill::Values(_)) && head != text) {
         return Err(format!("the buffer needs a length, as in '{name}[1000]'"));
     }
-    Ok(Some(Contents { element, shape, fill }))
+    Ok(Some(BufferSpec { element, shape, fill }))
 }
 
 /// `[1000]`, `[64,64]`, `[64x64]` or `[64][64]`.
-fn shape(brackets: &str) -> Parsed<Vec<usize>> {
+fn shape(brackets: &str) -> SpecResult<Vec<usize>> {
     let inside = brackets.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).map(|it| it.replace("][", ","));
     let side = |text: &str| number(text)?.to_integer()?.try_into().ok();
     let sides = inside.and_then(|inside| {
@@ -127,7 +127,7 @@ fn shape(brackets: &str) -> Parsed<Vec<usize>> {
 impl FromStr for Fill {
     type Err = String;
 
-    fn from_str(text: &str) -> Parsed<Fill> {
+    fn from_str(text: &str) -> SpecResult<Fill> {
         let numbers = |list: &str| list.split(',').map(number).collect::<Option<Vec<_>>>();
         let text = text.trim();
         if let Some(range) = text.strip_prefix("random(").and_then(|rest| rest.strip_suffix(')')) {
@@ -178,19 +178,19 @@ fn named(text: &str) -> Named<&str> {
     }
 }
 
-pub fn variable(text: &str) -> Parsed<(String, Contents)> {
+pub fn variable(text: &str) -> SpecResult<(String, BufferSpec)> {
     let Named { name, value } = named(text);
     let contents = contents(value)?.filter(|contents| contents.fill != Fill::Unset);
     name.zip(contents).ok_or("expected a name and typed values, such as 'mask=f32[9]=count' or 'n=i32=5'".into())
 }
 
-pub fn saving(text: &str) -> Parsed<Named<PathBuf>> {
+pub fn saving(text: &str) -> SpecResult<Named<PathBuf>> {
     let Named { name, value } = named(text);
     let is_fit = value.to_ascii_lowercase().ends_with(".npy");
     is_fit.then(|| Named { name, value: value.into() }).ok_or("the file's name must end in .npy".into())
 }
 
-pub fn expectation(text: &str) -> Parsed<Named<Fill>> {
+pub fn expectation(text: &str) -> SpecResult<Named<Fill>> {
     let Named { name, value } = named(text);
     match value.parse()? {
         Fill::Unset | Fill::Random(_) => Err(format!("`{value}` names no values to expect")),
@@ -198,11 +198,11 @@ pub fn expectation(text: &str) -> Parsed<Named<Fill>> {
     }
 }
 
-pub fn tolerance(text: &str) -> Parsed<f64> {
+pub fn tolerance(text: &str) -> SpecResult<f64> {
     text.parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0).ok_or("expected a number such as 1e-4".into())
 }
 
-pub fn sides(text: &str) -> Parsed<Dim> {
+pub fn sides(text: &str) -> SpecResult<Dim> {
     let sides = text.trim_matches(['(', ')']).split([',', 'x']).map(|side| side.trim().parse().ok());
     match sides.collect::<Option<Vec<u32>>>().as_deref() {
         Some(&[x]) => Ok(x.into()),
@@ -229,7 +229,7 @@ mod tests {
     fn buffers_have_several_spellings() {
         let read = |text| contents(text).unwrap().unwrap();
         for text in ["f32[2,3]=count", "float[2x3]=count", "f32[2][3] = count"] {
-            assert_eq!(read(text), Contents { element: Some(Type::F32), shape: Some(vec![2, 3]), fill: Fill::Count });
+            assert_eq!(read(text), BufferSpec { element: Some(Type::F32), shape: Some(vec![2, 3]), fill: Fill::Count });
         }
         assert_eq!(read("u8[0x100,2]").shape, Some(vec![256, 2]));
         assert_eq!(read("u8[4]").fill, read("u8[4]=zero").fill);
@@ -250,7 +250,7 @@ mod tests {
             ("u8=256", "u8 cannot hold 256"),
             ("data.csv", "or a .npy file"),
         ] {
-            let message = text.parse::<Spec<Contents>>().unwrap_err();
+            let message = text.parse::<Spec<BufferSpec>>().unwrap_err();
             assert!(message.contains(expected), "{text}: {message}");
         }
     }

@@ -9,7 +9,7 @@ use warpglass::{Device, Kernel, Parameter, Result, Takes, Type, internal};
 const MOST_SUGGESTIONS: usize = 3;
 
 /// Help for a build that failed with this output, or nothing.
-pub fn suggestion(output: &str, build: &Build, mode: Mode, gpu: &hardware::Device) -> String {
+pub fn suggestion(output: &str, build: &Build, mode: Mode, gpu: &hardware::DeviceModel) -> String {
     let lines = output.contains("undefined reference to `main'").then(|| lines(build, mode, gpu).ok()).flatten();
     match lines.filter(|lines| !lines.is_empty()) {
         Some(lines) => format!("or launch a kernel by itself, with the sizes that it needs:\n{}", lines.join("\n")),
@@ -18,7 +18,7 @@ pub fn suggestion(output: &str, build: &Build, mode: Mode, gpu: &hardware::Devic
 }
 
 /// One for each of the first kernels of a lone source. The sizes are guesses: 1,024 threads and elements.
-fn lines(build: &Build, mode: Mode, gpu: &hardware::Device) -> Result<Vec<String>> {
+fn lines(build: &Build, mode: Mode, gpu: &hardware::DeviceModel) -> Result<Vec<String>> {
     let [file] = &build.sources[..] else { return Ok(Vec::new()) };
     // The object file is in the cache by now.
     let code = internal::compile(&super::source(file, build.clone()), mode, gpu, &())?;

@@ -2,7 +2,7 @@
 
 use clap::{Arg, Args, Command};
 
-use super::Launch;
+use super::LaunchCommand;
 
 /// The options under these headings, and those with these names, do not change what the kernel computes.
 const REPORT_HEADINGS: [&str; 2] = ["Outputs", "Report"];
@@ -15,7 +15,7 @@ pub fn command(words: &[String], buffer: &str, index: u64) -> Option<String> {
     }
     let question = format!("why {buffer}[{index}]");
     let mut kept = vec!["warpglass", "debug", "-e", &question];
-    let mut grammar = Launch::augment_args(Command::new("launch"));
+    let mut grammar = LaunchCommand::augment_args(Command::new("launch"));
     grammar.build();
     let mut words = words.iter().map(String::as_str).skip(1).skip_while(|&word| word != "launch");
     while let Some(word) = words.next() {

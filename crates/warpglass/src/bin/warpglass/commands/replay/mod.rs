@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 use report::{Recorder, Settings, Stop};
 use warpglass::internal::{self, RecordFile};
 
-use crate::{Failure, Result};
+use crate::{CommandFailure, Result};
 use sift::Sieve;
 
 /// Followed by files.
@@ -38,7 +38,7 @@ impl Replayer {
 
     /// On a device of its own, since the buffers of two launches may have had the same addresses.
     fn replay(&self, path: &Path) {
-        if let Err(Failure(stop)) = self.try_to_replay(path) {
+        if let Err(CommandFailure(stop)) = self.try_to_replay(path) {
             self.recorder.stop(*stop);
         }
     }
@@ -47,12 +47,12 @@ impl Replayer {
         let launch = saved::Launch::read_heading(path)?;
         let time_left = self.settings.deadline.map(|end| end.duration_since(SystemTime::now()).unwrap_or_default());
         if time_left == Some(Duration::ZERO) {
-            return Err(Failure(Box::new(Stop::timeout("the time ran out before all launches were replayed"))));
+            return Err(CommandFailure(Box::new(Stop::timeout("the time ran out before all launches were replayed"))));
         }
         let records = RecordFile::new()?;
         let settings = Settings { records: Some(records.path()), capture: None, ..self.settings.clone() };
         let replayed = internal::replay(settings, path, self.is_beside_program).map_err(|error| match error {
-            warpglass::Error::Refused(stop) => Failure(stop),
+            warpglass::Error::Refused(stop) => CommandFailure(stop),
             other => other.into(),
         })?;
         let sieve = Sieve { launch: &launch, settings: &self.settings, is_beside_program: self.is_beside_program };
@@ -71,13 +71,16 @@ pub fn files(paths: &[OsString]) -> Result<u8> {
 pub fn capture(words: &[OsString]) -> Result<u8> {
     let replayer = Replayer::new(true)?;
     let (Some(capture), [program, name, arguments @ ..]) = (&replayer.settings.capture, words) else {
-        return Err(Failure::new(format!("`{CAPTURE}` is not for use by hand"), "use `warpglass check --hardware`"));
+        return Err(CommandFailure::new(
+            format!("`{CAPTURE}` is not for use by hand"),
+            "use `warpglass check --hardware`",
+        ));
     };
     let mut seen: HashSet<_> = saved::listing(&capture.folder).into_iter().collect();
     let mut child = Command::new(program).arg0(name).args(arguments).spawn().map_err(|cause| {
         let stop = Stop::tool_error(format!("cannot start {}: {cause}", program.display()));
         replayer.recorder.stop(stop.clone());
-        Failure(Box::new(stop))
+        CommandFailure(Box::new(stop))
     })?;
     loop {
         let ending = child.try_wait()?;

@@ -2,7 +2,7 @@
 
 use embed::Replayed;
 use report::{Finding, Gap, Kind, Record, Settings, Stop, Timeline, Unchecked};
-use saved::{Ending, Memory};
+use saved::{LaunchEnding, SavedMemory};
 
 pub struct Sieve<'a> {
     pub launch: &'a saved::Launch,
@@ -31,7 +31,7 @@ impl Sieve<'_> {
         if !records.iter().any(|record| matches!(record, Record::Launched { .. })) {
             records.push(Record::Launched { observed: false, count: 1 });
         }
-        if self.launch.outcome.is_some_and(|outcome| outcome.ending == Ending::Failed) {
+        if self.launch.outcome.is_some_and(|outcome| outcome.ending == LaunchEnding::Failed) {
             let kernel = report::kernel_name(&self.launch.kernel);
             records.push(Record::Notice(format!("a launch of `{kernel}` failed on the {}", self.launch.gpu.product)));
         }
@@ -49,14 +49,15 @@ impl Sieve<'_> {
     fn may_come_from_replay(&self, finding: &Finding) -> bool {
         let ending = self.launch.outcome.map(|outcome| outcome.ending);
         let has_object = finding.evidence.as_ref().is_some_and(|evidence| evidence.object.is_some());
-        let meets_host = self.launch.buffers.iter().any(|it| matches!(it.memory, Memory::Managed | Memory::Pinned));
+        let meets_host =
+            self.launch.buffers.iter().any(|it| matches!(it.memory, SavedMemory::Managed | SavedMemory::Pinned));
         let address = finding.evidence.as_ref().and_then(|evidence| evidence.address);
         match finding.kind {
             _ if address.is_some_and(|address| self.launch.left_out.iter().any(|it| it.contains(&address))) => true,
-            Kind::Deadlock => ending == Some(Ending::Finished) || meets_host || self.settings.blocks.is_some(),
+            Kind::Deadlock => ending == Some(LaunchEnding::Finished) || meets_host || self.settings.blocks.is_some(),
             // The GPU would have failed too, had there been nothing at that address.
             Kind::OutOfBounds | Kind::WrongSpace | Kind::InvalidFree => {
-                !has_object && ending.is_some_and(|ending| ending != Ending::Failed)
+                !has_object && ending.is_some_and(|ending| ending != LaunchEnding::Failed)
             }
             _ => false,
         }
@@ -65,7 +66,7 @@ impl Sieve<'_> {
     /// `compare` shows the findings of a launch only if it has failed on the GPU, or its results differ.
     fn keep_what_explains(&self, records: &mut Vec<Record>, mismatch: Option<Finding>) -> Option<Gap> {
         let ending = self.launch.outcome.map(|outcome| outcome.ending);
-        let is_explained = mismatch.is_some() || ending == Some(Ending::Failed);
+        let is_explained = mismatch.is_some() || ending == Some(LaunchEnding::Failed);
         records.retain(|record| !matches!(record, Record::Unchecked(_)) && (is_explained || !is_finding(record)));
         if let Some(mismatch) = mismatch {
             let mismatch = match records.iter().find_map(finding_of) {

@@ -8,12 +8,12 @@ use std::process::{Command, Stdio};
 use report::{Mode, Settings};
 use toolkit::Purpose;
 
-use crate::Failure;
-use crate::workshop::Workshop;
+use crate::CommandFailure;
+use crate::workshop::BuildTools;
 
 /// What the `python` on PATH has to say of its PyTorch, after it has tried that on the virtual GPU.
 pub fn examine() -> Result<String, String> {
-    let workshop = Workshop::open(None).map_err(|Failure(stop)| stop.message)?;
+    let workshop = BuildTools::open(None).map_err(|CommandFailure(stop)| stop.message)?;
     let python = ["python", "python3"].into_iter().find_map(toolkit::find_program).ok_or("no Python is on PATH")?;
     let settings = Settings { gpu: workshop.gpu.clone(), command: env::current_exe().ok(), ..Settings::default() };
     let mut trial = Command::new(&python);

@@ -8,10 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use toolkit::{Absent, Error, Key, Toolkit};
+use toolkit::{Absent, CacheKey, Error, Toolkit};
 
-use crate::console::{self, Notices};
-use crate::workshop::Workshop;
+use crate::console::{self, ToolNotices};
+use crate::workshop::BuildTools;
 use crate::{Result, supervisor};
 
 pub const SUBCOMMAND: &str = "prepare-torch";
@@ -21,10 +21,10 @@ pub const SUBCOMMAND: &str = "prepare-torch";
 /// `folder` holds PyTorch's shared libraries.
 pub fn prepare(folder: &Path) -> Result<u8> {
     supervisor::take_charge()?;
-    let workshop = Workshop::open(None)?;
+    let workshop = BuildTools::open(None)?;
     let mut answer = Vec::new();
     // PyTorch's own operators need no compiler, so a machine that cannot have one goes on without.
-    let toolkit = match Toolkit::find_or_install(&workshop.cache, &Notices) {
+    let toolkit = match Toolkit::find_or_install(&workshop.cache, &ToolNotices) {
         Err(Error::InstallForbidden | Error::NoPip) => None,
         found => Some(found?),
     };
@@ -49,11 +49,11 @@ pub fn prepare(folder: &Path) -> Result<u8> {
     console::answer(answer)
 }
 
-fn stand_ins(workshop: &Workshop, folder: &Path) -> Result<PathBuf> {
+fn stand_ins(workshop: &BuildTools, folder: &Path) -> Result<PathBuf> {
     let mut files = listing(folder)?;
     files.retain(|file| file.extension().is_some_and(|extension| extension == "so"));
     let identity = |file: &PathBuf| fs::metadata(file).map(|it| (it.len(), it.mtime(), it.mtime_nsec())).ok();
-    let key = Key::of((&files, files.iter().map(identity).collect::<Vec<_>>()));
+    let key = CacheKey::of((&files, files.iter().map(identity).collect::<Vec<_>>()));
     Ok(Absent::folder(&workshop.cache, &workshop.library, key, || survey::survey(&files, &workshop.library.file()))?)
 }
 

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, ReadCache, SymbolKind, elf};
-use toolkit::{Absent, Family};
+use toolkit::{Absent, AbsentLibrary};
 
 type Elf<'a> = ElfFile64<'a, Endianness, &'a ReadCache<File>>;
 
 /// What `files` need of NVIDIA's libraries, less the symbols of `ours`.
 pub fn survey(files: &[PathBuf], ours: &Path) -> Vec<Absent> {
-    let mut survey = Survey::default();
+    let mut survey = TorchSurvey::default();
     read(ours, |elf| survey.provide(elf));
     for file in files {
         read(file, |elf| survey.add_libraries(elf));
@@ -31,12 +31,12 @@ fn read(path: &Path, reader: impl FnOnce(&Elf) -> object::Result<()>) {
 }
 
 #[derive(Default)]
-struct Survey {
+struct TorchSurvey {
     provided: BTreeSet<String>,
     libraries: BTreeMap<String, Absent>,
 }
 
-impl Survey {
+impl TorchSurvey {
     fn provide(&mut self, elf: &Elf) -> object::Result<()> {
         for symbol in elf.dynamic_symbols().filter(|symbol| !symbol.is_undefined()) {
             self.provided.insert(symbol.name()?.to_owned());
@@ -57,7 +57,7 @@ impl Survey {
         let versions = elf.elf_section_table().versions(elf.endian(), elf.data())?.unwrap_or_default();
         for symbol in elf.dynamic_symbols().filter(|symbol| symbol.is_undefined() && !symbol.is_weak()) {
             let name = symbol.name()?;
-            let Some(family) = Family::of_symbol(name) else { continue };
+            let Some(family) = AbsentLibrary::of_symbol(name) else { continue };
             let version = versions.version(versions.version_index(elf.endian(), symbol.index()).index())?;
             for library in self.libraries.values_mut().filter(|library| library.family == family) {
                 library.versions.extend(version.map(|version| String::from_utf8_lossy(version.name()).into_owned()));

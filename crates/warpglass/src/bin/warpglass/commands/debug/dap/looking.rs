@@ -1,12 +1,12 @@
 //! The requests that only look: at the thread, its calls and its values.
 
-use remote::{Reply, Request, Shown};
+use remote::{DebugRequest, Reply, ShownValue};
 use report::text::file_name;
 use serde_json::{Value, json};
 
 use super::{Adapter, THREAD};
-use crate::commands::debug::client::{Answer, Event};
-use crate::commands::debug::grammar::{self, Order};
+use crate::commands::debug::client::{ClientEvent, ClientResult};
+use crate::commands::debug::grammar::{self, DebuggerCommand};
 use crate::commands::debug::shell::whereabouts;
 
 /// Something whose parts the editor may ask for, until the next stop. Its number is its position, from 1.
@@ -18,7 +18,7 @@ pub struct Reference {
 }
 
 impl Adapter {
-    pub(super) fn look(&mut self, command: &str, arguments: &Value) -> Answer<Value> {
+    pub(super) fn look(&mut self, command: &str, arguments: &Value) -> ClientResult<Value> {
         // Some editors take the id 0 for none.
         let frame = arguments["frameId"].as_u64().unwrap_or(1).saturating_sub(1) as usize;
         match command {
@@ -53,7 +53,7 @@ impl Adapter {
         }
     }
 
-    fn stack(&mut self, arguments: &Value) -> Answer<Value> {
+    fn stack(&mut self, arguments: &Value) -> ClientResult<Value> {
         let frames = self.client.frames()?;
         let describe = |(id, frame): (u32, &report::Frame)| {
             let source = json!({ "name": file_name(&frame.file), "path": frame.file });
@@ -70,16 +70,16 @@ impl Adapter {
         self.references.len()
     }
 
-    fn parts(&mut self, arguments: &Value) -> Answer<(usize, Vec<Shown>)> {
+    fn parts(&mut self, arguments: &Value) -> ClientResult<(usize, Vec<ShownValue>)> {
         let position = arguments["variablesReference"].as_u64().and_then(|number| number.checked_sub(1));
         let reference = position.and_then(|position| self.references.get(position as usize));
         let Reference { frame, expression } = reference.ok_or("That value is of an earlier stop.")?.clone();
-        let request =
-            expression.map_or(Request::Locals { frame }, |expression| Request::Children { expression, frame });
+        let request = expression
+            .map_or(DebugRequest::Locals { frame }, |expression| DebugRequest::Children { expression, frame });
         Ok((frame, self.client.values(&request)?))
     }
 
-    fn variable(&mut self, value: &Shown, frame: usize) -> Value {
+    fn variable(&mut self, value: &ShownValue, frame: usize) -> Value {
         let reference = Reference { frame, expression: Some(value.expression.clone()) };
         json!({
             "name": value.label,
@@ -90,30 +90,30 @@ impl Adapter {
         })
     }
 
-    fn evaluate(&mut self, expression: &str, frame: usize, has_room: bool) -> Answer<Value> {
-        let value = self.client.values(&Request::Evaluate { expression: expression.to_owned(), frame })?.remove(0);
+    fn evaluate(&mut self, expression: &str, frame: usize, has_room: bool) -> ClientResult<Value> {
+        let value = self.client.values(&DebugRequest::Evaluate { expression: expression.to_owned(), frame })?.remove(0);
         let reference = self.variable(&value, frame)["variablesReference"].take();
         let result = if has_room { value.text.trim_start_matches('\n') } else { &value.summary };
         Ok(json!({ "result": result, "type": value.type_name, "variablesReference": reference }))
     }
 
     /// What the editor has no button for, by its full name. All else is an expression.
-    fn console(&mut self, line: &str, frame: usize) -> Answer<Value> {
+    fn console(&mut self, line: &str, frame: usize) -> ClientResult<Value> {
         let word = line.split_whitespace().next().unwrap_or_default();
         let order = grammar::parse(line).ok().filter(|_| grammar::VERBS.iter().any(|verb| verb.names[0] == word));
         let request = match order {
-            Some(Order::Why(expression)) => Request::Why { expression, frame },
-            Some(Order::Lanes(expression)) => Request::Lanes { expression, frame },
-            Some(Order::Warps) => Request::Warps,
-            Some(Order::Trace) => Request::Trace,
-            Some(Order::Thread(Some([block, thread]))) => Request::Thread { block, thread },
-            Some(Order::Print(expression)) => return self.evaluate(&expression, frame, true),
+            Some(DebuggerCommand::Why(expression)) => DebugRequest::Why { expression, frame },
+            Some(DebuggerCommand::Lanes(expression)) => DebugRequest::Lanes { expression, frame },
+            Some(DebuggerCommand::Warps) => DebugRequest::Warps,
+            Some(DebuggerCommand::Trace) => DebugRequest::Trace,
+            Some(DebuggerCommand::Thread(Some([block, thread]))) => DebugRequest::Thread { block, thread },
+            Some(DebuggerCommand::Print(expression)) => return self.evaluate(&expression, frame, true),
             _ => return self.evaluate(line, frame, true),
         };
         let text = match self.client.ask(&request)? {
             Reply::Stopped(stop) => {
                 let text = whereabouts(&stop);
-                self.pending = Some(Event::Stopped(stop));
+                self.pending = Some(ClientEvent::Stopped(stop));
                 text
             }
             Reply::Text(text) => text,

@@ -10,18 +10,18 @@ use std::process::Stdio;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 
-use remote::{Motion, Reason, Stop, Stride};
+use remote::{DebugStop, Motion, Reason, StepKind};
 use report::Policy;
 use report::terminal::Terminal;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Target;
-use super::client::{Answer, Client, Event, POLL};
+use super::DebugTarget;
+use super::client::{ClientEvent, ClientResult, DebugClient, POLL};
 use crate::commands::Command;
-use crate::{Failure, Result};
+use crate::{CommandFailure, Result};
 use looking::Reference;
-use wire::{Output, Request};
+use wire::{DapOutput, DapRequest};
 
 const THREAD: u32 = 1;
 const FINDINGS: &str = "findings";
@@ -29,7 +29,7 @@ const FINDINGS: &str = "findings";
 /// The arguments of `launch`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Configuration {
+struct DapLaunchArguments {
     /// Sources, a program, a saved launch, or the word `launch`.
     program: String,
     #[serde(default)]
@@ -43,20 +43,20 @@ struct Configuration {
 }
 
 struct Adapter {
-    client: Client,
-    output: Output,
-    configuration: Option<Configuration>,
+    client: DebugClient,
+    output: DapOutput,
+    configuration: Option<DapLaunchArguments>,
     is_configured: bool,
-    stop: Option<Box<Stop>>,
+    stop: Option<Box<DebugStop>>,
     /// What is to be told once the request at hand has its response.
-    pending: Option<Event>,
+    pending: Option<ClientEvent>,
     references: Vec<Reference>,
     /// They pass on what the program prints.
     relays: Vec<JoinHandle<()>>,
 }
 
 pub fn serve() -> Result<u8> {
-    let client = Client::new(Target { words: Vec::new(), timeout: None, policy: Policy::default() })?;
+    let client = DebugClient::new(DebugTarget { words: Vec::new(), timeout: None, policy: Policy::default() })?;
     let interrupter = client.interrupter();
     let (sender, requests) = mpsc::channel();
     thread::Builder::new().spawn(move || {
@@ -71,7 +71,7 @@ pub fn serve() -> Result<u8> {
     })?;
     let mut adapter = Adapter {
         client,
-        output: Output::default(),
+        output: DapOutput::default(),
         configuration: None,
         is_configured: false,
         stop: None,
@@ -93,7 +93,7 @@ pub fn serve() -> Result<u8> {
 
 impl Adapter {
     /// False after the last request.
-    fn serve(&mut self, request: &Request) -> bool {
+    fn serve(&mut self, request: &DapRequest) -> bool {
         let outcome = self.answer(&request.command, &request.arguments);
         self.output.respond(request, outcome);
         if request.command == "initialize" {
@@ -102,7 +102,7 @@ impl Adapter {
         request.command != "disconnect"
     }
 
-    fn answer(&mut self, command: &str, arguments: &Value) -> Answer<Value> {
+    fn answer(&mut self, command: &str, arguments: &Value) -> ClientResult<Value> {
         match command {
             "initialize" => return Ok(capabilities()),
             "launch" => self.configure(arguments)?,
@@ -118,13 +118,13 @@ impl Adapter {
             }
             "continue" => return self.travel(Motion::Continue).map(|()| json!({ "allThreadsContinued": true })),
             "reverseContinue" => self.travel(Motion::ReverseContinue)?,
-            "next" => self.travel(Motion::Step(Stride::Over))?,
-            "stepIn" => self.travel(Motion::Step(Stride::Into))?,
-            "stepOut" => self.travel(Motion::Step(Stride::Out))?,
-            "stepBack" => self.travel(Motion::ReverseStep(Stride::Over))?,
+            "next" => self.travel(Motion::Step(StepKind::Over))?,
+            "stepIn" => self.travel(Motion::Step(StepKind::Into))?,
+            "stepOut" => self.travel(Motion::Step(StepKind::Out))?,
+            "stepBack" => self.travel(Motion::ReverseStep(StepKind::Over))?,
             "pause" => {}
             "terminate" | "disconnect" => {
-                self.pending = self.client.is_alive().then_some(Event::Killed);
+                self.pending = self.client.is_alive().then_some(ClientEvent::Killed);
                 self.client.kill();
             }
             _ => return self.look(command, arguments),
@@ -132,27 +132,27 @@ impl Adapter {
         Ok(Value::Null)
     }
 
-    fn configure(&mut self, arguments: &Value) -> Answer<()> {
-        let configuration =
-            Configuration::deserialize(arguments).map_err(|error| format!("The configuration is wrong: {error}."))?;
+    fn configure(&mut self, arguments: &Value) -> ClientResult<()> {
+        let configuration = DapLaunchArguments::deserialize(arguments)
+            .map_err(|error| format!("The configuration is wrong: {error}."))?;
         if let Some(folder) = &configuration.cwd {
             std::env::set_current_dir(folder)
                 .map_err(|cause| format!("{} cannot be entered: {cause}.", folder.display()))?;
         }
-        let Configuration { options, program, args, .. } = &configuration;
+        let DapLaunchArguments { options, program, args, .. } = &configuration;
         let separator = (toolkit::is_source(program.as_ref()) && !args.is_empty()).then(|| "--".to_owned());
         let words = options.iter().chain([program]).chain(&separator).chain(args).map(OsString::from);
         let target = super::parse(["debug".into()].into_iter().chain(words)).and_then(|command| match command {
             Command::Debug(debug) => debug.target(),
-            _ => Err(Failure::new("there is no target", "")),
+            _ => Err(CommandFailure::new("there is no target", "")),
         });
-        self.client.target = target.map_err(|Failure(stop)| stop.message)?;
+        self.client.target = target.map_err(|CommandFailure(stop)| stop.message)?;
         self.configuration = Some(configuration);
         self.start_if_ready()
     }
 
     /// Editors send `launch` before their breakpoints, or after.
-    fn start_if_ready(&mut self) -> Answer<()> {
+    fn start_if_ready(&mut self) -> ClientResult<()> {
         let Some(configuration) = self.configuration.as_ref().filter(|_| self.is_configured) else { return Ok(()) };
         self.client.orders.stops_at_entry = configuration.stop_on_entry;
         let child =
@@ -163,19 +163,21 @@ impl Adapter {
     }
 
     /// Each request replaces those of one file, or those of all functions.
-    fn set_breakpoints(&mut self, arguments: &Value) -> Answer<Value> {
+    fn set_breakpoints(&mut self, arguments: &Value) -> ClientResult<Value> {
         let path = arguments["source"]["path"].as_str();
         self.client.orders.breakpoints.retain(|breakpoint| match &breakpoint.target {
-            remote::Target::Line { file, .. } => Some(&**file) != path,
-            remote::Target::Function(_) => path.is_some(),
+            remote::BreakTarget::Line { file, .. } => Some(&**file) != path,
+            remote::BreakTarget::Function(_) => path.is_some(),
         });
         let add = |wanted: &Value| {
             let line = wanted["line"].as_u64().unwrap_or(0) as u32;
-            let function = || remote::Target::Function(wanted["name"].as_str().unwrap_or_default().to_owned());
-            let target = path.map_or_else(function, |file| remote::Target::Line { file: file.to_owned(), line });
+            let function = || remote::BreakTarget::Function(wanted["name"].as_str().unwrap_or_default().to_owned());
+            let target = path.map_or_else(function, |file| remote::BreakTarget::Line { file: file.to_owned(), line });
             let condition = wanted["condition"].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
             let mut set = json!({ "id": self.client.add_breakpoint(target, condition), "verified": true });
-            path.inspect(|_| set["line"] = line.into());
+            if path.is_some() {
+                set["line"] = line.into();
+            }
             set
         };
         let breakpoints: Vec<Value> = items(&arguments["breakpoints"]).map(add).collect();
@@ -183,7 +185,7 @@ impl Adapter {
         Ok(json!({ "breakpoints": breakpoints }))
     }
 
-    fn set_watchpoints(&mut self, arguments: &Value) -> Answer<Value> {
+    fn set_watchpoints(&mut self, arguments: &Value) -> ClientResult<Value> {
         let wanted: Vec<&str> = items(&arguments["breakpoints"]).filter_map(|it| it["dataId"].as_str()).collect();
         self.client.orders.watchpoints.retain(|watchpoint| wanted.contains(&&*watchpoint.expression));
         let add = |expression: &&str| {
@@ -199,29 +201,31 @@ impl Adapter {
         Ok(json!({ "breakpoints": breakpoints }))
     }
 
-    fn travel(&mut self, motion: Motion) -> Answer<()> {
-        self.pending = self.client.travel(motion)?.map(Event::Stopped);
+    fn travel(&mut self, motion: Motion) -> ClientResult<()> {
+        self.pending = self.client.travel(motion)?.map(ClientEvent::Stopped);
         Ok(())
     }
 
-    fn tell(&mut self, event: Event) {
+    fn tell(&mut self, event: ClientEvent) {
         self.references.clear();
         let status = match event {
-            Event::Stopped(stop) => return self.tell_stop(stop),
-            Event::Exited(status) => Some(status),
-            Event::TimedOut(_) => {
+            ClientEvent::Stopped(stop) => return self.tell_stop(stop),
+            ClientEvent::Exited(status) => Some(status),
+            ClientEvent::TimedOut(_) => {
                 self.output.print("console", "The program has run out of the time that `--timeout` gives it.\n");
                 None
             }
-            Event::Killed => None,
+            ClientEvent::Killed => None,
         };
         self.stop = None;
         self.relays.drain(..).for_each(|relay| _ = relay.join());
-        status.inspect(|status| self.output.event("exited", json!({ "exitCode": status })));
+        if let Some(status) = &status {
+            self.output.event("exited", json!({ "exitCode": status }));
+        }
         self.output.event("terminated", json!({}));
     }
 
-    fn tell_stop(&mut self, stop: Box<Stop>) {
+    fn tell_stop(&mut self, stop: Box<DebugStop>) {
         let mut body = match &stop.reason {
             Reason::Entry => json!({ "reason": "entry" }),
             Reason::Breakpoint(number) => json!({ "reason": "breakpoint", "hitBreakpointIds": [number] }),
@@ -260,7 +264,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn relay(stream: impl Read + Send + 'static, category: &'static str, output: Output) -> JoinHandle<()> {
+fn relay(stream: impl Read + Send + 'static, category: &'static str, output: DapOutput) -> JoinHandle<()> {
     thread::spawn(move || {
         for line in BufReader::new(stream).split(b'\n').map_while(io::Result::ok) {
             output.print(category, &format!("{}\n", String::from_utf8_lossy(&line)));

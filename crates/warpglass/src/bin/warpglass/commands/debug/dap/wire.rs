@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 #[derive(Deserialize)]
-pub struct Request {
+pub struct DapRequest {
     seq: u64,
     #[serde(default)]
     pub command: String,
@@ -16,7 +16,7 @@ pub struct Request {
 }
 
 /// None at the end of the input, or of its sense.
-pub fn read(input: &mut impl BufRead) -> Option<Request> {
+pub fn read(input: &mut impl BufRead) -> Option<DapRequest> {
     let headers = input.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let length = headers.filter_map(|line| line.strip_prefix("Content-Length:")?.trim().parse().ok()).last()?;
     let mut body = Vec::new();
@@ -26,10 +26,10 @@ pub fn read(input: &mut impl BufRead) -> Option<Request> {
 
 /// Standard output, for any thread. It holds the number of the last message.
 #[derive(Clone, Default)]
-pub struct Output(Arc<Mutex<u64>>);
+pub struct DapOutput(Arc<Mutex<u64>>);
 
-impl Output {
-    pub fn respond(&self, request: &Request, outcome: Result<Value, String>) {
+impl DapOutput {
+    pub fn respond(&self, request: &DapRequest, outcome: Result<Value, String>) {
         let mut response = match outcome {
             // Helix takes even an empty one for a failure, where the protocol gives none.
             Ok(Value::Null) => json!({ "success": true }),
