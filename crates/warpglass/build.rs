@@ -32,8 +32,8 @@ fn main() -> Result<()> {
     let library = out.join("libwarpglass.so");
     let server = out.join("llvm-server");
     let capture = out.join("libwarpglass_capture.so");
-    if cfg!(clippy) {
-        // Linting makes nothing that runs, so it need not wait for an optimised build.
+    if cfg!(clippy) || env::var_os("CARGO_CFG_FUZZING").is_some() {
+        // Neither linting nor fuzzing a parser runs the GPU, so they need not wait for it.
         println!("cargo::rerun-if-changed=build.rs");
         [&library, &server, &capture].into_iter().try_for_each(|file| fs::write(file, ""))?;
     } else {

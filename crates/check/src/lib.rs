@@ -4,6 +4,8 @@
 //! from what CUDA promises, not from the order in which things happened to run, and a false alarm counts as worse than
 //! a miss. This crate knows no C type and nothing of the engine's inside, and it prints nothing.
 
+#![forbid(unsafe_code)]
+
 mod allowance;
 mod authors;
 mod barrier;

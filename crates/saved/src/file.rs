@@ -71,6 +71,11 @@ impl Launch {
         with_file(path, whole)
     }
 
+    #[cfg(fuzzing)]
+    pub fn read_from(bytes: &[u8]) -> Option<Launch> {
+        whole(bytes).ok()
+    }
+
     /// Without the buffers' contents.
     pub fn read_heading(path: &Path) -> Result<Launch, Error> {
         with_file(path, |file| heading(&mut frame(file)?))

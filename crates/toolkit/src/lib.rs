@@ -14,6 +14,8 @@ pub mod cupti;
 mod error;
 mod flags;
 pub mod front_end;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod headers;
 mod hook;
 mod key;

@@ -296,3 +296,78 @@ fn output_beyond_what_is_kept_is_dropped_with_a_notice() -> Result<()> {
     assert!(gpu.finish()?.notices.iter().any(|notice| notice.contains("more than 16 MiB")));
     Ok(())
 }
+
+#[test]
+fn streams_are_ordered_by_events_and_by_nothing_else() -> Result<()> {
+    let add_twice = |is_ordered: bool| {
+        warpglass::check(|gpu| {
+            let add = kernel(gpu, "add")?;
+            let data = gpu.zeros::<i32>(32)?;
+            let first = gpu.stream()?;
+            let second = gpu.stream()?;
+            first.launch(&add, 1, 32, &[&data, &0, &1])?;
+            if is_ordered {
+                second.wait(&first.record()?)?;
+            }
+            second.launch(&add, 1, 32, &[&data, &0, &2])?;
+            assert!(data.to_vec()? == [3; 32] || !is_ordered);
+            Ok(())
+        })
+    };
+    add_twice(true)?.assert_clean();
+    assert!(add_twice(false)?.has(Kind::MissingSync));
+    Ok(())
+}
+
+#[test]
+fn the_host_must_wait_for_a_non_blocking_stream_and_for_pinned_memory() -> Result<()> {
+    for (memory, waits) in
+        [(Memory::Device, true), (Memory::Device, false), (Memory::Pinned, true), (Memory::Pinned, false)]
+    {
+        let report = warpglass::check(|gpu| {
+            let stream = gpu.non_blocking_stream()?;
+            let from = gpu.upload(&[5, 6])?;
+            let to = gpu.unset_in::<i32>(memory, 2)?;
+            stream.copy(&to, &from)?;
+            if waits {
+                stream.synchronize()?;
+            }
+            assert!(to.to_vec()? == [5, 6] || !waits);
+            Ok(())
+        })?;
+        assert_eq!(report.has(Kind::MissingSync), !waits, "{memory:?}\n{report}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_stream_gives_its_output_and_its_fault_when_it_is_waited_for() -> Result<()> {
+    let gpu = Device::new()?;
+    let stream = gpu.stream()?;
+    stream.launch(&kernel(&gpu, "greet")?, 1, 1, &[])?;
+    stream.synchronize()?;
+    assert_eq!(gpu.printed(), "hi\n");
+
+    let other = Device::new()?;
+    let data = gpu.zeros::<i32>(1)?;
+    assert!(matches!(stream.copy(&data, &gpu.zeros(2)?), Err(Error::Refused(_))));
+    assert!(matches!(stream.copy(&data, &other.zeros(1)?), Err(Error::Refused(_))));
+    assert!(matches!(stream.launch(&kernel(&other, "greet")?, 1, 1, &[]), Err(Error::Refused(_))));
+    assert!(matches!(stream.wait(&other.stream()?.record()?), Err(Error::Refused(_))));
+
+    stream.launch(&kernel(&gpu, "add")?, 1, 1, &[&data, &100_000_000, &1])?;
+    assert!(matches!(gpu.synchronize(), Err(Error::Failed(report)) if report.has(Kind::OutOfBounds)));
+    Ok(())
+}
+
+#[test]
+fn a_buffer_and_a_device_outlast_the_work_that_is_queued_on_them() -> Result<()> {
+    let report = warpglass::check(|gpu| {
+        let add = kernel(gpu, "add")?;
+        let stream = gpu.non_blocking_stream()?;
+        (0..50).try_for_each(|_| stream.launch(&add, 1, 1024, &[&gpu.zeros::<i32>(1024)?, &0, &1]))
+    })?;
+    report.assert_clean();
+    assert!(report.is_whole() && report.launch_count == 50, "{report}");
+    Ok(())
+}

@@ -88,7 +88,7 @@ impl Study {
     /// Reports what the launch has made, if there is a sign of anything.
     pub fn review(&self, ended: &Ended<'_>, recorder: &Recorder) {
         let Ended { running, launch, schedule, alarm, originals, has_failed } = *ended;
-        if !alarm.has_rung() && !originals.is_some_and(|originals| self.may_have_overflowed_a_sum(originals)) {
+        if !alarm.has_rung() && !originals.is_some_and(|originals| self.may_have_overflowed_a_sum(running, originals)) {
             return;
         }
         let Some(originals) = originals.filter(|_| !self.writes_a_surface && !running.has_given_way()) else {
@@ -107,10 +107,9 @@ impl Study {
     }
 
     /// An attempt puts atomics off, so no watch can see their sums. They are looked for in memory.
-    fn may_have_overflowed_a_sum(&self, originals: &Originals) -> bool {
+    fn may_have_overflowed_a_sum(&self, running: &Running, originals: &Originals) -> bool {
         self.atomic_sums.iter().any(|format| {
-            // SAFETY: the launch has ended, and still holds its memory.
-            unsafe { originals.any_page(|before, now| formats::has_new_non_finite(format, before, now)) }
+            running.any_written_page(originals, |before, now| formats::has_new_non_finite(format, before, now))
         })
     }
 }

@@ -127,7 +127,7 @@ impl Study {
 
     /// Whether anything uses what the instruction reads.
     pub fn heeds(&self, site: ir::SiteId) -> bool {
-        self.roles.at(site).is_heeded
+        self.roles.at(site).is_result_used
     }
 
     pub fn targets(&self, launch: &Launch<'_>) -> Targets {

@@ -113,8 +113,9 @@ impl AccessOrigin {
             effect,
             strength,
             agent: Agent::Thread,
-            observes: order.is_strong() && effect != AccessEffect::Write && role.is_heeded,
-            overwrites: effect == AccessEffect::Write || request.atomic == Some(Atomic::Exchange) && !role.is_heeded,
+            observes: order.is_strong() && effect != AccessEffect::Write && role.is_result_used,
+            overwrites: effect == AccessEffect::Write
+                || request.atomic == Some(Atomic::Exchange) && !role.is_result_used,
             is_toolkits: role.is_toolkits,
             bytes: request.access.bytes() as u8,
             path: role.path,

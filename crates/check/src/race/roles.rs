@@ -12,7 +12,7 @@ use crate::authors::Authors;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AccessRole {
     /// The value read is used. A thread learns nothing from an `atomicAdd` whose result it drops.
-    pub is_heeded: bool,
+    pub is_result_used: bool,
     /// The value is a guess for a compare-and-swap, which will fail if it is stale.
     pub seeds_exchange: bool,
     /// A `volatile` value is computed with and stored, and no loop waits on it: it is data, not a flag.
@@ -138,7 +138,7 @@ impl<'a> Uses<'a> {
             Op::Texture(_) => self.authors.is_library_kernel,
             _ => !self.authors.is_user(&self.flow.kernel.sites, instruction.site),
         };
-        let is_heeded = match instruction.op {
+        let is_result_used = match instruction.op {
             // Arriving at an `mbarrier` is not waiting for it.
             Op::Atomic(Atomic::Arrive, _) => false,
             // One may follow a relaxed wait for no other purpose.
@@ -150,7 +150,7 @@ impl<'a> Uses<'a> {
         let may_store_freely = allows(Allowance::VolatileStores) && (is_toolkits || !self.takes_locks);
         let wariness = match instruction.op {
             Op::Store(access) if access.order == MemoryOrder::Volatile && !may_store_freely => Wariness::OfAllWrites,
-            _ if !may_load_data || !is_heeded || seeds_exchange || reaches(&self.wait) => Wariness::None,
+            _ if !may_load_data || !is_result_used || seeds_exchange || reaches(&self.wait) => Wariness::None,
             _ if !reaches(&self.stored_value) && allows(Allowance::VolatilePeek) => Wariness::OfVolatileStores,
             _ => Wariness::OfAllWrites,
         };
@@ -165,7 +165,7 @@ impl<'a> Uses<'a> {
             _ => Overwriters::Ordered,
         };
         let trusts_lock_step = may_load_data && reaches(&self.write) && !reaches(&self.loop_exit);
-        AccessRole { is_heeded, seeds_exchange, trusts_lock_step, is_toolkits, wariness, path, overwriters }
+        AccessRole { is_result_used, seeds_exchange, trusts_lock_step, is_toolkits, wariness, path, overwriters }
     }
 }
 

@@ -103,8 +103,8 @@ fn is_simple(code: &ir::Kernel, study: &Study, allowances: Allowances) -> bool {
             Op::Undefined(_) => allowances.has(Allowance::LibraryVariables) && !authors.is_user(&code.sites, site),
             Op::Load(access) | Op::Store(access) => access.order == MemoryOrder::Plain && !access.is_mbarrier,
             Op::Atomic(_, access) => {
-                let is_heeded_elsewhere = access.space == Space::Global && study.heeds(site);
-                matches!(access.order, MemoryOrder::Relaxed(_)) && !access.is_mbarrier && !is_heeded_elsewhere
+                let is_result_used_elsewhere = access.space == Space::Global && study.heeds(site);
+                matches!(access.order, MemoryOrder::Relaxed(_)) && !access.is_mbarrier && !is_result_used_elsewhere
             }
             Op::Barrier {
                 kind: BarrierKind::Wait | BarrierKind::Count | BarrierKind::All | BarrierKind::Any, ..

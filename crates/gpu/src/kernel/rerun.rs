@@ -23,6 +23,12 @@ impl Running<'_> {
         code.run(launch, &device, Some(observer)).is_ok() && !device.has_refused()
     }
 
+    /// Whether any page that the launch has written passes a test of its bytes before, and now.
+    pub fn any_written_page(&self, originals: &Originals, test: impl Fn(&[u8], &[u8]) -> bool) -> bool {
+        // SAFETY: the launch holds every region that it has handed out, and its originals are of no others.
+        unsafe { originals.any_page(test) }
+    }
+
     /// The kernel as its observer first saw it, but with the functions that are `kept` not inlined.
     pub fn lower_again(&self, is_kept: impl Fn(&ir::Function, &ir::Sites) -> bool) -> ir::Kernel {
         self.shared.optimised(&self.launch.kernel, &is_kept).code

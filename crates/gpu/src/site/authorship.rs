@@ -88,7 +88,7 @@ fn prefix_of(program: &Path) -> Option<PathBuf> {
 }
 
 fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| normalised(path))
+    super::files::real_path(path).unwrap_or_else(|| normalised(path))
 }
 
 /// Without `..`, by its spelling alone.

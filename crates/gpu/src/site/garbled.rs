@@ -4,7 +4,6 @@
 //! `求.cu` becomes `346261202.cu`. A name may have digits of its own, so only the folder can tell what was meant.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -28,8 +27,7 @@ fn original(folder: &Path, name: &OsStr) -> Option<OsString> {
     if folder.join(name).exists() {
         return Some(name.to_owned());
     }
-    let entries = fs::read_dir(folder.join(".")).ok()?;
-    entries.flatten().map(|entry| entry.file_name()).find(|entry| *name == *garbled(entry))
+    super::files::names_in(&folder.join("."))?.find(|entry| *name == *garbled(entry))
 }
 
 fn garbled(name: &OsStr) -> String {

@@ -2,6 +2,7 @@
 
 mod authorship;
 mod device;
+mod files;
 mod foreign;
 mod garbled;
 mod python;

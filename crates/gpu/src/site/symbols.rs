@@ -10,7 +10,7 @@ use report::Location;
 use rustc_hash::FxHashMap;
 
 use super::authorship::Authorship;
-use super::{garbled, python};
+use super::{files, garbled, python};
 use crate::sync::lock;
 
 #[derive(Default)]
@@ -88,7 +88,7 @@ fn frames_at(
 ) -> Option<Vec<SourceFrame>> {
     let (path, bias) = object_holding(address)?;
     let load = |path: &PathBuf| {
-        let is_pythons = python::is_installed(&path.canonicalize().ok()?.to_string_lossy());
+        let is_pythons = python::is_installed(&files::real_path(path)?.to_string_lossy());
         if is_pythons || is_our_library(path) { None } else { Loader::new(path).ok() }
     };
     let loader = objects.entry(path).or_insert_with_key(load).as_ref()?;

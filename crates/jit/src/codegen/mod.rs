@@ -1,10 +1,10 @@
 //! Translates a listing to one LLVM function that follows [`engine::native::NativeEntry`].
 //!
-//! A varying value is a vector of 32 lanes, which LLVM cuts to the CPU's width. One with a [`Shape`] is a scalar for
+//! A varying value is a vector of 32 lanes, which LLVM cuts to the CPU's width. One with a [`LaneShape`] is a scalar for
 //! each row. Between segments all values are in memory. That costs little, since four live vectors would already fill
 //! AVX2's registers, and it lets the function be entered and left at any segment.
 //!
-//! [`Shape`]: crate::analysis::Shape
+//! [`LaneShape`]: crate::analysis::LaneShape
 
 mod ahead;
 mod arith;

@@ -158,7 +158,7 @@ pub(crate) fn without_statistics(log: &str) -> String {
     log.split_inclusive('\n').filter(|line| !statistic(line)).collect()
 }
 
-fn parse(log: &str) -> KernelResources {
+pub(crate) fn parse(log: &str) -> KernelResources {
     let mut kernels = KernelResources::new();
     // Device functions have properties too, so figures count only while their subject is a kernel.
     let mut kernel = "";

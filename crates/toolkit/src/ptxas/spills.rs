@@ -81,7 +81,7 @@ pub fn kernel_spills(
     Ok(blocks)
 }
 
-fn spilling_blocks(listing: &str, ptx: &str) -> Vec<SpillingBlock> {
+pub(crate) fn spilling_blocks(listing: &str, ptx: &str) -> Vec<SpillingBlock> {
     let has_marks = listing.contains(MARK);
     let ptx: Vec<&str> = ptx.lines().collect();
     let is_spill = |instruction: &&SassInstruction| match has_marks {

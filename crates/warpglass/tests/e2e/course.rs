@@ -14,7 +14,8 @@ use libtest_mimic::Trial;
 use crate::support::{Finish, Project, real_nvcc};
 
 const COURSE_PAGES: [&str; 3] = ["examples/README.md", "examples/myths/README.md", "examples/which-memory.md"];
-const PAGE_FOLDERS: [&str; 7] = [".", "bench", "calibration", "docs", "docs/reference", "examples", "examples/myths"];
+const PAGE_FOLDERS: [&str; 9] =
+    [".", "bench", "calibration", "crates/jit", "fuzz", "docs", "docs/reference", "examples", "examples/myths"];
 
 /// How far an estimated time may lie from the quoted one, since it follows every detail of the compiler's output.
 const TIME_TOLERANCE: f64 = 0.1;

@@ -14,6 +14,7 @@ mod headers;
 mod installing;
 mod launching;
 mod limits;
+mod printing_ir;
 mod processes;
 mod profiling;
 mod ranges;
@@ -44,6 +45,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         installing::trials,
         launching::trials,
         limits::trials,
+        printing_ir::trials,
         processes::trials,
         profiling::trials,
         ranges::trials,

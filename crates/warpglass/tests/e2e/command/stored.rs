@@ -10,7 +10,12 @@ use serde_json::Value;
 
 use crate::support::{Finish, Project, trials};
 
-trials![reports_keep_every_field, a_baseline_gives_the_verdict_that_it_gave, a_device_file_keeps_every_field];
+trials![
+    reports_keep_every_field,
+    a_baseline_gives_the_verdict_that_it_gave,
+    a_device_file_keeps_every_field,
+    commands_keep_every_option
+];
 
 fn stored(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(name)
@@ -75,4 +80,15 @@ fn a_device_file_keeps_every_field() {
         assert!(rest.is_some_and(|rest| rest.starts_with([',', ' '])), "{name} is not {value} in {device}");
     }
     Project::new().warpglass("gpus").arg(path).finish().exits(0).prints("stored: A card of one's own");
+}
+
+fn commands_keep_every_option() {
+    for line in fs::read_to_string(stored("commands.txt")).unwrap().lines() {
+        let (command, options) = line.split_once(' ').unwrap_or((line, ""));
+        let outcome = Project::new().warpglass(&format!("{command} --help")).finish();
+        let offered: Vec<_> = outcome.exits(0).stdout.split([' ', ',', '\n']).collect();
+        for option in options.split_whitespace() {
+            assert!(offered.contains(&option), "`{command}` has lost {option}");
+        }
+    }
 }
