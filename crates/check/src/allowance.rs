@@ -202,7 +202,7 @@ mod tests {
         for (title, rows) in TABLE {
             page += &format!("\n## {title}\n\n| Name and test | What passes | Why |\n|---|---|---|\n");
             for row in *rows {
-                page += &format!("| [{}](../{}) | {} | {} |\n", row.name, test_of(row), row.passes, row.reason);
+                page += &format!("| [{}](../../{}) | {} | {} |\n", row.name, test_of(row), row.passes, row.reason);
             }
         }
         if std::env::var_os("UPDATE_DOCS").is_some() {

@@ -12,7 +12,7 @@ use crate::flags::{Flags, own_architecture, with_variables};
 use crate::locate::{host_compiler, identity};
 use crate::memo::{BuildProduct, recall_or_make};
 use crate::process::capture;
-use crate::ptxas::{self, Assembly, KernelResources, skim};
+use crate::ptxas::{self, KernelResources, PtxasJob, skim};
 use crate::source::{self, Mirror};
 use crate::{CacheKey, Error, Nvcc, Progress, Result};
 
@@ -106,7 +106,7 @@ impl Nvcc {
     pub fn kernels(&self, build: &Build, progress: &dyn Progress) -> Result<KernelResources> {
         let mut kernels = KernelResources::new();
         for ptx in self.ptx(build, progress)? {
-            let job = Assembly::new(&ptx, self.target.architecture, &build.options());
+            let job = PtxasJob::new(&ptx, self.target.architecture, &build.options());
             kernels.extend(job.resources(&self.cache, &self.toolkit)?);
         }
         Ok(kernels)
@@ -187,7 +187,7 @@ impl Nvcc {
     fn remember_resources(&self, object: &Path, architecture: &str, build: &Build, log: &str) -> Result<()> {
         let object = fs::read(object).in_cache(object)?;
         if let ([ptx], Some(number)) = (&ptxas::embedded_ptx(&object)[..], ptxas::leading_number(architecture)) {
-            Assembly::new(ptx, number, &build.options()).remember(&self.cache, &self.toolkit, log);
+            PtxasJob::new(ptx, number, &build.options()).remember(&self.cache, &self.toolkit, log);
         }
         Ok(())
     }

@@ -88,9 +88,9 @@ fn devices_at_work_together_share_no_memory_no_variable_and_no_fault() {
 fn a_fault_stays_with_its_device_and_names_the_rust_lines() -> Result<()> {
     let gpu = Device::new()?;
     let data = gpu.zeros::<i32>(1)?;
-    let allocated_at = line!();
+    let allocated_at = line!() - 1;
     let outcome = kernel(&gpu, "add")?.launch(1, 1, &[&data, &100_000, &1]);
-    let launched_at = line!();
+    let launched_at = line!() - 1;
     let Err(Error::Failed(report)) = outcome else { panic!("{outcome:?}") };
     assert_eq!(report.findings[0].locations.last().map(|place| place.line), Some(allocated_at));
     assert!(report.findings[0].context.ends_with(&format!("library.rs:{launched_at}")), "{report}");

@@ -18,7 +18,7 @@ use crate::scene::Scene;
 use crate::wording;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Mistake {
+pub enum BarrierMistake {
     /// Threads wait at different `__syncthreads()`.
     DifferentBarriers,
     /// A mask names lanes that wait somewhere else.
@@ -30,7 +30,7 @@ pub enum Mistake {
 }
 
 pub struct Incident {
-    pub mistake: Mistake,
+    pub mistake: BarrierMistake,
     /// Where the threads concerned stood the first time. The guilty ones are first.
     pub standings: Vec<Standing>,
     /// The mask that those gave, where it is known.
@@ -44,7 +44,7 @@ pub struct BarrierChecker(Mutex<Incidents>);
 
 #[derive(Default)]
 struct Incidents {
-    positions: FxHashMap<(Mistake, Vec<SiteId>), usize>,
+    positions: FxHashMap<(BarrierMistake, Vec<SiteId>), usize>,
     all: Vec<Incident>,
 }
 
@@ -74,7 +74,7 @@ impl BarrierChecker {
         !lock(&self.0).all.is_empty()
     }
 
-    fn note(&self, mistake: Mistake, mask: Lanes, standings: Vec<Standing>) {
+    fn note(&self, mistake: BarrierMistake, mask: Lanes, standings: Vec<Standing>) {
         let mut sites: Vec<SiteId> = standings.iter().flat_map(|standing| standing.trail.0.iter().copied()).collect();
         sites.sort_unstable();
         sites.dedup();
@@ -96,10 +96,10 @@ impl BarrierChecker {
             let unnamed = givers - mask;
             let dissenting = (mask & at.lanes) - givers;
             if !unnamed.is_empty() {
-                return self.note(Mistake::UnnamedLanes, mask, vec![standing(at, unnamed, waiting)]);
+                return self.note(BarrierMistake::UnnamedLanes, mask, vec![standing(at, unnamed, waiting)]);
             } else if !dissenting.is_empty() {
                 let standings = [givers, dissenting].map(|lanes| standing(at, lanes, waiting));
-                return self.note(Mistake::DifferentMasks, mask, standings.into());
+                return self.note(BarrierMistake::DifferentMasks, mask, standings.into());
             }
             rest -= givers;
         }
@@ -109,7 +109,7 @@ impl BarrierChecker {
         if diverges(barrier, arrivals) {
             let standings =
                 arrivals.iter().map(|Arrival { at, .. }| standing(at, at.lanes, Activity::AtBarrier(barrier)));
-            self.note(Mistake::DifferentBarriers, Lanes::NONE, standings.collect());
+            self.note(BarrierMistake::DifferentBarriers, Lanes::NONE, standings.collect());
         }
     }
 
@@ -131,7 +131,7 @@ impl BarrierChecker {
                 false => !(other.lanes & missing).is_empty(),
             };
             let others = standings.iter().filter(|other| other.warp == guilty.warp).filter(is_awaited);
-            self.note(Mistake::AbsentLanes, Lanes::NONE, [guilty].into_iter().chain(others).cloned().collect());
+            self.note(BarrierMistake::AbsentLanes, Lanes::NONE, [guilty].into_iter().chain(others).cloned().collect());
             is_explained = true;
         }
         is_explained

@@ -46,10 +46,10 @@ pub fn run(code: &mut ir::Kernel) -> IndexVec<HookId, NonFiniteHook> {
 }
 
 /// By the value that each gives.
-type Definitions = FxHashMap<Value, (FloatOperation, Values)>;
+type ComputationMap = FxHashMap<Value, (FloatOperation, Values)>;
 
 /// What is computed from constants alone is a way to spell a constant, and is listed without operands.
-fn computations(function: &Function, routines: &IndexVec<FunctionId, Option<FloatOperation>>) -> Definitions {
+fn computations(function: &Function, routines: &IndexVec<FunctionId, Option<FloatOperation>>) -> ComputationMap {
     let patterns = Patterns::of(function);
     let computation = |instruction: &Instruction| {
         let (operation, operands) = match instruction.op {
@@ -62,7 +62,7 @@ fn computations(function: &Function, routines: &IndexVec<FunctionId, Option<Floa
     function.instructions().filter_map(computation).collect()
 }
 
-fn may_be_marked(function: &Function, cfg: &Cfg, computations: &Definitions) -> IndexVec<Value, bool> {
+fn may_be_marked(function: &Function, cfg: &Cfg, computations: &ComputationMap) -> IndexVec<Value, bool> {
     trace(function, cfg, true, |Instruction { op, operands, results, .. }, known| {
         let any = |operands: &[Value]| operands.iter().any(|&operand| known[operand]);
         match (results.first().and_then(|result| computations.get(result)), op) {
@@ -80,7 +80,7 @@ fn may_be_marked(function: &Function, cfg: &Cfg, computations: &Definitions) -> 
 }
 
 struct NonFiniteRewriter<'a> {
-    computations: Definitions,
+    computations: ComputationMap,
     may_be_marked: IndexVec<Value, bool>,
     shadows: FxHashMap<Value, Value>,
     /// The shadow of all other values.

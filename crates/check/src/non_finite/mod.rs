@@ -42,16 +42,16 @@ use tracer::NonFiniteTracer;
 use watch::NonFiniteAlarm;
 
 /// What is worked out once for a kernel that can make a value that is not finite.
-pub struct Study {
+pub struct NonFiniteStudy {
     /// Those in which it adds to global memory atomically.
     atomic_sums: Formats,
     /// A second run would write it again.
     writes_a_surface: bool,
     allowances: Allowances,
-    instrumented: OnceLock<Instrumented>,
+    instrumented: OnceLock<MarkingKernel>,
 }
 
-struct Instrumented {
+struct MarkingKernel {
     code: engine::Kernel,
     hooks: IndexVec<HookId, NonFiniteHook>,
 }
@@ -67,9 +67,9 @@ pub struct Ended<'a> {
     pub has_failed: bool,
 }
 
-impl Study {
+impl NonFiniteStudy {
     /// None if the kernel has nothing to watch. `is_watched` says whether it got a [`watch`].
-    pub fn of(code: &ir::Kernel, allowances: Allowances, is_watched: bool) -> Option<Study> {
+    pub fn of(code: &ir::Kernel, allowances: Allowances, is_watched: bool) -> Option<NonFiniteStudy> {
         let ops = || code.functions.iter().flat_map(Function::instructions).map(|instruction| &instruction.op);
         let sum_format = |op: &Op| match *op {
             Op::Atomic(atomic, access) if access.space != Space::Shared => operation::of_atomic(atomic),
@@ -77,7 +77,7 @@ impl Study {
         };
         let atomic_sums: Formats = ops().filter_map(sum_format).filter_map(operation::format_made).collect();
         let writes_a_surface = ops().any(|op| matches!(op, Op::Texture(TextureOp::Store(_))));
-        (is_watched || !atomic_sums.is_empty()).then(|| Study {
+        (is_watched || !atomic_sums.is_empty()).then(|| NonFiniteStudy {
             atomic_sums,
             writes_a_surface,
             allowances,
@@ -94,7 +94,7 @@ impl Study {
         let Some(originals) = originals.filter(|_| !self.writes_a_surface && !running.has_given_way()) else {
             return recorder.unchecked(Scene::of(running, running.plain().ir(), None).unchecked(Gap::UntracedValues));
         };
-        let Instrumented { code, hooks } = self.instrumented.get_or_init(|| Instrumented::of(running));
+        let MarkingKernel { code, hooks } = self.instrumented.get_or_init(|| MarkingKernel::of(running));
         let scene = Scene::of(running, code.ir(), None);
         let mut tracer = NonFiniteTracer::new(&scene, hooks, schedule, self.allowances);
         let has_finished = running.rerun(code, launch, originals, &mut tracer);
@@ -114,10 +114,10 @@ impl Study {
     }
 }
 
-impl Instrumented {
-    fn of(running: &Running<'_>) -> Instrumented {
+impl MarkingKernel {
+    fn of(running: &Running<'_>) -> MarkingKernel {
         let mut code = running.lower_again(|function, sites| operation::routine(function, sites).is_some());
         let hooks = instrument::run(&mut code);
-        Instrumented { code: running.for_engine(code), hooks }
+        MarkingKernel { code: running.for_engine(code), hooks }
     }
 }

@@ -23,7 +23,7 @@ const LARGEST_GRANULE: u32 = 16;
 pub struct ScreenSurvey {
     pub study: Study,
     /// None if the kernel cannot make a value that is not finite.
-    pub non_finite: Option<non_finite::Study>,
+    pub non_finite: Option<non_finite::NonFiniteStudy>,
     pub is_presumed_library: bool,
     pub global_granule: u32,
     /// None if a screen cannot take the kernel at all.
@@ -56,7 +56,7 @@ impl ScreenSurvey {
         let has_odd_sizes = ops().any(|op| matches!(op, Op::Texture(_) | Op::Bulk(_)));
         let can_trace = !writes_a_surface && is_simple(code, &study, allowances);
         ScreenSurvey {
-            non_finite: non_finite::Study::of(code, allowances, is_watched),
+            non_finite: non_finite::NonFiniteStudy::of(code, allowances, is_watched),
             is_presumed_library: is_presumed_library(code),
             global_granule: if has_odd_sizes { 1 } else { granule(code, &[Space::Global, Space::Constant]) },
             traced: can_trace.then(|| (OnChipSurvey::of(code), Backoff::default())),

@@ -4,21 +4,21 @@ use engine::{Activity, Lanes, Standing, WARP};
 use report::text::counted;
 use report::{Action, Evidence, Finding, Kind, Location};
 
-use crate::barrier::{Incident, Mistake};
+use crate::barrier::{BarrierMistake, Incident};
 use crate::scene::{Scene, is_same_line};
 
 /// A list of numbers is cut short after this many ranges.
 const MOST_RANGES: usize = 4;
 
 pub fn findings(incidents: &[Incident], scene: &Scene<'_>) -> Vec<Finding> {
-    let mut findings: Vec<(Mistake, Finding)> = Vec::new();
+    let mut findings: Vec<(BarrierMistake, Finding)> = Vec::new();
     for incident in incidents {
         let finding = finding(incident, scene);
         let is_on = |place: &Location, other: &Finding| other.locations.iter().any(|shown| is_same_line(shown, place));
         // Threads that are one barrier behind the others stay so, and a wrong mask is wrong wherever the others wait.
-        let follows = |(mistake, earlier): &&mut (Mistake, Finding)| match incident.mistake {
+        let follows = |(mistake, earlier): &&mut (BarrierMistake, Finding)| match incident.mistake {
             _ if *mistake != incident.mistake => false,
-            Mistake::DifferentBarriers => finding.locations.iter().any(|place| is_on(place, earlier)),
+            BarrierMistake::DifferentBarriers => finding.locations.iter().any(|place| is_on(place, earlier)),
             _ => finding.locations.first().is_some_and(|place| is_on(place, earlier)),
         };
         match findings.iter_mut().find(follows) {
@@ -31,21 +31,21 @@ pub fn findings(incidents: &[Incident], scene: &Scene<'_>) -> Vec<Finding> {
 
 fn finding(incident: &Incident, scene: &Scene<'_>) -> Finding {
     let (message, help) = match incident.mistake {
-        Mistake::DifferentBarriers => (
+        BarrierMistake::DifferentBarriers => (
             "threads of one block wait at different `__syncthreads()`",
             "all threads of a block must reach the same barrier: move it out of the `if`, or give the loop the same \
              number of turns in every thread",
         ),
-        Mistake::AbsentLanes => (
+        BarrierMistake::AbsentLanes => (
             "the mask of a warp primitive names lanes that do not take part",
             "let all the lanes in the mask make the call, or name only those that do: `__ballot_sync` before the branch \
              gives that mask",
         ),
-        Mistake::UnnamedLanes => (
+        BarrierMistake::UnnamedLanes => (
             "lanes call a warp primitive with a mask that leaves them out",
             "every lane that makes the call must be in its own mask: widen the mask, or keep the other lanes from calling",
         ),
-        Mistake::DifferentMasks => (
+        BarrierMistake::DifferentMasks => (
             "lanes of one warp primitive give different masks",
             "all the lanes that a mask names must give that same mask",
         ),
@@ -53,7 +53,7 @@ fn finding(incident: &Incident, scene: &Scene<'_>) -> Finding {
     let finding = Finding::new(Kind::BarrierDivergence, message).help(help).context(scene.context());
     let site = |standing: &Standing| standing.trail.user_site(&scene.code.sites);
     let labels: Vec<_> = match incident.mistake {
-        Mistake::DifferentBarriers => {
+        BarrierMistake::DifferentBarriers => {
             let mut sites: Vec<_> = incident.standings.iter().map(site).collect();
             sites.sort_by_key(|&site| (scene.location(site), site));
             sites.dedup();
@@ -70,7 +70,7 @@ fn finding(incident: &Incident, scene: &Scene<'_>) -> Finding {
     let lines: Vec<_> = labels.iter().map(|&(site, _)| scene.location(site)).collect();
     let mut evidence = Evidence::of(Action::Synchronise).in_kernel(scene.kernel_name());
     let mut groups: Vec<_> = incident.standings.iter().collect();
-    if incident.mistake == Mistake::DifferentBarriers {
+    if incident.mistake == BarrierMistake::DifferentBarriers {
         groups.sort_by_key(|group| (labels.iter().position(|label| label.0 == site(group)), group.first_thread()));
         groups.dedup_by_key(|group| site(group));
     }
@@ -124,13 +124,13 @@ fn in_warp(incident: &Incident, standing: &Standing, is_guilty: bool, scene: &Sc
         String::new()
     };
     let what = match (incident.mistake, standing.activity) {
-        (Mistake::AbsentLanes, Activity::AtCollective { missing }) if is_guilty && !missing.is_empty() => {
+        (BarrierMistake::AbsentLanes, Activity::AtCollective { missing }) if is_guilty && !missing.is_empty() => {
             format!("wait{ending} here for {}", lanes(missing))
         }
-        (Mistake::AbsentLanes, Activity::AtCollective { .. }) if !is_guilty => {
+        (BarrierMistake::AbsentLanes, Activity::AtCollective { .. }) if !is_guilty => {
             format!("wait{ending} here, at a primitive of another kind")
         }
-        (Mistake::AbsentLanes, _) => format!("wait{ending} here"),
+        (BarrierMistake::AbsentLanes, _) => format!("wait{ending} here"),
         _ if is_guilty => format!("give{ending} the mask {:?} here", incident.mask),
         _ => format!("give{ending} another here"),
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ptx::{Operand, StateSpace, Statement};
 use rustc_hash::FxHashMap;
 
-use super::Assembly;
+use super::KernelParts;
 use super::code::{Expr, Exprs, FunctionEmitter};
 use super::form::{LowerRefusal, LowerResult, Modifiers, refuse};
 use super::names::{Binding, NameTable};
@@ -36,7 +36,7 @@ pub(super) struct Lowering<'a> {
     pub statements: &'a [Statement<'a>],
     pub unit: &'a Unit,
     pub program: &'a Program,
-    pub assembly: &'a mut Assembly,
+    pub assembly: &'a mut KernelParts,
     positions: SourcePositions<'a>,
     debug: Option<&'a ptx::FunctionInfo>,
     locals: FxHashMap<ptx::TextPosition, Expr<'a>>,
@@ -44,7 +44,7 @@ pub(super) struct Lowering<'a> {
 
 pub(super) fn function(
     program: &Program,
-    assembly: &mut Assembly,
+    assembly: &mut KernelParts,
     callee: Callee,
     kernel: &KernelSignature,
 ) -> Function {

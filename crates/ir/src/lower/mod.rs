@@ -32,7 +32,7 @@ use parameters::Convention;
 
 /// What the functions of one kernel share while they are lowered.
 #[derive(Default)]
-struct Assembly {
+struct KernelParts {
     sites: Sites,
     /// The functions met so far. Those past the one being lowered are still to do.
     callees: IndexVec<FunctionId, Callee>,
@@ -45,7 +45,7 @@ struct Assembly {
     probes: Option<Probes>,
 }
 
-impl Assembly {
+impl KernelParts {
     fn function_id(&mut self, callee: Callee) -> FunctionId {
         *self.function_ids.entry(callee).or_insert_with(|| self.callees.push(callee))
     }
@@ -69,13 +69,13 @@ impl Assembly {
 }
 
 pub(crate) fn kernel(program: &Program, signature: &KernelSignature, has_probes: bool) -> (Kernel, Probes) {
-    let mut assembly = Assembly { probes: has_probes.then(Probes::default), ..Assembly::default() };
+    let mut assembly = KernelParts { probes: has_probes.then(Probes::default), ..KernelParts::default() };
     assembly.function_id(signature.function);
     let mut functions = IndexVec::new();
     while let Some(&callee) = assembly.callees.get(functions.next_idx()) {
         functions.push(body::function(program, &mut assembly, callee, signature));
     }
-    let Assembly { sites, shared, mut pointed_to, probes, .. } = assembly;
+    let KernelParts { sites, shared, mut pointed_to, probes, .. } = assembly;
     pointed_to.sort_unstable();
     let name = signature.name.clone();
     let parameter_bytes = signature.parameter_bytes;

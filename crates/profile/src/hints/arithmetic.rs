@@ -73,7 +73,8 @@ impl<'a> Adviser<'a> {
         let loads: Vec<_> = self.of_kind(Space::Shared, Operation::Load).collect();
         let wavefronts: u64 = loads.iter().map(|tally| tally.counts.cost()).sum();
         let fewer = (1.0 - FRAGMENT_WORDS * products / wavefronts as f64).max(0.0);
-        let saved = self.model.of_instructions(products, Pipe::Fp32) * quicker + self.demand(&loads) * fewer;
+        let saved = self.model.of_instructions(products, Pipe::Fp32) * quicker
+            + self.demand(&loads).only(&[Resource::Shared]) * fewer;
         if self.is_worthwhile(saved) {
             let message = format!(
                 "{} of the kernel's instructions multiply tiles in FP32: if factors of 11 significant bits will do, \

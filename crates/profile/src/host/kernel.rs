@@ -15,7 +15,7 @@ use super::{Profiler, ProfilerState};
 use crate::hints;
 use crate::launch::{self, LaunchLog, Model, Setup, StageChain};
 use crate::memory::{Hierarchy, ProfiledObject, ProfiledObjects};
-use crate::plan::{Frame, Plan};
+use crate::plan::{MachineFrame, Plan};
 use crate::timeline::{HardwareQueue, TimedWork};
 
 /// For when `ptxas` cannot be asked.
@@ -64,13 +64,13 @@ impl ProfiledObjects for Mutex<ProfilerState> {
 
 impl Profiler {
     pub(super) fn plan(&self, code: &ir::Kernel) -> KernelSurvey {
-        let draft = self.plan_with(code, &Frame::default());
+        let draft = self.plan_with(code, &MachineFrame::default());
         let first = Some(launch::schedule(1, draft.can_be_traced));
         let surveyed = Surveyed { draft, plan: OnceLock::new(), launches: AtomicU64::new(0), fits: Mutex::default() };
         KernelSurvey { plan: Some(Box::new(surveyed)), first, amended: None }
     }
 
-    fn plan_with(&self, code: &ir::Kernel, frame: &Frame) -> Arc<Plan> {
+    fn plan_with(&self, code: &ir::Kernel, frame: &MachineFrame) -> Arc<Plan> {
         Arc::new(Plan::new(code, &code.shared_layout(0, 0), &self.device, frame))
     }
 
@@ -78,13 +78,13 @@ impl Profiler {
     fn revise(&self, draft: &Arc<Plan>, kernel: &Kernel, code: &ir::Kernel) -> (Arc<Plan>, bool) {
         let Ok(resources) = kernel.resources() else { return (draft.clone(), true) };
         if resources.stack_bytes == 0 && code.functions[ir::Kernel::ENTRY].frame_bytes > 0 {
-            return (self.plan_with(code, &Frame { is_in_registers: true, ..Frame::default() }), true);
+            return (self.plan_with(code, &MachineFrame { is_in_registers: true, ..MachineFrame::default() }), true);
         }
         if resources.spill_store_bytes == 0 {
             return (draft.clone(), true);
         }
         match kernel.spills(self) {
-            Ok(spills) => (self.plan_with(code, &Frame { spills, ..Frame::default() }), true),
+            Ok(spills) => (self.plan_with(code, &MachineFrame { spills, ..MachineFrame::default() }), true),
             Err(reason) => {
                 let name = kernel.name();
                 let notice = format!("the spills of `{name}` are not among its accesses, and their time is a guess");

@@ -29,7 +29,7 @@ type Definitions<'a> = IndexVec<ir::Value, Option<&'a ir::Instruction>>;
 
 /// What only `ptxas` can tell of a kernel's local memory.
 #[derive(Debug, Default)]
-pub struct Frame {
+pub struct MachineFrame {
     /// Whether the arrays that the PTX has there have become registers.
     pub is_in_registers: bool,
     pub spills: Vec<toolkit::SpillingBlock>,
@@ -94,7 +94,7 @@ pub struct BlockPlan {
 }
 
 impl Plan {
-    pub fn new(kernel: &ir::Kernel, shared: &SharedLayout, device: &DeviceModel, frame: &Frame) -> Plan {
+    pub fn new(kernel: &ir::Kernel, shared: &SharedLayout, device: &DeviceModel, frame: &MachineFrame) -> Plan {
         let mut sites = index_vec![SitePlan::default(); kernel.sites.len()];
         let mut blocks = Vec::new();
         let mut first_blocks = IndexVec::new();

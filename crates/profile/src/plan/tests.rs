@@ -15,7 +15,7 @@ fn plan(body: &str) -> Plan {
     .unwrap();
     let mut kernel = program.lower(&program.kernels()[0]);
     ir::passes::optimise(&mut kernel);
-    Plan::new(&kernel, &kernel.shared_layout(0, 0), &DeviceModel::load("h100").unwrap(), &Frame::default())
+    Plan::new(&kernel, &kernel.shared_layout(0, 0), &DeviceModel::load("h100").unwrap(), &MachineFrame::default())
 }
 
 /// A loop that adds up four words a round, and stores the sum after `each` round and at the end.

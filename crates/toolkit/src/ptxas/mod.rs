@@ -41,27 +41,27 @@ pub type KernelResources = BTreeMap<String, Resources>;
 /// toolkit.
 pub fn kernel_resources(ptx: &str, architecture: u32, build_options: &str) -> Result<KernelResources> {
     let cache = Cache::open()?;
-    Assembly::new(ptx, architecture, build_options).resources(&cache, &Toolkit::find(&cache)?)
+    PtxasJob::new(ptx, architecture, build_options).resources(&cache, &Toolkit::find(&cache)?)
 }
 
 /// The same if they are held to so many registers, whatever their launch bounds ask for.
 pub fn kernel_resources_within(ptx: &str, architecture: u32, registers: u32) -> Result<KernelResources> {
     let cache = Cache::open()?;
     let assembly =
-        Assembly { max_registers: Some(registers), overrides_bounds: true, ..Assembly::new(ptx, architecture, "") };
+        PtxasJob { max_registers: Some(registers), overrides_bounds: true, ..PtxasJob::new(ptx, architecture, "") };
     assembly.resources(&cache, &Toolkit::find(&cache)?)
 }
 
 /// One run of `ptxas`.
 #[derive(Hash)]
-pub(crate) struct Assembly<'a> {
+pub(crate) struct PtxasJob<'a> {
     ptx: &'a str,
     architecture: u32,
     max_registers: Option<u32>,
     overrides_bounds: bool,
 }
 
-impl<'a> Assembly<'a> {
+impl<'a> PtxasJob<'a> {
     pub fn new(ptx: &'a str, architecture: u32, options: &str) -> Self {
         // What surrounds the text depends on who took it out of the fat binary.
         let start = if ptx.starts_with(".version") { 0 } else { ptx.find("\n.version").map_or(0, |at| at + 1) };
@@ -132,7 +132,7 @@ pub fn cubin(ptx: &str, architecture: u32, options: &str) -> Result<Vec<u8>> {
     let cache = Cache::open()?;
     let overlay = Overlay::open(&cache, &Toolkit::find(&cache)?)?;
     let staging = cache.staging()?;
-    Assembly::new(ptx, architecture, options).run_in(staging.path(), &overlay, &["-o", "module.cubin"])?;
+    PtxasJob::new(ptx, architecture, options).run_in(staging.path(), &overlay, &["-o", "module.cubin"])?;
     fs::read(staging.path().join("module.cubin")).in_cache(staging.path())
 }
 
@@ -228,7 +228,7 @@ ptxas info    : Used 8 registers, used 0 barriers, 360 bytes cmem[0]
 
     #[test]
     fn padding_and_the_spelling_of_options_do_not_change_the_job() {
-        let job = |ptx, options| CacheKey::of(Assembly::new(ptx, 80, options));
+        let job = |ptx, options| CacheKey::of(PtxasJob::new(ptx, 80, options));
         let text = ".version 9.0\n.target sm_80";
         assert_eq!(
             job("\n\n.version 9.0\n.target sm_80\n\0\0", "-v -maxrregcount=32 "),

@@ -9,7 +9,7 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 
 use super::listing::{self, SassBlock, SassInstruction};
-use super::{Assembly, nvdisasm};
+use super::{PtxasJob, nvdisasm};
 use crate::process::capture;
 use crate::{Cache, CacheKey, Error, Overlay, Progress, Result, Toolkit};
 
@@ -58,7 +58,7 @@ pub fn kernel_spills(
     let cache = Cache::open()?;
     let toolkit = Toolkit::find(&cache)?;
     // With all of the text, so that its lines keep their numbers.
-    let assembly = Assembly { ptx: ptx.trim_end_matches('\0'), ..Assembly::new(ptx, architecture, build_options) };
+    let assembly = PtxasJob { ptx: ptx.trim_end_matches('\0'), ..PtxasJob::new(ptx, architecture, build_options) };
     let key = CacheKey::of(("spills", toolkit.identity(), &assembly, kernel));
     if let Some(known) = cache.read(key).and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
         return Ok(known);
