@@ -1,6 +1,6 @@
 //! The one entry by which the Rust library uses the GPU in the shared library that it carries.
 //!
-//! The two sides are built apart, with different profiles and allocators, so no Rust value crosses: a [`EmbedRequest`] goes
+//! The two sides are built apart, with different profiles and allocators, so no Rust value crosses: an [`EmbedRequest`] goes
 //! in as JSON, and the reply that its type names comes back the same way.
 //! Buffers' contents travel by address. Findings do not come this
 //! way at all, but through the record file that the session's settings name, as they do from any program.

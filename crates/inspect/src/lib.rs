@@ -1,7 +1,7 @@
 //! C expressions over the variables of one stopped thread, with the types that DWARF gives them.
 //!
 //! [`ModuleSymbols`] gives the [`Scope`] at an instruction. An [`Expression`] is bound to a scope once, which settles its
-//! names and types, and then evaluated for any [`InspectedThread`] that stands there. The result is a [`InspectedValue`], which prints
+//! names and types, and then evaluated for any [`InspectedThread`] that stands there. The result is an [`InspectedValue`], which prints
 //! itself.
 //!
 //! This crate must not know how code is run. It only reads, and no expression or damaged DWARF makes it panic or hang.

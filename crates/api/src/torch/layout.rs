@@ -10,7 +10,7 @@ use crate::startup::guard;
 /// The name of an operator, an argument or a type. They are few, and findings keep them.
 pub type InternedName = In<&'static str>;
 
-/// Makes a [`InternedName`] that lasts for ever, so the hook asks once for each.
+/// Makes an [`InternedName`] that lasts for ever, so the hook asks once for each.
 #[unsafe(no_mangle)]
 extern "C" fn warpglass_torch_name(text: In<c_char>) -> Option<&'static &'static str> {
     guard(|| Some(&*Box::leak(Box::new(&*text.text().ok()?.leak())))).flatten()

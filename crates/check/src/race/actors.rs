@@ -1,5 +1,5 @@
 //! Asynchronous operations are no part of the thread that starts them. They are made by *actors*, which have clocks of
-//! their own and stand where a warp would in a [`AccessMoment`]. No barrier orders an actor: a thread comes after one only by
+//! their own and stand where a warp would in an [`AccessMoment`]. No barrier orders an actor: a thread comes after one only by
 //! waiting for it, or by coming after a thread that has.
 //!
 //! Operations that complete together and in order share an actor:

@@ -12,10 +12,11 @@ pub use cluster::Cluster;
 use cluster_barrier::ClusterArrivals;
 use ir::cluster::address_in;
 
-use crate::interpreter::code::{DecodedKernel, Events, Step};
+use crate::interpreter::code::{DecodedKernel, Events};
 use crate::interpreter::collective;
 use crate::interpreter::machine::{Grid, Machine, cycles_of};
 use crate::interpreter::run::BARRIERS;
+use crate::interpreter::step::Step;
 use crate::interpreter::turn::{Round, finish_whole, run_strands, run_whole};
 use crate::interpreter::warp::{StrandState, Warp, WarpProgress};
 use crate::native::{Breakup, Formation};
@@ -161,7 +162,7 @@ impl ThreadBlock {
         machine.calls.clear();
         // SAFETY: a prologue has only invariant slots.
         machine.registers = unsafe { Registers::new([machine.invariant; 6]) };
-        prologue.iter().try_for_each(|step| step(machine))
+        prologue.iter().try_for_each(|step| step.run(machine))
     }
 
     /// Gives each strand a turn, and again until the block's slice is over.

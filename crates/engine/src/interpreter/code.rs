@@ -10,15 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::annex::AnnexSlots;
 use super::machine::Machine;
+use super::step::Step;
 use crate::protocol::{LoopStop, Native, SegmentId};
 use crate::registers::Slots;
 use crate::registers::{FrameBytes, Slot};
 use crate::{Dim, Fault, FaultKind, Launch, PointId, Schedule, TracePoint};
-
-pub type StepResult = Result<(), Box<Fault>>;
-
-/// One instruction, with its operands and its code for this CPU already chosen.
-pub type Step = Box<dyn Fn(&mut Machine<'_>) -> StepResult + Send + Sync>;
 
 /// How the code tells an observer what it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ pub mod memory;
 pub mod run;
 mod segments;
 mod spot;
+pub mod step;
 mod steps;
 mod texture_unit;
 pub mod turn;

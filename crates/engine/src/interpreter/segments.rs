@@ -25,7 +25,7 @@ pub fn run_segments(
             machine.executed += u64::from(segment.cost);
         }
         for step in &segment.steps[resumed.take().unwrap_or(0) as usize..] {
-            step(machine)?;
+            step.run(machine)?;
         }
         at = match segment.exit {
             Exit::Jump(next) => next,

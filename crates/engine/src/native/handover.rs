@@ -5,8 +5,9 @@ use std::ptr::null_mut;
 
 use ir::SiteId;
 
-use crate::interpreter::code::{DecodedKernel, StepResult};
+use crate::interpreter::code::DecodedKernel;
 use crate::interpreter::machine::Machine;
+use crate::interpreter::step::StepResult;
 use crate::interpreter::{collective, vectorised};
 use crate::protocol::{LoopStop, NOWHERE, Native, NativeHost, Ramp, Ramps, SHORTEST_ROW, SegmentId, WarpHeader, stop};
 use crate::registers::{File, Registers, SlotForm};
@@ -261,7 +262,7 @@ unsafe fn help<T>(
 unsafe extern "C" fn run_step(machine: *mut u8, host: *const NativeHost, segment: SegmentId, step: u32) -> u32 {
     // SAFETY: machine code passes on what `run` gave it.
     unsafe {
-        let outcome = help(machine, host, |machine, code| code.segment(segment).steps[step as usize](machine));
+        let outcome = help(machine, host, |machine, code| code.segment(segment).steps[step as usize].run(machine));
         report(
             &mut *machine.cast::<Machine<'_>>(),
             outcome,

@@ -6,7 +6,7 @@ use crate::node::ExpressionNode;
 use crate::scalar::ScalarType;
 use crate::types::{BitField, CType, Member, TypeKind};
 
-/// The largest value that a [`ExpressionNode`] can give.
+/// The largest value that an [`ExpressionNode`] can give.
 const MOST_BYTES: u64 = 16;
 
 #[derive(Clone)]

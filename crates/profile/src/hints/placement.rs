@@ -10,6 +10,7 @@ use super::Adviser;
 use super::access::LARGEST_STRUCT;
 use crate::launch::Tally;
 use crate::memory::Residence;
+use crate::plan::Pipe;
 use crate::time::{Demand, Resource};
 
 /// The sizes of a table that suits constant memory.
@@ -85,8 +86,8 @@ impl Adviser<'_> {
             );
             // With no barrier between them, the loads of several rounds are on their way together.
             let together = sum(&stores, |tally| tally.pioneer.requests).clamp(1, UNROLLED_ROUNDS) as f64;
-            let loads: Vec<_> = self.tallies().filter(|tally| is_global_load(tally)).collect();
-            let overlapped = self.demand(&loads).only(&[Resource::Latency]) * (1.0 - 1.0 / together);
+            let working = self.demand(&shared) + self.model.of_instructions(self.model.instructions, Pipe::Fp32);
+            let overlapped = (self.model.total - working).only(&[Resource::Latency]) * (1.0 - 1.0 / together);
             self.advise(Kind::SharedNoReuse, &stores, self.demand(&shared) + overlapped, message);
         }
     }

@@ -3,7 +3,8 @@
 use ir::{BlockId, Edge, Terminator};
 
 use super::{FunctionDecoder, Open};
-use crate::interpreter::code::{Events, Exit, Step, StepSource};
+use crate::interpreter::code::{Events, Exit, StepSource};
+use crate::interpreter::step::Step;
 use crate::interpreter::steps;
 use crate::protocol::{NOWHERE, SegmentId};
 use crate::registers::Slot;

@@ -10,8 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::annex::AnnexSlots;
 use super::code::Variant;
-use super::code::{Control, ControlKind, DecodedKernel, Events, Exit, FunctionCode, Segment, Step, StepSource};
+use super::code::{Control, ControlKind, DecodedKernel, Events, Exit, FunctionCode, Segment, StepSource};
 use super::memory::COMMON_MEMO;
+use super::step::Step;
 use super::steps::{self, Decoded};
 use crate::protocol::SegmentId;
 use crate::registers::Slot;

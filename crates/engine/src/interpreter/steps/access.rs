@@ -5,9 +5,9 @@ use ir::{MemoryAccess, MemoryOrder, SiteId, Space};
 use smallvec::SmallVec;
 
 use super::Decoded;
-use crate::interpreter::code::StepResult;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::spot::{CheckedAccess, Payload, element, set_element};
+use crate::interpreter::step::StepResult;
 use crate::registers::{Registers, Slot};
 use crate::{AccessKind, BadAccess, Fault, FaultKind, RemoteFault, WARP};
 

@@ -7,14 +7,14 @@ use super::Decoded;
 use super::access::MemoryInstruction;
 use super::simd::simd_step;
 use crate::interpreter::annex::{AnnexOperands, AnnexSlots, marked};
-use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::{MemorySpaces, resolve_space};
+use crate::interpreter::step::Step;
 use crate::registers::{Registers, Slot};
 use crate::{At, KernelEvent, Lanes, Region, RegionKind, Request, Shadows, Spread, WARP};
 
 fn event(site: SiteId, send: impl Fn(&mut Machine<'_>, &At) + Send + Sync + 'static) -> Step {
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         let at = machine.at(site);
         send(machine, &at);
         Ok(())
@@ -62,7 +62,7 @@ pub fn request(transfer: MemoryInstruction, atomic: Option<Atomic>, annex: Annex
             machine.only = Some(active - vetoed);
         }
         if !machine.active.is_empty() {
-            access(machine)?;
+            access.run(machine)?;
             if announcer.atomic.is_some() {
                 announcer.tell_outcome(machine, &addresses);
             }

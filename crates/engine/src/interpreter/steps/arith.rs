@@ -8,7 +8,7 @@ use numeric::{double, half, lane, single};
 
 use super::lanewise::Lanewise;
 use super::simd::simd_step;
-use crate::interpreter::code::Step;
+use crate::interpreter::step::Step;
 
 pub fn arith(op: Arith, slots: Lanewise) -> Step {
     let vectorised = integer(op, slots).or_else(|| comparison(op, slots)).or_else(|| float(op, slots));

@@ -7,9 +7,9 @@ use ir::{Arith, Atomic, Space, Type};
 use super::access::MemoryInstruction;
 use super::simd::simd_step;
 use crate::atomic::combine;
-use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::spot::element;
+use crate::interpreter::step::Step;
 use crate::registers::SlotForm;
 use crate::{Lanes, RegionKind, WARP, each_lane};
 
@@ -36,7 +36,7 @@ fn add_words(transfer: MemoryInstruction) -> Step {
             true => add_in_shared(machine, &transfer, &operands),
             false => add_in_global(machine, &transfer, &operands),
         };
-        let Some((address, found)) = added else { return general(machine) };
+        let Some((address, found)) = added else { return general.run(machine) };
         machine.registers.set(transfer.results[0], active, |lane| found[lane].into());
         transfer.note_poll(machine, address, found[active.first()].into());
         machine.effects += u64::from(!(active & Lanes::matching(|lane| operands[lane] != 0)).is_empty());
@@ -92,7 +92,7 @@ fn add_in_global(machine: &mut Machine<'_>, transfer: &MemoryInstruction, operan
 
 fn elementwise(transfer: MemoryInstruction, combine: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Step {
     let bytes = usize::from(transfer.access.element_bytes);
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         let addresses = transfer.addresses(&machine.registers);
         for lane in machine.active {
             let spot = transfer.spot(machine, addresses[lane], lane)?;
@@ -115,7 +115,7 @@ fn elementwise(transfer: MemoryInstruction, combine: impl Fn(u64, u64) -> u64 + 
 
 /// Exchanges all elements at once, if they equal the expected ones or none are given.
 fn exchange(transfer: MemoryInstruction) -> Step {
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         let addresses = transfer.addresses(&machine.registers);
         let (expected, new) = transfer.values.split_at(transfer.values.len() - transfer.results.len());
         machine.stored = Lanes::NONE;

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 
 use super::simd::simd_step;
 use crate::Lanes;
-use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
+use crate::interpreter::step::Step;
 use crate::registers::{File, Lane, Registers, Slot, SlotForm};
 
 /// An operand whose form is known at compile time.
@@ -104,7 +104,7 @@ impl Lanewise {
     pub fn test<T: Lane>(self, flip: bool, op: impl Fn(T, T) -> bool + Copy + Send + Sync + 'static) -> Step {
         let Lanewise { result, operands: [a, b, _] } = self;
         if result.is_uniform() {
-            return Box::new(move |machine| {
+            return Step::new(move |machine| {
                 let a = T::from_bits(machine.registers.scalar(a));
                 let b = T::from_bits(machine.registers.scalar(b));
                 machine.registers.set_scalar(result, (op(a, b) != flip).into());
@@ -124,7 +124,7 @@ impl Lanewise {
     /// A bitwise operation on predicates, which is one instruction for all lanes.
     pub fn masks(self, op: impl Fn([u32; 3]) -> u32 + Send + Sync + 'static) -> Step {
         let Lanewise { result, operands: [a, b, c] } = self;
-        Box::new(move |machine| {
+        Step::new(move |machine| {
             let registers = &machine.registers;
             let new = op([registers.mask(a).0, registers.mask(b).0, registers.mask(c).0]);
             if result.is_uniform() {

@@ -5,13 +5,13 @@ use smallvec::SmallVec;
 
 use super::access::MemoryInstruction;
 use crate::FaultKind;
-use crate::interpreter::code::Step;
 use crate::interpreter::machine::PhaseWait;
 use crate::interpreter::spot::element;
+use crate::interpreter::step::Step;
 
 /// A GPU takes the arrivals of a warp's lanes as one, so they cannot spill over into the next phase.
 pub fn arrive(transfer: MemoryInstruction) -> Step {
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         let addresses = transfer.addresses(&machine.registers);
         // The objects whose phase these lanes have ended, each as the last of them found it.
         let mut ended: SmallVec<[(u64, u64); 2]> = SmallVec::new();
@@ -44,7 +44,7 @@ pub fn arrive(transfer: MemoryInstruction) -> Step {
 /// A test that succeeds is no poll, so machine code goes on after it. Lanes that fail an `endless` one together fall
 /// asleep at the head of their loop.
 pub fn test(transfer: MemoryInstruction, is_endless: bool) -> Step {
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         let addresses = transfer.addresses(&machine.registers);
         let lanes = machine.active;
         let first = machine.active.first();

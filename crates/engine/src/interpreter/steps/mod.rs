@@ -32,8 +32,8 @@ pub use lanewise::copy;
 use special::uniform;
 
 use super::annex::AnnexSlots;
-use super::code::{Step, StepResult};
 use super::machine::Machine;
+use super::step::{Step, StepResult};
 use crate::registers::Slot;
 use crate::{AccessKind, PointId, PointKind};
 
@@ -123,7 +123,7 @@ pub fn decode(decoded: Decoded<'_>, function: &Function, is_observed: bool) -> O
         Op::Fence(fence) if is_observed => announce::fence(site, fence),
         // A cluster runs on one CPU thread at a time.
         Op::Fence(fence) if fence.scope < MemoryScope::Device => return None,
-        Op::Fence(_) => Box::new(fence_other_cpus),
+        Op::Fence(_) => Step::new(fence_other_cpus),
         Op::Async(op) if is_observed => announce::order_async(op, decoded),
         // Asynchronous work is done when it is issued.
         Op::Async(_) => return None,

@@ -7,8 +7,8 @@ use super::access::MemoryInstruction;
 use super::addressing::{Addressing, AdjacentKeys, GROUP, IndexedAddress, Offsets, Pointers, all_equal, groups_repeat};
 use super::mover::{MemoryElement, Mover, move_rows};
 use super::simd::{prefetch, simd_step};
-use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
+use crate::interpreter::step::Step;
 use crate::registers::{Lane, Slot, SlotForm};
 use crate::{AccessKind, Lanes, Region, RegionKind, WARP, each_lane};
 
@@ -27,8 +27,8 @@ pub fn transfer(transfer: MemoryInstruction) -> Step {
     let Some(&result) = transfer.results.first().filter(|_| transfer.may_poll) else { return by_element(transfer) };
     let address = transfer.index.unwrap_or(transfer.address);
     let load = by_element(transfer);
-    Box::new(move |machine| {
-        load(machine)?;
+    Step::new(move |machine| {
+        load.run(machine)?;
         for lane in [machine.active.first(), machine.active.last()] {
             machine.note_poll(
                 site,
@@ -65,7 +65,7 @@ fn by_element(transfer: MemoryInstruction) -> Step {
 }
 
 fn lane_by_lane(transfer: MemoryInstruction) -> Step {
-    Box::new(move |machine| transfer.run_lane_by_lane(machine))
+    Step::new(move |machine| transfer.run_lane_by_lane(machine))
 }
 
 /// A lane moves `MOST` elements at most, so 1 promises a single one.

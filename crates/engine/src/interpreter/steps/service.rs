@@ -3,10 +3,10 @@
 use ir::{RuntimeCall, Service, SiteId, Space};
 
 use super::Decoded;
-use crate::interpreter::code::{Step, StepResult};
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::COMMON_MEMO;
 use crate::interpreter::spot::element;
+use crate::interpreter::step::{Step, StepResult};
 use crate::printf::{self, PrintfMemory};
 use crate::registers::Slot;
 use crate::{AccessKind, Assertion, At, BadAccess, Fault, FaultKind, KernelEvent, Lanes, RuntimeReply};
@@ -15,7 +15,7 @@ pub fn service(service: Service, decoded: Decoded<'_>) -> Step {
     let operands = decoded.operands.to_vec();
     let results = decoded.results.to_vec();
     let site = decoded.site;
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         machine.effects += 1;
         let mut assertions = Vec::new();
         for lane in machine.active {

@@ -1,19 +1,4 @@
-//! Compiles each step once per instruction set, and picks the one that this CPU has.
-
-use crate::interpreter::code::{Step, StepResult};
-use crate::interpreter::machine::Machine;
-
-/// `body` must be marked `#[inline(always)]`, as must all that it calls on its quick path: only inlined code is
-/// compiled for the wider instruction set.
-#[inline]
-pub fn step(body: impl Fn(&mut Machine<'_>) -> StepResult + Send + Sync + 'static) -> Step {
-    #[cfg(target_arch = "x86_64")]
-    if has_avx2() {
-        // SAFETY: the CPU has the features.
-        return unsafe { avx2_step(body) };
-    }
-    Box::new(body)
-}
+//! Code that is compiled once for each instruction set, of which this CPU runs the widest that it has.
 
 /// Runs `body` as compiled for the widest instruction set that this CPU has. It must be marked as for a step.
 #[inline(always)]
@@ -51,18 +36,11 @@ pub fn has_avx2() -> bool {
     *HAS_ALL
 }
 
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-#[allow(clippy::redundant_closure, reason = "a closure inherits the features of the function that makes it")]
-fn avx2_step(body: impl Fn(&mut Machine<'_>) -> StepResult + Send + Sync + 'static) -> Step {
-    Box::new(move |machine| body(machine))
-}
-
 /// A step from a closure over the machine, inlined into the code for each instruction set. The closure's body gives
-/// an [`StepResult`].
+/// a [`StepResult`](crate::interpreter::step::StepResult).
 macro_rules! simd_step {
     (|$machine:ident| $body:expr) => {
-        $crate::interpreter::steps::simd::step(
+        $crate::interpreter::step::Step::vectorised(
             #[inline(always)]
             move |$machine| $body,
         )

@@ -3,15 +3,15 @@
 use ir::{Space, Special};
 
 use super::simd::simd_step;
-use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::COMMON_MEMO;
+use crate::interpreter::step::Step;
 use crate::registers::Slot;
 use crate::{Region, RegionKind};
 
 /// A step that gives all lanes the same value.
 pub fn uniform(result: Slot, value: impl Fn(&mut Machine<'_>) -> u64 + Send + Sync + 'static) -> Step {
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         let bits = value(machine);
         machine.registers.set(result, machine.active, |_| bits);
         Ok(())
@@ -60,7 +60,7 @@ fn read(special: Special, machine: &mut Machine<'_>) -> u64 {
 }
 
 pub fn is_space(space: Space, address: Slot, result: Slot) -> Step {
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         for lane in machine.active {
             let address = machine.registers.get(address).lane(lane);
             let found =
@@ -78,7 +78,7 @@ pub fn is_space(space: Space, address: Slot, result: Slot) -> Step {
 
 pub fn sleep(nanoseconds: Slot) -> Step {
     const LONGEST: u64 = 1_000_000;
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         let nanoseconds = machine.registers.get(nanoseconds).lane(machine.active.first()).min(LONGEST);
         machine.set_cycles(machine.cycles() + nanoseconds * u64::from(machine.grid.launch.clock_mhz) / 1000);
         Ok(())

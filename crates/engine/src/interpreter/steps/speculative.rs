@@ -4,8 +4,8 @@ use ir::{Atomic, MemoryOrder, MemoryScope, Space};
 
 use super::access::MemoryInstruction;
 use super::simd::simd_step;
-use crate::interpreter::code::{Step, StepResult};
 use crate::interpreter::machine::Machine;
+use crate::interpreter::step::{Step, StepResult};
 use crate::{FaultKind, LaneRows, Lanes, RegionKind};
 
 /// For one that is announced. The step of a traced one has the rows at hand.
@@ -15,7 +15,7 @@ pub fn store(transfer: MemoryInstruction, store: Step) -> Step {
             let addresses = transfer.addresses(&machine.registers);
             journal.keep(LaneRows::of(&addresses, machine.active, &mut 0), machine.active, transfer.access.bytes());
         }
-        store(machine)
+        store.run(machine)
     })
 }
 
@@ -27,13 +27,13 @@ pub fn atomic(atomic: Atomic, transfer: MemoryInstruction, is_dropped: bool, at_
     let can_wait = is_dropped && is_for_the_device && combines;
     simd_step!(|machine| {
         if machine.journal.is_none() {
-            return at_once(machine);
+            return at_once.run(machine);
         }
         let addresses = transfer.addresses(&machine.registers);
         let active = machine.active;
         let is_on_chip = |lane: usize| Space::of_window(addresses[lane]).is_some();
         if transfer.access.space == Space::Generic && active.into_iter().all(is_on_chip) {
-            return at_once(machine);
+            return at_once.run(machine);
         }
         let bytes = transfer.access.bytes();
         let region = machine.memory.region(transfer.memo, addresses[active.first()]);

@@ -4,7 +4,7 @@ use ir::TextureOp;
 use smallvec::SmallVec;
 
 use super::Decoded;
-use crate::interpreter::code::Step;
+use crate::interpreter::step::Step;
 use crate::{At, FaultKind, KernelEvent, Operand, Shadows, TextureRequest, WARP};
 
 pub fn texture(op: TextureOp, decoded: Decoded<'_>) -> Step {
@@ -12,7 +12,7 @@ pub fn texture(op: TextureOp, decoded: Decoded<'_>) -> Step {
     let results = decoded.results.to_vec();
     let site = decoded.site;
     let annex = decoded.annex.clone();
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         machine.flush_trace();
         let at = machine.at(site);
         let values = &mut [[0; WARP]; 4][..results.len()];

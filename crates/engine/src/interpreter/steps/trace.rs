@@ -5,8 +5,8 @@ use ir::{Collective, Space};
 use super::access::MemoryInstruction;
 use super::addressing::{Addressing, GROUP, IndexedAddress, Offsets, Pointers, all_equal};
 use super::simd::simd_step;
-use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
+use crate::interpreter::step::Step;
 use crate::registers::{Lane, Slot, SlotForm};
 use crate::{AccessKind, LaneRows, Lanes, PointId, WARP, each_lane};
 
@@ -29,16 +29,16 @@ pub fn access(point: PointId, transfer: MemoryInstruction, access: Step) -> Step
         ($addressing:expr) => {
             simd_step!(|machine| {
                 recorder.record_keys(machine, $addressing);
-                access(machine)
+                access.run(machine)
             })
         };
     }
     match (address.form(), index.zip(stride)) {
-        (SlotForm::Uniform, None) => Box::new(move |machine| {
+        (SlotForm::Uniform, None) => Step::new(move |machine| {
             let width = if has_window { u32::MAX.into() } else { u64::MAX };
             let address = machine.registers.scalar(address).wrapping_add_signed(offset.into()) & width;
             recorder.record(machine, LaneRows::uniform(&address));
-            access(machine)
+            access.run(machine)
         }),
         (SlotForm::B32, None) if matches!(space, Space::Shared | Space::Local) => by_keys!(Offsets(address, offset)),
         (SlotForm::B64, None) if !has_window => by_keys!(Pointers(address, offset)),
@@ -48,7 +48,7 @@ pub fn access(point: PointId, transfer: MemoryInstruction, access: Step) -> Step
         _ => simd_step!(|machine| {
             let addresses = transfer.addresses(&machine.registers);
             recorder.record(machine, LaneRows::of(&addresses, machine.active, &mut 0));
-            access(machine)
+            access.run(machine)
         }),
     }
 }
@@ -123,14 +123,14 @@ fn heads<const ROWS: usize, K: Lane>(
 
 /// For a point that has no values.
 pub fn passage(point: PointId) -> Step {
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         machine.record(point, LaneRows::NONE);
         Ok(())
     })
 }
 
 pub fn branch(point: PointId, condition: Slot) -> Step {
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         let taken = machine.registers.mask(condition) & machine.active;
         machine.record(point, LaneRows::uniform(&taken.0.into()));
         Ok(())
@@ -138,7 +138,7 @@ pub fn branch(point: PointId, condition: Slot) -> Step {
 }
 
 pub fn collective(point: PointId, collective: Collective, members: Slot) -> Step {
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         let masks = machine.registers.get(members).to_array().map(|mask| u64::from(mask as u32));
         let is_whole = machine.active == Lanes::ALL && masks.iter().all(|&mask| mask == u64::from(Lanes::ALL.0));
         if !is_whole || collective == Collective::Sync {

@@ -3,8 +3,8 @@
 use ir::{Atomic, Space};
 
 use super::access::MemoryInstruction;
-use crate::interpreter::code::Step;
 use crate::interpreter::memory::resolve_space;
+use crate::interpreter::step::Step;
 
 /// Leaves `step` as it is, unless it may be a way of waiting for the host or another launch.
 pub fn polls(transfer: &MemoryInstruction, atomic: Option<Atomic>, step: Step) -> Step {
@@ -12,16 +12,16 @@ pub fn polls(transfer: &MemoryInstruction, atomic: Option<Atomic>, step: Step) -
         return step;
     }
     let transfer = transfer.clone();
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         if !machine.rereads.are_watched() {
-            return step(machine);
+            return step.run(machine);
         }
         let lane = machine.active.first();
         let (space, address) = resolve_space(transfer.access.space, transfer.addresses(&machine.registers)[lane]);
         // An `atomicMax` in a loop changes nothing either, but only these atomics are used to read.
         let reads = matches!(atomic, None | Some(Atomic::CompareExchange))
             || transfer.values.iter().all(|&operand| machine.registers.get(operand).lane(lane) == 0);
-        step(machine)?;
+        step.run(machine)?;
         if space == Space::Global && reads {
             let value = machine.registers.get(transfer.results[0]).lane(lane);
             machine.rereads.note(machine.block, machine.warp, address, value);

@@ -75,7 +75,9 @@ fn each_hint_comes_and_goes() {
     let examples = Examples::new();
     for kind in kinds_of(Mode::Profile) {
         assert!(examples.kinds("profile", kind, "wrong").contains(kind.name()), "{kind}");
-        assert_eq!(examples.kinds("profile", kind, "right"), BTreeSet::new(), "{kind}");
+        // Sums in registers are the last step before tensor cores.
+        let next = (kind == Kind::RegisterTiling).then(|| Kind::TensorCores.name().to_owned());
+        assert_eq!(examples.kinds("profile", kind, "right"), BTreeSet::from_iter(next), "{kind}");
     }
 }
 

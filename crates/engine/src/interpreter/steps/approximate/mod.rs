@@ -9,7 +9,7 @@ use self::vectors::{Reals, WordVector, apply, holds_everywhere};
 use super::lanewise::Lanewise;
 use super::simd::{has_avx2, simd_step};
 use crate::WARP;
-use crate::interpreter::code::Step;
+use crate::interpreter::step::Step;
 
 pub fn approximate(op: Arith, Lanewise { result, operands: [operand, ..] }: Lanewise) -> Option<Step> {
     if result.is_uniform() || !has_avx2() {

@@ -11,10 +11,10 @@ use plan::BulkOperands;
 use smallvec::SmallVec;
 
 use super::Decoded;
-use crate::interpreter::code::Step;
 use crate::interpreter::machine::Machine;
 use crate::interpreter::memory::COMMON_MEMO;
 use crate::interpreter::spot::{CheckedAccess, element};
+use crate::interpreter::step::Step;
 use crate::{
     AccessKind, AsyncTransfer, AsyncTransferKind, At, BadAccess, BulkFault, Completion, FaultKind, KernelEvent, Lanes,
 };
@@ -22,7 +22,7 @@ use crate::{
 pub fn bulk(bulk: Bulk, decoded: Decoded<'_>) -> Step {
     let slots = decoded.operands.to_vec();
     let site = decoded.site;
-    Box::new(move |machine| {
+    Step::new(move |machine| {
         for lane in machine.active {
             let operand = |position: usize| machine.registers.get(slots[position]).lane(lane);
             let details: SmallVec<[u32; 8]> =
