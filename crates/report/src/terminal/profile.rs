@@ -245,14 +245,17 @@ fn units(kernels: &[Launch]) -> String {
     if needed.is_empty() { String::new() } else { format!("  ({})\n", needed.join("; ")) }
 }
 
-fn branches(kernels: &[Launch]) -> String {
-    let mut branches: Vec<_> = kernels.iter().flat_map(|kernel| &kernel.branches).collect();
-    branches.retain(|branch| branch.divergent * 4 >= branch.executed.max(1));
-    branches.sort_by_key(|branch| std::cmp::Reverse(branch.divergent));
-    let line = |branch: &&crate::Branch| {
+fn branches<'a>(kernels: &'a [Launch]) -> String {
+    let of = |kernel: &'a Launch| kernel.branches.iter().map(move |branch| (&kernel.kernel, branch));
+    let mut branches: Vec<_> = kernels.iter().flat_map(of).collect();
+    branches.retain(|(_, branch)| branch.divergent * 4 >= branch.executed.max(1));
+    branches.sort_by_key(|(_, branch)| std::cmp::Reverse(branch.divergent));
+    let line = |(kernel, branch): &(&String, &crate::Branch)| {
         let place = Location::new(&branch.file, branch.line, 0).to_string();
+        let on_its_line = branches.iter().filter(|(_, other)| (&other.file, other.line) == (&branch.file, branch.line));
+        let which = if on_its_line.count() > 1 { format!(" in {}", printable(kernel)) } else { String::new() };
         format!(
-            "  {} splits its warp {} of {}\n",
+            "  {} splits its warp {} of {}{which}\n",
             printable(&place),
             number(branch.divergent),
             counted(branch.executed, "time")
