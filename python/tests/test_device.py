@@ -1,9 +1,11 @@
 """`warpglass.Device`, whose buffers last from one launch to the next."""
 
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -119,6 +121,47 @@ def test_threads_share_a_device() -> None:
     with warpglass.Device() as gpu, ThreadPoolExecutor(4) as pool:
         echoed = pool.map(lambda number: gpu.upload(np.full(50_000, number)).to_numpy().mean(), range(40))
         assert list(echoed) == list(range(40))
+
+
+def test_an_interrupted_call_closes_the_device() -> None:
+    def interrupt(*_: object) -> None:
+        raise TimeoutError
+
+    gpu = warpglass.Device()
+    spin = gpu.compile(KERNELS).kernel("spin")
+    data = gpu.zeros(1, np.float32)
+    former = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    with pytest.raises(TimeoutError):
+        spin.launch(1, 1, [data])
+    signal.signal(signal.SIGALRM, former)
+    with pytest.raises(ValueError, match="closed"):
+        data.to_numpy()
+    with pytest.raises(warpglass.Error, match="interrupted"):
+        gpu.finish()
+
+
+def test_a_forked_child_leaves_the_device_alone() -> None:
+    child = None
+    try:
+        with warpglass.Device() as gpu:
+            data = gpu.upload(np.array([7]))
+            child = os.fork()
+            if child:
+                os.waitpid(child, 0)
+                assert data.to_numpy() == 7
+    finally:
+        if child == 0:
+            os._exit(0)
+
+
+def test_paths_follow_python_and_iterators_keep_their_buffers() -> None:
+    with warpglass.Device() as gpu:
+        os.mkdir("later")
+        os.chdir("later")
+        Path("k.ptx").write_text(".version 8.0\n.target sm_75\n.address_size 64\n.entry k(.param .u64 p) { ret; }")
+        gpu.compile("k.ptx").kernel("k").launch(1, 1, map(gpu.upload, [np.zeros(1)]))
+    assert gpu.report.launch_count == 1
 
 
 def test_python_ends_with_a_device_left_open() -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import weakref
 from collections import deque
 from collections.abc import Sequence
@@ -34,6 +35,7 @@ class Device:
             raise ValueError(f"`mode` is {mode!r}, not 'run', 'check' or 'profile'")
         self.mode = mode
         self._session = Session([] if mode == "run" else [f"--{mode}"], options)
+        self._folder = os.path.abspath(folder) if (folder := options.get("cwd")) else ""
         self._numbers = itertools.count()
         self._dropped: deque[int] = deque()
         self._report: Report | None = None
@@ -42,7 +44,9 @@ class Device:
     def compile(self, source: Path, instances: Sequence[str] = ()) -> "Module":
         """Loads a `.cu` or `.ptx` file or a `Source`. `instances` are templates' such as `reduce<float, 256>`."""
         number = next(self._numbers)
-        self._ask("compile", module=number, path=path_of(source), instances=list(instances))
+        # Python may have changed its folder since the command started.
+        path = os.path.abspath(os.path.join(self._folder, path_of(source)))
+        self._ask("compile", module=number, path=path, instances=list(instances))
         return Module(self, number)
 
     def upload(self, array: Array) -> "Buffer":
@@ -75,6 +79,8 @@ class Device:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> bool:
+        if self._session.is_inherited:
+            return False
         self._report = self._session.finish()
         if error is None:
             require_verdict(self._report)
@@ -160,7 +166,9 @@ class Kernel:
         cooperative: bool = False,
     ) -> None:
         """Runs the kernel to its end. `None` is a null pointer, and a tuple a struct."""
-        arguments = [spell(value, str(position), self._spell_buffer) for position, value in enumerate(args)]
+        # This keeps the buffers that an iterator makes.
+        values = list(args)
+        arguments = [spell(value, str(position), self._spell_buffer) for position, value in enumerate(values)]
         self.device._ask(
             "launch",
             kernel=self._number,

@@ -23,6 +23,9 @@ pub fn tokens(lines: &[impl AsRef<str>]) -> Vec<Token<'_>> {
             conditions = (conditions + u32::from(directive.starts_with("if")))
                 .saturating_sub(directive.starts_with("endif").into());
             in_directive = rest.ends_with('\\');
+            in_comment = rest
+                .rsplit_once("/*")
+                .is_some_and(|(before, after)| !before.contains(['"', '/']) && !after.contains("*/"));
             continue;
         }
         while let Some(first) = rest.chars().next() {
@@ -81,10 +84,17 @@ pub fn spelling(tokens: &[Token]) -> String {
 
 /// The head of each kernel that is defined: all between its `__global__` and its body.
 pub fn kernel_heads<'a, 'b>(tokens: &'a [Token<'b>]) -> impl Iterator<Item = &'a [Token<'b>]> {
-    tokens.split(|token| token.text == "__global__").skip(1).filter_map(|rest| {
-        let end = rest.iter().position(|token| matches!(token.text, "{" | ";"))?;
-        (rest[end].text == "{").then_some(&rest[..end])
-    })
+    tokens.split(|token| token.text == "__global__").skip(1).filter_map(|rest| Some(&rest[..body_start(rest)?]))
+}
+
+/// Of the function whose head these tokens start in. None if it is only declared.
+fn body_start(tokens: &[Token]) -> Option<usize> {
+    let mut depth = 0;
+    let end = tokens.iter().position(|token| {
+        depth += i32::from(token.text == "(") - i32::from(token.text == ")");
+        depth <= 0 && matches!(token.text, "{" | ";")
+    })?;
+    (tokens[end].text == "{").then_some(end)
 }
 
 /// The name in a function's head, and its parameters without their default values.
@@ -92,9 +102,23 @@ pub fn parameters<'a, 'b>(head: &'a [Token<'b>]) -> Option<(&'b str, Vec<&'a [To
     let (before, list) = last_brackets(head, "(", ")")?;
     let name = last_brackets(before, "<", ">").map_or(before, |(name, _)| name).last()?;
     let mut depth = 0;
+    let mut angles = 0;
+    let mut follows_name = false;
+    let mut follows_opening = false;
     let parameters = list.split(|token| {
-        depth += i32::from(matches!(token.text, "(" | "[" | "<")) - i32::from(matches!(token.text, ")" | "]" | ">"));
-        token.text == "," && depth == 0
+        match token.text {
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" => depth -= 1,
+            // After a number, or inside other brackets, it is an operator.
+            "<" if depth == 0 && follows_name => angles += 1,
+            ">" if depth == 0 && angles > 0 => angles -= 1,
+            // Nor is the first half of `N << 1` a bracket.
+            "<" if depth == 0 && angles > 0 && follows_opening => angles -= 1,
+            _ => {}
+        }
+        follows_opening = token.text == "<" && follows_name;
+        follows_name = token.text.starts_with(|c: char| c.is_alphabetic() || c == '_');
+        token.text == "," && depth == 0 && angles == 0
     });
     let declared = parameters.filter_map(|parameter| parameter.split(|token| token.text == "=").next());
     Some((name.text, declared.filter(|parameter| !parameter.is_empty()).collect()))
@@ -122,7 +146,7 @@ pub struct KernelExtent {
 /// None also if a macro declares the kernel that holds this line.
 pub fn kernel_around(tokens: &[Token], inside: u32) -> Option<KernelExtent> {
     let start = tokens.iter().rposition(|token| token.text == "__global__" && token.line <= inside)?;
-    let open = (start..tokens.len()).find(|&index| tokens[index].text == "{")?;
+    let open = start + body_start(&tokens[start..])?;
     let end = open + closing(&tokens[open..], "{", "}")?;
     (tokens[end].line >= inside).then_some(KernelExtent { start, open, end })
 }
@@ -162,5 +186,20 @@ mod tests {
         let (name, parameters) = parameters(kernel_heads(&tokens).next().unwrap()).unwrap();
         assert_eq!(name, "k");
         assert_eq!(parameters.into_iter().map(spelling).collect::<Vec<_>>(), ["Pair<int,int> p", "int n"]);
+    }
+
+    #[test]
+    fn operators_and_braces_in_a_head_are_no_brackets_of_its_own() {
+        let lines = ["__global__ void k(Tile<(N > 2), 1 << 2> t, int n = N << 4, Opt o = {}, int m = 1 << 2) {}"];
+        let tokens = tokens(&lines);
+        let (_, parameters) = parameters(kernel_heads(&tokens).next().unwrap()).unwrap();
+        assert_eq!(parameters.iter().map(|it| it[it.len() - 1].text).collect::<Vec<_>>(), ["t", "n", "o", "m"]);
+    }
+
+    #[test]
+    fn neither_a_prototype_nor_a_comment_is_a_kernel() {
+        let lines = ["#define N 4 /* not", "__global__ void old() {} */", "__global__ void k();", "void host() {", "}"];
+        let tokens = tokens(&lines);
+        assert!(kernel_heads(&tokens).next().is_none() && kernel_around(&tokens, 4).is_none());
     }
 }

@@ -10,6 +10,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use report::Mode;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use rustix::process::{Signal, getpid, kill_process};
 use serde::{Deserialize, Serialize};
 use warpglass::{Argument, Buffer, Device, Error, Kernel, Module, Result, Source, Type, Value, internal};
 
@@ -55,6 +58,7 @@ impl SessionCommand {
             let (settings, model) = self.hostless.prepare(self.hostless.common.gpu.as_deref(), records, known)?;
             let requests = BufReader::new(File::open(&self.requests).map_err(broken)?);
             let replies = File::options().write(true).open(&self.replies).map_err(broken)?;
+            interrupt_on_hang_up(replies.try_clone().map_err(broken)?)?;
             let build = self.hostless.common.build();
             unless_interrupted(move || {
                 let mode = settings.mode;
@@ -65,6 +69,15 @@ impl SessionCommand {
             })
         })
     }
+}
+
+/// Python closes its end of the replies when a call is interrupted, and so does its death. The kernel may be endless.
+fn interrupt_on_hang_up(replies: File) -> Result<()> {
+    let watch = move || {
+        while poll(&mut [PollFd::new(&replies, PollFlags::empty())], None) == Err(Errno::INTR) {}
+        _ = kill_process(getpid(), Signal::TERM);
+    };
+    std::thread::Builder::new().spawn(watch).map(drop).map_err(broken)
 }
 
 struct PythonDevice<'d> {
