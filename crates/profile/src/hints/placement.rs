@@ -85,7 +85,9 @@ impl Adviser<'_> {
                 self.named(first, "shared memory")
             );
             // With no barrier between them, the loads of several rounds are on their way together.
-            let together = sum(&stores, |tally| tally.pioneer.requests).clamp(1, UNROLLED_ROUNDS) as f64;
+            let setup = &self.model.counter.setup;
+            let warps = setup.blocks() * u64::from(setup.resources.threads.div_ceil(hardware::WARP_SIZE));
+            let together = (sum(&stores, |tally| tally.counts.requests) / warps).clamp(1, UNROLLED_ROUNDS) as f64;
             let working = self.demand(&shared) + self.model.of_instructions(self.model.instructions, Pipe::Fp32);
             let overlapped = (self.model.total - working).only(&[Resource::Latency]) * (1.0 - 1.0 / together);
             self.advise(Kind::SharedNoReuse, &stores, self.demand(&shared) + overlapped, message);
