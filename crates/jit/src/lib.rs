@@ -4,27 +4,27 @@
 //! faults or of CUDA's API: what it cannot do quickly it hands back to the interpreter, step by step.
 
 mod analysis;
+mod caching;
 mod codegen;
 mod image;
 mod leftovers;
-mod line;
 mod notes;
+mod queue;
 mod store;
 pub mod testing;
-mod workshop;
 
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex, Once};
 
+pub use caching::Backend;
+use caching::CachingCompiler;
 use engine::native::{JitCompiler, Listing, Variant};
 use engine::sync::lock;
-use line::CompileQueue;
 pub use llvm::Llvm;
 use notes::CompileStatus;
+use queue::CompileQueue;
 use store::Store;
 use toolkit::Cache;
-pub use workshop::Backend;
-use workshop::CachingCompiler;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -71,26 +71,26 @@ impl Jit {
     /// Nothing is set up until there is work: most programs are over before anything is hot.
     pub fn new(policy: JitPolicy, backend: Backend, open_cache: fn() -> Option<Cache>) -> Jit {
         let store = Arc::new(Store::new(open_cache));
-        let line = || CompileQueue::new(CachingCompiler::new(backend.clone(), store.clone()));
+        let queue = || CompileQueue::new(CachingCompiler::new(backend.clone(), store.clone()));
         Jit {
             policy,
-            small: line(),
-            large: line(),
+            small: queue(),
+            large: queue(),
             store,
             has_failed: Arc::new(Once::new()),
             launched: Mutex::default(),
         }
     }
 
-    fn line_for(&self, listing: &Listing) -> &CompileQueue {
+    fn queue_for(&self, listing: &Listing) -> &CompileQueue {
         if listing.steps() < LARGE { &self.small } else { &self.large }
     }
 
     fn compile_at_once(&self, listing: Listing) -> Receiver<Result<(), Error>> {
         let (answer, outcome) = channel();
-        let line = self.line_for(&listing);
-        line.hurry();
-        line.submit(move |workshop| _ = answer.send(workshop.install_and_remember(&listing)));
+        let queue = self.queue_for(&listing);
+        queue.hurry();
+        queue.submit(move |compiler| _ = answer.send(compiler.install_and_remember(&listing)));
         outcome
     }
 
@@ -139,8 +139,8 @@ impl JitCompiler for Jit {
         }
         let tell = tell.clone();
         let has_failed = self.has_failed.clone();
-        self.line_for(&listing).submit(move |workshop| {
-            if let Err(error) = workshop.install_and_remember(&listing) {
+        self.queue_for(&listing).submit(move |compiler| {
+            if let Err(error) = compiler.install_and_remember(&listing) {
                 has_failed.call_once(|| tell(&error));
             }
         });
@@ -149,7 +149,7 @@ impl JitCompiler for Jit {
     fn expect(&self, listing: Listing) {
         if matches!(self.policy, JitPolicy::WhenHot(_)) && listing.steps() <= MOST_STEPS_EXPECTED {
             // A failure is met again if the kernel gets hot, and told then.
-            self.line_for(&listing).offer(move |workshop| _ = workshop.install(&listing));
+            self.queue_for(&listing).offer(move |compiler| _ = compiler.install(&listing));
         }
     }
 

@@ -48,7 +48,9 @@ fn main() -> Result<()> {
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
         return Err(format!("there is no benchmark `{name}`: see bench/README.md").into());
     }
-    let is_wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
+    // The others have peers from pip.
+    let is_usual = |name: &str| name == "runtime" || COMPARISONS.iter().any(|it| it.name == name);
+    let is_wanted = |name: &str| names.is_empty() && is_usual(name) || names.iter().any(|wanted| wanted == name);
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../bench").canonicalize()?;
     if is_wanted("runtime") {
         print!("{}", output(warpglass().arg("run").arg(folder.join("runtime.cu")))?);

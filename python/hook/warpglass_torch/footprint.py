@@ -14,7 +14,7 @@ from .aliases import CPU, map_tensors, reach, tensors_in
 from .signature import Operand, Signature
 
 _COMPUTES, _MOVES, _WRITES = range(3)
-# `Footprint` of `crates/api/src/torch/operator.rs`; and a tensor's argument, usage and address.
+# `OperatorFootprint` of `crates/api/src/torch/operator.rs`; and a tensor's argument, usage and address.
 _FOOTPRINT = struct.Struct("i?QQdQ")
 _USE = struct.Struct("QQQ")
 _RESULT = native.name("result")

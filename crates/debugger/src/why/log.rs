@@ -22,7 +22,7 @@ pub struct LogEntry {
     pub probe: HookId,
     /// The probe that stands for its line: the user's call, if it is a library's.
     pub shown: HookId,
-    /// See [`View::entered`](crate::view::LaneView::entered).
+    /// See [`LaneView::entered`](crate::view::LaneView::entered).
     pub call: u64,
     /// Of the first register that it writes.
     pub value: u64,

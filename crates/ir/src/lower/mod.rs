@@ -1,7 +1,7 @@
 //! PTX to IR. PTX has hundreds of spellings, and this is the only place that knows them.
 //!
 //! `table` sends each opcode to a function in `instructions`. That function takes the modifiers that it understands
-//! from the instruction's `Form`, reads the operands as `Expr`s, and spells out the manual's semantics with them.
+//! from the instruction's `Modifiers`, reads the operands as `Expr`s, and spells out the manual's semantics with them.
 //! An opcode, modifier or operand that nobody takes becomes [`Terminator::Unsupported`](crate::Terminator): nothing is
 //! ever ignored, and nothing fails until a thread gets there.
 

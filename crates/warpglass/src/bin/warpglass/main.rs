@@ -4,6 +4,7 @@
 //! Rust library.
 
 mod arguments;
+mod build_tools;
 mod capturing;
 mod commands;
 mod console;
@@ -16,7 +17,6 @@ mod quantities;
 mod real_gpu;
 mod stand_in;
 mod supervisor;
-mod workshop;
 
 use std::process::ExitCode;
 

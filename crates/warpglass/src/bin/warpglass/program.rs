@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::Result;
+use crate::build_tools::{Variables, preloading};
 use crate::commands::replay;
-use crate::workshop::{Variables, preloading};
 
 pub struct UserProgram {
     pub path: PathBuf,

@@ -7,7 +7,7 @@ use clap::Args;
 use report::Settings;
 use toolkit::{Purpose, StandIns, shell_word};
 
-use crate::workshop::{BuildTools, prepend};
+use crate::build_tools::{BuildTools, prepend};
 use crate::{Result, console};
 
 #[derive(Args)]
@@ -23,9 +23,9 @@ pub struct Env {
 
 impl Env {
     pub fn run(self) -> Result<u8> {
-        let workshop = BuildTools::open(Some(self.gpu.as_deref().unwrap_or(hardware::DEFAULT_DEVICE)))?;
-        let (overlay, mut variables) = workshop.cuda_root(&workshop.toolkit()?)?;
-        let stand_ins = StandIns::open(&workshop.cache, &overlay, &workshop.library)?;
+        let build_tools = BuildTools::open(Some(self.gpu.as_deref().unwrap_or(hardware::DEFAULT_DEVICE)))?;
+        let (overlay, mut variables) = build_tools.cuda_root(&build_tools.toolkit()?)?;
+        let stand_ins = StandIns::open(&build_tools.cache, &overlay, &build_tools.library)?;
         let libraries = [overlay.libraries()];
         variables.extend([
             prepend("LD_LIBRARY_PATH", &[stand_ins.libraries(), overlay.libraries()]),
@@ -37,7 +37,7 @@ impl Env {
         let mut script = Vec::new();
         match self.gpu {
             Some(_) => {
-                let settings = Settings { gpu: workshop.gpu, ..Settings::default() };
+                let settings = Settings { gpu: build_tools.gpu, ..Settings::default() };
                 variables.push((Settings::VARIABLE, settings.to_env()?.into()));
             }
             None => script.extend(format!("unset {};\n", Settings::VARIABLE).bytes()),

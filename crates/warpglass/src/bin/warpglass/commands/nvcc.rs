@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use report::text::printable;
 use toolkit::Purpose;
 
+use crate::build_tools::BuildTools;
 use crate::console::ToolNotices;
-use crate::workshop::BuildTools;
 use crate::{Result, console, supervisor};
 
 pub fn run(arguments: &[OsString]) -> Result<u8> {

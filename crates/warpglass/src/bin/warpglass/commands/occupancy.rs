@@ -9,9 +9,9 @@ use report::terminal::brief_name;
 use report::text::printable;
 use toolkit::{Build, Purpose, Resources};
 
+use crate::build_tools::BuildTools;
 use crate::console::{self, ShownProgress};
 use crate::quantities::bytes;
-use crate::workshop::BuildTools;
 use crate::{CommandFailure, Result};
 
 const LONGEST_NAME: usize = 100;
@@ -60,10 +60,10 @@ pub struct OccupancyCommand {
 
 impl OccupancyCommand {
     pub fn run(self) -> Result<u8> {
-        let workshop = BuildTools::open(self.gpu.as_deref())?;
+        let build_tools = BuildTools::open(self.gpu.as_deref())?;
         let Some(file) = &self.file else {
             return console::answer(
-                self.describe(&workshop.device, Resources { registers: 32, ..Resources::default() }),
+                self.describe(&build_tools.device, Resources { registers: 32, ..Resources::default() }),
             );
         };
         let build = Build {
@@ -73,7 +73,7 @@ impl OccupancyCommand {
             flags: self.nvcc_flags.clone(),
         };
         build.validate()?;
-        let kernels = match workshop.compiler(Purpose::Run)?.kernels(&build, &ShownProgress::new()) {
+        let kernels = match build_tools.compiler(Purpose::Run)?.kernels(&build, &ShownProgress::new()) {
             Err(toolkit::Error::Compile { output, advice }) => {
                 console::say(&printable(&output));
                 return Err(CommandFailure::new(format!("{} did not compile", file.display()), advice.join("; ")));
@@ -87,7 +87,7 @@ impl OccupancyCommand {
                 spilled => format!(" (spills {spilled} bytes a thread)"),
             };
             let name = brief_name(&report::kernel_name(symbol), LONGEST_NAME);
-            sections.push(format!("{}{spills}\n{}", printable(&name), self.describe(&workshop.device, *resources)));
+            sections.push(format!("{}{spills}\n{}", printable(&name), self.describe(&build_tools.device, *resources)));
         }
         if sections.is_empty() {
             let names: Vec<_> = kernels.keys().map(|symbol| report::kernel_name(symbol)).collect();

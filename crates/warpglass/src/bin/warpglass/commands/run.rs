@@ -11,13 +11,13 @@ use toolkit::{Build, Purpose, Toolkit};
 use warpglass::internal::RecordFile;
 
 use super::{launch, replay, torch};
+use crate::build_tools::{BuildTools, prepend};
 use crate::capturing::Venue;
 use crate::console::{self, ShownProgress};
 use crate::files::RunFacts;
 use crate::options::ProgramOptions;
 use crate::program::UserProgram;
 use crate::supervisor::{self, ProgramEnding};
-use crate::workshop::{BuildTools, prepend};
 use crate::{CommandFailure, Result, diagnostics, executable, real_gpu};
 
 #[derive(Clone, Copy)]
@@ -95,23 +95,23 @@ impl ProgramRun<'_> {
             Venue::Real => Some(real_gpu::find()?),
             Venue::Saved => Some(self.card_of_launches()?),
         };
-        let workshop = self.open_workshop(card.as_ref())?;
+        let build_tools = self.open_build_tools(card.as_ref())?;
         self.options.common.require_engine()?;
-        let mut settings = Settings { gpu: workshop.gpu.clone(), compares, ..self.options.settings(mode) };
+        let mut settings = Settings { gpu: build_tools.gpu.clone(), compares, ..self.options.settings(mode) };
         settings.capture = self.options.capturing.kept()?;
         let mut program = match (venue, build) {
             (Venue::Saved, _) => UserProgram::replayer(replay::FILES, self.options.target.clone())?,
-            (_, Some(build)) => self.compile(&workshop, &build, card.as_ref())?,
+            (_, Some(build)) => self.compile(&build_tools, &build, card.as_ref())?,
             (Venue::Real, None) => self.as_given()?,
-            (Venue::Virtual, None) => self.adopt(&workshop)?,
+            (Venue::Virtual, None) => self.adopt(&build_tools)?,
         };
         let mut _captured = None;
         if venue == Venue::Real && (mode != Mode::Run || settings.capture.is_some()) {
-            let staging = _captured.insert(workshop.cache.staging()?);
+            let staging = _captured.insert(build_tools.cache.staging()?);
             let capture = settings.capture.unwrap_or_else(|| self.options.capturing.capture(staging.path().to_owned()));
-            let cupti = Some(toolkit::cupti::find_or_install(&workshop.cache, &ShownProgress::new())?);
+            let cupti = Some(toolkit::cupti::find_or_install(&build_tools.cache, &ShownProgress::new())?);
             settings.capture = Some(CaptureSettings { with_results: compares, cupti, ..capture });
-            program = program.captured(workshop.capture_library()?, mode != Mode::Run)?;
+            program = program.captured(build_tools.capture_library()?, mode != Mode::Run)?;
         }
         if supervisor::interruption().is_some() {
             return Ok(());
@@ -119,7 +119,7 @@ impl ProgramRun<'_> {
         settings.records = Some(records.path());
         settings.deadline = settings.timeout.map(|timeout| SystemTime::now() + timeout);
         let mut command = program.command();
-        command.env(Settings::VARIABLE, settings.to_env()?).env("WARPGLASS_CACHE", workshop.cache.root());
+        command.env(Settings::VARIABLE, settings.to_env()?).env("WARPGLASS_CACHE", build_tools.cache.root());
         if venue == Venue::Virtual && mode != Mode::Run {
             // By its soname, the loader gives NVTX the copy of our library that the program already has.
             command.env("NVTX_INJECTION64_PATH", "libcudart.so.13");
@@ -130,7 +130,7 @@ impl ProgramRun<'_> {
         if !ending.status.success() && venue == Venue::Virtual {
             ProgressLine::erase_abandoned();
             self.notices.extend(torch::health::isolation_notice(&self.options.target));
-            if let Err(missing @ toolkit::Error::NoToolkit) = Toolkit::find(&workshop.cache) {
+            if let Err(missing @ toolkit::Error::NoToolkit) = Toolkit::find(&build_tools.cache) {
                 self.notices.push(format!("if the program compiles kernels as it runs, note that {missing}"));
             }
         }
@@ -147,24 +147,24 @@ impl ProgramRun<'_> {
         Ok(self.options.target.iter().map(read).collect::<Result<Vec<_>>>()?.swap_remove(0))
     }
 
-    fn open_workshop(&mut self, card: Option<&saved::Gpu>) -> Result<BuildTools> {
+    fn open_build_tools(&mut self, card: Option<&saved::Gpu>) -> Result<BuildTools> {
         let gpu = real_gpu::model(self.options.common.gpu.clone(), card, &mut self.notices)?;
-        let workshop = BuildTools::open(gpu.as_deref())?;
-        self.outcome.gpu.clone_from(&workshop.device.name);
-        self.outcome.peaks = Some(warpglass::internal::peaks(&workshop.device));
-        self.policy = self.options.common.policy(self.outcome.mode, &workshop.device.name)?;
-        Ok(workshop)
+        let build_tools = BuildTools::open(gpu.as_deref())?;
+        self.outcome.gpu.clone_from(&build_tools.device.name);
+        self.outcome.peaks = Some(warpglass::internal::peaks(&build_tools.device));
+        self.policy = self.options.common.policy(self.outcome.mode, &build_tools.device.name)?;
+        Ok(build_tools)
     }
 
     /// For the real card, if there is one.
-    fn compile(&mut self, workshop: &BuildTools, build: &Build, card: Option<&saved::Gpu>) -> Result<UserProgram> {
+    fn compile(&mut self, build_tools: &BuildTools, build: &Build, card: Option<&saved::Gpu>) -> Result<UserProgram> {
         let purpose = self.goal.purpose();
         let compiler =
-            card.map_or_else(|| workshop.compiler(purpose), |card| workshop.compiler_for_card(card, purpose));
+            card.map_or_else(|| build_tools.compiler(purpose), |card| build_tools.compiler_for_card(card, purpose));
         let compiled = compiler?.program(build, &ShownProgress::new());
         let program = match compiled {
             Err(toolkit::Error::Compile { output, advice }) if supervisor::interruption().is_none() => {
-                let help = launch::suggestion(&output, build, self.outcome.mode, &workshop.device);
+                let help = launch::suggestion(&output, build, self.outcome.mode, &build_tools.device);
                 self.show_compiler_output(output);
                 self.outcome.compile_failed = true;
                 let stop = advice.into_iter().fold(Stop::tool_error("the program did not compile"), Stop::note);
@@ -175,7 +175,7 @@ impl ProgramRun<'_> {
         self.show_compiler_output(program.messages);
         program.notes.iter().for_each(|note| console::note(note));
 
-        let mut folders = Vec::from_iter(card.is_none().then(|| workshop.library.folder().to_owned()));
+        let mut folders = Vec::from_iter(card.is_none().then(|| build_tools.library.folder().to_owned()));
         folders.extend(self.options.library_folders.iter().flat_map(std::path::absolute));
         let mut variables = vec![(Purpose::VARIABLE, purpose.name().into())];
         variables.extend((!folders.is_empty()).then(|| prepend("LD_LIBRARY_PATH", &folders)));
@@ -197,11 +197,11 @@ impl ProgramRun<'_> {
     }
 
     /// The same on the virtual GPU, with whatever it starts in turn.
-    fn adopt(&self, workshop: &BuildTools) -> Result<UserProgram> {
+    fn adopt(&self, build_tools: &BuildTools) -> Result<UserProgram> {
         let purpose = if self.outcome.mode == Mode::Check { Purpose::Check } else { Purpose::from_env()? };
         let program = self.as_given()?;
         executable::require_fit_for_virtual_gpu(&program.path)?;
-        Ok(UserProgram { variables: workshop.surroundings(self.outcome.mode, purpose), ..program })
+        Ok(UserProgram { variables: build_tools.surroundings(self.outcome.mode, purpose), ..program })
     }
 
     fn note(&mut self, ending: &ProgramEnding, settings: &Settings) {

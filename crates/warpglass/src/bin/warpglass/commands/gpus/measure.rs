@@ -8,8 +8,8 @@ use std::process::Command;
 use report::text::{bytes, number, printable, seconds, table};
 use toolkit::{Build, Purpose};
 
+use crate::build_tools::BuildTools;
 use crate::console::{self, ShownProgress};
-use crate::workshop::BuildTools;
 use crate::{CommandFailure, Result, real_gpu};
 
 const SOURCE: &str = include_str!("measure.cu");
@@ -68,11 +68,11 @@ fn unused_file_for(product: &str) -> Result<PathBuf> {
 }
 
 fn measure(card: &saved::Gpu, model: &str) -> Result<String> {
-    let workshop = BuildTools::open(Some(model))?;
-    let source = workshop.library.add(&workshop.cache, "measure.cu", SOURCE.as_bytes())?;
+    let build_tools = BuildTools::open(Some(model))?;
+    let source = build_tools.library.add(&build_tools.cache, "measure.cu", SOURCE.as_bytes())?;
     let build = Build { sources: vec![source], flags: vec!["-std=c++17".into()], ..Build::default() };
     let progress = ShownProgress::new();
-    let program = workshop.compiler_for_card(card, Purpose::Run)?.program(&build, &progress)?;
+    let program = build_tools.compiler_for_card(card, Purpose::Run)?.program(&build, &progress)?;
     toolkit::Progress::working(&progress, "measuring");
     let output = Command::new(program.path).output()?;
     if !output.status.success() {

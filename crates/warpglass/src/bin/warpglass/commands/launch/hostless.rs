@@ -14,9 +14,9 @@ use warpglass::internal::{self, RecordFile};
 use super::compare::CompareVerdict;
 use super::job::Done;
 use super::{refuse, why};
+use crate::build_tools::BuildTools;
 use crate::files::RunFacts;
 use crate::options::Common;
-use crate::workshop::BuildTools;
 use crate::{CommandFailure, console, supervisor};
 
 const HOST_HINTS: [Kind; 2] = [Kind::PageableCopy, Kind::SmallCopies];
@@ -115,13 +115,13 @@ impl Hostless {
     ) -> warpglass::Result<(Settings, hardware::DeviceModel)> {
         let refused = |CommandFailure(stop)| Error::Refused(stop);
         let mode = known.outcome.mode;
-        let workshop = BuildTools::open(gpu).map_err(refused)?;
-        known.outcome.gpu.clone_from(&workshop.device.name);
-        known.outcome.peaks = Some(internal::peaks(&workshop.device));
-        known.policy = self.common.policy(mode, &workshop.device.name).map_err(refused)?;
+        let build_tools = BuildTools::open(gpu).map_err(refused)?;
+        known.outcome.gpu.clone_from(&build_tools.device.name);
+        known.outcome.peaks = Some(internal::peaks(&build_tools.device));
+        known.policy = self.common.policy(mode, &build_tools.device.name).map_err(refused)?;
         self.common.require_engine().map_err(refused)?;
-        let settings = Settings { gpu: workshop.gpu, records: Some(records.path()), ..self.common.settings(mode) };
-        Ok((settings, workshop.device))
+        let settings = Settings { gpu: build_tools.gpu, records: Some(records.path()), ..self.common.settings(mode) };
+        Ok((settings, build_tools.device))
     }
 }
 

@@ -9,18 +9,18 @@ use report::{Mode, Settings};
 use toolkit::Purpose;
 
 use crate::CommandFailure;
-use crate::workshop::BuildTools;
+use crate::build_tools::BuildTools;
 
 /// What the `python` on PATH has to say of its PyTorch, after it has tried that on the virtual GPU.
 pub fn examine() -> Result<String, String> {
-    let workshop = BuildTools::open(None).map_err(|CommandFailure(stop)| stop.message)?;
+    let build_tools = BuildTools::open(None).map_err(|CommandFailure(stop)| stop.message)?;
     let python = ["python", "python3"].into_iter().find_map(toolkit::find_program).ok_or("no Python is on PATH")?;
-    let settings = Settings { gpu: workshop.gpu.clone(), command: env::current_exe().ok(), ..Settings::default() };
+    let settings = Settings { gpu: build_tools.gpu.clone(), command: env::current_exe().ok(), ..Settings::default() };
     let mut trial = Command::new(&python);
-    trial.args(["-m", "warpglass_startup.doctor"]).envs(workshop.surroundings(Mode::Run, Purpose::Run));
+    trial.args(["-m", "warpglass_startup.doctor"]).envs(build_tools.surroundings(Mode::Run, Purpose::Run));
     trial.env(Settings::VARIABLE, settings.to_env().map_err(|error| error.to_string())?);
     // With `-m`, Python imports from its working folder, which may hold anything.
-    trial.env("WARPGLASS_NO_INSTALL", "1").current_dir(workshop.library.folder()).stdin(Stdio::null());
+    trial.env("WARPGLASS_NO_INSTALL", "1").current_dir(build_tools.library.folder()).stdin(Stdio::null());
     let answer = trial.output().map_err(|cause| format!("cannot start {}: {cause}", python.display()))?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
     match text(&answer.stdout) {

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use toolkit::{Absent, CacheKey, Error, Toolkit};
 
+use crate::build_tools::BuildTools;
 use crate::console::{self, ToolNotices};
-use crate::workshop::BuildTools;
 use crate::{Result, supervisor};
 
 pub const SUBCOMMAND: &str = "prepare-torch";
@@ -21,16 +21,16 @@ pub const SUBCOMMAND: &str = "prepare-torch";
 /// `folder` holds PyTorch's shared libraries.
 pub fn prepare(folder: &Path) -> Result<u8> {
     supervisor::take_charge()?;
-    let workshop = BuildTools::open(None)?;
+    let build_tools = BuildTools::open(None)?;
     let mut answer = Vec::new();
     // PyTorch's own operators need no compiler, so a machine that cannot have one goes on without.
-    let toolkit = match Toolkit::find_or_install(&workshop.cache, &ToolNotices) {
+    let toolkit = match Toolkit::find_or_install(&build_tools.cache, &ToolNotices) {
         Err(Error::InstallForbidden | Error::NoPip) => None,
         found => Some(found?),
     };
     let mut real = vec![];
     if let Some(toolkit) = toolkit {
-        let tools = workshop.tools(&toolkit)?;
+        let tools = build_tools.tools(&toolkit)?;
         if !tools.are_in_environment() {
             for (name, value) in &tools.variables {
                 answer.extend([name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
@@ -40,7 +40,7 @@ pub fn prepare(folder: &Path) -> Result<u8> {
     }
     real.extend(listing(&folder.join("../../nvidia"))?.into_iter().map(|package| package.join("lib")));
 
-    for stand_in in listing(&stand_ins(&workshop, folder)?)? {
+    for stand_in in listing(&stand_ins(&build_tools, folder)?)? {
         // NVRTC needs no GPU, so the real one serves.
         let soname = stand_in.file_name().filter(|name| name.as_bytes().starts_with(b"libnvrtc"));
         let nvrtc = soname.and_then(|name| real.iter().map(|folder| folder.join(name)).find(|path| path.exists()));
@@ -49,12 +49,14 @@ pub fn prepare(folder: &Path) -> Result<u8> {
     console::answer(answer)
 }
 
-fn stand_ins(workshop: &BuildTools, folder: &Path) -> Result<PathBuf> {
+fn stand_ins(build_tools: &BuildTools, folder: &Path) -> Result<PathBuf> {
     let mut files = listing(folder)?;
     files.retain(|file| file.extension().is_some_and(|extension| extension == "so"));
     let identity = |file: &PathBuf| fs::metadata(file).map(|it| (it.len(), it.mtime(), it.mtime_nsec())).ok();
     let key = CacheKey::of((&files, files.iter().map(identity).collect::<Vec<_>>()));
-    Ok(Absent::folder(&workshop.cache, &workshop.library, key, || survey::survey(&files, &workshop.library.file()))?)
+    Ok(Absent::folder(&build_tools.cache, &build_tools.library, key, || {
+        survey::survey(&files, &build_tools.library.file())
+    })?)
 }
 
 /// What a folder holds, in order; nothing if it does not exist.

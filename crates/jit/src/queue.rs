@@ -7,7 +7,7 @@ use std::time::Duration;
 use engine::OwnThread;
 use engine::sync::lock;
 
-use crate::workshop::CachingCompiler;
+use crate::caching::CachingCompiler;
 
 /// LLVM takes about this long to load and to compile a small kernel. A program that ends sooner would only lose a core
 /// to it, on every run.
@@ -27,7 +27,7 @@ struct SharedQueue {
 #[derive(Default)]
 struct CompileQueueState {
     /// Until the thread starts.
-    workshop: Option<CachingCompiler>,
+    compiler: Option<CachingCompiler>,
     /// The latest comes first, since the program is most likely to be still at it.
     submitted: Vec<CompileJob>,
     offered: VecDeque<CompileJob>,
@@ -37,8 +37,8 @@ struct CompileQueueState {
 }
 
 impl CompileQueue {
-    pub fn new(workshop: CachingCompiler) -> CompileQueue {
-        let state = Mutex::new(CompileQueueState { workshop: Some(workshop), ..CompileQueueState::default() });
+    pub fn new(compiler: CachingCompiler) -> CompileQueue {
+        let state = Mutex::new(CompileQueueState { compiler: Some(compiler), ..CompileQueueState::default() });
         CompileQueue(Arc::new(SharedQueue { state, has_changed: Condvar::new() }))
     }
 
@@ -65,10 +65,10 @@ impl CompileQueue {
     fn change(&self, change: impl FnOnce(&mut CompileQueueState)) {
         let mut state = self.0.lock();
         change(&mut state);
-        if let Some(workshop) = state.has_work().then(|| state.workshop.take()).flatten() {
+        if let Some(compiler) = state.has_work().then(|| state.compiler.take()).flatten() {
             let shared = self.0.clone();
             let thread = std::thread::Builder::new().name("warpglass-jit".into());
-            state.is_closed = thread.spawn(move || shared.work(workshop)).is_err();
+            state.is_closed = thread.spawn(move || shared.work(compiler)).is_err();
         }
         if state.is_closed {
             state.submitted.clear();
@@ -100,21 +100,21 @@ impl SharedQueue {
         self.has_changed.notify_one();
     }
 
-    fn work(self: Arc<SharedQueue>, mut workshop: CachingCompiler) {
+    fn work(self: Arc<SharedQueue>, mut compiler: CachingCompiler) {
         let _own = OwnThread::enter();
         // After a panic, nobody must wait for this thread.
-        let line = CompileQueue(self);
-        while let Some(job) = line.0.next(&mut workshop) {
-            job(&mut workshop);
+        let queue = CompileQueue(self);
+        while let Some(job) = queue.0.next(&mut compiler) {
+            job(&mut compiler);
         }
     }
 
-    fn next(&self, workshop: &mut CachingCompiler) -> Option<CompileJob> {
+    fn next(&self, compiler: &mut CachingCompiler) -> Option<CompileJob> {
         let mut state = self.lock();
-        state.is_hurried |= workshop.has_server();
+        state.is_hurried |= compiler.has_server();
         let must_wait = |state: &mut CompileQueueState| !state.has_work() && !state.is_closed;
         let mut state = self.has_changed.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
-        workshop.server_delay = if state.is_hurried { Duration::ZERO } else { SERVER_DELAY };
+        compiler.server_delay = if state.is_hurried { Duration::ZERO } else { SERVER_DELAY };
         state.submitted.pop().or_else(|| state.offered.pop_front())
     }
 }
