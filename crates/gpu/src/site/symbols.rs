@@ -61,8 +61,17 @@ impl HostSymbols {
 
 fn is_users(file: &str, authorship: &Authorship) -> bool {
     const OURS: [&str; 4] = ["crates/gpu/src/", "crates/api/src/", "crates/embed/src/", "crates/warpglass/src/"];
-    const FOREIGN: [&str; 7] =
-        ["/tmpxft_", "/cuda_runtime.h", "/rustc/", "/.cargo/registry/", "/sysdeps/", ".cudafe1.", "/libgcc/"];
+    // Cargo's home need not be called `.cargo`.
+    const FOREIGN: [&str; 8] = [
+        "/tmpxft_",
+        "/cuda_runtime.h",
+        "/rustc/",
+        "/.cargo/registry/",
+        "/registry/src/index.crates.io-",
+        "/sysdeps/",
+        ".cudafe1.",
+        "/libgcc/",
+    ];
     !OURS.iter().chain(&FOREIGN).any(|part| file.contains(part)) && authorship.of(file) == ir::Author::User
 }
 
