@@ -1,6 +1,7 @@
 //! Marks for the results of tensor cores. An element depends on a row of `A`, a column of `B` and an element of `C`.
 
 use engine::{At, Operand, WARP, WgmmaProduct};
+use numeric::Float;
 use numeric::matrix::{Fragment, MatrixElement, MatrixRole, Mma};
 
 use super::marks::{ByteMarks, NonFiniteMarks, NonFiniteShadow};
@@ -96,6 +97,9 @@ impl Multiplication<'_> {
     ) {
         let MatrixElement::Float(format) = self.product.d else { return };
         let [a, b, c, d] = self.product.fragments();
+        if factors.accumulates && self.only_keeps_given_nans(format) {
+            return;
+        }
         let [m, n, k] = [self.product.shape.m, self.product.shape.n, self.product.shape.k].map(usize::from);
         if self.is_in_registers[0] {
             self.operands.take(marks, a, |term, [row, _]| factors.rows[row].add(term));
@@ -122,5 +126,25 @@ impl Multiplication<'_> {
             bytes[first_byte + top_byte(format)] = step.judge_non_finite(marks, causes, &[]);
             answers[register][lane] = marks.shadow(bytes);
         }
+    }
+
+    /// Whether each result that is not finite had an unmarked NaN in `C`. Then nobody is to blame, whatever the factors
+    /// hold. A NaN in the input soon brings a long sum to this state, and the test needs no element's position.
+    fn only_keeps_given_nans(&self, format: Float) -> bool {
+        if self.product.c != self.product.d {
+            return false;
+        }
+        let first_addend = self.operands.values.len() - self.results.len();
+        let addends = self.operands.values[first_addend..].iter().zip(&self.operands.shadows[first_addend..]);
+        let width = format.bits() as usize;
+        let register_bits = width * self.product.d.per_register();
+        self.results.iter().zip(addends).all(|(results, (addends, shadows))| {
+            (0..WARP).all(|lane| {
+                (0..register_bits).step_by(width).all(|shift| {
+                    let was_given = shadows.lane(lane) == 0 && format.decode(addends.lane(lane) >> shift).is_nan();
+                    was_given || format.decode(results.lane(lane) >> shift).is_finite()
+                })
+            })
+        })
     }
 }

@@ -140,3 +140,18 @@ fn floats_and_halves_in_shared_memory_are_not_taken_for_each_other() {
     assert!(!rings(&statements, &[f32::from_bits(0x3f80_7fff)]));
     assert!(rings(&statements, &[1e5]));
 }
+
+#[test]
+fn a_given_nan_in_a_tensor_cores_sum_hides_no_other_element() {
+    let count = |numbers: &[f32]| {
+        // Each product is 2^127 times itself.
+        let product = "mov.b32 %t, 0x7f007f00; mov.b32 %y, 0x7fffffff;
+             mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 {%r0, %r1, %r2, %r3}, {%t, %t}, {%t}, {%y, %y, %y, %x};";
+        let (report, _) = run(&[product, "st.global.f32 [%at], %r3;"], numbers);
+        report.findings.iter().map(|finding| finding.count).sum::<u64>()
+    };
+    let mut numbers = [f32::NAN; 32];
+    assert_eq!(count(&numbers), 0);
+    numbers[31] = 1.0;
+    assert_eq!(count(&numbers), 1);
+}
