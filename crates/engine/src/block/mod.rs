@@ -155,11 +155,9 @@ impl ThreadBlock {
     #[inline(always)]
     fn compute_invariants(&mut self, machine: &mut Machine<'_>, prologue: &[Step]) -> Result<(), Box<Fault>> {
         self.attach(machine);
-        machine.active = Lanes::ALL;
-        machine.only = None;
-        machine.warp = 0;
-        machine.frame_start = 0;
-        machine.calls.clear();
+        machine.select_warp(0);
+        machine.select_lanes(Lanes::ALL, Lanes::ALL);
+        machine.select_outermost_frame();
         // SAFETY: a prologue has only invariant slots.
         machine.registers = unsafe { Registers::new([machine.invariant; 6]) };
         prologue.iter().try_for_each(|step| step.run(machine))

@@ -85,7 +85,8 @@ impl PhaseWait {
     }
 }
 
-/// One CPU thread's interpreter.
+/// One CPU thread's interpreter. Steps and machine code read its fields; those that go together are set together, by
+/// the `select_` functions and [`Machine::begin_turn`].
 pub struct Machine<'a> {
     pub registers: Registers,
     pub active: Lanes,
@@ -185,6 +186,36 @@ impl<'a> Machine<'a> {
             result_shadows: Vec::new(),
             handover: Handover::default(),
         }
+    }
+
+    #[inline(always)]
+    pub fn select_warp(&mut self, number: u32) {
+        self.warp = number;
+        self.thread_indices = &self.grid.thread_indices[number as usize];
+    }
+
+    #[inline(always)]
+    pub fn select_lanes(&mut self, active: Lanes, live: Lanes) {
+        self.active = active;
+        self.live = live;
+        self.only = (active != live).then_some(active);
+    }
+
+    /// For lanes that are in the kernel's own function.
+    #[inline(always)]
+    pub fn select_outermost_frame(&mut self) {
+        self.calls.clear();
+        self.frame_start = 0;
+    }
+
+    /// Gives the count of instructions at which the turn ends.
+    #[inline(always)]
+    pub fn begin_turn(&mut self, instructions: u64, poll: Option<Poll>, has_other_strands: bool) -> u64 {
+        let turn_end = self.executed + instructions;
+        self.poll = poll;
+        self.has_other_strands = has_other_strands;
+        self.loop_limit = if poll.is_some() { 0 } else { turn_end };
+        turn_end
     }
 
     /// Cycles since the running block began.

@@ -146,9 +146,7 @@ impl Runner<'_, '_> {
             strand.frames.truncate(path.depth as usize);
             self.warp.attach(self.machine, self.code, self.strand);
         }
-        self.machine.active = path.lanes;
-        self.machine.live = live;
-        self.machine.only = (path.lanes != live).then_some(path.lanes);
+        self.machine.select_lanes(path.lanes, live);
         Some(path)
     }
 

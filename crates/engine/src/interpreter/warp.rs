@@ -215,28 +215,17 @@ impl Warp {
             machine.registers = Registers::new(files);
             machine.memory.attach_local(&mut self.local, local_bytes);
         }
-        machine.calls.clear();
-        machine.warp = self.number;
-        machine.thread_indices = &machine.grid.thread_indices[self.number as usize];
-        machine.active = self.live;
-        machine.live = self.live;
-        machine.only = None;
-        machine.frame_start = 0;
-        machine.poll = None;
-        machine.has_other_strands = false;
-        machine.loop_limit = machine.executed + u64::from(turn);
-        machine.loop_limit
+        machine.select_warp(self.number);
+        machine.select_lanes(self.live, self.live);
+        machine.select_outermost_frame();
+        machine.begin_turn(turn.into(), None, false)
     }
 
     /// Attaches a strand for `turn` instructions, and gives the count at which they end.
     #[inline(always)]
     pub fn begin_turn(&mut self, machine: &mut Machine<'_>, code: &DecodedKernel, strand: usize, turn: u32) -> u64 {
         self.attach(machine, code, strand);
-        let turn_end = machine.executed + u64::from(turn);
-        machine.poll = self.strands[strand].poll;
-        machine.has_other_strands = self.strands.len() > 1;
-        machine.loop_limit = if machine.poll.is_some() { 0 } else { turn_end };
-        turn_end
+        machine.begin_turn(turn.into(), self.strands[strand].poll, self.strands.len() > 1)
     }
 
     /// Points the machine at a strand's innermost frame.
@@ -249,9 +238,8 @@ impl Warp {
         if depth > 1 {
             machine.calls.extend(self.strands[strand].calls(code, depth));
         }
-        machine.warp = self.number;
         machine.frame_start = frame.local_start;
-        machine.thread_indices = &machine.grid.thread_indices[self.number as usize];
+        machine.select_warp(self.number);
         machine.registers = self.registers(machine, strand, depth);
         // SAFETY: the rows move only when they grow, after which the machine is attached again.
         unsafe { machine.memory.attach_local(&mut self.local, frame.local_end) };

@@ -138,14 +138,11 @@ impl Formation {
         handover.rejoin = NOWHERE;
         machine.active = self.member(native, 0).live();
         machine.memory.local_bytes = code.functions[Kernel::ENTRY].local_bytes;
-        machine.calls.clear();
-        machine.frame_start = 0;
-        machine.poll = None;
-        machine.has_other_strands = false;
+        machine.select_outermost_frame();
         machine.handover.turn = turn.into();
         let allowance = u64::from(if machine.is_traced { 1 } else { TURNS }) * u64::from(turn);
         machine.handover.followers.allowance = allowance;
-        machine.loop_limit = machine.executed + allowance;
+        machine.begin_turn(allowance, None, false);
         let Some(stopped) = handover::run(machine, code, native)? else {
             if !self.is_ready {
                 warps.iter_mut().for_each(|warp| warp.live = Lanes::NONE);

@@ -85,8 +85,7 @@ impl<'n> NativeWarp<'n> {
         }
         machine.memory.local = local;
         machine.warp = number;
-        machine.live = live;
-        machine.only = (machine.active != live).then_some(machine.active);
+        machine.select_lanes(machine.active, live);
     }
 
     fn head(self, ramp: &Ramp, lane: usize) -> *mut u64 {
