@@ -9,9 +9,10 @@ use report::{Mode, Policy, Settings};
 
 pub use crate::carried::unpack;
 pub use crate::device::mark_failed;
+pub use crate::number::cpp_name;
 pub use crate::peaks::peaks;
 pub use crate::records::RecordFile;
-pub use crate::signature::split_list;
+pub use crate::signature::{scalar_pointee, split_list};
 pub use crate::source::CompiledPtx;
 use crate::{Argument, Buffer, Device, Error, Kernel, Module, Result, Source};
 

@@ -50,6 +50,12 @@ const NAMES: [(Type, &str, &[&str]); 13] = [
     (Type::F64, "f64", &["double"]),
 ];
 
+/// The first of its names in C++.
+pub fn cpp_name(scalar: Type) -> &'static str {
+    let (_, own, in_cpp) = NAMES[scalar as usize];
+    in_cpp.first().unwrap_or(&own)
+}
+
 impl Type {
     /// Every type.
     pub fn all() -> impl Iterator<Item = Type> {

@@ -100,6 +100,11 @@ fn takes(cpp: Option<&str>, ptx: &embed::Parameter) -> Takes {
     }
 }
 
+/// What a parameter points to, unless that is a vector, an array or anything else with parts.
+pub fn scalar_pointee(parameter: &Parameter) -> Option<Type> {
+    Type::named(&unqualified(&parameter.declared)).filter(|&scalar| parameter.takes == Takes::Pointer(Some(scalar)))
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_word_part(c)).filter(|word| !word.is_empty())
 }

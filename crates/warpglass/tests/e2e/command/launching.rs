@@ -9,6 +9,7 @@ trials![
     what_does_not_fit_is_named,
     help_asks_for_no_host_code,
     mismatches_are_drawn_and_lead_to_the_debugger,
+    the_debugger_is_asked_about_the_wrong_element_of_any_buffer,
 ];
 
 const KERNELS: &str = r#"#include <cuda_fp16.h>
@@ -100,7 +101,7 @@ fn mismatches_are_drawn_and_lead_to_the_debugger() {
     project.write("k.ptx", PTX);
     let shape = "k.ptx fill --block 29 --arg 'i32[4,8]' --arg 'i32=7'";
     let outcome = launch(&project, &format!("{shape} --quiet --expect out=7 --html page.html"));
-    let command = format!("warpglass debug -e 'why out[29]' launch {shape}");
+    let command = format!("warpglass debug -e 'why ((int*)out)[29]' launch {shape}");
     let drawing = "0-2  ........\n           3  .....###\n";
     outcome.exits(1).says("all in the last row of the last 3 columns").says(drawing).says(&format!("{command}\n"));
 
@@ -108,7 +109,33 @@ fn mismatches_are_drawn_and_lead_to_the_debugger() {
     assert_eq!((&mismatch["wrong"], &mismatch["first"]), (&3.into(), &29.into()));
     assert_eq!(mismatch["debug_command"], command);
     assert_eq!(mismatch["map"]["wrong"][3], serde_json::json!([0, 0, 0, 0, 0, 1, 1, 1]));
-    assert!(std::fs::read_to_string(project.path("page.html")).unwrap().contains("why out[29]"));
+    assert!(std::fs::read_to_string(project.path("page.html")).unwrap().contains("why ((int*)out)[29]"));
+}
+
+fn the_debugger_is_asked_about_the_wrong_element_of_any_buffer() {
+    let project = Project::new();
+    let source = "struct Pair { float x, y; };
+        __device__ float2 table[8];
+        __global__ void scalars(float* __restrict__ out) { if (threadIdx.x == 3) out[9] = 7; }
+        __global__ void vectors(float4* out) { if (threadIdx.x == 3) out[2].y = 7; }
+        __global__ void structs(Pair* out) { if (threadIdx.x == 3) out[4].y = 7; }
+        __global__ void rows(float (*out)[4]) { if (threadIdx.x == 3) out[2][1] = 7; }
+        __global__ void variable() { if (threadIdx.x == 3) table[4].y = 7; }";
+    project.write("k.cu", source).warpglass("nvcc -ptx k.cu").finish().exits(0);
+    for (arguments, element) in [
+        ("k.cu scalars --arg f32[16] --expect out=0", "out[9]"),
+        ("k.cu vectors --arg f32[16] --expect out=0", "((float*)out)[9]"),
+        ("k.cu structs --arg f32[16] --expect out=0", "((float*)out)[9]"),
+        ("k.cu rows --arg f32[4,4] --expect out=0", "((float*)out)[9]"),
+        ("k.cu variable --variable table=f32[16] --expect table=0", "((float*)&table)[9]"),
+        ("k.ptx scalars --arg f32[16] --expect arg0=0", "((float*)arg0)[9]"),
+    ] {
+        launch(&project, &format!("{arguments} --block 4")).exits(1);
+        let report = project.report();
+        let command = report["mismatches"][0]["debug_command"].as_str().unwrap();
+        let answer = project.warpglass(command.strip_prefix("warpglass ").unwrap()).finish();
+        answer.prints(&format!("{element} = 7, stored at")).prints("by thread (3,0,0)");
+    }
 }
 
 fn ptx_needs_no_toolkit() {

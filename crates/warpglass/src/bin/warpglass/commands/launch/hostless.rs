@@ -13,7 +13,7 @@ use warpglass::internal::{self, RecordFile};
 
 use super::compare::CompareVerdict;
 use super::job::Done;
-use super::{refuse, why};
+use super::refuse;
 use crate::build_tools::BuildTools;
 use crate::files::RunFacts;
 use crate::options::Common;
@@ -151,7 +151,6 @@ pub fn unless_interrupted<T: Send + 'static>(
 
 /// Prints the report and what `--expect` found, which the report's files then carry too.
 fn tell(report: &mut Report, verdicts: Vec<CompareVerdict>) {
-    let command_line: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     let in_one_line = |message: &str, notes: &[String]| [&[message.to_owned()], notes].concat().join("; ");
     let mut notices = Vec::new();
     for verdict in verdicts {
@@ -160,8 +159,7 @@ fn tell(report: &mut Report, verdicts: Vec<CompareVerdict>) {
                 console::note(&agreement);
                 notices.push(agreement);
             }
-            CompareVerdict::Differs(mut mismatch) => {
-                mismatch.debug_command = why::command(&command_line, &mismatch.buffer, mismatch.first);
+            CompareVerdict::Differs(mismatch) => {
                 console::say(&Terminal::for_stderr().mismatch(&mismatch));
                 notices.push(in_one_line(&mismatch.message, &mismatch.notes));
                 report.mismatches.push(*mismatch);

@@ -11,7 +11,7 @@ use warpglass::{Argument, Buffer, Device, Dim, Error, Kernel, Module, Result, Si
 use super::array::HostArray;
 use super::compare::{CompareVerdict, Tolerance, compare};
 use super::spec::{self, BufferSpec, Fill, Named, Spec};
-use super::{npy, on_card, refuse, show};
+use super::{npy, on_card, refuse, show, why};
 use crate::{console, quantities};
 
 /// What `unset` buffers hold where `check` is not there to watch them: NaN as floats, and -1 as integers.
@@ -165,11 +165,20 @@ impl LaunchJob {
         }
         self.show(&placed, &printed)?;
         saved.into_iter().zip(&self.save).try_for_each(|(at, save)| npy::write(&save.value, &placed[at].array))?;
-        let judge = |(at, wanted): (usize, HostArray)| {
-            let tolerance = Tolerance::of(wanted.element, self.rtol, self.atol);
-            compare(&placed[at].names[0], &placed[at].array, &wanted, tolerance)
-        };
-        Ok(Done { verdicts: expected.into_iter().map(judge).collect(), measured_seconds })
+        let verdicts = expected.iter().map(|(at, wanted)| self.judge(kernel.signature(), &placed[*at], wanted));
+        Ok(Done { verdicts: verdicts.collect(), measured_seconds })
+    }
+
+    fn judge(&self, signature: &Signature, buffer: &PlacedBuffer<'_>, wanted: &HostArray) -> CompareVerdict {
+        let name = &buffer.names[0];
+        let mut verdict = compare(name, &buffer.array, wanted, Tolerance::of(wanted.element, self.rtol, self.atol));
+        if let CompareVerdict::Differs(mismatch) = &mut verdict
+            && let Some(pointer) = why::pointer(signature, name, wanted.element)
+        {
+            let command_line: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+            mismatch.debug_command = why::command(&command_line, &pointer, mismatch.first);
+        }
+        verdict
     }
 
     fn shape(&self) -> saved::SavedShape {

@@ -1,6 +1,7 @@
 //! The `debug` command that explains an element of a buffer: the user's own `launch`, with a question before it.
 
 use clap::{Arg, Args, Command};
+use warpglass::{Signature, Type, internal};
 
 use super::LaunchCommand;
 
@@ -8,12 +9,26 @@ use super::LaunchCommand;
 const REPORT_HEADINGS: [&str; 2] = ["Outputs", "Report"];
 const REPORT_OPTIONS: [&str; 3] = ["check", "profile", "hardware"];
 
-/// `words` is the whole command line. None for a struct's member, whose name in the source is not known.
-pub fn command(words: &[String], buffer: &str, index: u64) -> Option<String> {
+/// How the debugger can index a buffer as `launch` does, by scalars. None for a struct's member, whose name in the source
+/// is not known.
+pub fn pointer(signature: &Signature, buffer: &str, element: Type) -> Option<String> {
     if buffer.contains('.') {
         return None;
     }
-    let question = format!("why {buffer}[{index}]");
+    let cast = |address: &str| format!("(({}*){address})", internal::cpp_name(element));
+    let named = signature.parameters.iter().enumerate().find(|(_, parameter)| parameter.name == buffer);
+    let Some((position, parameter)) = named.filter(|(_, parameter)| !parameter.declared.contains('&')) else {
+        // It is a variable of the module, or a reference.
+        return Some(cast(&format!("&{buffer}")));
+    };
+    // Where there is no source to name it, the debugger knows it as bytes.
+    let is_typed = buffer != format!("arg{position}") && internal::scalar_pointee(parameter) == Some(element);
+    Some(if is_typed { buffer.to_owned() } else { cast(buffer) })
+}
+
+/// `words` is the whole command line.
+pub fn command(words: &[String], pointer: &str, index: u64) -> Option<String> {
+    let question = format!("why {pointer}[{index}]");
     let mut kept = vec!["warpglass", "debug", "-e", &question];
     let mut grammar = LaunchCommand::augment_args(Command::new("launch"));
     grammar.build();
@@ -55,17 +70,12 @@ fn concerns_reports(option: &Arg) -> bool {
 mod tests {
     use super::*;
 
-    fn asked(line: &str, buffer: &str) -> Option<String> {
-        command(&shlex::split(line).unwrap(), buffer, 37)
-    }
-
     #[test]
     fn only_what_shapes_the_launch_is_kept() {
         let line = "/bin/warpglass launch 'my k.cu' -q --expect -1 --check --block 4 --arg -2 --json=r.json -DN=1 \
                     --arg 'f32[4]' --nvcc-flag -q --allow leak --rtol 0.1 --gpu=t4";
         let expected = "warpglass debug -e 'why out[37]' launch 'my k.cu' --block 4 --arg -2 '-DN=1' \
                         --arg 'f32[4]' --nvcc-flag -q '--gpu=t4'";
-        assert_eq!(asked(line, "out").unwrap(), expected);
-        assert_eq!(asked(line, "m.2"), None);
+        assert_eq!(command(&shlex::split(line).unwrap(), "out", 37).unwrap(), expected);
     }
 }
