@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::mem::ManuallyDrop;
 use std::panic;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use libloading::os::unix::Library;
@@ -34,18 +35,31 @@ macro_rules! real {
     };
 }
 
-/// In the NVRTC that the program has loaded. A client that found our functions first may have loaded none yet.
+/// In the NVRTC that the program has loaded, or would have.
 ///
 /// # Safety
 /// `F` must be the function's type.
 pub unsafe fn find<F: Copy>(function: &CStr) -> Option<F> {
+    let library = ManuallyDrop::new(open()?);
+    // SAFETY: the library is never closed, and the caller vouches for the type.
+    unsafe { library.get::<F>(function.to_bytes_with_nul()).ok().map(|symbol| *symbol) }
+}
+
+/// A client that found our functions first may have loaded none yet. And a linker drops `-lnvrtc` if we have all that
+/// the program calls, which leaves only the run path to tell where it is.
+fn open() -> Option<Library> {
     const NAMES: [&str; 2] = ["libnvrtc.so.13", "libnvrtc.so.12"];
-    // SAFETY: the library is NVRTC, and is never closed. The caller vouches for the type.
-    unsafe {
-        let open = |flags| NAMES.into_iter().find_map(|name| Library::open(Some(name), flags).ok());
-        let library = ManuallyDrop::new(open(libc::RTLD_LAZY | libc::RTLD_NOLOAD).or_else(|| open(libc::RTLD_LAZY))?);
-        library.get::<F>(function.to_bytes_with_nul()).ok().map(|symbol| *symbol)
-    }
+    let open_in = |folder: &Path, flags| {
+        // SAFETY: the library is NVRTC, which the program means to load.
+        NAMES.into_iter().find_map(|name| unsafe { Library::open(Some(folder.join(name)), flags) }.ok())
+    };
+    let anywhere = Path::new("");
+    open_in(anywhere, libc::RTLD_LAZY | libc::RTLD_NOLOAD).or_else(|| open_in(anywhere, libc::RTLD_LAZY)).or_else(
+        || {
+            let mut folders = loader::run_paths().into_iter().filter(|folder| folder.is_absolute());
+            folders.find_map(|folder| open_in(&folder, libc::RTLD_LAZY))
+        },
+    )
 }
 
 /// The program's PTX with its NUL, or NVRTC's error.

@@ -18,6 +18,7 @@ trials![
     numba_runs,
     numba_is_checked,
     a_program_linked_to_nvrtc_runs_by_itself,
+    nvrtc_is_found_where_the_linker_has_dropped_it,
     a_program_from_cuda_12_runs_ptx_from_clang,
 ];
 
@@ -117,6 +118,16 @@ fn a_program_linked_to_nvrtc_runs_by_itself() {
     project.shell(script).env("SOURCE", format!("{PROGRAMS}/with_nvrtc.c")).finish().exits(0);
     project.command(project.path("a.out")).finish().exits(0).prints("11");
     project.warpglass("check ./a.out").finish().exits(0).prints("11").says("no findings");
+}
+
+/// The program calls only those of its functions that we stand in front of.
+fn nvrtc_is_found_where_the_linker_has_dropped_it() {
+    let source = format!("{}/tests/hardware/compiled.cu", env!("CARGO_MANIFEST_DIR"));
+    let project = Project::new();
+    for way in ["ptx", "cubin", "link"] {
+        let outcome = project.warpglass("check -lcuda -lnvrtc").args([&source, "--", way]).finish();
+        outcome.exits(1).prints("OK").says("error[out-of-bounds]").says("values[threadIdx.x] = 5;");
+    }
 }
 
 /// CUDA 12 has no wheel of nvcc, so the program is plain C.
