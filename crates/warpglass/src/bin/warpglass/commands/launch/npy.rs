@@ -10,6 +10,8 @@ use super::array::HostArray;
 use super::refuse;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
+/// After the magic, the version and a length.
+const HEADER_START: usize = 10;
 const CODES: [(&str, Type); 12] = [
     ("b1", Type::Bool),
     ("i1", Type::I8),
@@ -38,6 +40,7 @@ pub fn read(path: &Path) -> Result<HostArray> {
 }
 
 fn parse(mut bytes: Vec<u8>) -> std::result::Result<HostArray, NpyFault> {
+    blank_long_suffixes(&mut bytes);
     let mut data = &bytes[..];
     let header = NpyHeader::from_reader(&mut data).map_err(|cause| unreadable(&bytes, &cause))?;
     let start = bytes.len() - data.len();
@@ -61,6 +64,18 @@ fn parse(mut bytes: Vec<u8>) -> std::result::Result<HostArray, NpyFault> {
     }
     shape.extend(Some(parts).filter(|parts| *parts > 1 || shape.is_empty()));
     Ok(HostArray { element, shape, bytes })
+}
+
+/// Python 2 wrote shapes as `(3L, 4L)`. NumPy and our first release read such files, but `npyz` does not.
+fn blank_long_suffixes(file: &mut [u8]) {
+    let header = file.get_mut(HEADER_START..).and_then(|rest| rest.split_mut(|&byte| byte == b'}').next());
+    let mut follows_digit = false;
+    for byte in header.unwrap_or_default() {
+        if follows_digit && *byte == b'L' {
+            *byte = b' ';
+        }
+        follows_digit = byte.is_ascii_digit();
+    }
 }
 
 fn unreadable(bytes: &[u8], cause: &io::Error) -> NpyFault {
@@ -148,9 +163,11 @@ mod tests {
 
     #[test]
     fn other_writers_spell_the_header_otherwise() {
-        let header = r#"{"shape" : (2, 3), "fortran_order":True,"descr":">i2"}"#;
+        let header = r#"{"shape" : (2L, 3L), "fortran_order":True,"descr":">i2"}"#;
         let read = parse(file(header, &[0, 0, 0, 3, 0, 1, 0, 4, 0, 2, 0, 5])).unwrap();
         assert_eq!(read, array("i16[2,3]=count"));
+        let header = "{'descr': '|u1', 'fortran_order': False, 'shape': (2L,), }";
+        assert_eq!(parse(file(header, b"2L")).unwrap().bytes, b"2L");
     }
 
     #[test]
